@@ -1,0 +1,46 @@
+name: sporeling
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - cxx-compiler
+  - cmake
+  - ninja
+  - ccache
+  - onednn=3.13=threadpool*
+  # Without these two lower bounds the solver picks a years-old TBB or xtensor.
+  - tbb-devel>=2022
+  - xtensor>=0.27
+  - xsimd
+  - pybind11
+  - catch2
+  - dlpack
+  - nlohmann_json
+  - scikit-build-core
+  - patchelf
+  - numpy
+  - pip
+  # Optional features of the package
+  - ml_dtypes
+  - pillow
+  - protobuf
+  - safetensors
+  - tensorboardx
+  - tqdm
+  - python-graphviz
+  - mpich
+  - mpi4py
+  # Tests and examples
+  - pytest
+  - pytest-xdist
+  - hypothesis
+  - scikit-learn
+  - matplotlib-base
+  - nbclient
+  - ipykernel
+  # Linters
+  - clang
+  - clang-tools
+  - ruff
+  - mypy
