@@ -1,0 +1,12 @@
+# The runtimes that the benchmarks compare with. Sporeling itself never needs them.
+name: sporeling-peers
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pytorch=2.13.0=cpu_mkl*
+  - safetensors
+  - pip
+  - pip:
+      - mindspore==2.10.0

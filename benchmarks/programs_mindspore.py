@@ -1,0 +1,221 @@
+"""The models in MindSpore's API. Sporeling and MindSpore both run this file as it stands."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, nn, ops
+
+from workload import Workload, draw_weight
+
+
+class Add(nn.Cell):
+    def construct(self, a: Tensor, b: Tensor) -> Tensor:
+        return a + b
+
+
+def chain_gradient(length: int) -> Callable[[Tensor, Tensor], Tensor]:
+    def chain(a: Tensor, b: Tensor) -> Tensor:
+        y = a
+        for _ in range(length // 2):
+            y = y * b + a
+        return y
+
+    return ops.GradOperation()(chain)
+
+
+class HandWrittenGRU(nn.Cell):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.from_input = nn.Dense(width, 3 * width)
+        self.from_state = nn.Dense(width, 3 * width)
+        self.head = nn.Dense(width, 10)
+
+    def construct(self, x: Tensor) -> Tensor:
+        n = self.width
+        state = ops.zeros((x.shape[1], n), x.dtype)
+        for step in range(x.shape[0]):
+            a, b = self.from_input(x[step]), self.from_state(state)
+            reset = ops.sigmoid(a[:, :n] + b[:, :n])
+            update = ops.sigmoid(a[:, n : 2 * n] + b[:, n : 2 * n])
+            candidate = ops.tanh(a[:, 2 * n :] + reset * b[:, 2 * n :])
+            state = (1 - update) * candidate + update * state
+        return self.head(state)
+
+
+class LSTMClassifier(nn.Cell):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(width, width)
+        self.head = nn.Dense(width, 10)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return self.head(self.lstm(x)[0].mean(0))
+
+
+def mlp() -> nn.Cell:
+    return nn.SequentialCell(
+        nn.Dense(784, 256), nn.ReLU(), nn.Dense(256, 256), nn.ReLU(), nn.Dense(256, 10)
+    )
+
+
+def lenet() -> nn.Cell:
+    return nn.SequentialCell(
+        *(nn.Conv2d(1, 6, 5, pad_mode="valid", has_bias=True), nn.ReLU(), nn.MaxPool2d(2, 2)),
+        *(nn.Conv2d(6, 16, 5, pad_mode="valid", has_bias=True), nn.ReLU(), nn.MaxPool2d(2, 2)),
+        nn.Flatten(),
+        *(nn.Dense(400, 120), nn.ReLU(), nn.Dense(120, 84), nn.ReLU(), nn.Dense(84, 10)),
+    )
+
+
+def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1) -> list[nn.Cell]:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, pad_mode="pad", padding=kernel // 2)
+    return [conv, nn.BatchNorm2d(outputs)]
+
+
+class Residual(nn.Cell):
+    def __init__(self, inputs: int, outputs: int, stride: int, bottleneck: bool) -> None:
+        super().__init__()
+        if bottleneck:
+            inner = outputs // 4
+            body = [*conv_norm(inputs, inner, 1), nn.ReLU(), *conv_norm(inner, inner, 3, stride)]
+            body += [nn.ReLU(), *conv_norm(inner, outputs, 1)]
+        else:
+            body = [*conv_norm(inputs, outputs, 3, stride), nn.ReLU()]
+            body += conv_norm(outputs, outputs, 3)
+        self.body = nn.SequentialCell(body)
+        self.shortcut = None
+        if inputs != outputs:
+            self.shortcut = nn.SequentialCell(conv_norm(inputs, outputs, 1, stride))
+        self.relu = nn.ReLU()
+
+    def construct(self, x: Tensor) -> Tensor:
+        return self.relu(self.body(x) + (x if self.shortcut is None else self.shortcut(x)))
+
+
+class ResNet(nn.Cell):
+    def __init__(self, stem: list[nn.Cell], depths: list[int], bottleneck: bool, classes: int):
+        super().__init__()
+        layers, width = list(stem), 64
+        for stage, depth in enumerate(depths):
+            outputs = (256 if bottleneck else 64) << stage
+            for block in range(depth):
+                layers.append(Residual(width, outputs, 2 if stage and not block else 1, bottleneck))
+                width = outputs
+        self.features = nn.SequentialCell(layers)
+        self.head = nn.Dense(width, classes)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return self.head(self.features(x).mean((2, 3)))
+
+
+def resnet18() -> nn.Cell:
+    return ResNet([*conv_norm(3, 64, 3), nn.ReLU()], [2, 2, 2, 2], False, 10)
+
+
+def resnet50() -> nn.Cell:
+    stem = [*conv_norm(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, pad_mode="same")]
+    return ResNet(stem, [3, 4, 6, 3], True, 1000)
+
+
+class BertLayer(nn.Cell):
+    def __init__(self, width: int = 768, heads: int = 12) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Dense(width, width)
+        self.key = nn.Dense(width, width)
+        self.value = nn.Dense(width, width)
+        self.merge = nn.Dense(width, width)
+        self.attention_norm = nn.LayerNorm((width,), epsilon=1e-5)
+        self.feed_forward = nn.SequentialCell(
+            nn.Dense(width, 4 * width), nn.GELU(approximate=False), nn.Dense(4 * width, width)
+        )
+        self.output_norm = nn.LayerNorm((width,), epsilon=1e-5)
+        self.dropout = nn.Dropout(p=0.1)
+        self.head = nn.Dense(width, 10)
+
+    def construct(self, x: Tensor) -> Tensor:
+        batch, length, width = x.shape
+        query, key, value = (
+            dense(x).reshape(batch, length, self.heads, -1).transpose(0, 2, 1, 3)
+            for dense in (self.query, self.key, self.value)
+        )
+        scores = ops.matmul(query, key.transpose(0, 1, 3, 2)) / math.sqrt(width / self.heads)
+        attended = ops.matmul(self.dropout(ops.softmax(scores, -1)), value)
+        attended = attended.transpose(0, 2, 1, 3).reshape(batch, length, width)
+        x = self.attention_norm(x + self.dropout(self.merge(attended)))
+        x = self.output_norm(x + self.dropout(self.feed_forward(x)))
+        return self.head(x.mean(1))
+
+
+class Training:
+    """One step of training a classifier."""
+
+    def __init__(self, net: nn.Cell, optimizer: str) -> None:
+        self.net = Runtime.prepare(net).set_train()
+        weights = net.trainable_params()
+        self.optimizer = (
+            nn.Adam(weights, 1e-4) if optimizer == "adam" else nn.Momentum(weights, 0.01, 0.9)
+        )
+        self.criterion = nn.SoftmaxCrossEntropyWithLogits(sparse=True, reduction="mean")
+        self.gradient = ms.value_and_grad(self.loss, None, self.optimizer.parameters)
+
+    def loss(self, x: Tensor, labels: Tensor) -> Tensor:
+        return self.criterion(self.net(x).astype(ms.float32), labels)
+
+    def __call__(self, x: Tensor, labels: Tensor) -> Tensor:
+        loss, gradients = self.gradient(x, labels)
+        self.optimizer(gradients)
+        return loss
+
+    def checked(self, x: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss of a step without dropout, and how it moved the weights."""
+        for _, cell in self.net.cells_and_names():
+            if isinstance(cell, nn.Dropout):
+                cell.set_train(False)
+        before = self.flat_weights()
+        loss = self(x, labels)
+        self.net.set_train()
+        return loss, Tensor(self.flat_weights() - before)
+
+    def flat_weights(self) -> np.ndarray:
+        return np.concatenate([each.asnumpy().ravel() for each in self.net.trainable_params()])
+
+
+class Runtime:
+    """What the worker needs to know of this API."""
+
+    api = "mindspore"
+
+    def __init__(self) -> None:
+        ms.set_context(mode=ms.PYNATIVE_MODE, device_target="CPU")
+        self.version = ms.__version__
+        self.one = Tensor(np.ones(1, np.float32))
+
+    def enter(self, workload: Workload) -> dict[str, Any]:
+        """The names that the workload's source sees."""
+        return globals() | {"dtype": getattr(ms, workload.dtype), "prepare": self.prepare}
+
+    @staticmethod
+    def prepare(op: Any) -> Any:
+        if isinstance(op, nn.Cell):
+            for position, weight in enumerate(op.trainable_params()):
+                drawn = draw_weight(position, Runtime.array(weight))
+                weight.set_data(Tensor(drawn).astype(weight.dtype))
+        return op
+
+    def tensor(self, array: np.ndarray, dtype: str) -> Tensor:
+        if dtype == "bfloat16":
+            return Tensor(array).astype(ms.bfloat16)
+        return Tensor(array.astype("int32" if dtype == "index" else dtype))
+
+    @staticmethod
+    def array(tensor: Tensor) -> np.ndarray:
+        return (tensor.astype(ms.float32) if tensor.dtype == ms.bfloat16 else tensor).asnumpy()
+
+    def wait(self) -> None:
+        """MindSpore queues its ops, so wait for one more to come through."""
+        ops.add(self.one, self.one).asnumpy()

@@ -1,0 +1,247 @@
+"""The models of `programs_mindspore`, in PyTorch, with their parameters in the same order."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from workload import Workload, draw_weight
+
+
+class Add(nn.Module):
+    def forward(self, a: Tensor, b: Tensor) -> Tensor:
+        return a + b
+
+
+def chain_gradient(length: int) -> Callable[[Tensor, Tensor], Tensor]:
+    def gradient(a: Tensor, b: Tensor) -> Tensor:
+        y = a.requires_grad_()
+        for _ in range(length // 2):
+            y = y * b + a
+        return torch.autograd.grad(y, a, torch.ones_like(y))[0]
+
+    return gradient
+
+
+def reverse_sequence(x: Tensor, lengths: Tensor) -> Tensor:
+    places, lengths = torch.arange(x.shape[1]), lengths[:, None]
+    return x.gather(1, torch.where(places < lengths, lengths - 1 - places, places))
+
+
+class HandWrittenGRU(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.from_input = nn.Linear(width, 3 * width)
+        self.from_state = nn.Linear(width, 3 * width)
+        self.head = nn.Linear(width, 10)
+
+    def forward(self, x: Tensor) -> Tensor:
+        n = self.width
+        state = x.new_zeros(x.shape[1], n)
+        for step in range(x.shape[0]):
+            a, b = self.from_input(x[step]), self.from_state(state)
+            reset = torch.sigmoid(a[:, :n] + b[:, :n])
+            update = torch.sigmoid(a[:, n : 2 * n] + b[:, n : 2 * n])
+            candidate = torch.tanh(a[:, 2 * n :] + reset * b[:, 2 * n :])
+            state = (1 - update) * candidate + update * state
+        return self.head(state)
+
+
+class LSTMClassifier(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(width, width)
+        self.head = nn.Linear(width, 10)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.lstm(x)[0].mean(0))
+
+
+def mlp() -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 10)
+    )
+
+
+def lenet() -> nn.Module:
+    return nn.Sequential(
+        *(nn.Conv2d(1, 6, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        nn.Flatten(),
+        *(nn.Linear(400, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, 10)),
+    )
+
+
+def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1) -> list[nn.Module]:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+    return [conv, nn.BatchNorm2d(outputs)]
+
+
+def relu() -> nn.Module:
+    """In place, as ResNets are usually written in PyTorch."""
+    return nn.ReLU(inplace=True)
+
+
+class Residual(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int, bottleneck: bool) -> None:
+        super().__init__()
+        if bottleneck:
+            inner = outputs // 4
+            body = [*conv_norm(inputs, inner, 1), relu(), *conv_norm(inner, inner, 3, stride)]
+            body += [relu(), *conv_norm(inner, outputs, 1)]
+        else:
+            body = [*conv_norm(inputs, outputs, 3, stride), relu(), *conv_norm(outputs, outputs, 3)]
+        self.body = nn.Sequential(*body)
+        self.shortcut = None
+        if inputs != outputs:
+            self.shortcut = nn.Sequential(*conv_norm(inputs, outputs, 1, stride))
+        self.relu = relu()
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.body(x)
+        y += x if self.shortcut is None else self.shortcut(x)
+        return self.relu(y)
+
+
+class ResNet(nn.Module):
+    def __init__(self, stem: list[nn.Module], depths: list[int], bottleneck: bool, classes: int):
+        super().__init__()
+        layers, width = list(stem), 64
+        for stage, depth in enumerate(depths):
+            outputs = (256 if bottleneck else 64) << stage
+            for block in range(depth):
+                layers.append(Residual(width, outputs, 2 if stage and not block else 1, bottleneck))
+                width = outputs
+        self.features = nn.Sequential(*layers)
+        self.head = nn.Linear(width, classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.features(x).mean((2, 3)))
+
+
+def resnet18() -> nn.Module:
+    return ResNet([*conv_norm(3, 64, 3), relu()], [2, 2, 2, 2], False, 10)
+
+
+def resnet50() -> nn.Module:
+    # On an even size, ceil_mode places the windows as MindSpore's "same" does.
+    stem = [*conv_norm(3, 64, 7, 2), relu(), nn.MaxPool2d(3, 2, ceil_mode=True)]
+    return ResNet(stem, [3, 4, 6, 3], True, 1000)
+
+
+class BertLayer(nn.Module):
+    def __init__(self, width: int = 768, heads: int = 12) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
+        self.value = nn.Linear(width, width)
+        self.merge = nn.Linear(width, width)
+        self.attention_norm = nn.LayerNorm(width)
+        self.feed_forward = nn.Sequential(
+            nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
+        self.output_norm = nn.LayerNorm(width)
+        self.dropout = nn.Dropout(0.1)
+        self.head = nn.Linear(width, 10)
+
+    def forward(self, x: Tensor) -> Tensor:
+        batch, length, width = x.shape
+        query, key, value = (
+            linear(x).reshape(batch, length, self.heads, -1).transpose(1, 2)
+            for linear in (self.query, self.key, self.value)
+        )
+        scores = query @ key.transpose(2, 3) / math.sqrt(width / self.heads)
+        attended = self.dropout(scores.softmax(-1)) @ value
+        attended = attended.transpose(1, 2).reshape(batch, length, width)
+        x = self.attention_norm(x + self.dropout(self.merge(attended)))
+        x = self.output_norm(x + self.dropout(self.feed_forward(x)))
+        return self.head(x.mean(1))
+
+
+class Training:
+    """One step of training a classifier."""
+
+    def __init__(self, runtime: "Runtime", net: nn.Module, optimizer: str) -> None:
+        self.net = runtime.prepare(net).train()
+        fused = runtime.tuned or None
+        # MindSpore's Adam adds eps before the bias correction; this equates the first steps.
+        eps = 1e-8 / math.sqrt(1 - 0.999)
+        self.optimizer = (
+            torch.optim.Adam(net.parameters(), 1e-4, eps=eps, fused=fused)
+            if optimizer == "adam"
+            else torch.optim.SGD(net.parameters(), 0.01, momentum=0.9, fused=fused)
+        )
+
+    def __call__(self, x: Tensor, labels: Tensor) -> Tensor:
+        self.optimizer.zero_grad()
+        loss = F.cross_entropy(self.net(x), labels)
+        loss.backward()
+        self.optimizer.step()
+        return loss
+
+    def checked(self, x: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss of a step without dropout, and how it moved the weights."""
+        for module in self.net.modules():
+            if isinstance(module, nn.Dropout):
+                module.eval()
+        before = self.flat_weights()
+        loss = self(x, labels)
+        self.net.train()
+        return loss, self.flat_weights() - before
+
+    def flat_weights(self) -> Tensor:
+        return torch.cat([each.detach().reshape(-1) for each in self.net.parameters()])
+
+
+class Runtime:
+    """What the worker needs to know of PyTorch.
+
+    Tuned means channels-last weights, fused optimizers and inference mode.
+    """
+
+    api = "pytorch"
+
+    def __init__(self, threads: int, tuned: bool) -> None:
+        torch.set_num_threads(threads)
+        self.tuned, self.version = tuned, str(torch.__version__)
+        self.mode = contextlib.ExitStack()
+        # The first optimizer imports much more of PyTorch, which is no part of a step's memory.
+        torch.optim.SGD([torch.zeros(1)])
+
+    def enter(self, workload: Workload) -> dict[str, Any]:
+        """Take up the workload's autograd mode, and give the names that its source sees."""
+        self.mode.close()
+        if not workload.gradients:
+            self.mode.enter_context(torch.inference_mode() if self.tuned else torch.no_grad())
+        self.dtype = getattr(torch, workload.dtype)
+        training = functools.partial(Training, self)
+        return globals() | {"dtype": self.dtype, "prepare": self.prepare, "Training": training}
+
+    def prepare(self, op: Any) -> Any:
+        if not isinstance(op, nn.Module):
+            return op
+        with torch.no_grad():
+            for position, weight in enumerate(op.parameters()):
+                weight.copy_(torch.from_numpy(draw_weight(position, self.array(weight))))
+        if self.dtype.is_floating_point:
+            op.to(self.dtype)
+        if self.tuned and not isinstance(op, nn.Conv3d):
+            op.to(memory_format=torch.channels_last)
+        return op.eval()
+
+    def tensor(self, array: np.ndarray, dtype: str) -> Tensor:
+        return torch.tensor(array, dtype=getattr(torch, "int64" if dtype == "index" else dtype))
+
+    def array(self, tensor: Tensor) -> np.ndarray:
+        return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach().numpy()
+
+    def wait(self) -> None:
+        pass

@@ -1,0 +1,218 @@
+"""The reports. Each prints a Markdown table row by row, and returns its rows for the JSON file."""
+
+import re
+import subprocess
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import sweep
+import workloads
+from harness import PYTORCHES, Harness, Measurement, interpreter
+from workload import Workload
+
+Rows = list[dict[str, Any]]
+
+TITLES = {
+    "sporeling": "Sporeling",
+    "pytorch": "PyTorch",
+    "pytorch-tuned": "PyTorch tuned",
+    "mindspore": "MindSpore",
+    "numpy": "NumPy",
+}
+SLOWDOWN_ALLOWED = 1.5
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cell.replace("|", r"\|") for cell in cells), "|", flush=True)
+
+
+def print_header(*cells: str) -> None:
+    print_row(*cells)
+    print_row("---", *["---:"] * (len(cells) - 1))
+
+
+def duration(seconds: float) -> str:
+    units = (("s", 1), ("ms", 1e-3), ("µs", 1e-6))
+    unit, size = next((each for each in units if seconds >= 0.9995 * each[1]), ("ns", 1e-9))
+    return f"{seconds / size:.3g} {unit}"
+
+
+def cell(measurement: Measurement | None) -> str:
+    if measurement is None:
+        return ""
+    if measurement.error:
+        return " ".join(measurement.error.split())[:100]
+    parts = [] if measurement.seconds is None else [duration(measurement.seconds)]
+    if measurement.peak_bytes is not None:
+        parts.append(f"{measurement.peak_bytes / 2**20:.1f} MiB")
+    return ", ".join(parts)
+
+
+def ratio(top: Measurement, bottom: Measurement, quantity: str = "seconds") -> float | None:
+    if top.error or bottom.error or not getattr(bottom, quantity):
+        return None
+    return getattr(top, quantity) / getattr(bottom, quantity)
+
+
+def times(factor: float | None) -> str:
+    return "" if factor is None else f"{factor:.2f}x"
+
+
+def against_pytorch(measured: dict[str, Measurement], quantity: str = "seconds") -> float | None:
+    """How many times Sporeling's time or memory the better PyTorch takes."""
+    if "sporeling" not in measured:
+        return None
+    peers = [measured[name] for name in PYTORCHES if name in measured]
+    ratios = [ratio(peer, measured["sporeling"], quantity) for peer in peers]
+    return min((each for each in ratios if each is not None), default=None)
+
+
+def record(name: str, measured: dict[str, Measurement], **rest: Any) -> dict[str, Any]:
+    return {"name": name, **rest, "measured": {key: asdict(each) for key, each in measured.items()}}
+
+
+def matching(candidates: Iterable[Workload], pattern: str) -> list[Workload]:
+    return [each for each in candidates if re.search(pattern, each.name, re.IGNORECASE)]
+
+
+def best_rate(harness: Harness, limit: Workload) -> float | None:
+    """The most FLOP or bytes per second that any runtime reaches."""
+    seconds = [each.seconds for each in harness.compare(limit).values() if not each.error]
+    return (limit.flops or limit.traffic) / min(seconds) if seconds else None
+
+
+def table(harness: Harness, pattern: str) -> Rows:
+    """Speed against the faster of plain and tuned PyTorch."""
+    chosen = matching(workloads.TABLE, pattern)
+    rates = {}
+    if any(each.flops for each in chosen):
+        rates["matmul"] = best_rate(harness, workloads.MATMUL_LIMIT)
+    if any(each.traffic for each in chosen):
+        rates["copy"] = best_rate(harness, workloads.COPY_LIMIT)
+    titles = [TITLES[name] for name in harness.runtimes]
+    print_header("Workload", *titles, "Against PyTorch", "Target (aim)", "Share of limit")
+    rows = []
+    for workload in chosen:
+        measured = harness.compare(workload)
+        speed, ours = against_pytorch(measured), measured.get("sporeling")
+        limit, work = ("matmul", workload.flops) if workload.flops else ("copy", workload.traffic)
+        share = work / ours.seconds / rates[limit] if speed and work and rates[limit] else None
+        print_row(
+            workload.name,
+            *(cell(measured.get(name)) for name in harness.runtimes),
+            times(speed) + (" (below)" if speed and speed < workload.target else ""),
+            f"{workload.target:g} ({workload.aim:g})",
+            f"{share:.0%} of {limit}" if share else "",
+        )
+        goal = {"target": workload.target, "aim": workload.aim}
+        bound = {"limit": limit, "limit_rate": rates[limit], "share": share} if work else {}
+        rows.append(record(workload.name, measured, speed=speed, **goal, **bound))
+    if rates.get("matmul"):
+        print(f"\nBest matmul rate in this run: {rates['matmul'] / 1e9:.0f} GFLOP/s.")
+    if rates.get("copy"):
+        print(
+            f"\nBest copy bandwidth in this run: {rates['copy'] / 1e9:.1f} GB/s read and written."
+        )
+        print("Rows that fit in the cache, or only read, can pass 100%.")
+    return rows
+
+
+def half(harness: Harness, pattern: str) -> Rows:
+    """Time under `to_float` against the same runtime's float32 time."""
+    print_header("Workload", "Runtime", "float32", "float16", "Ratio", "bfloat16", "Ratio")
+    rows = []
+    for full in matching([workloads.resnet18(), workloads.resnet50(), workloads.bert()], pattern):
+        forms = {"float32": full}
+        forms |= {each: workloads.in_half_precision(full, each) for each in ("float16", "bfloat16")}
+        for runtime in harness.runtimes:
+            measured = harness.race([(runtime, form) for form in forms.values()])
+            base, *halves = measured
+            cells = [text for each in halves for text in (cell(each), times(ratio(each, base)))]
+            print_row(full.name, TITLES[runtime], cell(base), *cells)
+            rows.append(record(full.name, dict(zip(forms, measured, strict=True)), runtime=runtime))
+    print(f"\nThe target is a ratio of at most {SLOWDOWN_ALLOWED}.")
+    return rows
+
+
+def memory(harness: Harness, pattern: str) -> Rows:
+    """Peak memory of a training step above that of the imports."""
+    print_header("Workload", *map(TITLES.get, harness.runtimes), "PyTorch over Sporeling")
+    rows = []
+    for workload in matching([workloads.resnet18(), workloads.bert()], pattern):
+        measured = {name: harness.peak_memory(name, workload) for name in harness.runtimes}
+        saving = against_pytorch(measured, "peak_bytes")
+        print_row(workload.name, *map(cell, measured.values()), times(saving))
+        rows.append(record(workload.name, measured, saving=saving))
+    print("\nThe target is a ratio of at least 1.")
+    return rows
+
+
+def scaling(harness: Harness, pattern: str) -> Rows:
+    """What ten times the batch or the chain length costs."""
+    sizes = [(workloads.chain, 1000), (workloads.gru, 16), (workloads.mlp, 64)]
+    sizes += [(workloads.lenet, 64), (workloads.resnet18, 8), (workloads.bert, 2)]
+    print_header("Workload", "Runtime", "As named", "Tenfold", "Time", "Memory")
+    rows = []
+    for make, size in sizes:
+        pair = [make(size), make(10 * size)]
+        for runtime in harness.runtimes if matching(pair[:1], pattern) else ():
+            small, large = harness.race([(runtime, each) for each in pair], check=False)
+            for measurement, workload in zip((small, large), pair, strict=True):
+                peak = harness.peak_memory(runtime, workload)
+                measurement.peak_bytes = peak.peak_bytes
+                measurement.error = measurement.error or peak.error
+            growth = [times(ratio(large, small, each)) for each in ("seconds", "peak_bytes")]
+            print_row(pair[0].name, TITLES[runtime], cell(small), cell(large), *growth)
+            rows.append(record(pair[0].name, {"named": small, "tenfold": large}, runtime=runtime))
+    print("\nThe target is at most about 10 times the time and the memory.")
+    return rows
+
+
+FIRST_OP = """
+import time
+start = time.perf_counter()
+import {module} as m
+m.{make}([1.0, 2.0]).sum().item()
+seconds = time.perf_counter() - start
+print(seconds, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+
+
+def first_op(runtime: str, threads: int) -> Measurement:
+    module = "torch" if runtime in PYTORCHES else runtime
+    source = FIRST_OP.format(module=module, make="array" if module == "numpy" else "Tensor")
+    python, environment = interpreter(runtime, threads)
+    ended = subprocess.run([python, "-c", source], env=environment, capture_output=True, text=True)
+    if ended.returncode:
+        last_line = ended.stderr.strip().rpartition("\n")[2]
+        return Measurement(error=last_line or f"status {ended.returncode}")
+    seconds, kibibytes = ended.stdout.split()[-2:]
+    return Measurement(float(seconds), int(kibibytes) * 1024)
+
+
+def imports(harness: Harness, pattern: str) -> Rows:
+    """Time and peak memory of the import and a first op, in a fresh process."""
+    runtimes, name = harness.runtimes, "Import and a first op"
+    rounds = [[first_op(each, harness.threads) for each in runtimes] for _ in range(harness.rounds)]
+    best = [min(tries, key=lambda each: each.seconds or 0) for tries in zip(*rounds, strict=True)]
+    print_header("Workload", *map(TITLES.get, runtimes), "Target")
+    print_row(name, *map(cell, best), "400 ms, 80 MiB")
+    return [record(name, dict(zip(runtimes, best, strict=True)))]
+
+
+def ops(harness: Harness, pattern: str) -> Rows:
+    """The commonly used ops that fail, or are more than 1.5 times slower than PyTorch's."""
+    print_header("Op", *map(TITLES.get, harness.runtimes), "Against PyTorch")
+    rows, listed = [], 0
+    for workload in matching(sweep.all_workloads(), pattern):
+        measured = harness.compare(workload, turn_seconds=0.005)
+        speed = against_pytorch(measured)
+        slow = speed is not None and speed * SLOWDOWN_ALLOWED < 1
+        if slow or any(each.error for each in measured.values()):
+            listed += 1
+            cells = [cell(measured.get(name)) for name in harness.runtimes]
+            print_row(workload.name, *cells, times(speed))
+        rows.append(record(workload.name, measured, speed=speed))
+    print(f"\n{listed} of {len(rows)} cases are listed.")
+    return rows

@@ -1,0 +1,81 @@
+"""Run the same programs in Sporeling and its peers, in turns, and print a Markdown report."""
+
+import argparse
+import contextlib
+import json
+import os
+import re
+from pathlib import Path
+
+import reports
+from harness import PEERS_PYTHON, PYTORCHES, RUNTIMES, Harness
+
+# Each report, and the runtimes that it takes by default.
+REPORTS = {
+    "table": (reports.table, RUNTIMES),
+    "half": (reports.half, ("sporeling",)),
+    "memory": (reports.memory, ("sporeling", *PYTORCHES)),
+    "imports": (reports.imports, ("sporeling", "pytorch", "mindspore", "numpy")),
+    "scaling": (reports.scaling, ("sporeling",)),
+    "ops": (reports.ops, ("sporeling", "pytorch")),
+}
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be at least 1, but got {text}")
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    listing = "\n".join(f"  {name:9}{report.__doc__}" for name, (report, _) in REPORTS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog=f"reports:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("report", nargs="?", default="table", choices=REPORTS)
+    add("--only", default="", metavar="PATTERN", help="a regular expression for workload names")
+    add("--runtimes", nargs="+", choices=RUNTIMES, help="default: those that suit the report")
+    add("--rounds", type=positive, default=5, help="turns to take the best of (default: 5)")
+    add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="default: all CPUs")
+    add("--cap", type=positive, default=8, help="seconds after which a cell takes no more turns")
+    add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
+    options = parser.parse_args()
+    chosen = set(options.runtimes or REPORTS[options.report][1])
+    options.runtimes = [name for name in RUNTIMES if name in chosen]
+    try:
+        re.compile(options.only)
+    except re.error as error:
+        parser.error(f"--only is not a regular expression: {error}")
+    if options.report == "half" and chosen - {"sporeling", "mindspore"}:
+        parser.error("only sporeling and mindspore have to_float")
+    if chosen - {"sporeling", "numpy"} and not PEERS_PYTHON.exists():
+        parser.error(f"{PEERS_PYTHON} is missing: `make bench` installs the peers there")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    report, _ = REPORTS[options.report]
+    harness = Harness(options.runtimes, options.threads, options.rounds, options.cap)
+    with contextlib.closing(harness):
+        rows = report(harness, options.only)
+    if not rows:
+        raise SystemExit(f"No workload's name matches {options.only!r}.")
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    setting = {
+        "report": options.report,
+        "processor": processor[1] if processor else os.uname().machine,
+        "threads": options.threads,
+        "rounds": options.rounds,
+        "versions": {name: each.version for name, each in harness.workers.items() if each.version},
+    }
+    print("\n{processor}; threads: {threads}; rounds: {rounds}.".format(**setting))
+    if options.json:
+        options.json.write_text(json.dumps(setting | {"rows": rows}, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+"""The process that holds one runtime and answers the harness: `worker.py RUNTIME THREADS`."""
+
+import ast
+import gc
+import os
+import pickle
+import sys
+import time
+import timeit
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workload import Input, Workload
+
+SAMPLED_VALUES = 100_000
+
+
+class NumPyRuntime:
+    api = "numpy"
+
+    def __init__(self) -> None:
+        self.version = np.__version__
+
+    def enter(self, workload: Workload) -> dict[str, Any]:
+        return {"np": np}
+
+    def tensor(self, array: np.ndarray, dtype: str) -> np.ndarray:
+        return array.astype(dtype)
+
+    def array(self, tensor: np.ndarray) -> np.ndarray:
+        return tensor
+
+    def wait(self) -> None:
+        pass
+
+
+def start_runtime(name: str, threads: int) -> Any:
+    if name == "numpy":
+        return NumPyRuntime()
+    if name.startswith("pytorch"):
+        import programs_pytorch
+
+        return programs_pytorch.Runtime(threads, tuned=name == "pytorch-tuned")
+    if name == "sporeling":
+        import sporeling.compat
+
+        sporeling.compat.install()
+        sporeling.set_num_threads(threads)
+    else:
+        import mindspore
+
+        mindspore.device_context.cpu.op_tuning.threads_num(threads)
+    import programs_mindspore
+
+    return programs_mindspore.Runtime()
+
+
+def leaves(result: Any) -> Iterator[Any]:
+    if isinstance(result, tuple | list):
+        for part in result:
+            yield from leaves(part)
+    else:
+        yield result
+
+
+def sample(array: np.ndarray) -> np.ndarray:
+    """A bounded number of values, spread evenly from the first to the last."""
+    places = np.linspace(0, array.size - 1, min(array.size, SAMPLED_VALUES)).astype(np.int64)
+    return array.reshape(-1)[places].astype(np.float64)
+
+
+class Program:
+    """A workload made ready to run in one runtime."""
+
+    def __init__(self, runtime: Any, workload: Workload) -> None:
+        self.runtime, self.workload = runtime, workload
+        self.names = runtime.enter(workload)
+        for name, given in workload.inputs.items():
+            self.names[name] = self.make_input(name, given) if isinstance(given, Input) else given
+        *setup, last = ast.parse(getattr(workload, runtime.api)).body
+        exec(ast.unparse(ast.Module(setup, [])), self.names)
+        for node in ast.walk(last):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Call):
+                self.names["op"] = runtime.prepare(eval(ast.unparse(node.func), self.names))
+                node.func = ast.Name("op")
+                break
+        self.expression = ast.unparse(last)
+        # timeit inlines the expression: a wrapper's call would rival the smallest ops.
+        self.timer = timeit.Timer(self.expression, "import gc; gc.enable()", globals=self.names)
+
+    def make_input(self, name: str, given: Input) -> Any:
+        dtype = {"value": self.workload.dtype, "index": "index", "mask": "bool"}[given.kind]
+        return self.runtime.tensor(given.draw(name, dtype), dtype)
+
+    def result(self) -> list[tuple[tuple[int, ...], np.ndarray]]:
+        """The shape and a sample of each output. A callable may offer a `checked` form."""
+        op = self.names.get("op")
+        outputs = eval(self.expression, self.names | {"op": getattr(op, "checked", op)})
+        arrays = [self.runtime.array(output) for output in leaves(outputs)]
+        return [(array.shape, sample(array)) for array in arrays]
+
+    def seconds_per_call(self, calls: int) -> float:
+        start = time.perf_counter()
+        self.timer.timeit(calls)
+        self.runtime.wait()
+        return (time.perf_counter() - start) / calls
+
+
+class Service:
+    """The requests that the harness may make."""
+
+    def __init__(self, name: str, threads: int) -> None:
+        self.name, self.threads = name, threads
+        self.programs: dict[str, Program] = {}
+
+    def start(self) -> str:
+        self.runtime = start_runtime(self.name, self.threads)
+        gc.freeze()  # So that collecting between workloads does not walk the imported modules.
+        return self.runtime.version
+
+    def load(self, workload: Workload) -> None:
+        self.programs[workload.name] = Program(self.runtime, workload)
+
+    def result(self, name: str) -> list[tuple[tuple[int, ...], np.ndarray]]:
+        return self.programs[name].result()
+
+    def time(self, name: str, calls: int) -> float:
+        return self.programs[name].seconds_per_call(calls)
+
+    def unload(self) -> None:
+        self.programs.clear()
+        gc.collect()
+
+    def peak_bytes(self) -> int:
+        # getrusage would report the parent's peak where that is higher.
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+
+def main() -> None:
+    service = Service(sys.argv[1], int(sys.argv[2]))
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a runtime prints must stay out of the replies.
+    while sys.stdin.buffer.peek(1):
+        request, arguments = pickle.load(sys.stdin.buffer)
+        try:
+            reply = None, getattr(service, request)(*arguments)
+        except Exception as error:
+            reply = f"{type(error).__name__}: {error}", None
+        pickle.dump(reply, replies)
+        replies.flush()
+
+
+if __name__ == "__main__":
+    main()

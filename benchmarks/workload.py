@@ -1,0 +1,68 @@
+"""What a workload is, and the inputs and weights that every runtime gives it."""
+
+import math
+import zlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Input:
+    """Values drawn evenly from [low, high). The kind is "value", "index" or "mask"."""
+
+    shape: tuple[int, ...]
+    low: float = -2.0
+    high: float = 2.0
+    kind: str = "value"
+
+    def draw(self, name: str, dtype: str) -> np.ndarray:
+        """The same array for the same name, in every process."""
+        generator = np.random.default_rng(zlib.crc32(name.encode()))
+        if self.kind == "index":
+            return generator.integers(int(self.low), int(self.high), self.shape)
+        values = generator.random(self.shape, np.float32) * (self.high - self.low) + self.low
+        if self.kind == "mask":
+            return values > 0
+        return np.ceil(values * 10) if dtype.startswith("int") else values
+
+
+def values(*shape: int) -> Input:
+    return Input(shape)
+
+
+def indices(limit: int, *shape: int) -> Input:
+    return Input(shape, 0, limit, "index")
+
+
+def draw_weight(position: int, initial: np.ndarray) -> np.ndarray:
+    """A value for the trainable parameter at `position`. Gains that start at 1 stay near it."""
+    noise = Input(initial.shape).draw(f"weight {position}", "float32")
+    if initial.ndim > 1:
+        return noise / math.sqrt(math.prod(initial.shape[1:]))
+    return noise / 20 + bool((initial == 1).all())
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One program, as Python source in each API.
+
+    The source sees its inputs by name, `dtype`, and everything in `programs_mindspore` or
+    `programs_pytorch`. Only its last statement, an expression, is timed. In `Make(...)(x)` the
+    callable is built once beforehand, and is given the shared weights if it is a layer.
+    """
+
+    name: str
+    mindspore: str
+    pytorch: str
+    inputs: dict[str, Input | int] = field(default_factory=dict)
+    numpy: str | None = None
+    dtype: str = "float32"
+    gradients: bool = False  # Otherwise PyTorch runs with autograd off.
+    random: bool = False  # Results agree in distribution only.
+    tolerance: float = 1e-4  # On each output's error, relative to its norm.
+    outputs_compared: int | None = None  # None compares them all.
+    target: float | None = None  # Times PyTorch's speed.
+    aim: float | None = None
+    flops: float = 0
+    traffic: float = 0  # Bytes that must be read or written.
