@@ -22,7 +22,7 @@ def draw(results: dict[str, Any]) -> Figure:
         end = (max(speed or 1, target), place)
         axes.annotate(label, end, (5, 0), textcoords="offset points", va="center", size=8)
     places = range(len(rows))
-    axes.scatter([row["target"] for row in rows], places, 130, "black", "|", zorder=3)
+    axes.scatter([row["target"] for row in rows], places, s=130, c="black", marker="|", zorder=3)
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.set_yticks(places, [row["name"] for row in rows], size=8)
     axes.set_xscale("log", base=2)

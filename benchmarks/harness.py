@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ HERE = Path(__file__).resolve().parent
 PEERS_PYTHON = HERE.parent / ".peers" / "bin" / "python"
 PYTORCHES = ("pytorch", "pytorch-tuned")
 RUNTIMES = ("sporeling", *PYTORCHES, "mindspore", "numpy")
-REPLY_SECONDS = 60
+START_SECONDS = 120
 
 Outputs = list[tuple[tuple[int, ...], np.ndarray]]
 
@@ -54,8 +55,8 @@ def interpreter(runtime: str, threads: int) -> tuple[str, dict[str, str]]:
 class Worker:
     """A runtime in its own process, which is suspended between requests so that it cannot spin."""
 
-    def __init__(self, runtime: str, threads: int) -> None:
-        self.runtime, self.threads = runtime, threads
+    def __init__(self, runtime: str, threads: int, patience: float) -> None:
+        self.runtime, self.threads, self.patience = runtime, threads, patience
         self.process: subprocess.Popen[bytes] | None = None
         self.version: str | None = None
 
@@ -82,13 +83,14 @@ class Worker:
     def ask(self, request: str, *arguments: Any) -> Any:
         if not self.process:
             raise RuntimeFailure("the process has ended")
+        patience = START_SECONDS if request == "start" else self.patience
         self.process.send_signal(signal.SIGCONT)
         try:
             pickle.dump((request, arguments), self.process.stdin)
             self.process.stdin.flush()
-            if not select.select([self.process.stdout], [], [], REPLY_SECONDS)[0]:
+            if not select.select([self.process.stdout], [], [], patience)[0]:
                 self.close()
-                raise RuntimeFailure(f"no answer in {REPLY_SECONDS} s")
+                raise RuntimeFailure(f"no answer in {patience} s")
             error, value = pickle.load(self.process.stdout)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             raise RuntimeFailure(f"the process ended with status {self.close()}") from None
@@ -133,26 +135,27 @@ class Entrant:
     def load(self) -> None:
         self.worker.start()
         self.worker.ask("load", self.workload)
-        self.outputs = self.worker.ask("result", self.workload.name)
+        self.outputs = self.worker.ask("result")
 
     def take_turn(self, turn_seconds: float) -> None:
         """Time one loop, lengthening it until it fills at least half a turn."""
         start = time.perf_counter()
         while True:
-            seconds = self.worker.ask("time", self.workload.name, self.calls)
+            seconds = self.worker.ask("time", self.calls)
             if seconds * self.calls >= turn_seconds / 2:
                 break
             self.calls = math.ceil(turn_seconds / seconds)
         self.measurement.seconds = min(seconds, self.measurement.seconds or math.inf)
         self.spent += time.perf_counter() - start
 
-    def attempt(self, action: Any, *arguments: Any) -> None:
+    def attempt(self, action: Callable[..., None], *arguments: Any) -> None:
         if self.measurement.error:
             return
         try:
-            action(self, *arguments)
+            action(*arguments)
         except RuntimeFailure as failure:
             self.measurement = Measurement(error=str(failure))
+            self.worker.close()  # A failure can leave state behind that spoils later workloads.
 
     def check_against(self, reference: Outputs) -> None:
         error = difference(self.outputs, reference, self.workload)
@@ -167,10 +170,26 @@ class Harness:
     def __init__(self, runtimes: list[str], threads: int, rounds: int, cap_seconds: float) -> None:
         self.runtimes, self.threads = runtimes, threads
         self.rounds, self.cap_seconds = rounds, cap_seconds
-        self.workers = {runtime: Worker(runtime, threads) for runtime in runtimes}
+        self.workers = [self.new_worker(runtime) for runtime in runtimes]
+
+    def new_worker(self, runtime: str) -> Worker:
+        return Worker(runtime, self.threads, patience=4 * self.cap_seconds)
+
+    def enrol(self, entries: list[tuple[str, Workload]]) -> list[Entrant]:
+        """Give each entry a worker to itself."""
+        free, entrants = list(self.workers), []
+        for runtime, workload in entries:
+            worker = next((each for each in free if each.runtime == runtime), None)
+            if worker:
+                free.remove(worker)
+            else:
+                worker = self.new_worker(runtime)
+                self.workers.append(worker)
+            entrants.append(Entrant(worker, workload))
+        return entrants
 
     def close(self) -> None:
-        for worker in self.workers.values():
+        for worker in self.workers:
             worker.close()
 
     def race(
@@ -180,16 +199,15 @@ class Harness:
 
         With `check`, results must agree with PyTorch's, or else with the first that there is.
         """
-        entrants = [Entrant(self.workers[runtime], workload) for runtime, workload in entries]
+        entrants = self.enrol(entries)
         for entrant in entrants:
-            entrant.attempt(Entrant.load)
+            entrant.attempt(entrant.load)
         for _ in range(self.rounds):
             for entrant in entrants:
                 if entrant.spent < self.cap_seconds:
-                    entrant.attempt(Entrant.take_turn, turn_seconds)
-        for worker in {entrant.worker for entrant in entrants}:
-            with contextlib.suppress(RuntimeFailure):
-                worker.ask("unload")
+                    entrant.attempt(entrant.take_turn, turn_seconds)
+        for entrant in entrants:
+            entrant.attempt(entrant.worker.ask, "unload")
         finished = [entrant for entrant in entrants if not entrant.measurement.error]
         finished.sort(key=lambda entrant: entrant.worker.runtime not in PYTORCHES)
         for entrant in finished[1:] if check else ():
@@ -204,13 +222,13 @@ class Harness:
 
     def peak_memory(self, runtime: str, workload: Workload) -> Measurement:
         """How far three calls raise a fresh process's peak above that of its imports."""
-        with contextlib.closing(Worker(runtime, self.threads)) as worker:
+        with contextlib.closing(self.new_worker(runtime)) as worker:
             try:
                 worker.start()
                 imported = worker.ask("peak_bytes")
                 worker.ask("load", workload)
                 for _ in range(3):
-                    worker.ask("time", workload.name, 1)
+                    worker.ask("time", 1)
                 return Measurement(peak_bytes=worker.ask("peak_bytes") - imported)
             except RuntimeFailure as failure:
                 return Measurement(error=str(failure))

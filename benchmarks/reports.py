@@ -42,7 +42,7 @@ def cell(measurement: Measurement | None) -> str:
     if measurement is None:
         return ""
     if measurement.error:
-        return " ".join(measurement.error.split())[:100]
+        return re.sub(r"(\s|-{2,})+", " ", measurement.error)[:100]
     parts = [] if measurement.seconds is None else [duration(measurement.seconds)]
     if measurement.peak_bytes is not None:
         parts.append(f"{measurement.peak_bytes / 2**20:.1f} MiB")

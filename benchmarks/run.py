@@ -40,7 +40,14 @@ def parse_options() -> argparse.Namespace:
     add("--runtimes", nargs="+", choices=RUNTIMES, help="default: those that suit the report")
     add("--rounds", type=positive, default=5, help="turns to take the best of (default: 5)")
     add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="default: all CPUs")
-    add("--cap", type=positive, default=8, help="seconds after which a cell takes no more turns")
+    add(
+        "--cap",
+        type=positive,
+        default=5,
+        metavar="SECONDS",
+        help="a cell takes no more turns after this time, "
+        "and a call that lasts four times as long is given up (default: 5)",
+    )
     add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
     options = parser.parse_args()
     chosen = set(options.runtimes or REPORTS[options.report][1])
@@ -70,7 +77,7 @@ def main() -> None:
         "processor": processor[1] if processor else os.uname().machine,
         "threads": options.threads,
         "rounds": options.rounds,
-        "versions": {name: each.version for name, each in harness.workers.items() if each.version},
+        "versions": {each.runtime: each.version for each in harness.workers if each.version},
     }
     print("\n{processor}; threads: {threads}; rounds: {rounds}.".format(**setting))
     if options.json:

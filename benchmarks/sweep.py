@@ -121,7 +121,6 @@ nn.ResizeBilinear()(image, (50, 50), align_corners=True) => nn.UpsamplingBilinea
 nn.ReLU()(x) => nn.ReLU()(x)
 nn.ReLU6()(x) => nn.ReLU6()(x)
 nn.LeakyReLU()(x) => nn.LeakyReLU(0.2)(x)
-nn.PReLU(c, dtype=dtype)(image) => nn.PReLU(c)(image)
 nn.GELU()(x) => nn.GELU('tanh')(x)
 nn.Tanh()(x) => nn.Tanh()(x)
 nn.Sigmoid()(x) => nn.Sigmoid()(x)
@@ -158,6 +157,7 @@ ops.SoftmaxCrossEntropyWithLogits()(x, q)[0] => F.cross_entropy(x, q, reduction=
 ONE_DTYPE = """
 ops.LogicalAnd()(mask, other_mask) => mask & other_mask
 ops.LogicalNot()(mask) => ~mask
+nn.PReLU(c)(image) => nn.PReLU(c)(image)
 on, off = Tensor(1.0), Tensor(0.0); ops.OneHot()(i, n, on, off) => F.one_hot(i, n).float()
 ops.one_hot(i, n) => F.one_hot(i, n)
 ops.arange(n * n) | mnp.arange(n * n) => torch.arange(n * n)

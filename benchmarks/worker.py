@@ -114,7 +114,6 @@ class Service:
 
     def __init__(self, name: str, threads: int) -> None:
         self.name, self.threads = name, threads
-        self.programs: dict[str, Program] = {}
 
     def start(self) -> str:
         self.runtime = start_runtime(self.name, self.threads)
@@ -122,16 +121,16 @@ class Service:
         return self.runtime.version
 
     def load(self, workload: Workload) -> None:
-        self.programs[workload.name] = Program(self.runtime, workload)
+        self.program = Program(self.runtime, workload)
 
-    def result(self, name: str) -> list[tuple[tuple[int, ...], np.ndarray]]:
-        return self.programs[name].result()
+    def result(self) -> list[tuple[tuple[int, ...], np.ndarray]]:
+        return self.program.result()
 
-    def time(self, name: str, calls: int) -> float:
-        return self.programs[name].seconds_per_call(calls)
+    def time(self, calls: int) -> float:
+        return self.program.seconds_per_call(calls)
 
     def unload(self) -> None:
-        self.programs.clear()
+        del self.program
         gc.collect()
 
     def peak_bytes(self) -> int:
