@@ -6,6 +6,8 @@ channels:
 dependencies:
   - python=3.11
   - pytorch=2.13.0=cpu_mkl*
+  # MindSpore needs NumPy 1.
+  - numpy<2
   - safetensors
   - pip
   - pip:
