@@ -1,0 +1,236 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <thread>
+
+#include "client.h"
+
+TEST_CASE("rule 1: each library exports only its own symbols, and an operator can be missing") {
+  restart();
+  CHECK(find_symbol("classic/lib64/libopapi.so", "aclCreateTensor") == nullptr);
+  CHECK(find_symbol("classic/lib64/libnnopbase.so", "aclInit") == nullptr);
+  CHECK(find_symbol("split/lib64/libacl_rt.so", "aclInit") != nullptr);
+  CHECK(find_symbol("split/lib64/libopapi_math.so", "aclnnRelu") == nullptr);
+  CHECK(find_symbol("split/lib64/libopapi_nn.so", "aclnnRelu") != nullptr);
+  set("MISSING", "aclnnRelu,aclnnAdds");
+  CHECK(find_symbol("classic/lib64/libopapi.so", "aclnnRelu") == nullptr);
+  CHECK(find_symbol("classic/lib64/libopapi.so", "aclnnAddsGetWorkspaceSize") == nullptr);
+  CHECK(find_symbol("classic/lib64/libopapi.so", "aclnnAdd") != nullptr);
+}
+
+TEST_CASE("rule 2: signatures can be read back") {
+  CHECK(std::string(acl<const char*>("aclDoubleSignature", "aclnnOneHot")) == "T int T T i64 O");
+}
+
+TEST_CASE("rules 3 to 6: device memory") {
+  start();
+  char* data = allocate(64);
+  int ends[2];
+  REQUIRE(pipe(ends) == 0);
+  CHECK(write(ends[1], data, 1) == -1);  // The kernel cannot read it either.
+  close(ends[0]);
+  close(ends[1]);
+  Floats host(4);
+  CHECK(broken(run("InplaceZero", describe(host.data(), {4}, 4))) == 3);
+  CHECK(std::isnan(read(tensor({1}))[0]));
+
+  Handle out = nullptr;
+  CHECK(broken(acl("aclrtMalloc", &out, 0UL, 0)) == 5);
+  CHECK(broken(acl("aclrtMalloc", &out, 8UL, 2 | 4)) == 5);
+  CHECK(broken(acl("aclrtFree", kNull)) == 5);
+  CHECK(broken(acl("aclrtFree", data + 32)) == 5);
+  CHECK(broken(acl("aclrtFreeHost", data)) == 5);
+
+  CHECK(broken(run("InplaceZero", describe(data + 4, {1}, 1))) == 6);
+  CHECK(broken(run("InplaceZero", describe(create("aclrtMallocAlign32", 32UL, 0), {8}, 8))) == 6);
+  CHECK(broken(run("Neg", describe(data, {8}, 8), describe(data + 32, {8}, 8))) == 6);
+
+  CHECK(acl("aclrtFree", data) == 0);
+  CHECK(broken(acl("aclrtFree", data)) == 5);
+  set("CAPACITY", "4096");
+  CHECK(acl("aclrtMalloc", &out, 4096UL, 0) == 207001);
+}
+
+TEST_CASE("rules 7 and 8: work is deferred, and streams are independent") {
+  start();
+  const Tensor x = tensor({1}, Floats{2});
+  const Tensor y = tensor({1});
+  const Tensor z = tensor({1});
+  Handle other = create("aclrtCreateStream");
+  REQUIRE(launch("Neg", plan("Neg", x, y), other) == 0);
+  CHECK(synchronize() == 0);
+  CHECK(count("pending") == 1);
+  float value = 0;
+  CHECK(broken(acl("aclrtMemcpy", &value, 4UL, y.data, 4UL, kToHost)) == 7);
+  CHECK(broken(acl("aclrtMemset", x.data, 4UL, 0, 4UL)) == 7);
+  CHECK(broken(acl("aclrtFree", x.data)) == 7);
+  CHECK(broken(run("Abs", y, z)) == 8);
+
+  Handle event = create("aclrtCreateEventExWithFlag", 1U);
+  CHECK(acl("aclrtRecordEvent", event, other) == 0);
+  CHECK(acl("aclrtStreamWaitEvent", kNull, event) == 0);
+  CHECK(run("Abs", y, z) == 0);
+  int complete = -1;
+  acl("aclrtQueryEventStatus", event, &complete);
+  CHECK(complete == 0);
+  CHECK(read(z) == Floats{2});
+  acl("aclrtQueryEventStatus", event, &complete);
+  CHECK(complete == 1);
+  CHECK(count("launches") == 2);
+  CHECK(count("synchronizations") == 2);
+}
+
+TEST_CASE("rule 9: copies") {
+  start();
+  const Tensor x = tensor({2});
+  auto* pinned = static_cast<float*>(create("aclrtMallocHost", 128UL));
+  Floats host(64);
+  CHECK(broken(acl("aclrtMemcpyAsync", x.data, 4UL, host.data(), 4UL, kToDevice, kNull)) == 9);
+  CHECK(broken(acl("aclrtMemcpyAsync", x.data, 4UL, pinned + 1, 4UL, kToDevice, kNull)) == 9);
+  CHECK(broken(acl("aclrtMemcpyAsync", pinned + 16, 4UL, pinned, 4UL, 0, kNull)) == 9);
+  CHECK(broken(acl("aclrtMemcpy", x.data, 4UL, pinned, 4UL, kToHost)) == 9);
+  CHECK(broken(acl("aclrtMemcpy", x.data, 4UL, pinned, 8UL, kToDevice)) == 9);
+  CHECK(broken(acl("aclrtMemcpy", x.data, 256UL, host.data(), 256UL, kToDevice)) == 9);
+  pinned[0] = 1;
+  CHECK(acl("aclrtMemcpyAsync", x.data, 4UL, pinned, 4UL, kToDevice, kNull) == 0);
+  pinned[0] = 5;
+  CHECK(read(x)[0] == 5);
+}
+
+TEST_CASE("rule 10: the lifecycle") {
+  restart();
+  CHECK(broken(acl("aclrtSetDevice", 0)) == 10);
+  CHECK(acl("aclInit", kNull) == 0);
+  CHECK(acl("aclInit", kNull) == 100002);
+  const pid_t child = fork();
+  if (child == 0) _exit(broken(acl("aclrtSetDevice", 0)));
+  int status = 0;
+  waitpid(child, &status, 0);
+  CHECK(WEXITSTATUS(status) == 10);
+  CHECK(acl("aclFinalize") == 0);
+  CHECK(broken(acl("aclrtSetDevice", 0)) == 10);
+  CHECK(acl("aclFinalize") == 100037);
+
+  restart();
+  set("INITIALIZED", "1");
+  CHECK(acl("aclInit", kNull) == 100002);
+  CHECK(acl("aclrtSetDevice", 0) == 0);
+  CHECK(broken(acl("aclFinalize")) == 10);
+}
+
+TEST_CASE("rules 11 and 18: contexts and error text belong to a thread") {
+  start();
+  int code = 0;
+  std::thread([&] { code = synchronize(); }).join();
+  CHECK(code == 107002);
+  CHECK(broken(code) == 11);
+  CHECK(acl<const char*>("aclGetRecentErrMsg") == nullptr);
+
+  Handle stream = create("aclrtCreateStream");
+  Handle event = create("aclrtCreateEvent");
+  const Tensor x = tensor({1});
+  CHECK(acl("aclrtSetDevice", 1) == 0);
+  CHECK(broken(acl("aclrtRecordEvent", event, kNull)) == 11);
+  CHECK(broken(run("InplaceZero", x)) == 11);
+  CHECK(acl("aclrtResetDevice", 1) == 0);
+  CHECK(broken(acl("aclrtResetDevice", 1)) == 11);
+  CHECK(acl("aclrtSetDevice", 1) == 0);
+  CHECK(acl("aclrtSynchronizeStream", stream) == 107003);
+
+  const auto* text = acl<const char*>("aclGetRecentErrMsg");
+  CHECK(std::string(text).ends_with("another context"));
+  CHECK(acl<const char*>("aclGetRecentErrMsg") == nullptr);
+  CHECK(std::string(text).empty());
+}
+
+TEST_CASE("rule 12: descriptor lifetimes and leaks") {
+  start();
+  const Tensor x = tensor({1});
+  const Plan made = plan("InplaceZero", x);
+  CHECK(broken(acl("aclDestroyTensor", x.handle)) == 12);
+  CHECK(launch("InplaceZero", made) == 0);
+  auto* list = acl<Handle>("aclCreateTensorList", &x.handle, 1UL);
+  CHECK(broken(acl("aclDestroyTensor", x.handle)) == 12);
+  CHECK(acl("aclDestroyTensorList", list) == 0);
+  CHECK(count("descriptors") == 0);
+  CHECK(broken(acl("aclDestroyTensorList", list)) == 12);
+  scalar(1);
+  CHECK(broken(acl("aclFinalize")) == 12);
+  CHECK(std::string(acl<const char*>("aclGetRecentErrMsg")).find("descriptors=1") !=
+        std::string::npos);
+}
+
+TEST_CASE("rules 13, 14 and 16: layouts, arguments and outputs") {
+  start();
+  const Tensor x = tensor({4});
+  const auto refusal = [](Handle made) { return broken(made == nullptr ? 1 : 0); };
+  CHECK(refusal(describe(x.data, {2}, 4, kFloat, kNd, {-1})) == 13);
+  CHECK(refusal(describe(x.data, {5}, 4)) == 13);
+  CHECK(refusal(describe(x.data, Shape(9, 1), 4)) == 13);
+  CHECK(refusal(describe(x.data, {4}, 4, kFloat, 0)) == 13);
+  CHECK(broken(run("InplaceZero", describe(x.data, {4}, 400))) == 13);
+
+  CHECK(broken(run("Neg", x, tensor({1, 4}))) == 14);
+  CHECK(broken(run("Log", tensor({}), tensor({}))) == 14);
+  CHECK(broken(run("Sigmoid", tensor({1}, {}, kInt32), tensor({1}, {}, kInt32))) == 14);
+  CHECK(broken(run("Neg", x, scalar(1))) == 14);
+
+  Handle strided = describe(allocate(32), {4}, 8, kFloat, kNd, {2});
+  CHECK(broken(run("Neg", x, strided)) == 16);
+  CHECK(broken(run("Neg", x, x)) == 16);
+  CHECK(run("InplaceCopy", strided, x) == 0);
+  CHECK(run("Neg", x, kNull) == 161001);
+}
+
+TEST_CASE("rule 15: executors and workspaces") {
+  start();
+  const Tensor x = tensor({1});
+  const Plan first = plan("InplaceZero", x);
+  const Plan second = plan("InplaceZero", x);
+  CHECK(first.size > 0);
+  CHECK(second.size == 0);
+  CHECK(broken(launch("Neg", second)) == 15);
+  CHECK(broken(launch("InplaceZero", second)) == 15);
+  const Tensor workspace = tensor({1000}, Floats{1});
+  CHECK(acl("aclnnInplaceZero", workspace.data, first.size, first.executor, kNull) == 0);
+  CHECK(std::isnan(read(workspace)[0]));
+  Plan third = plan("InplaceZero", x);
+  ++third.size;
+  CHECK(broken(launch("InplaceZero", third)) == 15);
+  CHECK(count("executors") == 0);
+}
+
+TEST_CASE("rule 17: late faults and injected failures") {
+  start();
+  const Tensor x = tensor({2}, Floats{1, 2});
+  const Tensor y = tensor({1});
+  CHECK(run("GatherV2", x, 0L, tensor<int>({1}, {2}, kInt32), y) == 0);
+  CHECK(broken(synchronize()) == 17);
+  const Shape one{1, 1, 1, 1};
+  CHECK(run("MaxPool2dWithIndices", tensor(one, Floats{-INFINITY}), ints({1}), ints({}), ints({0}),
+            ints({1}), false, tensor(one), tensor(one, {}, kInt32)) == 0);
+  CHECK(broken(synchronize()) == 17);
+
+  set("FAIL", "aclnnInplaceZero:2:361001");
+  CHECK(run("InplaceZero", y) == 0);
+  CHECK(run("InplaceZero", y) == 361001);
+  CHECK(count("executors") == 0);
+  set("FAULT", "aclnnInplaceZero");
+  CHECK(run("InplaceZero", y) == 0);
+  CHECK(synchronize() == 507015);
+  CHECK(count("violations") == 0);
+}
+
+TEST_CASE("rule 20: the first generation") {
+  start();
+  set("CHIP", "910");
+  const Tensor x = tensor({1, 1}, Floats{2049});
+  const Tensor y = tensor({1, 1});
+  CHECK(broken(run("InplaceZero", tensor({1}, {}, 27))) == 20);
+  CHECK(broken(run("Mm", x, x, y, int8_t{0})) == 20);
+  CHECK(broken(run("ApplyAdamWV2", x, x, x, kNull, y, y, 1.F, 0.F, 0.F, 0.F, 0.F, false, false)) ==
+        20);
+  CHECK(run("Mm", x, x, y, int8_t{1}) == 0);
+  CHECK(read(y) == Floats{2048 * 2048});
+}
