@@ -234,3 +234,16 @@ TEST_CASE("rule 20: the first generation") {
   CHECK(run("Mm", x, x, y, int8_t{1}) == 0);
   CHECK(read(y) == Floats{2048 * 2048});
 }
+
+TEST_CASE("the overflow mode applies to streams made afterwards") {
+  start();
+  const int half = 1;
+  const Tensor x = tensor<uint16_t>({1}, {}, half);
+  CHECK(acl("aclrtSetDeviceSatMode", 0) == 0);
+  CHECK(run("InplaceFillScalar", x, scalar(1e6)) == 0);
+  CHECK(read<uint16_t>(x)[0] == 0x7C00);
+  Handle stream = create("aclrtCreateStream");
+  CHECK(launch("InplaceFillScalar", plan("InplaceFillScalar", x, scalar(1e6)), stream) == 0);
+  CHECK(acl("aclrtSynchronizeStream", stream) == 0);
+  CHECK(read<uint16_t>(x)[0] == 0x7BFF);
+}
