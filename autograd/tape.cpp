@@ -1,0 +1,143 @@
+#include "sporeling/autograd/tape.h"
+
+#include "sporeling/autograd/algebra.h"
+#include "sporeling/autograd/backward.h"
+
+namespace sporeling::autograd {
+namespace {
+
+using Origin = VariableInfo::Origin;
+
+constinit std::atomic<uint64_t> last_tape_id = 0;
+
+Tensor root_of(const Tensor& tensor) {
+  return tensor.impl()->base ? Tensor(tensor.impl()->base) : tensor;
+}
+
+}  // namespace
+
+Tape::Tape() : id_(++last_tape_id) { variables.reserve(128); }
+
+Variable Tape::look_up(const Tensor& tensor) {
+  const detail::TensorImpl& impl = *tensor.impl();
+  if (impl.watchers > 0) {
+    if (const auto found = watched_.find(&impl); found != watched_.end()) return found->second;
+  }
+  const Variable own = marked_variable(impl);
+  const Variable base = impl.base ? marked_variable(*impl.base) : kConstant;
+  if (base == kConstant || variables[base].origin != Origin::Write ||
+      (own != kConstant && impl.mark.base_variable == base)) {
+    return own;
+  }
+  // The base was written to after this view was taken, so the view's own history is out of date.
+  const Variable fresh = add_node("View", algebra::read_view_rule(root_of(tensor), tensor), {base},
+                                  tensor, Origin::Result);
+  mark(tensor, fresh);
+  return fresh;
+}
+
+Node* Tape::begin(std::string_view name, TensorSpan inputs, const Reads& reads) {
+  SmallVector<Variable, 4> input_variables;
+  bool tracked = false;
+  Values values = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    input_variables.push_back(variable_of(inputs[i]));
+    if (input_variables[i] != kConstant) {
+      tracked = true;
+      values |= reads[std::min(i, reads.size() - 1)];
+    }
+  }
+  if (!tracked) return nullptr;
+
+  Node& node = nodes.emplace_back();
+  node.name = name;
+  node.inputs = std::move(input_variables);
+  node.saved = values;
+  if (values == 0) return &node;
+  node.first_saved = saved.size();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if ((values & input_value(i)) != 0) {
+      saved.emplace_back(inputs[i]);
+      ++node.saved_count;
+    }
+  }
+  return &node;
+}
+
+void Tape::finish(Node& node, TensorSpan outputs, size_t differentiable) {
+  node.first_output = static_cast<Variable>(variables.size());
+  node.output_count = static_cast<int32_t>(differentiable);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (i < differentiable) mark(outputs[i], add_variable(outputs[i], Origin::Result));
+    if ((node.saved & output_value(i)) != 0) {
+      saved.emplace_back(outputs[i]);
+      ++node.saved_count;
+    }
+  }
+}
+
+void Tape::finish_write(Node& node, const Tensor& target) {
+  finish(node, {&target, 1});
+  const Variable value = node.first_output;
+  if (!target.impl()->base) {
+    variables[value].origin = Origin::Write;
+    return;
+  }
+  const Tensor base = root_of(target);
+  mark(base, add_node("WriteThroughView", algebra::write_view_rule(base, target),
+                      {variable_of(base), value}, base, Origin::Write));
+  mark(target, value);
+}
+
+void Tape::check_writable(std::string_view op, const Tensor& target) {
+  for (const Variable variable : {variable_of(root_of(target)), variable_of(target)}) {
+    if (variable != kConstant && variables[variable].origin == Origin::Leaf) {
+      fail<Error>(op, "an input or weight that is being differentiated cannot be changed in ",
+                  "place, but got a write to one of shape ", variables[variable].shape,
+                  ". Copy it first");
+    }
+  }
+}
+
+Variable Tape::add_leaf(const Tensor& source) {
+  const Variable outer = variable_of(source);
+  if (outer == kConstant) return add_variable(source, Origin::Leaf);
+  return add_node(
+      "Identity", [](Backward& b) { return Tensors{b.grad()}; }, {outer}, source, Origin::Leaf);
+}
+
+void Tape::mark(const Tensor& tensor, Variable variable) {
+  detail::TensorImpl& impl = *tensor.impl();
+  impl.mark = {id_, variable, impl.base ? marked_variable(*impl.base) : kConstant};
+}
+
+Variable Tape::watch(const Tensor& tensor, Variable variable) {
+  detail::TensorImpl* impl = tensor.impl().get();
+  const auto [entry, added] = watched_.try_emplace(impl, kConstant);
+  if (added) ++impl->watchers;
+  const Variable previous = std::exchange(entry->second, variable);
+  if (variable == kConstant) {
+    watched_.erase(entry);
+    --impl->watchers;
+  }
+  return previous;
+}
+
+void Tape::add_hook(const Tensor& tensor, Hook hook) {
+  const Variable variable = variable_of(tensor);
+  if (variable != kConstant) hooks[variable].push_back(std::move(hook));
+}
+
+Variable Tape::add_variable(const Tensor& like, Origin origin) {
+  variables.emplace_back(like.shape(), &like.device(), like.dtype(), origin);
+  return static_cast<Variable>(variables.size() - 1);
+}
+
+Variable Tape::add_node(std::string_view name, Rule rule, SmallVector<Variable, 4> inputs,
+                        const Tensor& like, Origin origin) {
+  const Variable output = add_variable(like, origin);
+  nodes.push_back({name, std::move(rule), std::move(inputs), output, 1});
+  return output;
+}
+
+}  // namespace sporeling::autograd

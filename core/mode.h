@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "sporeling/core/tensor.h"
+
+namespace sporeling {
+namespace autograd {
+class Tape;
+}
+
+namespace detail {
+
+/// Sees every op that its thread dispatches.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void before_op(std::string_view op) = 0;
+  virtual void after_op(std::string_view op, TensorSpan inputs, TensorSpan outputs) = 0;
+};
+
+/// How the calling thread runs ops.
+struct Mode {
+  /// Null while nothing is being recorded.
+  autograd::Tape* tape = nullptr;
+  Observer* observer = nullptr;
+  /// The dtype that floating inputs are cast to as ops consume them.
+  std::optional<DType> autocast = std::nullopt;
+  bool in_kernel = false;
+};
+
+extern constinit thread_local Mode mode;
+
+/// Gives a variable, usually a member of `mode`, another value until the end of the scope.
+template <class T>
+class Scoped {
+ public:
+  Scoped(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), previous_(std::exchange(variable, value)) {}
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+  ~Scoped() { variable_ = previous_; }
+
+ private:
+  T& variable_;
+  T previous_;
+};
+
+/// How the runtime cooperates with an interpreter that embeds it.
+struct HostHooks {
+  /// Runs a long kernel, during which other threads may use the interpreter.
+  void (*run_unlocked)(void (*work)(void*), void* argument);
+  /// Throws if the user has asked to interrupt.
+  void (*check_interrupt)();
+  void (*warn)(const std::string& message);
+};
+
+extern constinit HostHooks host_hooks;
+
+}  // namespace detail
+
+/// Records nothing on this thread until the end of the scope.
+class NoGrad {
+  detail::Scoped<autograd::Tape*> tape_{detail::mode.tape, nullptr};
+};
+
+/// Casts floating inputs to `dtype` as ops consume them, until the end of the scope.
+class Autocast {
+ public:
+  explicit Autocast(std::optional<DType> dtype) : dtype_(detail::mode.autocast, dtype) {}
+
+ private:
+  detail::Scoped<std::optional<DType>> dtype_;
+};
+
+}  // namespace sporeling

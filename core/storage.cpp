@@ -1,0 +1,44 @@
+#include "sporeling/core/storage.h"
+
+#include <new>
+
+namespace sporeling::detail {
+namespace {
+
+// Small host data follows its header in one allocation, within malloc's per-thread cache.
+constexpr size_t kInlineBytes = 512;
+constexpr size_t kHeaderBytes = (sizeof(Storage) + 15) / 16 * 16;
+
+Ref<Storage> create(Device& device, size_t bytes, size_t inline_bytes) {
+  auto* memory = static_cast<std::byte*>(::operator new(kHeaderBytes + inline_bytes));
+  Ref<Storage> storage(new (memory) Storage);
+  storage->data = memory + kHeaderBytes;
+  storage->bytes = bytes;
+  storage->device = &device;
+  return storage;
+}
+
+}  // namespace
+
+Ref<Storage> Storage::allocate(Device& device, size_t bytes) {
+  if (bytes == 0 || (device.is_cpu() && bytes <= kInlineBytes)) return create(device, bytes, bytes);
+  Ref<Storage> storage = create(device, bytes, 0);
+  storage->data = device.allocate(bytes);
+  storage->from_device_allocator = true;
+  return storage;
+}
+
+Ref<Storage> Storage::borrow(void* data, size_t bytes, std::shared_ptr<void> owner) {
+  Ref<Storage> storage = create(cpu_device(), bytes, 0);
+  storage->data = data;
+  storage->owner = std::move(owner);
+  return storage;
+}
+
+void Storage::destroy(Storage* storage) noexcept {
+  if (storage->from_device_allocator) storage->device->deallocate(storage->data, storage->bytes);
+  storage->~Storage();
+  ::operator delete(storage);
+}
+
+}  // namespace sporeling::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+
+#include "sporeling/core/device.h"
+#include "sporeling/core/locks.h"
+#include "sporeling/core/ref.h"
+
+namespace sporeling::detail {
+
+class Snapshot;
+
+/// A block of memory on a device, shared by the tensors that view it.
+struct Storage {
+  static Ref<Storage> allocate(Device& device, size_t bytes);
+  /// Host memory that belongs to someone else, and stays valid while `owner` lives.
+  static Ref<Storage> borrow(void* data, size_t bytes, std::shared_ptr<void> owner);
+  static void destroy(Storage* storage) noexcept;
+
+  /// Whether code outside Sporeling may write here, unseen by `version`.
+  bool is_exposed() const { return owner != nullptr || exports > 0; }
+
+  std::atomic<int32_t> references = 1;
+  /// Live NumPy arrays and the like that share this memory.
+  std::atomic<int32_t> exports = 0;
+  /// Counts writes, and ended exports.
+  std::atomic<uint64_t> version = 0;
+  void* data = nullptr;
+  size_t bytes = 0;
+  Device* device = nullptr;
+  std::shared_ptr<void> owner;
+  bool from_device_allocator = false;
+
+  /// Guards the two members below.
+  SpinLock lock;
+  /// The list of snapshots that still read this memory.
+  Snapshot* snapshots = nullptr;
+  /// What the device has derived from the contents, such as packed weights.
+  std::shared_ptr<void> derived;
+};
+
+}  // namespace sporeling::detail

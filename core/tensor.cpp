@@ -1,0 +1,115 @@
+#include "sporeling/core/tensor.h"
+
+namespace sporeling {
+namespace {
+
+using detail::Ref;
+using detail::Storage;
+using detail::TensorImpl;
+
+Ref<TensorImpl> new_impl(Shape&& shape, DType dtype) {
+  Ref<TensorImpl> impl(new TensorImpl);
+  impl->numel = element_count("Tensor", shape);
+  impl->shape = std::move(shape);
+  impl->dtype = dtype;
+  return impl;
+}
+
+void set_strides(TensorImpl& impl, Dims&& strides) {
+  int64_t expected = 1;
+  for (size_t i = strides.size(); impl.numel > 0 && i-- > 0;) {
+    if (impl.shape[i] > 1 && strides[i] != expected) impl.contiguous = false;
+    expected *= impl.shape[i];
+  }
+  impl.strides = std::move(strides);
+}
+
+}  // namespace
+
+void TensorImpl::destroy(TensorImpl* impl) noexcept { delete impl; }
+
+Tensor Tensor::empty(Shape shape, DType dtype, Device& device) {
+  Ref<TensorImpl> impl = new_impl(std::move(shape), dtype);
+  impl->strides = contiguous_strides(impl->shape);
+  impl->storage = Storage::allocate(device, impl->numel * item_size(dtype));
+  return Tensor(std::move(impl));
+}
+
+Tensor Tensor::empty_in_order(Shape shape, const Dims& order, DType dtype, Device& device) {
+  Tensor result = empty(std::move(shape), dtype, device);
+  set_strides(*result.impl_, strides_in_order(result.shape(), order));
+  return result;
+}
+
+Tensor Tensor::from_host(const void* data, Shape shape, DType dtype, Device& device) {
+  Tensor result = empty(std::move(shape), dtype, device);
+  if (result.numel() > 0) device.upload(result.storage().data, 0, data, result.nbytes());
+  return result;
+}
+
+Tensor Tensor::borrow(void* data, Shape shape, Dims strides, DType dtype,
+                      std::shared_ptr<void> owner) {
+  if (strides.size() != shape.size() ||
+      std::ranges::any_of(strides, [](int64_t stride) { return stride < 0; })) {
+    fail<ValueError>("Tensor", "shared memory needs one stride per axis and none negative, but ",
+                     "got shape ", shape, " and strides ", strides);
+  }
+  Tensor result(new_impl(std::move(shape), dtype));
+  set_strides(*result.impl_, std::move(strides));
+  if (!owner) owner = std::make_shared<char>();
+  result.impl_->storage =
+      Storage::borrow(data, result.extent() * item_size(dtype), std::move(owner));
+  return result;
+}
+
+Tensor Tensor::literal(Scalar value) {
+  Ref<TensorImpl> impl(new TensorImpl);
+  impl->dtype = value.dtype();
+  impl->numel = 1;
+  impl->literal = true;
+  impl->storage = Storage::allocate(cpu_device(), item_size(value.dtype()));
+  value.store(impl->storage->data, value.dtype());
+  return Tensor(std::move(impl));
+}
+
+Tensor Tensor::alias(Shape shape, Dims strides, int64_t offset) const {
+  Ref<TensorImpl> impl = new_impl(std::move(shape), dtype());
+  set_strides(*impl, std::move(strides));
+  impl->offset = impl->numel > 0 ? offset : 0;
+  impl->storage = impl_->storage;
+  return Tensor(std::move(impl));
+}
+
+int64_t Tensor::extent() const {
+  if (is_contiguous()) return numel();
+  int64_t last = 0;
+  for (int64_t i = 0; i < rank(); ++i) last += (shape()[i] - 1) * strides()[i];
+  return last + 1;
+}
+
+bool Tensor::is_dense() const {
+  return is_contiguous() ||
+         same_strides(shape(), strides(), strides_in_order(shape(), memory_order(strides())));
+}
+
+bool Tensor::repeats_elements() const {
+  if (is_contiguous()) return false;
+  for (int64_t i = 0; i < rank(); ++i) {
+    if (shape()[i] > 1 && strides()[i] == 0) return true;
+  }
+  return extent() < numel();
+}
+
+bool Tensor::is_sole_owner() const {
+  return impl_.unique() && impl_->storage.unique() && !storage().is_exposed() && !is_literal() &&
+         is_dense();
+}
+
+bool Tensor::overlaps(const Tensor& other) const {
+  // Addresses, not storages: two storages may borrow the same array.
+  return &device() == &other.device() && numel() > 0 && other.numel() > 0 &&
+         data() < other.data() + other.extent() * item_size(other.dtype()) &&
+         other.data() < data() + extent() * item_size(dtype());
+}
+
+}  // namespace sporeling

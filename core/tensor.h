@@ -1,0 +1,114 @@
+#pragma once
+
+#include <span>
+
+#include "sporeling/core/dtype.h"
+#include "sporeling/core/error.h"
+#include "sporeling/core/scalar.h"
+#include "sporeling/core/shape.h"
+#include "sporeling/core/storage.h"
+
+namespace sporeling {
+namespace detail {
+
+/// Which variable of which tape a tensor stands for. Only autograd reads or writes it.
+struct TapeMark {
+  uint64_t tape = 0;
+  int32_t variable = -1;
+  /// For a view: the variable that its base stood for when the view was marked.
+  int32_t base_variable = -1;
+};
+
+struct TensorImpl {
+  static void destroy(TensorImpl* impl) noexcept;
+
+  std::atomic<int32_t> references = 1;
+  /// How many tapes, on any thread, differentiate with respect to this very tensor.
+  std::atomic<int32_t> watchers = 0;
+  DType dtype = DType::Float32;
+  bool contiguous = true;
+  bool literal = false;
+  int64_t numel = 0;
+  int64_t offset = 0;
+  Ref<Storage> storage;
+  /// The tensor whose history changes when this view is written to.
+  Ref<TensorImpl> base;
+  TapeMark mark;
+  Shape shape;
+  Dims strides;
+};
+
+}  // namespace detail
+
+/// A strided view of a Storage. Copies of a Tensor are handles to the same tensor.
+///
+/// Strides and the offset count elements and are never negative. A default-constructed Tensor is
+/// undefined, and stands for an absent argument or gradient.
+class Tensor {
+ public:
+  Tensor() = default;
+  explicit Tensor(detail::Ref<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
+
+  /// Uninitialised and row-major.
+  static Tensor empty(Shape shape, DType dtype, Device& device = default_device());
+  /// Uninitialised, with the axes nested in memory as in `order`, outermost first.
+  static Tensor empty_in_order(Shape shape, const Dims& order, DType dtype, Device& device);
+  /// Copies row-major elements from host memory.
+  static Tensor from_host(const void* data, Shape shape, DType dtype,
+                          Device& device = default_device());
+  /// Shares host memory that stays valid while `owner` lives.
+  static Tensor borrow(void* data, Shape shape, Dims strides, DType dtype,
+                       std::shared_ptr<void> owner);
+  /// A number written in an expression. It has no say in an op's device, and none in its dtype
+  /// unless it is of a higher class (bool, integer, float).
+  static Tensor literal(Scalar value);
+
+  bool defined() const { return static_cast<bool>(impl_); }
+  const Shape& shape() const { return impl_->shape; }
+  /// The size along `axis`, which may count from the end and is not checked.
+  int64_t size(int64_t axis) const { return impl_->shape[axis < 0 ? axis + rank() : axis]; }
+  int64_t rank() const { return std::ssize(impl_->shape); }
+  int64_t numel() const { return impl_->numel; }
+  int64_t nbytes() const { return numel() * item_size(dtype()); }
+  DType dtype() const { return impl_->dtype; }
+  Device& device() const { return *impl_->storage->device; }
+  const Dims& strides() const { return impl_->strides; }
+  int64_t offset() const { return impl_->offset; }
+  /// How many elements of storage lie between the first and the last one, inclusive.
+  int64_t extent() const;
+
+  bool is_contiguous() const { return impl_->contiguous; }
+  /// Whether the elements fill their extent exactly once, in some order of the axes.
+  bool is_dense() const;
+  /// Whether several elements share an address, as after a broadcast.
+  bool repeats_elements() const;
+  bool is_literal() const { return impl_->literal; }
+  Scalar literal_value() const { return Scalar::load(data(), dtype()); }
+  /// Whether nothing else can see this memory, so that overwriting it is safe.
+  bool is_sole_owner() const;
+  bool is_same(const Tensor& other) const { return impl_.get() == other.impl_.get(); }
+  /// Whether the extents of the two tensors share memory.
+  bool overlaps(const Tensor& other) const;
+
+  /// The address of the first element, which the host may read only on the CPU.
+  template <class T = std::byte>
+  T* data() const {
+    return reinterpret_cast<T*>(static_cast<std::byte*>(storage().data) +
+                                offset() * item_size(dtype()));
+  }
+
+  /// Another layout over the same storage, unknown to any tape. `offset` counts from its start.
+  Tensor alias(Shape shape, Dims strides, int64_t offset) const;
+  Tensor alias() const { return alias(shape(), strides(), offset()); }
+
+  detail::Storage& storage() const { return *impl_->storage; }
+  const detail::Ref<detail::TensorImpl>& impl() const { return impl_; }
+
+ private:
+  detail::Ref<detail::TensorImpl> impl_;
+};
+
+using Tensors = SmallVector<Tensor, 4>;
+using TensorSpan = std::span<const Tensor>;
+
+}  // namespace sporeling
