@@ -1,0 +1,69 @@
+"""Argument checks for the data and training layers. Each returns the value that it accepted."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def rule(owner: object, text: str) -> str:
+    """Word an error for `owner`, which is a name or an object to be named by its class."""
+    return f"For '{owner if isinstance(owner, str) else type(owner).__name__}', {text}."
+
+
+def typed(owner: object, name: str, value: T, *types: type) -> T:
+    """Require an instance of one of `types`."""
+    if not isinstance(value, types):
+        wanted = " or ".join(kind.__name__ for kind in types)
+        raise TypeError(rule(owner, f"'{name}' must be {wanted}, but got {type(value).__name__}"))
+    return value
+
+
+def function(owner: object, name: str, value: T) -> T:
+    """Require something callable."""
+    if not callable(value):
+        raise TypeError(rule(owner, f"'{name}' must be callable, but got {type(value).__name__}"))
+    return value
+
+
+def number(
+    owner: object, name: str, value: Any, low: float = -math.inf, high: float = math.inf
+) -> float:
+    """Require a real number from `low` to `high`, both included."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(rule(owner, f"'{name}' must be a number, but got {type(value).__name__}"))
+    if not low <= float(value) <= high:
+        bounds = f"at least {low}" if high == math.inf else f"in [{low}, {high}]"
+        raise ValueError(rule(owner, f"'{name}' must be {bounds}, but got {value}"))
+    return float(value)
+
+
+def positive(owner: object, name: str, value: Any) -> float:
+    """Require a real number above zero."""
+    if number(owner, name, value) <= 0:
+        raise ValueError(rule(owner, f"'{name}' must be positive, but got {value}"))
+    return float(value)
+
+
+def integer(owner: object, name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
+    """Require an integer from `low` to `high`, both included."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(rule(owner, f"'{name}' must be int, but got {type(value).__name__}"))
+    number(owner, name, value, low, high)
+    return int(value)
+
+
+def one_of(owner: object, name: str, value: T, choices: Collection[Any]) -> T:
+    """Require a member of `choices`."""
+    if value not in list(choices):
+        raise ValueError(rule(owner, f"'{name}' must be one of {list(choices)}, but got {value!r}"))
+    return value
+
+
+def unset(owner: object, **options: Any) -> None:
+    """Refuse options that are not honoured, unless they were left empty."""
+    for name, value in options.items():
+        if value:
+            raise NotImplementedError(rule(owner, f"'{name}' is not supported"))

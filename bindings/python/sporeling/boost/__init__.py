@@ -1,0 +1,3 @@
+"""Gradient accumulation."""
+
+from sporeling.boost.grad_accumulation import *

@@ -1,0 +1,48 @@
+"""Adding up the gradients of several small batches before one update."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import ops
+from sporeling.common import dtype as mstype
+from sporeling.common.parameter import Parameter
+from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
+
+__all__ = ["GradientAccumulation", "gradient_accumulation_op", "gradient_clear_op"]
+
+gradient_accumulation_op = ops.MultitypeFuncGraph("gradient_accumulation_op")
+gradient_clear_op = ops.MultitypeFuncGraph("gradient_clear_op")
+
+
+@gradient_accumulation_op.register("Number", "Tensor", "Tensor")
+def _accumulate(steps: int, total: Parameter, grad: Tensor) -> Parameter:
+    total.set_data(total + grad / steps)
+    return total
+
+
+@gradient_clear_op.register("Tensor")
+def _clear(total: Parameter) -> Parameter:
+    total.set_data(ops.zeros_like(total))
+    return total
+
+
+class GradientAccumulation(Cell):
+    """Called with (loss, grads). Every `max_accumulation_step` calls, applies the mean gradients."""
+
+    def __init__(self, max_accumulation_step: int, optimizer: Any) -> None:
+        super().__init__(auto_prefix=False)
+        self._steps = check.integer(self, "max_accumulation_step", max_accumulation_step, 1)
+        self.optimizer = optimizer
+        self._totals = optimizer.parameters.clone("grad_accumulation", "zeros")
+        self._count = Parameter(Tensor(0, mstype.int32), "accumulation_step", requires_grad=False)
+
+    def construct(self, loss: Any, grads: tuple[Tensor, ...]) -> Any:
+        for total, grad in zip(self._totals, grads, strict=True):
+            _accumulate(self._steps, total, grad)
+        self._count.set_data((self._count + 1) % self._steps)
+        if not self._count:
+            self.optimizer(self._totals)
+            for total in self._totals:
+                _clear(total)
+        return loss

@@ -1,0 +1,93 @@
+"""Settings shared by every data pipeline."""
+
+import os
+import random
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sporeling import _arguments as check
+from sporeling.common import seed as _seeds
+
+_DEFAULT_SEED = 5489
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_chosen: dict[str, Any] = {}
+
+
+def set_seed(seed: int) -> None:
+    """Fix shuffling and random transforms. Also seeds `random` and NumPy's global generator."""
+    _seeds._state.data_seed = seed = check.integer("set_seed", "seed", seed, 0, 2**32 - 1)
+    random.seed(seed)
+    np.random.seed(seed)
+
+
+def get_seed() -> int:
+    """Return the seed from `set_seed` here or at the top level, or 5489 if there is none."""
+    seed = _chosen_seed()
+    return _DEFAULT_SEED if seed is None else seed
+
+
+def _chosen_seed() -> int | None:
+    return _seeds._state.data_seed
+
+
+def set_prefetch_size(size: int) -> None:
+    """Set how many finished rows (batches, after `batch`) an iterator keeps ready."""
+    _chosen["prefetch_size"] = check.integer("set_prefetch_size", "size", size, 1, 2**31 - 1)
+
+
+def get_prefetch_size() -> int:
+    """Return how many finished rows an iterator keeps ready."""
+    return _chosen.get("prefetch_size", 16)
+
+
+def set_num_parallel_workers(num: int) -> None:
+    """Set the number of workers for the stages that do not name one."""
+    _chosen["workers"] = check.integer("set_num_parallel_workers", "num", num, 1, 256)
+
+
+def get_num_parallel_workers() -> int:
+    """Return the number of workers for built-in stages that do not name one."""
+    return _chosen.get("workers", min(8, _CORES))
+
+
+def _worker_count(asked: int | None, built_in: bool) -> int:
+    """A user's function may keep state, so it runs on several workers only when asked to."""
+    if built_in:
+        return min(asked or get_num_parallel_workers(), _CORES)
+    return asked or _chosen.get("workers", 1)
+
+
+def _recorded(
+    name: str, default: bool | int
+) -> tuple[Callable[..., None], Callable[[], bool | int]]:
+    """Make the setter and getter of an option that tunes MindSpore's engine and no result."""
+
+    def setter(*args: Any, **kwargs: Any) -> None:
+        """Record an option of MindSpore's data engine. It has no effect here."""
+        value = next(iter((*args, *kwargs.values())), None)
+        _chosen[name] = check.typed(f"set_{name}", "value", value, type(default))
+
+    def getter() -> bool | int:
+        """Return the recorded value of an option of MindSpore's data engine."""
+        return _chosen.get(name, default)
+
+    return setter, getter
+
+
+set_auto_num_workers, get_auto_num_workers = _recorded("auto_num_workers", False)
+set_auto_offload, get_auto_offload = _recorded("auto_offload", False)
+set_autotune_interval, get_autotune_interval = _recorded("autotune_interval", 0)
+set_callback_timeout, get_callback_timeout = _recorded("callback_timeout", 60)
+set_enable_autotune, get_enable_autotune = _recorded("enable_autotune", False)
+set_enable_shared_mem, get_enable_shared_mem = _recorded("enable_shared_mem", True)
+set_enable_watchdog, get_enable_watchdog = _recorded("enable_watchdog", True)
+set_fast_recovery, get_fast_recovery = _recorded("fast_recovery", True)
+set_numa_enable, get_numa_enable = _recorded("numa_enable", False)
+set_monitor_sampling_interval, get_monitor_sampling_interval = _recorded(
+    "monitor_sampling_interval", 1000
+)
+set_multiprocessing_timeout_interval, get_multiprocessing_timeout_interval = _recorded(
+    "multiprocessing_timeout_interval", 300
+)

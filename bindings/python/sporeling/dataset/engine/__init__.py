@@ -1,0 +1,8 @@
+"""Datasets, samplers and iterators."""
+
+from sporeling._refused import refused_names
+from sporeling.dataset.engine.datasets import *
+from sporeling.dataset.engine.iterators import *
+from sporeling.dataset.engine.samplers import *
+
+__getattr__ = refused_names("sporeling.dataset")

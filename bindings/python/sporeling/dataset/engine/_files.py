@@ -1,0 +1,124 @@
+"""Finding and reading the files of MNIST, CIFAR and image folders."""
+
+import contextlib
+import gzip
+import math
+import os
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import numpy as np
+
+from sporeling._extras import require
+
+MAX_FILE_BYTES = 1 << 30
+_IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp")
+
+
+def damaged(path: Path, problem: object) -> RuntimeError:
+    """Make the error for a file that cannot be what its name says."""
+    return RuntimeError(f"The dataset file '{path}' is damaged or of another kind: {problem}.")
+
+
+def entries(folder: Path) -> list[Path]:
+    """List a folder by name, without what file managers, archivers and notebooks leave behind."""
+    names = sorted(os.listdir(folder), key=os.fsencode)
+    return [folder / name for name in names if not name.startswith((".", "__MACOSX"))]
+
+
+def find(folder: Path, pattern: str) -> list[Path]:
+    """Find the files whose names match `pattern`, as near the top as possible, down two folders.
+
+    A plain file stands in for its gzipped twin.
+    """
+    level = [folder]
+    for _ in range(3):
+        inside = [entry for parent in level for entry in entries(parent)]
+        found: dict[str, Path] = {}
+        for path in inside:
+            if re.fullmatch(rf"{pattern}(\.gz)?", path.name, re.IGNORECASE) and path.is_file():
+                twin = found.setdefault(re.sub(r"\.gz$|[.-]", "", path.name.lower()), path)
+                if twin.parent != path.parent:
+                    raise RuntimeError(
+                        f"The folder '{folder}' holds both '{twin}' and '{path}'. Name the folder "
+                        "of the one you mean."
+                    )
+        if found:
+            return list(found.values())
+        level = [entry for entry in inside if entry.is_dir()]
+    return []
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with open(path, "rb") as file:
+            zipped = file.peek(3).startswith(b"\x1f\x8b\x08")
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if zipped else file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise damaged(path, error) from error
+
+
+def _read_up_to(file: BinaryIO, limit: int) -> np.ndarray:
+    """Read in pieces, so that memory follows the content and not a header's claim."""
+    content = bytearray()
+    while piece := file.read(min(1 << 24, limit - len(content))):
+        content += piece
+    return np.frombuffer(content, np.uint8)
+
+
+def read_idx(path: Path, rank: int) -> np.ndarray:
+    """Read an IDX file of unsigned bytes with `rank` axes."""
+    with _opened(path) as file:
+        header = file.read(4 + 4 * rank)
+        if len(header) < 4 + 4 * rank or header[:4] != bytes([0, 0, 8, rank]):
+            raise damaged(path, f"it does not begin as an IDX file of bytes with {rank} axes")
+        shape = struct.unpack(f">{rank}I", header[4:])
+        size = math.prod(shape)
+        if not 0 < size <= MAX_FILE_BYTES:
+            raise damaged(path, f"its shape {shape} is empty or past {MAX_FILE_BYTES} bytes")
+        content = _read_up_to(file, size + 1)
+    if len(content) != size:
+        found = len(content) if len(content) < size else "more"
+        raise damaged(path, f"its shape {shape} takes {size} bytes, but it holds {found}")
+    return content.reshape(shape)
+
+
+def read_cifar(path: Path, class_counts: tuple[int, ...]) -> list[np.ndarray]:
+    """Read a CIFAR binary file as its images (N, 32, 32, 3) and a column for each kind of label."""
+    width = len(class_counts) + 3 * 32 * 32
+    with _opened(path) as file:
+        content = _read_up_to(file, MAX_FILE_BYTES + 1)
+    if not 0 < len(content) <= MAX_FILE_BYTES or len(content) % width:
+        raise damaged(path, f"it must hold whole records of {width} bytes, up to 1 GiB")
+    labels, pixels = np.split(content.reshape(-1, width), [len(class_counts)], axis=1)
+    if np.any(labels >= class_counts):
+        raise damaged(path, f"its labels must be below {class_counts}, but got {labels.max(0)}")
+    return [pixels.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), *labels.T]
+
+
+def _is_image(path: Path) -> bool:
+    if path.name.lower().endswith(_IMAGE_SUFFIXES):
+        return True
+    try:
+        require("PIL.Image", "vision").open(path).close()
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def class_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """List the files of one class, which are in its folder or else in the folders below it."""
+    inside = entries(folder)
+    files = [
+        path
+        for path in inside
+        if not path.is_dir()
+        and (path.name.lower().endswith(suffixes) if suffixes else _is_image(path))
+    ]
+    below = (path for path in inside if path.is_dir() and not path.is_symlink())
+    return files or [path for child in below for path in class_files(child, suffixes)]

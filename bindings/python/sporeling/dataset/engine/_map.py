@@ -1,0 +1,125 @@
+"""The `map` stage."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sporeling import _arguments as check
+from sporeling.dataset import _blocks, _random
+from sporeling.dataset._blocks import Block, Row
+from sporeling.dataset._workers import Job, Run, reported
+from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
+from sporeling.dataset.transforms._base import StackTransform, flattened, is_built_in, run_chain
+
+T = TypeVar("T")
+
+# Larger rows gain nothing from being stacked, and would push each other out of the cache.
+_STACKED_ROW_BYTES = 1 << 15
+
+
+def replaced(columns: list[T], positions: list[int], results: list[T]) -> list[T]:
+    """Put a stage's results in place of its inputs, or first if their numbers differ."""
+    if len(results) == len(positions):
+        new = dict(zip(positions, results, strict=True))
+        return [new.get(i, column) for i, column in enumerate(columns)]
+    return results + [column for i, column in enumerate(columns) if i not in positions]
+
+
+def _as_stack(block: Block) -> np.ndarray | None:
+    """Return a block of one column of small, like arrays as a single array."""
+    column = block[0]
+    if len(block) > 1:
+        return None
+    if isinstance(column, np.ndarray):
+        return column
+    first = column[0]
+    alike = all(
+        type(value) is np.ndarray and value.shape == first.shape and value.dtype == first.dtype
+        for value in column
+    )
+    return np.array(column) if alike and first.nbytes <= _STACKED_ROW_BYTES else None
+
+
+class MapDataset(Dataset):
+    """The result of `Dataset.map`."""
+
+    def __init__(
+        self,
+        input_dataset: Dataset,
+        operations: Any = None,
+        input_columns: Names | None = None,
+        output_columns: Names | None = None,
+        num_parallel_workers: int | None = None,
+        python_multiprocessing: bool = False,
+        cache: None = None,
+        callbacks: None = None,
+        max_rowsize: int | None = None,
+        offload: bool | None = None,
+    ) -> None:
+        super().__init__(input_dataset)
+        check.unset("map", cache=cache, callbacks=callbacks)
+        self.operations = flattened("map", operations)
+        self.input_columns = input_columns and name_list("map", "input_columns", input_columns)
+        self.output_columns = output_columns and name_list("map", "output_columns", output_columns)
+        built_in = all(map(is_built_in, self.operations))
+        workers = worker_count("map", num_parallel_workers)
+        self._job = Job(self._apply, workers, python_multiprocessing and not built_in, built_in)
+        self._segments = [
+            (stacks, list(segment))
+            for stacks, segment in itertools.groupby(self.operations, StackTransform.takes_stacks)
+        ]
+
+    def _inputs(self) -> list[str]:
+        return list(self.input_columns or super()._names()[:1])
+
+    def _outputs(self) -> list[str]:
+        return list(self.output_columns or self._inputs())
+
+    def _names(self) -> list[str]:
+        return replaced(super()._names(), self._positions(self._inputs()), self._outputs())
+
+    def _blocks(self, run: Run, epoch: int) -> Iterator[Block]:
+        assert self._job
+        self._places, self._width = self._positions(self._inputs()), len(self._outputs())
+        # Under a seed, the nth maps of two columns draw alike, which keeps a mask with its image.
+        inputs = set(self._inputs())
+        turn = sum(
+            isinstance(stage, MapDataset) and not inputs.isdisjoint(stage._outputs())
+            for stage in self.children[0]._lineage()
+        )
+        key = _random.key(run.seed, epoch, turn, _random.MAP)
+        return run.process(self._job, self.children[0]._blocks(run, epoch), epoch, key)
+
+    def _apply(self, block: Block, epoch: int, key: int, position: int) -> Block:
+        inputs = columns = [block[i] for i in self._places]
+        failing: list[Any] = []
+        with reported("map", failing):
+            for index, (stacks, operations) in enumerate(self._segments):
+                if stacks and (stack := _as_stack(columns)) is not None:
+                    for operation in operations:
+                        stack = operation._apply_stack(stack)
+                    columns = [stack]
+                    continue
+                finish = _blocks.to_value if index == len(self._segments) - 1 else _kept
+                results = []
+                for i, row in enumerate(_blocks.rows([columns])):
+                    failing[:] = [column[i] for column in inputs]
+                    _random.enter_row(key + index, position + i)
+                    results.append(_through(operations, row, finish))
+                failing.clear()
+                columns = _blocks.from_rows(results)
+            if len(columns) != self._width:
+                raise ValueError(
+                    f"there are {self._width} output columns, but got {len(columns)} values"
+                )
+        return replaced(block, self._places, columns)
+
+
+def _kept(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _through(operations: list[Any], row: Row, finish: Callable[[Any], Any]) -> Row:
+    return [finish(value) for value in run_chain(operations, tuple(row))]

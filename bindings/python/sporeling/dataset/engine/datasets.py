@@ -1,0 +1,72 @@
+"""Every dataset class."""
+
+from sporeling._refused import refused_names
+from sporeling.dataset.engine._base import Dataset
+from sporeling.dataset.engine._batch import (
+    BatchDataset,
+    BatchInfo,
+    BucketBatchByLengthDataset,
+    PaddedBatchDataset,
+)
+from sporeling.dataset.engine._map import MapDataset
+from sporeling.dataset.engine._source import MappableDataset
+from sporeling.dataset.engine._stages import (
+    ConcatDataset,
+    FilterDataset,
+    ProjectDataset,
+    RenameDataset,
+    RepeatDataset,
+    ShuffleDataset,
+    SkipDataset,
+    TakeDataset,
+    ZipDataset,
+)
+from sporeling.dataset.engine.datasets_user_defined import (
+    GeneratorDataset,
+    NumpySlicesDataset,
+    PaddedDataset,
+)
+from sporeling.dataset.engine.datasets_vision import (
+    Cifar10Dataset,
+    Cifar100Dataset,
+    FashionMnistDataset,
+    ImageFolderDataset,
+    KMnistDataset,
+    MnistDataset,
+)
+
+__all__ = [
+    "BatchDataset",
+    "BatchInfo",
+    "BucketBatchByLengthDataset",
+    "Cifar10Dataset",
+    "Cifar100Dataset",
+    "ConcatDataset",
+    "Dataset",
+    "FashionMnistDataset",
+    "FilterDataset",
+    "GeneratorDataset",
+    "ImageFolderDataset",
+    "KMnistDataset",
+    "MapDataset",
+    "MappableDataset",
+    "MnistDataset",
+    "NumpySlicesDataset",
+    "PaddedBatchDataset",
+    "PaddedDataset",
+    "ProjectDataset",
+    "RenameDataset",
+    "RepeatDataset",
+    "ShuffleDataset",
+    "SkipDataset",
+    "TakeDataset",
+    "ZipDataset",
+    "zip",
+]
+
+__getattr__ = refused_names("sporeling.dataset")
+
+
+def zip(datasets: tuple[Dataset, ...]) -> ZipDataset:
+    """Put datasets side by side, as far as the shortest goes. Their column names must differ."""
+    return ZipDataset(datasets)

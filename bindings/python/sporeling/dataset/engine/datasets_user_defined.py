@@ -1,0 +1,203 @@
+"""Sources made from Python objects."""
+
+import copy
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from typing import Any
+
+import numpy as np
+
+from sporeling import _arguments as check
+from sporeling.common.dtype import dtype_to_nptype
+from sporeling.dataset import _blocks, _random
+from sporeling.dataset._blocks import Block, Row
+from sporeling.dataset._workers import Job, Pace, Run, reported
+from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
+from sporeling.dataset.engine._batch import stack
+from sporeling.dataset.engine._source import ArraySource, MappableDataset
+from sporeling.dataset.engine.samplers import select_sampler
+
+
+class GeneratorDataset(MappableDataset):
+    """Rows from a Python object: one with `__getitem__` and `__len__`, an iterable, or a function.
+
+    Only the first kind can be shuffled, sampled, sharded or read by several workers. Those are
+    processes unless `python_multiprocessing` is False. `batch_sampler` gives the indices of each
+    batch, and `collate_fn` may join its samples.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        column_names: Names | None = None,
+        column_types: Sequence[Any] | None = None,
+        schema: None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        python_multiprocessing: bool = True,
+        max_rowsize: int | None = None,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+    ) -> None:
+        check.unset(self, schema=schema)
+        if column_names is None:
+            raise ValueError(check.rule(self, "'column_names' must be given"))
+        self._indexed = hasattr(source, "__getitem__") and isinstance(source, Sized)
+        if not (callable(source) or isinstance(source, Iterable) or hasattr(source, "__getitem__")):
+            raise TypeError(
+                check.rule(self, f"'source' must be iterable or callable, but got {source!r}")
+            )
+        if not self._indexed and any(x is not None for x in (sampler, batch_sampler, num_shards)):
+            raise ValueError(
+                check.rule(self, "samplers and shards need a source with __getitem__ and __len__")
+            )
+        if batch_sampler is None and collate_fn is not None:
+            raise ValueError(check.rule(self, "'collate_fn' needs a 'batch_sampler'"))
+        if batch_sampler is not None and (shuffle or sampler or num_samples or num_shards):
+            raise ValueError(check.rule(self, "'batch_sampler' excludes other ways of sampling"))
+        workers = worker_count(self, num_parallel_workers) if self._indexed else 1
+        super().__init__(
+            name_list(self, "column_names", column_names),
+            select_sampler(num_samples, sampler, shuffle, num_shards, shard_id),
+            Job(self._read, workers, python_multiprocessing),
+        )
+        self.source = source
+        self._may_be_endless = not isinstance(source, Sized)
+        self._types = column_types and [np.dtype(dtype_to_nptype(kind)) for kind in column_types]
+        self._batches = list(batch_sampler) if _runs_once(batch_sampler) else batch_sampler
+        self._collate = collate_fn
+        # A generator object cannot start again, so its rows are kept for the later epochs.
+        self._kept = itertools.tee(map(self._row, source), 1)[0] if _runs_once(source) else None
+
+    def _row(self, result: Any) -> Row:
+        row = _blocks.to_row(result, len(self.column_names))
+        if self._types and (found := [value.dtype for value in row]) != self._types:
+            raise TypeError(f"'column_types' are {self._types}, but got {found}")
+        return row
+
+    def _rows(self) -> int:
+        return len(self.source)
+
+    def _read(self, block: Block, epoch: int, key: int, position: int) -> Block:
+        rows = []
+        with reported("GeneratorDataset"):
+            for offset, index in enumerate(block[0]):
+                _random.enter_row(key, position + offset)
+                if self._batches is None:
+                    rows.append(self._row(self.source[int(index)]))
+                else:
+                    rows.append(self._read_batch(index))
+        return _blocks.from_rows(rows)
+
+    def _read_batch(self, indices: Sequence[int]) -> Row:
+        samples = (self.source[int(index)] for index in indices)
+        if self._collate:
+            return self._row(self._collate(list(samples)))
+        columns = _blocks.from_rows(map(self._row, samples))
+        return [stack(name, [rows]) for name, rows in zip(self.column_names, columns, strict=True)]
+
+    def _blocks(self, run: Run, epoch: int) -> Iterator[Block]:
+        assert self._job
+        if self._batches is not None:
+            batches: Iterator[Block] = ([[list(indices)]] for indices in self._batches)
+            return run.process(self._job, batches, epoch, _random.key(run.seed, epoch, 0, _random.STAGE))
+        if self._indexed:
+            return super()._blocks(run, epoch)
+        return self._in_order(run, _random.key(run.seed, epoch, 0, _random.STAGE))
+
+    def _in_order(self, run: Run, key: int) -> Iterator[Block]:
+        def read() -> Iterator[Row]:
+            _random.enter_row(key, 0)
+            if self._kept is not None:
+                rows: Iterator[Row] = map(copy.deepcopy, copy.copy(self._kept))
+            else:
+                source = self.source
+                starts = callable(source) and not isinstance(source, Iterable)
+                rows = map(self._row, source() if starts else source)
+            for position, row in enumerate(itertools.islice(rows, limit), 1):
+                yield row
+                _random.enter_row(key, position)
+
+        limit = self.sampler.num_samples or None
+        rows, pace = read(), Pace()
+        while True:
+            run.check()
+            start = time.perf_counter()
+            with reported("GeneratorDataset"):
+                block = _blocks.from_rows(itertools.islice(rows, pace.rows))
+            if not block:
+                return
+            yield pace.observe(block, time.perf_counter() - start)
+
+    def _size(self) -> int:
+        if self._batches is not None:
+            batches = self._batches
+            return len(batches) if isinstance(batches, Sized) else sum(1 for _ in batches)
+        if self._indexed:
+            return super()._size()
+        if isinstance(self.source, Sized):
+            return len(range(len(self.source))[: self.sampler.num_samples or None])
+        return self._count()
+
+    def _subset(self, positions: np.ndarray) -> Dataset:
+        by_index = self._indexed and self._batches is None
+        return super()._subset(positions) if by_index else Dataset._subset(self, positions)
+
+    def use_sampler(self, new_sampler: Any) -> None:
+        """Replace the sampler of a source that has `__getitem__` and `__len__`."""
+        if not self._indexed or self._batches is not None:
+            raise ValueError(check.rule(self, "this source is not read through a sampler"))
+        super().use_sampler(new_sampler)
+
+
+def _runs_once(source: Any) -> bool:
+    return isinstance(source, Iterator) and type(source).__module__ in ("builtins", "itertools")
+
+
+class NumpySlicesDataset(ArraySource):
+    """Rows along the first axis of an array, or of each array in a tuple or dict."""
+
+    def __init__(
+        self,
+        data: Any,
+        column_names: Names | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+    ) -> None:
+        worker_count(self, num_parallel_workers)
+        if not isinstance(data, dict):
+            parts = data if isinstance(data, tuple) else (data,)
+            data = {f"column_{i}": part for i, part in enumerate(parts)}
+        names = name_list(self, "column_names", column_names or list(data))
+        super().__init__(names, select_sampler(num_samples, sampler, shuffle, num_shards, shard_id))
+        self._arrays = [
+            part if isinstance(part, np.ndarray) and part.dtype != object else _blocks.to_value(part)
+            for part in data.values()
+        ]
+        shapes = [array.shape for array in self._arrays]
+        lengths = {shape[:1] for shape in shapes}
+        if len(names) != len(shapes) or len(lengths) != 1 or lengths & {(), (0,)}:
+            raise ValueError(
+                f"For 'NumpySlicesDataset', the columns {names} need one array each, of one "
+                f"positive length, but got the shapes {shapes}."
+            )
+
+
+class PaddedDataset(GeneratorDataset):
+    """Rows given as a list of dicts, to fill up another dataset so that its shards are equal."""
+
+    def __init__(self, padded_samples: list[dict[str, Any]]) -> None:
+        if not check.typed(self, "padded_samples", padded_samples, list):
+            raise ValueError(check.rule(self, "'padded_samples' must not be empty"))
+        names = list(check.typed(self, "padded_samples", padded_samples[0], dict))
+        rows = [tuple(sample[name] for name in names) for sample in padded_samples]
+        super().__init__(rows, names, shuffle=False)

@@ -1,0 +1,208 @@
+"""Sources that read image datasets from files."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sporeling import _arguments as check
+from sporeling.dataset._blocks import Block, FileBytes
+from sporeling.dataset._workers import Job, reported
+from sporeling.dataset.engine import _files
+from sporeling.dataset.engine._base import worker_count
+from sporeling.dataset.engine._source import ArraySource, MappableDataset
+from sporeling.dataset.engine.samplers import select_sampler
+from sporeling.dataset.vision import Decode
+
+
+def _folder(owner: object, dataset_dir: str | os.PathLike[str]) -> Path:
+    folder = Path(check.typed(owner, "dataset_dir", dataset_dir, str, os.PathLike)).absolute()
+    if not folder.is_dir():
+        raise ValueError(check.rule(owner, f"'{dataset_dir}' does not exist or is not a folder"))
+    return folder
+
+
+class _PackedImages(ArraySource):
+    """Images and labels in a few files, which are read whole at first use."""
+
+    _columns: ClassVar = ["image", "label"]
+    # For each usage, a pattern for the names of its files
+    _patterns: ClassVar[dict[str, str]]
+    _example: ClassVar[str]
+
+    def __init__(
+        self,
+        dataset_dir: str,
+        usage: str | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: None = None,
+    ) -> None:
+        check.unset(self, cache=cache)
+        worker_count(self, num_parallel_workers)
+        chosen = select_sampler(num_samples, sampler, shuffle, num_shards, shard_id)
+        super().__init__(list(self._columns), chosen)
+        self._folder, self.dataset_dir = _folder(self, dataset_dir), dataset_dir
+        self.usage = check.one_of(self, "usage", usage or "all", ["train", "test", "all"])
+
+    def _read_file(self, path: Path) -> list[np.ndarray]:
+        raise NotImplementedError
+
+    @functools.cached_property
+    def _arrays(self) -> list[np.ndarray]:
+        paths = [
+            path
+            for usage, pattern in self._patterns.items()
+            if self.usage in (usage, "all")
+            for path in _files.find(self._folder, pattern)
+        ]
+        if not paths:
+            raise RuntimeError(
+                f"For '{type(self).__name__}', '{self._folder}' has no files for the usage "
+                f"'{self.usage}'. It must hold {self._example}, gzipped or not, out of any archive."
+            )
+        images, *labels = zip(*map(self._read_file, paths), strict=True)
+        for path, part in zip(paths, images, strict=True):
+            if part.shape[1:] != images[0].shape[1:]:
+                raise _files.damaged(path, f"its images differ in size from those of '{paths[0]}'")
+        joined = np.ascontiguousarray(np.concatenate(images))
+        return [joined, *(np.concatenate(parts).astype(np.uint32) for parts in labels)]
+
+    def _labels(self) -> np.ndarray:
+        return self._arrays[-1]
+
+
+class MnistDataset(_PackedImages):
+    """MNIST's IDX files, as the columns `image` (uint8, 28 x 28 x 1) and `label` (uint32)."""
+
+    _patterns: ClassVar = {
+        "test": r"t10k-images[.-]idx3-ubyte",
+        "train": r"train-images[.-]idx3-ubyte",
+    }
+    _example = "files such as train-images-idx3-ubyte and train-labels-idx1-ubyte"
+
+    def _read_file(self, path: Path) -> list[np.ndarray]:
+        name = f"{path.name.partition('-')[0]}-labels"
+        pattern = rf"{name}[.-]idx1-ubyte"
+        found = _files.find(path.parent, pattern) or _files.find(self._folder, pattern)
+        if not found:
+            raise RuntimeError(check.rule(self, f"'{path}' has no {name}-idx1-ubyte beside it"))
+        images, labels = _files.read_idx(path, 3), _files.read_idx(found[0], 1)
+        if len(images) != len(labels):
+            raise _files.damaged(found[0], f"it has {len(labels)} labels for {len(images)} images")
+        return [images[..., None], labels]
+
+
+class FashionMnistDataset(MnistDataset):
+    """Fashion-MNIST, whose files and columns are like MNIST's."""
+
+
+class KMnistDataset(MnistDataset):
+    """Kuzushiji-MNIST, whose files and columns are like MNIST's."""
+
+
+class Cifar10Dataset(_PackedImages):
+    """CIFAR-10's binary files, as the columns `image` (uint8, 32 x 32 x 3) and `label` (uint32)."""
+
+    _patterns: ClassVar = {"train": r"data_batch_\d+\.bin", "test": r"test_batch\.bin"}
+    _example = "the binary version (data_batch_1.bin, test_batch.bin), not the pickled Python one"
+
+    def _read_file(self, path: Path) -> list[np.ndarray]:
+        return _files.read_cifar(path, (10,))
+
+
+class Cifar100Dataset(_PackedImages):
+    """CIFAR-100's binary files, as the columns `image`, `coarse_label` and `fine_label`."""
+
+    _columns: ClassVar = ["image", "coarse_label", "fine_label"]
+    _patterns: ClassVar = {"test": r"test\.bin", "train": r"train\.bin"}
+    _example = "the binary version (train.bin, test.bin), not the pickled Python one"
+
+    def _read_file(self, path: Path) -> list[np.ndarray]:
+        return _files.read_cifar(path, (20, 100))
+
+
+class ImageFolderDataset(MappableDataset):
+    """A folder of images for each class, as the columns `image` and `label` (int32).
+
+    `image` is the file's bytes, or RGB pixels with `decode`. Classes are numbered in the order of
+    their names, unless `class_indexing` selects and numbers them. `decrypt(path)` may stand in
+    for reading a file.
+    """
+
+    def __init__(
+        self,
+        dataset_dir: str,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        extensions: list[str] | None = None,
+        class_indexing: dict[str, int] | None = None,
+        decode: bool = False,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: None = None,
+        decrypt: Callable[[str], bytes] | None = None,
+    ) -> None:
+        check.unset(self, cache=cache)
+        super().__init__(
+            ["image", "label"],
+            select_sampler(num_samples, sampler, shuffle, num_shards, shard_id),
+            Job(self._read, worker_count(self, num_parallel_workers), built_in=decrypt is None),
+        )
+        self._folder, self.dataset_dir = _folder(self, dataset_dir), dataset_dir
+        self.extensions = check.typed(self, "extensions", extensions or [], list, tuple)
+        self.class_indexing = check.typed(self, "class_indexing", class_indexing or {}, dict)
+        self.decode = check.typed(self, "decode", decode, bool)
+        self.decrypt = decrypt
+
+    def get_class_indexing(self) -> dict[str, int]:
+        """Return the label of each class name."""
+        names = [path.name for path in _files.entries(self._folder) if path.is_dir()]
+        if not self.class_indexing:
+            return {name: label for label, name in enumerate(names)}
+        return {name: self.class_indexing[name] for name in names if name in self.class_indexing}
+
+    def num_classes(self) -> int:
+        """Return the number of classes."""
+        return len(self.class_indexing or self.get_class_indexing())
+
+    @functools.cached_property
+    def _listing(self) -> tuple[list[str], np.ndarray]:
+        suffixes = tuple(suffix.lower() for suffix in self.extensions)
+        found = [
+            (str(path), label)
+            for name, label in self.get_class_indexing().items()
+            for path in _files.class_files(self._folder / name, suffixes)
+        ]
+        if not found:
+            raise RuntimeError(
+                f"For 'ImageFolderDataset', '{self._folder}' must hold a folder of images for each "
+                "class, but none was found. Pass 'extensions' to read files of another kind."
+            )
+        return [path for path, _ in found], np.array([label for _, label in found], np.int32)
+
+    def _rows(self) -> int:
+        return len(self._labels())
+
+    def _labels(self) -> np.ndarray:
+        return self._listing[1]
+
+    def _read(self, block: Block, epoch: int, key: int, position: int) -> Block:
+        paths, labels = self._listing
+        return [[self._image(paths[index]) for index in block[0]], labels[block[0]]]
+
+    def _image(self, path: str) -> np.ndarray:
+        with reported("ImageFolderDataset", [FileBytes.named(np.empty(0), path)]):
+            data = self.decrypt(path) if self.decrypt else Path(path).read_bytes()
+            if self.decode:
+                return Decode()(data)
+            return FileBytes.named(np.frombuffer(bytearray(data), np.uint8), path)

@@ -1,0 +1,274 @@
+"""Samplers: which rows of a source are read in an epoch, and in what order."""
+
+import enum
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sporeling import _arguments as check
+
+__all__ = [
+    "DistributedSampler",
+    "IterSampler",
+    "PKSampler",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "Shuffle",
+    "SubsetRandomSampler",
+    "SubsetSampler",
+    "WeightedRandomSampler",
+]
+
+
+class Shuffle(str, enum.Enum):
+    """How to shuffle. Every mode but FALSE shuffles all the rows."""
+
+    FALSE = "false"
+    ADAPTIVE = "adaptive"
+    GLOBAL = "global"
+    PARTIAL = "partial"
+    FILES = "files"
+    INFILE = "infile"
+
+
+@dataclass
+class _Draw:
+    """What a sampler may use in one epoch."""
+
+    rows: int
+    labels: np.ndarray | None
+    random: np.random.Generator
+    # The same in every process, with or without a seed.
+    common_random: np.random.Generator
+
+
+def _is_on(owner: object, shuffle: Any) -> bool:
+    return check.typed(owner, "shuffle", shuffle, bool, Shuffle) not in (False, Shuffle.FALSE)
+
+
+def _index_array(owner: object, indices: Iterable[Any]) -> np.ndarray:
+    array = np.array(list(indices))
+    if array.size and (array.ndim != 1 or array.dtype.kind not in "iu"):
+        raise TypeError(
+            check.rule(owner, f"the indices must be integers, but got {array.dtype} {array.shape}")
+        )
+    return array.astype(np.int64)
+
+
+class Sampler:
+    """The base of samplers. A subclass gives `__iter__`, and may read `self.dataset_size` there."""
+
+    dataset_size = 0
+    num_samples: int | None = None
+    child_sampler: "Sampler | None" = None
+
+    def __init__(self, num_samples: int | None = None) -> None:
+        if num_samples is not None:
+            self.num_samples = check.integer(self, "num_samples", num_samples)
+
+    def __iter__(self) -> Iterator[int]:
+        raise NotImplementedError(check.rule(self, "only your own samplers can be iterated"))
+
+    def add_child(self, sampler: "Sampler") -> None:
+        """Sample from what `sampler` chooses, in place of the whole source."""
+        if self.child_sampler is not None:
+            raise RuntimeError(check.rule(self, "there is a child sampler already"))
+        self.child_sampler = check.typed(self, "sampler", sampler, Sampler)
+
+    def get_child(self) -> "Sampler | None":
+        """Return the sampler that this one samples from."""
+        return self.child_sampler
+
+    def get_num_samples(self) -> int | None:
+        """Return the limit on the number of samples."""
+        return self.num_samples
+
+    def reset(self) -> None:
+        """Called after each epoch's indices have been drawn."""
+
+    def _choose(self, draw: _Draw) -> np.ndarray:
+        self.dataset_size = draw.rows
+        return _index_array(self, iter(self))
+
+    def _sample(self, draw: _Draw) -> np.ndarray:
+        """Return one epoch's indices into the source."""
+        pool = None
+        if self.child_sampler is not None:
+            pool = self.child_sampler._sample(draw)
+            labels = None if draw.labels is None else draw.labels[pool]
+            draw = replace(draw, rows=len(pool), labels=labels)
+        indices = self._choose(draw)[: self.num_samples or None]
+        if len(wrong := indices[(indices < 0) | (indices >= draw.rows)]):
+            raise RuntimeError(
+                check.rule(self, f"the indices must be in [0, {draw.rows}), but got {wrong[0]}")
+            )
+        return indices if pool is None else pool[indices]
+
+
+class IterSampler(Sampler):
+    """Reads the indices that an iterable gives in each epoch."""
+
+    def __init__(self, sampler: Iterable[int], num_samples: int | None = None) -> None:
+        super().__init__(num_samples)
+        check.typed(self, "sampler", sampler, Iterable)
+        once = type(sampler).__module__ == "builtins" and isinstance(sampler, Iterator)
+        self.sampler = list(sampler) if once else sampler
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.sampler)
+
+
+class SequentialSampler(Sampler):
+    """Reads the rows in order from `start_index`."""
+
+    def __init__(self, start_index: int | None = None, num_samples: int | None = None) -> None:
+        super().__init__(num_samples)
+        self.start_index = check.integer(self, "start_index", start_index or 0)
+
+    def _choose(self, draw: _Draw) -> np.ndarray:
+        return np.arange(self.start_index, draw.rows)
+
+
+class RandomSampler(Sampler):
+    """Reads the rows in a new random order in each epoch."""
+
+    def __init__(
+        self,
+        replacement: bool = False,
+        num_samples: int | None = None,
+        shuffle: Shuffle = Shuffle.GLOBAL,
+    ) -> None:
+        super().__init__(num_samples)
+        self.replacement = check.typed(self, "replacement", replacement, bool)
+        self.shuffle = _is_on(self, shuffle)
+
+    def _choose(self, draw: _Draw) -> np.ndarray:
+        if not self.shuffle:
+            return np.arange(draw.rows)
+        return draw.random.choice(draw.rows, draw.rows, self.replacement)
+
+
+class SubsetSampler(Sampler):
+    """Reads the rows at `indices`, in that order."""
+
+    def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
+        super().__init__(num_samples)
+        self.indices = _index_array(self, indices if isinstance(indices, Iterable) else [indices])
+
+    def _choose(self, draw: _Draw) -> np.ndarray:
+        return self.indices
+
+
+class SubsetRandomSampler(SubsetSampler):
+    """Reads the rows at `indices`, in a new random order in each epoch."""
+
+    def _choose(self, draw: _Draw) -> np.ndarray:
+        return draw.random.permutation(self.indices)
+
+
+class WeightedRandomSampler(Sampler):
+    """Draws rows with probabilities in proportion to `weights`."""
+
+    def __init__(
+        self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True
+    ) -> None:
+        super().__init__(num_samples)
+        self.weights = np.array(weights, np.float64).ravel()
+        if not (np.all(self.weights >= 0) and 0 < self.weights.sum() < np.inf):
+            raise ValueError(check.rule(self, "'weights' must be non-negative with a positive sum"))
+        self.replacement = check.typed(self, "replacement", replacement, bool)
+
+    def _choose(self, draw: _Draw) -> np.ndarray:
+        count = draw.rows if self.replacement else int(np.count_nonzero(self.weights))
+        shares = self.weights / self.weights.sum()
+        return draw.random.choice(len(shares), count, self.replacement, shares)
+
+
+class DistributedSampler(Sampler):
+    """Reads every `num_shards`th row. Shorter shards are filled up from the start.
+
+    With an `offset` of 0 or more they are not filled up, and the first row goes to that shard.
+    """
+
+    def __init__(
+        self,
+        num_shards: int,
+        shard_id: int,
+        shuffle: bool = True,
+        num_samples: int | None = None,
+        offset: int = -1,
+    ) -> None:
+        super().__init__(num_samples)
+        self.num_shards = check.integer(self, "num_shards", num_shards, 1)
+        self.shard_id = check.integer(self, "shard_id", shard_id, 0, num_shards - 1)
+        self.shuffle = _is_on(self, shuffle)
+        self.offset = check.integer(self, "offset", offset, -1, num_shards)
+
+    def set_offset(self, offset: int) -> "DistributedSampler":
+        """Set the shard that takes the first row."""
+        self.offset = check.integer(self, "offset", offset, -1, self.num_shards)
+        return self
+
+    def _choose(self, draw: _Draw) -> np.ndarray:
+        order = draw.common_random.permutation(draw.rows) if self.shuffle else np.arange(draw.rows)
+        if self.offset >= 0:
+            return order[(self.shard_id - self.offset) % self.num_shards :: self.num_shards]
+        filled = np.resize(order, draw.rows + -draw.rows % self.num_shards)
+        return filled[self.shard_id :: self.num_shards]
+
+
+class PKSampler(Sampler):
+    """Reads `num_val` rows of each class, from a source that has labels."""
+
+    def __init__(
+        self,
+        num_val: int,
+        num_class: None = None,
+        shuffle: bool = False,
+        class_column: str = "label",
+        num_samples: int | None = None,
+    ) -> None:
+        super().__init__(num_samples)
+        check.unset(self, num_class=num_class)
+        check.one_of(self, "class_column", class_column, ["label"])
+        self.num_val = check.integer(self, "num_val", num_val, 1)
+        self.shuffle = _is_on(self, shuffle)
+
+    def _choose(self, draw: _Draw) -> np.ndarray:
+        if draw.labels is None:
+            raise RuntimeError(check.rule(self, "the source must be an image dataset with labels"))
+        classes = np.unique(draw.labels)
+        members = [
+            np.flatnonzero(draw.labels == label)
+            for label in (draw.random.permutation(classes) if self.shuffle else classes)
+        ]
+        return np.concatenate(
+            [draw.random.choice(rows, self.num_val, len(rows) < self.num_val) for rows in members]
+        )
+
+
+def select_sampler(
+    num_samples: int | None,
+    input_sampler: Any,
+    shuffle: bool | None,
+    num_shards: int | None,
+    shard_id: int | None,
+) -> Sampler:
+    """Turn the sampling arguments of a source into one sampler."""
+    if (num_shards is None) != (shard_id is None):
+        raise ValueError(check.rule("Dataset", "'num_shards' and 'shard_id' go together"))
+    if input_sampler is None:
+        shuffle = shuffle is None or _is_on("Dataset", shuffle)
+        if num_shards is not None and shard_id is not None:
+            return DistributedSampler(num_shards, shard_id, shuffle, num_samples)
+        return RandomSampler(False, num_samples) if shuffle else SequentialSampler(0, num_samples)
+    if num_shards is not None or (isinstance(input_sampler, Sampler) and num_samples is not None):
+        raise ValueError(
+            check.rule("Dataset", "'sampler' excludes 'num_samples', 'num_shards' and 'shard_id'")
+        )
+    if isinstance(input_sampler, Sampler):
+        return input_sampler
+    return IterSampler(input_sampler, num_samples)

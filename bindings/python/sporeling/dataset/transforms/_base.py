@@ -1,0 +1,128 @@
+"""What built-in transforms share, and how a list of transforms is run."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sporeling import _arguments as check
+from sporeling.common import dtype as mstype
+
+
+def is_pil(value: Any) -> bool:
+    """Tell a Pillow image, without importing Pillow."""
+    module = sys.modules.get("PIL.Image")
+    return module is not None and isinstance(value, getattr(module, "Image", ()))
+
+
+def as_array(value: Any) -> np.ndarray:
+    """View a Tensor, an image, a list or a number as an array."""
+    if is_pil(value):
+        return np.array(value)
+    return np.asarray(value.asnumpy() if hasattr(value, "asnumpy") else value)
+
+
+def numpy_type(owner: object, kind: Any) -> np.dtype:
+    """Accept a dtype of ours or of NumPy's."""
+    if kind is None:
+        raise TypeError(check.rule(owner, "the dtype must be given, but got None"))
+    return np.dtype(mstype.dtype_to_nptype(kind) if isinstance(kind, mstype.Type) else kind)
+
+
+def padded_to(array: np.ndarray, shape: Sequence[int], fill: Any) -> np.ndarray:
+    """Pad or cut the end of each axis. A `fill` of None is zero or the empty string."""
+    text = array.dtype.kind in "SU"
+    filler = np.array(fill or "", array.dtype.kind) if text else np.array(fill or 0, array.dtype)
+    result = np.full(shape, filler, np.result_type(array, filler))
+    shared = (*map(slice, map(min, array.shape, shape)), ...)
+    result[shared] = array[shared]
+    return result
+
+
+class Transform:
+    """A built-in transform. It is called with the values of one row."""
+
+    # The transforms that this one calls
+    transforms: Sequence[Any] = ()
+
+    def __call__(self, *inputs: Any) -> Any:
+        raise NotImplementedError
+
+    def _error(self, text: str) -> RuntimeError:
+        return RuntimeError(check.rule(self, text))
+
+    def device(self, device_target: str = "CPU") -> "Transform":
+        """Accept a device for the transform. Transforms run on the CPU, whichever is named."""
+        check.one_of(self, "device_target", device_target, ["CPU", "Ascend"])
+        return self
+
+
+class StackTransform(Transform):
+    """A transform that treats many rows at once, exactly as it would each alone."""
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        """Transform each entry along the first axis."""
+        raise NotImplementedError
+
+    def __call__(self, *inputs: Any) -> Any:
+        if len(inputs) != 1:
+            raise self._error(f"the input must be one column, but got {len(inputs)}")
+        return self._apply_stack(as_array(inputs[0])[None])[0, ...]
+
+    @staticmethod
+    def takes_stacks(operation: Any) -> bool:
+        """Tell whether `_apply_stack` may stand in for calling `operation`."""
+        return isinstance(operation, StackTransform) and is_built_in(operation)
+
+
+def is_built_in(operation: Any) -> bool:
+    """Tell whether `operation` runs no code of the user's."""
+    ours = isinstance(operation, Transform) and type(operation).__module__.startswith("sporeling.")
+    return ours and all(map(is_built_in, operation.transforms))
+
+
+def callables(owner: object, operations: Any) -> list[Callable[..., Any]]:
+    """Accept a list of one or more transforms."""
+    if not check.typed(owner, "transforms", operations, list, tuple):
+        raise ValueError(check.rule(owner, "the list of transforms must not be empty"))
+    return [check.function(owner, "transforms", operation) for operation in operations]
+
+
+def run_chain(operations: Sequence[Any], inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Feed each transform what the one before returned. A tuple is several columns."""
+    for operation in operations:
+        result = operation(*inputs)
+        inputs = result if isinstance(result, tuple) else (result,)
+    return inputs
+
+
+def unwrapped(outputs: tuple[Any, ...]) -> Any:
+    """Return a lone output bare."""
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+class Compose(Transform):
+    """Applies `transforms` in turn.
+
+    As in MindSpore, a chain that handles Pillow images returns a tuple even for one output.
+    """
+
+    def __init__(self, transforms: Sequence[Any]) -> None:
+        self.transforms = callables(self, transforms)
+
+    def __call__(self, *inputs: Any) -> Any:
+        saw_pil = any(map(is_pil, inputs))
+        for transform in self.transforms:
+            inputs = run_chain([transform], inputs)
+            saw_pil = saw_pil or any(map(is_pil, inputs))
+        return inputs if saw_pil else unwrapped(inputs)
+
+
+def flattened(owner: object, operations: Any) -> list[Any]:
+    """Accept one transform or a list, and open up the `Compose`s in it."""
+    result = []
+    for item in callables(owner, operations if isinstance(operations, list) else [operations]):
+        opens = isinstance(item, Compose) and type(item).__module__.startswith("sporeling.")
+        result += flattened(owner, list(item.transforms)) if opens else [item]
+    return result

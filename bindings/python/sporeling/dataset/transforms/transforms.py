@@ -1,0 +1,204 @@
+"""Transforms for columns of any kind."""
+
+import enum
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sporeling import _arguments as check
+from sporeling.dataset._random import stream
+from sporeling.dataset.transforms._base import (
+    Compose,
+    StackTransform,
+    Transform,
+    as_array,
+    callables,
+    numpy_type,
+    padded_to,
+    run_chain,
+    unwrapped,
+)
+
+__all__ = [
+    "Compose",
+    "Concatenate",
+    "Duplicate",
+    "Fill",
+    "Mask",
+    "OneHot",
+    "PadEnd",
+    "RandomApply",
+    "RandomChoice",
+    "RandomOrder",
+    "Relational",
+    "Slice",
+    "TypeCast",
+    "Unique",
+]
+
+
+class Relational(enum.IntEnum):
+    """The comparisons of `Mask`."""
+
+    EQ = 0
+    NE = 1
+    GT = 2
+    GE = 3
+    LT = 4
+    LE = 5
+
+
+class RandomApply(Transform):
+    """Applies all of `transforms` with probability `prob`, and otherwise none."""
+
+    def __init__(self, transforms: Sequence[Any], prob: float = 0.5) -> None:
+        self.transforms = callables(self, transforms)
+        self.prob = check.number(self, "prob", prob, 0, 1)
+
+    def __call__(self, *inputs: Any) -> Any:
+        return unwrapped(run_chain(self.transforms if stream().random() < self.prob else [], inputs))
+
+
+class RandomChoice(Transform):
+    """Applies one of `transforms`, chosen at random."""
+
+    def __init__(self, transforms: Sequence[Any]) -> None:
+        self.transforms = callables(self, transforms)
+
+    def __call__(self, *inputs: Any) -> Any:
+        return unwrapped(run_chain([stream().choice(self.transforms)], inputs))
+
+
+class RandomOrder(Transform):
+    """Applies all of `transforms`, in a random order."""
+
+    def __init__(self, transforms: Sequence[Any]) -> None:
+        self.transforms = callables(self, transforms)
+
+    def __call__(self, *inputs: Any) -> Any:
+        return unwrapped(run_chain(stream().sample(self.transforms, len(self.transforms)), inputs))
+
+
+class TypeCast(StackTransform):
+    """Converts to `data_type`."""
+
+    def __init__(self, data_type: Any) -> None:
+        self.data_type = numpy_type(self, data_type)
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        return stack.astype(self.data_type)
+
+
+class OneHot(StackTransform):
+    """Turns a label, or a vector of labels, into rows of `num_classes` with a 1 at the label.
+
+    `smoothing_rate` is the share that is spread evenly over all the classes.
+    """
+
+    def __init__(self, num_classes: int, smoothing_rate: float = 0.0) -> None:
+        self.num_classes = check.integer(self, "num_classes", num_classes, 1)
+        self.smoothing_rate = check.number(self, "smoothing_rate", smoothing_rate, 0, 1)
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        labels = stack.reshape(len(stack), *(size for size in stack.shape[1:] if size != 1))
+        if labels.dtype.kind not in "iu" or labels.ndim > 2:
+            raise self._error(
+                f"the input must be an integer or a vector of them, but got {stack.dtype} "
+                f"{stack.shape[1:]}"
+            )
+        if len(wrong := labels[(labels < 0) | (labels >= self.num_classes)]):
+            raise self._error(f"the labels must be in [0, {self.num_classes}), but got {wrong[0]}")
+        hot = labels[..., None] == np.arange(self.num_classes)
+        if rate := self.smoothing_rate:
+            return hot * (1 - rate) + rate / self.num_classes
+        return hot.astype(stack.dtype)
+
+
+class Fill(StackTransform):
+    """Replaces every element by `fill_value`."""
+
+    def __init__(self, fill_value: Any) -> None:
+        self.fill_value = check.typed(self, "fill_value", fill_value, str, bytes, int, float)
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        return np.full(stack.shape, self.fill_value, None if stack.dtype.kind in "SU" else stack.dtype)
+
+
+class Mask(StackTransform):
+    """Compares every element with `constant`."""
+
+    _COMPARISONS = (np.equal, np.not_equal, np.greater, np.greater_equal, np.less, np.less_equal)
+
+    def __init__(self, operator: Relational, constant: Any, dtype: Any = np.bool_) -> None:
+        self.operator = check.typed(self, "operator", operator, Relational)
+        self.constant, self.dtype = constant, numpy_type(self, dtype)
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        return self._COMPARISONS[self.operator](stack, self.constant).astype(self.dtype)
+
+
+class PadEnd(StackTransform):
+    """Pads or cuts the end of each axis to `pad_shape`, in which None keeps a size."""
+
+    def __init__(self, pad_shape: Sequence[int | None], pad_value: Any = None) -> None:
+        self.pad_shape = [
+            None if size is None else check.integer(self, "pad_shape", size, 1)
+            for size in check.typed(self, "pad_shape", pad_shape, list, tuple)
+        ]
+        self.pad_value = pad_value
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        if stack.ndim - 1 != len(self.pad_shape):
+            raise self._error(f"the input must fit {self.pad_shape} in rank, not {stack.shape[1:]}")
+        sizes = zip([None, *self.pad_shape], stack.shape, strict=True)
+        return padded_to(stack, [wanted or size for wanted, size in sizes], self.pad_value)
+
+
+class Slice(StackTransform):
+    """Selects along each axis by an index, a list of indices or a slice. No axis is dropped."""
+
+    def __init__(self, *slices: Any) -> None:
+        kinds = int, list, slice, type(None), type(...)
+        self.slices = [check.typed(self, "slices", item, *kinds) for item in slices]
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        for axis, item in enumerate(self.slices, 1):
+            if item not in (None, ...):
+                stack = stack.take(np.atleast_1d(np.arange(stack.shape[axis])[item]), axis)
+        return stack
+
+
+class Concatenate(Transform):
+    """Joins vectors into one, between `prepend` and `append`."""
+
+    def __init__(
+        self, axis: int = 0, prepend: np.ndarray | None = None, append: np.ndarray | None = None
+    ) -> None:
+        self.axis = check.integer(self, "axis", axis, -1, 0)
+        self.prepend, self.append = prepend, append
+
+    def __call__(self, *inputs: Any) -> np.ndarray:
+        parts = [as_array(x) for x in (self.prepend, *inputs, self.append) if x is not None]
+        if any(part.ndim != 1 for part in parts):
+            raise self._error(f"the inputs must be vectors, not {[part.shape for part in parts]}")
+        return np.concatenate(parts)
+
+
+class Duplicate(Transform):
+    """Returns a column and a copy of it."""
+
+    def __call__(self, *inputs: Any) -> tuple[np.ndarray, np.ndarray]:
+        (array,) = map(as_array, inputs)
+        return array, array.copy()
+
+
+class Unique(Transform):
+    """Returns the distinct values as they first appear, each element's place there, and counts."""
+
+    def __call__(self, *inputs: Any) -> tuple[np.ndarray, ...]:
+        (array,) = map(as_array, inputs)
+        values, first, places, counts = np.unique(array, True, True, True)
+        order = np.argsort(first)
+        places = np.argsort(order)[places].reshape(array.shape)
+        return values[order], places.astype(np.int32), counts[order].astype(np.int32)

@@ -1,0 +1,170 @@
+"""Transforms between files, Pillow images and arrays, and those that rescale values."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sporeling import _arguments as check
+from sporeling.dataset.transforms._base import (
+    StackTransform,
+    Transform,
+    as_array,
+    is_pil,
+    numpy_type,
+)
+from sporeling.dataset.transforms.transforms import TypeCast
+from sporeling.dataset.vision._image import check_image, pillow
+
+__all__ = [
+    "HWC2CHW",
+    "Decode",
+    "Normalize",
+    "NormalizePad",
+    "Rescale",
+    "ToNumpy",
+    "ToPIL",
+    "ToTensor",
+    "ToType",
+]
+
+
+class Decode(Transform):
+    """Decodes an image file's bytes into RGB: an array, or a Pillow image with `to_pil`."""
+
+    def __init__(self, to_pil: bool = False, *, rgb: bool = True) -> None:
+        self.to_pil = check.typed(self, "to_pil", to_pil, bool)
+        check.one_of(self, "rgb", rgb, [True])
+
+    def __call__(self, *inputs: Any) -> Any:
+        (data,) = inputs
+        if not isinstance(data, bytes | bytearray):
+            array = as_array(data)
+            if array.dtype.kind != "S" and (array.ndim != 1 or array.itemsize != 1):
+                raise self._error(f"the input must be a file's bytes, not {array.dtype} {array.shape}")
+            data = array.tobytes()
+        try:
+            image = pillow().open(io.BytesIO(data))
+            if image.mode.startswith("I"):  # 16 bits, which `convert` would clip and not scale
+                image = pillow().fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = image.convert("RGB")
+        except ImportError:
+            raise
+        except Exception as error:  # Pillow's decoders raise errors of many types
+            unknown = isinstance(error, pillow().UnidentifiedImageError)
+            reason = "its format is not recognised" if unknown else error
+            raise self._error(f"the data is damaged or not an image: {reason}") from error
+        return image if self.to_pil else np.array(image)
+
+
+class ToPIL(Transform):
+    """Turns an array (H, W) or (H, W, C) into a Pillow image."""
+
+    def __call__(self, *inputs: Any) -> Any:
+        (image,) = inputs
+        if is_pil(image):
+            return image
+        array = as_array(image)
+        array = array[..., 0] if array.shape[2:] == (1,) else array
+        colored = array.shape[2:] in ((2,), (3,), (4,)) and array.dtype == np.uint8
+        if array.ndim != 2 and not colored:
+            raise TypeError(
+                f"For 'ToPIL', the input must be (H, W), or uint8 (H, W, C) with up to 4 channels, "
+                f"but got {array.dtype} {array.shape}."
+            )
+        return pillow().fromarray(array)
+
+
+class ToNumpy(StackTransform):
+    """Turns a Pillow image into an array."""
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        return stack
+
+
+class ToType(TypeCast):
+    """Converts to `data_type`."""
+
+
+class HWC2CHW(StackTransform):
+    """Moves the channels to the front. An array (H, W) is left as it is."""
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        if stack.ndim not in (3, 4):
+            raise self._error(f"the input must be (H, W) or (H, W, C), but got {stack.shape[1:]}")
+        return stack if stack.ndim == 3 else np.ascontiguousarray(stack.transpose(0, 3, 1, 2))
+
+
+class ToTensor(HWC2CHW):
+    """Turns an image into an array (C, H, W), and divides it by 255."""
+
+    def __init__(self, output_type: Any = np.float32) -> None:
+        self.output_type = numpy_type(self, output_type)
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        planes = super()._apply_stack(stack[..., None] if stack.ndim == 3 else stack)
+        scaled = np.divide(planes, 255, dtype=np.result_type(self.output_type, np.float32))
+        return scaled.astype(self.output_type, copy=False)
+
+
+class Rescale(StackTransform):
+    """Computes `x * rescale + shift` in float32."""
+
+    def __init__(self, rescale: float, shift: float) -> None:
+        self.rescale = check.number(self, "rescale", rescale)
+        self.shift = check.number(self, "shift", shift)
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        result = np.multiply(stack, self.rescale, dtype=np.float32)
+        result += self.shift
+        return result
+
+
+class Normalize(StackTransform):
+    """Computes `(x - mean) / std` for each channel, in float32. One value serves all channels."""
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
+        check.typed(self, "mean", mean, list, tuple, np.ndarray)
+        check.typed(self, "std", std, list, tuple, np.ndarray)
+        self.mean = [check.number(self, "mean", value, 0, 255) for value in mean]
+        self.std = [check.positive(self, "std", value) for value in std]
+        if len(mean) != len(std):
+            raise ValueError(check.rule(self, f"'mean' {mean} and 'std' {std} differ in length"))
+        self.is_hwc = check.typed(self, "is_hwc", is_hwc, bool)
+
+    def _with_channels(self, stack: np.ndarray) -> np.ndarray:
+        check_image(self, stack.shape[1:])
+        return np.expand_dims(stack, -1 if self.is_hwc else -3) if stack.ndim == 3 else stack
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        images = self._with_channels(stack)
+        channels = images.shape[-1 if self.is_hwc else -3]
+        if len(self.mean) not in (1, channels):
+            raise self._error(
+                f"'mean' has {len(self.mean)} values, but the image {stack.shape[1:]} has "
+                f"{channels} channels with is_hwc={self.is_hwc}"
+            )
+        terms = np.array([self.mean, self.std], np.float32)
+        if self.is_hwc:  # whole rows, since NumPy is slow along an axis as short as the channels
+            mean, std = np.broadcast_to(terms[:, None], (2, *images.shape[-2:])).copy()
+        else:
+            mean, std = terms[..., None, None]
+        result = np.subtract(images, mean, dtype=np.float32)
+        result /= std
+        return result.reshape(stack.shape)
+
+
+class NormalizePad(Normalize):
+    """Normalizes, and adds a channel of zeros."""
+
+    def __init__(
+        self, mean: Sequence[float], std: Sequence[float], dtype: str = "float32", is_hwc: bool = True
+    ) -> None:
+        super().__init__(mean, std, is_hwc)
+        self.dtype = check.one_of(self, "dtype", dtype, ["float32", "float16"])
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        images = super()._apply_stack(self._with_channels(stack)).astype(self.dtype)
+        axis = -1 if self.is_hwc else -3
+        return np.concatenate([images, np.zeros_like(images.take([0], axis))], axis)

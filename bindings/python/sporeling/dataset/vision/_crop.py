@@ -1,0 +1,310 @@
+"""Transforms that resize, crop, pad and flip."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sporeling import _arguments as check
+from sporeling.dataset._random import stream
+from sporeling.dataset.transforms._base import StackTransform, is_pil
+from sporeling.dataset.vision._convert import Decode
+from sporeling.dataset.vision._image import (
+    MAX_SIDE,
+    Fill,
+    ImageTransform,
+    Range,
+    Size,
+    Sometimes,
+    check_image,
+    color,
+    crop,
+    pad,
+    pair,
+    span,
+    through_array,
+)
+from sporeling.dataset.vision._resize import resize
+from sporeling.dataset.vision.utils import Border, Inter, get_image_size
+
+__all__ = [
+    "CenterCrop",
+    "Crop",
+    "FiveCrop",
+    "HorizontalFlip",
+    "Pad",
+    "PadToSize",
+    "RandomCrop",
+    "RandomCropDecodeResize",
+    "RandomHorizontalFlip",
+    "RandomResize",
+    "RandomResizedCrop",
+    "RandomVerticalFlip",
+    "Resize",
+    "ResizedCrop",
+    "TenCrop",
+    "VerticalFlip",
+]
+
+
+class _Fixed(ImageTransform, StackTransform):
+    """A transform without chance whose `_apply` takes arrays (..., H, W, C)."""
+
+    def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
+        check_image(self, stack.shape[1:])
+        return self._apply(stack[..., None])[..., 0] if stack.ndim == 3 else self._apply(stack)
+
+
+def _sides(owner: object, padding: Size) -> tuple[int, ...]:
+    """Accept one width, (horizontal, vertical), or (left, top, right, bottom)."""
+    widths = tuple(padding) if isinstance(padding, list | tuple) else (padding,) * 4
+    if len(widths) not in (2, 4):
+        raise ValueError(check.rule(owner, f"'padding' must hold 2 or 4 widths, but got {padding}"))
+    return tuple(check.integer(owner, "padding", width, 0, MAX_SIDE) for width in (widths * 2)[:4])
+
+
+class Resize(_Fixed):
+    """Resizes to (height, width), or the shorter side to `size` while keeping the proportions."""
+
+    def __init__(self, size: Size, interpolation: Inter = Inter.BILINEAR) -> None:
+        self.size = size
+        self._size = pair(self, "size", size)
+        self.interpolation = check.typed(self, "interpolation", interpolation, Inter)
+
+    def _target(self, image: Any) -> tuple[int, int]:
+        if isinstance(self.size, list | tuple):
+            return self._size
+        height, width = get_image_size(image)
+        shorter, side = min(height, width), self._size[0]
+        return side * height // shorter, side * width // shorter
+
+    def _apply(self, image: Any, *drawn: Any) -> Any:
+        return resize(image, self._target(image), self.interpolation)
+
+
+class RandomResize(ImageTransform):
+    """Resizes as `Resize` does, with an interpolation chosen at random."""
+
+    def __init__(self, size: Size) -> None:
+        modes = Inter.NEAREST, Inter.BILINEAR, Inter.BICUBIC, Inter.AREA
+        self.transforms = [Resize(size, mode) for mode in modes]
+
+    def _draw(self, height: int, width: int) -> tuple[Any, ...]:
+        return (stream().choice(self.transforms),)
+
+    def _apply(self, image: Any, *drawn: Any) -> Any:
+        return drawn[0](image)
+
+
+class Crop(_Fixed):
+    """Cuts out a box of `size` whose top left corner is at `coordinates` (row, column)."""
+
+    def __init__(self, coordinates: Sequence[int], size: Size) -> None:
+        self.coordinates = pair(self, "coordinates", coordinates, 0)
+        self.size = pair(self, "size", size)
+
+    def _apply(self, image: Any, *drawn: Any) -> Any:
+        return crop(image, *self.coordinates, *self.size)
+
+
+class ResizedCrop(_Fixed):
+    """Cuts out a box and resizes it."""
+
+    def __init__(
+        self,
+        top: int,
+        left: int,
+        height: int,
+        width: int,
+        size: Size,
+        interpolation: Inter = Inter.BILINEAR,
+    ) -> None:
+        self.transforms = [Crop((top, left), (height, width)), Resize(size, interpolation)]
+
+    def _apply(self, image: Any, *drawn: Any) -> Any:
+        return self.transforms[1](self.transforms[0](image))
+
+
+class CenterCrop(_Fixed):
+    """Cuts out the middle. A smaller image is padded with zeros."""
+
+    def __init__(self, size: Size) -> None:
+        self.size = pair(self, "size", size)
+
+    def _apply(self, image: Any, *drawn: Any) -> Any:
+        rows, columns = np.subtract(get_image_size(image), self.size).tolist()
+        above, left = max(-rows, 0), max(-columns, 0)
+        image = pad(image, (left - left // 2, above - above // 2, left // 2, above // 2))
+        # MindSpore rounds an odd margin down for arrays, and to even for Pillow images.
+        halve = round if is_pil(image) else math.floor
+        return crop(image, halve(max(rows, 0) / 2), halve(max(columns, 0) / 2), *self.size)
+
+
+class FiveCrop(ImageTransform):
+    """Cuts out the four corners and the middle."""
+
+    def __init__(self, size: Size) -> None:
+        self.size = pair(self, "size", size)
+
+    def _apply(self, image: Any, *drawn: Any) -> tuple[Any, ...]:
+        bottom, right = np.subtract(get_image_size(image), self.size).tolist()
+        corners = [crop(image, top, left, *self.size) for top in (0, bottom) for left in (0, right)]
+        return *corners, CenterCrop(self.size)(image)
+
+
+class TenCrop(FiveCrop):
+    """Takes the five crops of an image and the five of its mirror image."""
+
+    def __init__(self, size: Size, use_vertical_flip: bool = False) -> None:
+        super().__init__(size)
+        self._flip = VerticalFlip() if use_vertical_flip else HorizontalFlip()
+
+    def _apply(self, image: Any, *drawn: Any) -> tuple[Any, ...]:
+        return super()._apply(image) + super()._apply(self._flip(image))
+
+
+class Pad(_Fixed):
+    """Adds a border of one width, of (horizontal, vertical), or of (left, top, right, bottom)."""
+
+    def __init__(
+        self, padding: Size, fill_value: Fill = 0, padding_mode: Border = Border.CONSTANT
+    ) -> None:
+        self.padding, self.fill_value = _sides(self, padding), color(self, fill_value)
+        self.padding_mode = check.typed(self, "padding_mode", padding_mode, Border)
+
+    def _apply(self, image: Any, *drawn: Any) -> Any:
+        return pad(image, self.padding, self.fill_value, self.padding_mode)
+
+
+class PadToSize(Pad):
+    """Pads to `size`, with the image at `offset` (row, column) or in the middle."""
+
+    def __init__(
+        self,
+        size: Size,
+        offset: Size | None = None,
+        fill_value: Fill = 0,
+        padding_mode: Border = Border.CONSTANT,
+    ) -> None:
+        super().__init__(0, fill_value, padding_mode)
+        self.size = pair(self, "size", size)
+        self.offset = None if offset is None else pair(self, "offset", offset, 0)
+
+    def _apply(self, image: Any, *drawn: Any) -> Any:
+        rows, columns = np.subtract(self.size, get_image_size(image)).tolist()
+        top, left = self.offset or (rows // 2, columns // 2)
+        if min(sides := (left, top, columns - left, rows - top)) < 0:
+            raise self._error(f"an image of {get_image_size(image)} does not fit into {self.size}")
+        return pad(image, sides, self.fill_value, self.padding_mode)
+
+
+class RandomCrop(ImageTransform):
+    """Pads, and then cuts out a box of `size` at a random place."""
+
+    def __init__(
+        self,
+        size: Size,
+        padding: Size | None = None,
+        pad_if_needed: bool = False,
+        fill_value: Fill = 0,
+        padding_mode: Border = Border.CONSTANT,
+    ) -> None:
+        self.size, self.padding = pair(self, "size", size), _sides(self, padding or 0)
+        self.pad_if_needed = check.typed(self, "pad_if_needed", pad_if_needed, bool)
+        self.fill_value = color(self, fill_value)
+        self.padding_mode = check.typed(self, "padding_mode", padding_mode, Border)
+
+    def _draw(self, height: int, width: int) -> tuple[Any, ...]:
+        left, top, right, bottom = self.padding
+        rows, columns = height + top + bottom - self.size[0], width + left + right - self.size[1]
+        if min(rows, columns) < 0 and not self.pad_if_needed:
+            raise self._error(f"a crop of {self.size} does not fit an image of {(height, width)}")
+        # What is missing is added on both sides, which leaves that much play.
+        down, across = max(-rows, 0), max(-columns, 0)
+        sides = left + across, top + down, right + across, bottom + down
+        return sides, stream().randint(0, abs(rows)), stream().randint(0, abs(columns))
+
+    def _apply(self, image: Any, *drawn: Any) -> Any:
+        sides, top, left = drawn
+        return crop(pad(image, sides, self.fill_value, self.padding_mode), top, left, *self.size)
+
+
+def random_box(
+    height: int, width: int, scale: Range, ratio: Range, attempts: int
+) -> tuple[int, int, int, int] | None:
+    """Draw (top, left, height, width) by its share of the area and its width over its height."""
+    random = stream()
+    for _ in range(attempts):
+        area = height * width * random.uniform(*scale)
+        aspect = math.exp(random.uniform(*map(math.log, ratio)))
+        rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
+        if 0 < rows <= height and 0 < columns <= width:
+            return random.randint(0, height - rows), random.randint(0, width - columns), rows, columns
+    return None
+
+
+class RandomResizedCrop(ImageTransform):
+    """Cuts out a random box and resizes it to `size`.
+
+    `scale` bounds the box's share of the area, and `ratio` its width over its height.
+    """
+
+    def __init__(
+        self,
+        size: Size,
+        scale: Range = (0.08, 1.0),
+        ratio: Range = (3 / 4, 4 / 3),
+        interpolation: Inter = Inter.BILINEAR,
+        max_attempts: int = 10,
+    ) -> None:
+        self.size = pair(self, "size", size)
+        self.scale, self.ratio = span(self, "scale", scale, 0), span(self, "ratio", ratio, 1e-9)
+        self.interpolation = check.typed(self, "interpolation", interpolation, Inter)
+        self.max_attempts = check.integer(self, "max_attempts", max_attempts, 1)
+
+    def _draw(self, height: int, width: int) -> tuple[Any, ...]:
+        if box := random_box(height, width, self.scale, self.ratio, self.max_attempts):
+            return box
+        rows = max(1, min(height, round(width / self.ratio[0])))
+        columns = max(1, min(width, round(height * self.ratio[1])))
+        return (height - rows) // 2, (width - columns) // 2, rows, columns
+
+    def _apply(self, image: Any, *drawn: Any) -> Any:
+        return resize(crop(image, *drawn), self.size, self.interpolation)
+
+
+class RandomCropDecodeResize(RandomResizedCrop):
+    """Decodes an image file's bytes, cuts out a random box and resizes it."""
+
+    def __call__(self, *inputs: Any) -> Any:
+        return super().__call__(*map(Decode(), inputs))
+
+
+class HorizontalFlip(_Fixed):
+    """Swaps left and right."""
+
+    _axis = -2
+
+    def _apply(self, image: Any, *drawn: Any) -> Any:
+        return through_array(lambda a: np.flip(a, self._axis + (a.ndim == 2)).copy(), image)
+
+
+class VerticalFlip(HorizontalFlip):
+    """Swaps top and bottom."""
+
+    _axis = -3
+
+
+class RandomHorizontalFlip(Sometimes):
+    """Swaps left and right with probability `prob`."""
+
+    def __init__(self, prob: float = 0.5) -> None:
+        super().__init__(HorizontalFlip(), prob)
+
+
+class RandomVerticalFlip(Sometimes):
+    """Swaps top and bottom with probability `prob`."""
+
+    def __init__(self, prob: float = 0.5) -> None:
+        super().__init__(VerticalFlip(), prob)

@@ -1,0 +1,3 @@
+"""The 1.x path of the image transforms that worked on arrays."""
+
+from sporeling.dataset.vision.transforms import *

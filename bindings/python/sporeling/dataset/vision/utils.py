@@ -1,0 +1,77 @@
+"""The enumerations of the image transforms, and two questions about an image."""
+
+import enum
+from typing import Any
+
+from sporeling.dataset.transforms._base import as_array, is_pil
+
+__all__ = [
+    "Border",
+    "ConvertMode",
+    "ImageBatchFormat",
+    "Inter",
+    "get_image_num_channels",
+    "get_image_size",
+]
+
+
+class Inter(enum.IntEnum):
+    """Ways to interpolate. ANTIALIAS is Pillow's Lanczos filter, and PILCUBIC its bicubic one."""
+
+    NEAREST = 0
+    ANTIALIAS = 1
+    BILINEAR = LINEAR = 2
+    BICUBIC = CUBIC = 3
+    AREA = 4
+    PILCUBIC = 5
+
+
+class Border(str, enum.Enum):
+    """Ways to fill a border, named as in `numpy.pad`."""
+
+    CONSTANT = "constant"
+    EDGE = "edge"
+    REFLECT = "reflect"
+    SYMMETRIC = "symmetric"
+
+
+class ImageBatchFormat(enum.IntEnum):
+    """The order of the axes in a batch of images."""
+
+    NHWC = 0
+    NCHW = 1
+
+
+class ConvertMode(enum.IntEnum):
+    """The conversions of `ConvertColor`."""
+
+    COLOR_BGR2BGRA = COLOR_RGB2RGBA = 0
+    COLOR_BGRA2BGR = COLOR_RGBA2RGB = 1
+    COLOR_BGR2RGBA = COLOR_RGB2BGRA = 2
+    COLOR_RGBA2BGR = COLOR_BGRA2RGB = 3
+    COLOR_BGR2RGB = COLOR_RGB2BGR = 4
+    COLOR_BGRA2RGBA = COLOR_RGBA2BGRA = 5
+    COLOR_BGR2GRAY = 6
+    COLOR_RGB2GRAY = 7
+    COLOR_GRAY2BGR = COLOR_GRAY2RGB = 8
+    COLOR_GRAY2BGRA = COLOR_GRAY2RGBA = 9
+    COLOR_BGRA2GRAY = 10
+    COLOR_RGBA2GRAY = 11
+
+
+def get_image_size(image: Any) -> list[int]:
+    """Return `[height, width]`."""
+    if is_pil(image):
+        return [image.height, image.width]
+    shape = as_array(image).shape
+    if len(shape) < 2:
+        raise RuntimeError(f"An image has 2 or more axes, but got the shape {shape}.")
+    return list(shape[-3:-1] if len(shape) > 2 else shape)
+
+
+def get_image_num_channels(image: Any) -> int:
+    """Return the number of channels."""
+    if is_pil(image):
+        return len(image.getbands())
+    array = as_array(image)
+    return array.shape[-1] if array.ndim > 2 else 1

@@ -1,0 +1,3 @@
+"""The 1.x path of `sporeling.train.metrics`."""
+
+from sporeling.train.metrics import *

@@ -1,0 +1,178 @@
+"""Cells that wrap a network with its loss, its gradient or a whole training step."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import context, nn, ops
+from sporeling._refused import refused_names
+from sporeling.common import dtype as mstype
+from sporeling.common.parameter import Parameter, ParameterTuple
+from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
+
+__all__ = [
+    "ForwardValueAndGrad",
+    "ParameterUpdate",
+    "TrainOneStepCell",
+    "WithEvalCell",
+    "WithGradCell",
+    "WithLossCell",
+]
+
+__getattr__ = refused_names("sporeling.nn")
+
+
+class WithLossCell(Cell):
+    """Computes `loss_fn(backbone(data), label)`."""
+
+    def __init__(self, backbone: Cell, loss_fn: Callable[..., Any]) -> None:
+        super().__init__(auto_prefix=False)
+        self._backbone, self._loss_fn = backbone, loss_fn
+
+    def construct(self, data: Any, label: Any) -> Any:
+        return self._loss_fn(self._backbone(data), label)
+
+    @property
+    def backbone_network(self) -> Cell:
+        """The network without its loss."""
+        return self._backbone
+
+
+class WithEvalCell(Cell):
+    """Returns (loss, outputs, label). `add_cast_fp32` first makes the outputs float32."""
+
+    def __init__(
+        self, network: Cell, loss_fn: Callable[..., Any], add_cast_fp32: bool = False
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        self._network, self._loss_fn = network, loss_fn
+        self.add_cast_fp32 = check.typed(self, "add_cast_fp32", add_cast_fp32, bool)
+
+    def construct(self, data: Any, label: Any) -> tuple[Any, Any, Any]:
+        outputs = self._network(data)
+        if self.add_cast_fp32:
+            outputs = outputs.astype(mstype.float32)
+            label = label.astype(mstype.float32) if label.is_floating_point() else label
+        return self._loss_fn(outputs, label), outputs, label
+
+
+class WithGradCell(Cell):
+    """Returns the gradients of the loss for the trainable parameters, starting from `sens`."""
+
+    def __init__(self, network: Cell, loss_fn: Any = None, sens: Any = None) -> None:
+        super().__init__(auto_prefix=False)
+        self.network, self.loss_fn, self.sens = network, loss_fn, sens
+        self.weights = ParameterTuple(network.trainable_params())
+        self.grad = ops.GradOperation(get_by_list=True, sens_param=sens is not None)
+        self.network_with_loss = network if loss_fn is None else WithLossCell(network, loss_fn)
+        self.network_with_loss.set_train()
+
+    def construct(self, *inputs: Any) -> tuple[Tensor, ...]:
+        sens = () if self.sens is None else (self.sens,)
+        return self.grad(self.network_with_loss, self.weights)(*inputs, *sens)
+
+
+class ForwardValueAndGrad(Cell):
+    """Returns the network's output, and the gradients that `GradOperation` would for these flags."""
+
+    def __init__(
+        self,
+        network: Callable[..., Any],
+        weights: Sequence[Parameter] | None = None,
+        get_all: bool = False,
+        get_by_list: bool = False,
+        sens_param: bool = False,
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        self.network = check.function(self, "network", network)
+        if get_by_list:
+            check.typed(self, "weights", weights, ParameterTuple)
+        self.weights = weights
+        self.grad = ops.GradOperation(get_all, get_by_list, sens_param)
+
+    def construct(self, *inputs: Any) -> tuple[Any, Any]:
+        outputs = []
+
+        def forward(*arguments: Any) -> Any:
+            outputs.append(self.network(*arguments))
+            return outputs[0]
+
+        grads = self.grad(forward, self.weights)(*inputs)
+        return outputs[0], grads
+
+
+def _times(outputs: Any, scale: Any) -> Any:
+    """Scale a loss, or each of several. Half precision is widened, as it cannot hold the product."""
+    if isinstance(outputs, tuple | list):
+        return tuple(_times(output, scale) for output in outputs)
+    return (outputs.astype(mstype.float32) if outputs.itemsize < 4 else outputs) * scale
+
+
+class TrainOneStepCell(Cell):
+    """Runs `network` for the loss, and has `optimizer` apply its gradients times `sens`.
+
+    Returns the loss, and with `return_grad` also a dict of the gradients by name. In the
+    data-parallel mode the gradients are first reduced over the processes.
+    """
+
+    def __init__(
+        self, network: Cell, optimizer: Any, sens: float | None = None, return_grad: bool = False
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        self.network, self.optimizer = network, optimizer
+        self.weights = optimizer.parameters
+        self.sens, self.return_grad = 1.0 if sens is None else sens, return_grad
+        self.grad = ops.GradOperation(get_by_list=True, sens_param=True)
+        self.grad_no_sens = ops.GradOperation(get_by_list=True)
+        # A subclass calls the network and then `self.grad`, which must not run it again.
+        if not type(self).construct.__module__.startswith("sporeling."):
+            network.set_grad()
+        self.parallel_mode = context.get_auto_parallel_context("parallel_mode")
+        self.reducer_flag = self.parallel_mode in ("data_parallel", "hybrid_parallel")
+        self.grad_reducer: Any = nn.Identity()
+        if self.reducer_flag:
+            self.mean = context.get_auto_parallel_context("gradients_mean")
+            self.degree = context.get_auto_parallel_context("device_num")
+            self.grad_reducer = nn.DistributedGradReducer(self.weights, self.mean, self.degree)
+
+    def _loss_and_grads(self, inputs: tuple[Any, ...], scale: Any) -> tuple[Any, Any]:
+        losses = []
+
+        def forward() -> Any:
+            losses.append(self.network(*inputs))
+            return losses[0] if scale is None else _times(losses[0], scale)
+
+        grads = self.grad_no_sens(forward, self.weights)()
+        return losses[0], grads
+
+    def construct(self, *inputs: Any) -> Any:
+        loss, grads = self._loss_and_grads(inputs, None if self.sens == 1 else self.sens)
+        grads = self.grad_reducer(grads)
+        self.optimizer(grads)
+        if self.return_grad:
+            return loss, {weight.name: g for weight, g in zip(self.weights, grads, strict=True)}
+        return loss
+
+
+class ParameterUpdate(Cell):
+    """Writes its input into `param`."""
+
+    def __init__(self, param: Parameter) -> None:
+        super().__init__(auto_prefix=False)
+        self._param = check.typed(self, "param", param, Parameter)
+
+    def construct(self, x: Tensor) -> Tensor:
+        self._param.set_data(x)
+        return x
+
+
+class _VirtualDatasetCell(Cell):
+    """Calls `backbone`. MindSpore uses it to tell its graph compiler how the inputs are split."""
+
+    def __init__(self, backbone: Cell) -> None:
+        super().__init__(auto_prefix=False)
+        self._backbone = backbone
+
+    def construct(self, *inputs: Any) -> Any:
+        return self._backbone(*inputs)

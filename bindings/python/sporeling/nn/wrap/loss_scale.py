@@ -1,0 +1,127 @@
+"""A training step that scales the loss and leaves out the updates that overflow."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import ops
+from sporeling.common import dtype as mstype
+from sporeling.common.parameter import Parameter
+from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
+from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, _times
+
+__all__ = ["DynamicLossScaleUpdateCell", "FixedLossScaleUpdateCell", "TrainOneStepWithLossScaleCell"]
+
+_LARGEST_SCALE = 2.0**127
+
+
+def _scaled(value: Tensor, scale: Tensor) -> Tensor:
+    return _times(value, scale).astype(value.dtype)
+
+
+def _unscaled(value: Tensor, scale: Tensor) -> Tensor:
+    return (value / scale).astype(value.dtype)
+
+
+def _all_finite(tensors: Any) -> Tensor:
+    if isinstance(tensors, Tensor):
+        return ops.isfinite(tensors).all()
+    return ops.stack([_all_finite(item) for item in tensors]).all() if tensors else Tensor(True)
+
+
+def _rescale(scale: Parameter, factor: float, upwards: bool) -> None:
+    """Raise or lower a loss scale, keeping it finite and at least 1."""
+    value = float(scale) * factor if upwards else max(float(scale) / factor, 1.0)
+    if value <= _LARGEST_SCALE:
+        scale.set_data(ops.ones_like(scale) * value)
+
+
+def _state(value: Any, dtype: Any, name: str) -> Parameter:
+    return Parameter(Tensor(value, dtype), name=name, requires_grad=False)
+
+
+grad_scale = _grad_scale = ops.MultitypeFuncGraph("grad_scale")
+grad_scale.register("Tensor", "Tensor")(lambda scale, grad: _unscaled(grad, scale))
+
+
+class FixedLossScaleUpdateCell(Cell):
+    """Holds a loss scale that never changes."""
+
+    def __init__(self, loss_scale_value: float) -> None:
+        super().__init__()
+        self.loss_scale_value = loss_scale_value
+
+    def get_loss_scale(self) -> float:
+        """Return the scale to begin with."""
+        return self.loss_scale_value
+
+    def construct(self, loss_scale: Parameter, overflow: Any) -> Any:
+        return overflow
+
+
+class DynamicLossScaleUpdateCell(FixedLossScaleUpdateCell):
+    """Divides the scale by `scale_factor` at an overflow, and multiplies it after `scale_window`
+    steps without one. It is called with the scale's Parameter and the flag, and returns the flag.
+    """
+
+    def __init__(self, loss_scale_value: float, scale_factor: float, scale_window: int) -> None:
+        super().__init__(loss_scale_value)
+        self.scale_factor = check.positive(self, "scale_factor", scale_factor)
+        self.scale_window = check.integer(self, "scale_window", scale_window, 1)
+        self.cur_iter = _state(1, mstype.int32, "current_iterator_step")
+        self.last_overflow_iter = _state(0, mstype.int32, "last_overflow_iterator_step")
+
+    def construct(self, loss_scale: Parameter, overflow: Any) -> Any:
+        if overflow or int(self.cur_iter) - int(self.last_overflow_iter) >= self.scale_window:
+            _rescale(loss_scale, self.scale_factor, upwards=not overflow)
+            self.last_overflow_iter.set_data(self.cur_iter)
+        self.cur_iter.set_data(self.cur_iter + 1)
+        return overflow
+
+
+class TrainOneStepWithLossScaleCell(TrainOneStepCell):
+    """A training step with a scaled loss, which is left out if a gradient is not finite.
+
+    `scale_sense` is the scale as a Tensor, or a Cell that updates it. Returns the loss, whether the
+    step overflowed, and the scale that it used.
+    """
+
+    def __init__(self, network: Cell, optimizer: Any, scale_sense: Cell | Tensor) -> None:
+        super().__init__(network, optimizer)
+        check.typed(self, "scale_sense", scale_sense, Cell, Tensor)
+        self.loss_scaling_manager = scale_sense if isinstance(scale_sense, Cell) else None
+        scale = scale_sense.get_loss_scale() if isinstance(scale_sense, Cell) else scale_sense
+        self.scale_sense = _state(scale, mstype.float32, "scale_sense")
+        if self.scale_sense.shape not in ((), (1,)):
+            raise ValueError(check.rule(self, f"the scale is one number, not {scale.shape}"))
+        # For subclasses
+        self.hyper_map, self.base = ops.HyperMap(), Tensor(1, mstype.float32)
+        self.reduce_sum, self.less_equal = ops.ReduceSum(), ops.LessEqual()
+        self.is_distributed, self.gpu_target = self.parallel_mode != "stand_alone", False
+
+    def construct(self, *inputs: Any) -> tuple[Any, Tensor, Tensor]:
+        scale = self.scale_sense.copy()
+        loss, grads = self._loss_and_grads(inputs, scale.reshape(()))
+        grads = self.grad_reducer(tuple(_unscaled(grad, scale.reshape(())) for grad in grads))
+        overflow = self.get_overflow_status(False, grads)
+        if not self.process_loss_scale(overflow):
+            self.optimizer(grads)
+        return loss, overflow, scale
+
+    def set_sense_scale(self, sens: Tensor) -> None:
+        """Set the scale."""
+        self.scale_sense.set_data(check.typed(self, "sens", sens, Tensor))
+
+    def start_overflow_check(self, pre_cond: Any, compute_input: Any) -> tuple[Tensor, Any]:
+        """Return a status for `get_overflow_status`, and `compute_input` as it is."""
+        return Tensor(False), compute_input
+
+    def get_overflow_status(self, status: Any, compute_output: Any) -> Tensor:
+        """Tell whether any Tensor in `compute_output` holds NaN or infinity."""
+        return ops.logical_not(_all_finite(compute_output))
+
+    def process_loss_scale(self, overflow: Tensor) -> Tensor:
+        """Update the scale, and return `overflow`."""
+        if self.loss_scaling_manager is None:
+            return overflow
+        return self.loss_scaling_manager(self.scale_sense, overflow)

@@ -1,0 +1,15 @@
+"""The training loop, its callbacks and metrics, and checkpoints."""
+
+from sporeling._refused import refused_names
+from sporeling.train import amp, callback, metrics, serialization, summary
+from sporeling.train.amp import build_train_network
+from sporeling.train.callback import *
+from sporeling.train.dataset_helper import *
+from sporeling.train.loss_scale_manager import *
+from sporeling.train.metrics import *
+from sporeling.train.model import *
+from sporeling.train.serialization import *
+from sporeling.train.summary import SummaryRecord
+from sporeling.train.train_thor import *
+
+__getattr__ = refused_names(__name__)

@@ -1,0 +1,161 @@
+"""Running a network in half precision, and building its training step."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import nn, ops
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
+from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, WithLossCell
+from sporeling.nn.wrap.loss_scale import TrainOneStepWithLossScaleCell
+from sporeling.train.loss_scale_manager import DynamicLossScaleManager, LossScaleManager
+
+__all__ = [
+    "auto_mixed_precision",
+    "build_train_network",
+    "custom_mixed_precision",
+    "get_black_list",
+    "get_white_list",
+]
+
+_LEVELS = ["O0", "O1", "O2", "O3", "auto"]
+_TRAINING_OPTIONS = ["cast_model_type", "keep_batchnorm_fp32", "loss_scale_manager"]
+
+
+def get_white_list() -> list[type]:
+    """Return the Cells and primitives that level O1 runs in half precision."""
+    return [
+        *(nn.Conv1d, nn.Conv2d, nn.Conv3d),
+        *(nn.Conv1dTranspose, nn.Conv2dTranspose, nn.Conv3dTranspose),
+        *(nn.Dense, nn.LSTMCell, nn.RNNCell, nn.GRUCell),
+        *(ops.Conv2D, ops.Conv3D, ops.Conv2DTranspose, ops.Conv3DTranspose),
+        *(ops.Conv2DBackpropInput, ops.MatMul, ops.BatchMatMul, ops.PReLU, ops.ReLU, ops.Ger),
+    ]
+
+
+def get_black_list() -> list[type]:
+    """Return the Cells that level O2 keeps in float32."""
+    return [nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.LayerNorm]
+
+
+def _cast(dtype: Any, value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(_cast(dtype, item) for item in value)
+    if type(value) is dict:
+        return {key: _cast(dtype, item) for key, item in value.items()}
+    floats = isinstance(value, Tensor) and value.is_floating_point()
+    return value.astype(dtype) if floats and value.dtype != dtype else value
+
+
+def _cast_output(dtype: Any, cell: Cell, inputs: Any, output: Any) -> Any:
+    return _cast(dtype, output)
+
+
+def _run_in(cell: Cell, inside: Any, outside: Any) -> None:
+    cell.to_float(inside)
+    cell.register_forward_hook(functools.partial(_cast_output, outside))
+
+
+def _call_in(inside: Any, outside: Any, primitive: Any, *inputs: Any) -> Any:
+    return _cast(outside, primitive(*_cast(inside, inputs)))
+
+
+def _set_apart(cell: Cell, kinds: tuple[type, ...], inside: Any, outside: Any) -> None:
+    """Make the Cells and primitives of `kinds` work in one dtype and return another."""
+    if isinstance(cell, kinds):
+        _run_in(cell, inside, outside)
+        return
+    for name, member in list(vars(cell).items()):
+        if isinstance(member, kinds) and not isinstance(member, Cell):
+            vars(cell)[name] = functools.partial(_call_in, inside, outside, member)
+    for child in cell.cells():
+        _set_apart(child, kinds, inside, outside)
+
+
+def custom_mixed_precision(
+    network: Cell,
+    *,
+    white_list: Sequence[type] | None = None,
+    black_list: Sequence[type] | None = None,
+    dtype: Any = mstype.float16,
+) -> Cell:
+    """Make `network` use `dtype` only in `white_list`, or everywhere but in `black_list`.
+
+    The network is changed in place and returned. Its parameters and outputs stay float32.
+    """
+    check.typed("custom_mixed_precision", "network", network, Cell)
+    check.one_of("custom_mixed_precision", "dtype", dtype, [mstype.float16, mstype.bfloat16])
+    if white_list is not None and black_list is None:
+        _set_apart(network, tuple(white_list), dtype, mstype.float32)
+    elif black_list is not None and white_list is None:
+        network.to_float(dtype)
+        _set_apart(network, tuple(black_list), mstype.float32, dtype)
+        network.register_forward_hook(functools.partial(_cast_output, mstype.float32))
+    else:
+        raise ValueError(check.rule("custom_mixed_precision", "exactly one list must be given"))
+    return network
+
+
+def auto_mixed_precision(network: Cell, amp_level: str = "O0", dtype: Any = mstype.float16) -> Cell:
+    """Make `network` use `dtype`: in the white list (O1), outside the black list (O2), or all (O3).
+
+    O0 and "auto" change nothing. The network is changed in place and returned.
+    """
+    check.typed("auto_mixed_precision", "network", network, Cell)
+    if check.one_of("auto_mixed_precision", "amp_level", amp_level, _LEVELS) in ("O0", "auto"):
+        return network
+    if amp_level == "O1":
+        return custom_mixed_precision(network, white_list=get_white_list(), dtype=dtype)
+    kept = get_black_list() if amp_level == "O2" else []
+    return custom_mixed_precision(network, black_list=kept, dtype=dtype)
+
+
+def _with_loss(network: Cell, loss_fn: Any, level: str, options: dict[str, Any]) -> Cell:
+    """Set the network's precision, and put the loss behind it."""
+    check.one_of("amp", "level", level, _LEVELS)
+    for name in options:
+        check.one_of("amp", "an option", name, _TRAINING_OPTIONS)
+    halved = level in ("O2", "O3")
+    dtype = options.get("cast_model_type", mstype.float16 if halved else None)
+    if level == "O1":
+        auto_mixed_precision(network, level, dtype or mstype.float16)
+    elif dtype not in (None, mstype.float32):
+        keeps_norms = options.get("keep_batchnorm_fp32", level == "O2")
+        auto_mixed_precision(network, "O2" if keeps_norms else "O3", dtype)
+    return network if loss_fn is None else WithLossCell(network, loss_fn)
+
+
+def _loss_scale_manager(level: str, options: dict[str, Any]) -> LossScaleManager | None:
+    # bfloat16 has the range of float32, and needs no scaling.
+    scales = level == "O2" and options.get("cast_model_type", mstype.float16) == mstype.float16
+    manager = options.get("loss_scale_manager", DynamicLossScaleManager() if scales else None)
+    return check.typed("amp", "loss_scale_manager", manager, LossScaleManager, type(None))
+
+
+def build_train_network(
+    network: Cell,
+    optimizer: Cell,
+    loss_fn: Cell | None = None,
+    level: str = "O0",
+    boost_level: str = "O0",
+    **kwargs: Any,
+) -> Cell:
+    """Return a Cell that takes one training step at the precision `level`.
+
+    `cast_model_type`, `keep_batchnorm_fp32` and `loss_scale_manager` override what the level
+    implies. O2 in float16 scales the loss dynamically unless the manager is given as None.
+    """
+    check.typed("build_train_network", "network", network, Cell)
+    check.typed("build_train_network", "optimizer", optimizer, Cell)
+    if check.one_of("build_train_network", "boost_level", boost_level, _LEVELS[:3]) != "O0":
+        check.unset("build_train_network", boost_level=boost_level)
+    manager = _loss_scale_manager(level, kwargs)
+    network = _with_loss(network, loss_fn, level, kwargs)
+    if manager is None:
+        return TrainOneStepCell(network, optimizer).set_train()
+    if (update_cell := manager.get_update_cell()) is None:
+        return TrainOneStepCell(network, optimizer, manager.get_loss_scale()).set_train()
+    return TrainOneStepWithLossScaleCell(network, optimizer, update_cell).set_train()

@@ -1,0 +1,33 @@
+"""Callbacks: objects that `Model` tells about each stage of training and evaluation."""
+
+from sporeling.train.callback._callback import (
+    Callback,
+    LambdaCallback,
+    RunContext,
+    _CallbackManager,
+    _InternalCallbackParam,
+)
+from sporeling.train.callback._checkpoint import BackupAndRestore, CheckpointConfig, ModelCheckpoint
+from sporeling.train.callback._monitors import History, LossMonitor, TimeMonitor
+from sporeling.train.callback._steering import (
+    EarlyStopping,
+    LearningRateScheduler,
+    ReduceLROnPlateau,
+)
+from sporeling.train.callback._summary_collector import SummaryCollector
+
+__all__ = [
+    "BackupAndRestore",
+    "Callback",
+    "CheckpointConfig",
+    "EarlyStopping",
+    "History",
+    "LambdaCallback",
+    "LearningRateScheduler",
+    "LossMonitor",
+    "ModelCheckpoint",
+    "ReduceLROnPlateau",
+    "RunContext",
+    "SummaryCollector",
+    "TimeMonitor",
+]

@@ -1,0 +1,222 @@
+"""Callbacks that save checkpoints while training, and resume from one."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling.common.generator import get_rng_state, set_rng_state
+from sporeling.nn.cell import Cell
+from sporeling.train import serialization
+from sporeling.train.callback._callback import Callback, RunContext, _step_in_epoch
+
+_RUN_STATE = ["epoch_num", "step_num", "rng_state"]
+
+
+def _run_state(state: Any, start: dict[str, Any]) -> dict[str, Any]:
+    """Fill in those of `_RUN_STATE` that `start` has. The counts add to the values there."""
+    now = {"epoch_num": state.cur_epoch_num, "step_num": state.cur_step_num}
+    filled = start | {key: start[key] + count for key, count in now.items() if key in start}
+    return filled | {"rng_state": get_rng_state()} if "rng_state" in start else filled
+
+
+class CheckpointConfig:
+    """When `ModelCheckpoint` saves, what it adds, and which files it keeps.
+
+    Steps win over seconds, and `keep_checkpoint_max` over `keep_checkpoint_per_n_minutes`.
+    `append_info` lists "epoch_num", "step_num", "rng_state" and dicts of further values.
+    """
+
+    def __init__(
+        self,
+        save_checkpoint_steps: int | None = 1,
+        save_checkpoint_seconds: int | None = 0,
+        keep_checkpoint_max: int | None = 5,
+        keep_checkpoint_per_n_minutes: int | None = 0,
+        integrated_save: bool = True,
+        async_save: bool | str = False,
+        saved_network: Cell | None = None,
+        append_info: list[Any] | None = None,
+        enc_key: bytes | None = None,
+        enc_mode: str = "AES-GCM",
+        exception_save: bool = False,
+        crc_check: bool = False,
+        remove_redundancy: bool = False,
+        format: str = "ckpt",
+        **kwargs: Any,
+    ) -> None:
+        check.unset(self, enc_key=enc_key, remove_redundancy=remove_redundancy, **kwargs)
+        steps = check.integer(self, "save_checkpoint_steps", save_checkpoint_steps or 0)
+        seconds = check.integer(self, "save_checkpoint_seconds", save_checkpoint_seconds or 0)
+        count = check.integer(self, "keep_checkpoint_max", keep_checkpoint_max or 0)
+        minutes = keep_checkpoint_per_n_minutes or 0
+        check.integer(self, "keep_checkpoint_per_n_minutes", minutes)
+        if not (steps or seconds or count or minutes):
+            raise ValueError(check.rule(self, "the steps, seconds, count and minutes are all 0"))
+        self.save_checkpoint_steps = steps
+        self.save_checkpoint_seconds = None if steps else seconds
+        self.keep_checkpoint_max = count or (0 if minutes else 1)
+        self.keep_checkpoint_per_n_minutes = None if count else minutes
+        self.saved_network = check.typed(self, "saved_network", saved_network, Cell, type(None))
+        self.integrated_save, self.async_save = integrated_save, async_save
+        self.exception_save, self.crc_check = exception_save, crc_check
+        self.enc_key, self.enc_mode = enc_key, enc_mode
+        self.format = check.one_of(self, "format", format, serialization.FORMATS)
+        self.append_dict: dict[str, Any] = {}
+        for item in check.typed(self, "append_info", append_info or [], list):
+            if isinstance(check.typed(self, "append_info", item, str, dict), dict):
+                self.append_dict.update(item)
+            else:
+                self.append_dict.setdefault(check.one_of(self, "append_info", item, _RUN_STATE), 0)
+
+    def get_checkpoint_policy(self) -> dict[str, Any]:
+        """Return the settings for saving and keeping."""
+        names = (
+            *("save_checkpoint_steps", "save_checkpoint_seconds"),
+            *("keep_checkpoint_max", "keep_checkpoint_per_n_minutes", "saved_network"),
+        )
+        return {name: getattr(self, name) for name in names}
+
+
+class ModelCheckpoint(Callback):
+    """Saves the training network as `prefix-epoch_step.ckpt`, as `config` says and at the end.
+
+    If an earlier run left such files, the prefix becomes `prefix_1` and so on, and they are kept.
+    `prefix` and `directory` may be functions of the run's state.
+    """
+
+    def __init__(
+        self,
+        prefix: str | Callable[[Any], str] = "CKP",
+        directory: str | Callable[[Any], str] | None = None,
+        config: CheckpointConfig | None = None,
+    ) -> None:
+        if not callable(prefix) and (not isinstance(prefix, str) or "/" in prefix):
+            raise ValueError(check.rule(self, f"'prefix' must be a name without '/': {prefix!r}"))
+        self._config = check.typed(self, "config", config or CheckpointConfig(), CheckpointConfig)
+        self._directory = directory if callable(directory) else os.path.abspath(directory or ".")
+        if isinstance(self._directory, str):
+            os.makedirs(self._directory, exist_ok=True)
+        self._prefix = prefix
+        self._state: Any = None
+        self._files: list[tuple[str, float]] = []
+        self._last_step: int | None = None
+        self._last_time = time.monotonic()
+
+    @property
+    def latest_ckpt_file_name(self) -> str:
+        """The path of the last file saved."""
+        return self._files[-1][0] if self._files else ""
+
+    def __exit__(self, *error: Any) -> None:
+        if error[0] is not None and self._config.exception_save and self._state:
+            self._write(self._state, "_breakpoint")
+        serialization._background.wait()
+
+    def step_end(self, run_context: RunContext) -> None:
+        """Save if it is time to."""
+        state = self._state = run_context.original_args()
+        if self._last_step is None or self._last_step > state.cur_step_num:
+            self._last_step = state.get("initial_step") or 0
+        steps, seconds = self._config.save_checkpoint_steps, self._config.save_checkpoint_seconds
+        if steps and state.cur_step_num - self._last_step >= steps:
+            self._save_ckpt(state)
+        elif seconds and time.monotonic() - self._last_time >= seconds:
+            self._save_ckpt(state)
+
+    def end(self, run_context: RunContext) -> None:
+        """Save the last step, unless that has been done."""
+        state = run_context.original_args()
+        if state.cur_step_num != (self._last_step or state.get("initial_step") or 0):
+            self._save_ckpt(state)
+        self._last_step = None
+        serialization._background.wait()
+        self._remove_old()
+
+    def _stem(self, state: Any, directory: str) -> str:
+        if callable(self._prefix):
+            return self._prefix(state)
+        pattern = rf"{re.escape(self._prefix)}(?:_(\d+))?-\d+_\d+(_breakpoint)?\.{self._config.format}"
+        if not self._files and (
+            earlier := [m for name in os.listdir(directory) if (m := re.fullmatch(pattern, name))]
+        ):
+            self._prefix += f"_{1 + max(int(match[1] or 0) for match in earlier)}"
+        return f"{self._prefix}-{state.cur_epoch_num}_{_step_in_epoch(state)}"
+
+    def _write(self, state: Any, mark: str = "") -> str:
+        config = self._config
+        directory = self._directory(state) if callable(self._directory) else self._directory
+        os.makedirs(directory, exist_ok=True)
+        path = os.path.join(directory, f"{self._stem(state, directory)}{mark}.{config.format}")
+        serialization.save_checkpoint(
+            state.train_network if config.saved_network is None else config.saved_network,
+            path,
+            async_save=config.async_save,
+            append_dict=_run_state(state, config.append_dict),
+            crc_check=config.crc_check,
+        )
+        return path
+
+    def _save_ckpt(self, state: Any) -> None:
+        # Old files go only once their successor is complete, which in the background is later.
+        serialization._background.wait()
+        self._remove_old()
+        state.latest_ckpt_file = path = self._write(state)
+        self._last_step, self._last_time = state.cur_step_num, time.monotonic()
+        self._files = [*(file for file in self._files if file[0] != path), (path, self._last_time)]
+        if not self._config.async_save:
+            self._remove_old()
+
+    def _remove_old(self) -> None:
+        files, minutes = self._files, self._config.keep_checkpoint_per_n_minutes
+        while len(files) > self._config.keep_checkpoint_max > 0:
+            _remove(files.pop(0)[0])
+        if minutes and len(files) > 2 and files[-2][1] - files[-3][1] < 60 * minutes:
+            _remove(files.pop(-2)[0])
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.remove(path)
+
+
+class BackupAndRestore(Callback):
+    """Makes an interrupted training go on where its last backup was made, when it is run again.
+
+    The backup holds the parameters, the optimizer, the random state and the place in the data. It
+    is made after each epoch or every `save_freq` steps.
+    """
+
+    def __init__(
+        self, backup_dir: str, save_freq: str | int = "epoch", delete_checkpoint: bool = True
+    ) -> None:
+        self.save_freq = save_freq
+        self._steps = 0 if save_freq == "epoch" else check.integer(self, "save_freq", save_freq, 1)
+        self.delete_checkpoint = check.typed(self, "delete_checkpoint", delete_checkpoint, bool)
+        os.makedirs(backup_dir, exist_ok=True)
+        self.backup_dir = os.path.abspath(backup_dir)
+        self.backup_file = os.path.join(self.backup_dir, "backup.ckpt")
+
+    def on_train_begin(self, run_context: RunContext) -> None:
+        """Restore the backup, if there is one."""
+        state = run_context.original_args()
+        if os.path.exists(self.backup_file):
+            values = serialization.load_checkpoint(self.backup_file, state.train_network, True)
+            set_rng_state(values["rng_state"])
+            state.initial_step = int(values["step_num"])
+
+    def on_train_step_end(self, run_context: RunContext) -> None:
+        """Make a backup if it is time to."""
+        state = run_context.original_args()
+        if state.cur_step_num % (self._steps or state.batch_num) == 0:
+            step = (state.cur_epoch_num - 1) * state.batch_num + _step_in_epoch(state)
+            extras = {"step_num": step, "rng_state": get_rng_state()}
+            serialization.save_checkpoint(state.train_network, self.backup_file, append_dict=extras)
+
+    def on_train_end(self, run_context: RunContext) -> None:
+        """Delete the backup if the training ran to its end."""
+        if self.delete_checkpoint and not run_context.get_stop_requested():
+            _remove(self.backup_file)

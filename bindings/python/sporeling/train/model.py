@@ -1,0 +1,278 @@
+"""`Model`: the loops that train, evaluate and predict."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import context
+from sporeling.nn.cell import Cell
+from sporeling.nn.wrap.cell_wrapper import WithEvalCell
+from sporeling.train import amp
+from sporeling.train.callback import Callback, RunContext, _CallbackManager, _InternalCallbackParam
+from sporeling.train.dataset_helper import DatasetHelper
+from sporeling.train.metrics import Loss, get_metrics
+
+__all__ = ["Model"]
+
+Callbacks = Callback | Sequence[Callback] | None
+
+
+class Model:
+    """A network with what it needs to be trained and evaluated.
+
+    Without `loss_fn` the network returns the loss itself, and without `optimizer` it also takes
+    the step. `eval_indexes` says where the loss, the prediction and the label are among the
+    outputs of `eval_network`. `kwargs` are those of `amp.build_train_network`.
+    """
+
+    # Counts evaluations by all Models. One made by a callback leaves shared layers in eval mode.
+    _evaluations = 0
+
+    def __init__(
+        self,
+        network: Cell,
+        loss_fn: Any = None,
+        optimizer: Cell | None = None,
+        metrics: dict[str, Any] | set[str] | None = None,
+        eval_network: Cell | None = None,
+        eval_indexes: list[int] | None = None,
+        amp_level: str = "O0",
+        boost_level: str = "O0",
+        **kwargs: Any,
+    ) -> None:
+        self._network = check.typed(self, "network", network, Cell)
+        self._loss_fn, self._optimizer = loss_fn, optimizer
+        check.unset(self, boost_config_dict=kwargs.pop("boost_config_dict", None))
+        self._loss_scale_manager = amp._loss_scale_manager(amp_level, kwargs)
+        if optimizer is not None:
+            options = {**kwargs, "loss_scale_manager": self._loss_scale_manager}
+            self._train_network = amp.build_train_network(
+                network, optimizer, loss_fn, amp_level, boost_level, **options
+            )
+        elif kwargs.get("loss_scale_manager") is not None:
+            raise ValueError(check.rule(self, "'loss_scale_manager' needs an 'optimizer'"))
+        else:
+            self._train_network = amp._with_loss(network, loss_fn, amp_level, kwargs)
+        self._metric_fns = get_metrics(metrics)
+        if self._metric_fns and eval_network is None:
+            if loss_fn is None:
+                raise ValueError(check.rule(self, "'metrics' need 'loss_fn' or 'eval_network'"))
+            eval_network, eval_indexes = WithEvalCell(network, loss_fn), [0, 1, 2]
+        if eval_indexes is not None and len(eval_indexes) != 3:
+            raise ValueError(check.rule(self, f"'eval_indexes' must hold 3, not {eval_indexes}"))
+        self._eval_network, self._eval_indexes = eval_network, eval_indexes
+
+    @property
+    def train_network(self) -> Cell:
+        """The Cell that takes a training step."""
+        return self._train_network
+
+    @property
+    def eval_network(self) -> Cell | None:
+        """The Cell whose outputs go to the metrics."""
+        return self._eval_network
+
+    @property
+    def predict_network(self) -> Cell:
+        """The network itself."""
+        return self._network
+
+    def build(
+        self,
+        train_dataset: Any = None,
+        valid_dataset: Any = None,
+        sink_size: int = -1,
+        epoch: int = 1,
+        sink_mode: bool = True,
+    ) -> None:
+        """Do nothing: there is no graph to compile ahead of time."""
+
+    def train(
+        self,
+        epoch: int,
+        train_dataset: Any,
+        callbacks: Callbacks = None,
+        dataset_sink_mode: bool = False,
+        sink_size: int = -1,
+        initial_epoch: int = 0,
+    ) -> None:
+        """Train from the end of `initial_epoch` to the end of `epoch`.
+
+        In sink mode a `sink_size` makes an epoch that many steps. Callbacks see every step.
+        """
+        helper = DatasetHelper(train_dataset, dataset_sink_mode, sink_size)
+        self._train(epoch, helper, callbacks, initial_epoch, dataset_sink_mode)
+
+    def fit(
+        self,
+        epoch: int,
+        train_dataset: Any,
+        valid_dataset: Any = None,
+        valid_frequency: int | list[int] = 1,
+        callbacks: Callbacks = None,
+        dataset_sink_mode: bool = False,
+        valid_dataset_sink_mode: bool = False,
+        sink_size: int = -1,
+        initial_epoch: int = 0,
+    ) -> None:
+        """Train, and evaluate after every `valid_frequency` epochs or after those that it lists."""
+        if not isinstance(valid_frequency, list):
+            period = check.integer(self, "valid_frequency", valid_frequency, 1)
+            valid_frequency = list(range(period, check.integer(self, "epoch", epoch) + 1, period))
+        if valid_dataset is not None:
+            self._require_metrics()
+
+        def validate(state: _InternalCallbackParam, manager: _CallbackManager) -> None:
+            if valid_dataset is not None and state.cur_epoch_num in valid_frequency:
+                training = {key: state[key] for key in ("cur_step_num", "batch_num", "net_outputs")}
+                run_context = RunContext(state)
+                run_context._inside_fit = True
+                self._evaluate(valid_dataset, run_context, manager)
+                state.eval_results = dict(state.metrics)
+                if "loss" in state.metrics:
+                    state.eval_results["eval_loss"] = state.metrics["loss"]
+                state.update(training)
+
+        helper = DatasetHelper(train_dataset, dataset_sink_mode, sink_size)
+        self._train(epoch, helper, callbacks, initial_epoch, dataset_sink_mode, validate)
+
+    def _train(
+        self,
+        epochs: int,
+        helper: DatasetHelper,
+        callbacks: Callbacks,
+        initial_epoch: int,
+        sink_mode: bool,
+        validate: Callable[[_InternalCallbackParam, _CallbackManager], None] | None = None,
+    ) -> None:
+        check.integer(self, "epoch", epochs, 1)
+        check.integer(self, "initial_epoch", initial_epoch, 0, epochs - 1)
+        if not (steps := helper.sink_size()):
+            raise ValueError(check.rule(self, "the dataset is empty, or smaller than one batch"))
+        manager = _CallbackManager(callbacks)
+        state = _InternalCallbackParam(
+            mode="train",
+            network=self._network,
+            train_network=self._train_network,
+            loss_fn=self._loss_fn,
+            optimizer=self._optimizer,
+            train_dataset=helper.dataset,
+            train_dataset_element=None,
+            net_outputs=None,
+            epoch_num=epochs,
+            batch_num=steps,
+            cur_epoch_num=initial_epoch,
+            cur_step_num=0,
+            initial_step=getattr(helper.dataset, "get_init_step", int)(),
+            dataset_sink_mode=sink_mode,
+            list_callback=manager.callbacks,
+            parallel_mode=context.get_auto_parallel_context("parallel_mode"),
+            device_number=context.get_auto_parallel_context("device_num"),
+            latest_ckpt_file=None,
+        )
+        run_context = RunContext(state)
+        with manager, contextlib.ExitStack() as cleanup:
+            cleanup.callback(helper.release)
+            manager.on_train_begin(run_context)
+            # Read only now, since a callback may have restored a backup.
+            state.cur_step_num = state.initial_step
+            if start := state.initial_step or initial_epoch * steps:
+                helper._seek(start)
+            for epoch in range(start // steps + 1, epochs + 1):
+                if run_context.get_stop_requested():
+                    break
+                state.cur_epoch_num = epoch
+                self._train_epoch(helper, run_context, manager)
+                state.pop("metrics", None), state.pop("eval_results", None)
+                if validate:
+                    validate(state, manager)
+                manager.on_train_epoch_end(run_context)
+            manager.on_train_end(run_context)
+
+    def _train_epoch(
+        self, helper: DatasetHelper, run_context: RunContext, manager: _CallbackManager
+    ) -> None:
+        state, step, scales = run_context.original_args(), self._train_network, self._loss_scale_manager
+        step.set_train()
+        evaluations = Model._evaluations
+        manager.on_train_epoch_begin(run_context)
+        for batch in helper:
+            if evaluations != Model._evaluations or not self._network.training:
+                step.set_train()
+                evaluations = Model._evaluations
+            if self._loss_fn is not None and len(batch) != 2:
+                raise ValueError(
+                    check.rule(self, f"'loss_fn' needs 2 columns (data, label), not {len(batch)}")
+                )
+            state.cur_step_num += 1
+            state.train_dataset_element = batch
+            manager.on_train_step_begin(run_context)
+            state.net_outputs = outputs = step(*batch)
+            if scales and self._optimizer and scales.get_drop_overflow_update():
+                scales.update_loss_scale(bool(outputs[1]))
+            manager.on_train_step_end(run_context)
+            if run_context.get_stop_requested():
+                return
+
+    def _require_metrics(self) -> None:
+        if not self._metric_fns:
+            raise ValueError(check.rule(self, "evaluation needs 'metrics', but none were given"))
+
+    def eval(
+        self, valid_dataset: Any, callbacks: Callbacks = None, dataset_sink_mode: bool = False
+    ) -> dict[str, Any]:
+        """Run through the dataset in evaluation mode, and return the value of each metric."""
+        self._require_metrics()
+        with _CallbackManager(callbacks) as manager:
+            state = _InternalCallbackParam(
+                mode="eval",
+                network=self._network,
+                dataset_sink_mode=check.typed(self, "dataset_sink_mode", dataset_sink_mode, bool),
+                list_callback=manager.callbacks,
+            )
+            self._evaluate(valid_dataset, RunContext(state), manager)
+        return state.metrics
+
+    def _evaluate(self, dataset: Any, run_context: RunContext, manager: _CallbackManager) -> None:
+        network, state = self._eval_network, run_context.original_args()
+        assert network is not None
+        helper = DatasetHelper(dataset, False)
+        state.update(
+            eval_network=network, valid_dataset=dataset, batch_num=helper.sink_size(), cur_step_num=0
+        )
+        Model._evaluations += 1
+        network.set_train(False)
+        for metric in self._metric_fns.values():
+            metric.clear()
+        manager.on_eval_begin(run_context)
+        manager.on_eval_epoch_begin(run_context)
+        try:
+            for batch in helper:
+                state.cur_step_num += 1
+                state.eval_dataset_element = batch
+                manager.on_eval_step_begin(run_context)
+                state.net_outputs = outputs = network(*batch)
+                manager.on_eval_step_end(run_context)
+                self._update_metrics(outputs if isinstance(outputs, tuple | list) else (outputs,))
+                if run_context.get_stop_requested():
+                    break
+        finally:
+            helper.release()
+        manager.on_eval_epoch_end(run_context)
+        state.metrics = {name: metric.eval() for name, metric in self._metric_fns.items()}
+        manager.on_eval_end(run_context)
+
+    def _update_metrics(self, outputs: Sequence[Any]) -> None:
+        for metric in self._metric_fns.values():
+            if self._eval_indexes is None:
+                metric.update(*outputs)
+            else:
+                places = self._eval_indexes[:1] if isinstance(metric, Loss) else self._eval_indexes[1:]
+                metric.update(*(outputs[place] for place in places))
+
+    def predict(self, *predict_data: Any, backend: None = None, config: None = None) -> Any:
+        """Call the network in evaluation mode."""
+        check.unset(self, backend=backend, config=config)
+        Model._evaluations += 1
+        return self._network.set_train(False)(*predict_data)

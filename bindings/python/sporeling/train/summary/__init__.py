@@ -1,0 +1,5 @@
+"""Event files for TensorBoard."""
+
+from sporeling.train.summary.summary_record import SummaryRecord
+
+__all__ = ["SummaryRecord"]
