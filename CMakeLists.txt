@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.24)
+project(sporeling VERSION 0.1.0 LANGUAGES CXX)
+
+option(SPORELING_PYTHON "Build the Python module" ON)
+option(SPORELING_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Integer tensors wrap on overflow. No kernel reads errno or the floating-point flags.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fwrapv -fno-math-errno
+                    -fno-trapping-math)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Every op reads thread-local state, and descriptors make that cheap in a loaded module.
+  add_compile_options(-mtls-dialect=gnu2)
+endif()
+
+find_package(dnnl 3 CONFIG REQUIRED)
+find_package(TBB 2022 REQUIRED)
+find_package(xsimd REQUIRED)
+
+# Headers are included as "sporeling/<folder>/<name>.h", here as when installed.
+set(SPORELING_INCLUDE ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${SPORELING_INCLUDE}/sporeling)
+foreach(folder core autograd ops devices)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${SPORELING_INCLUDE}/sporeling/${folder} SYMBOLIC)
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp autograd/*.cpp ops/*.cpp devices/*.cpp)
+add_library(sporeling STATIC ${sources})
+add_library(sporeling::sporeling ALIAS sporeling)
+target_include_directories(sporeling PUBLIC $<BUILD_INTERFACE:${SPORELING_INCLUDE}>)
+target_compile_features(sporeling PUBLIC cxx_std_20)
+include(devices/cpu/sources.cmake)
+
+if(SPORELING_PYTHON)
+  add_subdirectory(bindings/python)
+endif()
+if(SPORELING_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

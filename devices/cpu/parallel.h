@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+namespace sporeling {
+
+/// How many threads CPU kernels use: SPORELING_NUM_THREADS, or the cores this process may use.
+int num_threads();
+void set_num_threads(int count);
+
+namespace cpu {
+
+/// How many threads a `parallel_for` from here would get: 1 inside another, and after a fork.
+int available_threads();
+
+void run_in_parallel(int64_t count, int64_t grain, void (*body)(const void*, int64_t, int64_t),
+                     const void* context);
+
+/// Calls `body(begin, end)` on pieces that cover [0, count), of at least `grain` items each. The
+/// pieces vary with the thread count, so a sum must use blocks of its own. Exceptions propagate.
+template <class Body>
+void parallel_for(int64_t count, int64_t grain, const Body& body) {
+  if (count < 2 * grain) {
+    if (count > 0) body(0, count);
+    return;
+  }
+  const auto call = [](const void* context, int64_t begin, int64_t end) {
+    (*static_cast<const Body*>(context))(begin, end);
+  };
+  run_in_parallel(count, grain, call, &body);
+}
+
+/// The grain for items that each cost about `work` cheap operations on one element.
+constexpr int64_t grain_for(int64_t work) { return 1 + (16384 / (work > 0 ? work : 1)); }
+
+}  // namespace cpu
+}  // namespace sporeling

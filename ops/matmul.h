@@ -1,0 +1,27 @@
+#pragma once
+
+#include "sporeling/ops/op.h"
+
+namespace sporeling {
+namespace op {
+
+/// (a, b[, bias]) of one dtype, not boolean. Either `a` and `b` have the same batch axes, which may
+/// be broadcast views, or `b` is one matrix and `a` is not transposed. `bias` is one row. The inner
+/// size may be 0.
+struct MatMul {
+  static constexpr std::string_view kName = "MatMul";
+  static constexpr Reads kReads = {kIn1, kIn0, 0};
+  bool transpose_a;
+  bool transpose_b;
+  TensorSpecs infer(TensorSpan inputs) const;
+  Tensors backward(Backward& b) const;
+};
+
+}  // namespace op
+
+/// NumPy's product: batch axes broadcast, and a vector stands for a row or a column.
+Tensor matmul(const Tensor& a, const Tensor& b, bool transpose_a = false, bool transpose_b = false);
+/// `x @ weight.T + bias`, where `bias` may be undefined.
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+
+}  // namespace sporeling

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "sporeling/ops/op.h"
+
+namespace sporeling {
+namespace op {
+
+// In all of these, `x` is floating and not empty. Scales, shifts and statistics have the dtype
+// `widened(x.dtype())`, and variances are biased. The batch norms keep channels on axis 1 and have
+// one-dimensional parameters. The gradient ops are of the first order only.
+
+/// (x, scale, shift) -> y, mean, variance.
+struct BatchNormTrain {
+  static constexpr std::string_view kName = "BatchNormTrain";
+  static constexpr Reads kReads = always(kIn0 | kIn1 | output_value(1) | output_value(2));
+  static constexpr size_t kAutocastInputs = 0;
+  double epsilon;
+  static TensorSpecs infer(TensorSpan inputs);
+  Tensors backward(Backward& b) const;
+};
+
+/// (x, scale, shift, mean, variance) -> y.
+struct BatchNormInfer {
+  static constexpr std::string_view kName = "BatchNormInfer";
+  static constexpr Reads kReads = {kIn1 | inputs_from(3), kIn0 | kIn1 | inputs_from(3),
+                                   kIn0 | kIn1 | inputs_from(3)};
+  static constexpr size_t kAutocastInputs = 0;
+  double epsilon;
+  static TensorSpecs infer(TensorSpan inputs) { return {{inputs[0].shape(), inputs[0].dtype()}}; }
+  Tensors backward(Backward& b) const;
+};
+
+/// (gradient, x, scale, mean, variance) -> the gradients of x, scale and shift.
+struct BatchNormGrad {
+  static constexpr std::string_view kName = "BatchNormGrad";
+  static constexpr bool kConstantResult = true;
+  double epsilon;
+  static TensorSpecs infer(TensorSpan inputs);
+};
+
+/// (x, scale, shift) -> y, mean, variance. It normalises over the axes from `axis` on, which give
+/// the shape of the scale and the shift. The statistics keep those axes, with size 1.
+struct LayerNorm {
+  static constexpr std::string_view kName = "LayerNorm";
+  static constexpr Reads kReads = BatchNormTrain::kReads;
+  static constexpr size_t kAutocastInputs = 0;
+  int64_t axis;
+  double epsilon;
+  TensorSpecs infer(TensorSpan inputs) const;
+  Tensors backward(Backward& b) const;
+};
+
+/// (gradient, x, scale, mean, variance) -> the gradients of x, scale and shift.
+struct LayerNormGrad {
+  static constexpr std::string_view kName = "LayerNormGrad";
+  static constexpr bool kConstantResult = true;
+  int64_t axis;
+  double epsilon;
+  static TensorSpecs infer(TensorSpan inputs) { return BatchNormGrad::infer(inputs); }
+};
+
+}  // namespace op
+
+// An undefined scale is ones, and an undefined shift is zeros. Statistics come back as constants.
+
+/// Normalises by the batch's statistics, and returns y, the mean and the biased variance. Moves the
+/// running statistics, if defined, towards the batch's (unbiased) ones by the share `momentum`.
+Tensors batch_norm_train(const Tensor& x, const Tensor& scale, const Tensor& shift,
+                         const Tensor& running_mean, const Tensor& running_variance,
+                         double momentum, double epsilon);
+Tensor batch_norm_infer(const Tensor& x, const Tensor& scale, const Tensor& shift,
+                        const Tensor& mean, const Tensor& variance, double epsilon);
+/// Normalises over the axes from `axis` on, and returns y, the mean and the biased variance. The
+/// scale and the shift broadcast to `x`.
+Tensors layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, int64_t axis,
+                   double epsilon);
+
+}  // namespace sporeling

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "sporeling/ops/op.h"
+
+// Updates of many weights in one call. They are not recorded, and live tapes keep the old values.
+// A hyperparameter is a number or a tensor of one element, so a schedule needs no host round trip.
+namespace sporeling {
+
+/// g <- g * gradient_scale + weight_decay * w;  a <- momentum * a + gain * g;
+/// w <- w - rate * (nesterov ? g + momentum * a : a)
+struct MomentumOptions {
+  Operand rate = 0.1;
+  Operand momentum = 0.0;
+  Operand gain = 1.0;
+  Operand weight_decay = 0.0;
+  Operand gradient_scale = 1.0;
+  bool nesterov = false;
+};
+
+/// g <- g * gradient_scale + weight_decay * w;  m and v <- the moving means of g and of g * g;
+/// w <- w * shrink - rate * (nesterov ? beta1 * m + (1 - beta1) * g : m) / (sqrt(v) + epsilon)
+///
+/// Bias correction is the caller's, through `rate` and `epsilon`.
+struct AdamOptions {
+  Operand rate = 1e-3;
+  Operand beta1 = 0.9;
+  Operand beta2 = 0.999;
+  Operand epsilon = 1e-8;
+  Operand shrink = 1.0;
+  Operand weight_decay = 0.0;
+  Operand gradient_scale = 1.0;
+  bool nesterov = false;
+};
+
+namespace op {
+
+// The inputs are `count` floating weights, `count` of each state, `count` gradients, and then the
+// hyperparameters in the order of the options. A weight, its states and its gradient have one shape
+// and dtype, but each its own strides.
+
+struct MomentumStep {
+  static constexpr std::string_view kName = "MomentumStep";
+  static constexpr bool kConstantResult = true;
+  size_t count;
+  bool nesterov;
+  size_t overwritten() const { return 2 * count; }
+  static TensorSpecs infer(TensorSpan /*inputs*/) { return {}; }
+};
+
+struct AdamStep {
+  static constexpr std::string_view kName = "AdamStep";
+  static constexpr bool kConstantResult = true;
+  size_t count;
+  bool nesterov;
+  size_t overwritten() const { return 3 * count; }
+  static TensorSpecs infer(TensorSpan /*inputs*/) { return {}; }
+};
+
+}  // namespace op
+
+void momentum_step(TensorSpan weights, TensorSpan accumulators, TensorSpan gradients,
+                   const MomentumOptions& options);
+void adam_step(TensorSpan weights, TensorSpan means, TensorSpan squares, TensorSpan gradients,
+               const AdamOptions& options);
+
+}  // namespace sporeling

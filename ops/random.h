@@ -1,0 +1,40 @@
+#pragma once
+
+#include "sporeling/core/generator.h"
+#include "sporeling/ops/op.h"
+
+namespace sporeling {
+
+/// Each takes two parameters, `a` and `b`.
+enum class Distribution : uint8_t {
+  Uniform,          ///< Floats in [a, b).
+  Normal,           ///< Floats with mean a and deviation b.
+  TruncatedNormal,  ///< The standard normal, within [a, b].
+  Bernoulli,        ///< Booleans, true with probability a.
+  Integers,         ///< Int32 or int64, in [a, b).
+};
+
+namespace op {
+
+/// Fills a contiguous tensor. Element `i` depends on the stream and on `i` alone.
+struct Random {
+  static constexpr std::string_view kName = "Random";
+  static constexpr bool kConstantResult = true;
+  Distribution distribution;
+  Scalar a;
+  Scalar b;
+  RandomStream stream;
+  static size_t overwritten() { return 1; }
+  TensorSpecs infer(TensorSpan inputs) const;
+};
+
+}  // namespace op
+
+Tensor random(Distribution distribution, Shape shape, Scalar a, Scalar b, DType dtype,
+              RandomStream stream = default_generator().next(), Device& device = default_device());
+
+/// Zeroes each element with probability `drop`, and scales the others up to keep the mean.
+/// Returns the result and the mask of the elements kept.
+Tensors dropout(const Tensor& x, double drop, RandomStream stream = default_generator().next());
+
+}  // namespace sporeling

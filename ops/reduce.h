@@ -1,0 +1,71 @@
+#pragma once
+
+#include "sporeling/ops/op.h"
+
+namespace sporeling {
+namespace op {
+
+/// The result has the input's dtype. The input may be empty for Sum, Mean and Prod.
+struct Reduction {
+  /// Distinct, ascending and not negative. Empty only for a 0-d input.
+  Dims axes;
+  bool keep_dims;
+  TensorSpecs infer(TensorSpan inputs) const;
+};
+
+struct Sum : Reduction {
+  static constexpr std::string_view kName = "ReduceSum";
+  Tensors backward(Backward& b) const;
+};
+/// Of integers, the exact sum divided and truncated.
+struct Mean : Reduction {
+  static constexpr std::string_view kName = "ReduceMean";
+  Tensors backward(Backward& b) const;
+};
+struct Prod : Reduction {
+  static constexpr std::string_view kName = "ReduceProd";
+  static constexpr Reads kReads = always(kIn0);
+  Tensors backward(Backward& b) const;
+};
+struct Max : Reduction {
+  static constexpr std::string_view kName = "ReduceMax";
+  static constexpr Reads kReads = always(kIn0 | kOut);
+  Tensors backward(Backward& b) const;
+};
+struct Min : Max {
+  static constexpr std::string_view kName = "ReduceMin";
+};
+
+/// Int64 positions along one axis. The first extreme wins, and NaN beats every number.
+struct ArgMax {
+  static constexpr std::string_view kName = "ArgMax";
+  static constexpr bool kConstantResult = true;
+  int64_t axis;
+  bool keep_dims;
+  TensorSpecs infer(TensorSpan inputs) const;
+};
+struct ArgMin : ArgMax {
+  static constexpr std::string_view kName = "ArgMin";
+};
+
+}  // namespace op
+
+// No axes means every axis. NaN comes out of `amax` and `amin`, and their ties share the gradient.
+Tensor sum(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
+Tensor mean(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
+Tensor prod(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
+Tensor amax(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
+Tensor amin(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
+Tensor all(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
+Tensor any(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
+/// Divides by the count less `correction`.
+Tensor variance(const Tensor& x, const Dims& axes = {}, bool keep_dims = false,
+                double correction = 0);
+
+Tensor argmax(const Tensor& x, int64_t axis, bool keep_dims = false);
+Tensor argmin(const Tensor& x, int64_t axis, bool keep_dims = false);
+
+/// Undoes a broadcast from `shape` by summing.
+Tensor sum_to_shape(const Tensor& x, const Shape& shape);
+
+}  // namespace sporeling

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "sporeling/ops/op.h"
+
+namespace sporeling {
+namespace op {
+
+struct Softmax {
+  static constexpr std::string_view kName = "Softmax";
+  static constexpr Reads kReads = always(kOut);
+  int64_t axis;
+  bool log;
+  static TensorSpecs infer(TensorSpan inputs);
+  Tensors backward(Backward& b) const;
+};
+
+/// (gradient, the output of Softmax). First order only.
+struct SoftmaxGrad {
+  static constexpr std::string_view kName = "SoftmaxGrad";
+  static constexpr bool kConstantResult = true;
+  int64_t axis;
+  bool log;
+  static TensorSpecs infer(TensorSpan inputs) { return {{inputs[1].shape(), inputs[1].dtype()}}; }
+};
+
+}  // namespace op
+
+Tensor softmax(const Tensor& x, int64_t axis = -1);
+Tensor log_softmax(const Tensor& x, int64_t axis = -1);
+
+/// The negated entry of `log_probabilities` for each label. Classes lie on axis 1, which `labels`
+/// lacks. A label equal to `ignore_index` gives 0, and any other outside the classes an IndexError.
+Tensor nll_loss(const Tensor& log_probabilities, const Tensor& labels,
+                std::optional<int64_t> ignore_index = std::nullopt);
+/// One loss per label.
+inline Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
+                            std::optional<int64_t> ignore_index = std::nullopt) {
+  return nll_loss(log_softmax(logits, 1), labels, ignore_index);
+}
+
+}  // namespace sporeling
