@@ -1,3 +1,31 @@
 file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+file(GLOB simd_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/simd/*.cpp)
 target_sources(sporeling PRIVATE ${sources})
-target_link_libraries(sporeling PRIVATE DNNL::dnnl TBB::tbb $<BUILD_INTERFACE:xsimd>)
+target_link_libraries(sporeling PRIVATE DNNL::dnnl TBB::tbb)
+
+# Compiles the loops for one instruction set into one object that exports only `loops_for`. Inline
+# functions are otherwise merged across sets, and the linker may keep the widest for everyone.
+function(sporeling_add_isa isa)
+  add_library(simd_${isa} OBJECT ${simd_sources})
+  target_include_directories(simd_${isa} PRIVATE ${SPORELING_INCLUDE})
+  target_link_libraries(simd_${isa} PRIVATE xsimd)
+  target_compile_definitions(simd_${isa} PRIVATE SPORELING_COMPILED_ISA=${isa})
+  target_compile_options(simd_${isa} PRIVATE ${ARGN} $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+  set(merged ${PROJECT_BINARY_DIR}/simd_${isa}.o)
+  add_custom_command(
+    OUTPUT ${merged}
+    COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${merged} $<TARGET_OBJECTS:simd_${isa}>
+    COMMAND ${CMAKE_OBJCOPY} --weaken ${merged}
+    COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=_ZN9sporeling3cpu9loops_for* ${merged}
+    DEPENDS simd_${isa} $<TARGET_OBJECTS:simd_${isa}>
+    COMMAND_EXPAND_LISTS VERBATIM)
+  target_sources(sporeling PRIVATE ${merged})
+endfunction()
+
+if(simd_sources)
+sporeling_add_isa(Baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  sporeling_add_isa(Avx2 -march=x86-64-v3)
+  sporeling_add_isa(Avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+endif()
+endif()

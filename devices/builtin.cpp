@@ -1,0 +1,8 @@
+#include "sporeling/core/device.h"
+#include "sporeling/devices/cpu/kernels.h"
+
+namespace sporeling::detail {
+
+void register_builtin_devices() { register_device("CPU", cpu::open_device); }
+
+}  // namespace sporeling::detail

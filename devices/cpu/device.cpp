@@ -1,0 +1,93 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "sporeling/core/caching_allocator.h"
+#include "sporeling/devices/cpu/kernels.h"
+#include "sporeling/devices/cpu/simd/isa.h"
+#include "sporeling/ops/copy.h"
+
+namespace sporeling::cpu {
+namespace {
+
+constexpr size_t kIdleLimit = size_t{400} << 20;
+// Larger blocks bypass malloc, where a small neighbour could keep them from the system.
+constexpr size_t kMappedBytes = size_t{128} << 10;
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+void* acquire(size_t bytes) {
+  if (bytes < kMappedBytes) return std::aligned_alloc(64, bytes);
+  // Linux would promise the memory, and kill the process when it is touched.
+  static const auto kPhysicalBytes =
+      static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (bytes > kPhysicalBytes) return nullptr;
+  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) return nullptr;
+  if (bytes >= 2 * kHugePageBytes) madvise(block, bytes, MADV_HUGEPAGE);
+  return block;
+}
+
+void release(void* block, size_t bytes) {
+  if (bytes < kMappedBytes) {
+    std::free(block);
+  } else {
+    munmap(block, bytes);
+  }
+}
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice() : Device(DeviceKind::Cpu, "CPU") {}
+
+  void* allocate(size_t bytes) override {
+    void* block = allocator_.allocate(bytes);
+    if (block == nullptr) fail<MemoryError>("CPU", "there is no room for ", bytes, " more bytes");
+    return block;
+  }
+  void deallocate(void* block, size_t bytes) noexcept override {
+    allocator_.deallocate(block, bytes);
+  }
+  void upload(void* block, size_t offset, const void* host, size_t bytes) override {
+    std::memcpy(static_cast<std::byte*>(block) + offset, host, bytes);
+  }
+  void download(void* host, const void* block, size_t offset, size_t bytes) override {
+    std::memcpy(host, static_cast<const std::byte*>(block) + offset, bytes);
+  }
+  void synchronize() override {}
+  void release_idle_memory() override { allocator_.trim(0); }
+
+ private:
+  detail::CachingAllocator allocator_{acquire, release, kIdleLimit};
+};
+
+Device* create_device() {
+  active_isa();
+  for (const auto add : {register_convolution, register_copy, register_elementwise, register_gather,
+                         register_matmul, register_normalization, register_optimizer,
+                         register_pooling, register_random, register_reduce, register_scan,
+                         register_softmax, register_sort}) {
+    add();
+  }
+  return new CpuDevice;
+}
+
+}  // namespace
+
+Device& open_device(int /*index*/) {
+  static Device* const device = create_device();
+  return *device;
+}
+
+Tensor arranged(const Tensor& x, const Dims& order, DType dtype) {
+  if (x.dtype() == dtype &&
+      same_strides(x.shape(), x.strides(), strides_in_order(x.shape(), order))) {
+    return x;
+  }
+  Tensor result = Tensor::empty_in_order(x.shape(), order, dtype, x.device());
+  copy_into(result, x);
+  return result;
+}
+
+}  // namespace sporeling::cpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sporeling/ops/op.h"
+
+namespace sporeling::cpu {
+
+Device& open_device(int index);
+
+// Each file of kernels has one of these, which `open_device` calls.
+void register_convolution();
+void register_copy();
+void register_elementwise();
+void register_gather();
+void register_matmul();
+void register_normalization();
+void register_optimizer();
+void register_pooling();
+void register_random();
+void register_reduce();
+void register_scan();
+void register_softmax();
+void register_sort();
+
+template <class Op, void (*run)(const Op&, KernelCall&)>
+void add_kernel() {
+  detail::register_kernel<Op, run>(DeviceKind::Cpu);
+}
+
+/// `x` as `dtype`, dense with its axes nested as in `order`. It is `x` itself if that holds.
+Tensor arranged(const Tensor& x, const Dims& order, DType dtype);
+
+}  // namespace sporeling::cpu

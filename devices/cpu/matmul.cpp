@@ -1,0 +1,7 @@
+#include "sporeling/devices/cpu/kernels.h"
+
+namespace sporeling::cpu {
+
+void register_matmul() {}
+
+}  // namespace sporeling::cpu

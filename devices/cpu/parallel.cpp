@@ -1,0 +1,103 @@
+#include "sporeling/devices/cpu/parallel.h"
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <cstdlib>
+#include <fstream>
+#include <mutex>
+
+#include "sporeling/core/error.h"
+#include "sporeling/core/mode.h"
+
+namespace sporeling {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+constinit std::atomic<int> thread_count = 0;
+constinit std::atomic<bool> forked = false;
+constinit thread_local bool inside_parallel = false;
+
+/// The cores that the affinity mask and the control group's quota leave to this process.
+int usable_cores() {
+  const int cores = std::min(tbb::info::default_concurrency(), kMaxThreads);
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? std::min(cores, static_cast<int>(std::ceil(quota / period)))
+                                 : cores;
+}
+
+/// One arena per thread count, never destroyed: TBB's teardown at exit can abort the process.
+tbb::task_arena& arena_of(int threads) {
+  static std::array<std::once_flag, kMaxThreads + 1> created;
+  static std::array<tbb::task_arena*, kMaxThreads + 1> arenas;
+  std::call_once(created[threads], [threads] {
+    // TBB's workers do not survive a fork, so a child keeps to its own thread.
+    pthread_atfork(nullptr, nullptr, [] { forked = true; });
+    // TBB would otherwise refuse, with a warning, more threads than there are cores.
+    [[maybe_unused]] static const auto* const kLimit =
+        new tbb::global_control(tbb::global_control::max_allowed_parallelism, kMaxThreads);
+    arenas[threads] = new tbb::task_arena(threads);
+    arenas[threads]->initialize();
+  });
+  return *arenas[threads];
+}
+
+}  // namespace
+
+int num_threads() {
+  if (thread_count == 0) {
+    const char* text = std::getenv("SPORELING_NUM_THREADS");
+    if (text == nullptr || *text == '\0') {
+      set_num_threads(usable_cores());
+    } else if (const int64_t count = std::strtol(text, nullptr, 10); count > 0) {
+      set_num_threads(static_cast<int>(std::min<int64_t>(count, kMaxThreads)));
+    } else {
+      fail<ValueError>("SPORELING_NUM_THREADS", "the value must be a positive integer, but got '",
+                       text, "'");
+    }
+  }
+  return thread_count;
+}
+
+void set_num_threads(int count) {
+  if (count < 1 || count > kMaxThreads) {
+    fail<ValueError>("set_num_threads", "the count must be in [1, ", kMaxThreads, "], but got ",
+                     count);
+  }
+  thread_count = count;
+}
+
+int cpu::available_threads() { return inside_parallel || forked ? 1 : num_threads(); }
+
+void cpu::run_in_parallel(int64_t count, int64_t grain, void (*body)(const void*, int64_t, int64_t),
+                          const void* context) {
+  const int threads = available_threads();
+  const int64_t pieces = std::min<int64_t>(threads, count / std::max<int64_t>(grain, 1));
+  if (pieces <= 1) return body(context, 0, count);
+  const auto start = [&](int64_t piece) {
+    return (piece * (count / pieces)) + std::min(piece, count % pieces);
+  };
+  const auto run_piece = [&](int64_t piece) {
+    const detail::Scoped<bool> nested(inside_parallel, true);
+    body(context, start(piece), start(piece + 1));
+  };
+  arena_of(threads).execute([&] {
+    // Isolated, so that a caller never waits on another Python thread's piece.
+    tbb::this_task_arena::isolate(
+        [&] { tbb::parallel_for(int64_t{0}, pieces, run_piece, tbb::static_partitioner()); });
+  });
+}
+
+}  // namespace sporeling
