@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <xsimd/xsimd.hpp>
@@ -14,37 +15,96 @@ using Vector = xsimd::batch<T>;
 template <class T>
 inline constexpr int64_t kLanes = Vector<T>::size;
 
+/// The same bits as lanes of another type.
+template <class To, class From>
+[[gnu::always_inline]] inline Vector<To> bits_as(Vector<From> x) {
+  return reinterpret_cast<typename Vector<To>::register_type>(x.data);
+}
+
+namespace lanes {
+
+#if defined(__AVX512BW__)
+
+template <class T>
+[[gnu::always_inline]] inline Vector<T> load_first(const T* source, int64_t count, T padding) {
+  const auto bytes = _bzhi_u64(~0ULL, count * sizeof(T));
+  return bits_as<T, uint8_t>(
+      _mm512_mask_loadu_epi8(bits_as<uint8_t, T>(Vector<T>(padding)), bytes, source));
+}
+
+template <class T>
+[[gnu::always_inline]] inline void store_first(T* target, Vector<T> value, int64_t count) {
+  _mm512_mask_storeu_epi8(target, _bzhi_u64(~0ULL, count * sizeof(T)), bits_as<uint8_t>(value));
+}
+
+#else
+
+#ifdef __AVX2__
+
+[[gnu::always_inline]] inline __m256i first_bytes(int64_t count) {
+  return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)),
+                            _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+}
+
+template <class T>
+  requires(sizeof(T) >= 4)
+[[gnu::always_inline]] inline Vector<T> load_first(const T* source, int64_t count, T padding) {
+  const __m256i mask = first_bytes(count * sizeof(T));
+  const __m256i loaded = _mm256_maskload_epi32(reinterpret_cast<const int*>(source), mask);
+  return bits_as<T, int>(_mm256_blendv_epi8(bits_as<int, T>(Vector<T>(padding)), loaded, mask));
+}
+
+template <class T>
+  requires(sizeof(T) >= 4)
+[[gnu::always_inline]] inline void store_first(T* target, Vector<T> value, int64_t count) {
+  _mm256_maskstore_epi32(reinterpret_cast<int*>(target), first_bytes(count * sizeof(T)),
+                         bits_as<int>(value));
+}
+
+#endif
+
+template <class T>
+[[gnu::noinline]] Vector<T> load_first(const T* source, int64_t count, T padding) {
+  alignas(Vector<T>) std::array<T, kLanes<T> > all;
+  for (int64_t i = 0; i < kLanes<T>; ++i) all[i] = i < count ? source[i] : padding;
+  return Vector<T>::load_aligned(all.data());
+}
+
+template <class T>
+[[gnu::noinline]] void store_first(T* target, Vector<T> value, int64_t count) {
+  alignas(Vector<T>) std::array<T, kLanes<T> > all;
+  value.store_aligned(all.data());
+  for (int64_t i = 0; i < kLanes<T>; ++i) {
+    if (i < count) target[i] = all[i];
+  }
+}
+
+#endif
+
+}  // namespace lanes
+
 /// The first `count` lanes from memory, and `padding` in the others. `count` is at most `kLanes`.
 template <class T>
 [[gnu::always_inline]] inline Vector<T> load(const T* source, int64_t count = kLanes<T>,
                                              T padding = 0) {
-  if (count == kLanes<T>) return Vector<T>::load_unaligned(source);
-#ifdef __AVX512F__
-  if constexpr (std::is_same_v<T, float>) {
-    return _mm512_mask_loadu_ps(_mm512_set1_ps(padding), (1U << count) - 1, source);
+  if (count == kLanes<T>) [[likely]] {
+    return Vector<T>::load_unaligned(source);
   }
-#endif
-  alignas(Vector<T>) std::array<T, kLanes<T>> lanes;
-  for (int64_t i = 0; i < kLanes<T>; ++i) lanes[i] = i < count ? source[i] : padding;
-  return Vector<T>::load_aligned(lanes.data());
+  return lanes::load_first(source, count, padding);
 }
 
 template <class T>
 [[gnu::always_inline]] inline void store(T* target, Vector<T> value, int64_t count = kLanes<T>) {
-  if (count == kLanes<T>) return value.store_unaligned(target);
-#ifdef __AVX512F__
-  if constexpr (std::is_same_v<T, float>) {
-    return _mm512_mask_storeu_ps(target, (1U << count) - 1, value);
+  if (count == kLanes<T>) [[likely]] {
+    value.store_unaligned(target);
+  } else {
+    lanes::store_first(target, value, count);
   }
-#endif
-  alignas(Vector<T>) std::array<T, kLanes<T>> lanes;
-  value.store_aligned(lanes.data());
-  std::memcpy(target, lanes.data(), count * sizeof(T));
 }
 
 /// Calls `step(position, lanes)` for each whole vector of [0, count), then once for any rest.
 template <class T, class Step>
-[[gnu::always_inline]] inline void for_each_vector(int64_t count, const Step& step) {
+[[gnu::always_inline, gnu::flatten]] inline void for_each_vector(int64_t count, const Step& step) {
   int64_t i = 0;
   for (; i + kLanes<T> <= count; i += kLanes<T>) step(i, kLanes<T>);
   if (i < count) step(i, count - i);
