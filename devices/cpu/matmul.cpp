@@ -1,7 +1,91 @@
+#include "sporeling/ops/matmul.h"
+
+#include "sporeling/devices/cpu/gemm.h"
 #include "sporeling/devices/cpu/kernels.h"
+#include "sporeling/devices/cpu/packed_weights.h"
+#include "sporeling/ops/copy.h"
 
 namespace sporeling::cpu {
+namespace {
 
-void register_matmul() {}
+/// Integers wrap, so the low bits of a wider signed product are those of any narrower one.
+DType working_dtype(DType dtype) {
+  if (is_floating(dtype)) return widened(dtype);
+  return item_size(dtype) == 8 ? DType::Int64 : DType::Int32;
+}
+
+/// Converts each stored element once, however often it is broadcast.
+Tensor converted(const Tensor& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  Shape stored = x.shape();
+  for (size_t i = 0; i < stored.size(); ++i) {
+    if (x.strides()[i] == 0) stored[i] = 1;
+  }
+  const Tensor copy =
+      arranged(x.alias(stored, x.strides(), x.offset()), memory_order(x.strides()), dtype);
+  return copy.alias(x.shape(), broadcast_strides(stored, copy.strides(), x.shape()), 0);
+}
+
+/// With `fold`, the batch axes count as rows.
+Matrices matrices_of(const Tensor& x, bool transposed, bool fold) {
+  const int64_t last = x.rank() - 1;
+  if (fold) return {x.data(), {}, {x, 0, last}, {x, last, last + 1}};
+  const int64_t row_axis = transposed ? last : last - 1;
+  const int64_t column_axis = transposed ? last - 1 : last;
+  return {
+      x.data(), {x, 0, last - 1}, {x, row_axis, row_axis + 1}, {x, column_axis, column_axis + 1}};
+}
+
+/// Whether the whole batch of `b` is one matrix.
+bool is_shared(const Tensor& b) {
+  for (int64_t i = 0; i < b.rank() - 2; ++i) {
+    if (b.shape()[i] > 1 && b.strides()[i] != 0) return false;
+  }
+  return true;
+}
+
+void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor bias,
+              const Tensor& c) {
+  const bool fold = !op.transpose_a && is_shared(b);
+  Product product{.dtype = c.dtype(),
+                  .a = matrices_of(a, op.transpose_a, fold),
+                  .b = matrices_of(b, op.transpose_b, false),
+                  .c = matrices_of(c, false, fold)};
+  if (fold) product.b.batch = {};
+  Tensor packed;
+  if (product.c.columns.size() == 1 && product.c.rows.size() > 1 && product.a.rows.is_even()) {
+    // One column would fill one lane of each vector. Its transpose is the same memory.
+    std::swap(product.a, product.b);
+    for (Matrices* x : {&product.a, &product.b, &product.c}) std::swap(x->rows, x->columns);
+    if (bias.defined()) bias = bias.alias({product.c.columns.size()}, {0}, bias.offset());
+  } else if (fold && gains_from_packed_b(product)) {
+    packed = packed_if_reused(b, {kGemmPacker, op.transpose_b ? 1 : 0},
+                              [&] { return pack_matrices(product.b, product.dtype); });
+    if (packed.defined()) product.packed_b = packed.data();
+  }
+  if (bias.defined()) {
+    bias = contiguous(bias);
+    product.bias = bias.data();
+  }
+  gemm(product);
+}
+
+void matmul(const op::MatMul& op, KernelCall& call) {
+  const Tensor& a = call.inputs[0];
+  const Tensor& b = call.inputs[1];
+  const Tensor bias = call.inputs.size() > 2 ? call.inputs[2] : Tensor();
+  const Tensor c = call.allocate();
+  if (a.numel() == 0) return copy_into(c, bias.defined() ? Operand(bias) : Operand(0));
+  const DType dtype = working_dtype(c.dtype());
+  if (dtype == c.dtype()) return multiply(op, a, b, bias, c);
+  const Tensor wide = Tensor::empty(c.shape(), dtype, call.device);
+  multiply(op, converted(a, dtype), converted(b, dtype),
+           bias.defined() ? converted(bias, dtype) : Tensor(), wide);
+  copy_into(c, wide);
+}
+
+}  // namespace
+
+void register_matmul() { add_kernel<op::MatMul, matmul>(); }
 
 }  // namespace sporeling::cpu

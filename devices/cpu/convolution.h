@@ -1,0 +1,29 @@
+#pragma once
+
+#include "sporeling/ops/convolution.h"
+
+namespace sporeling::cpu {
+
+enum class Direction : uint8_t { Forward, InputGrad, WeightGrad };
+
+/// One of the three convolution ops. Of `x`, `y` and `weight`, none of which is empty, the
+/// direction writes one and reads the other two.
+struct ConvolutionJob {
+  Direction direction;
+  const op::Window& window;
+  int64_t groups;
+  /// Dense, channels-last, and float32 or float64.
+  Tensor x;
+  /// The output or its gradient, held as `x` is.
+  Tensor y;
+  /// Row-major and of the same dtype where it is written. Otherwise as the caller gave it.
+  Tensor weight;
+  /// Undefined, or contiguous and of the dtype of `x`.
+  Tensor bias;
+};
+
+/// Does nothing, and returns false, if oneDNN has no fast routine for the job.
+bool convolve_with_onednn(const ConvolutionJob& job);
+void convolve_with_gemm(const ConvolutionJob& job);
+
+}  // namespace sporeling::cpu

@@ -1,0 +1,166 @@
+#include "sporeling/devices/cpu/convolution.h"
+#include "sporeling/devices/cpu/gemm.h"
+#include "sporeling/devices/cpu/kernels.h"
+#include "sporeling/devices/cpu/parallel.h"
+#include "sporeling/ops/copy.h"
+
+// The windows of a padded image are a matrix with one row per output position, which `gemm` reads
+// in place. Each group is a member of its batch.
+namespace sporeling::cpu {
+namespace {
+
+// How many products of gradient and weight are held before they are added to the image.
+constexpr int64_t kSpreadElements = 1 << 16;
+
+/// `x` itself if no window reaches past it, else zeros of the size that they cover.
+Tensor padded_canvas(const Tensor& x, const op::Window& window) {
+  Shape shape = x.shape();
+  for (size_t i = 0; i < window.size.size(); ++i) {
+    const int64_t reach = ((window.output[i] - 1) * window.stride[i]) +
+                          ((window.size[i] - 1) * window.dilation[i]) + 1;
+    shape[i + 2] = std::max(window.before[i] + window.input[i], reach);
+  }
+  if (shape == x.shape()) return x;
+  Tensor canvas =
+      Tensor::empty_in_order(shape, order_with_last(x.rank(), 1), x.dtype(), x.device());
+  copy_into(canvas, 0);
+  return canvas;
+}
+
+Tensor interior(const Tensor& canvas, const Tensor& x, const op::Window& window) {
+  int64_t offset = 0;
+  for (size_t i = 0; i < window.size.size(); ++i)
+    offset += window.before[i] * canvas.strides()[i + 2];
+  return canvas.alias(x.shape(), canvas.strides(), offset);
+}
+
+Tensor padded(const Tensor& x, const op::Window& window) {
+  Tensor canvas = padded_canvas(x, window);
+  if (!canvas.is_same(x)) copy_into(interior(canvas, x, window), x);
+  return canvas;
+}
+
+/// `outer`, and inside it the spatial axes of `image` with `sizes` positions `steps` apart.
+Axis spatial(Axis outer, const Tensor& image, const Dims& sizes, const Dims& steps) {
+  for (size_t i = 0; i < sizes.size(); ++i) outer.nest(sizes[i], steps[i] * image.strides()[i + 2]);
+  return outer;
+}
+
+Axis positions(const Tensor& canvas, const op::Window& window) {
+  return spatial({canvas, 0, 1}, canvas, window.output, window.stride);
+}
+
+Axis taps(Axis outer, const Tensor& canvas, const op::Window& window) {
+  return spatial(std::move(outer), canvas, window.size, window.dilation);
+}
+
+/// One row per position, and one column per channel of the group.
+Matrices pixels(const Tensor& y, int64_t groups) {
+  const int64_t channels = y.size(1) / groups;
+  return {y.data(), {groups, channels}, {y.numel() / y.size(1), y.size(1)}, {channels, 1}};
+}
+
+/// One row per output channel of the group, for a dense weight whose first axis is outermost.
+Matrices filters(const Tensor& weight, int64_t groups) {
+  const int64_t count = weight.size(0) / groups;
+  const int64_t length = weight.numel() / weight.size(0);
+  return {weight.data(), {groups, count * length}, {count, length}, {length, 1}};
+}
+
+Matrices transposed(Matrices x) {
+  std::swap(x.rows, x.columns);
+  return x;
+}
+
+void forward(const ConvolutionJob& job) {
+  const Tensor x = padded(job.x, job.window);
+  const Tensor weight = arranged(job.weight, all_axes(x.rank()), x.dtype());
+  const int64_t channels = weight.size(1);
+  gemm({.dtype = x.dtype(),
+        .a = {x.data(),
+              {job.groups, channels},
+              positions(x, job.window),
+              taps({channels, 1}, x, job.window)},
+        .b = transposed(filters(weight, job.groups)),
+        .c = pixels(job.y, job.groups),
+        .bias = job.bias.defined() ? job.bias.data() : nullptr,
+        .bias_stride = weight.size(0) / job.groups});
+}
+
+void weight_grad(const ConvolutionJob& job) {
+  const Tensor x = padded(job.x, job.window);
+  const int64_t channels = job.weight.size(1);
+  const int64_t count = job.weight.size(0);
+  Dims order = order_with_last(x.rank(), 1);
+  std::rotate(order.begin(), order.begin() + 1, order.end());
+  const Tensor sums = Tensor::empty_in_order(job.weight.shape(), order, x.dtype(), x.device());
+  const int64_t per_group = count / job.groups;
+  gemm(
+      {.dtype = x.dtype(),
+       .a = {x.data(),
+             {job.groups, channels},
+             taps({}, x, job.window).nest(channels, 1),
+             positions(x, job.window)},
+       .b = pixels(job.y, job.groups),
+       .c = {sums.data(), {job.groups, per_group}, {sums.numel() / count, count}, {per_group, 1}}});
+  copy_into(job.weight, sums);
+}
+
+/// Each output position spreads its gradient, times the weight, over its window.
+void input_grad(const ConvolutionJob& job) {
+  const Tensor canvas = padded_canvas(job.x, job.window);
+  if (canvas.is_same(job.x)) copy_into(canvas, 0);
+  const DType dtype = canvas.dtype();
+  const int64_t item = item_size(dtype);
+  const Tensor weight = arranged(job.weight, order_with_last(canvas.rank(), 1), dtype);
+  const Matrices b = filters(weight, job.groups);
+  const Tensor packed = pack_matrices(b, dtype);
+  const int64_t length = b.columns.size();
+  const int64_t per_image = product(job.window.output, 0, std::ssize(job.window.output));
+  const int64_t block =
+      std::min(per_image, std::max<int64_t>(kSpreadElements / (job.groups * length), 48));
+
+  const Axis targets = positions(canvas, job.window);
+  Axis runs = taps({job.groups, weight.size(1)}, canvas, job.window).nest(weight.size(1), 1);
+  const int64_t run = runs.take_run();
+  std::vector<int64_t> run_table;
+  const Offsets run_offsets = runs.offsets(0, runs.size(), run_table);
+
+  parallel_for(
+      canvas.size(0), grain_for(per_image * weight.numel() / 16), [&](int64_t begin, int64_t end) {
+        const Tensor spread = Tensor::empty({block, job.groups, length}, dtype, canvas.device());
+        std::vector<int64_t> table;
+        for (int64_t first = begin * per_image; first < end * per_image; first += block) {
+          const int64_t count = std::min(block, (end * per_image) - first);
+          Matrices a = pixels(job.y, job.groups);
+          a.data += first * job.y.size(1) * item;
+          a.rows = {count, job.y.size(1)};
+          gemm({.dtype = dtype,
+                .a = a,
+                .b = b,
+                .c = {spread.data(),
+                      {job.groups, length},
+                      {count, job.groups * length},
+                      {length, 1}},
+                .packed_b = packed.data()});
+          product_loops(dtype).add_runs(canvas.data(), targets.offsets(first, count, table),
+                                        run_offsets, run, spread.data());
+        }
+      });
+  if (!canvas.is_same(job.x)) copy_into(job.x, interior(canvas, job.x, job.window));
+}
+
+}  // namespace
+
+void convolve_with_gemm(const ConvolutionJob& job) {
+  switch (job.direction) {
+    case Direction::Forward:
+      return forward(job);
+    case Direction::InputGrad:
+      return input_grad(job);
+    case Direction::WeightGrad:
+      return weight_grad(job);
+  }
+}
+
+}  // namespace sporeling::cpu

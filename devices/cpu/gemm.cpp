@@ -1,0 +1,406 @@
+#include "sporeling/devices/cpu/gemm.h"
+
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "sporeling/devices/cpu/parallel.h"
+
+namespace sporeling::cpu {
+namespace {
+
+// A block of `b` stays in the second-level cache while all the rows of `a` pass by it.
+constexpr int64_t kInnerBlock = 384;
+constexpr int64_t kBlockBytes = 384 << 10;
+constexpr int64_t kRowBlock = 1536;
+// A multiple of every tile's height.
+constexpr int64_t kRowGroup = 24;
+// With so few rows, `b` is read once and never packed.
+constexpr int64_t kFewRows = 6;
+// Reading `b` where it lies, this many of its rows at a time, keeps the prefetchers on track.
+constexpr int64_t kStreamedRows = 16;
+constexpr int64_t kDotBlock = 4096;
+constexpr int64_t kSmallBytes = 64 << 10;
+// Multiply-adds that pay for waking a thread.
+constexpr int64_t kWorkPerThread = 1 << 19;
+
+constexpr int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
+constexpr int64_t round_up(int64_t count, int64_t unit) { return divide_up(count, unit) * unit; }
+
+/// The size, at most `limit`, that cuts `count` into the fewest and most even blocks.
+constexpr int64_t even_block(int64_t count, int64_t limit, int64_t unit) {
+  return count <= limit ? count : round_up(divide_up(count, divide_up(count, limit)), unit);
+}
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+
+  int64_t size() const { return end - begin; }
+  Range from(int64_t first, int64_t limit) const { return {first, std::min(first + limit, end)}; }
+};
+
+/// Piece `index` of `pieces` that cover [0, count) and start at multiples of `unit`.
+Range piece_of(int64_t count, int64_t unit, int64_t index, int64_t pieces) {
+  if (pieces == 1) return {0, count};
+  const int64_t units = divide_up(count, unit);
+  return {units * index / pieces * unit, std::min(units * (index + 1) / pieces * unit, count)};
+}
+
+class Buffer {
+ public:
+  std::byte* reserve(int64_t bytes) {
+    const auto count = static_cast<size_t>(divide_up(bytes, sizeof(Line)));
+    if (count > lines_.size()) lines_ = std::vector<Line>(count);
+    return lines_.front().bytes.data();
+  }
+
+ private:
+  struct alignas(64) Line {
+    std::array<std::byte, 64> bytes;
+  };
+  std::vector<Line> lines_;
+};
+
+/// One per thread. The block sizes bound it to a few megabytes.
+struct Workspace {
+  std::vector<int64_t> a_rows;
+  std::vector<int64_t> a_inner;
+  std::vector<int64_t> b_rows;
+  std::vector<int64_t> b_columns;
+  std::vector<int64_t> c_rows;
+  Buffer a;
+  Buffer b;
+};
+
+Workspace& workspace() {
+  thread_local Workspace instance;
+  return instance;
+}
+
+int64_t packed_width(const ProductLoops& loops, int64_t columns) {
+  return std::min(loops.panel_width, round_up(columns, loops.lanes));
+}
+
+/// How `b` is read.
+enum class Route : uint8_t { Dots, InPlace, Streamed, Packed };
+
+Route choose_route(const Product& p) {
+  const int64_t rows = p.a.rows.size();
+  const int64_t inner = p.b.rows.size();
+  const int64_t columns = p.b.columns.size();
+  if (std::min(rows, columns * 2) <= kFewRows && inner >= 32 && p.a.columns.is_adjacent() &&
+      p.b.rows.is_adjacent() && p.b.columns.is_even()) {
+    return Route::Dots;
+  }
+  if (p.b.columns.is_adjacent() && p.b.rows.is_even()) {
+    if (inner * p.b.rows.stride() * item_size(p.dtype) <= kSmallBytes) return Route::InPlace;
+    if (p.b.rows.stride() <= 64) return Route::InPlace;
+    if (rows <= kFewRows) return Route::Streamed;
+  }
+  return Route::Packed;
+}
+
+/// Computes rectangles of one member of the batch, on the calling thread.
+class Multiplier {
+ public:
+  Multiplier(const Product& p, Route route, int64_t member)
+      : p_(p),
+        route_(route),
+        item_(item_size(p.dtype)),
+        member_(member),
+        a_(p.a.data + (p.a.batch.offset(member) * item_)),
+        b_(p.b.data + (p.b.batch.offset(member) * item_)) {}
+
+  /// Sums over `inner` alone, into the matrix at `c`.
+  void run(Range rows, Range columns, Range inner, std::byte* c, const Axis& c_rows,
+           const std::byte* bias) {
+    c_ = c;
+    bias_ = bias;
+    const int64_t row_block = even_block(rows.size(), kRowBlock, kRowGroup);
+    const int64_t inner_block = route_ == Route::Dots ? kDotBlock
+                                : route_ == Route::Streamed
+                                    ? kStreamedRows
+                                    : even_block(inner.size(), kInnerBlock, 16);
+    for (int64_t i = rows.begin; i < rows.end; i += row_block) {
+      const Range some_rows = rows.from(i, row_block);
+      block_.c_rows = c_rows.offsets(i, some_rows.size(), space_.c_rows).at;
+      for (int64_t k = inner.begin; k < inner.end; k += inner_block) {
+        const Range some_inner = inner.from(k, inner_block);
+        block_.accumulate = k > inner.begin;
+        if (route_ == Route::Dots) {
+          multiply_by_dots(some_rows, columns, some_inner);
+        } else {
+          select_a(some_rows, some_inner, columns.size());
+          multiply_by_panels(columns, some_inner);
+        }
+      }
+    }
+  }
+
+ private:
+  void select_columns(GemmBlock& block, Range columns) const {
+    block.columns = columns.size();
+    block.c = c_ + (columns.begin * item_);
+    block.bias = bias_ != nullptr ? bias_ + (columns.begin * item_) : nullptr;
+  }
+
+  void multiply_by_dots(Range rows, Range columns, Range inner) {
+    block_.a = a_ + (inner.begin * item_);
+    block_.a_rows = p_.a.rows.offsets(rows.begin, rows.size(), space_.a_rows);
+    block_.a_inner = {nullptr, inner.size()};
+    block_.b_stride = p_.b.columns.stride();
+    block_.b = b_ + ((inner.begin + (columns.begin * block_.b_stride)) * item_);
+    select_columns(block_, columns);
+    loops_.multiply_by_dots(block_);
+  }
+
+  void select_a(Range rows, Range inner, int64_t columns) {
+    block_.a = a_;
+    block_.a_rows = p_.a.rows.offsets(rows.begin, rows.size(), space_.a_rows);
+    block_.a_inner = p_.a.columns.offsets(inner.begin, inner.size(), space_.a_inner);
+    // A large transposed `a` would cost a cache line, mostly of the same set, at each step.
+    const bool scattered = p_.a.rows.is_adjacent() && p_.a.columns.stride() > 64 &&
+                           inner.size() * p_.a.columns.stride() * item_ > kSmallBytes;
+    if (!scattered || columns <= loops_.lanes) return;
+    const int64_t width = round_up(inner.size(), loops_.lanes) + loops_.lanes;
+    std::byte* packed = space_.a.reserve(rows.size() * width * item_);
+    loops_.pack(packed, width, 0, a_, block_.a_rows, block_.a_inner);
+    block_.a = packed;
+    block_.a_rows = Axis(rows.size(), width).offsets(0, rows.size(), space_.a_rows);
+    block_.a_inner = Axis(inner.size(), 1).offsets(0, inner.size(), space_.a_inner);
+  }
+
+  void multiply_by_panels(Range columns, Range inner) {
+    const int64_t panel = loops_.panel_width;
+    if (route_ != Route::Packed) {
+      // A ragged last panel cannot be read in whole vectors, and is packed below.
+      const int64_t ragged = columns.size() % loops_.lanes == 0 ? 0 : columns.size() % panel;
+      const int64_t stride = p_.b.rows.stride();
+      multiply_block({columns.begin, columns.end - ragged},
+                     b_ + (((inner.begin * stride) + columns.begin) * item_), stride, panel);
+      if (ragged == 0) return;
+      columns.begin = columns.end - ragged;
+    }
+    const int64_t step = std::max<int64_t>(kBlockBytes / (kInnerBlock * item_ * panel), 1) * panel;
+    for (int64_t j = columns.begin; j < columns.end; j += step) {
+      const Range some = columns.from(j, step);
+      if (p_.packed_b != nullptr) {
+        const int64_t width = packed_width(loops_, p_.b.columns.size());
+        const int64_t panels_before =
+            (member_ * divide_up(p_.b.columns.size(), panel)) + (j / panel);
+        const int64_t start = ((panels_before * p_.b.rows.size()) + inner.begin) * width;
+        multiply_block(some, p_.packed_b + (start * item_), width, p_.b.rows.size() * width);
+        continue;
+      }
+      const int64_t width = packed_width(loops_, some.size());
+      std::byte* packed = space_.b.reserve(inner.size() * round_up(some.size(), width) * item_);
+      loops_.pack(packed, width, inner.size() * width, b_,
+                  p_.b.rows.offsets(inner.begin, inner.size(), space_.b_rows),
+                  p_.b.columns.offsets(j, some.size(), space_.b_columns));
+      multiply_block(some, packed, width, inner.size() * width);
+    }
+  }
+
+  void multiply_block(Range columns, const std::byte* b, int64_t stride, int64_t panel_stride) {
+    GemmBlock tiles = block_;
+    tiles.b_stride = stride;
+    for (int64_t i = 0; i < block_.a_rows.count; i += kRowGroup) {
+      tiles.a_rows = {block_.a_rows.at + i, std::min(kRowGroup, block_.a_rows.count - i)};
+      tiles.c_rows = block_.c_rows + i;
+      const std::byte* panel = b;
+      for (int64_t j = columns.begin; j < columns.end; j += loops_.panel_width) {
+        tiles.b = panel;
+        select_columns(tiles, columns.from(j, loops_.panel_width));
+        loops_.multiply_panel(tiles);
+        panel += panel_stride * item_;
+      }
+    }
+  }
+
+  const Product& p_;
+  const ProductLoops& loops_ = product_loops(p_.dtype);
+  Workspace& space_ = workspace();
+  Route route_;
+  int64_t item_;
+  int64_t member_;
+  const std::byte* a_;
+  const std::byte* b_;
+  std::byte* c_ = nullptr;
+  const std::byte* bias_ = nullptr;
+  GemmBlock block_{};
+};
+
+struct Grid {
+  int64_t rows = 1;
+  int64_t columns = 1;
+};
+
+/// Cuts a result into at most `pieces` rectangles, so that the largest costs the least.
+Grid choose_grid(int64_t rows, int64_t columns, int64_t panel, int64_t pieces) {
+  // Fetching and packing an element costs about as much as this many multiply-adds.
+  constexpr int64_t kFetchCost = 16;
+  Grid best;
+  int64_t least = INT64_MAX;
+  for (int64_t across = 1; across <= std::min(pieces, divide_up(columns, panel)); ++across) {
+    const int64_t down = std::min(pieces / across, divide_up(rows, 2));
+    const int64_t height = divide_up(rows, down);
+    const int64_t width = std::min(divide_up(divide_up(columns, panel), across) * panel, columns);
+    const int64_t cost = (height * width) + (kFetchCost * ((height / 2) + width));
+    if (cost < least) {
+      least = cost;
+      best = {down, across};
+    }
+  }
+  return best;
+}
+
+/// A long sum with a small result is cut into parts, which are summed apart and then added.
+int64_t choose_parts(const Product& p) {
+  const int64_t results = p.c.batch.size() * p.c.rows.size() * p.c.columns.size();
+  const int64_t inner = p.b.rows.size();
+  if (inner < 2 * kDotBlock || results > 16384) return 1;
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min<int64_t>(inner / 2048, 32)));
+}
+
+}  // namespace
+
+Axis::Axis(const Tensor& x, int64_t begin, int64_t end) {
+  for (int64_t i = begin; i < end; ++i) nest(x.shape()[i], x.strides()[i]);
+}
+
+Axis& Axis::nest(int64_t size, int64_t stride) {
+  size_ *= size;
+  if (size == 1) return *this;
+  if (!steps_.empty() && steps_.back().stride == size * stride) {
+    steps_.back() = {steps_.back().size * size, stride};
+  } else {
+    steps_.push_back({size, stride});
+  }
+  return *this;
+}
+
+int64_t Axis::take_run() {
+  if (steps_.empty() || stride() != 1) return 1;
+  const int64_t run = steps_.back().size;
+  steps_.pop_back();
+  size_ /= run;
+  return run;
+}
+
+int64_t Axis::offset(int64_t position) const {
+  if (steps_.empty()) return 0;
+  int64_t total = 0;
+  for (size_t i = steps_.size() - 1; i > 0; --i) {
+    total += position % steps_[i].size * steps_[i].stride;
+    position /= steps_[i].size;
+  }
+  return total + (position * steps_[0].stride);
+}
+
+Offsets Axis::offsets(int64_t first, int64_t count, std::vector<int64_t>& table) const {
+  if (std::ssize(table) < count) table.resize(count);
+  const int64_t step = stride();
+  int64_t* entry = table.data();
+  for (int64_t position = first, end = first + count; position < end;) {
+    const int64_t left = is_even() ? count : steps_.back().size - (position % steps_.back().size);
+    const int64_t stop = std::min(end, position + left);
+    for (int64_t at = offset(position); position < stop; ++position, at += step) *entry++ = at;
+  }
+  return {table.data(), count, is_adjacent()};
+}
+
+const ProductLoops& product_loops(DType dtype) {
+  const auto& all = loops<GemmLoops>();
+  if (is_floating(dtype)) return dtype == DType::Float32 ? all.float32 : all.float64;
+  return dtype == DType::Int32 ? all.int32 : all.int64;
+}
+
+void gemm(const Product& p) {
+  const ProductLoops& loops = product_loops(p.dtype);
+  const Route route = choose_route(p);
+  const int64_t item = item_size(p.dtype);
+  const int64_t batch = p.c.batch.size();
+  const int64_t rows = p.c.rows.size();
+  const int64_t columns = p.c.columns.size();
+  const int64_t inner = p.b.rows.size();
+  const int64_t parts = choose_parts(p);
+  // Thin products wait for memory, and so cost more than their multiply-adds.
+  const double work = static_cast<double>(batch * (rows + 4) * (columns + 8)) *
+                      static_cast<double>(inner + 16) / kWorkPerThread;
+  const auto threads =
+      work < 2 ? 1 : static_cast<int64_t>(std::min<double>(work, available_threads()));
+  const int64_t wholes = batch * parts;
+  const Grid grid =
+      threads == 1 || wholes >= 8 * threads
+          ? Grid{}
+          : choose_grid(rows, columns, loops.panel_width, threads / std::gcd(threads, wholes));
+  const int64_t cells = grid.rows * grid.columns;
+
+  const Tensor partial =
+      parts > 1 ? Tensor::empty({batch, parts - 1, rows, columns}, p.dtype, cpu_device())
+                : Tensor();
+  const Axis partial_rows(rows, columns);
+  const auto result = [&](int64_t member) { return p.c.data + (p.c.batch.offset(member) * item); };
+  const auto partial_result = [&](int64_t member, int64_t part) {
+    return partial.data() + (((member * (parts - 1)) + part - 1) * rows * columns * item);
+  };
+  parallel_for(wholes * cells, std::max<int64_t>(wholes * cells / threads, 1),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t task = begin; task < end; ++task) {
+                   const int64_t cell = task % cells;
+                   const int64_t part = task / cells % parts;
+                   const int64_t member = task / cells / parts;
+                   const Range some_rows = piece_of(rows, 2, cell / grid.columns, grid.rows);
+                   const Range some_columns =
+                       piece_of(columns, loops.panel_width, cell % grid.columns, grid.columns);
+                   const Range some_inner = piece_of(inner, 16, part, parts);
+                   Multiplier multiplier(p, route, member);
+                   if (part > 0) {
+                     multiplier.run(some_rows, some_columns, some_inner,
+                                    partial_result(member, part), partial_rows, nullptr);
+                   } else {
+                     multiplier.run(
+                         some_rows, some_columns, some_inner, result(member), p.c.rows,
+                         p.bias != nullptr ? p.bias + (member * p.bias_stride * item) : nullptr);
+                   }
+                 }
+               });
+  if (parts == 1) return;
+  const int64_t start = 0;
+  const Offsets c_rows = p.c.rows.offsets(0, rows, workspace().c_rows);
+  for (int64_t member = 0; member < batch; ++member) {
+    for (int64_t part = 1; part < parts; ++part) {
+      loops.add_runs(result(member), c_rows, {&start, 1}, columns, partial_result(member, part));
+    }
+  }
+}
+
+Tensor pack_matrices(const Matrices& b, DType dtype) {
+  const ProductLoops& loops = product_loops(dtype);
+  const int64_t item = item_size(dtype);
+  const int64_t rows = b.rows.size();
+  const int64_t width = packed_width(loops, b.columns.size());
+  const int64_t panels = divide_up(b.columns.size(), width);
+  Tensor packed = Tensor::empty({b.batch.size(), panels, rows, width}, dtype, cpu_device());
+  parallel_for(b.batch.size() * panels, grain_for(rows * width), [&](int64_t begin, int64_t end) {
+    Workspace& space = workspace();
+    for (int64_t panel = begin; panel < end; ++panel) {
+      const Range columns = Range{0, b.columns.size()}.from(panel % panels * width, width);
+      for (int64_t k = 0; k < rows; k += kDotBlock) {
+        loops.pack(packed.data() + (((panel * rows) + k) * width * item), width, 0,
+                   b.data + (b.batch.offset(panel / panels) * item),
+                   b.rows.offsets(k, std::min(kDotBlock, rows - k), space.b_rows),
+                   b.columns.offsets(columns.begin, columns.size(), space.b_columns));
+      }
+    }
+  });
+  return packed;
+}
+
+bool gains_from_packed_b(const Product& product) {
+  return product.a.rows.size() <= 256 && product.b.rows.size() * product.b.columns.size() >= 2048 &&
+         choose_route(product) == Route::Packed;
+}
+
+}  // namespace sporeling::cpu

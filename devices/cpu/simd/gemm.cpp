@@ -1,0 +1,279 @@
+#include "sporeling/devices/cpu/simd/gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "sporeling/devices/cpu/simd/vector.h"
+
+// The loops over a tile are unrolled by force: only then do its sums stay in registers.
+#define SPORELING_UNROLLED _Pragma("GCC unroll 16")
+
+namespace sporeling::cpu {
+namespace {
+
+constexpr bool kManyRegisters = kCompiledIsa == Isa::Avx512;
+
+template <class T>
+constexpr int kPanelVectors = kManyRegisters && std::is_floating_point_v<T> ? 4 : 2;
+
+template <class T>
+[[gnu::always_inline]] inline Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> sum) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return xsimd::fma(a, b, sum);
+  } else {
+    return (a * b) + sum;
+  }
+}
+
+/// What the sums of row `i` are added to, if anything.
+template <class T>
+const T* addend(const GemmBlock& block, int64_t i) {
+  return block.accumulate ? static_cast<const T*>(block.c) + block.c_rows[i]
+                          : static_cast<const T*>(block.bias);
+}
+
+template <class T>
+[[gnu::noinline]] void write_ragged(T* target, const T* start, Vector<T> sum, int64_t count) {
+  store(target, start != nullptr ? sum + load(start, count) : sum, count);
+}
+
+template <class T, int kRows, int kVectors>
+[[gnu::noinline]] void multiply_tile(const GemmBlock& block, int64_t first) {
+  std::array<const T*, kRows> a;
+  std::array<std::array<Vector<T>, kVectors>, kRows> sums;
+  SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
+    a[i] = static_cast<const T*>(block.a) + block.a_rows.at[first + i];
+    SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+      sums[i][j] = Vector<T>(T{0});
+      __builtin_prefetch(static_cast<T*>(block.c) + block.c_rows[first + i] + (j * kLanes<T>), 1);
+    }
+  }
+  const T* b = static_cast<const T*>(block.b);
+  const int64_t* inner = block.a_inner.at;
+  const int64_t* const end = inner + block.a_inner.count;
+  do {
+    std::array<Vector<T>, kVectors> row;
+    SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) row[j] = load(b + (j * kLanes<T>));
+    SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
+      const Vector<T> factor(a[i][*inner]);
+      SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+        sums[i][j] = multiply_add(factor, row[j], sums[i][j]);
+      }
+    }
+    b += block.b_stride;
+  } while (++inner != end);
+
+  const int64_t last_lanes = block.columns - ((kVectors - 1) * kLanes<T>);
+  std::array<Vector<T>, kRows> ragged;
+  SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
+    T* c = static_cast<T*>(block.c) + block.c_rows[first + i];
+    const T* start = addend<T>(block, first + i);
+    SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+      const int64_t at = j * kLanes<T>;
+      if (j + 1 < kVectors || last_lanes == kLanes<T>) {
+        store(c + at, start != nullptr ? sums[i][j] + load(start + at) : sums[i][j]);
+      }
+    }
+    ragged[i] = sums[i][kVectors - 1];
+  }
+  if (last_lanes == kLanes<T>) return;
+  constexpr int64_t kLast = (kVectors - 1) * kLanes<T>;
+  for (int i = 0; i < kRows; ++i) {
+    const T* start = addend<T>(block, first + i);
+    write_ragged(static_cast<T*>(block.c) + block.c_rows[first + i] + kLast,
+                 start != nullptr ? start + kLast : nullptr, ragged[i], last_lanes);
+  }
+}
+
+template <class T, int kVectors = kPanelVectors<T>>
+void multiply_panel(const GemmBlock& block) {
+  if constexpr (kVectors > 1) {
+    if (block.columns <= (kVectors - 1) * kLanes<T>) return multiply_panel<T, kVectors - 1>(block);
+  }
+  const int64_t rows = block.a_rows.count;
+  int64_t i = 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    constexpr int kTallest = kVectors == kPanelVectors<T> ? 6 : 8;
+    for (; i + kTallest <= rows; i += kTallest) multiply_tile<T, kTallest, kVectors>(block, i);
+  }
+  for (; i + 4 <= rows; i += 4) multiply_tile<T, 4, kVectors>(block, i);
+  if constexpr (std::is_floating_point_v<T>) {
+    for (; i + 2 <= rows; i += 2) multiply_tile<T, 2, kVectors>(block, i);
+  }
+  for (; i < rows; ++i) multiply_tile<T, 1, kVectors>(block, i);
+}
+
+constexpr int kDotColumns = 4;
+
+template <class T, int kRows>
+[[gnu::noinline]] void dot_tile(const GemmBlock& block, int64_t first, int64_t column) {
+  const int64_t columns = std::min<int64_t>(kDotColumns, block.columns - column);
+  std::array<const T*, kRows> a;
+  std::array<const T*, kDotColumns> b;
+  std::array<std::array<Vector<T>, kDotColumns>, kRows> sums;
+  SPORELING_UNROLLED for (int64_t j = 0; j < kDotColumns; ++j) {
+    b[j] = static_cast<const T*>(block.b) + ((column + std::min(j, columns - 1)) * block.b_stride);
+  }
+  SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
+    a[i] = static_cast<const T*>(block.a) + block.a_rows.at[first + i];
+    SPORELING_UNROLLED for (int j = 0; j < kDotColumns; ++j) sums[i][j] = Vector<T>(T{0});
+  }
+  const auto step = [&](int64_t p, int64_t lanes) __attribute__((always_inline)) {
+    std::array<Vector<T>, kRows> factors;
+    SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) factors[i] = load(a[i] + p, lanes);
+    SPORELING_UNROLLED for (int j = 0; j < kDotColumns; ++j) {
+      const Vector<T> other = load(b[j] + p, lanes);
+      SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
+        sums[i][j] = multiply_add(factors[i], other, sums[i][j]);
+      }
+    }
+  };
+  for_each_vector<T>(block.a_inner.count, step);
+
+  std::array<std::array<T, kDotColumns>, kRows> totals;
+  SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
+    SPORELING_UNROLLED for (int j = 0; j < kDotColumns; ++j) {
+      totals[i][j] = xsimd::reduce_add(sums[i][j]);
+    }
+  }
+  for (int i = 0; i < kRows; ++i) {
+    T* c = static_cast<T*>(block.c) + block.c_rows[first + i] + column;
+    const T* start = addend<T>(block, first + i);
+    for (int j = 0; j < columns; ++j) {
+      c[j] = start != nullptr ? totals[i][j] + start[column + j] : totals[i][j];
+    }
+  }
+}
+
+template <class T>
+void multiply_by_dots(const GemmBlock& block) {
+  const int64_t rows = block.a_rows.count;
+  for (int64_t column = 0; column < block.columns; column += kDotColumns) {
+    int64_t i = 0;
+    if constexpr (std::is_floating_point_v<T>) {
+      if constexpr (kManyRegisters) {
+        for (; i + 4 <= rows; i += 4) dot_tile<T, 4>(block, i, column);
+      }
+      for (; i + 2 <= rows; i += 2) dot_tile<T, 2>(block, i, column);
+    }
+    for (; i < rows; ++i) dot_tile<T, 1>(block, i, column);
+  }
+}
+
+template <class T>
+using Square = std::array<Vector<T>, kLanes<T>>;
+
+/// Exchanges the off-diagonal quarters of each sub-square of side `2 * kSide`, then of their
+/// halves.
+template <class T, size_t kSide, size_t... kLane>
+[[gnu::always_inline]] inline void transpose(Square<T>& square, std::index_sequence<kLane...> all) {
+  constexpr size_t kCount = sizeof...(kLane);
+  SPORELING_UNROLLED for (size_t i = 0; i < kCount; ++i) {
+    if ((i & kSide) != 0) continue;
+    const auto upper = square[i].data;
+    const auto lower = square[i + kSide].data;
+    square[i] = __builtin_shufflevector(upper, lower,
+                                        ((kLane & kSide) != 0 ? kCount + kLane - kSide : kLane)...);
+    square[i + kSide] = __builtin_shufflevector(
+        upper, lower, ((kLane & kSide) != 0 ? kCount + kLane : kLane + kSide)...);
+  }
+  if constexpr (kSide > 1) transpose<T, kSide / 2>(square, all);
+}
+
+/// Packs up to one vector's worth of columns, each of which is adjacent in `source`.
+template <class T>
+void pack_transposed(T* target, int64_t width, const T* source, int64_t rows, Offsets columns) {
+  const auto flip = [](Square<T>& square) __attribute__((always_inline)) {
+    transpose<T, kLanes<T> / 2>(square, std::make_index_sequence<kLanes<T>>());
+  };
+  int64_t i = 0;
+  for (; columns.count == kLanes<T> && i + kLanes<T> <= rows; i += kLanes<T>) {
+    Square<T> square;
+    SPORELING_UNROLLED for (int j = 0; j < kLanes<T>; ++j) {
+      square[j] = load(source + columns.at[j] + i);
+    }
+    flip(square);
+    SPORELING_UNROLLED for (int j = 0; j < kLanes<T>; ++j) {
+      store(target + ((i + j) * width), square[j]);
+    }
+  }
+  for (; i < rows; i += kLanes<T>) {
+    const int64_t height = std::min(kLanes<T>, rows - i);
+    Square<T> square;
+    for (int j = 0; j < kLanes<T>; ++j) {
+      square[j] = j < columns.count ? load(source + columns.at[j] + i, height) : Vector<T>(T{0});
+    }
+    flip(square);
+    for (int j = 0; j < height; ++j) store(target + ((i + j) * width), square[j]);
+  }
+}
+
+template <class T>
+void pack(void* packed, int64_t width, int64_t panel_stride, const void* data, Offsets rows,
+          Offsets columns) {
+  T* target = static_cast<T*>(packed);
+  const T* source = static_cast<const T*>(data);
+  if (columns.adjacent) {
+    for (int64_t i = 0; i < rows.count; ++i) {
+      const T* from = source + rows.at[i] + columns.at[0];
+      T* to = target + (i * width);
+      for (int64_t j = 0; j < columns.count; j += width, to += panel_stride) {
+        for_each_vector<T>(std::min(width, columns.count - j), [&](int64_t at, int64_t lanes) {
+          store(to + at, load(from + j + at, lanes));
+        });
+      }
+    }
+    return;
+  }
+  for (int64_t j = 0; j < columns.count; j += kLanes<T>) {
+    T* to = target + (j / width * panel_stride) + (j % width);
+    const Offsets some{columns.at + j, std::min(kLanes<T>, columns.count - j)};
+    if (rows.adjacent) {
+      pack_transposed(to, width, source + rows.at[0], rows.count, some);
+      continue;
+    }
+    for (int64_t i = 0; i < rows.count; ++i, to += width) {
+      store(to, Vector<T>(T{0}));
+      for (int64_t lane = 0; lane < some.count; ++lane) {
+        std::memcpy(to + lane, source + rows.at[i] + some.at[lane], sizeof(T));
+      }
+    }
+  }
+}
+
+template <class T>
+void add_runs(void* target, Offsets rows, Offsets runs, int64_t length, const void* source) {
+  const T* from = static_cast<const T*>(source);
+  for (int64_t i = 0; i < rows.count; ++i) {
+    for (int64_t j = 0; j < runs.count; ++j, from += length) {
+      T* to = static_cast<T*>(target) + rows.at[i] + runs.at[j];
+      for_each_vector<T>(length, [&](int64_t at, int64_t lanes) {
+        store(to + at, load(to + at, lanes) + load(from + at, lanes), lanes);
+      });
+    }
+  }
+}
+
+template <class T>
+constexpr ProductLoops loops_of() {
+  // Packing only moves bits.
+  using Bits = std::conditional_t<sizeof(T) == sizeof(float), float, double>;
+  return {.lanes = kLanes<T>,
+          .panel_width = kPanelVectors<T> * kLanes<T>,
+          .multiply_panel = multiply_panel<T>,
+          .multiply_by_dots = multiply_by_dots<T>,
+          .pack = pack<Bits>,
+          .add_runs = add_runs<T>};
+}
+
+}  // namespace
+
+template <>
+const GemmLoops& loops_for<GemmLoops, kCompiledIsa>() {
+  static constexpr GemmLoops kLoops{loops_of<float>(), loops_of<double>(), loops_of<int32_t>(),
+                                    loops_of<int64_t>()};
+  return kLoops;
+}
+
+}  // namespace sporeling::cpu
