@@ -1,7 +1,377 @@
-#include "sporeling/devices/cpu/kernels.h"
+#include "sporeling/ops/gather.h"
 
+#include <cstring>
+
+#include "sporeling/devices/cpu/fold.h"
+#include "sporeling/devices/cpu/lines.h"
+#include "sporeling/devices/cpu/simd/isa.h"
+#include "sporeling/devices/cpu/simd/reduce.h"
+#include "sporeling/ops/copy.h"
+
+// Gather and Scatter walk the shape of the picked values, and differ in the direction of the move.
 namespace sporeling::cpu {
+namespace {
 
-void register_gather() {}
+// Runs of at least this many bytes move as a whole.
+constexpr int64_t kRunBytes = 32;
+// Threads that scatter into the same row keep this far apart.
+constexpr int64_t kPrivateBytes = 128;
+
+/// The positions that an axis accepts.
+struct Bounds {
+  int64_t size;
+  bool wrap;
+
+  /// Not below `size`, as an unsigned number, if `index` is out of range.
+  uint64_t position(int64_t index) const { return index < 0 && wrap ? index + size : index; }
+  bool hold(int64_t index) const { return position(index) < static_cast<uint64_t>(size); }
+};
+
+/// Calls `body(elements)` with a span of the row-major `indices`.
+template <class Body>
+void visit_indices(const Tensor& indices, const Body& body) {
+  if (indices.dtype() == DType::Int32) {
+    body(std::span(indices.data<const int32_t>(), indices.numel()));
+  } else {
+    body(std::span(indices.data<const int64_t>(), indices.numel()));
+  }
+}
+
+/// The elements of `x`, row-major, with size 1 in place of each broadcast axis.
+Tensor distinct_elements(const Tensor& x) {
+  if (x.is_contiguous()) return x;
+  Shape shape = x.shape();
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (x.strides()[i] == 0) shape[i] = 1;
+  }
+  return contiguous(x.alias(shape, x.strides(), x.offset()));
+}
+
+void check_indices(std::string_view op, const Tensor& indices, int64_t axis, Bounds bounds) {
+  const Tensor distinct = distinct_elements(indices);
+  visit_indices(distinct, [&](auto elements) {
+    const auto fold_all = [&](Fold fold) {
+      typename decltype(elements)::value_type extreme = 0;
+      loops<ReduceLoops>()
+          .of(distinct.dtype(), fold)
+          .fold(elements.data(), {1, 0, std::ssize(elements), 1, 1}, &extreme);
+      return extreme;
+    };
+    for (const int64_t index : {fold_all(Fold::Max), fold_all(Fold::Min)}) {
+      if (bounds.hold(index)) continue;
+      fail<IndexError>(op, "an index must be in [", bounds.wrap ? -bounds.size : 0, ", ",
+                       bounds.size, ") for axis ", axis, " of size ", bounds.size, ", but got ",
+                       index);
+    }
+  });
+}
+
+/// One axis of the walk, with the strides of the indexed tensor, the indices and the picked values.
+struct Axis {
+  int64_t size = 1;
+  int64_t base = 0;
+  int64_t index = 0;
+  int64_t values = 0;
+};
+
+/// The two innermost axes of the walk, which one loop covers.
+struct Tile {
+  std::byte* base;
+  const std::byte* index;
+  std::byte* values;
+  Axis rows;
+  Axis columns;
+  Bounds bounds;
+  /// The stride of the indexed axis.
+  int64_t stride;
+  /// Folds a run of values into the indexed tensor. Null for a plain move.
+  void (*combine)(void* target, const void* x, int64_t count);
+};
+
+struct Pick {
+  template <class T>
+  static void one(const T& base, T& value) {
+    value = base;
+  }
+  template <class T>
+  static void run(const Tile& tile, const T* base, T* values) {
+    std::memcpy(values, base, tile.columns.size * sizeof(T));
+  }
+};
+
+struct Place {
+  template <class T>
+  static void one(T& base, const T& value) {
+    base = value;
+  }
+  template <class T>
+  static void run(const Tile& tile, T* base, const T* values) {
+    std::memcpy(base, values, tile.columns.size * sizeof(T));
+  }
+};
+
+template <class F>
+struct Combine {
+  template <class T>
+  static void one(T& base, const T& value) {
+    base = F::apply(base, value);
+  }
+  template <class T>
+  static void run(const Tile& tile, T* base, const T* values) {
+    tile.combine(base, values, tile.columns.size);
+  }
+};
+
+template <class Move, class T, class Index>
+bool move_tile(const Tile& tile) {
+  const auto [width, base_step, index_step, value_step] = tile.columns;
+  const Bounds bounds = tile.bounds;
+  const int64_t stride = tile.stride;
+  const bool runs = index_step == 0 && base_step == 1 && value_step == 1 &&
+                    width * int64_t{sizeof(T)} >= kRunBytes;
+  for (int64_t row = 0; row < tile.rows.size; ++row) {
+    T* base = reinterpret_cast<T*>(tile.base) + (row * tile.rows.base);
+    const Index* index = reinterpret_cast<const Index*>(tile.index) + (row * tile.rows.index);
+    T* value = reinterpret_cast<T*>(tile.values) + (row * tile.rows.values);
+    if (runs) {
+      if (!bounds.hold(*index)) return false;
+      Move::run(tile, base + (bounds.position(*index) * stride), value);
+      continue;
+    }
+    for (int64_t i = 0; i < width; ++i, base += base_step, index += index_step) {
+      int64_t position = *index;
+      if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(bounds.size)) [[unlikely]] {
+        if (!bounds.hold(position)) return false;
+        position += bounds.size;
+      }
+      Move::one(base[position * stride], value[i * value_step]);
+    }
+  }
+  return true;
+}
+
+template <class Move, class T>
+bool move_tile(const Tile& tile, DType index) {
+  return index == DType::Int32 ? move_tile<Move, T, int32_t>(tile)
+                               : move_tile<Move, T, int64_t>(tile);
+}
+
+/// Returns false on meeting an index out of range.
+using Mover = bool (*)(const Tile&, DType index);
+
+template <class Move>
+Mover mover_by_size(DType dtype) {
+  switch (item_size(dtype)) {
+    case 1:
+      return move_tile<Move, int8_t>;
+    case 2:
+      return move_tile<Move, int16_t>;
+    case 4:
+      return move_tile<Move, int32_t>;
+    default:
+      return move_tile<Move, int64_t>;
+  }
+}
+
+template <class F>
+Mover combiner(DType dtype) {
+  Mover mover = nullptr;
+  visit_dtype(dtype, [&]<class T>() {
+    if constexpr (std::is_arithmetic_v<T>) mover = move_tile<Combine<F>, T>;
+  });
+  return mover;
+}
+
+/// Pairs each of `values` with the element of `base` that the indices pick.
+class Walk {
+ public:
+  Walk(std::string_view op, const Indexing& indexing, const Tensor& base, TensorSpan indices,
+       const Tensor& values)
+      : op_(op), axis_(indexing.axis), item_(item_size(base.dtype())), index_(indices[0]) {
+    tile_.bounds = {base.size(axis_), indexing.wrap};
+    tile_.stride = base.strides()[axis_];
+    if (indices.size() > 1) merge_indices(base, indices);
+    const int64_t first = indexing.along ? 0 : axis_;
+    const int64_t last = first + index_.rank();
+    for (int64_t i = 0; i < values.rank(); ++i) {
+      Axis axis = {.size = values.size(i), .values = values.strides()[i]};
+      if (i >= first && i < last) axis.index = index_.strides()[i - first];
+      if (indexing.along ? i != axis_ : i < first) axis.base = base.strides()[i];
+      if (i >= last) axis.base = base.strides()[base.rank() - values.rank() + i];
+      append(axis);
+    }
+    while (axes_.size() < 2) axes_.insert(0, {});
+    tile_.base = base.data();
+    tile_.index = index_.data();
+    tile_.values = values.data();
+    count_ = values.numel();
+  }
+
+  void check() const { check_indices(op_, index_, axis_, tile_.bounds); }
+
+  /// Any axis may be shared out, since every value is written once.
+  void gather(Mover mover) {
+    size_t shared = 0;
+    for (size_t i = 1; i < axes_.size(); ++i) {
+      if (axes_[shared].size < kPrivateBytes && axes_[i].size > axes_[shared].size) shared = i;
+    }
+    run(mover, shared, 1);
+  }
+
+  /// Threads share out an axis that is not indexed, so they never meet, and the updates of one
+  /// element keep their order.
+  void scatter(Mover mover, void (*combine)(void*, const void*, int64_t)) {
+    tile_.combine = combine;
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      if (axes_[i].base == 0) continue;
+      const int64_t grain = divide_up(kPrivateBytes, axes_[i].base * item_);
+      if (axes_[i].size >= 2 * grain) return run(mover, i, grain);
+    }
+    run(mover, 0, axes_[0].size);
+  }
+
+ private:
+  /// Turns several index tensors into one of offsets.
+  void merge_indices(const Tensor& base, TensorSpan indices) {
+    index_ = Tensor::empty(indices[0].shape(), DType::Int64, base.device());
+    auto* offsets = index_.data<int64_t>();
+    std::fill_n(offsets, index_.numel(), 0);
+    for (int64_t i = 0; i < std::ssize(indices); ++i) {
+      const Bounds bounds = {base.size(axis_ + i), tile_.bounds.wrap};
+      const int64_t stride = base.strides()[axis_ + i];
+      check_indices(op_, indices[i], axis_ + i, bounds);
+      visit_indices(contiguous(indices[i]), [&](auto elements) {
+        int64_t* offset = offsets;
+        for (const int64_t index : elements) {
+          *offset++ += static_cast<int64_t>(bounds.position(index)) * stride;
+        }
+      });
+    }
+    tile_.bounds = {base.extent(), false};
+    tile_.stride = 1;
+  }
+
+  void append(const Axis& axis) {
+    if (axis.size == 1) return;
+    if (axes_.empty() || axes_.back().base != axis.size * axis.base ||
+        axes_.back().index != axis.size * axis.index ||
+        axes_.back().values != axis.size * axis.values) {
+      return axes_.push_back(axis);
+    }
+    axes_.back() = {axes_.back().size * axis.size, axis.base, axis.index, axis.values};
+  }
+
+  void advance(Tile& tile, const Axis& axis, int64_t steps) const {
+    tile.base += steps * axis.base * item_;
+    tile.index += steps * axis.index * item_size(index_.dtype());
+    tile.values += steps * axis.values * item_;
+  }
+
+  void run_tiles(Mover mover, Tile tile, std::span<const Axis> axes) const {
+    if (axes.size() == 2) {
+      tile.rows = axes[0];
+      tile.columns = axes[1];
+      if (!mover(tile, index_.dtype())) check();
+      return;
+    }
+    for (int64_t i = 0; i < axes[0].size; ++i, advance(tile, axes[0], 1)) {
+      run_tiles(mover, tile, axes.subspan(1));
+    }
+  }
+
+  void run(Mover mover, size_t shared, int64_t least) const {
+    const int64_t size = axes_[shared].size;
+    parallel_for(size, std::max(least, grain_for(count_ / size)), [&](int64_t begin, int64_t end) {
+      SmallVector<Axis, 6> axes = axes_;
+      axes[shared].size = end - begin;
+      Tile tile = tile_;
+      advance(tile, axes[shared], begin);
+      run_tiles(mover, tile, axes);
+    });
+  }
+
+  std::string_view op_;
+  int64_t axis_;
+  int64_t item_;
+  int64_t count_ = 0;
+  Tensor index_;
+  Tile tile_{};
+  SmallVector<Axis, 6> axes_;
+};
+
+void gather_kernel(const op::Gather& op, KernelCall& call) {
+  const Tensor& x = call.inputs[0];
+  Walk(call.op, op.indexing, x, call.inputs.subspan(1), call.allocate())
+      .gather(mover_by_size<Pick>(x.dtype()));
+}
+
+void scatter_values(const op::Scatter& op, const Tensor& target, const Tensor& updates,
+                    TensorSpan indices) {
+  Walk walk(op::Scatter::kName, op.indexing, target, indices, updates);
+  walk.check();
+  const DType dtype = target.dtype();
+  const auto combine = [&](Mover mover, Fold fold) {
+    walk.scatter(mover, loops<ReduceLoops>().of(dtype, fold).combine);
+  };
+  switch (op.mode) {
+    case ScatterMode::Assign:
+      return walk.scatter(mover_by_size<Place>(dtype), nullptr);
+    case ScatterMode::Add:
+      return combine(combiner<fold::Sum>(dtype), Fold::Sum);
+    case ScatterMode::Mul:
+      return combine(combiner<fold::Prod>(dtype), Fold::Prod);
+    case ScatterMode::Max:
+      return combine(combiner<fold::Max>(dtype), Fold::Max);
+    case ScatterMode::Min:
+      return combine(combiner<fold::Min>(dtype), Fold::Min);
+  }
+}
+
+void scatter_kernel(const op::Scatter& op, KernelCall& call) {
+  const Tensor& target = call.inputs[0];
+  if (call.inputs[1].numel() == 0) return;
+  const auto apart = [&](const Tensor& x) { return x.overlaps(target) ? clone(x) : x; };
+  Tensors indices;
+  for (const Tensor& index : call.inputs.subspan(2)) indices.push_back(apart(index));
+  if (op.mode == ScatterMode::Assign || !is_half(target.dtype())) {
+    return scatter_values(op, target, apart(call.inputs[1]), indices);
+  }
+  const Tensor wide = cast(target, DType::Float32);
+  scatter_values(op, wide, cast(call.inputs[1], DType::Float32), indices);
+  copy_into(target, wide);
+}
+
+void nonzero_kernel(const op::Nonzero& /*op*/, KernelCall& call) {
+  const int64_t rank = call.inputs[0].rank();
+  const Tensor mask = arranged(call.inputs[0], all_axes(rank), DType::Bool);
+  const std::span flags(mask.data<const uint8_t>(), mask.numel());
+  const int64_t count = mask.numel() - std::ranges::count(flags, 0);
+  call.specs[0].shape[0] = count;
+  auto* out = call.allocate().data<int64_t>();
+  if (count == 0 || rank == 0) return;
+  const int64_t* const end = out + (count * rank);
+  const int64_t width = mask.size(-1);
+  Dims row(rank - 1, 0);
+  for (const uint8_t* flag = flags.data(); out < end; flag += width) {
+    // Each column is written and only the non-zero ones are kept, which needs no branch.
+    int64_t* found = out;
+    for (int64_t column = 0; column < width && out < end; ++column) {
+      out[rank - 1] = column;
+      out += rank * static_cast<int64_t>(flag[column] != 0);
+    }
+    for (; rank > 1 && found < out; found += rank) {
+      for (int64_t i = 0; i < rank - 1; ++i) found[i] = row[i];
+    }
+    for (int64_t i = rank - 2; i >= 0 && ++row[i] == mask.size(i); --i) row[i] = 0;
+  }
+}
+
+}  // namespace
+
+void register_gather() {
+  add_kernel<op::Gather, gather_kernel>();
+  add_kernel<op::Scatter, scatter_kernel>();
+  add_kernel<op::Nonzero, nonzero_kernel>();
+}
 
 }  // namespace sporeling::cpu

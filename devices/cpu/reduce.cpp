@@ -1,7 +1,260 @@
-#include "sporeling/devices/cpu/kernels.h"
+#include "sporeling/ops/reduce.h"
 
+#include "sporeling/devices/cpu/lines.h"
+#include "sporeling/devices/cpu/scratch.h"
+#include "sporeling/devices/cpu/simd/isa.h"
+#include "sporeling/devices/cpu/simd/reduce.h"
+#include "sporeling/devices/cpu/widen.h"
+#include "sporeling/ops/copy.h"
+
+// A reduction is a tree of passes. Each pass folds fixed blocks of one axis and leaves one value
+// per block to the next, so the order of the additions depends on the layout alone.
 namespace sporeling::cpu {
+namespace {
 
-void register_reduce() {}
+constexpr int64_t kBlockElements = 8192;
+constexpr int64_t kBlockRows = 128;
+// A fold does about this many elements in the time of one cheap operation of `grain_for`.
+constexpr int64_t kElementsPerOperation = 4;
+
+struct Axis {
+  int64_t size;
+  int64_t stride;
+  bool reduced;
+};
+/// Outermost first.
+using Axes = SmallVector<Axis, 6>;
+
+void append(Axes& axes, Axis axis) {
+  if (axis.size == 1) return;
+  if (axes.empty() || axes.back().reduced != axis.reduced ||
+      axes.back().stride != axis.size * axis.stride) {
+    return axes.push_back(axis);
+  }
+  axes.back() = {axes.back().size * axis.size, axis.stride, axis.reduced};
+}
+
+Axes merged_axes(const Tensor& x, const Dims& order, const Dims& reduced) {
+  Axes axes;
+  for (const int64_t i : order) append(axes, {x.shape()[i], x.strides()[i], reduced.contains(i)});
+  return axes;
+}
+
+/// Takes out the reduced axis whose folding leaves the least behind.
+Axis take_longest(Axes& axes) {
+  size_t longest = axes.size();
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i].reduced && (longest == axes.size() || axes[i].size >= axes[longest].size)) {
+      longest = i;
+    }
+  }
+  if (longest == axes.size()) return {1, 0, true};
+  const Axis axis = axes[longest];
+  axes.erase(longest);
+  return axis;
+}
+
+/// One pass, which folds blocks of `along` and writes them densely as [blocks, others...].
+class Pass {
+ public:
+  Pass(Axis along, const Axes& others) : along_(along) {
+    for (const Axis& axis : others) append(outer_, {axis.size, axis.stride, false});
+    if (!outer_.empty() && outer_.back().stride == 1) {
+      width_ = outer_.back().size;
+      outer_.pop_back();
+    }
+    if (outer_.empty()) outer_.push_back({1, 0, false});
+    for (const Axis& axis : outer_) matrices_ *= axis.size;
+    if (along.stride == width_) block_ = std::max(kBlockRows, kBlockElements / width_);
+  }
+
+  int64_t blocks() const { return along_.size <= block_ ? 1 : divide_up(along_.size, block_); }
+  int64_t results() const { return blocks() * matrices_ * width_; }
+
+  void run(const FoldLoops& loops, int64_t item, const std::byte* x, std::byte* out) const {
+    const Axis& last = outer_.back();
+    if (outer_.size() == 1 && along_.size <= block_ && width_ <= kMaxColumns &&
+        matrices_ * width_ * along_.size <= kBlockElements) {
+      return loops.fold(x, {matrices_, last.stride, along_.size, along_.stride, width_}, out);
+    }
+    const int64_t strips = divide_up(width_, kMaxColumns);
+    const int64_t work = std::min(block_, along_.size) * std::min(width_, kMaxColumns);
+    const int64_t grain = grain_for(divide_up(work, kElementsPerOperation));
+    parallel_for(blocks() * matrices_ * strips, grain, [&](int64_t begin, int64_t end) {
+      while (begin < end) {
+        const int64_t column = begin % strips * kMaxColumns;
+        const int64_t matrix = begin / strips;
+        const int64_t row = matrix / matrices_ * block_;
+        const int64_t count =
+            strips > 1 ? 1 : std::min(end - begin, last.size - (matrix % last.size));
+        loops.fold(x + ((offset_of(matrix) + (row * along_.stride) + column) * item),
+                   {count, last.stride, std::min(block_, along_.size - row), along_.stride,
+                    std::min(kMaxColumns, width_ - column)},
+                   out + (((matrix * width_) + column) * item));
+        begin += count;
+      }
+    });
+  }
+
+ private:
+  int64_t offset_of(int64_t matrix) const {
+    int64_t offset = 0;
+    for (size_t i = outer_.size(); i-- > 0; matrix /= outer_[i].size) {
+      offset += matrix % outer_[i].size * outer_[i].stride;
+    }
+    return offset;
+  }
+
+  Axis along_;
+  Axes outer_;
+  int64_t matrices_ = 1;
+  int64_t width_ = 1;
+  int64_t block_ = kBlockRows;
+};
+
+/// Writes the kept axes densely, in their order.
+void fold_axes(const FoldLoops& loops, int64_t item, const std::byte* x, Axes axes,
+               std::byte* out) {
+  const Axis along = take_longest(axes);
+  const Pass pass(along, axes);
+  if (pass.blocks() == 1 && std::ranges::none_of(axes, &Axis::reduced)) {
+    return pass.run(loops, item, x, out);
+  }
+  const Scratch<std::byte> partial(pass.results() * item);
+  pass.run(loops, item, x, partial.data());
+  axes.insert(0, {pass.blocks(), 0, true});
+  Axes rest;
+  int64_t stride = pass.results();
+  for (const Axis& axis : axes) append(rest, {axis.size, stride /= axis.size, axis.reduced});
+  fold_axes(loops, item, partial.data(), rest, out);
+}
+
+Tensor allocate_result(KernelCall& call, const Dims& order, const Dims& axes, bool keep_dims) {
+  if (call.inputs[0].is_contiguous()) return call.allocate();
+  return call.allocate(keep_dims ? order : order_without(order, axes));
+}
+
+/// As `nesting`, but a broadcast axis goes outermost, where it does not break up a dense run.
+Dims reading_order(const Tensor& x) {
+  if (x.is_contiguous()) return all_axes(x.rank());
+  Dims strides = x.strides();
+  std::ranges::replace(strides, 0, std::numeric_limits<int64_t>::max());
+  return memory_order(strides);
+}
+
+void fold_tensor(Fold fold, const op::Reduction& op, KernelCall& call) {
+  Tensor x = call.inputs[0];
+  if (x.numel() == 0) return copy_into(call.allocate(), fold == Fold::Prod);
+  const Dims order = reading_order(x);
+  Axes axes = merged_axes(x, order, op.axes);
+  if (!axes.empty() && axes.back().stride > 1) {
+    x = arranged(x, order, x.dtype());
+    axes = merged_axes(x, order, op.axes);
+  }
+  const Tensor out = allocate_result(call, order, op.axes, op.keep_dims);
+  fold_axes(loops<ReduceLoops>().of(x.dtype(), fold), item_size(x.dtype()), x.data(),
+            std::move(axes), out.data());
+}
+
+template <class Op, Fold kFold>
+void fold_kernel(const Op& op, KernelCall& call) {
+  fold_tensor(kFold, op, call);
+}
+
+__extension__ using ExactSum = __int128;
+
+template <class T>
+void mean_of_integers(const T* x, int64_t count, int64_t length, T* out) {
+  for (int64_t i = 0; i < count; ++i, x += length) {
+    ExactSum sum = 0;
+    for (int64_t j = 0; j < length; ++j) sum += x[j];
+    out[i] = static_cast<T>(sum / length);
+  }
+}
+
+void mean_of_integers(const op::Reduction& op, KernelCall& call) {
+  Dims order;
+  for (const int64_t axis : all_axes(call.inputs[0].rank())) {
+    if (!op.axes.contains(axis)) order.push_back(axis);
+  }
+  for (const int64_t axis : nesting(call.inputs[0])) {
+    if (op.axes.contains(axis)) order.push_back(axis);
+  }
+  const Tensor x = arranged(call.inputs[0], order, call.inputs[0].dtype());
+  const Tensor out = call.allocate();
+  visit_dtype(x.dtype(), [&]<class T>() {
+    if constexpr (std::integral<T>) {
+      mean_of_integers(x.data<T>(), out.numel(), x.numel() / out.numel(), out.data<T>());
+    }
+  });
+}
+
+template <class T>
+void divide(const Tensor& sums, int64_t count) {
+  for (T& sum : std::span(sums.data<T>(), sums.numel())) sum /= static_cast<T>(count);
+}
+
+void mean_kernel(const op::Mean& op, KernelCall& call) {
+  const Tensor& x = call.inputs[0];
+  if (!is_floating(x.dtype()) && x.numel() > 0) return mean_of_integers(op, call);
+  fold_tensor(Fold::Sum, op, call);
+  const Tensor& sums = call.outputs[0];
+  if (x.dtype() == DType::Float32) divide<float>(sums, x.numel() / sums.numel());
+  if (x.dtype() == DType::Float64) divide<double>(sums, x.numel() / sums.numel());
+}
+
+/// Searches the extremes of the blocks, and then only the block that won.
+int64_t find_in_long_line(const FoldLoops& loops, int64_t item, const std::byte* x,
+                          int64_t length) {
+  const Pass pass({length, 1, true}, {});
+  const Scratch<std::byte> extremes(pass.blocks() * item);
+  pass.run(loops, item, x, extremes.data());
+  int64_t block = 0;
+  loops.find(extremes.data(), {1, 0, pass.blocks(), 1, 1}, &block);
+  const int64_t start = block * kBlockElements;
+  int64_t position = 0;
+  loops.find(x + (start * item), {1, 0, std::min(kBlockElements, length - start), 1, 1}, &position);
+  return start + position;
+}
+
+void find_extremes(Fold fold, const op::ArgMax& op, KernelCall& call) {
+  const Lines lines(call.inputs[0], op.axis);
+  const FoldLoops& loops = cpu::loops<ReduceLoops>().of(lines.x.dtype(), fold);
+  const int64_t item = item_size(lines.x.dtype());
+  const int64_t step = lines.length * lines.inner;
+  const std::byte* x = lines.x.data();
+  auto* out = allocate_result(call, lines.order, {op.axis}, op.keep_dims).data<int64_t>();
+  if (lines.inner > 1) {
+    return lines.for_each_strip(kMaxColumns / 2, 1, [&](int64_t o, int64_t column, int64_t width) {
+      loops.find(x + (((o * step) + column) * item), {1, 0, lines.length, lines.inner, width},
+                 out + (o * lines.inner) + column);
+    });
+  }
+  parallel_for(lines.outer, grain_for(step / 2), [&](int64_t begin, int64_t end) {
+    if (step <= kBlockElements) {
+      return loops.find(x + (begin * step * item), {end - begin, step, step, 1, 1}, out + begin);
+    }
+    for (int64_t o = begin; o < end; ++o) {
+      out[o] = find_in_long_line(loops, item, x + (o * step * item), step);
+    }
+  });
+}
+
+template <class Op, Fold kFold>
+void find_kernel(const Op& op, KernelCall& call) {
+  find_extremes(kFold, op, call);
+}
+
+}  // namespace
+
+void register_reduce() {
+  add_widening_kernel<op::Sum, fold_kernel<op::Sum, Fold::Sum>>();
+  add_widening_kernel<op::Prod, fold_kernel<op::Prod, Fold::Prod>>();
+  add_widening_kernel<op::Max, fold_kernel<op::Max, Fold::Max>>();
+  add_widening_kernel<op::Min, fold_kernel<op::Min, Fold::Min>>();
+  add_widening_kernel<op::Mean, mean_kernel>();
+  add_widening_kernel<op::ArgMax, find_kernel<op::ArgMax, Fold::Max>>();
+  add_widening_kernel<op::ArgMin, find_kernel<op::ArgMin, Fold::Min>>();
+}
 
 }  // namespace sporeling::cpu

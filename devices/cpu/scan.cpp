@@ -1,7 +1,33 @@
-#include "sporeling/devices/cpu/kernels.h"
+#include "sporeling/ops/scan.h"
+
+#include "sporeling/devices/cpu/lines.h"
+#include "sporeling/devices/cpu/simd/isa.h"
+#include "sporeling/devices/cpu/simd/reduce.h"
+#include "sporeling/devices/cpu/widen.h"
 
 namespace sporeling::cpu {
+namespace {
 
-void register_scan() {}
+void scan(Fold fold, int64_t axis, KernelCall& call) {
+  const Lines lines(call.inputs[0], axis);
+  const FoldLoops& loops = cpu::loops<ReduceLoops>().of(lines.x.dtype(), fold);
+  const int64_t item = item_size(lines.x.dtype());
+  const std::byte* x = lines.x.data();
+  std::byte* out = lines.allocate(call).data();
+  lines.for_each_strip(kMaxColumns / 2, 2, [&](int64_t o, int64_t column, int64_t width) {
+    const int64_t start = ((o * lines.length * lines.inner) + column) * item;
+    loops.scan(x + start, {1, 0, lines.length, lines.inner, width}, out + start);
+  });
+}
+
+void running_sum(const op::CumSum& op, KernelCall& call) { scan(Fold::Sum, op.axis, call); }
+void running_product(const op::CumProd& op, KernelCall& call) { scan(Fold::Prod, op.axis, call); }
+
+}  // namespace
+
+void register_scan() {
+  add_widening_kernel<op::CumSum, running_sum>();
+  add_widening_kernel<op::CumProd, running_product>();
+}
 
 }  // namespace sporeling::cpu

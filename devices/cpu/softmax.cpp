@@ -1,7 +1,57 @@
-#include "sporeling/devices/cpu/kernels.h"
+#include "sporeling/ops/softmax.h"
+
+#include "sporeling/devices/cpu/lines.h"
+#include "sporeling/devices/cpu/simd/isa.h"
+#include "sporeling/devices/cpu/simd/softmax.h"
+#include "sporeling/devices/cpu/widen.h"
 
 namespace sporeling::cpu {
+namespace {
 
-void register_softmax() {}
+constexpr int64_t kWorkPerElement = 2;
+
+/// Calls `body(group, offset)` for groups of lines, in parallel.
+template <class Body>
+void for_each_group(const Lines& lines, bool log, const Body& body) {
+  const int64_t step = lines.length * lines.inner;
+  if (lines.inner == 1) {
+    parallel_for(lines.outer, grain_for(step * kWorkPerElement), [&](int64_t begin, int64_t end) {
+      body({end - begin, step, 1, log}, begin * step);
+    });
+  } else {
+    lines.for_each_strip(kMaxSoftmaxColumns, kWorkPerElement,
+                         [&](int64_t o, int64_t column, int64_t width) {
+                           body({width, lines.length, lines.inner, log}, (o * step) + column);
+                         });
+  }
+}
+
+template <class T>
+void forward(const op::Softmax& op, KernelCall& call) {
+  const Lines lines(call.inputs[0], op.axis);
+  const T* x = lines.x.data<T>();
+  T* y = lines.allocate(call).data<T>();
+  for_each_group(lines, op.log, [&](const SoftmaxLines& group, int64_t at) {
+    loops<SoftmaxLoops<T>>().forward(group, x + at, y + at);
+  });
+}
+
+template <class T>
+void backward(const op::SoftmaxGrad& op, KernelCall& call) {
+  const Lines lines(call.inputs[1], op.axis);
+  const Tensor gradient = lines.alike(call.inputs[0]);
+  T* out = lines.allocate(call).data<T>();
+  for_each_group(lines, op.log, [&](const SoftmaxLines& group, int64_t at) {
+    loops<SoftmaxLoops<T>>().backward(group, gradient.data<T>() + at, lines.x.data<T>() + at,
+                                      out + at);
+  });
+}
+
+}  // namespace
+
+void register_softmax() {
+  add_floating_kernel<op::Softmax, forward<float>, forward<double>>();
+  add_floating_kernel<op::SoftmaxGrad, backward<float>, backward<double>>();
+}
 
 }  // namespace sporeling::cpu

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <type_traits>
+
+// The four ways to fold two values into one. Max and Min pass NaN on.
+namespace sporeling::cpu::fold {
+
+struct Sum {
+  template <class T>
+  static constexpr T kIdentity = 0;
+  template <class T>
+  static T apply(T a, T b) {
+    return static_cast<T>(a + b);
+  }
+};
+
+struct Prod {
+  template <class T>
+  static constexpr T kIdentity = 1;
+  template <class T>
+  static T apply(T a, T b) {
+    return static_cast<T>(a * b);
+  }
+};
+
+template <bool kLargest>
+struct Extreme {
+  template <class T, class Limits = std::numeric_limits<T>>
+  static constexpr T kIdentity =
+      Limits::has_infinity ? (kLargest ? -Limits::infinity() : Limits::infinity())
+                           : (kLargest ? Limits::lowest() : Limits::max());
+
+  /// Whether `challenger` takes the place of `holder`, which it does not if they are equal.
+  template <class T>
+  static auto beats(T challenger, T holder) {
+    if constexpr (std::is_integral_v<T>) {
+      return kLargest ? challenger > holder : challenger < holder;
+    } else {
+      // NOLINTNEXTLINE(misc-redundant-expression): true unless it is NaN, for vectors too.
+      return (!(kLargest ? challenger <= holder : challenger >= holder)) & (holder == holder);
+    }
+  }
+  template <class T>
+  static T apply(T a, T b) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      return beats(b, a) ? b : a;
+    } else {
+      return select(beats(b, a), b, a);
+    }
+  }
+};
+using Max = Extreme<true>;
+using Min = Extreme<false>;
+
+}  // namespace sporeling::cpu::fold

@@ -1,0 +1,155 @@
+#include "sporeling/devices/cpu/simd/normalization.h"
+
+#include <cmath>
+
+#include "sporeling/devices/cpu/simd/lanes.h"
+
+namespace sporeling::cpu {
+namespace {
+
+template <bool kGradient, class T>
+void sum_columns(Slab slab, const T* x, const T* gradient, const T* center, double* first,
+                 double* second) {
+  for (int64_t start = 0; start < slab.channels; start += kStripWidth) {
+    column_sums<T, 2>(
+        slab.rows, std::min(kStripWidth, slab.channels - start), {first + start, second + start},
+        [=](int64_t row, int64_t column, int64_t lanes) -> Terms<T, 2> {
+          const int64_t at = (row * slab.stride) + start + column;
+          const Vector<T> d = load(x + at, lanes) - load(center + start + column, lanes);
+          const Vector<T> weight = kGradient ? load(gradient + at, lanes) : d;
+          return {weight, weight * d};
+        });
+  }
+}
+
+template <bool kGradient, class T>
+void sum_planes(Slab slab, const T* x, const T* gradient, const T* center, double* first,
+                double* second) {
+  std::fill_n(first, slab.channels, 0.0);
+  std::fill_n(second, slab.channels, 0.0);
+  for (int64_t row = 0; row < slab.rows; ++row) {
+    for (int64_t c = 0; c < slab.channels; ++c) {
+      const int64_t at = (row * slab.stride) + (c * slab.plane);
+      const T middle = center[c];
+      const auto sums = line_sums<T, 2>(slab.plane, [=](int64_t i, int64_t lanes) -> Terms<T, 2> {
+        const Vector<T> d = load(x + at + i, lanes, middle) - middle;
+        const Vector<T> weight = kGradient ? load(gradient + at + i, lanes) : d;
+        return {weight, weight * d};
+      });
+      first[c] += sums[0];
+      second[c] += sums[1];
+    }
+  }
+}
+
+template <class T>
+void sum_channels(const Slab& slab, const T* x, const T* gradient, const T* center, double* first,
+                  double* second) {
+  const auto columns = gradient != nullptr ? sum_columns<true, T> : sum_columns<false, T>;
+  const auto planes = gradient != nullptr ? sum_planes<true, T> : sum_planes<false, T>;
+  (slab.plane == 1 ? columns : planes)(slab, x, gradient, center, first, second);
+}
+
+template <bool kGradient, class T>
+void map_slab(Slab slab, const T* x, const T* gradient, ChannelMap<T> map, T* out) {
+  // `read` turns one of the map's arrays into the vector that applies at this place.
+  const auto step = [=](int64_t at, int64_t lanes, const auto& read) {
+    Vector<T> y = ((load(x + at, lanes) - read(map.center)) * read(map.slope)) + read(map.offset);
+    if constexpr (kGradient) y += load(gradient + at, lanes) * read(map.gain);
+    store(out + at, y, lanes);
+  };
+  for (int64_t start = 0; start < slab.rows * slab.stride; start += slab.stride) {
+    if (slab.plane == 1) {
+      for_each_vector<T>(slab.channels, [&](int64_t c, int64_t lanes) {
+        step(start + c, lanes, [=](const T* values) { return load(values + c, lanes); });
+      });
+      continue;
+    }
+    for (int64_t c = 0; c < slab.channels; ++c) {
+      for_each_vector<T>(slab.plane, [&](int64_t i, int64_t lanes) {
+        step(start + (c * slab.plane) + i, lanes,
+             [=](const T* values) { return Vector<T>(values[c]); });
+      });
+    }
+  }
+}
+
+template <class T>
+void map_channels(const Slab& slab, const T* x, const T* gradient, const ChannelMap<T>& map,
+                  T* out) {
+  (gradient != nullptr ? map_slab<true, T> : map_slab<false, T>)(slab, x, gradient, map, out);
+}
+
+template <class T>
+void normalize_layers(const Layers<T>& layers, const T* shift, T* y) {
+  const auto [rows, width, epsilon, first_row, scale, means, variances] = layers;
+  const double share = 1.0 / static_cast<double>(width);
+  const T* x = first_row;
+  for (int64_t row = 0; row < rows; ++row, x += width, y += width) {
+    const auto [sum] = line_sums<T, 1>(
+        width, [=](int64_t i, int64_t lanes) -> Terms<T, 1> { return {load(x + i, lanes)}; });
+    const auto rough = static_cast<T>(sum * share);
+    const auto sums = line_sums<T, 2>(width, [=](int64_t i, int64_t lanes) -> Terms<T, 2> {
+      const Vector<T> d = load(x + i, lanes, rough) - rough;
+      return {d, d * d};
+    });
+    // The deviations show what the first sum lost, which matters when the row is nearly constant.
+    const double error = sums[0] * share;
+    const T mean = means[row] = static_cast<T>(rough + error);
+    variances[row] = static_cast<T>(std::max((sums[1] * share) - (error * error), 0.0));
+    const T inverse = 1 / std::sqrt(variances[row] + static_cast<T>(epsilon));
+    for_each_vector<T>(width, [=](int64_t i, int64_t lanes) {
+      const Vector<T> normal = (load(x + i, lanes) - mean) * inverse;
+      store(y + i, (normal * load(scale + i, lanes)) + load(shift + i, lanes), lanes);
+    });
+  }
+}
+
+template <class T>
+void differentiate_layers(const Layers<T>& layers, const T* gradient, T* x_gradient,
+                          T* scale_gradient, T* shift_gradient) {
+  const auto [rows, width, epsilon, x, scale, means, variances] = layers;
+  const double share = 1.0 / static_cast<double>(width);
+  std::fill_n(scale_gradient, width, 0);
+  std::fill_n(shift_gradient, width, 0);
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t start = row * width;
+    const T mean = means[row];
+    const T inverse = 1 / std::sqrt(variances[row] + static_cast<T>(epsilon));
+    const auto normal_at = [=](int64_t i, int64_t lanes) {
+      return (load(x + start + i, lanes, mean) - mean) * inverse;
+    };
+    const auto sums = line_sums<T, 2>(width, [=](int64_t i, int64_t lanes) -> Terms<T, 2> {
+      const Vector<T> scaled = load(gradient + start + i, lanes) * load(scale + i, lanes);
+      return {scaled, scaled * normal_at(i, lanes)};
+    });
+    const auto offset = static_cast<T>(sums[0] * share);
+    const auto slope = static_cast<T>(sums[1] * share);
+    for_each_vector<T>(width, [=](int64_t i, int64_t lanes) {
+      const Vector<T> g = load(gradient + start + i, lanes);
+      const Vector<T> normal = normal_at(i, lanes);
+      const Vector<T> centered = (g * load(scale + i, lanes)) - offset - (normal * slope);
+      store(x_gradient + start + i, centered * inverse, lanes);
+      store(scale_gradient + i, load(scale_gradient + i, lanes) + (g * normal), lanes);
+      store(shift_gradient + i, load(shift_gradient + i, lanes) + g, lanes);
+    });
+  }
+}
+
+template <class T>
+constexpr NormalizationLoops<T> kLoops = {sum_channels<T>, map_channels<T>, normalize_layers<T>,
+                                          differentiate_layers<T>};
+
+}  // namespace
+
+template <>
+const NormalizationLoops<float>& loops_for<NormalizationLoops<float>, kCompiledIsa>() {
+  return kLoops<float>;
+}
+
+template <>
+const NormalizationLoops<double>& loops_for<NormalizationLoops<double>, kCompiledIsa>() {
+  return kLoops<double>;
+}
+
+}  // namespace sporeling::cpu

@@ -1,0 +1,114 @@
+#include "sporeling/devices/cpu/simd/pooling.h"
+
+#include "sporeling/devices/cpu/simd/lanes.h"
+
+namespace sporeling::cpu {
+namespace {
+
+/// Calls `step(position, first tap, pooled element, lanes)` for each vector of channels of each
+/// window. The two in the middle are offsets in elements.
+template <class T, class Step>
+[[gnu::always_inline]] inline void for_each_window(const WindowRun& run, const Step& step) {
+  for (int64_t i = 0; i < run.count; ++i) {
+    const int64_t position = run.start + (i * run.step);
+    for_each_vector<T>(run.channels, [&](int64_t c, int64_t lanes) {
+      step(position, (position * run.channels) + c, (i * run.channels) + c, lanes);
+    });
+  }
+}
+
+template <class T, class Position>
+[[gnu::always_inline]] inline void store_positions(int32_t* target, Vector<Position> positions,
+                                                   int64_t lanes) {
+  if constexpr (std::same_as<Position, int32_t>) {
+    store(target, positions, lanes);
+  } else {
+    std::array<Position, kLanes<T>> wide;
+    store(wide.data(), positions);
+    for (int64_t i = 0; i < lanes; ++i) target[i] = static_cast<int32_t>(wide[i]);
+  }
+}
+
+template <bool kPositions, class T>
+void find_maxima(const WindowRun run, const T* image, T* pooled, int32_t* positions) {
+  using Position = xsimd::as_integer_t<T>;
+  for_each_window<T>(run, [&](int64_t position, int64_t first, int64_t at, int64_t lanes) {
+    Vector<T> best = load(image + first, lanes);
+    Vector<T> winner(0);
+    for (const int64_t tap : run.taps.subspan(1)) {
+      const Vector<T> value = load(image + first + (tap * run.channels), lanes);
+      const auto better = fold::Max::beats(value, best);
+      best = select(better, value, best);
+      winner = select(better, bits_as<T>(Vector<Position>(static_cast<Position>(tap))), winner);
+    }
+    store(pooled + at, best, lanes);
+    if constexpr (kPositions) {
+      store_positions<T, Position>(
+          positions + at, bits_as<Position>(winner) + static_cast<Position>(position), lanes);
+    }
+  });
+}
+
+template <class T>
+void maximum(const WindowRun& run, const T* image, T* pooled, int32_t* positions) {
+  (positions ? find_maxima<true, T> : find_maxima<false, T>)(run, image, pooled, positions);
+}
+
+/// Halves a long list of taps, so that the error grows only with its logarithm.
+template <class T>
+Vector<T> sum_many_taps(std::span<const int64_t> taps, int64_t channels, const T* first,
+                        int64_t lanes);
+
+template <class T>
+[[gnu::always_inline]] inline Vector<T> sum_taps(std::span<const int64_t> taps, int64_t channels,
+                                                 const T* first, int64_t lanes) {
+  if (taps.size() > 128) return sum_many_taps(taps, channels, first, lanes);
+  Vector<T> sum(0);
+  for (const int64_t tap : taps) sum += load(first + (tap * channels), lanes);
+  return sum;
+}
+
+template <class T>
+[[gnu::noinline]] Vector<T> sum_many_taps(std::span<const int64_t> taps, int64_t channels,
+                                          const T* first, int64_t lanes) {
+  const size_t half = taps.size() / 2;
+  return sum_taps(taps.first(half), channels, first, lanes) +
+         sum_taps(taps.subspan(half), channels, first, lanes);
+}
+
+template <class T>
+void average(const WindowRun& windows, const T* image, T divisor, T* pooled) {
+  const WindowRun run = windows;
+  for_each_window<T>(run, [&](int64_t /*position*/, int64_t first, int64_t at, int64_t lanes) {
+    store(pooled + at, sum_taps(run.taps, run.channels, image + first, lanes) / divisor, lanes);
+  });
+}
+
+template <class T>
+void share_out(const WindowRun& windows, const T* pooled, T divisor, bool overwrite, T* image) {
+  const WindowRun run = windows;
+  for_each_window<T>(run, [&](int64_t /*position*/, int64_t first, int64_t at, int64_t lanes) {
+    const Vector<T> share = load(pooled + at, lanes) / divisor;
+    for (const int64_t tap : run.taps) {
+      T* target = image + first + (tap * run.channels);
+      store(target, overwrite ? share : share + load(target, lanes), lanes);
+    }
+  });
+}
+
+template <class T>
+constexpr PoolingLoops<T> kLoops = {maximum<T>, average<T>, share_out<T>};
+
+}  // namespace
+
+template <>
+const PoolingLoops<float>& loops_for<PoolingLoops<float>, kCompiledIsa>() {
+  return kLoops<float>;
+}
+
+template <>
+const PoolingLoops<double>& loops_for<PoolingLoops<double>, kCompiledIsa>() {
+  return kLoops<double>;
+}
+
+}  // namespace sporeling::cpu

@@ -1,0 +1,171 @@
+#include "sporeling/devices/cpu/simd/softmax.h"
+
+#include "sporeling/devices/cpu/simd/lanes.h"
+#include "sporeling/devices/cpu/simd/math.h"
+
+namespace sporeling::cpu {
+namespace {
+
+static_assert(kMaxSoftmaxColumns <= kStripWidth);
+
+/// It may lose a NaN, which then reaches the result through the sum.
+struct QuickMax : fold::Max {
+  template <class V>
+  static V apply(V a, V b) {
+    return xsimd::max(a, b);
+  }
+};
+
+/// Pads with minus infinity, which adds nothing to a sum of exponentials.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> load_scores(const T* x, int64_t lanes) {
+  return load(x, lanes, -math::kInfinity<T>);
+}
+
+/// Returns the terms of the sum. They wait in `y` unless the logarithm is wanted.
+template <bool kLog, class T>
+[[gnu::always_inline]] inline Terms<T, 1> exponentiate(const T* x, Vector<T> top, T* y,
+                                                       int64_t lanes) {
+  const Vector<T> power = math::exp(load_scores(x, lanes) - top);
+  if constexpr (!kLog) store(y, power, lanes);
+  return {power};
+}
+
+template <bool kLog, class T>
+[[gnu::always_inline]] inline Vector<T> normalizer(Vector<T> sum) {
+  return kLog ? math::log(sum) : T{1} / sum;
+}
+
+template <bool kLog, class T>
+[[gnu::always_inline]] inline void normalize(const T* x, Vector<T> top, Vector<T> by, T* y,
+                                             int64_t lanes) {
+  store(y, kLog ? load(x, lanes) - top - by : load(y, lanes) * by, lanes);
+}
+
+template <bool kLog, class T>
+void forward_short_rows(int64_t count, int64_t length, const T* x, T* y) {
+  for (int64_t at = 0; at < count * length; at += length) {
+    const Vector<T> scores = load_scores(x + at, length);
+    const Vector<T> shifted = scores - fold_lanes<QuickMax>(scores);
+    const Vector<T> powers = math::exp(shifted);
+    const Vector<T> sum = fold_lanes<fold::Sum>(powers);
+    store(y + at, kLog ? shifted - math::log(sum) : powers / sum, length);
+  }
+}
+
+template <bool kLog, class T>
+void forward_rows(int64_t count, int64_t length, const T* x, T* y) {
+  if (length <= kLanes<T>) return forward_short_rows<kLog>(count, length, x, y);
+  for (int64_t row = 0; row < count; ++row, x += length, y += length) {
+    const Vector<T> top = fold_line<QuickMax>(x, length);
+    const auto [sum] = line_sums<T, 1>(length, [=](int64_t i, int64_t lanes) {
+      return exponentiate<kLog>(x + i, top, y + i, lanes);
+    });
+    const Vector<T> by = normalizer<kLog, T>(static_cast<T>(sum));
+    for_each_vector<T>(
+        length, [=](int64_t i, int64_t lanes) { normalize<kLog>(x + i, top, by, y + i, lanes); });
+  }
+}
+
+/// One value per column. Whole vectors may be read, since it starts as zeros.
+template <class T>
+struct Columns {
+  Vector<T> operator[](int64_t column) const { return load(&values[column]); }
+  void set(int64_t column, Vector<T> value) { store(&values[column], value); }
+
+  alignas(64) std::array<T, kMaxSoftmaxColumns> values{};
+};
+
+/// Calls `step(position, column, lanes)` for each vector of each row.
+template <class T, class Step>
+[[gnu::always_inline]] inline void for_each_row(SoftmaxLines lines, const Step& step) {
+  for (int64_t at = 0; at < lines.length * lines.stride; at += lines.stride) {
+    for_each_vector<T>(lines.count,
+                       [&](int64_t column, int64_t lanes) { step(at + column, column, lanes); });
+  }
+}
+
+/// The sums down the columns of `terms(position, column, lanes)`.
+template <class T, class Body>
+[[gnu::always_inline]] inline void sum_columns(SoftmaxLines lines, Columns<T>& sums,
+                                               const Body& terms) {
+  std::array<double, kMaxSoftmaxColumns> totals;
+  column_sums<T, 1>(lines.length, lines.count, {totals.data()},
+                    [&](int64_t row, int64_t column, int64_t lanes) {
+                      return terms((row * lines.stride) + column, column, lanes);
+                    });
+  std::copy_n(totals.data(), lines.count, sums.values.data());
+}
+
+template <bool kLog, class T>
+void forward_columns(SoftmaxLines lines, const T* x, T* y) {
+  Columns<T> top;
+  std::copy_n(x, lines.count, top.values.data());
+  for_each_row<T>(lines, [&](int64_t at, int64_t column, int64_t lanes) {
+    top.set(column, QuickMax::apply(top[column], load(x + at, lanes)));
+  });
+  Columns<T> by;
+  sum_columns(lines, by, [&](int64_t at, int64_t column, int64_t lanes) {
+    return exponentiate<kLog>(x + at, top[column], y + at, lanes);
+  });
+  for (int64_t i = 0; i < lines.count; i += kLanes<T>) by.set(i, normalizer<kLog>(by[i]));
+  for_each_row<T>(lines, [&](int64_t at, int64_t column, int64_t lanes) {
+    normalize<kLog>(x + at, top[column], by[column], y + at, lanes);
+  });
+}
+
+template <bool kLog, class T>
+void backward_lines(SoftmaxLines lines, const T* gradient, const T* y, T* out) {
+  const auto terms = [=](int64_t at, int64_t lanes) -> Terms<T, 1> {
+    return {kLog ? load(gradient + at, lanes) : load(gradient + at, lanes) * load(y + at, lanes)};
+  };
+  const auto finish = [=](int64_t at, Vector<T> sum, int64_t lanes) {
+    const Vector<T> g = load(gradient + at, lanes);
+    const Vector<T> result = load(y + at, lanes);
+    store(out + at, kLog ? g - (math::exp(result) * sum) : result * (g - sum), lanes);
+  };
+  if (lines.stride > 1) {
+    Columns<T> sums;
+    sum_columns(lines, sums, [&](int64_t at, int64_t, int64_t lanes) { return terms(at, lanes); });
+    return for_each_row<T>(
+        lines, [&](int64_t at, int64_t column, int64_t lanes) { finish(at, sums[column], lanes); });
+  }
+  for (int64_t start = 0; start < lines.count * lines.length; start += lines.length) {
+    const auto [total] = line_sums<T, 1>(
+        lines.length, [&](int64_t i, int64_t lanes) { return terms(start + i, lanes); });
+    const Vector<T> sum = static_cast<T>(total);
+    for_each_vector<T>(lines.length,
+                       [&](int64_t i, int64_t lanes) { finish(start + i, sum, lanes); });
+  }
+}
+
+template <class T>
+void forward(const SoftmaxLines& lines, const T* x, T* y) {
+  if (lines.stride == 1) {
+    (lines.log ? forward_rows<true, T> : forward_rows<false, T>)(lines.count, lines.length, x, y);
+  } else {
+    (lines.log ? forward_columns<true, T> : forward_columns<false, T>)(lines, x, y);
+  }
+}
+
+template <class T>
+void backward(const SoftmaxLines& lines, const T* gradient, const T* y, T* out) {
+  (lines.log ? backward_lines<true, T> : backward_lines<false, T>)(lines, gradient, y, out);
+}
+
+template <class T>
+constexpr SoftmaxLoops<T> kLoops = {forward<T>, backward<T>};
+
+}  // namespace
+
+template <>
+const SoftmaxLoops<float>& loops_for<SoftmaxLoops<float>, kCompiledIsa>() {
+  return kLoops<float>;
+}
+
+template <>
+const SoftmaxLoops<double>& loops_for<SoftmaxLoops<double>, kCompiledIsa>() {
+  return kLoops<double>;
+}
+
+}  // namespace sporeling::cpu
