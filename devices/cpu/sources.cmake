@@ -10,22 +10,25 @@ function(sporeling_add_isa isa)
   target_include_directories(simd_${isa} PRIVATE ${SPORELING_INCLUDE})
   target_link_libraries(simd_${isa} PRIVATE xsimd)
   target_compile_definitions(simd_${isa} PRIVATE SPORELING_COMPILED_ISA=${isa})
-  target_compile_options(simd_${isa} PRIVATE ${ARGN} $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+  # objcopy cannot hide GCC's "unique" symbols.
+  target_compile_options(simd_${isa} PRIVATE ${ARGN} -ffp-contract=fast -fopenmp-simd
+                         "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;-fno-gnu-unique>")
   set(merged ${PROJECT_BINARY_DIR}/simd_${isa}.o)
   add_custom_command(
     OUTPUT ${merged}
     COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${merged} $<TARGET_OBJECTS:simd_${isa}>
-    COMMAND ${CMAKE_OBJCOPY} --weaken ${merged}
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=_ZN9sporeling3cpu9loops_for* ${merged}
     DEPENDS simd_${isa} $<TARGET_OBJECTS:simd_${isa}>
     COMMAND_EXPAND_LISTS VERBATIM)
   target_sources(sporeling PRIVATE ${merged})
 endfunction()
 
-if(simd_sources)
+# A seed gives the same numbers with and without fused multiply-adds.
+set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/simd/random.cpp PROPERTIES COMPILE_OPTIONS
+                            -ffp-contract=off)
+
 sporeling_add_isa(Baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   sporeling_add_isa(Avx2 -march=x86-64-v3)
   sporeling_add_isa(Avx512 -march=x86-64-v4 -mprefer-vector-width=512)
-endif()
 endif()

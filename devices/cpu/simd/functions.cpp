@@ -1,0 +1,177 @@
+#include <cmath>
+
+#include "sporeling/devices/cpu/simd/elementwise.h"
+#include "sporeling/devices/cpu/simd/special.h"
+#include "sporeling/ops/activation.h"
+#include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/math.h"
+
+// The transcendental ops that are worth vectorising by hand.
+namespace sporeling::cpu {
+namespace {
+
+using Floats = Vector<float>;
+using Doubles = Vector<double>;
+
+/// Unlike `for_each_vector`, this compiles the formula once.
+template <class Formula, class T>
+[[gnu::flatten]] void vector_loop(void* result, const void* const* operands, int64_t count) {
+  constexpr size_t kArity = arity_of<Formula, Vector<T>>();
+  const auto* first = static_cast<const T*>(operands[0]);
+  const auto* last = static_cast<const T*>(operands[kArity - 1]);
+  for (int64_t i = 0; i < count; i += kLanes<T>) {
+    const int64_t lanes = std::min(count - i, kLanes<T>);
+    Vector<T> x = load(first + i, lanes);
+    if constexpr (kArity == 1) {
+      x = Formula()(x);
+    } else {
+      x = Formula()(x, load(last + i, lanes));
+    }
+    store(static_cast<T*>(result) + i, x, lanes);
+  }
+}
+
+template <class Formula, class... T>
+void define_on_vectors(op::Elementwise& op, Types<T...> /*types*/, Formula /*formula*/) {
+  (add_loop(op, kDTypeOf<T>, {vector_loop<Formula, T>, kDTypeOf<T>, Cost::Polynomial}), ...);
+}
+
+/// For float32 ops whose intermediate values need the bits of a double.
+template <class Formula>
+void define_float32_on_doubles(op::Elementwise& op, Formula /*formula*/) {
+  add_loop(op, DType::Float32, {vector_loop<Formula, double>, DType::Float64, Cost::Polynomial});
+}
+
+/// `mend(x, estimate)` for each lane.
+[[gnu::noinline]] Doubles mend_lanes(Doubles x, Doubles estimate, double (*mend)(double, double)) {
+  for (int64_t i = 0; i < kLanes<double>; ++i) estimate.data[i] = mend(x.data[i], estimate.data[i]);
+  return estimate;
+}
+
+template <double (*exact)(double)>
+Doubles exact_when_far(Doubles x, Doubles near) {
+  if (all(abs(x) < math::kSineReach)) return near;
+  return mend_lanes(x, near, [](double angle, double estimate) {
+    return std::abs(angle) < math::kSineReach ? estimate : exact(angle);
+  });
+}
+
+/// One step of Halley's method, which cubes the error.
+double refine_erfinv(double x, double z) {
+  if (x == 0 || std::isinf(z)) return z;
+  const double size = std::abs(z);
+  const double miss = size < 0.5 ? std::erf(size) - std::abs(x) : 1 - std::abs(x) - std::erfc(size);
+  const double step = miss * std::exp(z * z) / (2 * std::numbers::inv_sqrtpi);
+  return std::copysign(size - (step / (1 + (size * step))), x);
+}
+
+Doubles power(Doubles x, Doubles y) {
+  const Doubles size = select(abs(x) == 1.0, Doubles(1), math::exp(y * math::log(abs(x))));
+  // Every larger float32 is even too.
+  const Doubles count = math::at_most(abs(y), 0x1p30);
+  const auto odd = abs(count - (2.0 * math::nearest_integer(count * 0.5))) == 1.0;
+  const auto unreal =
+      (x < 0.0) & (x > -math::kInfinity<double>)&(count != math::nearest_integer(count));
+  const Doubles real = select(y == 0.0, Doubles(1), select(odd, copysign(size, x), size));
+  return select(unreal, Doubles(NAN), real);
+}
+
+/// `x` kept finite below, so that a factor of 0 gives 0.
+template <class T>
+Vector<T> bounded_below(Vector<T> x) {
+  return math::at_least(x, std::numeric_limits<T>::lowest());
+}
+
+/// The derivative of x sigmoid(u), from u and x u'.
+template <class T>
+Vector<T> gated_slope(Vector<T> u, Vector<T> x_times_u_slope) {
+  const Vector<T> e = math::exp(-abs(u));
+  const Vector<T> larger = T{1} / (e + T{1});
+  const Vector<T> smaller = e * larger;
+  return select(u < T{0}, smaller, larger) + (x_times_u_slope * larger * smaller);
+}
+
+/// Beyond this, the slope of every gated activation is 0 or 1.
+template <class T>
+Vector<T> within_gate(Vector<T> x) {
+  return math::at_least(math::at_most(x, 800), -800);
+}
+
+/// (1 + tanh(u)) / 2 is sigmoid(2 u). This is 2 u for a weight of 1, and its x u' for one of 3.
+template <class T>
+Vector<T> gelu_gate(Vector<T> x, int cubic_weight) {
+  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * ((x * x * static_cast<T>(kScale * 0.044715 * cubic_weight)) + static_cast<T>(kScale));
+}
+
+/// The standard normal distribution at x.
+struct Normal {
+  explicit Normal(Floats x) {
+    constexpr float kRootTwo = std::numbers::sqrt2_v<float>;
+    const Floats distance = math::at_most(abs(x), math::kErfcEnd * kRootTwo);
+    const Floats bell = math::gaussian(distance, -0.5F) * 0.5F;
+    const Floats tail = bell * math::scaled_erfc(distance, kRootTwo);
+    cumulative = select(x < 0.0F, tail, 1.0F - tail);
+    density = bell * (kRootTwo * std::numbers::inv_sqrtpi_v<float>);
+  }
+
+  Floats cumulative;
+  Floats density;
+};
+
+void add_functions() {
+  define_on_vectors(op::kExp, kFloats, [](auto x) { return math::exp(x); });
+  define_on_vectors(op::kExpm1, kFloats, [](auto x) { return math::expm1(x); });
+  define_on_vectors(op::kLog, kFloats, [](auto x) { return math::log(x); });
+  define_on_vectors(op::kLog1p, kFloats, [](auto x) { return math::log1p(x); });
+  define_on_vectors(op::kErf, kFloat32, [](Floats x) { return math::erf(x); });
+  define_on_vectors(op::kErfc, kFloat32, [](Floats x) { return math::erfc(x); });
+  define_on_vectors(op::kErfinv, kFloat64,
+                    [](Doubles x) { return mend_lanes(x, math::erfinv(x), refine_erfinv); });
+  define_float32_on_doubles(op::kErfinv, [](Doubles x) { return math::erfinv(x); });
+  define_float32_on_doubles(op::kPow, [](Doubles x, Doubles y) { return power(x, y); });
+  define_float32_on_doubles(
+      op::kSin, [](Doubles x) { return exact_when_far<::sin>(x, math::shifted_sin(x, 0)); });
+  define_float32_on_doubles(
+      op::kCos, [](Doubles x) { return exact_when_far<::cos>(x, math::shifted_sin(x, 0.5)); });
+  define_float32_on_doubles(op::kTan, [](Doubles x) {
+    return exact_when_far<::tan>(x, math::shifted_sin(x, 0) / math::shifted_sin(x, 0.5));
+  });
+}
+
+void add_activations() {
+  define_on_vectors(op::kTanh, kFloats, [](auto x) { return math::tanh(x); });
+  define_on_vectors(op::kSigmoid, kFloats, [](auto x) { return math::sigmoid(x); });
+  define_on_vectors(op::kElu, kFloats, []<class V>(V x, V alpha) {
+    return select(x > V(0), x, alpha * math::expm1(x));
+  });
+  define_on_vectors(op::kSoftplus, kFloats,
+                    [](auto x) { return math::at_least(x, 0) + math::log1p(math::exp(-abs(x))); });
+  define_on_vectors(op::kSilu, kFloats, [](auto x) { return bounded_below(x) * math::sigmoid(x); });
+  define_on_vectors(op::kSiluGrad, kFloats,
+                    [](auto g, auto x) { return g * gated_slope(x, within_gate(x)); });
+  define_on_vectors(op::kGeluTanh, kFloats,
+                    [](auto x) { return bounded_below(x) * math::sigmoid(gelu_gate(x, 1)); });
+  define_on_vectors(op::kGeluTanhGrad, kFloats, [](auto g, auto x) {
+    return g * gated_slope(gelu_gate(x, 1), gelu_gate(within_gate(x), 3));
+  });
+  define_on_vectors(op::kGelu, kFloat32,
+                    [](Floats x) { return bounded_below(x) * Normal(x).cumulative; });
+  define_on_vectors(op::kGeluGrad, kFloat32, [](Floats g, Floats x) {
+    const Normal normal(x);
+    return g * (normal.cumulative + (within_gate(x) * normal.density));
+  });
+}
+
+}  // namespace
+
+template <>
+const FunctionLoops& loops_for<FunctionLoops, kCompiledIsa>() {
+  static constexpr FunctionLoops kLoops = {[] {
+    add_functions();
+    add_activations();
+  }};
+  return kLoops;
+}
+
+}  // namespace sporeling::cpu

@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "sporeling/devices/cpu/simd/elements.h"
+
+namespace sporeling::cpu {
+namespace {
+
+constexpr size_t kVectorBytes = kCompiledIsa == Isa::Avx512 ? 64
+                                : kCompiledIsa == Isa::Avx2 ? 32
+                                                            : 16;
+
+template <class T>
+T* at(const Plane& plane, int64_t row, int64_t column = 0) {
+  return reinterpret_cast<T*>(plane.data + (row * plane.row_step) + (column * plane.column_step));
+}
+
+template <class T>
+void fill(void* target, const void* element, int64_t count) {
+  T value;
+  std::memcpy(&value, element, sizeof(T));
+  if (sizeof(T) == 1 || (value == 0 && count >= 1024)) {
+    std::memset(target, static_cast<int>(value), count * sizeof(T));
+  } else {
+    std::fill_n(static_cast<T*>(target), count, value);
+  }
+}
+
+template <class T>
+void move_one_by_one(Plane to, Plane from, int64_t rows, int64_t columns) {
+  if (columns < 8 && rows > columns) {
+    std::swap(to.row_step, to.column_step);
+    std::swap(from.row_step, from.column_step);
+    std::swap(rows, columns);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < columns; ++column) {
+      *at<T>(to, row, column) = *at<T>(from, row, column);
+    }
+  }
+}
+
+/// Interleaving the upper half of the lines with the lower half, log2(side) times, transposes them.
+template <class T, size_t... kLane>
+[[gnu::always_inline]] inline void transpose_square(std::byte* to, int64_t to_step,
+                                                    const std::byte* from, int64_t from_step,
+                                                    std::index_sequence<kLane...> /*lanes*/) {
+  constexpr size_t kSide = sizeof...(kLane);
+  using Line [[gnu::vector_size(kSide * sizeof(T))]] = T;
+  Line lines[kSide];  // NOLINT(modernize-avoid-c-arrays): std::array would drop the attribute.
+  (std::memcpy(&lines[kLane], from + (kLane * from_step), sizeof(Line)), ...);
+#pragma GCC unroll 4
+  for (size_t round = 1; round < kSide; round *= 2) {
+    const Line old[] = {lines[kLane]...};  // NOLINT(modernize-avoid-c-arrays)
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kSide / 2; ++i) {
+      const Line a = old[i];
+      const Line b = old[i + (kSide / 2)];
+      lines[2 * i] = __builtin_shufflevector(a, b, ((kLane / 2) + (kLane % 2 * kSide))...);
+      lines[(2 * i) + 1] =
+          __builtin_shufflevector(a, b, (((kLane + kSide) / 2) + (kLane % 2 * kSide))...);
+    }
+  }
+  (std::memcpy(to + (kLane * to_step), &lines[kLane], sizeof(Line)), ...);
+}
+
+/// The rows of `to` are adjacent elements, and so are the columns of `from`.
+template <class T, int64_t kSide = (sizeof(T) < 4 ? 16 : kVectorBytes) / sizeof(T)>
+void transpose(const Plane to, const Plane from, int64_t rows, int64_t columns) {
+  if (std::min(rows, columns) < kSide) {
+    if constexpr (kSide * sizeof(T) > 16) {
+      return transpose<T, 16 / sizeof(T)>(to, from, rows, columns);
+    } else {
+      return move_one_by_one<T>(to, from, rows, columns);
+    }
+  }
+  // The last square of each side steps back to fit, and writes some elements again.
+  for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
+    const int64_t row = std::min(next_row, rows - kSide);
+    for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
+      const int64_t column = std::min(next_column, columns - kSide);
+      transpose_square<T>(at<std::byte>(to, row, column), to.row_step,
+                          at<std::byte>(from, row, column), from.column_step,
+                          std::make_index_sequence<kSide>());
+    }
+  }
+}
+
+template <class T>
+void reverse(T* __restrict to, const T* __restrict last, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = last[-i];
+}
+
+template <class T>
+void move(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
+  constexpr int64_t kSize = sizeof(T);
+  const auto for_each_row = [&](const auto& move_row) {
+    for (int64_t row = 0; row < rows; ++row) move_row(at<T>(to, row), at<T>(from, row));
+  };
+  if (to.column_step != kSize || columns < 4) {
+    move_one_by_one<T>(to, from, rows, columns);
+  } else if (from.column_step == kSize) {
+    for_each_row(
+        [=](T* target, const T* source) { std::memmove(target, source, columns * kSize); });
+  } else if (from.column_step == 0) {
+    for_each_row([=](T* target, const T* source) { fill<T>(target, source, columns); });
+  } else if (from.column_step == -kSize) {
+    for_each_row([=](T* target, const T* source) { reverse(target, source, columns); });
+  } else if (from.row_step == kSize) {
+    transpose<T>(to, from, rows, columns);
+  } else {
+    move_one_by_one<T>(to, from, rows, columns);
+  }
+}
+
+}  // namespace
+
+template <>
+const MoveLoops& loops_for<MoveLoops, kCompiledIsa>() {
+  static constexpr MoveLoops kLoops = {
+      .move = {move<uint8_t>, move<uint16_t>, move<uint32_t>, move<uint64_t>},
+      .fill = {fill<uint8_t>, fill<uint16_t>, fill<uint32_t>, fill<uint64_t>},
+  };
+  return kLoops;
+}
+
+}  // namespace sporeling::cpu
