@@ -10,8 +10,18 @@ Dims channels_last(const Tensor& x) { return order_with_last(x.rank(), 1); }
 
 Tensor as_image(const Tensor& x) { return arranged(x, channels_last(x), widened(x.dtype())); }
 
+/// Where `gemm` measured faster than oneDNN, which wants whole vectors of input channels and takes
+/// microseconds to start.
+bool suits_gemm(const ConvolutionJob& job) {
+  const int64_t filter = job.weight.numel() / job.weight.size(0);
+  if (job.y.numel() < (1 << 18) / filter) return true;
+  if (job.groups > 1) return false;
+  return job.x.size(1) <= 8 || (job.direction == Direction::WeightGrad && is_pointwise(job));
+}
+
 void convolve(const ConvolutionJob& job) {
-  if (!convolve_with_onednn(job)) convolve_with_gemm(job);
+  if (convolve_with_winograd(job)) return;
+  if (suits_gemm(job) || !convolve_with_onednn(job)) convolve_with_gemm(job);
 }
 
 /// Allocates the output in `order`, and has `compute` fill it in the widened dtype.

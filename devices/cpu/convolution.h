@@ -22,8 +22,15 @@ struct ConvolutionJob {
   Tensor bias;
 };
 
+inline bool is_pointwise(const ConvolutionJob& job) {
+  return job.weight.numel() == job.weight.size(0) * job.weight.size(1);
+}
+
 /// Does nothing, and returns false, if oneDNN has no fast routine for the job.
 bool convolve_with_onednn(const ConvolutionJob& job);
+/// Returns false if the job does not suit, or if a result is not finite: the transforms would turn
+/// an infinity into NaN.
+bool convolve_with_winograd(const ConvolutionJob& job);
 void convolve_with_gemm(const ConvolutionJob& job);
 
 }  // namespace sporeling::cpu

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "sporeling/devices/cpu/convolution.h"
 #include "sporeling/devices/cpu/gemm.h"
 #include "sporeling/devices/cpu/kernels.h"
@@ -60,42 +62,101 @@ Matrices pixels(const Tensor& y, int64_t groups) {
   return {y.data(), {groups, channels}, {y.numel() / y.size(1), y.size(1)}, {channels, 1}};
 }
 
-/// One row per output channel of the group, for a dense weight whose first axis is outermost.
-Matrices filters(const Tensor& weight, int64_t groups) {
+/// One row per output channel of the group, whose columns are `inner`.
+Matrices filters(const Tensor& weight, int64_t groups, const Axis& inner) {
   const int64_t count = weight.size(0) / groups;
-  const int64_t length = weight.numel() / weight.size(0);
-  return {weight.data(), {groups, count * length}, {count, length}, {length, 1}};
+  const int64_t stride = weight.strides()[0];
+  return {weight.data(), {groups, count * stride}, {count, stride}, inner};
 }
 
-Matrices transposed(Matrices x) {
-  std::swap(x.rows, x.columns);
-  return x;
+bool is_depthwise(const ConvolutionJob& job) {
+  return job.groups > 1 && job.groups == job.x.size(1) && job.groups == job.y.size(1);
+}
+
+/// The order of a weight's axes that has the output channels innermost, and the inputs next.
+Dims outputs_last(const Tensor& weight) {
+  Dims order = order_with_last(weight.rank(), 1);
+  std::rotate(order.begin(), order.begin() + 1, order.end());
+  return order;
+}
+
+/// A product with one column per group, as a vector across the groups, which are adjacent in all
+/// three operands. Threads share out the rows if there are many, and else the groups.
+void multiply_depthwise(const Product& p) {
+  constexpr int64_t kBlock = 96;
+  const ProductLoops& loops = product_loops(p.dtype);
+  const int64_t item = item_size(p.dtype);
+  const int64_t groups = p.c.batch.size();
+  const int64_t rows = p.c.rows.size();
+  const int64_t inner = p.b.rows.size();
+  const int64_t slices =
+      rows > inner ? 1 : std::min<int64_t>(available_threads(), divide_up(groups, 16));
+  const int64_t width = round_up(divide_up(groups, slices), 16);
+  const int64_t across = divide_up(groups, width);
+  const int64_t grain = grain_for(std::min(rows, kBlock) * inner * width / 8);
+  parallel_for(divide_up(rows, kBlock) * across, grain, [&](int64_t begin, int64_t end) {
+    std::array<std::vector<int64_t>, 3> tables;
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t row = task / across * kBlock;
+      const int64_t height = std::min(kBlock, rows - row);
+      const int64_t group = task % across * width;
+      GemmBlock block{.a = p.a.data + (group * item),
+                      .a_rows = p.a.rows.offsets(row, height, tables[0]),
+                      .b_stride = p.b.rows.stride(),
+                      .columns = std::min(width, groups - group),
+                      .c = p.c.data + (group * item),
+                      .c_rows = p.c.rows.offsets(row, height, tables[1]).at,
+                      .bias = p.bias != nullptr ? p.bias + (group * item) : nullptr};
+      for (int64_t k = 0; k < inner; k += kBlock) {
+        block.a_inner = p.a.columns.offsets(k, std::min(kBlock, inner - k), tables[2]);
+        block.b = p.b.data + (((k * block.b_stride) + group) * item);
+        block.accumulate = k > 0;
+        loops.multiply_channels(block);
+      }
+    }
+  });
+}
+
+void multiply(const ConvolutionJob& job, const Product& product) {
+  is_depthwise(job) ? multiply_depthwise(product) : gemm(product);
 }
 
 void forward(const ConvolutionJob& job) {
   const Tensor x = padded(job.x, job.window);
-  const Tensor weight = arranged(job.weight, all_axes(x.rank()), x.dtype());
+  const Tensor weight =
+      arranged(job.weight, is_depthwise(job) ? outputs_last(x) : all_axes(x.rank()), x.dtype());
   const int64_t channels = weight.size(1);
+  multiply(job, {.dtype = x.dtype(),
+                 .a = {x.data(),
+                       {job.groups, channels},
+                       positions(x, job.window),
+                       taps({channels, 1}, x, job.window)},
+                 .b = transposed(filters(weight, job.groups, {weight, 1, weight.rank()})),
+                 .c = pixels(job.y, job.groups),
+                 .bias = job.bias.defined() ? job.bias.data() : nullptr,
+                 .bias_stride = weight.size(0) / job.groups});
+}
+
+/// With one tap, the product comes out in the weight's own layout.
+void pointwise_weight_grad(const ConvolutionJob& job) {
+  const Tensor x = padded(job.x, job.window);
+  const Axis channels(job.weight.size(1), 1);
   gemm({.dtype = x.dtype(),
-        .a = {x.data(),
-              {job.groups, channels},
-              positions(x, job.window),
-              taps({channels, 1}, x, job.window)},
-        .b = transposed(filters(weight, job.groups)),
-        .c = pixels(job.y, job.groups),
-        .bias = job.bias.defined() ? job.bias.data() : nullptr,
-        .bias_stride = weight.size(0) / job.groups});
+        .a = transposed(pixels(job.y, job.groups)),
+        .b = {x.data(), {job.groups, channels.size()}, positions(x, job.window), channels},
+        .c = filters(job.weight, job.groups, channels)});
 }
 
 void weight_grad(const ConvolutionJob& job) {
+  if (is_pointwise(job) && job.weight.size(1) >= 16) return pointwise_weight_grad(job);
   const Tensor x = padded(job.x, job.window);
   const int64_t channels = job.weight.size(1);
   const int64_t count = job.weight.size(0);
-  Dims order = order_with_last(x.rank(), 1);
-  std::rotate(order.begin(), order.begin() + 1, order.end());
-  const Tensor sums = Tensor::empty_in_order(job.weight.shape(), order, x.dtype(), x.device());
+  const Tensor sums =
+      Tensor::empty_in_order(job.weight.shape(), outputs_last(x), x.dtype(), x.device());
   const int64_t per_group = count / job.groups;
-  gemm(
+  multiply(
+      job,
       {.dtype = x.dtype(),
        .a = {x.data(),
              {job.groups, channels},
@@ -113,7 +174,7 @@ void input_grad(const ConvolutionJob& job) {
   const DType dtype = canvas.dtype();
   const int64_t item = item_size(dtype);
   const Tensor weight = arranged(job.weight, order_with_last(canvas.rank(), 1), dtype);
-  const Matrices b = filters(weight, job.groups);
+  const Matrices b = filters(weight, job.groups, {weight.numel() / weight.size(0), 1});
   const Tensor packed = pack_matrices(b, dtype);
   const int64_t length = b.columns.size();
   const int64_t per_image = product(job.window.output, 0, std::ssize(job.window.output));

@@ -1,5 +1,7 @@
 #include "sporeling/devices/cpu/gemm.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <bit>
 #include <numeric>
@@ -9,28 +11,17 @@
 namespace sporeling::cpu {
 namespace {
 
-// A block of `b` stays in the second-level cache while all the rows of `a` pass by it.
-constexpr int64_t kInnerBlock = 384;
-constexpr int64_t kBlockBytes = 384 << 10;
-constexpr int64_t kRowBlock = 1536;
+constexpr int64_t kInnerBlock = 768;
+constexpr int64_t kRowBlock = 1152;
 // A multiple of every tile's height.
 constexpr int64_t kRowGroup = 24;
-// With so few rows, `b` is read once and never packed.
-constexpr int64_t kFewRows = 6;
-// Reading `b` where it lies, this many of its rows at a time, keeps the prefetchers on track.
-constexpr int64_t kStreamedRows = 16;
 constexpr int64_t kDotBlock = 4096;
+// The rows of a large `b` that are read in place together: more would evict each other.
+constexpr int64_t kStreamedBlock = 48;
+// An operand this small stays in the cache, however it is laid out.
 constexpr int64_t kSmallBytes = 64 << 10;
 // Multiply-adds that pay for waking a thread.
 constexpr int64_t kWorkPerThread = 1 << 19;
-
-constexpr int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
-constexpr int64_t round_up(int64_t count, int64_t unit) { return divide_up(count, unit) * unit; }
-
-/// The size, at most `limit`, that cuts `count` into the fewest and most even blocks.
-constexpr int64_t even_block(int64_t count, int64_t limit, int64_t unit) {
-  return count <= limit ? count : round_up(divide_up(count, divide_up(count, limit)), unit);
-}
 
 struct Range {
   int64_t begin;
@@ -78,25 +69,31 @@ Workspace& workspace() {
   return instance;
 }
 
-int64_t packed_width(const ProductLoops& loops, int64_t columns) {
-  return std::min(loops.panel_width, round_up(columns, loops.lanes));
+/// A packed block of `b` stays in the second-level cache while all the rows of `a` pass by it.
+int64_t block_bytes() {
+  static const int64_t kBytes =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20) * 3 / 8;
+  return kBytes;
 }
 
 /// How `b` is read.
 enum class Route : uint8_t { Dots, InPlace, Streamed, Packed };
 
 Route choose_route(const Product& p) {
+  if (p.packed_b != nullptr) return Route::Packed;
   const int64_t rows = p.a.rows.size();
   const int64_t inner = p.b.rows.size();
   const int64_t columns = p.b.columns.size();
-  if (std::min(rows, columns * 2) <= kFewRows && inner >= 32 && p.a.columns.is_adjacent() &&
+  // Each dot product ends with a sum across lanes, which only a long one repays.
+  const int64_t thinness = std::min(rows, columns * 4);
+  if (thinness <= 12 && inner >= 32 * thinness && p.a.columns.is_adjacent() &&
       p.b.rows.is_adjacent() && p.b.columns.is_even()) {
     return Route::Dots;
   }
   if (p.b.columns.is_adjacent() && p.b.rows.is_even()) {
     if (inner * p.b.rows.stride() * item_size(p.dtype) <= kSmallBytes) return Route::InPlace;
     if (p.b.rows.stride() <= 64) return Route::InPlace;
-    if (rows <= kFewRows) return Route::Streamed;
+    if (rows <= 32) return Route::Streamed;
   }
   return Route::Packed;
 }
@@ -120,14 +117,14 @@ class Multiplier {
     const int64_t row_block = even_block(rows.size(), kRowBlock, kRowGroup);
     const int64_t inner_block = route_ == Route::Dots ? kDotBlock
                                 : route_ == Route::Streamed
-                                    ? kStreamedRows
+                                    ? kStreamedBlock
                                     : even_block(inner.size(), kInnerBlock, 16);
     for (int64_t i = rows.begin; i < rows.end; i += row_block) {
       const Range some_rows = rows.from(i, row_block);
       block_.c_rows = c_rows.offsets(i, some_rows.size(), space_.c_rows).at;
       for (int64_t k = inner.begin; k < inner.end; k += inner_block) {
         const Range some_inner = inner.from(k, inner_block);
-        block_.accumulate = k > inner.begin;
+        block_.accumulate = k > inner.begin || (p_.accumulate && k == 0);
         if (route_ == Route::Dots) {
           multiply_by_dots(some_rows, columns, some_inner);
         } else {
@@ -182,7 +179,8 @@ class Multiplier {
       if (ragged == 0) return;
       columns.begin = columns.end - ragged;
     }
-    const int64_t step = std::max<int64_t>(kBlockBytes / (kInnerBlock * item_ * panel), 1) * panel;
+    const int64_t step =
+        std::max<int64_t>(block_bytes() / (inner.size() * item_ * panel), 1) * panel;
     for (int64_t j = columns.begin; j < columns.end; j += step) {
       const Range some = columns.from(j, step);
       if (p_.packed_b != nullptr) {
@@ -211,6 +209,7 @@ class Multiplier {
       const std::byte* panel = b;
       for (int64_t j = columns.begin; j < columns.end; j += loops_.panel_width) {
         tiles.b = panel;
+        tiles.next_panel = panel_stride;
         select_columns(tiles, columns.from(j, loops_.panel_width));
         loops_.multiply_panel(tiles);
         panel += panel_stride * item_;

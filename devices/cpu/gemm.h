@@ -7,6 +7,14 @@
 
 namespace sporeling::cpu {
 
+constexpr int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
+constexpr int64_t round_up(int64_t count, int64_t unit) { return divide_up(count, unit) * unit; }
+
+/// The size, about `limit` at most, that cuts `count` into the fewest and most even blocks.
+constexpr int64_t even_block(int64_t count, int64_t limit, int64_t unit) {
+  return count <= limit ? count : round_up(divide_up(count, divide_up(count, limit)), unit);
+}
+
 /// One index of a matrix, which may run over several axes of a tensor. So a folded batch, or the
 /// windows of a convolution, are matrices without a copy.
 class Axis {
@@ -46,6 +54,11 @@ struct Matrices {
   Axis columns;
 };
 
+inline Matrices transposed(Matrices x) {
+  std::swap(x.rows, x.columns);
+  return x;
+}
+
 /// `c = a @ b + bias` for each member of a batch. No size is 0, and the columns of `c` are
 /// adjacent.
 struct Product {
@@ -59,13 +72,18 @@ struct Product {
   int64_t bias_stride = 0;
   /// Null, or the result of `pack_matrices(b)`, which is then read in its place.
   const std::byte* packed_b = nullptr;
+  /// Adds to `c`, in place of a bias.
+  bool accumulate = false;
 };
 
 /// The order of each sum depends on the shapes and layouts, and not on the number of threads.
 void gemm(const Product& product);
 
-/// `b` in the layout that `gemm` reads fastest.
+/// `b` in the layout that `gemm` reads fastest: (batch, panel, row, `packed_width` columns).
 Tensor pack_matrices(const Matrices& b, DType dtype);
+inline int64_t packed_width(const ProductLoops& loops, int64_t columns) {
+  return std::min(loops.panel_width, round_up(columns, loops.lanes));
+}
 /// Whether `gemm` spends a good part of its time on packing `b`.
 bool gains_from_packed_b(const Product& product);
 

@@ -8,7 +8,7 @@ namespace sporeling::cpu {
 
 /// Names a packed layout. Its first entry is a `Packer`, and the rest are that packer's business.
 using PackedFormat = Dims;
-enum Packer : uint8_t { kGemmPacker, kOneDnnPacker };
+enum Packer : uint8_t { kGemmPacker, kOneDnnPacker, kWinogradPacker };
 
 /// The result of `pack`, kept with the storage of `weight` until that is written to.
 ///

@@ -6,9 +6,6 @@
 
 #include "sporeling/devices/cpu/simd/vector.h"
 
-// The loops over a tile are unrolled by force: only then do its sums stay in registers.
-#define SPORELING_UNROLLED _Pragma("GCC unroll 16")
-
 namespace sporeling::cpu {
 namespace {
 
@@ -33,13 +30,8 @@ const T* addend(const GemmBlock& block, int64_t i) {
                           : static_cast<const T*>(block.bias);
 }
 
-template <class T>
-[[gnu::noinline]] void write_ragged(T* target, const T* start, Vector<T> sum, int64_t count) {
-  store(target, start != nullptr ? sum + load(start, count) : sum, count);
-}
-
 template <class T, int kRows, int kVectors>
-[[gnu::noinline]] void multiply_tile(const GemmBlock& block, int64_t first) {
+[[gnu::noinline]] void multiply_tile(const GemmBlock& block, int64_t first, int64_t ahead) {
   std::array<const T*, kRows> a;
   std::array<std::array<Vector<T>, kVectors>, kRows> sums;
   SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
@@ -53,6 +45,10 @@ template <class T, int kRows, int kVectors>
   const int64_t* inner = block.a_inner.at;
   const int64_t* const end = inner + block.a_inner.count;
   do {
+    if constexpr (kVectors == kPanelVectors<T>) {
+      SPORELING_UNROLLED for (int j = 0; j < (kRows <= 4 ? kVectors : 1); ++j)
+          __builtin_prefetch(b + ahead + (j * kLanes<T>), 0, 2);
+    }
     std::array<Vector<T>, kVectors> row;
     SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) row[j] = load(b + (j * kLanes<T>));
     SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
@@ -65,24 +61,16 @@ template <class T, int kRows, int kVectors>
   } while (++inner != end);
 
   const int64_t last_lanes = block.columns - ((kVectors - 1) * kLanes<T>);
-  std::array<Vector<T>, kRows> ragged;
+  // A copy, because the stores could otherwise change `block` for all that the compiler knows.
+  const GemmBlock output = block;
   SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
-    T* c = static_cast<T*>(block.c) + block.c_rows[first + i];
-    const T* start = addend<T>(block, first + i);
+    T* c = static_cast<T*>(output.c) + output.c_rows[first + i];
+    const T* start = addend<T>(output, first + i);
     SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
       const int64_t at = j * kLanes<T>;
-      if (j + 1 < kVectors || last_lanes == kLanes<T>) {
-        store(c + at, start != nullptr ? sums[i][j] + load(start + at) : sums[i][j]);
-      }
+      const int64_t lanes = j + 1 < kVectors ? kLanes<T> : last_lanes;
+      store(c + at, start != nullptr ? sums[i][j] + load(start + at, lanes) : sums[i][j], lanes);
     }
-    ragged[i] = sums[i][kVectors - 1];
-  }
-  if (last_lanes == kLanes<T>) return;
-  constexpr int64_t kLast = (kVectors - 1) * kLanes<T>;
-  for (int i = 0; i < kRows; ++i) {
-    const T* start = addend<T>(block, first + i);
-    write_ragged(static_cast<T*>(block.c) + block.c_rows[first + i] + kLast,
-                 start != nullptr ? start + kLast : nullptr, ragged[i], last_lanes);
   }
 }
 
@@ -91,17 +79,54 @@ void multiply_panel(const GemmBlock& block) {
   if constexpr (kVectors > 1) {
     if (block.columns <= (kVectors - 1) * kLanes<T>) return multiply_panel<T, kVectors - 1>(block);
   }
-  const int64_t rows = block.a_rows.count;
   int64_t i = 0;
+  int64_t tile = 0;
+  const auto tiles_of = [&]<int kRows> {
+    for (; i + kRows <= block.a_rows.count; i += kRows) {
+      // The tiles take turns at the cache lines of each row of the next panel.
+      multiply_tile<T, kRows, kVectors>(block, i,
+                                        block.next_panel + (tile++ % kVectors * kLanes<T>));
+    }
+  };
   if constexpr (std::is_floating_point_v<T>) {
-    constexpr int kTallest = kVectors == kPanelVectors<T> ? 6 : 8;
-    for (; i + kTallest <= rows; i += kTallest) multiply_tile<T, kTallest, kVectors>(block, i);
+    tiles_of.template operator()<kVectors == kPanelVectors<T> ? 6 : 8>();
   }
-  for (; i + 4 <= rows; i += 4) multiply_tile<T, 4, kVectors>(block, i);
-  if constexpr (std::is_floating_point_v<T>) {
-    for (; i + 2 <= rows; i += 2) multiply_tile<T, 2, kVectors>(block, i);
+  tiles_of.template operator()<4>();
+  if constexpr (std::is_floating_point_v<T>) tiles_of.template operator()<2>();
+  tiles_of.template operator()<1>();
+}
+
+template <class T, int kRows>
+void channel_tile(const GemmBlock& block, int64_t first) {
+  std::array<const T*, kRows> a;
+  SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
+    a[i] = static_cast<const T*>(block.a) + block.a_rows.at[first + i];
   }
-  for (; i < rows; ++i) multiply_tile<T, 1, kVectors>(block, i);
+  const auto step = [&](int64_t at, int64_t lanes) __attribute__((always_inline)) {
+    std::array<Vector<T>, kRows> sums;
+    SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) sums[i] = Vector<T>(T{0});
+    const T* b = static_cast<const T*>(block.b) + at;
+    for (int64_t p = 0; p < block.a_inner.count; ++p, b += block.b_stride) {
+      const Vector<T> factor = load(b, lanes);
+      const int64_t offset = block.a_inner.at[p] + at;
+      SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
+        sums[i] = multiply_add(load(a[i] + offset, lanes), factor, sums[i]);
+      }
+    }
+    SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
+      const T* start = addend<T>(block, first + i);
+      store(static_cast<T*>(block.c) + block.c_rows[first + i] + at,
+            start != nullptr ? sums[i] + load(start + at, lanes) : sums[i], lanes);
+    }
+  };
+  for_each_vector<T>(block.columns, step);
+}
+
+template <class T>
+void multiply_channels(const GemmBlock& block) {
+  int64_t i = 0;
+  for (; i + 6 <= block.a_rows.count; i += 6) channel_tile<T, 6>(block, i);
+  for (; i < block.a_rows.count; ++i) channel_tile<T, 1>(block, i);
 }
 
 constexpr int kDotColumns = 4;
@@ -119,10 +144,12 @@ template <class T, int kRows>
     a[i] = static_cast<const T*>(block.a) + block.a_rows.at[first + i];
     SPORELING_UNROLLED for (int j = 0; j < kDotColumns; ++j) sums[i][j] = Vector<T>(T{0});
   }
+  const int64_t ahead = kDotColumns * block.b_stride;
   const auto step = [&](int64_t p, int64_t lanes) __attribute__((always_inline)) {
     std::array<Vector<T>, kRows> factors;
     SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) factors[i] = load(a[i] + p, lanes);
     SPORELING_UNROLLED for (int j = 0; j < kDotColumns; ++j) {
+      if constexpr (kRows > 1) __builtin_prefetch(b[j] + p + ahead, 0, 2);
       const Vector<T> other = load(b[j] + p, lanes);
       SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
         sums[i][j] = multiply_add(factors[i], other, sums[i][j]);
@@ -184,29 +211,22 @@ template <class T, size_t kSide, size_t... kLane>
 /// Packs up to one vector's worth of columns, each of which is adjacent in `source`.
 template <class T>
 void pack_transposed(T* target, int64_t width, const T* source, int64_t rows, Offsets columns) {
-  const auto flip = [](Square<T>& square) __attribute__((always_inline)) {
+  const auto move_square = [&](int64_t i, int64_t height,
+                               int64_t count) __attribute__((always_inline)) {
+    Square<T> square;
+    SPORELING_UNROLLED for (int j = 0; j < kLanes<T>; ++j) {
+      square[j] = j < count ? load(source + columns.at[j] + i, height) : Vector<T>(T{0});
+    }
     transpose<T, kLanes<T> / 2>(square, std::make_index_sequence<kLanes<T>>());
+    SPORELING_UNROLLED for (int j = 0; j < kLanes<T>; ++j) {
+      if (j < height) store(target + ((i + j) * width), square[j]);
+    }
   };
   int64_t i = 0;
   for (; columns.count == kLanes<T> && i + kLanes<T> <= rows; i += kLanes<T>) {
-    Square<T> square;
-    SPORELING_UNROLLED for (int j = 0; j < kLanes<T>; ++j) {
-      square[j] = load(source + columns.at[j] + i);
-    }
-    flip(square);
-    SPORELING_UNROLLED for (int j = 0; j < kLanes<T>; ++j) {
-      store(target + ((i + j) * width), square[j]);
-    }
+    move_square(i, kLanes<T>, kLanes<T>);
   }
-  for (; i < rows; i += kLanes<T>) {
-    const int64_t height = std::min(kLanes<T>, rows - i);
-    Square<T> square;
-    for (int j = 0; j < kLanes<T>; ++j) {
-      square[j] = j < columns.count ? load(source + columns.at[j] + i, height) : Vector<T>(T{0});
-    }
-    flip(square);
-    for (int j = 0; j < height; ++j) store(target + ((i + j) * width), square[j]);
-  }
+  for (; i < rows; i += kLanes<T>) move_square(i, std::min(kLanes<T>, rows - i), columns.count);
 }
 
 template <class T>
@@ -217,9 +237,12 @@ void pack(void* packed, int64_t width, int64_t panel_stride, const void* data, O
   if (columns.adjacent) {
     for (int64_t i = 0; i < rows.count; ++i) {
       const T* from = source + rows.at[i] + columns.at[0];
+      // Rows are too short for the processor to learn that it should fetch ahead.
+      const T* later = source + rows.at[std::min(i + 8, rows.count - 1)] + columns.at[0];
       T* to = target + (i * width);
       for (int64_t j = 0; j < columns.count; j += width, to += panel_stride) {
         for_each_vector<T>(std::min(width, columns.count - j), [&](int64_t at, int64_t lanes) {
+          __builtin_prefetch(later + j + at, 0, 2);
           store(to + at, load(from + j + at, lanes));
         });
       }
@@ -259,12 +282,14 @@ template <class T>
 constexpr ProductLoops loops_of() {
   // Packing only moves bits.
   using Bits = std::conditional_t<sizeof(T) == sizeof(float), float, double>;
-  return {.lanes = kLanes<T>,
-          .panel_width = kPanelVectors<T> * kLanes<T>,
-          .multiply_panel = multiply_panel<T>,
-          .multiply_by_dots = multiply_by_dots<T>,
-          .pack = pack<Bits>,
-          .add_runs = add_runs<T>};
+  ProductLoops loops{.lanes = kLanes<T>,
+                     .panel_width = kPanelVectors<T> * kLanes<T>,
+                     .multiply_panel = multiply_panel<T>,
+                     .multiply_by_dots = multiply_by_dots<T>,
+                     .pack = pack<Bits>,
+                     .add_runs = add_runs<T>};
+  if constexpr (std::is_floating_point_v<T>) loops.multiply_channels = multiply_channels<T>;
+  return loops;
 }
 
 }  // namespace

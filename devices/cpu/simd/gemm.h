@@ -27,6 +27,8 @@ struct GemmBlock {
   const int64_t* c_rows;
   const void* bias;
   bool accumulate;
+  /// How far after `b` the next call's starts. It is only fetched into the cache.
+  int64_t next_panel;
 };
 
 /// The loops behind matrix products and convolutions, for one element type.
@@ -39,6 +41,8 @@ struct ProductLoops {
   void (*multiply_panel)(const GemmBlock& block);
   /// b(p, j) is at `p + j * b_stride`, and of `a_inner` only the count is read: it is adjacent.
   void (*multiply_by_dots)(const GemmBlock& block);
+  /// As `multiply_panel`, but column j has an `a` of its own, j elements further on. Floats only.
+  void (*multiply_channels)(const GemmBlock& block);
   /// Element (i, j) goes to `j / width * panel_stride + i * width + j % width`, and zeros fill each
   /// row's last vector. `width` is a multiple of `lanes`.
   void (*pack)(void* target, int64_t width, int64_t panel_stride, const void* source, Offsets rows,

@@ -7,6 +7,9 @@
 
 #include "sporeling/devices/cpu/simd/isa.h"
 
+/// Goes before a short loop over an array of vectors, which only then stays in registers.
+#define SPORELING_UNROLLED _Pragma("GCC unroll 16")
+
 namespace sporeling::cpu {
 
 template <class T>
