@@ -3,10 +3,14 @@
 #include "sporeling/devices/cpu/gemm.h"
 #include "sporeling/devices/cpu/kernels.h"
 #include "sporeling/devices/cpu/packed_weights.h"
+#include "sporeling/devices/cpu/parallel.h"
+#include "sporeling/devices/cpu/simd/elements.h"
 #include "sporeling/ops/copy.h"
 
 namespace sporeling::cpu {
 namespace {
+
+constexpr int64_t kSlabElements = 1 << 15;
 
 /// Integers wrap, so the low bits of a wider signed product are those of any narrower one.
 DType working_dtype(DType dtype) {
@@ -44,21 +48,26 @@ bool is_shared(const Tensor& b) {
   return true;
 }
 
-void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor bias,
-              const Tensor& c) {
+Product product_of(const op::MatMul& op, const Tensor& a, const Tensor& b, const Tensor& c) {
   const bool fold = !op.transpose_a && is_shared(b);
   Product product{.dtype = c.dtype(),
                   .a = matrices_of(a, op.transpose_a, fold),
                   .b = matrices_of(b, op.transpose_b, false),
                   .c = matrices_of(c, false, fold)};
   if (fold) product.b.batch = {};
+  return product;
+}
+
+void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor bias,
+              const Tensor& c) {
+  Product product = product_of(op, a, b, c);
   Tensor packed;
   if (product.c.columns.size() == 1 && product.c.rows.size() > 1 && product.a.rows.is_even()) {
     // One column would fill one lane of each vector. Its transpose is the same memory.
     std::swap(product.a, product.b);
     for (Matrices* x : {&product.a, &product.b, &product.c}) std::swap(x->rows, x->columns);
     if (bias.defined()) bias = bias.alias({product.c.columns.size()}, {0}, bias.offset());
-  } else if (fold && gains_from_packed_b(product)) {
+  } else if (product.b.batch.size() == 1 && gains_from_packed_b(product)) {
     packed = packed_if_reused(b, {kGemmPacker, op.transpose_b ? 1 : 0},
                               [&] { return pack_matrices(product.b, product.dtype); });
     if (packed.defined()) product.packed_b = packed.data();
@@ -70,6 +79,39 @@ void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor bia
   gemm(product);
 }
 
+/// Whether `b` is a large weight that meets so few rows that widening it would take the most time.
+bool is_thin(const Product& p) {
+  return p.c.batch.size() == 1 && p.c.rows.size() <= 64 && p.b.rows.is_adjacent() &&
+         p.b.rows.size() * p.b.columns.size() > 4 * kSlabElements;
+}
+
+/// Widens a few columns of `b`, which is of `stored`, at a time, so that they never leave the
+/// cache.
+void multiply_by_slabs(const Product& whole, DType stored) {
+  const int64_t inner = whole.b.rows.size();
+  const int64_t width = round_up(divide_up(kSlabElements, inner), 16);
+  const int64_t columns = whole.b.columns.size();
+  const int64_t item = item_size(whole.dtype);
+  parallel_for(divide_up(columns, width), 1, [&](int64_t begin, int64_t end) {
+    const Tensor slab = Tensor::empty({width, inner}, whole.dtype, cpu_device());
+    Product part = whole;
+    part.b.data = slab.data();
+    for (int64_t first = begin * width; first < end * width; first += width) {
+      const int64_t count = std::min(width, columns - first);
+      for (int64_t j = 0; j < count; ++j) {
+        convert_elements(slab.data() + (j * inner * item), whole.dtype,
+                         whole.b.data + (whole.b.columns.offset(first + j) * item_size(stored)),
+                         stored, inner);
+      }
+      part.b.columns = {count, inner};
+      part.c.columns = {count, 1};
+      part.c.data = whole.c.data + (first * item);
+      if (whole.bias != nullptr) part.bias = whole.bias + (first * item);
+      gemm(part);
+    }
+  });
+}
+
 void matmul(const op::MatMul& op, KernelCall& call) {
   const Tensor& a = call.inputs[0];
   const Tensor& b = call.inputs[1];
@@ -78,10 +120,17 @@ void matmul(const op::MatMul& op, KernelCall& call) {
   if (a.numel() == 0) return copy_into(c, bias.defined() ? Operand(bias) : Operand(0));
   const DType dtype = working_dtype(c.dtype());
   if (dtype == c.dtype()) return multiply(op, a, b, bias, c);
-  const Tensor wide = Tensor::empty(c.shape(), dtype, call.device);
-  multiply(op, converted(a, dtype), converted(b, dtype),
-           bias.defined() ? converted(bias, dtype) : Tensor(), wide);
-  copy_into(c, wide);
+
+  const Tensor wide_a = converted(a, dtype);
+  const Tensor wide_bias = bias.defined() ? contiguous(converted(bias, dtype)) : Tensor();
+  const Tensor wide_c = Tensor::empty(c.shape(), dtype, call.device);
+  if (Product product = product_of(op, wide_a, b, wide_c); is_thin(product)) {
+    if (bias.defined()) product.bias = wide_bias.data();
+    multiply_by_slabs(product, b.dtype());
+  } else {
+    multiply(op, wide_a, converted(b, dtype), wide_bias, wide_c);
+  }
+  copy_into(c, wide_c);
 }
 
 }  // namespace
