@@ -1,7 +1,6 @@
 #include "sporeling/devices/cpu/simd/elementwise.h"
 
 #include <map>
-#include <utility>
 
 #include "sporeling/devices/cpu/kernels.h"
 #include "sporeling/devices/cpu/strided.h"
@@ -13,15 +12,12 @@ using op::TypeRule;
 
 static_assert(op::kMaxOperands < Tiling::kMaxViews);
 
-struct ElementwiseKernel {
-  TypeRule rule{};
-  /// By the dtype of the computation.
-  std::array<Mapping, kDTypeCount> mappings;
-};
+/// An op's loops, by the dtype of the computation.
+using Mappings = std::array<Mapping, kDTypeCount>;
 
-std::map<op::Elementwise*, ElementwiseKernel>& kernels() {
+std::map<op::Elementwise*, Mappings>& kernels() {
   // Never destroyed, since another thread may still compute while the process exits.
-  static auto* const kKernels = new std::map<op::Elementwise*, ElementwiseKernel>;
+  static auto* const kKernels = new std::map<op::Elementwise*, Mappings>;
   return *kKernels;
 }
 
@@ -56,44 +52,19 @@ bool map_flat(const Mapping& mapping, const Tensor& result, TensorSpan inputs) {
   return true;
 }
 
-void map(const Mapping& mapping, const Tensor& result, TensorSpan inputs) {
-  if (map_flat(mapping, result, inputs)) return;
-  SmallVector<Strided, Tiling::kMaxViews> views;
-  views.push_back({result, result.shape()});
-  for (const Tensor& x : inputs) views.push_back({x, result.shape()});
-  map_strided(mapping, result.shape(), views);
-}
-
-/// A wider loop must not see more of a literal than the tensor could hold: float16's nearest value
-/// to 0.1 equals 0.1. Nor less, where int32 cannot hold an integer.
-void compare(const ElementwiseKernel& kernel, DType dtype, KernelCall& call) {
-  Tensors operands;
-  for (const Tensor& x : call.inputs) {
-    operands.push_back(x);
-    if (!x.is_literal()) continue;
-    if (is_half(dtype)) {
-      operands.back() = Tensor::empty({}, dtype, call.device);
-      x.literal_value().store(operands.back().data(), dtype);
-    } else if (stand_in(dtype) == DType::Int32 &&
-               !std::in_range<int32_t>(x.literal_value().as<int64_t>())) {
-      dtype = DType::Int64;
-    }
-  }
-  map(kernel.mappings[index_of(dtype)], call.outputs[0], operands);
-}
-
 void run(KernelCall& call) {
-  const auto& kernel = *static_cast<const ElementwiseKernel*>(call.kernel_data);
-  const DType dtype = kernel.rule == TypeRule::Logical
-                          ? DType::Bool
-                          : static_cast<const op::ElementwiseTypes*>(call.attributes)->compute;
-  const Mapping& mapping = kernel.mappings[index_of(dtype)];
+  const DType dtype = static_cast<const op::ElementwiseTypes*>(call.attributes)->compute;
+  const Mapping& mapping = (*static_cast<const Mappings*>(call.kernel_data))[index_of(dtype)];
   if (mapping.loop == nullptr) {
     fail<TypeError>(call.op, "the operands must have a dtype that it supports, but got ", dtype);
   }
   if (call.outputs.empty()) allocate_like_inputs(call);
-  if (kernel.rule == TypeRule::Predicate) return compare(kernel, dtype, call);
-  map(mapping, call.outputs[0], call.inputs);
+  const Tensor& result = call.outputs[0];
+  if (map_flat(mapping, result, call.inputs)) return;
+  SmallVector<Strided, Tiling::kMaxViews> views;
+  views.push_back({result, result.shape()});
+  for (const Tensor& x : call.inputs) views.push_back({x, result.shape()});
+  map_strided(mapping, result.shape(), views);
 }
 
 }  // namespace
@@ -104,12 +75,11 @@ void add_loop(op::Elementwise& op, DType dtype, TypedLoop loop) {
   if (op.types == TypeRule::Predicate) mapping.dtypes[0] = DType::Bool;
   if (op.types == TypeRule::Select) mapping.dtypes[1] = DType::Bool;
 
-  ElementwiseKernel& kernel = kernels()[&op];
-  kernel.rule = op.types;
-  kernel.mappings[index_of(dtype)] = mapping;
+  Mappings& mappings = kernels()[&op];
+  mappings[index_of(dtype)] = mapping;
   for (size_t i = 0; i < kDTypeCount; ++i) {
-    if (kernel.mappings[i].loop == nullptr && stand_in(static_cast<DType>(i)) == dtype) {
-      kernel.mappings[i] = mapping;
+    if (mappings[i].loop == nullptr && stand_in(static_cast<DType>(i)) == dtype) {
+      mappings[i] = mapping;
     }
   }
 }
@@ -118,8 +88,8 @@ void register_elementwise() {
   loops<ArithmeticLoops>().add();
   loops<FunctionLoops>().add();
   add_scalar_loops();
-  for (auto& [op, kernel] : kernels()) {
-    register_kernel(*op, DeviceKind::Cpu, {.run = run, .data = &kernel});
+  for (auto& [op, mappings] : kernels()) {
+    register_kernel(*op, DeviceKind::Cpu, {.run = run, .data = &mappings});
   }
 }
 

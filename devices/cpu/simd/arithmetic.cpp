@@ -11,10 +11,6 @@
 namespace sporeling::cpu {
 namespace {
 
-// Both give NaN if either operand is.
-constexpr auto kLarger = []<class T>(T a, T b) { return a > b || a != a ? a : b; };
-constexpr auto kSmaller = []<class T>(T a, T b) { return a < b || a != a ? a : b; };
-
 template <class T>
 bool is_shift_count(T count) {
   return static_cast<std::make_unsigned_t<T>>(count) < 8 * sizeof(T);
@@ -32,8 +28,8 @@ void add_arithmetic() {
   define(op::kSub, kNumbers, [](auto a, auto b) { return a - b; });
   define(op::kMul, kNumbers, [](auto a, auto b) { return a * b; });
   define(op::kDiv, kFloats, [](auto a, auto b) { return a / b; });
-  define(op::kMaximum, kNumbers, kLarger);
-  define(op::kMinimum, kNumbers, kSmaller);
+  define(op::kMaximum, kNumbers, [](auto a, auto b) { return a > b || a != a ? a : b; });
+  define(op::kMinimum, kNumbers, [](auto a, auto b) { return a < b || a != a ? a : b; });
   define(op::kNeg, kNumbers, [](auto x) { return -x; });
   define(op::kAbs, kFloats, [](auto x) { return std::abs(x); });
   define(op::kAbs, kIntegers, [](auto x) { return x > 0 ? x : -x; });
@@ -91,8 +87,10 @@ void add_activations() {
   define(op::kLeakyRelu, kFloats, [](auto x, auto slope) { return x > 0 ? x : x * slope; });
   define(op::kLeakyReluGrad, kFloats,
          [](auto g, auto x, auto slope) { return x > 0 ? g : g * slope; });
-  define(op::kClamp, kNumbers,
-         [](auto x, auto low, auto high) { return kSmaller(kLarger(x, low), high); });
+  define(op::kClamp, kNumbers, [](auto x, auto low, auto high) {
+    const auto raised = x < low || low != low ? low : x;
+    return raised > high || high != high ? high : raised;
+  });
   define(op::kClampGrad, kNumbers,
          [](auto g, auto x, auto low, auto high) { return low <= x && x <= high ? g : 0; });
   define(op::kSigmoidGrad, kFloats, [](auto g, auto y) { return g * y * (1 - y); });
