@@ -87,9 +87,15 @@ const Tensor& Backward::accumulator(size_t input) {
 
 void Backward::seed(Variable variable, const Tensor& gradient) {
   if (!is_wanted(variable)) return;
+  const VariableInfo output = tape_.variables[variable];
+  if (gradient.defined() && gradient.numel() > 1 &&
+      !broadcasts_to(gradient.shape(), output.shape)) {
+    fail<ValueError>("grad", "'sens' must have the shape of the output, ", output.shape,
+                     ", but got ", gradient.shape());
+  }
   algebra::accumulate(gradient_of(variable), gradient.defined()
-                                                 ? gradient
-                                                 : algebra::filled(tape_.variables[variable], 1));
+                                                 ? algebra::conform("grad", gradient, output)
+                                                 : algebra::filled(output, 1));
 }
 
 void Backward::run_hooks(Variable variable) {

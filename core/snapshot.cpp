@@ -46,7 +46,8 @@ void Snapshot::prepare_write(const Tensor& target, Tensor (*clone)(const Tensor&
 
   while (Snapshot* s = storage.snapshots) {
     const Tensor& old = s->value_;
-    s->value_ = whole.defined() ? whole.alias(old.shape(), old.strides(), old.offset()) : clone(old);
+    s->value_ =
+        whole.defined() ? whole.alias(old.shape(), old.strides(), old.offset()) : clone(old);
     s->link_to_this_ = nullptr;
     storage.snapshots = s->next_;
     if (s->next_ != nullptr) s->next_->link_to_this_ = &storage.snapshots;

@@ -94,15 +94,20 @@ bool Tensor::is_dense() const {
 
 bool Tensor::repeats_elements() const {
   if (is_contiguous()) return false;
-  for (int64_t i = 0; i < rank(); ++i) {
-    if (shape()[i] > 1 && strides()[i] == 0) return true;
+  const Dims order = memory_order(strides());
+  int64_t reach = 0;
+  for (size_t i = order.size(); i-- > 0;) {
+    const int64_t axis = order[i];
+    if (shape()[axis] > 1 && strides()[axis] <= reach) return true;
+    reach += (shape()[axis] - 1) * strides()[axis];
   }
-  return extent() < numel();
+  return false;
 }
 
 bool Tensor::is_sole_owner() const {
-  return impl_.unique() && impl_->storage.unique() && !storage().is_exposed() && !is_literal() &&
-         is_dense();
+  if (!impl_.unique() || is_literal()) return false;
+  const int32_t owners = impl_->base && impl_->base.unique() ? 2 : 1;
+  return storage().references == owners && !storage().is_exposed() && is_dense();
 }
 
 bool Tensor::overlaps(const Tensor& other) const {

@@ -80,7 +80,7 @@ class Tensor {
   bool is_contiguous() const { return impl_->contiguous; }
   /// Whether the elements fill their extent exactly once, in some order of the axes.
   bool is_dense() const;
-  /// Whether several elements share an address, as after a broadcast.
+  /// Whether several elements may share an address, as after a broadcast.
   bool repeats_elements() const;
   bool is_literal() const { return impl_->literal; }
   Scalar literal_value() const { return Scalar::load(data(), dtype()); }

@@ -49,6 +49,13 @@ inline Tensor shift_right(Operand a, Operand b) {
   return op::kShiftRight(std::move(a), std::move(b));
 }
 
+namespace detail {
+/// `total += x`, unrecorded. They do not overlap, and `x` broadcasts to `total`.
+inline void add_into(const Tensor& total, const Tensor& x) {
+  op::kAdd.run_into(total, std::array{total, x});
+}
+}  // namespace detail
+
 inline Tensor operator+(Operand a, Operand b) { return add(std::move(a), std::move(b)); }
 inline Tensor operator-(Operand a, Operand b) { return sub(std::move(a), std::move(b)); }
 inline Tensor operator*(Operand a, Operand b) { return mul(std::move(a), std::move(b)); }

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "sporeling/ops/op.h"
 
 namespace sporeling {
@@ -54,6 +51,9 @@ Tensor contiguous(const Tensor& x);
 /// `x` itself if it is there.
 Tensor to_device(const Tensor& x, Device& device);
 
+/// A copy of the bytes as another dtype, with the last axis scaled to fit. No gradient flows.
+Tensor bitcast(const Tensor& x, DType dtype);
+
 /// Writes `value` over `target`, and so over what it views. The tape follows the write.
 void copy_into(const Tensor& target, const Operand& value);
 /// Gives a weight or a statistic a new value, from any device. No gradient flows into `value`, and
@@ -73,5 +73,10 @@ Tensor tile(const Tensor& x, Dims counts);
 Scalar item(const Tensor& x);
 /// Copies the elements, row-major, to `host`. Waits for the device.
 void to_host(const Tensor& x, void* host);
+
+namespace detail {
+/// `x` as an op would consume it under the current `Autocast`.
+Tensor autocast(const Tensor& x);
+}  // namespace detail
 
 }  // namespace sporeling

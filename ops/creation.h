@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "sporeling/ops/op.h"
 
 namespace sporeling {
@@ -26,6 +24,8 @@ inline Tensor zeros(Shape shape, DType dtype = DType::Float32, Device& device = 
 inline Tensor ones(Shape shape, DType dtype = DType::Float32, Device& device = default_device()) {
   return full(std::move(shape), 1, dtype, device);
 }
+/// Uninitialised, with the dtype and device of `x` and its order of the axes in memory.
+Tensor empty_like(const Tensor& x, Shape shape);
 /// Keeps the order of the axes in memory too.
 Tensor full_like(const Tensor& x, Scalar value);
 inline Tensor zeros_like(const Tensor& x) { return full_like(x, 0); }

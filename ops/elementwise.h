@@ -39,10 +39,10 @@ struct Elementwise : detail::OpDef {
   Tensor operator()(Operands&&... operands) const {
     const std::array<Tensor, sizeof...(Operands)> inputs = {
         Operand(std::forward<Operands>(operands))...};
-    return run(inputs);
+    return run(inputs, true);
   }
-  /// An operand that nothing else refers to may lend its memory to the result.
-  Tensor run(TensorSpan inputs) const;
+  /// If `expiring`, an input that nothing else refers to may lend its memory to the result.
+  Tensor run(TensorSpan inputs, bool expiring = false) const;
   /// Writes the result over `destination`, unrecorded. It has the result's shape, and is either
   /// one of the inputs or apart from them all.
   void run_into(const Tensor& destination, TensorSpan inputs) const;

@@ -110,6 +110,17 @@ Tensor compute(const Op& op, std::initializer_list<Tensor> inputs) {
   return std::move(apply(op, inputs)[0]);
 }
 
+/// Puts a result that needed no kernel on the tape. `rule` becomes an `autograd::Rule`.
+template <class Rule>
+Tensor record(std::string_view name, const Tensor& input, Tensor result, Rule&& rule) {
+  autograd::Tape* tape = mode.tape;
+  if (autograd::Node* node = tape != nullptr ? tape->begin(name, {&input, 1}) : nullptr) {
+    node->rule = std::forward<Rule>(rule);
+    tape->finish(*node, {&result, 1});
+  }
+  return result;
+}
+
 /// Registers `run(attributes, call)` as the kernel of `Op` on one kind of device.
 template <class Op, void (*run)(const Op&, KernelCall&)>
 void register_kernel(DeviceKind kind, bool (*accepts)(const KernelCall&) = nullptr) {

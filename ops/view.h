@@ -28,8 +28,6 @@ Tensor diagonal(const Tensor& x, int64_t offset = 0, int64_t first = 0, int64_t 
 /// Any layout over the row-major elements of `x`. Elements may repeat.
 Tensor as_strided(const Tensor& x, Shape shape, Dims strides, int64_t offset = 0);
 
-/// The same bytes as another dtype, with the last axis scaled to fit. No gradient flows.
-Tensor bitcast(const Tensor& x, DType dtype);
 /// The same memory, as a constant.
 inline Tensor stop_gradient(const Tensor& x) { return x.alias(); }
 
@@ -42,6 +40,9 @@ struct AxisRange {
   int64_t step = 1;
 };
 using AxisRanges = SmallVector<AxisRange, 4>;
+
+/// `index` in [0, size), where a negative one counts from the end. Throws IndexError.
+int64_t wrap_index(int64_t index, int64_t size);
 
 /// The view of one range per axis of `x`, all in bounds and with positive steps. `shape` is their
 /// lengths with axes of size 1 added or left out.

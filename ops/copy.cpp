@@ -1,0 +1,190 @@
+#include "sporeling/ops/copy.h"
+
+#include "sporeling/ops/creation.h"
+#include "sporeling/ops/elementwise.h"
+#include "sporeling/ops/fallback.h"
+#include "sporeling/ops/view.h"
+
+namespace sporeling {
+namespace op {
+
+TensorSpecs Copy::infer(TensorSpan inputs) {
+  if (!broadcasts_to(inputs[1].shape(), inputs[0].shape())) {
+    fail<ValueError>(kName, "the value must broadcast to the target's shape ", inputs[0].shape(),
+                     ", but got ", inputs[1].shape());
+  }
+  return {};
+}
+
+TensorSpecs Concat::infer(TensorSpan inputs) const {
+  Shape shape = inputs[0].shape();
+  int64_t total = 0;
+  for (const Tensor& part : inputs) {
+    if (part.rank() == inputs[0].rank()) shape[axis] = part.size(axis);
+    if (part.shape() != shape) {
+      fail<ValueError>(kName, "the shapes may differ on axis ", axis, " only, but got ",
+                       inputs[0].shape(), " and ", part.shape());
+    }
+    total += shape[axis];
+  }
+  shape[axis] = total;
+  return {{shape, inputs[0].dtype()}};
+}
+
+Tensors Concat::backward(Backward& b) const { return split(b.grad(), sizes, axis); }
+
+Tensors Flip::backward(Backward& b) const { return {flip(b.grad(), axes)}; }
+
+}  // namespace op
+
+Tensor clone(const Tensor& x) { return detail::compute(op::Cast{x.dtype()}, {x}); }
+
+Tensor cast(const Tensor& x, DType dtype) {
+  return x.dtype() == dtype ? x : detail::compute(op::Cast{dtype}, {x});
+}
+
+Tensor contiguous(const Tensor& x) {
+  return x.is_contiguous() ? x : detail::compute(op::Cast{x.dtype(), true}, {x});
+}
+
+Tensor to_device(const Tensor& x, Device& device) {
+  if (&x.device() == &device || x.is_literal()) return x;
+  const Tensor dense = x.is_dense() ? x : contiguous(x);
+  return detail::record("ToDevice", dense, detail::mirror(dense, device), [](Backward& b) {
+    return Tensors{to_device(b.grad(), *b.info(0).device)};
+  });
+}
+
+Tensor bitcast(const Tensor& x, DType dtype) {
+  Shape shape = x.shape();
+  if (item_size(dtype) != item_size(x.dtype())) {
+    const int64_t row_bytes = shape.empty() ? 1 : shape.back() * item_size(x.dtype());
+    if (shape.empty() || row_bytes % item_size(dtype) != 0) {
+      fail<ValueError>("Bitcast", "the last axis must hold whole elements of ", dtype, ", but got ",
+                       x.dtype(), " of shape ", shape);
+    }
+    shape.back() = row_bytes / item_size(dtype);
+  }
+  if (dtype == DType::Bool) return cast(bitcast(x, DType::UInt8), dtype);
+  const Tensor bytes = detail::compute(op::Cast{x.dtype(), true}, {stop_gradient(x)});
+  Tensor result = bytes.alias(shape, contiguous_strides(shape), 0);
+  result.impl()->dtype = dtype;
+  return result;
+}
+
+void copy_into(const Tensor& target, const Operand& value) {
+  detail::apply(op::Copy{}, {target, value});
+}
+
+void assign(const Tensor& target, const Operand& value) {
+  const Tensor source = to_device(value, target.device());
+  if (autograd::Tape* tape = detail::mode.tape) {
+    // An intermediate result's history must change with its value.
+    const Tensor root = target.impl()->base ? Tensor(target.impl()->base) : target;
+    const autograd::Variable variable = tape->variable_of(root);
+    if (variable != autograd::kConstant &&
+        tape->variables[variable].origin != autograd::VariableInfo::Origin::Leaf) {
+      return copy_into(target, source);
+    }
+  }
+  const NoGrad unrecorded;
+  copy_into(target, source);
+}
+
+Tensor concat(TensorSpan parts, int64_t axis) {
+  constexpr std::string_view kOp = op::Concat::kName;
+  if (parts.empty()) fail<ValueError>(kOp, "there must be at least one tensor, but got none");
+  op::Concat attributes{wrap_axis(kOp, axis, parts[0].rank()), {}};
+  const DType dtype = result_type(kOp, parts);
+  Tensors inputs;
+  for (const Tensor& part : parts) {
+    inputs.push_back(cast(part, dtype));
+    attributes.sizes.push_back(part.rank() > attributes.axis ? part.size(attributes.axis) : 0);
+  }
+  return detail::apply(attributes, inputs)[0];
+}
+
+Tensor stack(TensorSpan parts, int64_t axis) {
+  Tensors widened_parts;
+  for (const Tensor& part : parts) {
+    detail::require_shape("Stack", "every tensor", part, parts[0].shape());
+    widened_parts.push_back(unsqueeze(part, wrap_axis("Stack", axis, part.rank() + 1)));
+  }
+  return concat(widened_parts, axis);
+}
+
+Tensor flip(const Tensor& x, const Dims& axes) {
+  if (axes.empty()) return clone(x);
+  return detail::compute(op::Flip{wrap_axes(op::Flip::kName, axes, x.rank())}, {x});
+}
+
+Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Operand& value) {
+  if (std::ssize(before) != x.rank() || std::ssize(after) != x.rank()) {
+    fail<ValueError>("Pad", "there must be two widths per axis of ", x.shape(), ", but got ",
+                     before, " and ", after);
+  }
+  Shape shape;
+  Shape kept;
+  detail::AxisRanges from;
+  detail::AxisRanges to;
+  for (int64_t i = 0; i < x.rank(); ++i) {
+    constexpr int64_t kLimit = int64_t{1} << 58;
+    shape.push_back(x.size(i) + before[i] + after[i]);
+    if (shape[i] < 0 || std::clamp(before[i], -kLimit, kLimit) != before[i] ||
+        std::clamp(after[i], -kLimit, kLimit) != after[i]) {
+      fail<ValueError>("Pad", "the widths must leave valid sizes for ", x.shape(), ", but got ",
+                       before, " and ", after);
+    }
+    const int64_t start = std::max<int64_t>(-before[i], 0);
+    kept.push_back(std::max<int64_t>(x.size(i) - start + std::min<int64_t>(after[i], 0), 0));
+    from.push_back({start, kept[i]});
+    to.push_back({std::max<int64_t>(before[i], 0), kept[i]});
+  }
+  Tensor result = empty_like(x, shape);
+  copy_into(result, value);
+  copy_into(detail::slice(result, to, kept), detail::slice(x, from, kept));
+  return result;
+}
+
+Tensor tile(const Tensor& x, Dims counts) {
+  element_count("Tile", counts);
+  Shape shape = x.shape();
+  while (shape.size() < counts.size()) shape.insert(0, 1);
+  while (counts.size() < shape.size()) counts.insert(0, 1);
+  Shape single;
+  Shape repeated;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    for (const auto& [size, full_size] : {std::pair{int64_t{1}, counts[i]}, {shape[i], shape[i]}}) {
+      if (full_size == 1) continue;
+      single.push_back(size);
+      repeated.push_back(full_size);
+    }
+    shape[i] *= counts[i];
+  }
+  const Tensor copies = broadcast_to(reshape(x, single), repeated);
+  return reshape(detail::compute(op::Cast{x.dtype(), true}, {copies}), shape);
+}
+
+Scalar item(const Tensor& x) {
+  if (x.numel() != 1) {
+    fail<ValueError>("item", "the tensor must have one element, but got shape ", x.shape());
+  }
+  alignas(8) std::array<std::byte, 8> element{};
+  to_host(x, element.data());
+  return Scalar::load(element.data(), x.dtype());
+}
+
+void to_host(const Tensor& x, void* host) {
+  if (x.numel() == 0) return;
+  const NoGrad unrecorded;
+  const Tensor packed = contiguous(x);
+  x.device().download(host, packed.storage().data, packed.offset() * item_size(x.dtype()),
+                      x.nbytes());
+}
+
+Tensor detail::autocast(const Tensor& x) {
+  const bool follows = mode.autocast && is_floating(x.dtype()) && !x.is_literal();
+  return follows ? cast(x, mode.autocast.value_or(x.dtype())) : x;
+}
+
+}  // namespace sporeling

@@ -1,0 +1,133 @@
+#include "sporeling/ops/elementwise.h"
+
+namespace sporeling {
+namespace {
+
+using op::ElementwiseTypes;
+using op::TypeRule;
+
+int class_of(DType dtype) { return is_floating(dtype) ? 2 : static_cast<int>(is_integer(dtype)); }
+
+/// `value` as an element of `dtype` would hold it.
+Scalar rounded(const Scalar& value, DType dtype) {
+  alignas(8) std::array<std::byte, 8> element{};
+  value.store(element.data(), dtype);
+  return Scalar::load(element.data(), dtype);
+}
+
+/// A dtype in which integers compare exactly with the literals among `operands`.
+DType comparison_type(DType promoted, TensorSpan operands) {
+  const auto is_float_tensor = [](const Tensor& x) {
+    return !x.is_literal() && is_floating(x.dtype());
+  };
+  if (std::ranges::any_of(operands, is_float_tensor)) return promoted;
+  for (const Tensor& x : operands) {
+    if (!x.is_literal()) continue;
+    if (is_floating(x.dtype())) return DType::Float64;
+    if (rounded(x.literal_value(), promoted).as<double>() != x.literal_value().as<double>()) {
+      const bool past_int64 = promoted == DType::UInt64 || x.dtype() == DType::UInt64;
+      return past_int64 ? DType::Float64 : DType::Int64;
+    }
+  }
+  return promoted;
+}
+
+ElementwiseTypes types_of(const op::Elementwise& op, TensorSpan inputs) {
+  if (op.types == TypeRule::Logical) return {DType::Bool, DType::Bool};
+  if (op.types == TypeRule::Select) {
+    if (inputs[0].dtype() != DType::Bool) {
+      fail<TypeError>(op.name, "the mask must have dtype Bool, but got ", inputs[0].dtype());
+    }
+    inputs = inputs.subspan(1);
+  }
+  DType dtype = result_type(op.name, inputs);
+  if (op.types == TypeRule::Predicate) return {comparison_type(dtype, inputs), DType::Bool};
+  if (op.types == TypeRule::Integer && is_floating(dtype)) {
+    fail<TypeError>(op.name, "the inputs must be integers or booleans, but got ", dtype);
+  }
+  if (op.types == TypeRule::FloatOnly) detail::require_floating(op.name, "x", inputs[0]);
+  if (op.types == TypeRule::Float && !is_floating(dtype)) dtype = DType::Float32;
+  if (is_floating(dtype)) dtype = detail::mode.autocast.value_or(dtype);
+  return {dtype, dtype};
+}
+
+/// An input whose memory can hold the result, or null.
+const Tensor* find_donor(TensorSpan inputs, DType result) {
+  if (detail::mode.tape != nullptr || detail::mode.observer != nullptr) return nullptr;
+  for (const Tensor& x : inputs) {
+    const auto follows = [&](const Tensor& other) {
+      return broadcasts_to(other.shape(), x.shape()) &&
+             (other.numel() < x.numel() || other.strides() == x.strides());
+    };
+    if (x.dtype() == result && x.is_sole_owner() && std::ranges::all_of(inputs, follows)) {
+      // Under NoGrad it may still stand for a variable, which the result does not.
+      x.impl()->mark = {};
+      x.impl()->base = {};
+      return &x;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+DType result_type(std::string_view op, TensorSpan operands) {
+  DType tensors = DType::Bool;
+  DType literals = DType::Bool;
+  for (const Tensor& x : operands) {
+    if (x.is_literal()) {
+      literals = std::max(literals, x.dtype() == DType::Float64 ? DType::Float32 : x.dtype());
+    } else if (x.dtype() != tensors) {
+      tensors = tensors == DType::Bool ? x.dtype() : promote(op, tensors, x.dtype());
+    }
+  }
+  return class_of(literals) > class_of(tensors) ? literals : tensors;
+}
+
+namespace op {
+
+TensorSpecs Elementwise::infer_result(std::string_view name, const void* attributes,
+                                      TensorSpan inputs) {
+  TensorSpecs specs;
+  specs.push_back({inputs[0].shape(), static_cast<const ElementwiseTypes*>(attributes)->result});
+  Shape& shape = specs[0].shape;
+  for (const Tensor& x : inputs.subspan(1)) {
+    if (x.rank() > 0 && x.shape() != shape) shape = broadcast_shapes(name, shape, x.shape());
+  }
+  return specs;
+}
+
+autograd::Rule Elementwise::bind_backward(const OpDef& op, const void* /*attributes*/) {
+  return static_cast<const Elementwise&>(op).backward;
+}
+
+Tensor Elementwise::run(TensorSpan inputs, bool expiring) const {
+  const ElementwiseTypes dtypes = types_of(*this, inputs);
+  if (types == TypeRule::Predicate && is_half(dtypes.compute)) [[unlikely]] {
+    // Kernels compare in float32, where a float16 0.1 would differ from the literal 0.1.
+    Tensors operands;
+    for (const Tensor& x : inputs) {
+      operands.push_back(x.is_literal() ? Operand(rounded(x.literal_value(), dtypes.compute)) : x);
+    }
+    return std::move(detail::apply(*this, &dtypes, operands)[0]);
+  }
+  const Tensor* donor = expiring ? find_donor(inputs, dtypes.result) : nullptr;
+  return std::move(detail::apply(*this, &dtypes, inputs, donor)[0]);
+}
+
+void Elementwise::run_into(const Tensor& destination, TensorSpan inputs) const {
+  const ElementwiseTypes dtypes = {types_of(*this, inputs).compute, destination.dtype()};
+  detail::apply(*this, &dtypes, inputs, &destination);
+}
+
+std::vector<const Elementwise*> elementwise_ops() {
+  std::vector<const Elementwise*> ops;
+  for (const OpKey* key : registered_ops()) {
+    const auto* op = static_cast<const detail::OpDef*>(key);
+    if (op->infer == Elementwise::infer_result) ops.push_back(static_cast<const Elementwise*>(op));
+  }
+  return ops;
+}
+
+}  // namespace op
+}  // namespace sporeling

@@ -1,0 +1,186 @@
+#include "sporeling/ops/normalization.h"
+
+#include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/copy.h"
+#include "sporeling/ops/creation.h"
+#include "sporeling/ops/math.h"
+#include "sporeling/ops/reduce.h"
+#include "sporeling/ops/view.h"
+
+namespace sporeling {
+namespace {
+
+Dims all_but_channels(const Tensor& x) {
+  Dims axes = all_axes(x.rank());
+  axes.erase(1);
+  return axes;
+}
+
+/// One value per channel, shaped to broadcast against `x`.
+Tensor along_channels(const Tensor& values, const Tensor& x) {
+  Shape shape(x.rank() - 1, 1);
+  shape[0] = values.numel();
+  return reshape(values, shape);
+}
+
+/// The gradient of `x`, and `x` normalised over `axes`, by ops that differentiate again.
+std::pair<Tensor, Tensor> composed_backward(const Tensor& g, const Tensor& x, const Tensor& scale,
+                                            const Dims& axes, double epsilon) {
+  const Tensor wide = cast(x, scale.dtype());
+  const Tensor centred = wide - mean(wide, axes, true);
+  const Tensor inverse_deviation = rsqrt(mean(square(centred), axes, true) + epsilon);
+  const Tensor normal = centred * inverse_deviation;
+  const Tensor h = g * scale;
+  return {inverse_deviation * (h - mean(h, axes, true) - normal * mean(h * normal, axes, true)),
+          normal};
+}
+
+/// A scale, shift or statistic as the kernels take it.
+Tensor parameter(std::string_view op, std::string_view name, const Tensor& given, int absent,
+                 const Tensor& x, const Shape& shape) {
+  if (!given.defined()) return full(shape, absent, widened(x.dtype()), x.device());
+  detail::require_floating(op, name, given);
+  detail::require_shape(op, name, given, shape);
+  return cast(given, widened(x.dtype()));
+}
+
+/// (x, scale, shift), checked.
+Tensors batch_norm_inputs(const Tensor& x, const Tensor& scale, const Tensor& shift) {
+  constexpr std::string_view kOp = "BatchNorm";
+  detail::require_floating(kOp, "x", x);
+  if (x.rank() < 2) {
+    fail<ValueError>(kOp, "the input needs a batch axis and a channel axis, but got shape ",
+                     x.shape());
+  }
+  const Tensor input = detail::autocast(x);
+  return {input, parameter(kOp, "scale", scale, 1, input, {x.size(1)}),
+          parameter(kOp, "bias", shift, 0, input, {x.size(1)})};
+}
+
+/// What a norm returns for an input without elements.
+Tensors of_empty(const Tensor& x, const Shape& statistics) {
+  const DType dtype = widened(x.dtype());
+  return {clone(x), zeros(statistics, dtype, x.device()), zeros(statistics, dtype, x.device())};
+}
+
+}  // namespace
+
+namespace op {
+
+TensorSpecs BatchNormTrain::infer(TensorSpan inputs) {
+  const TensorSpec statistic = {inputs[1].shape(), inputs[1].dtype()};
+  return {{inputs[0].shape(), inputs[0].dtype()}, statistic, statistic};
+}
+
+Tensors BatchNormTrain::backward(Backward& b) const {
+  const Tensor& g = b.grad();
+  const Tensor x = b.input(0);
+  if (!Backward::is_recorded()) {
+    return detail::apply(BatchNormGrad{epsilon}, {g, x, b.input(1), b.output(1), b.output(2)});
+  }
+  const Dims axes = all_but_channels(x);
+  const auto [of_x, normal] = composed_backward(g, x, along_channels(b.input(1), x), axes, epsilon);
+  return {of_x, sum(g * normal, axes), sum(cast(g, normal.dtype()), axes)};
+}
+
+Tensors BatchNormInfer::backward(Backward& b) const {
+  const Tensor& g = b.grad();
+  const Dims axes = all_but_channels(g);
+  const Tensor inverse_deviation = rsqrt(b.input(4) + epsilon);
+  const Tensor gain = b.input(1) * inverse_deviation;
+  const Tensor total = b.needs(2) || b.needs(3) ? sum(cast(g, gain.dtype()), axes) : Tensor();
+  const Tensor moment = b.needs(1) || b.needs(4)
+                            ? sum((b.input(0) - along_channels(b.input(3), g)) * g, axes)
+                            : Tensor();
+  return if_needed(
+      b, [&] { return g * along_channels(gain, g); }, [&] { return moment * inverse_deviation; },
+      [&] { return total; }, [&] { return -(total * gain); },
+      [&] { return moment * gain * square(inverse_deviation) * -0.5; });
+}
+
+TensorSpecs BatchNormGrad::infer(TensorSpan inputs) {
+  return BatchNormTrain::infer(inputs.subspan(1));
+}
+
+TensorSpecs LayerNorm::infer(TensorSpan inputs) const {
+  const Tensor& x = inputs[0];
+  TensorSpec statistic = {x.shape(), widened(x.dtype())};
+  std::fill(statistic.shape.begin() + axis, statistic.shape.end(), 1);
+  return {{x.shape(), x.dtype()}, statistic, statistic};
+}
+
+Tensors LayerNorm::backward(Backward& b) const {
+  const Tensor& g = b.grad();
+  const Tensor x = b.input(0);
+  if (!Backward::is_recorded()) {
+    return detail::apply(LayerNormGrad{axis, epsilon},
+                         {g, x, b.input(1), b.output(1), b.output(2)});
+  }
+  const Dims axes = all_axes(x.rank());
+  const auto [of_x, normal] =
+      composed_backward(g, x, b.input(1), Dims(axes.begin() + axis, axes.end()), epsilon);
+  return {of_x, g * normal, cast(g, normal.dtype())};
+}
+
+}  // namespace op
+
+Tensors batch_norm_train(const Tensor& x, const Tensor& scale, const Tensor& shift,
+                         const Tensor& running_mean, const Tensor& running_variance,
+                         double momentum, double epsilon) {
+  const Tensors inputs = batch_norm_inputs(x, scale, shift);
+  const Shape& channels = inputs[1].shape();
+  if (running_mean.defined()) detail::require_shape("BatchNorm", "mean", running_mean, channels);
+  if (running_variance.defined()) {
+    detail::require_shape("BatchNorm", "variance", running_variance, channels);
+  }
+  if (x.numel() == 0) return of_empty(inputs[0], channels);
+  Tensors results = detail::apply(op::BatchNormTrain{epsilon}, inputs);
+
+  const NoGrad unrecorded;
+  const Autocast exact(std::nullopt);
+  const auto update = [&](const Tensor& running, const Tensor& batch, double correction) {
+    if (running.defined()) {
+      copy_into(running, batch * (momentum * correction) + running * (1 - momentum));
+    }
+  };
+  const auto count = static_cast<double>(x.numel()) / static_cast<double>(channels[0]);
+  update(running_mean, results[1], 1);
+  update(running_variance, results[2], count / std::max(count - 1, 1.0));
+  return results;
+}
+
+Tensor batch_norm_infer(const Tensor& x, const Tensor& scale, const Tensor& shift,
+                        const Tensor& mean, const Tensor& variance, double epsilon) {
+  Tensors inputs = batch_norm_inputs(x, scale, shift);
+  inputs.push_back(parameter("BatchNorm", "mean", mean, 0, inputs[0], {x.size(1)}));
+  inputs.push_back(parameter("BatchNorm", "variance", variance, 1, inputs[0], {x.size(1)}));
+  return detail::apply(op::BatchNormInfer{epsilon}, inputs)[0];
+}
+
+Tensors layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, int64_t axis,
+                   double epsilon) {
+  constexpr std::string_view kOp = op::LayerNorm::kName;
+  detail::require_floating(kOp, "x", x);
+  const op::LayerNorm op{wrap_axis(kOp, axis, x.rank()), epsilon};
+  const Shape line(x.shape().begin() + op.axis, x.shape().end());
+  const Tensor input = detail::autocast(x);
+
+  bool fused = true;
+  for (const Tensor* given : {&scale, &shift}) {
+    if (!given->defined() || given->shape() == line) continue;
+    if (!broadcasts_to(given->shape(), x.shape())) {
+      fail<ValueError>(kOp, "the scale and the shift must broadcast to the input's shape ",
+                       x.shape(), ", but got ", given->shape());
+    }
+    fused = false;
+  }
+  if (x.numel() == 0) return of_empty(input, op.infer({&input, 1})[1].shape);
+  Tensors results =
+      detail::apply(op, {input, parameter(kOp, "gamma", fused ? scale : Tensor(), 1, input, line),
+                         parameter(kOp, "beta", fused ? shift : Tensor(), 0, input, line)});
+  if (!fused && scale.defined()) results[0] = results[0] * cast(scale, input.dtype());
+  if (!fused && shift.defined()) results[0] = results[0] + cast(shift, input.dtype());
+  return results;
+}
+
+}  // namespace sporeling

@@ -1,0 +1,156 @@
+#include "sporeling/ops/op.h"
+
+#include "sporeling/ops/copy.h"
+#include "sporeling/ops/fallback.h"
+
+namespace sporeling::detail {
+namespace {
+
+// Below this many elements, handing the interpreter to other threads costs more than the kernel.
+constexpr int64_t kUnlockedElements = int64_t{1} << 17;
+
+constexpr Mode kKernelMode = {.in_kernel = true};
+
+Device& common_device(std::string_view op, TensorSpan inputs) {
+  Device* device = nullptr;
+  for (const Tensor& input : inputs) {
+    if (input.is_literal() || &input.device() == device) continue;
+    if (device != nullptr) {
+      fail<Error>(op, "the inputs must be on one device, but got ", device->name(), " and ",
+                  input.device().name(), ". Move one of them");
+    }
+    device = &input.device();
+  }
+  return device != nullptr ? *device : default_device();
+}
+
+Tensor unseen_clone(const Tensor& x) {
+  const Scoped<Mode> paused(mode, kKernelMode);
+  return clone(x);
+}
+
+void prepare_write(std::string_view op, const Tensor& target) {
+  if (target.repeats_elements()) {
+    fail<ValueError>(op, "a tensor that is written to must not repeat elements, as a broadcast ",
+                     "does, but got shape ", target.shape(), " with strides ", target.strides());
+  }
+  Snapshot::prepare_write(target, unseen_clone);
+}
+
+void execute(const OpDef& op, KernelCall& call, size_t overwritten) {
+  int64_t elements = 0;
+  for (const TensorSpec& spec : call.specs) elements += element_count(op.name, spec.shape);
+  for (size_t i = 0; i < overwritten; ++i) elements += call.inputs[i].numel();
+  if (elements == 0) {
+    while (call.outputs.size() < call.specs.size()) call.allocate();
+    return;
+  }
+  for (const Tensor& input : call.inputs) elements += input.numel();
+
+  const bool nested = mode.in_kernel;
+  const Scoped<Mode> paused(mode, kKernelMode);
+  const Kernel& kernel = op.kernel(call.device.kind());
+  call.kernel_data = kernel.data;
+  if (kernel.run == nullptr || (kernel.accepts != nullptr && !kernel.accepts(call))) [[unlikely]] {
+    run_on_cpu(op, call, overwritten);
+  } else if (elements < kUnlockedElements || nested) {
+    kernel.run(call);
+  } else {
+    auto work = [&] { kernel.run(call); };
+    host_hooks.run_unlocked([](void* task) { (*static_cast<decltype(work)*>(task))(); }, &work);
+  }
+}
+
+void execute_write(const OpDef& op, KernelCall& call, size_t overwritten) {
+  const TensorSpan inputs = call.inputs;
+  Tensors separate;
+  if (overwritten == 1) {
+    // As if everything were read before anything is written.
+    separate.push_back(inputs[0]);
+    for (const Tensor& input : inputs.subspan(1)) {
+      separate.push_back(input.overlaps(inputs[0]) ? unseen_clone(input) : input);
+    }
+    call.inputs = separate;
+  }
+  for (size_t i = 0; i < overwritten; ++i) prepare_write(op.name, inputs[i]);
+  execute(op, call, overwritten);
+  call.inputs = inputs;
+}
+
+[[gnu::noinline]] Tensors apply_autocast(const OpDef& op, const void* attributes,
+                                         TensorSpan inputs) {
+  Tensors converted;
+  for (const Tensor& input : inputs) {
+    converted.push_back(converted.size() < op.autocast_inputs ? autocast(input) : input);
+  }
+  const Autocast done(std::nullopt);
+  return apply(op, attributes, converted);
+}
+
+}  // namespace
+
+Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
+              const Tensor* destination) {
+  const Mode now = mode;
+  if (now.autocast && op.autocast_inputs > 0) [[unlikely]] {
+    return apply_autocast(op, attributes, inputs);
+  }
+  KernelCall call{.op = op.name,
+                  .attributes = attributes,
+                  .kernel_data = nullptr,
+                  .device = common_device(op.name, inputs),
+                  .inputs = inputs,
+                  .specs = op.infer(op.name, attributes, inputs)};
+  const size_t overwritten = op.overwritten != nullptr ? op.overwritten(attributes) : 0;
+
+  autograd::Node* node = nullptr;
+  if (destination != nullptr) {
+    prepare_write(op.name, *destination);
+    call.outputs.push_back(*destination);
+  } else if (now.tape != nullptr && op.bind_rule != nullptr) {
+    if (overwritten > 0) now.tape->check_writable(op.name, inputs[0]);
+    const DType result = overwritten > 0 ? inputs[0].dtype() : call.specs[0].dtype;
+    if (result != DType::Bool) node = now.tape->begin(op.name, inputs, op.reads);
+  }
+
+  if (now.observer != nullptr) now.observer->before_op(op.name);
+  if (overwritten > 0) {
+    execute_write(op, call, overwritten);
+  } else {
+    execute(op, call, 0);
+  }
+  if (node != nullptr) {
+    node->rule = op.bind_rule(op, attributes);
+    if (overwritten > 0) {
+      now.tape->finish_write(*node, inputs[0]);
+    } else {
+      now.tape->finish(*node, call.outputs);
+    }
+  }
+  if (now.observer != nullptr) {
+    now.observer->after_op(op.name, inputs,
+                           overwritten > 0 ? inputs.first(overwritten) : TensorSpan(call.outputs));
+  }
+  return std::move(call.outputs);
+}
+
+void require_floating(std::string_view op, std::string_view name, const Tensor& x) {
+  if (!is_floating(x.dtype())) {
+    fail<TypeError>(op, "'", name, "' must have a floating dtype, but got ", x.dtype());
+  }
+}
+
+void require_same_dtype(std::string_view op, const Tensor& a, const Tensor& b) {
+  if (a.dtype() != b.dtype()) {
+    fail<TypeError>(op, "the inputs must have one dtype, but got ", a.dtype(), " and ", b.dtype());
+  }
+}
+
+void require_shape(std::string_view op, std::string_view name, const Tensor& x,
+                   const Shape& shape) {
+  if (x.shape() != shape) {
+    fail<ValueError>(op, "'", name, "' must have shape ", shape, ", but got ", x.shape());
+  }
+}
+
+}  // namespace sporeling::detail

@@ -1,0 +1,56 @@
+#include "sporeling/ops/optimizer.h"
+
+#include "sporeling/ops/copy.h"
+
+namespace sporeling {
+namespace {
+
+template <class Op>
+void step(TensorSpan weights, std::initializer_list<TensorSpan> states, TensorSpan gradients,
+          std::initializer_list<const Tensor*> hyperparameters, bool nesterov) {
+  const NoGrad unrecorded;
+  Tensors inputs(weights.begin(), weights.end());
+  const auto append = [&](std::string_view name, TensorSpan tensors, bool convert) {
+    if (tensors.size() != weights.size()) {
+      fail<ValueError>(Op::kName, "there must be one ", name, " for each of the ", weights.size(),
+                       " weights, but got ", tensors.size());
+    }
+    for (size_t i = 0; i < weights.size(); ++i) {
+      detail::require_floating(Op::kName, "weight", weights[i]);
+      detail::require_shape(Op::kName, name, tensors[i], weights[i].shape());
+      inputs.push_back(convert ? cast(tensors[i], weights[i].dtype()) : tensors[i]);
+      detail::require_same_dtype(Op::kName, weights[i], inputs.back());
+    }
+  };
+  for (const TensorSpan state : states) append("state", state, false);
+  append("gradient", gradients, true);
+  for (const Tensor* value : hyperparameters) {
+    if (value->numel() != 1) {
+      fail<ValueError>(Op::kName, "a hyperparameter must be one number, but got shape ",
+                       value->shape());
+    }
+    inputs.push_back(*value);
+  }
+  detail::apply(Op{weights.size(), nesterov}, inputs);
+}
+
+}  // namespace
+
+void momentum_step(TensorSpan weights, TensorSpan accumulators, TensorSpan gradients,
+                   const MomentumOptions& options) {
+  const MomentumOptions& o = options;
+  step<op::MomentumStep>(weights, {accumulators}, gradients,
+                         {&o.rate, &o.momentum, &o.gain, &o.weight_decay, &o.gradient_scale},
+                         o.nesterov);
+}
+
+void adam_step(TensorSpan weights, TensorSpan means, TensorSpan squares, TensorSpan gradients,
+               const AdamOptions& options) {
+  const AdamOptions& o = options;
+  step<op::AdamStep>(
+      weights, {means, squares}, gradients,
+      {&o.rate, &o.beta1, &o.beta2, &o.epsilon, &o.shrink, &o.weight_decay, &o.gradient_scale},
+      o.nesterov);
+}
+
+}  // namespace sporeling

@@ -1,0 +1,46 @@
+#include "sporeling/ops/scan.h"
+
+#include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/copy.h"
+#include "sporeling/ops/view.h"
+
+namespace sporeling {
+namespace {
+
+/// `x` moved by `distance` towards the end of `axis`, with `fill` in the gap.
+Tensor shifted(const Tensor& x, int64_t axis, int64_t distance, int fill) {
+  Dims before(x.rank(), 0);
+  Dims after = before;
+  before[axis] = distance;
+  after[axis] = -distance;
+  return pad(x, before, after, fill);
+}
+
+template <class Op>
+Tensor scan(const Tensor& x, int64_t axis) {
+  if (x.rank() == 0) return reshape(scan<Op>(reshape(x, {1}), axis), {});
+  return detail::compute(Op{wrap_axis(Op::kName, axis, x.rank())}, {x});
+}
+
+}  // namespace
+
+Tensors op::CumSum::backward(Backward& b) const {
+  return {flip(cumsum(flip(b.grad(), {axis}), axis), {axis})};
+}
+
+Tensors op::CumProd::backward(Backward& b) const {
+  // s[i] = g[i] + x[i + 1] * s[i + 1], solved by doubling. No division, so zeros are no exception.
+  Tensor s = b.grad();
+  Tensor factor = shifted(b.input(), axis, -1, 0);
+  for (int64_t distance = 1; distance < s.size(axis); distance *= 2) {
+    s = s + factor * shifted(s, axis, -distance, 0);
+    factor = factor * shifted(factor, axis, -distance, 0);
+  }
+  return {s * shifted(b.output(), axis, 1, 1)};
+}
+
+Tensor cumsum(const Tensor& x, int64_t axis) { return scan<op::CumSum>(x, axis); }
+
+Tensor cumprod(const Tensor& x, int64_t axis) { return scan<op::CumProd>(x, axis); }
+
+}  // namespace sporeling

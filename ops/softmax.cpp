@@ -1,0 +1,59 @@
+#include "sporeling/ops/softmax.h"
+
+#include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/compare.h"
+#include "sporeling/ops/gather.h"
+#include "sporeling/ops/math.h"
+#include "sporeling/ops/reduce.h"
+#include "sporeling/ops/view.h"
+
+namespace sporeling {
+namespace {
+
+Tensor normalise(const Tensor& x, int64_t axis, bool log) {
+  if (x.rank() == 0) return reshape(normalise(reshape(x, {1}), axis, log), {});
+  return detail::compute(op::Softmax{wrap_axis(op::Softmax::kName, axis, x.rank()), log}, {x});
+}
+
+}  // namespace
+
+TensorSpecs op::Softmax::infer(TensorSpan inputs) {
+  detail::require_floating(kName, "x", inputs[0]);
+  return {{inputs[0].shape(), inputs[0].dtype()}};
+}
+
+Tensors op::Softmax::backward(Backward& b) const {
+  const Tensor& g = b.grad();
+  const Tensor y = b.output();
+  if (!Backward::is_recorded()) return detail::apply(SoftmaxGrad{axis, log}, {g, y});
+  return {log ? g - exp(y) * sum(g, {axis}, true) : y * (g - sum(g * y, {axis}, true))};
+}
+
+Tensor softmax(const Tensor& x, int64_t axis) { return normalise(x, axis, false); }
+
+Tensor log_softmax(const Tensor& x, int64_t axis) { return normalise(x, axis, true); }
+
+Tensor nll_loss(const Tensor& log_probabilities, const Tensor& labels,
+                std::optional<int64_t> ignore_index) {
+  constexpr std::string_view kOp = "CrossEntropy";
+  detail::require_floating(kOp, "logits", log_probabilities);
+  if (!is_integer(labels.dtype())) {
+    fail<TypeError>(kOp, "class labels must be integers, but got ", labels.dtype());
+  }
+  Shape shape = log_probabilities.shape();
+  shape.erase(wrap_axis(kOp, 1, log_probabilities.rank()));
+  detail::require_shape(kOp, "labels", labels, shape);
+
+  const Tensor counted = ignore_index ? labels != *ignore_index : Tensor();
+  const Tensor classes = unsqueeze(ignore_index ? where(counted, labels, 0) : labels, 1);
+  try {
+    const Indexing by_class = {.axis = 1, .along = true, .wrap = false};
+    const Tensor picked = reshape(gather(log_probabilities, {&classes, 1}, by_class), shape);
+    return ignore_index ? masked_scale(counted, picked, -1) : -picked;
+  } catch (const IndexError& error) {
+    throw IndexError(join_text("For '", kOp, "', a label is not one of the ",
+                               log_probabilities.size(1), " classes. ", error.what()));
+  }
+}
+
+}  // namespace sporeling
