@@ -14,6 +14,13 @@ Tensor root_of(const Tensor& tensor) {
   return tensor.impl()->base ? Tensor(tensor.impl()->base) : tensor;
 }
 
+/// A snapshot cannot see a write through NumPy coming, so memory shared with it is copied now.
+Tensor protected_value(const Tensor& tensor) {
+  if (!tensor.storage().is_exposed()) return tensor;
+  const detail::Scoped<detail::Mode> paused(detail::mode, {});
+  return algebra::copy(tensor);
+}
+
 }  // namespace
 
 Tape::Tape() : id_(++last_tape_id) { variables.reserve(128); }
@@ -57,7 +64,7 @@ Node* Tape::begin(std::string_view name, TensorSpan inputs, const Reads& reads) 
   node.first_saved = saved.size();
   for (size_t i = 0; i < inputs.size(); ++i) {
     if ((values & input_value(i)) != 0) {
-      saved.emplace_back(inputs[i]);
+      saved.emplace_back(protected_value(inputs[i]));
       ++node.saved_count;
     }
   }

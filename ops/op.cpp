@@ -29,12 +29,12 @@ Tensor unseen_clone(const Tensor& x) {
   return clone(x);
 }
 
-void prepare_write(std::string_view op, const Tensor& target) {
+void prepare_target(std::string_view op, const Tensor& target) {
   if (target.repeats_elements()) {
     fail<ValueError>(op, "a tensor that is written to must not repeat elements, as a broadcast ",
                      "does, but got shape ", target.shape(), " with strides ", target.strides());
   }
-  Snapshot::prepare_write(target, unseen_clone);
+  prepare_write(target);
 }
 
 void execute(const OpDef& op, KernelCall& call, size_t overwritten) {
@@ -72,7 +72,7 @@ void execute_write(const OpDef& op, KernelCall& call, size_t overwritten) {
     }
     call.inputs = separate;
   }
-  for (size_t i = 0; i < overwritten; ++i) prepare_write(op.name, inputs[i]);
+  for (size_t i = 0; i < overwritten; ++i) prepare_target(op.name, inputs[i]);
   execute(op, call, overwritten);
   call.inputs = inputs;
 }
@@ -88,6 +88,8 @@ void execute_write(const OpDef& op, KernelCall& call, size_t overwritten) {
 }
 
 }  // namespace
+
+void prepare_write(const Tensor& target) { Snapshot::prepare_write(target, unseen_clone); }
 
 Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
               const Tensor* destination) {
@@ -105,7 +107,7 @@ Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
 
   autograd::Node* node = nullptr;
   if (destination != nullptr) {
-    prepare_write(op.name, *destination);
+    prepare_target(op.name, *destination);
     call.outputs.push_back(*destination);
   } else if (now.tape != nullptr && op.bind_rule != nullptr) {
     if (overwritten > 0) now.tape->check_writable(op.name, inputs[0]);
