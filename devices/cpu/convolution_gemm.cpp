@@ -43,27 +43,27 @@ Tensor padded(const Tensor& x, const op::Window& window) {
 }
 
 /// `outer`, and inside it the spatial axes of `image` with `sizes` positions `steps` apart.
-Axis spatial(Axis outer, const Tensor& image, const Dims& sizes, const Dims& steps) {
+MatrixAxis spatial(MatrixAxis outer, const Tensor& image, const Dims& sizes, const Dims& steps) {
   for (size_t i = 0; i < sizes.size(); ++i) outer.nest(sizes[i], steps[i] * image.strides()[i + 2]);
   return outer;
 }
 
-Axis positions(const Tensor& canvas, const op::Window& window) {
+MatrixAxis positions(const Tensor& canvas, const op::Window& window) {
   return spatial({canvas, 0, 1}, canvas, window.output, window.stride);
 }
 
-Axis taps(Axis outer, const Tensor& canvas, const op::Window& window) {
+MatrixAxis taps(MatrixAxis outer, const Tensor& canvas, const op::Window& window) {
   return spatial(std::move(outer), canvas, window.size, window.dilation);
 }
 
 /// One row per position, and one column per channel of the group.
-Matrices pixels(const Tensor& y, int64_t groups) {
+MatrixBatch pixels(const Tensor& y, int64_t groups) {
   const int64_t channels = y.size(1) / groups;
   return {y.data(), {groups, channels}, {y.numel() / y.size(1), y.size(1)}, {channels, 1}};
 }
 
 /// One row per output channel of the group, whose columns are `inner`.
-Matrices filters(const Tensor& weight, int64_t groups, const Axis& inner) {
+MatrixBatch filters(const Tensor& weight, int64_t groups, const MatrixAxis& inner) {
   const int64_t count = weight.size(0) / groups;
   const int64_t stride = weight.strides()[0];
   return {weight.data(), {groups, count * stride}, {count, stride}, inner};
@@ -140,7 +140,7 @@ void forward(const ConvolutionJob& job) {
 /// With one tap, the product comes out in the weight's own layout.
 void pointwise_weight_grad(const ConvolutionJob& job) {
   const Tensor x = padded(job.x, job.window);
-  const Axis channels(job.weight.size(1), 1);
+  const MatrixAxis channels(job.weight.size(1), 1);
   gemm({.dtype = x.dtype(),
         .a = transposed(pixels(job.y, job.groups)),
         .b = {x.data(), {job.groups, channels.size()}, positions(x, job.window), channels},
@@ -174,15 +174,15 @@ void input_grad(const ConvolutionJob& job) {
   const DType dtype = canvas.dtype();
   const int64_t item = item_size(dtype);
   const Tensor weight = arranged(job.weight, order_with_last(canvas.rank(), 1), dtype);
-  const Matrices b = filters(weight, job.groups, {weight.numel() / weight.size(0), 1});
+  const MatrixBatch b = filters(weight, job.groups, {weight.numel() / weight.size(0), 1});
   const Tensor packed = pack_matrices(b, dtype);
   const int64_t length = b.columns.size();
   const int64_t per_image = product(job.window.output, 0, std::ssize(job.window.output));
   const int64_t block =
       std::min(per_image, std::max<int64_t>(kSpreadElements / (job.groups * length), 48));
 
-  const Axis targets = positions(canvas, job.window);
-  Axis runs = taps({job.groups, weight.size(1)}, canvas, job.window).nest(weight.size(1), 1);
+  const MatrixAxis targets = positions(canvas, job.window);
+  MatrixAxis runs = taps({job.groups, weight.size(1)}, canvas, job.window).nest(weight.size(1), 1);
   const int64_t run = runs.take_run();
   std::vector<int64_t> run_table;
   const Offsets run_offsets = runs.offsets(0, runs.size(), run_table);
@@ -193,7 +193,7 @@ void input_grad(const ConvolutionJob& job) {
         std::vector<int64_t> table;
         for (int64_t first = begin * per_image; first < end * per_image; first += block) {
           const int64_t count = std::min(block, (end * per_image) - first);
-          Matrices a = pixels(job.y, job.groups);
+          MatrixBatch a = pixels(job.y, job.groups);
           a.data += first * job.y.size(1) * item;
           a.rows = {count, job.y.size(1)};
           gemm({.dtype = dtype,

@@ -123,6 +123,18 @@ dnnl::primitive_desc describe(const ConvolutionJob& job, const Plan& plan,
   }
 }
 
+/// oneDNN's routines hold these in 32 bits, and few of them expect a window that is all padding.
+bool is_ordinary(const op::Window& window) {
+  for (size_t i = 0; i < window.size.size(); ++i) {
+    const int64_t span = ((window.size[i] - 1) * window.dilation[i]) + 1;
+    if (std::max(window.before[i], window.after[i]) >= span ||
+        std::max({span, window.stride[i], window.dilation[i]}) > 4096) {
+      return false;
+    }
+  }
+  return true;
+}
+
 bool is_fast(std::string_view routine) {
   return !routine.starts_with("ref") && routine.find("gemm:") == std::string_view::npos;
 }
@@ -242,7 +254,7 @@ void execute(const Plan& plan, const ConvolutionJob& job, const dnnl::stream& st
 }  // namespace
 
 bool convolve_with_onednn(const ConvolutionJob& job) {
-  if (job.x.dtype() != DType::Float32) return false;
+  if (job.x.dtype() != DType::Float32 || !is_ordinary(job.window)) return false;
   static auto* const kPlans = new PlanCache;
   ThreadPool pool(available_threads());
   // oneDNN keeps this per calling thread, and sizes a primitive's work by it.

@@ -40,7 +40,7 @@ class Stack {
       : columns_(columns), stride_((rows * columns) + 16), values_(floats(kCells * stride_)) {}
 
   Cells row(int64_t i) const { return evenly(values_.data<float>() + (i * columns_), stride_); }
-  Matrices first_rows(int64_t count) const {
+  MatrixBatch first_rows(int64_t count) const {
     return {values_.data(), {kCells, stride_}, {count, columns_}, {columns_, 1}};
   }
 
@@ -51,9 +51,9 @@ class Stack {
 };
 
 /// Squares that start at every second pixel of a channels-last image, one per tile of `output`.
-class Tiling {
+class Tiles {
  public:
-  Tiling(const Tensor& image, const Tensor& output, int64_t side, const Dims& before = {0, 0})
+  Tiles(const Tensor& image, const Tensor& output, int64_t side, const Dims& before = {0, 0})
       : image_(image),
         side_(side),
         before_(before),
@@ -96,7 +96,7 @@ class Tiling {
     });
   }
 
-  Matrices gather(int64_t first, int64_t count, Transform transform, const Stack& stack) const {
+  MatrixBatch gather(int64_t first, int64_t count, Transform transform, const Stack& stack) const {
     for_each(first, count, [&](int64_t i, const Cells& cells) {
       transform(cells, stack.row(i), channels(), nullptr);
     });
@@ -118,7 +118,7 @@ Tensor pack_filters(const Tensor& original, bool turned) {
   const Tensor weight = arranged(original, all_axes(4), DType::Float32);
   const ProductLoops& product = product_loops(DType::Float32);
   const int64_t rows = weight.size(turned ? 0 : 1);
-  const Axis columns(weight, turned ? 1 : 0, turned ? 2 : 1);
+  const MatrixAxis columns(weight, turned ? 1 : 0, turned ? 2 : 1);
   const int64_t row_stride = turned ? weight.size(1) * kTaps : kTaps;
   const int64_t width = packed_width(product, columns.size());
   const int64_t panels = divide_up(columns.size(), width);
@@ -128,7 +128,7 @@ Tensor pack_filters(const Tensor& original, bool turned) {
     const Tensor filters = floats(kChunk * kTaps * width);
     std::vector<int64_t> tap_table;
     std::vector<int64_t> column_table;
-    const Offsets taps = Axis(kChunk * kTaps, 1).offsets(0, kChunk * kTaps, tap_table);
+    const Offsets taps = MatrixAxis(kChunk * kTaps, 1).offsets(0, kChunk * kTaps, tap_table);
     for (int64_t task = begin; task < end; ++task) {
       // Either way, the weight is read in its own order.
       const int64_t panel = turned ? task % panels : task / chunks;
@@ -165,8 +165,8 @@ bool correlate(const ConvolutionJob& job, const Tensor& source, const Tensor& re
   if (!filters.defined()) filters = pack();
 
   const auto& transforms = loops<WinogradLoops>();
-  const Tiling inputs(source, result, 4, before);
-  const Tiling outputs(result, result, 2);
+  const Tiles inputs(source, result, 4, before);
+  const Tiles outputs(result, result, 2);
   const int64_t in = inputs.channels();
   const int64_t out = outputs.channels();
   const int64_t tiles = inputs.count();
@@ -226,8 +226,8 @@ bool unpack_filters(const std::vector<Stack>& parts, const Tensor& weight) {
 
 bool weight_grad(const ConvolutionJob& job) {
   const auto& transforms = loops<WinogradLoops>();
-  const Tiling inputs(job.x, job.y, 4, job.window.before);
-  const Tiling outputs(job.y, job.y, 2);
+  const Tiles inputs(job.x, job.y, 4, job.window.before);
+  const Tiles outputs(job.y, job.y, 2);
   const int64_t in = inputs.channels();
   const int64_t out = outputs.channels();
   const int64_t block = even_block(inputs.count(), kBlockTiles, 2);
@@ -264,7 +264,7 @@ bool suits(const ConvolutionJob& job) {
   }
   return std::min(job.x.size(1), job.y.size(1)) >= kFewestChannels &&
          std::min(window.output[0], window.output[1]) >= 2 &&
-         Tiling(job.y, job.y, 2).count() >= kFewestTiles;
+         Tiles(job.y, job.y, 2).count() >= kFewestTiles;
 }
 
 }  // namespace

@@ -110,7 +110,7 @@ class Multiplier {
         b_(p.b.data + (p.b.batch.offset(member) * item_)) {}
 
   /// Sums over `inner` alone, into the matrix at `c`.
-  void run(Range rows, Range columns, Range inner, std::byte* c, const Axis& c_rows,
+  void run(Range rows, Range columns, Range inner, std::byte* c, const MatrixAxis& c_rows,
            const std::byte* bias) {
     c_ = c;
     bias_ = bias;
@@ -164,8 +164,8 @@ class Multiplier {
     std::byte* packed = space_.a.reserve(rows.size() * width * item_);
     loops_.pack(packed, width, 0, a_, block_.a_rows, block_.a_inner);
     block_.a = packed;
-    block_.a_rows = Axis(rows.size(), width).offsets(0, rows.size(), space_.a_rows);
-    block_.a_inner = Axis(inner.size(), 1).offsets(0, inner.size(), space_.a_inner);
+    block_.a_rows = MatrixAxis(rows.size(), width).offsets(0, rows.size(), space_.a_rows);
+    block_.a_inner = MatrixAxis(inner.size(), 1).offsets(0, inner.size(), space_.a_inner);
   }
 
   void multiply_by_panels(Range columns, Range inner) {
@@ -264,51 +264,6 @@ int64_t choose_parts(const Product& p) {
 
 }  // namespace
 
-Axis::Axis(const Tensor& x, int64_t begin, int64_t end) {
-  for (int64_t i = begin; i < end; ++i) nest(x.shape()[i], x.strides()[i]);
-}
-
-Axis& Axis::nest(int64_t size, int64_t stride) {
-  size_ *= size;
-  if (size == 1) return *this;
-  if (!steps_.empty() && steps_.back().stride == size * stride) {
-    steps_.back() = {steps_.back().size * size, stride};
-  } else {
-    steps_.push_back({size, stride});
-  }
-  return *this;
-}
-
-int64_t Axis::take_run() {
-  if (steps_.empty() || stride() != 1) return 1;
-  const int64_t run = steps_.back().size;
-  steps_.pop_back();
-  size_ /= run;
-  return run;
-}
-
-int64_t Axis::offset(int64_t position) const {
-  if (steps_.empty()) return 0;
-  int64_t total = 0;
-  for (size_t i = steps_.size() - 1; i > 0; --i) {
-    total += position % steps_[i].size * steps_[i].stride;
-    position /= steps_[i].size;
-  }
-  return total + (position * steps_[0].stride);
-}
-
-Offsets Axis::offsets(int64_t first, int64_t count, std::vector<int64_t>& table) const {
-  if (std::ssize(table) < count) table.resize(count);
-  const int64_t step = stride();
-  int64_t* entry = table.data();
-  for (int64_t position = first, end = first + count; position < end;) {
-    const int64_t left = is_even() ? count : steps_.back().size - (position % steps_.back().size);
-    const int64_t stop = std::min(end, position + left);
-    for (int64_t at = offset(position); position < stop; ++position, at += step) *entry++ = at;
-  }
-  return {table.data(), count, is_adjacent()};
-}
-
 const ProductLoops& product_loops(DType dtype) {
   const auto& all = loops<GemmLoops>();
   if (is_floating(dtype)) return dtype == DType::Float32 ? all.float32 : all.float64;
@@ -339,7 +294,7 @@ void gemm(const Product& p) {
   const Tensor partial =
       parts > 1 ? Tensor::empty({batch, parts - 1, rows, columns}, p.dtype, cpu_device())
                 : Tensor();
-  const Axis partial_rows(rows, columns);
+  const MatrixAxis partial_rows(rows, columns);
   const auto result = [&](int64_t member) { return p.c.data + (p.c.batch.offset(member) * item); };
   const auto partial_result = [&](int64_t member, int64_t part) {
     return partial.data() + (((member * (parts - 1)) + part - 1) * rows * columns * item);
@@ -375,7 +330,7 @@ void gemm(const Product& p) {
   }
 }
 
-Tensor pack_matrices(const Matrices& b, DType dtype) {
+Tensor pack_matrices(const MatrixBatch& b, DType dtype) {
   const ProductLoops& loops = product_loops(dtype);
   const int64_t item = item_size(dtype);
   const int64_t rows = b.rows.size();

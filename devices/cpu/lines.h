@@ -1,11 +1,10 @@
 #pragma once
 
+#include "sporeling/devices/cpu/blocks.h"
 #include "sporeling/devices/cpu/kernels.h"
 #include "sporeling/devices/cpu/parallel.h"
 
 namespace sporeling::cpu {
-
-constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
 /// The axes of `x`, outermost in memory first. A broadcast tensor counts as row-major.
 Dims nesting(const Tensor& x);

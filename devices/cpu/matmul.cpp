@@ -31,7 +31,7 @@ Tensor converted(const Tensor& x, DType dtype) {
 }
 
 /// With `fold`, the batch axes count as rows.
-Matrices matrices_of(const Tensor& x, bool transposed, bool fold) {
+MatrixBatch matrices_of(const Tensor& x, bool transposed, bool fold) {
   const int64_t last = x.rank() - 1;
   if (fold) return {x.data(), {}, {x, 0, last}, {x, last, last + 1}};
   const int64_t row_axis = transposed ? last : last - 1;
@@ -65,7 +65,7 @@ void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor bia
   if (product.c.columns.size() == 1 && product.c.rows.size() > 1 && product.a.rows.is_even()) {
     // One column would fill one lane of each vector. Its transpose is the same memory.
     std::swap(product.a, product.b);
-    for (Matrices* x : {&product.a, &product.b, &product.c}) std::swap(x->rows, x->columns);
+    for (MatrixBatch* x : {&product.a, &product.b, &product.c}) std::swap(x->rows, x->columns);
     if (bias.defined()) bias = bias.alias({product.c.columns.size()}, {0}, bias.offset());
   } else if (product.b.batch.size() == 1 && gains_from_packed_b(product)) {
     packed = packed_if_reused(b, {kGemmPacker, op.transpose_b ? 1 : 0},
