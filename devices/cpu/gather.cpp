@@ -327,18 +327,25 @@ void scatter_values(const op::Scatter& op, const Tensor& target, const Tensor& u
   }
 }
 
+/// Folds in float32 and rounds once. If the updates are few, only what they touch is widened.
+void scatter_halves(const op::Scatter& op, const Tensor& target, const Tensor& updates,
+                    TensorSpan indices) {
+  const bool few = updates.numel() < target.numel() / 4;
+  const Tensor wide = Tensor::empty(target.shape(), DType::Float32, target.device());
+  const auto transfer = [&](const Tensor& to, const Tensor& from) {
+    if (!few) return copy_into(to, from);
+    scatter_into(to, indices, gather(from, indices, op.indexing), op.indexing);
+  };
+  transfer(wide, target);
+  scatter_values(op, wide, cast(updates, DType::Float32), indices);
+  transfer(target, wide);
+}
+
 void scatter_kernel(const op::Scatter& op, KernelCall& call) {
-  const Tensor& target = call.inputs[0];
   if (call.inputs[1].numel() == 0) return;
-  const auto apart = [&](const Tensor& x) { return x.overlaps(target) ? clone(x) : x; };
-  Tensors indices;
-  for (const Tensor& index : call.inputs.subspan(2)) indices.push_back(apart(index));
-  if (op.mode == ScatterMode::Assign || !is_half(target.dtype())) {
-    return scatter_values(op, target, apart(call.inputs[1]), indices);
-  }
-  const Tensor wide = cast(target, DType::Float32);
-  scatter_values(op, wide, cast(call.inputs[1], DType::Float32), indices);
-  copy_into(target, wide);
+  const bool rounds = op.mode != ScatterMode::Assign && is_half(call.inputs[0].dtype());
+  (rounds ? scatter_halves : scatter_values)(op, call.inputs[0], call.inputs[1],
+                                             call.inputs.subspan(2));
 }
 
 void nonzero_kernel(const op::Nonzero& /*op*/, KernelCall& call) {
@@ -348,7 +355,6 @@ void nonzero_kernel(const op::Nonzero& /*op*/, KernelCall& call) {
   const int64_t count = mask.numel() - std::ranges::count(flags, 0);
   call.specs[0].shape[0] = count;
   auto* out = call.allocate().data<int64_t>();
-  if (count == 0 || rank == 0) return;
   const int64_t* const end = out + (count * rank);
   const int64_t width = mask.size(-1);
   Dims row(rank - 1, 0);

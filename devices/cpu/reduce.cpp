@@ -2,9 +2,8 @@
 
 #include "sporeling/devices/cpu/lines.h"
 #include "sporeling/devices/cpu/scratch.h"
-#include "sporeling/devices/cpu/simd/isa.h"
+#include "sporeling/devices/cpu/simd/elements.h"
 #include "sporeling/devices/cpu/simd/reduce.h"
-#include "sporeling/devices/cpu/widen.h"
 #include "sporeling/ops/copy.h"
 
 // A reduction is a tree of passes. Each pass folds fixed blocks of one axis and leaves one value
@@ -16,6 +15,56 @@ constexpr int64_t kBlockElements = 8192;
 constexpr int64_t kBlockRows = 128;
 // A fold does about this many elements in the time of one cheap operation of `grain_for`.
 constexpr int64_t kElementsPerOperation = 4;
+
+/// Elements to fold or search. The 16-bit floats are widened a block at a time, and fold to
+/// float32.
+class Source {
+ public:
+  Source(Fold fold, DType dtype, const std::byte* data) : fold_(fold), dtype_(dtype), data_(data) {}
+
+  int64_t result_size() const { return item_size(widened(dtype_)); }
+  Source at(int64_t offset) const { return {fold_, dtype_, data_ + (offset * item_size(dtype_))}; }
+  /// What an earlier pass over this source wrote.
+  Source results(const std::byte* data) const { return {fold_, widened(dtype_), data}; }
+
+  void fold(const Matrices& matrices, std::byte* out) const {
+    read(matrices, [&](const void* x, const Matrices& part, int64_t done) {
+      own_loops().fold(x, part, out + (done * result_size()));
+    });
+  }
+  void find(const Matrices& matrices, int64_t* out) const {
+    read(matrices, [&](const void* x, const Matrices& part, int64_t done) {
+      own_loops().find(x, part, out + done);
+    });
+  }
+
+ private:
+  const FoldLoops& own_loops() const { return loops<ReduceLoops>().of(widened(dtype_), fold_); }
+
+  /// Calls `body(elements, some of the matrices, how many results come before theirs)`.
+  template <class Body>
+  void read(const Matrices& matrices, const Body& body) const {
+    if (!is_half(dtype_)) return body(data_, matrices, 0);
+    const auto [count, step, length, stride, width] = matrices;
+    const int64_t size = length * width;
+    const bool dense = stride == width;
+    const int64_t together = dense && step == size ? divide_up(kBlockElements / 2, size) : 1;
+    const Scratch<float> wide(std::min(together, count) * size);
+    for (int64_t first = 0; first < count; first += together) {
+      const int64_t taken = std::min(together, count - first);
+      const int64_t run = dense ? taken * size : width;
+      for (int64_t row = 0; row * run < taken * size; ++row) {
+        convert_elements(&wide[row * run], DType::Float32,
+                         at((first * step) + (row * stride)).data_, dtype_, run);
+      }
+      body(wide.data(), {taken, size, length, width, width}, first * width);
+    }
+  }
+
+  Fold fold_;
+  DType dtype_;
+  const std::byte* data_;
+};
 
 struct Axis {
   int64_t size;
@@ -71,11 +120,11 @@ class Pass {
   int64_t blocks() const { return along_.size <= block_ ? 1 : divide_up(along_.size, block_); }
   int64_t results() const { return blocks() * matrices_ * width_; }
 
-  void run(const FoldLoops& loops, int64_t item, const std::byte* x, std::byte* out) const {
+  void run(const Source& x, std::byte* out) const {
     const Axis& last = outer_.back();
     if (outer_.size() == 1 && along_.size <= block_ && width_ <= kMaxColumns &&
         matrices_ * width_ * along_.size <= kBlockElements) {
-      return loops.fold(x, {matrices_, last.stride, along_.size, along_.stride, width_}, out);
+      return x.fold({matrices_, last.stride, along_.size, along_.stride, width_}, out);
     }
     const int64_t strips = divide_up(width_, kMaxColumns);
     const int64_t work = std::min(block_, along_.size) * std::min(width_, kMaxColumns);
@@ -87,10 +136,10 @@ class Pass {
         const int64_t row = matrix / matrices_ * block_;
         const int64_t count =
             strips > 1 ? 1 : std::min(end - begin, last.size - (matrix % last.size));
-        loops.fold(x + ((offset_of(matrix) + (row * along_.stride) + column) * item),
-                   {count, last.stride, std::min(block_, along_.size - row), along_.stride,
-                    std::min(kMaxColumns, width_ - column)},
-                   out + (((matrix * width_) + column) * item));
+        x.at(offset_of(matrix) + (row * along_.stride) + column)
+            .fold({count, last.stride, std::min(block_, along_.size - row), along_.stride,
+                   std::min(kMaxColumns, width_ - column)},
+                  out + (((matrix * width_) + column) * x.result_size()));
         begin += count;
       }
     });
@@ -113,20 +162,19 @@ class Pass {
 };
 
 /// Writes the kept axes densely, in their order.
-void fold_axes(const FoldLoops& loops, int64_t item, const std::byte* x, Axes axes,
-               std::byte* out) {
+void fold_axes(const Source& x, Axes axes, std::byte* out) {
   const Axis along = take_longest(axes);
   const Pass pass(along, axes);
   if (pass.blocks() == 1 && std::ranges::none_of(axes, &Axis::reduced)) {
-    return pass.run(loops, item, x, out);
+    return pass.run(x, out);
   }
-  const Scratch<std::byte> partial(pass.results() * item);
-  pass.run(loops, item, x, partial.data());
+  const Scratch<std::byte> partial(pass.results() * x.result_size());
+  pass.run(x, partial.data());
   axes.insert(0, {pass.blocks(), 0, true});
   Axes rest;
   int64_t stride = pass.results();
   for (const Axis& axis : axes) append(rest, {axis.size, stride /= axis.size, axis.reduced});
-  fold_axes(loops, item, partial.data(), rest, out);
+  fold_axes(x.results(partial.data()), rest, out);
 }
 
 Tensor allocate_result(KernelCall& call, const Dims& order, const Dims& axes, bool keep_dims) {
@@ -142,8 +190,10 @@ Dims reading_order(const Tensor& x) {
   return memory_order(strides);
 }
 
+/// Leaves the result in the widened dtype.
 void fold_tensor(Fold fold, const op::Reduction& op, KernelCall& call) {
   Tensor x = call.inputs[0];
+  call.specs[0].dtype = widened(x.dtype());
   if (x.numel() == 0) return copy_into(call.allocate(), fold == Fold::Prod);
   const Dims order = reading_order(x);
   Axes axes = merged_axes(x, order, op.axes);
@@ -152,13 +202,18 @@ void fold_tensor(Fold fold, const op::Reduction& op, KernelCall& call) {
     axes = merged_axes(x, order, op.axes);
   }
   const Tensor out = allocate_result(call, order, op.axes, op.keep_dims);
-  fold_axes(loops<ReduceLoops>().of(x.dtype(), fold), item_size(x.dtype()), x.data(),
-            std::move(axes), out.data());
+  fold_axes({fold, x.dtype(), x.data()}, std::move(axes), out.data());
+}
+
+void narrow_result(KernelCall& call) {
+  const DType dtype = call.inputs[0].dtype();
+  if (is_half(dtype)) call.outputs[0] = cast(call.outputs[0], dtype);
 }
 
 template <class Op, Fold kFold>
 void fold_kernel(const Op& op, KernelCall& call) {
   fold_tensor(kFold, op, call);
+  narrow_result(call);
 }
 
 __extension__ using ExactSum = __int128;
@@ -199,44 +254,40 @@ void mean_kernel(const op::Mean& op, KernelCall& call) {
   if (!is_floating(x.dtype()) && x.numel() > 0) return mean_of_integers(op, call);
   fold_tensor(Fold::Sum, op, call);
   const Tensor& sums = call.outputs[0];
-  if (x.dtype() == DType::Float32) divide<float>(sums, x.numel() / sums.numel());
-  if (x.dtype() == DType::Float64) divide<double>(sums, x.numel() / sums.numel());
+  if (sums.dtype() == DType::Float32) divide<float>(sums, x.numel() / sums.numel());
+  if (sums.dtype() == DType::Float64) divide<double>(sums, x.numel() / sums.numel());
+  narrow_result(call);
 }
 
 /// Searches the extremes of the blocks, and then only the block that won.
-int64_t find_in_long_line(const FoldLoops& loops, int64_t item, const std::byte* x,
-                          int64_t length) {
+int64_t find_in_long_line(const Source& x, int64_t length) {
   const Pass pass({length, 1, true}, {});
-  const Scratch<std::byte> extremes(pass.blocks() * item);
-  pass.run(loops, item, x, extremes.data());
+  const Scratch<std::byte> extremes(pass.blocks() * x.result_size());
+  pass.run(x, extremes.data());
   int64_t block = 0;
-  loops.find(extremes.data(), {1, 0, pass.blocks(), 1, 1}, &block);
+  x.results(extremes.data()).find({1, 0, pass.blocks(), 1, 1}, &block);
   const int64_t start = block * kBlockElements;
   int64_t position = 0;
-  loops.find(x + (start * item), {1, 0, std::min(kBlockElements, length - start), 1, 1}, &position);
+  x.at(start).find({1, 0, std::min(kBlockElements, length - start), 1, 1}, &position);
   return start + position;
 }
 
 void find_extremes(Fold fold, const op::ArgMax& op, KernelCall& call) {
   const Lines lines(call.inputs[0], op.axis);
-  const FoldLoops& loops = cpu::loops<ReduceLoops>().of(lines.x.dtype(), fold);
-  const int64_t item = item_size(lines.x.dtype());
+  const Source x(fold, lines.x.dtype(), lines.x.data());
   const int64_t step = lines.length * lines.inner;
-  const std::byte* x = lines.x.data();
   auto* out = allocate_result(call, lines.order, {op.axis}, op.keep_dims).data<int64_t>();
   if (lines.inner > 1) {
     return lines.for_each_strip(kMaxColumns / 2, 1, [&](int64_t o, int64_t column, int64_t width) {
-      loops.find(x + (((o * step) + column) * item), {1, 0, lines.length, lines.inner, width},
-                 out + (o * lines.inner) + column);
+      x.at((o * step) + column)
+          .find({1, 0, lines.length, lines.inner, width}, out + (o * lines.inner) + column);
     });
   }
   parallel_for(lines.outer, grain_for(step / 2), [&](int64_t begin, int64_t end) {
     if (step <= kBlockElements) {
-      return loops.find(x + (begin * step * item), {end - begin, step, step, 1, 1}, out + begin);
+      return x.at(begin * step).find({end - begin, step, step, 1, 1}, out + begin);
     }
-    for (int64_t o = begin; o < end; ++o) {
-      out[o] = find_in_long_line(loops, item, x + (o * step * item), step);
-    }
+    for (int64_t o = begin; o < end; ++o) out[o] = find_in_long_line(x.at(o * step), step);
   });
 }
 
@@ -248,13 +299,13 @@ void find_kernel(const Op& op, KernelCall& call) {
 }  // namespace
 
 void register_reduce() {
-  add_widening_kernel<op::Sum, fold_kernel<op::Sum, Fold::Sum>>();
-  add_widening_kernel<op::Prod, fold_kernel<op::Prod, Fold::Prod>>();
-  add_widening_kernel<op::Max, fold_kernel<op::Max, Fold::Max>>();
-  add_widening_kernel<op::Min, fold_kernel<op::Min, Fold::Min>>();
-  add_widening_kernel<op::Mean, mean_kernel>();
-  add_widening_kernel<op::ArgMax, find_kernel<op::ArgMax, Fold::Max>>();
-  add_widening_kernel<op::ArgMin, find_kernel<op::ArgMin, Fold::Min>>();
+  add_kernel<op::Sum, fold_kernel<op::Sum, Fold::Sum>>();
+  add_kernel<op::Prod, fold_kernel<op::Prod, Fold::Prod>>();
+  add_kernel<op::Max, fold_kernel<op::Max, Fold::Max>>();
+  add_kernel<op::Min, fold_kernel<op::Min, Fold::Min>>();
+  add_kernel<op::Mean, mean_kernel>();
+  add_kernel<op::ArgMax, find_kernel<op::ArgMax, Fold::Max>>();
+  add_kernel<op::ArgMin, find_kernel<op::ArgMin, Fold::Min>>();
 }
 
 }  // namespace sporeling::cpu
