@@ -10,7 +10,7 @@ namespace {
 /// Calls `body(address, first, count)` on pieces of a dense tensor.
 template <class Body>
 void for_each_piece(const Tensor& x, const Body& body) {
-  parallel_for(x.numel(), kStreamingGrain, [&](int64_t begin, int64_t end) {
+  parallel_for(x.numel(), kCheapGrain, [&](int64_t begin, int64_t end) {
     body(x.data() + (begin * item_size(x.dtype())), begin, end - begin);
   });
 }
@@ -25,13 +25,12 @@ void fill(const Tensor& target, const Tensor& value) {
 
 void write(const Tensor& target, const Tensor& value) {
   if (value.numel() == 1 && target.is_dense()) return fill(target, value);
-  if (value.numel() != target.numel() || !value.is_contiguous() || !target.is_contiguous()) {
-    return copy_strided(target.shape(), {target, target.shape()}, {value, target.shape()});
+  const int64_t count = target.numel();
+  if (count < kCheapGrain && value.numel() == count && value.is_contiguous() &&
+      target.is_contiguous()) {
+    return convert_elements(target.data(), target.dtype(), value.data(), value.dtype(), count);
   }
-  for_each_piece(target, [&](std::byte* piece, int64_t first, int64_t count) {
-    convert_elements(piece, target.dtype(), value.data() + (first * item_size(value.dtype())),
-                     value.dtype(), count);
-  });
+  copy_strided(target.shape(), {target, target.shape()}, {value, target.shape()});
 }
 
 void copy(const op::Copy& /*op*/, KernelCall& call) { write(call.inputs[0], call.inputs[1]); }
@@ -71,19 +70,19 @@ void concat(const op::Concat& op, KernelCall& call) {
   const auto place = [&](int64_t index) {
     const Tensor& part = parts[index];
     if (part.numel() == 0) return;
-    if (part.numel() < kStreamingGrain && part.is_contiguous() && result.is_contiguous()) {
+    if (part.numel() < kCheapGrain && part.is_contiguous() && result.is_contiguous()) {
       const int64_t columns = part.numel() / rows;
       return move_elements({starts[index], row_step, size}, {part.data(), columns * size, size},
                            result.dtype(), rows, columns);
     }
     Strided target(result, result.shape());
     target.data = starts[index];
-    copy_strided(part.shape(), target, {part, part.shape()});
+    copy_strided(part.shape(), target, {part, part.shape()}, 2 * (result.nbytes() - part.nbytes()));
   };
   // Large parts are shared among the threads one by one, and small ones are dealt out whole.
   const int64_t count = std::ssize(parts);
   const int64_t typical = result.numel() / count;
-  const int64_t grain = typical >= 2 * kStreamingGrain ? count : kStreamingGrain / (typical + 1);
+  const int64_t grain = typical >= 2 * kCheapGrain ? count : kCheapGrain / (typical + 1);
   parallel_for(count, std::max<int64_t>(grain, 1), [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) place(index);
   });

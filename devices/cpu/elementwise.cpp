@@ -70,7 +70,7 @@ void run(KernelCall& call) {
 }  // namespace
 
 void add_loop(op::Elementwise& op, DType dtype, TypedLoop loop) {
-  Mapping mapping{.loop = loop.run, .grain = kStreamingGrain / static_cast<int64_t>(loop.cost)};
+  Mapping mapping{.loop = loop.run, .grain = kCheapGrain / static_cast<int64_t>(loop.cost)};
   mapping.dtypes.fill(loop.dtype);
   if (op.types == TypeRule::Predicate) mapping.dtypes[0] = DType::Bool;
   if (op.types == TypeRule::Select) mapping.dtypes[1] = DType::Bool;

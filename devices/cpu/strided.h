@@ -16,14 +16,15 @@ struct Mapping {
   int64_t grain = 0;
 };
 
-/// The grain of a loop that only streams through memory.
-inline constexpr int64_t kStreamingGrain = 2 * grain_for(1);
+/// The grain of a loop that does little more than read and write.
+inline constexpr int64_t kCheapGrain = 2 * grain_for(1);
 
 /// `views` are the result, then the operands.
 void map_strided(const Mapping& mapping, const Shape& shape, std::span<const Strided> views);
 
-/// Converts, too.
-void copy_strided(const Shape& shape, const Strided& to, const Strided& from);
+/// Converts, too. `other_bytes` is the traffic of the job that this copy is a part of, if any.
+void copy_strided(const Shape& shape, const Strided& to, const Strided& from,
+                  int64_t other_bytes = 0);
 
 /// Whether `x` is in channels-last order, and not in row-major order as well.
 bool is_channels_last(const Tensor& x);

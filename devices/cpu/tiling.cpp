@@ -20,7 +20,10 @@ int64_t tile_side(int64_t size, int64_t room) {
 Tiling::Tiling(const Shape& shape, std::span<const Strided> views, int64_t capacity,
                int64_t square_side) {
   merge_axes(shape, views);
-  const size_t transposed = transposed_axis();
+  for (size_t view = views.size() - 1; view > 0; --view) {
+    if (densest_axis(view) > 0) transposed_view_ = view;
+  }
+  const size_t transposed = densest_axis(transposed_view_);
   const size_t row_axis = transposed > 0 ? transposed : roomy_axis();
   std::rotate(&axes_[1], &axes_[row_axis], &axes_[row_axis] + 1);
   columns_ = axes_[0].size;
@@ -59,14 +62,12 @@ void Tiling::merge_axes(const Shape& shape, std::span<const Strided> views) {
   while (axes_.size() < 2) axes_.push_back({});
 }
 
-/// The axis along which some view is denser than along the columns, or else 0.
-size_t Tiling::transposed_axis() const {
+/// The axis along which the view is denser than along the columns, if that is worth a tile, or 0.
+size_t Tiling::densest_axis(size_t view) const {
   size_t densest = 0;
-  for (size_t view = 1; view < kMaxViews && densest == 0; ++view) {
-    for (size_t axis = 1; axis < axes_.size(); ++axis) {
-      const int64_t step = std::abs(axes_[axis].steps[view]);
-      if (step != 0 && step < std::abs(axes_[densest].steps[view])) densest = axis;
-    }
+  for (size_t axis = 1; axis < axes_.size(); ++axis) {
+    const int64_t step = std::abs(axes_[axis].steps[view]);
+    if (step != 0 && step < std::abs(axes_[densest].steps[view])) densest = axis;
   }
   return densest > 0 && axes_[0].size * axes_[densest].size >= kAlignment ? densest : 0;
 }

@@ -40,6 +40,8 @@ class Tiling {
   Tiling(const Shape& shape, std::span<const Strided> views, int64_t capacity, int64_t square_side);
 
   int64_t tile_count() const { return tile_count_; }
+  /// The first view that is transposed against the leading one, or else 0.
+  size_t transposed_view() const { return transposed_view_; }
   /// No other tile is larger, and all have the same steps.
   const Tile& first() const { return first_; }
 
@@ -63,7 +65,7 @@ class Tiling {
   };
 
   void merge_axes(const Shape& shape, std::span<const Strided> views);
-  size_t transposed_axis() const;
+  size_t densest_axis(size_t view) const;
   size_t roomy_axis() const;
   void shift(Tile& tile, size_t axis, int64_t count) const;
   Dims seek(Tile& tile, int64_t index) const;
@@ -74,6 +76,7 @@ class Tiling {
   int64_t rows_;
   int64_t columns_;
   int64_t tile_count_ = 1;
+  size_t transposed_view_ = 0;
   Tile first_{};
 };
 

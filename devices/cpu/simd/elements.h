@@ -38,6 +38,10 @@ struct MoveLoops {
   // For elements of 1, 2, 4 and 8 bytes.
   std::array<void (*)(const Plane& to, const Plane& from, int64_t rows, int64_t columns), 4> move;
   std::array<void (*)(void* target, const void* element, int64_t count), 4> fill;
+  /// Copies past the cache, which saves reading the target first. A thread must call
+  /// `finish_streaming` before another reads what it wrote.
+  void (*stream)(std::byte* target, const std::byte* source, int64_t bytes);
+  void (*finish_streaming)();
 };
 
 constexpr int size_class(DType dtype) {

@@ -62,14 +62,20 @@ constexpr std::array<T, kTerms> taylor_series(int first, int step, int sign) {
   return terms;
 }
 
-/// The coefficients start with the constant one.
+/// The coefficients start with the constant one. A long polynomial is summed as two chains, of its
+/// even and its odd terms, since one chain would leave the multipliers waiting.
 template <class T, size_t kTerms>
 [[gnu::always_inline]] inline Vector<T> polynomial(Vector<T> x,
                                                    const std::array<T, kTerms>& coefficients) {
-  Vector<T> sum = coefficients.back();
+  static_assert(kTerms >= 3);
+  const Vector<T> square = x * x;
+  std::array<Vector<T>, 2> chains = {coefficients[kTerms - 1], coefficients[kTerms - 2]};
 #pragma GCC unroll 32
-  for (size_t i = 2; i <= kTerms; ++i) sum = (sum.data * x.data) + coefficients[kTerms - i];
-  return sum;
+  for (size_t i = 2; i + 1 < kTerms; ++i) {
+    chains[i % 2] = (chains[i % 2].data * square.data) + coefficients[kTerms - 1 - i];
+  }
+  // The constant comes last, so that it is rounded only once.
+  return (((chains[(kTerms + 1) % 2] * x) + chains[kTerms % 2]) * x) + coefficients[0];
 }
 
 // Both keep NaN.

@@ -1,6 +1,12 @@
 #include <algorithm>
 #include <cstring>
 #include <utility>
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
 
 #include "sporeling/devices/cpu/simd/elements.h"
 
@@ -88,6 +94,23 @@ void transpose(const Plane to, const Plane from, int64_t rows, int64_t columns) 
   }
 }
 
+/// Between `kChannels` planes and pixels of as many elements, which are too few for a square.
+template <class T, int64_t kChannels, bool kToPixels>
+void transpose_channels(const Plane to, const Plane from, int64_t pixels) {
+  T* target = at<T>(to, 0);
+  const T* source = at<T>(from, 0);
+  const int64_t plane = (kToPixels ? from.column_step : to.row_step) / int64_t{sizeof(T)};
+#pragma omp simd
+  for (int64_t i = 0; i < pixels; ++i) {
+#pragma GCC unroll 4
+    for (int64_t channel = 0; channel < kChannels; ++channel) {
+      const int64_t in_pixels = (i * kChannels) + channel;
+      const int64_t in_planes = (channel * plane) + i;
+      target[kToPixels ? in_pixels : in_planes] = source[kToPixels ? in_planes : in_pixels];
+    }
+  }
+}
+
 template <class T>
 void reverse(T* __restrict to, const T* __restrict last, int64_t count) {
   for (int64_t i = 0; i < count; ++i) to[i] = last[-i];
@@ -99,7 +122,12 @@ void move(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
   const auto for_each_row = [&](const auto& move_row) {
     for (int64_t row = 0; row < rows; ++row) move_row(at<T>(to, row), at<T>(from, row));
   };
-  if (to.column_step != kSize || columns < 4) {
+  const bool transposed = to.column_step == kSize && from.row_step == kSize;
+  if (transposed && columns == 3 && to.row_step == 3 * kSize) {
+    transpose_channels<T, 3, true>(to, from, rows);
+  } else if (transposed && rows == 3 && from.column_step == 3 * kSize) {
+    transpose_channels<T, 3, false>(to, from, columns);
+  } else if (to.column_step != kSize || columns < 4) {
     move_one_by_one<T>(to, from, rows, columns);
   } else if (from.column_step == kSize) {
     for_each_row(
@@ -108,11 +136,38 @@ void move(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
     for_each_row([=](T* target, const T* source) { fill<T>(target, source, columns); });
   } else if (from.column_step == -kSize) {
     for_each_row([=](T* target, const T* source) { reverse(target, source, columns); });
-  } else if (from.row_step == kSize) {
+  } else if (transposed) {
     transpose<T>(to, from, rows, columns);
   } else {
     move_one_by_one<T>(to, from, rows, columns);
   }
+}
+
+void stream(std::byte* target, const std::byte* source, int64_t bytes) {
+  int64_t done = 0;
+#ifdef __x86_64__
+  // Streaming part of a cache line is very slow.
+  const int64_t whole_lines = reinterpret_cast<uintptr_t>(target) % 64 == 0 ? bytes / 64 * 64 : 0;
+  for (; done < whole_lines; done += kVectorBytes) {
+    using Line [[gnu::vector_size(kVectorBytes)]] = long long;  // NOLINT(google-runtime-int)
+    Line line;
+    std::memcpy(&line, source + done, sizeof(line));
+#if defined(__AVX512F__)
+    _mm512_stream_si512(reinterpret_cast<Line*>(target + done), line);
+#elif defined(__AVX2__)
+    _mm256_stream_si256(reinterpret_cast<Line*>(target + done), line);
+#else
+    _mm_stream_si128(reinterpret_cast<Line*>(target + done), line);
+#endif
+  }
+#endif
+  if (done < bytes) std::memmove(target + done, source + done, bytes - done);
+}
+
+void finish_streaming() {
+#ifdef __x86_64__
+  _mm_sfence();
+#endif
 }
 
 }  // namespace
@@ -122,6 +177,8 @@ const MoveLoops& loops_for<MoveLoops, kCompiledIsa>() {
   static constexpr MoveLoops kLoops = {
       .move = {move<uint8_t>, move<uint16_t>, move<uint32_t>, move<uint64_t>},
       .fill = {fill<uint8_t>, fill<uint16_t>, fill<uint32_t>, fill<uint64_t>},
+      .stream = stream,
+      .finish_streaming = finish_streaming,
   };
   return kLoops;
 }
