@@ -42,12 +42,15 @@ struct Extreme {
       return (!(kLargest ? challenger <= holder : challenger >= holder)) & (holder == holder);
     }
   }
+  /// Only one comparison waits for `held`, so a chain of these runs at the speed of a plain
+  /// maximum.
   template <class T>
-  static T apply(T a, T b) {
-    if constexpr (std::is_arithmetic_v<T>) {
-      return beats(b, a) ? b : a;
+  static T apply(T held, T next) {
+    if constexpr (std::is_class_v<T>) {
+      return apply(held.data, next.data);
     } else {
-      return select(beats(b, a), b, a);
+      const T plain = (kLargest ? next > held : next < held) ? next : held;
+      return next == next ? plain : next;  // NOLINT(misc-redundant-expression)
     }
   }
 };

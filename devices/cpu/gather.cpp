@@ -14,6 +14,9 @@ namespace {
 
 // Runs of at least this many bytes move as a whole.
 constexpr int64_t kRunBytes = 32;
+constexpr int64_t kCacheLineBytes = 64;
+// About what stays near a core.
+constexpr int64_t kCachedBytes = int64_t{1} << 19;
 // Threads that scatter into the same row keep this far apart.
 constexpr int64_t kPrivateBytes = 128;
 
@@ -88,6 +91,28 @@ struct Tile {
   void (*combine)(void* target, const void* x, int64_t count);
 };
 
+/// A call to memcpy would cost more than a short run does. `bytes` is at least `kRunBytes`.
+[[gnu::always_inline]] inline void copy_run(void* target, const void* source, int64_t bytes) {
+  auto* to = static_cast<std::byte*>(target);
+  const auto* from = static_cast<const std::byte*>(source);
+  if (bytes > 4 * kRunBytes) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  const int64_t last = bytes - kRunBytes;
+  std::memcpy(to, from, kRunBytes);
+  if (last > kRunBytes) std::memcpy(to + kRunBytes, from + kRunBytes, kRunBytes);
+  if (last > 2 * kRunBytes) std::memcpy(to + (2 * kRunBytes), from + (2 * kRunBytes), kRunBytes);
+  std::memcpy(to + last, from + last, kRunBytes);
+}
+
+/// The processor cannot foresee memory that indices pick.
+[[gnu::always_inline]] inline void prefetch(const void* start, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += kCacheLineBytes) {
+    __builtin_prefetch(static_cast<const std::byte*>(start) + i);
+  }
+}
+
 struct Pick {
   template <class T>
   static void one(const T& base, T& value) {
@@ -95,7 +120,7 @@ struct Pick {
   }
   template <class T>
   static void run(const Tile& tile, const T* base, T* values) {
-    std::memcpy(values, base, tile.columns.size * sizeof(T));
+    copy_run(values, base, tile.columns.size * sizeof(T));
   }
 };
 
@@ -106,7 +131,7 @@ struct Place {
   }
   template <class T>
   static void run(const Tile& tile, T* base, const T* values) {
-    std::memcpy(base, values, tile.columns.size * sizeof(T));
+    copy_run(base, values, tile.columns.size * sizeof(T));
   }
 };
 
@@ -122,29 +147,54 @@ struct Combine {
   }
 };
 
+/// Each row of the tile has one index, which picks a dense run.
+template <class Move, class T, class Index>
+bool move_runs(const Tile& shared) {
+  constexpr int64_t kRowsAhead = 8;
+  const Tile tile = shared;
+  const auto* index = reinterpret_cast<const Index*>(tile.index);
+  const auto run_of = [&](int64_t row) {
+    const uint64_t position = tile.bounds.position(index[row * tile.rows.index]);
+    T* base = reinterpret_cast<T*>(tile.base) + (row * tile.rows.base);
+    return position < static_cast<uint64_t>(tile.bounds.size) ? base + (position * tile.stride)
+                                                              : nullptr;
+  };
+  const bool distant = tile.bounds.size * tile.stride * int64_t{sizeof(T)} > kCachedBytes;
+  const int64_t head = std::min<int64_t>(tile.columns.size * sizeof(T), 4 * kCacheLineBytes);
+  for (int64_t row = 0; row < tile.rows.size; ++row) {
+    if (distant && row + kRowsAhead < tile.rows.size) prefetch(run_of(row + kRowsAhead), head);
+    T* run = run_of(row);
+    if (run == nullptr) return false;
+    Move::run(tile, run, reinterpret_cast<T*>(tile.values) + (row * tile.rows.values));
+  }
+  return true;
+}
+
 template <class Move, class T, class Index>
 bool move_tile(const Tile& tile) {
   const auto [width, base_step, index_step, value_step] = tile.columns;
+  if (index_step == 0 && base_step == 1 && value_step == 1 &&
+      width * int64_t{sizeof(T)} >= kRunBytes) {
+    return move_runs<Move, T, Index>(tile);
+  }
   const Bounds bounds = tile.bounds;
   const int64_t stride = tile.stride;
-  const bool runs = index_step == 0 && base_step == 1 && value_step == 1 &&
-                    width * int64_t{sizeof(T)} >= kRunBytes;
+  const int64_t line_bytes = bounds.size * int64_t{sizeof(T)};
+  const bool reads_most_of_line = base_step == 0 && stride == 1 && line_bytes < kCachedBytes &&
+                                  line_bytes < width * kCacheLineBytes;
   for (int64_t row = 0; row < tile.rows.size; ++row) {
     T* base = reinterpret_cast<T*>(tile.base) + (row * tile.rows.base);
     const Index* index = reinterpret_cast<const Index*>(tile.index) + (row * tile.rows.index);
     T* value = reinterpret_cast<T*>(tile.values) + (row * tile.rows.values);
-    if (runs) {
-      if (!bounds.hold(*index)) return false;
-      Move::run(tile, base + (bounds.position(*index) * stride), value);
-      continue;
-    }
-    for (int64_t i = 0; i < width; ++i, base += base_step, index += index_step) {
+    if (reads_most_of_line) prefetch(base, line_bytes);
+    for (int64_t i = 0; i < width;
+         ++i, base += base_step, index += index_step, value += value_step) {
       int64_t position = *index;
       if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(bounds.size)) [[unlikely]] {
         if (!bounds.hold(position)) return false;
         position += bounds.size;
       }
-      Move::one(base[position * stride], value[i * value_step]);
+      Move::one(base[position * stride], *value);
     }
   }
   return true;

@@ -28,19 +28,25 @@ struct Lines {
     return x.is_contiguous() ? call.allocate() : call.allocate(order);
   }
 
-  /// Calls `body(o, column, width)` for up to `max_width` neighbouring lines at a time, in
-  /// parallel. An element costs about `work` cheap operations.
+  /// `width` neighbouring lines from `column` on, at `count` outer positions from `first` on.
+  /// Either the width is all of `inner`, or the count is 1.
+  struct Strip {
+    int64_t first;
+    int64_t count;
+    int64_t column;
+    int64_t width;
+  };
+
+  /// Calls `body(strip)` in parallel. An element costs about `work` cheap operations.
   template <class Body>
   void for_each_strip(int64_t max_width, int64_t work, const Body& body) const {
     const int64_t strips = divide_up(inner, max_width);
     const int64_t grain = grain_for(length * std::min(inner, max_width) * work);
     parallel_for(outer * strips, grain, [&](int64_t begin, int64_t end) {
-      int64_t o = begin / strips;
-      int64_t column = begin % strips * max_width;
+      if (strips == 1) return body(Strip{begin, end - begin, 0, inner});
       for (int64_t i = begin; i < end; ++i) {
-        body(o, column, std::min(max_width, inner - column));
-        column += max_width;
-        if (column >= inner) column = 0, ++o;
+        const int64_t column = i % strips * max_width;
+        body(Strip{i / strips, 1, column, std::min(max_width, inner - column)});
       }
     });
   }

@@ -233,30 +233,56 @@ void avg_pool(const op::AvgPool& op, KernelCall& call) {
   images.restore_layout(call);
 }
 
-/// Each thread has images of its own, and clears one just before use, while it stays in cache.
-template <class T>
-void max_pool_grad(const op::MaxPoolGrad& /*op*/, KernelCall& call) {
-  const Images images(call.inputs[1], false);
-  const Tensor gradient = images.read(call.inputs[0]);
-  const Tensor positions = images.read(call.inputs[1]);
+/// Calls `body(index, image)` for each image of the output, in parallel. If asked, it clears the
+/// image just before, so that it is still in cache.
+template <class T, class Body>
+void for_each_unpooled(const Images& images, const Geometry& geometry, bool clear, KernelCall& call,
+                       const Body& body) {
   T* out = images.allocate<T>(call);
-  const int64_t pixels = product(call.specs[0].shape, 2, gradient.rank());
-  const int64_t pooled_size = gradient.numel() / images.count();
-  const int64_t channels = images.channels();
-  parallel_for(images.count(), grain_for(pixels * channels), [&](int64_t begin, int64_t end) {
-    const T* g = gradient.data<T>() + (begin * pooled_size);
-    const int32_t* position = positions.data<int32_t>() + (begin * pooled_size);
+  const int64_t size = geometry.pixels() * images.channels();
+  parallel_for(images.count(), grain_for(size / 2), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      T* image = out + (i * pixels * channels);
-      std::fill_n(image, pixels * channels, 0);
-      for (const T* last = g + pooled_size; g < last; g += channels, position += channels) {
-        for (int64_t c = 0; c < channels; ++c) {
-          if (static_cast<uint64_t>(position[c]) >= static_cast<uint64_t>(pixels)) {
-            fail<IndexError>(call.op, "a position must be in [0, ", pixels, "), but got ",
-                             position[c]);
-          }
-          image[(position[c] * channels) + c] += g[c];
-        }
+      if (clear) std::fill_n(out + (i * size), size, 0);
+      body(i, out + (i * size));
+    }
+  });
+}
+
+/// Calls `body(run, pooled offset, divisor, overwrite, image)` for every window of the output.
+template <class T, class Body>
+void unpool(const Images& images, const Geometry& geometry, KernelCall& call, const Body& body) {
+  const bool tiles = geometry.tiles();
+  const int64_t channels = images.channels();
+  for_each_unpooled<T>(images, geometry, !tiles, call, [&](int64_t i, T* image) {
+    geometry.for_each_run(
+        i * geometry.rows(), (i + 1) * geometry.rows(), channels,
+        [&](const WindowRun& run, int64_t /*image*/, int64_t pixel, int64_t divisor) {
+          body(run, pixel * channels, static_cast<T>(divisor), tiles, image);
+        });
+  });
+}
+
+template <class T>
+void max_pool_grad(const op::MaxPoolGrad& op, KernelCall& call) {
+  const Images images(call.inputs[1], false);
+  const Geometry geometry(op, false);
+  const Tensor gradients = images.read(call.inputs[0]);
+  const Tensor positions = images.read(call.inputs[1]);
+  const T* gradient = gradients.data<T>();
+  const int32_t* position = positions.data<int32_t>();
+  const int64_t channels = images.channels();
+  // A vector visits every tap, where scalars visit only the winner of each of its lanes.
+  if (geometry.most_taps() < std::min<int64_t>(channels, 16)) {
+    const auto loop = loops<PoolingLoops<T>>().route;
+    return unpool<T>(images, geometry, call,
+                     [&](const WindowRun& run, int64_t at, T /*divisor*/, bool overwrite,
+                         T* image) { loop(run, gradient + at, position + at, overwrite, image); });
+  }
+  const int64_t size = geometry.pooled_pixels() * channels;
+  for_each_unpooled<T>(images, geometry, true, call, [=](int64_t i, T* image) {
+    for (int64_t c = 0; c < channels; ++c) {
+      for (int64_t at = (i * size) + c; at < (i + 1) * size; at += channels) {
+        image[(position[at] * channels) + c] += gradient[at];
       }
     }
   });
@@ -265,25 +291,12 @@ void max_pool_grad(const op::MaxPoolGrad& /*op*/, KernelCall& call) {
 template <class T>
 void avg_pool_grad(const op::AvgPoolGrad& op, KernelCall& call) {
   const Images images(call.inputs[0]);
-  const Geometry geometry(op, op.count_padding);
   const Tensor gradient = images.read(call.inputs[0]);
-  T* out = images.allocate<T>(call);
-  const int64_t channels = images.channels();
-  const int64_t image_size = geometry.pixels() * channels;
-  const bool tiles = geometry.tiles();
   const auto loop = loops<PoolingLoops<T>>().share_out;
-  parallel_for(images.count(), grain_for(image_size), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      T* image = out + (i * image_size);
-      if (!tiles) std::fill_n(image, image_size, 0);
-      geometry.for_each_run(
-          i * geometry.rows(), (i + 1) * geometry.rows(), channels,
-          [&](const WindowRun& run, int64_t /*image*/, int64_t pixel, int64_t divisor) {
-            loop(run, gradient.data<T>() + (pixel * channels), static_cast<T>(divisor), tiles,
-                 image);
-          });
-    }
-  });
+  unpool<T>(images, Geometry(op, op.count_padding), call,
+            [&](const WindowRun& run, int64_t at, T divisor, bool overwrite, T* image) {
+              loop(run, gradient.data<T>() + at, divisor, overwrite, image);
+            });
   images.restore_layout(call);
 }
 

@@ -2,8 +2,9 @@
 
 #include "sporeling/devices/cpu/lines.h"
 #include "sporeling/devices/cpu/scratch.h"
-#include "sporeling/devices/cpu/simd/elements.h"
+#include "sporeling/devices/cpu/simd/isa.h"
 #include "sporeling/devices/cpu/simd/reduce.h"
+#include "sporeling/devices/cpu/widen.h"
 #include "sporeling/ops/copy.h"
 
 // A reduction is a tree of passes. Each pass folds fixed blocks of one axis and leaves one value
@@ -16,8 +17,7 @@ constexpr int64_t kBlockRows = 128;
 // A fold does about this many elements in the time of one cheap operation of `grain_for`.
 constexpr int64_t kElementsPerOperation = 4;
 
-/// Elements to fold or search. The 16-bit floats are widened a block at a time, and fold to
-/// float32.
+/// Elements to fold or search.
 class Source {
  public:
   Source(Fold fold, DType dtype, const std::byte* data) : fold_(fold), dtype_(dtype), data_(data) {}
@@ -28,39 +28,13 @@ class Source {
   Source results(const std::byte* data) const { return {fold_, widened(dtype_), data}; }
 
   void fold(const Matrices& matrices, std::byte* out) const {
-    read(matrices, [&](const void* x, const Matrices& part, int64_t done) {
-      own_loops().fold(x, part, out + (done * result_size()));
-    });
+    loops<ReduceLoops>().of(dtype_, fold_).fold(data_, matrices, out);
   }
   void find(const Matrices& matrices, int64_t* out) const {
-    read(matrices, [&](const void* x, const Matrices& part, int64_t done) {
-      own_loops().find(x, part, out + done);
-    });
+    loops<ReduceLoops>().of(dtype_, fold_).find(data_, matrices, out);
   }
 
  private:
-  const FoldLoops& own_loops() const { return loops<ReduceLoops>().of(widened(dtype_), fold_); }
-
-  /// Calls `body(elements, some of the matrices, how many results come before theirs)`.
-  template <class Body>
-  void read(const Matrices& matrices, const Body& body) const {
-    if (!is_half(dtype_)) return body(data_, matrices, 0);
-    const auto [count, step, length, stride, width] = matrices;
-    const int64_t size = length * width;
-    const bool dense = stride == width;
-    const int64_t together = dense && step == size ? divide_up(kBlockElements / 2, size) : 1;
-    const Scratch<float> wide(std::min(together, count) * size);
-    for (int64_t first = 0; first < count; first += together) {
-      const int64_t taken = std::min(together, count - first);
-      const int64_t run = dense ? taken * size : width;
-      for (int64_t row = 0; row * run < taken * size; ++row) {
-        convert_elements(&wide[row * run], DType::Float32,
-                         at((first * step) + (row * stride)).data_, dtype_, run);
-      }
-      body(wide.data(), {taken, size, length, width, width}, first * width);
-    }
-  }
-
   Fold fold_;
   DType dtype_;
   const std::byte* data_;
@@ -277,17 +251,15 @@ void find_extremes(Fold fold, const op::ArgMax& op, KernelCall& call) {
   const Source x(fold, lines.x.dtype(), lines.x.data());
   const int64_t step = lines.length * lines.inner;
   auto* out = allocate_result(call, lines.order, {op.axis}, op.keep_dims).data<int64_t>();
-  if (lines.inner > 1) {
-    return lines.for_each_strip(kMaxColumns / 2, 1, [&](int64_t o, int64_t column, int64_t width) {
-      x.at((o * step) + column)
-          .find({1, 0, lines.length, lines.inner, width}, out + (o * lines.inner) + column);
-    });
-  }
-  parallel_for(lines.outer, grain_for(step / 2), [&](int64_t begin, int64_t end) {
-    if (step <= kBlockElements) {
-      return x.at(begin * step).find({end - begin, step, step, 1, 1}, out + begin);
+  lines.for_each_strip(kMaxColumns / 2, 1, [&](const Lines::Strip& strip) {
+    const auto [first, count, column, width] = strip;
+    if (lines.inner > 1 || step <= kBlockElements) {
+      return x.at((first * step) + column)
+          .find({count, step, lines.length, lines.inner, width},
+                out + (first * lines.inner) + column);
     }
-    for (int64_t o = begin; o < end; ++o) out[o] = find_in_long_line(x.at(o * step), step);
+    for (int64_t o = first; o < first + count; ++o)
+      out[o] = find_in_long_line(x.at(o * step), step);
   });
 }
 
@@ -304,8 +276,8 @@ void register_reduce() {
   add_kernel<op::Max, fold_kernel<op::Max, Fold::Max>>();
   add_kernel<op::Min, fold_kernel<op::Min, Fold::Min>>();
   add_kernel<op::Mean, mean_kernel>();
-  add_kernel<op::ArgMax, find_kernel<op::ArgMax, Fold::Max>>();
-  add_kernel<op::ArgMin, find_kernel<op::ArgMin, Fold::Min>>();
+  add_widening_kernel<op::ArgMax, find_kernel<op::ArgMax, Fold::Max>>();
+  add_widening_kernel<op::ArgMin, find_kernel<op::ArgMin, Fold::Min>>();
 }
 
 }  // namespace sporeling::cpu

@@ -14,9 +14,10 @@ void scan(Fold fold, int64_t axis, KernelCall& call) {
   const int64_t item = item_size(lines.x.dtype());
   const std::byte* x = lines.x.data();
   std::byte* out = lines.allocate(call).data();
-  lines.for_each_strip(kMaxColumns / 2, 2, [&](int64_t o, int64_t column, int64_t width) {
-    const int64_t start = ((o * lines.length * lines.inner) + column) * item;
-    loops.scan(x + start, {1, 0, lines.length, lines.inner, width}, out + start);
+  const int64_t step = lines.length * lines.inner;
+  lines.for_each_strip(kMaxColumns / 2, 2, [&](const Lines::Strip& strip) {
+    const int64_t start = ((strip.first * step) + strip.column) * item;
+    loops.scan(x + start, {strip.count, step, lines.length, lines.inner, strip.width}, out + start);
   });
 }
 

@@ -14,16 +14,12 @@ constexpr int64_t kWorkPerElement = 2;
 template <class Body>
 void for_each_group(const Lines& lines, bool log, const Body& body) {
   const int64_t step = lines.length * lines.inner;
-  if (lines.inner == 1) {
-    parallel_for(lines.outer, grain_for(step * kWorkPerElement), [&](int64_t begin, int64_t end) {
-      body({end - begin, step, 1, log}, begin * step);
-    });
-  } else {
-    lines.for_each_strip(kMaxSoftmaxColumns, kWorkPerElement,
-                         [&](int64_t o, int64_t column, int64_t width) {
-                           body({width, lines.length, lines.inner, log}, (o * step) + column);
-                         });
-  }
+  lines.for_each_strip(kMaxSoftmaxColumns, kWorkPerElement, [&](const Lines::Strip& strip) {
+    if (lines.inner == 1) return body({strip.count, step, 1, log}, strip.first * step);
+    for (int64_t o = strip.first; o < strip.first + strip.count; ++o) {
+      body({strip.width, lines.length, lines.inner, log}, (o * step) + strip.column);
+    }
+  });
 }
 
 template <class T>

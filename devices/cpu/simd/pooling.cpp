@@ -29,29 +29,63 @@ template <class T, class Position>
   }
 }
 
-template <bool kPositions, class T>
-void find_maxima(const WindowRun run, const T* image, T* pooled, int32_t* positions) {
+template <class T, class Position>
+[[gnu::always_inline]] inline Vector<Position> load_positions(const int32_t* source,
+                                                              int64_t lanes) {
+  if constexpr (std::same_as<Position, int32_t>) {
+    return load(source, lanes);
+  } else {
+    std::array<Position, kLanes<T>> wide{};
+    std::copy_n(source, lanes, wide.data());
+    return load(wide.data());
+  }
+}
+
+/// A fixed count of taps unrolls, with their offsets in registers.
+template <class T, class Taps>
+void find_maxima(const WindowRun run, const Taps taps, const T* image, T* pooled,
+                 int32_t* positions) {
   using Position = xsimd::as_integer_t<T>;
   for_each_window<T>(run, [&](int64_t position, int64_t first, int64_t at, int64_t lanes) {
     Vector<T> best = load(image + first, lanes);
     Vector<T> winner(0);
-    for (const int64_t tap : run.taps.subspan(1)) {
-      const Vector<T> value = load(image + first + (tap * run.channels), lanes);
-      const auto better = fold::Max::beats(value, best);
-      best = select(better, value, best);
-      winner = select(better, bits_as<T>(Vector<Position>(static_cast<Position>(tap))), winner);
+#pragma GCC unroll 4
+    for (size_t i = 1; i < taps.size(); ++i) {
+      const Vector<T> value = load(image + first + (taps[i] * run.channels), lanes);
+      const Vector<Position> tap(static_cast<Position>(taps[i]));
+      winner = select(fold::Max::beats(value, best), bits_as<T>(tap), winner);
+      best = fold::Max::apply(best, value);
     }
     store(pooled + at, best, lanes);
-    if constexpr (kPositions) {
-      store_positions<T, Position>(
-          positions + at, bits_as<Position>(winner) + static_cast<Position>(position), lanes);
-    }
+    if (positions == nullptr) return;
+    store_positions<T, Position>(
+        positions + at, bits_as<Position>(winner) + static_cast<Position>(position), lanes);
   });
 }
 
 template <class T>
 void maximum(const WindowRun& run, const T* image, T* pooled, int32_t* positions) {
-  (positions ? find_maxima<true, T> : find_maxima<false, T>)(run, image, pooled, positions);
+  const std::span<const int64_t> taps = run.taps;
+  if (taps.size() != 4) return find_maxima(run, taps, image, pooled, positions);
+  find_maxima(run, std::array{taps[0], taps[1], taps[2], taps[3]}, image, pooled, positions);
+}
+
+template <class T>
+void route(const WindowRun& windows, const T* pooled, const int32_t* positions, bool overwrite,
+           T* image) {
+  using Position = xsimd::as_integer_t<T>;
+  const WindowRun run = windows;
+  for_each_window<T>(run, [&](int64_t position, int64_t first, int64_t at, int64_t lanes) {
+    const Vector<T> gradient = load(pooled + at, lanes);
+    const Vector<Position> winner =
+        load_positions<T, Position>(positions + at, lanes) - static_cast<Position>(position);
+    for (const int64_t tap : run.taps) {
+      const auto won = xsimd::batch_bool_cast<T>(winner == static_cast<Position>(tap));
+      const Vector<T> share = select(won, gradient, Vector<T>(0));
+      T* target = image + first + (tap * run.channels);
+      store(target, overwrite ? share : share + load(target, lanes), lanes);
+    }
+  });
 }
 
 /// Halves a long list of taps, so that the error grows only with its logarithm.
@@ -97,7 +131,7 @@ void share_out(const WindowRun& windows, const T* pooled, T divisor, bool overwr
 }
 
 template <class T>
-constexpr PoolingLoops<T> kLoops = {maximum<T>, average<T>, share_out<T>};
+constexpr PoolingLoops<T> kLoops = {maximum<T>, route<T>, average<T>, share_out<T>};
 
 }  // namespace
 

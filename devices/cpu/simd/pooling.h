@@ -21,6 +21,9 @@ template <class T>
 struct PoolingLoops {
   /// `positions` may be null.
   void (*maximum)(const WindowRun& run, const T* image, T* pooled, int32_t* positions);
+  /// Sends each gradient to the tap at its position, with `overwrite` as in `share_out`.
+  void (*route)(const WindowRun& run, const T* pooled, const int32_t* positions, bool overwrite,
+                T* image);
   void (*average)(const WindowRun& run, const T* image, T divisor, T* pooled);
   /// Adds each window's share to its taps, or with `overwrite` stores it there.
   void (*share_out)(const WindowRun& run, const T* pooled, T divisor, bool overwrite, T* image);

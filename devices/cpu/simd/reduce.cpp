@@ -11,44 +11,55 @@ namespace {
 // A narrow dense matrix is read with this many rows side by side, which fills whole vectors.
 constexpr int64_t kRowsAbreast = 16;
 
-template <class F, class T>
+template <class F, class Element, class T = Wide<Element>>
 [[gnu::noinline]] void combine(void* target, const void* x, int64_t count) {
   T* __restrict held = static_cast<T*>(target);
-  const T* __restrict next = static_cast<const T*>(x);
-  for (int64_t i = 0; i < count; ++i) held[i] = F::apply(held[i], next[i]);
+  const auto* __restrict next = static_cast<const Element*>(x);
+  if constexpr (std::floating_point<T>) {
+    for_each_vector<T>(count, [&](int64_t i, int64_t lanes) {
+      store(held + i, F::apply(load(held + i, lanes), load_wide(next + i, lanes)), lanes);
+    });
+  } else {
+    for (int64_t i = 0; i < count; ++i) held[i] = F::apply(held[i], next[i]);
+  }
 }
 
-template <class F, class T>
-[[gnu::noinline]] void fold_columns(const T* x, int64_t length, int64_t stride, int64_t width,
+template <class F, class Element, class T>
+[[gnu::noinline]] void fold_columns(const Element* x, int64_t length, int64_t stride, int64_t width,
                                     T* out) {
-  std::memcpy(out, x, width * sizeof(T));
   int64_t row = 1;
   if constexpr (std::floating_point<T>) {
+    for_each_vector<T>(
+        width, [&](int64_t i, int64_t lanes) { store(out + i, load_wide(x + i, lanes), lanes); });
     for (; row + 4 <= length; row += 4) {
       for_each_vector<T>(width, [&](int64_t column, int64_t lanes) {
-        const auto at = [&](int64_t i) { return load(x + ((row + i) * stride) + column, lanes); };
+        const Element* top = x + (row * stride) + column;
+        const auto at = [&](int64_t i) { return load_wide(top + (i * stride), lanes); };
         const Vector<T> four = F::apply(F::apply(at(0), at(1)), F::apply(at(2), at(3)));
         store(out + column, F::apply(load(out + column, lanes), four), lanes);
       });
     }
+  } else {
+    std::memcpy(out, x, width * sizeof(T));
   }
-  for (; row < length; ++row) combine<F, T>(out, x + (row * stride), width);
+  for (; row < length; ++row) combine<F, Element>(out, x + (row * stride), width);
 }
 
-template <class F, class T>
-void fold_narrow_columns(const T* x, int64_t length, int64_t width, T* out) {
+template <class F, class Element, class T>
+void fold_narrow_columns(const Element* x, int64_t length, int64_t width, T* out) {
   alignas(64) std::array<T, kMaxColumns> abreast;
+  const int64_t rows = length / kRowsAbreast;
   const int64_t wide = width * kRowsAbreast;
-  fold_columns<F>(x, length / kRowsAbreast, wide, wide, abreast.data());
-  combine<F, T>(abreast.data(), x + (length / kRowsAbreast * wide), length % kRowsAbreast * width);
+  fold_columns<F>(x, rows, wide, wide, abreast.data());
+  combine<F, Element>(abreast.data(), x + (rows * wide), length % kRowsAbreast * width);
   fold_columns<F>(abreast.data(), kRowsAbreast, width, width, out);
 }
 
-template <class F, class T>
+template <class F, class Element>
 void fold_matrices(const void* source, const Matrices& matrices, void* target) {
   const auto [count, step, length, stride, width] = matrices;
-  const T* x = static_cast<const T*>(source);
-  T* out = static_cast<T*>(target);
+  const auto* x = static_cast<const Element*>(source);
+  auto* out = static_cast<Wide<Element>*>(target);
   if (width == 1 && stride == 1) {
     for (int64_t i = 0; i < count; ++i) out[i] = fold_line<F>(x + (i * step), length);
     return;
@@ -135,6 +146,12 @@ constexpr std::array<FoldLoops, 4> kLoopsOf = {kArithmetic<fold::Sum, Wrapping>,
                                                kArithmetic<fold::Prod, Wrapping>,
                                                kExtreme<fold::Max, T>, kExtreme<fold::Min, T>};
 
+template <class Half>
+constexpr std::array<FoldLoops, 4> kHalfLoops = {{{fold_matrices<fold::Sum, Half>},
+                                                  {fold_matrices<fold::Prod, Half>},
+                                                  {fold_matrices<fold::Max, Half>},
+                                                  {fold_matrices<fold::Min, Half>}}};
+
 /// A sum of bools is their maximum.
 constexpr std::array<FoldLoops, 4> kBoolLoops = {
     FoldLoops{fold_matrices<fold::Max, uint8_t>, nullptr, combine<fold::Max, uint8_t>,
@@ -155,8 +172,8 @@ const ReduceLoops& loops_for<ReduceLoops, kCompiledIsa>() {
       kLoopsOf<uint16_t, int16_t>,
       kLoopsOf<uint32_t, int32_t>,
       kLoopsOf<uint64_t, int64_t>,
-      {},
-      {},
+      kHalfLoops<Float16>,
+      kHalfLoops<BFloat16>,
       kLoopsOf<float>,
       kLoopsOf<double>,
   }};

@@ -33,7 +33,7 @@ struct FoldLoops {
   void (*scan)(const void* x, const Matrices& matrices, void* out);
 };
 
-/// By dtype and fold. The 16-bit floats have no entries.
+/// By dtype and fold. The 16-bit floats have only `fold`, which writes float32.
 struct ReduceLoops {
   const FoldLoops& of(DType dtype, Fold fold) const {
     return table[index_of(dtype)][static_cast<size_t>(fold)];

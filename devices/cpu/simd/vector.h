@@ -86,11 +86,20 @@ template <class T>
 
 }  // namespace lanes
 
+/// Whether to skip the mask. With AVX-512 a mask costs less than a test at run time.
+template <class T>
+[[gnu::always_inline]] inline bool is_whole_vector(int64_t count) {
+#ifdef __AVX512BW__
+  if (!__builtin_constant_p(count)) return false;
+#endif
+  return count == kLanes<T>;
+}
+
 /// The first `count` lanes from memory, and `padding` in the others. `count` is at most `kLanes`.
 template <class T>
 [[gnu::always_inline]] inline Vector<T> load(const T* source, int64_t count = kLanes<T>,
                                              T padding = 0) {
-  if (count == kLanes<T>) [[likely]] {
+  if (is_whole_vector<T>(count)) [[likely]] {
     return Vector<T>::load_unaligned(source);
   }
   return lanes::load_first(source, count, padding);
@@ -98,7 +107,7 @@ template <class T>
 
 template <class T>
 [[gnu::always_inline]] inline void store(T* target, Vector<T> value, int64_t count = kLanes<T>) {
-  if (count == kLanes<T>) [[likely]] {
+  if (is_whole_vector<T>(count)) [[likely]] {
     value.store_unaligned(target);
   } else {
     lanes::store_first(target, value, count);
