@@ -1,0 +1,9 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${sources})
+target_link_libraries(_core PRIVATE sporeling)
+# Beside the Python sources, so that a checkout is importable.
+set_target_properties(_core PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/sporeling)

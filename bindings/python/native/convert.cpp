@@ -1,0 +1,245 @@
+#include "convert.h"
+
+#include "sporeling/ops/copy.h"
+
+namespace sporeling::python {
+namespace {
+
+std::span<PyObject*> items_of(PyObject* tuple) {
+  return {PySequence_Fast_ITEMS(tuple), static_cast<size_t>(PyTuple_GET_SIZE(tuple))};
+}
+
+std::optional<Scalar> builtin_number(PyObject* object) {
+  if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
+  if (PyBool_Check(object)) return object == Py_True;
+  if (!PyLong_Check(object)) return std::nullopt;
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (overflow == 0) return value;
+  const uint64_t large = PyLong_AsUnsignedLongLong(object);
+  if (PyErr_Occurred() == nullptr) return large;
+  PyErr_Clear();
+  const double real = PyLong_AsDouble(object);
+  if (PyErr_Occurred() != nullptr) throw PendingError();
+  return real;
+}
+
+/// A bound of a slice, which may be as large as it likes.
+std::optional<int64_t> slice_bound(PyObject* object) {
+  if (object == Py_None) return std::nullopt;
+  const int64_t value = PyNumber_AsSsize_t(object, nullptr);
+  if (value == -1 && PyErr_Occurred() != nullptr) throw PendingError();
+  return value;
+}
+
+Subscript load_subscript(PyObject* object) {
+  if (PyLong_CheckExact(object)) return slice_bound(object).value_or(0);
+  if (PySlice_Check(object)) {
+    const auto* slice = reinterpret_cast<PySliceObject*>(object);
+    return Slice{slice_bound(slice->start), slice_bound(slice->stop),
+                 slice_bound(slice->step).value_or(1)};
+  }
+  if (object == Py_None) return NewAxis();
+  if (object == Py_Ellipsis) return Ellipsis();
+  if (is_tensor(object)) return load<Tensor>(object, {"Index", "index"});
+  return load_subscript(call(package.as_subscript, {object}).get());
+}
+
+}  // namespace
+
+constinit Package package;
+
+std::string_view Argument::name() const {
+  std::string_view rest = parameters;
+  for (size_t i = 0; i < position; ++i) rest.remove_prefix(rest.find(", ") + 2);
+  return rest.substr(0, rest.find(','));
+}
+
+void Argument::reject(std::string_view wanted, PyObject* given) const {
+  const bool blank = is_tensor(given) && !handle_of(given).defined();
+  fail<TypeError>(function, "'", name(), "' must be ", wanted, ", but got ",
+                  blank ? "a Tensor without data" : Py_TYPE(given)->tp_name);
+}
+
+Object as_tuple(PyObject* object, const Argument& argument, std::string_view wanted) {
+  if (!PyTuple_Check(object) && !PyList_Check(object)) argument.reject(wanted, object);
+  return PyTuple_Check(object) ? Object::borrow(object) : Object(PyList_AsTuple(object));
+}
+
+Tensor try_operand(PyObject* object) {
+  if (is_tensor(object)) return handle_of(object);
+  if (const std::optional<Scalar> number = builtin_number(object)) return Tensor::literal(*number);
+  const Object converted = call(package.as_operand, {object});
+  return converted.get() == Py_None ? Tensor() : try_operand(converted.get());
+}
+
+template <>
+MaybeTensor load(PyObject* object, const Argument& argument) {
+  return {object == Py_None ? Tensor() : load<Tensor>(object, argument)};
+}
+
+template <>
+Operand load(PyObject* object, const Argument& argument) {
+  Tensor operand = try_operand(object);
+  if (!operand.defined()) argument.reject("a Tensor or a number", object);
+  return operand;
+}
+
+template <>
+Tensors load(PyObject* object, const Argument& argument) {
+  const Object tuple = as_tuple(object, argument, "a tuple or list of Tensors");
+  Tensors tensors;
+  for (PyObject* item : items_of(tuple.get())) tensors.push_back(load<Tensor>(item, argument));
+  return tensors;
+}
+
+template <>
+Scalar load(PyObject* object, const Argument& argument) {
+  if (const std::optional<Scalar> number = builtin_number(object)) return *number;
+  const Tensor operand = try_operand(object);
+  if (!operand.defined() || operand.numel() != 1) argument.reject("a number", object);
+  return item(operand);
+}
+
+template <>
+bool load(PyObject* object, const Argument& argument) {
+  if (PyBool_Check(object)) return object == Py_True;
+  const Tensor operand = try_operand(object);
+  if (!operand.defined() || !operand.is_literal() || is_floating(operand.dtype())) {
+    argument.reject("a bool", object);
+  }
+  return operand.literal_value().as<bool>();
+}
+
+template <>
+int64_t load(PyObject* object, const Argument& argument) {
+  if (PyBool_Check(object) || PyIndex_Check(object) == 0) argument.reject("an int", object);
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (overflow != 0) {
+    fail<ValueError>(argument.function, "'", argument.name(), "' must fit in 64 bits");
+  }
+  if (value == -1 && PyErr_Occurred() != nullptr) throw PendingError();
+  return value;
+}
+
+template <>
+std::optional<int64_t> load(PyObject* object, const Argument& argument) {
+  return object == Py_None ? std::nullopt : std::optional(load<int64_t>(object, argument));
+}
+
+template <>
+double load(PyObject* object, const Argument& argument) {
+  return load<Scalar>(object, argument).as<double>();
+}
+
+template <>
+std::string load(PyObject* object, const Argument& argument) {
+  if (!PyUnicode_Check(object)) argument.reject("a str", object);
+  const char* text = PyUnicode_AsUTF8(object);
+  if (text == nullptr) throw PendingError();
+  return text;
+}
+
+template <>
+Dims load(PyObject* object, const Argument& argument) {
+  constexpr std::string_view kWanted = "an int or a sequence of ints";
+  if (object == Py_None) return {};
+  if (PyLong_Check(object)) return {load<int64_t>(object, argument)};
+  if (!PyTuple_Check(object) && !PyList_Check(object)) {
+    if (PyRange_Check(object)) return load<Dims>(Object(PySequence_Tuple(object)).get(), argument);
+    // Tensors, arrays and NumPy's scalars.
+    if (PyObject_HasAttrString(object, "tolist") == 0) argument.reject(kWanted, object);
+    return load<Dims>(Object(PyObject_CallMethod(object, "tolist", nullptr)).get(), argument);
+  }
+  const Object tuple = as_tuple(object, argument, kWanted);
+  Dims dims;
+  for (PyObject* item : items_of(tuple.get())) dims.push_back(load<int64_t>(item, argument));
+  return dims;
+}
+
+template <>
+DType load(PyObject* object, const Argument& argument) {
+  const auto* found = std::ranges::find(package.dtypes, object);
+  if (found == package.dtypes.end()) {
+    found = std::ranges::find(package.dtypes, call(package.as_dtype, {object}).get());
+  }
+  if (found == package.dtypes.end()) argument.reject("a boolean, integer or float dtype", object);
+  return static_cast<DType>(found - package.dtypes.begin());
+}
+
+template <>
+std::optional<DType> load(PyObject* object, const Argument& argument) {
+  return object == Py_None ? std::nullopt : std::optional(load<DType>(object, argument));
+}
+
+template <>
+DeviceChoice load(PyObject* object, const Argument& argument) {
+  if (object == Py_None) return {&default_device()};
+  if (is_tensor(object)) return {&load<Tensor>(object, argument).device()};
+  return {&find_device(load<std::string>(object, argument))};
+}
+
+template <>
+Sliding load(PyObject* object, const Argument& argument) {
+  constexpr std::string_view kWanted = "(stride, padding, dilation)";
+  const Object tuple = as_tuple(object, argument, kWanted);
+  const std::span<PyObject*> items = items_of(tuple.get());
+  if (items.size() != 3) argument.reject(kWanted, object);
+  Sliding sliding{.stride = load<Dims>(items[0], {argument.function, "stride"}),
+                  .dilation = load<Dims>(items[2], {argument.function, "dilation"})};
+  sliding.same =
+      PyUnicode_Check(items[1]) && PyUnicode_CompareWithASCIIString(items[1], "same") == 0;
+  if (!sliding.same) sliding.padding = load<Dims>(items[1], {argument.function, "padding"});
+  return sliding;
+}
+
+template <>
+RandomStream load(PyObject* object, const Argument& argument) {
+  if (object == Py_None) return default_generator().next();
+  const Object tuple = as_tuple(object, argument, "(seed, index)");
+  const std::span<PyObject*> items = items_of(tuple.get());
+  if (items.size() != 2) argument.reject("(seed, index)", object);
+  return {load<Scalar>(items[0], argument).as<uint64_t>(),
+          load<Scalar>(items[1], argument).as<uint64_t>()};
+}
+
+SmallVector<Subscript, 4> load_subscripts(PyObject* key) {
+  if (!PyTuple_Check(key)) return {load_subscript(key)};
+  SmallVector<Subscript, 4> subscripts;
+  for (PyObject* item : items_of(key)) subscripts.push_back(load_subscript(item));
+  return subscripts;
+}
+
+Object to_python(Tensor tensor) {
+  if (!tensor.defined()) return Object::borrow(Py_None);
+  if (tensor.is_literal()) return to_python(tensor.literal_value());
+  // Left untracked by the collector until it gets an attribute, as it can be in no cycle before.
+  auto* object = PyObject_GC_New(TensorObject, package.tensor_class);
+  if (object == nullptr) throw PendingError();
+  std::construct_at(&object->tensor, std::move(tensor));
+  object->attributes = nullptr;
+  object->weak_references = nullptr;
+  return Object(&object->base);
+}
+
+Object to_python(const Scalar& value) {
+  switch (value.dtype()) {
+    case DType::Bool:
+      return Object::borrow(value.as<bool>() ? Py_True : Py_False);
+    case DType::Int64:
+      return Object(PyLong_FromLongLong(value.as<int64_t>()));
+    case DType::UInt64:
+      return Object(PyLong_FromUnsignedLongLong(value.as<uint64_t>()));
+    default:
+      return Object(PyFloat_FromDouble(value.as<double>()));
+  }
+}
+
+Object to_python(DType dtype) { return Object::borrow(package.dtypes[index_of(dtype)]); }
+
+Object to_python(std::string_view text) {
+  return Object(PyUnicode_FromStringAndSize(text.data(), std::ssize(text)));
+}
+
+}  // namespace sporeling::python

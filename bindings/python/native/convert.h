@@ -1,0 +1,126 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "interpreter.h"
+#include "sporeling/core/generator.h"
+#include "sporeling/ops/index.h"
+#include "sporeling/ops/window.h"
+
+// Python values to C++ arguments (`load`) and C++ results to Python values (`to_python`).
+namespace sporeling::python {
+
+struct TensorObject {
+  PyObject base;
+  Tensor tensor;
+  PyObject* attributes;
+  PyObject* weak_references;
+};
+
+/// What the Python package hands over when it is imported.
+struct Package {
+  PyTypeObject* tensor_base = nullptr;
+  PyTypeObject* tensor_class = nullptr;
+  std::array<PyObject*, kDTypeCount> dtypes{};
+  /// These convert rarer spellings: a NumPy dtype, a NumPy scalar or a list, a list of positions.
+  PyObject* as_dtype = nullptr;
+  PyObject* as_operand = nullptr;
+  PyObject* as_subscript = nullptr;
+};
+extern Package package;
+
+inline bool is_tensor(PyObject* object) {
+  return Py_TYPE(object) == package.tensor_class || PyObject_TypeCheck(object, package.tensor_base);
+}
+/// The handle inside a tensor object. It is undefined until `__init__` has run.
+inline Tensor& handle_of(PyObject* object) {
+  return reinterpret_cast<TensorObject*>(object)->tensor;
+}
+
+/// Which argument is being read, for errors.
+struct Argument {
+  std::string_view function;
+  /// The function's parameter names, with ", " between them.
+  std::string_view parameters;
+  size_t position = 0;
+
+  [[noreturn]] void reject(std::string_view wanted, PyObject* given) const;
+  std::string_view name() const;
+};
+
+/// A tensor or None.
+struct MaybeTensor : Tensor {};
+/// A device's name, a tensor that is on it, or None for the default one.
+struct DeviceChoice {
+  Device* device;
+  operator Device&() const { return *device; }  // NOLINT(google-explicit-constructor)
+};
+
+template <class T>
+T load(PyObject* object, const Argument& argument);
+
+template <>
+inline Tensor load(PyObject* object, const Argument& argument) {
+  if (!is_tensor(object) || !handle_of(object).defined()) argument.reject("a Tensor", object);
+  return handle_of(object);
+}
+// clang-format off
+template <> MaybeTensor load(PyObject*, const Argument&);
+template <> Operand load(PyObject*, const Argument&);
+template <> Tensors load(PyObject*, const Argument&);
+template <> Scalar load(PyObject*, const Argument&);
+template <> bool load(PyObject*, const Argument&);
+template <> int64_t load(PyObject*, const Argument&);
+template <> std::optional<int64_t> load(PyObject*, const Argument&);
+template <> double load(PyObject*, const Argument&);
+template <> std::string load(PyObject*, const Argument&);
+template <> Dims load(PyObject*, const Argument&);
+template <> DType load(PyObject*, const Argument&);
+template <> std::optional<DType> load(PyObject*, const Argument&);
+template <> DeviceChoice load(PyObject*, const Argument&);
+template <> Sliding load(PyObject*, const Argument&);
+template <> RandomStream load(PyObject*, const Argument&);
+// clang-format on
+template <>
+inline PyObject* load(PyObject* object, const Argument& /*argument*/) {
+  return object;
+}
+
+/// A tensor or a literal. Undefined if `object` can be neither.
+Tensor try_operand(PyObject* object);
+SmallVector<Subscript, 4> load_subscripts(PyObject* key);
+/// The items of a tuple or list, safe from changes to the list.
+Object as_tuple(PyObject* object, const Argument& argument, std::string_view wanted);
+
+/// None for an undefined tensor, and a number for a literal.
+Object to_python(Tensor tensor);
+Object to_python(const Scalar& value);
+Object to_python(DType dtype);
+Object to_python(std::string_view text);
+inline Object to_python(Object object) { return object; }
+template <class T>
+  requires std::is_arithmetic_v<T>
+Object to_python(T value) {
+  return to_python(Scalar(value));
+}
+template <class T>
+Object to_python(const std::optional<T>& value) {
+  return value ? to_python(*value) : Object::borrow(Py_None);
+}
+/// A tuple, for any list.
+template <std::ranges::sized_range List>
+  requires(!std::convertible_to<List, std::string_view>)
+Object to_python(const List& items) {
+  Object tuple(PyTuple_New(std::ssize(items)));
+  Py_ssize_t i = 0;
+  for (const auto& item : items) PyTuple_SET_ITEM(tuple.get(), i++, to_python(item).release());
+  return tuple;
+}
+
+template <class... Items>
+Object make_tuple(const Items&... items) {
+  return to_python(std::array{to_python(items)...});
+}
+
+}  // namespace sporeling::python

@@ -1,0 +1,97 @@
+// Memory to and from NumPy, through the buffer protocol.
+
+#include "bind.h"
+#include "sporeling/ops/fallback.h"
+
+namespace sporeling::python {
+namespace {
+
+/// What an exported buffer keeps alive.
+struct Export {
+  Tensor tensor;
+  std::vector<Py_ssize_t> shape;
+  std::vector<Py_ssize_t> strides;
+};
+
+Shape shape_of(const Py_buffer& buffer, DType dtype) {
+  if (buffer.itemsize != item_size(dtype)) {
+    fail<TypeError>("Tensor", "elements of ", buffer.itemsize, " bytes cannot be read as ", dtype);
+  }
+  return {buffer.shape, buffer.shape + buffer.ndim};
+}
+
+Tensor copy_array(PyObject* array, DType dtype, DeviceChoice device) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS) < 0) throw PendingError();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> held(&buffer, PyBuffer_Release);
+  return Tensor::from_host(buffer.buf, shape_of(buffer, dtype), dtype, device);
+}
+
+Tensor share_array(PyObject* array, DType dtype) {
+  PyObject* view = Object(PyMemoryView_FromObject(array)).release();
+  std::shared_ptr<PyObject> owner(view, release_anywhere);
+  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view);
+  Shape shape = shape_of(buffer, dtype);
+  Dims strides;
+  for (int i = 0; i < buffer.ndim; ++i) strides.push_back(buffer.strides[i] / buffer.itemsize);
+  return Tensor::borrow(buffer.buf, std::move(shape), std::move(strides), dtype, std::move(owner));
+}
+
+}  // namespace
+
+int get_buffer(PyObject* self, Py_buffer* view, int flags) {
+  // In the order of DType. Bfloat16 has no format of its own.
+  static constexpr std::array<const char*, kDTypeCount> kFormats = {
+      "?", "b", "h", "i", "l", "B", "H", "I", "L", "e", nullptr, "f", "d"};
+  view->obj = nullptr;
+  const Tensor& x = handle_of(self);
+  if (!x.defined() || !x.device().is_cpu() || !x.is_contiguous() ||
+      kFormats[index_of(x.dtype())] == nullptr ||
+      ((flags & PyBUF_F_CONTIGUOUS) == PyBUF_F_CONTIGUOUS && x.rank() > 1)) {
+    PyErr_SetString(
+        PyExc_BufferError,
+        "Only a contiguous CPU tensor that is not BFloat16 is a buffer. Use asnumpy().");
+    return -1;
+  }
+  return guarded<-1>([&] {
+    auto held = std::make_unique<Export>(x, std::vector(x.shape().begin(), x.shape().end()));
+    for (const int64_t stride : contiguous_strides(x.shape())) {
+      held->strides.push_back(stride * item_size(x.dtype()));
+    }
+    detail::prepare_write(x);
+    ++x.storage().exports;
+    const bool shaped = (flags & PyBUF_ND) != 0;
+    *view = {.buf = x.data(),
+             .obj = Py_NewRef(self),
+             .len = x.nbytes(),
+             .itemsize = item_size(x.dtype()),
+             .readonly = 0,
+             .ndim = shaped ? static_cast<int>(x.rank()) : 1,
+             .format = (flags & PyBUF_FORMAT) != 0
+                           ? const_cast<char*>(kFormats[index_of(x.dtype())])
+                           : nullptr,
+             .shape = shaped ? held->shape.data() : nullptr,
+             .strides = (flags & PyBUF_STRIDES) == PyBUF_STRIDES ? held->strides.data() : nullptr};
+    view->internal = held.release();
+    return 0;
+  });
+}
+
+void release_buffer(PyObject* /*self*/, Py_buffer* view) {
+  const std::unique_ptr<Export> held(static_cast<Export*>(view->internal));
+  ++held->tensor.storage().version;
+  --held->tensor.storage().exports;
+}
+
+void bind_exchange(PyObject* module) {
+  def<copy_array>(module, "copy_array", "array, dtype, device");
+  def<share_array>(module, "share_array", "array, dtype");
+  // NumPy reads bfloat16 as uint16 and relabels it.
+  def<[](const Tensor& x) {
+    Tensor bits = x.alias();
+    if (x.dtype() == DType::BFloat16) bits.impl()->dtype = DType::UInt16;
+    return bits;
+  }>(module, "buffer_alias", "x");
+}
+
+}  // namespace sporeling::python

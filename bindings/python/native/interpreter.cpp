@@ -1,0 +1,114 @@
+#include "interpreter.h"
+
+#include <cxxabi.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <exception>
+
+#include "sporeling/core/mode.h"
+
+namespace sporeling::python {
+namespace {
+
+constinit std::atomic<int> unlocked_kernels = 0;
+constinit std::atomic<bool> exiting = false;
+PyObject* out_of_memory = nullptr;
+
+[[noreturn]] void park_thread() {
+  while (true) pause();
+}
+
+/// While it shuts down, Python ends a daemon thread that asks for the GIL by unwinding its stack.
+/// Our destructors would then touch objects without the GIL, so the thread stops here instead.
+template <class Body>
+auto parking_on_exit(const Body& body) {
+  try {
+    return body();
+  } catch (const abi::__forced_unwind&) {
+    park_thread();
+  }
+}
+
+void run_unlocked(void (*work)(void*), void* argument) {
+  if (exiting) return work(argument);
+  ++unlocked_kernels;
+  PyThreadState* state = PyEval_SaveThread();
+  std::exception_ptr error;
+  try {
+    work(argument);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  --unlocked_kernels;
+  parking_on_exit([&] { PyEval_RestoreThread(state); });
+  if (error) std::rethrow_exception(error);
+}
+
+void check_interrupt() {
+  if (PyErr_CheckSignals() < 0) throw PendingError();
+}
+
+void warn(const std::string& message) {
+  const PyGILState_STATE state = parking_on_exit(PyGILState_Ensure);
+  const int status =
+      parking_on_exit([&] { return PyErr_WarnEx(PyExc_RuntimeWarning, message.c_str(), 1); });
+  PyGILState_Release(state);
+  if (status < 0) throw PendingError();
+}
+
+}  // namespace
+
+Object call(PyObject* function, std::initializer_list<PyObject*> arguments) {
+  return Object(parking_on_exit(
+      [&] { return PyObject_Vectorcall(function, arguments.begin(), arguments.size(), nullptr); }));
+}
+
+void raise_current_exception() {
+  try {
+    throw;
+  } catch (const abi::__forced_unwind&) {
+    park_thread();
+  } catch (const PendingError&) {
+    return;
+  } catch (const ValueError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const TypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const IndexError& error) {
+    PyErr_SetString(PyExc_IndexError, error.what());
+  } catch (const MemoryError& error) {
+    PyErr_SetString(out_of_memory, error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_SetString(out_of_memory, "The host has run out of memory.");
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+void release_anywhere(PyObject* object) {
+  const PyGILState_STATE state = parking_on_exit(PyGILState_Ensure);
+  Py_DECREF(object);
+  PyGILState_Release(state);
+}
+
+void connect_interpreter(PyObject* module) {
+  // Python programs expect MemoryError, and MindSpore programs RuntimeError.
+  const Object bases(PyTuple_Pack(2, PyExc_RuntimeError, PyExc_MemoryError));
+  out_of_memory =
+      Object(PyErr_NewException("sporeling._core.OutOfMemoryError", bases.get(), nullptr))
+          .release();
+  PyModule_AddObjectRef(module, "OutOfMemoryError", out_of_memory);
+  detail::host_hooks = {run_unlocked, check_interrupt, warn};
+  pthread_atfork(nullptr, nullptr, [] { unlocked_kernels = 0; });
+}
+
+void prepare_exit() {
+  exiting = true;
+  PyThreadState* state = PyEval_SaveThread();
+  while (unlocked_kernels > 0) usleep(1000);
+  PyEval_RestoreThread(state);
+}
+
+}  // namespace sporeling::python

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <Python.h>
+
+#include <initializer_list>
+#include <utility>
+
+// How native code lives with the interpreter: references, errors, calls back, the GIL and exit.
+namespace sporeling::python {
+
+/// Thrown when Python's error indicator is already set.
+struct PendingError {};
+
+/// An owned reference. Only for code that holds the GIL.
+class Object {
+ public:
+  Object() = default;
+  /// Adopts the result of a C API call, and throws if that is null.
+  explicit Object(PyObject* owned) : pointer_(owned) {
+    if (owned == nullptr) throw PendingError();
+  }
+  static Object borrow(PyObject* object) { return Object(Py_NewRef(object)); }
+  Object(const Object& other) : pointer_(Py_XNewRef(other.pointer_)) {}
+  Object(Object&& other) noexcept : pointer_(other.release()) {}
+  Object& operator=(Object other) noexcept {
+    std::swap(pointer_, other.pointer_);
+    return *this;
+  }
+  ~Object() { Py_XDECREF(pointer_); }
+
+  PyObject* get() const { return pointer_; }
+  PyObject* release() { return std::exchange(pointer_, nullptr); }
+
+ private:
+  PyObject* pointer_ = nullptr;
+};
+
+Object call(PyObject* function, std::initializer_list<PyObject*> arguments);
+
+/// Sets Python's error indicator from the exception being handled.
+void raise_current_exception();
+
+/// Runs `body` at the edge of the C API, and gives `failed` with the error set if it throws.
+template <auto failed = nullptr, class Body>
+auto guarded(const Body& body) -> decltype(body()) {
+  try {
+    return body();
+  } catch (...) {
+    raise_current_exception();
+    return failed;
+  }
+}
+
+/// Drops a reference from any thread, with or without the GIL.
+void release_anywhere(PyObject* object);
+
+/// Lets long kernels release the GIL, backward passes see Ctrl-C, and warnings reach Python.
+void connect_interpreter(PyObject* module);
+/// Waits for the kernels of daemon threads, which must not outlive the libraries that they use.
+void prepare_exit();
+
+}  // namespace sporeling::python

@@ -1,0 +1,212 @@
+#include "sporeling/ops/ops.h"
+
+#include <cctype>
+
+#include "bind.h"
+
+namespace sporeling::python {
+namespace {
+
+using In = const Tensor&;
+using Maybe = const MaybeTensor&;
+
+/// The position of `name` among `choices`, as the enumerator of that number.
+template <class Enum>
+Enum choose(std::string_view op, const std::string& name,
+            std::initializer_list<std::string_view> choices) {
+  const auto* found = std::ranges::find(choices, name);
+  if (found == choices.end()) fail<ValueError>(op, "there is no mode '", name, "'");
+  return static_cast<Enum>(found - choices.begin());
+}
+
+PyObject* call_elementwise(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
+  return guarded([&] {
+    const auto& signature = *reinterpret_cast<Signature*>(self);
+    const auto& op = *static_cast<const op::Elementwise*>(signature.data);
+    signature.require_count(op.arity, count);
+    std::array<Tensor, op::kMaxOperands> operands;
+    for (size_t i = 0; i < op.arity; ++i) {
+      const Argument argument = {op.name, signature.parameters, i};
+      operands[i] = op.arity == 1 ? load<Tensor>(arguments[i], argument)
+                                  : load<Operand>(arguments[i], argument);
+    }
+    return to_python(op.run({operands.data(), op.arity})).release();
+  });
+}
+
+/// Every elementwise op, under its name in snake case.
+void bind_elementwise(PyObject* module) {
+  static constexpr std::array kParameters = {"", "x", "x, y", "x, y, z", "x, y, z, w"};
+  static auto* const names = new std::deque<std::string>;
+  for (const op::Elementwise* op : op::elementwise_ops()) {
+    std::string& name = names->emplace_back();
+    for (const char letter : op->name) {
+      if (std::isupper(letter) != 0 && !name.empty()) name += '_';
+      name += static_cast<char>(std::tolower(letter));
+    }
+    add_function(module, name.c_str(), kParameters[op->arity], call_elementwise, op);
+  }
+  def<[](const Operand& x, const Operand& y) { return pow(x, y); }>(module, "pow", "x, y");
+  def<[](const Operand& x, const Operand& y) {
+    return result_type("result_type", std::array<Tensor, 2>{x, y});
+  }>(module, "result_type", "x, y");
+}
+
+void bind_creation_and_copies(PyObject* module) {
+  def<[](const Shape& shape, DType dtype, DeviceChoice device) {
+    return Tensor::empty(shape, dtype, device);
+  }>(module, "empty", "shape, dtype, device");
+  def<[](const Shape& shape, Scalar value, DType dtype, DeviceChoice device) {
+    return full(shape, value, dtype, device);
+  }>(module, "full", "shape, value, dtype, device");
+  def<full_like>(module, "full_like", "x, value");
+  def<[](Scalar start, Scalar stop, Scalar step, DType dtype, DeviceChoice device) {
+    return arange(start, stop, step, dtype, device);
+  }>(module, "arange", "start, stop, step, dtype, device");
+  def<tensor_like>(module, "tensor_like", "value, like");
+  def<[](const std::string& name, const Shape& shape, Scalar a, Scalar b, DType dtype,
+         RandomStream stream, DeviceChoice device) {
+    const auto distribution = choose<Distribution>(
+        "Random", name, {"uniform", "normal", "truncated_normal", "bernoulli", "integers"});
+    return random(distribution, shape, a, b, dtype, stream, device);
+  }>(module, "random", "distribution, shape, a, b, dtype, stream, device");
+
+  def<clone>(module, "clone", "x");
+  def<cast>(module, "cast", "x, dtype");
+  def<bitcast>(module, "bitcast", "x, dtype");
+  def<contiguous>(module, "contiguous", "x");
+  def<[](In x, DeviceChoice device) { return to_device(x, device); }>(module, "to_device",
+                                                                      "x, device");
+  def<copy_into>(module, "copy_into", "target, value");
+  def<assign>(module, "assign", "target, value");
+  def<concat>(module, "concat", "tensors, axis");
+  def<stack>(module, "stack", "tensors, axis");
+  def<flip>(module, "flip", "x, axes");
+  def<pad>(module, "pad", "x, before, after, value");
+  def<tile>(module, "tile", "x, counts");
+  def<item>(module, "item", "x");
+}
+
+void bind_views(PyObject* module) {
+  def<reshape>(module, "reshape", "x, shape");
+  def<flatten>(module, "flatten", "x, first, last");
+  def<unsqueeze>(module, "unsqueeze", "x, axis");
+  def<squeeze>(module, "squeeze", "x, axis");
+  def<permute>(module, "permute", "x, axes");
+  def<transpose>(module, "transpose", "x, first, second");
+  def<move_axis>(module, "move_axis", "x, source, destination");
+  def<broadcast_to>(module, "broadcast_to", "x, shape");
+  def<narrow>(module, "narrow", "x, axis, start, length");
+  def<select>(module, "select", "x, axis, index");
+  def<split>(module, "split", "x, sizes, axis");
+  def<unbind>(module, "unbind", "x, axis");
+  def<diagonal>(module, "diagonal", "x, offset, first, second");
+  def<as_strided>(module, "as_strided", "x, shape, strides, offset");
+  def<stop_gradient>(module, "stop_gradient", "x");
+  def<[](const std::string& op, int64_t axis, int64_t rank) { return wrap_axis(op, axis, rank); }>(
+      module, "wrap_axis", "op, axis, rank");
+  def<[](const std::string& op, const Dims& axes, int64_t rank) {
+    return wrap_axes(op, axes, rank);
+  }>(module, "wrap_axes", "op, axis, rank");
+  def<[](const std::string& op, const Shape& a, const Shape& b) {
+    return broadcast_shapes(op, a, b);
+  }>(module, "broadcast_shapes", "op, shape, other");
+}
+
+void bind_gathers_and_reductions(PyObject* module) {
+  def<take>(module, "take", "x, indices, axis");
+  def<take_along_axis>(module, "take_along_axis", "x, indices, axis");
+  def<[](In x, TensorSpan indices, int64_t axis, bool along, bool wrap) {
+    return gather(x, indices, {axis, along, wrap});
+  }>(module, "gather", "x, indices, axis, along, wrap");
+  def<[](In target, TensorSpan indices, const Operand& updates, int64_t axis, bool along, bool wrap,
+         const std::string& mode) {
+    scatter_into(target, indices, updates, {axis, along, wrap},
+                 choose<ScatterMode>("Scatter", mode, {"assign", "add", "mul", "max", "min"}));
+  }>(module, "scatter_into", "target, indices, updates, axis, along, wrap, mode");
+  def<nonzero>(module, "nonzero", "x");
+
+  constexpr const char* kReduction = "x, axis, keep_dims";
+  def<sum>(module, "sum", kReduction);
+  def<mean>(module, "mean", kReduction);
+  def<prod>(module, "prod", kReduction);
+  def<amax>(module, "amax", kReduction);
+  def<amin>(module, "amin", kReduction);
+  def<all>(module, "all", kReduction);
+  def<any>(module, "any", kReduction);
+  def<argmax>(module, "argmax", kReduction);
+  def<argmin>(module, "argmin", kReduction);
+  def<variance>(module, "variance", "x, axis, keep_dims, correction");
+  def<sum_to_shape>(module, "sum_to_shape", "x, shape");
+  def<cumsum>(module, "cumsum", "x, axis");
+  def<cumprod>(module, "cumprod", "x, axis");
+  def<sort>(module, "sort", "x, axis, descending");
+  def<topk>(module, "topk", "x, k, axis, largest");
+}
+
+void bind_layers(PyObject* module) {
+  def<matmul>(module, "matmul", "x, y, transpose_a, transpose_b");
+  def<[](In x, In weight, Maybe bias) { return linear(x, weight, bias); }>(module, "linear",
+                                                                           "x, weight, bias");
+  def<[](In x, In weight, Maybe bias, const Sliding& sliding, int64_t groups) {
+    return convolution(x, weight, bias, sliding, groups);
+  }>(module, "convolution", "x, weight, bias, sliding, groups");
+  def<[](In x, In weight, Maybe bias, const Sliding& sliding, int64_t groups, const Dims& extra) {
+    return conv_transpose(x, weight, bias, sliding, groups, extra);
+  }>(module, "conv_transpose", "x, weight, bias, sliding, groups, output_padding");
+  def<conv_input_grad>(module, "conv_input_grad", "gradient, weight, input_shape, sliding, groups");
+  def<conv_weight_grad>(module, "conv_weight_grad", "x, gradient, weight_shape, sliding, groups");
+
+  def<max_pool>(module, "max_pool", "x, kernel_size, sliding, ceil_mode");
+  def<max_pool_with_indices>(module, "max_pool_with_indices", "x, kernel_size, sliding, ceil_mode");
+  def<avg_pool>(module, "avg_pool", "x, kernel_size, sliding, ceil_mode, count_padding");
+  def<adaptive_max_pool>(module, "adaptive_max_pool", "x, output_size");
+  def<adaptive_avg_pool>(module, "adaptive_avg_pool", "x, output_size");
+
+  def<[](In x, Maybe scale, Maybe shift, Maybe mean, Maybe variance, double momentum,
+         double epsilon) {
+    return batch_norm_train(x, scale, shift, mean, variance, momentum, epsilon);
+  }>(module, "batch_norm_train", "x, scale, bias, mean, variance, momentum, epsilon");
+  def<[](In x, Maybe scale, Maybe shift, In mean, In variance, double epsilon) {
+    return batch_norm_infer(x, scale, shift, mean, variance, epsilon);
+  }>(module, "batch_norm_infer", "x, scale, bias, mean, variance, epsilon");
+  def<[](In x, Maybe scale, Maybe shift, int64_t axis, double epsilon) {
+    return layer_norm(x, scale, shift, axis, epsilon);
+  }>(module, "layer_norm", "x, gamma, beta, axis, epsilon");
+
+  def<softmax>(module, "softmax", "x, axis");
+  def<log_softmax>(module, "log_softmax", "x, axis");
+  def<nll_loss>(module, "nll_loss", "x, labels, ignore_index");
+  def<dropout>(module, "dropout", "x, p, stream");
+}
+
+void bind_optimizers(PyObject* module) {
+  using Number = const Operand&;
+  def<[](TensorSpan weights, TensorSpan accumulators, TensorSpan gradients, Number rate,
+         Number momentum, Number gain, Number decay, Number scale, bool nesterov) {
+    momentum_step(weights, accumulators, gradients, {rate, momentum, gain, decay, scale, nesterov});
+  }>(module, "momentum_step",
+     "weights, accumulators, gradients, rate, momentum, gain, weight_decay, gradient_scale, "
+     "nesterov");
+  def<[](TensorSpan weights, TensorSpan means, TensorSpan squares, TensorSpan gradients,
+         Number rate, Number beta1, Number beta2, Number epsilon, Number shrink, Number decay,
+         Number scale, bool nesterov) {
+    adam_step(weights, means, squares, gradients,
+              {rate, beta1, beta2, epsilon, shrink, decay, scale, nesterov});
+  }>(module, "adam_step",
+     "weights, means, squares, gradients, rate, beta1, beta2, epsilon, shrink, weight_decay, "
+     "gradient_scale, nesterov");
+}
+
+}  // namespace
+
+void bind_ops(PyObject* module) {
+  bind_elementwise(module);
+  bind_creation_and_copies(module);
+  bind_views(module);
+  bind_gathers_and_reductions(module);
+  bind_layers(module);
+  bind_optimizers(module);
+}
+
+}  // namespace sporeling::python

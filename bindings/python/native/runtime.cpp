@@ -1,0 +1,76 @@
+// Devices, threads, the random state and the observer of ops.
+
+#include "bind.h"
+#include "sporeling/devices/cpu/parallel.h"
+#include "sporeling/ops/fallback.h"
+
+namespace sporeling::python {
+namespace {
+
+/// Passes each op to a Python object's `before_op` and `after_op`, whose own ops go unseen.
+class PythonObserver final : public detail::Observer {
+ public:
+  void before_op(std::string_view op) override { notify("before_op", {to_python(op).get()}); }
+  void after_op(std::string_view op, TensorSpan inputs, TensorSpan outputs) override {
+    notify("after_op", {to_python(op).get(), to_python(inputs).get(), to_python(outputs).get()});
+  }
+
+  /// Owned, or null. Not an Object, since a thread ends without the GIL.
+  PyObject* target = nullptr;
+
+ private:
+  void notify(const char* method, std::initializer_list<PyObject*> arguments) const {
+    if (target == nullptr) return;
+    const detail::Scoped<detail::Mode> paused(detail::mode, {});
+    call(Object(PyObject_GetAttrString(target, method)).get(), arguments);
+  }
+};
+
+Object swap_observer(PyObject* next) {
+  thread_local PythonObserver observer;
+  PyObject* previous = std::exchange(observer.target, next == Py_None ? nullptr : Py_NewRef(next));
+  detail::mode.observer = observer.target != nullptr ? &observer : nullptr;
+  return Object(previous != nullptr ? previous : Py_NewRef(Py_None));
+}
+
+std::vector<std::string_view> op_names() {
+  std::vector<std::string_view> names;
+  for (const OpKey* op : registered_ops()) names.push_back(op->name);
+  return names;
+}
+
+std::vector<Object> fallback_counts() {
+  std::vector<Object> counts;
+  for (const auto& [op, count] : cpu_fallback_counts()) counts.push_back(make_tuple(op, count));
+  return counts;
+}
+
+}  // namespace
+
+void bind_runtime(PyObject* module) {
+  def<[](DeviceChoice choice) { return choice.device->name(); }>(module, "device_name", "device");
+  def<[](DeviceChoice choice) { set_default_device(choice); }>(module, "set_default_device",
+                                                               "device");
+  def<[](DeviceChoice choice) { choice.device->synchronize(); }>(module, "synchronize", "device");
+  def<[](DeviceChoice choice) { choice.device->release_idle_memory(); }>(
+      module, "release_idle_memory", "device");
+  def<fallback_counts>(module, "cpu_fallback_counts", "");
+
+  def<num_threads>(module, "num_threads", "");
+  def<[](int64_t count) {
+    set_num_threads(static_cast<int>(std::clamp<int64_t>(count, INT32_MIN, INT32_MAX)));
+  }>(module, "set_num_threads", "count");
+
+  def<[] {
+    const RandomStream state = default_generator().state();
+    return make_tuple(state.seed, state.index);
+  }>(module, "random_state", "");
+  def<[](RandomStream state) { default_generator().set_state(state); }>(module, "set_random_state",
+                                                                        "state");
+
+  def<swap_observer>(module, "swap_observer", "observer");
+  def<op_names>(module, "op_names", "");
+  def<prepare_exit>(module, "prepare_exit", "");
+}
+
+}  // namespace sporeling::python
