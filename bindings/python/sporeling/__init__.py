@@ -1,3 +1,56 @@
 """An eager tensor runtime with tape autograd that runs MindSpore programs."""
 
+import atexit as _atexit
+import importlib as _importlib
+from typing import Any as _Any
+
+from sporeling import _aliases, _core, _refused, common, context, nn, ops
+from sporeling._autograd.modes import _no_grad
+from sporeling._autograd.queries import get_grad, grad, value_and_grad
+from sporeling.common import *
+from sporeling.common.dtype import bool, float, int
+from sporeling.common.tensor import tensor
+from sporeling.context import (
+    COMPATIBLE,
+    GRAPH_MODE,
+    LAX,
+    PYNATIVE_MODE,
+    STRICT,
+    get_context,
+    get_num_threads,
+    set_context,
+    set_deterministic,
+    set_device,
+    set_num_threads,
+    set_recursion_limit,
+)
+from sporeling.ops.primitive import constexpr
+
 __version__ = "0.1.0"
+
+# Imported on first use, to keep `import sporeling` quick: module -> its names at the top level.
+_LAZY = {
+    "amp": "",
+    "boost": "",
+    "compat": "",
+    "dataset": "",
+    "mindrecord": "",
+    "mint": "",
+    "train": "",
+}
+
+
+def __getattr__(name: str) -> _Any:
+    for module, names in _LAZY.items():
+        if name == module or name in names.split():
+            imported = _importlib.import_module(f"{__name__}.{module}")
+            return imported if name == module else getattr(imported, name)
+    return _refused.refused_names(__name__)(name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY, *" ".join(_LAZY.values()).split()})
+
+
+_aliases.install()
+_atexit.register(_core.prepare_exit)

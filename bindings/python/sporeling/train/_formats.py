@@ -146,7 +146,9 @@ def _value(name: str, tensors: list[Any]) -> np.ndarray | str:
     return array.astype(dtype, copy=False)
 
 
-def read_ckpt(path: str, wanted: Callable[[str], bool], crc_check: bool) -> Iterator[tuple[str, Any]]:
+def read_ckpt(
+    path: str, wanted: Callable[[str], bool], crc_check: bool
+) -> Iterator[tuple[str, Any]]:
     """Read MindSpore's format, one entry at a time."""
     with open(path, "rb") as file:
         records = map(_parse, _frames(file, crc_check))

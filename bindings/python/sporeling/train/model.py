@@ -193,7 +193,11 @@ class Model:
     def _train_epoch(
         self, helper: DatasetHelper, run_context: RunContext, manager: _CallbackManager
     ) -> None:
-        state, step, scales = run_context.original_args(), self._train_network, self._loss_scale_manager
+        state, step, scales = (
+            run_context.original_args(),
+            self._train_network,
+            self._loss_scale_manager,
+        )
         step.set_train()
         evaluations = Model._evaluations
         manager.on_train_epoch_begin(run_context)
@@ -239,7 +243,10 @@ class Model:
         assert network is not None
         helper = DatasetHelper(dataset, False)
         state.update(
-            eval_network=network, valid_dataset=dataset, batch_num=helper.sink_size(), cur_step_num=0
+            eval_network=network,
+            valid_dataset=dataset,
+            batch_num=helper.sink_size(),
+            cur_step_num=0,
         )
         Model._evaluations += 1
         network.set_train(False)
@@ -268,7 +275,9 @@ class Model:
             if self._eval_indexes is None:
                 metric.update(*outputs)
             else:
-                places = self._eval_indexes[:1] if isinstance(metric, Loss) else self._eval_indexes[1:]
+                places = (
+                    self._eval_indexes[:1] if isinstance(metric, Loss) else self._eval_indexes[1:]
+                )
                 metric.update(*(outputs[place] for place in places))
 
     def predict(self, *predict_data: Any, backend: None = None, config: None = None) -> Any:

@@ -68,7 +68,9 @@ def _file_and_format(owner: str, name: Path, format: str) -> tuple[str, str]:
 def _named_values(save_obj: Any) -> Iterable[tuple[str, Any]]:
     if isinstance(save_obj, Cell):
         return [(parameter.name, parameter) for parameter in save_obj.get_parameters()]
-    if isinstance(check.typed("save_checkpoint", "save_obj", save_obj, Cell, list, tuple, dict), dict):
+    if isinstance(
+        check.typed("save_checkpoint", "save_obj", save_obj, Cell, list, tuple, dict), dict
+    ):
         return save_obj.items()
     for item in save_obj:
         if not isinstance(item, Parameter) and not (isinstance(item, dict) and "data" in item):

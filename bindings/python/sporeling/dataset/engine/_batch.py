@@ -113,7 +113,9 @@ class BatchDataset(Dataset):
         self.drop_remainder = check.typed("batch", "drop_remainder", drop_remainder, bool)
         self.pad_info = check.typed("batch", "pad_info", pad_info, dict, type(None))
         self.input_columns = input_columns and name_list("batch", "input_columns", input_columns)
-        self.output_columns = output_columns and name_list("batch", "output_columns", output_columns)
+        self.output_columns = output_columns and name_list(
+            "batch", "output_columns", output_columns
+        )
         workers = worker_count("batch", num_parallel_workers)
         if per_batch_map is not None:
             self.per_batch_map = check.function("batch", "per_batch_map", per_batch_map)

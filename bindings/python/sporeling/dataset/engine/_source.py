@@ -45,7 +45,9 @@ class MappableDataset(Dataset):
         assert self._job
         indices = self._indices(*run.order(epoch), self.sampler)
         self.sampler.reset()
-        return run.process(self._job, [[indices]], epoch, _random.key(run.seed, epoch, 0, _random.STAGE))
+        return run.process(
+            self._job, [[indices]], epoch, _random.key(run.seed, epoch, 0, _random.STAGE)
+        )
 
     def _size(self) -> int:
         # A user's sampler may count its epochs, so it is not run if it can tell its length.

@@ -105,7 +105,9 @@ class GeneratorDataset(MappableDataset):
         assert self._job
         if self._batches is not None:
             batches: Iterator[Block] = ([[list(indices)]] for indices in self._batches)
-            return run.process(self._job, batches, epoch, _random.key(run.seed, epoch, 0, _random.STAGE))
+            return run.process(
+                self._job, batches, epoch, _random.key(run.seed, epoch, 0, _random.STAGE)
+            )
         if self._indexed:
             return super()._blocks(run, epoch)
         return self._in_order(run, _random.key(run.seed, epoch, 0, _random.STAGE))
@@ -180,7 +182,9 @@ class NumpySlicesDataset(ArraySource):
         names = name_list(self, "column_names", column_names or list(data))
         super().__init__(names, select_sampler(num_samples, sampler, shuffle, num_shards, shard_id))
         self._arrays = [
-            part if isinstance(part, np.ndarray) and part.dtype != object else _blocks.to_value(part)
+            part
+            if isinstance(part, np.ndarray) and part.dtype != object
+            else _blocks.to_value(part)
             for part in data.values()
         ]
         shapes = [array.shape for array in self._arrays]

@@ -57,7 +57,9 @@ class RandomApply(Transform):
         self.prob = check.number(self, "prob", prob, 0, 1)
 
     def __call__(self, *inputs: Any) -> Any:
-        return unwrapped(run_chain(self.transforms if stream().random() < self.prob else [], inputs))
+        return unwrapped(
+            run_chain(self.transforms if stream().random() < self.prob else [], inputs)
+        )
 
 
 class RandomChoice(Transform):
@@ -122,7 +124,9 @@ class Fill(StackTransform):
         self.fill_value = check.typed(self, "fill_value", fill_value, str, bytes, int, float)
 
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
-        return np.full(stack.shape, self.fill_value, None if stack.dtype.kind in "SU" else stack.dtype)
+        return np.full(
+            stack.shape, self.fill_value, None if stack.dtype.kind in "SU" else stack.dtype
+        )
 
 
 class Mask(StackTransform):

@@ -42,7 +42,9 @@ class Decode(Transform):
         if not isinstance(data, bytes | bytearray):
             array = as_array(data)
             if array.dtype.kind != "S" and (array.ndim != 1 or array.itemsize != 1):
-                raise self._error(f"the input must be a file's bytes, not {array.dtype} {array.shape}")
+                raise self._error(
+                    f"the input must be a file's bytes, not {array.dtype} {array.shape}"
+                )
             data = array.tobytes()
         try:
             image = pillow().open(io.BytesIO(data))
@@ -159,7 +161,11 @@ class NormalizePad(Normalize):
     """Normalizes, and adds a channel of zeros."""
 
     def __init__(
-        self, mean: Sequence[float], std: Sequence[float], dtype: str = "float32", is_hwc: bool = True
+        self,
+        mean: Sequence[float],
+        std: Sequence[float],
+        dtype: str = "float32",
+        is_hwc: bool = True,
     ) -> None:
         super().__init__(mean, std, is_hwc)
         self.dtype = check.one_of(self, "dtype", dtype, ["float32", "float16"])

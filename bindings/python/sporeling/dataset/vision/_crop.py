@@ -240,7 +240,12 @@ def random_box(
         aspect = math.exp(random.uniform(*map(math.log, ratio)))
         rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
         if 0 < rows <= height and 0 < columns <= width:
-            return random.randint(0, height - rows), random.randint(0, width - columns), rows, columns
+            return (
+                random.randint(0, height - rows),
+                random.randint(0, width - columns),
+                rows,
+                columns,
+            )
     return None
 
 

@@ -108,7 +108,9 @@ class RandomErasing(Transform):
         if stream().random() >= self.prob:
             return image
         # Seen from the side, since `ratio` is here the height over the width
-        if box := random_box(image.shape[2], image.shape[1], self.scale, self.ratio, self.max_attempts):
+        if box := random_box(
+            image.shape[2], image.shape[1], self.scale, self.ratio, self.max_attempts
+        ):
             left, top, width, height = box
             image = image if self.inplace else image.copy()
             region = image[:, top : top + height, left : left + width]

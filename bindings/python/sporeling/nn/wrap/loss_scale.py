@@ -10,7 +10,11 @@ from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, _times
 
-__all__ = ["DynamicLossScaleUpdateCell", "FixedLossScaleUpdateCell", "TrainOneStepWithLossScaleCell"]
+__all__ = [
+    "DynamicLossScaleUpdateCell",
+    "FixedLossScaleUpdateCell",
+    "TrainOneStepWithLossScaleCell",
+]
 
 _LARGEST_SCALE = 2.0**127
 

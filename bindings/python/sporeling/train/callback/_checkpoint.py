@@ -139,7 +139,9 @@ class ModelCheckpoint(Callback):
     def _stem(self, state: Any, directory: str) -> str:
         if callable(self._prefix):
             return self._prefix(state)
-        pattern = rf"{re.escape(self._prefix)}(?:_(\d+))?-\d+_\d+(_breakpoint)?\.{self._config.format}"
+        pattern = (
+            rf"{re.escape(self._prefix)}(?:_(\d+))?-\d+_\d+(_breakpoint)?\.{self._config.format}"
+        )
         if not self._files and (
             earlier := [m for name in os.listdir(directory) if (m := re.fullmatch(pattern, name))]
         ):

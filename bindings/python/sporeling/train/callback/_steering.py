@@ -37,7 +37,9 @@ class LearningRateScheduler(Callback):
     def step_end(self, run_context: RunContext) -> None:
         """Set the rate."""
         state = run_context.original_args()
-        _change_rate(self, state, lambda rate: self.learning_rate_function(rate, state.cur_step_num))
+        _change_rate(
+            self, state, lambda rate: self.learning_rate_function(rate, state.cur_step_num)
+        )
 
 
 class _Watcher(Callback):
@@ -151,7 +153,9 @@ class ReduceLROnPlateau(_Watcher):
             self.wait += 1
             if self.wait >= self.patience:
                 self.wait, self.cooldown_counter = 0, self.cooldown
-                new = _change_rate(self, state, lambda lr: min(lr, max(lr * self.factor, self.min_lr)))
+                new = _change_rate(
+                    self, state, lambda lr: min(lr, max(lr * self.factor, self.min_lr))
+                )
                 if self.verbose and new is not None:
                     epoch = f"Epoch {state.cur_epoch_num:05d}"
                     print(f"{epoch}: ReduceLROnPlateau reducing learning rate to {new:g}.")

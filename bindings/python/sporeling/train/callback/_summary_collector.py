@@ -11,7 +11,12 @@ from sporeling.train.summary import SummaryRecord
 
 _SWITCHES = ["collect_metric", "collect_input_data", "histogram_regular"]
 # These describe graphs and lineage for MindInsight, which TensorBoard has no place for.
-_UNUSED = ["collect_graph", "collect_dataset_graph", "collect_train_lineage", "collect_eval_lineage"]
+_UNUSED = [
+    "collect_graph",
+    "collect_dataset_graph",
+    "collect_train_lineage",
+    "collect_eval_lineage",
+]
 
 
 class SummaryCollector(Callback):
@@ -33,7 +38,9 @@ class SummaryCollector(Callback):
         max_file_size: int | None = None,
         export_options: dict[str, Any] | None = None,
     ) -> None:
-        chosen = dict(check.typed(self, "collect_specified_data", collect_specified_data or {}, dict))
+        chosen = dict(
+            check.typed(self, "collect_specified_data", collect_specified_data or {}, dict)
+        )
         check.unset(
             self,
             custom_lineage_data=custom_lineage_data,
@@ -86,7 +93,9 @@ class SummaryCollector(Callback):
         pattern, parameters = self._chosen["histogram_regular"], state.network.trainable_params()
         if isinstance(pattern, str):
             parameters = [item for item in parameters if re.match(pattern, item.name)]
-        for parameter in parameters if isinstance(pattern, str) else parameters[: 5 * bool(pattern)]:
+        for parameter in (
+            parameters if isinstance(pattern, str) else parameters[: 5 * bool(pattern)]
+        ):
             self._record.add_value("histogram", f"{parameter.name}/auto", parameter)
         step = state.cur_step_num
         tensors = not self._recorded_step or step % self._tensor_period == 0

@@ -26,7 +26,9 @@ def _confusion(owner: object, predicted: np.ndarray, y: np.ndarray, classes: int
     """Count the samples of each true class (rows) by predicted class (columns)."""
     for values in y, predicted:
         if len(wrong := values[(values < 0) | (values >= classes)]):
-            raise ValueError(check.rule(owner, f"a class must be in [0, {classes}), not {wrong[0]}"))
+            raise ValueError(
+                check.rule(owner, f"a class must be in [0, {classes}), not {wrong[0]}")
+            )
     cells = y.astype(np.intp).ravel() * classes + predicted.astype(np.intp).ravel()
     return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
@@ -144,7 +146,9 @@ class ConfusionMatrix(Tally):
     `normalize` divides by the sum for the "target", the "prediction" or "all".
     """
 
-    def __init__(self, num_classes: int, normalize: str = "no_norm", threshold: float = 0.5) -> None:
+    def __init__(
+        self, num_classes: int, normalize: str = "no_norm", threshold: float = 0.5
+    ) -> None:
         super().__init__()
         self.num_classes = check.integer(self, "num_classes", num_classes, 1)
         kinds = ["target", "prediction", "all", "no_norm"]

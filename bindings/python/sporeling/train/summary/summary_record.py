@@ -42,7 +42,9 @@ def _image(array: np.ndarray) -> dict[str, Any]:
 
 def _tensor(array: np.ndarray) -> dict[str, Any]:
     shape = {"dim": [{"size": size} for size in array.shape]}
-    return {"tensor": {"dtype": _DT_DOUBLE, "tensor_shape": shape, "tensor_content": array.tobytes()}}
+    return {
+        "tensor": {"dtype": _DT_DOUBLE, "tensor_shape": shape, "tensor_content": array.tobytes()}
+    }
 
 
 _ENCODERS = {"scalar": _scalar, "histogram": _histogram, "image": _image, "tensor": _tensor}
@@ -72,8 +74,14 @@ class SummaryRecord:
             if "/" in check.typed(self, name, part, str):
                 raise ValueError(check.rule(self, f"'{name}' must not hold '/', but got {part!r}"))
         os.makedirs(log_dir, exist_ok=True)
-        self._folder, self._prefix, self._suffix = os.path.abspath(log_dir), file_prefix, file_suffix
-        self._limit = np.inf if max_file_size is None else check.integer(self, "max_file_size", max_file_size)
+        self._folder, self._prefix, self._suffix = (
+            os.path.abspath(log_dir),
+            file_prefix,
+            file_suffix,
+        )
+        self._limit = (
+            np.inf if max_file_size is None else check.integer(self, "max_file_size", max_file_size)
+        )
         self._values: _summaries.Pending = {}
         self._closed = False
         self._open()
@@ -91,7 +99,9 @@ class SummaryRecord:
         encoded = event.SerializeToString()
         framed = len(encoded) + 16
         if self._size + framed > self._limit:
-            warnings.warn(f"'{self._path}' is at 'max_file_size'; events are dropped.", stacklevel=3)
+            warnings.warn(
+                f"'{self._path}' is at 'max_file_size'; events are dropped.", stacklevel=3
+            )
             return
         self._size += framed
         self._writer.write(encoded)

@@ -1,0 +1,35 @@
+"""MindSpore's deeper module paths, each of which is one of our modules under another name."""
+
+import sys
+
+# module -> its other paths, parents first
+_ALIASES = {
+    "common.dtype": "dtype",
+    "common.api": "common._decorator common.mutable common.lazy_inline",
+    "ops": """
+        ops.operations ops.functional ops.function ops.composite ops.auto_generate ops.deprecated
+        ops.operations.array_ops ops.operations.math_ops ops.operations.nn_ops
+        ops.operations.random_ops ops.operations.image_ops ops.operations.other_ops
+        ops.operations.debug_ops ops.operations.linalg_ops ops.operations.comm_ops
+        ops.operations.manually_defined ops.composite.base ops.auto_generate.gen_ops_prim
+        ops.auto_generate.gen_ops_def ops.function.array_func ops.function.math_func
+        ops.function.nn_func ops.function.random_func ops.function.image_func
+        ops.function.clip_func ops.function.linalg_func ops.function.other_func
+    """,
+    "nn": """
+        nn.layer nn.layer.activation nn.layer.basic nn.layer.container nn.layer.conv
+        nn.layer.embedding nn.layer.normalization nn.layer.pooling nn.layer.rnns nn.layer.math
+        nn.layer.image nn.layer.padding nn.layer.transformer nn.loss nn.loss.loss
+    """,
+}
+
+
+def install() -> None:
+    """Register the paths. Their targets have been imported."""
+    for target, paths in _ALIASES.items():
+        module = sys.modules[f"sporeling.{target}"]
+        for path in paths.split():
+            parent, _, leaf = f"sporeling.{path}".rpartition(".")
+            sys.modules[f"{parent}.{leaf}"] = module
+            # A function of the same name, as `common.mutable` is, keeps the attribute.
+            vars(sys.modules[parent]).setdefault(leaf, module)

@@ -1,0 +1,1 @@
+"""Differentiation in Python: gradient queries, hooks and custom gradients."""

@@ -1,0 +1,87 @@
+"""Gradients that users write themselves."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sporeling import _core
+from sporeling._autograd.modes import _no_grad
+from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
+from sporeling.common.tensor import Tensor
+
+
+def _per_tensor(name: str, values: Sequence[Any], gradients: Any) -> list[Tensor | None]:
+    """Spread one gradient per value, nested as the value is, over the values' tensors."""
+    if not isinstance(gradients, tuple | list):
+        gradients = (gradients,)
+    if len(gradients) != len(values):
+        values = [value for value in values if tensors_in(value)]
+    if len(gradients) != len(values):
+        raise TypeError(
+            f"For '{name}', 'bprop' must return one gradient for each of the {len(values)} inputs, "
+            f"but got {len(gradients)}."
+        )
+    flat: list[Tensor | None] = []
+    for value, gradient in zip(values, gradients, strict=True):
+        if gradient is None or not tensors_in(value):
+            flat += [None] * len(tensors_in(value))
+        elif isinstance(value, Tensor):
+            flat.append(
+                gradient if isinstance(gradient, Tensor) else _core.tensor_like(gradient, value)
+            )
+        else:
+            flat += _per_tensor(
+                name, list(value.values() if isinstance(value, dict) else value), gradient
+            )
+    return flat
+
+
+def call_with_bprop(
+    name: str,
+    forward: Callable[..., Any],
+    bprop: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    weights: Sequence[Tensor] = (),
+) -> Any:
+    """Run `forward` unrecorded, and give its result the gradient `bprop(*args, out, dout)`.
+
+    For `weights` too, `bprop` returns (the gradients of the inputs, {weight: gradient}).
+    """
+    with _no_grad():
+        result = forward(*args, **kwargs)
+    args = (*args, *kwargs.values())
+    # The rule keeps the nesting but not the tensors, which are the tape's to save and release.
+    blank = _core.empty(0, bool, "CPU")
+    nesting, result_nesting = (map_tensors(lambda _: blank, tree) for tree in (args, result))
+
+    def rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> list[Tensor | None]:
+        out, dout = with_tensors(result_nesting, outputs), with_tensors(result_nesting, arriving)
+        saved = with_tensors(nesting, inputs)
+        leaving = bprop(*saved, out, dout)
+        by_weight = {}
+        if isinstance(leaving, tuple) and len(leaving) == 2 and isinstance(leaving[1], dict):
+            leaving, by_weight = leaving[0], {id(w): g for w, g in leaving[1].items()}
+        return _per_tensor(name, saved, leaving) + [by_weight.get(id(w)) for w in weights]
+
+    inputs = [*tensors_in(args), *weights]
+    return with_tensors(result, _core.attach_rule(name, inputs, tensors_in(result), rule, True))
+
+
+def intercept(name: str, tree: Any, hook: Callable[[tuple[Tensor, ...]], Any]) -> Any:
+    """Return `tree` with the same values. `hook` sees all their gradients at once, and a result
+    other than None replaces them."""
+
+    def rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> Any:
+        replaced = hook(arriving)
+        if replaced is None:
+            return arriving
+        replaced = replaced if isinstance(replaced, tuple | list) else (replaced,)
+        if len(replaced) != len(arriving):
+            raise TypeError(
+                f"For '{name}', the hook must return {len(arriving)} gradients, but got "
+                f"{len(replaced)}."
+            )
+        return replaced
+
+    tensors = tensors_in(tree)
+    return with_tensors(tree, _core.attach_rule(name, tensors, tensors, rule, False))

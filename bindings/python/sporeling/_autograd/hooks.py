@@ -1,0 +1,70 @@
+"""Functions that see, and may replace, the gradient of a tensor."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor, _TensorMethods
+
+_keys = itertools.count()
+# Spares every query a look at each of its weights until some tensor has kept a hook.
+_any_kept = False
+
+
+class HookHandle:
+    """What registering a hook returns."""
+
+    def __init__(self, hooks: dict[int, Any], hook: Any, prepend: bool = False) -> None:
+        self._hooks = hooks
+        self._key = next(_keys)
+        later = dict(hooks) if prepend else {}
+        for key in later:
+            del hooks[key]
+        hooks.update({self._key: hook, **later})
+
+    def remove(self) -> None:
+        """Stop calling the hook."""
+        self._hooks.pop(self._key, None)
+
+    def __enter__(self) -> "HookHandle":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.remove()
+
+
+def _attach(x: Tensor, hooks: dict[int, Any]) -> None:
+    def run(gradient: Tensor) -> Tensor:
+        for hook in list(hooks.values()):
+            result = hook(gradient)
+            gradient = gradient if result is None else result
+        return gradient
+
+    _core.add_hook(x, run)
+
+
+def attach_kept(owners: Sequence[Tensor], variables: Sequence[Tensor] | None = None) -> None:
+    """Put the hooks that `owners` keep on the current tape, for them or for their stand-ins."""
+    if _any_kept:
+        for owner, variable in zip(owners, variables or owners, strict=True):
+            if hooks := getattr(owner, "_kept_hooks", None):
+                _attach(variable, hooks)
+
+
+class _Methods(_TensorMethods):
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+        """Call `hook` with this tensor's gradient. A result other than None replaces it.
+
+        Inside a gradient query the hook serves that query; outside, every later one.
+        """
+        global _any_kept
+        check.function("register_hook", "hook", hook)
+        hooks: dict[int, Any] = {}
+        if _core.is_tracked(self):
+            _attach(self, hooks)
+        else:
+            _any_kept = True
+            hooks = self._kept_hooks = getattr(self, "_kept_hooks", hooks)
+        return HookHandle(hooks, hook)

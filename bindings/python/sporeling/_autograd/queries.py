@@ -1,0 +1,204 @@
+"""`GradOperation`, `grad` and `value_and_grad`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling._autograd.recording import Recording
+from sporeling._autograd.trees import tensors_in
+from sporeling.common.tensor import Tensor
+
+__all__ = ["GradOperation", "get_grad", "grad", "value_and_grad"]
+
+_Function = Callable[..., Any]
+
+
+def listed_weights(op: str, weights: Any) -> tuple[Tensor, ...]:
+    """Return None, one Parameter or several as a tuple."""
+    if weights is None:
+        return ()
+    if isinstance(weights, Tensor):
+        return (weights,)
+    members = tuple(check.typed(op, "weights", weights, tuple, list))
+    for member in members:
+        if not isinstance(member, Tensor):
+            found = type(member).__name__
+            raise TypeError(check.rule(op, f"'weights' must hold Parameters, but got {found}"))
+    return members
+
+
+def listed_positions(op: str, grad_position: Any) -> tuple[int, ...]:
+    """Return None, one position or several as a tuple."""
+    if grad_position is None:
+        return ()
+    several = grad_position if isinstance(grad_position, tuple) else (grad_position,)
+    positions = tuple(check.integer(op, "grad_position", position) for position in several)
+    if len(set(positions)) < len(positions):
+        raise ValueError(check.rule(op, f"'grad_position' must not repeat, but got {positions}"))
+    return positions
+
+
+def _take_sens(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], Any]:
+    if "sens" in kwargs:
+        return args, kwargs.pop("sens")
+    if not args:
+        raise TypeError("For 'grad', with 'sens_param' the last argument must be the gradient.")
+    return args[:-1], args[-1]
+
+
+def _record(
+    fn: Any,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    positions: Sequence[int],
+    weights: Sequence[Tensor],
+    has_aux: bool = False,
+) -> Recording:
+    """Run `fn`, unless it is a Cell that has kept this very call."""
+    kept = getattr(fn, "_kept_forward", None)
+    if kept is not None:
+        fn._kept_forward = None
+        if not (kwargs or has_aux or _core.is_recording()) and kept.serves(args, weights):
+            return kept.recording
+    return Recording(fn, args, kwargs, positions, weights, has_aux)
+
+
+class GradOperation:
+    """Turns a function into one that returns its gradients.
+
+    By default that is the gradient of the first input. `get_all` gives a tuple for every input,
+    and `get_by_list` one for the weights; both together give the two tuples. With `sens_param`,
+    the last argument is the gradient of the outputs, in place of ones.
+    """
+
+    def __init__(
+        self,
+        get_all: Any = False,
+        get_by_list: bool = False,
+        sens_param: bool = False,
+        *older: bool,
+        name: str = "",
+    ) -> None:
+        if isinstance(get_all, str):
+            # Before MindSpore 1.0, a name came first.
+            get_all, get_by_list, sens_param = get_by_list, sens_param, any(older)
+        self.get_all = check.typed(self, "get_all", get_all, bool)
+        self.get_by_list = check.typed(self, "get_by_list", get_by_list, bool)
+        self.sens_param = check.typed(self, "sens_param", sens_param, bool)
+
+    def __call__(self, fn: _Function, weights: Any = None) -> _Function:
+        check.function(self, "fn", fn)
+        members = listed_weights("GradOperation", weights) if self.get_by_list else ()
+
+        def gradient(*args: Any, **kwargs: Any) -> Any:
+            args, sens = _take_sens(args, kwargs) if self.sens_param else (args, None)
+            positions = [i for i, arg in enumerate(args) if tensors_in(arg)]
+            if not self.get_all:
+                positions = [] if self.get_by_list else positions[:1]
+            recording = _record(fn, args, kwargs, positions, members)
+            of_inputs, of_weights = recording.gradients(sens, positions, members)
+            if not self.get_by_list:
+                return of_inputs if self.get_all or not of_inputs else of_inputs[0]
+            by_list = of_weights[0] if isinstance(weights, Tensor) else of_weights
+            return (of_inputs, by_list) if self.get_all else by_list
+
+        return gradient
+
+
+def _query(
+    op: str,
+    fn: _Function,
+    grad_position: Any,
+    weights: Any,
+    has_aux: bool,
+    return_ids: bool,
+    sens_param: bool,
+) -> Callable[..., tuple[Any, Any]]:
+    check.function(op, "fn", fn)
+    check.typed(op, "has_aux", has_aux, bool)
+    check.typed(op, "return_ids", return_ids, bool)
+    if grad_position is None and weights is None:
+        raise ValueError(check.rule(op, "'grad_position' and 'weights' must not both be None"))
+    wanted = listed_positions(op, grad_position)
+    members = listed_weights(op, weights)
+
+    def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        args, sens = _take_sens(args, kwargs) if sens_param else (args, None)
+        if args and wanted and max(wanted) >= len(args):
+            rule = f"'grad_position' must be below the {len(args)} arguments, but got {wanted}"
+            raise IndexError(check.rule(op, rule))
+        positions = [i for i in wanted if args and tensors_in(args[i])]
+        recording = _record(fn, args, kwargs, positions, members, has_aux)
+        of_inputs, of_weights = recording.gradients(sens, positions, members)
+        by_position: Any = (
+            tuple(zip(positions, of_inputs, strict=True)) if return_ids else of_inputs
+        )
+        by_weight: Any = of_weights
+        if return_ids:
+            by_weight = tuple((w.name, g) for w, g in zip(members, of_weights, strict=True))
+        if len(by_position) == 1:
+            by_position = by_position[0]
+        if isinstance(weights, Tensor):
+            by_weight = by_weight[0]
+        if weights is None:
+            return recording.value, by_position
+        return recording.value, by_weight if grad_position is None else (by_position, by_weight)
+
+    return value_and_gradient
+
+
+def value_and_grad(
+    fn: _Function,
+    grad_position: Any = 0,
+    weights: Any = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+    sens_param: bool = False,
+) -> _Function:
+    """Return a function that gives `fn`'s result and the gradients, arranged as `grad` does."""
+    return _query("value_and_grad", fn, grad_position, weights, has_aux, return_ids, sens_param)
+
+
+def grad(
+    fn: _Function,
+    grad_position: Any = 0,
+    weights: Any = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+    sens_param: bool = False,
+) -> _Function:
+    """Return a function that gives the gradients of the sum of `fn`'s results.
+
+    They are those of the arguments at `grad_position`, of `weights`, or a pair of both. With
+    `has_aux`, only the first result counts and the others come back beside the gradients. With
+    `return_ids`, each gradient is paired with its position or its parameter's name.
+    """
+    if isinstance(weights, bool):
+        # MindSpore 1.8 had `sens_param` here.
+        weights, sens_param = None, weights
+    query = _query("grad", fn, grad_position, weights, has_aux, return_ids, sens_param)
+
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        value, gradients = query(*args, **kwargs)
+        return (gradients, value[1:]) if has_aux else gradients
+
+    return gradient
+
+
+def _search(gradients: Any, key: int | str) -> Any:
+    if not isinstance(gradients, tuple):
+        return None
+    if len(gradients) == 2 and isinstance(gradients[0], int | str):
+        return gradients[1] if gradients[0] == key else None
+    return next((g for part in gradients if (g := _search(part, key)) is not None), None)
+
+
+def get_grad(gradients: Any, identifier: Any) -> Any:
+    """Find the gradient of a position or a Parameter in a result made with `return_ids`."""
+    check.typed("get_grad", "identifier", identifier, int, Tensor)
+    key = identifier if isinstance(identifier, int) else identifier.name
+    found = _search(gradients, key)
+    if found is None:
+        raise RuntimeError(f"For 'get_grad', there is no gradient for {key!r}.")
+    return found

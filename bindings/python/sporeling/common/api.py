@@ -1,0 +1,79 @@
+"""MindSpore's ways to ask for compilation. Sporeling runs the same code eagerly."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sporeling import _core
+from sporeling._autograd.modes import _no_grad as _no_grad
+
+__all__ = [
+    "JitConfig",
+    "Symbol",
+    "enable_dynamic",
+    "jit",
+    "jit_class",
+    "lazy_inline",
+    "ms_class",
+    "ms_function",
+    "mutable",
+    "no_inline",
+]
+
+
+def _unchanged(function: Any) -> Any:
+    return function
+
+
+def jit(function: Callable[..., Any] | None = None, *args: Any, **options: Any) -> Any:
+    """Return the function as it is. Works as a decorator, with or without options."""
+    return function or options.get("fn") or _unchanged
+
+
+ms_function = lazy_inline = no_inline = enable_dynamic = jit
+
+
+def jit_class(cls: type) -> type:
+    """Return the class as it is."""
+    if not isinstance(cls, type):
+        raise TypeError(f"For 'jit_class', a class is needed, but got {type(cls).__name__}.")
+    return cls
+
+
+ms_class = jit_class
+
+
+def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
+    """Return the value as it is: nothing is ever folded into a constant."""
+    return input_data
+
+
+class JitConfig:
+    """Holds options for the graph compiler, which have no effect."""
+
+    def __init__(self, jit_level: str = "", *args: Any, **kwargs: Any) -> None:
+        self.jit_config_dict = {"jit_level": jit_level, **kwargs}
+
+
+class Symbol:
+    """Stands for an open size in the shape of a placeholder Tensor."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.options = kwargs
+
+
+class _Executor:
+    """Stands in for the executors that old programs reach for."""
+
+    def compile(self, obj: Any, *args: Any, phase: str = "predict", **kwargs: Any) -> Any:
+        """Run nothing, and return the phase and that it is ready."""
+        return phase, True
+
+    def sync(self) -> None:
+        """Wait for the device."""
+        _core.synchronize(None)
+
+    def __call__(self, obj: Any, *args: Any, phase: str = "predict") -> Any:
+        return obj(*args)
+
+
+_cell_graph_executor = _executor = _pynative_executor = _Executor()

@@ -1,0 +1,142 @@
+"""Named tensors that a Cell owns and an optimizer updates."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import _conversion
+from sporeling.common.tensor import Tensor, _adopt
+
+__all__ = ["Parameter", "ParameterTuple"]
+
+PARAMETER_NAME_DEFAULT = "Parameter"
+
+
+class Parameter(Tensor):
+    """A named tensor with its own copy of `default_input`. A Cell names it after its attribute."""
+
+    # What MindSpore's parallel and parameter-server code reads. None changes a value here.
+    sliced = is_param_ps = cache_enable = init_in_server = unique = is_in_parallel = False
+    is_init = requires_aggr = False
+    comm_fusion = 0
+    inited_param = init_mode = key = None
+
+    def __init__(
+        self,
+        default_input: Any,
+        name: str | None = None,
+        requires_grad: bool = True,
+        layerwise_parallel: bool = False,
+        parallel_optimizer: bool = True,
+        storage_format: str = "",
+        device: str | None = None,
+    ) -> None:
+        value = _core.stop_gradient(_conversion.to_tensor(default_input, None, device))
+        if isinstance(default_input, Tensor):
+            value = _core.to_device(value, device or value)
+            value = _core.clone(value) if value._contiguous else _core.contiguous(value)
+        _core.rebind(self, value)
+        self.name = name
+        self.requires_grad = requires_grad
+        self.layerwise_parallel = check.typed(self, "layerwise_parallel", layerwise_parallel, bool)
+        self.parallel_optimizer = parallel_optimizer
+
+    @property
+    def name(self) -> str:
+        """The key in checkpoints. Attaching its Cell to another one puts the path in front."""
+        return self._name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        if not isinstance(name, str | None):
+            raise ValueError(check.rule(self, f"'name' must be str, but got {type(name).__name__}"))
+        self._name = (name or "").strip() or PARAMETER_NAME_DEFAULT
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether `trainable_params` lists it. A frozen weight gets a gradient of zeros."""
+        return self._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, value: bool) -> None:
+        self._requires_grad = check.typed(self, "requires_grad", value, bool)
+
+    def requires_grad_(self, requires_grad: bool = True) -> "Parameter":
+        """Set `requires_grad`, and return this parameter."""
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def default_input(self) -> "Parameter":
+        """This parameter. Assigning to it is `set_data`."""
+        return self
+
+    @default_input.setter
+    def default_input(self, data: Any) -> None:
+        self.set_data(data)
+
+    def set_data(self, data: Any, slice_shape: bool = False) -> "Parameter":
+        """Take on new values, cast to this dtype. Only `slice_shape` allows a new shape."""
+        value = _conversion.to_tensor(data, self.dtype, self)
+        if value.shape == self.shape or (value.size == 1 and self.size == 1):
+            _core.assign(self, _core.reshape(value, self.shape))
+        elif slice_shape:
+            _core.rebind(self, Parameter(value, device=self.device))
+        else:
+            raise ValueError(
+                f"For 'set_data', the data of '{self.name}' must have shape {self.shape}, but got "
+                f"{value.shape}. Pass slice_shape=True to change it."
+            )
+        return self
+
+    set_parameter_data = set_data
+
+    def value(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Return a plain tensor on the same memory."""
+        return _core.reshape(self, self.shape)
+
+    def clone(self, init: Any = "same") -> Any:
+        """Return an independent parameter, with these values or filled by the initializer."""
+        if isinstance(init, str) and init == "same":
+            return self.__deepcopy__({})
+        from sporeling.common.initializer import initializer
+
+        value = Parameter(initializer(init, self.shape, self.dtype), device=self.device)
+        return _adopt(type(self), value, vars(self))
+
+    def copy(self) -> Any:
+        """Return an independent parameter with the same values."""
+        return self.clone()
+
+    def __repr__(self) -> str:
+        return (
+            f"Parameter (name={self.name}, shape={self.shape}, dtype={self.dtype}, "
+            f"requires_grad={self.requires_grad})"
+        )
+
+    __str__ = __repr__
+
+
+class ParameterTuple(tuple[Parameter, ...]):
+    """A tuple of parameters with distinct names. As an attribute of a Cell, it registers them."""
+
+    def __new__(cls, iterable: Iterable[Parameter]) -> "ParameterTuple":
+        members = super().__new__(cls, iterable)
+        by_name: dict[str, Parameter] = {}
+        for member in members:
+            check.typed("ParameterTuple", "each element", member, Parameter)
+            named = member.name != PARAMETER_NAME_DEFAULT
+            if named and by_name.setdefault(member.name, member) is not member:
+                raise ValueError(
+                    f"For 'ParameterTuple', names must differ, but got '{member.name}' twice."
+                )
+        return members
+
+    def clone(self, prefix: str, init: Any = "same") -> "ParameterTuple":
+        """Return copies named `prefix.name`, with the same values or filled by the initializer."""
+        check.typed("ParameterTuple", "prefix", prefix, str)
+        copies = [member.clone(init) for member in self]
+        for copy in copies:
+            copy.name = f"{prefix}.{copy.name}"
+        return tuple.__new__(ParameterTuple, copies)

@@ -1,0 +1,23 @@
+"""The global seed."""
+
+import numpy as np
+
+from sporeling import _arguments as check
+from sporeling.common.generator import default_generator
+
+__all__ = ["get_seed", "set_seed"]
+
+_seed: int | None = None
+
+
+def set_seed(seed: int) -> None:
+    """Seed random ops, initializers, datasets and NumPy's global generator."""
+    global _seed
+    _seed = check.integer("set_seed", "seed", seed)
+    default_generator.manual_seed(_seed)
+    np.random.seed(_seed % 2**32)
+
+
+def get_seed() -> int | None:
+    """Return the last seed that `set_seed` was given, or None."""
+    return _seed

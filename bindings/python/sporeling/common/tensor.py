@@ -1,0 +1,324 @@
+"""The Tensor class. Its methods that are operators live with their families, in `ops`."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sporeling import _core
+from sporeling.common import _conversion, _printing
+from sporeling.common import dtype as mstype
+
+__all__ = ["Tensor", "from_numpy", "is_tensor", "tensor"]
+
+_OPERATORS: dict[Any, Callable[[Any, Any], Any]] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.true_divide: operator.truediv,
+    np.floor_divide: operator.floordiv,
+    np.remainder: operator.mod,
+    np.power: operator.pow,
+    np.matmul: operator.matmul,
+}
+
+
+class _Shape(tuple[int, ...]):
+    """A tuple that can also be called, since `shape` was a method before MindSpore 1.0."""
+
+    __slots__ = ()
+
+    def __call__(self) -> tuple[int, ...]:
+        return tuple(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)
+
+
+class Tensor(_core.TensorBase):
+    """An array of numbers on a device, whose operations a gradient query can follow.
+
+    It copies `input_data`: an array, a number, nested lists or a Tensor. Python floats become
+    float32 and Python ints int64. Without data, the initializer `init` fills `shape`.
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        input_data: Any = None,
+        dtype: Any = None,
+        shape: Any = None,
+        init: Any = None,
+        const_arg: bool = False,
+        device: str | None = None,
+    ) -> None:
+        if input_data is None:
+            _core.rebind(self, self._without_data(dtype, shape, init, device))
+        elif init is not None:
+            raise TypeError("For 'Tensor', give 'input_data' or 'init', but not both.")
+        elif isinstance(input_data, Tensor):
+            source = _core.to_device(input_data, device or input_data)
+            converted = source if dtype is None else _core.cast(source, dtype)
+            _core.rebind(
+                self, _core.clone(source) if converted.dtype is source.dtype else converted
+            )
+        else:
+            _core.rebind(self, _conversion.to_tensor(input_data, dtype, device))
+
+    def _without_data(self, dtype: Any, shape: Any, init: Any, device: str | None) -> "Tensor":
+        if dtype is None or (shape is None and init is not None):
+            raise TypeError("For 'Tensor', give 'input_data', or else a 'shape' and a 'dtype'.")
+        if init is not None:
+            from sporeling.common.initializer import initializer
+
+            return _core.to_device(initializer(init, shape, dtype), device)
+        if isinstance(shape, int) or all(isinstance(size, int) for size in shape or [None]):
+            return _core.full(shape, 0, dtype, device)
+        self.__class__ = _Placeholder
+        self._sizes = (-2,) if shape is None else [n if isinstance(n, int) else -1 for n in shape]
+        return _core.empty(0, dtype, device)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+
+    @staticmethod
+    def from_numpy(array: np.ndarray) -> "Tensor":
+        """Return a tensor that shares the array's memory. A read-only or reversed one is copied."""
+        return _conversion.share_array(array)
+
+    def asnumpy(self) -> np.ndarray:
+        """Return a C-contiguous array. It shares the memory of a contiguous tensor on the CPU."""
+        return _conversion.to_array(self)
+
+    def numpy(self, *, force: bool = False) -> np.ndarray:
+        """The same as `asnumpy`."""
+        return _conversion.to_array(self)
+
+    def tolist(self) -> Any:
+        """Return the elements as nested lists of Python numbers."""
+        wide = _core.cast(self, mstype.float32) if self.dtype is mstype.bfloat16 else self
+        return _conversion.to_array(wide).tolist()
+
+    def item(self, index: Any = None) -> Any:
+        """Return the only element, or the one at a flat position or at coordinates, as a number."""
+        if index is None:
+            return _core.item(self)
+        return _core.item(self[index] if isinstance(index, tuple) else self.reshape(-1)[index])
+
+    def astype(self, dtype: Any, copy: bool = True) -> "Tensor":
+        """Return the values as `dtype`. Without `copy`, that may be this tensor's own memory."""
+        result = _core.cast(self, dtype)
+        return _core.clone(self) if copy and result.dtype is self.dtype else result
+
+    def reshape(self, *shape: Any) -> "Tensor":
+        """Return the elements in a new shape, in which one size may be -1."""
+        return _core.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def copy(self) -> "Tensor":
+        """Return the values in new memory. Gradients flow through."""
+        return _core.clone(self)
+
+    def move_to(self, to: str, blocking: bool = True) -> "Tensor":
+        """Return the values on the device called `to`."""
+        return _core.to_device(self, to)
+
+    def assign_value(self, value: "Tensor") -> "Tensor":
+        """Take on the values, shape and dtype of `value`, and return this tensor."""
+        value = _conversion.to_tensor(value)
+        if value.shape == self.shape and value.dtype is self.dtype:
+            _core.assign(self, value)
+        else:
+            _core.rebind(self, _core.clone(_core.stop_gradient(value)))
+        return self
+
+    def init_data(self, *args: Any, **kwargs: Any) -> "Tensor":
+        """Return this tensor: initializers fill it when it is made."""
+        return self
+
+    to_tensor = value = init_data
+    has_init = False
+    init = None
+
+    @property
+    def data(self) -> "Tensor":
+        """This tensor. Assigning to it gives the tensor new values."""
+        return self
+
+    @data.setter
+    def data(self, value: "Tensor") -> None:
+        self.assign_value(value)
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes per element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of all the elements."""
+        return self.size * self.dtype.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The bytes from one element to the next along each axis."""
+        return tuple(stride * self.dtype.itemsize for stride in self._strides)
+
+    def dim(self) -> int:
+        """Return the number of axes."""
+        return self.ndim
+
+    def numel(self) -> int:
+        """Return the number of elements."""
+        return self.size
+
+    ndimension = dim
+    nelement = numel
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        return (_core.select(self, 0, i) for i in range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        matches = self == value
+        return isinstance(matches, Tensor) and bool(_core.any(matches, None, False))
+
+    def __round__(self, ndigits: int | None = None) -> "Tensor":
+        return self.round(decimals=ndigits or 0)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        array = _conversion.to_array(self)
+        return array.astype(dtype or array.dtype, copy=bool(copy))
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        # NumPy's functions give arrays, as in MindSpore. But `np.sqrt(2) * x` and arithmetic that
+        # a gradient query is following must stay tensors, or the gradient would be lost.
+        if method == "__call__" and ufunc in _OPERATORS and not kwargs:
+            if _core.is_tracked(self) or isinstance(inputs[0], np.generic):
+                operands = (
+                    x if isinstance(x, Tensor | int | float) else _conversion.as_operand(x)
+                    for x in inputs
+                )
+                return _OPERATORS[ufunc](*operands)
+        if "out" in kwargs:
+            kwargs["out"] = tuple(map(_unwrapped, kwargs["out"]))
+        if "where" in kwargs:
+            kwargs["where"] = _unwrapped(kwargs["where"])
+        return getattr(ufunc, method)(*map(_unwrapped, inputs), **kwargs)
+
+    def __repr__(self) -> str:
+        return _printing.describe(self)
+
+    def __str__(self) -> str:
+        wide = _core.cast(self, mstype.float32) if self.dtype is mstype.bfloat16 else self
+        return str(_conversion.to_array(wide))
+
+    def __format__(self, format_spec: str) -> str:
+        return format(_core.item(self), format_spec) if format_spec else str(self)
+
+    def __copy__(self) -> "Tensor":
+        return _adopt(type(self), _core.stop_gradient(self), vars(self))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Tensor":
+        return _adopt(type(self), _core.clone(_core.stop_gradient(self)), vars(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        elements = _conversion.to_array(_core.buffer_alias(self))
+        return _unpickle, (type(self), elements, self.dtype, vars(self))
+
+
+class _Placeholder(Tensor):
+    """Describes an input with open sizes for `Cell.set_inputs`. It has no values."""
+
+    __slots__ = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._sizes)
+
+    def __repr__(self) -> str:
+        return f"Tensor(shape={list(self.shape)}, dtype={self.dtype}, value= <uninitialized>)"
+
+    __str__ = __repr__
+
+
+def _unwrapped(value: Any) -> Any:
+    return _conversion.to_array(value) if isinstance(value, Tensor) else value
+
+
+def _adopt(cls: type[Tensor], value: Tensor, attributes: dict[str, Any]) -> Tensor:
+    """Return a new object of a tensor class around the handle of `value`."""
+    result = cls.__new__(cls)
+    _core.rebind(result, value)
+    vars(result).update(attributes)
+    return result
+
+
+def _unpickle(
+    cls: type[Tensor], elements: np.ndarray, dtype: mstype.Type, attributes: dict[str, Any]
+) -> Tensor:
+    # Pickles name this function, so it keeps its name and its parameters.
+    return _adopt(cls, _core.copy_array(elements, dtype, None), attributes)
+
+
+def _in_place(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    @functools.wraps(method)
+    def update(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        _core.copy_into(self, method(self, *args, **kwargs))
+        return self
+
+    update.__doc__ = f"Overwrite this tensor with the result of `{method.__name__}`, and return it."
+    return update
+
+
+if TYPE_CHECKING:
+
+    class _TensorMethods(Any):
+        def __init_subclass__(cls, in_place: str = "") -> None: ...
+
+else:
+
+    class _TensorMethods:
+        """The body of a subclass joins Tensor. Each name in `in_place` also gets its `name_`."""
+
+        def __init_subclass__(cls, in_place: str = "") -> None:
+            for name, member in vars(cls).items():
+                if not name.startswith("_") or (name.startswith("__") and callable(member)):
+                    setattr(Tensor, name, member)
+            for name in in_place.split():
+                setattr(Tensor, f"{name}_", _in_place(getattr(Tensor, name)))
+
+
+def tensor(
+    input_data: Any = None,
+    dtype: Any = None,
+    shape: Any = None,
+    init: Any = None,
+    const_arg: bool = False,
+    device: str | None = None,
+) -> Tensor:
+    """The same as `Tensor`."""
+    return Tensor(input_data, dtype, shape, init, const_arg, device)
+
+
+def from_numpy(array: np.ndarray) -> Tensor:
+    """The same as `Tensor.from_numpy`."""
+    return _conversion.share_array(array)
+
+
+def is_tensor(obj: Any) -> bool:
+    """Return whether `obj` is a Tensor."""
+    return isinstance(obj, Tensor)
+
+
+_core.install(
+    Tensor,
+    _Shape,
+    mstype._ELEMENT_TYPES,
+    mstype.pytype_to_dtype,
+    _conversion.as_operand,
+    _conversion.as_subscript,
+)

@@ -1,0 +1,42 @@
+"""The switch that makes `import mindspore` give Sporeling."""
+
+import importlib
+import importlib.abc
+import importlib.util
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+__all__ = ["install"]
+
+
+def _our_name(name: str) -> str:
+    return "sporeling" + name.removeprefix("mindspore")
+
+
+class _Redirect(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name.partition(".")[0] != "mindspore":
+            return None
+        try:
+            importlib.import_module(_our_name(name))
+        except ModuleNotFoundError as error:
+            if not (error.name or "").startswith("sporeling"):
+                raise
+            raise ModuleNotFoundError(f"Sporeling has no module '{name}'", name=name) from None
+        return importlib.util.spec_from_loader(name, self)
+
+    def exec_module(self, module: ModuleType) -> None:
+        # The import returns what it finds here afterwards, and the stand-in is dropped.
+        sys.modules[module.__name__] = sys.modules[_our_name(module.__name__)]
+
+
+def install() -> None:
+    """Make `mindspore` and its submodules the very same modules as Sporeling's, in this process."""
+    present = sys.modules.get("mindspore")
+    if present is not None and present.__name__ != "sporeling":
+        raise RuntimeError("MindSpore has been imported already. Call install() before that.")
+    if not any(isinstance(finder, _Redirect) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Redirect())
+    importlib.import_module("mindspore")

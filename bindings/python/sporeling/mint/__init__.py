@@ -1,0 +1,3 @@
+"""Operators with the signatures of PyTorch."""
+
+from sporeling.mint import nn

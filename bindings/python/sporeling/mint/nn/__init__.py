@@ -1,0 +1,3 @@
+"""Layers with the signatures of PyTorch."""
+
+from sporeling.mint.nn import functional

@@ -1,0 +1,6 @@
+"""Layers, losses and optimizers."""
+
+from sporeling._refused import refused_names as _refused_names
+from sporeling.nn.cell import *
+
+__getattr__ = _refused_names(__name__)

@@ -1,0 +1,211 @@
+"""A Cell's parameters and children, and their names.
+
+They are ordinary attributes, so reading one costs nothing and `vars(cell)` is the only registry.
+"""
+
+from collections import OrderedDict
+from collections.abc import Iterator, MutableMapping
+from typing import TYPE_CHECKING, Any
+
+from sporeling import _arguments as check
+from sporeling.common.parameter import PARAMETER_NAME_DEFAULT, Parameter, ParameterTuple
+from sporeling.common.tensor import Tensor
+
+
+class _Members(MutableMapping[str, Any]):
+    """A live dict of one kind of attribute, for programs that edit `_cells` or `_params`."""
+
+    def __init__(self, cell: "CellTree", kind: type) -> None:
+        self._attributes = vars(cell)
+        self._kind = kind
+
+    def __getitem__(self, name: str) -> Any:
+        if not isinstance(self._attributes[name], self._kind):
+            raise KeyError(name)
+        return self._attributes[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._attributes[name] = value
+
+    def __delitem__(self, name: str) -> None:
+        del self._attributes[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([n for n, value in self._attributes.items() if isinstance(value, self._kind)])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class _MembersOf:
+    """Not a property, so that a subclass may use the name for an attribute of its own."""
+
+    def __init__(self, kind: type | None) -> None:
+        self._kind = kind
+
+    def __get__(self, cell: Any, owner: type | None = None) -> Any:
+        return self if cell is None else _Members(cell, self._kind or CellTree)
+
+
+class CellTree:
+    """The part of Cell that registers and walks parameters and children."""
+
+    _auto_prefix = True
+    _cells: Any = _MembersOf(None)
+    _params: Any = _MembersOf(Parameter)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        attributes = self.__dict__
+        current = attributes.get(name)
+        if isinstance(value, Parameter):
+            if value.name == PARAMETER_NAME_DEFAULT:
+                value.name = name
+        elif isinstance(current, Parameter) and value is not None:
+            current.set_data(check.typed(self, name, value, Tensor))
+            return
+        elif isinstance(value, CellTree):
+            if self._auto_prefix:
+                value.update_parameters_name(f"{name}.")
+        else:
+            if isinstance(value, ParameterTuple):
+                for i, member in enumerate(value):
+                    if member.name == PARAMETER_NAME_DEFAULT:
+                        member.name = f"{name}.{i}"
+            object.__setattr__(self, name, value)
+            return
+        if current is None:
+            # Members are listed in the order registered, which a placeholder of None is not.
+            attributes.pop(name, None)
+        object.__setattr__(self, name, value)
+
+    def _children(self) -> list[tuple[str, Any]]:
+        """Return the children by attribute. One that has two attributes appears twice."""
+        return [(name, value) for name, value in vars(self).items() if isinstance(value, CellTree)]
+
+    def _own_parameters(self) -> Iterator[tuple[str, Parameter]]:
+        for name, value in list(vars(self).items()):
+            if isinstance(value, Parameter):
+                yield name, value
+            elif isinstance(value, ParameterTuple):
+                yield from ((_member_key(self, member), member) for member in value)
+
+    def insert_param_to_cell(
+        self, param_name: str, param: Parameter | None, check_name_contain_dot: bool = True
+    ) -> None:
+        """Register `param` as the attribute `param_name`."""
+        if not param_name or (check_name_contain_dot and "." in param_name):
+            raise KeyError(check.rule(self, f"the name must be one word, but got {param_name!r}"))
+        setattr(self, param_name, check.typed(self, "param", param, Parameter, type(None)))
+
+    def insert_child_to_cell(self, child_name: str, child_cell: Any) -> None:
+        """Register `child_cell` as the attribute `child_name`, without renaming its parameters."""
+        if not check.typed(self, "child_name", child_name, str) or "." in child_name:
+            raise KeyError(check.rule(self, f"the name must be one word, but got {child_name!r}"))
+        if not isinstance(child_cell, CellTree | None):
+            found = type(child_cell).__name__
+            raise TypeError(check.rule(self, f"'child_cell' must be a Cell, but got {found}"))
+        vars(self)[child_name] = child_cell
+
+    def name_cells(self) -> OrderedDict[str, Any]:
+        """Return the direct children by name, each once."""
+        first_names: dict[int, tuple[str, Any]] = {}
+        for name, cell in self._children():
+            first_names.setdefault(id(cell), (name, cell))
+        return OrderedDict(first_names.values())
+
+    def cells(self) -> Any:
+        """Return the direct children."""
+        return self.name_cells().values()
+
+    def cells_and_names(
+        self, cells: set[Any] | None = None, name_prefix: str = ""
+    ) -> Iterator[tuple[str, Any]]:
+        """Yield (path, Cell) for this Cell and each one below it that is not among `cells`."""
+        seen = set() if cells is None else cells
+        if self in seen:
+            return
+        seen.add(self)
+        yield name_prefix, self
+        for name, cell in self._children():
+            yield from cell.cells_and_names(seen, f"{name_prefix}.{name}" if name_prefix else name)
+
+    def get_sub_cell(self, target: str) -> Any:
+        """Return the Cell at a dotted path."""
+        cell = self
+        for name in filter(None, target.split(".")):
+            cell = getattr(cell, name)
+            if not isinstance(cell, CellTree):
+                raise AttributeError(check.rule(self, f"'{name}' in '{target}' is not a Cell"))
+        return cell
+
+    def parameters_and_names(
+        self, name_prefix: str = "", expand: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """Yield (attribute path, Parameter), each Parameter once. `expand` includes children."""
+        seen = set()
+        for path, cell in (
+            self.cells_and_names(None, name_prefix) if expand else [(name_prefix, self)]
+        ):
+            for name, parameter in cell._own_parameters():
+                if id(parameter) not in seen:
+                    seen.add(id(parameter))
+                    yield f"{path}.{name}" if path else name, parameter
+
+    def get_parameters(self, expand: bool = True) -> Iterator[Parameter]:
+        """Yield the parameters, frozen ones too."""
+        return (parameter for _, parameter in self.parameters_and_names(expand=expand))
+
+    def trainable_params(self, recurse: bool = True) -> list[Parameter]:
+        """Return the parameters that require a gradient."""
+        return [p for p in self.get_parameters(recurse) if p.requires_grad]
+
+    def untrainable_params(self, recurse: bool = True) -> list[Parameter]:
+        """Return the parameters that require no gradient."""
+        return [p for p in self.get_parameters(recurse) if not p.requires_grad]
+
+    def parameters_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter]:
+        """Return the parameters by their own names."""
+        return OrderedDict((p.name, p) for p in self.get_parameters(recurse))
+
+    def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Parameter, Parameter]:
+        """Map each parameter to itself: initializers have already run."""
+        return {p: p for p in self.get_parameters()}
+
+    def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
+        """Rename each parameter to `prefix` and its attribute path."""
+        check.typed(self, "prefix", prefix, str)
+        for path, parameter in list(self.parameters_and_names(expand=recurse)):
+            parameter.name = prefix + path
+
+    def update_cell_prefix(self) -> None:
+        """Give each Cell below this one its path, as `param_prefix`."""
+        for path, cell in self.cells_and_names():
+            cell.param_prefix = path
+
+    def check_names(self) -> None:
+        """Raise ValueError if two parameters have one name."""
+        if (name := self._repeated_name()) is not None:
+            raise ValueError(check.rule(self, f"names must differ, but got '{name}' twice"))
+
+    def check_names_and_refresh_name(self) -> None:
+        """Rename the parameters to their paths if two of them have one name."""
+        if self._repeated_name() is not None:
+            self.update_parameters_name()
+
+    def _repeated_name(self) -> str | None:
+        names = set()
+        for parameter in self.get_parameters():
+            if parameter.name in names:
+                return parameter.name
+            names.add(parameter.name)
+        return None
+
+
+def _member_key(cell: CellTree, member: Parameter) -> str:
+    """Return the name that a ParameterTuple's member had when `cell` first listed it."""
+    keys = vars(cell).setdefault("_member_keys", {})
+    return keys.setdefault(member, member.name)

@@ -1,0 +1,181 @@
+"""The base class of layers and models: how one is called."""
+
+import textwrap
+from collections.abc import Callable
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling._autograd.custom import call_with_bprop
+from sporeling._autograd.recording import KeptForward
+from sporeling._autograd.trees import map_tensors
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.nn._cell_hooks import CellHooks
+from sporeling.nn._cell_state import CellState
+
+__all__ = ["Cell"]
+
+_PRECISION_FLAGS = {"fp16": mstype.float16, "bf16": mstype.bfloat16, "fp32": mstype.float32}
+
+
+class Cell(CellState, CellHooks):
+    """A layer or a model. Subclass it, assign Parameters and Cells, and define `construct`.
+
+    A method `bprop(*inputs, out, dout)` replaces the gradient of `construct`. With `auto_prefix`,
+    attaching a Cell renames its parameters to their paths.
+    """
+
+    training = False
+    requires_grad = False
+    phase = "train"
+    _was_called = False
+    _keeps_forward = False
+    _kept_forward: KeptForward | None = None
+    _precision: mstype.Type | None = None
+    _recomputed = False
+    _dynamic_inputs: tuple[Any, ...] | None = None
+
+    def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
+        vars(self).update(_auto_prefix=auto_prefix, _flags={})
+        if flags:
+            self.add_flags(**flags)
+
+    def construct(self, *args: Any, **kwargs: Any) -> Any:
+        """Compute the result. Call the Cell itself, so that its hooks and flags apply."""
+        raise AttributeError(f"For '{self.cls_name}', the method 'construct' must be defined.")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._calls_directly:
+            return self.construct(*args, **kwargs)
+        if not self._was_called:
+            self._was_called = True
+            self.check_names_and_refresh_name()
+        if self._keeps_forward and not (kwargs or _core.is_recording() or _core.is_paused()):
+            # Dropped first, so that two forwards are never held at once.
+            self._kept_forward = None
+            self._kept_forward = KeptForward(self, args, self.trainable_params())
+            return self._kept_forward.recording.value
+        self._calls_directly = not (
+            self._keeps_forward
+            or self._precision
+            or self._recomputed
+            or self._has_hooks()
+            or hasattr(self, "bprop")
+        )
+        return self._call_with_hooks(self._call_in_precision, args, kwargs)
+
+    def _call_in_precision(self, *args: Any, **kwargs: Any) -> Any:
+        if self._precision is None:
+            return self._call_construct(args, kwargs)
+        previous = _core.swap_autocast(self._precision)
+        try:
+            return self._call_construct(*self.cast_inputs((args, kwargs), self._precision))
+        finally:
+            _core.swap_autocast(previous)
+
+    def _call_construct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if _core.is_recording() and (bprop := getattr(self, "bprop", None)):
+            weights = getattr(self, "internal_params", None) or self.trainable_params()
+            return call_with_bprop(self.cls_name, self.construct, bprop, args, kwargs, weights)
+        if _core.is_recording() and self._recomputed:
+            from sporeling._autograd.recomputation import recompute
+
+            return recompute(self.construct, *args, **kwargs)
+        return self.construct(*args, **kwargs)
+
+    def cast_inputs(self, inputs: Any, dst_type: mstype.Type) -> Any:
+        """Return `inputs` with its floating tensors cast to `dst_type`."""
+
+        def cast(x: Tensor) -> Tensor:
+            differs = x.dtype.is_floating_point and x.dtype is not dst_type
+            return _core.cast(x, dst_type) if differs else x
+
+        return map_tensors(cast, inputs)
+
+    @property
+    def cls_name(self) -> str:
+        """The name of the class."""
+        return type(self).__name__
+
+    def add_flags(self, **flags: Any) -> Any:
+        """Store each flag as an attribute, and return the Cell. `fp16=True` is `to_float`."""
+        vars(self).update(flags, _flags={**self.get_flags(), **flags})
+        for name, dtype in _PRECISION_FLAGS.items():
+            if name in flags and (flags[name] or self._precision is dtype):
+                self._precision = dtype if flags[name] else None
+                self._calls_directly = False
+        return self
+
+    def add_flags_recursive(self, **flags: Any) -> Any:
+        """Call `add_flags` on this Cell and all those below it, and return the Cell."""
+        self.add_flags(**flags)
+        for cell in self.cells():
+            cell.add_flags_recursive(**flags)
+        return self
+
+    def get_flags(self) -> dict[str, Any]:
+        """Return the flags that `add_flags` has stored."""
+        return vars(self).get("_flags", {})
+
+    def set_train(self, mode: bool = True) -> Any:
+        """Put this Cell and all those below it in training or evaluation mode, and return it."""
+        self.phase = "train" if mode else "predict"
+        return self.add_flags_recursive(training=mode)
+
+    def to_float(self, dst_type: mstype.Type) -> Any:
+        """Make the ops here and below compute in `dst_type`. Parameters keep their own dtype."""
+        check.one_of(self, "dst_type", dst_type, list(_PRECISION_FLAGS.values()))
+        return self.add_flags_recursive(**{n: t is dst_type for n, t in _PRECISION_FLAGS.items()})
+
+    def set_grad(self, requires_grad: bool = True) -> Any:
+        """Record each call, so that a gradient call on the same inputs need not run it again."""
+        self.requires_grad = self._keeps_forward = requires_grad
+        self._kept_forward = None
+        self._calls_directly = False
+        return self
+
+    def recompute(self, mode: bool = True, **options: Any) -> None:
+        """Keep only the inputs for the gradient, and run `construct` again when it is needed."""
+        self._recomputed = check.typed(self, "mode", mode, bool)
+        self._calls_directly = False
+
+    def apply(self, fn: Callable[["Cell"], Any]) -> Any:
+        """Call `fn` on each Cell below this one, children first, then on this one. Return it."""
+        for cell in self.cells():
+            cell.apply(fn)
+        fn(self)
+        return self
+
+    def set_inputs(self, *inputs: Any, **kwargs: Any) -> None:
+        """Note the shapes that inputs may have. Every shape runs, with or without this."""
+        self._dynamic_inputs = (*inputs, *kwargs.values())
+
+    def get_inputs(self) -> tuple[Any, ...] | None:
+        """Return what `set_inputs` was given."""
+        return self._dynamic_inputs
+
+    def compile_and_run(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the Cell."""
+        return self(*args, **kwargs)
+
+    def _compiler_hint(self, *args: Any, **kwargs: Any) -> Any:
+        """Return the Cell: this only guides MindSpore's graph compiler."""
+        return self
+
+    compile = set_jit_config = set_auto_parallel = set_data_parallel = _compiler_hint
+    set_broadcast_flag = set_comm_fusion = shard = generate_scope = _compiler_hint
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_kept_forward": None}
+
+    def extend_repr(self) -> str:
+        """Return the settings that `repr` shows."""
+        return ""
+
+    def __repr__(self) -> str:
+        children = [f"({name}): {cell!r}" for name, cell in self._children()]
+        if not children:
+            return f"{self.cls_name}({self.extend_repr()})"
+        lines = "\n".join(filter(None, [self.extend_repr(), *children]))
+        return f"{self.cls_name}(\n{textwrap.indent(lines, '  ')}\n)"

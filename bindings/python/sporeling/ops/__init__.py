@@ -1,0 +1,9 @@
+"""Operators, as functions and as primitive classes. Each family has one file."""
+
+from sporeling._autograd.queries import *
+from sporeling._refused import refused_names as _refused_names
+from sporeling.ops._arithmetic import *
+from sporeling.ops._summaries import *
+from sporeling.ops.primitive import *
+
+__getattr__ = _refused_names(__name__)
