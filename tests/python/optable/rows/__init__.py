@@ -1,0 +1,1 @@
+"""One file per family of ops, each with a list called ROWS."""
