@@ -46,11 +46,11 @@ struct Extreme {
   /// maximum.
   template <class T>
   static T apply(T held, T next) {
+    const auto plain = [](auto a, auto b) { return (kLargest ? b > a : b < a) ? b : a; };
     if constexpr (std::is_class_v<T>) {
-      return apply(held.data, next.data);
+      return select(isnan(next), next, T(plain(held.data, next.data)));
     } else {
-      const T plain = (kLargest ? next > held : next < held) ? next : held;
-      return next == next ? plain : next;  // NOLINT(misc-redundant-expression)
+      return next == next ? plain(held, next) : next;  // NOLINT(misc-redundant-expression)
     }
   }
 };

@@ -187,8 +187,9 @@ bool move_tile(const Tile& tile) {
     const Index* index = reinterpret_cast<const Index*>(tile.index) + (row * tile.rows.index);
     T* value = reinterpret_cast<T*>(tile.values) + (row * tile.rows.values);
     if (reads_most_of_line) prefetch(base, line_bytes);
-    for (int64_t i = 0; i < width;
-         ++i, base += base_step, index += index_step, value += value_step) {
+#pragma GCC unroll 2
+    for (int64_t left = width; left > 0;
+         --left, base += base_step, index += index_step, value += value_step) {
       int64_t position = *index;
       if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(bounds.size)) [[unlikely]] {
         if (!bounds.hold(position)) return false;

@@ -52,8 +52,10 @@ void find_maxima(const WindowRun run, const Taps taps, const T* image, T* pooled
 #pragma GCC unroll 4
     for (size_t i = 1; i < taps.size(); ++i) {
       const Vector<T> value = load(image + first + (taps[i] * run.channels), lanes);
-      const Vector<Position> tap(static_cast<Position>(taps[i]));
-      winner = select(fold::Max::beats(value, best), bits_as<T>(tap), winner);
+      if (positions != nullptr) {
+        const Vector<Position> tap(static_cast<Position>(taps[i]));
+        winner = select(fold::Max::beats(value, best), bits_as<T>(tap), winner);
+      }
       best = fold::Max::apply(best, value);
     }
     store(pooled + at, best, lanes);
