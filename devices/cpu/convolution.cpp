@@ -16,7 +16,10 @@ bool suits_gemm(const ConvolutionJob& job) {
   const int64_t filter = job.weight.numel() / job.weight.size(0);
   if (job.y.numel() < (1 << 18) / filter) return true;
   if (job.groups > 1) return false;
-  return job.x.size(1) <= 8 || (job.direction == Direction::WeightGrad && is_pointwise(job));
+  if (job.x.size(1) <= 8) return true;
+  if (job.direction == Direction::WeightGrad) return is_pointwise(job) || job.y.size(1) >= 64;
+  return job.direction == Direction::InputGrad && is_pointwise(job) &&
+         job.window.output != job.window.input;
 }
 
 void convolve(const ConvolutionJob& job) {

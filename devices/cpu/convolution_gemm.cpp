@@ -13,6 +13,19 @@ namespace {
 
 // How many products of gradient and weight are held before they are added to the image.
 constexpr int64_t kSpreadElements = 1 << 16;
+constexpr int64_t kFewestSpreadRows = 48;
+
+Tensor zeros_shaped(const Tensor& x, const Shape& shape) {
+  Tensor image = Tensor::empty_in_order(shape, order_with_last(x.rank(), 1), x.dtype(), x.device());
+  copy_into(image, 0);
+  return image;
+}
+
+int64_t offset_of(const Tensor& image, const Dims& position) {
+  int64_t offset = 0;
+  for (size_t i = 0; i < position.size(); ++i) offset += position[i] * image.strides()[i + 2];
+  return offset;
+}
 
 /// `x` itself if no window reaches past it, else zeros of the size that they cover.
 Tensor padded_canvas(const Tensor& x, const op::Window& window) {
@@ -22,18 +35,11 @@ Tensor padded_canvas(const Tensor& x, const op::Window& window) {
                           ((window.size[i] - 1) * window.dilation[i]) + 1;
     shape[i + 2] = std::max(window.before[i] + window.input[i], reach);
   }
-  if (shape == x.shape()) return x;
-  Tensor canvas =
-      Tensor::empty_in_order(shape, order_with_last(x.rank(), 1), x.dtype(), x.device());
-  copy_into(canvas, 0);
-  return canvas;
+  return shape == x.shape() ? x : zeros_shaped(x, shape);
 }
 
 Tensor interior(const Tensor& canvas, const Tensor& x, const op::Window& window) {
-  int64_t offset = 0;
-  for (size_t i = 0; i < window.size.size(); ++i)
-    offset += window.before[i] * canvas.strides()[i + 2];
-  return canvas.alias(x.shape(), canvas.strides(), offset);
+  return canvas.alias(x.shape(), canvas.strides(), offset_of(canvas, window.before));
 }
 
 Tensor padded(const Tensor& x, const op::Window& window) {
@@ -167,19 +173,45 @@ void weight_grad(const ConvolutionJob& job) {
   copy_into(job.weight, sums);
 }
 
+/// A convolution by the reversed weight, of the gradient with zeros where the stride skipped.
+void depthwise_input_grad(const ConvolutionJob& job) {
+  const op::Window& window = job.window;
+  const size_t axes = window.size.size();
+  Shape shape = job.x.shape();
+  Dims margins;
+  Dims backwards;
+  for (size_t i = 0; i < axes; ++i) {
+    margins.push_back(
+        std::max<int64_t>(((window.size[i] - 1) * window.dilation[i]) - window.before[i], 0));
+    backwards.push_back(-window.dilation[i]);
+    shape[i + 2] = margins[i] + std::max(window.before[i] + window.input[i],
+                                         ((window.output[i] - 1) * window.stride[i]) + 1);
+  }
+  const Tensor canvas = zeros_shaped(job.x, shape);
+  Dims strides = canvas.strides();
+  for (size_t i = 0; i < axes; ++i) strides[i + 2] *= window.stride[i];
+  copy_into(canvas.alias(job.y.shape(), strides, offset_of(canvas, margins)), job.y);
+
+  const Tensor weight = arranged(job.weight, outputs_last(canvas), canvas.dtype());
+  const int64_t start = offset_of(canvas, margins) + offset_of(canvas, window.before);
+  multiply_depthwise({.dtype = canvas.dtype(),
+                      .a = {canvas.data() + (start * item_size(canvas.dtype())),
+                            {job.groups, 1},
+                            spatial({canvas, 0, 1}, canvas, window.input, Dims(axes, 1)),
+                            spatial({}, canvas, window.size, backwards)},
+                      .b = transposed(filters(weight, job.groups, {weight, 1, weight.rank()})),
+                      .c = pixels(job.x, job.groups)});
+}
+
 /// Each output position spreads its gradient, times the weight, over its window.
 void input_grad(const ConvolutionJob& job) {
+  if (is_depthwise(job)) return depthwise_input_grad(job);
   const Tensor canvas = padded_canvas(job.x, job.window);
-  if (canvas.is_same(job.x)) copy_into(canvas, 0);
   const DType dtype = canvas.dtype();
-  const int64_t item = item_size(dtype);
   const Tensor weight = arranged(job.weight, order_with_last(canvas.rank(), 1), dtype);
-  const MatrixBatch b = filters(weight, job.groups, {weight.numel() / weight.size(0), 1});
+  const int64_t length = weight.numel() / weight.size(0);
+  const MatrixBatch b = filters(weight, job.groups, {length, 1});
   const Tensor packed = pack_matrices(b, dtype);
-  const int64_t length = b.columns.size();
-  const int64_t per_image = product(job.window.output, 0, std::ssize(job.window.output));
-  const int64_t block =
-      std::min(per_image, std::max<int64_t>(kSpreadElements / (job.groups * length), 48));
 
   const MatrixAxis targets = positions(canvas, job.window);
   MatrixAxis runs = taps({job.groups, weight.size(1)}, canvas, job.window).nest(weight.size(1), 1);
@@ -187,27 +219,33 @@ void input_grad(const ConvolutionJob& job) {
   std::vector<int64_t> run_table;
   const Offsets run_offsets = runs.offsets(0, runs.size(), run_table);
 
-  parallel_for(
-      canvas.size(0), grain_for(per_image * weight.numel() / 16), [&](int64_t begin, int64_t end) {
-        const Tensor spread = Tensor::empty({block, job.groups, length}, dtype, canvas.device());
-        std::vector<int64_t> table;
-        for (int64_t first = begin * per_image; first < end * per_image; first += block) {
-          const int64_t count = std::min(block, (end * per_image) - first);
-          MatrixBatch a = pixels(job.y, job.groups);
-          a.data += first * job.y.size(1) * item;
-          a.rows = {count, job.y.size(1)};
-          gemm({.dtype = dtype,
-                .a = a,
-                .b = b,
-                .c = {spread.data(),
-                      {job.groups, length},
-                      {count, job.groups * length},
-                      {length, 1}},
-                .packed_b = packed.data()});
-          product_loops(dtype).add_runs(canvas.data(), targets.offsets(first, count, table),
-                                        run_offsets, run, spread.data());
-        }
-      });
+  // Windows overlap within an image, so a task takes whole images.
+  const int64_t per_task = round_up(kFewestSpreadRows, targets.size() / canvas.size(0));
+  const int64_t block =
+      even_block(per_task, std::max(kSpreadElements / (job.groups * length), kFewestSpreadRows), 6);
+  const auto run_tasks = [&](int64_t begin, int64_t end) {
+    const Tensor spread = Tensor::empty({block, job.groups, length}, dtype, canvas.device());
+    std::vector<int64_t> table;
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t stop = std::min((task + 1) * per_task, targets.size());
+      for (int64_t first = task * per_task; first < stop; first += block) {
+        const int64_t count = std::min(block, stop - first);
+        MatrixBatch a = pixels(job.y, job.groups);
+        a.data += first * job.y.size(1) * item_size(dtype);
+        a.rows = {count, job.y.size(1)};
+        gemm({.dtype = dtype,
+              .a = a,
+              .b = b,
+              .c = {spread.data(), {job.groups, length}, {count, job.groups * length}, {length, 1}},
+              .packed_b = packed.data()});
+        product_loops(dtype).add_runs(canvas.data(), targets.offsets(first, count, table),
+                                      run_offsets, run, spread.data());
+      }
+    }
+  };
+  if (canvas.is_same(job.x)) copy_into(canvas, 0);
+  parallel_for(divide_up(targets.size(), per_task), grain_for(per_task * weight.numel() / 16),
+               run_tasks);
   if (!canvas.is_same(job.x)) copy_into(job.x, interior(canvas, job.x, job.window));
 }
 

@@ -267,13 +267,17 @@ void pack(void* packed, int64_t width, int64_t panel_stride, const void* data, O
 
 template <class T>
 void add_runs(void* target, Offsets rows, Offsets runs, int64_t length, const void* source) {
-  const T* from = static_cast<const T*>(source);
-  for (int64_t i = 0; i < rows.count; ++i) {
-    for (int64_t j = 0; j < runs.count; ++j, from += length) {
-      T* to = static_cast<T*>(target) + rows.at[i] + runs.at[j];
-      for_each_vector<T>(length, [&](int64_t at, int64_t lanes) {
-        store(to + at, load(to + at, lanes) + load(from + at, lanes), lanes);
-      });
+  // A load that straddles a recent store must wait for it, so neighbouring rows are kept apart.
+  const int64_t step = length % kLanes<T> == 0 ? 1 : std::min<int64_t>(rows.count, 11);
+  for (int64_t first = 0; first < step; ++first) {
+    for (int64_t i = first; i < rows.count; i += step) {
+      const T* from = static_cast<const T*>(source) + (i * runs.count * length);
+      for (int64_t j = 0; j < runs.count; ++j, from += length) {
+        T* to = static_cast<T*>(target) + rows.at[i] + runs.at[j];
+        for_each_vector<T>(length, [&](int64_t at, int64_t lanes) {
+          store(to + at, load(to + at, lanes) + load(from + at, lanes), lanes);
+        });
+      }
     }
   }
 }

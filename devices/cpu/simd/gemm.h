@@ -47,7 +47,7 @@ struct ProductLoops {
   /// row's last vector. `width` is a multiple of `lanes`.
   void (*pack)(void* target, int64_t width, int64_t panel_stride, const void* source, Offsets rows,
                Offsets columns);
-  /// Adds the next `length` elements of `source` at `rows[i] + runs[j]`, for each i and then j.
+  /// Adds run (i, j) of `source`, which is dense and row-major, at `rows[i] + runs[j]`.
   void (*add_runs)(void* target, Offsets rows, Offsets runs, int64_t length, const void* source);
 };
 
