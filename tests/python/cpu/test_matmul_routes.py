@@ -1,0 +1,148 @@
+"""Each routine that the CPU picks for a product. Small whole numbers make every sum exact."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from sporeling import Tensor, _core
+
+TRANSPOSITIONS = list(itertools.product([False, True], repeat=2))
+SIZES = {
+    "one element": (1, 1, 1),
+    "every tile height": (13, 7, 64),
+    "ragged last vector": (29, 17, 83),
+    "narrow panel": (50, 9, 40),
+    "row by matrix": (1, 300, 130),
+    "matrix by column": (130, 300, 1),
+    "few long rows": (11, 4200, 21),
+    "few long columns": (70, 500, 3),
+    "streamed": (20, 200, 333),
+    "packed in several blocks": (40, 1000, 300),
+    "more rows than a block": (1300, 20, 70),
+    "long sum in parts": (5, 9000, 70),
+}
+
+
+def whole_numbers(*shape, dtype=np.float32, seed=0):
+    return np.random.default_rng([seed, *shape]).integers(-3, 4, shape).astype(dtype)
+
+
+def stored(matrix, transposed):
+    return Tensor(np.ascontiguousarray(matrix.T) if transposed else matrix)
+
+
+@pytest.fixture
+def set_threads():
+    before = _core.num_threads()
+    yield _core.set_num_threads
+    _core.set_num_threads(before)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])
+@pytest.mark.parametrize("sizes", SIZES.values(), ids=SIZES)
+def test_every_route_and_transposition(sizes, dtype, set_threads):
+    rows, inner, columns = sizes
+    a, b = whole_numbers(rows, inner), whole_numbers(inner, columns, seed=1)
+    bias = whole_numbers(columns, dtype=dtype)
+    expected = (a @ b).astype(dtype)
+    for threads, (flip_a, flip_b) in itertools.product([1, 3], TRANSPOSITIONS):
+        set_threads(threads)
+        x, y = stored(a.astype(dtype), flip_a), stored(b.astype(dtype), flip_b)
+        np.testing.assert_array_equal(_core.matmul(x, y, flip_a, flip_b).asnumpy(), expected)
+        x, y = _core.transpose(x, 0, flip_a * 1), _core.transpose(y, 0, 1 - flip_b)
+        np.testing.assert_array_equal(_core.linear(x, y, Tensor(bias)).asnumpy(), expected + bias)
+
+
+@pytest.mark.parametrize("sizes", SIZES.values(), ids=SIZES)
+def test_bits_depend_on_neither_threads_nor_packed_weights(sizes, set_threads):
+    rows, inner, columns = sizes
+    rng = np.random.default_rng(0)
+    x, weight = (Tensor(rng.standard_normal((n, inner), np.float32)) for n in (rows, columns))
+    results = []
+    for threads in (1, 2, 5):
+        set_threads(threads)
+        results.append(_core.linear(x, weight, None).asnumpy())
+    np.testing.assert_array_equal(results[0], results[1])
+    np.testing.assert_array_equal(results[0], results[2])
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x[:, :, ::2, ::2],
+        lambda x: x[::2, 1:, 3:40, 5:42],
+        lambda x: x[:, :, :5, :5].swapaxes(1, 2),
+        lambda x: x[:1, :, :20, :20],
+        lambda x: x[2, 3, :, :],
+    ],
+    ids=["stepped", "cropped", "heads", "broadcast batch", "one matrix"],
+)
+def test_views_are_read_in_place(view):
+    left, right = whole_numbers(3, 5, 44, 44), whole_numbers(3, 5, 44, 44, seed=1)
+    x = view(left)
+    y = view(right)
+    if x.ndim == 2 or x.shape[0] == 1:
+        x = left[:, ::-1, 1:8, : y.shape[-2]].copy()
+    views = [_core.share_array(array, np.float32) for array in (x, y)]
+    np.testing.assert_array_equal(_core.matmul(*views, False, False).asnumpy(), x @ y)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint32, np.int64, np.uint64])
+def test_integers_wrap_exactly(dtype):
+    limits, rng = np.iinfo(dtype), np.random.default_rng(0)
+    a, b = (rng.integers(limits.min, limits.max, s, dtype) for s in [(9, 70), (70, 37)])
+    np.testing.assert_array_equal(_core.matmul(Tensor(a), Tensor(b), False, False).asnumpy(), a @ b)
+
+
+@pytest.mark.parametrize("rows", [1, 20, 70])
+def test_large_float16_weight(rows):
+    x, weight, bias = whole_numbers(rows, 300), whole_numbers(500, 300), whole_numbers(500)
+    result = _core.linear(*(Tensor(array.astype(np.float16)) for array in (x, weight, bias)))
+    np.testing.assert_array_equal(result.asnumpy(), (x @ weight.T + bias).astype(np.float16))
+
+
+def test_long_sum_does_not_drift():
+    row = Tensor(np.full((2, 3_000_000), 0.1, np.float32))
+    np.testing.assert_allclose(_core.matmul(row, row, False, True).asnumpy(), 30_000, rtol=1e-5)
+
+
+def assign(weight, value):
+    _core.assign(weight, Tensor(value))
+
+
+def write_rows(weight, value):
+    for i, row in enumerate(value):
+        weight[i] = Tensor(row)
+
+
+def write_through_numpy(weight, value):
+    weight.asnumpy()[...] = value
+
+
+@pytest.mark.parametrize("write", [assign, write_rows, write_through_numpy])
+def test_packed_weights_follow_writes(write):
+    x, weight = whole_numbers(30, 64), Tensor(whole_numbers(96, 64))
+    for seed in range(3):
+        value = whole_numbers(96, 64, seed=seed)
+        write(weight, value)
+        for _ in range(3):
+            result = _core.linear(Tensor(x), weight, None)
+            np.testing.assert_array_equal(result.asnumpy(), x @ value.T)
+
+
+def test_nothing_is_packed_while_numpy_shares_the_weight():
+    x, weight = whole_numbers(30, 64), Tensor(whole_numbers(96, 64))
+    shared = weight.asnumpy()
+    for _ in range(4):
+        shared += 1
+        np.testing.assert_array_equal(_core.linear(Tensor(x), weight, None).asnumpy(), x @ shared.T)
+
+
+def test_views_of_one_weight_are_packed_apart():
+    x, values = whole_numbers(40, 160), whole_numbers(320, 160)
+    weight = Tensor(values)
+    for _, start, flip in itertools.product(range(3), [0, 160], [False, True]):
+        part = values[start : start + 160]
+        result = _core.matmul(Tensor(x), weight[start : start + 160], False, flip)
+        np.testing.assert_array_equal(result.asnumpy(), x @ (part.T if flip else part))
