@@ -7,6 +7,8 @@
 namespace sporeling::cpu {
 namespace {
 
+constexpr int64_t kRowsAhead = 16;
+
 template <bool kGradient, class T>
 void sum_columns(Slab slab, const T* x, const T* gradient, const T* center, double* first,
                  double* second) {
@@ -15,6 +17,9 @@ void sum_columns(Slab slab, const T* x, const T* gradient, const T* center, doub
         slab.rows, std::min(kStripWidth, slab.channels - start), {first + start, second + start},
         [=](int64_t row, int64_t column, int64_t lanes) -> Terms<T, 2> {
           const int64_t at = (row * slab.stride) + start + column;
+          // The processor does not foresee a walk down several rows at once.
+          __builtin_prefetch(x + at + (kRowsAhead * slab.stride));
+          if constexpr (kGradient) __builtin_prefetch(gradient + at + (kRowsAhead * slab.stride));
           const Vector<T> d = load(x + at, lanes) - load(center + start + column, lanes);
           const Vector<T> weight = kGradient ? load(gradient + at, lanes) : d;
           return {weight, weight * d};

@@ -5,6 +5,9 @@
 namespace sporeling::cpu {
 namespace {
 
+// The processor does not foresee reads that hop between the taps.
+constexpr int64_t kElementsAhead = 512;
+
 /// Calls `step(position, first tap, pooled element, lanes)` for each vector of channels of each
 /// window. The two in the middle are offsets in elements.
 template <class T, class Step>
@@ -51,7 +54,9 @@ void find_maxima(const WindowRun run, const Taps taps, const T* image, T* pooled
     Vector<T> winner(0);
 #pragma GCC unroll 4
     for (size_t i = 1; i < taps.size(); ++i) {
-      const Vector<T> value = load(image + first + (taps[i] * run.channels), lanes);
+      const T* source = image + first + (taps[i] * run.channels);
+      __builtin_prefetch(source + kElementsAhead);
+      const Vector<T> value = load(source, lanes);
       if (positions != nullptr) {
         const Vector<Position> tap(static_cast<Position>(taps[i]));
         winner = select(fold::Max::beats(value, best), bits_as<T>(tap), winner);
