@@ -53,7 +53,9 @@ template <std::floating_point T>
 T floored_quotient(T a, T b) {
   if (b == 0) return a / b;
   const T remainder = std::fmod(a, b);
-  const T quotient = std::ceil(((a - remainder) / b) - T(steps_down(remainder, b)) - T(0.5));
+  const T nearly_whole = ((a - remainder) / b) - T(steps_down(remainder, b));
+  const T below = std::floor(nearly_whole);
+  const T quotient = below + T(nearly_whole - below > T(0.5));
   return quotient == 0 ? std::copysign(T(), a / b) : quotient;
 }
 

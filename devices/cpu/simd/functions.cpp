@@ -64,10 +64,11 @@ Doubles exact_when_far(Doubles x, Doubles near) {
 /// One step of Halley's method, which cubes the error.
 double refine_erfinv(double x, double z) {
   if (x == 0 || std::isinf(z)) return z;
-  const double size = std::abs(z);
-  const double miss = size < 0.5 ? std::erf(size) - std::abs(x) : 1 - std::abs(x) - std::erfc(size);
+  const long double size = std::abs(z);
+  const auto miss = static_cast<double>(size < 0.5 ? std::erf(size) - std::abs(x)
+                                                   : 1.0L - std::abs(x) - std::erfc(size));
   const double step = miss * std::exp(z * z) / (2 * std::numbers::inv_sqrtpi);
-  return std::copysign(size - (step / (1 + (size * step))), x);
+  return std::copysign(std::abs(z) - (step / (1 + (std::abs(z) * step))), x);
 }
 
 Doubles power(Doubles x, Doubles y) {

@@ -38,12 +38,12 @@ inline constexpr float kErfcEnd = 10.2F;
 }
 
 [[gnu::always_inline]] inline Vector<float> erf(Vector<float> x) {
-  static constexpr std::array kFit = {1.12837917F,    -0.376126258F,  0.112835852F,
+  static constexpr std::array kFit = {0.128379167F,   -0.376126258F,  0.112835852F,
                                       -0.0268538123F, 0.00518832795F, -0.000801019368F,
                                       7.85385541e-05F};
   const Vector<float> z = at_most(abs(x), 4);
   const Vector<float> far = 1.0F - (gaussian(z, -1) * scaled_erfc(z));
-  return copysign(select(z < 1.0F, z * polynomial(z * z, kFit), far), x);
+  return copysign(select(z < 1.0F, z + (z * polynomial(z * z, kFit)), far), x);
 }
 
 /// erfinv(x) / x, from w = -log(1 - x^2) in [0, 710]. Callers can often get w without cancellation.
