@@ -33,9 +33,13 @@ print(digest.hexdigest())
 
 def run_python(*arguments, isa="", emulator=()):
     path = os.pathsep.join([str(Path(sporeling.__file__).parents[1]), *sys.path])
+    environment = {**os.environ, "SPORELING_ISA": isa, "PYTHONPATH": path}
+    if emulator:
+        # NumPy's BLAS must detect the emulated processor for itself.
+        environment.pop("OPENBLAS_CORETYPE", None)
     done = subprocess.run(
         [*emulator, sys.executable, *arguments],
-        env={**os.environ, "SPORELING_ISA": isa, "PYTHONPATH": path},
+        env=environment,
         capture_output=True,
         text=True,
         check=False,
