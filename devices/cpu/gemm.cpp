@@ -171,9 +171,12 @@ class Multiplier {
   void multiply_by_panels(Range columns, Range inner) {
     const int64_t panel = loops_.panel_width;
     if (route_ != Route::Packed) {
-      // A ragged last panel cannot be read in whole vectors, and is packed below.
-      const int64_t ragged = columns.size() % loops_.lanes == 0 ? 0 : columns.size() % panel;
+      // Rows are read in whole vectors. Where that could pass the end of `b`, the last panel is
+      // packed.
       const int64_t stride = p_.b.rows.stride();
+      const bool has_room = (p_.b.rows.size() - inner.end) * stride >= loops_.lanes;
+      const int64_t ragged =
+          has_room || columns.size() % loops_.lanes == 0 ? 0 : columns.size() % panel;
       multiply_block({columns.begin, columns.end - ragged},
                      b_ + (((inner.begin * stride) + columns.begin) * item_), stride, panel);
       if (ragged == 0) return;
@@ -230,6 +233,41 @@ class Multiplier {
   GemmBlock block_{};
 };
 
+bool is_one_panel(const Product& p, Route route) {
+  return (route == Route::InPlace || route == Route::Packed) && p.packed_b == nullptr &&
+         p.c.rows.size() <= 2 * kRowGroup && p.b.rows.size() <= 64 &&
+         p.c.columns.size() <= product_loops(p.dtype).panel_width;
+}
+
+/// Members of a batch that are one small panel each, and so can share their tables of offsets.
+void multiply_small(const Product& p, Route route, Range members) {
+  const ProductLoops& loops = product_loops(p.dtype);
+  Workspace& space = workspace();
+  const int64_t item = item_size(p.dtype);
+  const int64_t inner = p.b.rows.size();
+  const int64_t columns = p.c.columns.size();
+  const int64_t width = packed_width(loops, columns);
+  const bool in_place = route == Route::InPlace && width == columns;
+  const Offsets b_rows = p.b.rows.offsets(0, inner, space.b_rows);
+  const Offsets b_columns = p.b.columns.offsets(0, columns, space.b_columns);
+  std::byte* packed = space.b.reserve(inner * width * item);
+  GemmBlock block{.a_rows = p.a.rows.offsets(0, p.a.rows.size(), space.a_rows),
+                  .a_inner = p.a.columns.offsets(0, inner, space.a_inner),
+                  .b_stride = in_place ? p.b.rows.stride() : width,
+                  .columns = columns,
+                  .c_rows = p.c.rows.offsets(0, p.c.rows.size(), space.c_rows).at,
+                  .accumulate = p.accumulate};
+  for (int64_t member = members.begin; member < members.end; ++member) {
+    const std::byte* b = p.b.data + (p.b.batch.offset(member) * item);
+    if (!in_place) loops.pack(packed, width, 0, b, b_rows, b_columns);
+    block.a = p.a.data + (p.a.batch.offset(member) * item);
+    block.b = in_place ? b : packed;
+    block.c = p.c.data + (p.c.batch.offset(member) * item);
+    if (p.bias != nullptr) block.bias = p.bias + (member * p.bias_stride * item);
+    loops.multiply_panel(block);
+  }
+}
+
 struct Grid {
   int64_t rows = 1;
   int64_t columns = 1;
@@ -262,6 +300,63 @@ int64_t choose_parts(const Product& p) {
   return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min<int64_t>(inner / 2048, 32)));
 }
 
+int64_t choose_threads(const Product& p) {
+  // Thin products wait for memory, and so cost more than their multiply-adds.
+  const double work =
+      static_cast<double>(p.c.batch.size() * (p.c.rows.size() + 4) * (p.c.columns.size() + 8)) *
+      static_cast<double>(p.b.rows.size() + 16) / kWorkPerThread;
+  return work < 2 ? 1 : static_cast<int64_t>(std::min<double>(work, available_threads()));
+}
+
+void multiply_large(const Product& p, Route route, int64_t threads) {
+  const ProductLoops& loops = product_loops(p.dtype);
+  const int64_t item = item_size(p.dtype);
+  const int64_t batch = p.c.batch.size();
+  const int64_t rows = p.c.rows.size();
+  const int64_t columns = p.c.columns.size();
+  const int64_t parts = choose_parts(p);
+  const int64_t wholes = batch * parts;
+  const Grid grid =
+      threads == 1 || wholes >= 8 * threads
+          ? Grid{}
+          : choose_grid(rows, columns, loops.panel_width, threads / std::gcd(threads, wholes));
+  const int64_t cells = grid.rows * grid.columns;
+
+  // The first part goes straight to `c`.
+  const Tensor partial =
+      parts > 1 ? Tensor::empty({batch, parts - 1, rows, columns}, p.dtype, cpu_device())
+                : Tensor();
+  const MatrixAxis partial_rows(rows, columns);
+  const auto result = [&](int64_t member, int64_t part) {
+    return part == 0
+               ? p.c.data + (p.c.batch.offset(member) * item)
+               : partial.data() + (((member * (parts - 1)) + part - 1) * rows * columns * item);
+  };
+  const auto run_tasks = [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t cell = task % cells;
+      const int64_t part = task / cells % parts;
+      const int64_t member = task / cells / parts;
+      const bool biased = part == 0 && p.bias != nullptr;
+      Multiplier(p, route, member)
+          .run(piece_of(rows, 2, cell / grid.columns, grid.rows),
+               piece_of(columns, loops.panel_width, cell % grid.columns, grid.columns),
+               piece_of(p.b.rows.size(), 16, part, parts), result(member, part),
+               part == 0 ? p.c.rows : partial_rows,
+               biased ? p.bias + (member * p.bias_stride * item) : nullptr);
+    }
+  };
+  parallel_for(wholes * cells, std::max<int64_t>(wholes * cells / threads, 1), run_tasks);
+  if (parts == 1) return;
+  const int64_t start = 0;
+  const Offsets c_rows = p.c.rows.offsets(0, rows, workspace().c_rows);
+  for (int64_t member = 0; member < batch; ++member) {
+    for (int64_t part = 1; part < parts; ++part) {
+      loops.add_runs(result(member, 0), c_rows, {&start, 1}, columns, result(member, part));
+    }
+  }
+}
+
 }  // namespace
 
 const ProductLoops& product_loops(DType dtype) {
@@ -271,63 +366,12 @@ const ProductLoops& product_loops(DType dtype) {
 }
 
 void gemm(const Product& p) {
-  const ProductLoops& loops = product_loops(p.dtype);
   const Route route = choose_route(p);
-  const int64_t item = item_size(p.dtype);
+  const int64_t threads = choose_threads(p);
+  if (!is_one_panel(p, route)) return multiply_large(p, route, threads);
   const int64_t batch = p.c.batch.size();
-  const int64_t rows = p.c.rows.size();
-  const int64_t columns = p.c.columns.size();
-  const int64_t inner = p.b.rows.size();
-  const int64_t parts = choose_parts(p);
-  // Thin products wait for memory, and so cost more than their multiply-adds.
-  const double work = static_cast<double>(batch * (rows + 4) * (columns + 8)) *
-                      static_cast<double>(inner + 16) / kWorkPerThread;
-  const auto threads =
-      work < 2 ? 1 : static_cast<int64_t>(std::min<double>(work, available_threads()));
-  const int64_t wholes = batch * parts;
-  const Grid grid =
-      threads == 1 || wholes >= 8 * threads
-          ? Grid{}
-          : choose_grid(rows, columns, loops.panel_width, threads / std::gcd(threads, wholes));
-  const int64_t cells = grid.rows * grid.columns;
-
-  const Tensor partial =
-      parts > 1 ? Tensor::empty({batch, parts - 1, rows, columns}, p.dtype, cpu_device())
-                : Tensor();
-  const MatrixAxis partial_rows(rows, columns);
-  const auto result = [&](int64_t member) { return p.c.data + (p.c.batch.offset(member) * item); };
-  const auto partial_result = [&](int64_t member, int64_t part) {
-    return partial.data() + (((member * (parts - 1)) + part - 1) * rows * columns * item);
-  };
-  parallel_for(wholes * cells, std::max<int64_t>(wholes * cells / threads, 1),
-               [&](int64_t begin, int64_t end) {
-                 for (int64_t task = begin; task < end; ++task) {
-                   const int64_t cell = task % cells;
-                   const int64_t part = task / cells % parts;
-                   const int64_t member = task / cells / parts;
-                   const Range some_rows = piece_of(rows, 2, cell / grid.columns, grid.rows);
-                   const Range some_columns =
-                       piece_of(columns, loops.panel_width, cell % grid.columns, grid.columns);
-                   const Range some_inner = piece_of(inner, 16, part, parts);
-                   Multiplier multiplier(p, route, member);
-                   if (part > 0) {
-                     multiplier.run(some_rows, some_columns, some_inner,
-                                    partial_result(member, part), partial_rows, nullptr);
-                   } else {
-                     multiplier.run(
-                         some_rows, some_columns, some_inner, result(member), p.c.rows,
-                         p.bias != nullptr ? p.bias + (member * p.bias_stride * item) : nullptr);
-                   }
-                 }
-               });
-  if (parts == 1) return;
-  const int64_t start = 0;
-  const Offsets c_rows = p.c.rows.offsets(0, rows, workspace().c_rows);
-  for (int64_t member = 0; member < batch; ++member) {
-    for (int64_t part = 1; part < parts; ++part) {
-      loops.add_runs(result(member), c_rows, {&start, 1}, columns, partial_result(member, part));
-    }
-  }
+  parallel_for(batch, std::max<int64_t>(batch / threads, 1),
+               [&](int64_t begin, int64_t end) { multiply_small(p, route, {begin, end}); });
 }
 
 Tensor pack_matrices(const MatrixBatch& b, DType dtype) {
