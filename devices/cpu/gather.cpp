@@ -1,8 +1,6 @@
 #include "sporeling/ops/gather.h"
 
-#include <cstring>
-
-#include "sporeling/devices/cpu/fold.h"
+#include "sporeling/devices/cpu/indexed_moves.h"
 #include "sporeling/devices/cpu/lines.h"
 #include "sporeling/devices/cpu/simd/isa.h"
 #include "sporeling/devices/cpu/simd/reduce.h"
@@ -12,23 +10,15 @@
 namespace sporeling::cpu {
 namespace {
 
-// Runs of at least this many bytes move as a whole.
-constexpr int64_t kRunBytes = 32;
-constexpr int64_t kCacheLineBytes = 64;
-// About what stays near a core.
-constexpr int64_t kCachedBytes = int64_t{1} << 19;
+using indexed::Axis;
+using indexed::Bounds;
+using indexed::Mover;
+using indexed::Tile;
+
 // Threads that scatter into the same row keep this far apart.
 constexpr int64_t kPrivateBytes = 128;
-
-/// The positions that an axis accepts.
-struct Bounds {
-  int64_t size;
-  bool wrap;
-
-  /// Not below `size`, as an unsigned number, if `index` is out of range.
-  uint64_t position(int64_t index) const { return index < 0 && wrap ? index + size : index; }
-  bool hold(int64_t index) const { return position(index) < static_cast<uint64_t>(size); }
-};
+// An axis this long gives each thread about the same work.
+constexpr int64_t kEvenlySharedSize = 128;
 
 /// Calls `body(elements)` with a span of the row-major `indices`.
 template <class Body>
@@ -69,170 +59,6 @@ void check_indices(std::string_view op, const Tensor& indices, int64_t axis, Bou
   });
 }
 
-/// One axis of the walk, with the strides of the indexed tensor, the indices and the picked values.
-struct Axis {
-  int64_t size = 1;
-  int64_t base = 0;
-  int64_t index = 0;
-  int64_t values = 0;
-};
-
-/// The two innermost axes of the walk, which one loop covers.
-struct Tile {
-  std::byte* base;
-  const std::byte* index;
-  std::byte* values;
-  Axis rows;
-  Axis columns;
-  Bounds bounds;
-  /// The stride of the indexed axis.
-  int64_t stride;
-  /// Folds a run of values into the indexed tensor. Null for a plain move.
-  void (*combine)(void* target, const void* x, int64_t count);
-};
-
-/// A call to memcpy would cost more than a short run does. `bytes` is at least `kRunBytes`.
-[[gnu::always_inline]] inline void copy_run(void* target, const void* source, int64_t bytes) {
-  auto* to = static_cast<std::byte*>(target);
-  const auto* from = static_cast<const std::byte*>(source);
-  if (bytes > 4 * kRunBytes) {
-    std::memcpy(to, from, bytes);
-    return;
-  }
-  const int64_t last = bytes - kRunBytes;
-  std::memcpy(to, from, kRunBytes);
-  if (last > kRunBytes) std::memcpy(to + kRunBytes, from + kRunBytes, kRunBytes);
-  if (last > 2 * kRunBytes) std::memcpy(to + (2 * kRunBytes), from + (2 * kRunBytes), kRunBytes);
-  std::memcpy(to + last, from + last, kRunBytes);
-}
-
-/// The processor cannot foresee memory that indices pick.
-[[gnu::always_inline]] inline void prefetch(const void* start, int64_t bytes) {
-  for (int64_t i = 0; i < bytes; i += kCacheLineBytes) {
-    __builtin_prefetch(static_cast<const std::byte*>(start) + i);
-  }
-}
-
-struct Pick {
-  template <class T>
-  static void one(const T& base, T& value) {
-    value = base;
-  }
-  template <class T>
-  static void run(const Tile& tile, const T* base, T* values) {
-    copy_run(values, base, tile.columns.size * sizeof(T));
-  }
-};
-
-struct Place {
-  template <class T>
-  static void one(T& base, const T& value) {
-    base = value;
-  }
-  template <class T>
-  static void run(const Tile& tile, T* base, const T* values) {
-    copy_run(base, values, tile.columns.size * sizeof(T));
-  }
-};
-
-template <class F>
-struct Combine {
-  template <class T>
-  static void one(T& base, const T& value) {
-    base = F::apply(base, value);
-  }
-  template <class T>
-  static void run(const Tile& tile, T* base, const T* values) {
-    tile.combine(base, values, tile.columns.size);
-  }
-};
-
-/// Each row of the tile has one index, which picks a dense run.
-template <class Move, class T, class Index>
-bool move_runs(const Tile& shared) {
-  constexpr int64_t kRowsAhead = 8;
-  const Tile tile = shared;
-  const auto* index = reinterpret_cast<const Index*>(tile.index);
-  const auto run_of = [&](int64_t row) {
-    const uint64_t position = tile.bounds.position(index[row * tile.rows.index]);
-    T* base = reinterpret_cast<T*>(tile.base) + (row * tile.rows.base);
-    return position < static_cast<uint64_t>(tile.bounds.size) ? base + (position * tile.stride)
-                                                              : nullptr;
-  };
-  const bool distant = tile.bounds.size * tile.stride * int64_t{sizeof(T)} > kCachedBytes;
-  const int64_t head = std::min<int64_t>(tile.columns.size * sizeof(T), 4 * kCacheLineBytes);
-  for (int64_t row = 0; row < tile.rows.size; ++row) {
-    if (distant && row + kRowsAhead < tile.rows.size) prefetch(run_of(row + kRowsAhead), head);
-    T* run = run_of(row);
-    if (run == nullptr) return false;
-    Move::run(tile, run, reinterpret_cast<T*>(tile.values) + (row * tile.rows.values));
-  }
-  return true;
-}
-
-template <class Move, class T, class Index>
-bool move_tile(const Tile& tile) {
-  const auto [width, base_step, index_step, value_step] = tile.columns;
-  if (index_step == 0 && base_step == 1 && value_step == 1 &&
-      width * int64_t{sizeof(T)} >= kRunBytes) {
-    return move_runs<Move, T, Index>(tile);
-  }
-  const Bounds bounds = tile.bounds;
-  const int64_t stride = tile.stride;
-  const int64_t line_bytes = bounds.size * int64_t{sizeof(T)};
-  const bool reads_most_of_line = base_step == 0 && stride == 1 && line_bytes < kCachedBytes &&
-                                  line_bytes < width * kCacheLineBytes;
-  for (int64_t row = 0; row < tile.rows.size; ++row) {
-    T* base = reinterpret_cast<T*>(tile.base) + (row * tile.rows.base);
-    const Index* index = reinterpret_cast<const Index*>(tile.index) + (row * tile.rows.index);
-    T* value = reinterpret_cast<T*>(tile.values) + (row * tile.rows.values);
-    if (reads_most_of_line) prefetch(base, line_bytes);
-#pragma GCC unroll 2
-    for (int64_t left = width; left > 0;
-         --left, base += base_step, index += index_step, value += value_step) {
-      int64_t position = *index;
-      if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(bounds.size)) [[unlikely]] {
-        if (!bounds.hold(position)) return false;
-        position += bounds.size;
-      }
-      Move::one(base[position * stride], *value);
-    }
-  }
-  return true;
-}
-
-template <class Move, class T>
-bool move_tile(const Tile& tile, DType index) {
-  return index == DType::Int32 ? move_tile<Move, T, int32_t>(tile)
-                               : move_tile<Move, T, int64_t>(tile);
-}
-
-/// Returns false on meeting an index out of range.
-using Mover = bool (*)(const Tile&, DType index);
-
-template <class Move>
-Mover mover_by_size(DType dtype) {
-  switch (item_size(dtype)) {
-    case 1:
-      return move_tile<Move, int8_t>;
-    case 2:
-      return move_tile<Move, int16_t>;
-    case 4:
-      return move_tile<Move, int32_t>;
-    default:
-      return move_tile<Move, int64_t>;
-  }
-}
-
-template <class F>
-Mover combiner(DType dtype) {
-  Mover mover = nullptr;
-  visit_dtype(dtype, [&]<class T>() {
-    if constexpr (std::is_arithmetic_v<T>) mover = move_tile<Combine<F>, T>;
-  });
-  return mover;
-}
-
 /// Pairs each of `values` with the element of `base` that the indices pick.
 class Walk {
  public:
@@ -261,18 +87,17 @@ class Walk {
   void check() const { check_indices(op_, index_, axis_, tile_.bounds); }
 
   /// Any axis may be shared out, since every value is written once.
-  void gather(Mover mover) {
+  void gather(Mover mover) const {
     size_t shared = 0;
     for (size_t i = 1; i < axes_.size(); ++i) {
-      if (axes_[shared].size < kPrivateBytes && axes_[i].size > axes_[shared].size) shared = i;
+      if (axes_[shared].size < kEvenlySharedSize && axes_[i].size > axes_[shared].size) shared = i;
     }
     run(mover, shared, 1);
   }
 
   /// Threads share out an axis that is not indexed, so they never meet, and the updates of one
   /// element keep their order.
-  void scatter(Mover mover, void (*combine)(void*, const void*, int64_t)) {
-    tile_.combine = combine;
+  void scatter(Mover mover) const {
     for (size_t i = 0; i < axes_.size(); ++i) {
       if (axes_[i].base == 0) continue;
       const int64_t grain = divide_up(kPrivateBytes, axes_[i].base * item_);
@@ -353,29 +178,14 @@ class Walk {
 void gather_kernel(const op::Gather& op, KernelCall& call) {
   const Tensor& x = call.inputs[0];
   Walk(call.op, op.indexing, x, call.inputs.subspan(1), call.allocate())
-      .gather(mover_by_size<Pick>(x.dtype()));
+      .gather(indexed::gathering(x.dtype()));
 }
 
 void scatter_values(const op::Scatter& op, const Tensor& target, const Tensor& updates,
                     TensorSpan indices) {
-  Walk walk(op::Scatter::kName, op.indexing, target, indices, updates);
+  const Walk walk(op::Scatter::kName, op.indexing, target, indices, updates);
   walk.check();
-  const DType dtype = target.dtype();
-  const auto combine = [&](Mover mover, Fold fold) {
-    walk.scatter(mover, loops<ReduceLoops>().of(dtype, fold).combine);
-  };
-  switch (op.mode) {
-    case ScatterMode::Assign:
-      return walk.scatter(mover_by_size<Place>(dtype), nullptr);
-    case ScatterMode::Add:
-      return combine(combiner<fold::Sum>(dtype), Fold::Sum);
-    case ScatterMode::Mul:
-      return combine(combiner<fold::Prod>(dtype), Fold::Prod);
-    case ScatterMode::Max:
-      return combine(combiner<fold::Max>(dtype), Fold::Max);
-    case ScatterMode::Min:
-      return combine(combiner<fold::Min>(dtype), Fold::Min);
-  }
+  walk.scatter(indexed::scattering(op.mode, target.dtype()));
 }
 
 /// Folds in float32 and rounds once. If the updates are few, only what they touch is widened.

@@ -42,28 +42,33 @@ template <bool kLog, class T>
   store(y, kLog ? load(x, lanes) - top - by : load(y, lanes) * by, lanes);
 }
 
-template <bool kLog, class T>
-void forward_short_rows(int64_t count, int64_t length, const T* x, T* y) {
-  for (int64_t at = 0; at < count * length; at += length) {
-    const Vector<T> scores = load_scores(x + at, length);
-    const Vector<T> shifted = scores - fold_lanes<QuickMax>(scores);
-    const Vector<T> powers = math::exp(shifted);
-    const Vector<T> sum = fold_lanes<fold::Sum>(powers);
-    store(y + at, kLog ? shifted - math::log(sum) : powers / sum, length);
-  }
-}
-
+/// Each step waits for the one before it, so short rows take each step as a group.
 template <bool kLog, class T>
 void forward_rows(int64_t count, int64_t length, const T* x, T* y) {
-  if (length <= kLanes<T>) return forward_short_rows<kLog>(count, length, x, y);
-  for (int64_t row = 0; row < count; ++row, x += length, y += length) {
-    const Vector<T> top = fold_line<QuickMax>(x, length);
-    const auto [sum] = line_sums<T, 1>(length, [=](int64_t i, int64_t lanes) {
-      return exponentiate<kLog>(x + i, top, y + i, lanes);
-    });
-    const Vector<T> by = normalizer<kLog, T>(static_cast<T>(sum));
-    for_each_vector<T>(
-        length, [=](int64_t i, int64_t lanes) { normalize<kLog>(x + i, top, by, y + i, lanes); });
+  constexpr int64_t kMaxRows = 16;
+  constexpr int64_t kGroupElements = 2048;
+  const int64_t group = std::clamp<int64_t>(kGroupElements / length, 1, kMaxRows);
+  std::array<T, kMaxRows> tops;
+  std::array<T, kMaxRows> by{};
+  for (; count > 0; count -= group, x += group * length, y += group * length) {
+    const int64_t rows = std::min(group, count);
+    for (int64_t row = 0; row < rows; ++row) {
+      tops[row] = fold_line<QuickMax>(x + (row * length), length);
+    }
+    for (int64_t row = 0, at = 0; row < rows; ++row, at += length) {
+      const Vector<T> top = tops[row];
+      by[row] = static_cast<T>(line_sums<T, 1>(length, [=](int64_t i, int64_t lanes) {
+        return exponentiate<kLog>(x + at + i, top, y + at + i, lanes);
+      })[0]);
+    }
+    for (int64_t row = 0; row < rows; row += kLanes<T>) {
+      store(&by[row], normalizer<kLog>(load(&by[row])));
+    }
+    for (int64_t row = 0, at = 0; row < rows; ++row, at += length) {
+      for_each_vector<T>(length, [&](int64_t i, int64_t lanes) {
+        normalize<kLog, T>(x + at + i, tops[row], by[row], y + at + i, lanes);
+      });
+    }
   }
 }
 
