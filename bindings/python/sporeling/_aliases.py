@@ -21,6 +21,11 @@ _ALIASES = {
         nn.layer.embedding nn.layer.normalization nn.layer.pooling nn.layer.rnns nn.layer.math
         nn.layer.image nn.layer.padding nn.layer.transformer nn.loss nn.loss.loss
     """,
+    "nn.optim": """
+        nn.optim.ada_grad nn.optim.adadelta nn.optim.adafactor nn.optim.adam nn.optim.adamax
+        nn.optim.asgd nn.optim.ftrl nn.optim.lamb nn.optim.lars nn.optim.lazyadam nn.optim.momentum
+        nn.optim.proximal_ada_grad nn.optim.rmsprop nn.optim.rprop nn.optim.sgd
+    """,
 }
 
 

@@ -2,5 +2,6 @@
 
 from sporeling._refused import refused_names as _refused_names
 from sporeling.nn.cell import *
+from sporeling.nn.optim import *
 
 __getattr__ = _refused_names(__name__)

@@ -1,0 +1,8 @@
+"""Optimizers."""
+
+from sporeling._refused import refused_names as _refused_names
+from sporeling.nn.optim._adam import *
+from sporeling.nn.optim._momentum import *
+from sporeling.nn.optim.optimizer import *
+
+__getattr__ = _refused_names(__name__)

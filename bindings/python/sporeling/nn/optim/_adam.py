@@ -1,0 +1,184 @@
+"""Adam and its relatives."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.parameter import Parameter
+from sporeling.common.tensor import Tensor
+from sporeling.nn.optim.optimizer import Optimizer, _states_of, opt_init_args_register
+from sporeling.ops import _update_rules as rules
+
+__all__ = ["AdaMax", "Adam", "AdamOffload", "AdamWeightDecay", "Lamb", "LazyAdam"]
+
+
+def _keep_betas(optimizer: Optimizer, shape: tuple[int, ...], eps: float, **betas: float) -> None:
+    for name, beta in betas.items():
+        if not 0 < check.number(optimizer, name, beta) < 1:
+            raise ValueError(check.rule(optimizer, f"'{name}' must be in (0, 1), but got {beta}"))
+        setattr(optimizer, name, Tensor(float(beta)).reshape(shape))
+    optimizer.eps = Tensor(check.positive(optimizer, "eps", eps)).reshape(shape)
+
+
+def _advance(power: Parameter, beta: Tensor) -> Parameter:
+    _core.assign(power, power * beta)
+    return power
+
+
+class Adam(Optimizer):
+    """Steps by the mean gradient over its root mean square, with the bias corrected in the rate."""
+
+    _power_shape: tuple[int, ...] = ()
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 1e-3,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-8,
+        use_locking: bool = False,
+        use_nesterov: bool = False,
+        weight_decay: Any = 0.0,
+        loss_scale: float = 1.0,
+        use_amsgrad: bool = False,
+        **kwargs: bool,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        _keep_betas(self, (), eps, beta1=beta1, beta2=beta2)
+        # Both only concern sparse gradients and where an accelerator keeps the state.
+        for name in kwargs:
+            check.one_of(self, "a keyword", name, ["use_lazy", "use_offload"])
+        self.use_locking = check.typed(self, "use_locking", use_locking, bool)
+        self.use_nesterov = check.typed(self, "use_nesterov", use_nesterov, bool)
+        self.use_amsgrad = check.typed(self, "use_amsgrad", use_amsgrad, bool)
+        self.beta1_power = Parameter(Tensor(1.0).reshape(self._power_shape), "beta1_power")
+        self.beta2_power = Parameter(Tensor(1.0).reshape(self._power_shape), "beta2_power")
+        self.moment1 = _states_of(self.parameters, "moment1.")
+        self.moment2 = _states_of(self.parameters, "moment2.")
+        if use_amsgrad:
+            self.vhat = _states_of(self.parameters, "vhat.")
+
+    def construct(self, gradients: Any) -> Any:
+        """Update the parameters from their gradients."""
+        correction = rules.adam_correction(
+            _advance(self.beta1_power, self.beta1), _advance(self.beta2_power, self.beta2)
+        )
+        betas = self.beta1, self.beta2, self.eps
+        if self.use_amsgrad:
+            for *tensors, rate in self._each(gradients, self.moment1, self.moment2, self.vhat):
+                rules.amsgrad(*tensors, rate * correction, *betas)
+            return True
+        for columns, rate, decay, scale in self._batches(gradients, self.moment1, self.moment2):
+            _core.adam_step(
+                *columns, rate * correction, *betas, 1.0, decay, scale, self.use_nesterov
+            )
+        return True
+
+
+class LazyAdam(Adam):
+    """Adam, which it differs from only for sparse gradients. Those here are dense."""
+
+    _power_shape = (1,)
+
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 1e-3,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-8,
+        use_locking: bool = False,
+        use_nesterov: bool = False,
+        weight_decay: Any = 0.0,
+        loss_scale: float = 1.0,
+    ) -> None:
+        options = use_locking, use_nesterov, weight_decay, loss_scale
+        super().__init__(params, learning_rate, beta1, beta2, eps, *options)
+
+
+class AdamOffload(LazyAdam):
+    """Adam. Its state stays with the weights."""
+
+
+class AdamWeightDecay(Optimizer):
+    """Adam without bias correction, whose weight decay stays out of the moving means."""
+
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 1e-3,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-6,
+        weight_decay: Any = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay)
+        _keep_betas(self, (1,), eps, beta1=beta1, beta2=beta2)
+        self.moments1 = _states_of(self.parameters, "adam_m.")
+        self.moments2 = _states_of(self.parameters, "adam_v.")
+
+    def construct(self, gradients: Any) -> Any:
+        """Update the parameters from their gradients."""
+        batches = self._batches(gradients, self.moments1, self.moments2, decoupled=True)
+        for columns, rate, decay, _ in batches:
+            rules.adam_weight_decay(*columns, rate, self.beta1, self.beta2, self.eps, decay)
+        return True
+
+
+class AdaMax(Optimizer):
+    """Adam with a decaying maximum of the gradient's size in place of its root mean square."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-8,
+        weight_decay: Any = 0.0,
+        loss_scale: float = 1.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        _keep_betas(self, (), eps, beta1=beta1, beta2=beta2)
+        self.beta1_power = Parameter([1.0], "beta1_power")
+        self.moment1 = _states_of(self.parameters, "moment1.")
+        self.moment2 = _states_of(self.parameters, "moment2.")
+
+    def construct(self, gradients: Any) -> Any:
+        """Update the parameters from their gradients."""
+        bias = (1 - _advance(self.beta1_power, self.beta1)).reshape(())
+        for *tensors, rate in self._each(gradients, self.moment1, self.moment2):
+            rules.adamax(*tensors, rate / bias, self.beta1, self.beta2, self.eps)
+        return True
+
+
+class Lamb(Optimizer):
+    """Adam with decoupled decay, whose step for each weight is scaled to that weight's norm."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-6,
+        weight_decay: Any = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay)
+        _keep_betas(self, (), eps, beta1=beta1, beta2=beta2)
+        self.params = self.parameters
+        self.moments1 = _states_of(self.parameters, "lamb_m.")
+        self.moments2 = _states_of(self.parameters, "lamb_v.")
+
+    def construct(self, gradients: Any) -> Any:
+        """Update the parameters from their gradients."""
+        batches = self._batches(gradients, self.moments1, self.moments2, decoupled=True)
+        step = self.global_step.reshape(())
+        for columns, rate, decay, _ in batches:
+            for tensors in zip(*columns, strict=True):
+                rules.lamb(*tensors, rate, self.beta1, self.beta2, self.eps, decay, step)
+        return True

@@ -1,0 +1,128 @@
+"""What an optimizer is given: weights, alone or in groups, with their rates and decays."""
+
+import numbers
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.parameter import Parameter
+from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
+
+_GROUP_KEYS = ("params", "lr", "weight_decay", "grad_centralization", "order_params")
+
+
+class Setting(NamedTuple):
+    """How one weight is updated. The rate and the decay are tensors, or Cells of the step."""
+
+    weight: Parameter
+    rate: Any
+    decay: Any
+    decayed: bool
+    centralized: bool = False
+
+
+class _ListedRate(Cell):
+    def __init__(self, rates: Parameter) -> None:
+        super().__init__(auto_prefix=False)
+        self.learning_rate = rates
+
+    def construct(self, global_step: Tensor) -> Tensor:
+        if self.learning_rate.ndim == 0:
+            return self.learning_rate
+        try:
+            return _core.take(self.learning_rate, global_step, 0)
+        except IndexError:
+            rule = f"there are rates for {len(self.learning_rate)} steps, and all are used up"
+            raise IndexError(check.rule("Optimizer", rule)) from None
+
+
+class _ScaledDecay(Cell):
+    def __init__(self, schedule: Cell, loss_scale: float) -> None:
+        super().__init__(auto_prefix=False)
+        self.weight_decay = schedule
+        self.loss_scale = loss_scale
+
+    def construct(self, global_step: Tensor) -> Tensor:
+        return self.weight_decay(global_step) * self.loss_scale
+
+
+def as_rate(owner: object, rate: Any, name: str) -> Parameter | Cell:
+    """Return a fixed rate as a Parameter, and any other as a Cell."""
+    if isinstance(rate, Cell):
+        return rate
+    if isinstance(rate, numbers.Real):
+        rate = check.number(owner, "learning_rate", rate, 0)
+    elif isinstance(rate, str) or not isinstance(rate, Iterable):
+        rule = f"'learning_rate' must be a number, a sequence or a Cell, but got {rate!r}"
+        raise TypeError(check.rule(owner, rule))
+    elif not hasattr(rate, "ndim"):
+        rate = [float(value) for value in rate]
+    rates = Parameter(Tensor(rate, mstype.float32), name)
+    if rates.ndim > 1:
+        rule = f"'learning_rate' must have at most one axis, but got shape {rates.shape}"
+        raise ValueError(check.rule(owner, rule))
+    return _ListedRate(rates) if rates.ndim else rates
+
+
+def as_schedule(rate: Parameter | Cell) -> Cell:
+    """Return a rate as a Cell of the step."""
+    return rate if isinstance(rate, Cell) else _ListedRate(rate)
+
+
+def as_decay(owner: object, decay: Any, loss_scale: float) -> tuple[Tensor | Cell, bool]:
+    """Return the decay that is added to a gradient still scaled, and whether there is any."""
+    if isinstance(decay, Cell):
+        return _ScaledDecay(decay, loss_scale), True
+    value = check.number(owner, "weight_decay", decay, 0)
+    return Tensor(value * loss_scale, mstype.float32), value > 0
+
+
+def as_list(owner: object, name: str, members: Any, *types: type) -> list[Any]:
+    """Return the members of an iterable that is not empty, each of one of `types`."""
+    if members is not None and (isinstance(members, Tensor) or not isinstance(members, Iterable)):
+        rule = f"'{name}' must be a list, but got {type(members).__name__}"
+        raise TypeError(check.rule(owner, rule))
+    listed = [check.typed(owner, f"each of {name}", member, *types) for member in members or ()]
+    if not listed:
+        raise ValueError(check.rule(owner, f"'{name}' must not be empty"))
+    return listed
+
+
+def grouped_settings(
+    owner: object, groups: list[Any], rate: Any, decay: Any, loss_scale: float
+) -> list[Setting]:
+    """Return the settings of the weights in `groups`, in the order that gradients will come."""
+    settings: dict[Parameter, Setting] = {}
+    order = None
+    for number, group in enumerate(groups):
+        unknown = [
+            key for key in check.typed(owner, "group", group, dict) if key not in _GROUP_KEYS
+        ]
+        if unknown:
+            rule = f"a group's keys must be among {_GROUP_KEYS}, but got {unknown}"
+            raise KeyError(check.rule(owner, rule))
+        if "order_params" in group:
+            if len(group) > 1:
+                raise ValueError(check.rule(owner, "'order_params' must be alone in its group"))
+            order = as_list(owner, "order_params", group["order_params"], Parameter)
+            continue
+        name = f"learning_rate_group_{number}"
+        shared = (
+            as_rate(owner, group["lr"], name) if "lr" in group else rate,
+            *as_decay(owner, group.get("weight_decay", decay), loss_scale),
+            check.typed(owner, "grad_centralization", group.get(_GROUP_KEYS[3], False), bool),
+        )
+        for weight in as_list(owner, "params", group["params"], Parameter):
+            if weight in settings:
+                rule = f"a parameter belongs to one group, but got '{weight.name}' twice"
+                raise RuntimeError(check.rule(owner, rule))
+            settings[weight] = Setting(weight, *shared)
+    if order is None:
+        return list(settings.values())
+    if len(order) != len(settings) or set(order) != set(settings):
+        rule = "'order_params' must hold each parameter of the groups once, and no other"
+        raise ValueError(check.rule(owner, rule))
+    return [settings[weight] for weight in order]

@@ -1,0 +1,67 @@
+"""Gradient descent with momentum."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.parameter import Parameter
+from sporeling.nn.optim.optimizer import Optimizer, _states_of, opt_init_args_register
+from sporeling.ops import _update_rules as rules
+
+__all__ = ["SGD", "Momentum"]
+
+
+class Momentum(Optimizer):
+    """Keeps `a = momentum * a + g`, and moves each weight by `-learning_rate * a`."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any,
+        momentum: float,
+        weight_decay: Any = 0.0,
+        loss_scale: float = 1.0,
+        use_nesterov: bool = False,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self.momentum = Parameter(check.number(self, "momentum", momentum, 0), "momentum")
+        self.use_nesterov = check.typed(self, "use_nesterov", use_nesterov, bool)
+        self.params = self.parameters
+        self.moments = _states_of(self.parameters, "moments.")
+
+    def construct(self, gradients: Any) -> Any:
+        """Update the parameters from their gradients."""
+        for (w, a, g), rate, decay, scale in self._batches(gradients, self.moments):
+            _core.momentum_step(w, a, g, rate, self.momentum, 1.0, decay, scale, self.use_nesterov)
+        return True
+
+
+class SGD(Optimizer):
+    """Gradient descent. With momentum, gradients after the first weigh `1 - dampening`."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 0.1,
+        momentum: float = 0.0,
+        dampening: float = 0.0,
+        weight_decay: Any = 0.0,
+        nesterov: bool = False,
+        loss_scale: float = 1.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self.momentum = Parameter(check.number(self, "momentum", momentum, 0), "momentum")
+        self.dampening = check.number(self, "dampening", dampening, 0)
+        self.nesterov = check.typed(self, "nesterov", nesterov, bool)
+        rules.check_nesterov(self, nesterov, momentum, dampening)
+        self.accum = _states_of(self.parameters, "accum.")
+        self.stat = _states_of(self.parameters, "stat.", 1)
+
+    def construct(self, gradients: Any) -> Any:
+        """Update the parameters from their gradients."""
+        options = self.momentum, self.dampening, self.nesterov
+        for columns, rate, decay, scale in self._batches(gradients, self.accum, self.stat):
+            rules.sgd(*columns, rate, *options, decay, scale)
+        return True

@@ -1,0 +1,254 @@
+"""The base class of optimizers."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sporeling import _arguments as check
+from sporeling import _core, nn, ops
+from sporeling.common import dtype as mstype
+from sporeling.common.parameter import Parameter, ParameterTuple
+from sporeling.common.tensor import Tensor, _adopt
+from sporeling.nn.cell import Cell
+from sporeling.nn.optim import _groups
+
+__all__ = ["Optimizer"]
+
+
+def opt_init_args_register(fn: Callable[..., None]) -> Callable[..., None]:
+    """Decorate an optimizer's `__init__`, so that it keeps its arguments as `init_args`."""
+
+    @functools.wraps(fn)
+    def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
+        bound = inspect.signature(fn).bind(self, *args, **kwargs)
+        bound.apply_defaults()
+        given = dict(list(bound.arguments.items())[1:])
+        vars(self).update(
+            init_params={"params": given.pop("params", None)},
+            init_learning_rate=given.pop("learning_rate", None),
+            init_args=given,
+        )
+        fn(self, *args, **kwargs)
+
+    return initialise
+
+
+def _states_of(weights: Iterable[Parameter], prefix: str, value: float = 0) -> ParameterTuple:
+    """Return for each weight a parameter like it, full of `value`, with `prefix` on its name."""
+    states = [
+        _adopt(Parameter, _core.full_like(w, value), {**vars(w), "_name": prefix + w.name})
+        for w in weights
+    ]
+    return tuple.__new__(ParameterTuple, states)
+
+
+def _check_count(owner: object, gradients: Any, weights: Sequence[Tensor]) -> None:
+    if isinstance(gradients, Tensor) or len(gradients) != len(weights):
+        found = "one Tensor" if isinstance(gradients, Tensor) else len(gradients)
+        rule = f"there must be a tuple of {len(weights)} gradients, but got {found}"
+        raise ValueError(check.rule(owner, rule))
+
+
+class _Batch(NamedTuple):
+    """Weights that are updated alike. The gradient to apply is `g * scale + decay * w`."""
+
+    # The weights, each kind of state, and the gradients.
+    columns: list[Sequence[Tensor]]
+    rate: Any
+    decay: Any
+    scale: Any
+
+
+class Optimizer(Cell):
+    """The base of optimizers: Cells that are called with a gradient for each of `parameters`.
+
+    `parameters` are Parameters, or dicts with the keys 'params', 'lr', 'weight_decay' and
+    'grad_centralization', or 'order_params'. A rate is a number, a sequence with one entry per
+    step, or a Cell of the step. A flat list is not decayed where a name has 'beta' or 'gamma'.
+    """
+
+    target = "CPU"
+    unique = True
+    use_parallel = False
+    param_rank = None
+
+    def __init__(
+        self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        given = _groups.as_list(self, "parameters", parameters, Parameter, dict)
+        self.loss_scale = check.positive(self, "loss_scale", loss_scale)
+        self.need_scale = self.loss_scale != 1
+        self.reciprocal_scale = Tensor(1 / self.loss_scale)
+        self.global_step = Parameter(Tensor([0], mstype.int32), "global_step")
+        self.global_step_increase_tensor = Tensor([1], mstype.int32)
+        self.is_group = isinstance(given[0], dict)
+        self.is_group_lr = self.is_group and any("lr" in group for group in given)
+        self.is_group_params_ordered = self.is_group and any("order_params" in g for g in given)
+
+        rate = _groups.as_rate(self, learning_rate, "learning_rate")
+        if self.is_group:
+            settings = _groups.grouped_settings(self, given, rate, weight_decay, self.loss_scale)
+        else:
+            decay, decays = _groups.as_decay(self, weight_decay, self.loss_scale)
+            settings = [
+                _groups.Setting(
+                    w, rate, decay, decays and not ("beta" in w.name or "gamma" in w.name)
+                )
+                for w in _groups.as_list(self, "parameters", given, Parameter)
+            ]
+        weights, rates, decay_values, self.decay_flags, centralized = zip(*settings, strict=True)
+        self._keep_rates(rates)
+        self._keep_decays(decay_values)
+        self.parameters = self._parameters = ParameterTuple(weights)
+        self.param_length = len(weights)
+        self.optim_filter = (True,) * len(weights)
+        self.exec_weight_decay = any(self.decay_flags)
+        self.grad_centralization = any(centralized)
+        self.grad_centralization_flags = centralized
+        alike: dict[Any, list[int]] = {}
+        for i, s in enumerate(settings):
+            alike.setdefault((id(s.rate), s.decayed and id(s.decay)), []).append(i)
+        self._alike = list(alike.values())
+
+    def _keep_rates(self, rates: Sequence[Any]) -> None:
+        self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
+        if self.dynamic_lr:
+            schedules = {id(rate): _groups.as_schedule(rate) for rate in rates}
+            rates = [schedules[id(rate)] for rate in rates]
+        if not self.is_group_lr:
+            self.learning_rate = rates[0]
+        elif self.dynamic_lr:
+            self.learning_rate = nn.CellList(list(rates), auto_prefix=False)
+        else:
+            self.learning_rate = ParameterTuple(rates)
+        if self.is_group:
+            self.group_lr = list(rates)
+
+    def _keep_decays(self, decays: Sequence[Any]) -> None:
+        dynamic = tuple(isinstance(decay, Cell) for decay in decays)
+        self.dynamic_weight_decay = any(dynamic)
+        self.dynamic_decay_flags = dynamic if self.is_group else dynamic[0]
+        self.weight_decay = tuple(decays) if self.is_group else decays[0]
+
+    # Made on first use, since only optimizers that users write need them.
+    hyper_map = functools.cached_property(lambda self: ops.HyperMap())
+    hyper_map_reverse = functools.cached_property(lambda self: ops.HyperMap(reverse=True))
+    map_ = functools.cached_property(lambda self: ops.Map())
+    map_reverse = functools.cached_property(lambda self: ops.Map(reverse=True))
+    assignadd = functools.cached_property(lambda self: ops.AssignAdd())
+
+    def _at_this_step(self, values: Iterable[Any]) -> tuple[Tensor, ...]:
+        values = list(values)
+        now = {
+            id(cell): _core.reshape(Tensor(cell(self.global_step), mstype.float32), ())
+            for cell in dict.fromkeys(values)
+            if isinstance(cell, Cell)
+        }
+        return tuple(now.get(id(value), value) for value in values)
+
+    def get_lr(self) -> Any:
+        """Return this step's rate, or one for each parameter if groups have their own."""
+        if not self.dynamic_lr:
+            return self.learning_rate
+        if self.is_group_lr:
+            return self._at_this_step(self.learning_rate)
+        return self._at_this_step([self.learning_rate])[0]
+
+    def get_weight_decay(self) -> Any:
+        """Return this step's decay times the loss scale, or one for each parameter of groups."""
+        if not self.dynamic_weight_decay:
+            return self.weight_decay
+        if self.is_group:
+            return self._at_this_step(self.weight_decay)
+        return self._at_this_step([self.weight_decay])[0]
+
+    def get_lr_parameter(self, param: Any) -> Any:
+        """Return the Parameter or Cell that holds the rate of `param`, or of each in a list."""
+        if isinstance(check.typed(self, "param", param, Parameter, list), list):
+            return [self.get_lr_parameter(member) for member in param]
+        for i, weight in enumerate(self.parameters):
+            if weight is param:
+                return self.learning_rate[i] if self.is_group_lr else self.learning_rate
+        raise ValueError(check.rule(self, f"'{param.name}' is not among its parameters"))
+
+    def flatten_gradients(self, gradients: Any) -> Any:
+        """Return `gradients`: weights are never fused into chunks."""
+        return gradients
+
+    def decay_weight(self, gradients: Any) -> Any:
+        """Return `gradients` with the weight decay added."""
+        if not self.exec_weight_decay:
+            return gradients
+        decay = self.get_weight_decay()
+        decays = decay if self.is_group else [decay] * self.param_length
+        return tuple(
+            g + w * _core.cast(d, w.dtype) if decayed else g
+            for g, w, d, decayed in zip(
+                gradients, self.parameters, decays, self.decay_flags, strict=True
+            )
+        )
+
+    def gradients_centralization(self, gradients: Any) -> Any:
+        """Return `gradients`, with a mean of zero per output channel where a group asks for it."""
+        if not self.grad_centralization:
+            return gradients
+        return tuple(
+            g - _core.mean(g, tuple(range(1, g.ndim)), True) if wanted and g.ndim > 1 else g
+            for g, wanted in zip(gradients, self.grad_centralization_flags, strict=True)
+        )
+
+    def scale_grad(self, gradients: Any) -> Any:
+        """Return `gradients` divided by the loss scale."""
+        if not self.need_scale:
+            return gradients
+        return tuple(g * _core.cast(self.reciprocal_scale, g.dtype) for g in gradients)
+
+    def broadcast_params(self, optim_result: Any) -> Any:
+        """Return `optim_result`: each process updates every weight itself."""
+        return optim_result
+
+    _grad_sparse_indices_deduplicate = flatten_gradients
+
+    def _is_dynamic_lr_or_weight_decay(self) -> bool:
+        return self.dynamic_lr or self.dynamic_weight_decay
+
+    def construct(self, *hyper_params: Any) -> Any:
+        """Update the parameters from their gradients."""
+        raise NotImplementedError(check.rule(self, "the method 'construct' must be defined"))
+
+    def _batches(
+        self, gradients: Any, *states: Sequence[Tensor], decoupled: bool = False
+    ) -> list[_Batch]:
+        """Start a step. A `decoupled` decay is not part of the gradient that is centralized."""
+        _check_count(self, gradients, self.parameters)
+        rate = self.get_lr()
+        decay = self.get_weight_decay() if self.exec_weight_decay else None
+        if self.grad_centralization:
+            if not decoupled:
+                gradients, decay = self.decay_weight(gradients), None
+            gradients = self.gradients_centralization(gradients)
+        _core.assign(self.global_step, self.global_step + 1)
+        whole = [self.parameters, *states, gradients]
+        batches = []
+        for members in self._alike:
+            first = members[0]
+            own_decay: Any = 0.0
+            if decay is not None and self.decay_flags[first]:
+                own_decay = decay[first] if self.is_group else decay
+                own_decay = own_decay * self.reciprocal_scale if self.need_scale else own_decay
+            columns = whole if len(self._alike) == 1 else [[c[i] for i in members] for c in whole]
+            own_rate = rate[first] if self.is_group_lr else rate
+            batches.append(_Batch(columns, own_rate, own_decay, self.reciprocal_scale))
+        return batches
+
+    def _each(self, gradients: Any, *states: Sequence[Tensor]) -> Iterator[tuple[Any, ...]]:
+        """Start a step, and yield (weight, states..., unscaled and decayed gradient, rate)."""
+        for columns, rate, decay, scale in self._batches(gradients, *states):
+            for weight, *own, gradient in zip(*columns, strict=True):
+                if self.need_scale:
+                    gradient = gradient * scale
+                if isinstance(decay, Tensor):
+                    gradient = gradient + weight * decay
+                yield weight, *own, gradient, rate
