@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "sporeling/autograd/algebra.h"
+#include "sporeling/autograd/capture.h"
 
 namespace sporeling::autograd {
 
@@ -12,6 +13,9 @@ Query::Query()
             .end = 0,
             .first_variable = static_cast<Variable>(tape_->variables.size()),
             .end_variable = 0} {
+  if (Capture::active != nullptr) {
+    fail<Error>("recompute", "a block that is recomputed must not make a gradient query itself");
+  }
   detail::mode.tape = tape_.get();
 }
 

@@ -2,6 +2,7 @@
 
 #include "sporeling/autograd/algebra.h"
 #include "sporeling/autograd/backward.h"
+#include "sporeling/autograd/capture.h"
 
 namespace sporeling::autograd {
 namespace {
@@ -22,6 +23,8 @@ Tensor protected_value(const Tensor& tensor) {
 }
 
 }  // namespace
+
+constinit thread_local Capture* Capture::active = nullptr;
 
 Tape::Tape() : id_(++last_tape_id) { variables.reserve(128); }
 
@@ -55,6 +58,12 @@ Node* Tape::begin(std::string_view name, TensorSpan inputs, const Reads& reads) 
     }
   }
   if (!tracked) return nullptr;
+  if (Capture::active != nullptr) [[unlikely]] {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (input_variables[i] != kConstant) Capture::active->add(inputs[i]);
+    }
+    return nullptr;
+  }
 
   Node& node = nodes.emplace_back();
   node.name = name;
@@ -98,7 +107,8 @@ void Tape::finish_write(Node& node, const Tensor& target) {
 
 void Tape::check_writable(std::string_view op, const Tensor& target) {
   for (const Variable variable : {variable_of(root_of(target)), variable_of(target)}) {
-    if (variable != kConstant && variables[variable].origin == Origin::Leaf) {
+    if (variable == kConstant) continue;
+    if (variables[variable].origin == Origin::Leaf || Capture::active != nullptr) {
       fail<Error>(op, "an input or weight that is being differentiated cannot be changed in ",
                   "place, but got a write to one of shape ", variables[variable].shape,
                   ". Copy it first");

@@ -2,7 +2,7 @@
 
 #include "bind.h"
 #include "query.h"
-#include "sporeling/ops/view.h"
+#include "sporeling/autograd/capture.h"
 
 namespace sporeling::python {
 namespace {
@@ -11,7 +11,7 @@ using autograd::Query;
 
 constexpr const char* kQueryTag = "sporeling.Query";
 
-/// How many `pause` calls of this thread have yet to be resumed, and the tapes that they hid.
+/// For each `pause` of this thread that has yet to be resumed, the tape that it hid.
 thread_local std::vector<autograd::Tape*> paused_tapes;  // NOLINT(*-avoid-non-const-global-*)
 
 /// A tuple or list of gradients, in which None stands for an undefined one.
@@ -68,6 +68,12 @@ Tensors attach_rule(const std::string& name, TensorSpan inputs, TensorSpan outpu
   return autograd::attach_rule(kept, inputs, outputs, rule, op::always(saved));
 }
 
+Object capture(PyObject* function) {
+  const autograd::Capture capture;
+  const Object result = call(function, {});
+  return make_tuple(result, capture.tensors());
+}
+
 void add_hook(const Tensor& x, PyObject* function) {
   if (detail::mode.tape == nullptr) return;
   detail::mode.tape->add_hook(x, [callback = Object::borrow(function)](const Tensor& gradient) {
@@ -96,6 +102,7 @@ void bind_autograd(PyObject* module) {
   def<stop_query>(module, "stop_query", "query");
   def<gradients>(module, "gradients", "query, seeds, targets, keep_tape");
   def<attach_rule>(module, "attach_rule", "name, inputs, outputs, rule, save_outputs");
+  def<capture>(module, "capture", "function");
   def<add_hook>(module, "add_hook", "x, hook");
 
   def<autograd::is_tracked>(module, "is_tracked", "x");

@@ -4,9 +4,11 @@ import atexit as _atexit
 import importlib as _importlib
 from typing import Any as _Any
 
-from sporeling import _aliases, _core, _refused, common, context, nn, ops
+from sporeling import _aliases, _core, _internals, _refused, common, context, nn, ops, runtime
+from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, vjp, vmap
 from sporeling._autograd.modes import _no_grad
 from sporeling._autograd.queries import get_grad, grad, value_and_grad
+from sporeling._autograd.recomputation import recompute
 from sporeling.common import *
 from sporeling.common.dtype import bool, float, int
 from sporeling.common.tensor import tensor
@@ -25,15 +27,18 @@ from sporeling.context import (
     set_recursion_limit,
 )
 from sporeling.ops.primitive import constexpr
+from sporeling.runtime import ms_memory_recycle, run_check
 
 __version__ = "0.1.0"
 
 # Imported on first use, to keep `import sporeling` quick: module -> its names at the top level.
 _LAZY = {
+    "_checkparam": "",
     "amp": "",
     "boost": "",
     "compat": "",
     "dataset": "",
+    "log": "get_level get_log_config",
     "mindrecord": "",
     "mint": "",
     "train": "",

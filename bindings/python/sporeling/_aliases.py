@@ -5,6 +5,8 @@ import sys
 # module -> its other paths, parents first
 _ALIASES = {
     "common.dtype": "dtype",
+    "_internals": "_c_expression _extends common._stub_tensor",
+    "runtime": "hal",
     "common.api": "common._decorator common.mutable common.lazy_inline",
     "ops": """
         ops.operations ops.functional ops.function ops.composite ops.auto_generate ops.deprecated

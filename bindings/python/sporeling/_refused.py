@@ -9,7 +9,17 @@ from typing import Any
 
 # module -> reason -> names
 REFUSED: dict[str, dict[str, str]] = {
+    "sporeling._internals": {
+        "it belongs to MindSpore's graph runtime": "MSContext init_exec_dataset ms_ctx_param",
+    },
+    "sporeling.context": {
+        "there are no parameter servers": "set_ps_context get_ps_context reset_ps_context",
+    },
+    "sporeling.runtime": {
+        "each device has one stream, which programs do not manage": "Event Stream StreamCtx",
+    },
     "sporeling": {
+        "there are no parameter servers": "set_ps_context get_ps_context reset_ps_context",
         "Sporeling runs eagerly and has no graph to store; save a checkpoint instead": (
             "export load"
         ),

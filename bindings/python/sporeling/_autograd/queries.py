@@ -6,7 +6,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.recording import Recording
-from sporeling._autograd.trees import tensors_in
+from sporeling._autograd.trees import INPUT_KINDS, tensors_in
 from sporeling.common.tensor import Tensor
 
 __all__ = ["GradOperation", "get_grad", "grad", "value_and_grad"]
@@ -93,7 +93,7 @@ class GradOperation:
 
         def gradient(*args: Any, **kwargs: Any) -> Any:
             args, sens = _take_sens(args, kwargs) if self.sens_param else (args, None)
-            positions = [i for i, arg in enumerate(args) if tensors_in(arg)]
+            positions = [i for i, arg in enumerate(args) if isinstance(arg, INPUT_KINDS)]
             if not self.get_all:
                 positions = [] if self.get_by_list else positions[:1]
             recording = _record(fn, args, kwargs, positions, members)

@@ -50,6 +50,7 @@ class Recording:
         self._args = args
         # Targets are numbered as the query counts them: the weights, then the arguments.
         trained = [w for w in weights if getattr(w, "_requires_grad", True)]
+        # Held, so that their ids stay theirs.
         self._weights = trained
         self._weight_targets = {id(w): i for i, w in enumerate(trained)}
         self._argument_targets: dict[int, range] = {}
@@ -120,7 +121,9 @@ class KeptForward:
     def __init__(
         self, function: Callable[..., Any], args: Sequence[Any], weights: Sequence[Tensor]
     ) -> None:
-        positions = [i for i, arg in enumerate(args) if tensors_in(arg)]
+        positions = [
+            i for i, arg in enumerate(args) if isinstance(arg, Tensor | tuple | list | dict)
+        ]
         self.recording = Recording(function, args, {}, positions, weights)
         self._args = args
         self._watched = [*tensors_in(args), *weights]

@@ -6,6 +6,23 @@ from typing import Any
 from sporeling.common.tensor import Tensor
 
 
+class _MutableTuple(tuple[Any, ...]):
+    pass
+
+
+class _MutableList(list[Any]):
+    pass
+
+
+class _MutableDict(dict[Any, Any]):
+    pass
+
+
+# What `mutable` turns a container into.
+MUTABLE_KINDS: dict[type, type] = {tuple: _MutableTuple, list: _MutableList, dict: _MutableDict}
+INPUT_KINDS = (Tensor, *MUTABLE_KINDS.values())
+
+
 def tensors_in(tree: Any) -> list[Tensor]:
     """Return the tensors of `tree`, depth first."""
     if isinstance(tree, Tensor):

@@ -5,6 +5,7 @@ from typing import Any
 
 from sporeling import _core
 from sporeling._autograd.modes import _no_grad as _no_grad
+from sporeling._autograd.trees import MUTABLE_KINDS
 
 __all__ = [
     "JitConfig",
@@ -43,8 +44,9 @@ ms_class = jit_class
 
 
 def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
-    """Return the value as it is: nothing is ever folded into a constant."""
-    return input_data
+    """Mark a tuple, list or dict as an input, so that `GradOperation` gives it a gradient."""
+    kind = MUTABLE_KINDS.get(type(input_data))
+    return input_data if kind is None else kind(input_data)
 
 
 class JitConfig:

@@ -76,6 +76,14 @@ class Complex(Number):
     """The class of the complex types, which can be named but which no tensor has."""
 
 
+class List(Type):
+    """The class of `list_`."""
+
+
+class Tuple(Type):
+    """The class of `tuple_`."""
+
+
 class TensorType(Type):
     """The type of a tensor, with or without its element type."""
 
@@ -121,8 +129,8 @@ float = float32
 
 number = Type("Number")
 string = Type("String")
-list_ = Type("List")
-tuple_ = Type("Tuple")
+list_ = List("List")
+tuple_ = Tuple("Tuple")
 function = Type("Function")
 type_none = Type("None")
 tensor_type = tensor = TensorType()
@@ -211,10 +219,50 @@ def issubclass_(type_: Type, dtype: Type) -> builtins.bool:
 
 # `bool`, `int` and `float` are left out, since `import *` would hide the built-in ones.
 __all__ = [
-    "TensorType", "Type", "bfloat16", "bool_", "byte", "cdouble", "cfloat", "complex128",
-    "complex64", "double", "dtype_to_nptype", "dtype_to_pytype", "float16", "float32", "float64",
-    "float_", "get_py_obj_dtype", "half", "int16", "int32", "int64", "int8", "int_", "intc", "intp",
-    "issubclass_", "list_", "long", "number", "pytype_to_dtype", "short", "single", "string",
-    "tensor_type", "tuple_", "type_none", "ubyte", "uint", "uint16", "uint32", "uint64", "uint8",
-    "uintc", "uintp", "ushort",
+    "TensorType",
+    "Type",
+    "bfloat16",
+    "bool_",
+    "byte",
+    "cdouble",
+    "cfloat",
+    "complex64",
+    "complex128",
+    "double",
+    "dtype_to_nptype",
+    "dtype_to_pytype",
+    "float16",
+    "float32",
+    "float64",
+    "float_",
+    "get_py_obj_dtype",
+    "half",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "int_",
+    "intc",
+    "intp",
+    "issubclass_",
+    "list_",
+    "long",
+    "number",
+    "number_type",
+    "pytype_to_dtype",
+    "short",
+    "single",
+    "string",
+    "tensor_type",
+    "tuple_",
+    "type_none",
+    "ubyte",
+    "uint",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "uintc",
+    "uintp",
+    "ushort",
 ]  # fmt: skip

@@ -32,7 +32,8 @@ class Parameter(Tensor):
         storage_format: str = "",
         device: str | None = None,
     ) -> None:
-        value = _core.stop_gradient(_conversion.to_tensor(default_input, None, device))
+        dtype = "int32" if type(default_input) is int else None
+        value = _core.stop_gradient(_conversion.to_tensor(default_input, dtype, device))
         if isinstance(default_input, Tensor):
             value = _core.to_device(value, device or value)
             value = _core.clone(value) if value._contiguous else _core.contiguous(value)
@@ -91,6 +92,10 @@ class Parameter(Tensor):
         return self
 
     set_parameter_data = set_data
+
+    def set_param_ps(self, init_in_server: bool = False) -> None:
+        """Refuse: there are no parameter servers."""
+        raise NotImplementedError("'set_param_ps' is not provided: there are no parameter servers.")
 
     def value(self, *args: Any, **kwargs: Any) -> Tensor:
         """Return a plain tensor on the same memory."""

@@ -18,6 +18,11 @@ def set_seed(seed: int) -> None:
     np.random.seed(_seed % 2**32)
 
 
+def _get_graph_seed(op_seed: int | None, kernel_name: str = "") -> tuple[int, int]:
+    """Return the `seed` and `seed2` for a random primitive, where (0, 0) means unseeded."""
+    return (0, 0) if op_seed is None else (_seed or 0, op_seed)
+
+
 def get_seed() -> int | None:
     """Return the last seed that `set_seed` was given, or None."""
     return _seed

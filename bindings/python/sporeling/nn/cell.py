@@ -7,6 +7,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.custom import call_with_bprop
+from sporeling._autograd.recomputation import recompute
 from sporeling._autograd.recording import KeptForward
 from sporeling._autograd.trees import map_tensors
 from sporeling.common import dtype as mstype
@@ -79,8 +80,6 @@ class Cell(CellState, CellHooks):
             weights = getattr(self, "internal_params", None) or self.trainable_params()
             return call_with_bprop(self.cls_name, self.construct, bprop, args, kwargs, weights)
         if _core.is_recording() and self._recomputed:
-            from sporeling._autograd.recomputation import recompute
-
             return recompute(self.construct, *args, **kwargs)
         return self.construct(*args, **kwargs)
 
@@ -165,6 +164,7 @@ class Cell(CellState, CellHooks):
 
     compile = set_jit_config = set_auto_parallel = set_data_parallel = _compiler_hint
     set_broadcast_flag = set_comm_fusion = shard = generate_scope = _compiler_hint
+    exec_checkpoint_graph = _compiler_hint
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_kept_forward": None}
