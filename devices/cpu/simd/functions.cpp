@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "sporeling/devices/cpu/simd/elementwise.h"
-#include "sporeling/devices/cpu/simd/special.h"
+#include "sporeling/devices/cpu/simd/gelu.h"
 #include "sporeling/ops/activation.h"
 #include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/math.h"
@@ -105,25 +105,10 @@ Vector<T> within_gate(Vector<T> x) {
 
 /// (1 + tanh(u)) / 2 is sigmoid(2 u). This is 2 u for a weight of 1, and its x u' for one of 3.
 template <class T>
-Vector<T> gelu_gate(Vector<T> x, int cubic_weight) {
+Vector<T> tanh_gate(Vector<T> x, int cubic_weight) {
   constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return x * ((x * x * static_cast<T>(kScale * 0.044715 * cubic_weight)) + static_cast<T>(kScale));
 }
-
-/// The standard normal distribution at x.
-struct Normal {
-  explicit Normal(Floats x) {
-    constexpr float kRootTwo = std::numbers::sqrt2_v<float>;
-    const Floats distance = math::at_most(abs(x), math::kErfcEnd * kRootTwo);
-    const Floats bell = math::gaussian(distance, -0.5F) * 0.5F;
-    const Floats tail = bell * math::scaled_erfc(distance, kRootTwo);
-    cumulative = select(x < 0.0F, tail, 1.0F - tail);
-    density = bell * (kRootTwo * std::numbers::inv_sqrtpi_v<float>);
-  }
-
-  Floats cumulative;
-  Floats density;
-};
 
 void add_functions() {
   define_on_vectors(op::kExp, kFloats, [](auto x) { return math::exp(x); });
@@ -157,16 +142,14 @@ void add_activations() {
   define_on_vectors(op::kSiluGrad, kFloats,
                     [](auto g, auto x) { return g * gated_slope(x, within_gate(x)); });
   define_on_vectors(op::kGeluTanh, kFloats,
-                    [](auto x) { return bounded_below(x) * math::sigmoid(gelu_gate(x, 1)); });
+                    [](auto x) { return bounded_below(x) * math::sigmoid(tanh_gate(x, 1)); });
   define_on_vectors(op::kGeluTanhGrad, kFloats, [](auto g, auto x) {
-    return g * gated_slope(gelu_gate(x, 1), gelu_gate(within_gate(x), 3));
+    return g * gated_slope(tanh_gate(x, 1), tanh_gate(within_gate(x), 3));
   });
   define_on_vectors(op::kGelu, kFloat32,
-                    [](Floats x) { return bounded_below(x) * Normal(x).cumulative; });
-  define_on_vectors(op::kGeluGrad, kFloat32, [](Floats g, Floats x) {
-    const Normal normal(x);
-    return g * (normal.cumulative + (within_gate(x) * normal.density));
-  });
+                    [](Floats x) { return bounded_below(x) * math::gelu_gate<false>(x); });
+  define_on_vectors(op::kGeluGrad, kFloat32,
+                    [](Floats g, Floats x) { return g * math::gelu_gate<true>(x); });
 }
 
 }  // namespace
