@@ -268,8 +268,8 @@ void allocate_like_inputs(KernelCall& call) {
                             ? nullptr
                             : layout_model(call.inputs, product(shape, 0, std::ssize(shape)));
   if (model == nullptr || model->is_contiguous()) {
-    call.allocate();
-    return;
+    // Not `allocate`: counting the reference that it returns is a twentieth of a tiny op.
+    return call.outputs.push_back(Tensor::empty(shape, call.specs[0].dtype, call.device));
   }
   Dims strides(shape.size() - model->rank(), model->extent());
   strides.append(model->strides().begin(), model->strides().end());
