@@ -14,7 +14,7 @@ namespace {
 
 using Layout = dnnl::memory::desc;
 constexpr auto kFloat = dnnl::memory::data_type::f32;
-constexpr size_t kPlanLimit = 256;
+constexpr size_t kPlanLimit = 512;
 
 /// Lends oneDNN our threads, so that the process has one pool.
 class ThreadPool final : public dnnl::threadpool_interop::threadpool_iface {

@@ -1,6 +1,7 @@
 #include "sporeling/ops/copy.h"
 
 #include "sporeling/devices/cpu/kernels.h"
+#include "sporeling/devices/cpu/packed_weights.h"
 #include "sporeling/devices/cpu/strided.h"
 #include "sporeling/ops/creation.h"
 
@@ -42,6 +43,7 @@ void cast(const op::Cast& op, KernelCall& call) {
     allocate_like_inputs(call);
   }
   write(call.outputs[0], call.inputs[0]);
+  share_packings_between_casts(call.inputs[0], call.outputs[0]);
 }
 
 void flip(const op::Flip& op, KernelCall& call) {

@@ -15,7 +15,8 @@ constexpr int64_t kInnerBlock = 768;
 constexpr int64_t kRowBlock = 1152;
 // A multiple of every tile's height.
 constexpr int64_t kRowGroup = 24;
-constexpr int64_t kDotBlock = 4096;
+// How many terms a lane adds up before a dot product starts a new sum, which bounds its drift.
+constexpr int64_t kDotSteps = 256;
 // The rows of a large `b` that are read in place together: more would evict each other.
 constexpr int64_t kStreamedBlock = 48;
 // An operand this small stays in the cache, however it is laid out.
@@ -115,7 +116,7 @@ class Multiplier {
     c_ = c;
     bias_ = bias;
     const int64_t row_block = even_block(rows.size(), kRowBlock, kRowGroup);
-    const int64_t inner_block = route_ == Route::Dots ? kDotBlock
+    const int64_t inner_block = route_ == Route::Dots ? kDotSteps * loops_.lanes
                                 : route_ == Route::Streamed
                                     ? kStreamedBlock
                                     : even_block(inner.size(), kInnerBlock, 16);
@@ -296,7 +297,7 @@ Grid choose_grid(int64_t rows, int64_t columns, int64_t panel, int64_t pieces) {
 int64_t choose_parts(const Product& p) {
   const int64_t results = p.c.batch.size() * p.c.rows.size() * p.c.columns.size();
   const int64_t inner = p.b.rows.size();
-  if (inner < 2 * kDotBlock || results > 16384) return 1;
+  if (inner < 8192 || results > 16384) return 1;
   return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min<int64_t>(inner / 2048, 32)));
 }
 
@@ -385,10 +386,10 @@ Tensor pack_matrices(const MatrixBatch& b, DType dtype) {
     Workspace& space = workspace();
     for (int64_t panel = begin; panel < end; ++panel) {
       const Range columns = Range{0, b.columns.size()}.from(panel % panels * width, width);
-      for (int64_t k = 0; k < rows; k += kDotBlock) {
+      for (int64_t k = 0; k < rows; k += kInnerBlock) {
         loops.pack(packed.data() + (((panel * rows) + k) * width * item), width, 0,
                    b.data + (b.batch.offset(panel / panels) * item),
-                   b.rows.offsets(k, std::min(kDotBlock, rows - k), space.b_rows),
+                   b.rows.offsets(k, std::min(kInnerBlock, rows - k), space.b_rows),
                    b.columns.offsets(columns.begin, columns.size(), space.b_columns));
       }
     }

@@ -8,7 +8,7 @@ namespace sporeling::cpu {
 
 /// Names a packed layout. Its first entry is a `Packer`, and the rest are that packer's business.
 using PackedFormat = Dims;
-enum Packer : uint8_t { kGemmPacker, kOneDnnPacker, kWinogradPacker };
+enum Packer : uint8_t { kGemmPacker, kOneDnnPacker, kWinogradPacker, kCastPacker };
 
 /// The result of `pack`, kept with the storage of `weight` until that is written to.
 ///
@@ -16,5 +16,9 @@ enum Packer : uint8_t { kGemmPacker, kOneDnnPacker, kWinogradPacker };
 /// step of training, and while the storage can be written to from outside.
 Tensor packed_if_reused(const Tensor& weight, const PackedFormat& format,
                         const std::function<Tensor()>& pack);
+
+/// Mixed precision casts a convolution's weight anew for each call. This lets `copy`, a cast of
+/// `source` that no one has seen yet, find what was packed from earlier casts of the same value.
+void share_packings_between_casts(const Tensor& source, const Tensor& copy);
 
 }  // namespace sporeling::cpu

@@ -95,13 +95,6 @@ LAYERS = {
 CACHED = {"winograd": WINOGRAD, "onednn": ONEDNN}
 
 
-@pytest.fixture
-def set_threads():
-    before = _core.num_threads()
-    yield _core.set_num_threads
-    _core.set_num_threads(before)
-
-
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 @pytest.mark.parametrize("layer", LAYERS.values(), ids=LAYERS)
 def test_every_route(layer, dtype, set_threads):
@@ -161,6 +154,24 @@ def test_packed_weights_follow_writes(layer):
         tensors[1][3] = Tensor(arrays[1][3])
 
 
+def test_casts_of_one_weight_follow_writes_to_either():
+    arrays = WINOGRAD.arrays(np.float16)
+    x, _, bias, gradient = map(Tensor, arrays)
+    weight = Tensor(arrays[1].astype(np.float32))
+    for _ in range(2):
+        expected = WINOGRAD.expected(*arrays)
+        for _ in range(4):
+            cast = _core.cast(weight, np.float16)
+            np.testing.assert_equal(WINOGRAD.run(x, cast, bias, gradient), expected)
+        cast[...] = 0
+        for _ in range(2):
+            assert not WINOGRAD.run(x, cast, bias, gradient)[1].any()
+        cast = _core.cast(weight, np.float16)
+        np.testing.assert_equal(WINOGRAD.run(x, cast, bias, gradient), expected)
+        arrays[1][3] += 1
+        weight[3] += 1
+
+
 @pytest.mark.parametrize("layer", CACHED.values(), ids=CACHED)
 def test_python_threads_share_plans_and_weights(layer, set_threads):
     set_threads(2)
@@ -178,7 +189,9 @@ def run_in_new_process(code, **environment):
             "-c",
             f"import runpy; globals().update(runpy.run_path({__file__!r}))\n{code}",
         ],
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"} | environment,
+        env=os.environ
+        | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+        | environment,
         check=True,
         timeout=120,
     )

@@ -55,7 +55,10 @@ def native_digest():
 
 @pytest.mark.parametrize("isa", ["baseline", "avx2"])
 def test_kernels(isa):
-    files = [Path(__file__).with_name(f"test_{name}.py") for name in ("accuracy", "strides")]
+    files = [
+        Path(__file__).with_name(f"test_{name}.py")
+        for name in ("accuracy", "strides", "matmul_routes")
+    ]
     run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", *files, isa=isa)
 
 

@@ -32,13 +32,6 @@ def stored(matrix, transposed):
     return Tensor(np.ascontiguousarray(matrix.T) if transposed else matrix)
 
 
-@pytest.fixture
-def set_threads():
-    before = _core.num_threads()
-    yield _core.set_num_threads
-    _core.set_num_threads(before)
-
-
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])
 @pytest.mark.parametrize("sizes", SIZES.values(), ids=SIZES)
 def test_every_route_and_transposition(sizes, dtype, set_threads):
