@@ -1,5 +1,7 @@
 """The global seed."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from sporeling import _arguments as check
@@ -8,6 +10,8 @@ from sporeling.common.generator import default_generator
 __all__ = ["get_seed", "set_seed"]
 
 _seed: int | None = None
+# How often each random function has been called with each seed of its own.
+_calls: dict[tuple[str, int], Iterator[int]] = {}
 
 
 def set_seed(seed: int) -> None:
@@ -15,6 +19,7 @@ def set_seed(seed: int) -> None:
     global _seed
     _seed = check.integer("set_seed", "seed", seed)
     default_generator.manual_seed(_seed)
+    _calls.clear()
     np.random.seed(_seed % 2**32)
 
 

@@ -1,0 +1,218 @@
+"""What a tensor is made of and where it lives: dtypes, devices, sizes and copies."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common._conversion import to_tensor
+from sporeling.common.tensor import Tensor, _TensorMethods, is_tensor
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "Cast", "DType", "DynamicShape", "MoveTo", "Rank", "ScalarCast", "Shape", "Size", "TensorShape",
+    "TensorToTuple", "cast", "deepcopy", "dtype", "dyn_shape", "is_complex", "is_floating_point",
+    "is_nonzero", "is_tensor", "move_to", "numel", "rank", "scalar_cast", "shape", "shape_", "size",
+    "type_as",
+]  # fmt: skip
+
+
+def cast(input: Any, dtype: Any) -> Tensor:
+    """Return a tensor or a number as a tensor of `dtype`."""
+    if isinstance(input, Tensor):
+        return _core.cast(input, dtype)
+    return to_tensor(input, mstype.pytype_to_dtype(dtype))
+
+
+@_primitive
+def Cast(input_x: Any, dtype: Any) -> Tensor:
+    """Return a tensor or a number as a tensor of `dtype`."""
+    return _core.cast(input_x, dtype) if isinstance(input_x, Tensor) else cast(input_x, dtype)
+
+
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """Return `input` with the dtype of `other`."""
+    return _core.cast(input, dtype(other))
+
+
+def scalar_cast(input_x: Any, input_y: Any) -> Any:
+    """Return a number as the Python number that stands for the dtype `input_y`."""
+    return mstype.dtype_to_pytype(input_y)(input_x)
+
+
+def dtype(x: Tensor) -> mstype.Type:
+    """Return the type of the elements."""
+    return x.dtype if isinstance(x, Tensor) else check.typed("DType", "x", x, Tensor)
+
+
+def shape(input_x: Tensor) -> tuple[int, ...]:
+    """Return the sizes of the axes."""
+    if isinstance(input_x, Tensor):
+        return input_x.shape
+    return check.typed("Shape", "input_x", input_x, Tensor)
+
+
+def dyn_shape(input_x: Tensor) -> Tensor:
+    """Return the sizes of the axes as an int64 tensor."""
+    return to_tensor(shape(input_x), mstype.int64, input_x)
+
+
+def rank(input_x: Tensor) -> int:
+    """Return the number of axes."""
+    return check.typed("Rank", "input_x", input_x, Tensor).ndim
+
+
+def size(input_x: Tensor) -> int:
+    """Return the number of elements."""
+    return check.typed("Size", "input_x", input_x, Tensor).size
+
+
+def numel(input: Tensor) -> int:
+    """Return the number of elements."""
+    return size(input)
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Return whether the elements are floats."""
+    return dtype(input).is_floating_point
+
+
+def is_complex(input: Tensor) -> bool:
+    """Return whether the elements are complex, which they never are."""
+    return dtype(input).is_complex
+
+
+def is_nonzero(input: Tensor) -> bool:
+    """Return whether the only element differs from zero."""
+    return bool(_core.item(input))
+
+
+def deepcopy(input_x: Tensor) -> Tensor:
+    """Return the values in new memory."""
+    return _core.clone(input_x)
+
+
+def move_to(input: Tensor, to: str = "CPU", blocking: bool = True) -> Tensor:
+    """Return the values on the device called `to`."""
+    return _core.to_device(input, to)
+
+
+@_primitive
+def DynamicShape(input_x: Tensor, *, dtype: Any = 9) -> Tensor:
+    """The former name of `TensorShape`."""
+    return dyn_shape(input_x)
+
+
+@_primitive
+def TensorToTuple(x: Tensor) -> tuple[Any, ...]:
+    """Return the elements of a vector as Python numbers."""
+    return tuple(x.reshape(-1).tolist())
+
+
+shape_ = shape
+DType = _primitive(dtype, "DType")
+MoveTo = _primitive(move_to, "MoveTo")
+Rank = _primitive(rank, "Rank")
+ScalarCast = _primitive(scalar_cast, "ScalarCast")
+Shape = _primitive(shape, "Shape")
+Size = _primitive(size, "Size")
+TensorShape = _primitive(dyn_shape, "TensorShape")
+
+
+def _caster(target: mstype.Type) -> Any:
+    def method(self: Tensor) -> Tensor:
+        return _core.cast(self, target)
+
+    method.__doc__ = f"Return the values as {target}."
+    return method
+
+
+def _names_device(value: Any) -> bool:
+    return isinstance(value, str) and value.lower().startswith(("cpu", "ascend", "gpu", "npu"))
+
+
+class _Methods(_TensorMethods):
+    def to(
+        self,
+        *args: Any,
+        dtype: Any = None,
+        device: Any = None,
+        other: Tensor | None = None,
+        non_blocking: bool = False,
+        copy: bool = False,
+    ) -> Tensor:
+        """Return the values with a dtype, on a device, or both. A tensor stands for its own two."""
+        flags = []
+        for arg in args if other is None else (other, *args):
+            if isinstance(arg, bool):
+                flags.append(arg)
+            elif isinstance(arg, Tensor):
+                device, dtype = arg, arg.dtype
+            elif _names_device(arg):
+                device = arg
+            elif arg is not None:
+                dtype = arg
+        result = self if dtype is None else _core.cast(self, dtype)
+        if device is not None:
+            result = _core.to_device(result, device)
+        return _core.clone(result) if copy or any(flags[1:]) else result
+
+    def to_(self, device: Any = None, non_blocking: bool = False) -> Tensor:
+        """Move this tensor to `device`, and return it."""
+        _core.rebind(self, _core.to_device(self, device))
+        return self
+
+    def type(self, dtype: Any = None) -> Any:
+        """Return the values as `dtype`, or without one the name of the present dtype."""
+        return str(self.dtype) if dtype is None else _core.cast(self, dtype)
+
+    def is_signed(self) -> bool:
+        """Return whether the dtype has negative values."""
+        return self.dtype.is_signed
+
+    def clone(self) -> Tensor:
+        """Return the values in new memory. Gradients flow through."""
+        return _core.clone(self)
+
+    def contiguous(self) -> Tensor:
+        """Return the values in row-major memory, which may be this tensor's own."""
+        return _core.contiguous(self)
+
+    def is_contiguous(self) -> bool:
+        """Return whether the elements lie row-major and without gaps."""
+        return self._contiguous
+
+    def stride(self, dim: int | None = None) -> Any:
+        """Return the elements from one position to the next, along `dim` or along each axis."""
+        if dim is None:
+            return list(self._strides)
+        return self._strides[_core.wrap_axis("stride", dim, self.ndim)]
+
+    def storage_offset(self) -> int:
+        """Return how many elements of the memory come before the first of this tensor."""
+        return self._offset
+
+    def data_ptr(self) -> int:
+        """Return the address of the first element."""
+        return self._address
+
+    def copy_(self, src: Any, non_blocking: bool = False) -> Tensor:
+        """Overwrite this tensor with `src`, broadcast and converted, and return it."""
+        _core.copy_into(self, _core.to_device(src, self) if isinstance(src, Tensor) else src)
+        return self
+
+    type_as = type_as
+    is_complex = is_complex
+    is_floating_point = is_floating_point
+    bfloat16 = _caster(mstype.bfloat16)
+    byte = _caster(mstype.uint8)
+    double = _caster(mstype.float64)
+    float = _caster(mstype.float32)
+    half = _caster(mstype.float16)
+    long = _caster(mstype.int64)
+    short = _caster(mstype.int16)
+
+
+# Inside the class, these two would hide the built-in types from its annotations.
+Tensor.bool = _caster(mstype.bool_)  # type: ignore[attr-defined]
+Tensor.int = _caster(mstype.int32)  # type: ignore[attr-defined]

@@ -1,0 +1,130 @@
+"""Writing to variables, and the operators that steer a program without computing."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "Assert", "Assign", "AssignAdd", "AssignSub", "CheckNumerics", "ControlDepend", "Depend",
+    "Identity", "IdentityN", "NPUAllocFloatStatus", "NPUClearFloatStatus", "NPUGetFloatStatus",
+    "Print", "StopGradient", "UpdateState", "assign", "assign_add", "assign_sub", "control_depend",
+    "depend", "identity", "print_", "stop_gradient",
+]  # fmt: skip
+
+
+def assign(variable: Tensor, value: Any) -> Tensor:
+    """Overwrite `variable` with `value`, converted to its dtype, and return it."""
+    _core.assign(variable, value)
+    return variable
+
+
+def assign_add(variable: Tensor, value: Any) -> Tensor:
+    """Add `value` to `variable` in place, and return it."""
+    _core.assign(variable, _core.add(variable, value))
+    return variable
+
+
+def assign_sub(variable: Tensor, value: Any) -> Tensor:
+    """Subtract `value` from `variable` in place, and return it."""
+    _core.assign(variable, _core.sub(variable, value))
+    return variable
+
+
+def depend(value: Any, expr: Any) -> Any:
+    """Return `value`. Python has already evaluated `expr`, which is all that this asks for."""
+    return value
+
+
+def control_depend(src: Any, dst: Any, *, depend_mode: int = 0) -> bool:
+    """Return True. Operators run in the order of their calls, so there is nothing to arrange."""
+    return True
+
+
+def stop_gradient(value: Any) -> Any:
+    """Return a tensor, or a tuple or list of them, as constants that no gradient passes."""
+    if isinstance(value, Tensor):
+        return _core.stop_gradient(value)
+    if isinstance(value, tuple | list):
+        return (list if isinstance(value, list) else tuple)(map(stop_gradient, value))
+    return value
+
+
+def identity(x: Any) -> Any:
+    """Return a copy of a tensor, and any other value as it is."""
+    return _core.clone(x) if isinstance(x, Tensor) else x
+
+
+def print_(*input_x: Any) -> None:
+    """Print each value on a line of its own, tensors with their shape and dtype."""
+    for value in input_x:
+        print(repr(value) if isinstance(value, Tensor) else value)
+
+
+@_primitive
+def Identity(input_x: Tensor) -> Tensor:
+    """Return the values in new memory."""
+    return _core.clone(input_x)
+
+
+@_primitive
+def IdentityN(x: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """Return a copy of each tensor."""
+    return tuple(map(_core.clone, check.typed("IdentityN", "x", x, tuple, list)))
+
+
+@_primitive
+def UpdateState(state: Any, *values: Any) -> Any:
+    """Return `state`. The values have already been evaluated."""
+    return state
+
+
+@_primitive
+def Assert(condition: Any, input_data: Sequence[Any], *, summarize: int = 3) -> None:
+    """Raise RuntimeError unless `condition` holds, showing the first elements of each tensor."""
+    if not condition:
+        shown = [x.reshape(-1)[:summarize].tolist() for x in input_data]
+        raise RuntimeError(check.rule("Assert", f"assert failed with the input data {shown}"))
+
+
+@_primitive
+def CheckNumerics(x: Tensor) -> Tensor:
+    """Return a copy of `x`, or raise RuntimeError if it holds NaN or an infinity."""
+    if not check.typed("CheckNumerics", "x", x, Tensor).dtype.is_floating_point:
+        raise TypeError(check.rule("CheckNumerics", f"'x' must hold floats, but got {x.dtype}"))
+    if not _core.all(abs(x) < math.inf, None, False):
+        raise RuntimeError(check.rule("CheckNumerics", "'x' must be finite, but got NaN or Inf"))
+    return _core.clone(x)
+
+
+@_primitive
+def NPUAllocFloatStatus() -> Tensor:
+    """Return the eight overflow flags of a saturating device, all clear."""
+    return _core.full(8, 0, mstype.float32, None)
+
+
+@_primitive
+def NPUClearFloatStatus(x: Tensor) -> Tensor:
+    """Clear the flags in `x`, and return eight zeros."""
+    _core.assign(x, 0)
+    return _core.full_like(x, 0)
+
+
+@_primitive
+def NPUGetFloatStatus(x: Tensor) -> Tensor:
+    """Return eight zeros. Here an overflow gives infinities and raises no flag."""
+    return _core.full_like(x, 0)
+
+
+Assign = _primitive(assign, "Assign")
+AssignAdd = _primitive(assign_add, "AssignAdd")
+AssignSub = _primitive(assign_sub, "AssignSub")
+ControlDepend = _primitive(control_depend, "ControlDepend")
+Depend = _primitive(depend, "Depend")
+Print = _primitive(print_, "Print")
+StopGradient = _primitive(stop_gradient, "StopGradient")
