@@ -15,7 +15,7 @@ struct TypedLoop {
   Loop run = nullptr;
   /// What it reads and writes, except that masks and the results of predicates are booleans.
   DType dtype{};
-  Cost cost{};
+  Cost cost = Cost::Arithmetic;
 };
 
 /// Makes `loop` serve `dtype`, and the narrower dtypes of its class that have no loop of their own.

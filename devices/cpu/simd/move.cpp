@@ -122,21 +122,20 @@ void move(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
   const auto for_each_row = [&](const auto& move_row) {
     for (int64_t row = 0; row < rows; ++row) move_row(at<T>(to, row), at<T>(from, row));
   };
+  const bool in_rows = to.column_step == kSize && columns >= 4;
   const bool transposed = to.column_step == kSize && from.row_step == kSize;
   if (transposed && columns == 3 && to.row_step == 3 * kSize) {
     transpose_channels<T, 3, true>(to, from, rows);
   } else if (transposed && rows == 3 && from.column_step == 3 * kSize) {
     transpose_channels<T, 3, false>(to, from, columns);
-  } else if (to.column_step != kSize || columns < 4) {
-    move_one_by_one<T>(to, from, rows, columns);
-  } else if (from.column_step == kSize) {
+  } else if (in_rows && from.column_step == kSize) {
     for_each_row(
         [=](T* target, const T* source) { std::memmove(target, source, columns * kSize); });
-  } else if (from.column_step == 0) {
+  } else if (in_rows && from.column_step == 0) {
     for_each_row([=](T* target, const T* source) { fill<T>(target, source, columns); });
-  } else if (from.column_step == -kSize) {
+  } else if (in_rows && from.column_step == -kSize) {
     for_each_row([=](T* target, const T* source) { reverse(target, source, columns); });
-  } else if (transposed) {
+  } else if (in_rows && transposed) {
     transpose<T>(to, from, rows, columns);
   } else {
     move_one_by_one<T>(to, from, rows, columns);
