@@ -1,6 +1,6 @@
 """Tensors, parameters, dtypes and seeds."""
 
-from sporeling.common import dtype
+from sporeling.common import dtype, initializer
 from sporeling.common.api import *
 from sporeling.common.dtype import *
 from sporeling.common.generator import *

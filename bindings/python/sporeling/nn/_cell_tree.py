@@ -51,6 +51,8 @@ class CellTree:
     """The part of Cell that registers and walks parameters and children."""
 
     _auto_prefix = True
+    # What the names of its parameters start with, for those that join later.
+    _name_prefix = ""
     _cells: Any = _MembersOf(None)
     _params: Any = _MembersOf(Parameter)
 
@@ -180,6 +182,8 @@ class CellTree:
         check.typed(self, "prefix", prefix, str)
         for path, parameter in list(self.parameters_and_names(expand=recurse)):
             parameter.name = prefix + path
+        for path, cell in self.cells_and_names() if recurse else [("", self)]:
+            vars(cell)["_name_prefix"] = f"{prefix}{path}." if path else prefix
 
     def update_cell_prefix(self) -> None:
         """Give each Cell below this one its path, as `param_prefix`."""

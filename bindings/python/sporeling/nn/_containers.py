@@ -1,0 +1,217 @@
+"""Cells that hold other Cells by position or by key."""
+
+import operator
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling.nn.cell import Cell
+
+__all__ = ["CellDict", "CellList", "SequentialCell"]
+
+
+class _Container(Cell):
+    """Its members are its children, and are named below its own path whenever they join."""
+
+    def _put(self, key: str, cell: Cell) -> None:
+        vars(self)[key] = check.typed(self, "each member", cell, Cell)
+        if self._auto_prefix:
+            cell.update_parameters_name(f"{self._name_prefix}{key}.")
+
+
+class _Sequence(_Container):
+    def __init__(self, auto_prefix: bool = True) -> None:
+        super().__init__(auto_prefix)
+        self._keys: list[str] = []
+        self._relist()
+
+    def _relist(self) -> None:
+        self._keys = [key for key, _ in self._children()]
+
+    def _refill(self, members: Iterable[tuple[str, Cell]]) -> None:
+        for key in self._keys:
+            del vars(self)[key]
+        for key, cell in members:
+            self._put(key, cell)
+        self._relist()
+
+    def _key_at(self, index: Any) -> str:
+        if not -len(self._keys) <= operator.index(index) < len(self._keys):
+            rule = f"the index must pick one of {len(self._keys)} Cells, but got {index}"
+            raise IndexError(check.rule(self, rule))
+        return self._keys[index]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if isinstance(value, Cell):
+            self._put(name, value)
+            self._relist()
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._relist()
+
+    def insert_child_to_cell(self, child_name: str, child_cell: Any) -> None:
+        """Add or replace the member called `child_name`, without renaming its parameters."""
+        super().insert_child_to_cell(child_name, child_cell)
+        self._relist()
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(vars(self).__getitem__, self._keys)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._slice(index) if isinstance(index, slice) else vars(self)[self._key_at(index)]
+
+    def _slice(self, index: slice) -> "_Sequence":
+        """Return a container of some members, whose parameters keep their names."""
+        raise NotImplementedError
+
+    def __setitem__(self, index: int, cell: Cell) -> None:
+        setattr(self, self._key_at(index), check.typed(self, "each member", cell, Cell))
+
+    def __delitem__(self, index: Any) -> None:
+        gone = set(self._keys[index] if isinstance(index, slice) else [self._key_at(index)])
+        kept = [(key, cell) for key, cell in self._children() if key not in gone]
+        self._refill((str(i) if key.isdigit() else key, cell) for i, (key, cell) in enumerate(kept))
+
+    def append(self, cell: Cell) -> Any:
+        """Add a Cell at the end, and return the container."""
+        position = len(self._keys)
+        # A slice keeps its members' keys, so the next position may be taken.
+        while str(position) in vars(self):
+            position += 1
+        self._put(str(position), cell)
+        self._keys.append(str(position))
+        return self
+
+
+class SequentialCell(_Sequence):
+    """Calls Cells in turn, each on the last one's result. Takes Cells, a list or an OrderedDict."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__()
+        members = args[0] if len(args) == 1 and not isinstance(args[0], Cell) else list(args)
+        check.typed(self, "args", members, list, OrderedDict)
+        pairs = members.items() if isinstance(members, OrderedDict) else enumerate(members)
+        self._refill((str(key), cell) for key, cell in pairs)
+
+    def _relist(self) -> None:
+        super()._relist()
+        self.cell_list = list(_Sequence.__iter__(self))
+
+    def _slice(self, index: slice) -> "SequentialCell":
+        part = SequentialCell()
+        vars(part).update(self._children()[index], training=self.training)
+        part._relist()
+        return part
+
+    def append(self, cell: Cell) -> Any:
+        """Add a Cell at the end, and return the container."""
+        super().append(cell)
+        self.cell_list.append(cell)
+        return self
+
+    def construct(self, input_data: Any) -> Any:
+        for cell in self.cell_list:
+            input_data = cell(input_data)
+        return input_data
+
+
+class CellList(_Sequence):
+    """A list whose Cells are registered as children."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(kwargs.get("auto_prefix", True))
+        if len(args) == 1:
+            self.extend(args[0])
+
+    def _slice(self, index: slice) -> "CellList":
+        part = CellList(list(self)[index], auto_prefix=False)
+        part._auto_prefix = self._auto_prefix
+        return part
+
+    def extend(self, cells: Iterable[Cell]) -> "CellList":
+        """Add Cells at the end, and return the list."""
+        for cell in list(check.typed(self, "cells", cells, Iterable)):
+            self.append(cell)
+        return self
+
+    __iadd__ = extend
+
+    def insert(self, index: int, cell: Cell) -> None:
+        """Add a Cell before position `index`."""
+        if index != len(self):
+            self._key_at(index)
+        cells = list(self)
+        cells.insert(index, check.typed(self, "each member", cell, Cell))
+        self._refill((str(i), member) for i, member in enumerate(cells))
+
+    def construct(self, *inputs: Any) -> Any:
+        raise NotImplementedError(check.rule(self, "call the members, not the list"))
+
+
+class CellDict(_Container):
+    """An ordered dict whose Cells are registered as children."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(kwargs.get("auto_prefix", True))
+        if len(args) == 1:
+            self.update(args[0])
+
+    def __getitem__(self, key: str) -> Any:
+        return self._cells[key]
+
+    def __setitem__(self, key: str, cell: Cell) -> None:
+        check.typed(self, "key", key, str)
+        if not key or "." in key or (hasattr(self, key) and key not in self):
+            raise KeyError(check.rule(self, f"the key must be one unused word, but got {key!r}"))
+        if isinstance(cell, _Container):
+            raise TypeError(
+                check.rule(self, f"a member must be no container, but got {cell.cls_name}")
+            )
+        self._put(key, cell)
+
+    def __delitem__(self, key: str) -> None:
+        self.pop(key)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._cells
+
+    def clear(self) -> None:
+        """Remove all the Cells."""
+        self._cells.clear()
+
+    def pop(self, key: str) -> Any:
+        """Remove the Cell under `key`, and return it."""
+        return self._cells.pop(key)
+
+    def keys(self) -> Any:
+        """Return the keys, in order."""
+        return self._cells.keys()
+
+    def values(self) -> Any:
+        """Return the Cells, in order."""
+        return self._cells.values()
+
+    def items(self) -> Any:
+        """Return the (key, Cell) pairs, in order."""
+        return self._cells.items()
+
+    def update(self, cells: Any) -> None:
+        """Add or replace Cells, from a mapping or from (key, Cell) pairs."""
+        check.typed(self, "cells", cells, Iterable)
+        for key, cell in cells.items() if isinstance(cells, Mapping | CellDict) else cells:
+            self[key] = cell
+
+    def construct(self, *inputs: Any) -> Any:
+        raise NotImplementedError(check.rule(self, "call the members, not the dict"))

@@ -1,0 +1,185 @@
+"""Pooling over sliding windows, in MindSpore's own spelling: the stride defaults to 1."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.nn._settings import check_rank, describe, keyword, per_axis
+from sporeling.nn.cell import Cell
+
+__all__ = ["AvgPool1d", "AvgPool2d", "AvgPool3d", "MaxPool1d", "MaxPool2d", "MaxPool3d"]
+
+
+class _PoolNd(Cell):
+    """Pools inputs with or without a batch axis. A subclass defines `_pool` for those with one."""
+
+    _axes = 2
+
+    def __init__(
+        self, kernel_size: Any, stride: Any, pad_mode: str, data_format: str = "NCHW"
+    ) -> None:
+        super().__init__()
+        self.pad_mode = keyword(self, "pad_mode", pad_mode, ["VALID", "SAME", "PAD"])
+        self.format = check.one_of(self, "data_format", data_format, ["NCHW", "NHWC"])
+        self.kernel_size = kernel_size
+        self.stride = stride
+        self._size = per_axis(self, "kernel_size", kernel_size, self._axes)
+        self._strides = per_axis(self, "stride", stride, self._axes)
+
+    def _slide(self, padding: Any, dilation: Any, ceil_mode: bool, **options: Any) -> None:
+        """Settle the window's path. Beyond the stride, every option needs `pad_mode='pad'`."""
+        self.padding = padding
+        self.ceil_mode = check.typed(self, "ceil_mode", ceil_mode, bool)
+        pads = per_axis(self, "padding", padding, self._axes, 0)
+        gaps = per_axis(self, "dilation", dilation, self._axes)
+        options.update(padding=any(pads), dilation=max(gaps) > 1, ceil_mode=ceil_mode)
+        for name, used in options.items():
+            if used and self.pad_mode != "PAD":
+                rule = f"'{name}' needs 'pad_mode' to be 'pad', but got {self.pad_mode.lower()!r}"
+                raise ValueError(check.rule(self, rule))
+        self._sliding = (self._strides, "same" if self.pad_mode == "SAME" else pads, gaps)
+
+    def construct(self, x: Tensor) -> Any:
+        if x.ndim == self._axes + 2 and self.format == "NCHW":
+            return self._pool(x)
+        check_rank(self, x, self._axes + 1, self._axes + 2)
+        batch = x if x.ndim == self._axes + 2 else _core.unsqueeze(x, 0)
+        channels = -1 if self.format == "NHWC" else 1
+
+        def restore(y: Tensor) -> Tensor:
+            y = _core.move_axis(y, 1, channels)
+            return y if batch is x else _core.squeeze(y, 0)
+
+        result = self._pool(_core.move_axis(batch, channels, 1))
+        return tuple(map(restore, result)) if isinstance(result, tuple) else restore(result)
+
+    def extend_repr(self) -> str:
+        return describe(self, "kernel_size", "stride", "pad_mode")
+
+
+class _MaxPool(_PoolNd):
+    def __init__(
+        self,
+        kernel_size: Any = 1,
+        stride: Any = 1,
+        pad_mode: str = "valid",
+        padding: Any = 0,
+        dilation: Any = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__(kernel_size, stride, pad_mode)
+        self.dilation = dilation
+        self.return_indices = check.typed(self, "return_indices", return_indices, bool)
+        self._slide(padding, dilation, ceil_mode, return_indices=return_indices)
+
+    def _pool(self, x: Tensor) -> Any:
+        if not self.return_indices and x.dtype.is_floating_point:
+            return _core.max_pool(x, self._size, self._sliding, self.ceil_mode)
+        floats = x if x.dtype.is_floating_point else _core.cast(x, mstype.float64)
+        y, positions = _core.max_pool_with_indices(
+            floats, self._size, self._sliding, self.ceil_mode
+        )
+        y = y if floats is x else _core.cast(y, x.dtype)
+        return (y, _core.cast(positions, mstype.int64)) if self.return_indices else y
+
+
+class MaxPool1d(_MaxPool):
+    """The largest value in each window of (N, C, L)."""
+
+    _axes = 1
+
+
+class MaxPool2d(_MaxPool):
+    """The largest value in each window of (N, C, H, W)."""
+
+    def __init__(
+        self,
+        kernel_size: Any = 1,
+        stride: Any = 1,
+        pad_mode: str = "valid",
+        padding: Any = 0,
+        dilation: Any = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCHW",
+    ) -> None:
+        super().__init__(
+            kernel_size, stride, pad_mode, padding, dilation, return_indices, ceil_mode
+        )
+        self.format = check.one_of(self, "data_format", data_format, ["NCHW", "NHWC"])
+
+
+class MaxPool3d(_MaxPool):
+    """The largest value in each window of (N, C, D, H, W)."""
+
+    _axes = 3
+
+
+class _AvgPool(_PoolNd):
+    def __init__(
+        self,
+        kernel_size: Any = 1,
+        stride: Any = 1,
+        pad_mode: str = "valid",
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, pad_mode)
+        self.count_include_pad = check.typed(self, "count_include_pad", count_include_pad, bool)
+        if divisor_override is not None:
+            check.integer(self, "divisor_override", divisor_override, 1)
+        self.divisor_override = divisor_override
+        self._slide(padding, 1, ceil_mode)
+        self._counts_padding = count_include_pad and self.pad_mode == "PAD"
+
+    def _pool(self, x: Tensor) -> Tensor:
+        if self.divisor_override:
+            raise NotImplementedError
+        return _core.avg_pool(x, self._size, self._sliding, self.ceil_mode, self._counts_padding)
+
+
+class AvgPool1d(_AvgPool):
+    """The mean of each window of (N, C, L). The padding of 'same' is not counted."""
+
+    _axes = 1
+
+    def __init__(
+        self,
+        kernel_size: Any = 1,
+        stride: Any = 1,
+        pad_mode: str = "valid",
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__(kernel_size, stride, pad_mode, padding, ceil_mode, count_include_pad)
+
+
+class AvgPool2d(_AvgPool):
+    """The mean of each window of (N, C, H, W). The padding of 'same' is not counted."""
+
+    def __init__(
+        self,
+        kernel_size: Any = 1,
+        stride: Any = 1,
+        pad_mode: str = "valid",
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+        data_format: str = "NCHW",
+    ) -> None:
+        options = (ceil_mode, count_include_pad, divisor_override)
+        super().__init__(kernel_size, stride, pad_mode, padding, *options)
+        self.format = check.one_of(self, "data_format", data_format, ["NCHW", "NHWC"])
+
+
+class AvgPool3d(_AvgPool):
+    """The mean of each window of (N, C, D, H, W). The padding of 'same' is not counted."""
+
+    _axes = 3

@@ -1,0 +1,139 @@
+"""Layers that move elements without changing them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core, ops
+from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
+
+__all__ = [
+    "ChannelShuffle",
+    "Flatten",
+    "Identity",
+    "PixelShuffle",
+    "PixelUnshuffle",
+    "Roll",
+    "TimeDistributed",
+    "Unflatten",
+]
+
+
+class Identity(Cell):
+    """Returns its input, and ignores the arguments that it is made with."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def construct(self, input: Any) -> Any:
+        return input
+
+
+class Flatten(Cell):
+    """Merges the axes from `start_dim` to `end_dim`. A vector becomes a column."""
+
+    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
+        super().__init__()
+        self.start_dim = check.typed(self, "start_dim", start_dim, int)
+        self.end_dim = check.typed(self, "end_dim", end_dim, int)
+
+    def construct(self, x: Tensor) -> Tensor:
+        if x.ndim < 2 and (self.start_dim, self.end_dim) == (1, -1):
+            return _core.reshape(x, (-1, 1)) if x.ndim else _core.reshape(x, 1)
+        return _core.flatten(x, self.start_dim, self.end_dim)
+
+
+class Unflatten(Cell):
+    """Splits `axis` into axes of the sizes `unflattened_size`."""
+
+    def __init__(self, axis: int, unflattened_size: Sequence[int]) -> None:
+        super().__init__()
+        self.axis = check.typed(self, "axis", axis, int)
+        self.unflattened_size = check.typed(self, "unflattened_size", unflattened_size, list, tuple)
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        axis = _core.wrap_axis("Unflatten", self.axis, input_x.ndim)
+        shape = input_x.shape
+        return _core.reshape(input_x, (*shape[:axis], *self.unflattened_size, *shape[axis + 1 :]))
+
+
+class ChannelShuffle(Cell):
+    """Deals the channels of `groups` groups out in turn."""
+
+    def __init__(self, groups: int) -> None:
+        super().__init__()
+        self.groups = check.integer(self, "groups", groups, 1)
+
+    def construct(self, x: Tensor) -> Tensor:
+        check.integer(self, "the rank of the input", x.ndim, 3)
+        batch, channels, *rest = x.shape
+        grouped = _core.reshape(x, (batch, self.groups, channels // self.groups, *rest))
+        return _core.flatten(_core.transpose(grouped, 1, 2), 1, 2)
+
+
+class PixelShuffle(Cell):
+    """Turns channels into rows and columns, `upscale_factor` times as many of each."""
+
+    def __init__(self, upscale_factor: int) -> None:
+        super().__init__()
+        self.upscale_factor = upscale_factor
+
+    def construct(self, input: Tensor) -> Tensor:
+        return ops.pixel_shuffle(input, self.upscale_factor)
+
+
+class PixelUnshuffle(Cell):
+    """The inverse of PixelShuffle."""
+
+    def __init__(self, downscale_factor: int) -> None:
+        super().__init__()
+        self.downscale_factor = downscale_factor
+
+    def construct(self, input: Tensor) -> Tensor:
+        return ops.pixel_unshuffle(input, self.downscale_factor)
+
+
+class Roll(Cell):
+    """Shifts elements along `axis`, and brings those that fall off back at the other end."""
+
+    def __init__(self, shift: Any, axis: Any) -> None:
+        super().__init__()
+        self.shift = check.typed(self, "shift", shift, int, tuple, list)
+        self.axis = check.typed(self, "axis", axis, int, tuple, list)
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        return ops.roll(input_x, self.shift, self.axis)
+
+
+class TimeDistributed(Cell):
+    """Applies `layer` to each step along `time_axis`.
+
+    With `reshape_with_axis`, the steps are merged into that axis and `layer` runs once.
+    """
+
+    def __init__(self, layer: Any, time_axis: int, reshape_with_axis: int | None = None) -> None:
+        super().__init__()
+        self.layer = check.typed(self, "layer", layer, Cell, ops.Primitive)
+        self.time_axis = check.typed(self, "time_axis", time_axis, int)
+        self.reshape_with_axis = check.typed(
+            self, "reshape_with_axis", reshape_with_axis, int, type(None)
+        )
+
+    def construct(self, inputs: Tensor) -> Tensor:
+        check.integer(self, "the rank of the input", inputs.ndim, 3)
+        time = _core.wrap_axis(self.cls_name, self.time_axis, inputs.ndim)
+        if self.reshape_with_axis is None:
+            return _core.stack([self.layer(step) for step in _core.unbind(inputs, time)], time)
+        partner = _core.wrap_axis(self.cls_name, self.reshape_with_axis, inputs.ndim)
+        if partner == time:
+            raise ValueError(check.rule(self, f"the two axes must differ, but got {time} twice"))
+        merged = partner - (partner > time)
+        outputs = self.layer(
+            _core.flatten(_core.move_axis(inputs, time, merged + 1), merged, merged + 1)
+        )
+        sizes = (inputs.shape[partner], inputs.shape[time])
+        outputs = _core.reshape(
+            outputs, (*outputs.shape[:merged], *sizes, *outputs.shape[merged + 1 :])
+        )
+        return _core.move_axis(outputs, merged + 1, time)
