@@ -31,4 +31,6 @@ sporeling_add_isa(Baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   sporeling_add_isa(Avx2 -march=x86-64-v3)
   sporeling_add_isa(Avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+  # So that the linter reads each file once.
+  set_target_properties(simd_Baseline simd_Avx2 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endif()

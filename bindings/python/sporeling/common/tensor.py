@@ -196,13 +196,9 @@ class Tensor(_core.TensorBase):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         # NumPy's functions give arrays, as in MindSpore. But `np.sqrt(2) * x` and arithmetic that
         # a gradient query is following must stay tensors, or the gradient would be lost.
-        if method == "__call__" and ufunc in _OPERATORS and not kwargs:
-            if _core.is_tracked(self) or isinstance(inputs[0], np.generic):
-                operands = (
-                    x if isinstance(x, Tensor | int | float) else _conversion.as_operand(x)
-                    for x in inputs
-                )
-                return _OPERATORS[ufunc](*operands)
+        is_operator = method == "__call__" and ufunc in _OPERATORS and not kwargs
+        if is_operator and (_core.is_tracked(self) or isinstance(inputs[0], np.generic)):
+            return _OPERATORS[ufunc](*map(_wrapped, inputs))
         if "out" in kwargs:
             kwargs["out"] = tuple(map(_unwrapped, kwargs["out"]))
         if "where" in kwargs:
@@ -243,6 +239,10 @@ class _Placeholder(Tensor):
         return f"Tensor(shape={list(self.shape)}, dtype={self.dtype}, value= <uninitialized>)"
 
     __str__ = __repr__
+
+
+def _wrapped(value: Any) -> Any:
+    return _conversion.as_operand(value) if isinstance(value, np.ndarray | np.generic) else value
 
 
 def _unwrapped(value: Any) -> Any:

@@ -1,0 +1,77 @@
+"""An op without a row fails here."""
+
+import contextlib
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+import sporeling as ms
+from optable import all_rows
+from optable.checks import check_values, gradients
+from sporeling import _core
+
+TESTS = Path(__file__).parent
+
+
+class NameCollector:
+    def __init__(self):
+        self.names = set()
+
+    def before_op(self, name):
+        self.names.add(name)
+
+    def after_op(self, name, inputs, outputs):
+        pass
+
+
+def test_every_kernel_is_reached_by_a_row():
+    with contextlib.ExitStack() as stack:
+        stack.callback(_core.swap_observer, _core.swap_observer(collector := NameCollector()))
+        for row in all_rows().values():
+            check_values(row, row.dtypes[0])
+            if row.grad:
+                gradients(row, "float32", row.arrays("float32"))
+    assert set(_core.op_names()) - collector.names == set()
+
+
+def public_callables(owner):
+    members = {name: getattr(owner, name) for name in dir(owner) if not name.startswith("_")}
+    return {name: member for name, member in members.items() if callable(member)}
+
+
+NAMESPACES = [
+    "ops",
+    "ops._grad_ops",
+    "nn",
+    "mint",
+    "mint.nn",
+    "mint.nn.functional",
+    "numpy",
+    "Tensor",
+]
+
+
+def namespace(name):
+    return ms.Tensor if name == "Tensor" else importlib.import_module(f"sporeling.{name}")
+
+
+@pytest.fixture(scope="module")
+def tested_words():
+    spellings = [source for row in all_rows().values() for source in row.spellings]
+    files = [path.read_text() for path in TESTS.rglob("test_*.py")]
+    return set(re.findall(r"\w+", " ".join(spellings + files)))
+
+
+@pytest.mark.parametrize("name", NAMESPACES)
+def test_every_public_name_is_in_a_row_or_a_test(name, tested_words):
+    assert sorted(public_callables(namespace(name)).keys() - tested_words) == []
+
+
+@pytest.mark.parametrize("name", NAMESPACES)
+def test_every_public_name_has_a_signature_and_a_summary(name):
+    members = public_callables(namespace(name))
+    assert [name for name, member in members.items() if not member.__doc__] == []
+    assert all(inspect.signature(member) is not None for member in members.values())
