@@ -1,0 +1,49 @@
+"""Products of vectors and matrices, and distances between rows."""
+
+from sporeling import _core, ops
+from sporeling.common.tensor import Tensor
+from sporeling.ops._einsum import einsum
+from sporeling.ops._matmul import addbmm, addmm, addmv, cross, matmul, mm, outer
+from sporeling.ops._numeric import require_rank
+
+__all__ = [
+    "addbmm", "addmm", "addmv", "baddbmm", "bmm", "cdist", "cross", "dot", "einsum", "matmul",
+    "mm", "mv", "outer", "vdot",
+]  # fmt: skip
+
+
+def dot(input: Tensor, other: Tensor) -> Tensor:
+    """Return the dot product of two vectors."""
+    require_rank("dot", "input", input, 1)
+    require_rank("dot", "other", other, 1)
+    return _core.matmul(input, other, False, False)
+
+
+vdot = dot
+
+
+def mv(input: Tensor, vec: Tensor) -> Tensor:
+    """Return the product of a matrix and a vector."""
+    return ops.mv(input, vec)
+
+
+def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """Return the products of two batches of matrices."""
+    return ops.bmm(input, mat2)
+
+
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    """Return `beta * input + alpha * bmm(batch1, batch2)`."""
+    return ops.baddbmm(input, batch1, batch2, beta, alpha)
+
+
+def cdist(
+    x1: Tensor,
+    x2: Tensor,
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+) -> Tensor:
+    """Return the `p`-norm distance from each row of `x1` to each of `x2`, alike in every mode."""
+    return ops.cdist(x1, x2, p)

@@ -1,0 +1,3 @@
+"""Primitives that compute the gradient of another operator from values that the caller kept."""
+
+from sporeling.ops._grad_ops._math import *

@@ -1,0 +1,140 @@
+"""The gradients of the mathematical operators. `dout` and `dy` are the arriving gradient."""
+
+from typing import Any, Literal
+
+from sporeling import _core
+from sporeling.common.tensor import Tensor
+from sporeling.ops._numeric import narrowed, positions, wide
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "ACosGrad", "AbsGrad", "AcoshGrad", "AsinGrad", "AsinhGrad", "AtanGrad", "BiasAddGrad",
+    "InvGrad", "L2NormalizeGrad", "LogitGrad", "MaximumGrad", "MaximumGradGrad", "MinimumGrad",
+    "MinimumGradGrad", "ReciprocalGrad", "RsqrtGrad", "SqrtGrad", "TraceGrad",
+]  # fmt: skip
+
+_Tensors = tuple[Tensor, ...]
+
+
+@_primitive
+def AbsGrad(x: Tensor, dout: Tensor) -> Tensor:
+    """Return the gradient of `Abs` from its input."""
+    return dout * _core.sign(x)
+
+
+@_primitive
+def SqrtGrad(y: Tensor, dy: Tensor) -> Tensor:
+    """Return the gradient of `Sqrt` from its output."""
+    return dy / (2 * y)
+
+
+@_primitive
+def RsqrtGrad(y: Tensor, dy: Tensor) -> Tensor:
+    """Return the gradient of `Rsqrt` from its output."""
+    return _core.cast(dy * y * y * y * -0.5, y.dtype)
+
+
+@_primitive
+def ReciprocalGrad(y: Tensor, dy: Tensor) -> Tensor:
+    """Return the gradient of `Reciprocal` from its output."""
+    return -dy * y * y
+
+
+InvGrad = _primitive(ReciprocalGrad._function, "InvGrad")
+
+
+@_primitive
+def AsinGrad(x: Tensor, dout: Tensor) -> Tensor:
+    """Return the gradient of `Asin` from its input."""
+    return dout * _core.rsqrt((1 - x) * (1 + x))
+
+
+@_primitive
+def ACosGrad(x: Tensor, dout: Tensor) -> Tensor:
+    """Return the gradient of `ACos` from its input."""
+    return -dout * _core.rsqrt((1 - x) * (1 + x))
+
+
+@_primitive
+def AtanGrad(x: Tensor, dout: Tensor) -> Tensor:
+    """Return the gradient of `Atan` from its input."""
+    return dout / (1 + x * x)
+
+
+@_primitive
+def AsinhGrad(out: Tensor, dout: Tensor) -> Tensor:
+    """Return the gradient of `Asinh` from its output."""
+    return dout / _core.cosh(out)
+
+
+@_primitive
+def AcoshGrad(out: Tensor, dout: Tensor) -> Tensor:
+    """Return the gradient of `Acosh` from its output."""
+    return dout / _core.sinh(out)
+
+
+@_primitive
+def LogitGrad(grad: Tensor, input: Tensor, *, eps: float = -1.0) -> Tensor:
+    """Return the gradient of `Logit` from its input."""
+    margin, outside = (eps, 0) if eps >= 0 else (0, float("nan"))
+    is_outside = (input < margin) | (input > 1 - margin)
+    return _core.where(is_outside, outside, grad / (input * (1 - input)))
+
+
+def _to_chosen(chosen: Tensor, x: Tensor, y: Tensor, grads: Tensor) -> _Tensors:
+    """Send the gradient to `x` where it was `chosen`, and to `y` elsewhere."""
+    to_x, to_y = _core.where(chosen, grads, False), _core.where(chosen, False, grads)
+    return _core.sum_to_shape(to_x, x.shape), _core.sum_to_shape(to_y, y.shape)
+
+
+@_primitive
+def MaximumGrad(
+    x: Tensor, y: Tensor, grads: Tensor, *, grad_x: bool = True, grad_y: bool = True
+) -> _Tensors:
+    """Return the gradients of both inputs of `Maximum`. A tie goes to `y`."""
+    return _to_chosen(x > y, x, y, grads)
+
+
+@_primitive
+def MinimumGrad(
+    x1: Tensor, x2: Tensor, grads: Tensor, *, grad_x: bool = True, grad_y: bool = True
+) -> _Tensors:
+    """Return the gradients of both inputs of `Minimum`. A tie goes to `x2`."""
+    return _to_chosen(x1 < x2, x1, x2, grads)
+
+
+@_primitive
+def MaximumGradGrad(
+    x: Tensor, y: Tensor, dx: Tensor, dy: Tensor, *, grad_x: bool = True, grad_y: bool = True
+) -> _Tensors:
+    """Return the gradients of the three inputs of `MaximumGrad`."""
+    return _core.full_like(x, 0), _core.full_like(y, 0), _core.where(x > y, dx, dy)
+
+
+@_primitive
+def MinimumGradGrad(x1: Tensor, x2: Tensor, grad_y1: Tensor, grad_y2: Tensor) -> _Tensors:
+    """Return the gradients of the three inputs of `MinimumGrad`."""
+    return _core.full_like(x1, 0), _core.full_like(x2, 0), _core.where(x1 < x2, grad_y1, grad_y2)
+
+
+@_primitive
+def BiasAddGrad(dout: Tensor, *, data_format: Literal["NCHW", "NHWC", "NCDHW"] = "NCHW") -> Tensor:
+    """Return the gradient of the bias of `BiasAdd`."""
+    channels = _core.wrap_axis("BiasAddGrad", -1 if data_format == "NHWC" else 1, dout.ndim)
+    return _core.sum(dout, [axis for axis in range(dout.ndim) if axis != channels], False)
+
+
+@_primitive
+def L2NormalizeGrad(
+    x: Tensor, y: Tensor, dout: Tensor, *, axis: int | tuple[int, ...] = 0, epsilon: float = 1e-4
+) -> Tensor:
+    """Return the gradient of `L2Normalize` from its input and output."""
+    squares = _core.maximum(_core.sum(_core.square(wide(x)), axis, True), epsilon)
+    return narrowed((dout - y * _core.sum(wide(y) * dout, axis, True)) * _core.rsqrt(squares), x)
+
+
+@_primitive
+def TraceGrad(y_grad: Tensor, x_shape: Any) -> Tensor:
+    """Return the gradient of `Trace` for a matrix of that shape."""
+    rows, columns = (positions(int(size), y_grad) for size in x_shape)
+    return _core.where(rows[:, None] == columns, y_grad, False)

@@ -1,0 +1,84 @@
+"""What the numeric compositions share: dtypes to compute in, and roots with finite gradients."""
+
+import math
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+
+FLOATS = frozenset(mstype.float_type)
+# dtype -> (the gap above 1, the largest finite value)
+LIMITS: dict[mstype.Type, tuple[float, float]] = {
+    mstype.float16: (2.0**-10, (2 - 2.0**-10) * 2.0**15),
+    mstype.bfloat16: (2.0**-7, (2 - 2.0**-7) * 2.0**127),
+    mstype.float32: (2.0**-23, (2 - 2.0**-23) * 2.0**127),
+    mstype.float64: (2.0**-52, (2 - 2.0**-52) * 2.0**1023),
+}
+
+
+def tensor(op: str, x: Any) -> Tensor:
+    """Require a Tensor."""
+    return check.typed(op, "input", x, Tensor)
+
+
+def floating(op: str, x: Any) -> Tensor:
+    """Require a Tensor of floats."""
+    if tensor(op, x).dtype not in FLOATS:
+        raise TypeError(check.rule(op, f"the input must have a floating dtype, but got {x.dtype}"))
+    return x
+
+
+def require_rank(op: str, name: str, x: Any, low: int, high: float | None = None) -> None:
+    """Require a Tensor with `low` axes, or with `low` to `high` of them."""
+    high = low if high is None else high
+    if not low <= check.typed(op, name, x, Tensor).ndim <= high:
+        wanted = low if low == high else f"at least {low}" if high == math.inf else f"{low}-{high}"
+        raise ValueError(check.rule(op, f"'{name}' must have {wanted} axes, but got {x.shape}"))
+
+
+def converted(x: Tensor, dtype: Any) -> Tensor:
+    """Return `x` as `dtype`, unless that is None."""
+    return x if dtype is None else _core.cast(x, dtype)
+
+
+def wide(x: Tensor) -> Tensor:
+    """Return `x` as float32, unless it is float64."""
+    is_wide = isinstance(x, Tensor) and x.dtype in (mstype.float32, mstype.float64)
+    return x if is_wide else _core.cast(x, mstype.float32)
+
+
+def narrowed(result: Tensor, x: Tensor) -> Tensor:
+    """Return `result` in the dtype of `x`, or as float32 if that is no float."""
+    dtype = x.dtype if x.dtype in FLOATS else mstype.float32
+    return result if result.dtype is dtype else _core.cast(result, dtype)
+
+
+def promoted(a: Any, b: Any) -> tuple[Tensor, Tensor]:
+    """Return two operands, of which either may be a number, as tensors of their common dtype."""
+    device = a if isinstance(a, Tensor) else b if isinstance(b, Tensor) else None
+    like = _core.empty(0, _core.result_type(a, b), device)
+    return _core.tensor_like(a, like), _core.tensor_like(b, like)
+
+
+def root(x: Tensor, degree: float = 2) -> Tensor:
+    """Return `x ** (1 / degree)`, with a gradient of zero at zero."""
+    zero = x == 0
+    return _core.where(zero, 0, _core.where(zero, 1, x) ** (1 / degree))
+
+
+def reduced_axes(op: str, x: Tensor, axis: Any) -> tuple[int, ...]:
+    """Return the axes that a reduction over `axis` covers, counted from the front."""
+    axes = _core.wrap_axes(op, axis, max(tensor(op, x).ndim, 1))
+    return axes if axes and x.ndim else tuple(range(x.ndim))
+
+
+def swapped(x: Tensor) -> Tensor:
+    """Return each matrix transposed."""
+    return _core.transpose(x, -1, -2)
+
+
+def positions(count: int, device: Tensor) -> Tensor:
+    """Return 0, 1, ... as int64."""
+    return _core.arange(0, count, 1, mstype.int64, device)
