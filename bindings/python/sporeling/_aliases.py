@@ -18,6 +18,7 @@ _ALIASES = {
         ops.function.nn_func ops.function.random_func ops.function.image_func
         ops.function.clip_func ops.function.linalg_func ops.function.other_func
     """,
+    "ops._grad_ops": "ops.operations._grad_ops",
     "nn": """
         nn.layer nn.layer.activation nn.layer.basic nn.layer.container nn.layer.conv
         nn.layer.embedding nn.layer.normalization nn.layer.pooling nn.layer.rnns nn.layer.math

@@ -3,15 +3,28 @@
 from sporeling._autograd.jacobians import *
 from sporeling._autograd.queries import *
 from sporeling._refused import refused_names as _refused_names
+from sporeling.ops import _grad_ops
 from sporeling.ops._arithmetic import *
+from sporeling.ops._bitwise import *
 from sporeling.ops._casting import *
+from sporeling.ops._clipping import *
+from sporeling.ops._comparison import *
+from sporeling.ops._composed_math import *
 from sporeling.ops._creation import *
+from sporeling.ops._einsum import *
+from sporeling.ops._elementary import *
+from sporeling.ops._extrema import *
 from sporeling.ops._gather import *
 from sporeling.ops._higher_order import *
 from sporeling.ops._joining import *
+from sporeling.ops._matmul import *
+from sporeling.ops._reduction import *
+from sporeling.ops._scan import *
 from sporeling.ops._shapes import *
 from sporeling.ops._state import *
+from sporeling.ops._statistics import *
 from sporeling.ops._summaries import *
+from sporeling.ops._vector_norm import *
 from sporeling.ops.primitive import *
 
 __getattr__ = _refused_names(__name__)

@@ -111,7 +111,9 @@ def nextafter(input: Tensor, other: Tensor) -> Tensor:
     def rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> Any:
         return arriving
 
-    return _core.attach_rule("NextAfter", [_core.broadcast_to(x, moved.shape)], [moved], rule, False)[0]
+    return _core.attach_rule(
+        "NextAfter", [_core.broadcast_to(x, moved.shape)], [moved], rule, False
+    )[0]
 
 
 BitwiseAnd = _primitive(bitwise_and, "BitwiseAnd")

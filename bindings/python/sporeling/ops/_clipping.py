@@ -26,7 +26,9 @@ def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
     if min is None and max is None:
         raise ValueError(check.rule("clamp", "'min' or 'max' must be given"))
     if _core.result_type(input, max if min is None else min) in FLOATS:
-        return _core.clamp(input, -math.inf if min is None else min, math.inf if max is None else max)
+        return _core.clamp(
+            input, -math.inf if min is None else min, math.inf if max is None else max
+        )
     return _core.maximum(input, min) if max is None else _core.minimum(input, max)
 
 
@@ -71,7 +73,9 @@ def clip_by_global_norm(x: Any, clip_norm: Any = 1.0, use_norm: None = None) -> 
     op = "clip_by_global_norm"
     if use_norm is not None:
         raise ValueError(check.rule(op, f"'use_norm' must be None, but got {use_norm}"))
-    limit = clip_norm if isinstance(clip_norm, Tensor) else check.positive(op, "clip_norm", clip_norm)
+    limit = (
+        clip_norm if isinstance(clip_norm, Tensor) else check.positive(op, "clip_norm", clip_norm)
+    )
     if not _members(op, x):
         return ()
     return _scaled(op, x, limit / _core.maximum(_joint_norm(op, x, 2), limit))

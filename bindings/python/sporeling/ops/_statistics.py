@@ -126,7 +126,9 @@ def Quantile(
     require_rank("Quantile", "q", q, 0, 1)
     if x.size == 0 or not ((q >= 0) & (q <= 1)).all():
         found = f"shape {x.shape} and {q}"
-        raise ValueError(check.rule("Quantile", f"elements and 'q' in [0, 1] are needed, but got {found}"))
+        raise ValueError(
+            check.rule("Quantile", f"elements and 'q' in [0, 1] are needed, but got {found}")
+        )
     shape = _core.sum(x, dim, keep_dims).shape
     lines = _core.reshape(x, -1) if dim is None or x.ndim == 0 else _core.move_axis(x, dim, -1)
     ordered = _core.sort(lines, -1, False)[0]
@@ -171,14 +173,18 @@ def occurrences(input: Tensor, weights: Tensor | None = None, minlength: int = 0
     if input.dtype.is_floating_point:
         raise TypeError(check.rule("bincount", f"integers are needed, but got {input.dtype}"))
     if (input < 0).any():
-        raise ValueError(check.rule("bincount", f"no element may be negative, but got {input.min()}"))
+        raise ValueError(
+            check.rule("bincount", f"no element may be negative, but got {input.min()}")
+        )
     count = check.integer("bincount", "minlength", minlength)
     count = max(count, int(input.max()) + 1 if input.size else 0)
     if weights is None:
         return _counts(input, count)
     if tensor("bincount", weights).shape != input.shape:
         found = f"{weights.shape} and {input.shape}"
-        raise ValueError(check.rule("bincount", f"one weight per element is needed, but got {found}"))
+        raise ValueError(
+            check.rule("bincount", f"one weight per element is needed, but got {found}")
+        )
     return _tally(input, count, wide(weights))
 
 
