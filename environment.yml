@@ -40,7 +40,8 @@ dependencies:
   - nbclient
   - ipykernel
   # Linters
-  - clang
-  - clang-tools
+  # clang-tidy reads the headers of the clang of its own version.
+  - clang=22
+  - clang-tools=22
   - ruff
   - mypy
