@@ -1,0 +1,73 @@
+"""Running MindSpore programs: the runner, the import switch and the context."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import sporeling as ms
+
+PROGRAM = """
+import sys
+import mindspore
+import mindspore.ops.operations.nn_ops as nn_ops
+from mindspore import context
+from mindspore.common.tensor import Tensor
+import sporeling
+
+context.set_context(mode=context.GRAPH_MODE, device_target="GPU", save_graphs=False)
+assert mindspore is sporeling and nn_ops is sporeling.ops and Tensor is sporeling.Tensor
+print(__name__, sys.argv[1:], context.get_context("device_target"))
+"""
+
+
+def python(*arguments, cwd=None):
+    environment = {name: value for name, value in os.environ.items() if name != "SPORELING_DEVICE"}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("target", [["program.py"], ["-m", "program"]])
+def test_runner(tmp_path, target):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    arguments = ["--device", "x", "-m", "--", "y"]
+    result = python("-m", "sporeling", "--device", "CPU", *target, *arguments, cwd=tmp_path)
+    assert (result.stdout, result.stderr) == (f"__main__ {arguments} CPU\n", "")
+
+
+def test_an_absent_device_names_the_remedy(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    assert "SPORELING_DEVICE=CPU" in python("-m", "sporeling", "program.py", cwd=tmp_path).stderr
+
+
+def test_importing_is_quiet_light_and_shadows_nothing():
+    unwanted = "{'mindspore', 'PIL', 'google', 'safetensors', 'mpi4py', 'sporeling.dataset'}"
+    result = python("-c", f"import sys, sporeling; print({unwanted} & sys.modules.keys())")
+    assert (result.stdout, result.stderr) == ("set()\n", "")
+
+
+def test_bad_options():
+    with pytest.raises(ValueError, match="no_such_option"):
+        ms.set_context(no_such_option=1)
+    with pytest.raises(ValueError, match="mode"):
+        ms.set_context(mode=7)
+    with pytest.raises(NotImplementedError, match="print_file_path"):
+        ms.set_context(print_file_path="out.pb")
+
+
+def test_refused_names_import_and_raise():
+    from sporeling import export
+
+    with pytest.raises(NotImplementedError, match="checkpoint"):
+        export(None)
+
+
+def test_compilation_decorators_run_eagerly():
+    @ms.ms_function
+    @ms.jit(jit_level="O1")
+    @ms.ops.constexpr
+    def double(x):
+        return x * 2
+
+    assert double(ms.Tensor(2)).item() == 4
