@@ -19,6 +19,8 @@ from sporeling.nn._mathematics import *
 from sporeling.nn._normalization import *
 from sporeling.nn._pooling import *
 from sporeling.nn._pooling import _PoolNd
+from sporeling.nn._recurrent import *
+from sporeling.nn._recurrent import _RNNBase
 from sporeling.nn._settings import *
 from sporeling.nn._shapes import *
 from sporeling.nn.cell import *
