@@ -1,0 +1,92 @@
+"""Dense layers, biases and embedding tables, as functions."""
+
+from typing import Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor
+from sporeling.ops._layer_support import along, ranked, shaped, widened, with_gradient, zeros
+from sporeling.ops.primitive import _primitive
+
+__all__ = ["BiasAdd", "Dense", "bias_add", "bidense", "dense", "embedding"]
+
+
+def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `input @ weight.T + bias`."""
+    return _core.linear(input, weight, bias)
+
+
+Dense = _primitive(dense, "Dense")
+
+
+def bidense(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `input1 @ weight[k] @ input2 + bias[k]` for each output feature k."""
+    outputs, first, second = ranked("bidense", "weight", weight, 3).shape
+    leading = check.typed("bidense", "input1", input1, Tensor).shape[:-1]
+    shaped("bidense", "input1", input1, (*leading, first))
+    shaped("bidense", "input2", input2, (*leading, second))
+    partial = _core.linear(input2, _core.reshape(weight, (outputs * first, second)), None)
+    partial = _core.reshape(partial, (*leading, outputs, first))
+    result = _core.sum(partial * input1[..., None, :], -1, False)
+    return result if bias is None else result + shaped("bidense", "bias", bias, (outputs,))
+
+
+def _add_bias(x: Tensor, bias: Tensor, axis: int) -> Tensor:
+    shaped("BiasAdd", "bias", bias, (ranked("BiasAdd", "input_x", x, 2, 3, 4, 5).shape[axis],))
+    return _core.add(x, bias if axis < 0 or x.ndim == 2 else along(bias, 1, x.ndim))
+
+
+def bias_add(input_x: Tensor, bias: Tensor) -> Tensor:
+    """Add one value to each channel."""
+    return _add_bias(input_x, bias, 1)
+
+
+@_primitive
+def BiasAdd(
+    input_x: Tensor, bias: Tensor, *, data_format: Literal["NCHW", "NHWC", "NCDHW"] = "NCHW"
+) -> Tensor:
+    """Add one value to each channel."""
+    return _add_bias(input_x, bias, -1 if data_format == "NHWC" else 1)
+
+
+def _limit_norms(weight: Tensor, ids: Tensor, max_norm: float, order: float) -> None:
+    table = _core.stop_gradient(weight)
+    rows = widened(_core.gather(table, [ids], 0, False, False))
+    if order == float("inf"):
+        norms = _core.amax(_core.abs(rows), -1, True)
+    else:
+        norms = _core.sum(_core.abs(rows) ** order, -1, True) ** (1 / order)
+    limited = _core.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
+    table = _core.clone(table)
+    _core.scatter_into(table, [ids], limited, 0, False, False, "assign")
+    _core.assign(weight, table)
+
+
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+) -> Tensor:
+    """Look up rows of `weight`. Those longer than `max_norm` are first shortened, in place."""
+    count = ranked("embedding", "weight", weight, 2).shape[0]
+    if max_norm is not None:
+        _limit_norms(weight, input, max_norm, norm_type)
+    rows = _core.gather(weight, [input], 0, False, False)
+    if padding_idx is not None:
+        padding_idx = check.integer("embedding", "padding_idx", padding_idx, -count, count - 1)
+    elif not scale_grad_by_freq:
+        return rows
+
+    def gradient(g: Tensor, ids: Tensor, _: Tensor) -> list[Tensor | None]:
+        if scale_grad_by_freq:
+            uses = widened(zeros((count,), g))
+            _core.scatter_into(uses, [ids], 1, 0, False, False, "add")
+            g = g / _core.take(uses, ids, 0)[..., None]
+        if padding_idx is not None:
+            g = _core.where(ids[..., None] == padding_idx % count, 0, g)
+        return [None, g]
+
+    return with_gradient("embedding", rows, gradient, input, rows)

@@ -1,0 +1,83 @@
+"""What the neural network operators share: checks of their tensors, and small compositions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+
+HALVES = frozenset({mstype.float16, mstype.bfloat16})
+FLOATS = HALVES | {mstype.float32, mstype.float64}
+
+
+def floating(op: str, x: Any) -> Tensor:
+    """Require a Tensor of floats."""
+    if isinstance(x, Tensor) and x.dtype in FLOATS:
+        return x
+    found = x.dtype if isinstance(x, Tensor) else type(x).__name__
+    raise TypeError(check.rule(op, f"the input must be a Tensor of floats, but got {found}"))
+
+
+def ranked(op: str, name: str, x: Any, *ranks: int) -> Tensor:
+    """Require a Tensor with one of these numbers of axes."""
+    if not isinstance(x, Tensor):
+        raise TypeError(check.rule(op, f"'{name}' must be a Tensor, but got {type(x).__name__}"))
+    if x.ndim not in ranks:
+        wanted = " or ".join(map(str, ranks))
+        raise ValueError(check.rule(op, f"'{name}' needs {wanted} axes, but got shape {x.shape}"))
+    return x
+
+
+def shaped(op: str, name: str, x: Any, shape: Sequence[int | None]) -> Tensor:
+    """Require a Tensor of this shape, where None is any size."""
+    if isinstance(x, Tensor) and x.shape == shape:
+        return x
+    sizes = ranked(op, name, x, len(shape)).shape
+    if any(wanted not in (None, size) for wanted, size in zip(shape, sizes, strict=True)):
+        wanted = ", ".join("any" if size is None else str(size) for size in shape)
+        raise ValueError(check.rule(op, f"'{name}' needs the shape ({wanted}), but got {sizes}"))
+    return x
+
+
+def widened(x: Tensor) -> Tensor:
+    """Return `x` as float32, unless it is float64."""
+    return x if x.dtype is mstype.float64 else _core.cast(x, mstype.float32)
+
+
+def positions(count: int, like: Tensor, dtype: Any = mstype.int64) -> Tensor:
+    """Return 0, 1, ... below `count`, on the device of `like`."""
+    return _core.arange(0, count, 1, dtype, like)
+
+
+def along(values: Tensor, axis: int, rank: int) -> Tensor:
+    """Shape a vector so that it broadcasts along `axis` of a tensor with `rank` axes."""
+    return _core.reshape(values, (values.size,) + (1,) * (rank - 1 - axis))
+
+
+def zeros(shape: Sequence[int], like: Tensor) -> Tensor:
+    """Return zeros with the dtype and the device of `like`."""
+    return _core.full(shape, 0, like.dtype, like)
+
+
+def overwrite(target: Tensor, value: Tensor, wanted: bool = True) -> Tensor:
+    """Return `value`, or if `wanted`, `target` with `value` written into it."""
+    if not wanted:
+        return value
+    _core.copy_into(target, value)
+    return target
+
+
+def with_gradient(
+    name: str,
+    result: Tensor,
+    rule: Callable[..., Sequence[Tensor | None]],
+    *inputs: Tensor,
+) -> Tensor:
+    """Return `result` with the gradients `rule(arriving gradient, *inputs)` in place of its own."""
+    if not _core.is_recording():
+        return result
+    return _core.attach_rule(
+        name, inputs, [_core.stop_gradient(result)], lambda x, _, g, __: rule(g[0], *x), False
+    )[0]

@@ -1,0 +1,265 @@
+"""Losses on distances and margins, and the reductions that all losses share."""
+
+import math
+from typing import Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops._layer_support import FLOATS, floating, positions, ranked, shaped, widened
+from sporeling.ops._normalization import cosine_similarity
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "L2Loss", "MultiMarginLoss", "MultilabelMarginLoss", "SmoothL1Loss", "SoftMarginLoss",
+    "TripletMarginLoss", "cosine_embedding_loss", "gaussian_nll_loss", "hinge_embedding_loss",
+    "huber_loss", "l1_loss", "margin_ranking_loss", "mse_loss", "multi_margin_loss",
+    "multilabel_margin_loss", "smooth_l1_loss", "soft_margin_loss", "triplet_margin_loss",
+]  # fmt: skip
+
+Reduction = Literal["none", "mean", "sum"]
+
+
+def reduced(op: str, losses: Tensor, reduction: str) -> Tensor:
+    """Return the "mean" or the "sum" of the losses, or for "none" all of them."""
+    if reduction == "mean":
+        return _core.mean(losses, None, False)
+    check.one_of(op, "reduction", reduction, ("none", "mean", "sum"))
+    return _core.sum(losses, None, False) if reduction == "sum" else losses
+
+
+def paired(op: str, prediction: Tensor, target: Tensor) -> Tensor:
+    """Require floats and a target of their shape, and return the target in their dtype."""
+    return _core.cast(
+        shaped(op, "target", target, floating(op, prediction).shape), prediction.dtype
+    )
+
+
+def _difference(op: str, input: Tensor, target: Tensor) -> Tensor:
+    return check.typed(op, "input", input, Tensor) - check.typed(op, "target", target, Tensor)
+
+
+def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """Return the squared difference."""
+    gaps = _difference("mse_loss", input, target)
+    return reduced(
+        "mse_loss", _core.square(gaps if gaps.dtype in FLOATS else widened(gaps)), reduction
+    )
+
+
+def l1_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """Return the absolute difference."""
+    return reduced("l1_loss", _core.abs(_difference("l1_loss", input, target)), reduction)
+
+
+@_primitive
+def L2Loss(input_x: Tensor) -> Tensor:
+    """Return half the sum of the squares."""
+    total = _core.sum(_core.square(widened(floating("L2Loss", input_x))), None, False)
+    return _core.cast(total / 2, input_x.dtype)
+
+
+def _smooth_l1(gaps: Tensor, beta: float) -> Tensor:
+    near = _core.clamp(gaps, -beta, beta)
+    return near / beta * (gaps - near / 2)
+
+
+def smooth_l1_loss(
+    input: Tensor, target: Tensor, beta: float = 1.0, reduction: str = "none"
+) -> Tensor:
+    """Return the absolute difference less `beta / 2`, rounded to a parabola within `beta` of 0."""
+    gaps = input - paired("SmoothL1Loss", input, target)
+    smooth = check.number("SmoothL1Loss", "beta", beta, 0) > 0
+    return reduced("SmoothL1Loss", _smooth_l1(gaps, beta) if smooth else _core.abs(gaps), reduction)
+
+
+@_primitive(check=lambda op: check.number(op, "beta", op.beta, 0), renamed={"sigma": "beta"})
+def SmoothL1Loss(
+    prediction: Tensor, target: Tensor, *, beta: float = 1.0, reduction: Reduction = "none"
+) -> Tensor:
+    """Return the absolute difference less `beta / 2`, rounded to a parabola within `beta` of 0."""
+    return smooth_l1_loss(prediction, target, beta, reduction)
+
+
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
+) -> Tensor:
+    """Return half the squared difference, continued as a line beyond `delta`."""
+    delta = check.positive("huber_loss", "delta", delta)
+    losses = _smooth_l1(_difference("huber_loss", input, target), delta) * delta
+    return reduced("huber_loss", losses, reduction)
+
+
+def gaussian_nll_loss(
+    x: Tensor,
+    target: Tensor,
+    var: Tensor,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return minus the log-density of `target` under normals with means `x` and variances `var`."""
+    op = "gaussian_nll_loss"
+    gaps = _difference(op, floating(op, x), target)
+    if floating(op, var).shape == x.shape[:-1]:
+        var = var[..., None]
+    elif var.shape != x.shape:
+        shaped(op, "var", var, (*x.shape[:-1], 1))
+    check.typed(op, "full", full, bool)
+    # The lower bound changes the value, but the gradient is that of `var` itself.
+    var = var + _core.stop_gradient(_core.relu(check.positive(op, "eps", eps) - var))
+    losses = (_core.log(var) + _core.square(gaps) / var) / 2
+    return reduced(op, losses + math.log(2 * math.pi) / 2 if full else losses, reduction)
+
+
+def soft_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """Return `log(1 + exp(-target * input))`."""
+    losses = _core.softplus(-(paired("SoftMarginLoss", input, target) * input))
+    return reduced("SoftMarginLoss", losses, reduction)
+
+
+@_primitive
+def SoftMarginLoss(input: Tensor, target: Tensor, *, reduction: Reduction = "mean") -> Tensor:
+    """Return `log(1 + exp(-target * input))`."""
+    return soft_margin_loss(input, target, reduction)
+
+
+def hinge_embedding_loss(
+    inputs: Tensor, targets: Tensor, margin: float = 1.0, reduction: str = "mean"
+) -> Tensor:
+    """Return the input where the target is 1, and its shortfall from `margin` where it is -1."""
+    op = "hinge_embedding_loss"
+    signs = paired(op, inputs, targets)
+    shortfall = _core.relu(check.number(op, "margin", margin) - inputs)
+    losses = _core.where(signs == 1, inputs, _core.where(signs == -1, shortfall, 0))
+    return reduced(op, losses, reduction)
+
+
+def margin_ranking_loss(
+    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: str = "mean"
+) -> Tensor:
+    """Return `max(0, margin - target * (input1 - input2))`."""
+    op = "margin_ranking_loss"
+    lead = (input1 - paired(op, input1, input2)) * paired(op, input1, target)
+    return reduced(op, _core.relu(check.number(op, "margin", margin) - lead), reduction)
+
+
+def cosine_embedding_loss(
+    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: str = "mean"
+) -> Tensor:
+    """Return 1 - cosine where the target is 1, and its excess over `margin` where it is -1."""
+    op = "cosine_embedding_loss"
+    cosines = cosine_similarity(input1, paired(op, input1, input2), min(1, input1.ndim - 1))
+    excess = _core.relu(cosines - check.number(op, "margin", margin, -1, 1))
+    signs = check.typed(op, "target", target, Tensor)
+    losses = _core.where(signs == 1, 1 - cosines, _core.where(signs == -1, excess, 0))
+    return reduced(op, losses, reduction)
+
+
+def p_norm(x: Tensor, p: float, axis: int, keep_dims: bool) -> Tensor:
+    """Return the p-norm along `axis`, with a gradient of 0 where it is 0."""
+    sizes = _core.abs(x)
+    if math.isinf(p):
+        return (_core.amax if p > 0 else _core.amin)(sizes, axis, keep_dims)
+    if p == 0:
+        return _core.sum(_core.cast(sizes != 0, x.dtype), axis, keep_dims)
+    sums = _core.sum(sizes**p, axis, keep_dims)
+    return _core.where(sums == 0, 0, _core.where(sums == 0, 1, sums) ** (1 / p))
+
+
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float | Tensor = 1.0,
+    p: int = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return by how much `negative` fails to be `margin` further from `anchor` than `positive`."""
+    op = "TripletMarginLoss"
+
+    def distance(a: Tensor, b: Tensor) -> Tensor:
+        gaps = widened(_difference(op, a, b))
+        return p_norm(gaps + eps, p, min(1, gaps.ndim - 1), False)
+
+    apart = distance(anchor, negative)
+    if swap:
+        apart = _core.minimum(apart, distance(positive, negative))
+    loss = reduced(op, _core.relu(distance(anchor, positive) - apart + margin), reduction)
+    return _core.cast(loss, anchor.dtype) if anchor.dtype in FLOATS else loss
+
+
+@_primitive
+def TripletMarginLoss(
+    x: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: Tensor,
+    *,
+    p: int = 2,
+    swap: bool = False,
+    eps: float = 1e-6,
+    reduction: Reduction = "mean",
+) -> Tensor:
+    """Return by how much `negative` fails to be `margin` further from `x` than `positive`."""
+    return triplet_margin_loss(x, positive, negative, margin, p, eps, swap, reduction)
+
+
+def multi_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the hinge loss of each row's target class against its other classes."""
+    op = "MultiMarginLoss"
+    rows, classes = floating(op, ranked(op, "input", input, 2)).shape
+    labels = shaped(op, "target", target, (rows,))[:, None]
+    right = _core.gather(input, [labels], 1, True, False)
+    hinges = _core.relu(input - right + check.number(op, "margin", margin))
+    hinges = _core.where(labels == positions(classes, input), 0, hinges)
+    losses = _core.mean(hinges ** check.one_of(op, "p", p, (1, 2)), 1, False)
+    if weight is not None:
+        losses = losses * _core.take(shaped(op, "weight", weight, (classes,)), target, 0)
+    return reduced(op, losses, reduction)
+
+
+@_primitive
+def MultiMarginLoss(
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    p: Literal[1, 2] = 1,
+    margin: float = 1.0,
+    reduction: Reduction = "mean",
+) -> Tensor:
+    """Return the hinge loss of each row's target class against its other classes."""
+    return multi_margin_loss(x, target, p, margin, weight, reduction)
+
+
+@_primitive
+def MultilabelMarginLoss(
+    x: Tensor, target: Tensor, *, reduction: Reduction = "mean"
+) -> tuple[Tensor, Tensor]:
+    """Return `multilabel_margin_loss`, and 1 for each class that is a target."""
+    op = "MultilabelMarginLoss"
+    shaped(op, "target", target, floating(op, ranked(op, "x", x, 1, 2)).shape)
+    listed = _core.cumsum(_core.cast(target < 0, mstype.int32), -1) == 0
+    labels = _core.where(listed, target, 0)
+    chosen = _core.full(x.shape, 0, mstype.int32, x)
+    _core.scatter_into(chosen, [labels], listed, -1, True, False, "max")
+    right = _core.take_along_axis(x, labels, -1)
+    hinges = _core.relu(1 - right[..., None] + x[..., None, :])
+    hinges = _core.where(listed[..., None] & (chosen[..., None, :] == 0), hinges, 0)
+    return reduced(op, _core.sum(hinges, (-2, -1), False) / x.shape[-1], reduction), chosen
+
+
+def multilabel_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """Return the hinge loss of the classes that `target` lists before a -1 against the others."""
+    return MultilabelMarginLoss(reduction)(input, target)[0]

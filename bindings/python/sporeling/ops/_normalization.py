@@ -1,0 +1,273 @@
+"""Normalisation over the batch, a layer, groups of channels or single vectors."""
+
+import math
+from typing import Any, Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor
+from sporeling.ops._layer_support import along, floating, ranked, shaped, widened
+from sporeling.ops._sliding import in_format
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "LRN", "BatchNorm", "FusedBatchNorm", "FusedBatchNormEx", "InstanceNorm", "L2Normalize",
+    "LayerNorm", "RmsNorm", "add_layer_norm", "add_rms_norm", "batch_norm", "cosine_similarity",
+    "group_norm", "layer_norm", "lrn", "rms_norm",
+]  # fmt: skip
+
+Format = Literal["NCHW", "NHWC"]
+Tensors = tuple[Tensor, ...]
+
+
+def batch_norm(
+    input_x: Tensor,
+    running_mean: Any,
+    running_var: Any,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel. Training uses the batch's statistics and moves the running ones."""
+    statistics = (running_mean, running_var)
+    if training:
+        return _core.batch_norm_train(input_x, weight, bias, *statistics, momentum, eps)[0]
+    return _core.batch_norm_infer(input_x, weight, bias, *statistics, eps)
+
+
+def _check_rates(op: Any) -> None:
+    check.number(op, "momentum", op.momentum, 0, 1)
+    check.number(op, "epsilon", check.positive(op, "epsilon", op.epsilon), high=1)
+
+
+@_primitive(check=_check_rates)
+def BatchNorm(
+    input_x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    is_training: bool = False,
+    epsilon: float = 1e-5,
+    momentum: float = 0.1,
+    data_format: Format = "NCHW",
+) -> Tensors:
+    """Normalise each channel. Return the result, then the mean and variance it used, twice."""
+    x = input_x if data_format == "NCHW" else _core.move_axis(input_x, -1, 1)
+    if is_training:
+        y, mean, variance = _core.batch_norm_train(
+            x, scale, bias, mean, variance, momentum, epsilon
+        )
+    else:
+        y = _core.batch_norm_infer(x, scale, bias, mean, variance, epsilon)
+        mean, variance = _core.stop_gradient(mean), _core.stop_gradient(variance)
+    return in_format(y, data_format), mean, variance, mean, variance
+
+
+@_primitive(check=_check_rates)
+def FusedBatchNorm(
+    input_x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    mode: Literal[0, 1] = 0,
+    epsilon: float = 1e-5,
+    momentum: float = 0.1,
+) -> Tensors:
+    """Normalise by the batch. Return the result, the running statistics and the batch's."""
+    y, *batch = _core.batch_norm_train(input_x, scale, bias, mean, variance, momentum, epsilon)
+    return y, _core.stop_gradient(mean), _core.stop_gradient(variance), *batch
+
+
+@_primitive(check=_check_rates)
+def FusedBatchNormEx(
+    input_x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    mode: Literal[0, 1] = 0,
+    epsilon: float = 1e-5,
+    momentum: float = 0.1,
+    data_format: Format = "NCHW",
+) -> Tensors:
+    """Return what `FusedBatchNorm` does, and an empty reserve."""
+    x = input_x if data_format == "NCHW" else _core.move_axis(input_x, -1, 1)
+    y, *rest = FusedBatchNorm(mode, epsilon, momentum)(x, scale, bias, mean, variance)
+    return in_format(y, data_format), *rest, _core.empty(0, rest[-1].dtype, x)
+
+
+def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None, op: str) -> Tensor:
+    """Scale and shift each channel."""
+    for name, values, combine in (("weight", weight, _core.mul), ("bias", bias, _core.add)):
+        if values is not None:
+            values = _core.cast(shaped(op, name, values, x.shape[1:2]), x.dtype)
+            x = combine(x, along(values, 1, x.ndim))
+    return x
+
+
+@_primitive(check=_check_rates)
+def InstanceNorm(
+    input_x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    epsilon: float = 1e-5,
+    momentum: float = 0.1,
+) -> Tensors:
+    """Normalise each channel of each sample. Also return their means and inverse deviations."""
+    x = ranked("InstanceNorm", "input_x", input_x, 3, 4, 5)
+    y, means, variances = _core.layer_norm(x, None, None, 2, epsilon)
+    count = math.prod(x.shape[2:])
+    for running, found in ((mean, means), (variance, variances * (count / max(count - 1, 1)))):
+        found = _core.reshape(_core.mean(found, 0, False), running.shape)
+        _core.assign(running, found * momentum + running * (1 - momentum))
+    inverse = _core.rsqrt(variances + epsilon)
+    return _affine(y, gamma, beta, "InstanceNorm"), means.reshape(-1), inverse.reshape(-1)
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each of a sample's `num_groups` runs of channels."""
+    shape = floating("group_norm", input).shape
+    if len(shape) < 2 or shape[1] % check.integer("group_norm", "num_groups", num_groups, 1):
+        rule = f"{num_groups} groups must divide the channels on axis 1, but got shape {shape}"
+        raise ValueError(check.rule("group_norm", rule))
+    groups = _core.reshape(input, (shape[0], num_groups, math.prod(shape[1:]) // num_groups))
+    normal = _core.reshape(_core.layer_norm(groups, None, None, 2, eps)[0], shape)
+    return _affine(normal, weight, bias, "group_norm")
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Any,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise over the last axes, which have the sizes `normalized_shape`."""
+    sizes = (normalized_shape,) if isinstance(normalized_shape, int) else tuple(normalized_shape)
+    if floating("layer_norm", input).shape[-len(sizes) :] != sizes:
+        rule = f"the input's shape must end in {sizes}, but got {input.shape}"
+        raise ValueError(check.rule("layer_norm", rule))
+    return _core.layer_norm(input, weight, bias, -len(sizes), eps)[0]
+
+
+@_primitive
+def LayerNorm(
+    input_x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    *,
+    begin_norm_axis: int = 1,
+    begin_params_axis: int = 1,
+    epsilon: float = 1e-7,
+) -> Tensors:
+    """Normalise over the axes from `begin_norm_axis` on. Also return the mean and variance."""
+    first = _core.wrap_axis("LayerNorm", begin_params_axis, floating("LayerNorm", input_x).ndim)
+    sizes = input_x.shape[first:]
+    gamma, beta = (
+        shaped("LayerNorm", "gamma", gamma, sizes),
+        shaped("LayerNorm", "beta", beta, sizes),
+    )
+    return _core.layer_norm(input_x, gamma, beta, begin_norm_axis, epsilon)
+
+
+def add_layer_norm(
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    epsilon: float = 1e-5,
+    additional_output: bool = False,
+) -> Tensors:
+    """Return the layer norm of `x1 + x2`, its mean, its inverse deviation and the sum."""
+    total = _core.add(x1, x2)
+    y, mean, variance = _core.layer_norm(total, gamma, beta, -gamma.ndim, epsilon)
+    return y, mean, _core.rsqrt(variance + epsilon), total
+
+
+def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensors:
+    """Divide by the root mean square over the axes of `gamma`. Also return its reciprocal."""
+    wide = widened(floating("RmsNorm", x))
+    shaped("RmsNorm", "gamma", gamma, x.shape[-floating("RmsNorm", gamma).ndim :])
+    axes = tuple(range(-gamma.ndim, 0))
+    inverse = _core.rsqrt(_core.mean(_core.square(wide), axes, True) + epsilon)
+    return _core.cast(wide * inverse * gamma, x.dtype), inverse
+
+
+@_primitive
+def RmsNorm(x: Tensor, gamma: Tensor, *, epsilon: float = 1e-6) -> Tensors:
+    """Divide by the root mean square over the axes of `gamma`. Also return its reciprocal."""
+    return rms_norm(x, gamma, epsilon)
+
+
+def add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensors:
+    """Return what `rms_norm` does for `x1 + x2`, and the sum."""
+    total = _core.add(x1, x2)
+    return *rms_norm(total, gamma, epsilon), total
+
+
+def unit_vectors(x: Tensor, axis: Any, least_square: float) -> Tensor:
+    """Return widened `x` over its norm, whose square counts as at least `least_square`."""
+    wide = widened(x)
+    squares = _core.sum(_core.square(wide), axis, True)
+    return wide * _core.rsqrt(_core.maximum(squares, least_square))
+
+
+@_primitive
+def L2Normalize(x: Tensor, *, axis: int | tuple = 0, epsilon: float = 1e-4) -> Tensor:
+    """Return `x / sqrt(max(sum(x ** 2), epsilon))`, with the sum along `axis`."""
+    return _core.cast(unit_vectors(floating("L2Normalize", x), axis, epsilon), x.dtype)
+
+
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """Return the cosine of the angle between vectors. Norms count as at least `eps`."""
+    op = "cosine_similarity"
+    shape = _core.broadcast_shapes(op, floating(op, x1).shape, floating(op, x2).shape)
+    a, b = (unit_vectors(_core.broadcast_to(x, shape), dim, eps * eps) for x in (x1, x2))
+    return _core.cast(_core.sum(a * b, dim, False), _core.result_type(x1, x2))
+
+
+def lrn(
+    x: Tensor,
+    depth_radius: int = 5,
+    bias: float = 1.0,
+    alpha: float = 1.0,
+    beta: float = 0.5,
+    norm_region: str = "ACROSS_CHANNELS",
+) -> Tensor:
+    """Divide by `(bias + alpha * s) ** beta`, where s sums the squares of nearby channels."""
+    check.one_of("LRN", "norm_region", norm_region, ["ACROSS_CHANNELS"])
+    width = 2 * check.integer("LRN", "depth_radius", depth_radius) + 1
+    wide = widened(floating("LRN", ranked("LRN", "x", x, 4)))
+    options = (1, (depth_radius, 0, 0), 1)
+    means = _core.avg_pool(_core.square(wide)[:, None], (width, 1, 1), options, False, True)[:, 0]
+    return _core.cast(wide * (means * (alpha * width) + bias) ** -beta, x.dtype)
+
+
+@_primitive
+def LRN(
+    x: Tensor,
+    *,
+    depth_radius: int = 5,
+    bias: float = 1.0,
+    alpha: float = 1.0,
+    beta: float = 0.5,
+    norm_region: Literal["ACROSS_CHANNELS"] = "ACROSS_CHANNELS",
+) -> Tensor:
+    """Divide by `(bias + alpha * s) ** beta`, where s sums the squares of nearby channels."""
+    return lrn(x, depth_radius, bias, alpha, beta)

@@ -1,0 +1,103 @@
+"""MindSpore's ways to describe a sliding window, and the windows of a tensor as a tensor."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor
+from sporeling.ops._layer_support import ranked
+
+Sizes = int | tuple
+Sliding = tuple[Any, Any, Any]
+
+
+def spatial(op: object, name: str, value: Any, rank: int, low: int = 1) -> tuple[int, ...]:
+    """Return one size per spatial axis, from one for all or with the batch's and channels' too."""
+    if type(value) is int and value >= low:
+        return (value,) * rank
+    if isinstance(value, Tensor):
+        value = value.tolist()
+    values = tuple(value) if isinstance(value, tuple | list) else (value,)
+    if len(values) not in (1, rank, rank + 2):
+        raise ValueError(check.rule(op, f"'{name}' needs 1 or {rank} values, but got {value}"))
+    values = values * rank if len(values) == 1 else values[-rank:]
+    for size in values:
+        if type(size) is not int or size < low:
+            return tuple(check.integer(op, name, size, low) for size in values)
+    return values
+
+
+def sides(op: object, padding: Any, rank: int) -> tuple[int, ...]:
+    """Return the padding before and after each axis in turn."""
+    if isinstance(padding, tuple | list) and len(padding) == 2 * rank:
+        return spatial(op, "padding", padding, 2 * rank, 0)
+    return tuple(size for size in spatial(op, "padding", padding, rank, 0) for _ in range(2))
+
+
+def sliding(
+    op: object, rank: int, pad_mode: str, padding: Any, stride: Any, dilation: Any = 1
+) -> Sliding:
+    """Check a window's options, and return them as `_core` takes them."""
+    mode = check.typed(op, "pad_mode", pad_mode, str).lower()
+    if mode == "pad":
+        padding = padding if type(padding) is int and padding >= 0 else sides(op, padding, rank)
+    else:
+        check.one_of(op, "pad_mode", mode, ("valid", "same", "pad"))
+        if not (type(padding) is int and padding == 0) and any(sides(op, padding, rank)):
+            rule = f"the padding must be 0 unless 'pad_mode' is 'pad', but got {padding}"
+            raise ValueError(check.rule(op, rule))
+        padding = "same" if mode == "same" else 0
+    return spatial(op, "stride", stride, rank), padding, spatial(op, "dilation", dilation, rank)
+
+
+def channels_first(op: str, x: Tensor, rank: int, data_format: str = "NC") -> Tensor:
+    """Check that `x` is a batch with `rank` spatial axes, and view its channels on axis 1."""
+    ranked(op, "x", x, rank + 2)
+    return x if data_format[1] == "C" else _core.move_axis(x, -1, 1)
+
+
+def in_format(x: Tensor, data_format: str) -> Tensor:
+    """Undo `channels_first`."""
+    return x if data_format[1] == "C" else _core.move_axis(x, 1, -1)
+
+
+def batched(op: str, x: Tensor, rank: int) -> Tensor:
+    """Give a single sample with `rank` spatial axes a batch axis."""
+    return x if ranked(op, "input", x, rank + 1, rank + 2).ndim > rank + 1 else x[None]
+
+
+def unbatched(result: Tensor, x: Tensor) -> Tensor:
+    """Undo `batched(x)` on a result of the same rank."""
+    return result if result.ndim == x.ndim else result[0]
+
+
+def padding_of(
+    shape: Sequence[int], size: Sequence[int], options: Sliding
+) -> tuple[list[int], list[int]]:
+    """Return the padding before and the padding after each axis of a batch."""
+    stride, padding, dilation = options
+    if padding != "same":
+        pairs = sides("Pad", padding, len(size))
+        return [0, 0, *pairs[::2]], [0, 0, *pairs[1::2]]
+    totals = [
+        max((n - 1) // s * s + (k - 1) * d + 1 - n, 0)
+        for n, k, s, d in zip(shape[2:], size, stride, dilation, strict=True)
+    ]
+    return [0, 0, *(t // 2 for t in totals)], [0, 0, *(t - t // 2 for t in totals)]
+
+
+def windows(op: str, x: Tensor, size: Sequence[int], options: Sliding, fill: float = 0) -> Tensor:
+    """Return every window of a batch, shaped (batch, channels, window..., output...)."""
+    before, after = padding_of(x.shape, size, options)
+    result = _core.pad(x, before, after, fill) if any(before + after) else x
+    for axis in range(-1, -len(size) - 1, -1):
+        stride, dilation = options[0][axis], options[2][axis]
+        room = result.shape[axis] - (size[axis] - 1) * dilation
+        if room < 1:
+            found = f"input {x.shape}, window {size} and dilation {options[2]}"
+            raise ValueError(check.rule(op, f"the window must fit in the input, but got {found}"))
+        rest = (slice(None),) * (-1 - axis)
+        taps = range(0, size[axis] * dilation, dilation)
+        result = _core.stack([result[(..., slice(t, t + room, stride), *rest)] for t in taps], 2)
+    return result
