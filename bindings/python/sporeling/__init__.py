@@ -38,10 +38,20 @@ _LAZY = {
     "boost": "",
     "compat": "",
     "dataset": "",
+    "experimental": "",
     "log": "get_level get_log_config",
     "mindrecord": "",
     "mint": "",
-    "train": "",
+    "train": """
+        Accuracy BackupAndRestore Callback CheckpointConfig ConfusionMatrix ConfusionMatrixMetric
+        ConvertModelUtils CosineSimilarity DatasetHelper Dice DynamicLossScaleManager EarlyStopping
+        F1 Fbeta FixedLossScaleManager History LambdaCallback LearningRateScheduler Loss LossMonitor
+        LossScaleManager MAE MSE Metric Model ModelCheckpoint Perplexity Precision ROC Recall
+        ReduceLROnPlateau RunContext SummaryCollector SummaryRecord TimeMonitor
+        Top1CategoricalAccuracy Top5CategoricalAccuracy TopKCategoricalAccuracy
+        async_ckpt_thread_status auc build_train_network connect_network_with_dataset data_sink
+        get_metric_fn load_checkpoint load_param_into_net names rearrange_inputs save_checkpoint
+    """,
 }
 
 

@@ -7,6 +7,20 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+_NO_GRAPH = "Sporeling runs eagerly and has no graph to store; save a checkpoint instead"
+_OPTIMIZERS = {
+    "use a first-order optimizer, or write the step as examples/ does": "thor",
+    "gradients are reduced by their sum or mean only": (
+        "AdaSumByDeltaWeightWrapCell AdaSumByGradWrapCell"
+    ),
+}
+_CHECKPOINTS = {
+    _NO_GRAPH: "export load",
+    "parameters are never cut into slices": """
+        build_searched_strategy load_distributed_checkpoint merge_sliced_parameter
+    """,
+}
+
 # module -> reason -> names
 REFUSED: dict[str, dict[str, str]] = {
     "sporeling._internals": {
@@ -15,14 +29,39 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.context": {
         "there are no parameter servers": "set_ps_context get_ps_context reset_ps_context",
     },
+    "sporeling.dataset": {
+        "read such files in Python, through a GeneratorDataset": """
+            CLUEDataset CSVDataset CelebADataset CocoDataset GraphData ManifestDataset MindDataset
+            Schema TFRecordDataset TextFileDataset VOCDataset
+        """,
+        "there is no cache server": "DatasetCache",
+    },
+    "sporeling.dataset.text": {
+        "tokenize in Python, inside a GeneratorDataset or `map`": """
+            BasicTokenizer BertTokenizer JiebaTokenizer Lookup PythonTokenizer SentencePieceTokenizer
+            SentencePieceVocab TruncateSequencePair Vocab WhitespaceTokenizer WordpieceTokenizer
+        """,
+    },
+    "sporeling.mindrecord": {
+        "keep the data in its own files, and read it through a GeneratorDataset": """
+            Cifar10ToMR Cifar100ToMR CsvToMR FileReader FileWriter ImageNetToMR MindPage MnistToMR
+            TFRecordToMR
+        """,
+    },
+    "sporeling.nn": {
+        **_OPTIMIZERS,
+        _NO_GRAPH: "GraphCell",
+        "there is no pipeline parallelism": "GradAccumulationCell MicroBatchInterleaved PipelineCell",
+    },
+    "sporeling.nn.optim": _OPTIMIZERS,
+    "sporeling.train": _CHECKPOINTS,
+    "sporeling.train.serialization": _CHECKPOINTS,
     "sporeling.runtime": {
         "each device has one stream, which programs do not manage": "Event Stream StreamCtx",
     },
     "sporeling": {
         "there are no parameter servers": "set_ps_context get_ps_context reset_ps_context",
-        "Sporeling runs eagerly and has no graph to store; save a checkpoint instead": (
-            "export load"
-        ),
+        **_CHECKPOINTS,
     },
 }
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import random
+
 import numpy as np
 
 from sporeling import _arguments as check
@@ -10,17 +12,26 @@ from sporeling.common.generator import default_generator
 __all__ = ["get_seed", "set_seed"]
 
 _seed: int | None = None
+# What datasets follow: the last seed given here or to `dataset.config.set_seed`
+_data_seed: int | None = None
 # How often each random function has been called with each seed of its own.
 _calls: dict[tuple[str, int], Iterator[int]] = {}
 
 
 def set_seed(seed: int) -> None:
-    """Seed random ops, initializers, datasets and NumPy's global generator."""
+    """Seed random ops, initializers, datasets, and the global generators of NumPy and Python."""
     global _seed
     _seed = check.integer("set_seed", "seed", seed)
     default_generator.manual_seed(_seed)
     _calls.clear()
-    np.random.seed(_seed % 2**32)
+    _seed_data(_seed % 2**32)
+
+
+def _seed_data(seed: int) -> None:
+    global _data_seed
+    _data_seed = seed
+    random.seed(seed)
+    np.random.seed(seed)
 
 
 def _get_graph_seed(op_seed: int | None, kernel_name: str = "") -> tuple[int, int]:

@@ -1,11 +1,8 @@
 """Settings shared by every data pipeline."""
 
 import os
-import random
 from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.common import seed as _seeds
@@ -17,9 +14,7 @@ _chosen: dict[str, Any] = {}
 
 def set_seed(seed: int) -> None:
     """Fix shuffling and random transforms. Also seeds `random` and NumPy's global generator."""
-    _seeds._state.data_seed = seed = check.integer("set_seed", "seed", seed, 0, 2**32 - 1)
-    random.seed(seed)
-    np.random.seed(seed)
+    _seeds._seed_data(check.integer("set_seed", "seed", seed, 0, 2**32 - 1))
 
 
 def get_seed() -> int:
@@ -29,7 +24,7 @@ def get_seed() -> int:
 
 
 def _chosen_seed() -> int | None:
-    return _seeds._state.data_seed
+    return _seeds._data_seed
 
 
 def set_prefetch_size(size: int) -> None:

@@ -1,5 +1,8 @@
 """Layers, losses and optimizers."""
 
+import importlib as _importlib
+from typing import Any as _Any
+
 from sporeling._refused import refused_names as _refused_names
 from sporeling.nn._activations import *
 from sporeling.nn._activations import _activation
@@ -24,6 +27,16 @@ from sporeling.nn._recurrent import _RNNBase
 from sporeling.nn._settings import *
 from sporeling.nn._shapes import *
 from sporeling.nn.cell import *
+from sporeling.nn.dynamic_lr import *
+from sporeling.nn.learning_rate_schedule import *
 from sporeling.nn.optim import *
+from sporeling.nn.wrap import *
 
-__getattr__ = _refused_names(__name__)
+
+def __getattr__(name: str) -> _Any:
+    # Metrics belong to `train`, which is imported on first use.
+    if not name.startswith("_"):
+        metrics = _importlib.import_module(f"{__name__}.metrics")
+        if name == "metrics" or name in metrics.__all__:
+            return getattr(metrics, name, metrics)
+    return _refused_names(__name__)(name)

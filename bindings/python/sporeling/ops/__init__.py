@@ -30,9 +30,11 @@ from sporeling.ops._pooling import *
 from sporeling.ops._reduction import *
 from sporeling.ops._scan import *
 from sporeling.ops._shapes import *
+from sporeling.ops._sparse_updates import *
 from sporeling.ops._state import *
 from sporeling.ops._statistics import *
 from sporeling.ops._summaries import *
+from sporeling.ops._updates import *
 from sporeling.ops._vector_norm import *
 from sporeling.ops.primitive import *
 

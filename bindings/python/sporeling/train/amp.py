@@ -46,7 +46,7 @@ def _cast(dtype: Any, value: Any) -> Any:
         return type(value)(_cast(dtype, item) for item in value)
     if type(value) is dict:
         return {key: _cast(dtype, item) for key, item in value.items()}
-    floats = isinstance(value, Tensor) and value.is_floating_point()
+    floats = isinstance(value, Tensor) and value.dtype.is_floating_point
     return value.astype(dtype) if floats and value.dtype != dtype else value
 
 

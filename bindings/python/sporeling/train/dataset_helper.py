@@ -1,12 +1,12 @@
 """Reading a dataset in the epochs of a training loop."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from sporeling import _arguments as check
 from sporeling.common import dtype as mstype
 
-__all__ = ["DatasetHelper", "connect_network_with_dataset"]
+__all__ = ["DatasetHelper", "connect_network_with_dataset", "data_sink"]
 
 T = TypeVar("T")
 
@@ -73,3 +73,21 @@ class DatasetHelper:
 def connect_network_with_dataset(network: T, dataset_helper: DatasetHelper) -> T:
     """Return `network`, to be called with each batch that `dataset_helper` gives."""
     return network
+
+
+def data_sink(
+    fn: Callable[..., T],
+    dataset: Any,
+    sink_size: int = 1,
+    jit_config: Any = None,
+    input_signature: Any = None,
+) -> Callable[[], T]:
+    """Return a function that calls `fn` on the next `sink_size` batches, for the last result."""
+    helper = DatasetHelper(dataset, True, check.integer("data_sink", "sink_size", sink_size, 1))
+
+    def run() -> T:
+        for batch in helper:
+            result = fn(*batch)
+        return result
+
+    return run

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling import context
 from sporeling.nn.cell import Cell
 from sporeling.nn.wrap.cell_wrapper import WithEvalCell
 from sporeling.train import amp
@@ -167,8 +166,8 @@ class Model:
             initial_step=getattr(helper.dataset, "get_init_step", int)(),
             dataset_sink_mode=sink_mode,
             list_callback=manager.callbacks,
-            parallel_mode=context.get_auto_parallel_context("parallel_mode"),
-            device_number=context.get_auto_parallel_context("device_num"),
+            parallel_mode="stand_alone",
+            device_number=1,
             latest_ckpt_file=None,
         )
         run_context = RunContext(state)

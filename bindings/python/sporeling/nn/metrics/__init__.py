@@ -1,3 +1,4 @@
 """The 1.x path of `sporeling.train.metrics`."""
 
 from sporeling.train.metrics import *
+from sporeling.train.metrics import __all__

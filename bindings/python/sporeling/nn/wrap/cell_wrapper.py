@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling import context, nn, ops
+from sporeling import ops
 from sporeling._refused import refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
@@ -53,7 +53,7 @@ class WithEvalCell(Cell):
         outputs = self._network(data)
         if self.add_cast_fp32:
             outputs = outputs.astype(mstype.float32)
-            label = label.astype(mstype.float32) if label.is_floating_point() else label
+            label = label.astype(mstype.float32) if label.dtype.is_floating_point else label
         return self._loss_fn(outputs, label), outputs, label
 
 
@@ -112,8 +112,7 @@ def _times(outputs: Any, scale: Any) -> Any:
 class TrainOneStepCell(Cell):
     """Runs `network` for the loss, and has `optimizer` apply its gradients times `sens`.
 
-    Returns the loss, and with `return_grad` also a dict of the gradients by name. In the
-    data-parallel mode the gradients are first reduced over the processes.
+    Returns the loss, and with `return_grad` also a dict of the gradients by name.
     """
 
     def __init__(
@@ -128,13 +127,8 @@ class TrainOneStepCell(Cell):
         # A subclass calls the network and then `self.grad`, which must not run it again.
         if not type(self).construct.__module__.startswith("sporeling."):
             network.set_grad()
-        self.parallel_mode = context.get_auto_parallel_context("parallel_mode")
-        self.reducer_flag = self.parallel_mode in ("data_parallel", "hybrid_parallel")
-        self.grad_reducer: Any = nn.Identity()
-        if self.reducer_flag:
-            self.mean = context.get_auto_parallel_context("gradients_mean")
-            self.degree = context.get_auto_parallel_context("device_num")
-            self.grad_reducer = nn.DistributedGradReducer(self.weights, self.mean, self.degree)
+        self.parallel_mode, self.reducer_flag = "stand_alone", False
+        self.grad_reducer: Any = tuple
 
     def _loss_and_grads(self, inputs: tuple[Any, ...], scale: Any) -> tuple[Any, Any]:
         losses = []

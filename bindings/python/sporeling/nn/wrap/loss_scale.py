@@ -3,7 +3,7 @@
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling import ops
+from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
@@ -29,15 +29,17 @@ def _unscaled(value: Tensor, scale: Tensor) -> Tensor:
 
 def _all_finite(tensors: Any) -> Tensor:
     if isinstance(tensors, Tensor):
-        return ops.isfinite(tensors).all()
-    return ops.stack([_all_finite(item) for item in tensors]).all() if tensors else Tensor(True)
+        # Zero times NaN or infinity is NaN, and times anything else cannot overflow.
+        return _core.sum(tensors * 0, None, False) == 0
+    parts = [_all_finite(item) for item in tensors]
+    return _core.all(_core.stack(parts, 0), None, False) if parts else Tensor(True)
 
 
 def _rescale(scale: Parameter, factor: float, upwards: bool) -> None:
     """Raise or lower a loss scale, keeping it finite and at least 1."""
     value = float(scale) * factor if upwards else max(float(scale) / factor, 1.0)
     if value <= _LARGEST_SCALE:
-        scale.set_data(ops.ones_like(scale) * value)
+        scale.set_data(_core.full_like(scale, value))
 
 
 def _state(value: Any, dtype: Any, name: str) -> Parameter:
@@ -122,7 +124,7 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
 
     def get_overflow_status(self, status: Any, compute_output: Any) -> Tensor:
         """Tell whether any Tensor in `compute_output` holds NaN or infinity."""
-        return ops.logical_not(_all_finite(compute_output))
+        return _core.logical_not(_all_finite(compute_output))
 
     def process_loss_scale(self, overflow: Tensor) -> Tensor:
         """Update the scale, and return `overflow`."""

@@ -1,0 +1,3 @@
+"""Optimizers and schedulers in PyTorch's style."""
+
+from sporeling.experimental import optim

@@ -1,0 +1,357 @@
+"""Schedulers, whose `step` sets the rate of each of an optimizer's groups for the next epoch."""
+
+import bisect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling.common.parameter import Parameter
+from sporeling.common.tensor import Tensor
+from sporeling.experimental.optim.optimizer import Optimizer
+
+__all__ = [
+    "ConstantLR",
+    "CosineAnnealingLR",
+    "CosineAnnealingWarmRestarts",
+    "CyclicLR",
+    "ExponentialLR",
+    "LRScheduler",
+    "LambdaLR",
+    "LinearLR",
+    "MultiStepLR",
+    "MultiplicativeLR",
+    "PolynomialLR",
+    "ReduceLROnPlateau",
+    "SequentialLR",
+    "StepLR",
+]
+
+
+class _Rates:
+    def __init__(self, optimizer: Optimizer) -> None:
+        self.optimizer = check.typed(self, "optimizer", optimizer, Optimizer)
+
+    @property
+    def _last_lr(self) -> list[Tensor]:
+        return [Tensor(group["lr"]) for group in self.optimizer.param_groups]
+
+    def get_last_lr(self) -> list[Tensor]:
+        """Return the present rate of each group."""
+        return self._last_lr
+
+    def _set(self, rates: Sequence[Any]) -> None:
+        optimizer = self.optimizer
+        for group, kept, rate in zip(optimizer.param_groups, optimizer.lrs, rates, strict=True):
+            group["lr"] = kept.set_data(rate)
+
+    def _per_group(self, name: str, value: Any) -> list[Any]:
+        count = len(self.optimizer.param_groups)
+        values = list(value) if isinstance(value, list | tuple) else [value] * count
+        if len(values) != count:
+            rule = f"'{name}' needs a value for each of {count} groups, but got {len(values)}"
+            raise ValueError(check.rule(self, rule))
+        return values
+
+
+class LRScheduler(_Rates):
+    """The base of schedulers. A subclass gives `get_lr`. Resuming needs each group's 'initial_lr'."""
+
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+        super().__init__(optimizer)
+        for group in optimizer.param_groups:
+            if last_epoch == -1:
+                group.setdefault("initial_lr", Tensor(group["lr"]))
+            elif "initial_lr" not in group:
+                raise KeyError(check.rule(self, "to resume, each group must have 'initial_lr'"))
+        self.base_lrs = [group["initial_lr"] for group in optimizer.param_groups]
+        name = f"last_epoch_{type(self).__name__}"
+        self.last_epoch = Parameter(float(last_epoch), name, device="CPU")
+        self.step()
+
+    def get_lr(self) -> list[Any]:
+        """Return the rate of each group for `last_epoch`."""
+        return [self._rate(i, float(self.last_epoch)) for i in range(len(self.base_lrs))]
+
+    def _rate(self, group: int, epoch: float) -> Any:
+        raise NotImplementedError(check.rule(self, "the method 'get_lr' must be defined"))
+
+    def _get_closed_form_lr(self) -> list[Any]:
+        return self.get_lr()
+
+    def step(self, epoch: float | None = None) -> None:
+        """Go on by one epoch, or jump to `epoch`."""
+        self.last_epoch.set_data(self.last_epoch + 1 if epoch is None else epoch)
+        self._set(self.get_lr() if epoch is None else self._get_closed_form_lr())
+
+
+class _Factor(LRScheduler):
+    """Multiplies the present rates by the change of `_factor`, so that schedulers can be chained."""
+
+    def _factor(self, epoch: float) -> float:
+        raise NotImplementedError
+
+    def _rate(self, group: int, epoch: float) -> Any:
+        before = self._factor(epoch - 1) if epoch else 1
+        if not before:
+            return self._get_closed_form_lr()[group]
+        return self.optimizer.param_groups[group]["lr"] * (self._factor(epoch) / before)
+
+    def _get_closed_form_lr(self) -> list[Any]:
+        return [base * self._factor(float(self.last_epoch)) for base in self.base_lrs]
+
+
+class StepLR(_Factor):
+    """Multiplies the rates by `gamma` every `step_size` epochs."""
+
+    def __init__(
+        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
+        self.step_size = check.integer(self, "step_size", step_size, 1)
+        self.gamma = check.number(self, "gamma", gamma)
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: float) -> float:
+        return self.gamma ** (epoch // self.step_size)
+
+
+class ExponentialLR(StepLR):
+    """Multiplies the rates by `gamma` in every epoch."""
+
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        super().__init__(optimizer, 1, gamma, last_epoch)
+
+
+class MultiStepLR(_Factor):
+    """Multiplies the rates by `gamma` at each of `milestones`."""
+
+    def __init__(
+        self, optimizer: Optimizer, milestones: list[int], gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
+        self.milestones = sorted(check.integer(self, "milestones", epoch) for epoch in milestones)
+        self.gamma = check.number(self, "gamma", gamma)
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: float) -> float:
+        return self.gamma ** bisect.bisect(self.milestones, epoch)
+
+
+class ConstantLR(_Factor):
+    """Multiplies the rates by `factor` for the first `total_iters` epochs."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        factor: float = 1 / 3,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        self.factor, self.total_iters = check.number(self, "factor", factor, 0, 1), total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: float) -> float:
+        return self.factor if epoch < self.total_iters else 1
+
+
+class LinearLR(_Factor):
+    """Multiplies the rates by a factor that moves evenly over `total_iters` epochs."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        start_factor: float = 1 / 3,
+        end_factor: float = 1.0,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        check.positive(self, "start_factor", start_factor)
+        self.start_factor = check.number(self, "start_factor", start_factor, 0, 1)
+        self.end_factor = check.number(self, "end_factor", end_factor, 0, 1)
+        self.total_iters = check.integer(self, "total_iters", total_iters, 1)
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: float) -> float:
+        done = min(epoch / self.total_iters, 1)
+        return self.start_factor + (self.end_factor - self.start_factor) * done
+
+
+class PolynomialLR(_Factor):
+    """Lowers the rates to zero at `total_iters`, by a power law."""
+
+    def __init__(
+        self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
+    ) -> None:
+        self.total_iters = check.integer(self, "total_iters", total_iters, 1)
+        self.power = check.number(self, "power", power)
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: float) -> float:
+        return max(1 - epoch / self.total_iters, 0) ** self.power
+
+
+class LambdaLR(LRScheduler):
+    """Sets each rate to its first value times `lr_lambda(epoch)`, which may be a list by group."""
+
+    def __init__(self, optimizer: Optimizer, lr_lambda: Any, last_epoch: int = -1) -> None:
+        _Rates.__init__(self, optimizer)
+        self.lr_lambdas = self._per_group("lr_lambda", lr_lambda)
+        super().__init__(optimizer, last_epoch)
+
+    def _rate(self, group: int, epoch: float) -> Any:
+        return self.base_lrs[group] * self.lr_lambdas[group](int(epoch))
+
+
+class MultiplicativeLR(LambdaLR):
+    """Multiplies the rates by `lr_lambda(epoch)` in each epoch after the first."""
+
+    def _rate(self, group: int, epoch: float) -> Any:
+        factor = self.lr_lambdas[group](int(epoch)) if epoch else 1
+        return self.optimizer.param_groups[group]["lr"] * factor
+
+
+def _cosine(top: Any, bottom: float, share: float) -> Any:
+    return bottom + (top - bottom) * ((1 + math.cos(math.pi * share)) / 2)
+
+
+class CosineAnnealingLR(LRScheduler):
+    """Moves the rates along a cosine that reaches `eta_min` at `T_max`."""
+
+    def __init__(
+        self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
+    ) -> None:
+        self.T_max = check.integer(self, "T_max", T_max, 1)
+        self.eta_min = check.number(self, "eta_min", eta_min)
+        super().__init__(optimizer, last_epoch)
+
+    def _rate(self, group: int, epoch: float) -> Any:
+        return _cosine(self.base_lrs[group], self.eta_min, epoch / self.T_max)
+
+
+class CosineAnnealingWarmRestarts(LRScheduler):
+    """Lowers the rates along half a cosine in `T_0` epochs, then again `T_mult` times as slowly."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        T_0: int,
+        T_mult: int = 1,
+        eta_min: float = 0,
+        last_epoch: int = -1,
+    ) -> None:
+        self.T_0 = check.integer(self, "T_0", T_0, 1)
+        self.T_mult = check.integer(self, "T_mult", T_mult, 1)
+        self.eta_min = check.number(self, "eta_min", eta_min)
+        super().__init__(optimizer, last_epoch)
+
+    def _rate(self, group: int, epoch: float) -> Any:
+        period = self.T_0
+        while self.T_mult > 1 and epoch >= period:
+            epoch, period = epoch - period, period * self.T_mult
+        return _cosine(self.base_lrs[group], self.eta_min, epoch % period / period)
+
+
+class CyclicLR(LRScheduler):
+    """Moves the rates up and down between `base_lr` and `max_lr`. `mode` lowers the peaks."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        base_lr: Any,
+        max_lr: Any,
+        step_size_up: int = 2000,
+        step_size_down: int | None = None,
+        mode: str = "triangular",
+        gamma: float = 1.0,
+        scale_fn: Callable[[float], float] | None = None,
+        scale_mode: str = "cycle",
+        last_epoch: int = -1,
+    ) -> None:
+        _Rates.__init__(self, optimizer)
+        self._lows, self.max_lrs = (
+            self._per_group("base_lr", base_lr),
+            self._per_group("max_lr", max_lr),
+        )
+        self._up = check.positive(self, "step_size_up", step_size_up)
+        self._down = step_size_down or step_size_up
+        if scale_fn is None:
+            check.one_of(self, "mode", mode, ["triangular", "triangular2", "exp_range"])
+        self.mode, self.gamma, self.scale_fn, self.scale_mode = mode, gamma, scale_fn, scale_mode
+        super().__init__(optimizer, last_epoch)
+
+    def _rate(self, group: int, epoch: float) -> Any:
+        cycles, place = divmod(epoch, self._up + self._down)
+        height = min(place / self._up, 1 - (place - self._up) / self._down)
+        if self.scale_fn is not None:
+            height *= self.scale_fn(cycles + 1 if self.scale_mode == "cycle" else epoch)
+        elif self.mode != "triangular":
+            height *= 0.5**cycles if self.mode == "triangular2" else self.gamma**epoch
+        return self._lows[group] + (self.max_lrs[group] - self._lows[group]) * height
+
+
+class SequentialLR(_Rates):
+    """Follows each of `schedulers` in turn, changing at `milestones`."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        schedulers: Sequence[LRScheduler],
+        milestones: Sequence[int],
+        last_epoch: int = -1,
+    ) -> None:
+        super().__init__(optimizer)
+        foreign = any(scheduler.optimizer is not optimizer for scheduler in schedulers)
+        if foreign or len(milestones) != len(schedulers) - 1:
+            rule = "the schedulers must be this optimizer's, with a milestone between each two"
+            raise ValueError(check.rule(self, rule))
+        self._schedulers, self._starts, self.last_epoch = schedulers, [0, *milestones], last_epoch
+        self.step()
+
+    def step(self) -> None:
+        """Go on by one epoch."""
+        self.last_epoch += 1
+        turn = bisect.bisect(self._starts, self.last_epoch) - 1
+        self._schedulers[turn].step(self.last_epoch - self._starts[turn])
+
+
+class ReduceLROnPlateau(_Rates):
+    """Multiplies the rates by `factor` once a metric has not improved for over `patience` epochs."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: Any = 0,
+        eps: float = 1e-8,
+    ) -> None:
+        super().__init__(optimizer)
+        if check.number(self, "factor", factor) >= 1:
+            raise ValueError(check.rule(self, f"'factor' must be below 1, but got {factor}"))
+        self._sign = 1 if check.one_of(self, "mode", mode, ["min", "max"]) == "max" else -1
+        self.threshold_mode = check.one_of(self, "threshold_mode", threshold_mode, ["rel", "abs"])
+        self.factor, self.patience, self.threshold = factor, patience, threshold
+        self.cooldown, self.eps, self.min_lrs = cooldown, eps, self._per_group("min_lr", min_lr)
+        self.best = -self._sign * math.inf
+        self.wait = self.cooldown_counter = self.last_epoch = 0
+
+    def step(self, metrics: Any) -> None:
+        """Take note of an epoch's metric."""
+        margin = self._sign * self.threshold
+        bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
+        self.last_epoch += 1
+        self.wait += 1
+        if self._sign * (float(metrics) - bar) > 0:
+            self.best, self.wait = float(metrics), 0
+        if self.cooldown_counter:
+            self.cooldown_counter, self.wait = self.cooldown_counter - 1, 0
+        if self.wait > self.patience:
+            self.cooldown_counter, self.wait = self.cooldown, 0
+            self._set(list(map(self._lowered, map(float, self._last_lr), self.min_lrs)))
+
+    def _lowered(self, rate: float, least: float) -> float:
+        lower = max(rate * self.factor, least)
+        return lower if rate - lower > self.eps else rate

@@ -1,0 +1,211 @@
+"""Optimizers, other than Adam's family, that keep a rate for each element or an average."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.parameter import Parameter, ParameterTuple
+from sporeling.nn.optim.optimizer import Optimizer, _states_of, opt_init_args_register
+from sporeling.ops import _update_rules as rules
+
+__all__ = ["ASGD", "FTRL", "Adadelta", "Adagrad", "ProximalAdagrad", "RMSProp", "Rprop"]
+
+
+class Adagrad(Optimizer):
+    """Divides each gradient by the root of the sum of its squares, which starts at `accum`."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        accum: float = 0.1,
+        learning_rate: Any = 0.001,
+        update_slots: bool = True,
+        loss_scale: float = 1.0,
+        weight_decay: Any = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self.update_slots = check.typed(self, "update_slots", update_slots, bool)
+        self.accum = _states_of(self.parameters, "accum.", check.number(self, "accum", accum, 0))
+
+    def construct(self, grads: Any) -> Any:
+        """Update the parameters from their gradients."""
+        # The smallest normal float32 keeps 0 / 0 away from a weight that has had no gradient yet.
+        for step in self._each(grads, self.accum):
+            rules.adagrad(*step, 1.2e-38, self.update_slots)
+        return True
+
+
+class ProximalAdagrad(Optimizer):
+    """Adagrad that then shrinks the weights by the penalties `l1` and `l2`."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        accum: float = 0.1,
+        learning_rate: Any = 0.001,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        use_locking: bool = False,
+        loss_scale: float = 1.0,
+        weight_decay: Any = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self.l1, self.l2 = check.number(self, "l1", l1, 0), check.number(self, "l2", l2, 0)
+        self.use_locking = check.typed(self, "use_locking", use_locking, bool)
+        self.accum = _states_of(self.parameters, "accum.", check.number(self, "accum", accum, 0))
+
+    def construct(self, grads: Any) -> Any:
+        """Update the parameters from their gradients."""
+        for step in self._each(grads, self.accum):
+            rules.proximal_adagrad(*step, self.l1, self.l2)
+        return True
+
+
+class FTRL(Optimizer):
+    """Follows the regularized leader: each weight is solved for anew, and `l1` makes many zero."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        initial_accum: float = 0.1,
+        learning_rate: Any = 0.001,
+        lr_power: float = -0.5,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        use_locking: bool = False,
+        loss_scale: float = 1.0,
+        weight_decay: Any = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self.l1, self.l2 = check.number(self, "l1", l1, 0), check.number(self, "l2", l2, 0)
+        self.lr_power = check.number(self, "lr_power", lr_power, high=0)
+        self.use_locking = check.typed(self, "use_locking", use_locking, bool)
+        start = check.number(self, "initial_accum", initial_accum, 0)
+        self.moments = _states_of(self.parameters, "moments.", start)
+        self.linear = _states_of(self.parameters, "linear.")
+
+    def construct(self, grads: Any) -> Any:
+        """Update the parameters from their gradients."""
+        for step in self._each(grads, self.moments, self.linear):
+            rules.ftrl(*step, self.l1, self.l2, self.lr_power)
+        return True
+
+
+class Adadelta(Optimizer):
+    """Scales each gradient by the root mean square of the updates over that of the gradients."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 1.0,
+        rho: float = 0.9,
+        epsilon: float = 1e-6,
+        loss_scale: float = 1.0,
+        weight_decay: Any = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self.rho = check.number(self, "rho", rho, 0, 1)
+        self.epsilon = check.number(self, "epsilon", epsilon, 0)
+        self.accum = _states_of(self.parameters, "accum.")
+        self.accum_update = _states_of(self.parameters, "accum_update.")
+
+    def construct(self, grads: Any) -> Any:
+        """Update the parameters from their gradients."""
+        for step in self._each(grads, self.accum, self.accum_update):
+            rules.adadelta(*step, self.rho, self.epsilon)
+        return True
+
+
+class RMSProp(Optimizer):
+    """Divides each gradient by its running root mean square, or by its deviation if `centered`."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 0.1,
+        decay: float = 0.9,
+        momentum: float = 0.0,
+        epsilon: float = 1e-10,
+        use_locking: bool = False,
+        centered: bool = False,
+        loss_scale: float = 1.0,
+        weight_decay: Any = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self.decay = check.number(self, "decay", decay, 0)
+        self.momentum = check.number(self, "momentum", momentum, 0)
+        self.epsilon = check.positive(self, "epsilon", epsilon)
+        self.use_locking = check.typed(self, "use_locking", use_locking, bool)
+        self.centered = check.typed(self, "centered", centered, bool)
+        if centered:
+            self.mg = _states_of(self.parameters, "mean_grad.")
+        self.ms = _states_of(self.parameters, "mean_square.", 1)
+        self.moment = _states_of(self.parameters, "moment.")
+
+    def construct(self, gradients: Any) -> Any:
+        """Update the parameters from their gradients."""
+        means = self.mg if self.centered else [None] * self.param_length
+        for weight, mean, *rest in self._each(gradients, means, self.ms, self.moment):
+            rules.rmsprop(weight, *rest, self.decay, self.momentum, self.epsilon, mean)
+        return True
+
+
+class Rprop(Optimizer):
+    """Steps by each gradient's sign. `etas` shrink and grow the steps, within `step_sizes`."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 0.1,
+        etas: tuple[float, float] = (0.5, 1.2),
+        step_sizes: tuple[float, float] = (1e-6, 50.0),
+        weight_decay: Any = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay)
+        rules.check_rprop(self, etas, step_sizes)
+        self.etas, self.step_sizes = etas, step_sizes
+        self.prev = _states_of(self.parameters, "prev.")
+        self.step_size = _states_of(self.parameters, "step_size.")
+
+    def construct(self, gradients: Any) -> Any:
+        """Update the parameters from their gradients."""
+        first = self.global_step.reshape(()) == 0
+        for step in self._each(gradients, self.prev, self.step_size):
+            rules.rprop(*step, self.etas, self.step_sizes, first)
+        return True
+
+
+class ASGD(Optimizer):
+    """Gradient descent with a falling rate, which averages the weights in `ax` from step `t0`."""
+
+    @opt_init_args_register
+    def __init__(
+        self,
+        params: Any,
+        learning_rate: Any = 0.1,
+        lambd: float = 1e-4,
+        alpha: float = 0.75,
+        t0: float = 1e6,
+        weight_decay: Any = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay)
+        self.lambd = check.number(self, "lambd", lambd)
+        self.alpha, self.t0 = check.number(self, "alpha", alpha), check.number(self, "t0", t0)
+        self.mu = ParameterTuple(Parameter(1.0, f"mu_{w.name}") for w in self.parameters)
+        self.eta = ParameterTuple(Parameter(0.0, f"eta_{w.name}") for w in self.parameters)
+        self.ax = _states_of(self.parameters, "ax_.")
+
+    def construct(self, gradients: Any) -> Any:
+        """Update the parameters from their gradients."""
+        step = self.global_step.reshape(()) + 1.0
+        for weight, mu, eta, ax, g, rate in self._each(gradients, self.mu, self.eta, self.ax):
+            rules.asgd(weight, ax, g, _core.where(step == 1, rate, eta), self.lambd, mu)
+            rules.store(eta, rate / (1 + self.lambd * rate * step) ** self.alpha)
+            rules.store(mu, 1 / _core.maximum(step - self.t0, 1))
+        return True
