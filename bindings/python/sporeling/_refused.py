@@ -38,8 +38,9 @@ REFUSED: dict[str, dict[str, str]] = {
     },
     "sporeling.dataset.text": {
         "tokenize in Python, inside a GeneratorDataset or `map`": """
-            BasicTokenizer BertTokenizer JiebaTokenizer Lookup PythonTokenizer SentencePieceTokenizer
-            SentencePieceVocab TruncateSequencePair Vocab WhitespaceTokenizer WordpieceTokenizer
+            BasicTokenizer BertTokenizer JiebaTokenizer Lookup PythonTokenizer
+            SentencePieceTokenizer SentencePieceVocab TruncateSequencePair Vocab WhitespaceTokenizer
+            WordpieceTokenizer
         """,
     },
     "sporeling.mindrecord": {
@@ -51,7 +52,7 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.nn": {
         **_OPTIMIZERS,
         _NO_GRAPH: "GraphCell",
-        "there is no pipeline parallelism": "GradAccumulationCell MicroBatchInterleaved PipelineCell",
+        "there are no pipeline stages": "GradAccumulationCell MicroBatchInterleaved PipelineCell",
     },
     "sporeling.nn.optim": _OPTIMIZERS,
     "sporeling.train": _CHECKPOINTS,

@@ -14,7 +14,7 @@ from sporeling.train.loss_scale_manager import *
 
 
 def all_finite(inputs: Any) -> Tensor:
-    """Return a bool Tensor that says whether the Tensors in `inputs` are free of NaN and infinity."""
+    """Return a bool Tensor that says whether all of `inputs` are free of NaN and infinity."""
     return _all_finite(inputs)
 
 

@@ -28,7 +28,7 @@ def _clear(total: Parameter) -> Parameter:
 
 
 class GradientAccumulation(Cell):
-    """Called with (loss, grads). Every `max_accumulation_step` calls, applies the mean gradients."""
+    """Called with (loss, grads). Every `max_accumulation_step` calls, applies their mean."""
 
     def __init__(self, max_accumulation_step: int, optimizer: Any) -> None:
         super().__init__(auto_prefix=False)

@@ -92,7 +92,7 @@ class CosineDecayLR(LearningRateSchedule):
 
 
 class PolynomialDecayLR(LearningRateSchedule):
-    """Falls by a power law until `decay_steps`, which `update_decay_steps` moves on when reached."""
+    """Falls by a power law until `decay_steps`, which `update_decay_steps` moves on each time."""
 
     def __init__(
         self,

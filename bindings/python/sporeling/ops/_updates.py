@@ -51,10 +51,10 @@ def _alike(op: str, weight: Tensor, *others: Tensor) -> None:
 def _scalars(op: str, *values: Any) -> list[Any]:
     """Return hyperparameters as numbers and 0-d tensors."""
     for value in values:
-        if isinstance(check.typed(op, "a hyperparameter", value, Tensor, float, int), Tensor):
-            if value.size != 1:
-                rule = f"a hyperparameter must be one number, but got shape {value.shape}"
-                raise ValueError(check.rule(op, rule))
+        check.typed(op, "a hyperparameter", value, Tensor, float, int)
+        if isinstance(value, Tensor) and value.size != 1:
+            rule = f"a hyperparameter must be one number, but got shape {value.shape}"
+            raise ValueError(check.rule(op, rule))
     return [_core.reshape(x, ()) if isinstance(x, Tensor) else x for x in values]
 
 

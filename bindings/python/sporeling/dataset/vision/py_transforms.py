@@ -1,4 +1,4 @@
-"""The 1.x path of the image transforms that worked on Pillow images and then on (C, H, W) arrays."""
+"""The 1.x path of the image transforms that worked on Pillow images and on (C, H, W) arrays."""
 
 from collections.abc import Sequence
 

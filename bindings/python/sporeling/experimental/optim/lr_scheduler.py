@@ -55,7 +55,7 @@ class _Rates:
 
 
 class LRScheduler(_Rates):
-    """The base of schedulers. A subclass gives `get_lr`. Resuming needs each group's 'initial_lr'."""
+    """The base of schedulers. A subclass gives `get_lr`. To resume, groups need 'initial_lr'."""
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         super().__init__(optimizer)
@@ -86,7 +86,7 @@ class LRScheduler(_Rates):
 
 
 class _Factor(LRScheduler):
-    """Multiplies the present rates by the change of `_factor`, so that schedulers can be chained."""
+    """Multiplies the present rates by the change of `_factor`, so that several can be chained."""
 
     def _factor(self, epoch: float) -> float:
         raise NotImplementedError
@@ -314,7 +314,7 @@ class SequentialLR(_Rates):
 
 
 class ReduceLROnPlateau(_Rates):
-    """Multiplies the rates by `factor` once a metric has not improved for over `patience` epochs."""
+    """Multiplies the rates by `factor` after over `patience` epochs without a better metric."""
 
     def __init__(
         self,

@@ -74,7 +74,7 @@ class WithGradCell(Cell):
 
 
 class ForwardValueAndGrad(Cell):
-    """Returns the network's output, and the gradients that `GradOperation` would for these flags."""
+    """Returns the network's output, and the gradients of a `GradOperation` with these flags."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class ForwardValueAndGrad(Cell):
 
 
 def _times(outputs: Any, scale: Any) -> Any:
-    """Scale a loss, or each of several. Half precision is widened, as it cannot hold the product."""
+    """Scale a loss, or each of several. Half precision cannot hold the product, so it widens."""
     if isinstance(outputs, tuple | list):
         return tuple(_times(output, scale) for output in outputs)
     return (outputs.astype(mstype.float32) if outputs.itemsize < 4 else outputs) * scale

@@ -122,7 +122,8 @@ class ModelCheckpoint(Callback):
         if self._last_step is None or self._last_step > state.cur_step_num:
             self._last_step = state.get("initial_step") or 0
         steps, seconds = self._config.save_checkpoint_steps, self._config.save_checkpoint_seconds
-        if (steps and state.cur_step_num - self._last_step >= steps) or (seconds and time.monotonic() - self._last_time >= seconds):
+        steps_passed = steps and state.cur_step_num - self._last_step >= steps
+        if steps_passed or (seconds and time.monotonic() - self._last_time >= seconds):
             self._save_ckpt(state)
 
     def end(self, run_context: RunContext) -> None:

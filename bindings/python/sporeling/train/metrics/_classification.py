@@ -11,9 +11,9 @@ from sporeling.train.metrics.metric import Tally
 
 def _labels(owner: object, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Return the class of each sample, from classes or from one-hot rows like `scores`."""
-    if scores.ndim > 1 and y.shape == scores.shape and np.isin(y, (0, 1)).all():
-        if (y.sum(1) == 1).all():
-            return y.argmax(1)
+    alike = scores.ndim > 1 and y.shape == scores.shape
+    if alike and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
+        return y.argmax(1)
     if scores.ndim < 2 or y.shape != scores.shape[:1] + scores.shape[2:]:
         raise ValueError(
             f"For '{type(owner).__name__}', scores (N, classes, ...) need labels (N, ...) or "
@@ -95,7 +95,7 @@ class Recall(Precision):
 
 
 class Fbeta(Precision):
-    """For each class, the harmonic mean of precision and recall, with the weight `beta` on recall."""
+    """For each class, the harmonic mean of precision and recall, which weighs recall by `beta`."""
 
     def __init__(self, beta: float) -> None:
         super().__init__()

@@ -71,7 +71,7 @@ class Perplexity(Tally):
 
 
 class CosineSimilarity(Tally):
-    """The similarity of each pair of rows in the last batch, or its "sum" or "mean" for each row."""
+    """The similarity of each pair of rows in the last batch, or its "sum" or "mean" by row."""
 
     _inputs, _adds_up = 1, False
 
