@@ -1,4 +1,4 @@
-"""Pooling over sliding windows, in MindSpore's own spelling: the stride defaults to 1."""
+"""Pooling over sliding windows. The stride defaults to 1, but to the window in the Ext layers."""
 
 from typing import Any
 
@@ -8,8 +8,20 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn._settings import check_rank, describe, keyword, per_axis
 from sporeling.nn.cell import Cell
+from sporeling.ops._pooling import avg_pool, max_pool
 
-__all__ = ["AvgPool1d", "AvgPool2d", "AvgPool3d", "MaxPool1d", "MaxPool2d", "MaxPool3d"]
+__all__ = [
+    "AvgPool1d",
+    "AvgPool1dExt",
+    "AvgPool2d",
+    "AvgPool2dExt",
+    "AvgPool3d",
+    "AvgPool3dExt",
+    "MaxPool1d",
+    "MaxPool2d",
+    "MaxPool2dExt",
+    "MaxPool3d",
+]
 
 
 class _PoolNd(Cell):
@@ -139,7 +151,8 @@ class _AvgPool(_PoolNd):
 
     def _pool(self, x: Tensor) -> Tensor:
         if self.divisor_override:
-            raise NotImplementedError
+            options = (self.padding, self.ceil_mode, True, self.divisor_override, self.pad_mode)
+            return avg_pool(self._axes, x, self._size, self._strides, *options)
         return _core.avg_pool(x, self._size, self._sliding, self.ceil_mode, self._counts_padding)
 
 
@@ -183,3 +196,82 @@ class AvgPool3d(_AvgPool):
     """The mean of each window of (N, C, D, H, W). The padding of 'same' is not counted."""
 
     _axes = 3
+
+
+class _AvgPoolExt(Cell):
+    _axes: int
+
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.kernel_size = kernel_size
+        self.stride = stride
+        self.padding = padding
+        self.ceil_mode = ceil_mode
+        self.count_include_pad = count_include_pad
+        self.divisor_override = divisor_override
+
+    def construct(self, input: Tensor) -> Tensor:
+        options = (self.padding, self.ceil_mode, self.count_include_pad, self.divisor_override)
+        return avg_pool(self._axes, input, self.kernel_size, self.stride, *options)
+
+
+class AvgPool1dExt(_AvgPoolExt):
+    """The mean of each window of (N, C, L). By default the windows do not overlap."""
+
+    _axes = 1
+
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, count_include_pad)
+
+
+class AvgPool2dExt(_AvgPoolExt):
+    """The mean of each window of (N, C, H, W). By default the windows do not overlap."""
+
+    _axes = 2
+
+
+class AvgPool3dExt(_AvgPoolExt):
+    """The mean of each window of (N, C, D, H, W). By default the windows do not overlap."""
+
+    _axes = 3
+
+
+class MaxPool2dExt(Cell):
+    """The largest value in each window of (N, C, H, W). By default the windows do not overlap."""
+
+    def __init__(
+        self,
+        kernel_size: Any = 1,
+        stride: Any = None,
+        padding: Any = 0,
+        dilation: Any = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        self.kernel_size = kernel_size
+        self.stride = stride
+        self.padding = padding
+        self.dilation = dilation
+        self.return_indices = return_indices
+        self.ceil_mode = ceil_mode
+
+    def construct(self, input: Tensor) -> Any:
+        options = (self.stride, self.padding, self.dilation, self.ceil_mode)
+        index_type = mstype.int64 if self.return_indices else None
+        return max_pool(2, input, self.kernel_size, *options, index_type)

@@ -1,0 +1,181 @@
+"""Pooling to a given size, pooling by norms, and unpooling."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import ops
+from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
+
+__all__ = [
+    "AdaptiveAvgPool1d",
+    "AdaptiveAvgPool2d",
+    "AdaptiveAvgPool3d",
+    "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2d",
+    "AdaptiveMaxPool3d",
+    "FractionalMaxPool2d",
+    "FractionalMaxPool3d",
+    "LPPool1d",
+    "LPPool2d",
+    "MaxUnpool1d",
+    "MaxUnpool2d",
+    "MaxUnpool3d",
+]
+
+
+class AdaptiveAvgPool1d(Cell):
+    """Averages (N, C, L) over the windows that give `output_size`."""
+
+    def __init__(self, output_size: Any) -> None:
+        super().__init__()
+        self.output_size = check.integer(self, "output_size", output_size, 1)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return ops.adaptive_avg_pool1d(input, self.output_size)
+
+
+class AdaptiveMaxPool1d(Cell):
+    """The maxima of (N, C, L) over the windows that give `output_size`."""
+
+    def __init__(self, output_size: int) -> None:
+        super().__init__()
+        self.output_size = check.integer(self, "output_size", output_size, 1)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return ops.adaptive_max_pool1d(x, self.output_size)
+
+
+class AdaptiveAvgPool2d(Cell):
+    """Averages (N, C, H, W) over the windows that give `output_size`."""
+
+    def __init__(self, output_size: Any) -> None:
+        super().__init__()
+        self.output_size = check.typed(self, "output_size", output_size, int, tuple, list)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return ops.adaptive_avg_pool2d(input, self.output_size)
+
+
+class AdaptiveMaxPool2d(Cell):
+    """The maxima of (N, C, H, W) over the windows that give `output_size`."""
+
+    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.return_indices = check.typed(self, "return_indices", return_indices, bool)
+
+    def construct(self, input: Tensor) -> Any:
+        return ops.adaptive_max_pool2d(input, self.output_size, self.return_indices)
+
+
+class AdaptiveAvgPool3d(Cell):
+    """Averages (N, C, D, H, W) over the windows that give `output_size`."""
+
+    def __init__(self, output_size: Any) -> None:
+        super().__init__()
+        self.output_size = check.typed(self, "output_size", output_size, int, tuple, list)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return ops.adaptive_avg_pool3d(input, self.output_size)
+
+
+class AdaptiveMaxPool3d(Cell):
+    """The maxima of (N, C, D, H, W) over the windows that give `output_size`."""
+
+    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.return_indices = check.typed(self, "return_indices", return_indices, bool)
+
+    def construct(self, input: Tensor) -> Any:
+        return ops.adaptive_max_pool3d(input, self.output_size, self.return_indices)
+
+
+class _FractionalMaxPool(Cell):
+    """Pools with windows at pseudo-random steps, which `_random_samples` fixes."""
+
+    def __init__(
+        self,
+        kernel_size: Any,
+        output_size: Any = None,
+        output_ratio: Any = None,
+        return_indices: bool = False,
+        _random_samples: Tensor | None = None,
+    ) -> None:
+        super().__init__()
+        self._settings = (kernel_size, output_size, output_ratio, return_indices, _random_samples)
+
+
+class FractionalMaxPool2d(_FractionalMaxPool):
+    """2-D max pooling with uneven steps, to `output_size` or by `output_ratio`."""
+
+    def construct(self, input: Tensor) -> Any:
+        return ops.fractional_max_pool2d(input, *self._settings)
+
+
+class FractionalMaxPool3d(_FractionalMaxPool):
+    """3-D max pooling with uneven steps, to `output_size` or by `output_ratio`."""
+
+    def construct(self, input: Tensor) -> Any:
+        return ops.fractional_max_pool3d(input, *self._settings)
+
+
+class _LPPool(Cell):
+    def __init__(
+        self, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False
+    ) -> None:
+        super().__init__()
+        self.norm_type = norm_type
+        self.kernel_size = kernel_size
+        self.stride = stride
+        self.ceil_mode = ceil_mode
+
+
+class LPPool1d(_LPPool):
+    """The norm of order `norm_type` of each 1-D window."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return ops.lp_pool1d(x, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
+
+
+class LPPool2d(_LPPool):
+    """The norm of order `norm_type` of each 2-D window."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return ops.lp_pool2d(x, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
+
+
+class _MaxUnpool(Cell):
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0) -> None:
+        super().__init__()
+        self.kernel_size = kernel_size
+        self.stride = stride
+        self.padding = padding
+
+
+class MaxUnpool1d(_MaxUnpool):
+    """Puts the maxima of MaxPool1d back at their `indices`, among zeros."""
+
+    def construct(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+        return ops.max_unpool1d(
+            x, indices, self.kernel_size, self.stride, self.padding, output_size or None
+        )
+
+
+class MaxUnpool2d(_MaxUnpool):
+    """Puts the maxima of MaxPool2d back at their `indices`, among zeros."""
+
+    def construct(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+        return ops.max_unpool2d(
+            x, indices, self.kernel_size, self.stride, self.padding, output_size or None
+        )
+
+
+class MaxUnpool3d(_MaxUnpool):
+    """Puts the maxima of MaxPool3d back at their `indices`, among zeros."""
+
+    def construct(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+        return ops.max_unpool3d(
+            x, indices, self.kernel_size, self.stride, self.padding, output_size or None
+        )
