@@ -8,6 +8,7 @@ from sporeling.ops._activations import *
 from sporeling.ops._adaptive_pooling import *
 from sporeling.ops._arithmetic import *
 from sporeling.ops._bitwise import *
+from sporeling.ops._blocks import *
 from sporeling.ops._casting import *
 from sporeling.ops._classification_losses import *
 from sporeling.ops._clipping import *
@@ -16,6 +17,7 @@ from sporeling.ops._composed_math import *
 from sporeling.ops._convolution import *
 from sporeling.ops._creation import *
 from sporeling.ops._dense import *
+from sporeling.ops._diagonals import *
 from sporeling.ops._dropout import *
 from sporeling.ops._einsum import *
 from sporeling.ops._elementary import *
@@ -26,10 +28,17 @@ from sporeling.ops._joining import *
 from sporeling.ops._losses import *
 from sporeling.ops._matmul import *
 from sporeling.ops._normalization import *
+from sporeling.ops._padding import *
+from sporeling.ops._patches import *
 from sporeling.ops._pooling import *
 from sporeling.ops._reduction import *
 from sporeling.ops._scan import *
+from sporeling.ops._scatter import *
+from sporeling.ops._segments import *
+from sporeling.ops._sets import *
 from sporeling.ops._shapes import *
+from sporeling.ops._slicing import *
+from sporeling.ops._sorting import *
 from sporeling.ops._sparse_updates import *
 from sporeling.ops._state import *
 from sporeling.ops._statistics import *

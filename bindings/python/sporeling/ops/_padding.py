@@ -1,0 +1,136 @@
+"""Borders: constant, mirrored, repeated or wrapped around."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor
+from sporeling.ops._shapes import _ints, _require_rank
+from sporeling.ops.primitive import _primitive
+
+__all__ = ["MirrorPad", "Pad", "PadV3", "Padding", "mirror_pad", "pad", "padding"]
+
+# (before, after) for each of the last axes, in the order of the axes.
+_Widths = Sequence[Sequence[int]]
+
+
+def _border(op: str, x: Tensor, axis: int, width: int, mode: str, leading: bool) -> Tensor:
+    """Return what goes before `x` along an axis if `leading`, or else after it."""
+    length = x.shape[axis]
+    skipped = int(mode == "reflect")
+    if width > length - skipped and (mode != "edge" or length == 0):
+        found = f"a '{mode}' border of {width} does not fit axis {axis} of {x.shape}"
+        raise ValueError(check.rule(op, found))
+    if mode == "edge":
+        edge = _core.narrow(x, axis, 0 if leading else -1, 1)
+        return _core.broadcast_to(edge, (*x.shape[:axis], width, *x.shape[axis + 1 :]))
+    if mode == "circular":
+        return _core.narrow(x, axis, -width if leading else 0, width)
+    return _core.flip(_core.narrow(x, axis, skipped if leading else -width - skipped, width), axis)
+
+
+def _cropped(x: Tensor, axis: int, before: int, after: int) -> Tensor:
+    start = max(-before, 0)
+    return _core.narrow(x, axis, start, x.shape[axis] - start + min(after, 0))
+
+
+def _pad(op: str, x: Tensor, widths: _Widths, mode: str, value: Any = None) -> Tensor:
+    """Pad the last axes. A negative width crops."""
+    first = _require_rank(op, "input_x", x, len(widths)).ndim - len(widths)
+    if mode == "constant":
+        before, after = ([0] * first + [pair[side] for pair in widths] for side in (0, 1))
+        if isinstance(value, Tensor):
+            value = _core.reshape(value, ())
+        return _core.pad(x, before, after, 0 if value is None else value)
+    for axis, (left, right) in enumerate(widths, first):
+        if mode == "circular":
+            x = _cropped(x, axis, left, right)
+        head = [_border(op, x, axis, left, mode, True)] if left > 0 else []
+        tail = [_border(op, x, axis, right, mode, False)] if right > 0 else []
+        if head or tail:
+            x = _core.concat([*head, x, *tail], axis)
+        if mode != "circular":
+            x = _cropped(x, axis, left, right)
+    return x
+
+
+def _pairs(op: str, paddings: Any, count: int | None = None) -> _Widths:
+    """Read `count` rows of two widths, none negative."""
+    rows = paddings.tolist() if hasattr(paddings, "tolist") else paddings
+    pairs = [_ints(row) for row in check.typed(op, "paddings", rows, tuple, list)]
+    if count not in (None, len(pairs)) or any(len(pair) != 2 or min(pair) < 0 for pair in pairs):
+        found = f"each axis needs two widths, neither negative, but got {rows}"
+        raise ValueError(check.rule(op, found))
+    return pairs
+
+
+def _flat_pairs(op: str, paddings: Any, interleaved: bool = True) -> _Widths:
+    """Read a flat list that starts at the last axis: in pairs, or all starts and then all ends."""
+    flat = _ints(paddings)
+    half, odd = divmod(len(flat), 2)
+    if odd:
+        raise ValueError(check.rule(op, f"the widths must come in pairs, but got {flat}"))
+    sides = (flat[::2], flat[1::2]) if interleaved else (flat[:half], flat[half:])
+    return list(zip(*sides, strict=True))[::-1]
+
+
+def pad(input_x: Tensor, padding: Any, mode: str = "constant", value: Any = None) -> Tensor:
+    """Pad with flat (before, after) widths from the last axis on, or with a pair per axis."""
+    check.one_of("pad", "mode", mode, ("constant", "reflect", "replicate", "circular"))
+    if mode != "constant" and value not in (None, 0):
+        raise ValueError(check.rule("pad", f"mode '{mode}' takes no value, but got {value}"))
+    check.typed("pad", "padding", padding, tuple, list, Tensor)
+    nested = len(padding) > 0 and isinstance(padding[0], tuple | list)
+    widths = _pairs("pad", padding, input_x.ndim) if nested else _flat_pairs("pad", padding)
+    return _pad("pad", input_x, widths, "edge" if mode == "replicate" else mode, value)
+
+
+def mirror_pad(input_x: Tensor, paddings: Any, mode: str) -> Tensor:
+    """Pad with a mirror image, which repeats the edge if 'SYMMETRIC' and not if 'REFLECT'."""
+    check.one_of("MirrorPad", "mode", mode, ("REFLECT", "SYMMETRIC"))
+    rank = check.typed("MirrorPad", "input_x", input_x, Tensor).ndim
+    return _pad("MirrorPad", input_x, _pairs("MirrorPad", paddings, rank), mode.lower())
+
+
+def padding(x: Tensor, pad_dim_size: int = 8) -> Tensor:
+    """Extend a last axis of size 1 to `pad_dim_size` with zeros."""
+    check.one_of("Padding", "x.shape[-1]", _require_rank("Padding", "x", x, 2).shape[-1], [1])
+    extra = check.integer("Padding", "pad_dim_size", pad_dim_size, 1) - 1
+    return _pad("Padding", x, [(0, extra)], "constant")
+
+
+@_primitive(check=lambda op: _pairs("Pad", op.paddings))
+def Pad(input_x: Tensor, *, paddings: tuple[Any, ...]) -> Tensor:
+    """Pad with zeros, given a (before, after) pair per axis."""
+    return _pad(
+        "Pad", _require_rank("Pad", "input_x", input_x, 0, len(paddings)), paddings, "constant"
+    )
+
+
+@_primitive
+def PadV3(
+    x: Tensor,
+    paddings: Any,
+    constant_value: Any = None,
+    *,
+    mode: Literal["constant", "reflect", "edge", "circular"] = "constant",
+    paddings_contiguous: bool = True,
+) -> Tensor:
+    """Pad with flat widths from the last axis on: in pairs, or all starts and then all ends."""
+    widths = _flat_pairs("PadV3", paddings, paddings_contiguous)
+    return _pad("PadV3", x, widths, mode, constant_value)
+
+
+@_primitive
+def MirrorPad(
+    input_x: Tensor, paddings: Any, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
+) -> Tensor:
+    """Pad with a mirror image, which repeats the edge if 'SYMMETRIC' and not if 'REFLECT'."""
+    return mirror_pad(input_x, paddings, mode)
+
+
+@_primitive
+def Padding(x: Tensor, *, pad_dim_size: int = 8) -> Tensor:
+    """Extend a last axis of size 1 to `pad_dim_size` with zeros."""
+    return padding(x, pad_dim_size)
