@@ -4,7 +4,19 @@ import atexit as _atexit
 import importlib as _importlib
 from typing import Any as _Any
 
-from sporeling import _aliases, _core, _internals, _refused, common, context, nn, ops, runtime
+from sporeling import (
+    _aliases,
+    _core,
+    _internals,
+    _refused,
+    common,
+    communication,
+    context,
+    nn,
+    ops,
+    parallel,
+    runtime,
+)
 from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, vjp, vmap
 from sporeling._autograd.modes import _no_grad
 from sporeling._autograd.queries import get_grad, grad, value_and_grad
@@ -18,8 +30,12 @@ from sporeling.context import (
     LAX,
     PYNATIVE_MODE,
     STRICT,
+    ParallelMode,
+    get_auto_parallel_context,
     get_context,
     get_num_threads,
+    reset_auto_parallel_context,
+    set_auto_parallel_context,
     set_context,
     set_deterministic,
     set_device,
@@ -27,6 +43,7 @@ from sporeling.context import (
     set_recursion_limit,
 )
 from sporeling.ops.primitive import constexpr
+from sporeling.parallel import get_algo_parameters, reset_algo_parameters, set_algo_parameters
 from sporeling.runtime import ms_memory_recycle, run_check
 
 __version__ = "0.1.0"

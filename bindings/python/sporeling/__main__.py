@@ -6,6 +6,7 @@ import runpy
 import sys
 
 from sporeling import compat
+from sporeling.communication._job import current_job
 
 
 def _main() -> None:
@@ -27,6 +28,8 @@ def _main() -> None:
     if options.device:
         os.environ["SPORELING_DEVICE"] = options.device
 
+    # Under mpirun, even a program that fails before `communication.init` ends the whole job.
+    current_job()
     compat.install()
     sys.argv = command
     if options.module:

@@ -17,14 +17,25 @@ _OPTIMIZERS = {
 _CHECKPOINTS = {
     _NO_GRAPH: "export load",
     "parameters are never cut into slices": """
-        build_searched_strategy load_distributed_checkpoint merge_sliced_parameter
+        Layout build_searched_strategy convert_checkpoint_by_rank convert_checkpoints
+        load_distributed_checkpoint load_segmented_checkpoints merge_pipeline_strategys
+        merge_sliced_parameter parameter_broadcast rank_list_for_convert rank_list_for_transform
+        reshard restore_group_info_list set_op_strategy_config shard sync_pipeline_shared_parameters
+        transform_checkpoint_by_rank transform_checkpoints unified_safetensors
     """,
 }
+_EVEN_EXCHANGES = "exchanges are blocking, and every rank's part has the same shape"
 
 # module -> reason -> names
 REFUSED: dict[str, dict[str, str]] = {
     "sporeling._internals": {
         "it belongs to MindSpore's graph runtime": "MSContext init_exec_dataset ms_ctx_param",
+    },
+    "sporeling.communication.comm_func": {
+        _EVEN_EXCHANGES: """
+            P2POp all_to_all_single_with_output_shape all_to_all_v_c all_to_all_with_output_shape
+            batch_isend_irecv irecv isend
+        """,
     },
     "sporeling.context": {
         "there are no parameter servers": "set_ps_context get_ps_context reset_ps_context",
@@ -55,6 +66,16 @@ REFUSED: dict[str, dict[str, str]] = {
         "there are no pipeline stages": "GradAccumulationCell MicroBatchInterleaved PipelineCell",
     },
     "sporeling.nn.optim": _OPTIMIZERS,
+    "sporeling.ops": {
+        _EVEN_EXCHANGES: "AllGatherV AlltoAllV AlltoAllVC BatchISendIRecv ReduceScatterV",
+        "it serves split models; `comm_func.send` and `recv` pass tensors between two ranks": """
+            NeighborExchange NeighborExchangeV2 Receive Send
+        """,
+    },
+    "sporeling.parallel": _CHECKPOINTS,
+    "sporeling.parallel._utils": {
+        "models are never split among processes": "_to_full_shapes _to_full_tensor",
+    },
     "sporeling.train": _CHECKPOINTS,
     "sporeling.train.serialization": _CHECKPOINTS,
     "sporeling.runtime": {

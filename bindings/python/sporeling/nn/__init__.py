@@ -32,6 +32,7 @@ from sporeling.nn._recurrent import _RNNBase
 from sporeling.nn._settings import *
 from sporeling.nn._shapes import *
 from sporeling.nn._special_losses import *
+from sporeling.nn._sync_batch_norm import *
 from sporeling.nn._transformer import *
 from sporeling.nn.cell import *
 from sporeling.nn.dynamic_lr import *

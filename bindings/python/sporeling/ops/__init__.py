@@ -12,6 +12,7 @@ from sporeling.ops._blocks import *
 from sporeling.ops._casting import *
 from sporeling.ops._classification_losses import *
 from sporeling.ops._clipping import *
+from sporeling.ops._communication import *
 from sporeling.ops._comparison import *
 from sporeling.ops._composed_math import *
 from sporeling.ops._convolution import *

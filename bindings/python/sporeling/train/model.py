@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
+from sporeling.context import get_auto_parallel_context
 from sporeling.nn.cell import Cell
 from sporeling.nn.wrap.cell_wrapper import WithEvalCell
+from sporeling.nn.wrap.grad_reducer import _start_alike
 from sporeling.train import amp
 from sporeling.train.callback import Callback, RunContext, _CallbackManager, _InternalCallbackParam
 from sporeling.train.dataset_helper import DatasetHelper
@@ -53,6 +55,7 @@ class Model:
             raise ValueError(check.rule(self, "'loss_scale_manager' needs an 'optimizer'"))
         else:
             self._train_network = amp._with_loss(network, loss_fn, amp_level, kwargs)
+        _start_alike(self._train_network)
         self._metric_fns = get_metrics(metrics)
         if self._metric_fns and eval_network is None:
             if loss_fn is None:
@@ -166,8 +169,8 @@ class Model:
             initial_step=getattr(helper.dataset, "get_init_step", int)(),
             dataset_sink_mode=sink_mode,
             list_callback=manager.callbacks,
-            parallel_mode="stand_alone",
-            device_number=1,
+            parallel_mode=get_auto_parallel_context("parallel_mode"),
+            device_number=get_auto_parallel_context("device_num"),
             latest_ckpt_file=None,
         )
         run_context = RunContext(state)

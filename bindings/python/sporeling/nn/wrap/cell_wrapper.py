@@ -9,7 +9,9 @@ from sporeling._refused import refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
+from sporeling.context import get_auto_parallel_context
 from sporeling.nn.cell import Cell
+from sporeling.nn.wrap.grad_reducer import _REPLICATING_MODES, DistributedGradReducer, _start_alike
 
 __all__ = [
     "ForwardValueAndGrad",
@@ -112,7 +114,8 @@ def _times(outputs: Any, scale: Any) -> Any:
 class TrainOneStepCell(Cell):
     """Runs `network` for the loss, and has `optimizer` apply its gradients times `sens`.
 
-    Returns the loss, and with `return_grad` also a dict of the gradients by name.
+    Returns the loss, and with `return_grad` also a dict of the gradients by name. In the
+    data-parallel mode the gradients are first reduced over the ranks.
     """
 
     def __init__(
@@ -127,8 +130,13 @@ class TrainOneStepCell(Cell):
         # A subclass calls the network and then `self.grad`, which must not run it again.
         if not type(self).construct.__module__.startswith("sporeling."):
             network.set_grad()
-        self.parallel_mode, self.reducer_flag = "stand_alone", False
+        self.parallel_mode = get_auto_parallel_context("parallel_mode")
+        self.reducer_flag = self.parallel_mode in _REPLICATING_MODES
         self.grad_reducer: Any = tuple
+        if self.reducer_flag:
+            self.grad_reducer = DistributedGradReducer(self.weights)
+            self.mean, self.degree = self.grad_reducer.mean, self.grad_reducer.degree
+        _start_alike(self)
 
     def _loss_and_grads(self, inputs: tuple[Any, ...], scale: Any) -> tuple[Any, Any]:
         losses = []

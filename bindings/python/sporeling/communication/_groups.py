@@ -1,0 +1,76 @@
+"""Named sets of ranks."""
+
+import dataclasses
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling.communication._job import current_job
+
+WORLD = "hccl_world_group"
+WORLD_NAMES = (WORLD, "nccl_world_group", "mccl_world_group")
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    """Ranks of the world, in order. `mpi` is None if this process is alone or not among them."""
+
+    name: str
+    ranks: tuple[int, ...]
+    mpi: Any = None
+
+    @property
+    def size(self) -> int:
+        return len(self.ranks)
+
+    @property
+    def rank(self) -> int:
+        """This process's position in the group."""
+        return self.position("get_rank", world_rank())
+
+    def position(self, owner: object, rank: int) -> int:
+        """Return the position of a rank of the world."""
+        if check.integer(owner, "rank", rank) not in self.ranks:
+            rule = f"the group '{self.name}' has the ranks {list(self.ranks)}, but got rank {rank}"
+            raise ValueError(check.rule(owner, rule))
+        return self.ranks.index(rank)
+
+
+_groups: dict[str, Group] = {}
+
+
+def world_rank() -> int:
+    job = current_job()
+    return job.world.rank if job else 0
+
+
+def find(owner: object, name: str | None = WORLD) -> Group:
+    """Return the group of that name. None is the world."""
+    if name is None or check.typed(owner, "group", name, str) in WORLD_NAMES:
+        job = current_job()
+        return Group(WORLD, tuple(range(job.world.size)), job.world) if job else Group(WORLD, (0,))
+    if name not in _groups:
+        raise ValueError(check.rule(owner, f"there is no group '{name}'. Call 'create_group'"))
+    return _groups[name]
+
+
+def create(owner: object, name: str, ranks: Any) -> Group:
+    """Make a group. Its members wait for each other, and no other rank need call."""
+    world = find(owner)
+    ranks = tuple(check.integer(owner, "rank_ids", rank, 0, world.size - 1) for rank in ranks)
+    if not ranks or len(set(ranks)) < len(ranks):
+        raise ValueError(check.rule(owner, f"the ranks must be distinct, but got {list(ranks)}"))
+    if name in _groups or name in WORLD_NAMES:
+        if find(owner, name).ranks != ranks:
+            raise ValueError(check.rule(owner, f"the group '{name}' exists with other ranks"))
+    elif len(ranks) > 1 and world.rank in ranks:
+        _groups[name] = Group(name, ranks, world.mpi.Create_group(world.mpi.group.Incl(ranks)))
+    else:
+        _groups[name] = Group(name, ranks)
+    return find(owner, name)
+
+
+def destroy(name: str | None = None) -> None:
+    """Forget one group, or all but the world."""
+    for each in list(_groups) if name is None else [name]:
+        if (communicator := _groups.pop(each).mpi) is not None:
+            communicator.Free()

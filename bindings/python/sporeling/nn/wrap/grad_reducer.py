@@ -1,0 +1,117 @@
+"""What keeps the ranks' copies of a model equal: one start, and the same gradients."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling._autograd.modes import _no_grad
+from sporeling.common.parameter import Parameter
+from sporeling.common.seed import get_seed
+from sporeling.common.tensor import Tensor
+from sporeling.communication import _groups, _transport
+from sporeling.communication._collectives import joined
+from sporeling.context import get_auto_parallel_context
+from sporeling.nn.cell import Cell
+
+__all__ = ["DistributedGradReducer"]
+
+_REPLICATING_MODES = ("data_parallel", "hybrid_parallel")
+# Large enough to hide a network's latency, and small enough to be summed while still in cache.
+_BUCKET_ELEMENTS = 1 << 20
+
+
+def _buckets(grads: Sequence[Tensor], positions: Iterable[int]) -> Iterator[list[int]]:
+    """Group the positions of the gradients that travel together."""
+    bucket: list[int] = []
+    elements = 0
+    for i in sorted(positions, key=lambda i: str(_transport.reducible(grads[i].dtype))):
+        if bucket and (
+            elements + grads[i].size > _BUCKET_ELEMENTS
+            or _transport.reducible(grads[i].dtype) != _transport.reducible(grads[bucket[0]].dtype)
+        ):
+            yield bucket
+            bucket, elements = [], 0
+        bucket.append(i)
+        elements += grads[i].size
+    if bucket:
+        yield bucket
+
+
+def _summed(grads: Sequence[Tensor], divisor: int, group: _groups.Group) -> list[Tensor]:
+    sizes = [grad.size for grad in grads]
+    packed = _core.empty(sum(sizes), _transport.reducible(grads[0].dtype), "CPU")
+    for part, grad in zip(_core.split(packed, sizes, 0), grads, strict=True):
+        _core.copy_into(_core.reshape(part, grad.shape), _core.to_device(grad, "CPU"))
+    if group.size > 1:
+        _transport.sum_in_place(packed, group)
+    parts = _core.split(packed if divisor == 1 else packed / divisor, sizes, 0)
+    return [
+        _core.to_device(_core.cast(_core.reshape(part, grad.shape), grad.dtype), grad)
+        for part, grad in zip(parts, grads, strict=True)
+    ]
+
+
+class DistributedGradReducer(Cell):
+    """Sums a tuple of gradients over the ranks. With `mean`, divides them by `degree`.
+
+    `mean` defaults to the context's `gradients_mean`, and `degree` to the size of the group. The
+    gradient of a `layerwise_parallel` parameter belongs to its rank, and passes unchanged.
+    """
+
+    def __init__(
+        self,
+        parameters: Iterable[Parameter],
+        mean: bool | None = None,
+        degree: int | None = None,
+        fusion_type: int = 1,
+        group: str = _groups.WORLD,
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        size = joined("DistributedGradReducer", group).size
+        self.group = group
+        self.mean = get_auto_parallel_context("gradients_mean") if mean is None else mean
+        self.degree = size if degree is None else check.integer(self, "degree", degree, 1)
+        self.allreduce_filter = tuple(not weight.layerwise_parallel for weight in parameters)
+
+    def construct(self, grads: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        if len(grads) != (count := len(self.allreduce_filter)):
+            raise ValueError(check.rule(self, f"there must be {count} gradients, not {len(grads)}"))
+        group, divisor = _groups.find(self, self.group), self.degree if self.mean else 1
+        if group.size == 1 and divisor == 1:
+            return tuple(grads)
+        reduced = list(grads)
+        with _no_grad():
+            for bucket in _buckets(grads, (i for i in range(count) if self.allreduce_filter[i])):
+                sums = _summed([grads[i] for i in bucket], divisor, group)
+                for i, total in zip(bucket, sums, strict=True):
+                    reduced[i] = total
+        return tuple(reduced)
+
+
+def _broadcast_once(step: Cell, inputs: Any) -> None:
+    if vars(step).pop("_awaits_broadcast", False):
+        world = _groups.find(step)
+        for weight in step.get_parameters():
+            if not weight.layerwise_parallel:
+                _core.assign(weight, _transport.broadcast(weight, 0, world))
+
+
+def _start_alike(step: Cell) -> None:
+    """Have the first call of a training step take rank 0's parameters, if the context asks.
+
+    Not now, since a checkpoint may be loaded between making the step and calling it.
+    """
+    mode = get_auto_parallel_context("parallel_mode")
+    if mode not in _REPLICATING_MODES or _groups.find(step).size == 1:
+        return
+    if get_auto_parallel_context("parameter_broadcast"):
+        step._awaits_broadcast = True
+        step.register_forward_pre_hook(_broadcast_once)
+    elif get_seed() is None:
+        warnings.warn(
+            "The ranks may start from different weights. Call set_seed(), or pass "
+            "parameter_broadcast=True to set_auto_parallel_context().",
+            stacklevel=1,
+        )
