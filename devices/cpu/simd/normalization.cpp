@@ -95,6 +95,8 @@ void normalize_layers(const Layers<T>& layers, const T* shift, T* y) {
         width, [=](int64_t i, int64_t lanes) -> Terms<T, 1> { return {load(x + i, lanes)}; });
     const auto rough = static_cast<T>(sum * share);
     const auto sums = line_sums<T, 2>(width, [=](int64_t i, int64_t lanes) -> Terms<T, 2> {
+      // This pass runs from the cache, so memory is free to fetch what the next ones need.
+      __builtin_prefetch(y + i, 1);
       const Vector<T> d = load(x + i, lanes, rough) - rough;
       return {d, d * d};
     });
@@ -104,6 +106,7 @@ void normalize_layers(const Layers<T>& layers, const T* shift, T* y) {
     variances[row] = static_cast<T>(std::max((sums[1] * share) - (error * error), 0.0));
     const T inverse = 1 / std::sqrt(variances[row] + static_cast<T>(epsilon));
     for_each_vector<T>(width, [=](int64_t i, int64_t lanes) {
+      __builtin_prefetch(x + width + i);
       const Vector<T> normal = (load(x + i, lanes) - mean) * inverse;
       store(y + i, (normal * load(scale + i, lanes)) + load(shift + i, lanes), lanes);
     });
