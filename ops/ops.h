@@ -15,6 +15,7 @@
 #include "sporeling/ops/optimizer.h"
 #include "sporeling/ops/pooling.h"
 #include "sporeling/ops/random.h"
+#include "sporeling/ops/recurrent.h"
 #include "sporeling/ops/reduce.h"
 #include "sporeling/ops/scan.h"
 #include "sporeling/ops/softmax.h"

@@ -67,7 +67,7 @@ Device* create_device() {
   for (const auto add :
        {register_convolution, register_copy, register_elementwise, register_gather, register_matmul,
         register_normalization, register_optimizer, register_pooling, register_random,
-        register_reduce, register_scan, register_softmax, register_sort}) {
+        register_recurrent, register_reduce, register_scan, register_softmax, register_sort}) {
     add();
   }
   return new CpuDevice;

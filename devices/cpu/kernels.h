@@ -16,6 +16,7 @@ void register_normalization();
 void register_optimizer();
 void register_pooling();
 void register_random();
+void register_recurrent();
 void register_reduce();
 void register_scan();
 void register_softmax();

@@ -174,6 +174,7 @@ void bind_layers(PyObject* module) {
     return layer_norm(x, scale, shift, axis, epsilon);
   }>(module, "layer_norm", "x, gamma, beta, axis, epsilon");
 
+  def<lstm_step>(module, "lstm_step", "from_x, from_h, c");
   def<softmax>(module, "softmax", "x, axis");
   def<log_softmax>(module, "log_softmax", "x, axis");
   def<nll_loss>(module, "nll_loss", "x, labels, ignore_index");

@@ -36,9 +36,7 @@ def _gru_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
 
 
 def _lstm_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    admit, forget, new, emit = _core.split(from_x + from_h, (state[0].shape[-1],) * 4, -1)
-    c = _core.sigmoid(forget) * state[1] + _core.sigmoid(admit) * _core.tanh(new)
-    return _core.sigmoid(emit) * _core.tanh(c), c
+    return _core.unbind(_core.lstm_step(from_x, from_h, state[1]), 0)
 
 
 _STEPS: dict[str, Callable[[Tensor, Tensor, State], State]] = {

@@ -344,6 +344,12 @@ def adaptive(reduce):
     return lambda x: np.stack([reduce(x[..., a:b], -1) for a, b in [(0, 3), (2, 5), (4, 7)]], -1)
 
 
+def lstm_step(a, b, c):
+    admit, forget, fresh, emit = np.split(a + b, 4, 1)
+    c = sigmoid(forget) * c + sigmoid(admit) * np.tanh(fresh)
+    return np.stack([sigmoid(emit) * np.tanh(c), c])
+
+
 IMAGE = (N, 4, 7, 6)
 LAYERS = [
     Op(
@@ -438,6 +444,7 @@ LAYERS = [
         x=(N, 4, 5),
         s=(5,),
     ),
+    Op("core.lstm_step(a, b, c)", lstm_step, a=(N, 76), b=(N, 76), c=(N, 19)),
     Op("core.softmax(x, 1)", lambda x: np.exp(log_softmax(x, 1)), x=(N, 4, 5)),
     Op("core.log_softmax(x, -1)", lambda x: log_softmax(x, -1), x=(N, 21)),
     Op(
