@@ -4,8 +4,9 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn._settings import delivered, describe
+from sporeling.nn._settings import describe
 from sporeling.nn.cell import Cell
+from sporeling.ops._layer_support import overwrite
 
 __all__ = ["Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt"]
 
@@ -77,7 +78,7 @@ class DropoutExt(_RandomDrop):
     def construct(self, input: Tensor) -> Tensor:
         if not (self.training and self.p):
             return input
-        return delivered(_core.dropout(input, self.p, None)[0], input, self.inplace)
+        return overwrite(input, _core.dropout(input, self.p, None)[0], self.inplace)
 
 
 class Dropout2dExt(_RandomDrop):
@@ -90,4 +91,4 @@ class Dropout2dExt(_RandomDrop):
     def construct(self, input: Tensor) -> Tensor:
         if not (self.training and self.p):
             return input
-        return delivered(ops.dropout2d(input, self.p), input, self.inplace)
+        return overwrite(input, ops.dropout2d(input, self.p), self.inplace)

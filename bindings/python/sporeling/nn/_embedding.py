@@ -7,7 +7,6 @@ from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.initializer import Normal
 from sporeling.common.tensor import Tensor
-from sporeling.nn._mathematics import clip_by_norm
 from sporeling.nn._settings import check_rank, describe, offered, parameter
 from sporeling.nn.cell import Cell
 
@@ -130,7 +129,7 @@ class EmbeddingLookup(Cell):
             rows = ops.EmbeddingLookup()(self.embedding_table, indices, 0)
         else:
             rows = _core.take(self.embedding_table, indices, 0)
-        return rows if self.max_norm is None else clip_by_norm(rows, self.max_norm, -1)
+        return rows if self.max_norm is None else ops.ClipByNorm(-1)(rows, self.max_norm)
 
 
 class MultiFieldEmbeddingLookup(EmbeddingLookup):

@@ -8,6 +8,7 @@ from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
+from sporeling.ops._vector_norm import lp_norm
 
 __all__ = [
     "ClipByNorm",
@@ -28,24 +29,16 @@ __all__ = [
 ]
 
 
-def clip_by_norm(x: Tensor, limit: Any, axis: Any) -> Tensor:
-    """Scale `x` down so that its L2 norm over `axis` is at most `limit`."""
-    wide = x if x.dtype is mstype.float64 else _core.cast(x, mstype.float32)
-    squares = _core.sum(_core.square(wide), axis, True)
-    # The root of 0 has no finite gradient.
-    norm = _core.where(squares == 0, 0, _core.sqrt(_core.where(squares == 0, 1, squares)))
-    return wide * (limit / _core.maximum(norm, limit))
-
-
 class ClipByNorm(Cell):
     """Scales `x` down so that its L2 norm over `axis` is at most `clip_norm`."""
 
     def __init__(self, axis: Any = None) -> None:
         super().__init__()
         self.axis = check.typed(self, "axis", axis, int, tuple, list, type(None))
+        self.clip_by_norm = ops.ClipByNorm(axis)
 
     def construct(self, x: Tensor, clip_norm: Tensor) -> Tensor:
-        return clip_by_norm(x, clip_norm, self.axis)
+        return self.clip_by_norm(x, clip_norm)
 
 
 class Norm(Cell):
@@ -57,7 +50,7 @@ class Norm(Cell):
         self.keep_dims = check.typed(self, "keep_dims", keep_dims, bool)
 
     def construct(self, x: Tensor) -> Tensor:
-        return _core.sqrt(_core.sum(_core.square(x), self.axis, self.keep_dims))
+        return lp_norm(x, 2, self.axis, self.keep_dims)
 
 
 class Moments(Cell):

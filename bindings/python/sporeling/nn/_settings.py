@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling import _core, ops
+from sporeling import ops
 from sporeling.common import dtype as mstype
 from sporeling.common.initializer import HeUniform, Uniform, initializer
 from sporeling.common.parameter import Parameter
@@ -78,11 +78,3 @@ def offered(primitive: str, **attributes: Any) -> Any:
 def describe(cell: object, *names: str) -> str:
     """Return `name=value` for these attributes, for `extend_repr`."""
     return ", ".join(f"{name}={getattr(cell, name)}" for name in names)
-
-
-def delivered(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
-    """Return `result`, or with `inplace` write it into `input` and return that."""
-    if not inplace:
-        return result
-    _core.copy_into(input, result)
-    return input

@@ -1,0 +1,166 @@
+"""Activation functions as layers."""
+
+from sporeling import _arguments as check
+from sporeling import _core, nn
+from sporeling.common.tensor import Tensor
+from sporeling.mint.nn import functional as F
+from sporeling.nn.cell import Cell
+
+__all__ = [
+    "ELU",
+    "GELU",
+    "GLU",
+    "SELU",
+    "Hardshrink",
+    "Hardsigmoid",
+    "Hardswish",
+    "Hardtanh",
+    "LogSigmoid",
+    "LogSoftmax",
+    "Mish",
+    "PReLU",
+    "ReLU",
+    "ReLU6",
+    "SiLU",
+    "Sigmoid",
+    "Softmax",
+    "Softshrink",
+    "Tanh",
+    "Threshold",
+]
+
+Hardshrink = nn.HShrink
+Hardsigmoid = nn.HSigmoid
+Hardswish = nn.HSwish
+LogSoftmax = nn.LogSoftmaxExt
+PReLU = nn.PReLUExt
+ReLU = nn.ReLU
+Softshrink = nn.SoftShrink
+
+
+class LogSigmoid(Cell):
+    """`log(sigmoid(x))`."""
+
+    def construct(self, input: Tensor) -> Tensor:
+        return F.logsigmoid(input)
+
+
+class Mish(Cell):
+    """`x * tanh(softplus(x))`."""
+
+    def construct(self, input: Tensor) -> Tensor:
+        return F.mish(input)
+
+
+class SELU(Cell):
+    """ELU with the scale and alpha that keep the variance at 1."""
+
+    def construct(self, input: Tensor) -> Tensor:
+        return F.selu(input)
+
+
+class Sigmoid(Cell):
+    """`1 / (1 + exp(-x))`."""
+
+    def construct(self, input: Tensor) -> Tensor:
+        return _core.sigmoid(input)
+
+
+class Tanh(Cell):
+    """The hyperbolic tangent."""
+
+    def construct(self, input: Tensor) -> Tensor:
+        return _core.tanh(input)
+
+
+class ELU(Cell):
+    """`x` where positive, and `alpha * (exp(x) - 1)` elsewhere."""
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__()
+        self.alpha = alpha
+        self.inplace = inplace
+
+    def construct(self, input: Tensor) -> Tensor:
+        return F.elu(input, self.alpha, self.inplace)
+
+
+class GELU(Cell):
+    """The Gaussian error linear unit, exact unless `approximate` is 'tanh'."""
+
+    def __init__(self, approximate: str = "none") -> None:
+        super().__init__()
+        self.approximate = check.one_of(self, "approximate", approximate, ["none", "tanh"])
+
+    def construct(self, input: Tensor) -> Tensor:
+        return _core.gelu_tanh(input) if self.approximate == "tanh" else _core.gelu(input)
+
+
+class GLU(Cell):
+    """The first half along `dim`, times the sigmoid of the second."""
+
+    def __init__(self, dim: int = -1) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def construct(self, input: Tensor) -> Tensor:
+        return F.glu(input, self.dim)
+
+
+class Hardtanh(Cell):
+    """`x` clipped to [min_val, max_val]."""
+
+    def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
+        super().__init__()
+        self.min_val = min_val
+        self.max_val = max_val
+        self.inplace = inplace
+
+    def construct(self, input: Tensor) -> Tensor:
+        return F.hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+
+class ReLU6(Cell):
+    """`x` clipped to [0, 6]."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+    def construct(self, input: Tensor) -> Tensor:
+        return F.relu6(input, self.inplace)
+
+
+class SiLU(Cell):
+    """`x * sigmoid(x)`."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+    def construct(self, x: Tensor) -> Tensor:
+        return F.silu(x, True) if self.inplace else _core.silu(x)
+
+
+class Softmax(Cell):
+    """Exponentials that sum to 1 along `dim`."""
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def construct(self, input: Tensor) -> Tensor:
+        return F.softmax(input, self.dim)
+
+
+class Threshold(Cell):
+    """`x` where above `threshold`, and `value` elsewhere."""
+
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        super().__init__()
+        self.threshold = threshold
+        self.value = value
+        self.inplace = inplace
+
+    def construct(self, input: Tensor) -> Tensor:
+        return F.threshold(input, self.threshold, self.value, self.inplace)
