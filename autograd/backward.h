@@ -32,6 +32,8 @@ class Backward {
   /// The gradient gathered so far for a needed input. A rule that touches a small part of it adds
   /// there in place, and returns no gradient for that input.
   const Tensor& accumulator(size_t input = 0);
+  /// Whether another use of a needed input has given it a gradient already.
+  bool has_gathered(size_t input) { return gradient_of(node_->inputs[input]).defined(); }
 
   /// Whether an outer query is recording. A fused kernel that has no gradient must then yield to
   /// a composition of ops.

@@ -17,6 +17,18 @@ Tensor multiply(const Tensor& a, const Tensor& b, bool transpose_a, bool transpo
   return detail::compute(op::MatMul{transpose_a, transpose_b}, {a, b});
 }
 
+/// The product that is the gradient of input 1. A weight that serves many steps gets each step's
+/// share added in place, and then the result is undefined.
+Tensor weight_gradient(Backward& b, const Tensor& x, const Tensor& y, op::MatMul product) {
+  const bool fits = x.rank() == 2 && x.numel() > 0 && is_floating(x.dtype()) && !is_half(x.dtype());
+  if (fits && !Backward::is_recorded() && b.has_gathered(1) &&
+      detail::has_kernel<op::MatMulInto>(x.device()) && b.accumulator(1).is_contiguous()) {
+    detail::apply(op::MatMulInto{product}, {b.accumulator(1), x, y});
+    return {};
+  }
+  return detail::compute(product, {x, y});
+}
+
 }  // namespace
 
 TensorSpecs op::MatMul::infer(TensorSpan inputs) const {
@@ -48,8 +60,8 @@ Tensors op::MatMul::backward(Backward& b) const {
         const bool shared = g.rank() > std::ssize(b.info(1).shape);
         const Tensor left = shared ? flatten(b.input(0), 0, -2) : b.input(0);
         const Tensor rows = shared ? flatten(g, 0, -2) : g;
-        return transpose_b ? multiply(rows, left, true, transpose_a)
-                           : multiply(left, rows, !transpose_a, false);
+        return transpose_b ? weight_gradient(b, rows, left, {true, transpose_a})
+                           : weight_gradient(b, left, rows, {!transpose_a, false});
       },
       [&] { return g; });
 }

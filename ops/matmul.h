@@ -17,6 +17,16 @@ struct MatMul {
   Tensors backward(Backward& b) const;
 };
 
+/// (total, a, b): adds the product of two float32 or float64 matrices to a row-major one. The inner
+/// size is not 0.
+struct MatMulInto {
+  static constexpr std::string_view kName = "MatMulInto";
+  static constexpr bool kConstantResult = true;
+  MatMul product;
+  static size_t overwritten() { return 1; }
+  static TensorSpecs infer(TensorSpan /*inputs*/) { return {}; }
+};
+
 }  // namespace op
 
 /// NumPy's product: batch axes broadcast, and a vector stands for a row or a column.

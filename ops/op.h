@@ -110,6 +110,12 @@ Tensor compute(const Op& op, std::initializer_list<Tensor> inputs) {
   return std::move(apply(op, inputs)[0]);
 }
 
+/// Whether a fused op is worth choosing over its composition on `device`.
+template <class Op>
+bool has_kernel(const Device& device) {
+  return definition<Op>.kernel(device.kind()).run != nullptr;
+}
+
 /// Puts a result that needed no kernel on the tape. `rule` becomes an `autograd::Rule`.
 template <class Rule>
 Tensor record(std::string_view name, const Tensor& input, Tensor result, Rule&& rule) {

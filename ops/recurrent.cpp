@@ -43,8 +43,8 @@ Tensor lstm_step(const Tensor& from_x, const Tensor& from_h, const Tensor& c) {
     detail::require_floating(kOp, "gates", *gates);
     detail::require_shape(kOp, "gates", *gates, {c.size(0), 4 * c.size(1)});
   }
-  const bool fused = detail::definition<op::LstmStep>.kernel(c.device().kind()).run != nullptr &&
-                     from_x.dtype() == c.dtype() && from_h.dtype() == c.dtype();
+  const bool fused = detail::has_kernel<op::LstmStep>(c.device()) && from_x.dtype() == c.dtype() &&
+                     from_h.dtype() == c.dtype();
   return fused ? detail::compute(op::LstmStep{}, {from_x, from_h, c})
                : composed_step(from_x, from_h, c);
 }

@@ -133,8 +133,17 @@ void matmul(const op::MatMul& op, KernelCall& call) {
   copy_into(c, wide_c);
 }
 
+void matmul_into(const op::MatMulInto& op, KernelCall& call) {
+  Product product = product_of(op.product, call.inputs[1], call.inputs[2], call.inputs[0]);
+  product.accumulate = true;
+  gemm(product);
+}
+
 }  // namespace
 
-void register_matmul() { add_kernel<op::MatMul, matmul>(); }
+void register_matmul() {
+  add_kernel<op::MatMul, matmul>();
+  add_kernel<op::MatMulInto, matmul_into>();
+}
 
 }  // namespace sporeling::cpu

@@ -371,6 +371,13 @@ LAYERS = [
         x=(N, 6, 3),
         y=(N, 5, 6),
     ),
+    Op(
+        "core.linear(x @ w @ w, w, None)",
+        lambda x, w: x @ w @ w @ w.T,
+        x=(N, 5),
+        w=(5, 5),
+        condition=3,
+    ),
     Op("core.linear(x, w, b)", lambda x, w, b: x @ w.T + b, x=(N, 2, 6), w=(5, 6), b=(5,)),
     Op(
         "core.convolution(x, w, b, (1, 1, 1), 1)",
