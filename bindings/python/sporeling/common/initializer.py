@@ -202,7 +202,7 @@ class Normal(_TensorInitializer):
 
 @_register()
 class TruncatedNormal(_TensorInitializer):
-    """Normal, kept between `a` and `b` deviations from the mean."""
+    """Normal, kept between the values `a` and `b`. The default bounds mean two deviations."""
 
     def __init__(
         self, sigma: float = 0.01, mean: float = 0.0, a: float = -2.0, b: float = 2.0
@@ -214,7 +214,12 @@ class TruncatedNormal(_TensorInitializer):
         self.b = b
 
     def _make(self, shape: _Shape, dtype: mstype.Type) -> Tensor:
-        standard = _random("truncated_normal", shape, self.a, self.b, mstype.float32)
+        low, high = self.a, self.b
+        if (low, high) != (-2, 2):
+            low, high = (
+                (n - self.mean) / check.positive(self, "sigma", self.sigma) for n in (low, high)
+            )
+        standard = _random("truncated_normal", shape, low, high, mstype.float32)
         return _core.cast(standard * self.sigma + self.mean, dtype)
 
 
@@ -364,7 +369,9 @@ def initializer(init: Any, shape: Any = None, dtype: mstype.Type = mstype.float3
     check.typed("initializer", "init", init, Tensor, str, Initializer, numbers.Number)
     if shape is not None:
         sizes = shape if isinstance(shape, tuple | list) else [shape]
-        shape = tuple(check.integer("initializer", "shape", size) for size in sizes)
+        if not all(isinstance(size, numbers.Integral) and size >= 0 for size in sizes):
+            raise ValueError(check.rule("initializer", f"'shape' must hold sizes, but got {shape}"))
+        shape = tuple(map(int, sizes))
     if isinstance(init, Tensor):
         if shape not in (None, init.shape):
             rule = f"a Tensor given as 'init' must have shape {shape}, but got {init.shape}"

@@ -86,7 +86,7 @@ class HSwish(Cell):
     """`x * relu6(x + 3) / 6`."""
 
     def construct(self, input: Tensor) -> Tensor:
-        return _core.hard_swish(input)
+        return ops.hardswish(input)
 
 
 class HSigmoid(Cell):
@@ -167,7 +167,7 @@ class LeakyReLU(Cell):
     def construct(self, x: Tensor) -> Tensor:
         if x.dtype.is_floating_point:
             return _core.leaky_relu(x, self.alpha)
-        return _core.where(x > 0, x, _core.cast(x * self.alpha, x.dtype))
+        return _core.where(x > 0, x, x * int(self.alpha))
 
 
 class ELU(Cell):
@@ -274,7 +274,7 @@ class Softmax(Cell):
     def construct(self, input: Tensor) -> Tensor:
         if isinstance(self.axis, int):
             return _core.softmax(input, self.axis)
-        return ops.softmax(input, self.axis)
+        return ops.Softmax(self.axis)(input)
 
 
 class Softmin(Cell):
@@ -300,14 +300,14 @@ class LogSoftmax(Cell):
 
 
 class LogSoftmaxExt(Cell):
-    """The logarithm of the softmax along `dim`, by default the last axis."""
+    """The logarithm of the softmax along `dim`: by default 0 for 1 or 3 axes, and else 1."""
 
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         self.dim = dim
 
     def construct(self, x: Tensor) -> Tensor:
-        return _core.log_softmax(x, -1 if self.dim is None else self.dim)
+        return _core.log_softmax(x, int(x.ndim not in (0, 1, 3)) if self.dim is None else self.dim)
 
 
 class PReLU(Cell):

@@ -29,19 +29,26 @@ __all__ = [
 
 
 class SoftmaxCrossEntropyWithLogits(LossBase):
-    """Cross-entropy of (N, C) logits with probabilities or, if `sparse`, with class indices."""
+    """Cross-entropy of (N, C) logits with probabilities or, if `sparse`, with class indices.
+
+    The index -1 has no loss, unless `reduction` is 'mean'.
+    """
 
     def __init__(self, sparse: bool = False, reduction: str = "none") -> None:
         super().__init__(reduction)
         self.sparse = check.typed(self, "sparse", sparse, bool)
+        self.softmax_cross_entropy = ops.SoftmaxCrossEntropyWithLogits()
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        if not self.sparse:
+            return self.get_loss(self.softmax_cross_entropy(logits, labels)[0])
         check.typed(self, "labels", labels, Tensor)
-        check_rank(self, logits, 2)
-        log_probabilities = _core.log_softmax(logits, 1)
-        if self.sparse:
-            return self.get_loss(_core.nll_loss(log_probabilities, labels, None))
-        return self.get_loss(-_core.sum(log_probabilities * labels, 1, False))
+        if self.reduction != "mean":
+            check_rank(self, logits, 2)
+            return self.get_loss(_core.nll_loss(_core.log_softmax(logits, 1), labels, -1))
+        if check.typed(self, "logits", logits, Tensor).ndim > 2:
+            logits, labels = _core.flatten(logits, 0, -2), _core.reshape(labels, -1)
+        return _core.mean(_core.nll_loss(_core.log_softmax(logits, 1), labels, None), None, False)
 
 
 class CrossEntropyLoss(LossBase):

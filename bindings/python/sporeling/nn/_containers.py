@@ -43,10 +43,15 @@ class _Sequence(_Container):
         return self._keys[index]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if isinstance(value, Cell):
+        if not isinstance(value, Cell):
+            super().__setattr__(name, value)
+        elif name in self._keys:
             self._put(name, value)
             self._relist()
+        else:
+            # A subclass's own attribute is a child, but no step of a SequentialCell.
+            self._put(name, value)
+            self._keys.append(name)
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)

@@ -102,7 +102,7 @@ class _ConvTranspose(_Conv):
         """Turn the mode into amounts to trim and to add, which hold for every input size."""
         if self.pad_mode != "pad":
             if any(output_padding):
-                rule = f"'output_padding' must be 0 unless 'pad_mode' is 'pad', but got {output_padding}"
+                rule = f"'output_padding' needs 'pad_mode' to be 'pad', but got {self.pad_mode!r}"
                 raise ValueError(check.rule(self, rule))
             axes = zip(self.kernel_size, self.dilation, self.stride, strict=True)
             overlaps = [(size - 1) * dilation + 1 - stride for size, dilation, stride in axes]
@@ -252,7 +252,10 @@ class Conv1dTranspose(_ConvTranspose):
 
 
 class Conv2dTranspose(_ConvTranspose):
-    """The transpose of Conv2d. With 'same', each size grows by the factor `stride`."""
+    """The transpose of Conv2d. With 'same', each size grows by the factor `stride`.
+
+    `output_padding` appends rows and columns of zeros, unlike that of `mint.nn.ConvTranspose2d`.
+    """
 
     def __init__(
         self,
@@ -274,7 +277,12 @@ class Conv2dTranspose(_ConvTranspose):
         weights = (group, has_bias, weight_init, bias_init)
         super().__init__(in_channels, out_channels, *sliding, *weights, "NCHW", True, dtype)
         self.output_padding = output_padding
-        self._set_output_padding(per_axis(self, "output_padding", output_padding, 2, 0))
+        self._zeros = per_axis(self, "output_padding", output_padding, 2, 0)
+        self._set_output_padding((0, 0) if self.pad_mode == "pad" else self._zeros)
+
+    def construct(self, x: Tensor) -> Tensor:
+        y = super().construct(x)
+        return _core.pad(y, (0, 0, 0, 0), (0, 0, *self._zeros), 0) if any(self._zeros) else y
 
 
 class Conv3dTranspose(_ConvTranspose):

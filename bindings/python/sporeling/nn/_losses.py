@@ -31,7 +31,6 @@ class LossBase(Cell):
     reduce_mean = offered("ReduceMean")
     reduce_sum = offered("ReduceSum")
     mul = offered("Mul")
-    cast = offered("Cast")
 
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__()

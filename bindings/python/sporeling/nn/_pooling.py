@@ -9,6 +9,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.nn._settings import check_rank, describe, keyword, per_axis
 from sporeling.nn.cell import Cell
 from sporeling.ops._pooling import avg_pool, max_pool
+from sporeling.ops._sliding import sides
 
 __all__ = [
     "AvgPool1d",
@@ -40,14 +41,13 @@ class _PoolNd(Cell):
         self._size = per_axis(self, "kernel_size", kernel_size, self._axes)
         self._strides = per_axis(self, "stride", stride, self._axes)
 
-    def _slide(self, padding: Any, dilation: Any, ceil_mode: bool, **options: Any) -> None:
-        """Settle the window's path. Beyond the stride, every option needs `pad_mode='pad'`."""
+    def _slide(self, padding: Any, dilation: Any, ceil_mode: bool, /, **options: bool) -> None:
+        """Settle the window's path. Padding, dilation and `options` need `pad_mode='pad'`."""
         self.padding = padding
         self.ceil_mode = check.typed(self, "ceil_mode", ceil_mode, bool)
-        pads = per_axis(self, "padding", padding, self._axes, 0)
+        pads = sides(self, padding, self._axes)
         gaps = per_axis(self, "dilation", dilation, self._axes)
-        options.update(padding=any(pads), dilation=max(gaps) > 1, ceil_mode=ceil_mode)
-        for name, used in options.items():
+        for name, used in {"padding": any(pads), "dilation": max(gaps) > 1, **options}.items():
             if used and self.pad_mode != "PAD":
                 rule = f"'{name}' needs 'pad_mode' to be 'pad', but got {self.pad_mode.lower()!r}"
                 raise ValueError(check.rule(self, rule))
@@ -85,7 +85,9 @@ class _MaxPool(_PoolNd):
         super().__init__(kernel_size, stride, pad_mode)
         self.dilation = dilation
         self.return_indices = check.typed(self, "return_indices", return_indices, bool)
-        self._slide(padding, dilation, ceil_mode, return_indices=return_indices)
+        self._slide(
+            padding, dilation, ceil_mode, return_indices=return_indices, ceil_mode=ceil_mode
+        )
 
     def _pool(self, x: Tensor) -> Any:
         if not self.return_indices and x.dtype.is_floating_point:
@@ -147,7 +149,7 @@ class _AvgPool(_PoolNd):
             check.integer(self, "divisor_override", divisor_override, 1)
         self.divisor_override = divisor_override
         self._slide(padding, 1, ceil_mode)
-        self._counts_padding = count_include_pad and self.pad_mode == "PAD"
+        self._counts_padding = count_include_pad and (self.pad_mode == "PAD" or self._axes == 3)
 
     def _pool(self, x: Tensor) -> Tensor:
         if self.divisor_override:
@@ -193,7 +195,7 @@ class AvgPool2d(_AvgPool):
 
 
 class AvgPool3d(_AvgPool):
-    """The mean of each window of (N, C, D, H, W). The padding of 'same' is not counted."""
+    """The mean of each window of (N, C, D, H, W). Here the padding of 'same' is counted too."""
 
     _axes = 3
 

@@ -106,6 +106,8 @@ class _RNNBase(_Recurrent):
         absent = (None,) * len(self.w_ih_list)
         biases = (self.b_ih_list, self.b_hh_list) if self.has_bias else (absent, absent)
         weights = list(zip(self.w_ih_list, self.w_hh_list, *biases, strict=True))
+        if x.dtype is not self.w_ih_list[0].dtype and x.dtype.is_floating_point:
+            weights = self.cast_inputs(weights, x.dtype)
         dropout = self.dropout if self.training else 0
         y, state = run_stack(
             self.mode, x, state, weights, 1 + self.bidirectional, dropout, seq_length

@@ -39,8 +39,8 @@ class Flatten(Cell):
         self.end_dim = check.typed(self, "end_dim", end_dim, int)
 
     def construct(self, x: Tensor) -> Tensor:
-        if x.ndim < 2 and (self.start_dim, self.end_dim) == (1, -1):
-            return _core.reshape(x, (-1, 1)) if x.ndim else _core.reshape(x, 1)
+        if x.ndim == 1 and (self.start_dim, self.end_dim) == (1, -1):
+            return _core.unsqueeze(x, 1)
         return _core.flatten(x, self.start_dim, self.end_dim)
 
 
@@ -109,7 +109,8 @@ class Roll(Cell):
 class TimeDistributed(Cell):
     """Applies `layer` to each step along `time_axis`.
 
-    With `reshape_with_axis`, the steps are merged into that axis and `layer` runs once.
+    With `reshape_with_axis`, the steps are merged into that axis and `layer` runs once. The result
+    then has its time axis next to that one.
     """
 
     def __init__(self, layer: Any, time_axis: int, reshape_with_axis: int | None = None) -> None:
@@ -129,11 +130,13 @@ class TimeDistributed(Cell):
         if partner == time:
             raise ValueError(check.rule(self, f"the two axes must differ, but got {time} twice"))
         merged = partner - (partner > time)
-        outputs = self.layer(
-            _core.flatten(_core.move_axis(inputs, time, merged + 1), merged, merged + 1)
+        beside = _core.move_axis(inputs, time, merged + (partner < time))
+        outputs = self.layer(_core.flatten(beside, merged, merged + 1))
+        return _core.reshape(
+            outputs,
+            (
+                *outputs.shape[:merged],
+                *beside.shape[merged : merged + 2],
+                *outputs.shape[merged + 1 :],
+            ),
         )
-        sizes = (inputs.shape[partner], inputs.shape[time])
-        outputs = _core.reshape(
-            outputs, (*outputs.shape[:merged], *sizes, *outputs.shape[merged + 1 :])
-        )
-        return _core.move_axis(outputs, merged + 1, time)

@@ -9,7 +9,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.communication import _collectives, _groups, _transport
 from sporeling.nn._batch_norm import _BatchNorm
 
-__all__ = ["SyncBatchNorm"]
+__all__ = ["GlobalBatchNorm", "SyncBatchNorm"]
 
 
 def _shared_statistics(x: Tensor, group: _groups.Group) -> tuple[Tensor, Tensor, Tensor]:
@@ -99,3 +99,26 @@ class SyncBatchNorm(_BatchNorm):
         return _normalize_over_ranks(
             x, self.gamma, self.beta, moving, self._new_share, self._epsilon, group
         )
+
+
+class GlobalBatchNorm(SyncBatchNorm):
+    """The SyncBatchNorm of MindSpore 1.x, for runs of `device_num_each_group` ranks."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-05,
+        momentum: float = 0.9,
+        affine: bool = True,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        moving_mean_init: Any = "zeros",
+        moving_var_init: Any = "ones",
+        use_batch_statistics: bool | None = None,
+        device_num_each_group: int = 2,
+    ) -> None:
+        size = check.integer(self, "device_num_each_group", device_num_each_group, 2)
+        ranks = list(_groups.find(self).ranks)
+        groups = [ranks[first : first + size] for first in range(0, len(ranks), size)]
+        inits = (gamma_init, beta_init, moving_mean_init, moving_var_init)
+        super().__init__(num_features, eps, momentum, affine, *inits, use_batch_statistics, groups)

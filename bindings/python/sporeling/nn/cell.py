@@ -83,6 +83,10 @@ class Cell(CellState, CellHooks):
             return recompute(self.construct, *args, **kwargs)
         return self.construct(*args, **kwargs)
 
+    def cast(self, x: Any, dtype: mstype.Type) -> Tensor:
+        """Return a tensor or a number as `dtype`. Cells of MindSpore 1.x inherit this operator."""
+        return _core.cast(x, dtype) if isinstance(x, Tensor) else Tensor(x, dtype)
+
     def cast_inputs(self, inputs: Any, dst_type: mstype.Type) -> Any:
         """Return `inputs` with its floating tensors cast to `dst_type`."""
 

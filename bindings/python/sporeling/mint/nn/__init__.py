@@ -6,3 +6,4 @@ from sporeling.mint.nn._convolution import *
 from sporeling.mint.nn._layers import *
 from sporeling.mint.nn._losses import *
 from sporeling.mint.nn._normalization import *
+from sporeling.nn.cell import Cell

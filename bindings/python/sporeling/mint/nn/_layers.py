@@ -16,7 +16,6 @@ __all__ = [
     "AvgPool1d",
     "AvgPool2d",
     "AvgPool3d",
-    "Cell",
     "ConstantPad1d",
     "ConstantPad2d",
     "ConstantPad3d",
@@ -50,7 +49,6 @@ AdaptiveMaxPool2d = nn.AdaptiveMaxPool2d
 AvgPool1d = nn.AvgPool1dExt
 AvgPool2d = nn.AvgPool2dExt
 AvgPool3d = nn.AvgPool3dExt
-Cell = nn.Cell
 Dropout = nn.DropoutExt
 Dropout2d = nn.Dropout2dExt
 Embedding = nn.EmbeddingExt

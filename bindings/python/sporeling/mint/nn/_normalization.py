@@ -6,12 +6,14 @@ from sporeling import _arguments as check
 from sporeling import _core, nn
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.communication import _groups
 from sporeling.mint.nn import functional as F
 from sporeling.nn._normalization import _GroupNorm
 from sporeling.nn._settings import check_rank, describe, parameter
+from sporeling.nn._sync_batch_norm import _normalize_over_ranks
 from sporeling.nn.cell import Cell
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "GroupNorm", "LayerNorm"]
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "GroupNorm", "LayerNorm", "SyncBatchNorm"]
 
 LayerNorm = nn.LayerNormExt
 
@@ -103,3 +105,30 @@ class BatchNorm3d(_BatchNorm):
     """Normalises the channels of (N, C, D, H, W). `momentum` weighs the new batch."""
 
     _ranks = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Normalises each channel by the batches of all the ranks in `process_group` together."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-05,
+        momentum: float = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: str | None = None,
+        dtype: mstype.Type | None = None,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, dtype)
+        self.process_group = process_group
+
+    def _normalize_by_batch(
+        self, x: Tensor, mean: Tensor | None, variance: Tensor | None, share: float
+    ) -> Tensor:
+        if not self.training:
+            return super()._normalize_by_batch(x, mean, variance, share)
+        group = _groups.find(self, self.process_group or _groups.WORLD)
+        return _normalize_over_ranks(
+            x, self.weight, self.bias, (mean, variance), share, self.eps, group
+        )
