@@ -40,6 +40,7 @@ add_library(sporeling::sporeling ALIAS sporeling)
 target_include_directories(sporeling PUBLIC $<BUILD_INTERFACE:${SPORELING_INCLUDE}>)
 target_compile_features(sporeling PUBLIC cxx_std_20)
 include(devices/cpu/sources.cmake)
+include(devices/ascend/sources.cmake)
 
 if(SPORELING_PYTHON)
   add_subdirectory(bindings/python)

@@ -1,8 +1,12 @@
 #include "sporeling/core/device.h"
+#include "sporeling/devices/ascend/cards.h"
 #include "sporeling/devices/cpu/kernels.h"
 
 namespace sporeling::detail {
 
-void register_builtin_devices() { register_device("CPU", cpu::open_device); }
+void register_builtin_devices() {
+  register_device("CPU", cpu::open_device);
+  register_device("Ascend", ascend::open_device);
+}
 
 }  // namespace sporeling::detail

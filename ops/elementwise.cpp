@@ -59,7 +59,9 @@ const Tensor* find_donor(TensorSpan inputs, DType result) {
       return broadcasts_to(other.shape(), x.shape()) &&
              (other.numel() < x.numel() || other.strides() == x.strides());
     };
-    if (x.dtype() == result && x.is_sole_owner() && std::ranges::all_of(inputs, follows)) {
+    // Other devices may not write a result over an operand, and would have to copy it there.
+    if (x.dtype() == result && x.is_sole_owner() && x.device().is_cpu() &&
+        std::ranges::all_of(inputs, follows)) {
       // Under NoGrad it may still stand for a variable, which the result does not.
       x.impl()->mark = {};
       x.impl()->base = {};

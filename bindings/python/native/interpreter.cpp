@@ -8,6 +8,7 @@
 #include <exception>
 
 #include "sporeling/core/mode.h"
+#include "sporeling/core/shutdown.h"
 
 namespace sporeling::python {
 namespace {
@@ -102,6 +103,7 @@ void connect_interpreter(PyObject* module) {
   PyModule_AddObjectRef(module, "OutOfMemoryError", out_of_memory);
   detail::host_hooks = {run_unlocked, check_interrupt, warn};
   pthread_atfork(nullptr, nullptr, [] { unlocked_kernels = 0; });
+  Py_AtExit(shut_down);
 }
 
 void prepare_exit() {

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <exception>
+#include <map>
+#include <mutex>
+
+#include "sporeling/core/tensor.h"
+#include "sporeling/devices/ascend/memory.h"
+
+namespace sporeling::ascend {
+
+/// The positions that an op allows along one axis: from `lowest` up to `size`.
+struct IndexRange {
+  std::string_view op;
+  int64_t axis;
+  int64_t lowest;
+  int64_t size;
+};
+
+/// One card. All its work goes to one stream, so a freed block can serve later work at once.
+class Card final : public Device {
+ public:
+  using Lock = std::unique_lock<std::recursive_mutex>;
+
+  explicit Card(int index);
+  static Card& of(const Tensor& x) { return static_cast<Card&>(x.device()); }
+
+  void* allocate(size_t bytes) override;
+  void deallocate(void* block, size_t bytes) noexcept override;
+  void upload(void* block, size_t offset, const void* host, size_t bytes) override;
+  void download(void* host, const void* block, size_t offset, size_t bytes) override;
+  void synchronize() override;
+  void release_idle_memory() override;
+
+  /// Makes the card's context current, and keeps other threads off its stream meanwhile.
+  [[nodiscard]] Lock enter();
+  acl::Stream stream() const { return stream_; }
+
+  /// A 0-d tensor of `value`, which must not be written to.
+  Tensor constant(Scalar value, DType dtype);
+  /// Has the next wait throw an IndexError if any of the int64 `positions` is outside `range`.
+  void check_later(const Tensor& positions, const IndexRange& range);
+
+  /// Waits for the queued work, and throws what went wrong in it.
+  void drain();
+  void finish_uploads() noexcept;
+  void close();
+
+  /// Why no card may be used, or null.
+  static const char* out_of_service();
+  static void take_out_of_service(const char* reason);
+  static void require_in_service();
+
+ private:
+  /// Waits for the queued work, and keeps a fault for `drain` to throw.
+  void wait() noexcept;
+  void free_block(void* block);
+  void upload_unaligned(void* block, size_t offset, const void* host, size_t bytes);
+
+  int index_;
+  std::recursive_mutex mutex_;
+  bool closed_ = false;
+  acl::Context context_ = nullptr;
+  acl::Stream stream_ = nullptr;
+  Pool memory_;
+  Staging staging_;
+  std::exception_ptr fault_;
+  std::map<std::pair<DType, uint64_t>, Tensor> constants_;
+  /// Row `i` of `extremes_` gets the least and the greatest position of `unchecked_[i]`.
+  std::vector<IndexRange> unchecked_;
+  Tensor extremes_;
+};
+
+}  // namespace sporeling::ascend

@@ -1,0 +1,108 @@
+#include "sporeling/devices/ascend/cards.h"
+
+#include <pthread.h>
+
+#include <cstdio>
+#include <memory>
+
+#include "sporeling/core/shutdown.h"
+#include "sporeling/devices/ascend/card.h"
+#include "sporeling/devices/ascend/kernels.h"
+
+namespace sporeling::ascend {
+namespace {
+
+struct Process {
+  std::mutex mutex;
+  bool started = false;
+  /// False if another library in this process started ACL, and so must end it.
+  bool owns_acl = false;
+  std::vector<std::unique_ptr<Card>> cards;
+};
+
+Process& process() {
+  static auto* const instance = new Process;
+  return *instance;
+}
+
+/// Runs a step of the shutdown, when there is no caller left to throw to.
+void reporting_errors(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    std::fprintf(stderr, "Sporeling, while shutting down: %s\n", error.what());
+  }
+}
+
+void close_cards() {
+  if (Card::out_of_service() != nullptr) return;
+  const std::scoped_lock lock(process().mutex);
+  for (const auto& card : process().cards) {
+    if (!card) continue;
+    reporting_errors([&] { card->drain(); });
+    reporting_errors([&] { card->close(); });
+  }
+  Card::take_out_of_service("Sporeling has shut down");
+  if (process().owns_acl) reporting_errors([] { acl::finalize.checked(); });
+}
+
+// ACL forbids a fork while a copy from the host is pending, and any call in the child.
+void before_fork() {
+  process().mutex.lock();
+  if (Card::out_of_service() != nullptr) return;
+  for (const auto& card : process().cards) {
+    if (card) card->finish_uploads();
+  }
+}
+
+void in_parent() { process().mutex.unlock(); }
+
+void in_child() {
+  Card::take_out_of_service(
+      "this process is a fork of the one that opened it. Start it by 'spawn', or keep its tensors "
+      "on the CPU");
+  process().mutex.unlock();
+}
+
+void start() {
+  // The fallback needs the CPU's kernels. Its fork handlers must also be older than ours.
+  cpu_device();
+  acl::load();
+  const acl::Status status = acl::init(nullptr);
+  if (status == acl::kRepeatInitialize) {
+    acl::take_message();
+  } else {
+    acl::check(acl::init, status);
+    process().owns_acl = true;
+  }
+  for (const auto add : {register_convolution, register_copy, register_elementwise, register_gather,
+                         register_matmul, register_normalization, register_optimizer,
+                         register_pooling, register_random, register_reduce, register_sort}) {
+    add();
+  }
+  pthread_atfork(before_fork, in_parent, in_child);
+  detail::at_shutdown(close_cards);
+  process().started = true;
+}
+
+}  // namespace
+
+Device& open_device(int index) {
+  Card::require_in_service();
+  const std::scoped_lock lock(process().mutex);
+  if (!process().started) start();
+  auto& cards = process().cards;
+  if (cards.empty()) {
+    uint32_t count = 0;
+    acl::get_device_count.checked(&count);
+    cards.resize(count);
+  }
+  if (index >= std::ssize(cards)) {
+    fail<Error>("Ascend", "the index must be below the number of visible cards, ", cards.size(),
+                ", but got ", index, ". Set SPORELING_DEVICE=CPU to run this program on the CPU");
+  }
+  if (!cards[index]) cards[index] = std::make_unique<Card>(index);
+  return *cards[index];
+}
+
+}  // namespace sporeling::ascend

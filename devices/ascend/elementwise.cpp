@@ -1,0 +1,288 @@
+#include <cmath>
+#include <optional>
+
+#include "sporeling/devices/ascend/card.h"
+#include "sporeling/devices/ascend/kernels.h"
+
+namespace sporeling::ascend {
+namespace {
+
+using X = const Tensor&;
+
+/// An op's formula, and the dtypes that it computes in. Narrower ones are widened to these, so a
+/// formula of several steps leaves out the halves, and rounds once.
+struct Formula {
+  DTypes dtypes;
+  /// The operands are on the card, and have one dtype unless one is a mask.
+  Tensor (*evaluate)(TensorSpan operands);
+};
+
+constexpr DTypes kReals = kFloats | kFloat64;
+constexpr DTypes kNumbers = kReals | kWideIntegers;
+constexpr DTypes kWideReals = kFloat32 | kFloat64;
+constexpr DTypes kWideNumbers = kWideReals | kWideIntegers;
+
+bool holds_exactly(DType dtype, const Scalar& value) {
+  uint64_t bits = 0;
+  value.store(&bits, dtype);
+  return Scalar::load(&bits, dtype).as<double>() == value.as<double>();
+}
+
+std::optional<DType> dtype_for(const KernelCall& call) {
+  const DTypes dtypes = static_cast<const Formula*>(call.kernel_data)->dtypes;
+  DType dtype = static_cast<const op::ElementwiseTypes*>(call.attributes)->compute;
+  const auto would_change = [&](X x) {
+    return x.is_literal() && !holds_exactly(dtype, x.literal_value());
+  };
+  if (!contains(dtypes, dtype) ||
+      (dtype != DType::Bool && std::ranges::any_of(call.inputs, would_change))) {
+    dtype = working_dtype(dtype);
+  }
+  return contains(dtypes, dtype) ? std::optional(dtype) : std::nullopt;
+}
+
+bool accepts(const KernelCall& call) {
+  const auto is_computable = [](X x) { return x.is_literal() || contains(kComputable, x.dtype()); };
+  return dtype_for(call) && has_supported_ranks(call) &&
+         contains(kComputable, call.specs[0].dtype) &&
+         std::ranges::all_of(call.inputs, is_computable);
+}
+
+template <bool masked>
+void run(KernelCall& call) {
+  const InKernel scope(call.op);
+  const DType common = *dtype_for(call);
+  Tensors operands;
+  for (X x : call.inputs) {
+    const DType dtype = masked && operands.empty() ? DType::Bool : common;
+    // Always a tensor: the operators that take a number lose the low bits of integers.
+    operands.push_back(x.is_literal()
+                           ? static_cast<Card&>(call.device).constant(x.literal_value(), dtype)
+                           : cast(x, dtype));
+  }
+  const Tensor result = static_cast<const Formula*>(call.kernel_data)->evaluate(operands);
+  if (call.outputs.empty()) return deliver(call, result);
+  copy_into(call.outputs[0], result);
+}
+
+template <auto formula>
+Tensor unpacked(TensorSpan v) {
+  if constexpr (std::invocable<decltype(formula), X>) {
+    return formula(v[0]);
+  } else if constexpr (std::invocable<decltype(formula), X, X>) {
+    return formula(v[0], v[1]);
+  } else if constexpr (std::invocable<decltype(formula), X, X, X>) {
+    return formula(v[0], v[1], v[2]);
+  } else {
+    return formula(v[0], v[1], v[2], v[3]);
+  }
+}
+
+void define(op::Elementwise& op, DTypes dtypes, Tensor (*evaluate)(TensorSpan)) {
+  register_kernel(op, DeviceKind::Ascend,
+                  {.run = op.types == op::TypeRule::Select ? run<true> : run<false>,
+                   .accepts = accepts,
+                   .data = new Formula{dtypes, evaluate}});
+}
+
+template <auto formula>
+void define(op::Elementwise& op, DTypes dtypes) {
+  define(op, dtypes, unpacked<formula>);
+}
+
+Shape common_shape(X a, X b) { return broadcast_shapes(acl::current_op, a.shape(), b.shape()); }
+
+template <auto& launch, auto... options>
+Tensor unary(X x) {
+  const Tensor result = blank(x, x.shape());
+  launch(x, options..., result);
+  return result;
+}
+
+template <auto& launch, auto... options>
+Tensor binary(X a, X b) {
+  const Tensor result = blank(a, common_shape(a, b));
+  launch(a, b, options..., result);
+  return result;
+}
+
+/// For the operators that scale their second operand.
+template <auto& launch>
+Tensor unscaled(X a, X b) {
+  const Tensor result = blank(a, common_shape(a, b));
+  launch(a, b, Number{1, working_dtype(a.dtype())}, result);
+  return result;
+}
+
+template <auto& launch>
+Tensor predicate(X a, X b) {
+  const Tensor result = Tensor::empty(common_shape(a, b), DType::Bool, a.device());
+  launch(a, b, result);
+  return result;
+}
+
+/// For the gradient operators, which are not known to broadcast.
+template <Tensor (*formula)(X, X)>
+Tensor same_shapes(X a, X b) {
+  const Shape shape = common_shape(a, b);
+  return formula(broadcast_to(a, shape), broadcast_to(b, shape));
+}
+
+Tensor choose(X mask, X a, X b) {
+  const Tensor result =
+      blank(a, broadcast_shapes(acl::current_op, mask.shape(), common_shape(a, b)));
+  aclnn::where(mask, a, b, result);
+  return result;
+}
+
+template <bool approximate>
+Tensor gelu_gradient(X g, X x) {
+  std::string form = approximate ? "tanh" : "none";
+  const Tensor result = blank(g, g.shape());
+  aclnn::gelu_backward(g, x, form.data(), result);
+  return result;
+}
+
+constexpr int kTruncating = 1;
+constexpr int kFlooring = 2;
+
+/// Of integers. The card never sees the divisors 0 and -1, whose results it does not promise.
+template <int mode>
+Tensor quotient(X a, X b) {
+  const Tensor awkward = logical_or(b == 0, b == -1);
+  return binary<aclnn::div_mod, mode>(a, where(awkward, 1, b)) * where(awkward, b, 1);
+}
+
+template <int mode>
+Tensor remainder(X a, X b) {
+  return where(b == 0, 0, a - (quotient<mode>(a, b) * b));
+}
+
+template <Tensor (*formula)(X)>
+Tensor unless_integer(X x) {
+  return is_floating(x.dtype()) ? formula(x) : clone(x);
+}
+
+Tensor round_up(X x) { return -floor(-x); }
+Tensor round_inwards(X x) { return where(x < 0, ceil(x), floor(x)); }
+
+Tensor round_to_even(X x) {
+  const Tensor below = floor(x);
+  const Tensor excess = x - below;
+  const Tensor is_odd = floor(below * 0.5) * 2 != below;
+  return where(logical_or(excess > 0.5, logical_and(excess == 0.5, is_odd)), below + 1, below);
+}
+
+Tensor log_of_one_plus(X x) {
+  // The ratio undoes the rounding of the sum.
+  const Tensor total = x + 1;
+  const Tensor added = total - 1;
+  return where(added == 0, x, log(total) * where(added == x, 1, x / added));
+}
+
+Tensor hyperbolic_cosine(X x) {
+  // By halves, since exp(x) overflows before the result does.
+  const Tensor root = exp(abs(x) * 0.5);
+  return (root * 0.5 * root) + (0.5 / root / root);
+}
+
+void define_arithmetic() {
+  define<unscaled<aclnn::add>>(op::kAdd, kNumbers);
+  define<unscaled<aclnn::sub>>(op::kSub, kNumbers);
+  define<binary<aclnn::mul>>(op::kMul, kNumbers);
+  define<binary<aclnn::div>>(op::kDiv, kReals);
+  define<binary<aclnn::pow>>(op::kPow, kReals);
+  define<binary<aclnn::maximum>>(op::kMaximum, kNumbers);
+  define<binary<aclnn::minimum>>(op::kMinimum, kNumbers);
+  define<unary<aclnn::neg>>(op::kNeg, kNumbers);
+  define<unary<aclnn::abs>>(op::kAbs, kNumbers);
+  define<[](X x) { return x * x; }>(op::kSquare, kNumbers);
+  define<[](X x) { return cast(x > 0, x.dtype()) - cast(x < 0, x.dtype()); }>(op::kSign, kNumbers);
+  define<quotient<kFlooring>>(op::kFloorDiv, kWideIntegers);
+  define<quotient<kTruncating>>(op::kTruncDiv, kWideIntegers);
+  define<remainder<kFlooring>>(op::kFloorMod, kWideIntegers);
+  define<remainder<kTruncating>>(op::kTruncMod, kWideIntegers);
+}
+
+void define_math() {
+  define<unary<aclnn::reciprocal>>(op::kReciprocal, kReals);
+  define<unary<aclnn::sqrt>>(op::kSqrt, kReals);
+  define<unary<aclnn::rsqrt>>(op::kRsqrt, kReals);
+  define<unary<aclnn::exp>>(op::kExp, kReals);
+  define<unary<aclnn::log>>(op::kLog, kReals);
+  define<unary<aclnn::erf>>(op::kErf, kReals & ~only(DType::BFloat16));
+  define<[](X x) { return tanh(x * 0.5) * (exp(x) + 1); }>(op::kExpm1, kFloat32);
+  define<log_of_one_plus>(op::kLog1p, kWideReals);
+  define<hyperbolic_cosine>(op::kCosh, kWideReals);
+  define<[](X x) { return tanh(x) * cosh(x); }>(op::kSinh, kFloat32);
+  define<[](X x) { return (log1p(x) - log1p(-x)) * 0.5; }>(op::kAtanh, kWideReals);
+  define<unless_integer<unary<aclnn::floor>>>(op::kFloor, kNumbers);
+  define<unless_integer<round_up>>(op::kCeil, kNumbers);
+  define<unless_integer<round_inwards>>(op::kTrunc, kNumbers);
+  define<unless_integer<round_to_even>>(op::kRound, kWideNumbers);
+}
+
+void define_logic() {
+  define<predicate<aclnn::equal>>(op::kEqual, kNumbers);
+  define<[](X a, X b) {
+    return a.dtype() == DType::Float64 ? logical_not(a == b) : predicate<aclnn::not_equal>(a, b);
+  }>(op::kNotEqual, kNumbers);
+  define<predicate<aclnn::less>>(op::kLess, kNumbers);
+  define<predicate<aclnn::less_equal>>(op::kLessEqual, kNumbers);
+  define<predicate<aclnn::greater>>(op::kGreater, kNumbers);
+  define<predicate<aclnn::greater_equal>>(op::kGreaterEqual, kNumbers);
+  for (op::Elementwise* op : {&op::kLogicalAnd, &op::kBitwiseAnd}) {
+    define<predicate<aclnn::logical_and>>(*op, kBool);
+  }
+  for (op::Elementwise* op : {&op::kLogicalOr, &op::kBitwiseOr}) {
+    define<predicate<aclnn::logical_or>>(*op, kBool);
+  }
+  for (op::Elementwise* op : {&op::kLogicalXor, &op::kBitwiseXor}) {
+    define<predicate<aclnn::not_equal>>(*op, kBool);
+  }
+  define<unary<aclnn::logical_not>>(op::kLogicalNot, kBool);
+  define<choose>(op::kWhere, kNumbers | kBool);
+  define<[](X mask, X x, X scale) { return where(mask, x * scale, 0); }>(op::kMaskedScale,
+                                                                         kNumbers);
+}
+
+void define_activations() {
+  define<[](X x) { return contains(kFloats, x.dtype()) ? unary<aclnn::relu>(x) : maximum(x, 0); }>(
+      op::kRelu, kNumbers);
+  // aclnnThresholdBackward would stop the gradient at a NaN.
+  define<[](X g, X y) { return where(y <= 0, 0, g); }>(op::kReluGrad, kNumbers);
+  define<[](X x, X slope) { return where(x > 0, x, x * slope); }>(op::kLeakyRelu, kReals);
+  define<[](X g, X x, X slope) { return where(x > 0, g, g * slope); }>(op::kLeakyReluGrad, kReals);
+  define<[](X x, X low, X high) { return minimum(maximum(x, low), high); }>(op::kClamp, kNumbers);
+  define<[](X g, X x, X low, X high) { return where(logical_and(low <= x, x <= high), g, 0); }>(
+      op::kClampGrad, kNumbers);
+  define<[](X x, X alpha) { return where(x > 0, x, expm1(x) * alpha); }>(op::kElu, kFloat32);
+  define<unary<aclnn::sigmoid>>(op::kSigmoid, kFloats);
+  define<same_shapes<binary<aclnn::sigmoid_backward>>>(op::kSigmoidGrad, kReals);
+  define<unary<aclnn::tanh>>(op::kTanh, kFloats);
+  define<same_shapes<binary<aclnn::tanh_backward>>>(op::kTanhGrad, kReals);
+  define<[](X x) { return relu(x) + log1p(exp(-abs(x))); }>(op::kSoftplus, kWideReals);
+  define<[](X x) { return x * sigmoid(x); }>(op::kSilu, kFloat32);
+  define<[](X g, X x) {
+    const Tensor s = sigmoid(x);
+    return g * s * (1 + x * (1 - s));
+  }>(op::kSiluGrad, kFloat32);
+  define<unary<aclnn::gelu, int64_t{0}>>(op::kGelu, kFloats);
+  define<unary<aclnn::gelu, int64_t{1}>>(op::kGeluTanh, kFloats);
+  define<same_shapes<gelu_gradient<false>>>(op::kGeluGrad, kFloats);
+  define<same_shapes<gelu_gradient<true>>>(op::kGeluTanhGrad, kFloats);
+  define<[](X x) { return x * (clamp(x + 3, 0, 6) / 6); }>(op::kHardSwish, kWideReals);
+  define<[](X g, X x) { return where(x <= -3, 0, where(x < 3, g * (x / 3 + 0.5), g)); }>(
+      op::kHardSwishGrad, kWideReals);
+}
+
+}  // namespace
+
+void register_elementwise() {
+  define_arithmetic();
+  define_math();
+  define_logic();
+  define_activations();
+}
+
+}  // namespace sporeling::ascend

@@ -1,0 +1,91 @@
+#include <cmath>
+#include <numbers>
+
+#include "sporeling/devices/ascend/kernels.h"
+
+namespace sporeling::ascend {
+namespace {
+
+// How far aclnn's offset advances per element is not known, so each draw gets a seed of its own.
+constexpr int64_t kOffset = 0;
+// A truncated normal redraws until an element is this unlikely to be still outside its bounds.
+constexpr double kMissChance = 1e-10;
+constexpr double kLeastMass = 0.25;
+
+uint64_t scrambled(uint64_t x) {
+  constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
+  for (int round = 0; round < 3; ++round) x = (x ^ (x >> 31) ^ 1) * kOdd;
+  return x ^ (x >> 31);
+}
+
+int64_t seed_of(const op::Random& op, uint64_t draw = 0) {
+  return static_cast<int64_t>(
+      scrambled(scrambled(scrambled(op.stream.seed) + op.stream.index) + draw) >> 1);
+}
+
+/// In [0, 1], since rounding may reach 1.
+Tensor uniform(const op::Random& op, const Tensor& like, DType dtype) {
+  const Tensor result = Tensor::empty(like.shape(), dtype, like.device());
+  aclnn::inplace_uniform(result, 0.0, 1.0, static_cast<uint64_t>(seed_of(op)), uint64_t{kOffset});
+  return result;
+}
+
+Tensor normal(const op::Random& op, const Tensor& like, uint64_t draw = 0) {
+  const Tensor result = Tensor::empty(like.shape(), widened(like.dtype()), like.device());
+  aclnn::inplace_normal(result, 0.0F, 1.0F, seed_of(op, draw), kOffset);
+  return result;
+}
+
+/// How much of the standard normal distribution lies between the bounds.
+double mass_of(const op::Random& op) {
+  const auto scaled = [](const Scalar& bound) { return bound.as<double>() / std::numbers::sqrt2; };
+  return (std::erf(scaled(op.b)) - std::erf(scaled(op.a))) / 2;
+}
+
+Tensor truncated_normal(const op::Random& op, const Tensor& like) {
+  Tensor result = normal(op, like);
+  const double outside = 1 - mass_of(op);
+  uint64_t draw = 1;
+  for (double missed = outside; missed > kMissChance; missed *= outside) {
+    result = where(logical_and(result >= op.a, result <= op.b), result, normal(op, like, draw++));
+  }
+  return clamp(result, op.a, op.b);
+}
+
+bool can_draw(const op::Random& op, const KernelCall& /*call*/) {
+  if (op.distribution == Distribution::TruncatedNormal) return mass_of(op) >= kLeastMass;
+  // Integers are rounded floats, which must be much finer than they.
+  return op.distribution != Distribution::Integers ||
+         op.b.as<double>() - op.a.as<double>() <= 0x1p32;
+}
+
+void run_random(const op::Random& op, KernelCall& call) {
+  const Tensor& target = call.inputs[0];
+  const auto a = op.a.as<double>();
+  const auto b = op.b.as<double>();
+  switch (op.distribution) {
+    case Distribution::Uniform: {
+      const Tensor values =
+          cast((uniform(op, target, widened(target.dtype())) * (b - a)) + a, target.dtype());
+      return copy_into(target, where(values < b, values, a));
+    }
+    case Distribution::Normal:
+      return copy_into(target, (normal(op, target) * b) + a);
+    case Distribution::TruncatedNormal:
+      return copy_into(target, truncated_normal(op, target));
+    case Distribution::Bernoulli:
+      return aclnn::inplace_bernoulli(target, Number{a, DType::Float64}, seed_of(op), kOffset);
+    case Distribution::Integers: {
+      const auto low = op.a.as<int64_t>();
+      const int64_t count = op.b.as<int64_t>() - low;
+      const Tensor steps = cast(uniform(op, target, DType::Float64) * count, DType::Int64);
+      return copy_into(target, minimum(steps, count - 1) + low);
+    }
+  }
+}
+
+}  // namespace
+
+void register_random() { add_kernel<op::Random, run_random, kComputable, can_draw>(); }
+
+}  // namespace sporeling::ascend
