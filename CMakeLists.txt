@@ -24,6 +24,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 find_package(dnnl 3 CONFIG REQUIRED)
+find_package(Eigen3 5 CONFIG REQUIRED)
 find_package(TBB 2022 REQUIRED)
 find_package(xsimd REQUIRED)
 

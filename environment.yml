@@ -13,6 +13,7 @@ dependencies:
   - tbb-devel>=2022
   - xtensor>=0.27
   - xsimd
+  - eigen>=5
   - pybind11
   - catch2
   - dlpack

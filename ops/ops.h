@@ -9,6 +9,7 @@
 #include "sporeling/ops/fallback.h"
 #include "sporeling/ops/gather.h"
 #include "sporeling/ops/index.h"
+#include "sporeling/ops/linalg.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/normalization.h"

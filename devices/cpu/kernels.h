@@ -11,6 +11,7 @@ void register_convolution();
 void register_copy();
 void register_elementwise();
 void register_gather();
+void register_linalg();
 void register_matmul();
 void register_normalization();
 void register_optimizer();

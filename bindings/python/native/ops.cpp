@@ -144,6 +144,18 @@ void bind_gathers_and_reductions(PyObject* module) {
   def<topk>(module, "topk", "x, k, axis, largest");
 }
 
+void bind_decompositions(PyObject* module) {
+  def<cholesky>(module, "cholesky", "x");
+  def<eigh>(module, "eigh", "x");
+  def<solve>(module, "solve", "matrix, rhs");
+  def<solve_triangular>(module, "solve_triangular", "matrix, rhs, lower");
+  def<inverse>(module, "inverse", "x");
+  def<slogdet>(module, "slogdet", "x");
+  def<qr>(module, "qr", "x, complete");
+  def<svd>(module, "svd", "x, complete");
+  def<householder>(module, "householder", "x");
+}
+
 void bind_layers(PyObject* module) {
   def<matmul>(module, "matmul", "x, y, transpose_a, transpose_b");
   def<[](In x, In weight, Maybe bias) { return linear(x, weight, bias); }>(module, "linear",
@@ -203,6 +215,7 @@ void bind_optimizers(PyObject* module) {
 
 void bind_ops(PyObject* module) {
   bind_elementwise(module);
+  bind_decompositions(module);
   bind_creation_and_copies(module);
   bind_views(module);
   bind_gathers_and_reductions(module);

@@ -19,6 +19,7 @@ _ALIASES = {
         ops.function.clip_func ops.function.linalg_func ops.function.other_func
     """,
     "ops._grad_ops": "ops.operations._grad_ops",
+    "ops._thor": "ops.operations._thor_ops",
     "nn": """
         nn.layer nn.layer.activation nn.layer.basic nn.layer.container nn.layer.conv
         nn.layer.embedding nn.layer.normalization nn.layer.pooling nn.layer.rnns nn.layer.math

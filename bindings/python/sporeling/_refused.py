@@ -81,6 +81,12 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.runtime": {
         "each device has one stream, which programs do not manage": "Event Stream StreamCtx",
     },
+    "sporeling.ops": {
+        "its results are complex, and no tensor is": (
+            "Angle Complex ComplexAbs Eig MatrixLogarithm Polar angle eig eigvals polar"
+        ),
+        "there are no incomplete gamma and beta functions": "Betainc Igamma Igammac igamma igammac",
+    },
     "sporeling": {
         "there are no parameter servers": "set_ps_context get_ps_context reset_ps_context",
         **_CHECKPOINTS,

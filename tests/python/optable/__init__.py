@@ -10,8 +10,21 @@ import importlib
 import pkgutil
 
 from optable.row import ALL, FLOATS, INTEGERS, NUMBERS, In, N, Op, Values
+from optable.spellings import everywhere, spelled
 
-__all__ = ["ALL", "FLOATS", "INTEGERS", "NUMBERS", "In", "N", "Op", "Values", "all_rows"]
+__all__ = [
+    "ALL",
+    "FLOATS",
+    "INTEGERS",
+    "NUMBERS",
+    "In",
+    "N",
+    "Op",
+    "Values",
+    "all_rows",
+    "everywhere",
+    "spelled",
+]
 
 
 @functools.cache

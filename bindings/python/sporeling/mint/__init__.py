@@ -1,6 +1,7 @@
 """Operators with the signatures of PyTorch."""
 
-from sporeling.mint import nn, optim
+from sporeling.mint import linalg, nn, optim, special
 from sporeling.mint._elementwise import *
+from sporeling.mint._linalg import *
 from sporeling.mint._matmul import *
 from sporeling.mint._reduction import *

@@ -6,7 +6,6 @@ from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._extrema import LARGEST, SMALLEST, argmax
-from sporeling.ops._numeric import converted
 from sporeling.ops._reduction import logsumexp, sum, summable
 from sporeling.ops._scan import cumprod, running_extreme
 from sporeling.ops._statistics import histc, middle
@@ -33,7 +32,7 @@ def prod(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = 
 
 def nansum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """Return the sums over `dim`, counting NaN as zero. Integers and booleans give int64."""
-    return converted(ops.nansum(summable(input, None), dim, keepdim), dtype)
+    return ops.nansum(summable(input, None), dim, keepdim, dtype=dtype)
 
 
 def all(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:

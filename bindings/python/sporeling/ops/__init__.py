@@ -7,6 +7,7 @@ from sporeling.ops import _grad_ops
 from sporeling.ops._activations import *
 from sporeling.ops._adaptive_pooling import *
 from sporeling.ops._arithmetic import *
+from sporeling.ops._bessel import *
 from sporeling.ops._bitwise import *
 from sporeling.ops._blocks import *
 from sporeling.ops._casting import *
@@ -17,17 +18,21 @@ from sporeling.ops._comparison import *
 from sporeling.ops._composed_math import *
 from sporeling.ops._convolution import *
 from sporeling.ops._creation import *
+from sporeling.ops._decomposition import *
 from sporeling.ops._dense import *
 from sporeling.ops._diagonals import *
 from sporeling.ops._dropout import *
 from sporeling.ops._einsum import *
 from sporeling.ops._elementary import *
 from sporeling.ops._extrema import *
+from sporeling.ops._gamma import *
 from sporeling.ops._gather import *
 from sporeling.ops._higher_order import *
 from sporeling.ops._joining import *
+from sporeling.ops._linear_systems import *
 from sporeling.ops._losses import *
 from sporeling.ops._matmul import *
+from sporeling.ops._matrix_functions import *
 from sporeling.ops._normalization import *
 from sporeling.ops._padding import *
 from sporeling.ops._patches import *
@@ -44,6 +49,7 @@ from sporeling.ops._sparse_updates import *
 from sporeling.ops._state import *
 from sporeling.ops._statistics import *
 from sporeling.ops._summaries import *
+from sporeling.ops._thor import *
 from sporeling.ops._updates import *
 from sporeling.ops._vector_norm import *
 from sporeling.ops.primitive import *

@@ -170,8 +170,7 @@ def EqualCount(x: Tensor, y: Tensor) -> Tensor:
 
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """Return 0 where `input` is negative, 1 where it is positive, and `values` at zero."""
-    step = _core.where(input != input, input, input > 0)
-    return _core.where(input == 0, values, step)
+    return _core.where(tensor("Heaviside", input) == 0, values, _core.cast(input > 0, input.dtype))
 
 
 def nan_to_num(

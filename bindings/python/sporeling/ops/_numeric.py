@@ -49,6 +49,11 @@ def wide(x: Tensor) -> Tensor:
     return x if is_wide else _core.cast(x, mstype.float32)
 
 
+def precise(x: Tensor) -> Tensor:
+    """Return `x` as float64."""
+    return _core.cast(x, mstype.float64)
+
+
 def narrowed(result: Tensor, x: Tensor) -> Tensor:
     """Return `result` in the dtype of `x`, or as float32 if that is no float."""
     dtype = x.dtype if x.dtype in FLOATS else mstype.float32
@@ -68,12 +73,6 @@ def root(x: Tensor, degree: float = 2) -> Tensor:
     return _core.where(zero, 0, _core.where(zero, 1, x) ** (1 / degree))
 
 
-def reduced_axes(op: str, x: Tensor, axis: Any) -> tuple[int, ...]:
-    """Return the axes that a reduction over `axis` covers, counted from the front."""
-    axes = _core.wrap_axes(op, axis, max(tensor(op, x).ndim, 1))
-    return axes if axes and x.ndim else tuple(range(x.ndim))
-
-
 def swapped(x: Tensor) -> Tensor:
     """Return each matrix transposed."""
     return _core.transpose(x, -1, -2)
@@ -82,3 +81,20 @@ def swapped(x: Tensor) -> Tensor:
 def positions(count: int, device: Tensor) -> Tensor:
     """Return 0, 1, ... as int64."""
     return _core.arange(0, count, 1, mstype.int64, device)
+
+
+def below_diagonal(matrix: Tensor) -> Tensor:
+    """Return how far each position of a matrix is below the diagonal."""
+    rows, columns = matrix.shape[-2:]
+    return positions(rows, matrix)[:, None] - positions(columns, matrix)
+
+
+def identity(matrix: Tensor) -> Tensor:
+    """Return one matrix like those of `matrix`, with ones on the diagonal and zeros elsewhere."""
+    return _core.cast(below_diagonal(matrix) == 0, matrix.dtype)
+
+
+def require_square(op: str, x: Tensor) -> None:
+    """Require square matrices."""
+    if tensor(op, x).ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise ValueError(check.rule(op, f"the matrices must be square, but got shape {x.shape}"))

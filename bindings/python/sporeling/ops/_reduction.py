@@ -6,7 +6,7 @@ from typing import Any
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import FLOATS, converted, floating, narrowed, wide
+from sporeling.ops._numeric import FLOATS, converted, floating, narrowed, tensor, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -107,7 +107,10 @@ def CountNonZero(x: Tensor, *, dims: int | tuple[int, ...] | None = None) -> Ten
 
 def nansum(input: Tensor, axis: Any = None, keepdims: bool = False, *, dtype: Any = None) -> Tensor:
     """Return the sums over `axis`, counting NaN as zero."""
-    return _core.sum(converted(_core.where(input != input, False, input), dtype), axis, keepdims)
+    numbers = _core.where(tensor("nansum", input) != input, False, input)
+    if dtype in FLOATS or input.dtype not in FLOATS:
+        numbers = converted(numbers, dtype)
+    return converted(_core.sum(numbers, axis, keepdims), dtype)
 
 
 def nanmean(

@@ -9,7 +9,16 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._composed_math import logaddexp
-from sporeling.ops._numeric import converted, narrowed, positions, require_rank, tensor, wide
+from sporeling.ops._numeric import (
+    LIMITS,
+    converted,
+    floating,
+    narrowed,
+    positions,
+    require_rank,
+    tensor,
+    wide,
+)
 from sporeling.ops._reduction import summable
 from sporeling.ops.primitive import _primitive
 
@@ -86,7 +95,8 @@ def CumulativeLogsumexp(
     x: Tensor, axis: Any, *, exclusive: bool = False, reverse: bool = False
 ) -> Tensor:
     """Return `log(cumsum(exp(x)))`, with the options of `CumSum`."""
-    return _scan(logcumsumexp, -math.inf, x, axis, exclusive, reverse)
+    lowest = -LIMITS[floating("CumulativeLogsumexp", x).dtype][1]
+    return _scan(logcumsumexp, lowest, x, axis, exclusive, reverse)
 
 
 def running_extreme(op: str, x: Tensor, axis: int, beats: Callable[[Any, Any], Tensor]) -> _Pair:

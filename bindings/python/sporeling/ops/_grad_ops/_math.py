@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from sporeling import _core
 from sporeling.common.tensor import Tensor
+from sporeling.ops._arithmetic import tensor_div
 from sporeling.ops._numeric import narrowed, positions, wide
 from sporeling.ops.primitive import _primitive
 
@@ -81,9 +82,10 @@ def LogitGrad(grad: Tensor, input: Tensor, *, eps: float = -1.0) -> Tensor:
     return _core.where(is_outside, outside, grad / (input * (1 - input)))
 
 
-def _to_chosen(chosen: Tensor, x: Tensor, y: Tensor, grads: Tensor) -> _Tensors:
-    """Send the gradient to `x` where it was `chosen`, and to `y` elsewhere."""
-    to_x, to_y = _core.where(chosen, grads, False), _core.where(chosen, False, grads)
+def _to_chosen(loses: Any, x: Tensor, y: Tensor, grads: Tensor) -> _Tensors:
+    """Send the gradient to the operand that does not lose, or half of it to each."""
+    share = _core.where(x == y, tensor_div(grads, 2), grads)
+    to_x, to_y = _core.where(loses(x, y), 0, share), _core.where(loses(y, x), 0, share)
     return _core.sum_to_shape(to_x, x.shape), _core.sum_to_shape(to_y, y.shape)
 
 
@@ -91,16 +93,16 @@ def _to_chosen(chosen: Tensor, x: Tensor, y: Tensor, grads: Tensor) -> _Tensors:
 def MaximumGrad(
     x: Tensor, y: Tensor, grads: Tensor, *, grad_x: bool = True, grad_y: bool = True
 ) -> _Tensors:
-    """Return the gradients of both inputs of `Maximum`. A tie goes to `y`."""
-    return _to_chosen(x > y, x, y, grads)
+    """Return the gradients of both inputs of `Maximum`. A tie is shared."""
+    return _to_chosen(_core.less, x, y, grads)
 
 
 @_primitive
 def MinimumGrad(
     x1: Tensor, x2: Tensor, grads: Tensor, *, grad_x: bool = True, grad_y: bool = True
 ) -> _Tensors:
-    """Return the gradients of both inputs of `Minimum`. A tie goes to `x2`."""
-    return _to_chosen(x1 < x2, x1, x2, grads)
+    """Return the gradients of both inputs of `Minimum`. A tie is shared."""
+    return _to_chosen(_core.greater, x1, x2, grads)
 
 
 @_primitive
@@ -108,13 +110,13 @@ def MaximumGradGrad(
     x: Tensor, y: Tensor, dx: Tensor, dy: Tensor, *, grad_x: bool = True, grad_y: bool = True
 ) -> _Tensors:
     """Return the gradients of the three inputs of `MaximumGrad`."""
-    return _core.full_like(x, 0), _core.full_like(y, 0), _core.where(x > y, dx, dy)
+    return _core.full_like(x, 0), _core.full_like(y, 0), _core.where(x >= y, dx, dy)
 
 
 @_primitive
 def MinimumGradGrad(x1: Tensor, x2: Tensor, grad_y1: Tensor, grad_y2: Tensor) -> _Tensors:
     """Return the gradients of the three inputs of `MinimumGrad`."""
-    return _core.full_like(x1, 0), _core.full_like(x2, 0), _core.where(x1 < x2, grad_y1, grad_y2)
+    return _core.full_like(x1, 0), _core.full_like(x2, 0), _core.where(x1 <= x2, grad_y1, grad_y2)
 
 
 @_primitive

@@ -1,0 +1,109 @@
+"""The gamma function's logarithm and derivatives, and Hurwitz's zeta function.
+
+Each shifts its argument up by a recurrence, and sums the asymptotic series there, in float64.
+"""
+
+import math
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops._numeric import narrowed, precise, promoted
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "Digamma", "Lgamma", "Mvlgamma", "Polygamma", "Zeta", "digamma", "lgamma", "mvlgamma",
+    "polygamma", "zeta",
+]  # fmt: skip
+
+_SHIFT = 12
+_BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
+
+
+def _folded(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Return `1 - x` and the angle `pi * x` where `x` is not positive, and else `x` and 1."""
+    return _core.where(x <= 0, 1 - x, x), _core.where(x <= 0, (x - _core.round(x)) * math.pi, 1)
+
+
+def lgamma(input: Tensor) -> Tensor:
+    """Return the logarithm of the magnitude of the gamma function."""
+    x = precise(input)
+    start, angle = _folded(x)
+    z = start + _SHIFT
+    result = (z - 0.5) * _core.log(z) - z + math.log(2 * math.pi) / 2
+    result += sum(b / (n * (n - 1)) * z ** (1 - n) for n, b in _BERNOULLI.items())
+    result -= sum(_core.log(start + i) for i in range(_SHIFT))
+    result = _core.where(x <= 0, _core.log(math.pi / _core.abs(_core.sin(angle))) - result, result)
+    result -= _core.where((x == 1) | (x == 2), _core.stop_gradient(result), 0)
+    return narrowed(_core.where(_core.abs(x) == math.inf, math.inf, result), input)
+
+
+def mvlgamma(input: Tensor, p: int) -> Tensor:
+    """Return the logarithm of the multivariate gamma function of dimension `p`."""
+    x = precise(input)
+    if (x <= (check.integer("Mvlgamma", "p", p, 1) - 1) / 2).any():
+        raise ValueError(check.rule("Mvlgamma", f"every element must exceed {(p - 1) / 2}"))
+    constant = p * (p - 1) / 4 * math.log(math.pi)
+    return narrowed(sum((lgamma(x - i / 2) for i in range(1, p)), lgamma(x) + constant), input)
+
+
+@_primitive
+def Mvlgamma(x: Tensor, *, p: int) -> Tensor:
+    """Return the logarithm of the multivariate gamma function of dimension `p`."""
+    return mvlgamma(x, p)
+
+
+def digamma(input: Tensor) -> Tensor:
+    """Return the derivative of `lgamma`."""
+    x = precise(input)
+    start, angle = _folded(x)
+    z = start + _SHIFT
+    result = _core.log(z) - 0.5 / z - sum(b / n * z**-n for n, b in _BERNOULLI.items())
+    result -= sum(1 / (start + i) for i in range(_SHIFT))
+    result = _core.where(x <= 0, result - math.pi / _core.tan(angle), result)
+    return narrowed(_core.where((x < 0) & (angle == 0), math.nan, result), input)
+
+
+def _positive_zeta(s: Any, q: Tensor) -> Tensor:
+    z = q + _SHIFT
+    series, rising = z / (s - 1) + 0.5, s
+    for n, b in _BERNOULLI.items():
+        series += rising * (b / math.factorial(n)) * z ** (1 - n)
+        rising = rising * (s + n - 1) * (s + n)
+    return sum(((q + i) ** -s for i in range(_SHIFT)), series * z**-s)
+
+
+def zeta(input: Any, other: Any) -> Tensor:
+    """Return the sum of `(other + k) ** -input` over k = 0, 1, 2..."""
+    input, other = promoted(input, other)
+    s, q = precise(input), precise(other)
+    # The terms with a negative base are a difference of two series.
+    negative = q < 0
+    fraction = _core.where(negative, q - _core.floor(q), 0.5)
+    mirrored = _positive_zeta(s, 1 - fraction) - _positive_zeta(s, _core.where(negative, 1 - q, 1))
+    sign = (-1.0) ** _core.stop_gradient(_core.where(negative, s, 0))
+    result = _positive_zeta(s, _core.where(negative, fraction, q))
+    result += _core.where(negative, sign * mirrored, 0)
+    return narrowed(_core.where(s == 1, math.inf, _core.where(s < 1, math.nan, result)), input)
+
+
+def polygamma(n: Any, input: Tensor) -> Tensor:
+    """Return the `n`-th derivative of `digamma`."""
+    order = check.integer("Polygamma", "n", n.item() if isinstance(n, Tensor) else n, 0, 170)
+    if order == 0:
+        return digamma(input)
+    scale = (-1.0) ** (order + 1) * math.factorial(order)
+    return narrowed(scale * zeta(order + 1, precise(input)), input)
+
+
+Lgamma = _primitive(lgamma, "Lgamma")
+Digamma = _primitive(digamma, "Digamma")
+Polygamma = _primitive(polygamma, "Polygamma")
+Zeta = _primitive(zeta, "Zeta")
+
+
+class _Methods(_TensorMethods):
+    lgamma = lgamma
+    digamma = digamma
+    mvlgamma = mvlgamma

@@ -1,0 +1,199 @@
+"""Inverses, determinants and solutions, for the matrices in the last two axes."""
+
+import math
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling._autograd.modes import _no_grad
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops._decomposition import lu_unpack
+from sporeling.ops._numeric import (
+    LIMITS,
+    below_diagonal,
+    floating,
+    identity,
+    narrowed,
+    precise,
+    require_rank,
+    require_square,
+    swapped,
+)
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "CholeskyInverse", "CholeskySolve", "LogMatrixDeterminant", "Lstsq", "LuSolve",
+    "MatrixDeterminant", "MatrixInverse", "MatrixSolve", "MatrixSolveLs", "MatrixTriangularSolve",
+    "cholesky_inverse", "cholesky_solve", "det", "inverse", "log_matrix_determinant", "logdet",
+    "lstsq", "lu_solve", "matrix_determinant", "matrix_solve", "pinv", "slogdet",
+]  # fmt: skip
+
+_Tensors = tuple[Tensor, ...]
+
+
+def _matrices(op: str, x: Tensor) -> Tensor:
+    require_rank(op, "input", floating(op, x), 2, math.inf)
+    return precise(x)
+
+
+def inverse(input: Tensor) -> Tensor:
+    """Return the inverses. A singular matrix raises ValueError."""
+    return _core.inverse(input)
+
+
+@_primitive
+def MatrixInverse(x: Tensor, *, adjoint: bool = False) -> Tensor:
+    """Return the inverses, or with `adjoint` their transposes."""
+    return swapped(_core.inverse(x)) if adjoint else _core.inverse(x)
+
+
+def slogdet(input: Tensor) -> _Tensors:
+    """Return the signs of the determinants, and the logarithms of their magnitudes."""
+    return _core.slogdet(input)
+
+
+def det(input: Tensor) -> Tensor:
+    """Return the determinants."""
+    sign, logarithm = _core.slogdet(_matrices("MatrixDeterminant", input))
+    return narrowed(sign * _core.exp(logarithm), input)
+
+
+def logdet(input: Tensor) -> Tensor:
+    """Return the logarithms of the determinants: NaN for a negative one."""
+    sign, logarithm = _core.slogdet(input)
+    return logarithm + _core.log(sign)
+
+
+def matrix_solve(matrix: Tensor, rhs: Tensor, adjoint: bool = False) -> Tensor:
+    """Return x with `matrix @ x == rhs`. With `adjoint`, the matrix is transposed first."""
+    return _core.solve(swapped(matrix) if adjoint else matrix, rhs)
+
+
+@_primitive
+def MatrixSolve(matrix: Tensor, rhs: Tensor, *, adjoint: bool = False) -> Tensor:
+    """Return x with `matrix @ x == rhs`. With `adjoint`, the matrix is transposed first."""
+    return matrix_solve(matrix, rhs, adjoint)
+
+
+@_primitive
+def MatrixTriangularSolve(
+    matrix: Tensor, rhs: Tensor, *, lower: bool = True, adjoint: bool = False
+) -> Tensor:
+    """Solve with one triangle of `matrix`, which `adjoint` transposes."""
+    return _core.solve_triangular(swapped(matrix) if adjoint else matrix, rhs, lower != adjoint)
+
+
+def triangular_solve(
+    b: Tensor, A: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
+) -> _Tensors:
+    """Return x with `A @ x == b` for one triangle of `A`, and a copy of `A`."""
+    require_square("triangular_solve", A)
+    matrix = _core.where(below_diagonal(A) == 0, 1, A) if unitriangular else A
+    x = MatrixTriangularSolve(not upper, transpose)(matrix, b)
+    return x, _core.clone(_core.broadcast_to(A, x.shape[:-2] + A.shape[-2:]))
+
+
+def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
+    """Return x with `A @ x == input`, given the Cholesky factor `input2` of A."""
+    require_square("CholeskySolve", input2)
+    lower = swapped(input2) if check.typed("CholeskySolve", "upper", upper, bool) else input2
+    return _core.solve_triangular(swapped(lower), _core.solve_triangular(lower, input, True), False)
+
+
+def cholesky_inverse(input_x: Tensor, upper: bool = False) -> Tensor:
+    """Return the inverse of the matrix whose Cholesky factor is `input_x`."""
+    require_square("CholeskyInverse", input_x)
+    return cholesky_solve(identity(input_x), input_x, upper)
+
+
+@_primitive
+def CholeskySolve(x1: Tensor, x2: Tensor, *, upper: bool = False) -> Tensor:
+    """Return x with `A @ x == x1`, given the Cholesky factor `x2` of A."""
+    return cholesky_solve(x1, x2, upper)
+
+
+@_primitive
+def CholeskyInverse(input_x: Tensor, *, upper: bool = False) -> Tensor:
+    """Return the inverse of the matrix whose Cholesky factor is `input_x`."""
+    return cholesky_inverse(input_x, upper)
+
+
+def lu_solve(b: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
+    """Return x with `A @ x == b`, given the packed LU factorization of A."""
+    require_square("LuSolve", LU_data)
+    permutation, lower, upper = lu_unpack(LU_data, LU_pivots)
+    forward = _core.solve_triangular(lower, swapped(permutation) @ b, True)
+    return _core.solve_triangular(upper, forward, False)
+
+
+def _pseudo_inverse_rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> _Tensors:
+    # The gradient of `svd` would miss terms wherever two singular values are equal.
+    (a,), (p,), (g,) = inputs, outputs, arriving
+    left, right = swapped(g) @ p @ swapped(p), swapped(p) @ (p @ swapped(g))
+    return (left - a @ (p @ left) + right - right @ p @ a - swapped(p) @ g @ swapped(p),)
+
+
+def pinv(x: Tensor, *, atol: Any = None, rtol: Any = None, hermitian: bool = False) -> Tensor:
+    """Return the pseudo-inverses. Singular values up to `max(atol, rtol * largest)` count as 0."""
+    a = _matrices("pinv", x)
+    if check.typed("pinv", "hermitian", hermitian, bool):
+        require_square("pinv", a)
+        a = _core.where(below_diagonal(a) >= 0, a, swapped(a))
+    atol = _core.tensor_like(0 if atol is None else atol, a)
+    if rtol is None:
+        gap = min(LIMITS[x.dtype][0], LIMITS[mstype.float32][0])
+        rtol = _core.cast(atol <= 0, a.dtype) * (gap * max(a.shape[-2:]))
+    with _no_grad():
+        s, u, v = _core.svd(a, False)
+        cutoff = _core.maximum(atol[..., None], _core.tensor_like(rtol, a)[..., None] * s[..., :1])
+        result = (v * _core.where(s <= cutoff, 0, 1 / s)[..., None, :]) @ swapped(u)
+    return narrowed(_core.attach_rule("pinv", [a], [result], _pseudo_inverse_rule, True)[0], x)
+
+
+def _least_squares(op: str, matrix: Tensor, rhs: Tensor, penalty: Any) -> Tensor:
+    """Return the shortest x that minimizes `|matrix @ x - rhs|² + penalty * |x|²`."""
+    is_vector = floating(op, rhs).ndim == 1
+    a, b = _matrices(op, matrix), _matrices(op, rhs[:, None] if is_vector else rhs)
+    if penalty:
+        gram = swapped(a) @ a
+        x = _core.solve(gram + identity(gram) * penalty, swapped(a) @ b)
+    else:
+        x = pinv(a, rtol=min(LIMITS[matrix.dtype][0], LIMITS[mstype.float32][0])) @ b
+    return narrowed(x[..., 0] if is_vector else x, matrix)
+
+
+def lstsq(input: Tensor, A: Tensor) -> Tensor:
+    """Return the shortest x that brings `input @ x` closest to `A`."""
+    return _least_squares("Lstsq", input, A, 0)
+
+
+@_primitive
+def Lstsq(x: Tensor, a: Tensor, *, fast: bool = True, l2_regularizer: float = 0.0) -> Tensor:
+    """Return the shortest solution that minimizes the residual plus its own weighted norm."""
+    return _least_squares("Lstsq", x, a, l2_regularizer)
+
+
+@_primitive
+def MatrixSolveLs(matrix: Tensor, rhs: Tensor, l2_regularizer: Any, *, fast: bool = True) -> Tensor:
+    """Return the least-squares solution. Its weighted norm counts too, but only if `fast`."""
+    return _least_squares("MatrixSolveLs", matrix, rhs, l2_regularizer if fast else 0)
+
+
+matrix_determinant = det
+log_matrix_determinant = slogdet
+MatrixDeterminant = _primitive(det, "MatrixDeterminant")
+LogMatrixDeterminant = _primitive(slogdet, "LogMatrixDeterminant")
+LuSolve = _primitive(lu_solve, "LuSolve")
+
+
+class _Methods(_TensorMethods):
+    inverse = inverse
+    det = matrix_determinant = det
+    slogdet = log_matrix_determinant = slogdet
+    logdet = logdet
+    triangular_solve = triangular_solve
+    cholesky_solve = cholesky_solve
+    cholesky_inverse = cholesky_inverse
+    lu_solve = lu_solve
+    lstsq = lstsq
