@@ -67,6 +67,10 @@ REFUSED: dict[str, dict[str, str]] = {
     },
     "sporeling.nn.optim": _OPTIMIZERS,
     "sporeling.ops": {
+        "there are no complex tensors": (
+            "Angle Complex ComplexAbs Eig MatrixLogarithm Polar angle eig eigvals polar"
+        ),
+        "there are no incomplete gamma and beta functions": "Betainc Igamma Igammac igamma igammac",
         _EVEN_EXCHANGES: "AllGatherV AlltoAllV AlltoAllVC BatchISendIRecv ReduceScatterV",
         "it serves split models; `comm_func.send` and `recv` pass tensors between two ranks": """
             NeighborExchange NeighborExchangeV2 Receive Send
@@ -80,12 +84,6 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.train.serialization": _CHECKPOINTS,
     "sporeling.runtime": {
         "each device has one stream, which programs do not manage": "Event Stream StreamCtx",
-    },
-    "sporeling.ops": {
-        "its results are complex, and no tensor is": (
-            "Angle Complex ComplexAbs Eig MatrixLogarithm Polar angle eig eigvals polar"
-        ),
-        "there are no incomplete gamma and beta functions": "Betainc Igamma Igammac igamma igammac",
     },
     "sporeling": {
         "there are no parameter servers": "set_ps_context get_ps_context reset_ps_context",
