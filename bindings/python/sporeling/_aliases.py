@@ -20,6 +20,7 @@ _ALIASES = {
     """,
     "ops._grad_ops": "ops.operations._grad_ops",
     "ops._thor": "ops.operations._thor_ops",
+    "ops._inner_ops": "ops.operations._inner_ops",
     "nn": """
         nn.layer nn.layer.activation nn.layer.basic nn.layer.container nn.layer.conv
         nn.layer.embedding nn.layer.normalization nn.layer.pooling nn.layer.rnns nn.layer.math

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 _NO_GRAPH = "Sporeling runs eagerly and has no graph to store; save a checkpoint instead"
+_DENSE_ONLY = "tensors are dense; use `scatter_nd`, `gather` and the segment operators"
 _OPTIMIZERS = {
     "use a first-order optimizer, or write the step as examples/ does": "thor",
     "gradients are reduced by their sum or mean only": (
@@ -71,6 +72,17 @@ REFUSED: dict[str, dict[str, str]] = {
             "Angle Complex ComplexAbs Eig MatrixLogarithm Polar angle eig eigvals polar"
         ),
         "there are no incomplete gamma and beta functions": "Betainc Igamma Igammac igamma igammac",
+        _DENSE_ONLY: """
+            Coalesce SparseSlice SparseTensorDenseAdd SparseTensorDenseMatmul coalesce coo2csr
+            csr2coo csr_mm csr_mv csr_to_coo csr_to_dense dense_to_sparse_coo dense_to_sparse_csr
+            make_coo_tensor make_csr_tensor make_row_tensor make_sparse_tensor
+        """,
+        "write the operator as a Cell with a `bprop`, or add a kernel in C++": """
+            AiCPURegOp AkgAscendRegOp AkgGpuRegOp CpuRegOp Custom CustomOpBuilder CustomRegOp
+            DataType TBERegOp custom_info_register kernel ms_kernel op_info_register
+        """,
+        "tensors hold real numbers only": "Complex ComplexAbs FFTWithSize Polar polar",
+        "there are no parameter servers": "Pull Push",
         _EVEN_EXCHANGES: "AllGatherV AlltoAllV AlltoAllVC BatchISendIRecv ReduceScatterV",
         "it serves split models; `comm_func.send` and `recv` pass tensors between two ranks": """
             NeighborExchange NeighborExchangeV2 Receive Send
@@ -87,6 +99,7 @@ REFUSED: dict[str, dict[str, str]] = {
     },
     "sporeling": {
         "there are no parameter servers": "set_ps_context get_ps_context reset_ps_context",
+        _DENSE_ONLY: "COOTensor CSRTensor RowTensor SparseTensor",
         **_CHECKPOINTS,
     },
 }

@@ -3,7 +3,7 @@
 from sporeling._autograd.jacobians import *
 from sporeling._autograd.queries import *
 from sporeling._refused import refused_names as _refused_names
-from sporeling.ops import _grad_ops
+from sporeling.ops import _grad_ops, _inner_ops
 from sporeling.ops._activations import *
 from sporeling.ops._adaptive_pooling import *
 from sporeling.ops._arithmetic import *
@@ -21,6 +21,7 @@ from sporeling.ops._creation import *
 from sporeling.ops._decomposition import *
 from sporeling.ops._dense import *
 from sporeling.ops._diagonals import *
+from sporeling.ops._distributions import *
 from sporeling.ops._dropout import *
 from sporeling.ops._einsum import *
 from sporeling.ops._elementary import *
@@ -37,7 +38,10 @@ from sporeling.ops._normalization import *
 from sporeling.ops._padding import *
 from sporeling.ops._patches import *
 from sporeling.ops._pooling import *
+from sporeling.ops._python_values import *
+from sporeling.ops._random import *
 from sporeling.ops._reduction import *
+from sporeling.ops._sampling import *
 from sporeling.ops._scan import *
 from sporeling.ops._scatter import *
 from sporeling.ops._segments import *
@@ -52,6 +56,7 @@ from sporeling.ops._summaries import *
 from sporeling.ops._thor import *
 from sporeling.ops._updates import *
 from sporeling.ops._vector_norm import *
+from sporeling.ops._windows import *
 from sporeling.ops.primitive import *
 
 __getattr__ = _refused_names(__name__)

@@ -9,28 +9,17 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops._numeric import positions as _positions
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "Eps", "Eye", "Fill", "FillV2", "Fills", "LinSpace", "LogSpace", "Meshgrid", "OneHot", "Ones",
+    "Eye", "Fill", "FillV2", "Fills", "LinSpace", "LogSpace", "Meshgrid", "OneHot", "Ones",
     "OnesLike", "Range", "ScalarToArray", "ScalarToTensor", "TupleToArray", "Zeros", "ZerosLike",
-    "arange", "cartesian_prod", "eps", "eye", "fill", "fills", "full", "full_like", "linspace",
+    "arange", "cartesian_prod", "eye", "fill", "fills", "full", "full_like", "linspace",
     "logspace", "meshgrid", "one_hot", "ones", "ones_like", "range", "scalar_to_array",
     "scalar_to_tensor", "sequence_mask", "tensor_range", "tuple_to_array", "zero_", "zeros",
     "zeros_like",
 ]  # fmt: skip
-
-_EPSILON = {
-    mstype.float16: 2.0**-10,
-    mstype.bfloat16: 2.0**-7,
-    mstype.float32: 2.0**-23,
-    mstype.float64: 2.0**-52,
-}
-
-
-def _positions(count: Any, device: Any) -> Tensor:
-    """Return 0, 1, ... up to `count`, as int64."""
-    return _core.arange(0, count, 1, mstype.int64, device)
 
 
 def _count(op: str, name: str, value: Any, low: int = 0) -> int:
@@ -101,13 +90,6 @@ def zero_(input: Tensor) -> Tensor:
     """Overwrite `input` with zeros, and return it."""
     _core.copy_into(input, 0)
     return input
-
-
-def eps(x: Tensor) -> Tensor:
-    """Return a tensor like `x`, filled with the gap between 1 and the next float of its dtype."""
-    if check.typed("Eps", "x", x, Tensor).dtype not in _EPSILON:
-        raise TypeError(check.rule("Eps", f"'x' must hold floats, but got {x.dtype}"))
-    return _core.full_like(x, _EPSILON[x.dtype])
 
 
 def eye(n: int, m: int | None = None, dtype: Any = None) -> Tensor:
@@ -283,7 +265,6 @@ def OneHot(indices: Tensor, depth: int, on_value: Any, off_value: Any, *, axis: 
     return one_hot(indices, depth, on_value, off_value, axis)
 
 
-Eps = _primitive(eps, "Eps")
 Eye = _primitive(eye, "Eye")
 Fills = _primitive(fills, "Fills")
 Ones = _primitive(ones, "Ones")

@@ -7,7 +7,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._creation import _count, _positions, ones
+from sporeling.ops._creation import _count, ones
+from sporeling.ops._numeric import positions as _positions
 from sporeling.ops._shapes import _ints, _require_rank, atleast_2d
 from sporeling.ops._slicing import _overwrite
 from sporeling.ops.primitive import _primitive
@@ -193,7 +194,7 @@ def matrix_diag(
     padding_value: Any = 0,
     align: str = "RIGHT_LEFT",
 ) -> Tensor:
-    """Return matrices with `x` as diagonal `k`, or as a band. A size of -1 is the least that fits."""
+    """Return matrices with `x` as diagonal `k`, or as a band. Size -1 is the least that fits."""
     op = "MatrixDiagV3"
     low, high = _band(op, k)
     own_axes = 1 if low == high else 2

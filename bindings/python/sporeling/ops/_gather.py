@@ -8,7 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._creation import _positions
+from sporeling.ops._numeric import positions as _positions
 from sporeling.ops._shapes import _require_rank
 from sporeling.ops.primitive import _primitive
 

@@ -7,7 +7,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._creation import _positions
+from sporeling.ops._numeric import positions as _positions
 from sporeling.ops._padding import _pad
 from sporeling.ops._shapes import _ints, _require_rank
 from sporeling.ops.primitive import _primitive

@@ -6,6 +6,7 @@ operator's for as long as that object lives.
 """
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from sporeling import _arguments as check
@@ -52,6 +53,12 @@ def _stream(op: str, seed: int | None) -> _Stream:
 def _fixed_stream(seed: int, offset: int = 0) -> _Stream:
     """Return the stream of the few ops that give the same values on every call with one seed."""
     return (_key(seed, 0), offset % 2**64) if seed > 0 else None
+
+
+def _substreams(stream: _Stream) -> Iterator[_Stream]:
+    """Yield as many streams as a sampler needs that was given one."""
+    for index in itertools.count():
+        yield None if stream is None else (_key(*stream), index)
 
 
 def _generator_stream(generator: Any) -> _Stream:

@@ -9,6 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
 from sporeling.ops._gather import _require_indices
+from sporeling.ops._numeric import LIMITS
 from sporeling.ops._shapes import _require_rank
 from sporeling.ops.primitive import _primitive
 
@@ -18,18 +19,11 @@ __all__ = [
     "unsorted_segment_max", "unsorted_segment_min", "unsorted_segment_prod", "unsorted_segment_sum",
 ]  # fmt: skip
 
-_LARGEST_FLOAT = {
-    mstype.float16: 65504.0,
-    mstype.bfloat16: (2 - 2**-7) * 2.0**127,
-    mstype.float32: (2 - 2**-23) * 2.0**127,
-    mstype.float64: (2 - 2**-52) * 2.0**1023,
-}
-
 
 def _finite_range(dtype: mstype.Type) -> tuple[Any, Any]:
     """Return the lowest and the highest finite value of a dtype."""
     if dtype.is_floating_point:
-        return -_LARGEST_FLOAT[dtype], _LARGEST_FLOAT[dtype]
+        return -LIMITS[dtype][1], LIMITS[dtype][1]
     count = 2 if dtype is mstype.bool_ else 256**dtype.itemsize
     return (-count // 2, count // 2 - 1) if dtype.is_signed else (0, count - 1)
 

@@ -9,8 +9,8 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._creation import _positions
 from sporeling.ops._gather import _require_indices
+from sporeling.ops._numeric import positions as _positions
 from sporeling.ops._shapes import _ints, _require_rank
 from sporeling.ops._sorting import _bisect
 from sporeling.ops.primitive import _primitive

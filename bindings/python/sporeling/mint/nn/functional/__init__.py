@@ -1,1 +1,3 @@
 """The functions behind `mint.nn`."""
+
+from sporeling.mint.nn.functional._arrangement import *

@@ -1,0 +1,136 @@
+"""New tensors, constant or random."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core, ops
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops._creation import (
+    _natural_dtype,
+    _spaced,
+    arange,
+    eye,
+    full_like,
+    ones_like,
+    zeros_like,
+)
+from sporeling.ops._numeric import tensor
+from sporeling.ops._random import _integers, _noise
+from sporeling.ops._sampling import _draw, _permutation
+from sporeling.ops._seeds import _generator_stream
+from sporeling.ops._shapes import _sizes
+
+__all__ = [
+    "arange", "bernoulli", "empty", "empty_like", "eye", "full", "full_like", "linspace",
+    "meshgrid", "multinomial", "normal", "ones", "ones_like", "rand", "rand_like", "randint",
+    "randint_like", "randn", "randn_like", "randperm", "zeros", "zeros_like",
+]  # fmt: skip
+
+
+def empty(
+    *sizes: Any, size: Any = None, dtype: Any = None, device: Any = None, pin_memory: bool = False
+) -> Tensor:
+    """Return an uninitialised tensor, float32 by default."""
+    return _core.empty(_sizes(sizes) if size is None else size, dtype or mstype.float32, device)
+
+
+def empty_like(
+    input: Tensor, *, dtype: Any = None, device: Any = None, pin_memory: bool = False
+) -> Tensor:
+    """Return an uninitialised tensor like `input`."""
+    return tensor("empty_like", input).new_empty(input.shape, dtype=dtype, device=device)
+
+
+def zeros(size: Any, *, dtype: Any = None) -> Tensor:
+    """Return a tensor of zeros, float32 by default."""
+    return _core.full(size, 0, dtype or mstype.float32, None)
+
+
+def ones(size: Any, *, dtype: Any = None) -> Tensor:
+    """Return a tensor of ones, float32 by default."""
+    return _core.full(size, 1, dtype or mstype.float32, None)
+
+
+def full(size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
+    """Return a tensor filled with a number, by default in that number's dtype."""
+    return ops.full(size, fill_value, dtype=dtype or _natural_dtype(fill_value))
+
+
+def linspace(start: Any, end: Any, steps: int, *, dtype: Any = None) -> Tensor:
+    """Return `steps` evenly spaced numbers from `start` to `end`, float32 by default."""
+    return _core.cast(_spaced(start, end, steps), dtype or mstype.float32)
+
+
+def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """Return coordinate grids for the vectors. With 'xy', the first two axes are swapped."""
+    return ops.meshgrid(*tensors, indexing=indexing or "ij")
+
+
+def rand(*size: Any, generator: Any = None, dtype: Any = None, device: Any = None) -> Tensor:
+    """Return floats that are uniform in [0, 1)."""
+    return _noise("rand", "uniform", _sizes(size), dtype, _generator_stream(generator), device)
+
+
+def randn(*size: Any, generator: Any = None, dtype: Any = None, device: Any = None) -> Tensor:
+    """Return floats from the standard normal distribution."""
+    return _noise("randn", "normal", _sizes(size), dtype, _generator_stream(generator), device)
+
+
+def rand_like(input: Tensor, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """Return a tensor like `input` that is uniform in [0, 1)."""
+    return _core.to_device(ops.rand_like(input, dtype=dtype), device or input)
+
+
+def randn_like(input: Tensor, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """Return a tensor like `input` from the standard normal distribution."""
+    return _core.to_device(ops.randn_like(input, dtype=dtype), device or input)
+
+
+def _bounds(op: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len(args) not in (1, 2):
+        raise TypeError(check.rule(op, f"the bounds are `[low,] high`, but got {args}"))
+    return (0, *args)[-2:]
+
+
+def randint(*args: Any, generator: Any = None, dtype: Any = None, device: Any = None) -> Tensor:
+    """Given `([low,] high, size)`, return whole numbers that are uniform in [low, high)."""
+    low, high = _bounds("randint", args[:-1])
+    return _integers("randint", low, high, args[-1], dtype, _generator_stream(generator), device)
+
+
+def randint_like(*args: Any, dtype: Any = None, device: Any = None) -> Tensor:
+    """Given `(input, [low,] high)`, return whole numbers like `input` in [low, high)."""
+    (low, high), like = _bounds("randint_like", args[1:]), tensor("randint_like", args[0])
+    return _integers(
+        "randint_like", low, high, like.shape, dtype or like.dtype, None, device or like
+    )
+
+
+def randperm(n: int, *, generator: Any = None, dtype: Any = mstype.int64) -> Tensor:
+    """Return the numbers below `n` in a random order."""
+    return _core.cast(_permutation(n, _generator_stream(generator)), dtype)
+
+
+def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, generator: Any = None) -> Tensor:
+    """Return independent normal values, in the shape `size` or in that of the parameters."""
+    stream = _generator_stream(generator)
+    given = [x for x in (mean, std) if isinstance(x, Tensor)]
+    if not given:
+        return _core.random("normal", size, mean, std, mstype.float32, stream, None)
+    shape = _core.broadcast_shapes("normal", given[0].shape, given[-1].shape)
+    if not _core.all(_core.tensor_like(std, given[-1]) >= 0, None, False):
+        raise ValueError(check.rule("normal", f"'std' must not be negative, but got {std}"))
+    return _noise("normal", "normal", shape, given[0].dtype, stream, given[0]) * std + mean
+
+
+def bernoulli(input: Tensor, *, generator: Any = None) -> Tensor:
+    """Return ones and zeros, with `input` as the probabilities of a one."""
+    return tensor("bernoulli", input).bernoulli(generator=generator)
+
+
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Any = None
+) -> Tensor:
+    """Return `num_samples` positions per row, each as likely as its weight."""
+    return _draw("multinomial", input, num_samples, replacement, _generator_stream(generator))

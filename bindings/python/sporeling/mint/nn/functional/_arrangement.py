@@ -1,0 +1,28 @@
+"""Padding, one-hot codes and the rearrangements of images."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core, ops
+from sporeling.common.tensor import Tensor
+from sporeling.ops._blocks import pixel_shuffle
+from sporeling.ops._gather import _require_indices
+from sporeling.ops._patches import fold, unfold
+
+__all__ = ["fold", "one_hot", "pad", "pixel_shuffle", "unfold"]
+
+
+def pad(input: Tensor, pad: Any, mode: str = "constant", value: Any = None) -> Tensor:
+    """Pad with flat (before, after) widths from the last axis on."""
+    return ops.pad(input, pad, mode, value)
+
+
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """Add a last axis with a one at each class. By default it is as long as the classes need."""
+    classes = _require_indices("one_hot", tensor)
+    if num_classes == -1:
+        num_classes = int(_core.amax(classes, None, False)) + 1
+    if _core.any((classes < 0) | (classes >= num_classes), None, False):
+        found = f"the classes must be in [0, {num_classes}), but got {tensor}"
+        raise ValueError(check.rule("one_hot", found))
+    return ops.one_hot(classes, num_classes)

@@ -1,0 +1,114 @@
+"""The gradients of the operators that select, move and pad elements."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common._conversion import to_tensor
+from sporeling.common.tensor import Tensor
+from sporeling.ops import _padding, _slicing
+from sporeling.ops._gather import masked_select
+from sporeling.ops._numeric import positions
+from sporeling.ops._segments import unsorted_segment_sum
+from sporeling.ops._shapes import reshape
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "ConcatOffset", "FlattenGrad", "GatherDGradV2", "MaskedSelectGrad", "MirrorPadGrad",
+    "PadV3Grad", "SliceGrad", "StridedSliceGrad",
+]  # fmt: skip
+
+
+def _returned(dy: Tensor, shape: Sequence[int], move: Callable[[Tensor], Tensor]) -> Tensor:
+    """Sum `dy` back to where `move` took each element from, in a tensor of `shape`."""
+    count = math.prod(shape)
+    sources = move(_core.reshape(positions(count, dy), shape))
+    return _core.reshape(unsorted_segment_sum(dy.reshape(sources.shape), sources, count), shape)
+
+
+def _unpadded(op: str, dy: Tensor, widths: Any, mode: str) -> Tensor:
+    if mode == "constant":
+        return _padding._pad(op, dy, [(-before, -after) for before, after in widths], mode)
+    growth = [0] * (dy.ndim - len(widths)) + [sum(pair) for pair in widths]
+    shape = [size - grown for size, grown in zip(dy.shape, growth, strict=True)]
+    return _returned(dy, shape, lambda x: _padding._pad(op, x, widths, mode))
+
+
+@_primitive
+def SliceGrad(dy: Tensor, x: Tensor, begin: Any, size: Any) -> Tensor:
+    """Return zeros of the shape of `x`, with `dy` in the box that `Slice` took."""
+    result = dy.new_zeros(x.shape)
+    box = _slicing.slice(result, begin, size)
+    _core.copy_into(box, dy.reshape(box.shape))
+    return result
+
+
+@_primitive
+def StridedSliceGrad(
+    dy: Tensor,
+    shapex: Any,
+    begin: Any,
+    end: Any,
+    strides: Any,
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Tensor:
+    """Return zeros of the shape `shapex`, with `dy` in the part that `StridedSlice` took."""
+    result = dy.new_zeros(shapex)
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    key = _slicing._subscripts(result.ndim, begin, end, strides, *masks)
+    result[key] = dy.reshape(result[key].shape)
+    return result
+
+
+@_primitive
+def GatherDGradV2(x: Tensor, dim: Any, index: Tensor, dout: Tensor) -> Tensor:
+    """Return zeros of the shape of `x`, with `dout` added where `GatherD` read."""
+    return dout.new_zeros(x.shape).scatter_add_(dim, index, dout)
+
+
+@_primitive
+def MaskedSelectGrad(input: Tensor, mask: Tensor, grad: Tensor) -> Tensor:
+    """Return zeros of the shape of `input`, with `grad` added where `MaskedSelect` read."""
+    return _returned(grad, input.shape, lambda x: masked_select(x, mask))
+
+
+@_primitive
+def MirrorPadGrad(
+    dy: Tensor, paddings: Any, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
+) -> Tensor:
+    """Fold the border of `dy` back onto the elements that it mirrors."""
+    widths = _padding._pairs("MirrorPadGrad", paddings, dy.ndim)
+    return _unpadded("MirrorPadGrad", dy, widths, mode.lower())
+
+
+@_primitive
+def PadV3Grad(
+    x: Tensor,
+    paddings: Any,
+    *,
+    mode: Literal["constant", "reflect", "edge", "circular"] = "reflect",
+    paddings_contiguous: bool = True,
+) -> Tensor:
+    """Fold the border of the gradient `x` back onto the elements that it came from."""
+    widths = _padding._flat_pairs("PadV3Grad", paddings, paddings_contiguous)
+    return _unpadded("PadV3Grad", x, widths, mode)
+
+
+@_primitive
+def ConcatOffset(input_x: Sequence[Tensor], *, N: int = 2, axis: int = 0) -> Tensor:
+    """Return, in a row per tensor, the coordinates at which `Concat` puts it."""
+    rank = input_x[0].ndim
+    axis = _core.wrap_axis("ConcatOffset", axis, rank)
+    starts = itertools.accumulate((x.shape[axis] for x in input_x[:-1]), initial=0)
+    return to_tensor([[start * (i == axis) for i in range(rank)] for start in starts], mstype.int64)
+
+
+FlattenGrad = _primitive(reshape, "FlattenGrad")

@@ -1,0 +1,241 @@
+"""Uniform, normal and Bernoulli noise. `_seeds` says what a seed does."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common._conversion import to_tensor
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops._numeric import LIMITS, tensor
+from sporeling.ops._seeds import (
+    _count_calls,
+    _fixed_stream,
+    _generator_stream,
+    _operator_stream,
+    _Stream,
+    _stream,
+    _substreams,
+)
+from sporeling.ops._segments import _finite_range
+from sporeling.ops._shapes import _ints, _sizes
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "Bernoulli", "NonDeterministicInts", "ParameterizedTruncatedNormal", "StandardNormal",
+    "TruncatedNormal", "UniformInt", "UniformReal", "bernoulli", "bernoulli_", "normal", "normal_",
+    "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random_",
+    "standard_normal", "uniform", "uniform_",
+]  # fmt: skip
+
+
+def _shape(op: str, shape: Any) -> Any:
+    return check.typed(op, "shape", shape, tuple, list, Tensor)
+
+
+def _noise(
+    op: str, kind: Any, shape: Any, dtype: Any, stream: _Stream, device: Any = None
+) -> Tensor:
+    """Return standard 'uniform' or 'normal' floats, float32 by default."""
+    if dtype is not None and dtype not in mstype.float_type:
+        raise ValueError(check.rule(op, f"'dtype' must be a floating type, but got {dtype}"))
+    return _core.random(kind, shape, 0, 1, dtype or mstype.float32, stream, device)
+
+
+def _integers(
+    op: str, low: Any, high: Any, shape: Any, dtype: Any, stream: _Stream, device: Any = None
+) -> Tensor:
+    """Return whole numbers from `low` up to but without `high`, int64 by default."""
+    (low,), (high,) = _ints(low), _ints(high)
+    dtype = dtype or mstype.int64
+    least, most = _finite_range(dtype)
+    if low < least or high - 1 > most:
+        raise ValueError(check.rule(op, f"the range must fit in {dtype}, but got [{low}, {high})"))
+    return _core.cast(
+        _core.random("integers", shape, low, high, mstype.int64, stream, device), dtype
+    )
+
+
+def _coins(like: Tensor, p: Any, stream: _Stream) -> Tensor:
+    """Return a tensor like `like` with ones, each with probability `p`, and zeros."""
+    if not isinstance(p, Tensor):
+        heads = _core.random("bernoulli", like.shape, p, 0, mstype.bool_, stream, like)
+    elif _core.all((p >= 0) & (p <= 1), None, False):
+        draws = _core.random("uniform", like.shape, 0, 1, mstype.float32, stream, like)
+        heads = draws < _core.broadcast_to(p, like.shape)
+    else:
+        raise ValueError(check.rule("Bernoulli", f"probabilities must be in [0, 1], but got {p}"))
+    return _core.cast(heads, like.dtype)
+
+
+def rand(*size: Any, dtype: Any = None, seed: int | None = None) -> Tensor:
+    """Return floats that are uniform in [0, 1)."""
+    return _noise("rand", "uniform", _sizes(size), dtype, _stream("rand", seed))
+
+
+def randn(*size: Any, dtype: Any = None, seed: int | None = None) -> Tensor:
+    """Return floats from the standard normal distribution."""
+    return _noise("randn", "normal", _sizes(size), dtype, _stream("randn", seed))
+
+
+def rand_like(input: Tensor, seed: int | None = None, *, dtype: Any = None) -> Tensor:
+    """Return a tensor like `input` that is uniform in [0, 1)."""
+    shape, stream = tensor("rand_like", input).shape, _stream("rand_like", seed)
+    return _noise("rand_like", "uniform", shape, dtype or input.dtype, stream, input)
+
+
+def randn_like(input: Tensor, seed: int | None = None, *, dtype: Any = None) -> Tensor:
+    """Return a tensor like `input` from the standard normal distribution."""
+    shape, stream = tensor("randn_like", input).shape, _stream("randn_like", seed)
+    return _noise("randn_like", "normal", shape, dtype or input.dtype, stream, input)
+
+
+def randint(
+    low: int, high: int, size: Any, seed: int | None = None, *, dtype: Any = None
+) -> Tensor:
+    """Return integers that are uniform in [low, high), int64 by default."""
+    check.one_of("randint", "dtype", dtype, (None, *mstype.int_type, *mstype.uint_type))
+    return _integers("randint", low, high, size, dtype, _stream("randint", seed))
+
+
+def randint_like(
+    input: Tensor, low: int, high: int, seed: int | None = None, *, dtype: Any = None
+) -> Tensor:
+    """Return integers like `input` that are uniform in [low, high)."""
+    shape = tensor("randint_like", input).shape
+    return _core.to_device(randint(low, high, shape, seed, dtype=dtype or input.dtype), input)
+
+
+def standard_normal(shape: Any, seed: int | None = None) -> Tensor:
+    """Return float32 values from the standard normal distribution."""
+    op = "StandardNormal"
+    return _noise(op, "normal", _shape(op, shape), None, _stream(op, seed))
+
+
+def normal(shape: Any, mean: Any, stddev: Any, seed: int | None = None) -> Tensor:
+    """Return standard normal values of `shape`, times `stddev`, plus `mean`."""
+    return standard_normal(shape, seed) * stddev + mean
+
+
+def uniform(
+    shape: Any, minval: Any, maxval: Any, seed: int | None = None, dtype: Any = mstype.float32
+) -> Tensor:
+    """Return floats or integers that are uniform in [minval, maxval)."""
+    shape, stream = _shape("uniform", shape), _stream("uniform", seed)
+    if dtype in mstype.int_type:
+        return _integers("uniform", minval, maxval, shape, dtype, stream)
+    if dtype not in mstype.float_type:
+        raise TypeError(check.rule("uniform", f"'dtype' must be a signed type, but got {dtype}"))
+    draws = _noise("uniform", "uniform", shape, dtype, stream)
+    return _core.cast(draws * (maxval - minval) + minval, dtype)
+
+
+def bernoulli(input: Tensor, p: Any = 0.5, seed: int | None = None) -> Tensor:
+    """Return a tensor like `input` with ones, each with probability `p`, and zeros."""
+    stream = None if seed is None else _fixed_stream(check.integer("Bernoulli", "seed", seed, -1))
+    return _coins(tensor("Bernoulli", input), p, stream)
+
+
+def bernoulli_(input: Tensor, p: Any = 0.5, *, generator: Any = None) -> Tensor:
+    """Overwrite with ones, each with probability `p`, and zeros. Return the tensor."""
+    return input.copy_(_coins(input, p, _generator_stream(generator)))
+
+
+def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Any = None) -> Tensor:
+    """Overwrite with values from a normal distribution, and return the tensor."""
+    stream = _generator_stream(generator)
+    return input.copy_(_core.random("normal", input.shape, mean, std, input.dtype, stream, input))
+
+
+def _uniform_like(x: Tensor, from_: float = 0.0, to: float = 1.0, generator: Any = None) -> Tensor:
+    """Return a tensor like this one that is uniform in [from_, to)."""
+    return _core.random("uniform", x.shape, from_, to, x.dtype, _generator_stream(generator), x)
+
+
+def uniform_(input: Tensor, from_: float = 0, to: float = 1, *, generator: Any = None) -> Tensor:
+    """Overwrite with values that are uniform in [from_, to), and return the tensor."""
+    return input.copy_(_uniform_like(input, from_, to, generator))
+
+
+def random_(
+    input: Tensor, from_: int = 0, to: int | None = None, *, generator: Any = None
+) -> Tensor:
+    """Overwrite with whole numbers in [from_, to), by default as high as the dtype is exact."""
+    dtype, stream = input.dtype, _generator_stream(generator)
+    if to is None:
+        exact = int(2 / LIMITS[dtype][0]) if dtype in LIMITS else _finite_range(dtype)[1]
+        to = min(exact + 1, 2**63 - 1)
+    return input.copy_(_integers("random_", from_, to, input.shape, dtype, stream, input))
+
+
+@_primitive(check=_count_calls)
+def StandardNormal(shape: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
+    """Return float32 values from the standard normal distribution."""
+    op = "StandardNormal"
+    return _noise(op, "normal", _shape(op, shape), None, _operator_stream(seed, seed2))
+
+
+@_primitive(check=_count_calls)
+def UniformReal(shape: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
+    """Return float32 values that are uniform in [0, 1)."""
+    op = "UniformReal"
+    return _noise(op, "uniform", _shape(op, shape), None, _operator_stream(seed, seed2))
+
+
+@_primitive(check=_count_calls)
+def UniformInt(shape: Any, minval: Any, maxval: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
+    """Return int32 values that are uniform in [minval, maxval)."""
+    op, stream = "UniformInt", _operator_stream(seed, seed2)
+    return _integers(op, minval, maxval, _shape(op, shape), mstype.int32, stream)
+
+
+@_primitive(check=_count_calls)
+def TruncatedNormal(
+    shape: Any, *, dtype: Any = mstype.float32, seed: int = 0, seed2: int = 0
+) -> Tensor:
+    """Return standard normal values that lie within two deviations."""
+    stream = _operator_stream(seed, seed2)
+    return _core.random("truncated_normal", shape, -2, 2, dtype, stream, None)
+
+
+@_primitive(check=_count_calls)
+def ParameterizedTruncatedNormal(
+    shape: Any, mean: Any, stdevs: Any, min: Any, max: Any, *, seed: int = 0, seed2: int = 0
+) -> Tensor:
+    """Return normal values within [min, max]. Each parameter is one number, or one per sample."""
+    op, sizes = "ParameterizedTruncatedNormal", _ints(shape)
+    given = [to_tensor(x, mstype.float64).reshape(-1) for x in (mean, stdevs, min, max)]
+    shared = all(x.size == 1 for x in given)
+    columns = [_core.broadcast_to(x, 1 if shared else sizes[0]).tolist() for x in given]
+    streams, samples = _substreams(_operator_stream(seed, seed2)), []
+    for centre, deviation, low, high in zip(*columns, strict=True):
+        a, b = ((bound - centre) / check.positive(op, "stdevs", deviation) for bound in (low, high))
+        part = sizes if shared else [1, *sizes[1:]]
+        draws = _core.random("truncated_normal", part, a, b, mstype.float64, next(streams), None)
+        samples.append(_core.clamp(draws * deviation + centre, low, high))
+    return _core.cast(_core.concat(samples, 0), to_tensor(mean).dtype)
+
+
+@_primitive
+def Bernoulli(x: Tensor, p: Any, *, seed: int = -1, offset: int = 0) -> Tensor:
+    """Return a tensor like `x` with ones, each with probability `p`, and zeros."""
+    return _coins(tensor("Bernoulli", x), p, _fixed_stream(seed, offset))
+
+
+@_primitive
+def NonDeterministicInts(shape: Any, *, dtype: Any = mstype.int64) -> Tensor:
+    """Return integers from the whole range of `dtype`."""
+    low, high = _finite_range(mstype.int64)
+    return _core.cast(_integers("NonDeterministicInts", low, high, shape, None, None), dtype)
+
+
+class _Methods(_TensorMethods):
+    def bernoulli(self, *, generator: Any = None) -> Tensor:
+        """Return ones and zeros, with this tensor as the probabilities of a one."""
+        return _coins(self, self, _generator_stream(generator))
+
+    bernoulli_ = bernoulli_
+    normal_ = normal_
+    random_ = random_
+    uniform = _uniform_like
+    uniform_ = uniform_
