@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.24)
-project(sporeling VERSION 0.1.0 LANGUAGES CXX)
+project(sporeling VERSION 0.1.0 LANGUAGES NONE)
+
+if(SKBUILD)
+  include(cmake/dependencies.cmake)
+endif()
+enable_language(CXX)
 
 option(SPORELING_PYTHON "Build the Python module" ON)
 option(SPORELING_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
@@ -37,7 +42,9 @@ endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp autograd/*.cpp ops/*.cpp devices/*.cpp)
 add_library(sporeling STATIC ${sources})
-add_library(sporeling::sporeling ALIAS sporeling)
+# The C++ API's shared library exports all of it.
+set_target_properties(sporeling PROPERTIES CXX_VISIBILITY_PRESET default)
+target_compile_options(sporeling PRIVATE -fno-semantic-interposition)
 target_include_directories(sporeling PUBLIC $<BUILD_INTERFACE:${SPORELING_INCLUDE}>)
 target_compile_features(sporeling PUBLIC cxx_std_20)
 include(devices/cpu/sources.cmake)

@@ -5,13 +5,15 @@ PEERS := $(CURDIR)/.peers
 PYTHON := $(ENV)/bin/python
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 JOBS ?= $(shell nproc)
+# Found before the environment joins the path.
+WHEEL_PYTHON := $(shell command -v python3)
 export PATH := $(ENV)/bin:$(PATH)
 
 CONFIGURE := cmake -G Ninja -S . -DCMAKE_PREFIX_PATH=$(ENV) -DCMAKE_CXX_COMPILER=$(ENV)/bin/c++ \
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE=$(PYTHON)
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo test lint format bench clean
+.PHONY: build demo wheel test test-install lint format bench clean
 
 build: build/build.ninja
 	ninja -C build -j$(JOBS) _core
@@ -21,10 +23,19 @@ build: build/build.ninja
 demo: build
 	$(PYTHON) examples/lenet.py $(ARGS)
 
+wheel: $(ENV)/.complete
+	CMAKE_PREFIX_PATH=$(ENV) CXX=$(ENV)/bin/c++ CMAKE_CXX_COMPILER_LAUNCHER=ccache \
+		CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m pip --python $(WHEEL_PYTHON) \
+		wheel . --no-deps --wheel-dir dist --config-settings build-dir=build-wheel
+
 test: build
 	ninja -C build -j$(JOBS)
 	ctest --test-dir build -j$(JOBS) --output-on-failure
 	$(PYTHON) -m pytest -q -n $(JOBS) $(ARGS)
+
+# Outside `test`, as it compiles everything again with a compiler that it fetches.
+test-install: wheel
+	$(PYTHON) tests/install/check.py --python $(WHEEL_PYTHON) dist/*.whl git+file://$(CURDIR)
 
 lint: build/build.ninja
 	clang-format --dry-run --Werror $(SOURCES)

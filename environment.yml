@@ -4,22 +4,22 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
+  # Building a wheel: `pip install` fetches this group alone, through cmake/dependencies.cmake
   - cxx-compiler
+  - onednn=3.13=threadpool*
+  - tbb-devel>=2022  # Without a lower bound the solver picks a years-old TBB.
+  - xsimd
+  - eigen>=5
+  - dlpack
+  - patchelf>=0.18
+  # Building a checkout
   - cmake
   - ninja
   - ccache
-  - onednn=3.13=threadpool*
-  # Without these two lower bounds the solver picks a years-old TBB or xtensor.
-  - tbb-devel>=2022
-  - xtensor>=0.27
-  - xsimd
-  - eigen>=5
   - pybind11
+  - xtensor>=0.27  # Likewise.
   - catch2
-  - dlpack
   - nlohmann_json
-  - scikit-build-core
-  - patchelf
   - numpy
   - pip
   # Optional features of the package

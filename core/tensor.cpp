@@ -28,6 +28,10 @@ void set_strides(TensorImpl& impl, Dims&& strides) {
 
 void TensorImpl::destroy(TensorImpl* impl) noexcept { delete impl; }
 
+void Tensor::fail_undefined() {
+  fail<ValueError>("Tensor", "a value is needed here, but got an undefined tensor");
+}
+
 Tensor Tensor::empty(Shape shape, DType dtype, Device& device) {
   Ref<TensorImpl> impl = new_impl(std::move(shape), dtype);
   impl->strides = contiguous_strides(impl->shape);
@@ -105,7 +109,7 @@ bool Tensor::repeats_elements() const {
 }
 
 bool Tensor::is_sole_owner() const {
-  if (!impl_.unique() || is_literal()) return false;
+  if (!impl().unique() || is_literal()) return false;
   const int32_t owners = impl_->base && impl_->base.unique() ? 2 : 1;
   return storage().references == owners && !storage().is_exposed() && is_dense();
 }

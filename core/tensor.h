@@ -40,10 +40,13 @@ struct TensorImpl {
 
 }  // namespace detail
 
+class Selection;
+struct Subscripts;
+
 /// A strided view of a Storage. Copies of a Tensor are handles to the same tensor.
 ///
 /// Strides and the offset count elements and are never negative. A default-constructed Tensor is
-/// undefined, and stands for an absent argument or gradient.
+/// undefined, and stands for an absent argument or gradient. Any other use throws ValueError.
 class Tensor {
  public:
   Tensor() = default;
@@ -64,25 +67,25 @@ class Tensor {
   static Tensor literal(Scalar value);
 
   bool defined() const { return static_cast<bool>(impl_); }
-  const Shape& shape() const { return impl_->shape; }
+  const Shape& shape() const { return impl()->shape; }
   /// The size along `axis`, which may count from the end and is not checked.
-  int64_t size(int64_t axis) const { return impl_->shape[axis < 0 ? axis + rank() : axis]; }
-  int64_t rank() const { return std::ssize(impl_->shape); }
-  int64_t numel() const { return impl_->numel; }
+  int64_t size(int64_t axis) const { return impl()->shape[axis < 0 ? axis + rank() : axis]; }
+  int64_t rank() const { return std::ssize(impl()->shape); }
+  int64_t numel() const { return impl()->numel; }
   int64_t nbytes() const { return numel() * item_size(dtype()); }
-  DType dtype() const { return impl_->dtype; }
-  Device& device() const { return *impl_->storage->device; }
-  const Dims& strides() const { return impl_->strides; }
-  int64_t offset() const { return impl_->offset; }
+  DType dtype() const { return impl()->dtype; }
+  Device& device() const { return *impl()->storage->device; }
+  const Dims& strides() const { return impl()->strides; }
+  int64_t offset() const { return impl()->offset; }
   /// How many elements of storage lie between the first and the last one, inclusive.
   int64_t extent() const;
 
-  bool is_contiguous() const { return impl_->contiguous; }
+  bool is_contiguous() const { return impl()->contiguous; }
   /// Whether the elements fill their extent exactly once, in some order of the axes.
   bool is_dense() const;
   /// Whether several elements may share an address, as after a broadcast.
   bool repeats_elements() const;
-  bool is_literal() const { return impl_->literal; }
+  bool is_literal() const { return impl()->literal; }
   Scalar literal_value() const { return Scalar::load(data(), dtype()); }
   /// Whether nothing else can see this memory, so that overwriting it is safe.
   bool is_sole_owner() const;
@@ -101,10 +104,20 @@ class Tensor {
   Tensor alias(Shape shape, Dims strides, int64_t offset) const;
   Tensor alias() const { return alias(shape(), strides(), offset()); }
 
-  detail::Storage& storage() const { return *impl_->storage; }
-  const detail::Ref<detail::TensorImpl>& impl() const { return impl_; }
+  /// Indexing is an op, so bindings/cpp/tensor.h has these types and the definition.
+  Selection operator[](const Subscripts& subscripts) const;
+
+  detail::Storage& storage() const { return *impl()->storage; }
+  const detail::Ref<detail::TensorImpl>& impl() const {
+    if (!impl_) [[unlikely]] {
+      fail_undefined();
+    }
+    return impl_;
+  }
 
  private:
+  [[noreturn, gnu::cold]] static void fail_undefined();
+
   detail::Ref<detail::TensorImpl> impl_;
 };
 

@@ -48,9 +48,9 @@ void require_mask_fits(const Tensor& mask, const Tensor& x, int64_t axis) {
 }
 
 /// Subscripts as three steps: a view, a gather from it if there are `indices`, and a flip.
-class Selection {
+class Resolution {
  public:
-  Selection(const Tensor& x, std::span<const Subscript> subscripts) : x_(x) {
+  Resolution(const Tensor& x, std::span<const Subscript> subscripts) : x_(x) {
     int64_t untouched = x.rank();
     for (const Subscript& subscript : subscripts) untouched -= axes_taken(subscript);
     if (untouched < 0) {
@@ -177,14 +177,14 @@ bool fill_under_mask(const Tensor& x, std::span<const Subscript> subscripts, con
 }  // namespace
 
 Tensor index(const Tensor& x, std::span<const Subscript> subscripts) {
-  Selection s(x, subscripts);
+  Resolution s(x, subscripts);
   if (!s.indices.empty()) s.view = gather(s.view, s.indices, {.axis = s.axis});
   return s.flipped.empty() ? std::move(s.view) : flip(s.view, s.flipped);
 }
 
 void index_put(const Tensor& x, std::span<const Subscript> subscripts, const Operand& value) {
   if (fill_under_mask(x, subscripts, value)) return;
-  const Selection s(x, subscripts);
+  const Resolution s(x, subscripts);
   const Shape shape = s.shape();
   Tensor source = value;
   while (source.rank() > std::ssize(shape) && source.size(0) == 1) source = select(source, 0, 0);

@@ -1,0 +1,16 @@
+# Installs the Python module into a wheel, with private copies of the libraries that it needs.
+
+find_program(SPORELING_PATCHELF patchelf REQUIRED)
+
+# pybind11 shares its exception translators between modules whose tags agree. Ours has a C++
+# runtime of its own, and must not be handed the exceptions of another.
+set_source_files_properties(native/module.cpp PROPERTIES
+  COMPILE_DEFINITIONS PYBIND11_COMPILER_TYPE="_sporeling")
+set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS _core DESTINATION sporeling)
+install(CODE "execute_process(
+  COMMAND \"${Python_EXECUTABLE}\" \"${CMAKE_CURRENT_LIST_DIR}/bundle.py\"
+          \"\${CMAKE_INSTALL_PREFIX}/sporeling/$<TARGET_FILE_NAME:_core>\"
+          --patchelf \"${SPORELING_PATCHELF}\" --nm \"${CMAKE_NM}\" --strip \"${CMAKE_STRIP}\"
+  COMMAND_ERROR_IS_FATAL ANY)")

@@ -1,0 +1,72 @@
+"""Imports the modules named on the command line, in order, and checks the installed Sporeling."""
+
+import importlib
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+
+def check_contents(package):
+    assert package.is_relative_to(Path(sys.prefix).resolve()), package
+    names = [path.name for path in package.rglob("*")]
+    assert {"_core.pyi", "py.typed"} <= set(names)
+    assert len([name for name in names if re.match(r"_core\..*so$", name)]) == 1
+    assert [name for name in names if re.search(r"acl_double|\.(h|cpp|a|cmake)$", name)] == []
+
+
+def check_training(ms):
+    ms.set_seed(0)
+    x = ms.ops.randn(16, 3, 16, 16)
+    y = ms.ops.arange(16) % 4
+    layers = [ms.nn.Conv2d(3, 16, 5), ms.nn.ReLU(), ms.nn.Flatten(), ms.nn.Dense(4096, 4)]
+    net = ms.nn.SequentialCell(layers)
+    loss_fn = ms.nn.SoftmaxCrossEntropyWithLogits(sparse=True, reduction="mean")
+    optimizer = ms.nn.Adam(net.trainable_params())
+    step = ms.value_and_grad(lambda: loss_fn(net(x), y), None, optimizer.parameters)
+    losses = []
+    for _ in range(30):
+        loss, gradients = step()
+        optimizer(gradients)
+        losses.append(float(loss))
+    assert losses[-1] < losses[0] / 10, losses
+
+
+def check_error(kind, call):
+    """An exception has to cross the C++ runtime, and formatting its message uses the locale."""
+    try:
+        call()
+    except kind as error:
+        assert "5" in str(error), error
+    else:
+        raise AssertionError("nothing was raised")
+
+
+def check_libraries(package):
+    """All but the system's own libraries come from the package, and define no name of another."""
+    module = next(package.glob("_core.*.so"))
+    listing = subprocess.check_output(["ldd", module], text=True)
+    assert "not found" not in listing, listing
+    for path in re.findall(r"=> (\S+)", listing):
+        assert re.match(r"(/usr)?/lib", path) or Path(path).resolve().is_relative_to(package), path
+
+    mapped = set(re.findall(r"/\S+\.so\S*", Path("/proc/self/maps").read_text()))
+    allowed = ("/lib", "/usr/lib", *(str(Path(p).resolve()) for p in (sys.prefix, sys.base_prefix)))
+    assert [path for path in mapped if not path.startswith(allowed)] == []
+
+    for library in [module, *package.glob("_libs/*.so*")]:
+        assert str(library) in mapped, library
+        symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+        assert re.findall(r" [^A] (?!sporeling_|PyInit__core)\S+", symbols) == [], library
+
+
+modules = {name: importlib.import_module(name) for name in sys.argv[1:]}
+sporeling = modules["sporeling"]
+location = Path(sporeling.__file__).resolve().parent
+check_contents(location)
+check_training(sporeling)
+check_error(ValueError, lambda: sporeling.ops.ones((2, 3)) @ sporeling.ops.ones((5, 7)))
+if torch := modules.get("torch"):
+    assert torch.conv2d(torch.ones(8, 3, 16, 16), torch.ones(8, 3, 3, 3)).mean() == 27
+    check_error(RuntimeError, lambda: torch.ones(2, 3) @ torch.ones(5, 7))
+check_libraries(location)
