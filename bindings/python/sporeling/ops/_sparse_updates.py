@@ -100,8 +100,8 @@ def SparseApplyAdagradV2(
     use_locking: bool = False,
     update_slots: bool = True,
 ) -> _Tensors:
-    """`SparseApplyAdagrad` with `epsilon` added to the divisor."""
-    options = lr, epsilon, update_slots
+    """`SparseApplyAdagrad` with `epsilon` added under the root."""
+    options = lr, 0.0, update_slots, epsilon
     return _run("SparseApplyAdagradV2", rules.adagrad, (var, accum), grad, indices, *options)
 
 

@@ -106,11 +106,12 @@ def amsgrad(
 
 
 def adamax(
-    w: Tensor, m: Tensor, v: Tensor, g: Tensor, rate: Any, b1: Any, b2: Any, eps: Any
+    w: Tensor, m: Tensor, v: Tensor, g: Tensor, rate: Any, b1: Any, b2: Any, eps: Any, least: Any = 0
 ) -> None:
-    """Adam in the maximum norm."""
+    """Adam in the maximum norm. `least` is added to the gradient's size, and `eps` to the norm."""
     g = wide(g)
-    store(w, w - rate * average(m, g, b1) / (store(v, _core.maximum(v * b2, abs(g))) + eps))
+    peak = store(v, _core.maximum(v * b2, abs(g) + least))
+    store(w, w - rate * average(m, g, b1) / (peak + eps))
 
 
 def lamb(
@@ -135,11 +136,13 @@ def lamb(
     store(w, w - update * (rate * _core.clamp(trust, 0.0, 10.0)))
 
 
-def adagrad(w: Tensor, total: Tensor, g: Tensor, rate: Any, eps: Any, accumulate: bool) -> None:
-    """Divide by the root of the sum of the squared gradients."""
+def adagrad(
+    w: Tensor, total: Tensor, g: Tensor, rate: Any, eps: Any, accumulate: bool, least: Any = 0
+) -> None:
+    """Divide by the root of the sum of the squared gradients and `least`, plus `eps`."""
     g = wide(g)
     total = store(total, total + g * g) if accumulate else wide(total)
-    store(w, w - rate * g / (_core.sqrt(total) + eps))
+    store(w, w - rate * g / (_core.sqrt(total + least if least else total) + eps))
 
 
 def _shrunk(x: Tensor, amount: Any) -> Tensor:

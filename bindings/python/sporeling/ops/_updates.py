@@ -152,9 +152,10 @@ def SGD(
     """Take a step of `nn.SGD`, and return `parameters`. A positive `stat` marks the first."""
     _alike("SGD", parameters, gradient, accum, stat)
     rate, momentum = _scalars("SGD", learning_rate, _core.tensor_like(momentum, parameters))
-    rules.store(accum, _core.where(stat > 0, 0.0, accum))
+    moved = _core.where(stat > 0, 0.0, accum)
     options = rate, momentum, dampening, nesterov, weight_decay, 1.0
-    rules.sgd([parameters], [accum], [stat], [gradient], *options)
+    rules.sgd([parameters], [moved], [stat], [gradient], *options)
+    rules.store(accum, _core.where(momentum == 0, accum, moved))
     return parameters
 
 

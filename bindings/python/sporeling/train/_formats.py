@@ -1,4 +1,4 @@
-"""The two checkpoint formats, as dicts of arrays and strings. docs/checkpoints.md states them."""
+"""The two checkpoint formats, as dicts of arrays and strings. docs/training.md states them."""
 
 import functools
 import itertools

@@ -67,6 +67,7 @@ def _file_and_format(owner: str, name: Path, format: str) -> tuple[str, str]:
 
 def _named_values(save_obj: Any) -> Iterable[tuple[str, Any]]:
     if isinstance(save_obj, Cell):
+        save_obj.check_names_and_refresh_name()
         return [(parameter.name, parameter) for parameter in save_obj.get_parameters()]
     if isinstance(
         check.typed("save_checkpoint", "save_obj", save_obj, Cell, list, tuple, dict), dict
@@ -175,7 +176,7 @@ def load_checkpoint(
         raise ValueError(check.rule("load_checkpoint", f"the file '{path}' does not exist"))
     try:
         values = {
-            name: value if isinstance(value, str) else Parameter(Tensor(value), name=name)
+            name: value if isinstance(value, str) else Parameter(value, name=name)
             for name, value in FORMATS[format][0](path, wanted, crc_check)
         }
     except ValueError as error:
@@ -246,6 +247,9 @@ def load_param_into_net(
     for key, value in parameter_dict.items():
         check.typed("load_param_into_net", "a key", key, str)
         check.typed("load_param_into_net", key, value, Tensor, str)
+    if all(path in parameter_dict for path, _ in net.parameters_and_names()):
+        # The network that was saved may have repaired a clash of names, as a first call does.
+        net.check_names_and_refresh_name()
     parameters = list(net.get_parameters())
     names = {parameter.name for parameter in parameters}
     found = {name: name for name in names if name in parameter_dict}

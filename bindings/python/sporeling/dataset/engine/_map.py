@@ -1,5 +1,6 @@
 """The `map` stage."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -80,9 +81,13 @@ class MapDataset(Dataset):
     def _names(self) -> list[str]:
         return replaced(super()._names(), self._positions(self._inputs()), self._outputs())
 
+    @functools.cached_property
+    def _layout(self) -> tuple[list[int], int]:
+        """The positions of the input columns, and the number of output columns."""
+        return self._positions(self._inputs()), len(self._outputs())
+
     def _blocks(self, run: Run, epoch: int) -> Iterator[Block]:
         assert self._job
-        self._places, self._width = self._positions(self._inputs()), len(self._outputs())
         # Under a seed, the nth maps of two columns draw alike, which keeps a mask with its image.
         inputs = set(self._inputs())
         turn = sum(
@@ -93,7 +98,8 @@ class MapDataset(Dataset):
         return run.process(self._job, self.children[0]._blocks(run, epoch), epoch, key)
 
     def _apply(self, block: Block, epoch: int, key: int, position: int) -> Block:
-        inputs = columns = [block[i] for i in self._places]
+        places, width = self._layout
+        inputs = columns = [block[i] for i in places]
         failing: list[Any] = []
         with reported("map", failing):
             for index, (stacks, operations) in enumerate(self._segments):
@@ -110,11 +116,11 @@ class MapDataset(Dataset):
                     results.append(_through(operations, row, finish))
                 failing.clear()
                 columns = _blocks.from_rows(results)
-            if len(columns) != self._width:
+            if len(columns) != width:
                 raise ValueError(
-                    f"there are {self._width} output columns, but got {len(columns)} values"
+                    f"there are {width} output columns, but got {len(columns)} values"
                 )
-        return replaced(block, self._places, columns)
+        return replaced(block, places, columns)
 
 
 def _kept(value: Any) -> Any:

@@ -167,7 +167,7 @@ class Adamax(_Counting):
         step = self._next_step()
         for group, *tensors in self._each(gradients):
             rate = group["lr"] / _unbiased(group["betas"][0], step)
-            rules.adamax(*tensors, rate, *group["betas"], group["eps"])
+            rules.adamax(*tensors, rate, *group["betas"], 0.0, group["eps"])
         return True
 
 

@@ -11,7 +11,7 @@ from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.optim._groups import as_list
-from sporeling.nn.optim.optimizer import _check_count, _states_of
+from sporeling.nn.optim.optimizer import _check_count, _check_shape, _states_of
 
 __all__ = ["Optimizer"]
 
@@ -81,6 +81,7 @@ class Optimizer(Cell):
         """Yield (group, weight, states..., gradient to descend with the decay added)."""
         for group, columns in self._groups(gradients):
             for weight, *states, g in zip(*columns, strict=True):
+                _check_shape(self, g, weight)
                 g = _core.neg(g) if group.get("maximize") else g
                 decay = group.get("weight_decay")
                 yield group, weight, *states, g + weight * decay if decay else g

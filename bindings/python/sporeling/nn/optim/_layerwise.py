@@ -124,10 +124,10 @@ class AdaFactor(Optimizer):
                 rate = relative if self.relative_step else given
                 if self.scale_parameter:
                     rate = rate * _core.maximum(_root_mean_square(rules.wide(w)), self.eps[1])
-                update = self._normalised(g * scale, keep, *squares)
+                update = rate * self._normalised(g * scale, keep, *squares)
                 if self.beta1:
                     update = rules.average(mean, update, self.beta1)
-                rules.store(w, w - rate * (update + decay * w))
+                rules.store(w, w - update - rate * decay * w)
         return True
 
     def _normalised(

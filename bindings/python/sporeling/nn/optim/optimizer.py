@@ -50,6 +50,12 @@ def _check_count(owner: object, gradients: Any, weights: Sequence[Tensor]) -> No
         raise ValueError(check.rule(owner, rule))
 
 
+def _check_shape(owner: object, gradient: Tensor, weight: Parameter) -> None:
+    if check.typed(owner, "each gradient", gradient, Tensor).shape != weight.shape:
+        rule = f"'{weight.name}' needs a gradient of shape {weight.shape}, but got {gradient.shape}"
+        raise ValueError(check.rule(owner, rule))
+
+
 class _Batch(NamedTuple):
     """Weights that are updated alike. The gradient to apply is `g * scale + decay * w`."""
 
@@ -191,11 +197,14 @@ class Optimizer(Cell):
         )
 
     def gradients_centralization(self, gradients: Any) -> Any:
-        """Return `gradients`, with a mean of zero per output channel where a group asks for it."""
+        """Return `gradients`, with a mean of zero per output channel where a group asks for it.
+
+        As in MindSpore, only weights with a multiple of 16 input channels are changed.
+        """
         if not self.grad_centralization:
             return gradients
         return tuple(
-            g - _core.mean(g, tuple(range(1, g.ndim)), True) if wanted and g.ndim > 1 else g
+            g - _core.mean(g, tuple(range(1, g.ndim)), True) if wanted and g.ndim > 1 and g.shape[1] % 16 == 0 else g
             for g, wanted in zip(gradients, self.grad_centralization_flags, strict=True)
         )
 
@@ -247,6 +256,7 @@ class Optimizer(Cell):
         """Start a step, and yield (weight, states..., unscaled and decayed gradient, rate)."""
         for columns, rate, decay, scale in self._batches(gradients, *states):
             for weight, *own, gradient in zip(*columns, strict=True):
+                _check_shape(self, gradient, weight)
                 if self.need_scale:
                     gradient = gradient * scale
                 if isinstance(decay, Tensor):

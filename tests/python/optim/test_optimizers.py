@@ -1,0 +1,356 @@
+"""Each optimizer against its published rule in NumPy, and what the base class adds to all."""
+
+import copy
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy import abs, maximum, sign, sqrt, where
+from numpy.linalg import norm
+from numpy.testing import assert_allclose, assert_array_equal
+
+import sporeling as ms
+from sporeling import Parameter, Tensor, mint, nn, ops
+from sporeling.experimental import optim
+
+# A rule gets the state `s` (the weight `w`, and `a`, `b`, `c`, all zero), the gradient and the step.
+RULES = {}
+
+
+def rule(*sources):
+    return lambda function: RULES.update(dict.fromkeys(sources, function))
+
+
+def moments(s, g, beta2=0.999):
+    s.a, s.b = 0.9 * s.a + 0.1 * g, beta2 * s.b + (1 - beta2) * g * g
+
+
+@rule("nn.Momentum(p, 0.1, 0.9, 0.2)", "optim.SGD(p, 0.1, 0.9, 0, 0.2)")
+def _(s, g, t):
+    s.a = 0.9 * s.a + g + 0.2 * s.w
+    s.w -= 0.1 * s.a
+
+
+@rule("nn.Momentum(p, 0.1, 0.9, use_nesterov=True)", "nn.SGD(p, 0.1, 0.9, nesterov=True)")
+def _(s, g, t):
+    s.a = 0.9 * s.a + g
+    s.w -= 0.1 * (g + 0.9 * s.a)
+
+
+@rule("nn.SGD(p, 0.1, 0.9, 0.3)", "mint.optim.SGD(p, 0.1, 0.9, 0.3)")
+def _(s, g, t):
+    s.a = g if t == 1 else 0.9 * s.a + 0.7 * g
+    s.w -= 0.1 * s.a
+
+
+@rule("nn.SGD(p, 0.1, 0.0, 0.3)", "optim.SGD(p, 0.1, 0, 0.3)")
+def _(s, g, t):
+    s.w -= 0.1 * g
+
+
+@rule("optim.SGD(p, 0.1, weight_decay=0.2, maximize=True)")
+def _(s, g, t):
+    s.w += 0.1 * (g - 0.2 * s.w)
+
+
+@rule(
+    *(f"nn.{name}(p, 0.1, eps=0.01)" for name in ("Adam", "LazyAdam", "AdamOffload")),
+    "optim.Adam(p, 0.1, eps=0.01)",
+)
+def _(s, g, t):
+    moments(s, g)
+    s.w -= 0.1 * sqrt(1 - 0.999**t) / (1 - 0.9**t) * s.a / (sqrt(s.b) + 0.01)
+
+
+@rule("nn.Adam(p, 0.1, 0.9, 0.5, use_amsgrad=True)", "optim.Adam(p, 0.1, (0.9, 0.5), amsgrad=True)")
+def _(s, g, t):
+    moments(s, g, 0.5)
+    s.c = maximum(s.c, s.b)
+    s.w -= 0.1 * sqrt(1 - 0.5**t) / (1 - 0.9**t) * s.a / sqrt(s.c)
+
+
+@rule("mint.optim.Adam(p, 0.1, eps=0.01, weight_decay=0.2)")
+def _(s, g, t):
+    moments(s, g + 0.2 * s.w)
+    s.w -= 0.1 * s.a / (1 - 0.9**t) / (sqrt(s.b / (1 - 0.999**t)) + 0.01)
+
+
+@rule(*(f"{name}(p, 0.1, eps=0.01)" for name in ("optim.AdamW", "mint.optim.FusedAdamW")))
+def _(s, g, t):
+    moments(s, g)
+    s.w -= 0.1 * (s.a / (1 - 0.9**t) / (sqrt(s.b / (1 - 0.999**t)) + 0.01) + 0.01 * s.w)
+
+
+@rule("nn.AdamWeightDecay(p, 0.1, weight_decay=0.2)")
+def _(s, g, t):
+    moments(s, g)
+    s.w -= 0.1 * (s.a / (sqrt(s.b) + 1e-6) + 0.2 * s.w)
+
+
+@rule("nn.AdaMax(p, 0.1)", "optim.Adamax(p, 0.1)")
+def _(s, g, t):
+    s.a, s.b = 0.9 * s.a + 0.1 * g, maximum(0.999 * s.b, abs(g))
+    s.w -= 0.1 / (1 - 0.9**t) * s.a / s.b
+
+
+@rule("nn.Lamb(p, 0.1, weight_decay=0.2)")
+def _(s, g, t):
+    moments(s, g)
+    update = s.a / (1 - 0.9**t) / (sqrt(s.b / (1 - 0.999**t)) + 1e-6) + 0.2 * s.w
+    s.w -= 0.1 * norm(s.w) / norm(update) * update
+
+
+@rule("optim.NAdam(p, 0.1)")
+def _(s, g, t):
+    mu = 0.9 * (1 - 0.5 * 0.96 ** (0.004 * np.arange(1, t + 2)))
+    moments(s, g)
+    move = (1 - mu[-2]) * g / (1 - mu[:-1].prod()) + mu[-1] * s.a / (1 - mu.prod())
+    s.w -= 0.1 * move / sqrt(s.b / (1 - 0.999**t))
+
+
+@rule("optim.RAdam(p, 0.1, (0.9, 0.9))")
+def _(s, g, t):
+    moments(s, g, 0.9)
+    rho = 19 - 2 * t * 0.9**t / (1 - 0.9**t)
+    factor = sqrt((rho - 4) * (rho - 2) * 19 / (15 * 17 * rho) * (1 - 0.9**t) / s.b) if rho > 5 else 1
+    s.w -= 0.1 * s.a / (1 - 0.9**t) * factor
+
+
+@rule("nn.Adagrad(p, 0.3, 0.1)", "optim.Adagrad(p, 0.1, initial_accumulator_value=0.3)")
+def _(s, g, t):
+    s.a += g * g
+    s.w -= 0.1 * g / sqrt(s.a + 0.3)
+
+
+@rule("nn.ProximalAdagrad(p, 0.3, 0.1, 2.0, 0.4)")
+def _(s, g, t):
+    s.a += g * g
+    rate = 0.1 / sqrt(s.a + 0.3)
+    moved = s.w - rate * g
+    s.w = sign(moved) * maximum(abs(moved) - 2 * rate, 0) / (1 + 0.4 * rate)
+
+
+@rule("nn.FTRL(p, 0.3, 0.1, -0.5, 2.0, 0.4)")
+def _(s, g, t):
+    s.b += g - (sqrt(s.a + 0.3 + g * g) - sqrt(s.a + 0.3)) / 0.1 * s.w
+    s.a += g * g
+    s.w = where(abs(s.b) > 2, (2 * sign(s.b) - s.b) / (sqrt(s.a + 0.3) / 0.1 + 0.8), 0)
+
+
+@rule("nn.Adadelta(p, epsilon=0.01)", "optim.Adadelta(p, eps=0.01)")
+def _(s, g, t):
+    s.a = 0.9 * s.a + 0.1 * g * g
+    update = sqrt((s.b + 0.01) / (s.a + 0.01)) * g
+    s.b = 0.9 * s.b + 0.1 * update**2
+    s.w -= update
+
+
+@rule("nn.RMSProp(p, 0.1, 0.9, 0.5, 0.01, centered=True)")
+def _(s, g, t):
+    moments(s, g, 0.9)
+    s.c = 0.5 * s.c + 0.1 * g / sqrt(s.b + 0.9**t - s.a**2 + 0.01)
+    s.w -= s.c
+
+
+@rule("optim.RMSprop(p, 0.1, 0.9, 0.01, momentum=0.5)")
+def _(s, g, t):
+    moments(s, g, 0.9)
+    s.c = 0.5 * s.c + g / (sqrt(s.b) + 0.01)
+    s.w -= 0.1 * s.c
+
+
+@rule("nn.Rprop(p, 0.1, step_sizes=(0.03, 0.13))", "optim.Rprop(p, 0.1, step_sizes=(0.03, 0.13))")
+def _(s, g, t):
+    s.b = np.clip((0.1 if t == 1 else s.b) * where(g * s.a > 0, 1.2, 1), 0.03, 0.13)
+    s.b = maximum(where(g * s.a < 0, s.b / 2, s.b), 0.03)
+    s.a = where(g * s.a < 0, 0, g)
+    s.w -= s.b * sign(s.a)
+
+
+@rule("nn.ASGD(p, 0.1, 0.5)", "optim.ASGD(p, 0.1, 0.5)")
+def _(s, g, t):
+    s.w -= 0.1 / (1 + 0.05 * (t - 1)) ** 0.75 * (g + 0.5 * s.w)
+
+
+@rule("nn.LARS(nn.Momentum(p, 0.1, 0.9, 0.2), coefficient=0.5)")
+def _(s, g, t):
+    s.a = 0.9 * s.a + 0.5 * norm(s.w) / (norm(g) + 0.2 * norm(s.w) + 1e-5) * (g + 0.2 * s.w)
+    s.w -= 0.1 * s.a
+
+
+@rule("nn.AdaFactor(p)")
+def _(s, g, t):
+    keep = 1 - t**-0.8
+    s.a = keep * s.a + (1 - keep) * (g * g).mean(1, keepdims=True)
+    s.b = keep * s.b + (1 - keep) * (g * g).mean(0)
+    update = g / sqrt(s.a / s.a.mean() * s.b)
+    update *= 0.01 * sqrt(np.mean(s.w**2)) / max(sqrt(np.mean(update**2)), 1)
+    s.c = 0.9 * s.c + 0.1 * update
+    s.w -= s.c
+
+
+NAMES = {"nn": nn, "optim": optim, "mint": mint}
+START, *GRADIENTS = np.random.default_rng(0).normal(size=(9, 3, 5)).astype(np.float32)
+
+
+def build(source, dtype=ms.float32):
+    weight = Parameter(Tensor(START, dtype), "w")
+    return weight, eval(source, {**NAMES, "p": [weight]})
+
+
+@pytest.mark.parametrize("source", RULES)
+def test_rule(source):
+    weight, optimizer = build(source)
+    state = SimpleNamespace(w=START.astype(float), a=0.0, b=0.0, c=0.0)
+    for step, gradient in enumerate(GRADIENTS, 1):
+        optimizer((Tensor(gradient),))
+        RULES[source](state, gradient.astype(float), step)
+        assert_allclose(weight.asnumpy(), state.w, rtol=1e-4, atol=1e-5, err_msg=f"step {step}")
+
+
+@pytest.mark.parametrize("source", RULES)
+def test_parameters_hold_the_whole_state(source):
+    weight, optimizer = build(source)
+    for gradient in GRADIENTS[:4]:
+        optimizer((Tensor(gradient),))
+    resumed_weight, resumed = build(source)
+    assert ms.load_param_into_net(resumed, optimizer.parameters_dict()) == ([], [])
+    copied = copy.deepcopy(optimizer)
+    for each in optimizer, resumed, copied:
+        each((Tensor(GRADIENTS[4]),))
+    assert_array_equal(resumed_weight.asnumpy(), weight.asnumpy())
+    assert_array_equal(copied.parameters[0].asnumpy(), weight.asnumpy())
+
+
+@pytest.mark.parametrize("source", RULES)
+def test_half_precision_stays_close_and_finite(source):
+    gradient = GRADIENTS[0] * (abs(GRADIENTS[0]) > 0.5)
+    results = []
+    for dtype in ms.float32, ms.float16:
+        weight, optimizer = build(source, dtype)
+        optimizer((Tensor(gradient, dtype),))
+        assert weight.dtype is dtype
+        results.append(weight.asnumpy())
+    assert_allclose(results[1], results[0], atol=5e-3, equal_nan=False)
+
+
+def ones(*names, shape=(2,)):
+    return [Parameter(np.ones(shape, np.float32), name) for name in names]
+
+
+def firsts(weights):
+    return [weight.asnumpy().flat[0] for weight in weights]
+
+
+def test_state_has_mindspores_names_and_shapes():
+    def state(optimizer):
+        return {p.name: p.shape for p in optimizer.get_parameters()}
+
+    common = {"global_step": (1,), "learning_rate": (), "w": (2,)}
+    assert state(nn.Momentum(ones("w"), 0.1, 0.9)) == common | {"momentum": (), "moments.w": (2,)}
+    assert state(nn.AdamWeightDecay(ones("w"))) == common | {"adam_m.w": (2,), "adam_v.w": (2,)}
+    powers = {"beta1_power": (), "beta2_power": ()}
+    assert state(nn.Adam(ones("w"))) == common | powers | {"moment1.w": (2,), "moment2.w": (2,)}
+
+
+def test_a_flat_list_spares_norm_parameters_and_the_loss_scale_spares_the_decay():
+    weights = ones("bias", "bn.gamma", "bn.beta")
+    nn.SGD(weights, 0.5, weight_decay=0.2, loss_scale=8.0)([Tensor([8.0, 8.0])] * 3)
+    assert_allclose(firsts(weights), [0.4, 0.5, 0.5], rtol=1e-6)
+
+
+def test_groups_have_their_own_rates_and_decays_and_order():
+    a, gamma, c = ones("a", "gamma", "c")
+    groups = [
+        {"params": [a, gamma], "weight_decay": nn.WarmUpLR(1.0, 1)},
+        {"params": iter([c]), "lr": [0.5, 0.25]},
+        {"order_params": [c, gamma, a]},
+    ]
+    optimizer = nn.SGD(groups, 0.1)
+    assert optimizer.is_group and optimizer.is_group_lr and optimizer.dynamic_lr
+    assert_allclose([float(rate) for rate in optimizer.get_lr()], [0.5, 0.1, 0.1])
+    for _ in range(2):
+        optimizer([Tensor([g, g]) for g in (1.0, 2.0, 3.0)])
+    assert_allclose(firsts([c, gamma, a]), [0.25, 0.8 - 0.28, 0.7 - 0.37], rtol=1e-6)
+    with pytest.raises(IndexError, match="rates for 2 steps"):
+        optimizer([a, a, a])
+
+
+def test_a_rate_can_be_set_between_steps():
+    (weight,) = ones("w")
+    optimizer = nn.Momentum([weight], 0.1, 0.0)
+    ops.assign(optimizer.get_lr_parameter(weight), Tensor(0.5))
+    optimizer([Tensor([1.0, 1.0])])
+    optimizer.learning_rate = Tensor(0.25)
+    optimizer([Tensor([1.0, 1.0])])
+    assert firsts([weight]) == [0.25]
+
+
+def test_gradient_centralization():
+    (weight,) = ones("w", shape=(2, 16))
+    gradient = np.arange(32, dtype=np.float32).reshape(2, 16)
+    nn.SGD([{"params": [weight], "grad_centralization": True}], 1.0)([Tensor(gradient)])
+    assert_array_equal(weight.asnumpy(), 1 - (gradient - [[7.5], [23.5]]))
+
+
+def test_an_optimizer_of_the_users():
+    from sporeling.nn.optim.optimizer import opt_init_args_register
+
+    descend = ops.MultitypeFuncGraph("descend")
+    descend.register("Tensor", "Tensor", "Tensor")(lambda lr, w, g: ops.assign_sub(w, lr * g))
+
+    class Plain(nn.Optimizer):
+        @opt_init_args_register
+        def __init__(self, params, learning_rate, weight_decay=0.5):
+            super().__init__(learning_rate, params, weight_decay, 4.0)
+
+        def construct(self, gradients):
+            gradients = self.decay_weight(self.flatten_gradients(gradients))
+            gradients = self.scale_grad(self.gradients_centralization(gradients))
+            step = ops.partial(descend, self.get_lr())
+            self.assignadd(self.global_step, self.global_step_increase_tensor)
+            return self.hyper_map(step, self.parameters, gradients)
+
+    weights = ones("w", "gamma")
+    optimizer = Plain(weights, [0.0, 0.1])
+    for _ in range(2):
+        optimizer((Tensor([4.0, 4.0]),) * 2)
+    assert_allclose(firsts(weights), [0.85, 0.9])
+    assert optimizer.init_args == {"weight_decay": 0.5}
+    assert optimizer.decay_flags == (True, False)
+
+
+def test_a_group_can_be_added_later():
+    a, b = ones("a", "b")
+    optimizer = optim.SGD([a], 0.1, 0.9)
+    optimizer.add_param_group({"params": b, "lr": 0.5})
+    optimizer.param_groups[0]["lr"] = 0.25
+    optimizer([Tensor([1.0, 1.0])] * 2)
+    assert firsts([a, b]) == [0.75, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("source", "error"),
+    [
+        ("nn.Adam([])", ValueError),
+        ("nn.Adam([p[0] * 1])", TypeError),
+        ("nn.Adam(p, -0.1)", ValueError),
+        ("nn.Adam(p, 'fast')", TypeError),
+        ("nn.Adam(p, beta1=1.0)", ValueError),
+        ("nn.Adam(p, loss_scale=0.0)", ValueError),
+        ("nn.Adam([{'params': p, 'rate': 1}])", KeyError),
+        ("nn.Adam([{'params': p}, {'params': p}])", RuntimeError),
+        ("nn.Adam([{'params': p}, {'order_params': p + p}])", ValueError),
+        ("nn.Adam(p)(p + p)", ValueError),
+        ("nn.Adam(p)([p[0][0]])", ValueError),
+        ("nn.Adagrad(p)([p[0][0]])", ValueError),
+        ("optim.Adagrad(p)([p[0][0]])", ValueError),
+        ("nn.SGD(p, nesterov=True)", ValueError),
+        ("nn.Rprop(p, etas=(1.1, 1.2))", ValueError),
+        ("optim.Adam(p, betas=(0.9, 1.0))", ValueError),
+        ("nn.thor(p)", NotImplementedError),
+    ],
+)
+def test_bad_arguments(source, error):
+    with pytest.raises(error):
+        build(source)

@@ -1,0 +1,101 @@
+"""Learning rates worked out by hand."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import sporeling as ms
+from sporeling import Parameter, Tensor, nn
+from sporeling.experimental import optim
+from sporeling.experimental.optim import lr_scheduler as lr
+
+# The list (with an epoch of two steps), the Cell, and the first rates of both.
+SCHEDULES = [
+    (nn.exponential_decay_lr(8, 0.25, 8, 2, 2), nn.ExponentialDecayLR(8, 0.25, 2), [8, 4, 2, 1]),
+    (
+        nn.natural_exp_decay_lr(1, 0.5, 8, 2, 2, True),
+        nn.NaturalExpDecayLR(1, 0.5, 2, True),
+        [1, 1, 1 / np.e, 1 / np.e],
+    ),
+    (nn.inverse_decay_lr(12, 2, 8, 2, 2), nn.InverseDecayLR(12, 2, 2), [12, 6, 4, 3]),
+    (nn.cosine_decay_lr(1, 5, 10, 2, 3), nn.CosineDecayLR(1, 5, 3), [5, 4, 2, 1, 1]),
+    (nn.polynomial_decay_lr(5, 1, 8, 2, 2, 2), nn.PolynomialDecayLR(5, 1, 2, 2), [5, 2, 1, 1]),
+    (
+        nn.polynomial_decay_lr(5, 1, 10, 2, 2, 1, True),
+        nn.PolynomialDecayLR(5, 1, 2, 1, True),
+        [5, 3, 1, 2, 1],
+    ),
+    (nn.warmup_lr(4, 8, 2, 2), nn.WarmUpLR(4, 2), [0, 2, 4, 4]),
+]
+
+
+@pytest.mark.parametrize(("listed", "cell", "rates"), SCHEDULES)
+def test_lists_and_cells(listed, cell, rates):
+    assert_allclose(listed, np.repeat(rates, 2))
+    assert isinstance(cell, nn.LearningRateSchedule)
+    assert_allclose([float(cell(Tensor(i, ms.int32))) for i in range(len(rates))], rates, 1e-6)
+
+
+def test_piecewise_constant():
+    assert nn.piecewise_constant_lr([2, 3], [0.5, 0.25]) == [0.5, 0.5, 0.25]
+    with pytest.raises(ValueError):
+        nn.piecewise_constant_lr([3, 2], [0.5, 0.25])
+
+
+class Halving(lr.LRScheduler):
+    def get_lr(self):
+        return [rate / 2 if self.last_epoch > 0 else rate for rate in self._last_lr]
+
+
+def optimizer():
+    return optim.SGD([Parameter([0.0], "w")], 8.0)
+
+
+def rates_of(optimizer, step, count):
+    """Read the rates from the steps that the optimizer really takes."""
+    places = [0.0]
+    for i in range(count):
+        optimizer((Tensor([-1.0]),))
+        places.append(float(optimizer.parameters[0]))
+        step(i)
+    return np.diff(places)
+
+
+@pytest.mark.parametrize(
+    ("make", "rates"),
+    [
+        (lambda o: lr.StepLR(o, 2, 0.5), [8, 8, 4, 4, 2]),
+        (lambda o: lr.ExponentialLR(o, 0.5), [8, 4, 2]),
+        (lambda o: lr.MultiStepLR(o, [3, 1, 3], 0.5), [8, 4, 4, 1, 1]),
+        (lambda o: lr.ConstantLR(o, 0.25, 2), [2, 2, 8, 8]),
+        (lambda o: lr.LinearLR(o, 0.25, 1.0, 3), [2, 4, 6, 8, 8]),
+        (lambda o: lr.PolynomialLR(o, 2, 2.0), [8, 2, 0, 0]),
+        (lambda o: lr.LambdaLR(o, lambda epoch: epoch + 1), [8, 16, 24]),
+        (lambda o: lr.MultiplicativeLR(o, lambda epoch: epoch + 1), [8, 16, 48]),
+        (lambda o: lr.CosineAnnealingLR(o, 3), [8, 6, 2, 0, 2]),
+        (lambda o: lr.CosineAnnealingWarmRestarts(o, 1, 3), [8, 8, 6, 2, 8]),
+        (lambda o: lr.CyclicLR(o, 1, 5, 2, 1, "triangular2"), [1, 3, 5, 1, 2, 3]),
+        (
+            lambda o: lr.SequentialLR(o, [lr.ConstantLR(o, 0.25), lr.ExponentialLR(o, 0.5)], [2]),
+            [2, 2, 8, 4],
+        ),
+        (Halving, [8, 4, 2]),
+    ],
+)
+def test_schedulers(make, rates):
+    scheduler = make(optimizer())
+    assert_allclose(float(scheduler.get_last_lr()[0]), rates[0])
+    found = rates_of(scheduler.optimizer, lambda _: scheduler.step(), len(rates))
+    assert_allclose(found, rates, atol=1e-5)
+
+
+def test_schedulers_chain():
+    o = optimizer()
+    both = lr.ExponentialLR(o, 0.5), lr.StepLR(o, 2, 0.25)
+    assert_allclose(rates_of(o, lambda _: [each.step() for each in both], 3), [8, 4, 0.5])
+
+
+def test_plateau():
+    o, losses = optimizer(), [3, 2, 2, 2, 2, 2, 2, 2]
+    scheduler = lr.ReduceLROnPlateau(o, factor=0.5, patience=1, cooldown=1, min_lr=3)
+    assert_allclose(rates_of(o, lambda i: scheduler.step(losses[i]), 8), [8] * 4 + [4] * 3 + [3])

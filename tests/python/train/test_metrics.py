@@ -1,0 +1,58 @@
+"""Metrics against hand calculation, whole and in batches."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from sporeling import Tensor, nn, train
+
+SCORES = np.array([[0.7, 0.2, 0.1], [0.5, 0.4, 0.1], [0.1, 0.6, 0.3], [0.2, 0.3, 0.5]])
+LABELS = np.array([0, 1, 1, 0])
+HOT = np.eye(3)[LABELS]
+PICKED = np.eye(3)[SCORES.argmax(1)]
+
+
+@pytest.mark.parametrize(
+    ("metric", "inputs", "expected"),
+    [
+        (nn.Accuracy(), (SCORES, LABELS), 0.5),
+        (nn.Accuracy(), (SCORES, HOT), 0.5),
+        (nn.Accuracy("multilabel"), (PICKED, HOT), 0.5),
+        (nn.Top1CategoricalAccuracy(), (SCORES, LABELS), 0.5),
+        (nn.TopKCategoricalAccuracy(2), (SCORES, LABELS), 0.75),
+        (nn.Top5CategoricalAccuracy(), (np.tile(np.arange(6), (4, 1)), np.arange(4)), 0.75),
+        (nn.Precision(), (SCORES, LABELS), [0.5, 1, 0]),
+        (nn.Recall(), (SCORES, LABELS), [0.5, 0.5, 0]),
+        (nn.F1(), (SCORES, LABELS), [0.5, 2 / 3, 0]),
+        (nn.Fbeta(2), (SCORES, LABELS), [0.5, 5 / 9, 0]),
+        (nn.ConfusionMatrix(3), (SCORES, LABELS), [[1, 0, 1], [1, 1, 0], [0, 0, 0]]),
+        (nn.ConfusionMatrixMetric(metric_name="specificity"), (PICKED, HOT), [0.75]),
+        (nn.MAE(), (SCORES[:, 0], LABELS), 2.3 / 4),
+        (nn.MSE(), (SCORES[:, 0], LABELS), 1.59 / 4),
+        (nn.Loss(), (SCORES[:, 0],), 1.5 / 4),
+        (nn.Perplexity(), (SCORES, LABELS), (0.7 * 0.4 * 0.6 * 0.2) ** -0.25),
+        (nn.get_metric_fn("acc").set_indexes([2, 0]), (LABELS, HOT, SCORES), 0.5),
+        (
+            nn.ROC(pos_label=0),
+            (SCORES[:, 0], LABELS),
+            [[0, 0, 0.5, 0.5, 1], [0, 0.5, 0.5, 1, 1], [1.7, 0.7, 0.5, 0.2, 0.1]],
+        ),
+    ],
+)
+def test_value(metric, inputs, expected):
+    assert_allclose(metric(*inputs), expected)
+    metric.clear()
+    with pytest.raises(RuntimeError, match="no samples"):
+        metric.eval()
+    for part in slice(2), slice(2, 4):
+        metric.update(*(Tensor(x[part]) for x in inputs))
+    assert_allclose(metric.eval(), expected)
+
+
+def test_others():
+    assert_allclose(nn.Dice(1.0)([[1, 1, 0]], [[1, 0, 0]]), 0.5)
+    assert_allclose(nn.CosineSimilarity()([[3.0, 4.0], [1.0, 0.0]]), [[0, 0.6], [0.6, 0]])
+    assert nn.auc([0, 1, 3], [0, 2, 2]) == 5
+    assert nn.metrics.metric.Metric is nn.Metric is train.Metric and "acc" in nn.names()
+    with pytest.raises(ValueError, match="labels"):
+        nn.Accuracy()(SCORES, LABELS[:3])
