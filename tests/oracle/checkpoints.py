@@ -19,6 +19,8 @@ import numpy as np
 
 DTYPES = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()
 FILES = [f"{name}.{format}" for name in ("values", "trained") for format in ("ckpt", "safetensors")]
+# MindSpore 2.10 raises when it computes the CRC of bfloat16 in safetensors.
+WITH_CRC = set(FILES) - {"values.safetensors"}
 
 
 def digest(ms, value):
@@ -52,11 +54,11 @@ def save(ms, folder):
     digests = {}
     for file in FILES:
         name, format = file.split(".")
-        saved = values(ms) if name == "values" else step
+        content = values(ms) if name == "values" else dict(step.parameters_dict())
+        saved = [{"name": n, "data": x} for n, x in content.items()] if name == "values" else step
         extras = {"note": "déjà", "epoch": 3} if file == "values.ckpt" else {}
-        options = {"append_dict": dict(extras), "crc_check": True, "format": format}
+        options = {"append_dict": dict(extras), "crc_check": file in WITH_CRC, "format": format}
         ms.save_checkpoint(saved, str(folder / file), **options)
-        content = dict(saved if name == "values" else step.parameters_dict())
         content |= {key: x if isinstance(x, str) else ms.Tensor(x) for key, x in extras.items()}
         digests[file] = {key: digest(ms, value) for key, value in content.items()}
     return digests
@@ -66,7 +68,7 @@ def load(ms, folder):
     digests = {}
     for file in FILES:
         name, format = file.split(".")
-        content = ms.load_checkpoint(str(folder / file), crc_check=True, format=format)
+        content = ms.load_checkpoint(str(folder / file), crc_check=file in WITH_CRC, format=format)
         if name == "trained":
             ms.load_param_into_net(step := training_step(ms), content, strict_load=True)
             content = step.parameters_dict()
@@ -101,7 +103,9 @@ if __name__ == "__main__":
         case [peer]:
             sys.exit(bool(compare(peer)))
         case [package, action, folder]:
-            result = {"save": save, "load": load}[action](importlib.import_module(package), Path(folder))
+            result = {"save": save, "load": load}[action](
+                importlib.import_module(package), Path(folder)
+            )
             Path(folder, f"{action}.json").write_text(json.dumps(result))
         case _:
             sys.exit(__doc__)

@@ -67,7 +67,8 @@ _LAZY = {
         ReduceLROnPlateau RunContext SummaryCollector SummaryRecord TimeMonitor
         Top1CategoricalAccuracy Top5CategoricalAccuracy TopKCategoricalAccuracy
         async_ckpt_thread_status auc build_train_network connect_network_with_dataset data_sink
-        get_metric_fn load_checkpoint load_param_into_net names rearrange_inputs save_checkpoint
+        get_metric_fn get_metrics load_checkpoint load_param_into_net names rearrange_inputs
+        save_checkpoint
     """,
 }
 

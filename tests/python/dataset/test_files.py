@@ -89,7 +89,10 @@ def test_cifar(tmp_path):
 )
 def test_a_damaged_file_is_named(tmp_path, content):
     write(tmp_path / "train-labels-idx1-ubyte", LABELS)
-    for kind, name in (ds.MnistDataset, "train-images-idx3-ubyte"), (ds.Cifar10Dataset, "test_batch.bin"):
+    for kind, name in (
+        (ds.MnistDataset, "train-images-idx3-ubyte"),
+        (ds.Cifar10Dataset, "test_batch.bin"),
+    ):
         write(tmp_path / name, content)
         with pytest.raises(RuntimeError, match=f"{name}' is damaged"):
             list(kind(tmp_path))
@@ -142,7 +145,10 @@ def folder(tmp_path):
 def test_image_folder(folder):
     rows = ds.ImageFolderDataset(folder, shuffle=False, num_parallel_workers=2)
     assert rows.get_class_indexing() == {"ant": 0, "猫": 1} and rows.batch(2).num_classes() == 2
-    for decoded in rows.map(vision.Decode()), ds.ImageFolderDataset(folder, shuffle=False, decode=True):
+    for decoded in (
+        rows.map(vision.Decode()),
+        ds.ImageFolderDataset(folder, shuffle=False, decode=True),
+    ):
         images, labels = whole(decoded)
         assert_array_equal(images, np.full((6, 4, 6, 3), 90, np.uint8), strict=True)
         assert_array_equal(labels, np.int32([0, 0, 0, 0, 1, 1]), strict=True)

@@ -114,7 +114,11 @@ FLOATING = [
     ("transform", "expected", "dtype", "tolerance"),
     [
         pytest.param(*case, *kind, id=type(case[0]).__name__)
-        for cases, *kind in [(EXACT, "uint8", 0), (ROUNDED, "uint8", 1), (FLOATING, "float32", 1e-5)]
+        for cases, *kind in [
+            (EXACT, "uint8", 0),
+            (ROUNDED, "uint8", 1),
+            (FLOATING, "float32", 1e-5),
+        ]
         for case in cases
     ],
 )
@@ -166,7 +170,9 @@ def test_pillow_images_stay_so(transform, expected):
 )
 def test_values(transform, value, expected):
     result = transform(np.array(value))
-    found = tuple(part.tolist() for part in result) if isinstance(result, tuple) else result.tolist()
+    found = (
+        tuple(part.tolist() for part in result) if isinstance(result, tuple) else result.tolist()
+    )
     assert found == expected
 
 
@@ -198,7 +204,9 @@ def test_random_choices_cover_their_range():
     assert max(cut) == 48 and min(cut) >= 12 and white.all()
 
 
-@pytest.mark.parametrize("mix", [vision.MixUpBatch(), vision.CutMixBatch(vision.ImageBatchFormat.NHWC)])
+@pytest.mark.parametrize(
+    "mix", [vision.MixUpBatch(), vision.CutMixBatch(vision.ImageBatchFormat.NHWC)]
+)
 def test_mixed_labels_follow_the_pixels(mix):
     ms.set_seed(0)
     images, labels = mix(np.ones((8, 9, 9, 1)) * np.arange(8).reshape(8, 1, 1, 1), np.eye(8))

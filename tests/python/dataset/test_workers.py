@@ -91,7 +91,9 @@ def test_leaving_a_loop_ends_the_workers(mode):
 
 def test_rows_are_read_ahead():
     reached = threading.Event()
-    iterator = iter(ds.GeneratorDataset(Source(lambda i: i == 9 and not reached.set()), "a", shuffle=False))
+    iterator = iter(
+        ds.GeneratorDataset(Source(lambda i: i == 9 and not reached.set()), "a", shuffle=False)
+    )
     next(iterator)
     assert reached.wait(60)
 

@@ -13,7 +13,7 @@ import sporeling as ms
 from sporeling import Parameter, Tensor, mint, nn, ops
 from sporeling.experimental import optim
 
-# A rule gets the state `s` (the weight `w`, and `a`, `b`, `c`, all zero), the gradient and the step.
+# A rule gets the state (the weight `w`, and `a`, `b`, `c` from zero), the gradient and the step.
 RULES = {}
 
 
@@ -112,7 +112,9 @@ def _(s, g, t):
 def _(s, g, t):
     moments(s, g, 0.9)
     rho = 19 - 2 * t * 0.9**t / (1 - 0.9**t)
-    factor = sqrt((rho - 4) * (rho - 2) * 19 / (15 * 17 * rho) * (1 - 0.9**t) / s.b) if rho > 5 else 1
+    factor = (
+        sqrt((rho - 4) * (rho - 2) * 19 / (15 * 17 * rho) * (1 - 0.9**t) / s.b) if rho > 5 else 1
+    )
     s.w -= 0.1 * s.a / (1 - 0.9**t) * factor
 
 

@@ -90,7 +90,9 @@ INDICES = [2, 0, 2, 2]
 
 def ours(source, dtype=ms.float64, **others):
     tensors = {name: Parameter(Tensor(array, dtype), name) for name, array in ARRAYS.items()}
-    eval(source, {"ops": ops, "Tensor": Tensor, "i": Tensor(INDICES, ms.int32), **tensors, **others})
+    eval(
+        source, {"ops": ops, "Tensor": Tensor, "i": Tensor(INDICES, ms.int32), **tensors, **others}
+    )
     return np.array([tensors[name].asnumpy() for name in "wmvu"])
 
 

@@ -182,7 +182,9 @@ def test_a_save_in_the_background_takes_the_values_of_its_call(tmp_path):
 
 def test_choosing_entries(tmp_path):
     path = tmp_path / "a.ckpt"
-    ms.save_checkpoint(dict.fromkeys(["a.x", "a.y", "b", "c"], Tensor(1)), path, choice_func="c".__ne__)
+    ms.save_checkpoint(
+        dict.fromkeys(["a.x", "a.y", "b", "c"], Tensor(1)), path, choice_func="c".__ne__
+    )
     assert list(ms.load_checkpoint(path, filter_prefix="a.")) == ["b"]
     assert list(ms.load_checkpoint(path, specify_prefix="a", choice_func="a.x".__ne__)) == ["a.y"]
     with pytest.raises(ValueError, match="does not exist"):

@@ -69,7 +69,9 @@ SCALES = [8, 8, 4, 4, 8, 8]
 
 def test_an_overflow_drops_the_step_and_lowers_the_scale():
     net = Times()
-    step = nn.TrainOneStepWithLossScaleCell(net, descent(net), nn.DynamicLossScaleUpdateCell(8, 2, 2))
+    step = nn.TrainOneStepWithLossScaleCell(
+        net, descent(net), nn.DynamicLossScaleUpdateCell(8, 2, 2)
+    )
     results = [step(Tensor(1e38 if overflow else 1.0))[1:] for overflow in OVERFLOWS]
     assert results == list(zip(OVERFLOWS, SCALES, strict=True))
     assert net.w == 3 - 5
@@ -87,7 +89,8 @@ def test_scalers_and_managers_follow_the_same_rule():
 
 @pytest.mark.parametrize("dtype", [ms.float16, ms.bfloat16])
 @pytest.mark.parametrize(
-    ("level", "halved"), [("O0", ""), ("O1", "dense"), ("O2", "dense tanh"), ("O3", "dense norm tanh")]
+    ("level", "halved"),
+    [("O0", ""), ("O1", "dense"), ("O2", "dense tanh"), ("O3", "dense norm tanh")],
 )
 def test_levels(level, halved, dtype):
     layers = {"dense": nn.Dense(3, 4), "norm": nn.BatchNorm1d(4), "tanh": nn.Tanh()}
@@ -112,7 +115,7 @@ def test_levels(level, halved, dtype):
 )
 def test_training_in_half_precision_converges(options):
     ms.set_seed(0)
-    x = ops.randn(32, 3)
+    x = Tensor(np.random.randn(32, 3), ms.float32)
     net = nn.SequentialCell(nn.Dense(3, 8), nn.BatchNorm1d(8), nn.Dense(8, 1))
     optimizer = nn.Momentum(net.trainable_params(), 0.02, 0.5)
     step = amp.build_train_network(net, optimizer, nn.MSELoss(), **options)

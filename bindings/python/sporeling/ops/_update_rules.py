@@ -106,7 +106,15 @@ def amsgrad(
 
 
 def adamax(
-    w: Tensor, m: Tensor, v: Tensor, g: Tensor, rate: Any, b1: Any, b2: Any, eps: Any, least: Any = 0
+    w: Tensor,
+    m: Tensor,
+    v: Tensor,
+    g: Tensor,
+    rate: Any,
+    b1: Any,
+    b2: Any,
+    eps: Any,
+    least: Any = 0,
 ) -> None:
     """Adam in the maximum norm. `least` is added to the gradient's size, and `eps` to the norm."""
     g = wide(g)

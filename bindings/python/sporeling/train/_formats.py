@@ -190,7 +190,7 @@ def read_safetensors(
         kind = file.get_slice(name).get_dtype()
         if name in metadata and metadata.get("format") == "ms":
             raise ValueError(f"'{name}' has the unsupported type {metadata[name]!r}")
-        if kind.startswith(("F4", "F6", "F8")):
+        if kind.startswith(("F4", "F6_", "F8")):
             raise ValueError(f"'{name}' has the unsupported type {kind!r}")
         if kind == "BF16":
             require("ml_dtypes", "bfloat16")  # which teaches NumPy the name

@@ -117,9 +117,7 @@ class MapDataset(Dataset):
                 failing.clear()
                 columns = _blocks.from_rows(results)
             if len(columns) != width:
-                raise ValueError(
-                    f"there are {width} output columns, but got {len(columns)} values"
-                )
+                raise ValueError(f"there are {width} output columns, but got {len(columns)} values")
         return replaced(block, places, columns)
 
 

@@ -204,7 +204,9 @@ class Optimizer(Cell):
         if not self.grad_centralization:
             return gradients
         return tuple(
-            g - _core.mean(g, tuple(range(1, g.ndim)), True) if wanted and g.ndim > 1 and g.shape[1] % 16 == 0 else g
+            g - _core.mean(g, tuple(range(1, g.ndim)), True)
+            if wanted and g.ndim > 1 and g.shape[1] % 16 == 0
+            else g
             for g, wanted in zip(gradients, self.grad_centralization_flags, strict=True)
         )
 
