@@ -69,7 +69,7 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.nn.optim": _OPTIMIZERS,
     "sporeling.ops": {
         "there are no complex tensors": (
-            "Angle Complex ComplexAbs Eig MatrixLogarithm Polar angle eig eigvals polar"
+            "Angle Complex ComplexAbs Eig FFTWithSize MatrixLogarithm Polar angle eig eigvals polar"
         ),
         "there are no incomplete gamma and beta functions": "Betainc Igamma Igammac igamma igammac",
         _DENSE_ONLY: """
@@ -81,7 +81,6 @@ REFUSED: dict[str, dict[str, str]] = {
             AiCPURegOp AkgAscendRegOp AkgGpuRegOp CpuRegOp Custom CustomOpBuilder CustomRegOp
             DataType TBERegOp custom_info_register kernel ms_kernel op_info_register
         """,
-        "tensors hold real numbers only": "Complex ComplexAbs FFTWithSize Polar polar",
         "there are no parameter servers": "Pull Push",
         _EVEN_EXCHANGES: "AllGatherV AlltoAllV AlltoAllVC BatchISendIRecv ReduceScatterV",
         "it serves split models; `comm_func.send` and `recv` pass tensors between two ranks": """

@@ -116,7 +116,7 @@ def bucketize(input: Tensor, boundaries: Any, *, right: bool = False) -> Tensor:
     dtype = check.typed("bucketize", "input", input, Tensor).dtype
     edges = to_tensor(boundaries, dtype if dtype.is_floating_point else mstype.float64, input)
     _require_rank("bucketize", "boundaries", edges, 1, 1)
-    return searchsorted(edges, input, out_int32=True, right=right)
+    return searchsorted(edges, _core.cast(input, edges.dtype), out_int32=True, right=right)
 
 
 @_primitive
