@@ -73,7 +73,7 @@ REFUSED: dict[str, dict[str, str]] = {
         ),
         "there are no incomplete gamma and beta functions": "Betainc Igamma Igammac igamma igammac",
         _DENSE_ONLY: """
-            Coalesce SparseSlice SparseTensorDenseAdd SparseTensorDenseMatmul coalesce coo2csr
+            Coalesce SparseSlice coalesce coo2csr
             csr2coo csr_mm csr_mv csr_to_coo csr_to_dense dense_to_sparse_coo dense_to_sparse_csr
             make_coo_tensor make_csr_tensor make_row_tensor make_sparse_tensor
         """,

@@ -17,6 +17,7 @@ from sporeling.ops._communication import *
 from sporeling.ops._comparison import *
 from sporeling.ops._composed_math import *
 from sporeling.ops._convolution import *
+from sporeling.ops._coordinate_lists import *
 from sporeling.ops._creation import *
 from sporeling.ops._decomposition import *
 from sporeling.ops._dense import *
@@ -29,6 +30,7 @@ from sporeling.ops._extrema import *
 from sporeling.ops._gamma import *
 from sporeling.ops._gather import *
 from sporeling.ops._higher_order import *
+from sporeling.ops._ids import *
 from sporeling.ops._joining import *
 from sporeling.ops._linear_systems import *
 from sporeling.ops._losses import *

@@ -201,6 +201,16 @@ class _Methods(_TensorMethods):
         _core.copy_into(self, _core.to_device(src, self) if isinstance(src, Tensor) else src)
         return self
 
+    def set_(self, source: Tensor) -> Tensor:
+        """Make this tensor a view of all of `source`, and return it."""
+        _core.rebind(self, source)
+        return self
+
+    def set_dtype(self, dtype: Any) -> mstype.Type:
+        """Convert this tensor to `dtype`, and return that."""
+        _core.rebind(self, _core.cast(self, dtype))
+        return self.dtype
+
     type_as = type_as
     is_complex = is_complex
     is_floating_point = is_floating_point

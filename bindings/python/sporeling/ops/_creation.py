@@ -29,7 +29,7 @@ def _count(op: str, name: str, value: Any, low: int = 0) -> int:
 
 def _natural_dtype(*values: Any) -> mstype.Type:
     """Return the dtype that holds these numbers and tensors together."""
-    dtype = mstype.bool_
+    dtype: mstype.Type = mstype.bool_
     for value in sorted(values, key=lambda value: not isinstance(value, Tensor)):
         dtype = _core.result_type(_core.empty((), dtype, "CPU"), value)
     return dtype
@@ -275,7 +275,7 @@ Zeros = _primitive(zeros, "Zeros")
 tensor_range = range
 
 
-class _Methods(_TensorMethods, in_place="fill"):
+class _Methods(_TensorMethods):
     def new_empty(self, size: Any, *, dtype: Any = None, device: Any = None) -> Tensor:
         """Return an uninitialised tensor, by default with this one's dtype and device."""
         return _core.empty(size, dtype or self.dtype, device or self)
@@ -291,6 +291,10 @@ class _Methods(_TensorMethods, in_place="fill"):
     def new_ones(self, size: Any, dtype: Any = None) -> Tensor:
         """Return ones on this tensor's device, by default with its dtype."""
         return _core.full(size, 1, dtype or self.dtype, self)
+
+    def fill_(self, value: Any) -> Tensor:
+        """Overwrite every element with a number, and return this tensor."""
+        return self.copy_(value.reshape(()) if isinstance(value, Tensor) else value)
 
     fill = fills = fills
     zero_ = zero_

@@ -148,9 +148,8 @@ def repeat_interleave(input: Tensor, repeats: Any, axis: int | None = None) -> T
         raise ValueError(check.rule("repeat_interleave", found))
     axis %= input.ndim
     if len(counts) == 1:
-        shape = (*input.shape[: axis + 1], counts[0], *input.shape[axis + 1 :])
-        copies = _core.broadcast_to(_core.unsqueeze(input, axis + 1), shape)
-        return _core.flatten(_core.clone(copies), axis, axis + 1)
+        copies = _core.tile(_core.unsqueeze(input, axis + 1), counts + [1] * (input.ndim - axis - 1))
+        return _core.flatten(copies, axis, axis + 1)
     # A mark where each run ends: the marks up to a place count the slice that belongs there.
     ends = _core.cumsum(to_tensor(counts, mstype.int64, input), 0)
     marks = _core.full(sum(counts) + 1, 0, mstype.int64, input)

@@ -159,8 +159,8 @@ def UnravelIndex(indices: Tensor, dims: Tensor) -> Tensor:
 def DataFormatDimMap(
     input_x: Tensor, *, src_format: _Format = "NHWC", dst_format: _Format = "NCHW"
 ) -> Tensor:
-    """Return where the axes `input_x` of one format lie in the other."""
-    places = to_tensor([dst_format.index(axis) for axis in src_format], input_x.dtype, input_x)
+    """Return where the axes `input_x` of `dst_format` lie in `src_format`."""
+    places = to_tensor([src_format.index(axis) for axis in dst_format], input_x.dtype, input_x)
     return _core.take(places, input_x, 0)
 
 

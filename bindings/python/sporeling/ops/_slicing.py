@@ -57,7 +57,7 @@ def _subscripts(rank: int, begin: Any, end: Any, strides: Any, *masks: int) -> t
             continue
         rank -= 1
         bounds = (None if open_start & bit else start, None if open_stop & bit else stop)
-        key.append(start if shrink & bit else builtins.slice(*bounds, step))
+        key.append((bounds[0] or 0) if shrink & bit else builtins.slice(*bounds, step))
     if rank < 0:
         found = f"there may be one range per axis at most, but got {-rank} more"
         raise ValueError(check.rule("StridedSlice", found))

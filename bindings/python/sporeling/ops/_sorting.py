@@ -189,8 +189,8 @@ class _Methods(_TensorMethods):
         return argsort(self, dim if axis is None else axis, descending)
 
     def searchsorted(self, v: Any, side: str = "left", sorter: Tensor | None = None) -> Tensor:
-        """Return where the values `v` would go in this ordered tensor."""
-        return searchsorted(self, v, side=side, sorter=sorter)
+        """Return, as int32, where the values `v` would go in this ordered tensor."""
+        return searchsorted(self, v, out_int32=True, side=side, sorter=sorter)
 
     kthvalue = _kthvalue
     msort = msort

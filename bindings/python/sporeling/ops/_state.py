@@ -13,8 +13,8 @@ from sporeling.ops.primitive import _primitive
 __all__ = [
     "Assert", "Assign", "AssignAdd", "AssignSub", "CheckNumerics", "ControlDepend", "Depend",
     "Identity", "IdentityN", "NPUAllocFloatStatus", "NPUClearFloatStatus", "NPUGetFloatStatus",
-    "Print", "StopGradient", "UpdateState", "assign", "assign_add", "assign_sub", "control_depend",
-    "depend", "identity", "print_", "stop_gradient",
+    "Print", "PyFunc", "StopGradient", "UpdateState", "assign", "assign_add", "assign_sub",
+    "control_depend", "depend", "identity", "print_", "stop_gradient",
 ]  # fmt: skip
 
 
@@ -100,6 +100,27 @@ def CheckNumerics(x: Tensor) -> Tensor:
     if not _core.all(abs(x) < math.inf, None, False):
         raise RuntimeError(check.rule("CheckNumerics", "'x' must be finite, but got NaN or Inf"))
     return _core.clone(x)
+
+
+@_primitive
+def PyFunc(
+    *inputs: Tensor,
+    fn: Any,
+    in_types: tuple[Any, ...],
+    in_shapes: tuple[Any, ...],
+    out_types: tuple[Any, ...],
+    out_shapes: tuple[Any, ...],
+    stateful: bool = True,
+) -> tuple[Tensor, ...]:
+    """Call `fn` on the inputs as arrays, and return its results as tensors. No gradient flows."""
+    results = fn(*(x.asnumpy() for x in inputs))
+    if not isinstance(results, tuple):
+        results = () if results is None else (results,)
+    check.one_of("PyFunc", "the number of results", len(results), [len(out_types)])
+    return tuple(
+        Tensor(result, dtype).reshape(shape)
+        for result, dtype, shape in zip(results, out_types, out_shapes, strict=True)
+    )
 
 
 @_primitive

@@ -210,12 +210,19 @@ ROWS = [
     cast("x.byte()", "uint8"),
     cast("x.bool()", "bool"),
     Op("x.bfloat16()", lambda x: x, x=(N,), result="bfloat16", grad=0),
-    Op("x.view(ms.int32)", lambda x: x.astype(np.float32).view(np.int32), x=np.array([1.5, -2], np.float32)),
+    Op(
+        "x.view(ms.int32)",
+        lambda x: x.astype(np.float32).view(np.int32),
+        x=np.array([1.5, -2], np.float32),
+    ),
     Op(
         [
             "x.clone()",
             "x.contiguous()",
             "ops.deepcopy(x)",
+            "ops.zeros(1).set_(x)",
+            "(y := x.double(), y.set_dtype(x.dtype))[0]",
+            "P.PyFunc(np.copy, [x.dtype], [x.shape], [x.dtype], [x.shape])(x)",
             "mint.clone(x)",
             "ops.identity(x)",
             "P.Identity()(x)",

@@ -226,7 +226,7 @@ ROWS = [
     ),
     Op(
         "G.MaskedSelectGrad()(ops.zeros(3), m, g)",
-        lambda m, g: np.array([g[0] + g[2], 0, g[1] + g[3]]),
+        lambda m, g: np.array([[g[0], 0, g[1]], [g[2], 0, g[3]]]),
         m=np.stack([MASK] * 2),
         g=(4,),
     ),
@@ -357,5 +357,29 @@ ROWS = [
         lambda x, i: np.stack([(x[0] + x[2]) / 2, x[2]]),
         x=(3, 2),
         i=ROW_IDS,
+    ),
+    Op(
+        "P.SparseToDense()(i, u, (3, 2))",
+        lambda i, u: updated(np.zeros((3, 2)), map(tuple, i), u, "update"),
+        i=CELLS,
+        u=(3,),
+    ),
+    Op(
+        "P.SparseTensorDenseAdd()(i, u, Tensor([3, 2]), x)",
+        lambda i, u, x: updated(x, map(tuple, i), u, "add"),
+        i=CELLS,
+        u=(3,),
+        x=(3, 2),
+    ),
+    Op(
+        [
+            "P.SparseTensorDenseMatmul()(i, u, (3, 2), x)",
+            "P.SparseTensorDenseMatmul(True, True)(i[:, ::-1], u, (2, 3), x.T)",
+        ],
+        lambda i, u, x: updated(np.zeros((3, 2)), map(tuple, i), u, "add") @ x,
+        i=CELLS,
+        u=(3,),
+        x=(2, 4),
+        raises={"P.SparseTensorDenseMatmul()(i, u, (3, 3), x)": ValueError},
     ),
 ]

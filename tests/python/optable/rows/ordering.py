@@ -98,7 +98,7 @@ ROWS = [
     ),
     Op(
         "s.searchsorted(v), s.searchsorted(v, 'right')",
-        lambda s, v: [np.searchsorted(s, v, side) for side in ("left", "right")],
+        lambda s, v: [np.searchsorted(s, v, side).astype(np.int32) for side in ("left", "right")],
         s=[1, 2, np.inf, np.nan],
         v=[[np.nan, np.inf], [2, -np.inf]],
         grad=0,
@@ -166,6 +166,28 @@ ROWS = [
         i=np.array([0, 7, 23]),
         raises={"P.UnravelIndex()(i, Tensor([2, 3]))": ValueError},
     ),
-    Op("P.DataFormatDimMap()(i)", lambda i: np.array([0, 2, 1]), i=np.array([0, 1, -1])),
+    Op("P.DataFormatDimMap()(i)", lambda i: np.array([0, 3, 2]), i=np.array([0, 1, -1])),
     Op("P.DataFormatVecPermute()(x)", lambda x: x[[0, 3, 1, 2]], x=(4,)),
+    Op("P.MapUniform()(i, 3, 2)", lambda i: np.array([0, 3, 1, 4, 2, 5]), i=np.arange(6)),
+    Op("P.SubAndFilter()(i, 10, 5)", lambda i: ([0, 9], [1, 3]), i=np.array([4, 5, 15, 14])),
+    Op(
+        "P.NoRepeatNGram(3)(tokens, x) < -1e38",
+        lambda tokens, x: np.array([[[False, False, False, True], [False] * 4]]),
+        tokens=np.array([[[1, 2, 3, 1, 2], [0, 2, 3, 1, 2]]]),
+        x=(1, 2, 4),
+        dtypes=["float32"],
+        grad=0,
+    ),
+    Op(
+        "P.RaggedRange(ms.int64)(a, b, step)",
+        lambda a, b, step: ([0, 2, 2, 5], np.array([2, 3, 5, 3, 1], a.dtype)),
+        a=[2, 3, 5],
+        b=[4, 1, 0],
+        step=[1, 1, -2],
+        dtypes=("int32", "float32"),
+        grad=0,
+    ),
+    Op(
+        "P.CompareAndBitpack()(x, Tensor(0.0))", lambda x: np.packbits(x > 0, -1), x=(N, 16), grad=0
+    ),
 ]

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from sporeling import _core
@@ -10,7 +10,6 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor
 from sporeling.ops import _padding, _slicing
-from sporeling.ops._gather import masked_select
 from sporeling.ops._numeric import positions
 from sporeling.ops._segments import unsorted_segment_sum
 from sporeling.ops._shapes import reshape
@@ -22,19 +21,14 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _returned(dy: Tensor, shape: Sequence[int], move: Callable[[Tensor], Tensor]) -> Tensor:
-    """Sum `dy` back to where `move` took each element from, in a tensor of `shape`."""
-    count = math.prod(shape)
-    sources = move(_core.reshape(positions(count, dy), shape))
-    return _core.reshape(unsorted_segment_sum(dy.reshape(sources.shape), sources, count), shape)
-
-
 def _unpadded(op: str, dy: Tensor, widths: Any, mode: str) -> Tensor:
     if mode == "constant":
         return _padding._pad(op, dy, [(-before, -after) for before, after in widths], mode)
     growth = [0] * (dy.ndim - len(widths)) + [sum(pair) for pair in widths]
     shape = [size - grown for size, grown in zip(dy.shape, growth, strict=True)]
-    return _returned(dy, shape, lambda x: _padding._pad(op, x, widths, mode))
+    count = math.prod(shape)
+    sources = _padding._pad(op, _core.reshape(positions(count, dy), shape), widths, mode)
+    return _core.reshape(unsorted_segment_sum(dy, sources, count), shape)
 
 
 @_primitive
@@ -76,8 +70,8 @@ def GatherDGradV2(x: Tensor, dim: Any, index: Tensor, dout: Tensor) -> Tensor:
 
 @_primitive
 def MaskedSelectGrad(input: Tensor, mask: Tensor, grad: Tensor) -> Tensor:
-    """Return zeros of the shape of `input`, with `grad` added where `MaskedSelect` read."""
-    return _returned(grad, input.shape, lambda x: masked_select(x, mask))
+    """Return `grad` where the mask, broadcast with `input`, is true, and zeros elsewhere."""
+    return grad.new_zeros(input.shape).masked_scatter(mask, grad)
 
 
 @_primitive
