@@ -13,7 +13,7 @@ CONFIGURE := cmake -G Ninja -S . -DCMAKE_PREFIX_PATH=$(ENV) -DCMAKE_CXX_COMPILER
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE=$(PYTHON)
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo wheel test test-install lint format bench clean
+.PHONY: build demo wheel test check-device test-install lint format bench clean
 
 build: build/build.ninja
 	ninja -C build -j$(JOBS) _core
@@ -36,6 +36,9 @@ test: build
 # Outside `test`, as it compiles everything again with a compiler that it fetches.
 test-install: wheel
 	$(PYTHON) tests/install/check.py --python $(WHEEL_PYTHON) dist/*.whl git+file://$(CURDIR)
+
+check-device: build
+	PYTHONPATH=tests/python $(PYTHON) -m optable.on_device $(ARGS)
 
 lint: build/build.ninja
 	clang-format --dry-run --Werror $(SOURCES)
