@@ -109,7 +109,9 @@ def main():
                 print(f"FAILED {name}\n  {label}: {type(error).__name__}: {detail}\n", flush=True)
 
     counts = ms.runtime.cpu_fallback_counts()
-    print("Calls that ran on the CPU:", ", ".join(f"{op} {n}" for op, n in counts.items()) or "none")
+    print(
+        "Calls that ran on the CPU:", ", ".join(f"{op} {n}" for op, n in counts.items()) or "none"
+    )
     print(f"{total - failed} of {total} cases agree, from {len(rows)} rows.")
     return 1 if failed or not total else 0
 
