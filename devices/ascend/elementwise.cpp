@@ -135,11 +135,21 @@ Tensor choose(X mask, X a, X b) {
   return result;
 }
 
+// Gates are fully shut or open this far from 0. Stopping there spares them infinity times zero.
+constexpr double kSaturated = 8192;
+Tensor bounded_below(X x) { return maximum(x, -kSaturated); }
+Tensor bounded(X x) { return clamp(x, -kSaturated, kSaturated); }
+
+template <bool approximate>
+Tensor gelu_value(X x) {
+  return unary<aclnn::gelu, int64_t{approximate}>(bounded_below(x));
+}
+
 template <bool approximate>
 Tensor gelu_gradient(X g, X x) {
   std::string form = approximate ? "tanh" : "none";
   const Tensor result = blank(g, g.shape());
-  aclnn::gelu_backward(g, x, form.data(), result);
+  aclnn::gelu_backward(g, bounded(x), form.data(), result);
   return result;
 }
 
@@ -199,7 +209,9 @@ void define_arithmetic() {
   define<[](X x) { return x * x; }>(op::kSquare, kNumbers);
   define<[](X x) { return cast(x > 0, x.dtype()) - cast(x < 0, x.dtype()); }>(op::kSign, kNumbers);
   define<quotient<kFlooring>>(op::kFloorDiv, kWideIntegers);
-  define<quotient<kTruncating>>(op::kTruncDiv, kWideIntegers);
+  define<[](X a, X b) {
+    return is_floating(a.dtype()) ? trunc(a / b) : quotient<kTruncating>(a, b);
+  }>(op::kTruncDiv, kWideNumbers);
   define<remainder<kFlooring>>(op::kFloorMod, kWideIntegers);
   define<remainder<kTruncating>>(op::kTruncMod, kWideIntegers);
 }
@@ -262,17 +274,18 @@ void define_activations() {
   define<unary<aclnn::tanh>>(op::kTanh, kFloats);
   define<same_shapes<binary<aclnn::tanh_backward>>>(op::kTanhGrad, kReals);
   define<[](X x) { return relu(x) + log1p(exp(-abs(x))); }>(op::kSoftplus, kWideReals);
-  define<[](X x) { return x * sigmoid(x); }>(op::kSilu, kFloat32);
+  define<[](X x) { return bounded_below(x) * sigmoid(x); }>(op::kSilu, kFloat32);
   define<[](X g, X x) {
     const Tensor s = sigmoid(x);
-    return g * s * (1 + x * (1 - s));
+    return g * s * (1 + bounded(x) * (1 - s));
   }>(op::kSiluGrad, kFloat32);
-  define<unary<aclnn::gelu, int64_t{0}>>(op::kGelu, kFloats);
-  define<unary<aclnn::gelu, int64_t{1}>>(op::kGeluTanh, kFloats);
+  define<gelu_value<false>>(op::kGelu, kFloats);
+  define<gelu_value<true>>(op::kGeluTanh, kFloats);
   define<same_shapes<gelu_gradient<false>>>(op::kGeluGrad, kFloats);
   define<same_shapes<gelu_gradient<true>>>(op::kGeluTanhGrad, kFloats);
-  define<[](X x) { return x * (clamp(x + 3, 0, 6) / 6); }>(op::kHardSwish, kWideReals);
-  define<[](X g, X x) { return where(x <= -3, 0, where(x < 3, g * (x / 3 + 0.5), g)); }>(
+  define<[](X x) { return bounded_below(x) * (clamp(x + 3, 0, 6) / 6); }>(op::kHardSwish,
+                                                                          kWideReals);
+  define<[](X g, X x) { return where(x <= -3, 0, where(x >= 3, g, g * (x / 3 + 0.5))); }>(
       op::kHardSwishGrad, kWideReals);
 }
 

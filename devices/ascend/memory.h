@@ -18,7 +18,7 @@ class Pool {
 
   /// Null if memory has run out.
   void* allocate(size_t bytes) { return cache_.allocate(bytes); }
-  /// Calls ACL only if more than the limit lies idle.
+  /// Needs neither the lock nor the context, unless more than the limit may lie idle.
   void deallocate(void* block, size_t bytes) { cache_.deallocate(block, bytes); }
   void release_idle() { cache_.trim(0); }
   void release_all();

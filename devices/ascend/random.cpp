@@ -45,9 +45,8 @@ double mass_of(const op::Random& op) {
 Tensor truncated_normal(const op::Random& op, const Tensor& like) {
   Tensor result = normal(op, like);
   const double outside = 1 - mass_of(op);
-  uint64_t draw = 1;
-  for (double missed = outside; missed > kMissChance; missed *= outside) {
-    result = where(logical_and(result >= op.a, result <= op.b), result, normal(op, like, draw++));
+  for (int draw = 1; std::pow(outside, draw) > kMissChance; ++draw) {
+    result = where(logical_and(result >= op.a, result <= op.b), result, normal(op, like, draw));
   }
   return clamp(result, op.a, op.b);
 }

@@ -38,10 +38,12 @@ def test_functions_at_the_edges():
         trunc round relu sigmoid tanh softplus silu hard_swish logical_not
     """.split():
         check(f"{name}(x)", EDGES, atol=2e-38)
+    for name in ("silu", "gelu", "gelu_tanh", "hard_swish", "softplus", "relu", "tanh", "sigmoid"):
+        check(f"{name}(x), ms.grad({name})(x)", EDGES, atol=1e-6)
     check("leaky_relu(x, 0.1), elu(x, 2), clamp(x, -1, 2), cast(x, ms.bool_)", EDGES)
     for name in """
-        add sub mul div maximum minimum equal not_equal less less_equal greater greater_equal
-        logical_and logical_or logical_xor relu_grad
+        add sub mul div trunc_div maximum minimum equal not_equal less less_equal greater
+        greater_equal logical_and logical_or logical_xor relu_grad
     """.split():
         check(f"{name}(x[:, None], x)", EDGES, atol=2e-38)
     check("leaky_relu_grad(x[:, None], x, 0.1), clamp_grad(x[:, None], x, -1, 1)", EDGES)
@@ -133,10 +135,10 @@ def test_variances_that_aclnn_does_not_give():
 @native
 def test_optimizer_steps_with_numbers_and_tensors():
     state = [normal(3, 4), np.abs(normal(2, 3, 4)), normal(4, 3)]
-    for nesterov, rate in itertools.product([False, True], ["0.1", "ms.Tensor([0.1])"]):
+    for nesterov, r in itertools.product([False, True], ["0.1", "ms.Tensor([0.1])"]):
         for step in (
-            f"momentum_step([x], [y[0]], [z.T], {rate}, 0.9, 0.8, 0.01, 0.5, {nesterov})",
-            f"adam_step([x], [y[0]], [y[1]], [z.T], {rate}, {rate}, 0.99, 1e-3, 0.9, 0.01, 2, {nesterov})",
+            f"momentum_step([x], [y[0]], [z.T], {r}, 0.9, 0.8, 0.01, 0.5, {nesterov})",
+            f"adam_step([x], [y[0]], [y[1]], [z.T], {r}, {r}, 0.99, 1e-3, 0.9, 0.1, 2, {nesterov})",
         ):
             check(f"{step} or (x, y)", *state, atol=1e-6)
 
