@@ -18,6 +18,7 @@
 #include "sporeling/ops/random.h"
 #include "sporeling/ops/recurrent.h"
 #include "sporeling/ops/reduce.h"
+#include "sporeling/ops/resample.h"
 #include "sporeling/ops/scan.h"
 #include "sporeling/ops/softmax.h"
 #include "sporeling/ops/sort.h"

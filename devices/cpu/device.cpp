@@ -64,10 +64,11 @@ class CpuDevice final : public Device {
 
 Device* create_device() {
   active_isa();
-  for (const auto add : {register_convolution, register_copy, register_elementwise, register_gather,
-                         register_linalg, register_matmul, register_normalization,
-                         register_optimizer, register_pooling, register_random, register_recurrent,
-                         register_reduce, register_scan, register_softmax, register_sort}) {
+  for (const auto add :
+       {register_convolution, register_copy, register_elementwise, register_gather, register_linalg,
+        register_matmul, register_normalization, register_optimizer, register_pooling,
+        register_random, register_recurrent, register_reduce, register_resample, register_scan,
+        register_softmax, register_sort}) {
     add();
   }
   return new CpuDevice;

@@ -19,6 +19,7 @@ void register_pooling();
 void register_random();
 void register_recurrent();
 void register_reduce();
+void register_resample();
 void register_scan();
 void register_softmax();
 void register_sort();

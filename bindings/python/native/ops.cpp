@@ -174,6 +174,11 @@ void bind_layers(PyObject* module) {
   def<avg_pool>(module, "avg_pool", "x, kernel_size, sliding, ceil_mode, count_padding");
   def<adaptive_max_pool>(module, "adaptive_max_pool", "x, output_size");
   def<adaptive_avg_pool>(module, "adaptive_avg_pool", "x, output_size");
+  def<[](In x, int64_t axis, int64_t size, double start, double step, const std::string& name) {
+    const auto filter = choose<Filter>(
+        "Resample", name, {"nearest", "linear", "cubic", "tabled_cubic", "tabled_spline", "area"});
+    return resample(x, axis, size, start, step, filter);
+  }>(module, "resample", "x, axis, size, start, step, filter");
 
   def<[](In x, Maybe scale, Maybe shift, Maybe mean, Maybe variance, double momentum,
          double epsilon) {

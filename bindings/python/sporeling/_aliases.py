@@ -17,6 +17,7 @@ _ALIASES = {
         ops.auto_generate.gen_ops_def ops.function.array_func ops.function.math_func
         ops.function.nn_func ops.function.random_func ops.function.image_func
         ops.function.clip_func ops.function.linalg_func ops.function.other_func
+        ops.operations._quant_ops
     """,
     "ops._grad_ops": "ops.operations._grad_ops",
     "ops._thor": "ops.operations._thor_ops",

@@ -4,6 +4,7 @@
 #include "sporeling/devices/cpu/simd/gelu.h"
 #include "sporeling/ops/activation.h"
 #include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/loss.h"
 #include "sporeling/ops/math.h"
 
 // The transcendental ops that are worth vectorising by hand.
@@ -152,6 +153,26 @@ void add_activations() {
                     [](Floats g, Floats x) { return g * math::gelu_gate<true>(x); });
 }
 
+void add_losses() {
+  define(op::kSmoothL1, kFloats, [](auto x, auto y, auto beta) {
+    const auto gap = std::abs(x - y);
+    return gap < beta ? gap * gap / (2 * beta) : gap - (beta / 2);
+  });
+  define(op::kSmoothL1Grad, kFloats, []<class T>(T g, T x, T y, T beta) {
+    return g * std::min(std::max((x - y) / beta, T{-1}), T{1});
+  });
+  define_on_vectors(op::kLogisticLoss, kFloats, [](auto x, auto y) {
+    return math::at_least(x, 0) - (x * y) + math::log1p(math::exp(-abs(x)));
+  });
+  define_on_vectors(op::kBinaryCrossEntropy, kFloats, []<class T>(Vector<T> x, Vector<T> y) {
+    constexpr auto kLeast = static_cast<T>(op::kLeastProbability);
+    return ((y - T{1}) * math::log(T{1} - x + kLeast)) - (y * math::log(x + kLeast));
+  });
+  define(op::kBinaryCrossEntropyGrad, kFloats, []<class T>(T g, T x, T y) {
+    return g * (x - y) / std::max(x * (1 - x), static_cast<T>(op::kLeastProbability));
+  });
+}
+
 }  // namespace
 
 template <>
@@ -159,6 +180,7 @@ const FunctionLoops& loops_for<FunctionLoops, kCompiledIsa>() {
   static constexpr FunctionLoops kLoops = {[] {
     add_functions();
     add_activations();
+    add_losses();
   }};
   return kLoops;
 }

@@ -7,7 +7,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._layer_support import FLOATS, along, floating, overwrite, with_gradient
+from sporeling.ops._layer_support import along, overwrite, with_gradient
+from sporeling.ops._numeric import FLOATS, floating
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -178,10 +179,11 @@ def softsign(x: Tensor) -> Tensor:
 def hardsigmoid(input: Tensor) -> Tensor:
     """Return `(input + 3) / 6`, limited to [0, 1]."""
     y = _on_floats(lambda x: _core.clamp(x + 3, 0, 6) / 6, input)
-    return with_gradient("HSigmoid", y, _hardsigmoid_gradient, input)
+    return with_gradient("HSigmoid", y, hardsigmoid_gradient, input)
 
 
-def _hardsigmoid_gradient(g: Tensor, x: Tensor) -> list[Tensor]:
+def hardsigmoid_gradient(g: Tensor, x: Tensor) -> list[Tensor]:
+    """Return the gradient of `hardsigmoid`, which stops at both of its corners."""
     return [_core.cast(_core.masked_scale(_core.abs(x) < 3, g, 1 / 6), x.dtype)]
 
 

@@ -5,17 +5,9 @@ from typing import Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import (
-    FLOATS,
-    along,
-    floating,
-    positions,
-    ranked,
-    shaped,
-    widened,
-    with_gradient,
-)
+from sporeling.ops._layer_support import along, ranked, shaped, with_gradient
 from sporeling.ops._losses import Reduction, paired, reduced
+from sporeling.ops._numeric import FLOATS, floating, positions, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -40,7 +32,7 @@ def _weighted_nll(
     losses = _core.nll_loss(x, labels, ignore_index)
     counted = labels != ignore_index
     if weight is None:
-        shares = widened(counted)
+        shares = wide(counted)
     else:
         weight = _core.cast(shaped(op, "weight", weight, x.shape[1:2]), x.dtype)
         shares = _core.where(counted, _core.take(weight, _core.where(counted, labels, 0), 0), 0)
@@ -49,13 +41,13 @@ def _weighted_nll(
         check.number(op, "label_smoothing", smoothing, 0, 1)
         uniform = _core.mean(x if weight is None else x * along(weight, 1, x.ndim), 1, False)
         losses = losses * (1 - smoothing) - _core.masked_scale(counted, uniform, smoothing)
-    return losses, _core.sum(widened(shares), None, False)
+    return losses, _core.sum(wide(shares), None, False)
 
 
 def _weighted_reduction(op: str, losses: Tensor, total: Tensor, reduction: str) -> Tensor:
     if reduction != "mean":
         return reduced(op, losses, reduction)
-    return _core.cast(_core.sum(widened(losses), None, False) / total, losses.dtype)
+    return _core.cast(_core.sum(wide(losses), None, False) / total, losses.dtype)
 
 
 def nll_loss(
@@ -134,7 +126,7 @@ def SoftmaxCrossEntropyWithLogits(logits: Tensor, labels: Tensor) -> tuple[Tenso
 
 
 def _sparse_slopes(log_probabilities: Tensor, labels: Tensor) -> Tensor:
-    one_hot = labels[:, None] == positions(log_probabilities.shape[1], labels, labels.dtype)
+    one_hot = labels[:, None] == positions(log_probabilities.shape[1], labels)
     return _core.exp(log_probabilities) - one_hot
 
 
@@ -175,9 +167,8 @@ def binary_cross_entropy(
 ) -> Tensor:
     """Return the cross-entropy of two sets of probabilities. Logarithms get 1e-12 added inside."""
     op = "BinaryCrossEntropy"
-    y, x = widened(paired(op, logits, labels)), widened(logits)
-    losses = (y - 1) * _core.log(1 - x + 1e-12) - y * _core.log(x + 1e-12)
-    return _core.cast(reduced(op, _weighted(op, "weight", losses, weight), reduction), logits.dtype)
+    losses = _core.binary_cross_entropy(logits, paired(op, logits, labels))
+    return reduced(op, _weighted(op, "weight", losses, weight), reduction)
 
 
 @_primitive
@@ -188,15 +179,11 @@ def BinaryCrossEntropy(
     return binary_cross_entropy(input, target, weight, reduction)
 
 
-def _logistic_losses(x: Tensor, y: Tensor) -> Tensor:
-    return (1 - y) * _core.softplus(x) + y * _core.softplus(-x)
-
-
 @_primitive
 def SigmoidCrossEntropyWithLogits(logits: Tensor, label: Tensor) -> Tensor:
     """Return the cross-entropy of each `sigmoid(logits)` and its label, which gets no gradient."""
     label = paired("SigmoidCrossEntropyWithLogits", logits, label)
-    return _logistic_losses(logits, _core.stop_gradient(label))
+    return _core.logistic_loss(logits, _core.stop_gradient(label))
 
 
 def binary_cross_entropy_with_logits(
@@ -210,7 +197,7 @@ def binary_cross_entropy_with_logits(
     op = "BCEWithLogitsLoss"
     y = paired(op, input, target)
     if pos_weight is None:
-        losses = _logistic_losses(input, y)
+        losses = _core.logistic_loss(input, y)
     else:
         positive = _weighted(op, "pos_weight", y * _core.softplus(-input), pos_weight)
         losses = (1 - y) * _core.softplus(input) + positive
@@ -235,7 +222,7 @@ def multilabel_soft_margin_loss(
 ) -> Tensor:
     """Return the binary cross-entropy of logits, averaged over each sample's classes."""
     op = "multilabel_soft_margin_loss"
-    losses = _logistic_losses(ranked(op, "input", input, 1, 2), paired(op, input, target))
+    losses = _core.logistic_loss(ranked(op, "input", input, 1, 2), paired(op, input, target))
     return reduced(op, _core.mean(_weighted(op, "weight", losses, weight), -1, False), reduction)
 
 
@@ -243,7 +230,7 @@ def reduced_divergence(losses: Tensor, reduction: str) -> Tensor:
     """Reduce as any loss does, or for "batchmean" divide the sum by the size of the batch."""
     if reduction != "batchmean":
         return reduced("kl_div", losses, reduction)
-    total = _core.sum(widened(losses), None, False) / (losses.shape[0] if losses.ndim else 1)
+    total = _core.sum(wide(losses), None, False) / (losses.shape[0] if losses.ndim else 1)
     return _core.cast(total, losses.dtype)
 
 

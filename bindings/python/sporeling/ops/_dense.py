@@ -1,14 +1,14 @@
 """Dense layers, biases and embedding tables, as functions."""
 
-from typing import Literal
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import along, ranked, shaped, widened, with_gradient, zeros
+from sporeling.ops._layer_support import ranked, shaped, with_gradient, zeros
+from sporeling.ops._numeric import wide
+from sporeling.ops._vector_norm import lp_norm
 from sporeling.ops.primitive import _primitive
 
-__all__ = ["BiasAdd", "Dense", "bias_add", "bidense", "dense", "embedding"]
+__all__ = ["Dense", "bidense", "dense", "embedding"]
 
 
 def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -31,31 +31,10 @@ def bidense(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None 
     return result if bias is None else result + shaped("bidense", "bias", bias, (outputs,))
 
 
-def _add_bias(x: Tensor, bias: Tensor, axis: int) -> Tensor:
-    shaped("BiasAdd", "bias", bias, (ranked("BiasAdd", "input_x", x, 2, 3, 4, 5).shape[axis],))
-    return _core.add(x, bias if axis < 0 or x.ndim == 2 else along(bias, 1, x.ndim))
-
-
-def bias_add(input_x: Tensor, bias: Tensor) -> Tensor:
-    """Add one value to each channel."""
-    return _add_bias(input_x, bias, 1)
-
-
-@_primitive
-def BiasAdd(
-    input_x: Tensor, bias: Tensor, *, data_format: Literal["NCHW", "NHWC", "NCDHW"] = "NCHW"
-) -> Tensor:
-    """Add one value to each channel."""
-    return _add_bias(input_x, bias, -1 if data_format == "NHWC" else 1)
-
-
 def _limit_norms(weight: Tensor, ids: Tensor, max_norm: float, order: float) -> None:
     table = _core.stop_gradient(weight)
-    rows = widened(_core.gather(table, [ids], 0, False, False))
-    if order == float("inf"):
-        norms = _core.amax(_core.abs(rows), -1, True)
-    else:
-        norms = _core.sum(_core.abs(rows) ** order, -1, True) ** (1 / order)
+    rows = wide(_core.gather(table, [ids], 0, False, False))
+    norms = lp_norm(rows, order, -1, True)
     limited = _core.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
     table = _core.clone(table)
     _core.scatter_into(table, [ids], limited, 0, False, False, "assign")
@@ -82,7 +61,7 @@ def embedding(
 
     def gradient(g: Tensor, ids: Tensor, _: Tensor) -> list[Tensor | None]:
         if scale_grad_by_freq:
-            uses = widened(zeros((count,), g))
+            uses = wide(zeros((count,), g))
             _core.scatter_into(uses, [ids], 1, 0, False, False, "add")
             g = g / _core.take(uses, ids, 0)[..., None]
         if padding_idx is not None:

@@ -7,7 +7,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import floating, positions, ranked, shaped
+from sporeling.ops._layer_support import ranked, shaped
+from sporeling.ops._numeric import floating
 from sporeling.ops._seeds import _count_calls, _operator_stream, _stream
 from sporeling.ops.primitive import _primitive
 
@@ -95,7 +96,7 @@ def _mask_bytes(shape: Any) -> int:
 
 
 def _bits(like: Tensor) -> Tensor:
-    return _core.shift_left(1, positions(8, like, mstype.uint8))
+    return _core.shift_left(1, _core.arange(0, 8, 1, mstype.uint8, like))
 
 
 @_primitive(check=_count_calls)

@@ -5,19 +5,8 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common import dtype as mstype
+from sporeling._autograd.recording import Recording
 from sporeling.common.tensor import Tensor
-
-HALVES = frozenset({mstype.float16, mstype.bfloat16})
-FLOATS = HALVES | {mstype.float32, mstype.float64}
-
-
-def floating(op: str, x: Any) -> Tensor:
-    """Require a Tensor of floats."""
-    if isinstance(x, Tensor) and x.dtype in FLOATS:
-        return x
-    found = x.dtype if isinstance(x, Tensor) else type(x).__name__
-    raise TypeError(check.rule(op, f"the input must be a Tensor of floats, but got {found}"))
 
 
 def ranked(op: str, name: str, x: Any, *ranks: int) -> Tensor:
@@ -39,16 +28,6 @@ def shaped(op: str, name: str, x: Any, shape: Sequence[int | None]) -> Tensor:
         wanted = ", ".join("any" if size is None else str(size) for size in shape)
         raise ValueError(check.rule(op, f"'{name}' needs the shape ({wanted}), but got {sizes}"))
     return x
-
-
-def widened(x: Tensor) -> Tensor:
-    """Return `x` as float32, unless it is float64."""
-    return x if x.dtype is mstype.float64 else _core.cast(x, mstype.float32)
-
-
-def positions(count: int, like: Tensor, dtype: Any = mstype.int64) -> Tensor:
-    """Return 0, 1, ... below `count`, on the device of `like`."""
-    return _core.arange(0, count, 1, dtype, like)
 
 
 def along(values: Tensor, axis: int, rank: int) -> Tensor:
@@ -81,3 +60,9 @@ def with_gradient(
     return _core.attach_rule(
         name, inputs, [_core.stop_gradient(result)], lambda x, _, g, __: rule(g[0], *x), False
     )[0]
+
+
+def pull_back(function: Callable[..., Any], gradient: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
+    """Return the gradients of the inputs of `function`, given that of its result."""
+    indices = range(len(inputs))
+    return Recording(function, inputs, {}, indices, ()).gradients(gradient, indices, ())[0]

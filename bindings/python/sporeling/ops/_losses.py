@@ -7,12 +7,13 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import FLOATS, floating, positions, ranked, shaped, widened
-from sporeling.ops._normalization import cosine_similarity
+from sporeling.ops._layer_support import ranked, shaped
+from sporeling.ops._numeric import FLOATS, floating, positions, wide
+from sporeling.ops._vector_norm import cosine_similarity, lp_norm
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "L2Loss", "MultiMarginLoss", "MultilabelMarginLoss", "SmoothL1Loss", "SoftMarginLoss",
+    "MultiMarginLoss", "MultilabelMarginLoss", "SmoothL1Loss", "SoftMarginLoss",
     "TripletMarginLoss", "cosine_embedding_loss", "gaussian_nll_loss", "hinge_embedding_loss",
     "huber_loss", "l1_loss", "margin_ranking_loss", "mse_loss", "multi_margin_loss",
     "multilabel_margin_loss", "smooth_l1_loss", "soft_margin_loss", "triplet_margin_loss",
@@ -44,7 +45,7 @@ def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """Return the squared difference."""
     gaps = _difference("mse_loss", input, target)
     return reduced(
-        "mse_loss", _core.square(gaps if gaps.dtype in FLOATS else widened(gaps)), reduction
+        "mse_loss", _core.square(gaps if gaps.dtype in FLOATS else wide(gaps)), reduction
     )
 
 
@@ -53,25 +54,17 @@ def l1_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     return reduced("l1_loss", _core.abs(_difference("l1_loss", input, target)), reduction)
 
 
-@_primitive
-def L2Loss(input_x: Tensor) -> Tensor:
-    """Return half the sum of the squares."""
-    total = _core.sum(_core.square(widened(floating("L2Loss", input_x))), None, False)
-    return _core.cast(total / 2, input_x.dtype)
-
-
-def _smooth_l1(gaps: Tensor, beta: float) -> Tensor:
-    near = _core.clamp(gaps, -beta, beta)
-    return near / beta * (gaps - near / 2)
-
-
 def smooth_l1_loss(
     input: Tensor, target: Tensor, beta: float = 1.0, reduction: str = "none"
 ) -> Tensor:
     """Return the absolute difference less `beta / 2`, rounded to a parabola within `beta` of 0."""
-    gaps = input - paired("SmoothL1Loss", input, target)
-    smooth = check.number("SmoothL1Loss", "beta", beta, 0) > 0
-    return reduced("SmoothL1Loss", _smooth_l1(gaps, beta) if smooth else _core.abs(gaps), reduction)
+    target = paired("SmoothL1Loss", input, target)
+    if (
+        not (type(beta) is float and beta > 0)
+        and check.number("SmoothL1Loss", "beta", beta, 0) == 0
+    ):
+        return l1_loss(input, target, reduction)
+    return reduced("SmoothL1Loss", _core.smooth_l1(input, target, beta), reduction)
 
 
 @_primitive(check=lambda op: check.number(op, "beta", op.beta, 0), renamed={"sigma": "beta"})
@@ -87,7 +80,7 @@ def huber_loss(
 ) -> Tensor:
     """Return half the squared difference, continued as a line beyond `delta`."""
     delta = check.positive("huber_loss", "delta", delta)
-    losses = _smooth_l1(_difference("huber_loss", input, target), delta) * delta
+    losses = _core.smooth_l1(floating("huber_loss", input), target, delta) * delta
     return reduced("huber_loss", losses, reduction)
 
 
@@ -157,17 +150,6 @@ def cosine_embedding_loss(
     return reduced(op, losses, reduction)
 
 
-def p_norm(x: Tensor, p: float, axis: int, keep_dims: bool) -> Tensor:
-    """Return the p-norm along `axis`, with a gradient of 0 where it is 0."""
-    sizes = _core.abs(x)
-    if math.isinf(p):
-        return (_core.amax if p > 0 else _core.amin)(sizes, axis, keep_dims)
-    if p == 0:
-        return _core.sum(_core.cast(sizes != 0, x.dtype), axis, keep_dims)
-    sums = _core.sum(sizes**p, axis, keep_dims)
-    return _core.where(sums == 0, 0, _core.where(sums == 0, 1, sums) ** (1 / p))
-
-
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -182,8 +164,8 @@ def triplet_margin_loss(
     op = "TripletMarginLoss"
 
     def distance(a: Tensor, b: Tensor) -> Tensor:
-        gaps = widened(_difference(op, a, b))
-        return p_norm(gaps + eps, p, min(1, gaps.ndim - 1), False)
+        gaps = wide(_difference(op, a, b))
+        return lp_norm(gaps + eps, p, min(1, gaps.ndim - 1), False)
 
     apart = distance(anchor, negative)
     if swap:

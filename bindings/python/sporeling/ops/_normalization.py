@@ -6,14 +6,15 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import along, floating, ranked, shaped, widened
+from sporeling.ops._layer_support import along, ranked, shaped
+from sporeling.ops._numeric import floating, wide
 from sporeling.ops._sliding import in_format
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "LRN", "BatchNorm", "FusedBatchNorm", "FusedBatchNormEx", "InstanceNorm", "L2Normalize",
-    "LayerNorm", "RmsNorm", "add_layer_norm", "add_rms_norm", "batch_norm", "cosine_similarity",
-    "group_norm", "layer_norm", "lrn", "rms_norm",
+    "LRN", "BatchNorm", "FusedBatchNorm", "FusedBatchNormEx", "InstanceNorm", "LayerNorm",
+    "RmsNorm", "add_layer_norm", "add_rms_norm", "batch_norm", "group_norm", "layer_norm", "lrn",
+    "rms_norm",
 ]  # fmt: skip
 
 Format = Literal["NCHW", "NHWC"]
@@ -202,11 +203,11 @@ def add_layer_norm(
 
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensors:
     """Divide by the root mean square over the axes of `gamma`. Also return its reciprocal."""
-    wide = widened(floating("RmsNorm", x))
+    values = wide(floating("RmsNorm", x))
     shaped("RmsNorm", "gamma", gamma, x.shape[-floating("RmsNorm", gamma).ndim :])
     axes = tuple(range(-gamma.ndim, 0))
-    inverse = _core.rsqrt(_core.mean(_core.square(wide), axes, True) + epsilon)
-    return _core.cast(wide * inverse * gamma, x.dtype), inverse
+    inverse = _core.rsqrt(_core.mean(_core.square(values), axes, True) + epsilon)
+    return _core.cast(values * inverse * gamma, x.dtype), inverse
 
 
 @_primitive
@@ -221,27 +222,6 @@ def add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -
     return *rms_norm(total, gamma, epsilon), total
 
 
-def unit_vectors(x: Tensor, axis: Any, least_square: float) -> Tensor:
-    """Return widened `x` over its norm, whose square counts as at least `least_square`."""
-    wide = widened(x)
-    squares = _core.sum(_core.square(wide), axis, True)
-    return wide * _core.rsqrt(_core.maximum(squares, least_square))
-
-
-@_primitive
-def L2Normalize(x: Tensor, *, axis: int | tuple = 0, epsilon: float = 1e-4) -> Tensor:
-    """Return `x / sqrt(max(sum(x ** 2), epsilon))`, with the sum along `axis`."""
-    return _core.cast(unit_vectors(floating("L2Normalize", x), axis, epsilon), x.dtype)
-
-
-def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
-    """Return the cosine of the angle between vectors. Norms count as at least `eps`."""
-    op = "cosine_similarity"
-    shape = _core.broadcast_shapes(op, floating(op, x1).shape, floating(op, x2).shape)
-    a, b = (unit_vectors(_core.broadcast_to(x, shape), dim, eps * eps) for x in (x1, x2))
-    return _core.cast(_core.sum(a * b, dim, False), _core.result_type(x1, x2))
-
-
 def lrn(
     x: Tensor,
     depth_radius: int = 5,
@@ -253,10 +233,10 @@ def lrn(
     """Divide by `(bias + alpha * s) ** beta`, where s sums the squares of nearby channels."""
     check.one_of("LRN", "norm_region", norm_region, ["ACROSS_CHANNELS"])
     width = 2 * check.integer("LRN", "depth_radius", depth_radius) + 1
-    wide = widened(floating("LRN", ranked("LRN", "x", x, 4)))
+    values = wide(floating("LRN", ranked("LRN", "x", x, 4)))
     options = (1, (depth_radius, 0, 0), 1)
-    means = _core.avg_pool(_core.square(wide)[:, None], (width, 1, 1), options, False, True)[:, 0]
-    return _core.cast(wide * (means * (alpha * width) + bias) ** -beta, x.dtype)
+    means = _core.avg_pool(_core.square(values)[:, None], (width, 1, 1), options, False, True)[:, 0]
+    return _core.cast(values * (means * (alpha * width) + bias) ** -beta, x.dtype)
 
 
 @_primitive

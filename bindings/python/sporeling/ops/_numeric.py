@@ -25,9 +25,10 @@ def tensor(op: str, x: Any) -> Tensor:
 
 def floating(op: str, x: Any) -> Tensor:
     """Require a Tensor of floats."""
-    if tensor(op, x).dtype not in FLOATS:
-        raise TypeError(check.rule(op, f"the input must have a floating dtype, but got {x.dtype}"))
-    return x
+    if isinstance(x, Tensor) and x.dtype in FLOATS:
+        return x
+    rule = f"the input must have a floating dtype, but got {tensor(op, x).dtype}"
+    raise TypeError(check.rule(op, rule))
 
 
 def require_rank(op: str, name: str, x: Any, low: int, high: float | None = None) -> None:

@@ -7,7 +7,9 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import along, positions, ranked
+from sporeling.ops._layer_support import along, ranked, shaped
+from sporeling.ops._numeric import floating, root
+from sporeling.ops._patches import _windows
 from sporeling.ops._sliding import (
     Sizes,
     Sliding,
@@ -22,9 +24,9 @@ from sporeling.ops._sliding import (
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "AvgPool", "AvgPool3D", "MaxPool", "MaxPool3D", "MaxPool3DWithArgmax", "MaxPoolWithArgmax",
-    "MaxPoolWithArgmaxV2", "avg_pool1d", "avg_pool2d", "avg_pool3d", "lp_pool1d", "lp_pool2d",
-    "max_pool2d", "max_pool3d",
+    "AvgPool", "AvgPool3D", "Dilation2D", "MaxPool", "MaxPool3D", "MaxPool3DWithArgmax",
+    "MaxPoolWithArgmax", "MaxPoolWithArgmaxV2", "avg_pool1d", "avg_pool2d", "avg_pool3d",
+    "lp_pool1d", "lp_pool2d", "max_pool2d", "max_pool3d",
 ]  # fmt: skip
 
 Format2D = Literal["NCHW", "NHWC"]
@@ -159,8 +161,7 @@ def _lp_pool(rank: int, x: Tensor, power: float, size: Any, stride: Any, ceil_mo
         raise ValueError(check.rule(op, "'norm_type' must not be 0"))
     means = avg_pool(rank, _core.pow(x, power), size, stride, 0, ceil_mode, True)
     sums = means * math.prod(spatial(op, "kernel_size", size, rank))
-    # The root has no finite slope at 0.
-    return _core.where(sums == 0, 0, _core.where(sums == 0, 1, sums) ** (1 / power))
+    return root(sums, power)
 
 
 def lp_pool1d(
@@ -236,7 +237,7 @@ def MaxPoolWithArgmax(
     options = (strides, "same" if pad_mode == "SAME" else 0, 1)
     values, pixels = _core.max_pool_with_indices(x, kernel_size, options, False)
     _, count, height, width = x.shape
-    channels = along(positions(count, x, mstype.int32), 1, 4)
+    channels = along(_core.arange(0, count, 1, mstype.int32, x), 1, 4)
     first = data_format == "NCHW"
     indices = pixels + channels * (height * width) if first else pixels * count + channels
     return in_format(values, data_format), in_format(indices, data_format)
@@ -320,3 +321,23 @@ def AvgPool3D(
     """Average each window of a batch of volumes."""
     options = (strides, pad, ceil_mode, count_include_pad, divisor_override, pad_mode)
     return avg_pool(3, ranked("AvgPool3D", "x", x, 5), kernel_size, *options)
+
+
+@_primitive
+def Dilation2D(
+    x: Tensor,
+    filter: Tensor,
+    *,
+    stride: Sizes,
+    dilation: Sizes,
+    pad_mode: str = "SAME",
+    data_format: Literal["NCHW"] = "NCHW",
+) -> Tensor:
+    """Return the maximum of each window plus `filter`, shaped (channels, height, width)."""
+    op = "Dilation2D"
+    channels = floating(op, ranked(op, "x", x, 4)).shape[1]
+    size = shaped(op, "filter", filter, (channels, None, None)).shape[1:]
+    options = sliding(op, 2, pad_mode, 0, stride, dilation)
+    padded = _core.pad(x, *padding_of(x.shape, size, options), -math.inf)
+    sums = _windows(op, padded, size, options[0], options[2]) + filter[..., None, None]
+    return _core.amax(sums, (2, 3), False)

@@ -1,4 +1,4 @@
-"""MindSpore's ways to describe a sliding window, and the windows of a tensor as a tensor."""
+"""MindSpore's ways to describe a sliding window."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -85,19 +85,3 @@ def padding_of(
         for n, k, s, d in zip(shape[2:], size, stride, dilation, strict=True)
     ]
     return [0, 0, *(t // 2 for t in totals)], [0, 0, *(t - t // 2 for t in totals)]
-
-
-def windows(op: str, x: Tensor, size: Sequence[int], options: Sliding, fill: float = 0) -> Tensor:
-    """Return every window of a batch, shaped (batch, channels, window..., output...)."""
-    before, after = padding_of(x.shape, size, options)
-    result = _core.pad(x, before, after, fill) if any(before + after) else x
-    for axis in range(-1, -len(size) - 1, -1):
-        stride, dilation = options[0][axis], options[2][axis]
-        room = result.shape[axis] - (size[axis] - 1) * dilation
-        if room < 1:
-            found = f"input {x.shape}, window {size} and dilation {options[2]}"
-            raise ValueError(check.rule(op, f"the window must fit in the input, but got {found}"))
-        rest = (slice(None),) * (-1 - axis)
-        taps = range(0, size[axis] * dilation, dilation)
-        result = _core.stack([result[(..., slice(t, t + room, stride), *rest)] for t in taps], 2)
-    return result

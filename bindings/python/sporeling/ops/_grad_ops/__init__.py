@@ -1,4 +1,7 @@
 """Primitives that compute the gradient of another operator from values that the caller kept."""
 
+from sporeling.ops._grad_ops._activations import *
 from sporeling.ops._grad_ops._array import *
+from sporeling.ops._grad_ops._layers import *
+from sporeling.ops._grad_ops._losses import *
 from sporeling.ops._grad_ops._math import *

@@ -1,0 +1,74 @@
+"""Dense layers, embeddings, convolutions and attention."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor
+from sporeling.ops import _attention
+from sporeling.ops._convolution import conv_transpose2d
+from sporeling.ops._dense import embedding
+from sporeling.ops._numeric import FLOATS
+from sporeling.ops._sliding import Sizes, batched, spatial, unbatched
+
+__all__ = [
+    "conv1d", "conv2d", "conv3d", "conv_transpose2d", "embedding", "linear",
+    "scaled_dot_product_attention",
+]  # fmt: skip
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `input @ weight.T + bias`."""
+    return _core.linear(input, weight, bias)
+
+
+def _convolution(rank: int, subject: str) -> Any:
+    op = f"conv{rank}d"
+
+    def convolve(
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        if isinstance(padding, str):
+            if check.one_of(op, "padding", padding, ("valid", "same")) == "valid":
+                padding = 0
+            elif max(spatial(op, "stride", stride, rank)) > 1:
+                raise ValueError(check.rule(op, f"'same' needs a stride of 1, but got {stride}"))
+        x = batched(op, input, rank)
+        y = _core.convolution(x, weight, bias, (stride, padding, dilation), groups)
+        return y if x is input else unbatched(y, input)
+
+    convolve.__name__ = convolve.__qualname__ = op
+    convolve.__doc__ = f"Convolve {subject} with `weight`, shaped (out, in / groups, window...)."
+    return convolve
+
+
+conv1d = _convolution(1, "sequences")
+conv2d = _convolution(2, "images")
+conv3d = _convolution(3, "volumes")
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """Attend over the last two axes. A boolean mask is true for the keys that take part."""
+    if enable_gqa:
+        key, value = (_attention.shared_heads(x, query.shape[-3]) for x in (key, value))
+    scores = _attention.scores_of(query, key, scale)
+    if attn_mask is not None:
+        scores = _attention.masked(scores, attn_mask if attn_mask.dtype in FLOATS else ~attn_mask)
+    if is_causal:
+        scores = _attention.masked(scores, _attention.distances(scores) > 0)
+    return _attention.attend(scores, value, dropout_p)[0]

@@ -1,0 +1,119 @@
+"""Pooling and resizing."""
+
+from typing import Any
+
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops import _adaptive_pooling
+from sporeling.ops._adaptive_pooling import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool2d,
+)
+from sporeling.ops._image_sampling import grid_sample
+from sporeling.ops._pooling import avg_pool, max_pool
+from sporeling.ops._resize import interpolated
+from sporeling.ops._sliding import Sizes
+
+__all__ = [
+    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",
+    "adaptive_max_pool2d", "avg_pool1d", "avg_pool2d", "avg_pool3d", "grid_sample", "interpolate",
+    "max_pool2d", "max_unpool2d", "upsample",
+]  # fmt: skip
+
+
+def adaptive_max_pool1d(input: Tensor, output_size: Sizes, return_indices: bool = False) -> Any:
+    """Return the maxima of even windows of a sequence and, if asked, their positions."""
+    return _adaptive_pooling.adaptive_max_pool(1, input, output_size, return_indices)
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """Average each window of a sequence."""
+    return avg_pool(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad)
+
+
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """Average each window of an image."""
+    options = (stride, padding, ceil_mode, count_include_pad, divisor_override)
+    return avg_pool(2, input, kernel_size, *options)
+
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """Average each window of a volume."""
+    options = (stride, padding, ceil_mode, count_include_pad, divisor_override)
+    return avg_pool(3, input, kernel_size, *options)
+
+
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """Return each window's maximum and, if asked, its position within its channel."""
+    index_type = mstype.int64 if return_indices else None
+    return max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, index_type)
+
+
+def max_unpool2d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    output_size: tuple | None = None,
+) -> Tensor:
+    """Put pooled maxima back at their positions in an image of zeros."""
+    return _adaptive_pooling.max_unpool2d(input, indices, kernel_size, stride, padding, output_size)
+
+
+def interpolate(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+) -> Tensor:
+    """Resize the spatial axes to `size`, or by `scale_factor`."""
+    return interpolated(
+        input, size, scale_factor, mode, align_corners, recompute_scale_factor, "cubic"
+    )
+
+
+def upsample(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """The same as `interpolate`."""
+    return interpolate(input, size, scale_factor, mode, align_corners)

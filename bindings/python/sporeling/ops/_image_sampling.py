@@ -1,0 +1,303 @@
+"""Reading images between their pixels: on grids, in boxes, and under a deformed kernel."""
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops._layer_support import along, ranked, shaped
+from sporeling.ops._numeric import floating, positions, wide
+from sporeling.ops._sliding import sides, spatial
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "AffineGrid", "CropAndResize", "GridSampler2D", "GridSampler3D", "ROIAlign", "affine_grid",
+    "crop_and_resize", "deformable_conv2d", "grid_sample",
+]  # fmt: skip
+
+# The (indices, weights) of the elements of one axis that make up each sample.
+_Taps = list[tuple[Tensor, Tensor]]
+_Mode = Literal["bilinear", "nearest"]
+_Padding = Literal["zeros", "border", "reflection"]
+
+
+def _tap(index: Tensor, weight: Tensor, length: int) -> tuple[Tensor, Tensor]:
+    """Give no weight to an index outside the axis."""
+    inside = (index >= 0) & (index < length)
+    return _core.cast(_core.where(inside, index, 0), mstype.int64), _core.where(inside, weight, 0)
+
+
+def _linear_taps(position: Tensor, length: int) -> _Taps:
+    low = _core.stop_gradient(_core.floor(position))
+    fraction = position - low
+    return [_tap(low, 1 - fraction, length), _tap(low + 1, fraction, length)]
+
+
+def _nearest_taps(rounded: Tensor, length: int) -> _Taps:
+    return [_tap(_core.stop_gradient(rounded), _core.full_like(rounded, 1), length)]
+
+
+def _sample(images: Tensor, batch: Tensor, axes: Sequence[_Taps]) -> Tensor:
+    """Sum the taps of channels-last `images`. The channels stay last."""
+    images = _core.contiguous(images)
+
+    def term(taps: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+        indices, weights = zip(*taps, strict=True)
+        pixels = _core.gather(images, [batch, *indices], 0, False, False)
+        return pixels * functools.reduce(operator.mul, weights)[..., None]
+
+    return functools.reduce(operator.add, map(term, itertools.product(*axes)))
+
+
+def _within(position: Tensor, length: int) -> Tensor:
+    """Clamp to the axis, with no gradient at its ends."""
+    inside = (position > 0) & (position < length - 1)
+    return _core.where(inside, position, _core.stop_gradient(_core.clamp(position, 0, length - 1)))
+
+
+def _grid_taps(unit: Tensor, length: int, mode: str, padding: str, corners: bool) -> _Taps:
+    first, span = (0.0, length - 1) if corners else (-0.5, length)
+    offset = (unit + 1) * (span / 2)
+    if padding == "reflection" and span:
+        offset = span - _core.abs(offset % (2 * span) - span)
+    position = offset + first if padding == "zeros" else _within(offset + first, length)
+    if mode == "nearest":
+        return _nearest_taps(_core.round(position), length)
+    return _linear_taps(position, length)
+
+
+def grid_sample(
+    input: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """Read images or volumes at the points of `grid`, given as (x, y[, z]) from -1 to 1."""
+    op = "grid_sample"
+    count, _, *lengths = floating(op, ranked(op, "input", input, 4, 5)).shape
+    rank = len(lengths)
+    shaped(op, "grid", floating(op, grid), (count, *[None] * rank, rank))
+    check.one_of(op, "mode", mode, ("bilinear", "nearest"))
+    check.one_of(op, "padding_mode", padding_mode, ("zeros", "border", "reflection"))
+    axes = [
+        _grid_taps(unit, length, mode, padding_mode, bool(align_corners))
+        for unit, length in zip(_core.unbind(wide(grid), -1)[::-1], lengths, strict=True)
+    ]
+    batch = along(positions(count, input), 0, rank + 1)
+    samples = _sample(_core.move_axis(input, 1, -1), batch, axes)
+    return _core.move_axis(_core.cast(samples, input.dtype), -1, 1)
+
+
+@_primitive
+def GridSampler2D(
+    input_x: Tensor,
+    grid: Tensor,
+    *,
+    interpolation_mode: _Mode = "bilinear",
+    padding_mode: _Padding = "zeros",
+    align_corners: bool = False,
+) -> Tensor:
+    """Read images at the points of `grid`, given as (x, y) from -1 to 1."""
+    ranked("GridSampler2D", "input_x", input_x, 4)
+    return grid_sample(input_x, grid, interpolation_mode, padding_mode, align_corners)
+
+
+@_primitive
+def GridSampler3D(
+    input_x: Tensor,
+    grid: Tensor,
+    *,
+    interpolation_mode: _Mode = "bilinear",
+    padding_mode: _Padding = "zeros",
+    align_corners: bool = False,
+) -> Tensor:
+    """Read volumes at the points of `grid`, given as (x, y, z) from -1 to 1."""
+    ranked("GridSampler3D", "input_x", input_x, 5)
+    return grid_sample(input_x, grid, interpolation_mode, padding_mode, align_corners)
+
+
+def _count(count: int, like: Tensor) -> Tensor:
+    return _core.arange(0, count, 1, like.dtype, like)
+
+
+def affine_grid(theta: Tensor, size: Any, align_corners: bool = False) -> Tensor:
+    """Return the grid on which `grid_sample` applies the affine maps `theta`, to give `size`."""
+    op = "affine_grid"
+    if len(size) not in (4, 5):
+        raise ValueError(check.rule(op, f"'size' needs 4 or 5 values, but got {size}"))
+    rank = len(size) - 2
+    lengths = spatial(op, "size", size, rank)
+    maps = wide(shaped(op, "theta", floating(op, theta), (int(size[0]), rank, rank + 1)))
+    columns = _core.unbind(_core.reshape(maps, (len(maps), *[1] * rank, rank, rank + 1)), -1)
+    grid = columns[rank]
+    for axis, length in enumerate(lengths):
+        span = max(length - 1, 1) if align_corners else length
+        unit = (2 * _count(length, maps) - (length - 1)) / span
+        grid = grid + along(unit, axis, rank + 1) * columns[rank - 1 - axis]
+    return _core.cast(grid, theta.dtype)
+
+
+@_primitive
+def AffineGrid(theta: Tensor, output_size: Any, *, align_corners: bool = False) -> Tensor:
+    """Return the grid on which a grid sampler applies the affine maps `theta`."""
+    return affine_grid(theta, output_size, align_corners)
+
+
+def _crop_positions(first: Tensor, last: Tensor, length: int, size: int, method: str) -> Tensor:
+    steps = _count(size, first)
+    if method == "bilinear_v2":
+        first, last = _core.trunc(first * length), _core.trunc(last * length)
+        span = _core.maximum(last - first + 1, 1)
+        offset = _core.clamp((steps + 0.5) * span / size - 0.5, 0, span - 1)
+        return _core.clamp(first + offset, 0, length - 1)
+    # In this form the two ends are exact, and so never fall just outside the image.
+    share = steps / (size - 1) if size > 1 else steps + 0.5
+    return (first * (1 - share) + last * share) * (length - 1)
+
+
+def crop_and_resize(
+    image: Tensor,
+    boxes: Tensor,
+    box_indices: Tensor,
+    crop_size: Any,
+    method: str = "bilinear",
+    extrapolation_value: float = 0.0,
+) -> Tensor:
+    """Resize boxes (y1, x1, y2, x2), from 0 to 1, of channels-last images, to float32."""
+    op = "CropAndResize"
+    check.one_of(op, "method", method, ("bilinear", "nearest", "bilinear_v2"))
+    lengths = ranked(op, "image", image, 4).shape[1:3]
+    corners = _core.unbind(wide(shaped(op, "boxes", boxes, (None, 4)))[..., None], 1)
+    batch = along(shaped(op, "box_indices", box_indices, boxes.shape[:1]), 0, 3)
+    axes, outside = [], []
+    for i, (length, size) in enumerate(
+        zip(lengths, spatial(op, "crop_size", crop_size, 2), strict=True)
+    ):
+        position = _crop_positions(corners[i], corners[i + 2], length, size, method)
+        position = _core.unsqueeze(position, 2 - i)
+        outside.append((position < 0) | (position > length - 1))
+        if method == "nearest":
+            axes.append(_nearest_taps(_core.floor(position + 0.5), length))
+        else:
+            axes.append(_linear_taps(position, length))
+    crops = _sample(wide(image), batch, axes)
+    crops = _core.where((outside[0] | outside[1])[..., None], extrapolation_value, crops)
+    return _core.cast(crops, mstype.float32)
+
+
+@_primitive
+def CropAndResize(
+    x: Tensor,
+    boxes: Tensor,
+    box_index: Tensor,
+    crop_size: Any,
+    *,
+    method: Literal["bilinear", "nearest", "bilinear_v2"] = "bilinear",
+    extrapolation_value: float = 0.0,
+) -> Tensor:
+    """Resize boxes (y1, x1, y2, x2), from 0 to 1, of channels-last images, to float32."""
+    return crop_and_resize(x, boxes, box_index, crop_size, method, extrapolation_value)
+
+
+def _bin_taps(
+    start: Tensor, span: Tensor, bins: int, samples: int, length: int, axis: int
+) -> _Taps:
+    """Return the taps that average evenly spread samples of each bin of each region."""
+    width = span / bins
+    counts = _core.full_like(width, samples) if samples > 0 else _core.ceil(width)
+    most = samples if samples > 0 else int(_core.amax(counts, None, False)) if len(span) else 1
+    bin_starts = start + along(_count(bins, start), axis, 3) * width
+    divisor = _core.maximum(counts, 1)
+    taps = []
+    for i in range(max(most, 1)):
+        position = bin_starts + width * (i + 0.5) / divisor
+        share = ((position >= -1) & (position <= length) & (i < counts)) / divisor
+        near = _linear_taps(_core.clamp(position, 0, length - 1), length)
+        taps += [(index, weight * share) for index, weight in near]
+    return taps
+
+
+@_primitive
+def ROIAlign(
+    features: Tensor,
+    rois: Tensor,
+    *,
+    pooled_height: int,
+    pooled_width: int,
+    spatial_scale: float,
+    sample_num: int = 2,
+    roi_end_mode: Literal[0, 1] = 1,
+) -> Tensor:
+    """Average bilinear samples over a grid of bins in each region (image, x1, y1, x2, y2)."""
+    op = "ROIAlign"
+    height, width = floating(op, ranked(op, "features", features, 4)).shape[2:]
+    rois = wide(_core.stop_gradient(shaped(op, "rois", rois, (None, 5))))
+    image, left, top, right, bottom = _core.unbind(rois[..., None, None], 1)
+    axes = []
+    for axis, first, last, bins, length in (
+        (1, top, bottom, pooled_height, height),
+        (2, left, right, pooled_width, width),
+    ):
+        span = (last + roi_end_mode - first) * spatial_scale
+        span = span if roi_end_mode else _core.maximum(span, 1)
+        check.integer(op, "pooled size", bins, 1)
+        axes.append(_bin_taps(first * spatial_scale, span, bins, sample_num, length, axis))
+    pooled = _sample(_core.move_axis(features, 1, -1), _core.cast(image, mstype.int64), axes)
+    return _core.move_axis(_core.cast(pooled, features.dtype), -1, 1)
+
+
+def deformable_conv2d(
+    x: Tensor,
+    weight: Tensor,
+    offsets: Tensor,
+    kernel_size: tuple,
+    strides: tuple,
+    padding: tuple,
+    bias: Tensor | None = None,
+    dilations: tuple = (1, 1, 1, 1),
+    groups: int = 1,
+    deformable_groups: int = 1,
+    modulated: bool = True,
+) -> Tensor:
+    """Convolve with moving taps. `offsets` holds all their x shifts, y shifts and then factors."""
+    op = "deformable_conv2d"
+    check.one_of(op, "modulated", modulated, [True])
+    count, channels, *lengths = floating(op, ranked(op, "x", x, 4)).shape
+    size, pads = spatial(op, "kernel_size", kernel_size, 2), sides(op, padding, 2)
+    strides, dilations = spatial(op, "strides", strides, 2), spatial(op, "dilations", dilations, 2)
+    outputs = [
+        (lengths[i] + pads[2 * i] + pads[2 * i + 1] - (size[i] - 1) * dilations[i] - 1)
+        // strides[i]
+        + 1
+        for i in range(2)
+    ]
+    parts = check.integer(op, "deformable_groups", deformable_groups, 1)
+    shaped(op, "offsets", offsets, (count, 3 * parts * math.prod(size), *outputs))
+    shaped(op, "weight", weight, (None, None, *size))
+    # Each group of channels becomes an image of its own.
+    images = _core.reshape(x, (count * parts, channels // parts, *lengths))
+    shift_x, shift_y, factors = (
+        _core.reshape(part, (count * parts, *size, *outputs))
+        for part in _core.unbind(
+            _core.reshape(wide(offsets), (count, 3, parts, *size, *outputs)), 1
+        )
+    )
+    axes = []
+    for i, shift in enumerate((shift_y, shift_x)):
+        taps = along(_count(size[i], shift), 1 + i, 5) * dilations[i]
+        origins = along(_count(outputs[i], shift), 3 + i, 5) * strides[i] - pads[2 * i]
+        axes.append(_linear_taps(origins + taps + shift, lengths[i]))
+    batch = along(positions(count * parts, x), 0, 5)
+    columns = _sample(_core.move_axis(images, 1, -1), batch, axes) * factors[..., None]
+    columns = _core.move_axis(_core.cast(columns, x.dtype), -1, 1)
+    columns = _core.reshape(columns, (count, channels * math.prod(size), *outputs))
+    return _core.convolution(
+        columns, _core.flatten(weight, 1, -1)[..., None, None], bias, (1, 0, 1), groups
+    )
