@@ -64,7 +64,9 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.nn": {
         **_OPTIMIZERS,
         _NO_GRAPH: "GraphCell",
-        "there are no pipeline stages": "GradAccumulationCell MicroBatchInterleaved PipelineCell",
+        "there are no pipeline stages": """
+            GradAccumulationCell MicroBatchInterleaved PipelineCell shard_grad_scale
+        """,
     },
     "sporeling.nn.optim": _OPTIMIZERS,
     "sporeling.ops": {

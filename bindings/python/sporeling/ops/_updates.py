@@ -462,5 +462,8 @@ def LARSUpdate(
     """Return the gradient that `nn.LARS` would apply. The two norms are sums of squares."""
     _alike("LARSUpdate", weight, gradient)
     norms = (_core.sqrt(_core.tensor_like(x, weight)) for x in (norm_weight, norm_gradient))
-    values = _scalars("LARSUpdate", *norms, weight_decay, learning_rate)
-    return rules.lars(weight, gradient, *values, epsilon, hyperpara, use_clip)
+    of_weight, of_gradient, decay, rate = _scalars(
+        "LARSUpdate", *norms, weight_decay, learning_rate
+    )
+    options = decay, rate, epsilon, hyperpara, use_clip
+    return rules.lars(weight, gradient, of_weight, of_gradient, *options)

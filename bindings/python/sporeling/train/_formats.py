@@ -37,7 +37,7 @@ def _messages() -> tuple[Any, Any]:
     descriptors = require("google.protobuf.descriptor_pb2", "checkpoint")
     field = descriptors.FieldDescriptorProto
     one, many = field.LABEL_REQUIRED, field.LABEL_REPEATED
-    schema = {
+    schema: dict[str, list[tuple[Any, ...]]] = {
         "Tensor": [
             ("dims", many, field.TYPE_INT64, None),
             ("type", one, field.TYPE_STRING, None),

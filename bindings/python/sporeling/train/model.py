@@ -44,7 +44,9 @@ class Model:
     ) -> None:
         self._network = check.typed(self, "network", network, Cell)
         self._loss_fn, self._optimizer = loss_fn, optimizer
-        check.unset(self, boost_config_dict=kwargs.pop("boost_config_dict", None))
+        # It only tunes the boost levels above O0, and those are refused.
+        kwargs.pop("boost_config_dict", None)
+        check.unset(self, boost_level=boost_level != "O0")
         self._loss_scale_manager = amp._loss_scale_manager(amp_level, kwargs)
         if optimizer is not None:
             options = {**kwargs, "loss_scale_manager": self._loss_scale_manager}

@@ -48,7 +48,7 @@ class Dataset:
     def __init__(self, *children: Dataset) -> None:
         self.children = [check.typed(self, "dataset", child, Dataset) for child in children]
         self.dataset_size: int | None = None
-        self._init_step = children[0]._init_step if children else 0
+        self._init_step: int = children[0]._init_step if children else 0
         self._job: Job | None = None
         # Sets the random streams of a pipeline's stages apart, the same way in every process.
         self._depth: int = max((child._depth + 1 for child in children), default=0)

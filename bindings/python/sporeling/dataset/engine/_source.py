@@ -80,7 +80,7 @@ class MappableDataset(Dataset):
 class ArraySource(MappableDataset):
     """A source whose columns are arrays in memory. A subclass gives them as `_arrays`."""
 
-    _arrays: list[np.ndarray]
+    _arrays: Any
 
     def __init__(self, column_names: list[str], sampler: samplers.Sampler) -> None:
         super().__init__(column_names, sampler, Job(self._read, 1, built_in=True))

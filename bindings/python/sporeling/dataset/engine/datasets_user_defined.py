@@ -69,7 +69,7 @@ class GeneratorDataset(MappableDataset):
         self.source = source
         self._may_be_endless = not isinstance(source, Sized)
         self._types = column_types and [np.dtype(dtype_to_nptype(kind)) for kind in column_types]
-        self._batches = list(batch_sampler) if _runs_once(batch_sampler) else batch_sampler
+        self._batches = list(batch_sampler or ()) if _runs_once(batch_sampler) else batch_sampler
         self._collate = collate_fn
         # A generator object cannot start again, so its rows are kept for the later epochs.
         self._kept = itertools.tee(map(self._row, source), 1)[0] if _runs_once(source) else None

@@ -72,7 +72,7 @@ class _PackedImages(ArraySource):
         for path, part in zip(paths, images, strict=True):
             if part.shape[1:] != images[0].shape[1:]:
                 raise _files.damaged(path, f"its images differ in size from those of '{paths[0]}'")
-        joined = np.ascontiguousarray(np.concatenate(images))
+        joined = np.ascontiguousarray(np.concatenate(images) if len(images) > 1 else images[0])
         return [joined, *(np.concatenate(parts).astype(np.uint32) for parts in labels)]
 
     def _labels(self) -> np.ndarray:

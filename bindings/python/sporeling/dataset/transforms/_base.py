@@ -35,7 +35,7 @@ def padded_to(array: np.ndarray, shape: Sequence[int], fill: Any) -> np.ndarray:
     text = array.dtype.kind in "SU"
     filler = np.array(fill or "", array.dtype.kind) if text else np.array(fill or 0, array.dtype)
     result = np.full(shape, filler, np.result_type(array, filler))
-    shared = (*map(slice, map(min, array.shape, shape)), ...)
+    shared: Any = (*map(slice, map(min, array.shape, shape)), ...)
     result[shared] = array[shared]
     return result
 
@@ -121,8 +121,10 @@ class Compose(Transform):
 
 def flattened(owner: object, operations: Any) -> list[Any]:
     """Accept one transform or a list, and open up the `Compose`s in it."""
-    result = []
+    result: list[Any] = []
     for item in callables(owner, operations if isinstance(operations, list) else [operations]):
-        opens = isinstance(item, Compose) and type(item).__module__.startswith("sporeling.")
-        result += flattened(owner, list(item.transforms)) if opens else [item]
+        if isinstance(item, Compose) and type(item).__module__.startswith("sporeling."):
+            result += flattened(owner, list(item.transforms))
+        else:
+            result.append(item)
     return result

@@ -165,7 +165,7 @@ def pad(
         *frames, height, width, channels = array.shape
         if mode != Border.CONSTANT:
             widths = [*[(0, 0)] * len(frames), (top, bottom), (left, right), (0, 0)]
-            return np.pad(array, widths, mode.value)  # type: ignore[call-overload]
+            return np.pad(array, widths, mode.value)
         shape = *frames, top + height + bottom, left + width + right, channels
         result = np.zeros(shape, array.dtype)
         if any(fill):

@@ -76,9 +76,9 @@ class SGD(Optimizer):
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
-        for group, columns in self._groups(gradients):
-            options = (group[key] for key in ("momentum", "dampening", "nesterov", "weight_decay"))
-            rules.sgd(*columns, group["lr"], *options, _sign(group))
+        for group, (w, a, stat, g) in self._groups(gradients):
+            options = group["lr"], group["momentum"], group["dampening"], group["nesterov"]
+            rules.sgd(w, a, stat, g, *options, group["weight_decay"], _sign(group))
         return True
 
 
@@ -165,9 +165,10 @@ class Adamax(_Counting):
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
         step = self._next_step()
-        for group, *tensors in self._each(gradients):
-            rate = group["lr"] / _unbiased(group["betas"][0], step)
-            rules.adamax(*tensors, rate, *group["betas"], 0.0, group["eps"])
+        for group, w, m, v, g in self._each(gradients):
+            beta1, beta2 = group["betas"]
+            rate = group["lr"] / _unbiased(beta1, step)
+            rules.adamax(w, m, v, g, rate, beta1, beta2, 0.0, group["eps"])
         return True
 
 
@@ -268,9 +269,9 @@ class Adagrad(_Counting):
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
         done = self._next_step() - 1
-        for group, *tensors in self._each(gradients):
+        for group, w, total, g in self._each(gradients):
             rules.adagrad(
-                *tensors, group["lr"] / (1 + done * group["lr_decay"]), group["eps"], True
+                w, total, g, group["lr"] / (1 + done * group["lr_decay"]), group["eps"], True
             )
         return True
 
@@ -295,8 +296,8 @@ class Adadelta(Optimizer):
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
-        for group, *tensors in self._each(gradients):
-            rules.adadelta(*tensors, group["lr"], group["rho"], group["eps"])
+        for group, w, squares, moves, g in self._each(gradients):
+            rules.adadelta(w, squares, moves, g, group["lr"], group["rho"], group["eps"])
         return True
 
 
@@ -350,8 +351,10 @@ class Rprop(_Counting):
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
         first = self._next_step() == 1
-        for group, *tensors in self._each(gradients):
-            rules.rprop(*tensors, group["lr"], group["etas"], group["step_sizes"], first)
+        for group, w, previous, size, g in self._each(gradients):
+            rules.rprop(
+                w, previous, size, g, group["lr"], group["etas"], group["step_sizes"], first
+            )
         return True
 
 
@@ -375,7 +378,7 @@ class ASGD(_Counting):
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
         done = self._next_step() - 1
-        for group, *tensors in self._each(gradients):
+        for group, w, mean, g in self._each(gradients):
             rate = group["lr"] / (1 + group["lambd"] * group["lr"] * done) ** group["alpha"]
-            rules.asgd(*tensors, rate, group["lambd"], 1 / _core.maximum(done - group["t0"], 1))
+            rules.asgd(w, mean, g, rate, group["lambd"], 1 / _core.maximum(done - group["t0"], 1))
         return True

@@ -67,12 +67,16 @@ class Adam(Optimizer):
         )
         betas = self.beta1, self.beta2, self.eps
         if self.use_amsgrad:
-            for *tensors, rate in self._each(gradients, self.moment1, self.moment2, self.vhat):
-                rules.amsgrad(*tensors, rate * correction, *betas)
+            for w, m, v, peak, g, rate in self._each(
+                gradients, self.moment1, self.moment2, self.vhat
+            ):
+                rules.amsgrad(w, m, v, peak, g, rate * correction, *betas)
             return True
-        for columns, rate, decay, scale in self._batches(gradients, self.moment1, self.moment2):
+        for (w, m, v, g), rate, decay, scale in self._batches(
+            gradients, self.moment1, self.moment2
+        ):
             _core.adam_step(
-                *columns, rate * correction, *betas, 1.0, decay, scale, self.use_nesterov
+                w, m, v, g, rate * correction, *betas, 1.0, decay, scale, self.use_nesterov
             )
         return True
 
@@ -122,8 +126,8 @@ class AdamWeightDecay(Optimizer):
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
         batches = self._batches(gradients, self.moments1, self.moments2, decoupled=True)
-        for columns, rate, decay, _ in batches:
-            rules.adam_weight_decay(*columns, rate, self.beta1, self.beta2, self.eps, decay)
+        for (w, m, v, g), rate, decay, _ in batches:
+            rules.adam_weight_decay(w, m, v, g, rate, self.beta1, self.beta2, self.eps, decay)
         return True
 
 
@@ -150,8 +154,8 @@ class AdaMax(Optimizer):
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
         bias = (1 - _advance(self.beta1_power, self.beta1)).reshape(())
-        for *tensors, rate in self._each(gradients, self.moment1, self.moment2):
-            rules.adamax(*tensors, rate / bias, self.beta1, self.beta2, self.eps)
+        for w, m, v, g, rate in self._each(gradients, self.moment1, self.moment2):
+            rules.adamax(w, m, v, g, rate / bias, self.beta1, self.beta2, self.eps)
         return True
 
 
@@ -179,6 +183,6 @@ class Lamb(Optimizer):
         batches = self._batches(gradients, self.moments1, self.moments2, decoupled=True)
         step = self.global_step.reshape(())
         for columns, rate, decay, _ in batches:
-            for tensors in zip(*columns, strict=True):
-                rules.lamb(*tensors, rate, self.beta1, self.beta2, self.eps, decay, step)
+            for w, m, v, g in zip(*columns, strict=True):
+                rules.lamb(w, m, v, g, rate, self.beta1, self.beta2, self.eps, decay, step)
         return True

@@ -31,8 +31,8 @@ class Adagrad(Optimizer):
     def construct(self, grads: Any) -> Any:
         """Update the parameters from their gradients."""
         # The smallest normal float32 keeps 0 / 0 away from a weight that has had no gradient yet.
-        for step in self._each(grads, self.accum):
-            rules.adagrad(*step, 1.2e-38, self.update_slots)
+        for w, total, g, rate in self._each(grads, self.accum):
+            rules.adagrad(w, total, g, rate, 1.2e-38, self.update_slots)
         return True
 
 
@@ -58,8 +58,8 @@ class ProximalAdagrad(Optimizer):
 
     def construct(self, grads: Any) -> Any:
         """Update the parameters from their gradients."""
-        for step in self._each(grads, self.accum):
-            rules.proximal_adagrad(*step, self.l1, self.l2)
+        for w, total, g, rate in self._each(grads, self.accum):
+            rules.proximal_adagrad(w, total, g, rate, self.l1, self.l2)
         return True
 
 
@@ -89,8 +89,8 @@ class FTRL(Optimizer):
 
     def construct(self, grads: Any) -> Any:
         """Update the parameters from their gradients."""
-        for step in self._each(grads, self.moments, self.linear):
-            rules.ftrl(*step, self.l1, self.l2, self.lr_power)
+        for w, total, linear, g, rate in self._each(grads, self.moments, self.linear):
+            rules.ftrl(w, total, linear, g, rate, self.l1, self.l2, self.lr_power)
         return True
 
 
@@ -115,8 +115,8 @@ class Adadelta(Optimizer):
 
     def construct(self, grads: Any) -> Any:
         """Update the parameters from their gradients."""
-        for step in self._each(grads, self.accum, self.accum_update):
-            rules.adadelta(*step, self.rho, self.epsilon)
+        for w, squares, moves, g, rate in self._each(grads, self.accum, self.accum_update):
+            rules.adadelta(w, squares, moves, g, rate, self.rho, self.epsilon)
         return True
 
 
@@ -149,9 +149,10 @@ class RMSProp(Optimizer):
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
-        means = self.mg if self.centered else [None] * self.param_length
-        for weight, mean, *rest in self._each(gradients, means, self.ms, self.moment):
-            rules.rmsprop(weight, *rest, self.decay, self.momentum, self.epsilon, mean)
+        means: Any = self.mg if self.centered else [None] * self.param_length
+        options = self.decay, self.momentum, self.epsilon
+        for w, mean, square, moment, g, rate in self._each(gradients, means, self.ms, self.moment):
+            rules.rmsprop(w, square, moment, g, rate, *options, mean)
         return True
 
 
@@ -176,8 +177,8 @@ class Rprop(Optimizer):
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
         first = self.global_step.reshape(()) == 0
-        for step in self._each(gradients, self.prev, self.step_size):
-            rules.rprop(*step, self.etas, self.step_sizes, first)
+        for w, previous, size, g, rate in self._each(gradients, self.prev, self.step_size):
+            rules.rprop(w, previous, size, g, rate, self.etas, self.step_sizes, first)
         return True
 
 

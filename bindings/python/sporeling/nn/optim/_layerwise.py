@@ -48,15 +48,15 @@ class LARS(Optimizer):
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
         rate, decay = self.get_lr(), self.get_weight_decay()
+        fixed = self.epsilon, self.coefficient, self.use_clip
         scaled = list(self.scale_grad(gradients))
         for i, (w, g) in enumerate(zip(self.parameters, scaled, strict=True)):
             if self.lars_flag[i]:
                 own_decay = (decay[i] if self.is_group else decay) * self.reciprocal_scale
-                options = own_decay * self.decay_flags[i], rate[i] if self.is_group_lr else rate
-                scaled[i] = rules.lars(
-                    *(w, g, rules.norm(w), rules.norm(g), *options),
-                    *(self.epsilon, self.coefficient, self.use_clip),
-                )
+                own_decay = own_decay if self.decay_flags[i] else 0.0
+                own_rate = rate[i] if self.is_group_lr else rate
+                norms = rules.norm(w), rules.norm(g)
+                scaled[i] = rules.lars(w, g, *norms, own_decay, own_rate, *fixed)
         return self.opt(tuple(scaled))
 
 

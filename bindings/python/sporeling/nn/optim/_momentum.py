@@ -62,6 +62,6 @@ class SGD(Optimizer):
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
         options = self.momentum, self.dampening, self.nesterov
-        for columns, rate, decay, scale in self._batches(gradients, self.accum, self.stat):
-            rules.sgd(*columns, rate, *options, decay, scale)
+        for (w, a, stat, g), rate, decay, scale in self._batches(gradients, self.accum, self.stat):
+            rules.sgd(w, a, stat, g, rate, *options, decay, scale)
         return True

@@ -4,6 +4,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
+from sporeling._refused import refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
@@ -16,15 +17,17 @@ __all__ = [
     "TrainOneStepWithLossScaleCell",
 ]
 
+__getattr__ = refused_names("sporeling.nn")
+
 _LARGEST_SCALE = 2.0**127
 
 
 def _scaled(value: Tensor, scale: Tensor) -> Tensor:
-    return _times(value, scale).astype(value.dtype)
+    return _core.cast(_times(value, scale), value.dtype)
 
 
 def _unscaled(value: Tensor, scale: Tensor) -> Tensor:
-    return (value / scale).astype(value.dtype)
+    return _core.cast(value / scale, value.dtype)
 
 
 def _all_finite(tensors: Any) -> Tensor:
