@@ -38,6 +38,8 @@ dependencies:
   - hypothesis
   - scikit-learn
   - matplotlib-base
+  - huggingface_hub
+  - tokenizers
   - nbclient
   - ipykernel
   # Linters

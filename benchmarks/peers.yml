@@ -12,3 +12,5 @@ dependencies:
   - pip
   - pip:
       - mindspore==2.10.0
+      # The reference models for the check on real weights.
+      - transformers

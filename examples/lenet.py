@@ -10,22 +10,10 @@ import numpy as np
 from tqdm import tqdm
 
 import sporeling as ms
+from digits import Split, load_digits
 from sporeling import nn, ops
 
 BATCH = 64
-
-Split = tuple[np.ndarray, np.ndarray]
-
-
-def load_digits() -> tuple[Split, Split]:
-    from sklearn import datasets, model_selection
-
-    digits = datasets.load_digits()
-    images = digits.images[:, None].astype(np.float32) / 16
-    train_x, test_x, train_y, test_y = model_selection.train_test_split(
-        images, digits.target, random_state=0
-    )
-    return (train_x, train_y), (test_x, test_y)
 
 
 def load_mnist(folder: str, usage: str) -> Split:
@@ -93,7 +81,7 @@ def main() -> None:
         training, test = load_mnist(options.data, "train"), load_mnist(options.data, "test")
     else:
         network = small_network()
-        training, test = load_digits()
+        training, test = load_digits((1, 8, 8))
     train(network, *training, options.epochs)
     print(f"Test accuracy: {accuracy(network, *test):.1%}")
 

@@ -1,0 +1,110 @@
+"""Compare ResNet-50 and BERT-base with PyTorch on their published weights.
+
+Outputs must agree within 1e-3, and each parameter's gradient within 1e-3 of its norm. Where
+PyTorch's own float32 misses that against its float64, ours is held to float64 instead, within
+twice PyTorch's error. The peers' Python runs the other half: `real_weights.py pytorch FOLDER`.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[2]
+TOLERANCE = 1e-3
+MODELS = {"resnet50": "microsoft/resnet-50", "bert": "google-bert/bert-base-uncased"}
+
+
+def batch(name):
+    """Inputs, and a label for each row of the output."""
+    random = np.random.default_rng(0)
+    if name == "resnet50":
+        return random.normal(size=(2, 3, 224, 224)).astype(np.float32), np.array([1, 500])
+    return random.integers(1000, 20_000, (2, 32)), random.integers(1000, 20_000, 64)
+
+
+def comparable(name):
+    """One spelling for the norms' parameters, which files and libraries name in two ways."""
+    return name.replace("LayerNorm.gamma", "LayerNorm.weight").replace(
+        "LayerNorm.beta", "LayerNorm.bias"
+    )
+
+
+def run_pytorch(folder):
+    import torch
+    import transformers
+
+    classes = {
+        "resnet50": transformers.ResNetForImageClassification,
+        "bert": transformers.BertForMaskedLM,
+    }
+    for name, model in MODELS.items():
+        inputs, labels = map(torch.from_numpy, batch(name))
+        for dtype in ("float32", "float64"):
+            network = classes[name].from_pretrained(model).eval().to(getattr(torch, dtype))
+            output = network(inputs.to(network.dtype) if name == "resnet50" else inputs).logits
+            torch.nn.functional.cross_entropy(output.flatten(0, -2), labels).backward()
+            gradients = {comparable(key): p.grad.numpy() for key, p in network.named_parameters()}
+            np.savez(f"{folder}/{name}-{dtype}.npz", output=output.detach().numpy(), **gradients)
+
+
+def run_sporeling(name):
+    sys.path.insert(0, str(ROOT / "examples"))
+    import bert
+    import pretrained
+    import resnet50
+    import sporeling as ms
+
+    build, renames = (
+        (bert.Bert, bert.RENAMES) if name == "bert" else (resnet50.ResNet, resnet50.RENAMES)
+    )
+    network = build(pretrained.load_config(MODELS[name]))
+    pretrained.load_weights(network, MODELS[name], renames)
+    inputs, labels = map(ms.Tensor, batch(name))
+
+    def loss():
+        output = network(inputs)
+        return ms.ops.cross_entropy(output.reshape(len(labels), -1), labels), output
+
+    weights = {path: p for path, p in network.parameters_and_names() if p.requires_grad}
+    gradients, (output,) = ms.grad(loss, None, list(weights.values()), has_aux=True)()
+    keys = (comparable(pretrained.stored_name(path, renames)) for path in weights)
+    return output.asnumpy(), {key: g.asnumpy() for key, g in zip(keys, gradients, strict=True)}
+
+
+def relative_error(actual, expected):
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+def compare(name, folder):
+    output, gradients = run_sporeling(name)
+    single, double = (np.load(f"{folder}/{name}-{dtype}.npz") for dtype in ("float32", "float64"))
+    assert {"output", *gradients} == set(single)
+    output_error = np.abs(output - single["output"]).max()
+    errors = {key: relative_error(gradient, single[key]) for key, gradient in gradients.items()}
+    within = [error for error in errors.values() if error <= TOLERANCE]
+    print(
+        f"{name}: outputs within {output_error:.1e}; "
+        f"{len(within)} of {len(errors)} gradients within {max(within):.1e}"
+    )
+    passed = output_error <= TOLERANCE
+    for key in (key for key, error in errors.items() if not error <= TOLERANCE):
+        ours, theirs = (relative_error(g[key], double[key]) for g in (gradients, single))
+        print(
+            f"  {key}: against float64, Sporeling is off by {ours:.1e} and PyTorch by {theirs:.1e}"
+        )
+        passed &= ours <= max(TOLERANCE, 2 * theirs)
+    return passed
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["pytorch"]:
+        run_pytorch(sys.argv[2])
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            subprocess.run(
+                [ROOT / ".peers/bin/python", "-I", __file__, "pytorch", scratch], check=True
+            )
+            sys.exit(0 if all([compare(name, scratch) for name in MODELS]) else 1)  # noqa: C419
