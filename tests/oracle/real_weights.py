@@ -2,7 +2,8 @@
 
 Outputs must agree within 1e-3, and each parameter's gradient within 1e-3 of its norm. Where
 PyTorch's own float32 misses that against its float64, ours is held to float64 instead, within
-twice PyTorch's error. The peers' Python runs the other half: `real_weights.py pytorch FOLDER`.
+twice PyTorch's error. That covers ReLUs that rounding flips, and BERT's key biases, whose true
+gradient is 0. The peers' Python runs the other half: `real_weights.py pytorch FOLDER`.
 """
 
 import subprocess
