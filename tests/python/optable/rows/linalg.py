@@ -11,12 +11,16 @@ REGULAR = "(x + 4 * ops.eye(4))"
 POSITIVE = "(x @ x.mH + ops.eye(4))"
 
 
+def swapped(x):
+    return x.swapaxes(-1, -2)
+
+
 def regular(x):
     return x + 4 * np.eye(4)
 
 
 def positive(x):
-    return x @ x.mT + np.eye(4)
+    return x @ swapped(x) + np.eye(4)
 
 
 def row(spellings, reference, x=SQUARE, **options):
@@ -28,7 +32,7 @@ def orthogonal_factors(shape):
 
     def products(x):
         u, s, vt = np.linalg.svd(x, full_matrices=False)
-        return s, u**2, vt.mT**2, x
+        return s, u**2, swapped(vt) ** 2, x
 
     check = "(lambda s, u, v: (s, u * u, v * v, u * s[..., None, :] @ v.mH))"
     return [
@@ -61,7 +65,7 @@ def orthogonal_factors(shape):
                 *spelled("ops.lstsq .lstsq Lstsq", "x, y"),
                 "P.MatrixSolveLs(False)(x, y, Tensor(1.0))",
             ],
-            lambda x, y: np.linalg.lstsq(x, y)[0],
+            lambda x, y: np.linalg.lstsq(x, y, None)[0],
             x=shape[1:],
             y=(shape[1], 2),
         ),
@@ -70,7 +74,7 @@ def orthogonal_factors(shape):
 
 def reflectors(x):
     packed, scales = np.linalg.qr(x, "raw")
-    return packed.mT, scales
+    return swapped(packed), scales
 
 
 def unpacked(x):
@@ -87,7 +91,7 @@ def inverse_factors(x):
     a = x @ x.T + np.eye(len(x))
     size = min(len(a), 128)
     blocks = [a[i : i + size, i : i + size] for i in range(0, len(a) - size + 1, size)]
-    return np.linalg.inv(np.linalg.cholesky(blocks).mT)
+    return np.linalg.inv(swapped(np.linalg.cholesky(blocks)))
 
 
 PIVOTS = np.array([3, 3, 4, 4], np.int32)
@@ -162,7 +166,7 @@ ROWS = [
     *orthogonal_factors((N, 3, 5)),
     row(
         ["ops.svd(x, compute_uv=False)", "P.Svd(compute_uv=False)(x)[0]"],
-        np.linalg.svdvals,
+        lambda x: np.linalg.svd(x, compute_uv=False),
         x=(40, 30),
     ),
     row(
@@ -181,7 +185,7 @@ ROWS = [
     ),
     row(
         "P.MatrixSolveLs()(x, y, Tensor(0.5))",
-        lambda x, y: x.mT @ np.linalg.solve(x @ x.mT + np.eye(4) / 2, y),
+        lambda x, y: swapped(x) @ np.linalg.solve(x @ swapped(x) + np.eye(4) / 2, y),
         y=RIGHT,
     ),
     row(
@@ -189,7 +193,7 @@ ROWS = [
             f"(lambda w, v: (w, v * v))(*{call})"
             for call in spelled("Eigh SelfAdjointEig", "x + x.mH")
         ],
-        lambda x: (np.linalg.eigh(x + x.mT)[0], np.linalg.eigh(x + x.mT)[1] ** 2),
+        lambda x: (np.linalg.eigh(x + swapped(x))[0], np.linalg.eigh(x + swapped(x))[1] ** 2),
     ),
     row("P.Eigh(False, False)(x)", lambda x: np.linalg.eigvalsh(x, "U"), grad=0),
     row(
@@ -294,7 +298,7 @@ ROWS = [
         dtypes=("float16", "float32"),
         result="float32",
     ),
-    row("P.CusBatchMatMul()(x, y)", lambda x, y: x @ y.mT, y=SQUARE),
+    row("P.CusBatchMatMul()(x, y)", lambda x, y: x @ swapped(y), y=SQUARE),
     row("P.CusCholeskyTrsm()(x @ x.mH + ops.eye(5))", inverse_factors, x=(5, 3)),
     row(
         "P.CusCholeskyTrsm()(x @ x.mH + ops.eye(260))",

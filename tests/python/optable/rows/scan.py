@@ -77,6 +77,11 @@ ROWS = [
     row(
         "ops.diff(x, 2, -1, a, b)", lambda x, a, b: np.diff(x, 2, -1, a, b), x=(4,), a=(1,), b=(2,)
     ),
-    row("ops.trapz(x, dx=0.5, dim=1)", lambda x: np.trapezoid(x, dx=0.5, axis=1)),
-    row("ops.trapz(x, t, dim=0)", lambda x, t: np.trapezoid(x, t, axis=0), x=(4, 3), t=In((4,))),
+    row("ops.trapz(x, dx=0.5, dim=1)", lambda x: (x[:, 1:] + x[:, :-1]).sum(1) / 4),
+    row(
+        "ops.trapz(x, t, dim=0)",
+        lambda x, t: np.diff(t) @ (x[1:] + x[:-1]) / 2,
+        x=(4, 3),
+        t=In((4,)),
+    ),
 ]
