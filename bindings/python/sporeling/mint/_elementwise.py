@@ -5,7 +5,6 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
-from sporeling.ops._arithmetic import add_scaled as add
 from sporeling.ops._arithmetic import (
     div,
     divide,
@@ -185,6 +184,11 @@ __all__ = [
     "where",
     "xlogy",
 ]  # fmt: skip
+
+
+def add(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    """Return `input + alpha * other`."""
+    return _core.add(input, other if alpha == 1 else other * alpha)
 
 
 def sqrt(input: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import FLOATS, narrowed, promoted, wide
+from sporeling.ops._numeric import FLOATS, narrowed, promoted, scaled, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -27,11 +27,6 @@ __all__ = [
 def add(input: Any, other: Any) -> Tensor:
     """Return `input + other`."""
     return _core.add(input, other)
-
-
-def add_scaled(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
-    """Return `input + alpha * other`."""
-    return _core.add(input, other if alpha == 1 else other * alpha)
 
 
 def sub(input: Any, other: Any) -> Tensor:
@@ -182,14 +177,12 @@ def lerp(input: Tensor, end: Tensor, weight: Any) -> Tensor:
 
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> Tensor:
     """Return `input + value * tensor1 * tensor2`."""
-    product = _core.mul(tensor1, tensor2)
-    return input + product * _core.tensor_like(value, product)
+    return input + scaled(_core.mul(tensor1, tensor2), value)
 
 
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> Tensor:
     """Return `input + value * tensor1 / tensor2`."""
-    quotient = tensor_div(tensor1, tensor2)
-    return input + quotient * _core.tensor_like(value, quotient)
+    return input + scaled(tensor_div(tensor1, tensor2), value)
 
 
 def addn(x: Sequence[Tensor]) -> Tensor:
@@ -241,7 +234,6 @@ AccumulateNV2 = _primitive(addn, "AccumulateNV2")
 
 
 class _Methods(_TensorMethods, in_place="add sub mul div floor_divide remainder"):
-    add = add_scaled
     subtract = subtract
     mul = mul
     div = divide = div
@@ -259,6 +251,10 @@ class _Methods(_TensorMethods, in_place="add sub mul div floor_divide remainder"
     lerp = lerp
     addcmul = addcmul
     addcdiv = addcdiv
+
+    def add(self, other: Any, *, alpha: float = 1) -> Tensor:
+        """Return `self + alpha * other`."""
+        return _core.add(self, other if alpha == 1 else other * alpha)
 
     def sub(self, other: Any = None, *, alpha: float = 1, y: Any = None) -> Tensor:
         """Return `self - alpha * other`. `y` is the former name of `other`."""

@@ -10,10 +10,10 @@ from sporeling.ops._numeric import FLOATS, floating, narrowed, promoted, tensor
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Gcd", "Invert", "Lcm", "LeftShift", "NextAfter",
-    "PopulationCount", "RightShift", "bitwise_and", "bitwise_left_shift", "bitwise_or",
-    "bitwise_right_shift", "bitwise_xor", "copysign", "gcd", "invert", "lcm", "nextafter",
-    "population_count", "signbit",
+    "BitwiseAnd", "BitwiseOr", "BitwiseXor", "CompareAndBitpack", "Gcd", "Invert", "Lcm",
+    "LeftShift", "NextAfter", "PopulationCount", "RightShift", "bitwise_and", "bitwise_left_shift",
+    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "copysign", "gcd", "invert", "lcm",
+    "nextafter", "population_count", "signbit",
 ]  # fmt: skip
 
 _SIGNED_BY_SIZE = {dtype.itemsize: dtype for dtype in mstype.int_type}
@@ -72,6 +72,16 @@ def population_count(input_x: Tensor) -> Tensor:
     for position in range(1, 8 * input_x.dtype.itemsize):
         count = count + ((input_x >> position) & 1)
     return _core.cast(count, mstype.uint8)
+
+
+@_primitive
+def CompareAndBitpack(x: Tensor, threshold: Tensor) -> Tensor:
+    """Pack `x > threshold` along the last axis, eight to a uint8, with the first as the top bit."""
+    if tensor("CompareAndBitpack", x).ndim == 0 or x.shape[-1] % 8:
+        rule = f"the last size must be a multiple of 8, but got shape {x.shape}"
+        raise ValueError(check.rule("CompareAndBitpack", rule))
+    bits = _core.reshape(x > threshold, (*x.shape[:-1], x.shape[-1] // 8, 8))
+    return _core.sum(bits * (128 >> _core.arange(0, 8, 1, mstype.uint8, x)), -1, False)
 
 
 def gcd(input: Tensor, other: Tensor) -> Tensor:

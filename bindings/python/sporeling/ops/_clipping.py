@@ -9,7 +9,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._comparison import isfinite
-from sporeling.ops._numeric import FLOATS, floating, narrowed, require_rank, wide
+from sporeling.ops._numeric import FLOATS, converted, floating, narrowed, require_rank, wide
 from sporeling.ops._vector_norm import lp_norm
 from sporeling.ops.primitive import _primitive
 
@@ -124,5 +124,18 @@ clip = clamp
 
 
 class _Methods(_TensorMethods, in_place="clamp"):
-    clamp = clip = clamp
+    clamp = clamp
     renorm = renorm
+
+    def clip(
+        self,
+        min: Any = None,
+        max: Any = None,
+        dtype: Any = None,
+        *,
+        xmin: Any = None,
+        xmax: Any = None,
+    ) -> Tensor:
+        """Return the values kept from `min` to `max`, formerly called `xmin` and `xmax`."""
+        limited = clamp(self, min if xmin is None else xmin, max if xmax is None else xmax)
+        return converted(limited, dtype)

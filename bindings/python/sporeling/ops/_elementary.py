@@ -4,10 +4,9 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._arithmetic import tensor_div
-from sporeling.ops._numeric import FLOATS, tensor, wide
+from sporeling.ops._numeric import FLOATS, precise, tensor, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -197,12 +196,13 @@ def _round(input: Tensor, decimals: int = 0) -> Tensor:
     if decimals == 0:
         return _core.round(input)
     scale = 10.0 ** max(check.integer("Round", "decimals", decimals, -308, 308), -decimals)
-    x = wide(input) if input.dtype in FLOATS else _core.cast(input, mstype.float64)
+    x = wide(input) if input.dtype in FLOATS and scale < 1e38 else precise(input)
     if decimals < 0:
         return _core.cast(_core.round(x / scale) * scale, input.dtype)
     rounded = _core.round(x * scale) / scale
     # Where scaling overflows, there are no digits that far right.
-    return _core.cast(_core.where(rounded - rounded == 0, rounded, _core.trunc(x)), input.dtype)
+    rounded = _core.where(rounded - rounded == 0, rounded, _core.stop_gradient(x))
+    return _core.cast(rounded, input.dtype)
 
 
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:

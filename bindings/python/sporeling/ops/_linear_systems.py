@@ -53,10 +53,24 @@ def slogdet(input: Tensor) -> _Tensors:
     return _core.slogdet(input)
 
 
+def _determinant_rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> _Tensors:
+    (a,), (determinant,), (g,) = inputs, outputs, arriving
+    if determinant.all():
+        return ((g * determinant)[..., None, None] * swapped(_core.inverse(a)),)
+    # A singular matrix has no inverse, but its cofactors follow from its singular values.
+    s, u, v = _core.svd(a, False)
+    others = _core.where(below_diagonal(a) == 0, 1, s[..., None]).prod(-2, True)
+    orientation = _core.slogdet(u @ swapped(v))[0]
+    return ((g * orientation)[..., None, None] * (u * others) @ swapped(v),)
+
+
 def det(input: Tensor) -> Tensor:
     """Return the determinants."""
-    sign, logarithm = _core.slogdet(_matrices("MatrixDeterminant", input))
-    return narrowed(sign * _core.exp(logarithm), input)
+    a = _matrices("MatrixDeterminant", input)
+    with _no_grad():
+        sign, logarithm = _core.slogdet(a)
+        result = sign * _core.exp(logarithm)
+    return narrowed(_core.attach_rule("det", [a], [result], _determinant_rule, True)[0], input)
 
 
 def logdet(input: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import promoted, require_rank, tensor
+from sporeling.ops._numeric import promoted, require_rank, scaled, tensor
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -74,13 +74,8 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
 
 def _blend(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
     """Return `beta * input + alpha * product`. With `beta` 0, NaN in `input` is ignored."""
-    if alpha != 1:
-        product = product * _core.tensor_like(alpha, product)
-    if beta == 0:
-        input = _core.full_like(input, 0)
-    elif beta != 1:
-        input = input * _core.tensor_like(beta, product)
-    return input + product
+    input = _core.full_like(input, 0) if beta == 0 else tensor("addmm", input)
+    return scaled(input, beta) + scaled(product, alpha)
 
 
 def addmm(
@@ -180,7 +175,7 @@ def inner(input: Tensor, other: Tensor) -> Tensor:
 
 def vecdot(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     """Return the dot products of the vectors along `axis`. The operands broadcast."""
-    return _core.sum(tensor("vecdot", x) * tensor("vecdot", y), axis, False)
+    return (tensor("vecdot", x) * tensor("vecdot", y)).sum(axis)
 
 
 def kron(input: Tensor, other: Tensor) -> Tensor:

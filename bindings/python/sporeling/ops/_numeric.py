@@ -68,6 +68,13 @@ def promoted(a: Any, b: Any) -> tuple[Tensor, Tensor]:
     return _core.tensor_like(a, like), _core.tensor_like(b, like)
 
 
+def scaled(x: Tensor, factor: Any) -> Tensor:
+    """Return `x * factor` in the dtype of `x`."""
+    if isinstance(factor, Tensor) or x.dtype not in FLOATS:
+        return x * _core.tensor_like(factor, x)
+    return x if factor == 1 else x * factor
+
+
 def root(x: Tensor, degree: float = 2) -> Tensor:
     """Return `x ** (1 / degree)`, with a gradient of zero at zero."""
     zero = x == 0

@@ -7,7 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import floating, narrowed, require_rank, root, tensor, wide
+from sporeling.ops._numeric import FLOATS, floating, narrowed, require_rank, root, tensor, wide
 from sporeling.ops._reduction import count_nonzero
 from sporeling.ops.primitive import _primitive
 
@@ -219,7 +219,8 @@ def histc(input: Tensor, bins: int = 100, min: float = 0.0, max: float = 0.0) ->
     if not math.isfinite(high - low):
         raise ValueError(check.rule("histc", f"the range must be finite, but got [{low}, {high}]"))
     index = _core.where((x >= low) & (x <= high), _bin_of(x, bins, low, high), bins)
-    return _core.cast(_counts(index, bins), input.dtype)
+    # 16-bit floats could not hold the counts.
+    return _core.cast(_counts(index, bins), (wide(input) if input.dtype in FLOATS else input).dtype)
 
 
 @_primitive

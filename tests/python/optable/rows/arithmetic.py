@@ -212,6 +212,13 @@ ROWS = [
         x=In((7,), -99, 99),
         dtypes=INTEGERS,
     ),
+    Op(
+        "P.CompareAndBitpack()(x, Tensor(0.5))",
+        lambda x: np.packbits(x > 0.5, 1),
+        x=(3, 16),
+        grad=0,
+        raises={"P.CompareAndBitpack()(x[:, :3], x[0, 0])": ValueError},
+    ),
     binary(everywhere("gcd", "Gcd", "x, y"), np.gcd, y=In((5,), -9, 9), dtypes=INTEGERS),
     binary(pair("ops.lcm .lcm Lcm"), np.lcm, y=In((5,), -9, 9), dtypes=INTEGERS),
     Op(spelled("ops.signbit .signbit"), np.signbit, x=[0.0, -0.0, -2, 3, -INF], grad=0),

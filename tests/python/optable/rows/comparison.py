@@ -131,6 +131,7 @@ ROWS = [
         [
             *everywhere("clamp", "", "x, 0, 1", ".clamp_ ops.clamp_ ops.clip_by_value"),
             *everywhere("clip", "", "x, Tensor(0), Tensor(1)"),
+            "x.clip(xmin=0, xmax=1)",
         ],
         lambda x: np.clip(x, 0, 1),
         x=In((N, 5), -1, 3),

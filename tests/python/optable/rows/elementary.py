@@ -87,6 +87,7 @@ ROWS = [
         FLOATS,
         grad=0,
     ),
+    unary("x.round(-50), x.round(308)", lambda x: (0 * x, x), [2.5, -125], FLOATS, grad=0),
     unary("x.round(-1)", lambda x: np.round(x, -1), [15, 25, -37], grad=0),
     unary(everywhere("sinc", "Sinc", more="mint.special.sinc"), np.sinc),
     unary("ops.sinc(x)", np.sinc, [0, 1e-9, 0.015, 0.017], FLOATS),

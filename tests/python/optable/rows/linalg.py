@@ -122,6 +122,12 @@ ROWS = [
         spelled("ops.det .det ops.matrix_determinant .matrix_determinant MatrixDeterminant"),
         np.linalg.det,
     ),
+    row(
+        "ops.det(x)",
+        np.linalg.det,
+        x=[[[1, 2], [2, 4]], [[1, 2], [3, 4]], [[0, 1], [0, 2]]],
+        grad=1,
+    ),
     row("ops.det(x), ops.det(x[:0, :0])", lambda x: (0.0, 1.0), x=[[1, 2], [2, 4]], grad=0),
     row(
         spelled(

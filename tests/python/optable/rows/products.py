@@ -60,7 +60,7 @@ ROWS = [
         raises={"ops.outer(x[None], y)": ValueError},
     ),
     row(spelled("ops.inner .inner", "x, y"), np.inner, x=(2, N, 4), y=(3, 4)),
-    row("ops.vecdot(x, y, axis=0)", lambda x, y: (x * y).sum(0, x.dtype), x=(4, N), y=(4, 1)),
+    row("ops.vecdot(x, y, axis=0)", lambda x, y: (x * y).sum(0), x=(4, N), y=(4, 1)),
     row("ops.kron(x, y)", np.kron, x=(2, 3), y=(2, 3, 4)),
     row(
         [*everywhere("cross", "Cross", "x, y"), "P.Cross(1)(x, y)"],

@@ -269,12 +269,18 @@ ROWS = [
     row(
         [*everywhere("histc", "", "x, 4, -1.0, 1.0"), "P.Histogram(4, -1.0, 1.0)(x)"],
         lambda x: np.histogram(x, 4, (-1, 1))[0].astype(x.dtype),
-        dtypes=SIGNED,
+        dtypes=(*FLOATS[:2], "int32"),
         grad=0,
         empty=True,
         raises={"ops.histc(x, 4, 1, 0)": ValueError},
     ),
-    row("ops.histc(x, 3)", lambda x: np.histogram(x, 3)[0] * 1.0, grad=0),
+    row(
+        "ops.histc(x, 3)",
+        lambda x: np.histogram(x, 3)[0],
+        dtypes=("float16",),
+        result="float32",
+        grad=0,
+    ),
     row(
         "P.HistogramFixedWidth(4)(x, Tensor([-1.0, 1.0]))",
         lambda x: np.histogram(x.clip(-1, 1), 4, (-1, 1))[0],
