@@ -131,7 +131,8 @@ ROWS = [
     row("ops.det(x), ops.det(x[:0, :0])", lambda x: (0.0, 1.0), x=[[1, 2], [2, 4]], grad=0),
     row(
         spelled(
-            "ops.slogdet .slogdet ops.log_matrix_determinant .log_matrix_determinant LogMatrixDeterminant"
+            "ops.slogdet .slogdet ops.log_matrix_determinant .log_matrix_determinant "
+            "LogMatrixDeterminant"
         ),
         lambda x: tuple(np.linalg.slogdet(x)),
     ),
@@ -181,6 +182,7 @@ ROWS = [
         x=[[1, 0], [np.nan, 1]],
         grad=0,
     ),
+    row("ops.qr(x)", lambda x: tuple(np.linalg.qr(x)), x=(150, 120), grad=1),
     row("mint.linalg.qr(x, 'r')", lambda x: (np.zeros(0), np.linalg.qr(x, "r")), x=(4, 3)),
     row("ops.pinv(x)", np.linalg.pinv, x=np.eye(3).tolist()),
     row(
