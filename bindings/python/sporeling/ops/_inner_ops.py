@@ -8,19 +8,21 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor
 from sporeling.ops._casting import Cast
+from sporeling.ops._clipping import ClipByNorm
 from sporeling.ops._creation import sequence_mask
 from sporeling.ops._diagonals import diag_embed, matrix_diag_part, matrix_set_diag
 from sporeling.ops._patches import ExtractImagePatches
 from sporeling.ops._python_values import isconstant, mixed_precision_cast
+from sporeling.ops._scan import Cummin
 from sporeling.ops._shapes import _ints, broadcast_to
 from sporeling.ops._slicing import Roll, strided_slice
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "Cast", "ConvertToDynamic", "DynamicBroadcastGradientArgs", "DynamicBroadcastTo",
-    "DynamicStitch", "ExtractImagePatches", "GpuConvertToDynamicShape", "IsConstant", "MatrixDiag",
-    "MatrixDiagPart", "MatrixSetDiag", "MixedPrecisionCast", "Roll", "SequenceMask",
-    "TensorCopySlices",
+    "Cast", "ClipByNorm", "ConvertToDynamic", "Cummin", "DynamicBroadcastGradientArgs",
+    "DynamicBroadcastTo", "DynamicStitch", "ExtractImagePatches", "GpuConvertToDynamicShape",
+    "IsConstant", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MixedPrecisionCast", "Roll",
+    "SequenceMask", "TensorCopySlices",
 ]  # fmt: skip
 
 

@@ -171,7 +171,7 @@ ROWS = [
         raises={"ops.clip_by_norm(x / 0, 1, 2, True)": RuntimeError},
     ),
     Op(
-        "P.ClipByNorm(1)(x, 1.5)",
+        "inner.ClipByNorm(1)(x, 1.5)",
         lambda x: x * 1.5 / np.maximum(lengths(x, 1), 1.5),
         x=(9, 2),
         dtypes=FLOATS[:2],
