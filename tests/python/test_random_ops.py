@@ -184,3 +184,23 @@ def test_a_generator_leaves_the_default_one_alone():
 def test_bad_arguments(source, error):
     with pytest.raises(error):
         evaluate(source)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "ops.linspace(0, 1e6, 7)",
+        "ops.hann_window(7)",
+        "ops.randperm(3000)",
+        "ops.multinomial(ops.arange(3000.0), 9)",
+        "ops.poisson((9,), 1e6)",
+        "ops.gamma((9,), 2, 1e5)",
+    ],
+)
+def test_a_half_precision_cell_does_not_round_what_is_worked_out_in_float64(source):
+    class Net(ms.nn.Cell):
+        def construct(self):
+            ms.set_seed(7)
+            return evaluate(source)
+
+    assert Net().to_float(ms.float16)().tolist() == Net()().tolist()

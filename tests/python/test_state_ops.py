@@ -3,10 +3,10 @@
 import math
 
 import pytest
+from sporeling.ops.operations import _inner_ops as inner
 
 import sporeling as ms
 from sporeling import Parameter, Tensor, ops
-from sporeling.ops.operations import _inner_ops as inner
 
 
 @pytest.mark.parametrize(
@@ -92,3 +92,16 @@ ANSWERS = {
 @pytest.mark.parametrize("source", ANSWERS)
 def test_python_values(source):
     assert eval(source, {**vars(ops), "inner": inner, "Tensor": Tensor}) == ANSWERS[source]
+
+
+def test_a_half_precision_cell_updates_a_variable_in_its_own_dtype():
+    count = Tensor([4096.0])
+
+    class Net(ms.nn.Cell):
+        def construct(self):
+            ops.assign_add(count, 3)
+            ops.assign_sub(count, 2)
+            ops.scatter_div(count, Tensor([0]), Tensor([2.0]))
+
+    Net().to_float(ms.float16)()
+    assert count.tolist() == [2048.5]

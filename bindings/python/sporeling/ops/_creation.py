@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
@@ -119,6 +120,7 @@ def range(start: Any, end: Any, step: Any, maxlen: int = 1000000) -> Tensor:
     return arange(start, end, step)
 
 
+@autocast(None)
 def _spaced(start: Any, end: Any, steps: Any) -> Tensor:
     """Return float64 points along a new last axis."""
     steps = _count("LinSpace", "steps", steps)
@@ -135,6 +137,7 @@ def linspace(start: Any, end: Any, steps: Any) -> Tensor:
     return _core.cast(_spaced(start, end, steps), _natural_dtype(start, end, 1.0))
 
 
+@autocast(None)
 def logspace(
     start: Any, end: Any, steps: int, base: float = 10, *, dtype: Any = mstype.float32
 ) -> Tensor:

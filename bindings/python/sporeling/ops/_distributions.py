@@ -6,6 +6,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
@@ -38,6 +39,7 @@ def _unit(shape: Any, stream: _Stream, device: Any = None) -> Tensor:
     return _core.random("uniform", shape, 2.0**-54, 1, mstype.float64, stream, device)
 
 
+@autocast(None)
 def _parameter(op: str, name: str, value: Any, shape: Any) -> Tensor:
     """Return a parameter that must not be negative as a float64 constant broadcast to `shape`."""
     wide = _core.stop_gradient(to_tensor(value, mstype.float64))
@@ -56,6 +58,7 @@ def _accepted(parameters: Tensor, attempt: Callable[[Tensor], tuple[Tensor, Tens
     return _core.reshape(result, parameters.shape)
 
 
+@autocast(None)
 def _gamma(alpha: Tensor, stream: _Stream) -> Tensor:
     """Marsaglia and Tsang's method for `alpha + 1`, scaled down to `alpha`."""
     streams = _substreams(stream)
@@ -106,6 +109,7 @@ def _poisson_by_inversion(rate: Tensor, stream: _Stream) -> Tensor:
     return count
 
 
+@autocast(None)
 def _poisson(rate: Tensor, stream: _Stream) -> Tensor:
     streams, flat = _substreams(stream), _core.reshape(rate, -1)
     high = flat >= _HIGH_RATE
@@ -122,12 +126,14 @@ def _per_parameter(op: str, name: str, shape: Any, value: Tensor) -> Tensor:
     return _parameter(op, name, value, [*_ints(shape), *own])
 
 
+@autocast(None)
 def _scaled_gamma(shape: Any, alpha: Any, beta: Any, stream: _Stream) -> Tensor:
     scale = _parameter("Gamma", "beta", beta, _shape("Gamma", shape))
     draws = _gamma(_parameter("Gamma", "alpha", alpha, scale.shape), stream)
     return _core.cast(draws * scale, mstype.float32)
 
 
+@autocast(None)
 def _laplace(shape: Any, stream: _Stream) -> Tensor:
     u = _unit(_shape("StandardLaplace", shape), stream)
     draws = _core.where(u < 0.5, _core.log(2 * u), -_core.log(2 - 2 * u))
@@ -175,6 +181,7 @@ def laplace(shape: Any, mean: Any, lambda_param: Any, seed: int | None = None) -
     return standard_laplace(shape, seed) * lambda_param + mean
 
 
+@autocast(None)
 def exponential_(input: Tensor, lambd: float = 1, *, generator: Any = None) -> Tensor:
     """Overwrite with exponential values of the rate `lambd`, and return the tensor."""
     u = _unit(floating("exponential_", input).shape, _generator_stream(generator), input)

@@ -6,6 +6,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
@@ -36,6 +37,7 @@ __all__ = [
 _Tensors = tuple[Tensor, ...]
 
 
+@autocast(None)
 def _permutation(n: Any, stream: _Stream, device: Any = None, kept: int | None = None) -> Tensor:
     """Return the numbers below `n` in a random order, or the first `kept` of them."""
     keys = _unit(_count("randperm", "n", n), stream, device)
@@ -48,6 +50,7 @@ def _shuffled(x: Tensor, stream: _Stream) -> Tensor:
     return _core.take(x, _permutation(len(x), stream, x), 0)
 
 
+@autocast(None)
 def _draw(op: str, weights: Tensor, count: Any, replacement: bool, stream: _Stream) -> Tensor:
     """Return `count` int64 positions per row, each as likely as its weight."""
     count = _count(op, "num_samples", count, 1)
@@ -116,6 +119,7 @@ def choice_with_mask(input_x: Tensor, count: int = 256, seed: int | None = None)
     return _masked_choice(input_x, count, _stream("choice_with_mask", seed))
 
 
+@autocast(None)
 def _candidates(
     op: str,
     true_classes: Tensor,

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._autograd.modes import _no_grad
+from sporeling._autograd.modes import _no_grad, autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
@@ -57,7 +57,8 @@ def _write(
         divisor = _core.full(x.shape, 1, mstype.float64 if floating else mstype.int64, x)
         _core.scatter_into(divisor, indices, updates, axis, False, False, "mul")
         dividend = _core.clone(_core.cast(x, divisor.dtype))
-        return x.copy_((_core.div if floating else _core.trunc_div)(dividend, divisor))
+        with autocast(None):
+            return x.copy_((_core.div if floating else _core.trunc_div)(dividend, divisor))
     if verb == "sub":
         updates, verb = _core.full_like(updates, 0) - updates, "add"
     mode = "assign" if verb == "update" else verb

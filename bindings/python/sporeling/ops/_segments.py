@@ -5,6 +5,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
@@ -40,6 +41,7 @@ def _sizes(x: Tensor, slots: Tensor, count: int) -> Tensor:
     return _core.reshape(sizes, (count,) + (1,) * (x.ndim - slots.ndim))
 
 
+@autocast(None)
 def _reduced(op: str, x: Tensor, ids: Tensor, count: Any, mode: str, empty: Any = None) -> Tensor:
     """Reduce each segment. `empty` is the maximum or minimum of none, by default a finite limit."""
     ids, count = _require_indices(op, ids), _count(op, "num_segments", count)

@@ -6,6 +6,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
@@ -26,13 +27,15 @@ def assign(variable: Tensor, value: Any) -> Tensor:
 
 def assign_add(variable: Tensor, value: Any) -> Tensor:
     """Add `value` to `variable` in place, and return it."""
-    _core.assign(variable, _core.add(variable, value))
+    with autocast(None):
+        _core.assign(variable, _core.add(variable, value))
     return variable
 
 
 def assign_sub(variable: Tensor, value: Any) -> Tensor:
     """Subtract `value` from `variable` in place, and return it."""
-    _core.assign(variable, _core.sub(variable, value))
+    with autocast(None):
+        _core.assign(variable, _core.sub(variable, value))
     return variable
 
 

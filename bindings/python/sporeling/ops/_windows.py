@@ -6,6 +6,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._creation import _count
@@ -17,6 +18,7 @@ __all__ = [
 ]  # fmt: skip
 
 
+@autocast(None)
 def _window(
     op: str, length: Any, periodic: bool, dtype: Any, height: Callable[[Tensor], Tensor]
 ) -> Tensor:

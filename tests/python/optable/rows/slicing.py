@@ -72,7 +72,11 @@ ROWS = [
         },
     ),
     Op(
-        ["x.select(1, -1)", "mint.select(x, 1, 3)"],
+        [
+            "x.select(1, -1)",
+            "mint.select(x, 1, 3)",
+            "P.StridedSlice(1, shrink_axis_mask=1)(x.T[::-1], (2,), (3,), (1,))",
+        ],
         lambda x: x[:, 3],
         x=(N, 4),
         raises={"x.select(1, 4)": IndexError},
