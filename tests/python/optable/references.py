@@ -161,7 +161,7 @@ def regions_aligned(x, rois, bins, scale, samples, end):
         start = np.array([y1, x1]) * scale
         span = (np.array([y2, x2]) + end) * scale - start
         width = (span if end else np.maximum(span, 1)) / bins
-        counts = np.array([samples] * 2) if samples else np.ceil(width).astype(int)
+        counts = np.array([samples] * 2) if samples else np.maximum(width, 1).astype(int)
         for cell, sample in itertools.product(np.ndindex(*bins), np.ndindex(*counts)):
             at = start + width * (cell + (np.array(sample) + 0.5) / counts)
             if np.all((at >= -1) & (at <= n)):

@@ -211,14 +211,14 @@ def _bin_taps(
 ) -> _Taps:
     """Return the taps that average evenly spread samples of each bin of each region."""
     width = span / bins
-    counts = _core.full_like(width, samples) if samples > 0 else _core.ceil(width)
+    counts = _core.full_like(width, samples) if samples > 0 else _core.floor(width)
+    counts = _core.maximum(counts, 1)
     most = samples if samples > 0 else int(_core.amax(counts, None, False)) if len(span) else 1
     bin_starts = start + along(_count(bins, start), axis, 3) * width
-    divisor = _core.maximum(counts, 1)
     taps = []
-    for i in range(max(most, 1)):
-        position = bin_starts + width * (i + 0.5) / divisor
-        share = ((position >= -1) & (position <= length) & (i < counts)) / divisor
+    for i in range(most):
+        position = bin_starts + width * (i + 0.5) / counts
+        share = ((position >= -1) & (position <= length) & (i < counts)) / counts
         near = _linear_taps(_core.clamp(position, 0, length - 1), length)
         taps += [(index, weight * share) for index, weight in near]
     return taps
