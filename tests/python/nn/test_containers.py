@@ -1,0 +1,132 @@
+import copy
+from collections import OrderedDict
+
+import numpy as np
+import pytest
+
+import sporeling as ms
+from sporeling import nn
+
+
+def scale(factor=1):
+    return nn.Dense(1, 1, factor, has_bias=False)
+
+
+def names(cell):
+    return [parameter.name for parameter in cell.get_parameters()]
+
+
+def factors(cells):
+    return [cell.weight.item() for cell in cells]
+
+
+ONE = ms.Tensor([1.0])
+
+
+def test_a_sequence_is_made_of_cells_a_list_or_an_ordered_dict():
+    assert nn.SequentialCell(scale(2), scale(3))(ONE).item() == 6
+    assert names(nn.SequentialCell([scale(), nn.ReLU(), scale()])) == ["0.weight", "2.weight"]
+    assert names(nn.SequentialCell(OrderedDict(a=scale()))) == ["a.weight"]
+    assert nn.SequentialCell()(ONE) is ONE
+
+
+def test_a_repeated_cell_runs_each_time_and_is_listed_once():
+    net = nn.SequentialCell([scale(2)] * 3)
+    assert (net(ONE).item(), len(net), len(net.trainable_params())) == (8, 3, 1)
+
+
+def test_editing_a_sequence_changes_what_it_runs():
+    net = nn.SequentialCell(scale(2), scale(3), scale(5))
+    net[1] = scale(7)
+    del net[0]
+    net.append(scale(11))
+    setattr(net, "1", scale(13))
+    assert factors(net) == factors(net.cell_list) == [7, 13, 11]
+    assert net(ONE).item() == 7 * 13 * 11
+    assert names(net) == ["0.weight", "1.weight", "2.weight"]
+
+
+def test_a_new_attribute_is_a_child_but_no_step():
+    net = nn.SequentialCell(scale(2))
+    net.head = scale(3)
+    assert (net(ONE).item(), names(net)) == (2, ["0.weight", "head.weight"])
+
+
+@pytest.mark.parametrize("container", [nn.SequentialCell, nn.CellList])
+def test_a_slice_shares_its_cells_and_keeps_their_names(container):
+    whole = container([scale(2), scale(3), scale(5)])
+    part = whole[1:]
+    assert isinstance(part, container)
+    assert part[0] is whole[-2]
+    assert factors(part.append(scale(7))) == [3, 5, 7]
+    assert names(whole) == ["0.weight", "1.weight", "2.weight"]
+
+
+def test_list_edits_renumber():
+    cells = nn.CellList([scale(2)])
+    cells += [scale(3), scale(5)]
+    cells.insert(1, scale(7))
+    del cells[:1]
+    assert (factors(cells), names(cells)) == ([7, 3, 5], ["0.weight", "1.weight", "2.weight"])
+
+
+def test_cells_that_join_an_attached_container_get_its_path():
+    inner, root = nn.Cell(), nn.Cell()
+    inner.first, inner.second = nn.CellList(), nn.SequentialCell()
+    root.body = inner
+    inner.first.append(nn.CellList())
+    inner.first[0].append(scale())
+    inner.second.append(scale())
+    root.named = nn.CellDict()
+    root.named["a"] = scale()
+    assert names(root) == ["body.first.0.0.weight", "body.second.0.weight", "named.a.weight"]
+
+
+def test_without_auto_prefix_names_stay():
+    assert names(nn.CellList([scale()], auto_prefix=False)) == ["weight"]
+
+
+def test_a_deep_copy_is_independent():
+    net = nn.SequentialCell(scale(2), nn.SequentialCell(scale(3)))
+    twin = copy.deepcopy(net)
+    twin[1][0].weight.set_data(ms.Tensor([[5.0]]))
+    twin.append(scale(7))
+    assert (net(ONE).item(), twin(ONE).item()) == (6, 70)
+    assert names(twin) == [*names(net), "2.weight"]
+
+
+def test_a_deep_copy_of_a_recurrent_layer_keeps_its_paths():
+    net = nn.SequentialCell(nn.GRU(1, 1, has_bias=False))
+    twin = nn.CellList([nn.ReLU(), copy.deepcopy(net[0])])
+    assert names(twin) == ["1.weight_ih_l0", "1.weight_hh_l0"]
+    assert not np.shares_memory(twin[1].weight_ih_l0.asnumpy(), net[0].weight_ih_l0.asnumpy())
+
+
+def test_dict_operations():
+    cells = nn.CellDict({"a": scale(2)})
+    cells.update([("b", scale(3)), ("a", scale(5))])
+    assert (list(cells.keys()), factors(cells.values())) == (["a", "b"], [5, 3])
+    assert cells.pop("a").weight.item() == 5
+    assert ("a" in cells, len(cells), dict(cells.items())) == (False, 1, {"b": cells["b"]})
+    cells.clear()
+    assert names(cells) == []
+
+
+@pytest.mark.parametrize(
+    ("action", "error"),
+    [
+        (lambda: nn.SequentialCell([abs]), TypeError),
+        (lambda: nn.SequentialCell({"a": scale()}), TypeError),
+        (lambda: nn.CellList([scale()])[1], IndexError),
+        (lambda: nn.CellList([scale()])["0"], TypeError),
+        (lambda: nn.CellList().insert(1, scale()), IndexError),
+        (lambda: nn.CellList()(ONE), NotImplementedError),
+        (lambda: nn.CellDict()["a"], KeyError),
+        (lambda: nn.CellDict({"a.b": scale()}), KeyError),
+        (lambda: nn.CellDict({"keys": scale()}), KeyError),
+        (lambda: nn.CellDict({"a": nn.CellList()}), TypeError),
+    ],
+)
+def test_misuse(action, error):
+    with pytest.raises(error):
+        action()
