@@ -26,7 +26,9 @@ _ALIASES = {
         nn.layer nn.layer.activation nn.layer.basic nn.layer.container nn.layer.conv
         nn.layer.embedding nn.layer.normalization nn.layer.pooling nn.layer.rnns nn.layer.math
         nn.layer.image nn.layer.padding nn.layer.transformer nn.loss nn.loss.loss
+        nn.layer.combined nn.layer.dense nn.layer.quant nn.layer.rnn_cells nn.layer.timedistributed
     """,
+    "nn.probability": "nn.probability.distribution nn.probability.bijector",
     "nn.optim": """
         nn.optim.ada_grad nn.optim.adadelta nn.optim.adafactor nn.optim.adam nn.optim.adamax
         nn.optim.asgd nn.optim.ftrl nn.optim.lamb nn.optim.lars nn.optim.lazyadam nn.optim.momentum

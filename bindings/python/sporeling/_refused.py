@@ -65,7 +65,19 @@ REFUSED: dict[str, dict[str, str]] = {
         **_OPTIMIZERS,
         _NO_GRAPH: "GraphCell",
         "there are no pipeline stages": """
-            GradAccumulationCell MicroBatchInterleaved PipelineCell shard_grad_scale
+            GradAccumulationCell MicroBatchInterleaved PipelineCell PipelineGradReducer
+            shard_grad_scale
+        """,
+        "they serve `thor`; use the ordinary layers": """
+            Conv2dThor DenseThor EmbeddingLookupThor EmbeddingThor
+        """,
+        "there are no sparse tensors": "SparseTensorDenseMatmul SparseToDense",
+    },
+    "sporeling.nn.probability": {
+        "draw with the random ops, and write densities as formulas": """
+            Bernoulli Beta Bijector Categorical Cauchy Distribution Exp Exponential Gamma Geometric
+            Gumbel GumbelCDF HalfNormal Invert Laplace LogNormal Logistic Normal Poisson
+            PowerTransform ScalarAffine Softplus StudentT TransformedDistribution Uniform
         """,
     },
     "sporeling.nn.optim": _OPTIMIZERS,

@@ -79,6 +79,14 @@ def test_the_seed_repeats_values_and_calls_differ():
     assert initializer("normal", 4).tolist() == first != second
 
 
+def test_the_random_fill_of_1x():
+    output = ms.Tensor(np.zeros(9999, np.float32))
+    init.random_normal(output.shape, *init.Initializer().seed, output)
+    assert output.asnumpy().std() == pytest.approx(1, rel=0.03)
+    init.random_normal(5, 0.1, output.shape, 1, 2, output)
+    assert output.asnumpy().mean() == pytest.approx(5, abs=0.01)
+
+
 def test_a_subclass_fills_an_array(monkeypatch):
     monkeypatch.setattr(init, "_INITIALIZER_ALIAS", {})
 

@@ -27,7 +27,9 @@ PARAMETERS = {
     "nn.LayerNorm([2, 3])": "gamma(2,3) beta(2,3)",
     "nn.Embedding(3, 2)": "embedding_table(3,2)",
     "nn.PReLU(2)": "w(2)",
-    "nn.Conv2dBnAct(1, 2, 1, has_bn=True)": f"conv.weight(2,1,1,1) {prefixed('batchnorm', BATCH_NORM)}",
+    "nn.Conv2dBnAct(1, 2, 1, has_bn=True)": (
+        "conv.weight(2,1,1,1) " + prefixed("batchnorm", BATCH_NORM)
+    ),
     "nn.DenseBnAct(1, 2)": "dense.weight(2,1) dense.bias(2)",
     "nn.LSTM(2, 3)": "weight_ih_l0(12,2) weight_hh_l0(12,3) bias_ih_l0(12) bias_hh_l0(12)",
     "nn.GRU(2, 3, has_bias=False, bidirectional=True)": """
@@ -173,10 +175,10 @@ def test_subclasses_inherit_the_primitives_of_their_base():
     conv = nn.Conv2d(1, 1, 1, 2, weight_init=2, has_bias=True, bias_init=1)
     x = ms.Tensor([[[[1.0, 2.0, 3.0]]]])
     assert conv.bias_add(conv.conv2d(x, -conv.weight), conv.bias).tolist() == [[[[-1, -5]]]]
-    norm = nn.BatchNorm1d(1, 0.0)
+    norm = nn.BatchNorm1d(1, 3.0)
     state = (norm.gamma, norm.beta, norm.moving_mean, norm.moving_variance)
-    assert norm.bn_infer(BATCH, *state)[0].tolist() == BATCH.tolist()
-    assert norm.bn_train(BATCH, *state)[0].tolist() == [[-1], [1]]
+    assert norm.bn_infer(BATCH, *state)[0].tolist() == [[0.5], [1.5]]
+    assert norm.bn_train(BATCH, *state)[0].tolist() == [[-0.5], [0.5]]
     loss = nn.loss.loss._Loss()
     assert loss.reduce_sum(loss.cast(BATCH, ms.float16), loss.get_axis(BATCH)).item() == 4
 
@@ -190,6 +192,13 @@ def test_the_sampled_loss_is_exact_when_every_class_is_drawn():
     loss = nn.SampledSoftmaxLoss(1, 1)
     weights = ms.Tensor([[2.0]])
     assert loss(weights, weights[0], ms.Tensor([0, 0]), BATCH).tolist() == [0, 0]
+
+
+def test_distributions_import_and_refuse():
+    from sporeling.nn.probability.distribution import Normal
+
+    with pytest.raises(NotImplementedError):
+        Normal(0.0, 1.0)
 
 
 REFUSALS = {

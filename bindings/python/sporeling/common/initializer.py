@@ -42,7 +42,8 @@ _TRUNCATED_DEVIATION = 0.87962566103423978
 class Initializer:
     """The base class. A subclass defines `_initialize(arr)`, which fills a NumPy array."""
 
-    seed: Any = None
+    # What subclasses written for MindSpore 1.x pass to `random_normal`.
+    seed = (0, 0)
 
     def __init__(self, **kwargs: Any) -> None:
         self._kwargs = kwargs
@@ -133,6 +134,14 @@ def _init_random_uniform(a: float, b: float, shape: Any) -> np.ndarray:
 
 def _init_truncated_normal(a: float, b: float, mean: float, sigma: float, shape: Any) -> np.ndarray:
     return TruncatedNormal(sigma, mean, a, b)._make(shape, mstype.float32).asnumpy()
+
+
+def random_normal(*args: Any) -> None:
+    """Fill a tensor, as 1.x did: the arguments are ([mean, sigma,] shape, seed, seed2, tensor)."""
+    *moments, shape, seed, seed2, output = args
+    mean, sigma = moments or (0, 1)
+    stream = (seed, seed2) if seed or seed2 else None
+    _core.assign(output, _core.random("normal", shape, mean, sigma, output.dtype, stream, output))
 
 
 def _with_variance(distribution: str, variance: float, shape: _Shape, dtype: mstype.Type) -> Tensor:
@@ -369,7 +378,7 @@ def initializer(init: Any, shape: Any = None, dtype: mstype.Type = mstype.float3
     check.typed("initializer", "init", init, Tensor, str, Initializer, numbers.Number)
     if shape is not None:
         sizes = shape if isinstance(shape, tuple | list) else [shape]
-        if not all(isinstance(size, numbers.Integral) and size >= 0 for size in sizes):
+        if not all(isinstance(size, int | np.integer) and size >= 0 for size in sizes):
             raise ValueError(check.rule("initializer", f"'shape' must hold sizes, but got {shape}"))
         shape = tuple(map(int, sizes))
     if isinstance(init, Tensor):

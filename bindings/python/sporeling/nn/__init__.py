@@ -4,6 +4,7 @@ import importlib as _importlib
 from typing import Any as _Any
 
 from sporeling._refused import refused_names as _refused_names
+from sporeling.nn import probability
 from sporeling.nn._activations import *
 from sporeling.nn._activations import _activation
 from sporeling.nn._adaptive_pooling import *
@@ -27,6 +28,7 @@ from sporeling.nn._normalization import *
 from sporeling.nn._padding import *
 from sporeling.nn._pooling import *
 from sporeling.nn._pooling import _PoolNd
+from sporeling.nn._quantization import *
 from sporeling.nn._recurrent import *
 from sporeling.nn._recurrent import _RNNBase
 from sporeling.nn._settings import *

@@ -9,7 +9,7 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn._settings import check_rank, parameter
+from sporeling.nn._settings import PlainCell, check_rank, parameter
 from sporeling.nn.cell import Cell
 
 __all__ = [
@@ -47,98 +47,98 @@ __all__ = [
 ]
 
 
-class ReLU(Cell):
+class ReLU(PlainCell):
     """`max(x, 0)`."""
 
     def construct(self, input: Tensor) -> Tensor:
         return _core.relu(input)
 
 
-class ReLU6(Cell):
+class ReLU6(PlainCell):
     """`x` clipped to [0, 6]."""
 
     def construct(self, x: Tensor) -> Tensor:
         return ops.relu6(x)
 
 
-class Sigmoid(Cell):
+class Sigmoid(PlainCell):
     """`1 / (1 + exp(-x))`."""
 
     def construct(self, x: Tensor) -> Tensor:
         return _core.sigmoid(x)
 
 
-class Tanh(Cell):
+class Tanh(PlainCell):
     """The hyperbolic tangent."""
 
     def construct(self, x: Tensor) -> Tensor:
         return _core.tanh(x)
 
 
-class SiLU(Cell):
+class SiLU(PlainCell):
     """`x * sigmoid(x)`."""
 
     def construct(self, x: Tensor) -> Tensor:
         return _core.silu(x)
 
 
-class HSwish(Cell):
+class HSwish(PlainCell):
     """`x * relu6(x + 3) / 6`."""
 
     def construct(self, input: Tensor) -> Tensor:
         return ops.hardswish(input)
 
 
-class HSigmoid(Cell):
+class HSigmoid(PlainCell):
     """`relu6(x + 3) / 6`."""
 
     def construct(self, input: Tensor) -> Tensor:
         return ops.hardsigmoid(input)
 
 
-class FastGelu(Cell):
+class FastGelu(PlainCell):
     """An approximation of GELU by a sigmoid."""
 
     def construct(self, x: Tensor) -> Tensor:
         return ops.fast_gelu(x)
 
 
-class SeLU(Cell):
+class SeLU(PlainCell):
     """ELU with the scale and alpha that keep the variance at 1."""
 
     def construct(self, input_x: Tensor) -> Tensor:
         return ops.selu(input_x)
 
 
-class Mish(Cell):
+class Mish(PlainCell):
     """`x * tanh(softplus(x))`."""
 
     def construct(self, input_x: Tensor) -> Tensor:
         return ops.mish(input_x)
 
 
-class LogSigmoid(Cell):
+class LogSigmoid(PlainCell):
     """`log(sigmoid(x))`."""
 
     def construct(self, input_x: Tensor) -> Tensor:
         return ops.logsigmoid(input_x)
 
 
-class Softsign(Cell):
+class Softsign(PlainCell):
     """`x / (1 + abs(x))`."""
 
     def construct(self, x: Tensor) -> Tensor:
         return ops.softsign(x)
 
 
-class Tanhshrink(Cell):
+class Tanhshrink(PlainCell):
     """`x - tanh(x)`."""
 
     def construct(self, x: Tensor) -> Tensor:
         return ops.tanhshrink(x)
 
 
-class Softmax2d(Cell):
+class Softmax2d(PlainCell):
     """Softmax over the channels of (N, C, H, W) or (C, H, W)."""
 
     def construct(self, x: Tensor) -> Tensor:

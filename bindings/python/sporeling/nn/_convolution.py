@@ -132,7 +132,7 @@ def weight_channels(
 
 def _as_one_row(
     owner: object, kernel_size: int, stride: int, pad_mode: str, padding: int, dilation: int
-) -> tuple[Any, ...]:
+) -> tuple[Any, Any, str, Any, Any]:
     """Return 1-D settings as those of an image of one row, which is how checkpoints store them."""
     sizes = {"kernel_size": kernel_size, "stride": stride, "dilation": dilation}
     window, step, gap = ((1, check.integer(owner, name, n, 1)) for name, n in sizes.items())

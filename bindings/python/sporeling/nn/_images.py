@@ -8,7 +8,7 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn._settings import check_rank
+from sporeling.nn._settings import PlainCell, check_rank
 from sporeling.nn.cell import Cell
 
 __all__ = [
@@ -102,7 +102,7 @@ class CentralCrop(Cell):
         return image[..., top : -top or None, left : -left or None]
 
 
-class ImageGradients(Cell):
+class ImageGradients(PlainCell):
     """The differences (dy, dx) to the next row and column of (N, C, H, W), 0 at the last."""
 
     def construct(self, images: Tensor) -> tuple[Tensor, Tensor]:

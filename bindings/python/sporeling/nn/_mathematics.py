@@ -7,12 +7,17 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.nn._settings import PlainCell
 from sporeling.nn.cell import Cell
 from sporeling.ops._vector_norm import lp_norm
 
 __all__ = [
     "ClipByNorm",
+    "DiGamma",
+    "IGamma",
     "L1Regularizer",
+    "LBeta",
+    "LGamma",
     "MatDet",
     "MatInverse",
     "MatMul",
@@ -106,49 +111,49 @@ class MatMul(Cell):
         )
 
 
-class MatInverse(Cell):
+class MatInverse(PlainCell):
     """The inverse of each matrix."""
 
     def construct(self, a: Tensor) -> Tensor:
         return ops.inverse(a)
 
 
-class MatDet(Cell):
+class MatDet(PlainCell):
     """The determinant of each matrix."""
 
     def construct(self, a: Tensor) -> Tensor:
         return ops.det(a)
 
 
-class Tril(Cell):
+class Tril(PlainCell):
     """Zeroes what lies above diagonal `k`."""
 
     def construct(self, x: Tensor, k: int = 0) -> Tensor:
         return ops.tril(x, k)
 
 
-class Triu(Cell):
+class Triu(PlainCell):
     """Zeroes what lies below diagonal `k`."""
 
     def construct(self, x: Tensor, k: int = 0) -> Tensor:
         return ops.triu(x, k)
 
 
-class MatrixDiag(Cell):
+class MatrixDiag(PlainCell):
     """Matrices with the last axis of the input as their diagonal."""
 
     def construct(self, input_x: Tensor) -> Tensor:
         return ops.diag_embed(input_x)
 
 
-class MatrixDiagPart(Cell):
+class MatrixDiagPart(PlainCell):
     """The diagonal of each matrix."""
 
     def construct(self, input_x: Tensor) -> Tensor:
         return _core.diagonal(input_x, 0, -2, -1)
 
 
-class MatrixSetDiag(Cell):
+class MatrixSetDiag(PlainCell):
     """Each matrix with its diagonal replaced."""
 
     def construct(self, input_x: Tensor, diagonal: Tensor) -> Tensor:
@@ -198,4 +203,36 @@ class Range(Cell):
         whole = all(isinstance(n, int) for n in (start, stop, self.delta))
         return _core.arange(
             start, stop, self.delta, mstype.int32 if whole else mstype.float32, None
+        )
+
+
+class LGamma(PlainCell):
+    """The logarithm of the absolute value of the gamma function."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return ops.lgamma(x)
+
+
+class DiGamma(PlainCell):
+    """The derivative of LGamma."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return ops.digamma(x)
+
+
+class IGamma(PlainCell):
+    """The regularised lower incomplete gamma function."""
+
+    def construct(self, a: Tensor, x: Tensor) -> Tensor:
+        return ops.igamma(a, x)
+
+
+class LBeta(PlainCell):
+    """The logarithm of the beta function."""
+
+    def construct(self, x: Tensor, y: Tensor) -> Tensor:
+        # The three terms nearly cancel when one argument is large.
+        a, b = _core.cast(x, mstype.float64), _core.cast(y, mstype.float64)
+        return _core.cast(
+            ops.lgamma(a) + ops.lgamma(b) - ops.lgamma(a + b), _core.result_type(x, y)
         )

@@ -13,6 +13,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.initializer import HeUniform, Uniform, initializer
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
 
 __all__ = ["no_init_parameters"]
 
@@ -21,6 +22,13 @@ __all__ = ["no_init_parameters"]
 def no_init_parameters() -> Iterator[None]:
     """Mark layers whose values will be loaded. They are initialised all the same."""
     yield
+
+
+class PlainCell(Cell):
+    """The base of layers that have no settings."""
+
+    def __init__(self) -> None:
+        super().__init__()
 
 
 def per_axis(owner: object, name: str, value: Any, count: int, low: int = 1) -> tuple[int, ...]:

@@ -246,7 +246,7 @@ WEIGHTED = [
     ),
     layer(
         [
-            "with_weights(nn.TimeDistributed(nn.Dense(4, 2, has_bias=False), 1), layer__weight=w)(x)",
+            "with_weights(nn.TimeDistributed(nn.Dense(4, 2, 0, 0), 1), layer__weight=w)(x)",
             "with_weights(nn.TimeDistributed(nn.Linear(4, 2, False), 1, 0), layer__weight=w)(x)",
         ],
         lambda x, w: x @ w.T,
@@ -266,7 +266,8 @@ NORMS = [
             [
                 f"with_weights(nn.BatchNorm{n}d(2), {path}gamma=g, {path}beta=b).set_train()(x)",
                 f"with_weights(mint.nn.BatchNorm{n}d(2), weight=g, bias=b).set_train()(x)",
-                f"with_weights(mint.nn.BatchNorm{n}d(2, 1e-5, 0.1, True, False), weight=g, bias=b)(x)",
+                f"with_weights(mint.nn.BatchNorm{n}d(2, track_running_stats=False), "
+                "weight=g, bias=b)(x)",
                 "with_weights(mint.nn.SyncBatchNorm(2), weight=g, bias=b).set_train()(x)",
             ],
             lambda x, g, b: per_channel(standardize(x, (0, *range(2, x.ndim)), 1e-5), g, b),
@@ -337,7 +338,7 @@ POOLS = [
     *(
         layer(
             f"nn.MaxPool{n}d(3, 2, 'same')(x)",
-            lambda x, n=n: pool(np.max, x, (3,) * n, 2, [(0, 1)] * n, -np.inf),
+            lambda x, n=n: pool(np.max, x, (3,) * n, 2, [(0, 1)] * n, -9),
             x=(N, 2, *[4] * n),
             dtypes=(*WIDE, "float16", "int32"),
         )

@@ -4,6 +4,7 @@ from sporeling import _arguments as check
 from sporeling import _core, nn
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
+from sporeling.nn._settings import PlainCell
 from sporeling.nn.cell import Cell
 
 __all__ = [
@@ -38,7 +39,7 @@ ReLU = nn.ReLU
 Softshrink = nn.SoftShrink
 
 
-class LogSigmoid(Cell):
+class LogSigmoid(PlainCell):
     """`log(sigmoid(x))`."""
 
     def construct(self, input: Tensor) -> Tensor:
@@ -59,14 +60,14 @@ class SELU(Cell):
         return F.selu(input)
 
 
-class Sigmoid(Cell):
+class Sigmoid(PlainCell):
     """`1 / (1 + exp(-x))`."""
 
     def construct(self, input: Tensor) -> Tensor:
         return _core.sigmoid(input)
 
 
-class Tanh(Cell):
+class Tanh(PlainCell):
     """The hyperbolic tangent."""
 
     def construct(self, input: Tensor) -> Tensor:
