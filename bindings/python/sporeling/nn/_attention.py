@@ -91,7 +91,8 @@ class MultiheadAttention(Cell):
             q_proj_weight=self.q_proj_weight,
             k_proj_weight=self.k_proj_weight,
             v_proj_weight=self.v_proj_weight,
-            average_attn_weights=average_attn_weights and need_weights,
+            average_attn_weights=average_attn_weights,
+            need_weights=need_weights,
         )
         output = _core.transpose(output, 0, 1) if swapped else output
         return (output, weights) if need_weights else (output,)
