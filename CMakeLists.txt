@@ -7,6 +7,7 @@ endif()
 enable_language(CXX)
 
 option(SPORELING_PYTHON "Build the Python module" ON)
+option(SPORELING_CPP "Build the C++ API" ON)
 option(SPORELING_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -50,6 +51,9 @@ target_compile_features(sporeling PUBLIC cxx_std_20)
 include(devices/cpu/sources.cmake)
 include(devices/ascend/sources.cmake)
 
+if(SPORELING_CPP OR SPORELING_TESTS)
+  add_subdirectory(bindings/cpp)
+endif()
 if(SPORELING_PYTHON)
   add_subdirectory(bindings/python)
 endif()

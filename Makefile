@@ -13,7 +13,7 @@ CONFIGURE := cmake -G Ninja -S . -DCMAKE_PREFIX_PATH=$(ENV) -DCMAKE_CXX_COMPILER
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE=$(PYTHON)
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo wheel test check-device test-install lint format bench clean
+.PHONY: build demo wheel install test check-device test-install lint format bench clean
 
 build: build/build.ninja
 	ninja -C build -j$(JOBS) _core
@@ -28,6 +28,10 @@ wheel: $(ENV)/.complete
 		CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m pip --python $(WHEEL_PYTHON) \
 		wheel . --no-deps --wheel-dir dist --config-settings build-dir=build-wheel
 
+install: build/build.ninja
+	ninja -C build -j$(JOBS) sporeling_cpp
+	cmake --install build $(if $(PREFIX),--prefix $(PREFIX))
+
 test: build
 	ninja -C build -j$(JOBS)
 	ctest --test-dir build -j$(JOBS) --output-on-failure
@@ -35,7 +39,7 @@ test: build
 
 # Outside `test`, as it compiles everything again with a compiler that it fetches.
 test-install: wheel
-	$(PYTHON) tests/install/check.py --python $(WHEEL_PYTHON) dist/*.whl git+file://$(CURDIR)
+	$(PYTHON) tests/install/check.py --python $(WHEEL_PYTHON) $(ARGS) dist/*.whl git+file://$(CURDIR)
 
 check-device: build
 	PYTHONPATH=tests/python $(PYTHON) -m optable.on_device $(ARGS)

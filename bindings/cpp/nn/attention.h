@@ -1,0 +1,77 @@
+#pragma once
+
+#include "sporeling/nn/layers.h"
+
+// Sequences are (length, batch, features), or with `batch_first` (batch, length, features). A
+// boolean mask is true where attention is barred, and a floating one is added to the scores.
+namespace sporeling::nn {
+
+struct MultiheadAttentionOptions {
+  double dropout = 0;
+  bool has_bias = true;
+  bool batch_first = false;
+  DType dtype = DType::Float32;
+};
+
+struct AttentionMasks {
+  /// (batch, keys).
+  Tensor key_padding_mask{};
+  /// (queries, keys) or (batch * heads, queries, keys).
+  Tensor attn_mask{};
+};
+
+class MultiheadAttention : public Cell {
+ public:
+  MultiheadAttention(int64_t embed_dim, int64_t num_heads,
+                     const MultiheadAttentionOptions& options = {});
+
+  /// The output, and the weights as (batch, queries, keys), averaged over the heads.
+  std::pair<Tensor, Tensor> operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+                                       const AttentionMasks& masks = {}) const;
+
+  Parameter& in_proj_weight;
+  Parameter& in_proj_bias;
+  Dense& out_proj;
+
+ private:
+  /// The query's, the key's or the value's projection, as (batch, heads, length, features).
+  Tensor project(const Tensor& x, int64_t which) const;
+
+  Dropout& dropout_;
+  int64_t num_heads_;
+  bool batch_first_;
+};
+
+struct TransformerEncoderLayerOptions {
+  int64_t dim_feedforward = 2048;
+  double dropout = 0.1;
+  /// "relu" or "gelu".
+  std::string activation = "relu";
+  double layer_norm_eps = 1e-5;
+  bool batch_first = false;
+  bool norm_first = false;
+  DType dtype = DType::Float32;
+};
+
+/// Self-attention and then two dense layers, each part with a residual connection and a norm.
+class TransformerEncoderLayer : public Cell {
+ public:
+  TransformerEncoderLayer(int64_t d_model, int64_t nhead,
+                          const TransformerEncoderLayerOptions& options = {});
+
+  Tensor operator()(const Tensor& src, const Tensor& src_mask = {},
+                    const Tensor& src_key_padding_mask = {}) const;
+
+  MultiheadAttention& self_attn;
+  Dense& dense1;
+  Dense& dense2;
+  LayerNorm& norm1;
+  LayerNorm& norm2;
+
+ private:
+  Dropout& dropout_;
+  bool uses_gelu_;
+  bool norm_first_;
+};
+
+}  // namespace sporeling::nn

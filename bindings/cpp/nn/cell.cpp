@@ -1,0 +1,100 @@
+#include "sporeling/nn/cell.h"
+
+#include <unordered_set>
+
+#include "sporeling/ops/copy.h"
+
+namespace sporeling {
+
+Parameter::Parameter(const Tensor& value, std::string name, bool requires_grad)
+    : Tensor(clone(value.alias())), name_(std::move(name)) {
+  set_requires_grad(requires_grad);
+}
+
+void Parameter::set_data(const Tensor& value) const {
+  detail::require_shape("Parameter", "value", value, shape());
+  assign(*this, value);
+}
+
+namespace nn {
+
+Parameters Cell::get_parameters() const {
+  Parameters all;
+  collect("", all);
+  std::unordered_set<const detail::TensorImpl*> seen;
+  std::erase_if(all, [&](const Parameter& p) { return !seen.insert(p.impl().get()).second; });
+  return all;
+}
+
+Parameters Cell::trainable_params() const {
+  Parameters all = get_parameters();
+  std::erase_if(all, [](const Parameter& p) { return !p.requires_grad(); });
+  return all;
+}
+
+TensorDict Cell::state_dict() const {
+  TensorDict values;
+  for (const Parameter& parameter : get_parameters()) values[parameter.name()] = parameter;
+  return values;
+}
+
+void Cell::load_state_dict(const TensorDict& values, bool strict) const {
+  constexpr std::string_view kOp = "load_state_dict";
+  const TensorDict own = state_dict();
+  std::string unmatched;
+  for (const auto& [name, parameter] : own) {
+    if (const auto found = values.find(name); found != values.end()) {
+      detail::require_shape(kOp, name, found->second, parameter.shape());
+    } else {
+      unmatched += join_text(" no value for '", name, "',");
+    }
+  }
+  for (const auto& [name, value] : values) {
+    if (!own.contains(name)) unmatched += join_text(" no parameter for '", name, "',");
+  }
+  if (strict && !unmatched.empty()) {
+    unmatched.pop_back();
+    fail<ValueError>(kOp, "the names must be those of the Cell, but got", unmatched);
+  }
+  for (const auto& [name, value] : values) {
+    if (own.contains(name)) assign(own.at(name), value);
+  }
+}
+
+void Cell::set_train(bool mode) {
+  training_ = mode;
+  for (const auto& [name, child] : children_) child->set_train(mode);
+}
+
+Parameter& Cell::add(std::string name, Parameter parameter) {
+  require_new(name);
+  return parameters_.emplace_back(std::move(name), std::move(parameter)).second;
+}
+
+Cell& Cell::adopt(std::string name, std::unique_ptr<Cell> child) {
+  require_new(name);
+  return *children_.emplace_back(std::move(name), std::move(child)).second;
+}
+
+void Cell::require_new(const std::string& name) const {
+  const auto has_name = [&](const auto& member) { return member.first == name; };
+  if (name.empty() || name.find('.') != std::string::npos ||
+      std::ranges::any_of(parameters_, has_name) || std::ranges::any_of(children_, has_name)) {
+    fail<ValueError>("Cell", "a member needs a name of its own with no dot, but got '", name, "'");
+  }
+}
+
+void Cell::collect(const std::string& prefix, Parameters& all) const {
+  for (const auto& [name, parameter] : parameters_) {
+    if (parameter.defined()) all.emplace_back(parameter).name_ = prefix + name;
+  }
+  for (const auto& [name, child] : children_) child->collect(prefix + name + ".", all);
+}
+
+Tensor SequentialCell::operator()(Tensor x) const {
+  for (const auto& step : steps_) x = step(x);
+  return x;
+}
+
+}  // namespace nn
+}  // namespace sporeling

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "sporeling/nn/cell.h"
+
+namespace sporeling::nn {
+
+class LossBase : public Cell {
+ public:
+  /// "mean", "sum" or "none".
+  explicit LossBase(const std::string& reduction = "mean");
+
+ protected:
+  Tensor get_loss(const Tensor& losses) const;
+
+  std::string reduction_;
+};
+
+struct MSELoss : LossBase {
+  using LossBase::LossBase;
+  Tensor operator()(const Tensor& logits, const Tensor& labels) const;
+};
+
+struct L1Loss : LossBase {
+  using LossBase::LossBase;
+  Tensor operator()(const Tensor& logits, const Tensor& labels) const;
+};
+
+struct BCEWithLogitsLoss : LossBase {
+  using LossBase::LossBase;
+  Tensor operator()(const Tensor& logits, const Tensor& labels) const;
+};
+
+struct SoftmaxCrossEntropyOptions {
+  /// Whether the labels are class indices, and not probabilities.
+  bool sparse = false;
+  std::string reduction = "none";
+};
+
+/// Of (N, C) logits.
+class SoftmaxCrossEntropyWithLogits : public LossBase {
+ public:
+  explicit SoftmaxCrossEntropyWithLogits(const SoftmaxCrossEntropyOptions& options = {})
+      : LossBase(options.reduction), sparse_(options.sparse) {}
+  Tensor operator()(const Tensor& logits, const Tensor& labels) const;
+
+ private:
+  bool sparse_;
+};
+
+struct CrossEntropyOptions {
+  int64_t ignore_index = -100;
+  std::string reduction = "mean";
+  double label_smoothing = 0;
+};
+
+/// Of logits with the classes on axis 1, and class indices. The mean leaves out ignored labels.
+class CrossEntropyLoss : public LossBase {
+ public:
+  explicit CrossEntropyLoss(const CrossEntropyOptions& options = {});
+  Tensor operator()(const Tensor& logits, const Tensor& labels) const;
+
+ private:
+  int64_t ignore_index_;
+  double smoothing_;
+};
+
+}  // namespace sporeling::nn

@@ -1,0 +1,16 @@
+#pragma once
+
+// The whole C++ API, but for "sporeling/xtensor.h" and "sporeling/testing.h".
+
+#include "sporeling/core/shutdown.h"
+#include "sporeling/io/npy.h"
+#include "sporeling/io/safetensors.h"
+#include "sporeling/nn/attention.h"
+#include "sporeling/nn/layers.h"
+#include "sporeling/nn/losses.h"
+#include "sporeling/nn/optimizers.h"
+#include "sporeling/nn/recurrent.h"
+#include "sporeling/ops/grad.h"
+#include "sporeling/ops/ops.h"
+#include "sporeling/printing.h"
+#include "sporeling/tensor.h"

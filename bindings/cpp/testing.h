@@ -1,0 +1,73 @@
+#pragma once
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
+#include <catch2/matchers/catch_matchers_templated.hpp>
+
+#include "sporeling/ops/op.h"
+#include "sporeling/printing.h"
+#include "sporeling/testing/closeness.h"
+#include "sporeling/testing/devices.h"
+#include "sporeling/testing/gradient_check.h"
+
+// Matchers and generators for Catch2.
+namespace sporeling::testing {
+
+/// `CHECK_THAT(y, AllClose(expected))`, where `expected` is a tensor or one number.
+class AllClose : public Catch::Matchers::MatcherGenericBase {
+ public:
+  explicit AllClose(Operand expected, const Tolerance& tolerance = {})
+      : expected_(std::move(expected)), tolerance_(tolerance) {}
+
+  bool match(const Tensor& actual) const {
+    mismatch_ = describe_mismatch(actual, expected_, tolerance_);
+    return mismatch_.empty();
+  }
+  std::string describe() const override {
+    return "is close to " + to_text(expected_) + (mismatch_.empty() ? "" : "\n" + mismatch_);
+  }
+
+ private:
+  Tensor expected_;
+  Tolerance tolerance_;
+  mutable std::string mismatch_;
+};
+
+/// `CHECK_THAT(fn, HasCorrectGradients({x, y}, {.order = 2}))`, where `fn(x, y)` gives a Tensor or
+/// Tensors.
+template <size_t N>
+class HasCorrectGradients : public Catch::Matchers::MatcherGenericBase {
+ public:
+  // NOLINTNEXTLINE(*-avoid-c-arrays): only an array takes its size from braces.
+  explicit HasCorrectGradients(const Tensor (&inputs)[N], GradientCheck check = {})
+      : inputs_(inputs, inputs + N), check_(std::move(check)) {}
+
+  template <class Fn>
+  bool match(const Fn& fn) const {
+    const auto spread = [&](TensorSpan inputs) {
+      return [&]<size_t... I>(std::index_sequence<I...>) {
+        return Tensors{fn(inputs[I]...)};
+      }(std::make_index_sequence<N>());
+    };
+    faults_ = describe_wrong_gradients(spread, inputs_, check_);
+    return faults_.empty();
+  }
+  std::string describe() const override {
+    return "has gradients that agree with finite differences" +
+           (faults_.empty() ? "" : "\n" + faults_);
+  }
+
+ private:
+  Tensors inputs_;
+  GradientCheck check_;
+  mutable std::string faults_;
+};
+
+/// `const OnDevice scope(GENERATE(devices()));` runs the rest of a test on each available device.
+inline auto devices() {
+  std::vector<std::reference_wrapper<Device>> all;
+  for (Device* device : available_devices()) all.emplace_back(*device);
+  return Catch::Generators::from_range(all);
+}
+
+}  // namespace sporeling::testing

@@ -1,0 +1,139 @@
+// The files that are read but not written here come from references.py.
+
+#include <filesystem>
+#include <fstream>
+
+#include "sporeling/sporeling.h"
+#include "sporeling/testing.h"
+
+namespace sporeling {
+namespace {
+
+using testing::AllClose;
+
+std::string contents(const std::string& path) {
+  std::string bytes(std::filesystem::file_size(path), '\0');
+  std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
+  return bytes;
+}
+
+std::string written(const std::string& bytes) {
+  std::filesystem::remove("scratch");
+  std::ofstream("scratch", std::ios::binary) << bytes;
+  return "scratch";
+}
+
+std::string with_length(const std::string& header, size_t length_bytes) {
+  const uint64_t length = header.size();
+  return std::string(reinterpret_cast<const char*>(&length), length_bytes) + header;
+}
+
+Tensor counting() { return reshape(arange(0, 24, 1, DType::Int64), {2, 3, 4}); }
+
+TEST_CASE("Files of every dtype are read as NumPy and safetensors wrote them") {
+  const TensorDict tensors = load_safetensors("dtypes.safetensors");
+  CHECK(tensors.size() == kDTypeCount - 1);
+  for (const auto& [name, x] : tensors) {
+    std::string dtype = to_text(x.dtype());
+    for (char& letter : dtype) letter = static_cast<char>(std::tolower(letter));
+    CHECK(dtype == name);
+    CHECK_THAT(x, AllClose(cast(counting(), x.dtype())));
+    CHECK(load_npy(name + ".npy").dtype() == x.dtype());
+    CHECK_THAT(load_npy(name + ".npy"), AllClose(x));
+  }
+  CHECK_THAT(load_npy("column_major.npy"), AllClose(counting()));
+  CHECK_THAT(load_npy("version2.npy"), AllClose(counting()));
+  CHECK_THAT(load_npy("scalar.npy"), AllClose(tensor(2.5)));
+}
+
+TEST_CASE("Saved tensors come back, whatever their layout") {
+  const TensorDict tensors = {{"strided", transpose(counting())},
+                              {"empty", zeros({0, 3})},
+                              {"odd \"name\"", tensor({true, false, true})},
+                              {"scalar", tensor(2.5, DType::Float16)}};
+  save_safetensors("saved.safetensors", tensors);
+  for (const auto& [name, x] : tensors) {
+    CHECK_THAT(load_safetensors("saved.safetensors").at(name), AllClose(x));
+    save_npy("saved.npy", x);
+    CHECK_THAT(load_npy("saved.npy"), AllClose(x));
+  }
+  const Tensor brain = tensor({1.5}, DType::BFloat16);
+  save_safetensors("scratch", {{"x", brain}});
+  CHECK(load_safetensors("scratch").at("x").dtype() == DType::BFloat16);
+  CHECK_THROWS_AS(save_npy("scratch", brain), TypeError);
+}
+
+TEST_CASE("A save that fails leaves things as they were") {
+  std::filesystem::remove_all("failing");
+  std::filesystem::create_directories("failing/folder");
+  save_npy("failing/kept", ones({1}));
+  // Its header is written before its copy runs out of memory.
+  CHECK_THROWS_AS(save_npy("failing/kept", broadcast_to(ones({1}), {int64_t{1} << 50})), Error);
+  CHECK_THROWS_AS(save_npy("failing/folder", ones({1})), Error);
+  CHECK_THROWS_AS(save_safetensors("failing/kept", {{"\xff", ones({1})}}), ValueError);
+  CHECK_THAT(load_npy("failing/kept"), AllClose(ones({1})));
+  CHECK(std::distance(std::filesystem::directory_iterator("failing"), {}) == 2);
+}
+
+TEST_CASE("Foreign and lying files are refused") {
+  for (const char* path : {"absent", ".", "big_endian.npy", "complex.npy", "dtypes.safetensors"}) {
+    CHECK_THROWS_AS(load_npy(path), ValueError);
+  }
+  for (const std::string shape : {"(1000000000000,)", "(-1,)", "(4294967296, 4294967296)", "(x)"}) {
+    const std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': " + shape + "}";
+    const std::string bytes = std::string("\x93NUMPY\1\0", 8) + with_length(header, 2) + "1234";
+    CHECK_THROWS_AS(load_npy(written(bytes)), ValueError);
+  }
+
+  const auto entry = [](const std::string& shape, const std::string& offsets) {
+    return R"("x": {"dtype": "U8", "shape": )" + shape + R"(, "data_offsets": )" + offsets + "}";
+  };
+  const auto load = [](const std::string& header) {
+    return load_safetensors(written(with_length(header, 8) + "1234"));
+  };
+  CHECK(load("{" + entry("[4]", "[0, 4]") + "}").size() == 1);
+  for (const std::string& entries :
+       {entry("[1000000000000]", "[0, 1000000000000]"), entry("[1000000000000]", "[0, 4]"),
+        entry("[-4]", "[4, 0]"), entry("[3]", "[1, 4]"), entry("[3]", "[0, 3]"),
+        entry("[4.0]", "[0, 4]"), entry("[4]", "[0]"), entry("[4294967296, 4294967296]", "[0, 0]"),
+        entry("[2]", "[0, 2]") + "," + entry("[2]", "[2, 4]"), std::string(R"("x": 1)"),
+        R"("__metadata__": )" + std::string(100000, '[')}) {
+    CAPTURE(entries.substr(0, 100));
+    CHECK_THROWS_AS(load("{" + entries + "}"), ValueError);
+  }
+  CHECK_THROWS_AS(load("[]"), ValueError);
+  CHECK_THROWS_AS(load_safetensors("int8.npy"), ValueError);
+}
+
+TEST_CASE("A truncated file is refused, and a mutated one is read or refused") {
+  const std::string path = GENERATE("int8.npy", "sgd.safetensors");
+  const auto is_refused = [&](const std::string& bytes) {
+    try {
+      path.ends_with("npy") ? (void)load_npy(written(bytes))
+                            : (void)load_safetensors(written(bytes));
+      return false;
+    } catch (const ValueError&) {
+      return true;
+    }
+  };
+  const std::string whole = contents(path);
+  REQUIRE_FALSE(is_refused(whole));
+  for (size_t length = 0; length < whole.size(); ++length)
+    REQUIRE(is_refused(whole.substr(0, length)));
+
+  constexpr int64_t kRounds = 3000;
+  const std::string symbols("0123456789-.,:[]{}()'\"e \0\xff", 26);
+  const auto draws = to_vector<uint32_t>(
+      random(Distribution::Integers, {kRounds * 3}, 0, 1 << 30, DType::Int64, RandomStream{}));
+  for (int64_t round = 0; round < kRounds; ++round) {
+    std::string bytes = whole;
+    for (int64_t i = 0; i <= round % 3; ++i) {
+      const uint32_t draw = draws[(round * 3) + i];
+      bytes[(draw >> 8) % bytes.size()] = symbols[draw % symbols.size()];
+    }
+    REQUIRE_NOTHROW(is_refused(bytes));
+  }
+}
+
+}  // namespace
+}  // namespace sporeling

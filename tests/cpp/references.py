@@ -1,0 +1,125 @@
+"""Writes the files that the C++ tests read: what Python's layers compute, and NumPy's arrays."""
+
+import numpy as np
+from safetensors.numpy import save_file
+
+import sporeling as ms
+from sporeling import nn
+
+RANDOM = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return RANDOM.standard_normal(shape).astype(np.float32)
+
+
+def flattened(value):
+    return [x for part in value for x in flattened(part)] if isinstance(value, tuple) else [value]
+
+
+def save(case, arrays):
+    save_file({k: np.array(v, order="C") for k, v in arrays.items()}, f"{case}.safetensors")
+
+
+def save_layer(case, cell, *inputs, call=None):
+    """Save the parameters with their order, the inputs, the outputs and the later parameters."""
+    arrays = {f"input.{i}": x for i, x in enumerate(inputs)}
+    for position, parameter in enumerate(cell.get_parameters()):
+        values = normal(*parameter.shape) / 2
+        values = np.abs(values) if "variance" in parameter.name else values
+        parameter.set_data(ms.Tensor(values))
+        arrays[f"before.{parameter.name}"] = values
+        arrays[f"listing.{parameter.name}"] = np.array([position, parameter.requires_grad])
+    tensors = [ms.Tensor(x) for x in inputs]
+    outputs = flattened(call(cell, *tensors) if call else cell(*tensors))
+    arrays |= {f"output.{i}": y.asnumpy() for i, y in enumerate(outputs)}
+    save(case, arrays | {f"after.{p.name}": p.asnumpy() for p in cell.get_parameters()})
+
+
+def save_layers():
+    images = normal(2, 4, 7, 6)
+    save_layer("dense", nn.Dense(6, 3), images)
+    save_layer("conv", nn.Conv2d(4, 2, 2, 2), images)
+    padded = nn.Conv2d(4, 6, (3, 2), (2, 1), "pad", (0, 1, 2, 1), 2, 2, True)
+    save_layer("conv_padded", padded, images)
+    save_layer("batch_norm", nn.BatchNorm2d(4), images)
+    save_layer("batch_norm_training", nn.BatchNorm1d(4, affine=False).set_train(), normal(5, 4))
+    save_layer("layer_norm", nn.LayerNorm([6]), images / 1000)
+    save_layer("max_pool", nn.MaxPool2d(3), images)
+    save_layer("max_pool_padded", nn.MaxPool2d(3, 2, "pad", 1, ceil_mode=True), images)
+    save_layer("avg_pool_same", nn.AvgPool2d(3, 2, "same"), images)
+    save_layer("avg_pool_padded", nn.AvgPool2d(3, 2, "pad", 1), images)
+    save_layer("adaptive_avg_pool", nn.AdaptiveAvgPool2d((3, 2)), images)
+    save_layer("embedding", nn.Embedding(5, 3), np.array([[4, 0], [1, 4]]))
+    steps = [nn.Flatten(), nn.GELU(), nn.Dense(168, 5), nn.Tanh(), nn.Dropout(p=0.5), nn.ReLU()]
+    save_layer("sequential", nn.SequentialCell([*steps, nn.Sigmoid(), nn.Softmax()]), images)
+
+
+def save_sequence_layers():
+    x, memory = normal(3, 2, 4), normal(5, 2, 4)
+    save_layer("lstm", nn.LSTM(4, 5), x)
+    deep = nn.LSTM(4, 5, 2, batch_first=True, bidirectional=True)
+    state = normal(4, 3, 5), normal(4, 3, 5)
+    save_layer("lstm_deep", deep, x, *state, call=lambda cell, x, h, c: cell(x, (h, c)))
+    padding = np.array([[0, 0, 1, 0, 1], [0, 1, 0, 0, 0]], bool)
+    save_layer(
+        "attention",
+        nn.MultiheadAttention(4, 2),
+        *(x, memory, padding, normal(4, 3, 5)),
+        call=lambda cell, q, k, padding, mask: cell(q, k, k, padding, attn_mask=mask),
+    )
+    causal = np.triu(np.ones((3, 3), bool), 1)
+    save_layer("encoder", nn.TransformerEncoderLayer(4, 2, 8), x, causal)
+    early = nn.TransformerEncoderLayer(4, 2, 8, 0.1, "gelu", batch_first=True, norm_first=True)
+    save_layer("encoder_norm_first", early, x)
+
+
+def save_losses():
+    logits, shares = normal(4, 3), np.abs(normal(4, 3)) / 3
+    save_layer("mse", nn.MSELoss(), logits, shares)
+    save_layer("l1", nn.L1Loss("sum"), logits, shares)
+    save_layer("bce", nn.BCEWithLogitsLoss("none"), logits * 40, shares)
+    save_layer("softmax_loss", nn.SoftmaxCrossEntropyWithLogits(), logits, shares)
+    labels = np.array([2, 0, 1, 0], np.int32)
+    save_layer("sparse_loss", nn.SoftmaxCrossEntropyWithLogits(True, "mean"), logits, labels)
+    save_layer("cross_entropy", nn.CrossEntropyLoss(None, 1, label_smoothing=0.2), logits, labels)
+
+
+def save_optimizer(case, kind, *settings, **keywords):
+    """Save three steps on a model of which some parameters are decayed."""
+    net = nn.SequentialCell([nn.Dense(3, 2), nn.LayerNorm([2])])
+    parameters = net.trainable_params()
+    optimizer = kind(parameters, *settings, **keywords)
+    arrays = {f"before.{p.name}": p.asnumpy().copy() for p in parameters}
+    for step in range(3):
+        arrays |= (gradients := {f"step{step}.{p.name}": normal(*p.shape) for p in parameters})
+        optimizer(tuple(map(ms.Tensor, gradients.values())))
+    save(case, arrays | {f"after.{p.name}": p.asnumpy() for p in parameters})
+
+
+def save_arrays():
+    counting = np.arange(24).reshape(2, 3, 4)
+    dtypes = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
+    for dtype in dtypes.split():
+        np.save(f"{dtype}.npy", counting.astype(dtype))
+    save("dtypes", {dtype: counting.astype(dtype) for dtype in dtypes.split()})
+    np.save("column_major.npy", np.asfortranarray(counting))
+    np.save("scalar.npy", 2.5)
+    np.save("big_endian.npy", counting.astype(">f4"))
+    np.save("complex.npy", counting.astype(complex))
+    with open("version2.npy", "wb") as file:
+        np.lib.format.write_array(file, counting, (2, 0))
+    np.save("all_halves.npy", np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32))
+
+
+if __name__ == "__main__":
+    save_layers()
+    save_sequence_layers()
+    save_losses()
+    save_optimizer("momentum", nn.Momentum, 0.1, 0.9, 0.2, 4.0)
+    save_optimizer("sgd", nn.SGD)
+    save_optimizer("sgd_dampened", nn.SGD, 0.2, 0.9, 0.3, 0.1)
+    save_optimizer("sgd_nesterov", nn.SGD, momentum=0.9, nesterov=True)
+    save_optimizer("adam", nn.Adam)
+    save_optimizer("adam_tuned", nn.Adam, 0.1, 0.8, 0.9, 0.01, weight_decay=0.1, loss_scale=2.0)
+    save_arrays()

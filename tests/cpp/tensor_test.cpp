@@ -1,0 +1,111 @@
+#include <xtensor/containers/xarray.hpp>
+
+#include "sporeling/sporeling.h"
+#include "sporeling/testing.h"
+#include "sporeling/xtensor.h"
+
+namespace sporeling {
+namespace {
+
+using testing::AllClose;
+
+TEST_CASE("Literals give the shape and the dtype") {
+  CHECK(tensor(2).shape().empty());
+  CHECK(tensor({2}).shape() == Shape{1});
+  CHECK(tensor({{1}, {2}}).shape() == Shape{2, 1});
+  CHECK(tensor({{{1, 2}}}).shape() == Shape{1, 1, 2});
+  CHECK(tensor({true, false}).dtype() == DType::Bool);
+  CHECK(tensor({true, 2}).dtype() == DType::Int64);
+  CHECK(tensor({1, 2.5}).dtype() == DType::Float32);
+  CHECK(item<double>(tensor(0.1, DType::Float64)) == 0.1);
+  CHECK(to_vector<int>(transpose(tensor(std::vector{1, 2, 3, 4}, {2, -1}))) ==
+        std::vector{1, 3, 2, 4});
+  CHECK(to_vector<bool>(tensor({0, 2})) == std::vector{false, true});
+  CHECK_THROWS_AS(tensor({{1, 2}, {3}}), ValueError);
+  CHECK_THROWS_AS(tensor(std::vector{1, 2}, {3}), ValueError);
+}
+
+TEST_CASE("Subscripts read and write by NumPy's rules") {
+  const Tensor x = tensor({{0, 1, 2}, {3, 4, 5}});
+  CHECK(item<int>(x[{size_t{1}, -1}]) == 5);
+  CHECK_THAT((x[{Slice{}, Slice{.step = -2}}]), AllClose(tensor({{2, 0}, {5, 3}})));
+  CHECK_THAT((x[{Ellipsis{}, NewAxis{}, 1}]), AllClose(tensor({{1}, {4}})));
+  CHECK_THAT(x[x > 3], AllClose(tensor({4, 5})));
+  CHECK_THROWS_AS(x[2], IndexError);
+
+  x[0] = x[1];
+  x[1][0] = 9;
+  x[x == 4] *= 10;
+  auto row = x[0];
+  row = x[1];
+  row += 1;
+  CHECK_THAT(x, AllClose(tensor({{3, 40, 5}, {9, 40, 5}})));
+  CHECK_THAT(row, AllClose(tensor({10, 41, 6})));
+}
+
+TEST_CASE("Compound operators rebind, and the tape follows them") {
+  const auto fn = [](const Tensor& x) {
+    Tensor y = x;
+    y *= x;
+    y -= x;
+    y /= 2;
+    y[0] += x[1];
+    return y;
+  };
+  const Tensor x = tensor({2.0, 3.0});
+  CHECK_THAT(grad(fn)(x), AllClose(tensor({1.5, 3.5})));
+  CHECK_THAT(x, AllClose(tensor({2, 3})));
+}
+
+TEST_CASE("Tensors print aligned, and large ones by their edges") {
+  CHECK(to_text(tensor({{1.5, -2}, {10, 0}})) ==
+        "Tensor(shape=(2, 2), dtype=Float32, value=\n[[1.5,  -2],\n [ 10,   0]])");
+  CHECK(to_text(tensor(true)) == "Tensor(shape=(), dtype=Bool, value=true)");
+  CHECK(to_text(arange(0, 2000, 1, DType::Int32))
+            .ends_with("[   0,    1,    2, ..., 1997, 1998, 1999])"));
+  CHECK(to_text(broadcast_to(tensor(1), {1 << 20, 1 << 20})).size() < 300);
+  CHECK(to_text(zeros({3, 0})).ends_with("[])"));
+}
+
+TEST_CASE("An undefined tensor throws") {
+  const Tensor none;
+  CHECK_THROWS_AS(none.shape(), ValueError);
+  CHECK_THROWS_AS(none + 1, ValueError);
+  CHECK_THROWS_AS(none[0], ValueError);
+  CHECK_THROWS_AS(matmul(ones({1, 1}), none), ValueError);
+  CHECK_THROWS_AS(Parameter(none), ValueError);
+  CHECK_THROWS_AS(grad([&](const Tensor&) { return none; })(ones({1})), ValueError);
+}
+
+TEST_CASE("An xtensor view shares a tensor's memory and layout, and keeps it alive") {
+  const Tensor x = tensor({{1.0, 2.0, 3.0}, {4.0, 5.0, 6.0}});
+  auto view = as_xtensor<float>(transpose(x[{Slice{}, Slice{1}}]));
+  CHECK(view(0, 1) == 5);
+  view = xt::xarray<float>{{10, 20}, {30, 40}};
+  CHECK_THAT(x, AllClose(tensor({{1, 10, 30}, {4, 20, 40}})));
+  CHECK(as_xtensor<float>(x * 2)(1, 2) == 80);
+  CHECK_THROWS_AS(as_xtensor<double>(x), TypeError);
+}
+
+TEST_CASE("A write through xtensor does not reach what the tape has saved") {
+  const Tensor factor = tensor({3.0});
+  const auto fn = [&](const Tensor& x) {
+    const Tensor y = x * factor;
+    as_xtensor<float>(factor)(0) = 7;
+    return y;
+  };
+  CHECK_THAT(grad(fn)(ones({1})), AllClose(3));
+}
+
+TEST_CASE("A tensor borrows an xtensor lvalue, and takes over an rvalue") {
+  xt::xarray<float, xt::layout_type::column_major> array = {{1, 2, 3}, {4, 5, 6}};
+  from_xtensor(array)[{0, 1}] = 9;
+  CHECK(array(0, 1) == 9);
+  const float* memory = array.data();
+  const Tensor owner = from_xtensor(std::move(array));
+  CHECK(owner.data<float>() == memory);
+  CHECK_THAT(owner, AllClose(tensor({{1, 9, 3}, {4, 5, 6}})));
+}
+
+}  // namespace
+}  // namespace sporeling
