@@ -1,0 +1,85 @@
+"""Jobs of several processes on this host."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+MPIRUN = Path(sys.executable).with_name("mpirun")
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "SPORELING_NUM_THREADS"}
+# Keeps the launcher and MPICH's transports on the loopback interface.
+LOOPBACK = {"HYDRA_IFACE": "lo", "UCX_TLS": "self,sm", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
+
+
+def run(*command, **variables):
+    environment = ENVIRONMENT | LOOPBACK | variables
+    return subprocess.run(
+        command,
+        env=environment | {"MPIEXEC_TIMEOUT": "120"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+
+
+def launch(ranks, script, **variables):
+    return run(MPIRUN, "-n", str(ranks), sys.executable, "-m", "sporeling", script, **variables)
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_exchanges_and_training(ranks):
+    alone = run(sys.executable, "-c", "import sporeling; print(sporeling.get_num_threads())")
+    job = launch(ranks, Path(__file__).with_name("ranks.py"), THREADS_ALONE=alone.stdout)
+    assert job.returncode == 0, job.stderr
+    assert all(f"rank {rank} passed" in job.stdout for rank in range(ranks))
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("raise KeyError('no such sample')", "no such sample"),
+        ("os.kill(os.getpid(), 9)", "signal 9"),
+        ("sys.exit(3)", "Rank 1 has ended"),
+        ("sys.exit(0)", "Rank 1 has ended"),
+    ],
+)
+def test_a_rank_that_ends_early_ends_the_job(tmp_path, ending, message):
+    (script := tmp_path / "train.py").write_text(
+        "import os, sys, mindspore as ms\n"
+        "ms.ops.Barrier()()\n"
+        f"if ms.communication.get_rank() == 1: {ending}\n"
+        "ms.ops.AllReduce()(ms.Tensor(1.0))\n"
+        "print('went on')\n"
+    )
+    job = launch(2, script)
+    output = job.stdout + job.stderr
+    assert job.returncode != 0
+    assert message in output and "went on" not in output and "TIMED OUT" not in output
+
+
+def test_a_rank_may_outlive_the_others(tmp_path):
+    (script := tmp_path / "train.py").write_text(
+        "import time, mindspore as ms\n"
+        "ms.ops.Barrier()()\n"
+        "if ms.communication.get_rank() == 0: time.sleep(0.3), print('saved')\n"
+    )
+    job = launch(2, script)
+    assert (job.returncode, job.stdout, job.stderr) == (0, "saved\n", "")
+
+
+def test_copies_never_train_apart(tmp_path):
+    (script := tmp_path / "train.py").write_text(
+        "import mindspore as ms\nms.communication.init()\nprint('trained')\n"
+    )
+    (tmp_path / "mpi4py.py").write_text("raise ImportError")
+    hidden = f"{tmp_path}{os.pathsep}{os.environ['PYTHONPATH']}"
+    alone = (sys.executable, "-m", "sporeling", script)
+    assert run(*alone, PYTHONPATH=hidden).stdout == "trained\n"
+    for job, remedy in [
+        (launch(2, script, PYTHONPATH=hidden), "sporeling[mpi]"),
+        (run(*alone, OMPI_COMM_WORLD_SIZE="2"), "Use the mpirun of the MPI library"),
+        (run(*alone, RANK_SIZE="8"), "mpirun -n 8"),
+    ]:
+        assert job.returncode != 0 and remedy in job.stderr and "trained" not in job.stdout
