@@ -13,7 +13,7 @@ CONFIGURE := cmake -G Ninja -S . -DCMAKE_PREFIX_PATH=$(ENV) -DCMAKE_CXX_COMPILER
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE=$(PYTHON)
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo wheel install test check-device test-install lint format bench clean
+.PHONY: build demo lab wheel install test check-device test-install lint format bench clean
 
 build: build/build.ninja
 	ninja -C build -j$(JOBS) _core
@@ -31,6 +31,10 @@ wheel: $(ENV)/.complete
 install: build/build.ninja
 	ninja -C build -j$(JOBS) sporeling_cpp
 	cmake --install build $(if $(PREFIX),--prefix $(PREFIX))
+
+lab: build
+	test -x $(ENV)/bin/jupyter-lab || $(PYTHON) -m pip install --quiet jupyterlab
+	$(ENV)/bin/jupyter-lab $(ARGS) examples/tour.ipynb
 
 test: build
 	ninja -C build -j$(JOBS)

@@ -3,6 +3,7 @@
 #include "sporeling/autograd/algebra.h"
 #include "sporeling/autograd/backward.h"
 #include "sporeling/autograd/capture.h"
+#include "sporeling/autograd/tape_observer.h"
 
 namespace sporeling::autograd {
 namespace {
@@ -20,6 +21,14 @@ Tensor protected_value(const Tensor& tensor) {
   if (!tensor.storage().is_exposed()) return tensor;
   const detail::Scoped<detail::Mode> paused(detail::mode, {});
   return algebra::copy(tensor);
+}
+
+void announce(const Tape& tape, Node& node) {
+  if (detail::mode.observer == nullptr) [[likely]]
+    return;
+  if (auto* observer = dynamic_cast<TapeObserver*>(detail::mode.observer)) {
+    observer->after_record(tape, node);
+  }
 }
 
 }  // namespace
@@ -90,6 +99,7 @@ void Tape::finish(Node& node, TensorSpan outputs, size_t differentiable) {
       ++node.saved_count;
     }
   }
+  announce(*this, node);
 }
 
 void Tape::finish_write(Node& node, const Tensor& target) {
@@ -154,6 +164,7 @@ Variable Tape::add_node(std::string_view name, Rule rule, SmallVector<Variable, 
                         const Tensor& like, Origin origin) {
   const Variable output = add_variable(like, origin);
   nodes.push_back({name, std::move(rule), std::move(inputs), output, 1});
+  announce(*this, nodes.back());
   return output;
 }
 

@@ -62,6 +62,8 @@ void def(PyObject* module, const char* name, const char* parameters) {
 // Each file of bindings has one of these.
 void bind_tensor_type(PyObject* module);
 void bind_exchange(PyObject* module);
+void bind_dlpack(PyObject* module);
+void bind_observer(PyObject* module);
 void bind_ops(PyObject* module);
 void bind_autograd(PyObject* module);
 void bind_runtime(PyObject* module);

@@ -1,4 +1,4 @@
-// Devices, threads, the random state and the observer of ops.
+// Devices, threads and the random state.
 
 #include "bind.h"
 #include "sporeling/devices/cpu/parallel.h"
@@ -6,32 +6,6 @@
 
 namespace sporeling::python {
 namespace {
-
-/// Passes each op to a Python object's `before_op` and `after_op`, whose own ops go unseen.
-class PythonObserver final : public detail::Observer {
- public:
-  void before_op(std::string_view op) override { notify("before_op", {to_python(op).get()}); }
-  void after_op(std::string_view op, TensorSpan inputs, TensorSpan outputs) override {
-    notify("after_op", {to_python(op).get(), to_python(inputs).get(), to_python(outputs).get()});
-  }
-
-  /// Owned, or null. Not an Object, since a thread ends without the GIL.
-  PyObject* target = nullptr;
-
- private:
-  void notify(const char* method, std::initializer_list<PyObject*> arguments) const {
-    if (target == nullptr) return;
-    const detail::Scoped<detail::Mode> paused(detail::mode, {});
-    call(Object(PyObject_GetAttrString(target, method)).get(), arguments);
-  }
-};
-
-Object swap_observer(PyObject* next) {
-  thread_local PythonObserver observer;
-  PyObject* previous = std::exchange(observer.target, next == Py_None ? nullptr : Py_NewRef(next));
-  detail::mode.observer = observer.target != nullptr ? &observer : nullptr;
-  return Object(previous != nullptr ? previous : Py_NewRef(Py_None));
-}
 
 std::vector<std::string_view> op_names() {
   std::vector<std::string_view> names;
@@ -68,7 +42,6 @@ void bind_runtime(PyObject* module) {
   def<[](RandomStream state) { default_generator().set_state(state); }>(module, "set_random_state",
                                                                         "state");
 
-  def<swap_observer>(module, "swap_observer", "observer");
   def<op_names>(module, "op_names", "");
   def<prepare_exit>(module, "prepare_exit", "");
 }

@@ -22,6 +22,7 @@ from sporeling._autograd.modes import _no_grad
 from sporeling._autograd.queries import get_grad, grad, value_and_grad
 from sporeling._autograd.recomputation import recompute
 from sporeling.common import *
+from sporeling.common._dlpack import from_dlpack, to_dlpack
 from sporeling.common.dtype import bool, float, int
 from sporeling.common.tensor import tensor
 from sporeling.context import (
@@ -59,6 +60,8 @@ _LAZY = {
     "log": "get_level get_log_config",
     "mindrecord": "",
     "mint": "",
+    "notebook": "",
+    "profiler": "Profiler",
     "train": """
         Accuracy BackupAndRestore Callback CheckpointConfig ConfusionMatrix ConfusionMatrixMetric
         ConvertModelUtils CosineSimilarity DatasetHelper Dice DynamicLossScaleManager EarlyStopping
@@ -70,6 +73,7 @@ _LAZY = {
         get_metric_fn get_metrics load_checkpoint load_param_into_net names rearrange_inputs
         save_checkpoint
     """,
+    "utils": "",
 }
 
 

@@ -105,6 +105,9 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.parallel._utils": {
         "models are never split among processes": "_to_full_shapes _to_full_tensor",
     },
+    "sporeling.profiler": {
+        "use Profiler, from inside the program": "DynamicProfilerMonitor EnvProfiler mstx",
+    },
     "sporeling.train": _CHECKPOINTS,
     "sporeling.train.serialization": _CHECKPOINTS,
     "sporeling.runtime": {

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sporeling import _core
-from sporeling.common import _conversion, _printing
+from sporeling.common import _conversion, _dlpack, _printing
 from sporeling.common import dtype as mstype
 
 __all__ = ["Tensor", "from_numpy", "is_tensor", "tensor"]
@@ -193,6 +193,11 @@ class Tensor(_core.TensorBase):
         array = _conversion.to_array(self)
         return array.astype(dtype or array.dtype, copy=bool(copy))
 
+    __dlpack__ = _dlpack.export
+    __dlpack_device__ = _dlpack.device_of
+    to_dlpack = _dlpack.to_dlpack
+    from_dlpack = staticmethod(_dlpack.from_dlpack)
+
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         # NumPy's functions give arrays, as in MindSpore. But `np.sqrt(2) * x` and arithmetic that
         # a gradient query is following must stay tensors, or the gradient would be lost.
@@ -207,6 +212,11 @@ class Tensor(_core.TensorBase):
 
     def __repr__(self) -> str:
         return _printing.describe(self)
+
+    def _repr_html_(self) -> str | None:
+        from sporeling.notebook._display import tensor_html
+
+        return None if isinstance(self, _Placeholder) else tensor_html(self)
 
     def __str__(self) -> str:
         wide = _core.cast(self, mstype.float32) if self.dtype is mstype.bfloat16 else self

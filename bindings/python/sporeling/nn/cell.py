@@ -183,3 +183,8 @@ class Cell(CellState, CellHooks):
             return f"{self.cls_name}({self.extend_repr()})"
         lines = "\n".join(filter(None, [self.extend_repr(), *children]))
         return f"{self.cls_name}(\n{textwrap.indent(lines, '  ')}\n)"
+
+    def _repr_html_(self) -> str:
+        from sporeling.notebook._display import cell_html
+
+        return cell_html(self)

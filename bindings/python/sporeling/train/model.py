@@ -1,6 +1,7 @@
 """`Model`: the loops that train, evaluate and predict."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +18,10 @@ from sporeling.train.metrics import Loss, get_metrics
 __all__ = ["Model"]
 
 Callbacks = Callback | Sequence[Callback] | None
+
+
+def _in_notebook() -> bool:
+    return "ipykernel" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
 class Model:
@@ -155,6 +160,10 @@ class Model:
         if not (steps := helper.sink_size()):
             raise ValueError(check.rule(self, "the dataset is empty, or smaller than one batch"))
         manager = _CallbackManager(callbacks)
+        if _in_notebook():
+            from sporeling.notebook._progress import ProgressBar
+
+            manager.callbacks.append(ProgressBar())
         state = _InternalCallbackParam(
             mode="train",
             network=self._network,

@@ -1,0 +1,74 @@
+"""A tape in Graphviz's language."""
+
+import collections
+import html
+import itertools
+import math
+from collections.abc import Sequence
+
+from sporeling.notebook import _tables
+from sporeling.notebook._tape import Node
+
+_STYLE = """
+graph [fontname=Helvetica fontsize=10 fontcolor="#52606d" labeljust=l nodesep=0.25 ranksep=0.22]
+node [fontname=Helvetica fontsize=9 shape=box style="rounded,filled" color="#9aa5b1" height=0.3]
+edge [color="#7b8794" arrowsize=0.6]
+"""
+_FILLS = {"Input": "#e1f3e4", "Parameter": "#fdf3d8"}
+_OP_FILL, _UNREACHED_FILL, _BROKEN_FILL = "#e3effc", "#f0f0f0", "#fbd5d5"
+
+
+def _escaped(text: str) -> str:
+    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    # Graphviz expands \N and \G even in HTML labels.
+    return html.escape(printable).replace("\\", "\\\\") or " "
+
+
+def _box(node: Node) -> str:
+    facts = [
+        ("forward", _tables.seconds(node.seconds)),
+        ("back", _tables.seconds(node.backward_seconds)),
+        ("saved", _tables.size(node.saved_bytes)),
+        ("gradient", _tables.number(node.gradient_norm)),
+    ]
+    lines = [" ".join(map(str, node.shapes[:3])) + (" …" if len(node.shapes) > 3 else "")]
+    for pair in (facts[:2], facts[2:]):
+        lines.append(", ".join(f"{name} {value}" for name, value in pair if value))
+    label = "<br/>".join([f"<b>{_escaped(node.name or node.op)}</b>", *filter(None, lines)])
+    if node.gradient_norm is None:
+        fill = _UNREACHED_FILL
+    else:
+        fill = _FILLS.get(node.op, _OP_FILL) if math.isfinite(node.gradient_norm) else _BROKEN_FILL
+    return f'[label=<{label}> fillcolor="{fill}"]'
+
+
+def dot_source(nodes: Sequence[Node], limit: int) -> str:
+    """Draw the first `limit` ops and what they read, with a frame around each Cell's."""
+    ops = [node for node in nodes if not node.name]
+    paths = {node: node.cells for node in ops[:limit]}
+    for node in ops[:limit]:
+        for source in node.inputs:
+            paths.setdefault(source, node.cells if source.op == "Parameter" else ())
+    ids = {node: f"n{place}" for place, node in enumerate(nodes)}
+    frames = itertools.count()
+
+    def framed(members: Sequence[Node], depth: int) -> list[str]:
+        lines, inner = [], collections.defaultdict(list)
+        for node in members:
+            if len(paths[node]) == depth:
+                lines.append(f"{ids[node]} {_box(node)}")
+            else:
+                inner[paths[node][depth]].append(node)
+        for name, within in inner.items():
+            lines.append(f"subgraph cluster_{next(frames)} {{")
+            lines.append(f'label=<{_escaped(name)}> style=rounded color="#cbd2d9"')
+            lines += [*framed(within, depth + 1), "}"]
+        return lines
+
+    lines = ["digraph tape {", _STYLE.strip(), *framed(list(paths), 0)]
+    for node in ops[:limit]:
+        for source in dict.fromkeys(node.inputs):
+            lines.append(f"{ids[source]} -> {ids[node]} [weight={1 if source.name else 8}]")
+    if len(ops) > limit:
+        lines.append(f'label="The first {limit} of {len(ops)} ops. draw(limit=...) shows more."')
+    return "\n".join([*lines, "}"])

@@ -1,0 +1,69 @@
+"""What the tools share: taking over a thread's observer, and finding where an op came from."""
+
+import dataclasses
+import inspect
+import linecache
+import os
+import threading
+from types import FrameType
+from typing import Any
+
+from sporeling import _core
+from sporeling.nn.cell import Cell
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_thread = threading.local()
+
+
+def watch(observer: Any) -> None:
+    """Show this thread's ops to `observer`. An earlier one sees nothing until this one leaves."""
+    vars(_thread).setdefault("observers", []).append(observer)
+    _core.swap_observer(observer)
+
+
+def unwatch(observer: Any) -> None:
+    """Undo `watch`, in any order."""
+    _thread.observers = [each for each in getattr(_thread, "observers", []) if each is not observer]
+    _core.swap_observer(_thread.observers[-1] if _thread.observers else None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """The innermost line outside Sporeling, and the running Cells from the outermost inwards."""
+
+    file: str
+    line: int
+    cells: tuple[str, ...]
+
+    def __str__(self) -> str:
+        within = f", in {'.'.join(self.cells)}" if self.cells else ""
+        source = linecache.getline(self.file, self.line).strip()
+        return f'  File "{self.file}", line {self.line}{within}\n    {source}'.rstrip()
+
+
+class Locator:
+    """Reads the Python stack, so that a Cell's call need not announce itself."""
+
+    def __init__(self) -> None:
+        # By id. Each entry holds its Cell, which keeps the id from being reused.
+        self._members: dict[int, tuple[Cell, dict[int, str]]] = {}
+
+    def origin(self) -> Origin:
+        """Return the origin of the op that is running."""
+        frame: FrameType | None = inspect.currentframe()
+        place = None
+        cells: list[Cell] = []
+        while frame is not None:
+            if frame.f_code is Cell.__call__.__code__:
+                cells.insert(0, frame.f_locals["self"])
+            elif place is None and not frame.f_code.co_filename.startswith(_PACKAGE):
+                place = frame.f_code.co_filename, frame.f_lineno
+            frame = frame.f_back
+        return Origin(*place or ("?", 0), tuple(map(self._name, [None, *cells], cells)))
+
+    def _name(self, caller: Cell | None, cell: Cell) -> str:
+        if caller is None:
+            return cell.cls_name
+        if id(caller) not in self._members:
+            self._members[id(caller)] = caller, {id(c): n for n, c in caller.cells_and_names()}
+        return self._members[id(caller)][1].get(id(cell)) or cell.cls_name

@@ -1,0 +1,5 @@
+"""Where MindSpore 1.x kept the profiler."""
+
+from sporeling.notebook import Profiler
+
+__all__ = ["Profiler"]

@@ -1,0 +1,3 @@
+"""Exchanging tensors with other libraries."""
+
+from sporeling.utils import dlpack
