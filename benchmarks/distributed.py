@@ -40,7 +40,7 @@ def replicate_pytorch(training: Any, folder: str) -> Callable[[], None]:
     distributed.init_process_group("gloo", f"file://{folder}/store", world_size=size, rank=rank)
     # Sporeling does not exchange batch norm's moving statistics either.
     training.net = nn.parallel.DistributedDataParallel(
-        training.net, broadcast_buffers=False, gradient_as_bucket_view=True
+        training.net, forward_sync_buffers=False, gradient_as_bucket_view=True
     )
     return distributed.barrier
 
