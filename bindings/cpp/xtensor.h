@@ -30,7 +30,7 @@ auto as_xtensor(const Tensor& x) {
   // xtensor broadcasts an axis of size 1 by its stride, which must be 0.
   for (int64_t i = 0; i < x.rank(); ++i) strides.push_back(x.size(i) == 1 ? 0 : x.strides()[i]);
   // A view, since assigning to a bare adaptor would give it the layout of the value.
-  const std::array extent = {static_cast<size_t>(x.extent())};
+  const std::vector extent = {static_cast<size_t>(x.extent())};
   return xt::strided_view(xt::adapt_smart_ptr(x.data<T>(), extent, exported), std::move(shape),
                           std::move(strides), 0, xt::layout_type::dynamic);
 }
