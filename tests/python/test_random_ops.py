@@ -30,48 +30,88 @@ def evaluate(source):
 # (mean, variance, dtype) -> expressions
 MOMENTS = {
     (0.5, 1 / 12, ms.float32): [
-        "ops.rand(COUNT)", "ops.rand_like(blank())", "ops.UniformReal()(SHAPE)", "mint.rand(SHAPE)", "mint.rand_like(blank())", "blank().uniform()",
+        "ops.rand(COUNT)",
+        "ops.rand_like(blank())",
+        "ops.UniformReal()(SHAPE)",
+        "mint.rand(SHAPE)",
+        "mint.rand_like(blank())",
+        "blank().uniform()",
     ],
-    (2, 4 / 3, ms.float32): ["ops.uniform(SHAPE, Tensor(0.0), Tensor(4.0))", "blank().uniform_(0, 4)"],
+    (2, 4 / 3, ms.float32): [
+        "ops.uniform(SHAPE, Tensor(0.0), Tensor(4.0))",
+        "blank().uniform_(0, 4)",
+    ],
     (0, 1, ms.float32): [
-        "ops.randn(COUNT)", "ops.randn_like(blank())", "ops.standard_normal(SHAPE)", "ops.StandardNormal(3)(SHAPE)", "mint.randn(COUNT)", "mint.randn_like(blank())",
+        "ops.randn(COUNT)",
+        "ops.randn_like(blank())",
+        "ops.standard_normal(SHAPE)",
+        "ops.StandardNormal(3)(SHAPE)",
+        "mint.randn(COUNT)",
+        "mint.randn_like(blank())",
     ],
     (3, 4, ms.float32): [
-        "ops.normal(SHAPE, 3, 2)", "blank().normal_(3, 2)", "mint.normal(3, 2, SHAPE)", "mint.normal(blank() + 3, 2)", "blank().log_normal(3, 2).log()",
+        "ops.normal(SHAPE, 3, 2)",
+        "blank().normal_(3, 2)",
+        "mint.normal(3, 2, SHAPE)",
+        "mint.normal(blank() + 3, 2)",
+        "blank().log_normal(3, 2).log()",
         "ops.LogNormalReverse(3.0, 2.0)(blank()).log()",
     ],
-    (3.5, 1.25, ms.int64): ["ops.randint(2, 6, SHAPE)", "mint.randint(2, 6, SHAPE)", "ops.randint_like(blank(ms.int64), 2, 6)"],
+    (3.5, 1.25, ms.int64): [
+        "ops.randint(2, 6, SHAPE)",
+        "mint.randint(2, 6, SHAPE)",
+        "ops.randint_like(blank(ms.int64), 2, 6)",
+    ],
     (1.5, 1.25, ms.int32): [
-        "ops.UniformInt()(SHAPE, Tensor(0), Tensor(4))", "ops.uniform(SHAPE, 0, 4, dtype=ms.int32)", "blank(ms.int32).random_(0, 4)",
-        "mint.randint_like(blank(ms.int32), 4)", "ops.NonDeterministicInts(ms.int32)(SHAPE) % 4",
+        "ops.UniformInt()(SHAPE, Tensor(0), Tensor(4))",
+        "ops.uniform(SHAPE, 0, 4, dtype=ms.int32)",
+        "blank(ms.int32).random_(0, 4)",
+        "mint.randint_like(blank(ms.int32), 4)",
+        "ops.NonDeterministicInts(ms.int32)(SHAPE) % 4",
     ],
     (0.25, 3 / 16, ms.float32): [
-        "ops.bernoulli(blank(), 0.25)", "ops.Bernoulli()(blank(), Tensor([0.25]))", "blank().bernoulli_(0.25)", "mint.bernoulli(blank() + 0.25)",
-        "(ops.Cauchy(SHAPE, 1.0, 2.0)() > 3).float()", "(blank().cauchy() < -1).float()",
+        "ops.bernoulli(blank(), 0.25)",
+        "ops.Bernoulli()(blank(), Tensor([0.25]))",
+        "blank().bernoulli_(0.25)",
+        "mint.bernoulli(blank() + 0.25)",
+        "(ops.Cauchy(SHAPE, 1.0, 2.0)() > 3).float()",
+        "(blank().cauchy() < -1).float()",
     ],
     (0, TRUNCATED_VARIANCE, ms.float32): [
         "ops.TruncatedNormal()(Tensor(SHAPE))",
-        "(ops.ParameterizedTruncatedNormal()((2, COUNT), Tensor([0.0, 5]), Tensor(2.0), Tensor([-1.0, 1]), Tensor(9.0))[1] - 5) / 2",
+        "(ops.ParameterizedTruncatedNormal()((2, COUNT), Tensor([0.0, 5]), Tensor(2.0),"
+        " Tensor([-1.0, 1]), Tensor(9.0))[1] - 5) / 2",
     ],
     (0.5, 0.25, ms.float32): ["blank().exponential_(2)"],
-    (0, 2, ms.float32): ["ops.standard_laplace(SHAPE)", "ops.StandardLaplace()(SHAPE)", "(ops.laplace(SHAPE, 1, 3) - 1) / 3"],
-    (6, 12, ms.float32): ["ops.gamma(SHAPE, Tensor(3.0), Tensor(2.0))", "ops.Gamma(1)(SHAPE, 3, 2)"],
+    (0, 2, ms.float32): [
+        "ops.standard_laplace(SHAPE)",
+        "ops.StandardLaplace()(SHAPE)",
+        "(ops.laplace(SHAPE, 1, 3) - 1) / 3",
+    ],
+    (6, 12, ms.float32): [
+        "ops.gamma(SHAPE, Tensor(3.0), Tensor(2.0))",
+        "ops.Gamma(1)(SHAPE, 3, 2)",
+    ],
     (0.5, 0.5, ms.float32): [
-        "ops.random_gamma(Tensor(SHAPE), Tensor([9, 0.5]))[:, 1]", "ops.RandomGamma()(SHAPE, Tensor(0.5))",
+        "ops.random_gamma(Tensor(SHAPE), Tensor([9, 0.5]))[:, 1]",
+        "ops.RandomGamma()(SHAPE, Tensor(0.5))",
         "ops.random_poisson(Tensor(SHAPE), Tensor([50, 0.5]))[:, 1]",
     ],
     (9, 9, ms.int32): ["ops.poisson(SHAPE, Tensor(9.0))", "ops.Poisson(2)(SHAPE, 9)"],
     (1e6, 1e6, ms.int64): ["ops.RandomPoisson()(SHAPE, Tensor(1e6))"],
     (2.5, 0.75, ms.int32): [
-        "ops.multinomial(Tensor([0.0, 1, 0, 3]), COUNT)", "ops.Multinomial()(Tensor([[0.0, 1, 0, 3]]), COUNT)[0]",
+        "ops.multinomial(Tensor([0.0, 1, 0, 3]), COUNT)",
+        "ops.Multinomial()(Tensor([[0.0, 1, 0, 3]]), COUNT)[0]",
         "Tensor([0.0, 1, 0, 3]).tile((COUNT, 1)).multinomial(1, False)[:, 0]",
     ],
     (2.5, 0.75, ms.int64): [
-        "mint.multinomial(Tensor([0.0, 1, 0, 3]), COUNT, True)", "ops.multinomial_with_replacement(Tensor([0.0, 1, 0, 3]), 1, 0, COUNT, True)",
-        "ops.MultinomialWithReplacement(COUNT, True)(Tensor([0.0, 1, 0, 3]), 1, 0)", "(Tensor([[0.0, 1, 0, 3]]).log() + 500).random_categorical(COUNT)[0]",
+        "mint.multinomial(Tensor([0.0, 1, 0, 3]), COUNT, True)",
+        "ops.multinomial_with_replacement(Tensor([0.0, 1, 0, 3]), 1, 0, COUNT, True)",
+        "ops.MultinomialWithReplacement(COUNT, True)(Tensor([0.0, 1, 0, 3]), 1, 0)",
+        "(Tensor([[0.0, 1, 0, 3]]).log() + 500).random_categorical(COUNT)[0]",
         "ops.RandomCategorical()(Tensor([[0.0, 1, 0, 3]]).log(), COUNT, 0)[0]",
     ],
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(
@@ -98,10 +138,15 @@ def test_poisson_frequencies(rate):
 @pytest.mark.parametrize(
     "source",
     [
-        "ops.randperm(50)", "mint.randperm(50)", "ops.RandpermV2()(50)", "ops.Randperm(52)(Tensor([50]))[:50]", "ops.shuffle(ops.arange(50))",
-        "ops.RandomShuffle()(ops.arange(50))", "ops.multinomial(ops.ones(50), 50, False)",
+        "ops.randperm(50)",
+        "mint.randperm(50)",
+        "ops.RandpermV2()(50)",
+        "ops.Randperm(52)(Tensor([50]))[:50]",
+        "ops.shuffle(ops.arange(50))",
+        "ops.RandomShuffle()(ops.arange(50))",
+        "ops.multinomial(ops.ones(50), 50, False)",
     ],
-)  # fmt: skip
+)
 def test_a_fresh_permutation_on_each_call(source):
     first, second = evaluate(source).tolist(), evaluate(source).tolist()
     assert sorted(first) == sorted(second) == list(range(50))

@@ -1,8 +1,7 @@
 """The global seed."""
 
-from collections.abc import Iterator
-
 import random
+from collections.abc import Iterator
 
 import numpy as np
 

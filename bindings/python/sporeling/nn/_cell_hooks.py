@@ -13,7 +13,7 @@ _Hook = Callable[..., Any]
 
 
 class CellHooks:
-    """The part of Cell that keeps and runs hooks. A hook's result, unless None, replaces a value."""
+    """The part of Cell that runs hooks. A hook's result, unless None, replaces a value."""
 
     # True once a call has found that `construct` is all there is to run.
     _calls_directly = False

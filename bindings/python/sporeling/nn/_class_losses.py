@@ -132,9 +132,9 @@ class CTCLoss(LossBase):
         batched = log_probs.ndim == 3
         if not batched:
             log_probs, targets = _core.unsqueeze(log_probs, 1), _core.reshape(targets, (1, -1))
-        lengths = (_core.reshape(Tensor(n), -1) for n in (input_lengths, target_lengths))
+        frames, labels = (_core.reshape(Tensor(n), -1) for n in (input_lengths, target_lengths))
         options = (self.blank, self.reduction, self.zero_infinity)
-        loss = ops.ctc_loss(log_probs, targets, *lengths, *options)[0]
+        loss = ops.ctc_loss(log_probs, targets, frames, labels, *options)[0]
         return loss if batched else _core.reshape(loss, ())
 
 

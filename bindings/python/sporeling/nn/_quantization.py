@@ -137,7 +137,8 @@ class Conv2dBnFoldQuant(Conv2d):
         )
 
     def construct(self, x: Tensor) -> Tensor:
-        mean, variance = self.moving_mean, self.moving_variance
+        mean: Tensor = self.moving_mean
+        variance: Tensor = self.moving_variance
         if self.training:
             if int(self.step) < self.freeze_bn:
                 mean, variance = self._batch_statistics(super().construct(x))

@@ -148,7 +148,9 @@ def repeat_interleave(input: Tensor, repeats: Any, axis: int | None = None) -> T
         raise ValueError(check.rule("repeat_interleave", found))
     axis %= input.ndim
     if len(counts) == 1:
-        copies = _core.tile(_core.unsqueeze(input, axis + 1), counts + [1] * (input.ndim - axis - 1))
+        copies = _core.tile(
+            _core.unsqueeze(input, axis + 1), counts + [1] * (input.ndim - axis - 1)
+        )
         return _core.flatten(copies, axis, axis + 1)
     # A mark where each run ends: the marks up to a place count the slice that belongs there.
     ends = _core.cumsum(to_tensor(counts, mstype.int64, input), 0)

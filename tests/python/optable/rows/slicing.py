@@ -226,7 +226,8 @@ ROWS = [
         [
             "P.DepthToSpace(2)(P.SpaceToDepth(2)(x))",
             "ops.pixel_shuffle(ops.pixel_unshuffle(x, 2), 2)",
-            "ops.batch_to_space_nd(ops.space_to_batch_nd(x, [3, 2], [[2, 0], [1, 1]]), [3, 2], [[2, 0], [1, 1]])",
+            "ops.batch_to_space_nd(ops.space_to_batch_nd(x, [3, 2], [[2, 0], [1, 1]]),"
+            " [3, 2], [[2, 0], [1, 1]])",
             *(
                 f"{inverse}(P.SpaceToBatch(2, [[0, 0], [1, 1]])(x){rest})"
                 for inverse, rest in [
@@ -269,7 +270,8 @@ ROWS = [
         [
             "P.ExtractImagePatches([1, 1, 2, 2], [1, 1, 2, 2], [1, 1, 1, 1], 'same')(x)",
             "P.ExtractImagePatches([1, 2, 2, 1], [1, 2, 2, 1], [1, 1, 1, 1], 'same')(x)",
-            "P.ExtractVolumePatches((1, 1, 1, 2, 2), (1, 1, 1, 2, 2), 'SAME')(x[:, :, None])[:, :, 0]",
+            "P.ExtractVolumePatches((1, 1, 1, 2, 2), (1, 1, 1, 2, 2), 'SAME')"
+            "(x[:, :, None])[:, :, 0]",
         ],
         patches,
         x=(2, 3, 3, 5),

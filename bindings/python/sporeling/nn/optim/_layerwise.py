@@ -55,8 +55,9 @@ class LARS(Optimizer):
                 own_decay = (decay[i] if self.is_group else decay) * self.reciprocal_scale
                 own_decay = own_decay if self.decay_flags[i] else 0.0
                 own_rate = rate[i] if self.is_group_lr else rate
-                norms = rules.norm(w), rules.norm(g)
-                scaled[i] = rules.lars(w, g, *norms, own_decay, own_rate, *fixed)
+                scaled[i] = rules.lars(
+                    w, g, rules.norm(w), rules.norm(g), own_decay, own_rate, *fixed
+                )
         return self.opt(tuple(scaled))
 
 

@@ -3,6 +3,9 @@
 A class that derives from an operator has its attributes, and runs it as `self._run`.
 """
 
+# mypy takes the classes that `_primitive` makes for functions, which cannot be base classes.
+# mypy: disable-error-code="valid-type, misc"
+
 from typing import Any, Literal
 
 from sporeling import _core
@@ -344,7 +347,7 @@ def GridSampler2DGrad(
     """Return the gradients of both inputs of a grid sampler."""
     options = (interpolation_mode, padding_mode, align_corners)
     return pull_back(
-        lambda *inputs: _image_sampling.grid_sample(*inputs, *options), grad, input_x, grid
+        lambda x, points: _image_sampling.grid_sample(x, points, *options), grad, input_x, grid
     )
 
 

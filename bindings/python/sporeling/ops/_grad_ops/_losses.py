@@ -1,5 +1,8 @@
 """The gradients of the losses. Each class has the attributes of the operator it derives from."""
 
+# mypy takes the classes that `_primitive` makes for functions, which cannot be base classes.
+# mypy: disable-error-code="valid-type, misc"
+
 from typing import Any
 
 from sporeling import _core
