@@ -18,7 +18,7 @@ class Weights : public Tensors {
     for (const auto& weight : weights) {
       if constexpr (requires { weight.requires_grad(); }) {
         // No op uses the alias, so a frozen weight gets zeros.
-        push_back(weight.requires_grad() ? weight : weight.alias());
+        push_back(weight.requires_grad() ? static_cast<const Tensor&>(weight) : weight.alias());
       } else {
         push_back(weight);
       }
