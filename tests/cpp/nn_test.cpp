@@ -62,8 +62,8 @@ TEST_CASE("Layers have Python's parameters and results") {
   check_layer("dense", Dense(6, 3));
   check_layer("conv", Conv2d(4, 2, 2, {.stride = 2}));
   check_layer("conv_padded", Conv2d(4, 6, {3, 2}, {{2, 1}, "pad", {0, 1, 2, 1}, 2, 2, true}));
-  check_layer("batch_norm", BatchNorm2d(4));
-  BatchNorm1d training(4, {.affine = false});
+  check_layer("batch_norm", SequentialCell(BatchNorm2d(4)));
+  SequentialCell training(BatchNorm1d(4, {.affine = false}));
   training.set_train();
   check_layer("batch_norm_training", training);
   check_layer("layer_norm", LayerNorm(6));

@@ -42,8 +42,10 @@ def save_layers():
     save_layer("conv", nn.Conv2d(4, 2, 2, 2), images)
     padded = nn.Conv2d(4, 6, (3, 2), (2, 1), "pad", (0, 1, 2, 1), 2, 2, True)
     save_layer("conv_padded", padded, images)
-    save_layer("batch_norm", nn.BatchNorm2d(4), images)
-    save_layer("batch_norm_training", nn.BatchNorm1d(4, affine=False).set_train(), normal(5, 4))
+    # As in MindSpore, the statistics take their attributes' names only inside another Cell.
+    save_layer("batch_norm", nn.SequentialCell(nn.BatchNorm2d(4)), images)
+    training = nn.SequentialCell(nn.BatchNorm1d(4, affine=False)).set_train()
+    save_layer("batch_norm_training", training, normal(5, 4))
     save_layer("layer_norm", nn.LayerNorm([6]), images / 1000)
     save_layer("max_pool", nn.MaxPool2d(3), images)
     save_layer("max_pool_padded", nn.MaxPool2d(3, 2, "pad", 1, ceil_mode=True), images)

@@ -68,14 +68,18 @@ std::vector<int64_t> sampled_positions(int64_t count, int64_t samples) {
   return all;
 }
 
+double value_in_float64(const Function& total) {
+  const Autocast captured_tensors_too(DType::Float64);
+  return item<double>(total()[0]);
+}
+
 double central_difference(const Function& total, const Tensor& target, int64_t position) {
   const Tensor element = select(reshape(target, {-1}), 0, position);
   const auto centre = item<double>(element);
   const double step = kStep * std::max(std::abs(centre), 1.0);
   const auto value_at = [&](double x) {
     assign(element, x);
-    const Autocast captured_tensors_too(DType::Float64);
-    return item<double>(total()[0]);
+    return value_in_float64(total);
   };
   const double rise = value_at(centre + step) - value_at(centre - step);
   assign(element, centre);
@@ -107,7 +111,7 @@ std::vector<std::string> faults_of(const Function& total, const Weights& targets
     }
   }
   // The differences magnify the rounding of the function's value.
-  const double noise = 1e-15 / kStep * std::abs(item<double>(total()[0]));
+  const double noise = 1e-15 / kStep * std::abs(value_in_float64(total));
   const double atol = check.tolerance.atol.value_or((rtol * largest / 100) + noise);
 
   std::vector<std::string> faults;
