@@ -20,6 +20,8 @@ TEST_CASE("rule 1: each library exports only its own symbols, and an operator ca
 }
 
 TEST_CASE("rule 2: signatures can be read back") {
+  // An operator is known once its library is loaded.
+  REQUIRE(find_symbol("classic/lib64/libopapi.so", "aclnnOneHot") != nullptr);
   CHECK(std::string(acl<const char*>("aclDoubleSignature", "aclnnOneHot")) == "T int T T i64 O");
 }
 
