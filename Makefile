@@ -33,7 +33,6 @@ install: build/build.ninja
 	cmake --install build $(if $(PREFIX),--prefix $(PREFIX))
 
 lab: build
-	test -x $(ENV)/bin/jupyter-lab || $(PYTHON) -m pip install --quiet jupyterlab
 	$(ENV)/bin/jupyter-lab $(ARGS) examples/tour.ipynb
 
 test: build

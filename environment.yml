@@ -42,6 +42,7 @@ dependencies:
   - tokenizers
   - nbclient
   - ipykernel
+  - jupyterlab
   # Linters
   # clang-tidy reads the headers of the clang of its own version.
   - clang=22
