@@ -61,6 +61,7 @@ _LAZY = {
     "mindrecord": "",
     "mint": "",
     "notebook": "",
+    "numpy": "",
     "profiler": "Profiler",
     "train": """
         Accuracy BackupAndRestore Callback CheckpointConfig ConfusionMatrix ConfusionMatrixMetric

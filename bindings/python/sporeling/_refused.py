@@ -81,6 +81,12 @@ REFUSED: dict[str, dict[str, str]] = {
         """,
     },
     "sporeling.nn.optim": _OPTIMIZERS,
+    "sporeling.numpy.fft": {
+        "there are no complex tensors": """
+            fft fft2 fftfreq fftn fftshift hfft hfft2 hfftn ifft ifft2 ifftn ifftshift ihfft ihfft2
+            ihfftn irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn
+        """,
+    },
     "sporeling.ops": {
         "there are no complex tensors": (
             "Angle Complex ComplexAbs Eig FFTWithSize MatrixLogarithm Polar angle eig eigvals polar"
