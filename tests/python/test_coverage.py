@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import sporeling as ms
-from optable import all_rows
+from optable import all_rows, thin_layers
 from optable.checks import check_values, gradients
 from sporeling import _core
 
@@ -60,7 +60,8 @@ def namespace(name):
 
 @pytest.fixture(scope="module")
 def tested_words():
-    spellings = [source for row in all_rows().values() for source in row.spellings]
+    rows = [*all_rows().values(), *thin_layers.ROWS]
+    spellings = [source for row in rows for source in row.spellings]
     files = [path.read_text() for path in TESTS.rglob("test_*.py")]
     return set(re.findall(r"\w+", " ".join(spellings + files)))
 

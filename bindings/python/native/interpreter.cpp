@@ -15,6 +15,8 @@ namespace {
 
 constinit std::atomic<int> unlocked_kernels = 0;
 constinit std::atomic<bool> exiting = false;
+PyObject* value_error = nullptr;
+PyObject* index_error = nullptr;
 PyObject* out_of_memory = nullptr;
 
 [[noreturn]] void park_thread() {
@@ -59,6 +61,14 @@ void warn(const std::string& message) {
   if (status < 0) throw PendingError();
 }
 
+PyObject* add_exception(PyObject* module, const char* name, PyObject* first, PyObject* second) {
+  const Object bases(PyTuple_Pack(2, first, second));
+  const std::string path = std::string("sporeling._core.") + name;
+  Object type(PyErr_NewException(path.c_str(), bases.get(), nullptr));
+  PyModule_AddObjectRef(module, name, type.get());
+  return type.release();
+}
+
 }  // namespace
 
 Object call(PyObject* function, std::initializer_list<PyObject*> arguments) {
@@ -74,11 +84,11 @@ void raise_current_exception() {
   } catch (const PendingError&) {
     return;
   } catch (const ValueError& error) {
-    PyErr_SetString(PyExc_ValueError, error.what());
+    PyErr_SetString(value_error, error.what());
   } catch (const TypeError& error) {
     PyErr_SetString(PyExc_TypeError, error.what());
   } catch (const IndexError& error) {
-    PyErr_SetString(PyExc_IndexError, error.what());
+    PyErr_SetString(index_error, error.what());
   } catch (const MemoryError& error) {
     PyErr_SetString(out_of_memory, error.what());
   } catch (const std::bad_alloc&) {
@@ -95,12 +105,11 @@ void release_anywhere(PyObject* object) {
 }
 
 void connect_interpreter(PyObject* module) {
-  // Python programs expect MemoryError, and MindSpore programs RuntimeError.
-  const Object bases(PyTuple_Pack(2, PyExc_RuntimeError, PyExc_MemoryError));
-  out_of_memory =
-      Object(PyErr_NewException("sporeling._core.OutOfMemoryError", bases.get(), nullptr))
-          .release();
-  PyModule_AddObjectRef(module, "OutOfMemoryError", out_of_memory);
+  // Python programs expect the built-in class. For the same fault, MindSpore raises RuntimeError
+  // from some operators, and ValueError for some positions out of range.
+  value_error = add_exception(module, "OperatorValueError", PyExc_ValueError, PyExc_RuntimeError);
+  index_error = add_exception(module, "OperatorIndexError", PyExc_IndexError, value_error);
+  out_of_memory = add_exception(module, "OutOfMemoryError", PyExc_RuntimeError, PyExc_MemoryError);
   detail::host_hooks = {run_unlocked, check_interrupt, warn};
   pthread_atfork(nullptr, nullptr, [] { unlocked_kernels = 0; });
   Py_AtExit(shut_down);

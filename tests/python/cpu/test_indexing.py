@@ -94,8 +94,11 @@ def test_an_index_out_of_range_raises_before_any_write(bad, wrap, shape):
     index[-1] = bad
     indices = [tensor(index)] * shape.count(5)
     x = tensor(np.zeros(shape, np.float32))
-    with pytest.raises(IndexError, match=f"'Gather'.* size 5, but got {bad}"):
+    with pytest.raises(IndexError, match=f"'Gather'.* size 5, but got {bad}") as caught:
         _core.gather(x, indices, 0, False, wrap)
+    # MindSpore's programs catch one of these.
+    assert isinstance(caught.value, RuntimeError)
+    assert isinstance(caught.value, ValueError)
     with pytest.raises(IndexError, match=f"'Scatter'.* size 5, but got {bad}"):
         _core.scatter_into(x, indices, 1, 0, False, wrap, "assign")
     assert not array(x).any()

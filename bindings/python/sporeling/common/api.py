@@ -30,7 +30,13 @@ def jit(function: Callable[..., Any] | None = None, *args: Any, **options: Any) 
     return function or options.get("fn") or _unchanged
 
 
-ms_function = lazy_inline = no_inline = enable_dynamic = jit
+def lazy_inline(fn: Any = None, attrs: Any = None, policy: Any = None) -> Any:
+    """Return the function as it is. Works as a decorator, with or without options."""
+    return jit(fn)
+
+
+ms_function = enable_dynamic = jit
+no_inline = lazy_inline
 
 
 def jit_class(cls: type) -> type:

@@ -102,6 +102,7 @@ class SampledSoftmaxLoss(LossBase):
     """Cross-entropy over the true classes and a log-uniform sample of the others.
 
     `sampled_values` fixes the sample: (classes, expected counts of the true ones, of the sampled).
+    `remove_accidental_hits` drops the true classes from a drawn sample, but not from a fixed one.
     """
 
     def __init__(
@@ -138,7 +139,7 @@ class SampledSoftmaxLoss(LossBase):
             logits, _core.take(weights, sampled, 0), _core.take(biases, sampled, 0)
         )
         others = others - _core.log(sampled_counts)
-        if self.remove_accidental_hits:
+        if self.remove_accidental_hits and self.sampled_values is None:
             hits = _core.any(_core.unsqueeze(labels, -1) == sampled, 1, False)
             others = _core.where(hits, -math.inf, others)
         log_p = _core.log_softmax(_core.concat([true, others], 1), 1)

@@ -240,7 +240,6 @@ class _Methods(_TensorMethods, in_place="add sub mul div floor_divide remainder"
     floor_divide = floor_divide
     fmod = fmod
     pow = pow
-    float_power = float_power
     ldexp = ldexp
     maximum = maximum
     minimum = minimum
@@ -259,6 +258,10 @@ class _Methods(_TensorMethods, in_place="add sub mul div floor_divide remainder"
     def sub(self, other: Any = None, *, alpha: float = 1, y: Any = None) -> Tensor:
         """Return `self - alpha * other`. `y` is the former name of `other`."""
         return subtract(self, other if y is None else y, alpha=alpha)
+
+    def float_power(self, other: Any) -> Tensor:
+        """Return `self ** other`, computed in float64."""
+        return float_power(self, other)
 
     def multiply(self, value: Any) -> Tensor:
         """Return `self * value`."""

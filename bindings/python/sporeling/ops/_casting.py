@@ -1,5 +1,6 @@
 """What a tensor is made of and where it lives: dtypes, devices, sizes and copies."""
 
+import math
 from typing import Any
 
 from sporeling import _arguments as check
@@ -201,8 +202,15 @@ class _Methods(_TensorMethods):
         _core.copy_into(self, _core.to_device(src, self) if isinstance(src, Tensor) else src)
         return self
 
-    def set_(self, source: Tensor) -> Tensor:
-        """Make this tensor a view of all of `source`, and return it."""
+    def set_(
+        self, source: Any = None, storage_offset: int = 0, size: Any = None, stride: Any = None
+    ) -> Tensor:
+        """Make this tensor a view of `source`, or of `size` elements of it, or else empty."""
+        if source is None:
+            source = _core.empty(0, self.dtype, self)
+        elif size is not None:
+            stride = stride or [math.prod(size[axis + 1 :]) for axis in range(len(size))]
+            source = _core.as_strided(source, size, stride, storage_offset)
         _core.rebind(self, source)
         return self
 

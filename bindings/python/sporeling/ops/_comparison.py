@@ -272,7 +272,6 @@ class _Methods(_TensorMethods):
     isneginf = isneginf
     isfinite = isfinite
     isreal = isreal
-    isclose = isclose
     allclose = allclose
     heaviside = heaviside
     nan_to_num = nan_to_num
@@ -280,6 +279,18 @@ class _Methods(_TensorMethods):
     def where(self, condition: Tensor, y: Any) -> Tensor:
         """Return this tensor where `condition` holds, and `y` elsewhere."""
         return _core.where(condition, self, y)
+
+    def isclose(
+        self,
+        other: Any = None,
+        rtol: float = 1e-05,
+        atol: float = 1e-08,
+        equal_nan: bool = False,
+        *,
+        x2: Any = None,
+    ) -> Tensor:
+        """Return where this tensor is close to `other`, formerly called `x2`."""
+        return isclose(self, other if x2 is None else x2, rtol, atol, equal_nan)
 
     def approximate_equal(self, other: Tensor, tolerance: float = 1e-05) -> Tensor:
         """Return where this tensor and `other` differ by less than `tolerance`."""

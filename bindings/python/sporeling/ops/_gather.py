@@ -190,15 +190,22 @@ class _Methods(_TensorMethods, in_place="masked_fill masked_scatter"):
         self,
         indices: Any = None,
         axis: int | None = None,
-        mode: str = "raise",
+        mode: str = "clip",
         *,
         index: Any = None,
     ) -> Tensor:
-        """Pick slices along `axis`, or elements. `mode` may 'wrap' or 'clip' positions outside."""
+        """Pick slices along `axis`, or elements. `mode` may 'wrap' or 'raise' on positions outside.
+
+        Negative positions count from the end. `index` is PyTorch's form, which always raises.
+        """
+        if indices is None:
+            return take(self, index)
         x, axis = (_core.reshape(self, -1), 0) if axis is None else (self, axis)
         length = x.shape[_core.wrap_axis("take", axis, x.ndim)]
-        positions = _fitted("take", index if indices is None else indices, length, mode, x)
-        return _core.take(x, positions, axis)
+        positions = _require_indices("take", to_tensor(indices, None, x))
+        if mode == "clip":
+            positions = _core.where(positions < 0, positions.long() + length, positions)
+        return _core.take(x, _fitted("take", positions, length, mode, x), axis)
 
     def choose(self, choices: Any, mode: str = "clip") -> Tensor:
         """Take each element from that of the `choices` which this tensor names at its place."""

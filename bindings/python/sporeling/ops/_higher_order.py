@@ -141,7 +141,14 @@ def partial(func: _Function, *args: Any) -> _Function:
 
 
 Partial = _primitive(partial, "Partial")
-add_flags = core = jit
+
+
+def add_flags(fn: Any = None, **flags: Any) -> Any:
+    """Return the function as it is: the flags only guide MindSpore's graph compiler."""
+    return jit(fn)
+
+
+core = add_flags
 
 
 @_primitive

@@ -51,6 +51,11 @@ def vstack(inputs: Sequence[Tensor]) -> Tensor:
     return _core.concat(atleast_2d(_several("vstack", inputs)), 0)
 
 
+def row_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """The same as `vstack`."""
+    return vstack(tensors)
+
+
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along the third axis."""
     return _core.concat(atleast_3d(_several("dstack", tensors)), 2)
@@ -213,7 +218,6 @@ Pack = Stack
 Unpack = Unstack
 Tile = _primitive(tile, "Tile")
 concat = cat
-row_stack = vstack
 
 
 class _Methods(_TensorMethods):

@@ -209,5 +209,5 @@ class _Methods(_TensorMethods):
         return nansum(self, axis if dim is None else dim, keepdims or keepdim, dtype=dtype)
 
     def sum_to_size(self, *size: Any) -> Tensor:
-        """Undo a broadcast from the shape `size` by summing."""
-        return _core.sum_to_shape(self, size[0] if len(size) == 1 else size)
+        """Undo a broadcast from the shape `size` by summing. Integers give int64."""
+        return _core.sum_to_shape(summable(self, None), size[0] if len(size) == 1 else size)

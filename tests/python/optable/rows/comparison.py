@@ -61,7 +61,11 @@ ROWS = [
         x=(3,),
     ),
     predicate(
-        [*everywhere("isclose", "", "x, y, 0.25, 0.5, True"), "P.IsClose(0.25, 0.5, True)(x, y)"],
+        [
+            *everywhere("isclose", "", "x, y, 0.25, 0.5, True"),
+            "x.isclose(x2=y, rtol=0.25, atol=0.5, equal_nan=True)",
+            "P.IsClose(0.25, 0.5, True)(x, y)",
+        ],
         lambda x, y: np.isclose(x, y, 0.25, 0.5, True),
         x=[[v] for v in (*SPECIAL, 8, 11)],
         y=[*SPECIAL, 8, 11],

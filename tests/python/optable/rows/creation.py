@@ -25,6 +25,12 @@ def fact(spellings, value):
 
 
 ROWS = [
+    Op(
+        ["ops.zeros(1).set_(x, 1, (2, 2))", "ops.zeros(1).set_(x, 1, (2, 2), (1, 2)).T"],
+        lambda x: x[1:5].reshape(2, 2),
+        x=(6,),
+    ),
+    Op("x.set_()", lambda x: x[:0], x=(6,), grad=0),
     constant(
         [
             "ops.zeros((2, 3))",
@@ -87,7 +93,7 @@ ROWS = [
             "ops.full_like(x, 3)",
             "mint.full_like(x, 3)",
             "ops.fills(x, 3)",
-            "P.Fills()(x, Tensor(3))",
+            "P.Fills()(x, Tensor(3.0))",
             "x.fill(3)",
             "x.fills(3)",
             "x.new_full(x.shape, 3)",

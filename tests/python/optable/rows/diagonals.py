@@ -5,6 +5,8 @@ from optable import ALL, N, Op
 # The diagonals 2, 1, 0 and -1 of a 3 by 4 matrix as flat positions, aligned 'RIGHT_LEFT'.
 BAND = np.array([[-1, 2, 7], [1, 6, 11], [0, 5, 10], [4, 9, -1]])
 
+OFFSETS = "Tensor([-1, 2], ms.int32)"
+
 
 def with_band(x, band):
     x.ravel()[BAND[BAND >= 0]] = band[BAND >= 0]
@@ -89,43 +91,43 @@ ROWS = [
         y=(2,),
     ),
     Op(
-        ["x.fill_diagonal(7, True)", "x.fill_diagonal_(7, True)", "P.FillDiagonal(7.0, True)(x)"],
+        ["x.fill_diagonal(7.0, True)", "x.fill_diagonal_(7, True)", "P.FillDiagonal(7.0, True)(x)"],
         lambda x: filled(x, True),
         x=(7, 3),
     ),
-    Op("x.fill_diagonal(7)", lambda x: filled(x, False), x=(7, 3)),
+    Op("x.fill_diagonal(7.0)", lambda x: filled(x, False), x=(7, 3)),
     Op(
         "x.fill_diagonal(7)",
         lambda x: filled(x, False),
         x=(3, 3, 3),
-        raises={"x[:2].fill_diagonal(7)": ValueError},
+        raises={"x[:2].fill_diagonal(7.0)": ValueError},
     ),
     Op(
         [
             "ops.matrix_diag_part(x, (-1, 2), 9)",
-            "P.MatrixDiagPartV3()(x, Tensor([-1, 2]), Tensor(9.0))",
+            f"P.MatrixDiagPartV3()(x, {OFFSETS}, Tensor(9.0))",
         ],
         lambda x: np.append(x, 9)[BAND],
         x=(3, 4),
         raises={
-            "ops.matrix_diag_part(x, 4, 0)": ValueError,
-            "ops.matrix_diag_part(x, (1, 0), 0)": ValueError,
+            "ops.matrix_diag_part(x, Tensor(4, ms.int32), Tensor(0.0))": ValueError,
+            "ops.matrix_diag_part(x, Tensor([1, 0], ms.int32), Tensor(0.0))": ValueError,
         },
     ),
     Op(
-        "ops.matrix_diag_part(x, (-1, 2), 9, 'LEFT_RIGHT')",
+        f"ops.matrix_diag_part(x, {OFFSETS}, Tensor(9.0), 'LEFT_RIGHT')",
         lambda x: np.append(x, 9)[[[2, 7, -1], [1, 6, 11], [0, 5, 10], [-1, 4, 9]]],
         x=(3, 4),
     ),
     Op(
-        ["ops.matrix_set_diag(x, band, (-1, 2))", "P.MatrixSetDiagV3()(x, band, Tensor([-1, 2]))"],
+        ["ops.matrix_set_diag(x, band, (-1, 2))", f"P.MatrixSetDiagV3()(x, band, {OFFSETS})"],
         with_band,
         x=(3, 4),
         band=(4, 3),
         raises={"ops.matrix_set_diag(x, band)": ValueError},
     ),
     Op(
-        "P.MatrixDiagV3()(band, Tensor([-1, 2]), Tensor(3), Tensor(4), Tensor(9.0))",
+        f"P.MatrixDiagV3()(band, {OFFSETS}, *Tensor([3, 4], ms.int32), Tensor(9.0))",
         lambda band: with_band(np.full((3, 4), 9.0), band),
         band=(4, 3),
     ),

@@ -144,7 +144,7 @@ ROWS = [
     ),
     rare("ops.interpolate(x, (3, 4), mode='area')", lambda x: adaptive(x, (3, 4))),
     rare(
-        "P.ResizeArea()(x, (2, 5))",
+        "P.ResizeArea()(x, Tensor([2, 5], ms.int32))",
         lambda x: last(adaptive(first(x).repeat(2, 2).repeat(5, 3), (2, 5))),
         result="float32",
         dtypes=["float32", "int32"],
@@ -188,8 +188,8 @@ ROWS = [
     ),
     *(
         rare(
-            f"ops.crop_and_resize(x, boxes, Tensor([1, 0]), (3, 4), '{method}', -1.0); "
-            f"P.CropAndResize('{method}', -1.0)(x, boxes, Tensor([1, 0]), (3, 4))",
+            f"ops.crop_and_resize(x, boxes, Tensor([1, 0]).int(), (3, 4), '{method}', -1.0); "
+            f"P.CropAndResize('{method}', -1.0)(x, boxes, Tensor([1, 0]).int(), (3, 4))",
             cropped(method == "nearest"),
             (2, 4, 6, 3),
             boxes=CROPS,
@@ -199,7 +199,8 @@ ROWS = [
         for method in ("bilinear", "nearest")
     ),
     rare(
-        "P.CropAndResize('bilinear_v2')(x, Tensor([[0.25, 0.2, 0.5, 0.7]]), Tensor([0]), (3, 7))",
+        "P.CropAndResize('bilinear_v2')"
+        "(x, Tensor([[0.25, 0.2, 0.5, 0.7]]), Tensor([0]).int(), (3, 7))",
         lambda x: last(resized(first(x[:, 1:3, 1:5]), (3, 7), "half_pixel")),
         (1, 4, 6, 3),
         dtypes=["float32"],
@@ -320,14 +321,14 @@ ROWS = [
         large=700,
     ),
     rare(
-        f"P.NonMaxSuppressionV3()({BOXES}[:, :4], x[:, 4], 5, 0.3, 2.0)",
+        f"P.NonMaxSuppressionV3()({BOXES}[:, :4], x[:, 4], Tensor(5), *Tensor([0.3, 2.0]))",
         chosen,
         In((30, 5), 1, 9),
         dtypes=["float32"],
         grad=0,
     ),
     rare(
-        "P.NonMaxSuppressionWithOverlaps()(x, scores, Tensor(3), Tensor(0.5), Tensor(0.0))",
+        "P.NonMaxSuppressionWithOverlaps()(x, scores, Tensor(3).int(), Tensor(0.5), Tensor(0.0))",
         lambda *_: np.int32([1, 0]),
         [[1, 0.25, 0.75], [0.25, 1, 0.75], [0.75, 0.75, 1]],
         scores=[1, 3, 2],

@@ -40,7 +40,7 @@ def sampled(w, b, x):
     scores = x @ w.T + b
     losses = []
     for row, label in zip(scores, [0, 1, 2], strict=True):
-        rivals = [row[c] - np.log(0.25) for c in (1, 3) if c != label]
+        rivals = [row[c] - np.log(0.25) for c in (1, 3)]
         losses.append(surprise(np.array([[row[label] - np.log(0.5), *rivals]]), 0)[0])
     return np.array(losses)
 

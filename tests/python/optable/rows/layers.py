@@ -1,4 +1,4 @@
-"""Layers with arithmetic of their own. nn/test_thin_layers.py has those that call one function."""
+"""Layers with arithmetic of their own. optable/thin_layers.py has those that call one function."""
 
 import numpy as np
 
@@ -223,7 +223,8 @@ WEIGHTED = [
     *(
         layer(
             f"with_weights(nn.MultiFieldEmbeddingLookup(4, 2, 3, operator='{name}'), "
-            f"embedding_table=w)(Tensor([{IDS}]), Tensor([{SHARES}], w.dtype), Tensor([{FIELDS}]))",
+            f"embedding_table=w)(Tensor([{IDS}]), Tensor([{SHARES}], w.dtype), "
+            f"Tensor([{FIELDS}], ms.int32))",
             lambda w, combine=combine: by_field(combine, w),
             w=(4, 2),
             dtypes=WIDE,

@@ -63,7 +63,7 @@ def orthogonal_factors(shape):
         row(
             [
                 *spelled("ops.lstsq .lstsq Lstsq", "x, y"),
-                "P.MatrixSolveLs(False)(x, y, Tensor(1.0))",
+                "P.MatrixSolveLs(False)(x, y, Tensor(1.0, ms.float64))",
             ],
             lambda x, y: np.linalg.lstsq(x, y, None)[0],
             x=shape[1:],
@@ -192,7 +192,7 @@ ROWS = [
         "ops.pinv(x, hermitian=True)", lambda x: np.linalg.inv([[1, 3], [3, 4]]), x=[[1, 2], [3, 4]]
     ),
     row(
-        "P.MatrixSolveLs()(x, y, Tensor(0.5))",
+        "P.MatrixSolveLs()(x, y, Tensor(0.5, ms.float64))",
         lambda x, y: swapped(x) @ np.linalg.solve(x @ swapped(x) + np.eye(4) / 2, y),
         y=RIGHT,
     ),
@@ -263,6 +263,12 @@ ROWS = [
     row("x.trace(1, 2, 0)", lambda x: x.trace(1, 2, 0), x=(4, 2, 3), dtypes=("int8",)),
     row("G.TraceGrad()(x, Tensor([2, 3]))", lambda x: x * np.eye(2, 3), x=()),
     row("ops.vander(x, 4)", lambda x: np.vander(x, 4), x=(N,), dtypes=(*FLOATS, "int64")),
+    row(
+        "ops.vander(x, 4)",
+        lambda x: np.vander(x, 4).astype(np.int64),
+        x=In((N,), 0, 99),
+        dtypes=("int8",),
+    ),
     row(
         "P.TridiagonalMatMul()(d[:1], d[1:2], d[2:], x)",
         lambda x, d: (np.diag(d[0, :-1], 1) + np.diag(d[1]) + np.diag(d[2, 1:], -1)) @ x,

@@ -157,7 +157,8 @@ ROWS = [
         z=(3, 4),
     ),
     loss(
-        "ops.multi_margin_loss(x, labels, 2, 1.5, w); P.MultiMarginLoss(2, 1.5)(x, labels, w)",
+        "ops.multi_margin_loss(x, labels, 2, 1.5, w); "
+        "P.MultiMarginLoss(2, 1.5)(x, labels.long(), w)",
         lambda x, labels, w: np.mean(multi_margin(x, labels, 2, 1.5) * w[labels]),
         labels=LABELS,
         w=WEIGHTS,

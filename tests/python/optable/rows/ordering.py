@@ -171,7 +171,7 @@ ROWS = [
     Op("P.MapUniform()(i, 3, 2)", lambda i: np.array([0, 3, 1, 4, 2, 5]), i=np.arange(6)),
     Op("P.SubAndFilter()(i, 10, 5)", lambda i: ([0, 9], [1, 3]), i=np.array([4, 5, 15, 14])),
     Op(
-        "P.NoRepeatNGram(3)(tokens, x) < -1e38",
+        "P.NoRepeatNGram(3)(tokens.int(), x) < -1e38",
         lambda tokens, x: np.array([[[False, False, False, True], [False] * 4]]),
         tokens=np.array([[[1, 2, 3, 1, 2], [0, 2, 3, 1, 2]]]),
         x=(1, 2, 4),

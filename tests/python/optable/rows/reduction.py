@@ -127,6 +127,7 @@ ROWS = [
         x=In((4, 5), 0, 2),
     ),
     row("P.ReduceSum(skip_mode=True)(x, ())", lambda x: x),
+    row("x.sum_to_size(1, 5)", lambda x: x.sum((0, 1))[None], dtypes=("int8", "bool")),
     row(
         [
             *everywhere("sum", "", "x, 1, True"),
@@ -260,7 +261,7 @@ ROWS = [
     ),
     row("mint.bincount(x)", np.bincount, x=In((20,), 0, 5), dtypes=("int64",)),
     row(
-        ["ops.bincount(i, x)[:3]", "P.Bincount()(i, Tensor(3), x)"],
+        ["ops.bincount(i, x)[:3]", "P.Bincount()(i, Tensor(3).int(), x)"],
         lambda x, i: np.bincount(i, x)[:3],
         x=(4,),
         i=Values([2, 0, 5, 2], "int32"),

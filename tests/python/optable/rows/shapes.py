@@ -147,7 +147,7 @@ ROWS = [
             "P.Pack()([x, y])",
             "mint.stack([x, y])",
             "ops.vstack([x, y])",
-            "ops.row_stack([x, y])",
+            "ops.row_stack(tensors=[x, y])",
             "P.ParallelConcat()([x[None], y[None]])",
         ],
         lambda x, y: np.stack([x, y]),

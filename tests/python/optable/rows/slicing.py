@@ -264,7 +264,7 @@ ROWS = [
         ],
         folded,
         x=(2, 2, 6, 8),
-        raises={f"ops.col2im(x, (5, 5), {SLIDE})": ValueError},
+        raises={f"ops.col2im(x, Tensor([5, 5]), {SLIDE})": ValueError},
     ),
     Op(
         [
