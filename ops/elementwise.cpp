@@ -122,6 +122,17 @@ void Elementwise::run_into(const Tensor& destination, TensorSpan inputs) const {
   detail::apply(*this, &dtypes, inputs, &destination);
 }
 
+bool Elementwise::try_update(const Tensor& target, const Tensor& other) const {
+  const detail::Mode& mode = detail::mode;
+  const std::array inputs = {target, other};
+  const bool direct = mode.tape == nullptr && mode.observer == nullptr && !mode.autocast &&
+                      target.device().is_cpu() && !target.repeats_elements() &&
+                      broadcasts_to(other.shape(), target.shape()) && !other.overlaps(target) &&
+                      types_of(*this, inputs).result == target.dtype();
+  if (direct) run_into(target, inputs);
+  return direct;
+}
+
 std::vector<const Elementwise*> elementwise_ops() {
   std::vector<const Elementwise*> ops;
   for (const OpKey* key : registered_ops()) {

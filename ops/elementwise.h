@@ -46,6 +46,9 @@ struct Elementwise : detail::OpDef {
   /// Writes the result over `destination`, unrecorded. It has the result's shape, and is either
   /// one of the inputs or apart from them all.
   void run_into(const Tensor& destination, TensorSpan inputs) const;
+  /// `target = op(target, other)` in one pass, if nothing could tell that from a copy of the
+  /// result.
+  bool try_update(const Tensor& target, const Tensor& other) const;
 
   size_t arity;
   TypeRule types;

@@ -45,16 +45,16 @@ Tensor parameter(std::string_view op, std::string_view name, const Tensor& given
 }
 
 /// (x, scale, shift), checked.
-Tensors batch_norm_inputs(const Tensor& x, const Tensor& scale, const Tensor& shift) {
-  constexpr std::string_view kOp = "BatchNorm";
-  detail::require_floating(kOp, "x", x);
+Tensors channel_inputs(std::string_view op, const Tensor& x, const Tensor& scale,
+                       const Tensor& shift) {
+  detail::require_floating(op, "x", x);
   if (x.rank() < 2) {
-    fail<ValueError>(kOp, "the input needs a batch axis and a channel axis, but got shape ",
+    fail<ValueError>(op, "the input needs a batch axis and a channel axis, but got shape ",
                      x.shape());
   }
   const Tensor input = detail::autocast(x);
-  return {input, parameter(kOp, "scale", scale, 1, input, {x.size(1)}),
-          parameter(kOp, "bias", shift, 0, input, {x.size(1)})};
+  return {input, parameter(op, "scale", scale, 1, input, {x.size(1)}),
+          parameter(op, "bias", shift, 0, input, {x.size(1)})};
 }
 
 /// What a norm returns for an input without elements.
@@ -122,12 +122,31 @@ Tensors LayerNorm::backward(Backward& b) const {
   return {of_x, g * normal, cast(g, normal.dtype())};
 }
 
+TensorSpecs GroupNorm::infer(TensorSpan inputs) const {
+  const TensorSpec statistic = {{inputs[0].size(0), groups}, inputs[1].dtype()};
+  return {{inputs[0].shape(), inputs[0].dtype()}, statistic, statistic};
+}
+
+Tensors GroupNorm::backward(Backward& b) const {
+  const Tensor x = b.input(0);
+  if (!Backward::is_recorded()) {
+    return detail::apply(GroupNormGrad{epsilon},
+                         {b.grad(), x, b.input(1), b.output(1), b.output(2)});
+  }
+  const Shape grouped = {x.size(0), groups, x.size(1) / groups, -1};
+  const Tensor g = reshape(b.grad(), grouped);
+  const auto [of_x, normal] = composed_backward(
+      g, reshape(x, grouped), reshape(b.input(1), {groups, -1, 1}), {2, 3}, epsilon);
+  return {reshape(of_x, x.shape()), flatten(sum(g * normal, {0, 3})),
+          flatten(sum(cast(g, normal.dtype()), {0, 3}))};
+}
+
 }  // namespace op
 
 Tensors batch_norm_train(const Tensor& x, const Tensor& scale, const Tensor& shift,
                          const Tensor& running_mean, const Tensor& running_variance,
                          double momentum, double epsilon) {
-  const Tensors inputs = batch_norm_inputs(x, scale, shift);
+  const Tensors inputs = channel_inputs("BatchNorm", x, scale, shift);
   const Shape& channels = inputs[1].shape();
   if (running_mean.defined()) detail::require_shape("BatchNorm", "mean", running_mean, channels);
   if (running_variance.defined()) {
@@ -151,7 +170,7 @@ Tensors batch_norm_train(const Tensor& x, const Tensor& scale, const Tensor& shi
 
 Tensor batch_norm_infer(const Tensor& x, const Tensor& scale, const Tensor& shift,
                         const Tensor& mean, const Tensor& variance, double epsilon) {
-  Tensors inputs = batch_norm_inputs(x, scale, shift);
+  Tensors inputs = channel_inputs("BatchNorm", x, scale, shift);
   inputs.push_back(parameter("BatchNorm", "mean", mean, 0, inputs[0], {x.size(1)}));
   inputs.push_back(parameter("BatchNorm", "variance", variance, 1, inputs[0], {x.size(1)}));
   return detail::apply(op::BatchNormInfer{epsilon}, inputs)[0];
@@ -181,6 +200,24 @@ Tensors layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, in
   if (!fused && scale.defined()) results[0] = results[0] * cast(scale, input.dtype());
   if (!fused && shift.defined()) results[0] = results[0] + cast(shift, input.dtype());
   return results;
+}
+
+Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift,
+                  double epsilon) {
+  // The kernel takes a sample at a time, which small samples do not repay.
+  constexpr int64_t kLeastFusedSample = 1024;
+  const Tensors inputs = channel_inputs(op::GroupNorm::kName, x, scale, shift);
+  if (groups < 1 || x.size(1) % groups != 0) {
+    fail<ValueError>(op::GroupNorm::kName, groups,
+                     " groups must divide the channels on axis 1, but got shape ", x.shape());
+  }
+  if (x.numel() == 0) return clone(inputs[0]);
+  if (detail::has_kernel<op::GroupNorm>(x.device()) && x.numel() >= x.size(0) * kLeastFusedSample) {
+    return detail::apply(op::GroupNorm{groups, epsilon}, inputs)[0];
+  }
+  const Tensor lines = reshape(inputs[0], {x.size(0), groups, -1});
+  const Tensor normal = reshape(layer_norm(lines, {}, {}, 2, epsilon)[0], x.shape());
+  return cast(normal * along_channels(inputs[1], x) + along_channels(inputs[2], x), normal.dtype());
 }
 
 }  // namespace sporeling

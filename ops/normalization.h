@@ -59,6 +59,26 @@ struct LayerNormGrad {
   static TensorSpecs infer(TensorSpan inputs) { return BatchNormGrad::infer(inputs); }
 };
 
+/// (x, scale, shift) -> y, mean, variance. Each sample's channels form `groups` equal runs, and the
+/// statistics have the shape (samples, groups).
+struct GroupNorm {
+  static constexpr std::string_view kName = "GroupNorm";
+  static constexpr Reads kReads = BatchNormTrain::kReads;
+  static constexpr size_t kAutocastInputs = 0;
+  int64_t groups;
+  double epsilon;
+  TensorSpecs infer(TensorSpan inputs) const;
+  Tensors backward(Backward& b) const;
+};
+
+/// (gradient, x, scale, mean, variance) -> the gradients of x, scale and shift.
+struct GroupNormGrad {
+  static constexpr std::string_view kName = "GroupNormGrad";
+  static constexpr bool kConstantResult = true;
+  double epsilon;
+  static TensorSpecs infer(TensorSpan inputs) { return BatchNormGrad::infer(inputs); }
+};
+
 }  // namespace op
 
 // An undefined scale is ones, and an undefined shift is zeros. Statistics come back as constants.
@@ -74,5 +94,8 @@ Tensor batch_norm_infer(const Tensor& x, const Tensor& scale, const Tensor& shif
 /// scale and the shift broadcast to `x`.
 Tensors layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, int64_t axis,
                    double epsilon);
+/// Normalises each of a sample's `groups` runs of channels, then scales and shifts each channel.
+Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift,
+                  double epsilon);
 
 }  // namespace sporeling

@@ -92,6 +92,14 @@ Tensors Mean::backward(Backward& b) const {
   return {broadcast_to(with_kept_axes(*this, b.grad() / count_over(shape, axes)), shape)};
 }
 
+TensorSpecs SumOfSquares::infer(TensorSpan inputs) const {
+  return {{Reduction::infer(inputs)[0].shape, widened(inputs[0].dtype())}};
+}
+
+Tensors SumOfSquares::backward(Backward& b) const {
+  return {b.input() * with_kept_axes(*this, b.grad() * 2)};
+}
+
 Tensors Prod::backward(Backward& b) const {
   Tensor x = b.input();
   if (x.numel() == 0) return {};
@@ -150,13 +158,21 @@ Tensor any(const Tensor& x, const Dims& axes, bool keep_dims) {
   return x.numel() > 0 ? amax(mask, axes, keep_dims) : sum(mask, axes, keep_dims);
 }
 
+Tensor sum_of_squares(const Tensor& x, const Dims& axes, bool keep_dims) {
+  const Autocast wide(std::nullopt);
+  const Tensor values = is_floating(x.dtype()) ? x : cast(x, DType::Float32);
+  return detail::has_kernel<op::SumOfSquares>(x.device())
+             ? reduce<op::SumOfSquares>(values, axes, keep_dims)
+             : sum(square(cast(values, widened(values.dtype()))), axes, keep_dims);
+}
+
 Tensor variance(const Tensor& x, const Dims& axes, bool keep_dims, double correction) {
   const auto count = static_cast<double>(count_over(x.shape(), reduced_axes("Variance", x, axes)));
   const DType dtype =
       is_floating(x.dtype()) ? detail::mode.autocast.value_or(x.dtype()) : DType::Float32;
   const Autocast wide(std::nullopt);
   const Tensor values = cast(x, is_floating(x.dtype()) ? widened(dtype) : DType::Float64);
-  const Tensor squares = sum(square(values - mean(values, axes, true)), axes, keep_dims);
+  const Tensor squares = sum_of_squares(values - mean(values, axes, true), axes, keep_dims);
   return cast(squares / std::max(count - correction, 0.0), dtype);
 }
 

@@ -22,6 +22,13 @@ struct Mean : Reduction {
   static constexpr std::string_view kName = "ReduceMean";
   Tensors backward(Backward& b) const;
 };
+/// Of floats, with the result in the widened dtype.
+struct SumOfSquares : Reduction {
+  static constexpr std::string_view kName = "SumOfSquares";
+  static constexpr Reads kReads = always(kIn0);
+  TensorSpecs infer(TensorSpan inputs) const;
+  Tensors backward(Backward& b) const;
+};
 struct Prod : Reduction {
   static constexpr std::string_view kName = "ReduceProd";
   static constexpr Reads kReads = always(kIn0);
@@ -58,6 +65,8 @@ Tensor amax(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
 Tensor amin(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
 Tensor all(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
 Tensor any(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
+/// In float32 unless `x` is float64, whatever a Cell's precision: 16-bit squares soon overflow.
+Tensor sum_of_squares(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
 /// Divides by the count less `correction`.
 Tensor variance(const Tensor& x, const Dims& axes = {}, bool keep_dims = false,
                 double correction = 0);

@@ -96,8 +96,9 @@ void fill_range(const Tensor& target, T start, T step) {
     std::array<T, 512> block;
     for (int64_t done = 0; done < count; done += std::ssize(block)) {
       const int64_t size = std::min(count - done, std::ssize(block));
-      for (int64_t i = 0; i < size; ++i)
-        block[i] = start + (static_cast<T>(first + done + i) * step);
+      const auto position = static_cast<T>(first + done);
+      // A counter of type int, and a whole block, let the compiler vectorise this.
+      for (int i = 0; i < std::ssize(block); ++i) block[i] = start + ((position + i) * step);
       convert_elements(piece + (done * item_size(target.dtype())), target.dtype(), block.data(),
                        kDTypeOf<T>, size);
     }

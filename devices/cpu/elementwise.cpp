@@ -13,7 +13,10 @@ using op::TypeRule;
 static_assert(op::kMaxOperands < Tiling::kMaxViews);
 
 /// An op's loops, by the dtype of the computation.
-using Mappings = std::array<Mapping, kDTypeCount>;
+struct Mappings {
+  std::array<Mapping, kDTypeCount> general;
+  std::array<Mapping, kDTypeCount> of_halves;
+};
 
 std::map<op::Elementwise*, Mappings>& kernels() {
   // Never destroyed, since another thread may still compute while the process exits.
@@ -52,9 +55,19 @@ bool map_flat(const Mapping& mapping, const Tensor& result, TensorSpan inputs) {
   return true;
 }
 
+const Mapping& choose_mapping(const KernelCall& call, DType dtype) {
+  const auto& mappings = *static_cast<const Mappings*>(call.kernel_data);
+  const Mapping& shortcut = mappings.of_halves[index_of(dtype)];
+  const auto is_narrow = [&](const Tensor& x) { return x.dtype() == dtype; };
+  return is_half(dtype) && shortcut.loop != nullptr && call.specs[0].dtype == dtype &&
+                 std::ranges::all_of(call.inputs, is_narrow)
+             ? shortcut
+             : mappings.general[index_of(dtype)];
+}
+
 void run(KernelCall& call) {
   const DType dtype = static_cast<const op::ElementwiseTypes*>(call.attributes)->compute;
-  const Mapping& mapping = (*static_cast<const Mappings*>(call.kernel_data))[index_of(dtype)];
+  const Mapping& mapping = choose_mapping(call, dtype);
   if (mapping.loop == nullptr) {
     fail<TypeError>(call.op, "the operands must have a dtype that it supports, but got ", dtype);
   }
@@ -75,13 +88,19 @@ void add_loop(op::Elementwise& op, DType dtype, TypedLoop loop) {
   if (op.types == TypeRule::Predicate) mapping.dtypes[0] = DType::Bool;
   if (op.types == TypeRule::Select) mapping.dtypes[1] = DType::Bool;
 
-  Mappings& mappings = kernels()[&op];
+  auto& mappings = kernels()[&op].general;
   mappings[index_of(dtype)] = mapping;
   for (size_t i = 0; i < kDTypeCount; ++i) {
     if (mappings[i].loop == nullptr && stand_in(static_cast<DType>(i)) == dtype) {
       mappings[i] = mapping;
     }
   }
+}
+
+void add_half_loop(op::Elementwise& op, DType dtype, Loop loop) {
+  Mapping& mapping = kernels()[&op].of_halves[index_of(dtype)];
+  mapping = {.loop = loop, .grain = kCheapGrain};
+  mapping.dtypes.fill(dtype);
 }
 
 void register_elementwise() {

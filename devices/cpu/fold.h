@@ -4,10 +4,18 @@
 #include <limits>
 #include <type_traits>
 
-// The four ways to fold two values into one. Max and Min pass NaN on.
+// The ways to fold two values into one. Max and Min pass NaN on.
 namespace sporeling::cpu::fold {
 
-struct Sum {
+struct OfElements {
+  /// What an element contributes.
+  template <class T>
+  static T term(T x) {
+    return x;
+  }
+};
+
+struct Sum : OfElements {
   template <class T>
   static constexpr T kIdentity = 0;
   template <class T>
@@ -16,7 +24,14 @@ struct Sum {
   }
 };
 
-struct Prod {
+struct SumOfSquares : Sum {
+  template <class T>
+  static T term(T x) {
+    return x * x;
+  }
+};
+
+struct Prod : OfElements {
   template <class T>
   static constexpr T kIdentity = 1;
   template <class T>
@@ -26,7 +41,7 @@ struct Prod {
 };
 
 template <bool kLargest>
-struct Extreme {
+struct Extreme : OfElements {
   template <class T, class Limits = std::numeric_limits<T>>
   static constexpr T kIdentity =
       Limits::has_infinity ? (kLargest ? -Limits::infinity() : Limits::infinity())

@@ -25,7 +25,9 @@ class Source {
   int64_t result_size() const { return item_size(widened(dtype_)); }
   Source at(int64_t offset) const { return {fold_, dtype_, data_ + (offset * item_size(dtype_))}; }
   /// What an earlier pass over this source wrote.
-  Source results(const std::byte* data) const { return {fold_, widened(dtype_), data}; }
+  Source results(const std::byte* data) const {
+    return {fold_ == Fold::SumOfSquares ? Fold::Sum : fold_, widened(dtype_), data};
+  }
 
   void fold(const Matrices& matrices, std::byte* out) const {
     loops<ReduceLoops>().of(dtype_, fold_).fold(data_, matrices, out);
@@ -190,6 +192,10 @@ void fold_kernel(const Op& op, KernelCall& call) {
   narrow_result(call);
 }
 
+void sum_of_squares_kernel(const op::SumOfSquares& op, KernelCall& call) {
+  fold_tensor(Fold::SumOfSquares, op, call);
+}
+
 __extension__ using ExactSum = __int128;
 
 template <class T>
@@ -275,6 +281,7 @@ void register_reduce() {
   add_kernel<op::Prod, fold_kernel<op::Prod, Fold::Prod>>();
   add_kernel<op::Max, fold_kernel<op::Max, Fold::Max>>();
   add_kernel<op::Min, fold_kernel<op::Min, Fold::Min>>();
+  add_kernel<op::SumOfSquares, sum_of_squares_kernel>();
   add_kernel<op::Mean, mean_kernel>();
   add_widening_kernel<op::ArgMax, find_kernel<op::ArgMax, Fold::Max>>();
   add_widening_kernel<op::ArgMin, find_kernel<op::ArgMin, Fold::Min>>();

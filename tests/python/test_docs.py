@@ -1,11 +1,12 @@
 """The Python snippets of each page run, in order, and print what their `# ->` comments say."""
 
 import re
-import subprocess
-import sys
+import struct
 from pathlib import Path
 
 import pytest
+
+from ascend.double import python
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -17,12 +18,21 @@ def snippets(page):
     )
 
 
+def write_blank_mnist(folder, count=70):
+    folder.mkdir(parents=True)
+    for usage in ("train", "t10k"):
+        images = struct.pack(">4i", 2051, count, 28, 28) + bytes(count * 28 * 28)
+        (folder / f"{usage}-images-idx3-ubyte").write_bytes(images)
+        labels = struct.pack(">2i", 2049, count) + bytes(count)
+        (folder / f"{usage}-labels-idx1-ubyte").write_bytes(labels)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda p: p.name)
-def test_snippets_run(page, tmp_path):
+def test_snippets_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_blank_mnist(tmp_path / "data" / "mnist")
     (tmp_path / "snippets.py").write_text(source := snippets(page))
-    result = subprocess.run(
-        [sys.executable, "snippets.py"], cwd=tmp_path, capture_output=True, text=True
-    )
+    result = python("-m", "sporeling", "snippets.py")
     assert result.returncode == 0, result.stderr
     for line in re.findall(r"# -> (.*)", source):
         assert line in result.stdout.splitlines()
@@ -30,5 +40,6 @@ def test_snippets_run(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []

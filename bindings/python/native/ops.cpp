@@ -50,6 +50,10 @@ void bind_elementwise(PyObject* module) {
   def<[](const Operand& x, const Operand& y) {
     return result_type("result_type", std::array<Tensor, 2>{x, y});
   }>(module, "result_type", "x, y");
+  def<[](const std::string& name, In target, const Operand& other) {
+    const std::array ops = {&op::kAdd, &op::kSub, &op::kMul};
+    return ops[choose<size_t>("update", name, {"add", "sub", "mul"})]->try_update(target, other);
+  }>(module, "try_update", "op, target, other");
 }
 
 void bind_creation_and_copies(PyObject* module) {
@@ -129,6 +133,7 @@ void bind_gathers_and_reductions(PyObject* module) {
   constexpr const char* kReduction = "x, axis, keep_dims";
   def<sum>(module, "sum", kReduction);
   def<mean>(module, "mean", kReduction);
+  def<sum_of_squares>(module, "sum_of_squares", kReduction);
   def<prod>(module, "prod", kReduction);
   def<amax>(module, "amax", kReduction);
   def<amin>(module, "amin", kReduction);
@@ -190,6 +195,10 @@ void bind_layers(PyObject* module) {
   def<[](In x, Maybe scale, Maybe shift, int64_t axis, double epsilon) {
     return layer_norm(x, scale, shift, axis, epsilon);
   }>(module, "layer_norm", "x, gamma, beta, axis, epsilon");
+
+  def<[](In x, int64_t groups, Maybe scale, Maybe shift, double epsilon) {
+    return group_norm(x, groups, scale, shift, epsilon);
+  }>(module, "group_norm", "x, groups, weight, bias, epsilon");
 
   def<lstm_step>(module, "lstm_step", "from_x, from_h, c");
   def<softmax>(module, "softmax", "x, axis");

@@ -91,7 +91,7 @@ REFUSED: dict[str, dict[str, str]] = {
         "there are no complex tensors": (
             "Angle Complex ComplexAbs Eig FFTWithSize MatrixLogarithm Polar angle eig eigvals polar"
         ),
-        "there are no incomplete gamma and beta functions": "Betainc Igamma Igammac igamma igammac",
+        "there is no incomplete beta function": "Betainc",
         _DENSE_ONLY: """
             Coalesce SparseSlice coalesce coo2csr
             csr2coo csr_mm csr_mv csr_to_coo csr_to_dense dense_to_sparse_coo dense_to_sparse_csr

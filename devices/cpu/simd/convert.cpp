@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <cstring>
 
-#ifdef __F16C__
-#include "sporeling/devices/cpu/simd/vector.h"
-#endif
 #include "sporeling/devices/cpu/simd/elements.h"
+#include "sporeling/devices/cpu/simd/halves.h"
 
 namespace sporeling::cpu {
 namespace {
@@ -17,46 +15,21 @@ void copy_loop(void* result, const void* const* operands, int64_t count) {
   std::memmove(result, operands[0], count * kBytes);
 }
 
-/// Converts as many whole vectors as the processor has an instruction for, and returns the count.
-template <class To, class From>
-int64_t convert_natively(To* /*to*/, const From* /*from*/, int64_t /*count*/) {
-  return 0;
-}
-
-#ifdef __F16C__
-int64_t convert_natively(float* to, const Float16* from, int64_t count) {
-  int64_t i = 0;
-  for (; i + kLanes<float> <= count; i += kLanes<float>) {
-#ifdef __AVX512F__
-    _mm512_storeu_ps(to + i, _mm512_maskz_cvtph_ps(-1, _mm256_loadu_epi16(from + i)));
-#else
-    const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i));
-    _mm256_storeu_ps(to + i, _mm256_cvtph_ps(halves));
-#endif
-  }
-  return i;
-}
-
-int64_t convert_natively(Float16* to, const float* from, int64_t count) {
-  int64_t i = 0;
-  for (; i + kLanes<float> <= count; i += kLanes<float>) {
-#ifdef __AVX512F__
-    _mm256_storeu_epi16(to + i,
-                        _mm512_maskz_cvtps_ph(-1, load(from + i), _MM_FROUND_TO_NEAREST_INT));
-#else
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
-                     _mm256_cvtps_ph(load(from + i), _MM_FROUND_TO_NEAREST_INT));
-#endif
-  }
-  return i;
-}
-#endif
-
 template <class To, class From>
 [[gnu::noinline]] void direct_loop(void* result, const void* const* operands, int64_t count) {
   auto* to = static_cast<To*>(result);
   const auto* from = static_cast<const From*>(operands[0]);
-  const int64_t done = convert_natively(to, from, count);
+  int64_t done = 0;
+  if constexpr (kConvertsHalves && (kIsHalf<To> || kIsHalf<From>)) {
+#pragma GCC unroll 4
+    for (; done + kLanes<float> <= count; done += kLanes<float>) {
+      if constexpr (kIsHalf<To>) {
+        store_narrow(to + done, load(from + done));
+      } else {
+        store(to + done, load_wide(from + done));
+      }
+    }
+  }
 #pragma omp simd
   for (int64_t i = done; i < count; ++i) {
     if constexpr (kIsHalf<To>) {

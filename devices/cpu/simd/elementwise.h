@@ -20,6 +20,8 @@ struct TypedLoop {
 
 /// Makes `loop` serve `dtype`, and the narrower dtypes of its class that have no loop of their own.
 void add_loop(op::Elementwise& op, DType dtype, TypedLoop loop);
+/// A shortcut for calls whose operands all have the 16-bit float `dtype`.
+void add_half_loop(op::Elementwise& op, DType dtype, Loop loop);
 
 // Each family's `add` calls `add_loop` for its ops.
 struct ArithmeticLoops {

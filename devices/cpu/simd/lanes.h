@@ -5,50 +5,11 @@
 #include <bit>
 #include <concepts>
 
-#include "sporeling/core/half.h"
 #include "sporeling/devices/cpu/fold.h"
-#include "sporeling/devices/cpu/simd/vector.h"
+#include "sporeling/devices/cpu/simd/halves.h"
 
 // Folds and sums that cross the lanes of a vector, or run through many vectors.
 namespace sporeling::cpu {
-
-/// The type that an element is folded in.
-template <class Element>
-using Wide = std::conditional_t<std::is_class_v<Element>, float, Element>;
-
-template <class Half>
-[[gnu::noinline]] Vector<float> widen_by_lane(const Half* source, int64_t count, float padding) {
-  std::array<float, kLanes<float>> wide;
-  wide.fill(padding);
-  for (int64_t i = 0; i < count; ++i) wide[i] = static_cast<float>(source[i]);
-  return load(wide.data());
-}
-
-/// As `load`, and widens 16-bit floats.
-template <class Element>
-[[gnu::always_inline]] inline Vector<Wide<Element>> load_wide(const Element* source,
-                                                              int64_t count = kLanes<Wide<Element>>,
-                                                              Wide<Element> padding = 0) {
-  if constexpr (!std::is_class_v<Element>) {
-    return load(source, count, padding);
-  } else {
-    [[maybe_unused]] constexpr bool kIeee = std::same_as<Element, Float16>;
-#if defined(__AVX512F__)
-    const auto mask = static_cast<__mmask16>((1U << count) - 1);
-    const __m256i bits = _mm256_maskz_loadu_epi16(mask, source);
-    if constexpr (kIeee) return _mm512_mask_cvtph_ps(_mm512_set1_ps(padding), mask, bits);
-    const Vector<uint32_t> words = _mm512_maskz_cvtepu16_epi32(mask, bits);
-    return _mm512_mask_blend_ps(mask, _mm512_set1_ps(padding), bits_as<float>(words << 16));
-#elif defined(__F16C__)
-    if (count < kLanes<float>) return widen_by_lane(source, count, padding);
-    const __m128i bits = _mm_loadu_si128(reinterpret_cast<const __m128i*>(source));
-    if constexpr (kIeee) return _mm256_cvtph_ps(bits);
-    return bits_as<float>(Vector<uint32_t>(_mm256_cvtepu16_epi32(bits)) << 16);
-#else
-    return widen_by_lane(source, count, padding);
-#endif
-  }
-}
 
 /// The fold of all the lanes, in every lane.
 template <class F, class T, size_t kDistance = kLanes<T> / 2>
@@ -80,23 +41,23 @@ template <class F, class Element, class T = Wide<Element>>
   constexpr T kIdentity = F::template kIdentity<T>;
   if constexpr (std::floating_point<T>) {
     constexpr int64_t kStep = kLanes<T>;
-    if (length <= kStep) return first_lane(fold_lanes<F>(load_wide(x, length, kIdentity)));
-    Vector<T> a = load_wide(x);
+    if (length <= kStep) return first_lane(fold_lanes<F>(F::term(load_wide(x, length, kIdentity))));
+    Vector<T> a = F::term(load_wide(x));
     int64_t i = kStep;
     if (length >= 4 * kStep) {
-      Vector<T> b = load_wide(x + kStep);
-      Vector<T> c = load_wide(x + (2 * kStep));
-      Vector<T> d = load_wide(x + (3 * kStep));
+      Vector<T> b = F::term(load_wide(x + kStep));
+      Vector<T> c = F::term(load_wide(x + (2 * kStep)));
+      Vector<T> d = F::term(load_wide(x + (3 * kStep)));
       for (i = 4 * kStep; i + (4 * kStep) <= length; i += 4 * kStep) {
-        a = F::apply(a, load_wide(x + i));
-        b = F::apply(b, load_wide(x + i + kStep));
-        c = F::apply(c, load_wide(x + i + (2 * kStep)));
-        d = F::apply(d, load_wide(x + i + (3 * kStep)));
+        a = F::apply(a, F::term(load_wide(x + i)));
+        b = F::apply(b, F::term(load_wide(x + i + kStep)));
+        c = F::apply(c, F::term(load_wide(x + i + (2 * kStep))));
+        d = F::apply(d, F::term(load_wide(x + i + (3 * kStep))));
       }
       a = F::apply(F::apply(a, b), F::apply(c, d));
     }
-    for (; i + kStep <= length; i += kStep) a = F::apply(a, load_wide(x + i));
-    if (i < length) a = F::apply(a, load_wide(x + i, length - i, kIdentity));
+    for (; i + kStep <= length; i += kStep) a = F::apply(a, F::term(load_wide(x + i)));
+    if (i < length) a = F::apply(a, F::term(load_wide(x + i, length - i, kIdentity)));
     return first_lane(fold_lanes<F>(a));
   } else {
     T result = kIdentity;
@@ -123,10 +84,18 @@ template <class T, size_t N, class Body>
   constexpr int64_t kBlock = 128 * kLanes<T>;
   std::array<double, N> totals{};
   for (int64_t start = 0; start < length; start += kBlock) {
+    const int64_t stop = std::min(start + kBlock, length);
+    // Two chains of additions, since one would leave the adders waiting.
     Terms<T, N> sums{};
-    for_each_vector<T>(std::min(kBlock, length - start), [&](int64_t i, int64_t lanes) {
-      add_terms<T, N>(sums, terms(start + i, lanes));
-    });
+    Terms<T, N> others{};
+    int64_t at = start;
+    for (; at + (2 * kLanes<T>) <= stop; at += 2 * kLanes<T>) {
+      add_terms<T, N>(sums, terms(at, kLanes<T>));
+      add_terms<T, N>(others, terms(at + kLanes<T>, kLanes<T>));
+    }
+    for_each_vector<T>(
+        stop - at, [&](int64_t i, int64_t lanes) { add_terms<T, N>(sums, terms(at + i, lanes)); });
+    add_terms<T, N>(sums, others);
 #pragma GCC unroll 2
     for (size_t n = 0; n < N; ++n) totals[n] += first_lane(fold_lanes<fold::Sum>(sums[n]));
   }

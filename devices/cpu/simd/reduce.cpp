@@ -17,7 +17,7 @@ template <class F, class Element, class T = Wide<Element>>
   const auto* __restrict next = static_cast<const Element*>(x);
   if constexpr (std::floating_point<T>) {
     for_each_vector<T>(count, [&](int64_t i, int64_t lanes) {
-      store(held + i, F::apply(load(held + i, lanes), load_wide(next + i, lanes)), lanes);
+      store(held + i, F::apply(load(held + i, lanes), F::term(load_wide(next + i, lanes))), lanes);
     });
   } else {
     for (int64_t i = 0; i < count; ++i) held[i] = F::apply(held[i], next[i]);
@@ -29,12 +29,13 @@ template <class F, class Element, class T>
                                     T* out) {
   int64_t row = 1;
   if constexpr (std::floating_point<T>) {
-    for_each_vector<T>(
-        width, [&](int64_t i, int64_t lanes) { store(out + i, load_wide(x + i, lanes), lanes); });
+    for_each_vector<T>(width, [&](int64_t i, int64_t lanes) {
+      store(out + i, F::term(load_wide(x + i, lanes)), lanes);
+    });
     for (; row + 4 <= length; row += 4) {
       for_each_vector<T>(width, [&](int64_t column, int64_t lanes) {
         const Element* top = x + (row * stride) + column;
-        const auto at = [&](int64_t i) { return load_wide(top + (i * stride), lanes); };
+        const auto at = [&](int64_t i) { return F::term(load_wide(top + (i * stride), lanes)); };
         const Vector<T> four = F::apply(F::apply(at(0), at(1)), F::apply(at(2), at(3)));
         store(out + column, F::apply(load(out + column, lanes), four), lanes);
       });
@@ -52,7 +53,8 @@ void fold_narrow_columns(const Element* x, int64_t length, int64_t width, T* out
   const int64_t wide = width * kRowsAbreast;
   fold_columns<F>(x, rows, wide, wide, abreast.data());
   combine<F, Element>(abreast.data(), x + (rows * wide), length % kRowsAbreast * width);
-  fold_columns<F>(abreast.data(), kRowsAbreast, width, width, out);
+  using OfTerms = std::conditional_t<std::derived_from<F, fold::Sum>, fold::Sum, F>;
+  fold_columns<OfTerms>(abreast.data(), kRowsAbreast, width, width, out);
 }
 
 template <class F, class Element>
@@ -140,20 +142,26 @@ constexpr FoldLoops kArithmetic = {fold_matrices<F, T>, nullptr, combine<F, T>, 
 template <class F, class T>
 constexpr FoldLoops kExtreme = {fold_matrices<F, T>, find_extremes<F, T>, combine<F, T>, nullptr};
 
+template <class T>
+constexpr FoldLoops kSquares = {};
+template <std::floating_point T>
+constexpr FoldLoops kSquares<T> = {fold_matrices<fold::SumOfSquares, T>};
+
 /// Sums and products of integers wrap, so the signed and the unsigned share their loops.
 template <class T, class Wrapping = T>
-constexpr std::array<FoldLoops, 4> kLoopsOf = {kArithmetic<fold::Sum, Wrapping>,
-                                               kArithmetic<fold::Prod, Wrapping>,
-                                               kExtreme<fold::Max, T>, kExtreme<fold::Min, T>};
+constexpr std::array<FoldLoops, 5> kLoopsOf = {
+    kArithmetic<fold::Sum, Wrapping>, kArithmetic<fold::Prod, Wrapping>, kExtreme<fold::Max, T>,
+    kExtreme<fold::Min, T>, kSquares<T>};
 
 template <class Half>
-constexpr std::array<FoldLoops, 4> kHalfLoops = {{{fold_matrices<fold::Sum, Half>},
+constexpr std::array<FoldLoops, 5> kHalfLoops = {{{fold_matrices<fold::Sum, Half>},
                                                   {fold_matrices<fold::Prod, Half>},
                                                   {fold_matrices<fold::Max, Half>},
-                                                  {fold_matrices<fold::Min, Half>}}};
+                                                  {fold_matrices<fold::Min, Half>},
+                                                  {fold_matrices<fold::SumOfSquares, Half>}}};
 
 /// A sum of bools is their maximum.
-constexpr std::array<FoldLoops, 4> kBoolLoops = {
+constexpr std::array<FoldLoops, 5> kBoolLoops = {
     FoldLoops{fold_matrices<fold::Max, uint8_t>, nullptr, combine<fold::Max, uint8_t>,
               scan<fold::Max, uint8_t>},
     kArithmetic<fold::Prod, int8_t>, kExtreme<fold::Max, uint8_t>, kExtreme<fold::Min, uint8_t>};

@@ -6,7 +6,7 @@
 
 namespace sporeling::cpu {
 
-enum class Fold : uint8_t { Sum, Prod, Max, Min };
+enum class Fold : uint8_t { Sum, Prod, Max, Min, SumOfSquares };
 
 /// `count` matrices, `step` elements apart. Each has `length` rows that lie `stride` apart and hold
 /// `width` neighbouring elements.
@@ -33,13 +33,14 @@ struct FoldLoops {
   void (*scan)(const void* x, const Matrices& matrices, void* out);
 };
 
-/// By dtype and fold. The 16-bit floats have only `fold`, which writes float32.
+/// By dtype and fold. The 16-bit floats have only `fold`, which writes float32, and SumOfSquares
+/// is only a `fold` of floats.
 struct ReduceLoops {
   const FoldLoops& of(DType dtype, Fold fold) const {
     return table[index_of(dtype)][static_cast<size_t>(fold)];
   }
 
-  std::array<std::array<FoldLoops, 4>, kDTypeCount> table;
+  std::array<std::array<FoldLoops, 5>, kDTypeCount> table;
 };
 
 }  // namespace sporeling::cpu

@@ -175,10 +175,10 @@ def test_subclasses_inherit_the_primitives_of_their_base():
     conv = nn.Conv2d(1, 1, 1, 2, weight_init=2, has_bias=True, bias_init=1)
     x = ms.Tensor([[[[1.0, 2.0, 3.0]]]])
     assert conv.bias_add(conv.conv2d(x, -conv.weight), conv.bias).tolist() == [[[[-1, -5]]]]
-    norm = nn.BatchNorm1d(1, 3.0)
+    norm = nn.BatchNorm1d(1, 1.25**2 - 1, gamma_init=1.25)
     state = (norm.gamma, norm.beta, norm.moving_mean, norm.moving_variance)
-    assert norm.bn_infer(BATCH, *state)[0].tolist() == [[0.5], [1.5]]
-    assert norm.bn_train(BATCH, *state)[0].tolist() == [[-0.5], [0.5]]
+    assert norm.bn_infer(BATCH, *state)[0].tolist() == [[1], [3]]
+    assert norm.bn_train(BATCH, *state)[0].tolist() == [[-1], [1]]
     loss = nn.loss.loss._Loss()
     assert loss.reduce_sum(loss.cast(BATCH, ms.float16), loss.get_axis(BATCH)).item() == 4
 

@@ -76,8 +76,9 @@ def share_array(array: np.ndarray) -> "Tensor":
     if not isinstance(array, np.ndarray):
         raise TypeError(f"For 'from_numpy', an ndarray is needed, but got {type(array).__name__}.")
     plain, dtype = _plain_array(array)
-    regular = all(stride >= 0 and stride % plain.itemsize == 0 for stride in plain.strides)
-    if not (regular and plain.flags.writeable and plain.flags.aligned):
+    flags = plain.flags
+    regular = flags.c_contiguous or all(n >= 0 and n % plain.itemsize == 0 for n in plain.strides)
+    if not (regular and flags.behaved):
         return to_tensor(array)
     return _core.to_device(_core.share_array(plain, dtype), None)
 

@@ -275,12 +275,16 @@ def _unpickle(
 
 
 def _in_place(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    name = method.__name__
+
     @functools.wraps(method)
     def update(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        _core.copy_into(self, method(self, *args, **kwargs))
+        is_plain = name in ("add", "sub", "mul") and len(args) == 1 and not kwargs
+        if not (is_plain and _core.try_update(name, self, args[0])):
+            _core.copy_into(self, method(self, *args, **kwargs))
         return self
 
-    update.__doc__ = f"Overwrite this tensor with the result of `{method.__name__}`, and return it."
+    update.__doc__ = f"Overwrite this tensor with the result of `{name}`, and return it."
     return update
 
 

@@ -120,9 +120,9 @@ def SoftmaxCrossEntropyWithLogits(logits: Tensor, labels: Tensor) -> tuple[Tenso
             slopes = _core.softmax(logits, 1) - labels
         return [slopes * g[:, None], None, None]
 
-    return with_gradient(
-        op, _expected_surprise(x, labels), gradient, logits, labels, slopes
-    ), slopes
+    # The mask makes 0 * -inf be 0.
+    losses = -_core.sum(_core.masked_scale(labels != 0, x, labels), 1, False)
+    return with_gradient(op, losses, gradient, logits, labels, slopes), slopes
 
 
 def _sparse_slopes(log_probabilities: Tensor, labels: Tensor) -> Tensor:

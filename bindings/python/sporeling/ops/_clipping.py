@@ -9,7 +9,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._comparison import isfinite
-from sporeling.ops._numeric import FLOATS, converted, floating, narrowed, require_rank, wide
+from sporeling.ops._numeric import FLOATS, converted, floating, narrowed, require_rank, root, wide
 from sporeling.ops._vector_norm import lp_norm
 from sporeling.ops.primitive import _primitive
 
@@ -58,7 +58,11 @@ def clip_by_value(x: Any, clip_value_min: Any = None, clip_value_max: Any = None
 
 
 def _joint_norm(op: str, x: Any, order: float) -> Tensor:
-    norms = [lp_norm(wide(member), order) for member in _members(op, x)]
+    members = _members(op, x)
+    if order == 2:
+        squares = [_core.sum_of_squares(member, None, False) for member in members]
+        return root(sum(squares[1:], squares[0]))
+    norms = [lp_norm(wide(member), order) for member in members]
     if any(norm.dtype is mstype.float64 for norm in norms):
         norms = [_core.cast(norm, mstype.float64) for norm in norms]
     return lp_norm(_core.stack(norms, 0), order)

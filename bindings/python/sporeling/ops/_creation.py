@@ -170,6 +170,10 @@ def cartesian_prod(*inputs: Tensor) -> Tensor:
     return grids[0] if len(grids) == 1 else _core.stack(grids, 1)
 
 
+# Up to this depth, comparing every element costs less than writing the marks apart.
+_FEW_CLASSES = 32
+
+
 def one_hot(
     indices: Tensor, depth: int, on_value: Any = 1, off_value: Any = 0, axis: int = -1
 ) -> Tensor:
@@ -177,12 +181,20 @@ def one_hot(
     if check.typed("OneHot", "indices", indices, Tensor).dtype.is_floating_point:
         raise TypeError(check.rule("OneHot", f"indices must be integers, but got {indices.dtype}"))
     axis = _core.wrap_axis("OneHot", axis, indices.ndim + 1)
-    classes = _positions(_count("OneHot", "depth", depth), indices)
-    classes = _core.reshape(classes, (classes.size,) + (1,) * (indices.ndim - axis))
-    hits = _core.unsqueeze(_core.cast(indices, mstype.int64), axis) == classes
+    depth = _count("OneHot", "depth", depth)
+    places = _core.unsqueeze(_core.cast(indices, mstype.int64), axis)
     if not isinstance(on_value, Tensor) and not isinstance(off_value, Tensor):
         on_value = to_tensor(on_value, None, indices)
-    return _core.where(hits, on_value, off_value)
+    if depth <= _FEW_CLASSES:
+        classes = _core.reshape(_positions(depth, indices), (depth,) + (1,) * (indices.ndim - axis))
+        return _core.where(places == classes, on_value, off_value)
+    inside = _core.clamp(places, 0, depth - 1)
+    marks = _core.where(places == inside, on_value, off_value)
+    shape = (*indices.shape[:axis], depth, *indices.shape[axis:])
+    result = _core.empty(shape, marks.dtype, marks)
+    _core.copy_into(result, off_value)
+    _core.scatter_into(result, [inside], marks, axis, True, False, "assign")
+    return result
 
 
 def sequence_mask(lengths: Tensor, maxlen: int | None = None) -> Tensor:

@@ -1,6 +1,6 @@
-"""The gamma function's logarithm and derivatives, and Hurwitz's zeta function.
+"""The gamma function's logarithm, derivatives and incomplete forms, and Hurwitz's zeta function.
 
-Each shifts its argument up by a recurrence, and sums the asymptotic series there, in float64.
+Most shift their argument up by a recurrence, and sum the asymptotic series there, in float64.
 """
 
 import math
@@ -13,11 +13,13 @@ from sporeling.ops._numeric import narrowed, precise, promoted
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "Digamma", "Lgamma", "Mvlgamma", "Polygamma", "Zeta", "digamma", "lgamma", "mvlgamma",
-    "polygamma", "zeta",
+    "Digamma", "Igamma", "Igammac", "Lgamma", "Mvlgamma", "Polygamma", "Zeta", "digamma", "igamma",
+    "igammac", "lgamma", "mvlgamma", "polygamma", "zeta",
 ]  # fmt: skip
 
 _SHIFT = 12
+# The terms of the incomplete gamma function grow in number with the root of its shape.
+_LARGEST_SHAPE = 10**8
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
 
 
@@ -97,6 +99,42 @@ def polygamma(n: Any, input: Tensor) -> Tensor:
     return narrowed(scale * zeta(order + 1, precise(input)), input)
 
 
+def _gamma_shares(op: str, shape: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the shares of the gamma integral below and above `end`."""
+    first, second = promoted(shape, end)
+    valid = (first > 0) & (first < math.inf) & (second >= 0)
+    inside = valid & (second > 0) & (second < math.inf)
+    a, x = (precise(_core.where(inside, value, 1)) for value in (first, second))
+    largest = float(_core.amax(a, None, False)) if a.size else 1
+    if largest > _LARGEST_SHAPE:
+        raise ValueError(check.rule(op, f"'a' may be {_LARGEST_SHAPE} at most, but got {largest}"))
+    # A series converges fast below a + 1, and a continued fraction above. Both go from their tails.
+    low = x < a + 1
+    near, far = _core.where(low, x, 0), _core.where(low, a + 1, x)
+    series = fraction = a * 0
+    for n in range(80 + 9 * math.isqrt(math.ceil(largest)), 0, -1):
+        series = (series + 1) * near / (a + n)
+        fraction = n * (a - n) / (far + (2 * n + 1) - a + fraction)
+    weight = _core.exp(a * _core.log(x) - x - lgamma(a))
+    share = weight * _core.where(low, (series + 1) / a, 1 / (far + 1 - a + fraction))
+    share, low = _core.where(inside, share, 0), _core.where(inside, low, second == 0)
+    share = _core.where(valid, share, math.nan)
+    below, above = _core.where(low, share, 1 - share), _core.where(low, 1 - share, share)
+    return narrowed(below, first), narrowed(above, first)
+
+
+def igamma(input: Tensor, other: Tensor) -> Tensor:
+    """Return the regularised lower incomplete gamma function of shape `input`, at `other`."""
+    return _gamma_shares("Igamma", input, other)[0]
+
+
+def igammac(input: Tensor, other: Tensor) -> Tensor:
+    """Return `1 - igamma(input, other)`, without cancellation."""
+    return _gamma_shares("Igammac", input, other)[1]
+
+
+Igamma = _primitive(igamma, "Igamma")
+Igammac = _primitive(igammac, "Igammac")
 Lgamma = _primitive(lgamma, "Lgamma")
 Digamma = _primitive(digamma, "Digamma")
 Polygamma = _primitive(polygamma, "Polygamma")
@@ -107,3 +145,5 @@ class _Methods(_TensorMethods):
     lgamma = lgamma
     digamma = digamma
     mvlgamma = mvlgamma
+    igamma = igamma
+    igammac = igammac

@@ -8,7 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import ranked, shaped
-from sporeling.ops._numeric import FLOATS, floating, positions, wide
+from sporeling.ops._numeric import FLOATS, floating, narrowed, positions, wide
 from sporeling.ops._vector_norm import cosine_similarity, lp_norm
 from sporeling.ops.primitive import _primitive
 
@@ -44,6 +44,8 @@ def _difference(op: str, input: Tensor, target: Tensor) -> Tensor:
 def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """Return the squared difference."""
     gaps = _difference("mse_loss", input, target)
+    if reduction == "mean":
+        return narrowed(_core.sum_of_squares(gaps, None, False) / gaps.size, gaps)
     return reduced(
         "mse_loss", _core.square(gaps if gaps.dtype in FLOATS else wide(gaps)), reduction
     )

@@ -143,13 +143,8 @@ def group_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each of a sample's `num_groups` runs of channels."""
-    shape = floating("group_norm", input).shape
-    if len(shape) < 2 or shape[1] % check.integer("group_norm", "num_groups", num_groups, 1):
-        rule = f"{num_groups} groups must divide the channels on axis 1, but got shape {shape}"
-        raise ValueError(check.rule("group_norm", rule))
-    groups = _core.reshape(input, (shape[0], num_groups, math.prod(shape[1:]) // num_groups))
-    normal = _core.reshape(_core.layer_norm(groups, None, None, 2, eps)[0], shape)
-    return _affine(normal, weight, bias, "group_norm")
+    groups = check.integer("group_norm", "num_groups", num_groups, 1)
+    return _core.group_norm(input, groups, weight, bias, eps)
 
 
 def layer_norm(
@@ -203,11 +198,10 @@ def add_layer_norm(
 
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensors:
     """Divide by the root mean square over the axes of `gamma`. Also return its reciprocal."""
-    values = wide(floating("RmsNorm", x))
-    shaped("RmsNorm", "gamma", gamma, x.shape[-floating("RmsNorm", gamma).ndim :])
-    axes = tuple(range(-gamma.ndim, 0))
-    inverse = _core.rsqrt(_core.mean(_core.square(values), axes, True) + epsilon)
-    return _core.cast(values * inverse * gamma, x.dtype), inverse
+    axes = tuple(range(-floating("RmsNorm", gamma).ndim, 0))
+    shaped("RmsNorm", "gamma", gamma, floating("RmsNorm", x).shape[-gamma.ndim :])
+    inverse = _core.rsqrt(_core.sum_of_squares(x, axes, True) / gamma.size + epsilon)
+    return _core.cast(wide(x) * inverse * gamma, x.dtype), inverse
 
 
 @_primitive

@@ -77,6 +77,8 @@ def scaled(x: Tensor, factor: Any) -> Tensor:
 
 def root(x: Tensor, degree: float = 2) -> Tensor:
     """Return `x ** (1 / degree)`, with a gradient of zero at zero."""
+    if not _core.is_recording():
+        return x ** (1 / degree)
     zero = x == 0
     return _core.where(zero, 0, _core.where(zero, 1, x) ** (1 / degree))
 

@@ -1,5 +1,6 @@
 """Views with another shape or another order of the axes."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -29,9 +30,10 @@ def _ints(value: Any) -> list[int]:
         value = value.tolist()
     if not isinstance(value, tuple | list | range):
         value = [value]
-    if not all(hasattr(item, "__index__") for item in value):
-        raise TypeError(f"An int or a sequence of ints is needed, but got {value!r}.")
-    return [int(item) for item in value]
+    try:
+        return list(map(operator.index, value))
+    except TypeError:
+        raise TypeError(f"An int or a sequence of ints is needed, but got {value!r}.") from None
 
 
 def _require_rank(op: str, name: str, x: Tensor, low: int, high: int | None = None) -> Tensor:

@@ -49,6 +49,8 @@ def _subscripts(rank: int, begin: Any, end: Any, strides: Any, *masks: int) -> t
     if min(masks) < 0 or ellipsis.bit_count() > 1:
         found = f"no mask may be negative or name two ellipses, but got {masks}"
         raise ValueError(check.rule("StridedSlice", found))
+    if not any(masks) and len(steps) <= rank:
+        return tuple(map(builtins.slice, starts, stops, steps))
     key: list[Any] = []
     for i, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
         bit = 1 << i
@@ -166,8 +168,13 @@ def reverse_sequence(x: Tensor, seq_lengths: Tensor, seq_dim: int, batch_dim: in
     if len(lengths) != len(samples) or _core.any((lengths < 0) | (lengths > len(steps)), (), False):
         found = f"{len(samples)} lengths in [0, {len(steps)}] are needed, but got {seq_lengths}"
         raise ValueError(check.rule(op, found))
+    lengths, steps = lengths.int(), steps.int()
     sources = _core.where(steps < lengths, lengths - 1 - steps, steps)
-    result = _core.gather(x.movedim(axes, (0, 1)), [samples[:, None], sources], 0, False, False)
+    rows = x.movedim(axes, (0, 1))
+    if x.ndim == 2:
+        result = _core.take_along_axis(rows, sources, 1)
+    else:
+        result = _core.gather(rows, [samples[:, None], sources], 0, False, False)
     return result.movedim((0, 1), axes)
 
 

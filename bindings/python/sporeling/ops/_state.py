@@ -25,18 +25,21 @@ def assign(variable: Tensor, value: Any) -> Tensor:
     return variable
 
 
+def _update(op: str, variable: Tensor, value: Any) -> Tensor:
+    if not (isinstance(variable, Tensor) and _core.try_update(op, variable, value)):
+        with autocast(None):
+            _core.assign(variable, getattr(_core, op)(variable, value))
+    return variable
+
+
 def assign_add(variable: Tensor, value: Any) -> Tensor:
     """Add `value` to `variable` in place, and return it."""
-    with autocast(None):
-        _core.assign(variable, _core.add(variable, value))
-    return variable
+    return _update("add", variable, value)
 
 
 def assign_sub(variable: Tensor, value: Any) -> Tensor:
     """Subtract `value` from `variable` in place, and return it."""
-    with autocast(None):
-        _core.assign(variable, _core.sub(variable, value))
-    return variable
+    return _update("sub", variable, value)
 
 
 def depend(value: Any, expr: Any) -> Any:

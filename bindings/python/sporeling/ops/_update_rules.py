@@ -33,7 +33,7 @@ def average(mean: Tensor, value: Tensor, keep: Any) -> Tensor:
 
 def norm(x: Tensor) -> Tensor:
     """Return the Euclidean norm of all the elements."""
-    return _core.sqrt(_core.sum(_core.square(wide(x)), None, False))
+    return _core.sqrt(_core.sum_of_squares(x, None, False))
 
 
 def check_nesterov(owner: object, nesterov: bool, momentum: float, dampening: float) -> None:

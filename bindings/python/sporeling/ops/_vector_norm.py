@@ -29,10 +29,10 @@ _DIFFERENCES_PER_STEP = 1 << 22
 
 def lp_norm(input: Tensor, order: float, axis: Any = None, keep_dims: bool = False) -> Tensor:
     """Return the norms of any order over `axis`. The gradient at a zero vector is zero."""
-    x = wide(input)
     if order == 2:
-        norm = root(_core.sum(_core.square(x), axis, keep_dims))
-    elif order == 0:
+        return narrowed(root(_core.sum_of_squares(input, axis, keep_dims)), input)
+    x = wide(input)
+    if order == 0:
         norm = _core.sum(_core.cast(x != 0, x.dtype), axis, keep_dims)
     elif order == 1 or (order == math.inf and x.size == 0):
         norm = _core.sum(_core.abs(x), axis, keep_dims)
@@ -75,13 +75,12 @@ def EuclideanNorm(x: Tensor, axes: Any, *, keep_dims: bool = False) -> Tensor:
 @_primitive
 def L2Normalize(x: Tensor, *, axis: int | tuple[int, ...] = 0, epsilon: float = 1e-4) -> Tensor:
     """Divide by the 2-norm over `axis`. `epsilon` is the least that its square counts as."""
-    values = wide(floating("L2Normalize", x))
-    squares = _core.sum(_core.square(values), axis, True)
-    return narrowed(values * _core.rsqrt(_core.clamp(squares, epsilon, math.inf)), x)
+    squares = _core.sum_of_squares(floating("L2Normalize", x), axis, True)
+    return narrowed(x * _core.rsqrt(_core.clamp(squares, epsilon, math.inf)), x)
 
 
 def _sum_of_squares(x: Tensor) -> Tensor:
-    return _core.sum(_core.square(wide(x)), None, False)
+    return _core.sum_of_squares(x, None, False)
 
 
 @_primitive

@@ -163,6 +163,15 @@ ROWS = [
         raises={"ops.one_hot(on, 4)": TypeError, "ops.one_hot(i, -1)": ValueError},
     ),
     Op(
+        "ops.one_hot(i, 40, on, off, 1)",
+        lambda i, on, off: np.where(i[..., None] == np.arange(40), on, off).swapaxes(1, 2),
+        i=In((N, 2), -3, 44, "int32"),
+        on=(),
+        off=(),
+        dtypes=NUMBERS,
+        large=False,
+    ),
+    Op(
         ["ops.one_hot(i, 3)", "mint.nn.functional.one_hot(i)"],
         lambda i: np.eye(3, dtype=np.int64)[i],
         i=np.array([2, 0]),

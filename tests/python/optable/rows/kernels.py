@@ -292,6 +292,14 @@ REDUCTIONS = [
         dtypes=ALL,
         grad=0,
     ),
+    *(
+        Op(
+            f"core.sum_of_squares(x, {axes}, False).astype(x.dtype)",
+            lambda x, axes=axes: (x * x).sum(axes),
+            x=(N, 4, 5),
+        )
+        for axes in (None, 0, (0, 2))
+    ),
     Op("core.variance(x, 1, False, 1)", lambda x: x.var(1, ddof=1), x=(N, 4, 5), dtypes=NUMBERS),
     Op("core.cumsum(x, 1)", in_dtype(np.cumsum, 1), x=(N, 4, 5), dtypes=NUMBERS),
     Op("core.cumprod(x, -1)", in_dtype(np.cumprod, -1), x=(N, 5), dtypes=NUMBERS),

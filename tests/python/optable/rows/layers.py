@@ -247,7 +247,7 @@ WEIGHTED = [
     ),
     layer(
         [
-            "with_weights(nn.TimeDistributed(nn.Dense(4, 2, 0, 0), 1), layer__weight=w)(x)",
+            "with_weights(nn.TimeDistributed(nn.Dense(4, 2, 0, 0, False), 1), layer__weight=w)(x)",
             "with_weights(nn.TimeDistributed(nn.Linear(4, 2, False), 1, 0), layer__weight=w)(x)",
         ],
         lambda x, w: x @ w.T,

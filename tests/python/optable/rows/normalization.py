@@ -90,6 +90,15 @@ ROWS = [
         **CHANNELS,
         raises={"ops.group_norm(x, 3)": ValueError},
     ),
+    # Samples this large take a kernel of their own.
+    Op(
+        "ops.group_norm(x + 5, 2, w, b)",
+        lambda x, w, b: affine(normalised(x.reshape(-1, 2, 531), 2).reshape(x.shape), w, b),
+        x=(N, 6, 177),
+        w=(6,),
+        b=(6,),
+        condition=2,
+    ),
     Op(
         [
             "ops.layer_norm(x, (4, 5), w, b)",

@@ -7,6 +7,13 @@ from optable import FLOATS, In, N, Op, spelled
 NAN, INF = np.nan, np.inf
 lgamma = np.vectorize(math.lgamma, otypes=[float])
 
+
+@np.vectorize
+def upper_gamma(a, x):
+    """For a whole `a`, the chance of fewer than `a` events of a Poisson process with mean `x`."""
+    return math.exp(-x) * sum(x**k / math.factorial(k) for k in range(int(a)))
+
+
 # Both tables are SciPy's values.
 BESSEL_POINTS = np.array([0.015625, 1.5, 20, 40])
 BESSEL = {
@@ -70,6 +77,26 @@ ROWS = [
         lambda s, q: np.array([math.pi**2 / 6, math.pi**4 / 90 - 1, math.pi**2 / 2]),
         s=[2, 4, 2],
         q=[1, 2, 0.5],
+        grad=1,
+    ),
+    Op(
+        spelled("ops.igamma .igamma Igamma", "a, x"),
+        lambda a, x: 1 - upper_gamma(a, x),
+        a=[1, 3, 3, 40, 40],
+        x=[0.5, 2, 9, 35, 50],
+        grad=0,
+    ),
+    Op(
+        spelled("ops.igammac .igammac Igammac", "a, x"),
+        upper_gamma,
+        a=[1, 3, 3, 40, 40, 2],
+        x=[2.5, 2, 9, 35, 50, 0],
+        grad=0,
+    ),
+    Op(
+        "ops.igamma(x * 0 + 0.5, x)",
+        np.vectorize(lambda x: math.erf(math.sqrt(x))),
+        x=[0.25, 1.625, 4],
         grad=1,
     ),
     bessel("i0", "ops.i0 .i0"),

@@ -131,7 +131,7 @@ def L2NormalizeGrad(
     x: Tensor, y: Tensor, dout: Tensor, *, axis: int | tuple[int, ...] = 0, epsilon: float = 1e-4
 ) -> Tensor:
     """Return the gradient of `L2Normalize` from its input and output."""
-    squares = _core.maximum(_core.sum(_core.square(wide(x)), axis, True), epsilon)
+    squares = _core.maximum(_core.sum_of_squares(x, axis, True), epsilon)
     return narrowed((dout - y * _core.sum(wide(y) * dout, axis, True)) * _core.rsqrt(squares), x)
 
 
