@@ -28,6 +28,13 @@ target_include_directories(sporeling_cpp PUBLIC
 target_link_libraries(sporeling_cpp
   PUBLIC xtensor
   PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sporeling> nlohmann_json::nlohmann_json)
+# A project with an older compiler must link the C++ runtime that we and oneDNN need, not its own.
+find_library(SPORELING_CXX_RUNTIME libstdc++.so.6)
+if(SPORELING_CXX_RUNTIME)
+  target_link_libraries(sporeling_cpp INTERFACE $<INSTALL_INTERFACE:${SPORELING_CXX_RUNTIME}>)
+endif()
+# A linker with a sysroot, such as conda's, does not follow our run path.
+target_link_options(sporeling_cpp INTERFACE LINKER:-rpath-link,${dnnl_DIR}/../..)
 
 add_library(sporeling_testing INTERFACE)
 set_target_properties(sporeling_testing PROPERTIES EXPORT_NAME testing)
@@ -40,7 +47,8 @@ set(config ${CMAKE_INSTALL_LIBDIR}/cmake/sporeling)
 install(TARGETS sporeling_cpp sporeling_testing EXPORT sporelingTargets)
 install(EXPORT sporelingTargets NAMESPACE sporeling:: DESTINATION ${config})
 install(DIRECTORY ./ ../../core ../../autograd ../../ops
-        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sporeling FILES_MATCHING PATTERN *.h)
+        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sporeling FILES_MATCHING PATTERN *.h
+        REGEX "/(io/file|nn/settings)\\.h$" EXCLUDE)
 configure_file(${PROJECT_SOURCE_DIR}/cmake/sporelingConfig.cmake.in sporelingConfig.cmake @ONLY)
 write_basic_package_version_file(sporelingConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sporelingConfig.cmake

@@ -44,6 +44,14 @@ Tensor rand(Shape shape, DType dtype = DType::Float32, Device& device = default_
 /// Standard normal.
 Tensor randn(Shape shape, DType dtype = DType::Float32, Device& device = default_device());
 
+// A span cannot be made from braces.
+inline Tensor concat(std::initializer_list<Tensor> parts, int64_t axis = 0) {
+  return concat(TensorSpan(parts), axis);
+}
+inline Tensor stack(std::initializer_list<Tensor> parts, int64_t axis = 0) {
+  return stack(TensorSpan(parts), axis);
+}
+
 /// The only element, converted to `T`.
 template <class T>
 T item(const Tensor& x) {

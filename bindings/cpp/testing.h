@@ -10,6 +10,11 @@
 #include "sporeling/testing/devices.h"
 #include "sporeling/testing/gradient_check.h"
 
+template <std::derived_from<sporeling::Tensor> T>
+struct Catch::StringMaker<T> {
+  static std::string convert(const T& x) { return sporeling::testing::detail::brief_text(x); }
+};
+
 // Matchers and generators for Catch2.
 namespace sporeling::testing {
 
@@ -20,11 +25,12 @@ class AllClose : public Catch::Matchers::MatcherGenericBase {
       : expected_(std::move(expected)), tolerance_(tolerance) {}
 
   bool match(const Tensor& actual) const {
-    mismatch_ = describe_mismatch(actual, expected_, tolerance_);
+    mismatch_ = detail::describe_mismatch(actual, expected_, tolerance_);
     return mismatch_.empty();
   }
   std::string describe() const override {
-    return "is close to " + to_text(expected_) + (mismatch_.empty() ? "" : "\n" + mismatch_);
+    return "is close to\n" + detail::brief_text(expected_) +
+           (mismatch_.empty() ? "" : "\n" + mismatch_);
   }
 
  private:
@@ -34,13 +40,19 @@ class AllClose : public Catch::Matchers::MatcherGenericBase {
 };
 
 /// `CHECK_THAT(fn, HasCorrectGradients({x, y}, {.order = 2}))`, where `fn(x, y)` gives a Tensor or
-/// Tensors.
+/// Tensors. A function of no inputs takes the options alone.
 template <size_t N>
 class HasCorrectGradients : public Catch::Matchers::MatcherGenericBase {
  public:
-  // NOLINTNEXTLINE(*-avoid-c-arrays): only an array takes its size from braces.
-  explicit HasCorrectGradients(const Tensor (&inputs)[N], GradientCheck check = {})
-      : inputs_(inputs, inputs + N), check_(std::move(check)) {}
+  // Only an array takes its size from braces.
+  template <size_t Count>
+  explicit HasCorrectGradients(const Tensor (&inputs)[Count], GradientCheck check = {})
+      : inputs_(inputs, inputs + Count), check_(std::move(check)) {
+    static_assert(Count == N);
+  }
+  explicit HasCorrectGradients(GradientCheck check) : check_(std::move(check)) {
+    static_assert(N == 0);
+  }
 
   template <class Fn>
   bool match(const Fn& fn) const {
@@ -49,7 +61,7 @@ class HasCorrectGradients : public Catch::Matchers::MatcherGenericBase {
         return Tensors{fn(inputs[I]...)};
       }(std::make_index_sequence<N>());
     };
-    faults_ = describe_wrong_gradients(spread, inputs_, check_);
+    faults_ = detail::describe_wrong_gradients(spread, inputs_, check_);
     return faults_.empty();
   }
   std::string describe() const override {
@@ -63,10 +75,14 @@ class HasCorrectGradients : public Catch::Matchers::MatcherGenericBase {
   mutable std::string faults_;
 };
 
+template <size_t N>
+HasCorrectGradients(const Tensor (&)[N], GradientCheck = {}) -> HasCorrectGradients<N>;
+HasCorrectGradients(GradientCheck) -> HasCorrectGradients<0>;
+
 /// `const OnDevice scope(GENERATE(devices()));` runs the rest of a test on each available device.
 inline auto devices() {
   std::vector<std::reference_wrapper<Device>> all;
-  for (Device* device : available_devices()) all.emplace_back(*device);
+  for (Device* device : detail::available_devices()) all.emplace_back(*device);
   return Catch::Generators::from_range(all);
 }
 

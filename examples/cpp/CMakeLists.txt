@@ -1,6 +1,7 @@
-# A project of its own. After `cmake --install build --prefix PREFIX` in a checkout:
+# A project of its own. After `make build install PREFIX=...` in a checkout:
 #
-#   cmake -S examples/cpp -B build-example -DCMAKE_PREFIX_PATH=PREFIX
+#   cmake -S examples/cpp -B build-example -DCMAKE_PREFIX_PATH=... \
+#         -DPython_EXECUTABLE=$PWD/.venv/bin/python
 #   cmake --build build-example && ctest --test-dir build-example
 
 cmake_minimum_required(VERSION 3.24)

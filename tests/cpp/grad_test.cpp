@@ -125,16 +125,27 @@ TEST_CASE("The gradient matcher sees weights and a sum that hides errors, and ch
   CHECK_THROWS_AS(HasCorrectGradients({tensor({1, 2})}).match(detached), ValueError);
 }
 
+TEST_CASE("The gradient matcher takes a loss of no inputs, and names the parameter at fault") {
+  const nn::SequentialCell net(nn::Dense(2, 2));
+  const Tensor x = tensor({{1.0, 2.0}});
+  const HasCorrectGradients matcher({.weights = net.trainable_params()});
+  CHECK(matcher.match([&] { return tanh(net(x)); }));
+  CHECK_FALSE(matcher.match([&] { return net(x) + stop_gradient(net.state_dict().at("0.bias")); }));
+  CHECK(matcher.describe().find("\n0.bias: in shape (2,), 2 of 2") != std::string::npos);
+  CHECK(matcher.describe().find("0.weight") == std::string::npos);
+}
+
 TEST_CASE("AllClose says how many elements differ, and where the worst is") {
   const AllClose matcher(tensor({{1.0, 2.0, 3.0}, {4.0, 5.0, 6.0}}));
   CHECK(matcher.match(tensor({{1.000001, 2.0, 3.0}, {4.0, 5.0, 6.0}})));
   CHECK_FALSE(matcher.match(tensor({{1.25, 2.0, 3.0}, {4.0, 5.0, 6.5}})));
   CHECK(matcher.describe().ends_with(
-      "in shape (2, 3), 2 of 6 elements differ by more than rtol 1e-05 and atol 1e-05. The worst "
-      "is at (1, 2): 6.5, but 6 was expected"));
+      "in shape (2, 3), 2 of 6 elements differ\n  by more than rtol 1e-05 and atol 1e-05.\n"
+      "  The worst is at (1, 2): 6.5, but 6 was expected"));
   CHECK_FALSE(matcher.match(ones({3, 2})));
   CHECK(matcher.describe().ends_with("the shape is (3, 2), but (2, 3) was expected"));
   CHECK_FALSE(matcher.match(Tensor()));
+  CHECK(Catch::Detail::stringify(ones({40, 50})[0]) == "Tensor(shape=(50,), dtype=Float32)");
 }
 
 TEST_CASE("AllClose is exact about integers, NaN and infinity") {

@@ -152,7 +152,7 @@ TEST_CASE("Initializers have the stated spread") {
   };
   const testing::Tolerance roughly = {.rtol = 0.03, .atol = 0};
   const Dense dense(100, 400);
-  CHECK_THAT(stack(Tensors{bound(dense.weight), bound(dense.bias)}), AllClose(0.1, roughly));
+  CHECK_THAT(stack({bound(dense.weight), bound(dense.bias)}), AllClose(0.1, roughly));
   CHECK_THAT(bound(Conv2d(4, 100, 5).weight), AllClose(0.1, roughly));
   CHECK_THAT(bound(LSTM(50, 25).get_parameters()[0]), AllClose(0.2, roughly));
   CHECK_THAT(bound(drawn(XavierUniform())), AllClose(std::sqrt(6.0 / 900), roughly));

@@ -21,6 +21,7 @@ TEST_CASE("Literals give the shape and the dtype") {
   CHECK(to_vector<int>(transpose(tensor(std::vector{1, 2, 3, 4}, {2, -1}))) ==
         std::vector{1, 3, 2, 4});
   CHECK(to_vector<bool>(tensor({0, 2})) == std::vector{false, true});
+  CHECK(to_vector<int>(concat({tensor({1}), tensor({2, 3})})) == std::vector{1, 2, 3});
   CHECK_THROWS_AS(tensor({{1, 2}, {3}}), ValueError);
   CHECK_THROWS_AS(tensor(std::vector{1, 2}, {3}), ValueError);
 }

@@ -28,3 +28,14 @@ def test_includes_point_upwards(folder):
         if re.search(FORBIDDEN[folder], header)
     ]
     assert offences == []
+
+
+def test_the_cpp_manual_promises_only_what_its_headers_make_public():
+    table = (ROOT / "docs/cpp.md").read_text().split("\n## Ops\n")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| `(.*)` \| (.*) \|$", table, re.MULTILINE)
+    assert len(rows) > 15
+    for header, names in rows:
+        source = (ROOT / (header if "/" in header else f"bindings/cpp/{header}")).read_text()
+        public = re.sub(r"(?s)namespace (op|detail) \{.*?\}  // namespace \1", "", source)
+        declared = re.findall(r"^\w.*?(\w+)\(", public, re.MULTILINE)
+        assert set(re.findall(r"`(\w+)`", names)) <= set(declared), header

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "sporeling/ops/copy.h"
+#include "sporeling/printing.h"
 
 namespace sporeling::testing {
 namespace {
@@ -19,9 +20,10 @@ double default_tolerance(const Tensor& x) {
 /// Holds every 64-bit integer exactly.
 long double exact(const Scalar& value) { return value.as<long double>(); }
 
-std::string digits(long double value) {
+std::string digits(long double value, int significant = 9) {
   std::array<char, 48> text{};
-  std::snprintf(text.data(), text.size(), value == std::trunc(value) ? "%.20Lg" : "%.9Lg", value);
+  const bool whole = value == std::trunc(value);
+  std::snprintf(text.data(), text.size(), "%.*Lg", whole ? 20 : significant, value);
   return text.data();
 }
 
@@ -35,8 +37,8 @@ Dims index_at(int64_t position, const Shape& shape) {
 
 }  // namespace
 
-std::string describe_mismatch(const Tensor& actual, const Tensor& expected,
-                              const Tolerance& tolerance) {
+std::string detail::describe_mismatch(const Tensor& actual, const Tensor& expected,
+                                      const Tolerance& tolerance) {
   if (!actual.defined() || !expected.defined()) return "a tensor is undefined";
   if (!expected.is_literal() && actual.shape() != expected.shape()) {
     return join_text("the shape is ", actual.shape(), ", but ", expected.shape(), " was expected");
@@ -52,6 +54,13 @@ std::string describe_mismatch(const Tensor& actual, const Tensor& expected,
                                 tolerance.atol.value_or(usual));
   for (int64_t i = 0; i < a.numel(); ++i) mismatches.compare(i, element(a, i), element(e, i));
   return mismatches.describe();
+}
+
+std::string detail::brief_text(const Tensor& x) {
+  if (!x.defined()) return to_text(x);
+  if (x.is_literal()) return digits(exact(x.literal_value()));
+  if (x.numel() <= 30 && (x.rank() == 0 || x.size(-1) <= 5)) return to_text(x);
+  return join_text("Tensor(shape=", x.shape(), ", dtype=", x.dtype(), ")");
 }
 
 void detail::Mismatches::compare(int64_t position, const Scalar& actual, const Scalar& expected) {
@@ -71,8 +80,8 @@ void detail::Mismatches::compare(int64_t position, const Scalar& actual, const S
 std::string detail::Mismatches::describe() const {
   if (count_ == 0) return "";
   return join_text("in shape ", shape_, ", ", count_, " of ", compared_,
-                   " elements differ by more than rtol ", rtol_, " and atol ", atol_,
-                   ". The worst is ", worst_);
+                   " elements differ\n  by more than rtol ", digits(rtol_, 3), " and atol ",
+                   digits(atol_, 3), ".\n  The worst is ", worst_);
 }
 
 }  // namespace sporeling::testing

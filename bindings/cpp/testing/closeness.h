@@ -12,13 +12,16 @@ struct Tolerance {
   std::optional<double> atol = std::nullopt;
 };
 
+namespace detail {
+
 /// Empty if the tensors have one shape and close elements, and otherwise what differs. A NaN is
 /// close only to a NaN, and an infinity only to itself. A literal `expected` fits any shape. What
 /// `tolerance` leaves out follows the coarser floating dtype, and is 0 if neither is floating.
 std::string describe_mismatch(const Tensor& actual, const Tensor& expected,
                               const Tolerance& tolerance = {});
 
-namespace detail {
+/// The values too, if they fit in a few lines: Catch2 wraps a long one in the middle of a number.
+std::string brief_text(const Tensor& x);
 
 /// The elements that are not close, among pairs from two tensors of one shape.
 class Mismatches {

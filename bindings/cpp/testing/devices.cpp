@@ -6,7 +6,7 @@
 
 namespace sporeling::testing {
 
-std::vector<Device*> available_devices() {
+std::vector<Device*> detail::available_devices() {
   const char* chosen = std::getenv("SPORELING_DEVICE");
   if (chosen != nullptr && *chosen != '\0') return {&default_device()};
   try {

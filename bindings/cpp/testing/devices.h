@@ -6,8 +6,10 @@
 
 namespace sporeling::testing {
 
+namespace detail {
 /// The CPU and the first Ascend card, if there is one. SPORELING_DEVICE narrows it to that device.
 std::vector<Device*> available_devices();
+}  // namespace detail
 
 /// Makes a device the default until the end of the scope.
 class OnDevice {

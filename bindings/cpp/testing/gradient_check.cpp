@@ -130,8 +130,8 @@ std::vector<std::string> faults_of(const Function& total, const Weights& targets
 
 }  // namespace
 
-std::string describe_wrong_gradients(const std::function<Tensors(TensorSpan)>& fn,
-                                     TensorSpan inputs, const GradientCheck& check) {
+std::string detail::describe_wrong_gradients(const std::function<Tensors(TensorSpan)>& fn,
+                                             TensorSpan inputs, const GradientCheck& check) {
   Tensors arguments;
   Weights targets;
   std::vector<std::string> names;
@@ -141,9 +141,9 @@ std::string describe_wrong_gradients(const std::function<Tensors(TensorSpan)>& f
     targets.push_back(arguments.back());
     names.push_back(join_text("input ", arguments.size() - 1));
   }
-  for (size_t i = 0; i < check.weights.size(); ++i) {
-    targets.push_back(check.weights[i]);
-    names.push_back(join_text("weight ", i));
+  for (size_t i = 0; i < check.weights.tensors.size(); ++i) {
+    targets.push_back(check.weights.tensors[i]);
+    names.push_back(check.weights.names[i]);
   }
   if (targets.empty() || check.order < 1 || check.samples < 1) {
     fail<ValueError>("gradient check", "there must be a floating input or weight, an order and ",
