@@ -2,6 +2,17 @@
 
 find_program(SPORELING_PATCHELF patchelf REQUIRED)
 
+# Debian's pyconfig.h includes "<architecture>/python3.X/pyconfig.h" from /usr/include, where a
+# compiler with its own sysroot does not look. Nothing else there may become visible to it.
+list(GET Python_INCLUDE_DIRS 0 headers)
+cmake_path(GET headers FILENAME version)
+cmake_path(GET headers PARENT_PATH root)
+file(GLOB configurations RELATIVE ${root} ${root}/*/${version}/pyconfig.h)
+foreach(path ${configurations})
+  configure_file(${root}/${path} python_include/${path} COPYONLY)
+endforeach()
+target_include_directories(_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/python_include)
+
 # pybind11 shares its exception translators between modules whose tags agree. Ours has a C++
 # runtime of its own, and must not be handed the exceptions of another.
 set_source_files_properties(native/module.cpp PROPERTIES
