@@ -12,6 +12,7 @@ import sporeling as ms
 from optable import all_rows, thin_layers
 from optable.checks import check_values, gradients
 from sporeling import _core
+from sporeling._refused import _Refusal
 
 TESTS = Path(__file__).parent
 
@@ -39,19 +40,25 @@ def test_every_kernel_is_reached_by_a_row():
 
 def public_callables(owner):
     members = {name: getattr(owner, name) for name in dir(owner) if not name.startswith("_")}
-    return {name: member for name, member in members.items() if callable(member)}
+    return {
+        name: member
+        for name, member in members.items()
+        if callable(member) and not isinstance(member, _Refusal)
+    }
 
 
-NAMESPACES = [
-    "ops",
-    "ops._grad_ops",
-    "nn",
-    "mint",
-    "mint.nn",
-    "mint.nn.functional",
-    "numpy",
-    "Tensor",
-]
+# namespace -> how tests reach it. "" is a method, or a bare name in a test's own table.
+NAMESPACES = {
+    "ops": ("ops", "P", "C", "F", ""),
+    "ops._grad_ops": ("G",),
+    "nn": ("nn", ""),
+    "mint": ("mint",),
+    "mint.nn": ("mint.nn", ""),
+    "mint.nn.functional": ("mint.nn.functional", "F"),
+    "numpy": ("mnp",),
+    "Tensor": ("",),
+}
+MENTION = re.compile(r"(?:\b(mint(?:\.nn(?:\.functional)?)?|m?np|_?core|ops|nn|[PCFG])\.)?(\w+)")
 
 
 def namespace(name):
@@ -59,16 +66,24 @@ def namespace(name):
 
 
 @pytest.fixture(scope="module")
-def tested_words():
+def tested():
+    """The identity of each public callable that a row or a test names, under any of its names."""
     rows = [*all_rows().values(), *thin_layers.ROWS]
     spellings = [source for row in rows for source in row.spellings]
     files = [path.read_text() for path in TESTS.rglob("test_*.py")]
-    return set(re.findall(r"\w+", " ".join(spellings + files)))
+    mentions = set(MENTION.findall(" ".join(spellings + files)))
+    return {
+        id(member)
+        for name, prefixes in NAMESPACES.items()
+        for word, member in public_callables(namespace(name)).items()
+        if any((prefix, word) in mentions for prefix in prefixes)
+    }
 
 
 @pytest.mark.parametrize("name", NAMESPACES)
-def test_every_public_name_is_in_a_row_or_a_test(name, tested_words):
-    assert sorted(public_callables(namespace(name)).keys() - tested_words) == []
+def test_every_public_name_is_in_a_row_or_a_test(name, tested):
+    members = public_callables(namespace(name))
+    assert [word for word, member in members.items() if id(member) not in tested] == []
 
 
 @pytest.mark.parametrize("name", NAMESPACES)

@@ -74,6 +74,7 @@ MOMENTS = {
         "ops.Bernoulli()(blank(), Tensor([0.25]))",
         "blank().bernoulli_(0.25)",
         "mint.bernoulli(blank() + 0.25)",
+        "(blank() + 0.25).bernoulli()",
         "(ops.Cauchy(SHAPE, 1.0, 2.0)() > 3).float()",
         "(blank().cauchy() < -1).float()",
     ],

@@ -58,12 +58,6 @@ def test_float_status_flags_are_clear():
     assert flags.tolist() == ops.NPUGetFloatStatus()(flags).tolist() == [0] * 8
 
 
-@pytest.mark.parametrize("name", ["COOTensor", "RowTensor", "ops.Custom"])
-def test_refused_names_say_why(name):
-    with pytest.raises(NotImplementedError, match="is not provided"):
-        eval(f"ms.{name}")()
-
-
 ANSWERS = {
     "scalar_add(7, 2), scalar_sub(7, 2), scalar_mul(7, 2), scalar_div(7, 2)": (9, 5, 14, 3.5),
     "scalar_floordiv(7, 2), scalar_mod(7, 2), scalar_pow(7, 2)": (3, 1, 49),

@@ -24,7 +24,7 @@ from sporeling._autograd.recomputation import recompute
 from sporeling.common import *
 from sporeling.common._dlpack import from_dlpack, to_dlpack
 from sporeling.common.dtype import bool, float, int
-from sporeling.common.tensor import tensor
+from sporeling.common.tensor import frombuffer, tensor
 from sporeling.context import (
     COMPATIBLE,
     GRAPH_MODE,
@@ -44,8 +44,24 @@ from sporeling.context import (
     set_recursion_limit,
 )
 from sporeling.ops.primitive import constexpr
-from sporeling.parallel import get_algo_parameters, reset_algo_parameters, set_algo_parameters
-from sporeling.runtime import ms_memory_recycle, run_check
+from sporeling.parallel import (
+    build_searched_strategy,
+    get_algo_parameters,
+    merge_sliced_parameter,
+    reset_algo_parameters,
+    set_algo_parameters,
+)
+from sporeling.runtime import (
+    dispatch_threads_num,
+    empty_cache,
+    get_current_device,
+    launch_blocking,
+    ms_memory_recycle,
+    run_check,
+    set_cpu_affinity,
+    set_memory,
+    synchronize,
+)
 
 __version__ = "0.1.0"
 
@@ -58,11 +74,11 @@ _LAZY = {
     "dataset": "",
     "experimental": "",
     "log": "get_level get_log_config",
-    "mindrecord": "",
     "mint": "",
     "notebook": "",
     "numpy": "",
     "profiler": "Profiler",
+    "scipy": "",
     "train": """
         Accuracy BackupAndRestore Callback CheckpointConfig ConfusionMatrix ConfusionMatrixMetric
         ConvertModelUtils CosineSimilarity DatasetHelper Dice DynamicLossScaleManager EarlyStopping

@@ -28,11 +28,10 @@ _ALIASES = {
         nn.layer.image nn.layer.padding nn.layer.transformer nn.loss nn.loss.loss
         nn.layer.combined nn.layer.dense nn.layer.quant nn.layer.rnn_cells nn.layer.timedistributed
     """,
-    "nn.probability": "nn.probability.distribution nn.probability.bijector",
     "nn.optim": """
         nn.optim.ada_grad nn.optim.adadelta nn.optim.adafactor nn.optim.adam nn.optim.adamax
         nn.optim.asgd nn.optim.ftrl nn.optim.lamb nn.optim.lars nn.optim.lazyadam nn.optim.momentum
-        nn.optim.proximal_ada_grad nn.optim.rmsprop nn.optim.rprop nn.optim.sgd
+        nn.optim.proximal_ada_grad nn.optim.rmsprop nn.optim.rprop nn.optim.sgd nn.optim.thor
     """,
 }
 

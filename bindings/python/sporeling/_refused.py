@@ -4,34 +4,119 @@ Each imports, can be subclassed or named as a type, and raises NotImplementedErr
 """
 
 import functools
+import importlib
+import importlib.abc
+import sys
 from collections.abc import Callable
-from typing import Any
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, TypeVar
+
+_Class = TypeVar("_Class", bound=type)
 
 _NO_GRAPH = "Sporeling runs eagerly and has no graph to store; save a checkpoint instead"
 _DENSE_ONLY = "tensors are dense; use `scatter_nd`, `gather` and the segment operators"
+_NO_COMPLEX = "there are no complex tensors"
+_NO_RECOVERY = "a failed job is restarted from its checkpoint; see BackupAndRestore"
+_NO_SLICES = "parameters are never cut into slices"
+_NO_STORAGE = "memory is reached only through tensors; use `as_strided`, `asnumpy` or DLPack"
+_GRAPH_RUNTIME = "it belongs to MindSpore's graph runtime"
 _OPTIMIZERS = {
-    "use a first-order optimizer, or write the step as examples/ does": "thor",
+    _NO_RECOVERY: "OptTFTWrapper",
     "gradients are reduced by their sum or mean only": (
         "AdaSumByDeltaWeightWrapCell AdaSumByGradWrapCell"
     ),
 }
 _CHECKPOINTS = {
-    _NO_GRAPH: "export load",
-    "parameters are never cut into slices": """
-        Layout build_searched_strategy convert_checkpoint_by_rank convert_checkpoints
+    _NO_GRAPH: "export export_split_mindir load load_mindir save_mindir",
+    _NO_SLICES: """
+        Layout convert_checkpoint_by_rank convert_checkpoints get_ckpt_path_with_strategy
         load_distributed_checkpoint load_segmented_checkpoints merge_pipeline_strategys
-        merge_sliced_parameter parameter_broadcast rank_list_for_convert rank_list_for_transform
-        reshard restore_group_info_list set_op_strategy_config shard sync_pipeline_shared_parameters
+        parameter_broadcast rank_list_for_convert rank_list_for_transform reshard
+        restore_group_info_list set_op_strategy_config shard sync_pipeline_shared_parameters
         transform_checkpoint_by_rank transform_checkpoints unified_safetensors
     """,
+    "`load_checkpoint` reads both formats, and `save_checkpoint` writes both": (
+        "ckpt_to_safetensors load_checkpoint_async safetensors_to_ckpt"
+    ),
+    "checkpoints are neither encrypted nor obfuscated": "load_obf_params_into_net obfuscate_ckpt",
 }
+_METRICS = {
+    "write it as a subclass of Metric": """
+        BleuScore HausdorffDistance MeanSurfaceDistance OcclusionSensitivity RootMeanSquareDistance
+    """,
+}
+_CALLBACKS = {
+    _NO_RECOVERY: "OnRequestExit TrainFaultTolerance",
+    "use Profiler and SummaryCollector": "FlopsUtilizationCollector SummaryLandscape",
+}
+_TRAINING = {
+    **_CALLBACKS,
+    **_CHECKPOINTS,
+    **_METRICS,
+    "`nn.thor` works on the ordinary layers": "ConvertNetUtils",
+}
+_RUNTIME = {
+    "each device has one stream, which programs do not manage": """
+        Event Stream StreamCtx StreamLimitCtx communication_stream current_stream default_stream
+        get_device_limit get_stream_limit reset_stream_limit set_cur_stream set_device_limit
+        set_kernel_launch_capture set_kernel_launch_group set_stream_limit
+    """,
+    "the allocator has no pools to choose and no statistics to read": """
+        MemPool PluggableAllocator max_memory_allocated max_memory_reserved memory_allocated
+        memory_replay memory_reserved memory_stats memory_summary reset_max_memory_allocated
+        reset_max_memory_reserved reset_peak_memory_stats use_mem_pool
+    """,
+}
+_COMMON = {
+    _DENSE_ONLY: "COOTensor CSRTensor RowTensor SparseTensor",
+    _NO_GRAPH: "load_mindir save_mindir",
+    "checkpoints are ordinary files": "mindio_preload set_mindio_server_info",
+    _NO_STORAGE: "UntypedStorage",
+    "there are no 8-bit floats and no quantised dtypes": (
+        "QuantDtype float8_e4m3fn float8_e5m2 hifloat8 qint4x2"
+    ),
+    "`recompute` saves the memory of saved values": (
+        "register_saved_tensors_hooks saved_tensors_hooks"
+    ),
+    "use `set_device` or `move_to`": "DeviceCtx",
+    "use `assign_value`": "swap_tensors",
+    "Profiler and the notebook tools observe ops": "flops_collection set_dump",
+}
+_DISTRIBUTIONS = {
+    "draw with the random ops, and write densities as formulas": """
+        Bernoulli Beta Bijector Categorical Cauchy Distribution Exp Exponential Gamma Geometric
+        Gumbel GumbelCDF HalfNormal Invert Laplace LogNormal Logistic Normal Poisson PowerTransform
+        ScalarAffine Softplus StudentT TransformedDistribution Uniform
+    """,
+}
+_QUANTIZATION = {
+    "build the network from the quantising layers of `nn`": (
+        "convert_quant_network load_nonquant_param_into_quant_net"
+    ),
+}
+_FOURIER = """
+    fft fft2 fftfreq fftn fftshift hfft hfft2 hfftn ifft ifft2 ifftn ifftshift ihfft ihfft2 ihfftn
+    irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn
+"""
 _EVEN_EXCHANGES = "exchanges are blocking, and every rank's part has the same shape"
 
-# module -> reason -> names
+# module or class -> reason -> names
 REFUSED: dict[str, dict[str, str]] = {
-    "sporeling._internals": {
-        "it belongs to MindSpore's graph runtime": "MSContext init_exec_dataset ms_ctx_param",
+    "Model": {_NO_SLICES: "infer_predict_layout infer_train_layout"},
+    "Parameter": {
+        "there are no pipeline stages": "add_pipeline_stage",
+        "there are no parameter servers": "set_param_ps",
     },
+    "Tensor": {
+        _NO_COMPLEX: "angle eigvals",
+        _DENSE_ONLY: "to_coo to_csr",
+        _NO_STORAGE: "delete_ offload offload_file_path storage untyped_storage",
+    },
+    "sporeling._internals": {
+        _GRAPH_RUNTIME: "MSContext init_exec_dataset ms_ctx_param",
+    },
+    "sporeling.common": _COMMON,
     "sporeling.communication.comm_func": {
         _EVEN_EXCHANGES: """
             P2POp all_to_all_single_with_output_shape all_to_all_v_c all_to_all_with_output_shape
@@ -61,42 +146,88 @@ REFUSED: dict[str, dict[str, str]] = {
             TFRecordToMR
         """,
     },
+    "sporeling.mint": {_NO_COMPLEX: "polar"},
     "sporeling.nn": {
         **_OPTIMIZERS,
+        **_METRICS,
         _NO_GRAPH: "GraphCell",
+        _GRAPH_RUNTIME: "GetNextSingleOp VirtualDatasetCellTriple",
         "there are no pipeline stages": """
             GradAccumulationCell MicroBatchInterleaved PipelineCell PipelineGradReducer
             shard_grad_scale
         """,
-        "they serve `thor`; use the ordinary layers": """
+        "`thor` works on the ordinary layers": """
             Conv2dThor DenseThor EmbeddingLookupThor EmbeddingThor
         """,
         "there are no sparse tensors": "SparseTensorDenseMatmul SparseToDense",
     },
-    "sporeling.nn.probability": {
-        "draw with the random ops, and write densities as formulas": """
-            Bernoulli Beta Bijector Categorical Cauchy Distribution Exp Exponential Gamma Geometric
-            Gumbel GumbelCDF HalfNormal Invert Laplace LogNormal Logistic Normal Poisson
-            PowerTransform ScalarAffine Softplus StudentT TransformedDistribution Uniform
-        """,
-    },
+    "sporeling.nn.probability": _DISTRIBUTIONS,
+    "sporeling.nn.probability.bijector": _DISTRIBUTIONS,
+    "sporeling.nn.probability.distribution": _DISTRIBUTIONS,
     "sporeling.nn.optim": _OPTIMIZERS,
-    "sporeling.numpy.fft": {
-        "there are no complex tensors": """
-            fft fft2 fftfreq fftn fftshift hfft hfft2 hfftn ifft ifft2 ifftn ifftshift ihfft ihfft2
-            ihfftn irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn
-        """,
-    },
+    "sporeling.numpy.fft": {_NO_COMPLEX: _FOURIER},
     "sporeling.ops": {
-        "there are no complex tensors": (
-            "Angle Complex ComplexAbs Eig FFTWithSize MatrixLogarithm Polar angle eig eigvals polar"
-        ),
+        _NO_COMPLEX: f"""
+            Angle Complex ComplexAbs Eig FFTWithSize MatrixLogarithm Polar STFT angle eig eigvals
+            polar stft view_as_real {_FOURIER}
+        """,
         "there is no incomplete beta function": "Betainc",
         _DENSE_ONLY: """
-            Coalesce SparseSlice coalesce coo2csr
-            csr2coo csr_mm csr_mv csr_to_coo csr_to_dense dense_to_sparse_coo dense_to_sparse_csr
-            make_coo_tensor make_csr_tensor make_row_tensor make_sparse_tensor
+            Coalesce SparseSlice coalesce coo2csr coo_abs coo_acos coo_acosh coo_add coo_asin
+            coo_asinh coo_atan coo_atanh coo_ceil coo_concat coo_cos coo_cosh coo_exp coo_expm1
+            coo_floor coo_inv coo_isfinite coo_isinf coo_isnan coo_log coo_log1p coo_neg coo_relu
+            coo_relu6 coo_round coo_sigmoid coo_sin coo_sinh coo_softsign coo_sqrt coo_square
+            coo_tan coo_tanh coo_tensor_get_dense_shape coo_tensor_get_indices coo_tensor_get_values
+            csr2coo csr_abs csr_acos csr_acosh csr_add csr_asin csr_asinh csr_atan csr_atanh
+            csr_ceil csr_cos csr_cosh csr_div csr_exp csr_expm1 csr_floor csr_gather csr_inv
+            csr_isfinite csr_isinf csr_isnan csr_log csr_log1p csr_mm csr_mul csr_mv csr_neg
+            csr_reduce_sum csr_relu csr_relu6 csr_round csr_sigmoid csr_sin csr_sinh csr_softmax
+            csr_softsign csr_sqrt csr_square csr_tan csr_tanh csr_tensor_get_dense_shape
+            csr_tensor_get_indices csr_tensor_get_indptr csr_tensor_get_values csr_to_coo
+            csr_to_dense dense_to_sparse_coo dense_to_sparse_csr make_coo_tensor make_csr_tensor
+            make_map_parameter make_row_tensor make_row_tensor_inner make_sparse_tensor
+            row_tensor_add row_tensor_get_dense_shape row_tensor_get_indices row_tensor_get_values
         """,
+        _GRAPH_RUNTIME: """
+            CopyWithSlice DtypeToEnum GeSwitch GetNext J Merge Morph PyExecute Reusing SelectView
+            SliceGetItem array_reduce augassign_add augassign_div augassign_floordiv augassign_mod
+            augassign_mul augassign_sub broadcast_gradient_args dict_setitem distribute embed
+            env_get environ_add environ_create environ_get environ_set geswitch get_vm_impl_fn
+            hastype is_dynamic_sequence_element_unknown is_sequence_shape_unknown
+            is_sequence_value_unknown is_tensor_bool_cond iter_converter list_setitem merge
+            ms_hasnext ms_next prim_arg_register recompute_block ref_to_embed switch_layer tail
+            tensor_operator_registry vm_impl_registry
+        """,
+        "it is a fused kernel of one accelerator; write its steps with the ordinary ops": """
+            ApplyRotaryPosEmb BasicLSTMCell DeformableOffsets FusedAdaFactor
+            FusedAdaFactorWithGlobalNorm GroupTopk PagedAttention PagedAttentionMask ReshapeAndCache
+            all_gather_matmul fused_infer_attention_score incre_flash_attention lightning_indexer
+            matmul_reduce_scatter moe_distribute_combine moe_distribute_dispatch moe_init_routing_v2
+            moe_token_permute moe_token_unpermute multi_scale_deformable_attn_function nsa_compress
+            nsa_compress_attention nsa_select_attention prompt_flash_attention ring_attention_update
+            rotary_position_embedding rotated_iou sparse_flash_attention speed_fusion_attention
+        """,
+        "prepare images with `dataset.vision`": """
+            AdjustHue AdjustSaturation ExtractGlimpse HSVToRGB RGBToHSV SampleDistortedBoundingBoxV2
+            ScaleAndTranslate
+        """,
+        "public models hardly use it; compose it from other ops": (
+            "CombinedNonMaxSuppression ConfusionMatrix EditDistance MapCacheIdx RNNTLoss"
+        ),
+        "nest `jvp` or `grad` for higher orders": "derivative jet",
+        "use `stop_gradient`, which returns a new tensor": "stop_gradient_",
+        "save `asnumpy()` with NumPy": "DumpGradient TensorDump tensordump",
+        "use `communication` and `communication.comm_func`": """
+            P2POp TCPStore all_gather all_gather_into_tensor all_gather_into_tensor_uneven
+            all_gather_object all_reduce all_to_all all_to_all_single all_to_all_v_c barrier
+            batch_isend_irecv broadcast broadcast_object_list destroy_process_group
+            gather_into_tensor gather_object get_backend get_global_rank get_group_rank
+            get_process_group_ranks get_rank get_world_size init_process_group irecv is_available
+            is_initialized isend new_group recv recv_object_list reduce reduce_scatter
+            reduce_scatter_tensor reduce_scatter_tensor_uneven scatter_object_list scatter_tensor
+            send send_object_list set_comm_ops_inplace
+        """,
+        _NO_SLICES: "Reshard reshard",
         "write the operator as a Cell with a `bprop`, or add a kernel in C++": """
             AiCPURegOp AkgAscendRegOp AkgGpuRegOp CpuRegOp Custom CustomOpBuilder CustomRegOp
             DataType TBERegOp custom_info_register kernel ms_kernel op_info_register
@@ -108,23 +239,45 @@ REFUSED: dict[str, dict[str, str]] = {
         """,
     },
     "sporeling.parallel": _CHECKPOINTS,
+    "sporeling.parallel._transformer.layers": {"use nn.LayerNorm": "_LayerNorm"},
     "sporeling.parallel._utils": {
         "models are never split among processes": "_to_full_shapes _to_full_tensor",
     },
     "sporeling.profiler": {
         "use Profiler, from inside the program": "DynamicProfilerMonitor EnvProfiler mstx",
     },
-    "sporeling.train": _CHECKPOINTS,
-    "sporeling.train.serialization": _CHECKPOINTS,
-    "sporeling.runtime": {
-        "each device has one stream, which programs do not manage": "Event Stream StreamCtx",
+    "sporeling.rewrite": {_GRAPH_RUNTIME: "Node NodeType ScopedValue SymbolTree"},
+    "sporeling.runtime": _RUNTIME,
+    "sporeling.scipy.linalg": {
+        "use the decompositions of `ops`": """
+            block_diag cho_factor cho_solve cholesky eigh lstsq lu lu_factor solve_triangular
+        """,
     },
+    "sporeling.train": _TRAINING,
+    "sporeling.train._utils": {_GRAPH_RUNTIME: "_exec_datagraph _get_types_and_shapes"},
+    "sporeling.train.callback": {_GRAPH_RUNTIME: "_set_cur_net", **_CALLBACKS},
+    "sporeling.train.quant": _QUANTIZATION,
+    "sporeling.train.quant.quant": _QUANTIZATION,
+    "sporeling.train.quant.quant_utils": _QUANTIZATION,
+    "sporeling.train.serialization": _CHECKPOINTS,
     "sporeling": {
+        **_COMMON,
+        **_RUNTIME,
+        **_TRAINING,
+        _GRAPH_RUNTIME: "Node NodeType ScopedValue SymbolTree graph onnx",
+        "use `set_device`, `set_num_threads` and `runtime`": "device_context",
+        "use Python's own module": "multiprocessing",
         "there are no parameter servers": "set_ps_context get_ps_context reset_ps_context",
-        _DENSE_ONLY: "COOTensor CSRTensor RowTensor SparseTensor",
-        **_CHECKPOINTS,
     },
 }
+
+
+class _Refusal(type):
+    def __getattr__(cls, name: str) -> type:
+        # So that a class method, such as `Vocab.from_list`, gives the reason too.
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return cls
 
 
 @functools.cache
@@ -132,16 +285,47 @@ def _refusal(name: str, reason: str) -> type:
     def refuse(self: object, *args: Any, **kwargs: Any) -> None:
         raise NotImplementedError(f"'{name}' is not provided: {reason}.")
 
-    return type(name, (), {"__init__": refuse, "__doc__": f"Not provided: {reason}."})
+    return _Refusal(name, (), {"__init__": refuse, "__doc__": f"Not provided: {reason}."})
+
+
+def _refusals(owner: str) -> dict[str, str]:
+    reasons = REFUSED.get(owner, {})
+    return {name: reason for reason, names in reasons.items() for name in names.split()}
+
+
+def _is_listed(module: str) -> bool:
+    return module in _MODULES or any(path.startswith(f"{module}.") for path in _MODULES)
 
 
 def refused_names(module: str) -> Callable[[str], Any]:
     """Return the module-level `__getattr__` that serves the refused names of `module`."""
 
     def lookup(name: str) -> Any:
-        for reason, names in REFUSED.get(module, {}).items():
-            if name in names.split():
-                return _refusal(name, reason)
+        if reason := _refusals(module).get(name):
+            return _refusal(name, reason)
+        if _is_listed(f"{module}.{name}"):
+            return importlib.import_module(f"{module}.{name}")
         raise AttributeError(f"module '{module}' has no attribute '{name}'")
 
     return lookup
+
+
+def refuse_methods(cls: _Class) -> _Class:
+    """Decorate a class, to give it the methods that the table lists under its name."""
+    for name, reason in _refusals(cls.__name__).items():
+        setattr(cls, name, _refusal(name, reason))
+    return cls
+
+
+class _EmptyModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Makes the modules of the table that have no file, because all their names are refused."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if _is_listed(name) else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = refused_names(module.__name__)
+
+
+_MODULES = [owner for owner in REFUSED if owner.startswith("sporeling.")]
+sys.meta_path.append(_EmptyModules())

@@ -30,6 +30,12 @@ def device_count(device_target: str | None = None) -> int:
     return 1 if kind == "CPU" else next(i for i in itertools.count() if not _opens(f"{kind}:{i}"))
 
 
+def get_current_device() -> tuple[str, int]:
+    """Return the kind and the number of the device in use."""
+    kind, _, number = _core.device_name(None).partition(":")
+    return kind, int(number or 0)
+
+
 def synchronize() -> None:
     """Wait until the device in use has finished its queued work."""
     _core.synchronize(None)

@@ -350,7 +350,7 @@ def test_a_group_can_be_added_later():
         ("nn.SGD(p, nesterov=True)", ValueError),
         ("nn.Rprop(p, etas=(1.1, 1.2))", ValueError),
         ("optim.Adam(p, betas=(0.9, 1.0))", ValueError),
-        ("nn.thor(p)", NotImplementedError),
+        ("nn.thor(p, 0.1, 0.1, 0.9)", TypeError),
     ],
 )
 def test_bad_arguments(source, error):

@@ -5,6 +5,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._refused import refuse_methods
 from sporeling.common import _conversion
 from sporeling.common.tensor import Tensor, _adopt
 
@@ -13,6 +14,7 @@ __all__ = ["Parameter", "ParameterTuple"]
 PARAMETER_NAME_DEFAULT = "Parameter"
 
 
+@refuse_methods
 class Parameter(Tensor):
     """A named tensor with its own copy of `default_input`. A Cell names it after its attribute."""
 
@@ -92,10 +94,6 @@ class Parameter(Tensor):
         return self
 
     set_parameter_data = set_data
-
-    def set_param_ps(self, init_in_server: bool = False) -> None:
-        """Refuse: there are no parameter servers."""
-        raise NotImplementedError("'set_param_ps' is not provided: there are no parameter servers.")
 
     def value(self, *args: Any, **kwargs: Any) -> Tensor:
         """Return a plain tensor on the same memory."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sporeling import _core
+from sporeling._refused import refuse_methods
 from sporeling.common import _conversion, _dlpack, _printing
 from sporeling.common import dtype as mstype
 
@@ -37,6 +38,7 @@ class _Shape(tuple[int, ...]):
         return tuple, (tuple(self),)
 
 
+@refuse_methods
 class Tensor(_core.TensorBase):
     """An array of numbers on a device, whose operations a gradient query can follow.
 
@@ -321,6 +323,12 @@ def tensor(
 def from_numpy(array: np.ndarray) -> Tensor:
     """The same as `Tensor.from_numpy`."""
     return _conversion.share_array(array)
+
+
+def frombuffer(buffer: Any, *, dtype: Any, count: int = -1, offset: int = 0) -> Tensor:
+    """Return a vector on the memory of a buffer, from byte `offset` on. Bytes are copied."""
+    elements = mstype.dtype_to_nptype(mstype.pytype_to_dtype(dtype))
+    return _conversion.share_array(np.frombuffer(buffer, elements, count, offset))
 
 
 def is_tensor(obj: Any) -> bool:

@@ -1,5 +1,6 @@
 """Operators with the signatures of PyTorch."""
 
+from sporeling._refused import refused_names as _refused_names
 from sporeling.mint import linalg, nn, optim, special
 from sporeling.mint._arrangement import *
 from sporeling.mint._creation import *
@@ -8,3 +9,5 @@ from sporeling.mint._layers import *
 from sporeling.mint._linalg import *
 from sporeling.mint._matmul import *
 from sporeling.mint._reduction import *
+
+__getattr__ = _refused_names(__name__)

@@ -7,8 +7,8 @@ from sporeling.ops._matmul import addbmm, addmm, addmv, cross, matmul, mm, outer
 from sporeling.ops._numeric import require_rank
 
 __all__ = [
-    "addbmm", "addmm", "addmv", "baddbmm", "bmm", "cdist", "cross", "dot", "einsum", "matmul",
-    "mm", "mv", "outer", "vdot",
+    "addbmm", "addmm", "addmv", "addr_", "baddbmm", "bmm", "cdist", "cross", "dot", "einsum",
+    "matmul", "mm", "mv", "outer", "vdot",
 ]  # fmt: skip
 
 
@@ -37,6 +37,11 @@ def baddbmm(
 ) -> Tensor:
     """Return `beta * input + alpha * bmm(batch1, batch2)`."""
     return ops.baddbmm(input, batch1, batch2, beta, alpha)
+
+
+def addr_(input: Tensor, vec1: Tensor, vec2: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
+    """Overwrite `input` with `beta * input + alpha * outer(vec1, vec2)`, and return it."""
+    return input.copy_(ops.addr(input, vec1, vec2, beta=beta, alpha=alpha))
 
 
 def cdist(

@@ -4,7 +4,6 @@ import importlib as _importlib
 from typing import Any as _Any
 
 from sporeling._refused import refused_names as _refused_names
-from sporeling.nn import probability
 from sporeling.nn._activations import *
 from sporeling.nn._activations import _activation
 from sporeling.nn._adaptive_pooling import *

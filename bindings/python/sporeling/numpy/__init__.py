@@ -2,6 +2,7 @@
 
 from math import inf, nan, pi
 
+from sporeling._refused import refused_names as _refused_names
 from sporeling.common.dtype import (
     bool_,
     float16,
@@ -16,7 +17,6 @@ from sporeling.common.dtype import (
     uint32,
     uint64,
 )
-from sporeling.numpy import fft
 from sporeling.numpy._creation import *
 from sporeling.numpy._elementwise import *
 from sporeling.numpy._grids import *
@@ -32,3 +32,5 @@ from sporeling.numpy._shapes import *
 
 int_, uint, float_ = int32, uint32, float32
 PINF, NINF = inf, -inf
+
+__getattr__ = _refused_names(__name__)

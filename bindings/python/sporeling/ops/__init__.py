@@ -1,5 +1,9 @@
 """Operators, as functions and as primitive classes. Each family has one file."""
 
+from importlib import import_module as _import_module
+from operator import attrgetter as _attrgetter
+from typing import Any as _Any
+
 from sporeling._autograd.jacobians import *
 from sporeling._autograd.queries import *
 from sporeling._refused import refused_names as _refused_names
@@ -69,4 +73,16 @@ from sporeling.ops._vector_norm import *
 from sporeling.ops._windows import *
 from sporeling.ops.primitive import *
 
-__getattr__ = _refused_names(__name__)
+# Functions of `mint`, which is imported on first use, under the names that they have here.
+_FROM_MINT = {
+    "adaptive_avg_pool2d_ext": "nn.functional.adaptive_avg_pool2d",
+    "inplace_sigmoid": "nn.functional.sigmoid_",
+    "mse_loss_ext": "nn.functional.mse_loss",
+    **{f"{name}_ext": name for name in "baddbmm bernoulli diff einsum float_power isnan".split()},
+}
+
+
+def __getattr__(name: str) -> _Any:
+    if name in _FROM_MINT:
+        return _attrgetter(_FROM_MINT[name])(_import_module("sporeling.mint"))
+    return _refused_names(__name__)(name)

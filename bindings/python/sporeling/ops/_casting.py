@@ -179,6 +179,37 @@ class _Methods(_TensorMethods):
         """Return the values in row-major memory, which may be this tensor's own."""
         return _core.contiguous(self)
 
+    is_meta = const_arg = False
+
+    def set_const_arg(self, const_arg: bool = True) -> Tensor:
+        """Set `const_arg`, which only a graph compiler would read, and return this tensor."""
+        self.const_arg = check.typed("set_const_arg", "const_arg", const_arg, bool)
+        return self
+
+    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
+        """Return this tensor: a gradient query names the tensors that it follows."""
+        return self
+
+    def pin_memory(self) -> Tensor:
+        """Return this tensor: copies to a device need no special memory."""
+        return self
+
+    def is_pinned(self) -> bool:
+        """Return False: no memory is pinned, or shared between processes."""
+        return False
+
+    is_shared = is_pinned
+
+    def data_sync(self, need_wait: bool = True) -> None:
+        """Wait until the device has computed the values."""
+        _core.synchronize(self)
+
+    flush_from_cache = data_sync
+
+    def get_bytes(self) -> bytes:
+        """Return the elements' bytes in row-major order."""
+        return self.asnumpy().tobytes()
+
     def is_contiguous(self) -> bool:
         """Return whether the elements lie row-major and without gaps."""
         return self._contiguous

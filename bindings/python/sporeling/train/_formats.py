@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from sporeling._extras import require
+from sporeling._protobuf import message_classes
 
 Entries = dict[str, np.ndarray | str]
 
@@ -34,27 +35,11 @@ _TYPE_NAMES = {
 @functools.cache
 def _messages() -> tuple[Any, Any]:
     """Build the classes of a whole checkpoint and of one record in it."""
-    descriptors = require("google.protobuf.descriptor_pb2", "checkpoint")
-    field = descriptors.FieldDescriptorProto
-    one, many = field.LABEL_REQUIRED, field.LABEL_REPEATED
-    schema: dict[str, list[tuple[Any, ...]]] = {
-        "Tensor": [
-            ("dims", many, field.TYPE_INT64, None),
-            ("type", one, field.TYPE_STRING, None),
-            ("content", one, field.TYPE_BYTES, None),
-        ],
-        "Record": [
-            ("name", one, field.TYPE_STRING, None),
-            ("tensor", one, field.TYPE_MESSAGE, "Tensor"),
-        ],
-        "Checkpoint": [("records", many, field.TYPE_MESSAGE, "Record")],
-    }
-    file = descriptors.FileDescriptorProto(name="checkpoint.proto", syntax="proto2")
-    for message_name, fields in schema.items():
-        message = file.message_type.add(name=message_name)
-        for number, (name, label, kind, inner) in enumerate(fields, 1):
-            message.field.add(name=name, number=number, label=label, type=kind, type_name=inner)
-    classes = require("google.protobuf.message_factory", "checkpoint").GetMessages([file])
+    classes = message_classes(
+        Tensor=["1 repeated int64 dims", "2 required string type", "3 required bytes content"],
+        Record=["1 required string name", "2 required Tensor tensor"],
+        Checkpoint=["1 repeated Record records"],
+    )
     return classes["Checkpoint"], classes["Record"]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
+from sporeling._refused import refuse_methods
 from sporeling.context import get_auto_parallel_context
 from sporeling.nn.cell import Cell
 from sporeling.nn.wrap.cell_wrapper import WithEvalCell
@@ -24,6 +25,7 @@ def _in_notebook() -> bool:
     return "ipykernel" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
+@refuse_methods
 class Model:
     """A network with what it needs to be trained and evaluated.
 

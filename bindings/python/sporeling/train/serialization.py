@@ -14,10 +14,18 @@ from sporeling._refused import refused_names
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
+from sporeling.parallel._slices import build_searched_strategy, merge_sliced_parameter
 from sporeling.train._atomic import replacing
 from sporeling.train._formats import FORMATS, Entries
 
-__all__ = ["async_ckpt_thread_status", "load_checkpoint", "load_param_into_net", "save_checkpoint"]
+__all__ = [
+    "async_ckpt_thread_status",
+    "build_searched_strategy",
+    "load_checkpoint",
+    "load_param_into_net",
+    "merge_sliced_parameter",
+    "save_checkpoint",
+]
 
 __getattr__ = refused_names(__name__)
 

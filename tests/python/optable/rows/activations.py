@@ -77,7 +77,9 @@ ROWS = [
     activation("F.elu_(x, 0.7)", elu(0.7)),
     for_floats("ops.celu(x, 2.0); P.CeLU(2.0)(x)", elu(2, 2)),
     activation("ops.selu(x); P.SeLU()(x); F.selu(x)", selu),
-    for_floats("ops.gelu(x); F.gelu(x)", lambda x: x * (1 + erf(x / math.sqrt(2))) / 2),
+    for_floats(
+        "ops.gelu(x); F.gelu(x); mint.npu_gelu(x)", lambda x: x * (1 + erf(x / math.sqrt(2))) / 2
+    ),
     for_floats(
         "P.GeLU()(x); P.Gelu()(x); ops.gelu(x, 'tanh'); F.gelu(x, approximate='tanh')", gelu_tanh
     ),
@@ -147,7 +149,8 @@ ROWS = [
         dtypes=["int32"],
     ),
     for_floats(
-        "ops.log_softmax(x); P.LogSoftmax()(x); P.LogSoftmaxExt()(x, 1); F.log_softmax(x)",
+        "ops.log_softmax(x); P.LogSoftmax()(x); P.LogSoftmaxExt()(x, 1); F.log_softmax(x)"
+        "; mint.special.log_softmax(x)",
         log_softmax,
     ),
     gradient("G.ReluGrad()(g, x)", leaky(0)),

@@ -41,6 +41,15 @@ def quantisation(spellings, reference, low, high, x=(N, 2)):
 
 ROWS = [
     Op(
+        "mint.batch_norm_elemt(x, w, b, *mint.batch_norm_stats(x, 0.1))",
+        lambda x, w, b: affine(
+            (x - x.mean((0, 2))[:, None]) / np.sqrt(x.var((0, 2))[:, None] + 0.1), w, b
+        ),
+        large=False,
+        **CHANNELS,
+        **WIDE,
+    ),
+    Op(
         [
             "ops.batch_norm(x, mean, var, w, b)",
             f"{F}.batch_norm(x, mean, var, w, b)",

@@ -98,6 +98,13 @@ ROWS = [
     scaled("addmm", np.matmul, "mint.addmm .addmm_", z=(N, 5), x=(N, 4), y=(4, 5)),
     scaled("addmv", np.matmul, "mint.addmv", z=(N,), x=(N, 4), y=(4,)),
     scaled("addr", np.outer, z=(4,), x=(N,), y=(4,)),
+    Op(
+        "mint.addr_(z, x, y, 2, 3), z",
+        lambda z, x, y: (2 * z + 3 * np.outer(x, y),) * 2,
+        z=(2, 4),
+        x=(2,),
+        y=(4,),
+    ),
     scaled("baddbmm", np.matmul, "mint.baddbmm", z=(5,), x=(2, N, 4), y=(2, 4, 5)),
     scaled(
         "addbmm",

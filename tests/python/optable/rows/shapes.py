@@ -16,6 +16,7 @@ ROWS = [
             "x.flatten(1)",
             "x.flatten(start_dim=1)",
             "mint.flatten(x, 1)",
+            "mint.nn.functional.flatten(x, 1)",
             "x.view_as(ops.zeros((3, 6)))",
             "x.reshape_as(ops.zeros((3, 6)))",
             "ops.view_as(x, ops.zeros((3, 6)))",

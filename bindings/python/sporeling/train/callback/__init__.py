@@ -1,5 +1,6 @@
 """Callbacks: objects that `Model` tells about each stage of training and evaluation."""
 
+from sporeling._refused import refused_names as _refused_names
 from sporeling.train.callback._callback import (
     Callback,
     LambdaCallback,
@@ -31,3 +32,5 @@ __all__ = [
     "SummaryCollector",
     "TimeMonitor",
 ]
+
+__getattr__ = _refused_names(__name__)
