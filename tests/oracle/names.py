@@ -52,7 +52,7 @@ def differences(peer, verbose=False):
     for path in (path.strip(".") for path in NAMESPACES):
         theirs = peer.ask(questions.public_names, path)
         ours = questions.public_names(RUNTIME, path, list(theirs))
-        reasons = REFUSED.get(f"sporeling.{path}".rstrip("."), {})
+        reasons = REFUSED.get(f"sporeling.{path}".rstrip("."), REFUSED.get(path.split(".")[-1], {}))
         refused = theirs.keys() & set(" ".join(reasons.values()).split())
         provided = ours.keys() - refused
         lacking = sorted(theirs.keys() - provided - refused)
