@@ -17,6 +17,7 @@ from sporeling import (
     parallel,
     runtime,
 )
+from sporeling._autograd.function import _Function
 from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, vjp, vmap
 from sporeling._autograd.modes import _no_grad
 from sporeling._autograd.queries import get_grad, grad, value_and_grad
@@ -63,7 +64,8 @@ from sporeling.runtime import (
     synchronize,
 )
 
-__version__ = "0.1.0"
+# `compat.install` replaces `__version__` with the MindSpore release that programs should assume.
+__version__ = __sporeling_version__ = "0.1.0"
 
 # Imported on first use, to keep `import sporeling` quick: module -> its names at the top level.
 _LAZY = {

@@ -6,8 +6,15 @@ import sys
 _ALIASES = {
     "common.dtype": "dtype",
     "_internals": "_c_expression _extends common._stub_tensor",
+    "_autograd.function": "common._grad_function",
+    "_autograd.hooks": "common.hook_handle",
+    "_autograd.recomputation": "common.recompute",
     "runtime": "hal",
-    "common.api": "common._decorator common.mutable common.lazy_inline",
+    "common.api": """
+        common._decorator common.mutable common.lazy_inline common.no_inline common.jit_config
+        common.symbol
+    """,
+    "communication.management": "communication._comm_helper",
     "ops": """
         ops.operations ops.functional ops.function ops.composite ops.auto_generate ops.deprecated
         ops.operations.array_ops ops.operations.math_ops ops.operations.nn_ops
@@ -17,7 +24,17 @@ _ALIASES = {
         ops.auto_generate.gen_ops_def ops.function.array_func ops.function.math_func
         ops.function.nn_func ops.function.random_func ops.function.image_func
         ops.function.clip_func ops.function.linalg_func ops.function.other_func
-        ops.operations._quant_ops
+        ops.operations._quant_ops ops.operations.control_ops ops.operations.inner_ops
+        ops.operations.sparse_ops ops.operations.spectral_ops ops.operations.custom_ops
+        ops.operations.manually_defined.ops_def ops.function.comm_func ops.function.debug_func
+        ops.function.grad ops.function.grad.grad_func ops.function.parameter_func
+        ops.function.sparse_func ops.function.spectral_func ops.function.vmap_func
+        ops.composite.array_ops ops.composite.clip_ops ops.composite.math_ops
+        ops.composite.random_ops ops.op_info_register ops._grad ops._grad_experimental
+    """,
+    "ops._extension": """
+        ops.signature ops.vm_impl_registry ops._primitive_cache ops._register_for_op
+        ops._grad.grad_base ops._grad_experimental.grad_base
     """,
     "ops._grad_ops": "ops.operations._grad_ops",
     "ops._thor": "ops.operations._thor_ops",
@@ -27,19 +44,35 @@ _ALIASES = {
         nn.layer.embedding nn.layer.normalization nn.layer.pooling nn.layer.rnns nn.layer.math
         nn.layer.image nn.layer.padding nn.layer.transformer nn.loss nn.loss.loss
         nn.layer.combined nn.layer.dense nn.layer.quant nn.layer.rnn_cells nn.layer.timedistributed
+        nn.layer.channel_shuffle nn.layer.lstm nn.layer.thor_layer nn.grad nn.grad.cell_grad
+        nn.sparse
     """,
     "nn.optim": """
         nn.optim.ada_grad nn.optim.adadelta nn.optim.adafactor nn.optim.adam nn.optim.adamax
         nn.optim.asgd nn.optim.ftrl nn.optim.lamb nn.optim.lars nn.optim.lazyadam nn.optim.momentum
         nn.optim.proximal_ada_grad nn.optim.rmsprop nn.optim.rprop nn.optim.sgd nn.optim.thor
     """,
+    "train.metrics": """
+        train.metrics.accuracy train.metrics.auc train.metrics.confusion_matrix train.metrics.dice
+        train.metrics.cosine_similarity train.metrics.error train.metrics.fbeta train.metrics.loss
+        train.metrics.perplexity train.metrics.precision train.metrics.recall train.metrics.roc
+        train.metrics.topk
+    """,
+    "train.callback": """
+        train.callback._backup_and_restore train.callback._early_stop train.callback._history
+        train.callback._lambda_callback train.callback._loss_monitor train.callback._time_monitor
+        train.callback._lr_scheduler_callback train.callback._reduce_lr_on_plateau
+    """,
+    "dataset": "dataset.core",
+    "dataset.config": "dataset.core.config",
 }
 
 
 def install() -> None:
-    """Register the paths. Their targets have been imported."""
+    """Register the paths of the modules imported so far. A lazy package calls this again."""
     for target, paths in _ALIASES.items():
-        module = sys.modules[f"sporeling.{target}"]
+        if (module := sys.modules.get(f"sporeling.{target}")) is None:
+            continue
         for path in paths.split():
             parent, _, leaf = f"sporeling.{path}".rpartition(".")
             sys.modules[f"{parent}.{leaf}"] = module

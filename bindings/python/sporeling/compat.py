@@ -10,6 +10,9 @@ from typing import Any
 
 __all__ = ["install"]
 
+# Programs choose between the generations' spellings by this, and where those conflict we take 2.7.
+_MINDSPORE_VERSION = "2.7.0"
+
 
 def _our_name(name: str) -> str:
     return "sporeling" + name.removeprefix("mindspore")
@@ -33,10 +36,15 @@ class _Redirect(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 def install() -> None:
-    """Make `mindspore` and its submodules the very same modules as Sporeling's, in this process."""
+    """Make `mindspore` and its submodules the very same modules as Sporeling's, in this process.
+
+    `__version__` then names a MindSpore release, and `__sporeling_version__` stays our own.
+    """
     present = sys.modules.get("mindspore")
     if present is not None and present.__name__ != "sporeling":
         raise RuntimeError("MindSpore has been imported already. Call install() before that.")
     if not any(isinstance(finder, _Redirect) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Redirect())
-    importlib.import_module("mindspore")
+    package = importlib.import_module("mindspore")
+    vars(package).update(__version__=_MINDSPORE_VERSION, version=package)
+    sys.modules["sporeling.version"] = package

@@ -27,7 +27,7 @@ _HINTS: dict[str, Any] = {
         enable_auto_mixed_precision enable_sparse enable_compile_cache check_bprop grad_for_scalar
         pynative_synchronize enable_dump enable_profiling enable_task_sink enable_loop_sink
         enable_mem_reuse enable_hccl save_ms_model precompile_only disable_format_transform
-        support_binary enable_parallel_split
+        support_binary enable_parallel_split enable_ge
         """.split(),
         False,
     ),
@@ -37,7 +37,7 @@ _HINTS: dict[str, Any] = {
         mempool_block_size compile_cache_path save_dump_path profiling_options env_config_path
         auto_tune_mode memory_optimize_level memory_offload ascend_config gpu_config jit_config
         aoe_tune_mode aoe_config op_timeout runtime_num_threads inter_op_parallel_num exec_order
-        debug_level print_file_path
+        debug_level print_file_path jit_level infer_boost host_scheduling_max_threshold
         """.split()
     ),
     "max_call_depth": 1000,
@@ -90,6 +90,10 @@ def get_context(attr_key: str) -> Any:
     if attr_key not in _settings:
         raise ValueError(f"For 'get_context', there is no option {attr_key!r}.")
     return _settings[attr_key]
+
+
+def _get_mode() -> int:
+    return int(_settings["mode"])
 
 
 def set_deterministic(deterministic: bool) -> None:

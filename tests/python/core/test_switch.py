@@ -18,6 +18,7 @@ import sporeling
 
 context.set_context(mode=context.GRAPH_MODE, device_target="GPU", save_graphs=False)
 assert mindspore is sporeling and nn_ops is sporeling.ops and Tensor is sporeling.Tensor
+assert mindspore.__version__ == mindspore.version.__version__ == "2.7.0"
 print(__name__, sys.argv[1:], context.get_context("device_target"))
 """
 

@@ -70,16 +70,23 @@ def test_list_edits_renumber():
     assert (factors(cells), names(cells)) == ([7, 3, 5], ["0.weight", "1.weight", "2.weight"])
 
 
-def test_cells_that_join_an_attached_container_get_its_path():
-    inner, root = nn.Cell(), nn.Cell()
-    inner.first, inner.second = nn.CellList(), nn.SequentialCell()
-    root.body = inner
-    inner.first.append(nn.CellList())
-    inner.first[0].append(scale())
-    inner.second.append(scale())
-    root.named = nn.CellDict()
-    root.named["a"] = scale()
-    assert names(root) == ["body.first.0.0.weight", "body.second.0.weight", "named.a.weight"]
+def test_a_cell_that_joins_a_container_is_named_like_its_members():
+    root = nn.Cell()
+    root.empty, root.filled = nn.CellList(), nn.SequentialCell(nn.ReLU(), scale())
+    root.named = nn.CellDict({"a": scale()})
+    root.empty.append(scale())
+    root.filled.append(scale())
+    root.named["b"] = scale()
+    paths = ["0", "filled.1", "filled.2", "named.a", "named.b"]
+    assert names(root) == [f"{path}.weight" for path in paths]
+
+
+def test_names_that_clash_are_repaired_for_an_optimizer():
+    root = nn.Cell()
+    root.first, root.second = nn.CellList(), nn.CellList()
+    root.first.append(scale())
+    root.second.append(scale())
+    assert [p.name for p in root.trainable_params()] == ["first.0.weight", "second.0.weight"]
 
 
 def test_without_auto_prefix_names_stay():

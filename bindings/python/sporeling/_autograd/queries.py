@@ -47,10 +47,22 @@ def _take_sens(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any
     return args[:-1], args[-1]
 
 
+def _by_position(
+    fn: _Function, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[_Function, tuple[Any, ...]]:
+    """Return an equal call without keywords, whose values then have positions after `args`."""
+    if not kwargs:
+        return fn, args
+
+    def function(*values: Any) -> Any:
+        return fn(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
+
+    return function, (*args, *kwargs.values())
+
+
 def _record(
     fn: Any,
     args: Sequence[Any],
-    kwargs: dict[str, Any],
     positions: Sequence[int],
     weights: Sequence[Tensor],
     has_aux: bool = False,
@@ -59,9 +71,9 @@ def _record(
     kept = getattr(fn, "_kept_forward", None)
     if kept is not None:
         fn._kept_forward = None
-        if not (kwargs or has_aux or _core.is_recording()) and kept.serves(args, weights):
+        if not (has_aux or _core.is_recording()) and kept.serves(args, weights):
             return kept.recording
-    return Recording(fn, args, kwargs, positions, weights, has_aux)
+    return Recording(fn, args, {}, positions, weights, has_aux)
 
 
 class GradOperation:
@@ -89,14 +101,17 @@ class GradOperation:
 
     def __call__(self, fn: _Function, weights: Any = None) -> _Function:
         check.function(self, "fn", fn)
+        if weights is None and self.get_by_list and hasattr(fn, "trainable_params"):
+            weights = fn.trainable_params()
         members = listed_weights("GradOperation", weights) if self.get_by_list else ()
 
         def gradient(*args: Any, **kwargs: Any) -> Any:
             args, sens = _take_sens(args, kwargs) if self.sens_param else (args, None)
+            function, args = _by_position(fn, args, kwargs)
             positions = [i for i, arg in enumerate(args) if isinstance(arg, INPUT_KINDS)]
             if not self.get_all:
                 positions = [] if self.get_by_list else positions[:1]
-            recording = _record(fn, args, kwargs, positions, members)
+            recording = _record(function, args, positions, members)
             of_inputs, of_weights = recording.gradients(sens, positions, members)
             if not self.get_by_list:
                 return of_inputs if self.get_all or not of_inputs else of_inputs[0]
@@ -125,11 +140,12 @@ def _query(
 
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         args, sens = _take_sens(args, kwargs) if sens_param else (args, None)
+        function, args = _by_position(fn, args, kwargs)
         if args and wanted and max(wanted) >= len(args):
             rule = f"'grad_position' must be below the {len(args)} arguments, but got {wanted}"
             raise IndexError(check.rule(op, rule))
         positions = [i for i in wanted if args and tensors_in(args[i])]
-        recording = _record(fn, args, kwargs, positions, members, has_aux)
+        recording = _record(function, args, positions, members, has_aux)
         of_inputs, of_weights = recording.gradients(sens, positions, members)
         by_position: Any = (
             tuple(zip(positions, of_inputs, strict=True)) if return_ids else of_inputs

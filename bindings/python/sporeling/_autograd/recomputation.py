@@ -50,12 +50,12 @@ def recompute(
     _core.swap_autocast(precision)
     result, sources = _core.capture(run)
     watched = [*sources, *tensors_in((args, kwargs))]
-    versions = [x._version for x in watched]
+    versions = [(x._address, x._version) for x in watched]
     cell = getattr(block, "__self__", block)
     frozen = cell.untrainable_params() if hasattr(cell, "untrainable_params") else []
 
     def rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> Any:
-        if versions != [x._version for x in watched]:
+        if versions != [(x._address, x._version) for x in watched]:
             raise RuntimeError(
                 "For 'recompute', the gradient needs the block's inputs and weights, but one was "
                 "changed in place after the call. Copy it before changing it."

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from sporeling import _core
-from sporeling._autograd import hooks
+from sporeling import _core, context
+from sporeling._autograd import hooks, overflow
+from sporeling._autograd.custom import intercept
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
 from sporeling.common.tensor import Tensor, _adopt
 
@@ -35,7 +36,8 @@ def _seeds(outputs: Any, sens: Any) -> list[Tensor | None]:
 class Recording:
     """Calls `function`, following the arguments at `positions` and the trainable `weights`.
 
-    With `has_aux`, only the first of its results is differentiated.
+    With `has_aux`, only the first of its results is differentiated. It may overwrite those
+    arguments only if they are `writable`, as they always are under GRAPH_MODE.
     """
 
     def __init__(
@@ -46,8 +48,10 @@ class Recording:
         positions: Collection[int],
         weights: Sequence[Tensor],
         has_aux: bool = False,
+        writable: bool = False,
     ) -> None:
         self._args = args
+        self._writable = writable or context._get_mode() == context.GRAPH_MODE
         # Targets are numbered as the query counts them: the weights, then the arguments.
         trained = [w for w in weights if getattr(w, "_requires_grad", True)]
         # Held, so that their ids stay theirs.
@@ -80,6 +84,8 @@ class Recording:
         fresh = _core.add_argument(self.query, x)
         if type(x) is not Tensor:
             fresh = _adopt(type(x), fresh, vars(x))
+        elif self._writable:
+            fresh = intercept("Input", fresh, lambda gradients: None)
         hooks.attach_kept([x], [fresh])
         return fresh
 
@@ -103,7 +109,10 @@ class Recording:
         targets = [t for position in positions for t in self._argument_targets[position]]
         targets += [t for t in of_weights if t is not None]
         seeds = [] if sens is None else _seeds(self.outputs, sens)
-        found = iter(_core.gradients(self.query, seeds, targets, keep_tape))
+        computed = _core.gradients(self.query, seeds, targets, keep_tape)
+        if overflow.flag.watching:
+            overflow.flag.check(computed)
+        found = iter(computed)
         return (
             tuple([with_tensors(self._args[position], found) for position in positions]),
             tuple(
@@ -124,9 +133,11 @@ class KeptForward:
         positions = [
             i for i, arg in enumerate(args) if isinstance(arg, Tensor | tuple | list | dict)
         ]
-        self.recording = Recording(function, args, {}, positions, weights)
+        self.recording = Recording(function, args, {}, positions, weights, writable=True)
         self._args = args
         self._watched = [*tensors_in(args), *weights]
+        # Held, so that new values cannot be put at an address of the old ones.
+        self._memory = list(map(_core.stop_gradient, self._watched))
         self._state = self._current_state()
 
     def _current_state(self) -> list[tuple[int, int]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.modes import _no_grad
 from sporeling._refused import refuse_methods
 from sporeling.common import _conversion
 from sporeling.common.tensor import Tensor, _adopt
@@ -20,7 +21,8 @@ class Parameter(Tensor):
 
     # What MindSpore's parallel and parameter-server code reads. None changes a value here.
     sliced = is_param_ps = cache_enable = init_in_server = unique = is_in_parallel = False
-    is_init = requires_aggr = False
+    is_init = requires_aggr = parallel_optimizer_comm_recompute = False
+    cache_shape = ()
     comm_fusion = 0
     inited_param = init_mode = key = None
 
@@ -80,11 +82,18 @@ class Parameter(Tensor):
         self.set_data(data)
 
     def set_data(self, data: Any, slice_shape: bool = False) -> "Parameter":
-        """Take on new values, cast to this dtype. Only `slice_shape` allows a new shape."""
+        """Take on new values, cast to this dtype. Only `slice_shape` allows a new shape.
+
+        Outside a gradient query they go to new memory, and an earlier `asnumpy()` is untouched.
+        """
         value = _conversion.to_tensor(data, self.dtype, self)
-        if value.shape == self.shape or (value.size == 1 and self.size == 1):
-            _core.assign(self, _core.reshape(value, self.shape))
-        elif slice_shape:
+        if value.size == 1 and self.size == 1:
+            value = _core.reshape(value, self.shape)
+        fits = value.shape == self.shape
+        if fits and (_core.is_recording() or _core.is_paused()):
+            # A query knows this parameter by its handle, which must stay.
+            _core.assign(self, value)
+        elif fits or slice_shape:
             _core.rebind(self, Parameter(value, device=self.device))
         else:
             raise ValueError(
@@ -95,9 +104,17 @@ class Parameter(Tensor):
 
     set_parameter_data = set_data
 
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not (self._requires_grad and _core.is_recording()):
+            super().__setitem__(key, value)
+            return
+        # Like `assign`, it changes the weight and is no part of the gradient.
+        with _no_grad():
+            super().__setitem__(key, value)
+
     def value(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Return a plain tensor on the same memory."""
-        return _core.reshape(self, self.shape)
+        """Return the present values as a plain tensor."""
+        return _core.clone(self)
 
     def clone(self, init: Any = "same") -> Any:
         """Return an independent parameter, with these values or filled by the initializer."""
@@ -111,6 +128,9 @@ class Parameter(Tensor):
     def copy(self) -> Any:
         """Return an independent parameter with the same values."""
         return self.clone()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return _adopt(type(self), _core.clone(_core.stop_gradient(self)), vars(self))
 
     def __repr__(self) -> str:
         return (

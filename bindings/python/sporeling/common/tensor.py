@@ -143,8 +143,13 @@ class Tensor(_core.TensorBase):
         return self
 
     to_tensor = value = init_data
-    has_init = False
+    has_init = init_flag = virtual_flag = const_arg = False
     init = None
+
+    def set_const_arg(self, const_arg: bool = True) -> "Tensor":
+        """Note a hint for the graph compiler, and return this tensor."""
+        self.const_arg = const_arg
+        return self
 
     @property
     def data(self) -> "Tensor":
@@ -228,10 +233,10 @@ class Tensor(_core.TensorBase):
         return format(_core.item(self), format_spec) if format_spec else str(self)
 
     def __copy__(self) -> "Tensor":
-        return _adopt(type(self), _core.stop_gradient(self), vars(self))
+        return self.__deepcopy__({})
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Tensor":
-        return _adopt(type(self), _core.clone(_core.stop_gradient(self)), vars(self))
+        return _adopt(type(self), _core.clone(self), vars(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
         elements = _conversion.to_array(_core.buffer_alias(self))
@@ -246,6 +251,10 @@ class _Placeholder(Tensor):
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self._sizes)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._sizes)
 
     def __repr__(self) -> str:
         return f"Tensor(shape={list(self.shape)}, dtype={self.dtype}, value= <uninitialized>)"

@@ -1,5 +1,6 @@
 """Activation functions as layers."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn._settings import PlainCell, check_rank, parameter
+from sporeling.nn._settings import PlainCell, check_rank, offered, parameter
 from sporeling.nn.cell import Cell
 
 __all__ = [
@@ -50,6 +51,8 @@ __all__ = [
 class ReLU(PlainCell):
     """`max(x, 0)`."""
 
+    relu = offered("ReLU")
+
     def construct(self, input: Tensor) -> Tensor:
         return _core.relu(input)
 
@@ -64,12 +67,16 @@ class ReLU6(PlainCell):
 class Sigmoid(PlainCell):
     """`1 / (1 + exp(-x))`."""
 
+    sigmoid = offered("Sigmoid")
+
     def construct(self, x: Tensor) -> Tensor:
         return _core.sigmoid(x)
 
 
 class Tanh(PlainCell):
     """The hyperbolic tangent."""
+
+    tanh = offered("Tanh")
 
     def construct(self, x: Tensor) -> Tensor:
         return _core.tanh(x)
@@ -148,6 +155,8 @@ class Softmax2d(PlainCell):
 
 class GELU(Cell):
     """The Gaussian error linear unit. `approximate` picks its tanh form."""
+
+    gelu = offered("GeLU")
 
     def __init__(self, approximate: bool = True) -> None:
         super().__init__()
@@ -266,6 +275,8 @@ class GLU(Cell):
 
 class Softmax(Cell):
     """Exponentials that sum to 1 along `axis`."""
+
+    softmax = functools.cached_property(lambda self: ops.Softmax(self.axis))
 
     def __init__(self, axis: Any = -1) -> None:
         super().__init__()

@@ -51,8 +51,6 @@ class CellTree:
     """The part of Cell that registers and walks parameters and children."""
 
     _auto_prefix = True
-    # What the names of its parameters start with, for those that join later.
-    _name_prefix = ""
     _cells: Any = _MembersOf(None)
     _params: Any = _MembersOf(Parameter)
 
@@ -77,6 +75,7 @@ class CellTree:
                 for i, member in enumerate(value):
                     if member.name == PARAMETER_NAME_DEFAULT:
                         member.name = f"{name}.{i}"
+                    _member_key(self, member)
             object.__setattr__(self, name, value)
             return
         if current is None:
@@ -162,8 +161,11 @@ class CellTree:
         return (parameter for _, parameter in self.parameters_and_names(expand=expand))
 
     def trainable_params(self, recurse: bool = True) -> list[Parameter]:
-        """Return the parameters that require a gradient."""
-        return [p for p in self.get_parameters(recurse) if p.requires_grad]
+        """Return the parameters that require a gradient. If their names clash, all are renamed."""
+        trainable = [p for p in self.get_parameters(recurse) if p.requires_grad]
+        if len({p.name for p in trainable}) < len(trainable):
+            self.update_parameters_name(recurse=recurse)
+        return trainable
 
     def untrainable_params(self, recurse: bool = True) -> list[Parameter]:
         """Return the parameters that require no gradient."""
@@ -182,8 +184,6 @@ class CellTree:
         check.typed(self, "prefix", prefix, str)
         for path, parameter in list(self.parameters_and_names(expand=recurse)):
             parameter.name = prefix + path
-        for path, cell in self.cells_and_names() if recurse else [("", self)]:
-            vars(cell)["_name_prefix"] = f"{prefix}{path}." if path else prefix
 
     def update_cell_prefix(self) -> None:
         """Give each Cell below this one its path, as `param_prefix`."""
@@ -210,6 +210,6 @@ class CellTree:
 
 
 def _member_key(cell: CellTree, member: Parameter) -> str:
-    """Return the name that a ParameterTuple's member had when `cell` first listed it."""
+    """Return the name that a ParameterTuple's member had when it joined `cell`."""
     keys = vars(cell).setdefault("_member_keys", {})
     return keys.setdefault(member, member.name)

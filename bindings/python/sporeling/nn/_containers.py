@@ -12,12 +12,20 @@ __all__ = ["CellDict", "CellList", "SequentialCell"]
 
 
 class _Container(Cell):
-    """Its members are its children, and are named below its own path whenever they join."""
+    """Its members are its children, and one that joins is named like those before it."""
 
-    def _put(self, key: str, cell: Cell) -> None:
+    def _name_prefix(self) -> str:
+        """Return the path in front of the members' names. As in MindSpore, only they record it."""
+        for path, parameter in self.parameters_and_names():
+            if parameter.name.endswith(path):
+                return parameter.name.removesuffix(path)
+        return ""
+
+    def _put(self, key: str, cell: Cell, prefix: str | None = None) -> None:
+        prefix = self._name_prefix() if prefix is None else prefix
         vars(self)[key] = check.typed(self, "each member", cell, Cell)
         if self._auto_prefix:
-            cell.update_parameters_name(f"{self._name_prefix}{key}.")
+            cell.update_parameters_name(f"{prefix}{key}.")
 
 
 class _Sequence(_Container):
@@ -30,10 +38,11 @@ class _Sequence(_Container):
         self._keys = [key for key, _ in self._children()]
 
     def _refill(self, members: Iterable[tuple[str, Cell]]) -> None:
+        prefix = self._name_prefix()
         for key in self._keys:
             del vars(self)[key]
         for key, cell in members:
-            self._put(key, cell)
+            self._put(key, cell, prefix)
         self._relist()
 
     def _key_at(self, index: Any) -> str:

@@ -1,5 +1,8 @@
 """Layers that drop values at random while training."""
 
+import functools
+from typing import Any
+
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
@@ -23,13 +26,20 @@ class Dropout(Cell):
         super().__init__()
         self.keep_prob = keep_prob
         self.p = p
-        if p is None:
-            self._drop = 1 - check.number(self, "keep_prob", keep_prob, 0, 1)
-        else:
-            self._drop = check.number(self, "p", p, 0, 1)
+        check.number(self, *(("keep_prob", keep_prob) if p is None else ("p", p)), 0, 1)
         if self._drop == 1:
             found = f"keep_prob={keep_prob}" if p is None else f"p={p}"
             raise ValueError(check.rule(self, f"some elements must be kept, but got {found}"))
+
+    @property
+    def _drop(self) -> float:
+        # Read at each call, since programs change either attribute of a finished model.
+        return 1 - self.keep_prob if self.p is None else self.p
+
+    @functools.cached_property
+    def dropout(self) -> Any:
+        """The primitive that subclasses expect to inherit."""
+        return ops.Dropout(1.0 - self._drop)
 
     def construct(self, x: Tensor) -> Tensor:
         return _core.dropout(x, self._drop, None)[0] if self.training and self._drop else x

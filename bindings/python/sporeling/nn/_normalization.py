@@ -1,5 +1,6 @@
 """Normalisation within each sample."""
 
+import functools
 from typing import Any
 
 from sporeling import _arguments as check
@@ -38,6 +39,11 @@ class LayerNorm(Cell):
         self.epsilon = check.number(self, "epsilon", epsilon, 0)
         self.gamma = parameter(gamma_init, normalized_shape, dtype)
         self.beta = parameter(beta_init, normalized_shape, dtype)
+
+    @functools.cached_property
+    def layer_norm(self) -> Any:
+        """The primitive that subclasses expect to inherit."""
+        return ops.LayerNorm(self.begin_norm_axis, self.begin_params_axis, self.epsilon)
 
     def construct(self, input_x: Tensor) -> Tensor:
         _check_tail(self, input_x, self.begin_params_axis, self.gamma.shape)

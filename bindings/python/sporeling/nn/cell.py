@@ -1,6 +1,7 @@
 """The base class of layers and models: how one is called."""
 
 import textwrap
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,10 @@ class Cell(CellState, CellHooks):
     training = False
     requires_grad = False
     phase = "train"
+    param_prefix = ""
+    bprop_debug = False
+    parallel_parameter_name_list = ()
+    parameter_layout_dict = jit_config_dict = types.MappingProxyType[str, Any]({})
     _was_called = False
     _keeps_forward = False
     _kept_forward: KeptForward | None = None

@@ -33,6 +33,7 @@ from sporeling.ops._distributions import *
 from sporeling.ops._dropout import *
 from sporeling.ops._einsum import *
 from sporeling.ops._elementary import *
+from sporeling.ops._extension import *
 from sporeling.ops._extrema import *
 from sporeling.ops._fractional_pooling import *
 from sporeling.ops._gamma import *

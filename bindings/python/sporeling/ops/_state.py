@@ -6,6 +6,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd import overflow
 from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
@@ -19,9 +20,15 @@ __all__ = [
 ]  # fmt: skip
 
 
+def _fitted(value: Any) -> Any:
+    """Counters are written as () and as (1,), and programs mix the two."""
+    is_single = isinstance(value, Tensor) and value.size == 1
+    return _core.reshape(value, ()) if is_single and value.ndim else value
+
+
 def assign(variable: Tensor, value: Any) -> Tensor:
     """Overwrite `variable` with `value`, converted to its dtype, and return it."""
-    _core.assign(variable, value)
+    _core.assign(variable, _fitted(value))
     return variable
 
 
@@ -34,12 +41,12 @@ def _update(op: str, variable: Tensor, value: Any) -> Tensor:
 
 def assign_add(variable: Tensor, value: Any) -> Tensor:
     """Add `value` to `variable` in place, and return it."""
-    return _update("add", variable, value)
+    return _update("add", variable, _fitted(value))
 
 
 def assign_sub(variable: Tensor, value: Any) -> Tensor:
     """Subtract `value` from `variable` in place, and return it."""
-    return _update("sub", variable, value)
+    return _update("sub", variable, _fitted(value))
 
 
 def depend(value: Any, expr: Any) -> Any:
@@ -138,13 +145,16 @@ def NPUAllocFloatStatus() -> Tensor:
 @_primitive
 def NPUClearFloatStatus(x: Tensor) -> Tensor:
     """Clear the flags in `x`, and return eight zeros."""
+    overflow.flag.clear()
     _core.assign(x, 0)
     return _core.full_like(x, 0)
 
 
 @_primitive
 def NPUGetFloatStatus(x: Tensor) -> Tensor:
-    """Return eight zeros. Here an overflow gives infinities and raises no flag."""
+    """Set the flags in `x` if a gradient since their clearing was not finite. Return zeros."""
+    if overflow.flag.read():
+        _core.assign(x, 1)
     return _core.full_like(x, 0)
 
 

@@ -1,5 +1,6 @@
 """Operators as objects: attributes go to the constructor, and tensors to the call."""
 
+import copy
 import functools
 import inspect
 import operator
@@ -9,7 +10,10 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 from sporeling import _arguments as check
+from sporeling import _core
+from sporeling._autograd.custom import call_with_bprop
 from sporeling.common.tensor import Tensor
+from sporeling.ops._extension import bprop_getters, vm_impl_registry
 
 __all__ = [
     "Primitive",
@@ -49,8 +53,16 @@ class Primitive:
         self.attrs: dict[str, Any] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if hasattr(self, "infer_value"):
-            return self.infer_value(*args, **kwargs)
+        if _core.is_recording():
+            own = getattr(self, "get_bprop", None)
+            if bprop := own() if own else bprop_getters.made_for(self):
+                return call_with_bprop(self.name, self._compute, bprop, args, kwargs)
+        return self._compute(*args, **kwargs)
+
+    def _compute(self, *args: Any, **kwargs: Any) -> Any:
+        own = getattr(self, "vm_impl", None) or vm_impl_registry.made_for(self)
+        if own := own or getattr(self, "infer_value", None):
+            return own(*args, **kwargs)
         from sporeling import ops
 
         named = getattr(ops, self.name, None)
@@ -96,7 +108,19 @@ class Primitive:
         """Return the operator: this only guides MindSpore's graph compiler."""
         return self
 
-    set_prim_instance_name = set_stage = set_device = recompute = place = _compiler_hint
+    def set_prim_instance_name(self, instance_name: str) -> Any:
+        """Keep a name as `instance_name`, and return the operator."""
+        self.instance_name = instance_name
+        return self
+
+    def get_attr_dict(self) -> dict[str, Any]:
+        """Return the attributes."""
+        return dict(self.attrs)
+
+    def _clone(self) -> Any:
+        return copy.deepcopy(self)
+
+    set_stage = set_device = recompute = place = _compiler_hint
     set_const_prim = set_const_input_indexes = set_is_const_value = _compiler_hint
 
     def __repr__(self) -> str:
@@ -105,7 +129,10 @@ class Primitive:
 
 
 class PrimitiveWithInfer(Primitive):
-    """A base for users' operators. They run through their own `__call__` or `infer_value`."""
+    """A base for users' operators. They run through `__call__`, `vm_impl` or `infer_value`.
+
+    With the last two, `get_bprop()` may return the gradient as a function of (*inputs, out, dout).
+    """
 
 
 class PrimitiveWithCheck(Primitive):

@@ -1,5 +1,6 @@
 """The training loop, its callbacks and metrics, and checkpoints."""
 
+from sporeling import _aliases
 from sporeling._refused import refused_names
 from sporeling.train import amp, callback, metrics, serialization, summary
 from sporeling.train.amp import build_train_network
@@ -13,3 +14,5 @@ from sporeling.train.summary import SummaryRecord
 from sporeling.train.train_thor import *
 
 __getattr__ = refused_names(__name__)
+
+_aliases.install()

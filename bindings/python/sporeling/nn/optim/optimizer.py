@@ -74,10 +74,11 @@ class Optimizer(Cell):
     step, or a Cell of the step. A flat list is not decayed where a name has 'beta' or 'gamma'.
     """
 
-    target = "CPU"
+    _target = "CPU"
     unique = True
     use_parallel = False
     param_rank = None
+    dynamic_lr = dynamic_weight_decay = False
 
     def __init__(
         self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0
@@ -117,6 +118,29 @@ class Optimizer(Cell):
         for i, s in enumerate(settings):
             alike.setdefault((id(s.rate), s.decayed and id(s.decay)), []).append(i)
         self._alike = list(alike.values())
+
+    @property
+    def target(self) -> str:
+        """Where MindSpore would run sparse updates. Subclasses override its setter."""
+        return self._target
+
+    @target.setter
+    def target(self, value: str) -> None:
+        self._set_base_target(value)
+
+    def _set_base_target(self, value: str) -> None:
+        self._target = check.one_of(self, "target", value, ["CPU", "GPU", "Ascend"])
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        is_ours = type(self).construct.__module__.startswith("sporeling.")
+        if is_ours or not self._is_dynamic_lr_or_weight_decay():
+            return super().__call__(*args, **kwargs)
+        # In MindSpore 1.x `get_lr` counted the step, so optimizers written then do not.
+        step = self.global_step.item()
+        result = super().__call__(*args, **kwargs)
+        if self.global_step.item() == step:
+            _core.assign(self.global_step, step + 1)
+        return result
 
     def _keep_rates(self, rates: Sequence[Any]) -> None:
         self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
