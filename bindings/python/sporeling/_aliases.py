@@ -45,7 +45,7 @@ _ALIASES = {
         nn.layer.image nn.layer.padding nn.layer.transformer nn.loss nn.loss.loss
         nn.layer.combined nn.layer.dense nn.layer.quant nn.layer.rnn_cells nn.layer.timedistributed
         nn.layer.channel_shuffle nn.layer.lstm nn.layer.thor_layer nn.grad nn.grad.cell_grad
-        nn.sparse
+        nn.sparse nn.utils nn.utils.init
     """,
     "nn.optim": """
         nn.optim.ada_grad nn.optim.adadelta nn.optim.adafactor nn.optim.adam nn.optim.adamax
@@ -66,15 +66,20 @@ _ALIASES = {
     "dataset": "dataset.core",
     "dataset.config": "dataset.core.config",
 }
+_SERVED_LAZILY = ("common.recompute", "ops.op_info_register")
 
 
 def install() -> None:
     """Register the paths of the modules imported so far. A lazy package calls this again."""
+    package = sys.modules["sporeling"]
+    roots = [name for name in ("sporeling", "mindspore") if sys.modules.get(name) is package]
     for target, paths in _ALIASES.items():
         if (module := sys.modules.get(f"sporeling.{target}")) is None:
             continue
         for path in paths.split():
+            # A function of the same name, as `ops.function.grad` is, keeps the attribute. An import
+            # would overwrite it, unless it found the path already registered.
+            sys.modules.update((f"{root}.{path}", module) for root in roots)
             parent, _, leaf = f"sporeling.{path}".rpartition(".")
-            sys.modules[f"{parent}.{leaf}"] = module
-            # A function of the same name, as `common.mutable` is, keeps the attribute.
-            vars(sys.modules[parent]).setdefault(leaf, module)
+            if path not in _SERVED_LAZILY:
+                vars(sys.modules[parent]).setdefault(leaf, module)

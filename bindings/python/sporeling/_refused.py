@@ -192,11 +192,11 @@ REFUSED: dict[str, dict[str, str]] = {
             CopyWithSlice DtypeToEnum GeSwitch GetNext J Merge Morph PyExecute Reusing SelectView
             SliceGetItem array_reduce augassign_add augassign_div augassign_floordiv augassign_mod
             augassign_mul augassign_sub broadcast_gradient_args dict_setitem distribute embed
-            env_get environ_add environ_create environ_get environ_set geswitch get_vm_impl_fn
+            env_get environ_add environ_create environ_get environ_set geswitch
             hastype is_dynamic_sequence_element_unknown is_sequence_shape_unknown
             is_sequence_value_unknown is_tensor_bool_cond iter_converter list_setitem merge
             ms_hasnext ms_next prim_arg_register recompute_block ref_to_embed switch_layer tail
-            tensor_operator_registry vm_impl_registry
+            tensor_operator_registry
         """,
         "it is a fused kernel of one accelerator; write its steps with the ordinary ops": """
             ApplyRotaryPosEmb BasicLSTMCell DeformableOffsets FusedAdaFactor

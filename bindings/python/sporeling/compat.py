@@ -8,6 +8,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from sporeling import _aliases
+
 __all__ = ["install"]
 
 # Programs choose between the generations' spellings by this, and where those conflict we take 2.7.
@@ -48,3 +50,4 @@ def install() -> None:
     package = importlib.import_module("mindspore")
     vars(package).update(__version__=_MINDSPORE_VERSION, version=package)
     sys.modules["sporeling.version"] = package
+    _aliases.install()

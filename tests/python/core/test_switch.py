@@ -14,11 +14,13 @@ import mindspore
 import mindspore.ops.operations.nn_ops as nn_ops
 from mindspore import context
 from mindspore.common.tensor import Tensor
+from mindspore.ops.function.grad import grad
 import sporeling
 
 context.set_context(mode=context.GRAPH_MODE, device_target="GPU", save_graphs=False)
 assert mindspore is sporeling and nn_ops is sporeling.ops and Tensor is sporeling.Tensor
 assert mindspore.__version__ == mindspore.version.__version__ == "2.7.0"
+assert mindspore.ops.grad is grad is sporeling.grad
 print(__name__, sys.argv[1:], context.get_context("device_target"))
 """
 
