@@ -42,6 +42,30 @@ def check_error(kind, call):
         raise AssertionError("nothing was raised")
 
 
+def check_sharing(ms, torch):
+    for name in ("float32", "float64", "float16", "bfloat16", "int64", "uint8"):
+        theirs = torch.arange(6).to(getattr(torch, name)).reshape(2, 3)
+        ours = ms.from_dlpack(theirs.T)
+        ours[2, 0] = 20
+        assert theirs.tolist() == [[0, 1, 20], [3, 4, 5]], name
+        back = torch.from_dlpack(ours[1:])
+        assert (back.dtype, back.data_ptr()) == (theirs.dtype, theirs[0, 1].data_ptr()), name
+        del theirs, ours
+        assert back.tolist() == [[1, 4], [20, 5]], name
+    ours = ms.ops.zeros((3,))
+    torch.from_dlpack(ours)[1] = 7
+    assert ours.tolist() == [0, 7, 0]
+
+
+def check_missing_extra(ms):
+    try:
+        ms.notebook.record(ms.ops.exp, ms.Tensor(1.0)).draw()
+    except ImportError as error:
+        assert "sporeling[notebook]" in str(error), error
+    else:
+        raise AssertionError("graphviz was installed unasked")
+
+
 def check_libraries(package):
     """All but the system's own libraries come from the package, and define no name of another."""
     module = next(package.glob("_core.*.so"))
@@ -66,7 +90,9 @@ location = Path(sporeling.__file__).resolve().parent
 check_contents(location)
 check_training(sporeling)
 check_error(ValueError, lambda: sporeling.ops.ones((2, 3)) @ sporeling.ops.ones((5, 7)))
+check_missing_extra(sporeling)
 if torch := modules.get("torch"):
+    check_sharing(sporeling, torch)
     assert torch.conv2d(torch.ones(8, 3, 16, 16), torch.ones(8, 3, 3, 3)).mean() == 27
     check_error(RuntimeError, lambda: torch.ones(2, 3) @ torch.ones(5, 7))
 check_libraries(location)

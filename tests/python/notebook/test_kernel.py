@@ -31,6 +31,7 @@ def test_the_tour(execute):
     assert {"text/html", "image/svg+xml", "image/png"} <= kinds
     printed = "".join(output.get("text", "") for output in outputs)
     assert "gradient of 'Sqrt' made an infinity" in printed and "return ops.sqrt(" in printed
+    assert "Cell In[9], line 2" in printed
 
 
 ENDLESS_TRAINING = """

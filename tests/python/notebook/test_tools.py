@@ -71,7 +71,7 @@ def test_the_nodes_of_a_tape():
     assert norms == pytest.approx([10, math.hypot(2, 4), math.hypot(2, 2), math.sqrt(2)])
     assert unused.gradient_norm is unused.backward_seconds is None
     assert scaled.seconds > 0 and scaled.backward_seconds > 0
-    assert re.search(r"3 +Mul +blocks.0 +0, 1 +\(1, 1, 2\)", repr(tape))
+    assert re.search(r"3 +Mul +blocks.0 +0, 1 +1\u00d71\u00d72", repr(tape))
 
 
 def test_a_tape_that_holds_a_backward_pass_and_a_write():
@@ -92,6 +92,7 @@ def test_the_drawing():
     tape = record(Net(), Tensor([[[1.0, 2.0]]]))
     svg = tape.draw().pipe("svg", encoding="utf-8")
     assert [svg.count(f'class="{kind}"') for kind in ("node", "edge", "cluster")] == [6, 5, 3]
+    assert "blocks.0: Scale" in Page(svg).pieces
     assert "saved 16 B, gradient 2.828" in Page(svg).text
     assert "The first 1 of 4 ops" in tape.draw(limit=1).source
 

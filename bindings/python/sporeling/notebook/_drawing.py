@@ -31,7 +31,7 @@ def _box(node: Node) -> str:
         ("saved", _tables.size(node.saved_bytes)),
         ("gradient", _tables.number(node.gradient_norm)),
     ]
-    lines = [" ".join(map(str, node.shapes[:3])) + (" …" if len(node.shapes) > 3 else "")]
+    lines = [_tables.shapes(node.shapes)]
     for pair in (facts[:2], facts[2:]):
         lines.append(", ".join(f"{name} {value}" for name, value in pair if value))
     label = "<br/>".join([f"<b>{_escaped(node.name or node.op)}</b>", *filter(None, lines)])
@@ -42,13 +42,26 @@ def _box(node: Node) -> str:
     return f'[label=<{label}> fillcolor="{fill}"]'
 
 
+def _path(node: Node) -> tuple[str, ...]:
+    pairs = zip(node.cells, node.cell_types, strict=True)
+    return tuple(name if name == kind else f"{name}: {kind}" for name, kind in pairs)
+
+
+def _edge(source: Node, node: Node) -> str:
+    if source.op == "Parameter":
+        return ""
+    # A row is left for the weights, or their frame would have to stand beside the one before.
+    has_weights = any(each.op == "Parameter" for each in node.inputs)
+    return f"[weight=8 minlen={2 if has_weights else 1}]"
+
+
 def dot_source(nodes: Sequence[Node], limit: int) -> str:
     """Draw the first `limit` ops and what they read, with a frame around each Cell's."""
     ops = [node for node in nodes if not node.name]
-    paths = {node: node.cells for node in ops[:limit]}
+    paths = {node: _path(node) for node in ops[:limit]}
     for node in ops[:limit]:
         for source in node.inputs:
-            paths.setdefault(source, node.cells if source.op == "Parameter" else ())
+            paths.setdefault(source, _path(node) if source.op == "Parameter" else ())
     ids = {node: f"n{place}" for place, node in enumerate(nodes)}
     frames = itertools.count()
 
@@ -68,7 +81,7 @@ def dot_source(nodes: Sequence[Node], limit: int) -> str:
     lines = ["digraph tape {", _STYLE.strip(), *framed(list(paths), 0)]
     for node in ops[:limit]:
         for source in dict.fromkeys(node.inputs):
-            lines.append(f"{ids[source]} -> {ids[node]} [weight={1 if source.name else 8}]")
+            lines.append(f"{ids[source]} -> {ids[node]} {_edge(source, node)}")
     if len(ops) > limit:
         lines.append(f'label="The first {limit} of {len(ops)} ops. draw(limit=...) shows more."')
     return "\n".join([*lines, "}"])

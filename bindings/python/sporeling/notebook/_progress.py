@@ -45,9 +45,11 @@ class ProgressBar(Callback):
             facts.append(f"loss {loss:.4g}")
         clock = datetime.timedelta(seconds=round((total - done) / rate if running else elapsed))
         ending = "left" if running else "in all" if done == total else "until it stopped"
-        text = " · ".join([*facts, f"{rate:,.1f} steps/s", f"{clock} {ending}"])
-        bar = f'<progress value="{done}" max="{total}" style="width:16em"></progress>'
-        content = {"text/html": f"{bar} {html.escape(text)}", "text/plain": text}
+        text = " · ".join(
+            [*facts, f"{rate:,.{1 if rate < 100 else 0}f} steps/s", f"{clock} {ending}"]
+        )
+        bar = f'<progress value="{done}" max="{total}" style="width:100%;max-width:44em">'
+        content = {"text/html": f"{bar}</progress><br>{html.escape(text)}", "text/plain": text}
         if self._display is None:
             display = sys.modules["IPython.display"].display
             self._display = display(content, raw=True, display_id=True)

@@ -25,6 +25,11 @@ def number(value: float | None) -> str:
     return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
+def shapes(several: Sequence[Sequence[int]]) -> str:
+    names = ["\N{MULTIPLICATION SIGN}".join(map(str, shape)) or "scalar" for shape in several]
+    return ", ".join(names if len(names) <= 3 else [*names[:3], "…"])
+
+
 def muted(text: str) -> str:
     """Return text as HTML that recedes, on light and dark pages alike."""
     return f'<span style="opacity:.65">{html.escape(text)}</span>'
@@ -56,7 +61,7 @@ class Table:
             sides = ["left"] * self.words + ["right"] * (len(cells) - self.words)
             return "<tr>{}</tr>".format(
                 "".join(
-                    f'<{tag} style="text-align:{side};padding:2px 8px">{html.escape(cell)}</{tag}>'
+                    f'<{tag} style="text-align:{side};padding:2px 6px">{html.escape(cell)}</{tag}>'
                     for side, cell in zip(sides, cells, strict=True)
                 )
             )
@@ -64,7 +69,8 @@ class Table:
         body = "".join(row("td", cells) for cells in self.rows[:_MOST_ROWS])
         hidden = len(self.rows) - _MOST_ROWS
         return (
-            f'<div>{html.escape(self.caption)}</div><table style="margin:4px 0">'
+            f"<div>{html.escape(self.caption)}</div>"
+            '<table style="margin:4px 0;font-size:12px;white-space:nowrap">'
             f"<thead>{row('th', self.header)}</thead><tbody>{body}</tbody></table>"
             + (muted(f"{hidden:,} more rows. print() shows them all.") if hidden > 0 else "")
         )

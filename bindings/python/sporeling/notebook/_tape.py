@@ -25,8 +25,8 @@ from sporeling.notebook._watching import Locator, unwatch, watch
 class Node:
     """One op on the tape, or with `op` "Input" or "Parameter" one of the values it starts from.
 
-    `cells` is the path of running Cells. `gradient_norm` is that of the gradient of its outputs,
-    and like `backward_seconds` is None if no gradient came this way.
+    `cells` is the path of running Cells, and `cell_types` their classes. `gradient_norm` is that of
+    the gradient of its outputs, and like `backward_seconds` is None if no gradient came this way.
     """
 
     op: str
@@ -35,6 +35,7 @@ class Node:
     name: str = ""
     inputs: tuple["Node", ...] = dataclasses.field(default=(), repr=False)
     cells: tuple[str, ...] = ()
+    cell_types: tuple[str, ...] = ()
     line: str = ""
     saved_bytes: int = 0
     seconds: float | None = None
@@ -86,7 +87,8 @@ class _Recorder:
             dtypes[0],
             inputs=tuple(self._makers[v] for v in inputs if v in self._makers),
             cells=origin.cells,
-            line=f"{os.path.basename(origin.file)}:{origin.line}",
+            cell_types=origin.cell_types,
+            line=f"{origin.notebook_cell() or os.path.basename(origin.file)}:{origin.line}",
             saved_bytes=saved_bytes,
             seconds=seconds,
         )
@@ -117,7 +119,7 @@ class Tape:
                 node.op,
                 node.name or ".".join(node.cells[1:] or node.cells),
                 ", ".join(places[source] for source in node.inputs),
-                " ".join(map(str, node.shapes)),
+                _tables.shapes(node.shapes),
                 _tables.seconds(node.seconds),
                 _tables.seconds(node.backward_seconds),
                 _tables.size(node.saved_bytes),

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import linecache
 import os
+import sys
 import threading
 from types import FrameType
 from typing import Any
@@ -34,11 +35,19 @@ class Origin:
     file: str
     line: int
     cells: tuple[str, ...]
+    cell_types: tuple[str, ...]
+
+    def notebook_cell(self) -> str | None:
+        """Return a name such as "In[3]" if IPython made up the file."""
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        named = shell and shell.compile.format_code_name(self.file)
+        return named[1] if named else None
 
     def __str__(self) -> str:
         within = f", in {'.'.join(self.cells)}" if self.cells else ""
         source = linecache.getline(self.file, self.line).strip()
-        return f'  File "{self.file}", line {self.line}{within}\n    {source}'.rstrip()
+        place = f"Cell {name}" if (name := self.notebook_cell()) else f'File "{self.file}"'
+        return f"  {place}, line {self.line}{within}\n    {source}".rstrip()
 
 
 class Locator:
@@ -59,7 +68,8 @@ class Locator:
             elif place is None and not frame.f_code.co_filename.startswith(_PACKAGE):
                 place = frame.f_code.co_filename, frame.f_lineno
             frame = frame.f_back
-        return Origin(*place or ("?", 0), tuple(map(self._name, [None, *cells], cells)))
+        names = tuple(map(self._name, [None, *cells], cells))
+        return Origin(*place or ("?", 0), names, tuple(cell.cls_name for cell in cells))
 
     def _name(self, caller: Cell | None, cell: Cell) -> str:
         if caller is None:
