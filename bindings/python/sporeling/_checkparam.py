@@ -6,6 +6,7 @@ Each returns the value that it accepted.
 import functools
 import math
 import operator
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -188,6 +189,29 @@ def check_string(
     return check_number(arg_name, arg_value, list(valid_values), IN, prim_name)
 
 
+def check_str_by_regular(
+    target: str, reg: str | None = None, flag: int = re.ASCII, prim_name: _Name = None
+) -> bool:
+    """Require a match of `reg`: by default, a word that may go on with digits, `_` and dots."""
+    pattern = reg or r"^\w+[\w.]*$"
+    if re.match(pattern, target, flag) is None:
+        raise _error(ValueError, target, f"a match of {pattern}", None, prim_name)
+    return True
+
+
+def check_element_type_of_iterable(
+    arg_name: str, arg_value: Any, valid_types: Any, prim_name: _Name = None
+) -> None:
+    """Require a list or tuple of instances of `valid_types`."""
+    for item in check_value_type(arg_name, arg_value, [list, tuple], prim_name):
+        check_value_type(arg_name, item, valid_types, prim_name)
+
+
+def check_axis_in_range(axis: int, ndim: int) -> int:
+    """Return an axis of a tensor of rank `ndim`, counted from the front."""
+    return int(check_number_range(axis, -ndim, ndim, INC_LEFT, int, "axis") % ndim)
+
+
 def check_subclass(
     arg_name: str,
     type_: Any,
@@ -224,6 +248,8 @@ def check_types_same_and_valid(
 
 check_tensor_dtype_valid = check_type_name
 check_tensors_dtypes_same_and_valid = check_tensor_type_same = check_types_same_and_valid
+check_scalar_or_tensor_types_same = check_types_same_and_valid
+check_type = check_value_type
 
 
 def _expand_tuple(n_dimensions: int) -> Callable[[Any], tuple[int, ...]]:
@@ -234,6 +260,21 @@ def _expand_tuple(n_dimensions: int) -> Callable[[Any], tuple[int, ...]]:
         return tuple(check_value_type(None, value, int) for value in values)
 
     return expand
+
+
+def _check_3d_int_or_tuple(
+    arg_name: str,
+    arg_value: Any,
+    prim_name: _Name,
+    allow_five: bool = False,
+    ret_five: bool = False,
+    greater_zero: bool = True,
+) -> tuple[int, ...]:
+    """Return three sizes from one or three, and with `ret_five` two ones in front."""
+    has_five = allow_five and isinstance(arg_value, tuple) and len(arg_value) == 5
+    sizes = triple(arg_value[2:] if has_five else arg_value)
+    check_number(arg_name, min(sizes), 0, GT if greater_zero else GE, prim_name)
+    return (1, 1, *sizes) if ret_five else sizes
 
 
 once, twice, triple = map(_expand_tuple, (1, 2, 3))

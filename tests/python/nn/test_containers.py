@@ -137,3 +137,10 @@ def test_dict_operations():
 def test_misuse(action, error):
     with pytest.raises(error):
         action()
+
+
+def test_nested_positions_give_the_keys_of_mindspores_checkpoints():
+    blocks = nn.CellList()
+    for _ in range(3):
+        blocks.append(nn.SequentialCell(scale()))
+    assert names(blocks) == ["0.0.weight", "0.1.0.weight", "0.2.0.weight"]

@@ -185,3 +185,37 @@ def test_dropout_can_be_switched_off_afterwards():
     dropout = nn.Dropout(p=0.9).set_train()
     dropout.p = 0
     assert dropout(ops.ones(8)).tolist() == [1] * 8
+
+
+def test_the_executor_switches_recording_off_and_on():
+    executor = ms.common.api._pynative_executor
+
+    def square(x):
+        for _ in range(2):
+            executor.set_enable_grad(False)
+        constant = x * 1
+        assert not executor.grad_flag()
+        executor.set_enable_grad(True)
+        return constant * x
+
+    assert ms.grad(square)(vector(3)).item() == 3
+
+
+def test_the_helpers_of_hand_written_layers():
+    shapes = [p.shape for p in nn.RNNCellBase(2, 3, True, 4).get_parameters()]
+    assert shapes == [(12, 2), (12, 3), (12,), (12,)]
+    for mode, padding in [("valid", 0), ("same", 0), ("pad", 1)]:
+        layer = nn.Conv1dTranspose(1, 1, 3, 2, mode, padding, dilation=2)
+        flags = (mode == name for name in ("valid", "same", "pad"))
+        length = nn._deconv_output_length(*flags, 5, 3, 2, 2, 2 * padding)
+        assert layer(ops.ones((1, 1, 5))).shape == (1, 1, length)
+
+
+def test_the_rarer_validators():
+    validator = ms._checkparam
+    assert validator._check_3d_int_or_tuple("stride", 2, "Conv", ret_five=True) == (1, 1, 2, 2, 2)
+    assert validator.check_axis_in_range(-1, 3) == 2
+    with pytest.raises(ValueError, match="a b"):
+        validator.check_str_by_regular("a b")
+    with pytest.raises(TypeError, match="sizes"):
+        validator.check_element_type_of_iterable("sizes", (1, 2.0), [int])

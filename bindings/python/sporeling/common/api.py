@@ -80,6 +80,19 @@ class _Executor:
         """Wait for the device."""
         _core.synchronize(None)
 
+    def enable_grad(self) -> bool:
+        """Return whether a gradient query would follow the next op."""
+        return not _core.is_paused()
+
+    def set_enable_grad(self, flag: bool) -> None:
+        """Enter or leave `_no_grad`, unless that is the state already."""
+        if flag != self.enable_grad():
+            (_core.resume if flag else _core.pause)()
+
+    def grad_flag(self) -> bool:
+        """Return whether a gradient query is recording."""
+        return _core.is_recording()
+
     def __call__(self, obj: Any, *args: Any, phase: str = "predict") -> Any:
         return obj(*args)
 

@@ -15,6 +15,11 @@ __all__ = ["Parameter", "ParameterTuple"]
 PARAMETER_NAME_DEFAULT = "Parameter"
 
 
+def _packed_copy(value: Tensor, device: Any) -> Tensor:
+    value = _core.to_device(value, device)
+    return _core.clone(value) if value._contiguous else _core.contiguous(value)
+
+
 @refuse_methods
 class Parameter(Tensor):
     """A named tensor with its own copy of `default_input`. A Cell names it after its attribute."""
@@ -39,8 +44,7 @@ class Parameter(Tensor):
         dtype = "int32" if type(default_input) is int else None
         value = _core.stop_gradient(_conversion.to_tensor(default_input, dtype, device))
         if isinstance(default_input, Tensor):
-            value = _core.to_device(value, device or value)
-            value = _core.clone(value) if value._contiguous else _core.contiguous(value)
+            value = _packed_copy(value, device or value)
         _core.rebind(self, value)
         self.name = name
         self.requires_grad = requires_grad
@@ -94,7 +98,7 @@ class Parameter(Tensor):
             # A query knows this parameter by its handle, which must stay.
             _core.assign(self, value)
         elif fits or slice_shape:
-            _core.rebind(self, Parameter(value, device=self.device))
+            _core.rebind(self, _packed_copy(_core.stop_gradient(value), self))
         else:
             raise ValueError(
                 f"For 'set_data', the data of '{self.name}' must have shape {self.shape}, but got "
@@ -122,7 +126,7 @@ class Parameter(Tensor):
             return self.__deepcopy__({})
         from sporeling.common.initializer import initializer
 
-        value = Parameter(initializer(init, self.shape, self.dtype), device=self.device)
+        value = _packed_copy(initializer(init, self.shape, self.dtype), self)
         return _adopt(type(self), value, vars(self))
 
     def copy(self) -> Any:

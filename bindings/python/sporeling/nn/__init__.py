@@ -14,7 +14,7 @@ from sporeling.nn._class_losses import *
 from sporeling.nn._combined import *
 from sporeling.nn._containers import *
 from sporeling.nn._convolution import *
-from sporeling.nn._convolution import _Conv
+from sporeling.nn._convolution import _Conv, _deconv_output_length
 from sporeling.nn._dense import *
 from sporeling.nn._derivatives import *
 from sporeling.nn._dropout import *
@@ -29,7 +29,7 @@ from sporeling.nn._pooling import *
 from sporeling.nn._pooling import _PoolNd
 from sporeling.nn._quantization import *
 from sporeling.nn._recurrent import *
-from sporeling.nn._recurrent import _RNNBase
+from sporeling.nn._recurrent import RNNCellBase, _RNNBase
 from sporeling.nn._settings import *
 from sporeling.nn._shapes import *
 from sporeling.nn._special_losses import *

@@ -36,7 +36,7 @@ class CellState(CellTree):
     ) -> Iterator[tuple[str, Tensor]]:
         """Yield (attribute path, buffer)."""
         seen = set()
-        for path, cell in self.cells_and_names(None, prefix) if recurse else [(prefix, self)]:
+        for path, cell in self._paths_below(set(), prefix) if recurse else [(prefix, self)]:
             for name, buffer, _ in cell._own_buffers():
                 if not (remove_duplicate and id(buffer) in seen):
                     seen.add(id(buffer))

@@ -126,13 +126,16 @@ class CellTree:
         self, cells: set[Any] | None = None, name_prefix: str = ""
     ) -> Iterator[tuple[str, Any]]:
         """Yield (path, Cell) for this Cell and each one below it that is not among `cells`."""
-        seen = set() if cells is None else cells
+        return self._paths_below(set() if cells is None else cells, name_prefix)
+
+    def _paths_below(self, seen: set[Any], name_prefix: str) -> Iterator[tuple[str, Any]]:
+        # Apart from `cells_and_names`, which libraries replace.
         if self in seen:
             return
         seen.add(self)
         yield name_prefix, self
         for name, cell in self._children():
-            yield from cell.cells_and_names(seen, f"{name_prefix}.{name}" if name_prefix else name)
+            yield from cell._paths_below(seen, f"{name_prefix}.{name}" if name_prefix else name)
 
     def get_sub_cell(self, target: str) -> Any:
         """Return the Cell at a dotted path."""
@@ -149,7 +152,7 @@ class CellTree:
         """Yield (attribute path, Parameter), each Parameter once. `expand` includes children."""
         seen = set()
         for path, cell in (
-            self.cells_and_names(None, name_prefix) if expand else [(name_prefix, self)]
+            self._paths_below(set(), name_prefix) if expand else [(name_prefix, self)]
         ):
             for name, parameter in cell._own_parameters():
                 if id(parameter) not in seen:

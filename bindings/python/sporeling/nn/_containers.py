@@ -1,5 +1,6 @@
 """Cells that hold other Cells by position or by key."""
 
+import itertools
 import operator
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,11 +16,21 @@ class _Container(Cell):
     """Its members are its children, and one that joins is named like those before it."""
 
     def _name_prefix(self) -> str:
-        """Return the path in front of the members' names. As in MindSpore, only they record it."""
-        for path, parameter in self.parameters_and_names():
-            if parameter.name.endswith(path):
-                return parameter.name.removesuffix(path)
-        return ""
+        """Return the path in front of the members' names, which only those names record.
+
+        Checkpoints from MindSpore hold the keys that its guess gave, so ours is the same: where
+        two members' keys line up, or else at the last place that has the first member's key.
+        """
+        named = (
+            ([i for i, part in enumerate(parts) if part == key], parts)
+            for key, cell in self._children()
+            for parameter in itertools.islice(cell.get_parameters(), 1)
+            for parts in [parameter.name.split(".")]
+        )
+        places, parts = next(named, ([], []))
+        confirmed, _ = next(named, ([], []))
+        place = next((i for i in places if i in confirmed), max(places, default=0))
+        return "".join(f"{part}." for part in parts[:place])
 
     def _put(self, key: str, cell: Cell, prefix: str | None = None) -> None:
         prefix = self._name_prefix() if prefix is None else prefix
@@ -94,11 +105,14 @@ class _Sequence(_Container):
 
     def append(self, cell: Cell) -> Any:
         """Add a Cell at the end, and return the container."""
+        return self._append(cell, self._name_prefix())
+
+    def _append(self, cell: Cell, prefix: str) -> Any:
         position = len(self._keys)
         # A slice keeps its members' keys, so the next position may be taken.
         while str(position) in vars(self):
             position += 1
-        self._put(str(position), cell)
+        self._put(str(position), cell, prefix)
         self._keys.append(str(position))
         return self
 
@@ -150,8 +164,9 @@ class CellList(_Sequence):
 
     def extend(self, cells: Iterable[Cell]) -> "CellList":
         """Add Cells at the end, and return the list."""
+        prefix = self._name_prefix()
         for cell in list(check.typed(self, "cells", cells, Iterable)):
-            self.append(cell)
+            self._append(cell, prefix)
         return self
 
     __iadd__ = extend

@@ -22,6 +22,22 @@ from sporeling.nn.cell import Cell
 __all__ = ["Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dTranspose", "Conv3d", "Conv3dTranspose"]
 
 
+def _deconv_output_length(
+    is_valid: bool,
+    is_same: bool,
+    is_pad: bool,
+    input_length: int,
+    filter_size: int,
+    stride_size: int,
+    dilation_size: int,
+    padding: int,
+) -> int:
+    """Return a transposed convolution's output size, for layers that users write."""
+    overhang = (filter_size - 1) * dilation_size + 1 - stride_size
+    extra = max(overhang, 0) if is_valid else 0 if is_same else overhang - padding
+    return input_length * stride_size + extra
+
+
 class _Conv(Cell):
     """The settings and parameters of a convolution with two or three spatial axes."""
 

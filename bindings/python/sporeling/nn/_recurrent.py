@@ -1,5 +1,6 @@
 """Recurrent layers, and their single steps."""
 
+import functools
 from typing import Any
 
 from sporeling import _arguments as check
@@ -153,6 +154,29 @@ class _RecurrentCell(_Recurrent):
         weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
         state = run_step(self.mode, x, self._as_state(hx, (len(x), self.hidden_size)), weights)
         return state if self.is_lstm else state[0]
+
+
+class RNNCellBase(Cell):
+    """The parameters of a recurrent step with `num_chunks` gates, for cells that users write."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        has_bias: bool,
+        num_chunks: int,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__()
+        self.input_size = check.integer(self, "input_size", input_size, 1)
+        self.hidden_size = check.integer(self, "hidden_size", hidden_size, 1)
+        self.has_bias = check.typed(self, "has_bias", has_bias, bool)
+        gates = functools.partial(parameter, fan_in_uniform(hidden_size), dtype=dtype)
+        rows = num_chunks * hidden_size
+        self.weight_ih = gates((rows, input_size))
+        self.weight_hh = gates((rows, hidden_size))
+        self.bias_ih = gates(rows) if has_bias else None
+        self.bias_hh = gates(rows) if has_bias else None
 
 
 class RNNCell(_RecurrentCell):
