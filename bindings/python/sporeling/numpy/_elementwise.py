@@ -70,6 +70,10 @@ def _power_of_two(x: Tensor) -> Tensor:
     return ops.exp2(x) if x.dtype.is_floating_point else 2**x
 
 
+def _on_integers(op: _Function) -> _Function:
+    return lambda a, b: _core.cast(op(a.long(), b.long()), a.dtype)
+
+
 def _with_sign(x: Tensor, other: Tensor) -> Tensor:
     return _core.where(_bitwise.signbit(other), -_core.abs(x), _core.abs(x))
 
@@ -123,8 +127,8 @@ logaddexp = _binary("logaddexp", ops.logaddexp, "`log(exp(x1) + exp(x2))`", _flo
 logaddexp2 = _binary("logaddexp2", ops.logaddexp2, "`log2(2 ** x1 + 2 ** x2)`", _floats)
 copysign = _binary("copysign", _with_sign, "`x1` with the sign of `x2`", unified)
 heaviside = _binary("heaviside", ops.heaviside, "0, `x2` or 1, by the sign of `x1`", unified)
-gcd = _binary("gcd", ops.gcd, "the greatest common divisors", unified)
-lcm = _binary("lcm", ops.lcm, "the least common multiples", unified)
+gcd = _binary("gcd", _on_integers(ops.gcd), "the greatest common divisors", unified)
+lcm = _binary("lcm", _on_integers(ops.lcm), "the least common multiples", unified)
 bitwise_and = _binary("bitwise_and", _core.bitwise_and, "the bits that both have")
 bitwise_or = _binary("bitwise_or", _core.bitwise_or, "the bits that either has")
 bitwise_xor = _binary("bitwise_xor", _core.bitwise_xor, "the bits that just one has")

@@ -92,13 +92,13 @@ def ptp(x: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
 
 
 def argmax(a: Any, axis: int | None = None) -> Tensor:
-    """Return where the largest element first occurs along `axis`, or among all."""
+    """Return, as int64, where the largest element first occurs along `axis`, or among all."""
     return ops.argmax(as_tensor(a), axis)
 
 
 def argmin(a: Any, axis: int | None = None) -> Tensor:
-    """Return where the smallest element first occurs along `axis`, or among all."""
-    return _core.cast(ops.argmin(as_tensor(a), axis), mstype.int64)
+    """Return, as int32, where the smallest element first occurs along `axis`, or among all."""
+    return as_indices(ops.argmin(as_tensor(a), axis))
 
 
 def sometrue(a: Any, axis: Any = None, keepdims: bool = False) -> Tensor:

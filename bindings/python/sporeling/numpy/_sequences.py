@@ -7,7 +7,16 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._indexing import searchsorted
-from sporeling.numpy._operands import along, as_floats, as_tensor, as_vector, converted, unified
+from sporeling.numpy._operands import (
+    along,
+    as_dtype,
+    as_floats,
+    as_tensor,
+    as_vector,
+    converted,
+    promote,
+    unified,
+)
 from sporeling.ops._numeric import require_rank, wide
 
 __all__ = [
@@ -17,8 +26,8 @@ __all__ = [
 
 def _accumulated(scan: Any, a: Any, axis: int | None, dtype: Any) -> Tensor:
     a, axis = along(a, axis)
-    is_narrow = not a.dtype.is_floating_point and a.itemsize < 4
-    return scan(converted(a, dtype or (int if is_narrow else None)), axis)
+    wanted = as_dtype(dtype or (a.dtype if a.dtype.is_floating_point or a.itemsize > 2 else int))
+    return converted(scan(converted(a, promote(a.dtype, wanted)), axis), wanted)
 
 
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Tensor:

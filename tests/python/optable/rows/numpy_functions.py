@@ -155,7 +155,8 @@ INDEXING = [
     *rows("where(x > 0, x, y); where(x, 1.5, y); select([x > 1, x > 0], [y, x], 7)", x=X, y=Y),
     row("where(x > 0, 1, 0)", x=X, result="int32", grad=0),
     row("piecewise(x, [x < -1, x > 1], [mnp.square, 3.0, mnp.negative])", x=(9,)),
-    *rows("argwhere(x > 0); argmax; argmin(x, 1); argmax(x, 0); argmin", x=X, grad=0),
+    *rows("argwhere(x > 0); argmax; argmax(x, 0)", x=X, grad=0),
+    *rows("argmin; argmin(x, 1)", x=X, result="int32", grad=0),
     *rows(
         "take(x, i, 1, mode='wrap'); choose(i, [x[0], x[1]], mode='clip')", x=X, i=int32s(4, -1, 0)
     ),
