@@ -2,7 +2,7 @@
 
 from sporeling import _aliases, context
 from sporeling._refused import refused_names
-from sporeling.dataset import config, engine, text, transforms, vision
+from sporeling.dataset import config, engine, transforms, vision
 from sporeling.dataset.config import get_seed, set_seed
 from sporeling.dataset.engine import *
 

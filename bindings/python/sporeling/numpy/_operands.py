@@ -52,7 +52,8 @@ def as_vector(x: Any) -> Tensor:
 
 def along(x: Any, axis: Any) -> tuple[Tensor, Any]:
     """Return a tensor and the axis to work on. No axis stands for all elements in one."""
-    return (as_vector(x), 0) if axis is None else (as_tensor(x), axis)
+    x = as_tensor(x)
+    return (as_vector(x), axis or 0) if axis is None or x.ndim == 0 else (x, axis)
 
 
 @functools.cache

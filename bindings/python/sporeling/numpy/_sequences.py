@@ -103,7 +103,7 @@ def trapz(y: Any, x: Any = None, dx: float = 1.0, axis: int = -1) -> Tensor:
 def unwrap(p: Any, discont: float = math.pi, axis: int = -1) -> Tensor:
     """Add whole turns to angles, so that no step along `axis` exceeds pi and `discont`."""
     p = wide(as_tensor(p))
-    steps = diff(p, axis=axis, prepend=_core.narrow(p, axis, 0, 1))
+    steps = diff(p, axis=axis, prepend=ops.tensor_split(p, [1], axis)[0])
     turns = _core.sign(steps) * _core.ceil(_core.abs(steps) / math.tau - 0.5)
     return p - math.tau * _core.cumsum(_core.where(_core.abs(steps) < discont, 0, turns), axis)
 

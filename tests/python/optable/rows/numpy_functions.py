@@ -115,6 +115,7 @@ SHAPES = [
     ),
     *rows("squeeze; squeeze(x, 2); broadcast_to(x, (2, 3, 4))", x=(1, 3, 1)),
     *rows("atleast_1d; atleast_2d; atleast_3d; broadcast_arrays; append", x=(), y=Y),
+    *rows("repeat(x, 2, 0); cumsum(x, -1)", x=()),
     *rows(
         """concatenate((x, y), 1); concatenate([x, y], None); stack((x, y), -1); append(x, y, 0);
         hstack((x, y)); vstack((x, y)); dstack((x, y)); column_stack((x, y))""",
@@ -262,6 +263,7 @@ REDUCTIONS = [
         nancumsum(x, 1)""",
         x=GAPS,
     ),
+    row("unwrap(x * 4, axis=0)", x=(N, 2)),
     row("gradient(x, t, axis=1, edge_order=2)", x=(2, 4), t=RISING),
     *rows("interp; interp(x, t, y, -7, 8)", x=In((9,), -3, 3), t=RISING, y=W),
     *rows("cov(x); cov; cov(x.T, rowvar=False, bias=True); cov(y); corrcoef", x=(2, 5), y=V),
