@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/compare.h"
 #include "sporeling/ops/creation.h"
 
 namespace sporeling::op {
@@ -48,7 +49,8 @@ constinit Elementwise kAtan = of_input<[](In x) { return reciprocal(square(x) + 
 constinit Elementwise kAtan2("Atan2", 2, Float, always(kIn0 | kIn1), [](Backward& b) {
   const Tensor y = tensor_like(b.input(0), b.grad());
   const Tensor x = tensor_like(b.input(1), b.grad());
-  const Tensor scaled = b.grad() / (square(x) + square(y));
+  const Tensor squares = square(x) + square(y);
+  const Tensor scaled = b.grad() / where(squares == 0, 1, squares);
   return if_needed(b, [&] { return scaled * x; }, [&] { return -(scaled * y); });
 });
 constinit Elementwise kSinh = of_input<[](In x) { return cosh(x); }>("Sinh");

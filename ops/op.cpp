@@ -37,6 +37,15 @@ void prepare_target(std::string_view op, const Tensor& target) {
   prepare_write(target);
 }
 
+/// A kernel may build large tables before it allocates, so a hopeless output is asked for first.
+void require_room(const KernelCall& call) {
+  constexpr int64_t kDoubtfulElements = int64_t{1} << 36;
+  for (const TensorSpec& spec : call.specs) {
+    if (element_count(call.op, spec.shape) < kDoubtfulElements) continue;
+    Tensor::empty(spec.shape, spec.dtype, call.device);
+  }
+}
+
 void execute(const OpDef& op, KernelCall& call, size_t overwritten) {
   int64_t elements = 0;
   for (const TensorSpec& spec : call.specs) elements += element_count(op.name, spec.shape);
@@ -56,6 +65,7 @@ void execute(const OpDef& op, KernelCall& call, size_t overwritten) {
   } else if (elements < kUnlockedElements || nested) {
     kernel.run(call);
   } else {
+    require_room(call);
     auto work = [&] { kernel.run(call); };
     host_hooks.run_unlocked([](void* task) { (*static_cast<decltype(work)*>(task))(); }, &work);
   }

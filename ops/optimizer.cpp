@@ -19,6 +19,7 @@ void step(TensorSpan weights, std::initializer_list<TensorSpan> states, TensorSp
       detail::require_floating(Op::kName, "weight", weights[i]);
       detail::require_shape(Op::kName, name, tensors[i], weights[i].shape());
       inputs.push_back(convert ? cast(tensors[i], weights[i].dtype()) : tensors[i]);
+      if (convert && inputs.back().overlaps(weights[i])) inputs.back() = clone(inputs.back());
       detail::require_same_dtype(Op::kName, weights[i], inputs.back());
     }
   };

@@ -229,8 +229,9 @@ Tensors split(const Tensor& x, const Dims& sizes, int64_t axis) {
 
 Tensors unbind(const Tensor& x, int64_t axis) {
   axis = wrap_axis("Unstack", axis, x.rank());
-  Tensors parts;
-  for (int64_t i = 0; i < x.size(axis); ++i) parts.push_back(select(x, axis, i));
+  // Sized at once, so that an impossible count fails before any part is made.
+  Tensors parts(x.size(axis), Tensor());
+  for (int64_t i = 0; i < x.size(axis); ++i) parts[i] = select(x, axis, i);
   return parts;
 }
 

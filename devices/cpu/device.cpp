@@ -1,8 +1,10 @@
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/sysinfo.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 #include "sporeling/core/caching_allocator.h"
 #include "sporeling/devices/cpu/kernels.h"
@@ -17,14 +19,28 @@ constexpr size_t kIdleLimit = size_t{400} << 20;
 constexpr size_t kMappedBytes = size_t{128} << 10;
 constexpr size_t kHugePageBytes = size_t{2} << 20;
 
+constinit std::atomic<size_t> mapped_bytes = 0;
+
+/// The memory that the machine and the control group leave to this process, with swap.
+size_t usable_bytes() {
+  struct sysinfo machine = {};
+  if (sysinfo(&machine) != 0) return SIZE_MAX;
+  size_t memory = machine.totalram * machine.mem_unit;
+  for (const char* path :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (size_t limit = 0; std::ifstream(path) >> limit) memory = std::min(memory, limit);
+  }
+  return memory + (machine.totalswap * machine.mem_unit);
+}
+
 void* acquire(size_t bytes) {
   if (bytes < kMappedBytes) return std::aligned_alloc(64, bytes);
   // Linux would promise the memory, and kill the process when it is touched.
-  static const auto kPhysicalBytes =
-      static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  if (bytes > kPhysicalBytes) return nullptr;
+  static const size_t kUsableBytes = usable_bytes();
+  if (mapped_bytes + bytes > kUsableBytes) return nullptr;
   void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) return nullptr;
+  mapped_bytes += bytes;
   if (bytes >= 2 * kHugePageBytes) madvise(block, bytes, MADV_HUGEPAGE);
   return block;
 }
@@ -34,6 +50,7 @@ void release(void* block, size_t bytes) {
     std::free(block);
   } else {
     munmap(block, bytes);
+    mapped_bytes -= bytes;
   }
 }
 

@@ -188,25 +188,31 @@ void scatter_values(const op::Scatter& op, const Tensor& target, const Tensor& u
   walk.scatter(indexed::scattering(op.mode, target.dtype()));
 }
 
-/// Folds in float32 and rounds once. If the updates are few, only what they touch is widened.
-void scatter_halves(const op::Scatter& op, const Tensor& target, const Tensor& updates,
+/// Folds in a wider type and rounds once. If the updates are few, only what they touch is widened.
+void scatter_widely(const op::Scatter& op, const Tensor& target, const Tensor& updates,
                     TensorSpan indices) {
   const bool few = updates.numel() < target.numel() / 4;
-  const Tensor wide = Tensor::empty(target.shape(), DType::Float32, target.device());
+  const DType dtype = is_half(target.dtype()) ? DType::Float32 : DType::Float64;
+  const Tensor wide = Tensor::empty(target.shape(), dtype, target.device());
   const auto transfer = [&](const Tensor& to, const Tensor& from) {
     if (!few) return copy_into(to, from);
     scatter_into(to, indices, gather(from, indices, op.indexing), op.indexing);
   };
   transfer(wide, target);
-  scatter_values(op, wide, cast(updates, DType::Float32), indices);
+  scatter_values(op, wide, cast(updates, dtype), indices);
   transfer(target, wide);
 }
 
 void scatter_kernel(const op::Scatter& op, KernelCall& call) {
-  if (call.inputs[1].numel() == 0) return;
-  const bool rounds = op.mode != ScatterMode::Assign && is_half(call.inputs[0].dtype());
-  (rounds ? scatter_halves : scatter_values)(op, call.inputs[0], call.inputs[1],
-                                             call.inputs.subspan(2));
+  // A running float32 sum of this many terms per element begins to drift.
+  constexpr int64_t kLongSum = int64_t{1} << 16;
+  const Tensor& target = call.inputs[0];
+  const Tensor& updates = call.inputs[1];
+  if (updates.numel() == 0) return;
+  const bool drifts =
+      target.dtype() == DType::Float32 && updates.numel() / kLongSum > target.numel();
+  const bool rounds = op.mode != ScatterMode::Assign && (drifts || is_half(target.dtype()));
+  (rounds ? scatter_widely : scatter_values)(op, target, updates, call.inputs.subspan(2));
 }
 
 void nonzero_kernel(const op::Nonzero& /*op*/, KernelCall& call) {

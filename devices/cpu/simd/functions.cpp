@@ -161,8 +161,10 @@ void add_losses() {
   define(op::kSmoothL1Grad, kFloats, []<class T>(T g, T x, T y, T beta) {
     return g * std::min(std::max((x - y) / beta, T{-1}), T{1});
   });
-  define_on_vectors(op::kLogisticLoss, kFloats, [](auto x, auto y) {
-    return math::at_least(x, 0) - (x * y) + math::log1p(math::exp(-abs(x)));
+  define_on_vectors(op::kLogisticLoss, kFloats, []<class T>(Vector<T> x, Vector<T> y) {
+    // An infinite logit costs nothing if the label agrees with it.
+    const Vector<T> error = select(x > T{0}, T{1} - y, -y);
+    return select(error == T{0}, error, x * error) + math::log1p(math::exp(-abs(x)));
   });
   define_on_vectors(op::kBinaryCrossEntropy, kFloats, []<class T>(Vector<T> x, Vector<T> y) {
     constexpr auto kLeast = static_cast<T>(op::kLeastProbability);

@@ -1,5 +1,6 @@
 """Python and NumPy values as tensors, and tensors as NumPy arrays."""
 
+import contextlib
 import numbers
 from typing import TYPE_CHECKING, Any
 
@@ -31,10 +32,15 @@ def _plain_array(array: np.ndarray) -> tuple[np.ndarray, mstype.Type]:
 
 
 def _first_leaf(data: Any) -> Any:
+    count = 1
     # The bound ends the walk down a list that holds itself.
     for _ in range(33):
         if not isinstance(data, list | tuple) or not data:
+            # Lists that repeat one another can stand for more than fits, and take hours to walk.
+            if count > 1 << 24:
+                _core.empty(min(count, 1 << 58), mstype.float64, "CPU")
             return data
+        count *= len(data)
         data = data[0]
     raise ValueError("For 'Tensor', lists may nest 32 deep at most, but got more.")
 
@@ -61,8 +67,13 @@ def to_tensor(data: Any, dtype: Any = None, device: Any = None) -> "Tensor":
             array = np.asarray(data, order="C")
         except ValueError as error:
             raise TypeError(f"For 'Tensor', lists must not be ragged, but {error}") from None
-        if dtype is None and array.dtype == np.float64 and not hasattr(data, "dtype"):
-            dtype = mstype.float32
+        if array.dtype == np.float64 and not hasattr(data, "dtype"):
+            if dtype is None:
+                dtype = mstype.float32
+            elif dtype is mstype.uint64:
+                # NumPy reads a mix of small and very large integers as floats.
+                with contextlib.suppress(OverflowError, ValueError):
+                    array = np.asarray(data, np.uint64)
         array, found = _plain_array(array)
         if dtype is None or dtype is found:
             return _core.copy_array(array, found, device)

@@ -9,6 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn._settings import offered
 from sporeling.nn.cell import Cell
+from sporeling.ops._numeric import narrowed, root, wide
 
 __all__ = [
     "GaussianNLLLoss",
@@ -83,7 +84,10 @@ class MSELoss(LossBase):
     """The squared error."""
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return self.get_loss(_core.square(_difference(self, logits, labels)))
+        gaps = _difference(self, logits, labels)
+        if not gaps.dtype.is_floating_point:
+            return self.get_loss(_core.square(gaps))
+        return narrowed(self.get_loss(_core.square(wide(gaps))), gaps)
 
 
 class L1LossExt(L1Loss):
@@ -97,7 +101,8 @@ class RMSELoss(LossBase):
         super().__init__()
 
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:
-        return _core.sqrt(self.get_loss(_core.square(_difference(self, logits, label))))
+        gaps = _difference(self, logits, label)
+        return narrowed(root(self.get_loss(_core.square(wide(gaps)))), gaps)
 
 
 class SmoothL1Loss(LossBase):

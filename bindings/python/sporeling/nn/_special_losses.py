@@ -10,6 +10,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.nn._activations import _activation, as_activation
 from sporeling.nn._losses import LossBase
 from sporeling.nn._settings import check_rank
+from sporeling.ops._numeric import narrowed, promoted, wide
 
 __all__ = ["DiceLoss", "FocalLoss", "MultiClassDiceLoss", "SampledSoftmaxLoss"]
 
@@ -22,7 +23,10 @@ def _check_same_shape(owner: object, logits: Tensor, label: Tensor) -> None:
 
 
 def _dice_loss(x: Tensor, y: Tensor, axes: Any, smooth: float) -> Tensor:
-    return 1 - 2 * _core.sum(x * y, axes, False) / (_core.sum(x * x + y * y, axes, False) + smooth)
+    x, y = promoted(x, y)
+    a, b = wide(x), wide(y)
+    overlap, total = _core.sum(a * b, axes, False), _core.sum(a * a + b * b, axes, False)
+    return narrowed(1 - 2 * overlap / (total + smooth), x)
 
 
 class DiceLoss(LossBase):
@@ -79,7 +83,7 @@ class FocalLoss(LossBase):
         self.weight = check.typed(self, "weight", weight, Tensor, type(None))
         if weight is not None:
             check_rank(self, weight, 1)
-        self.gamma = check.typed(self, "gamma", gamma, float)
+        self.gamma = check.number(self, "gamma", check.typed(self, "gamma", gamma, float), 0)
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         check_rank(self, logits, 2, 3, 4)
@@ -88,14 +92,19 @@ class FocalLoss(LossBase):
         check.one_of(self, "size 1 of the labels", labels.shape[1], [1, classes])
         logits, labels = (_core.flatten(_core.unsqueeze(x, -1), 2, -1) for x in (logits, labels))
         log_p = _core.log_softmax(logits, 1)
-        losses = -((1 - _core.exp(log_p)) ** self.gamma) * log_p
-        if self.weight is not None:
-            losses = losses * _core.unsqueeze(self.weight, 1)
+        shares = 1 if self.weight is None else _core.unsqueeze(self.weight, 1)
         if labels.shape[1] == 1:
-            losses = _core.take_along_axis(losses, _core.cast(labels, mstype.int64), 1)[:, 0]
+            indices = _core.cast(labels[:, 0], mstype.int64)
+            log_p = -_core.nll_loss(log_p, indices, None)
+            shares = 1 if self.weight is None else _core.take(self.weight, indices, 0)
         else:
-            losses = losses * labels
-        return self.get_loss(_core.mean(losses, -1, False))
+            # A class with no share may be impossible, and 0 * inf would be NaN.
+            log_p = _core.where((labels == 0) & (log_p == -math.inf), 0, log_p)
+            shares = shares * labels
+        # At a certain class the loss is 0, but a power below 1 has no finite slope.
+        doubt = _core.where(log_p == 0, 1, -_core.expm1(log_p))
+        focus = _core.where(log_p == 0, 0.0**self.gamma, doubt**self.gamma)
+        return self.get_loss(_core.mean(-focus * log_p * shares, -1, False))
 
 
 class SampledSoftmaxLoss(LossBase):

@@ -53,7 +53,8 @@ def relu6(x: Tensor) -> Tensor:
 
 def leaky_relu(input: Tensor, alpha: float = 0.2) -> Tensor:
     """Multiply the negative elements by `alpha`."""
-    return _on_floats(_core.leaky_relu, input, alpha)
+    y = _on_floats(_core.leaky_relu, input, alpha)
+    return y if y.dtype in FLOATS else _core.where(input > 0, input, y)
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:

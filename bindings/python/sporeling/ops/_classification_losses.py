@@ -1,5 +1,6 @@
 """Losses that compare predicted probabilities with classes or with other probabilities."""
 
+import math
 from typing import Literal
 
 from sporeling import _arguments as check
@@ -21,7 +22,7 @@ __all__ = [
 
 def _expected_surprise(log_probabilities: Tensor, shares: Tensor) -> Tensor:
     """Return `-sum(shares * log_probabilities)` over the classes, where 0 * -inf is 0."""
-    possible = _core.where(log_probabilities == -float("inf"), shares != 0, True)
+    possible = _core.where(log_probabilities == -math.inf, shares != 0, True)
     return -_core.sum(_core.where(possible, log_probabilities, 0) * shares, 1, False)
 
 
@@ -186,6 +187,11 @@ def SigmoidCrossEntropyWithLogits(logits: Tensor, label: Tensor) -> Tensor:
     return _core.logistic_loss(logits, _core.stop_gradient(label))
 
 
+def _surprise(logits: Tensor, shares: Tensor) -> Tensor:
+    """Return `-shares * logsigmoid(logits)`, where 0 * -inf is 0."""
+    return shares * _core.softplus(_core.where((shares == 0) & (logits == -math.inf), 0, -logits))
+
+
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -199,8 +205,8 @@ def binary_cross_entropy_with_logits(
     if pos_weight is None:
         losses = _core.logistic_loss(input, y)
     else:
-        positive = _weighted(op, "pos_weight", y * _core.softplus(-input), pos_weight)
-        losses = (1 - y) * _core.softplus(input) + positive
+        factors = _weighted(op, "pos_weight", y, pos_weight)
+        losses = _surprise(input, factors) + _surprise(-input, 1 - y)
     return reduced(op, _weighted(op, "weight", losses, weight), reduction)
 
 

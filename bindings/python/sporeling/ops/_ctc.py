@@ -8,7 +8,7 @@ from sporeling import _core
 from sporeling._autograd.recording import Recording
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import ranked, shaped, with_gradient
+from sporeling.ops._layer_support import pull_back, ranked, shaped, with_gradient
 from sporeling.ops._losses import reduced
 from sporeling.ops._numeric import floating, narrowed, positions, wide
 from sporeling.ops.primitive import _primitive
@@ -152,6 +152,8 @@ def CTCLoss(
     times, count, classes = floating(op, ranked(op, "x", x, 3)).shape
     blank = classes - 1
     values = shaped(op, "labels_values", labels_values, (None,))
+    if _core.any((values < 0) | (values > blank), None, False):
+        raise ValueError(check.rule(op, f"the labels must be in [0, {blank}], but got {values}"))
     labels = _dense(
         shaped(op, "labels_indices", labels_indices, (len(values), 2)), values, count, blank
     )
@@ -171,7 +173,9 @@ def CTCLoss(
     recording = Recording(losses_of, [_core.stop_gradient(x)], {}, [0], ())
     slopes = recording.gradients(None, [0], ())[0][0]
 
-    def gradient(g: Tensor, _: Tensor, slopes: Tensor) -> list[Tensor | None]:
+    def gradient(g: Tensor, x: Tensor, slopes: Tensor) -> list[Tensor | None]:
+        if _core.is_recording():
+            slopes = pull_back(losses_of, None, x)[0]
         return [slopes * g[:, None], None]
 
     return with_gradient(op, recording.value, gradient, x, slopes), slopes

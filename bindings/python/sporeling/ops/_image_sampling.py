@@ -25,12 +25,14 @@ __all__ = [
 _Taps = list[tuple[Tensor, Tensor]]
 _Mode = Literal["bilinear", "nearest"]
 _Padding = Literal["zeros", "border", "reflection"]
+_MOST_SAMPLES = 1024
 
 
 def _tap(index: Tensor, weight: Tensor, length: int) -> tuple[Tensor, Tensor]:
-    """Give no weight to an index outside the axis."""
+    """Send an index outside the axis to the border of zeros that `_sample` adds. NaN is kept."""
     inside = (index >= 0) & (index < length)
-    return _core.cast(_core.where(inside, index, 0), mstype.int64), _core.where(inside, weight, 0)
+    weight = _core.where(inside, weight, _core.where(index == index, 0, index))
+    return _core.cast(_core.where(inside, index, length), mstype.int64), weight
 
 
 def _linear_taps(position: Tensor, length: int) -> _Taps:
@@ -45,7 +47,7 @@ def _nearest_taps(rounded: Tensor, length: int) -> _Taps:
 
 def _sample(images: Tensor, batch: Tensor, axes: Sequence[_Taps]) -> Tensor:
     """Sum the taps of channels-last `images`. The channels stay last."""
-    images = _core.contiguous(images)
+    images = _core.contiguous(_core.pad(images, [0] * images.ndim, [0, *[1] * len(axes), 0], 0))
 
     def term(taps: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
         indices, weights = zip(*taps, strict=True)
@@ -136,7 +138,7 @@ def affine_grid(theta: Tensor, size: Any, align_corners: bool = False) -> Tensor
     lengths = spatial(op, "size", size, rank)
     maps = wide(shaped(op, "theta", floating(op, theta), (int(size[0]), rank, rank + 1)))
     columns = _core.unbind(_core.reshape(maps, (len(maps), *[1] * rank, rank, rank + 1)), -1)
-    grid = columns[rank]
+    grid = _core.broadcast_to(columns[rank], (len(maps), *lengths, rank))
     for axis, length in enumerate(lengths):
         span = max(length - 1, 1) if align_corners else length
         unit = (2 * _count(length, maps) - (length - 1)) / span
@@ -214,6 +216,7 @@ def _bin_taps(
     counts = _core.full_like(width, samples) if samples > 0 else _core.floor(width)
     counts = _core.maximum(counts, 1)
     most = samples if samples > 0 else int(_core.amax(counts, None, False)) if len(span) else 1
+    check.integer("ROIAlign", "the number of samples along a bin", most, 1, _MOST_SAMPLES)
     bin_starts = start + along(_count(bins, start), axis, 3) * width
     taps = []
     for i in range(most):

@@ -46,9 +46,7 @@ def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     gaps = _difference("mse_loss", input, target)
     if reduction == "mean":
         return narrowed(_core.sum_of_squares(gaps, None, False) / gaps.size, gaps)
-    return reduced(
-        "mse_loss", _core.square(gaps if gaps.dtype in FLOATS else wide(gaps)), reduction
-    )
+    return narrowed(reduced("mse_loss", _core.square(wide(gaps)), reduction), gaps)
 
 
 def l1_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
@@ -103,9 +101,11 @@ def gaussian_nll_loss(
         shaped(op, "var", var, (*x.shape[:-1], 1))
     check.typed(op, "full", full, bool)
     # The lower bound changes the value, but the gradient is that of `var` itself.
+    dtype, var = _core.result_type(gaps, var), wide(var)
     var = var + _core.stop_gradient(_core.relu(check.positive(op, "eps", eps) - var))
-    losses = (_core.log(var) + _core.square(gaps) / var) / 2
-    return reduced(op, losses + math.log(2 * math.pi) / 2 if full else losses, reduction)
+    losses = (_core.log(var) + _core.square(wide(gaps)) / var) / 2
+    loss = reduced(op, losses + math.log(2 * math.pi) / 2 if full else losses, reduction)
+    return _core.cast(loss, dtype)
 
 
 def soft_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:

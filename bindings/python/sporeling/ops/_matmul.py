@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import promoted, require_rank, scaled, tensor
+from sporeling.ops._numeric import FLOATS, narrowed, promoted, require_rank, scaled, tensor, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -175,7 +175,8 @@ def inner(input: Tensor, other: Tensor) -> Tensor:
 
 def vecdot(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     """Return the dot products of the vectors along `axis`. The operands broadcast."""
-    return (tensor("vecdot", x) * tensor("vecdot", y)).sum(axis)
+    x, y = promoted(tensor("vecdot", x), tensor("vecdot", y))
+    return narrowed((wide(x) * wide(y)).sum(axis), x) if x.dtype in FLOATS else (x * y).sum(axis)
 
 
 def kron(input: Tensor, other: Tensor) -> Tensor:

@@ -128,7 +128,8 @@ def InstanceNorm(
     x = ranked("InstanceNorm", "input_x", input_x, 3, 4, 5)
     y, means, variances = _core.layer_norm(x, None, None, 2, epsilon)
     count = math.prod(x.shape[2:])
-    for running, found in ((mean, means), (variance, variances * (count / max(count - 1, 1)))):
+    unbiased = variances * (count / max(count - 1, 1))
+    for running, found in ((mean, means), (variance, unbiased)) if x.size else ():
         found = _core.reshape(_core.mean(found, 0, False), running.shape)
         _core.assign(running, found * momentum + running * (1 - momentum))
     inverse = _core.rsqrt(variances + epsilon)

@@ -8,7 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import along, ranked, shaped
-from sporeling.ops._numeric import floating, root
+from sporeling.ops._numeric import floating, narrowed, root, wide
 from sporeling.ops._patches import _windows
 from sporeling.ops._sliding import (
     Sizes,
@@ -159,9 +159,11 @@ def _lp_pool(rank: int, x: Tensor, power: float, size: Any, stride: Any, ceil_mo
     op = f"lp_pool{rank}d"
     if check.number(op, "norm_type", power) == 0:
         raise ValueError(check.rule(op, "'norm_type' must not be 0"))
-    means = avg_pool(rank, _core.pow(x, power), size, stride, 0, ceil_mode, True)
+    means = avg_pool(
+        rank, _core.pow(wide(floating(op, x)), power), size, stride, 0, ceil_mode, True
+    )
     sums = means * math.prod(spatial(op, "kernel_size", size, rank))
-    return root(sums, power)
+    return narrowed(root(sums, power), x)
 
 
 def lp_pool1d(

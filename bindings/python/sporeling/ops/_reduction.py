@@ -126,7 +126,9 @@ def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     x = wide(input)
     peak = _core.stop_gradient((_core.amax if x.size else _core.sum)(x, dim, True))
     peak = _core.where(_core.abs(peak) == math.inf, 0, peak)
-    total = _core.log(_core.sum(_core.exp(x - peak), dim, keepdim))
+    total = _core.sum(_core.exp(x - peak), dim, keepdim)
+    # A line of -inf gets a gradient of zero, not 0 / 0.
+    total = _core.where(total == 0, -math.inf, _core.log(_core.where(total == 0, 1, total)))
     return narrowed(total + _core.reshape(peak, total.shape), input)
 
 

@@ -108,9 +108,12 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     length = _require_rank("combinations", "input", input, 1, 1).size
     if check.integer("combinations", "r", r) == 0:
         return input[:0]
+    count = math.comb(length + r - 1 if with_replacement else length, r)
+    # An impossible result fails here, and not after hours of listing.
+    _core.empty((count, r), mstype.int64, input)
     choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
     chosen = to_tensor(list(choose(range(length), r)), mstype.int64, input)
-    return input[_core.reshape(chosen, (len(chosen), r))]
+    return input[_core.reshape(chosen, (count, r))]
 
 
 @_primitive(renamed={"return_idx": "return_inverse", "axis": "dim"})
