@@ -110,11 +110,12 @@ void bind_autograd(PyObject* module) {
   def<[] { return !paused_tapes.empty(); }>(module, "is_paused", "");
   def<[] { paused_tapes.push_back(std::exchange(detail::mode.tape, nullptr)); }>(module, "pause",
                                                                                  "");
-  def<[] {
+  def<[](PyObject* /*kind*/, PyObject* /*error*/, PyObject* /*traceback*/) {
     if (paused_tapes.empty()) return;
     if (detail::mode.tape == nullptr) detail::mode.tape = paused_tapes.back();
     paused_tapes.pop_back();
-  }>(module, "resume", "");
+  }>(module, "resume", "kind, error, traceback");
+  def<[] { return detail::mode.autocast; }>(module, "autocast_dtype", "");
   def<[](std::optional<DType> dtype) { return std::exchange(detail::mode.autocast, dtype); }>(
       module, "swap_autocast", "dtype");
 }

@@ -1,7 +1,6 @@
 """Scopes that change how the calling thread runs ops."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 from sporeling import _core
@@ -10,18 +9,25 @@ from sporeling import _core
 class _no_grad(contextlib.ContextDecorator):
     """Record nothing for gradients, within a `with` block or a decorated function."""
 
+    # No Python code runs in either, so Ctrl-C cannot part them.
+    __enter__ = staticmethod(_core.pause)
+    __exit__ = staticmethod(_core.resume)
+
+
+class autocast(contextlib.ContextDecorator):
+    """Cast floating inputs to `dtype` as ops consume them. None turns that off.
+
+    Not a generator, which after Ctrl-C would restore an old dtype whenever it was collected.
+    """
+
+    def __init__(self, dtype: Any) -> None:
+        self._dtype = dtype
+
+    def _recreate_cm(self) -> "autocast":
+        return autocast(self._dtype)
+
     def __enter__(self) -> None:
-        _core.pause()
+        self._previous = _core.swap_autocast(self._dtype)
 
     def __exit__(self, *error: object) -> None:
-        _core.resume()
-
-
-@contextlib.contextmanager
-def autocast(dtype: Any) -> Iterator[None]:
-    """Cast floating inputs to `dtype` as ops consume them. None turns that off."""
-    previous = _core.swap_autocast(dtype)
-    try:
-        yield
-    finally:
-        _core.swap_autocast(previous)
+        _core.swap_autocast(self._previous)

@@ -46,8 +46,7 @@ def recompute(
         return map_tensors(lambda x: _core.reshape(x, x.shape), block(*args, **kwargs))
 
     random_state = _core.random_state()
-    precision = _core.swap_autocast(None)
-    _core.swap_autocast(precision)
+    precision = _core.autocast_dtype()
     result, sources = _core.capture(run)
     watched = [*sources, *tensors_in((args, kwargs))]
     versions = [(x._address, x._version) for x in watched]

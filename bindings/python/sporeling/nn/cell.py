@@ -74,8 +74,10 @@ class Cell(CellState, CellHooks):
     def _call_in_precision(self, *args: Any, **kwargs: Any) -> Any:
         if self._precision is None:
             return self._call_construct(args, kwargs)
-        previous = _core.swap_autocast(self._precision)
+        previous = _core.autocast_dtype()
         try:
+            # Inside the `try`, as Ctrl-C may arrive right after this call.
+            _core.swap_autocast(self._precision)
             return self._call_construct(*self.cast_inputs((args, kwargs), self._precision))
         finally:
             _core.swap_autocast(previous)

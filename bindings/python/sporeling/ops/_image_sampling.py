@@ -12,7 +12,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import along, ranked, shaped
-from sporeling.ops._numeric import floating, positions, wide
+from sporeling.ops._numeric import floating, positions, require_room, wide
 from sporeling.ops._sliding import sides, spatial
 from sporeling.ops.primitive import _primitive
 
@@ -138,7 +138,8 @@ def affine_grid(theta: Tensor, size: Any, align_corners: bool = False) -> Tensor
     lengths = spatial(op, "size", size, rank)
     maps = wide(shaped(op, "theta", floating(op, theta), (int(size[0]), rank, rank + 1)))
     columns = _core.unbind(_core.reshape(maps, (len(maps), *[1] * rank, rank, rank + 1)), -1)
-    grid = _core.broadcast_to(columns[rank], (len(maps), *lengths, rank))
+    require_room((len(maps), *lengths, rank), maps.dtype, maps)
+    grid = columns[rank]
     for axis, length in enumerate(lengths):
         span = max(length - 1, 1) if align_corners else length
         unit = (2 * _count(length, maps) - (length - 1)) / span

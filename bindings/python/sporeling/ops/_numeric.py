@@ -1,6 +1,7 @@
 """What the numeric compositions share: dtypes to compute in, and roots with finite gradients."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from sporeling import _arguments as check
@@ -37,6 +38,11 @@ def require_rank(op: str, name: str, x: Any, low: int, high: float | None = None
     if not low <= check.typed(op, name, x, Tensor).ndim <= high:
         wanted = low if low == high else f"at least {low}" if high == math.inf else f"{low}-{high}"
         raise ValueError(check.rule(op, f"'{name}' must have {wanted} axes, but got {x.shape}"))
+
+
+def require_room(shape: Sequence[int], dtype: Any, device: Tensor) -> None:
+    """Raise at once if a result that is built in many steps could never fit."""
+    _core.empty(shape, dtype, device)
 
 
 def converted(x: Tensor, dtype: Any) -> Tensor:

@@ -11,6 +11,7 @@ from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._gather import _require_indices
 from sporeling.ops._numeric import positions as _positions
+from sporeling.ops._numeric import require_room
 from sporeling.ops._shapes import _ints, _require_rank
 from sporeling.ops._sorting import _bisect
 from sporeling.ops.primitive import _primitive
@@ -109,8 +110,7 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     if check.integer("combinations", "r", r) == 0:
         return input[:0]
     count = math.comb(length + r - 1 if with_replacement else length, r)
-    # An impossible result fails here, and not after hours of listing.
-    _core.empty((count, r), mstype.int64, input)
+    require_room((count, r), mstype.int64, input)
     choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
     chosen = to_tensor(list(choose(range(length), r)), mstype.int64, input)
     return input[_core.reshape(chosen, (count, r))]

@@ -13,6 +13,7 @@ from sporeling.ops._numeric import (
     positions,
     promoted,
     require_rank,
+    require_room,
     root,
     wide,
 )
@@ -110,9 +111,8 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
     p = check.number("Cdist", "p", p, 0)
     whole, rest = divmod(x1.shape[-2], step := _DIFFERENCES_PER_STEP // (x2.size + 1) + 1)
     if whole:
-        # An impossible result fails here, and not once its blocks have filled the memory.
         batch = _core.broadcast_shapes("Cdist", x1.shape[:-2], x2.shape[:-2])
-        _core.empty((*batch, x1.shape[-2], x2.shape[-2]), x1.dtype, x1)
+        require_room((*batch, x1.shape[-2], x2.shape[-2]), x1.dtype, x1)
     blocks = _core.split(_core.unsqueeze(wide(x1), -2), [step] * whole + [rest], -3)
     others = _core.unsqueeze(wide(x2), -3)
     return narrowed(_core.concat([lp_norm(rows - others, p, -1) for rows in blocks], -2), x1)
