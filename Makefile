@@ -13,7 +13,7 @@ CONFIGURE := cmake -G Ninja -S . -DCMAKE_PREFIX_PATH=$(ENV) -DCMAKE_CXX_COMPILER
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE=$(PYTHON)
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build demo lab wheel install test oracle check-device test-install lint format bench clean
+.PHONY: build demo lab wheel install test oracle soak check-device test-install lint format bench clean
 
 build: build/build.ninja
 	ninja -C build -j$(JOBS) _core
@@ -47,6 +47,9 @@ test-install: wheel
 # Outside `test`, as it needs the real MindSpore.
 oracle: build $(PEERS)/.complete
 	PYTHONPATH=tests/python $(PYTHON) tests/oracle/run.py $(ARGS)
+
+soak: build
+	$(PYTHON) tests/python/hazards/long_runs.py
 
 check-device: build
 	PYTHONPATH=tests/python $(PYTHON) -m optable.on_device $(ARGS)

@@ -230,9 +230,9 @@ Tensors split(const Tensor& x, const Dims& sizes, int64_t axis) {
 Tensors unbind(const Tensor& x, int64_t axis) {
   axis = wrap_axis("Unstack", axis, x.rank());
   // Sized at once, so that an impossible count fails before any part is made.
-  Tensors parts(x.size(axis), Tensor());
+  std::vector<Tensor> parts(x.size(axis));
   for (int64_t i = 0; i < x.size(axis); ++i) parts[i] = select(x, axis, i);
-  return parts;
+  return {parts.begin(), parts.end()};
 }
 
 Tensor diagonal(const Tensor& x, int64_t offset, int64_t first, int64_t second) {

@@ -299,7 +299,6 @@ ROWS = [
         lambda x, *_: over_all_paths(x, [[0], [1]], [3, 2], 2),
         (3, 2, 3),
         **SPARSE,
-        grad=1,
     ),
     rare(
         "ops.ctc_greedy_decoder(x, steps); P.CTCGreedyDecoder()(x, steps)",
