@@ -15,7 +15,7 @@ from optable.runtime import Runtime, flat
 
 __all__ = ["CRASH", "Failure", "Runtime", "answer", "gradients", "public_names", "values"]
 
-REQUIRED = "required"
+REQUIRED = inspect.Parameter.empty
 
 
 class Failure(NamedTuple):
@@ -65,7 +65,7 @@ def gradients(runtime, source, inputs, variables):
 
 
 def _plain(default):
-    if default is inspect.Parameter.empty:
+    if default is REQUIRED:
         return REQUIRED
     if isinstance(default, tuple | list):
         return tuple(map(_plain, default))

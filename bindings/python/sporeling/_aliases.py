@@ -42,7 +42,7 @@ _ALIASES = {
     "nn": """
         nn.layer nn.layer.activation nn.layer.basic nn.layer.container nn.layer.conv
         nn.layer.embedding nn.layer.normalization nn.layer.pooling nn.layer.rnns nn.layer.math
-        nn.layer.image nn.layer.padding nn.layer.transformer nn.loss nn.loss.loss
+        nn.layer.image nn.layer.padding nn.layer.transformer nn.loss nn.loss.loss nn.utils
         nn.layer.combined nn.layer.dense nn.layer.quant nn.layer.rnn_cells nn.layer.timedistributed
         nn.layer.channel_shuffle nn.layer.lstm nn.layer.thor_layer nn.grad nn.grad.cell_grad
         nn.sparse nn.utils nn.utils.init

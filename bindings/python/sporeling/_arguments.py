@@ -5,6 +5,8 @@ import numbers
 from collections.abc import Collection
 from typing import Any, TypeVar
 
+from sporeling._core import OperatorValueError
+
 T = TypeVar("T")
 
 
@@ -36,14 +38,14 @@ def number(
         raise TypeError(rule(owner, f"'{name}' must be a number, but got {type(value).__name__}"))
     if not low <= float(value) <= high:
         bounds = f"at least {low}" if high == math.inf else f"in [{low}, {high}]"
-        raise ValueError(rule(owner, f"'{name}' must be {bounds}, but got {value}"))
+        raise OperatorValueError(rule(owner, f"'{name}' must be {bounds}, but got {value}"))
     return float(value)
 
 
 def positive(owner: object, name: str, value: Any) -> float:
     """Require a real number above zero."""
     if number(owner, name, value) <= 0:
-        raise ValueError(rule(owner, f"'{name}' must be positive, but got {value}"))
+        raise OperatorValueError(rule(owner, f"'{name}' must be positive, but got {value}"))
     return float(value)
 
 

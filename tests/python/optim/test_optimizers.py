@@ -255,6 +255,16 @@ def test_state_has_mindspores_names_and_shapes():
     assert state(nn.Adam(ones("w"))) == common | powers | {"moment1.w": (2,), "moment2.w": (2,)}
 
 
+@pytest.mark.parametrize("optimizer", [nn.FTRL, nn.AdaFactor])
+def test_some_optimizers_decay_norm_parameters_too(optimizer):
+    results = []
+    for decay in 0.0, 0.2:
+        weights = ones("bias", "bn.gamma")
+        optimizer(weights, weight_decay=decay)([Tensor([8.0, 8.0])] * 2)
+        results.append(firsts(weights))
+    assert results[1][0] == results[1][1] != results[0][1]
+
+
 def test_a_flat_list_spares_norm_parameters_and_the_loss_scale_spares_the_decay():
     weights = ones("bias", "bn.gamma", "bn.beta")
     nn.SGD(weights, 0.5, weight_decay=0.2, loss_scale=8.0)([Tensor([8.0, 8.0])] * 3)

@@ -154,7 +154,8 @@ class PoissonNLLLoss(LossBase):
         self.eps = eps
 
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
-        check.integer(self, "the rank of the inputs", min(input.ndim, target.ndim), 1)
+        rank = min(check.typed(self, "input", x, Tensor).ndim for x in (input, target))
+        check.integer(self, "the rank of the inputs", rank, 1)
         target = _core.cast(target, input.dtype)
         if self.log_input:
             loss = _core.exp(input) - target * input

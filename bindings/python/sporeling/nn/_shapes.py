@@ -39,7 +39,10 @@ class Flatten(Cell):
         self.end_dim = check.typed(self, "end_dim", end_dim, int)
 
     def construct(self, x: Tensor) -> Tensor:
-        if x.ndim == 1 and (self.start_dim, self.end_dim) == (1, -1):
+        if check.typed(self, "x", x, Tensor).ndim == 1 and (self.start_dim, self.end_dim) == (
+            1,
+            -1,
+        ):
             return _core.unsqueeze(x, 1)
         return _core.flatten(x, self.start_dim, self.end_dim)
 
@@ -66,7 +69,7 @@ class ChannelShuffle(Cell):
         self.groups = check.integer(self, "groups", groups, 1)
 
     def construct(self, x: Tensor) -> Tensor:
-        check.integer(self, "the rank of the input", x.ndim, 3)
+        check.integer(self, "the rank of the input", check.typed(self, "x", x, Tensor).ndim, 3)
         batch, channels, *rest = x.shape
         grouped = _core.reshape(x, (batch, self.groups, channels // self.groups, *rest))
         return _core.flatten(_core.transpose(grouped, 1, 2), 1, 2)
@@ -122,6 +125,7 @@ class TimeDistributed(Cell):
         )
 
     def construct(self, inputs: Tensor) -> Tensor:
+        check.typed(self, "inputs", inputs, Tensor)
         check.integer(self, "the rank of the input", inputs.ndim, 3)
         time = _core.wrap_axis(self.cls_name, self.time_axis, inputs.ndim)
         if self.reshape_with_axis is None:

@@ -59,7 +59,7 @@ def leaky_relu(input: Tensor, alpha: float = 0.2) -> Tensor:
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """Multiply the negative elements by `weight`, which has one value, or one per channel."""
-    channels = floating("PReLU", input).shape[1] if input.ndim > 1 else 1
+    channels = input.shape[1] if floating("PReLU", input).ndim > 1 else 1
     if floating("PReLU", weight).ndim > 1 or weight.size not in (1, channels):
         rule = f"'weight' needs 1 or {channels} values in a vector, but got shape {weight.shape}"
         raise ValueError(check.rule("PReLU", rule))
@@ -235,7 +235,7 @@ def threshold(input: Tensor, thr: float, value: float) -> Tensor:
 
 
 def _halves(op: str, x: Tensor, axis: int) -> tuple[Tensor, ...]:
-    size = floating(op, x).shape[_core.wrap_axis(op, axis, x.ndim)] if x.ndim else 1
+    size = x.shape[_core.wrap_axis(op, axis, x.ndim)] if floating(op, x).ndim else 1
     if size % 2:
         raise ValueError(check.rule(op, f"axis {axis} needs an even size, but got shape {x.shape}"))
     return _core.split(x, (size // 2, size // 2), axis)

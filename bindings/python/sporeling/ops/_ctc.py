@@ -28,7 +28,8 @@ def _log_sum(terms: list[Tensor]) -> Tensor:
 def _lengths(op: str, name: str, lengths: Any, x: Tensor, longest: int) -> Tensor:
     lengths = shaped(op, name, Tensor(lengths, mstype.int64, device=x.device), x.shape[1:2])
     if _core.any((lengths < 0) | (lengths > longest), None, False):
-        raise ValueError(check.rule(op, f"'{name}' must be in [0, {longest}], but got {lengths}"))
+        rule = f"'{name}' must be in [0, {longest}], but got {lengths}"
+        raise _core.OperatorValueError(check.rule(op, rule))
     return lengths
 
 

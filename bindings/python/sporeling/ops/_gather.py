@@ -196,13 +196,13 @@ class _Methods(_TensorMethods, in_place="masked_fill masked_scatter"):
     ) -> Tensor:
         """Pick slices along `axis`, or elements. `mode` may 'wrap' or 'raise' on positions outside.
 
-        Negative positions count from the end. `index` is PyTorch's form, which always raises.
+        Negative positions count from the end. `index` is PyTorch's name for `indices`.
         """
-        if indices is None:
-            return take(self, index)
         x, axis = (_core.reshape(self, -1), 0) if axis is None else (self, axis)
         length = x.shape[_core.wrap_axis("take", axis, x.ndim)]
-        positions = _require_indices("take", to_tensor(indices, None, x))
+        positions = _require_indices(
+            "take", to_tensor(index if indices is None else indices, None, x)
+        )
         if mode == "clip":
             positions = _core.where(positions < 0, positions.long() + length, positions)
         return _core.take(x, _fitted("take", positions, length, mode, x), axis)

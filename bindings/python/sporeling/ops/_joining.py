@@ -23,7 +23,7 @@ _Pieces = tuple[Tensor, ...]
 
 
 def _length(op: str, x: Tensor, axis: int) -> int:
-    return x.shape[_core.wrap_axis(op, axis, check.typed(op, "input", x, Tensor).ndim)]
+    return check.typed(op, "input", x, Tensor).shape[_core.wrap_axis(op, axis, x.ndim)]
 
 
 def _several(op: str, tensors: Any) -> Any:

@@ -15,7 +15,8 @@ def ranked(op: str, name: str, x: Any, *ranks: int) -> Tensor:
         raise TypeError(check.rule(op, f"'{name}' must be a Tensor, but got {type(x).__name__}"))
     if x.ndim not in ranks:
         wanted = " or ".join(map(str, ranks))
-        raise ValueError(check.rule(op, f"'{name}' needs {wanted} axes, but got shape {x.shape}"))
+        rule = f"'{name}' needs {wanted} axes, but got shape {x.shape}"
+        raise _core.OperatorValueError(check.rule(op, rule))
     return x
 
 
@@ -26,7 +27,8 @@ def shaped(op: str, name: str, x: Any, shape: Sequence[int | None]) -> Tensor:
     sizes = ranked(op, name, x, len(shape)).shape
     if any(wanted not in (None, size) for wanted, size in zip(shape, sizes, strict=True)):
         wanted = ", ".join("any" if size is None else str(size) for size in shape)
-        raise ValueError(check.rule(op, f"'{name}' needs the shape ({wanted}), but got {sizes}"))
+        rule = f"'{name}' needs the shape ({wanted}), but got {sizes}"
+        raise _core.OperatorValueError(check.rule(op, rule))
     return x
 
 

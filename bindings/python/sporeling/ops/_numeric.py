@@ -37,7 +37,8 @@ def require_rank(op: str, name: str, x: Any, low: int, high: float | None = None
     high = low if high is None else high
     if not low <= check.typed(op, name, x, Tensor).ndim <= high:
         wanted = low if low == high else f"at least {low}" if high == math.inf else f"{low}-{high}"
-        raise ValueError(check.rule(op, f"'{name}' must have {wanted} axes, but got {x.shape}"))
+        rule = f"'{name}' must have {wanted} axes, but got {x.shape}"
+        raise _core.OperatorValueError(check.rule(op, rule))
 
 
 def require_room(shape: Sequence[int], dtype: Any, device: Tensor) -> None:

@@ -190,9 +190,12 @@ def tensor_scatter_elements(
 ) -> Tensor:
     """Return a copy with the updates put, or added, where `indices` says along `axis`."""
     op = "TensorScatterElements"
-    if check.typed(op, "updates", updates, Tensor).shape != indices.shape:
+    if (
+        check.typed(op, "updates", updates, Tensor).shape
+        != check.typed(op, "indices", indices, Tensor).shape
+    ):
         found = f"the updates must have shape {indices.shape}, but got {updates.shape}"
-        raise ValueError(check.rule(op, found))
+        raise _core.OperatorValueError(check.rule(op, found))
     return _write_elements(_core.clone(input_x), axis, indices, updates, reduction)
 
 

@@ -167,7 +167,7 @@ def reverse_sequence(x: Tensor, seq_lengths: Tensor, seq_dim: int, batch_dim: in
     lengths = _require_indices(op, _require_rank(op, "seq_lengths", seq_lengths, 1, 1))[:, None]
     if len(lengths) != len(samples) or _core.any((lengths < 0) | (lengths > len(steps)), (), False):
         found = f"{len(samples)} lengths in [0, {len(steps)}] are needed, but got {seq_lengths}"
-        raise ValueError(check.rule(op, found))
+        raise _core.OperatorValueError(check.rule(op, found))
     lengths, steps = lengths.int(), steps.int()
     sources = _core.where(steps < lengths, lengths - 1 - steps, steps)
     rows = x.movedim(axes, (0, 1))

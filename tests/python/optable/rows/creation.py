@@ -26,7 +26,7 @@ def fact(spellings, value):
 
 ROWS = [
     Op(
-        ["ops.zeros(1).set_(x, 1, (2, 2))", "ops.zeros(1).set_(x, 1, (2, 2), (1, 2)).T"],
+        ["ops.zeros_like(x).set_(x, 1, (2, 2))", "ops.zeros_like(x).set_(x, 1, (2, 2), (1, 2)).T"],
         lambda x: x[1:5].reshape(2, 2),
         x=(6,),
     ),

@@ -123,13 +123,17 @@ ROWS = [
         raises={
             "ops.gather(x, i + 2, 1)": IndexError,
             "x.take(i + 2, 1, 'raise')": IndexError,
-            "x.take(index=i + 12)": IndexError,
             "ops.gather(x, x, 1)": TypeError,
             "ops.gather(x, i, 2)": ValueError,
         },
     ),
     Op(
-        ["ops.take(x, i)", "x.take(i)", "x.take(i - (i == 0) * 9 + (i == 3) * 9)", "x.take(i - 4)"],
+        [
+            "ops.take(x, i)",
+            "x.take(i)",
+            "x.take(i - (i == 0) * 9 + (i == 3) * 9)",
+            "x.take(index=i - 4)",
+        ],
         np.take,
         x=(2, 2),
         i=ALONG,

@@ -66,6 +66,8 @@ class ProximalAdagrad(Optimizer):
 class FTRL(Optimizer):
     """Follows the regularized leader: each weight is solved for anew, and `l1` makes many zero."""
 
+    _undecayed_names = ()
+
     @opt_init_args_register
     def __init__(
         self,

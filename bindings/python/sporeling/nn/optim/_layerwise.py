@@ -72,6 +72,8 @@ class AdaFactor(Optimizer):
     `compression` keeps the state in float16.
     """
 
+    _undecayed_names = ()
+
     @opt_init_args_register
     def __init__(
         self,

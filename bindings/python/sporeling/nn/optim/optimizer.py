@@ -79,6 +79,7 @@ class Optimizer(Cell):
     use_parallel = False
     param_rank = None
     dynamic_lr = dynamic_weight_decay = False
+    _undecayed_names: tuple[str, ...] = ("beta", "gamma")
 
     def __init__(
         self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0
@@ -101,7 +102,7 @@ class Optimizer(Cell):
             decay, decays = _groups.as_decay(self, weight_decay, self.loss_scale)
             settings = [
                 _groups.Setting(
-                    w, rate, decay, decays and not ("beta" in w.name or "gamma" in w.name)
+                    w, rate, decay, decays and not any(n in w.name for n in self._undecayed_names)
                 )
                 for w in _groups.as_list(self, "parameters", given, Parameter)
             ]
