@@ -229,10 +229,14 @@ Tensors split(const Tensor& x, const Dims& sizes, int64_t axis) {
 
 Tensors unbind(const Tensor& x, int64_t axis) {
   axis = wrap_axis("Unstack", axis, x.rank());
-  // Sized at once, so that an impossible count fails before any part is made.
-  std::vector<Tensor> parts(x.size(axis));
-  for (int64_t i = 0; i < x.size(axis); ++i) parts[i] = select(x, axis, i);
-  return {parts.begin(), parts.end()};
+  // An empty tensor or a broadcast costs nothing however long it is, but each slice does.
+  if (x.size(axis) > int64_t{1} << 24) {
+    fail<ValueError>("Unstack", "there can be at most 2**24 slices, but got axis ", axis, " of ",
+                     x.shape());
+  }
+  Tensors parts;
+  for (int64_t i = 0; i < x.size(axis); ++i) parts.push_back(select(x, axis, i));
+  return parts;
 }
 
 Tensor diagonal(const Tensor& x, int64_t offset, int64_t first, int64_t second) {

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 from sporeling._core import OperatorValueError
 
 T = TypeVar("T")
+# For a count of layers or passes, each of which takes a turn of a loop in Python.
+MOST_REPEATS = 10_000
 
 
 def rule(owner: object, text: str) -> str:

@@ -61,7 +61,7 @@ class _RNNBase(_Recurrent):
         dtype: mstype.Type = mstype.float32,
     ) -> None:
         super().__init__(mode, input_size, hidden_size, has_bias)
-        self.num_layers = check.integer(self, "num_layers", num_layers, 1)
+        self.num_layers = check.integer(self, "num_layers", num_layers, 1, check.MOST_REPEATS)
         self.batch_first = check.typed(self, "batch_first", batch_first, bool)
         self.dropout = check.number(self, "dropout", dropout, 0, 1)
         if dropout == 1:

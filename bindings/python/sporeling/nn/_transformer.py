@@ -119,7 +119,7 @@ class TransformerDecoderLayer(_TransformerLayer):
 class _Stack(Cell):
     def __init__(self, layer: Cell, num_layers: int, norm: Cell | None) -> None:
         super().__init__()
-        self.num_layers = check.integer(self, "num_layers", num_layers)
+        self.num_layers = check.integer(self, "num_layers", num_layers, 0, check.MOST_REPEATS)
         self.layers = CellList([copy.deepcopy(layer) for _ in range(num_layers)])
         self.norm = norm
 

@@ -15,11 +15,15 @@ __all__ = [
     "warmup_lr",
 ]
 
+# Each step takes an entry in a list.
+_MOST_STEPS = 10**8
+
 
 def _epochs(op: str, total_step: int, step_per_epoch: int, **span: int) -> list[int]:
     """Return the epoch of each step."""
     for name, count in {"total_step": total_step, "step_per_epoch": step_per_epoch, **span}.items():
         check.integer(op, name, count, 1)
+    check.integer(op, "total_step", total_step, 1, _MOST_STEPS)
     return [step // step_per_epoch for step in range(total_step)]
 
 
@@ -43,7 +47,7 @@ def piecewise_constant_lr(milestone: Sequence[int], learning_rates: Sequence[flo
         raise ValueError(check.rule(op, rule))
     rates: list[float] = []
     for end, rate in zip(milestone, learning_rates, strict=True):
-        count = check.integer(op, "milestone", end, max(len(rates), 1)) - len(rates)
+        count = check.integer(op, "milestone", end, max(len(rates), 1), _MOST_STEPS) - len(rates)
         rates += [check.number(op, "learning_rates", rate)] * count
     return rates
 

@@ -166,7 +166,7 @@ def _powers(p: Tensor) -> Tensor:
 def polyder(p: Any, m: int = 1) -> Tensor:
     """Return the `m`-th derivative of a polynomial."""
     p = unified(_vector("polyder", p), 1)[0]
-    for _ in range(check.integer("polyder", "m", m)):
+    for _ in range(min(check.integer("polyder", "m", m), len(p))):
         p = p[:-1] * _powers(p[:-1])
     return p
 
@@ -175,9 +175,10 @@ def polyint(p: Any, m: int = 1, k: Any = None) -> Tensor:
     """Return the `m`-th integral of a polynomial. `k` has one constant, or one for each step."""
     p = as_floats(_vector("polyint", p))
     constants = _vector("polyint", as_tensor(0 if k is None else k, p.dtype))
+    check.integer("polyint", "m", m, 0, check.MOST_REPEATS)
     if len(constants) != 1 and len(constants) < m:
         raise ValueError(check.rule("polyint", f"1 or {m} constants are needed, but got {k}"))
-    for constant in itertools.islice(itertools.cycle(constants), check.integer("polyint", "m", m)):
+    for constant in itertools.islice(itertools.cycle(constants), m):
         p = _core.concat([p / _powers(p), constant[None]], 0)
     return p
 

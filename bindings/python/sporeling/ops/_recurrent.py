@@ -18,8 +18,9 @@ _Tensors = tuple[Tensor, ...]
 
 
 def _check_lstm(op: Any) -> None:
-    for name in ("input_size", "hidden_size", "num_layers"):
+    for name in ("input_size", "hidden_size"):
         check.integer(op, name, op.attrs[name], 1)
+    check.integer(op, "num_layers", op.num_layers, 1, check.MOST_REPEATS)
     check.number(op, "dropout", op.dropout, 0, 1)
     check.unset(op, proj_size=op.proj_size)
 

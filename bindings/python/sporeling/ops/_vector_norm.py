@@ -109,7 +109,8 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
         found = f"{x1.shape} and {x2.shape}"
         raise ValueError(check.rule("Cdist", f"the rows must have one length, but got {found}"))
     p = check.number("Cdist", "p", p, 0)
-    whole, rest = divmod(x1.shape[-2], step := _DIFFERENCES_PER_STEP // (x2.size + 1) + 1)
+    step = _DIFFERENCES_PER_STEP // (x2.size + 1) + 1 if x1.size else x1.shape[-2] + 1
+    whole, rest = divmod(x1.shape[-2], step)
     if whole:
         batch = _core.broadcast_shapes("Cdist", x1.shape[:-2], x2.shape[:-2])
         require_room((*batch, x1.shape[-2], x2.shape[-2]), x1.dtype, x1)
