@@ -1,0 +1,103 @@
+"""Damages MNIST, CIFAR and checkpoint files at random. Each must be read, or refused as documented.
+
+PYTHONPATH=tests/python python -m fuzz.damaged_files --files 20000
+"""
+
+import argparse
+import dataclasses
+import functools
+import gzip
+import random
+import struct
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import sporeling as ms
+import sporeling.dataset as ds
+from fuzz.guarded import Tally
+
+IMAGES = struct.pack(">4I", 0x803, 2, 3, 3) + bytes(range(18))
+LABELS = struct.pack(">2I", 0x801, 2) + bytes([7, 0])
+MNIST = {"train-images-idx3-ubyte": IMAGES, "train-labels-idx1-ubyte": LABELS}
+# Extreme sizes as fixed-width integers, as varints and as text, and the punctuation of JSON.
+PIECES = [
+    *(bytes([first, *[rest] * n]) for first in (0, 127, 255) for rest in (0, 255) for n in (3, 7)),
+    *(b"\xff" * n + b"\x01" for n in (1, 4, 8, 9)),
+    *b'0 -1 1e9 4294967296 18446744073709551616 [ ] { } " , null [[[[[[[[ str BF16'.split(),
+]
+
+
+def damage(content, chance):
+    for _ in range(chance.randint(1, 3)):
+        # Headers come first.
+        start = chance.randint(0, chance.choice([min(16, len(content)), len(content)]))
+        source = chance.randint(0, len(content))
+        piece = chance.choice(
+            [b"", chance.randbytes(1), chance.choice(PIECES), content[source : source + 40]]
+        )
+        end = start + chance.choice([len(piece), len(piece), len(piece), 0, 1, len(content)])
+        content = content[:start] + piece + content[end:]
+    return content
+
+
+@dataclasses.dataclass
+class Case:
+    label: str
+    read: object = dataclasses.field(repr=False)
+    files: dict = dataclasses.field(repr=False)
+    seed: int
+
+    def run(self):
+        chance = random.Random(self.seed)
+        victim = chance.choice(list(self.files))
+        for name, content in self.files.items():
+            Path(name).write_bytes(damage(content, chance) if name == victim else content)
+        self.read()
+
+
+def rows_of(kind):
+    return lambda: list(kind(".", "train").create_tuple_iterator(num_epochs=1, output_numpy=True))
+
+
+def checkpoint(format, crc_check):
+    """A reader, and the files for it."""
+    name = f"saved.{format}"
+    values = {"w": np.ones((2, 3), "f"), "mask": np.array([True]), "empty": np.ones((0, 2), "i")}
+    entries = [{"name": key, "data": ms.Tensor(value)} for key, value in values.items()]
+    extra = {"epoch": 3} | ({"note": "text"} if format == "ckpt" else {})
+    options = {"format": format, "crc_check": crc_check}
+    with tempfile.TemporaryDirectory() as folder:
+        ms.save_checkpoint(entries, f"{folder}/{name}", append_dict=extra, **options)
+        files = {name: Path(folder, name).read_bytes()}
+    return functools.partial(ms.load_checkpoint, name, **options), files
+
+
+def readers():
+    """By label: the exception that refuses a file, a reader, and the files for it."""
+    zipped = {name: gzip.compress(content, mtime=0) for name, content in MNIST.items()}
+    return {
+        "MNIST": (RuntimeError, rows_of(ds.MnistDataset), MNIST),
+        "gzipped MNIST": (RuntimeError, rows_of(ds.MnistDataset), zipped),
+        "CIFAR-10": (RuntimeError, rows_of(ds.Cifar10Dataset), {"data_batch_1.bin": bytes(6146)}),
+        "CIFAR-100": (RuntimeError, rows_of(ds.Cifar100Dataset), {"train.bin": bytes(6148)}),
+        "ckpt": (ValueError, *checkpoint("ckpt", False)),
+        "ckpt with a CRC": (ValueError, *checkpoint("ckpt", True)),
+        "safetensors": (ValueError, *checkpoint("safetensors", False)),
+        "safetensors with a CRC": (ValueError, *checkpoint("safetensors", True)),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, default=300, help="for each reader")
+    seeds = range(parser.parse_args().files)
+    tally = Tally()
+    for label, (refusal, read, files) in readers().items():
+        tally.run(Case.run, [Case(label, read, files, seed) for seed in seeds], refusal)
+    tally.finish("damaged files")
+
+
+if __name__ == "__main__":
+    main()
