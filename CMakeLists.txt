@@ -9,6 +9,8 @@ enable_language(CXX)
 option(SPORELING_PYTHON "Build the Python module" ON)
 option(SPORELING_CPP "Build the C++ API" ON)
 option(SPORELING_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
+option(SPORELING_SANITIZE "Build with AddressSanitizer, UBSan and checked containers" OFF)
+set(SPORELING_ONLY_ISA "" CACHE STRING "Compile the CPU loops for Baseline, Avx2 or Avx512 alone")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -27,6 +29,15 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fwrapv -fno-m
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # Every op reads thread-local state, and descriptors make that cheap in a loaded module.
   add_compile_options(-mtls-dialect=gnu2)
+endif()
+
+if(SPORELING_SANITIZE)
+  # Unoptimised, as that compiles fastest.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
+  # Under the checks for null, GCC cannot initialise an op at compile time.
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
+  add_link_options(-fsanitize=address,undefined)
 endif()
 
 find_package(dnnl 3 CONFIG REQUIRED)

@@ -13,7 +13,16 @@ CONFIGURE := cmake -G Ninja -S . -DCMAKE_PREFIX_PATH=$(ENV) -DCMAKE_CXX_COMPILER
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE=$(PYTHON)
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
+# The instruction set that the sanitizers see: Baseline, Avx2 or Avx512.
+ISA ?= Avx2
+SANITIZED := ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256
+# The interpreter is not built with the sanitizers, and frees little when it exits.
+SANITIZED_PYTHON = $(SANITIZED):detect_leaks=0 PYTHONMALLOC=malloc \
+	LD_PRELOAD="$(ENV)/lib/libasan.so $(ENV)/lib/libstdc++.so" \
+	PYTHONPATH=build-sanitize/bindings/python:tests/python $(PYTHON)
+
 .PHONY: build demo lab wheel install test oracle soak check-device test-install lint format bench clean
+.PHONY: sanitize sanitize-cpp fuzz
 
 build: build/build.ninja
 	ninja -C build -j$(JOBS) _core
@@ -53,6 +62,24 @@ soak: build
 
 check-device: build
 	PYTHONPATH=tests/python $(PYTHON) -m optable.on_device $(ARGS)
+
+sanitize-cpp: build
+	$(CONFIGURE) -B build-sanitize -DSPORELING_SANITIZE=ON -DSPORELING_ONLY_ISA=$(ISA)
+	ninja -C build-sanitize -j$(JOBS) sporeling_test
+	$(SANITIZED) ctest --test-dir build-sanitize --output-on-failure --no-tests=error -R '^sporeling$$'
+
+sanitize: sanitize-cpp
+	ninja -C build-sanitize -j$(JOBS) _core
+	$(SANITIZED_PYTHON) -m pytest -q -n $(JOBS) --capture=sys --noconftest -o pythonpath= \
+		tests/python/test_ops.py $(ARGS)
+	$(SANITIZED_PYTHON) -m fuzz.random_programs
+	SPORELING_FUZZ_SECONDS=60 $(SANITIZED_PYTHON) -m fuzz.bad_calls --sample 200
+
+# The long forms of the checks in tests/python/fuzz.
+fuzz: build
+	PYTHONPATH=tests/python $(PYTHON) -m fuzz.bad_calls
+	PYTHONPATH=tests/python $(PYTHON) -m fuzz.damaged_files --files 10000
+	PYTHONPATH=tests/python $(PYTHON) -m fuzz.random_programs --minutes $(or $(MINUTES),30)
 
 lint: build/build.ninja
 	clang-format --dry-run --Werror $(SOURCES)

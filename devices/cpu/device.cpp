@@ -8,6 +8,7 @@
 
 #include "sporeling/core/caching_allocator.h"
 #include "sporeling/devices/cpu/kernels.h"
+#include "sporeling/devices/cpu/sanitized.h"
 #include "sporeling/devices/cpu/simd/isa.h"
 #include "sporeling/ops/copy.h"
 
@@ -54,17 +55,22 @@ void release(void* block, size_t bytes) {
   }
 }
 
+void* allocate_exactly(size_t bytes) {
+  void* block = nullptr;
+  return posix_memalign(&block, 64, bytes) == 0 ? block : nullptr;
+}
+
 class CpuDevice final : public Device {
  public:
   CpuDevice() : Device(DeviceKind::Cpu, "CPU") {}
 
   void* allocate(size_t bytes) override {
-    void* block = allocator_.allocate(bytes);
+    void* block = kSanitized ? allocate_exactly(bytes) : allocator_.allocate(bytes);
     if (block == nullptr) fail<MemoryError>("CPU", "there is no room for ", bytes, " more bytes");
     return block;
   }
   void deallocate(void* block, size_t bytes) noexcept override {
-    allocator_.deallocate(block, bytes);
+    kSanitized ? std::free(block) : allocator_.deallocate(block, bytes);
   }
   void upload(void* block, size_t offset, const void* host, size_t bytes) override {
     std::memcpy(static_cast<std::byte*>(block) + offset, host, bytes);

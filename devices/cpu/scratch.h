@@ -3,6 +3,7 @@
 #include <array>
 
 #include "sporeling/core/tensor.h"
+#include "sporeling/devices/cpu/sanitized.h"
 
 namespace sporeling::cpu {
 
@@ -12,7 +13,7 @@ class Scratch {
  public:
   explicit Scratch(int64_t count) {
     const int64_t bytes = count * int64_t{sizeof(T)};
-    if (bytes <= std::ssize(small_)) return;
+    if (bytes <= std::ssize(small_) && !kSanitized) return;
     large_ = Tensor::empty({bytes}, DType::UInt8, cpu_device());
     data_ = large_.data<T>();
   }

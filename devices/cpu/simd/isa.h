@@ -21,13 +21,13 @@ const Loops& loops_for();
 
 template <class Loops>
 const Loops& loops() {
-#ifdef __x86_64__
+#ifndef SPORELING_ONLY_ISA
   static const Loops& chosen = active_isa() == Isa::Avx512 ? loops_for<Loops, Isa::Avx512>()
                                : active_isa() == Isa::Avx2 ? loops_for<Loops, Isa::Avx2>()
                                                            : loops_for<Loops, Isa::Baseline>();
   return chosen;
 #else
-  return loops_for<Loops, Isa::Baseline>();
+  return loops_for<Loops, Isa::SPORELING_ONLY_ISA>();
 #endif
 }
 

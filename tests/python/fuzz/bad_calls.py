@@ -127,7 +127,7 @@ def spoiled_together(good):
     items = (item for node in arguments for item in getattr(node, "elts", [node]))
     integers = [node for node in items if type(getattr(node, "value", None)) is int]
     chance = random.Random(good.source)
-    for value in "0 1 7 2**20 2**31 2**40 2**62 2**63-1".split() * min(len(integers) - 1, 4):
+    for value in "0 1 7 2**31-1 2**31 2**40 2**62 2**63-1".split() * min(len(integers) - 1, 4):
         chosen = chance.sample(integers, chance.randint(2, len(integers)))
         yield replaced(dict.fromkeys(chosen, value))
 
