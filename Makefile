@@ -104,7 +104,7 @@ build/build.ninja: $(ENV)/.complete
 $(ENV)/.complete: environment.yml
 $(PEERS)/.complete: benchmarks/peers.yml
 $(ENV)/.complete $(PEERS)/.complete:
-	$(if $(CONDA),,$(error Sporeling's tools come from conda-forge. Install micromamba, mamba or conda))
+	$(if $(CONDA),,$(error Sporeling's tools come from conda-forge. Install micromamba, mamba or conda: see docs/install.md))
 	rm -rf $(@D)
 	$(CONDA) env create --yes --quiet --prefix $(@D) --file $<
 	touch $@

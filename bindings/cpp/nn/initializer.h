@@ -18,7 +18,7 @@ class Initializer {
   Initializer(Function fill) : fill_(std::move(fill)) {}
   // NOLINTEND(google-explicit-constructor)
 
-  const Initializer& or_else(const Initializer& fallback) const { return fill_ ? *this : fallback; }
+  Initializer or_else(const Initializer& fallback) const { return fill_ ? *this : fallback; }
   Parameter parameter(const Shape& shape, DType dtype, bool requires_grad = true) const;
 
  private:

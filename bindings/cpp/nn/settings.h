@@ -16,9 +16,8 @@ T in_range(std::string_view owner, std::string_view name, T value, std::type_ide
                    bounded ? " and at most " + to_text(high) : "", ", but got ", value);
 }
 
-inline const std::string& one_of(std::string_view owner, std::string_view name,
-                                 const std::string& value,
-                                 std::initializer_list<std::string_view> choices) {
+inline std::string one_of(std::string_view owner, std::string_view name, const std::string& value,
+                          std::initializer_list<std::string_view> choices) {
   if (std::ranges::find(choices, value) != choices.end()) return value;
   std::string listed;
   for (const std::string_view choice : choices) listed += join_text("'", choice, "', ");

@@ -38,7 +38,7 @@ DType dtype_of(DLDataType type) {
 
 template <class Managed>
 struct Export {
-  Managed managed{};
+  Managed managed;
   /// An alias, whose shape and strides nothing else can change.
   Tensor tensor;
 };

@@ -1,9 +1,11 @@
 """Tensors among other libraries. These tests hold for NumPy 1.26 and for NumPy 2."""
 
+import ast
 import copy
 import gc
 import pickle
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -177,3 +179,12 @@ def test_matplotlib_takes_tensors():
     assert axes.scatter(x[0], x[1], c=x[2]).get_offsets().T.tolist() == grid()[:2].tolist()
     assert axes.hist(x.reshape(-1), 2)[0].tolist() == [6, 6]
     assert [bar.get_height() for bar in axes.bar(x[0], x[1])] == [4, 5, 6, 7]
+
+
+def test_the_native_module_has_what_its_stubs_list():
+    """mypy notices a name that the package uses and the stubs lack."""
+    stubs = ast.parse(Path(ms.__file__).with_name("_core.pyi").read_text())
+    named = (node for node in stubs.body if hasattr(node, "name") or hasattr(node, "target"))
+    listed = {node.name if hasattr(node, "name") else node.target.id for node in named}
+    assert "matmul" in listed
+    assert {name for name in listed if name[0] != "_"} <= vars(ms._core).keys()
