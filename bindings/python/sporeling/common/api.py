@@ -86,8 +86,10 @@ class _Executor:
 
     def set_enable_grad(self, flag: bool) -> None:
         """Enter or leave `_no_grad`, unless that is the state already."""
-        if flag != self.enable_grad():
-            (_core.resume if flag else _core.pause)()
+        if flag and _core.is_paused():
+            _core.resume(None, None, None)
+        elif not flag and not _core.is_paused():
+            _core.pause()
 
     def grad_flag(self) -> bool:
         """Return whether a gradient query is recording."""
