@@ -92,15 +92,16 @@ void concat(const op::Concat& op, KernelCall& call) {
 
 template <class T>
 void fill_range(const Tensor& target, T start, T step) {
-  for_each_piece(target, [&](std::byte* piece, int64_t first, int64_t count) {
+  for_each_piece(target, [&, start, step](std::byte* piece, int64_t first, int64_t count) {
     std::array<T, 512> block;
     for (int64_t done = 0; done < count; done += std::ssize(block)) {
       const int64_t size = std::min(count - done, std::ssize(block));
       const auto position = static_cast<T>(first + done);
-      // A counter of type int, and a whole block, let the compiler vectorise this.
-      for (int i = 0; i < std::ssize(block); ++i) block[i] = start + ((position + i) * step);
-      convert_elements(piece + (done * item_size(target.dtype())), target.dtype(), block.data(),
-                       kDTypeOf<T>, size);
+      std::byte* to = piece + (done * item_size(target.dtype()));
+      T* values = target.dtype() == kDTypeOf<T> ? reinterpret_cast<T*>(to) : block.data();
+      // Only a counter of type int converts to double in vectors.
+      for (int i = 0; i < size; ++i) values[i] = start + ((position + i) * step);
+      if (values == block.data()) convert_elements(to, target.dtype(), values, kDTypeOf<T>, size);
     }
   });
 }

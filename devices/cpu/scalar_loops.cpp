@@ -93,8 +93,6 @@ void add_scalar_loops() {
   add(op::kTruncMod, kNumbers, [](auto a, auto b) { return truncated_remainder(a, b); });
   add(op::kPow, kIntegers, [](auto a, auto b) { return integer_power(a, b); });
   add(op::kPow, kFloat64, [](double a, double b) { return std::pow(a, b); });
-  add(op::kSin, kFloat64, [](double x) { return std::sin(x); });
-  add(op::kCos, kFloat64, [](double x) { return std::cos(x); });
   add(op::kTan, kFloat64, [](double x) { return std::tan(x); });
   add(op::kAsin, kFloats, [](auto x) { return std::asin(x); });
   add(op::kAcos, kFloats, [](auto x) { return std::acos(x); });

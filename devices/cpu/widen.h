@@ -27,4 +27,13 @@ void add_floating_kernel() {
   add_widening_kernel<Op, +kKernel>();
 }
 
+/// Registers a form of a kernel for each float: float16, bfloat16, float32 and float64.
+template <class Op, void (*... run)(const Op&, KernelCall&)>
+void add_floating_kernels() {
+  constexpr auto kKernel = [](const Op& op, KernelCall& call) {
+    std::array{run...}[index_of(call.inputs[0].dtype()) - index_of(DType::Float16)](op, call);
+  };
+  add_kernel<Op, +kKernel>();
+}
+
 }  // namespace sporeling::cpu

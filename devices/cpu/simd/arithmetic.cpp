@@ -124,9 +124,11 @@ void add_activations() {
   define(op::kLeakyRelu, kFloats, [](auto x, auto slope) { return x > 0 ? x : x * slope; });
   define(op::kLeakyReluGrad, kFloats,
          [](auto g, auto x, auto slope) { return x > 0 ? g : g * slope; });
-  define_with_halves(op::kClamp, kNumbers, [](auto x, auto low, auto high) {
-    const auto raised = x < low || low != low ? low : x;
-    return raised > high || high != high ? high : raised;
+  define_with_halves(op::kClamp, kNumbers, []<class T>(T x, T low, T high) {
+    const T raised = low > x ? low : x;
+    const T inside = high < raised ? high : raised;
+    if constexpr (std::floating_point<T>) return std::isunordered(low, high) ? T(NAN) : inside;
+    return inside;
   });
   define(op::kClampGrad, kNumbers,
          [](auto g, auto x, auto low, auto high) { return low <= x && x <= high ? g : 0; });

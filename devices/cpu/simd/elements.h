@@ -10,6 +10,10 @@
 // Converting and moving elements.
 namespace sporeling::cpu {
 
+/// The type that an element is computed in.
+template <class Element>
+using Wide = std::conditional_t<std::is_class_v<Element>, float, Element>;
+
 /// Maps `count` adjacent elements of each operand to as many results, which may overwrite one.
 using Loop = void (*)(void* result, const void* const* operands, int64_t count);
 

@@ -73,6 +73,12 @@ double refine_erfinv(double x, double z) {
 }
 
 Doubles power(Doubles x, Doubles y) {
+  if (all((x > 0.0) & (x + abs(y) < math::kInfinity<double>))) {
+    // Beyond these bounds, float32 has only 0 and infinity.
+    const Doubles logarithm = y * math::log_of_normal(x);
+    const math::Exponential<double> e(math::at_least(math::at_most(logarithm, 110), -110));
+    return (e.fraction + 1.0) * math::power_of_two(e.exponent);
+  }
   const Doubles size = select(abs(x) == 1.0, Doubles(1), math::exp(y * math::log(abs(x))));
   // Every larger float32 is even too.
   const Doubles count = math::at_most(abs(y), 0x1p30);
@@ -126,6 +132,10 @@ void add_functions() {
       op::kSin, [](Doubles x) { return exact_when_far<::sin>(x, math::shifted_sin(x, 0)); });
   define_float32_on_doubles(
       op::kCos, [](Doubles x) { return exact_when_far<::cos>(x, math::shifted_sin(x, 0.5)); });
+  define_on_vectors(op::kSin, kFloat64,
+                    [](Doubles x) { return exact_when_far<::sin>(x, math::precise_sin(x, 0)); });
+  define_on_vectors(op::kCos, kFloat64,
+                    [](Doubles x) { return exact_when_far<::cos>(x, math::precise_sin(x, 1)); });
   define_float32_on_doubles(op::kTan, [](Doubles x) {
     return exact_when_far<::tan>(x, math::shifted_sin(x, 0) / math::shifted_sin(x, 0.5));
   });

@@ -4,6 +4,7 @@
 #include <concepts>
 
 #include "sporeling/core/half.h"
+#include "sporeling/devices/cpu/simd/elements.h"
 #include "sporeling/devices/cpu/simd/vector.h"
 
 // Between 16-bit floats in memory and vectors of float32.
@@ -11,10 +12,6 @@ namespace sporeling::cpu {
 
 /// Whether this instruction set converts whole vectors, rather than lane by lane.
 inline constexpr bool kConvertsHalves = kCompiledIsa != Isa::Baseline;
-
-/// The type that an element is computed in.
-template <class Element>
-using Wide = std::conditional_t<std::is_class_v<Element>, float, Element>;
 
 template <class Half>
 [[gnu::noinline]] Vector<float> widen_by_lane(const Half* source, int64_t count, float padding) {
@@ -63,8 +60,13 @@ template <class Half>
   return (word + 0x7fffU + ((word >> 16) & 1U)) >> 16;
 }
 
-/// As `store`, and rounds to a 16-bit float.
+/// As `store`, and rounds to 16-bit floats.
+template <std::floating_point T>
+[[gnu::always_inline]] inline void store_narrow(T* target, Vector<T> value, int64_t count) {
+  store(target, value, count);
+}
 template <class Half>
+  requires std::is_class_v<Half>
 [[gnu::always_inline]] inline void store_narrow(Half* target, Vector<float> value,
                                                 int64_t count = kLanes<float>) {
   [[maybe_unused]] constexpr bool kIeee = std::same_as<Half, Float16>;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include "sporeling/devices/cpu/simd/elements.h"
 
 namespace sporeling::cpu {
 
@@ -23,30 +23,33 @@ struct ChannelMap {
 };
 
 /// Rows that lie end to end, each normalised by itself.
-template <class T>
+template <class E, class T = Wide<E>>
 struct Layers {
   int64_t rows;
   int64_t width;
   double epsilon;
-  const T* x;
+  const E* x;
   const T* scale;
   T* mean;
   T* variance;
 };
 
-template <class T>
+/// For data of the element type `E`.
+template <class E>
 struct NormalizationLoops {
+  using T = Wide<E>;
+
   /// Writes each channel's sums of `w` and of `w * (x - center)`, where `w` is the gradient or,
   /// if that is null, `x - center`.
-  void (*sum_channels)(const Slab& slab, const T* x, const T* gradient, const T* center,
+  void (*sum_channels)(const Slab& slab, const E* x, const E* gradient, const T* center,
                        double* first, double* second);
   /// The gradient may be null.
-  void (*map_channels)(const Slab& slab, const T* x, const T* gradient, const ChannelMap<T>& map,
-                       T* out);
+  void (*map_channels)(const Slab& slab, const E* x, const E* gradient, const ChannelMap<T>& map,
+                       E* out);
   /// Writes the statistics too.
-  void (*normalize_layers)(const Layers<T>& layers, const T* shift, T* y);
+  void (*normalize_layers)(const Layers<E>& layers, const T* shift, E* y);
   /// The gradients of the scale and the shift are plain sums over the rows, so keep those few.
-  void (*differentiate_layers)(const Layers<T>& layers, const T* gradient, T* x_gradient,
+  void (*differentiate_layers)(const Layers<E>& layers, const E* gradient, E* x_gradient,
                                T* scale_gradient, T* shift_gradient);
 };
 

@@ -2,8 +2,8 @@
 
 #include "sporeling/devices/cpu/simd/math.h"
 
-// The error function, its relatives and sines, all to the precision of float32. The tables are
-// minimax fits of the relative error.
+// The error function, its relatives and sines, to the precision of float32 unless stated. The
+// tables are minimax fits of the relative error.
 namespace sporeling::cpu::math {
 
 /// e^(factor x^2), where `factor` is -1 or -1/2. Rounding the square would cost up to 7 bits.
@@ -83,6 +83,30 @@ inline constexpr double kSineReach = 1e6;
   const Vector<double> half_turns = rounded - kRounder<double> - phase;
   const Vector<double> r = x - (half_turns * kPiHigh) - (half_turns * kPiLow);
   return sin_near_zero(r) ^ bits_as<double>(bits_as<uint64_t>(rounded) << 63);
+}
+
+/// sin(x + quarters pi / 2) to the precision of float64, for |x| below `kSineReach`.
+[[gnu::always_inline]] inline Vector<double> precise_sin(Vector<double> x, int quarters) {
+  // pi / 2 in three parts, the first two so short that their multiples are exact.
+  constexpr std::array kQuarter = {0x1.921fb544p+0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69};
+  static constexpr auto kSine = taylor_series<double, 8>(3, 2, -1);
+  static constexpr auto kCosine = taylor_series<double, 7>(4, 2, -1);
+  const Vector<double> n = nearest_integer(x * (2 * std::numbers::inv_pi));
+  // The remainder is r + rest, where `rest` is what rounding r has lost.
+  const Vector<double> coarse = x - (n * kQuarter[0]);
+  const Vector<double> finer = coarse - (n * kQuarter[1]);
+  const Vector<double> lost = (coarse - finer) - (n * kQuarter[1]) - (n * kQuarter[2]);
+  const Vector<double> r = finer + lost;
+  const Vector<double> rest = (finer - r) + lost;
+
+  const Vector<double> square = r * r;
+  const Vector<double> parabola = 1.0 - (square * 0.5);
+  const Vector<double> sine = r + ((rest * parabola) - (r * square * polynomial(square, kSine)));
+  const Vector<double> beyond = (square * square * polynomial(square, kCosine)) - (r * rest);
+  const Vector<double> cosine = parabola + (((1.0 - parabola) - (square * 0.5)) + beyond);
+  const Vector<uint64_t> quadrant = bits_as<uint64_t>(n + (kRounder<double> + quarters));
+  const auto is_odd = xsimd::batch_bool_cast<double>((quadrant & uint64_t{1}) == uint64_t{1});
+  return select(is_odd, cosine, select(x == 0.0, x, sine)) ^ bits_as<double>(quadrant >> 1 << 63);
 }
 
 }  // namespace sporeling::cpu::math

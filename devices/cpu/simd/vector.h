@@ -57,11 +57,22 @@ template <class T>
   return bits_as<T, int>(_mm256_blendv_epi8(bits_as<int, T>(Vector<T>(padding)), loaded, mask));
 }
 
+/// In pieces of 16, 8 and 4 bytes, since AMD's processors take dozens of cycles for a masked store.
 template <class T>
   requires(sizeof(T) >= 4)
 [[gnu::always_inline]] inline void store_first(T* target, Vector<T> value, int64_t count) {
-  _mm256_maskstore_epi32(reinterpret_cast<int*>(target), first_bytes(count * sizeof(T)),
-                         bits_as<int>(value));
+  const int64_t bytes = count * sizeof(T);
+  auto* to = reinterpret_cast<char*>(target);
+  __m128i piece = _mm256_castsi256_si128(bits_as<int>(value));
+  if ((bytes & 16) != 0) {
+    std::memcpy(to, &piece, 16);
+    piece = _mm256_extracti128_si256(bits_as<int>(value), 1);
+  }
+  if ((bytes & 8) != 0) {
+    std::memcpy(to + (bytes & 16), &piece, 8);
+    piece = _mm_srli_si128(piece, 8);
+  }
+  if ((bytes & 4) != 0) std::memcpy(to + (bytes & 24), &piece, 4);
 }
 
 #endif
