@@ -63,6 +63,10 @@ _ALIASES = {
         train.callback._lambda_callback train.callback._loss_monitor train.callback._time_monitor
         train.callback._lr_scheduler_callback train.callback._reduce_lr_on_plateau
     """,
+    "train.model": "train.parallel_utils",
+    "dataset.vision": "dataset.transforms.vision",
+    "dataset.vision.c_transforms": "dataset.transforms.vision.c_transforms",
+    "dataset.vision.py_transforms": "dataset.transforms.vision.py_transforms",
     "dataset": "dataset.core",
     "dataset.config": "dataset.core.config",
 }

@@ -1,8 +1,9 @@
 """Argument checks for the data and training layers. Each returns the value that it accepted."""
 
+import functools
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from sporeling._core import OperatorValueError
@@ -64,6 +65,20 @@ def one_of(owner: object, name: str, value: T, choices: Collection[Any]) -> T:
     if value not in list(choices):
         raise ValueError(rule(owner, f"'{name}' must be one of {list(choices)}, but got {value!r}"))
     return value
+
+
+def formerly(older: Callable[..., Any], keywords: str) -> Callable[[T], T]:
+    """Decorate a function, so that a call with one of MindSpore 1.x's `keywords` runs `older`."""
+    dropped = frozenset(keywords.split())
+
+    def decorate(current: Any) -> Any:
+        @functools.wraps(current)
+        def either(*args: Any, **kwargs: Any) -> Any:
+            return (current if dropped.isdisjoint(kwargs) else older)(*args, **kwargs)
+
+        return either
+
+    return decorate
 
 
 def unset(owner: object, **options: Any) -> None:

@@ -183,9 +183,12 @@ def check_bool(arg_value: Any, arg_name: _Name = None, prim_name: _Name = None) 
 
 
 def check_string(
-    arg_value: Any, valid_values: Any, arg_name: _Name = None, prim_name: _Name = None
+    arg_value: Any, valid_values: Any, arg_name: Any = None, prim_name: _Name = None
 ) -> Any:
     """Require one of the strings."""
+    if isinstance(valid_values, str) and isinstance(arg_name, list | tuple):
+        # MindSpore 1.0 took the argument's name first.
+        arg_name, arg_value, valid_values = arg_value, valid_values, arg_name
     return check_number(arg_name, arg_value, list(valid_values), IN, prim_name)
 
 
@@ -277,6 +280,38 @@ def _check_3d_int_or_tuple(
     return (1, 1, *sizes) if ret_five else sizes
 
 
+def _name_first(current: Callable[..., Any], older: Callable[..., Any]) -> Callable[..., Any]:
+    """Also serve MindSpore 1.0, whose checks of numbers took the argument's name first."""
+
+    @functools.wraps(current)
+    def either(*args: Any, **kwargs: Any) -> Any:
+        is_older = len(args) > 1 and isinstance(args[0], str) and isinstance(args[1], int | float)
+        return (older if is_older else current)(*args, **kwargs)
+
+    return either
+
+
+def _in_range_of_1_0(kind: type, name: str, value: Any, *rest: Any) -> Any:
+    low, high, rel, *prim_name = rest
+    return check_number_range(value, low, high, rel, kind, name, *prim_name)
+
+
+def check_float_legal_value(arg_name: str, arg_value: Any, prim_name: _Name = None) -> Any:
+    """Require a finite float."""
+    return check_is_number(arg_value, float, arg_name, prim_name)
+
+
+def check_float_positive(arg_name: str, arg_value: Any, prim_name: _Name = None) -> Any:
+    """Require a finite float above 0."""
+    value = check_float_legal_value(arg_name, arg_value, prim_name)
+    return check_number(arg_name, value, 0, GT, prim_name)
+
+
+globals().update(
+    (name, _name_first(globals()[name], functools.partial(_in_range_of_1_0, kind)))
+    for name, kind in [("check_number_range", float), ("check_int_range", int)]
+)
+
 once, twice, triple = map(_expand_tuple, (1, 2, 3))
 
-Validator = Rel = sys.modules[__name__]
+Validator = ParamValidator = Rel = sys.modules[__name__]

@@ -31,7 +31,7 @@ def _configure() -> logging.Logger:
     return logger
 
 
-_logger = _configure()
+logger = _logger = _configure()
 debug = _logger.debug
 info = _logger.info
 warning = _logger.warning

@@ -1,5 +1,6 @@
 """`GradOperation`, `grad` and `value_and_grad`."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -84,20 +85,17 @@ class GradOperation:
     the last argument is the gradient of the outputs, in place of ones.
     """
 
-    def __init__(
-        self,
-        get_all: Any = False,
-        get_by_list: bool = False,
-        sens_param: bool = False,
-        *older: bool,
-        name: str = "",
+    def _set_flags(
+        self, get_all: bool = False, get_by_list: bool = False, sens_param: bool = False
     ) -> None:
-        if isinstance(get_all, str):
-            # Before MindSpore 1.0, a name came first.
-            get_all, get_by_list, sens_param = get_by_list, sens_param, any(older)
         self.get_all = check.typed(self, "get_all", get_all, bool)
         self.get_by_list = check.typed(self, "get_by_list", get_by_list, bool)
         self.sens_param = check.typed(self, "sens_param", sens_param, bool)
+
+    @functools.wraps(_set_flags, assigned=())  # type: ignore[misc]
+    def __init__(self, *args: Any, name: str = "", **kwargs: Any) -> None:
+        # Before MindSpore 1.0, a name came first.
+        self._set_flags(*(args[1:] if args and isinstance(args[0], str) else args), **kwargs)
 
     def __call__(self, fn: _Function, weights: Any = None) -> _Function:
         check.function(self, "fn", fn)

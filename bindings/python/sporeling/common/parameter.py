@@ -120,6 +120,10 @@ class Parameter(Tensor):
         """Return the present values as a plain tensor."""
         return _core.clone(self)
 
+    def _clone_of_1_0(self, prefix: str, init: Any = "same") -> Any:
+        return ParameterTuple([self]).clone(prefix, init)[0]
+
+    @check.formerly(_clone_of_1_0, "prefix")
     def clone(self, init: Any = "same") -> Any:
         """Return an independent parameter, with these values or filled by the initializer."""
         if isinstance(init, str) and init == "same":

@@ -31,9 +31,15 @@ __all__ = [
 class SoftmaxCrossEntropyWithLogits(LossBase):
     """Cross-entropy of (N, C) logits with probabilities or, if `sparse`, with class indices.
 
-    The index -1 has no loss, unless `reduction` is 'mean'.
+    An index that is no class has no loss, unless `reduction` is 'mean'.
     """
 
+    def _init_before_1_0(
+        self, is_grad: bool = True, sparse: bool = False, reduction: str = "none"
+    ) -> None:
+        SoftmaxCrossEntropyWithLogits.__init__(self, sparse, reduction)
+
+    @check.formerly(_init_before_1_0, "is_grad")
     def __init__(self, sparse: bool = False, reduction: str = "none") -> None:
         super().__init__(reduction)
         self.sparse = check.typed(self, "sparse", sparse, bool)
@@ -45,6 +51,7 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
         check.typed(self, "labels", labels, Tensor)
         if self.reduction != "mean":
             check_rank(self, logits, 2)
+            labels = _core.where((labels >= 0) & (labels < logits.shape[1]), labels, -1)
             return self.get_loss(_core.nll_loss(_core.log_softmax(logits, 1), labels, -1))
         if check.typed(self, "logits", logits, Tensor).ndim > 2:
             logits, labels = _core.flatten(logits, 0, -2), _core.reshape(labels, -1)

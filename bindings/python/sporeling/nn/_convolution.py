@@ -84,7 +84,11 @@ class _Conv(Cell):
         self.has_bias = check.typed(self, "has_bias", has_bias, bool)
 
         channels = weight_channels(self, in_channels, out_channels, group, transposed)
-        shape = (*channels, *self.kernel_size)
+        # A subclass that runs the convolution itself may ask for one spatial axis.
+        is_1d = (
+            kernel_size == self.kernel_size[:1] and "sporeling." not in self.construct.__module__
+        )
+        shape = (*channels, *(kernel_size if is_1d else self.kernel_size))
         if data_format == "NHWC":
             shape = (shape[0], *shape[2:], shape[1])
         self.weight_init, self.bias_init = default_inits(

@@ -25,7 +25,8 @@ class Dropout(Cell):
     ) -> None:
         super().__init__()
         self.keep_prob = keep_prob
-        self.p = p
+        # MindSpore 1.x had `dtype` in second place.
+        self.p = p = None if isinstance(p, mstype.Type) else p
         check.number(self, *(("keep_prob", keep_prob) if p is None else ("p", p)), 0, 1)
         if self._drop == 1:
             found = f"keep_prob={keep_prob}" if p is None else f"p={p}"

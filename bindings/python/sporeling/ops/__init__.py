@@ -31,6 +31,7 @@ from sporeling.ops._detection import *
 from sporeling.ops._diagonals import *
 from sporeling.ops._distributions import *
 from sporeling.ops._dropout import *
+from sporeling.ops._dropped import *
 from sporeling.ops._einsum import *
 from sporeling.ops._elementary import *
 from sporeling.ops._extension import *

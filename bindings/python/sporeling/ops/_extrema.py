@@ -53,6 +53,11 @@ class _Extreme(NamedTuple):
             return values, index
         return _core.squeeze(values, axis), _core.squeeze(index, axis)
 
+    def position_first(self, x: Tensor, axis: int = 0, keep_dims: bool = False) -> _Pair:
+        """Return (positions, values), as `ops.max` and `ops.min` did in MindSpore 1.x."""
+        values, positions = self.with_position(x, axis, keep_dims)
+        return positions, values
+
     def method(self) -> Callable[..., Any]:
         """Return `Tensor.max` or `Tensor.min`."""
 
@@ -134,6 +139,7 @@ def aminmax(input: Tensor, *, axis: int | None = 0, keepdims: bool = False) -> _
     return _core.amin(input, axis, keepdims), _core.amax(input, axis, keepdims)
 
 
+@check.formerly(LARGEST.position_first, "keep_dims")
 def max(
     input: Tensor,
     axis: int | None = None,
@@ -146,6 +152,7 @@ def max(
     return LARGEST.with_position(LARGEST.candidates(input, initial, where), axis, keepdims)
 
 
+@check.formerly(SMALLEST.position_first, "keep_dims")
 def min(
     input: Tensor,
     axis: int | None = None,

@@ -11,6 +11,7 @@ from sporeling.ops._casting import Cast
 from sporeling.ops._clipping import ClipByNorm
 from sporeling.ops._creation import sequence_mask
 from sporeling.ops._diagonals import diag_embed, matrix_diag_part, matrix_set_diag
+from sporeling.ops._dropped import IsInstance, IsSubClass, SameTypeShape
 from sporeling.ops._patches import ExtractImagePatches
 from sporeling.ops._python_values import isconstant, mixed_precision_cast
 from sporeling.ops._scan import Cummin
@@ -21,8 +22,8 @@ from sporeling.ops.primitive import _primitive
 __all__ = [
     "Cast", "ClipByNorm", "ConvertToDynamic", "Cummin", "DynamicBroadcastGradientArgs",
     "DynamicBroadcastTo", "DynamicStitch", "ExtractImagePatches", "GpuConvertToDynamicShape",
-    "IsConstant", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MixedPrecisionCast", "Roll",
-    "SequenceMask", "TensorCopySlices",
+    "IsConstant", "IsInstance", "IsSubClass", "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag",
+    "MixedPrecisionCast", "Roll", "SameTypeShape", "SequenceMask", "TensorCopySlices",
 ]  # fmt: skip
 
 

@@ -125,6 +125,13 @@ def NuclearNorm(x: Tensor, *, dim: tuple[int, ...] | None = None, keepdim: bool 
     return matrix_norm(x, "nuc", (0, 1) if dim is None else dim, keepdim)
 
 
+def _vector_norm_of_1x(
+    input_x: Tensor, axis: Any, p: int = 2, keep_dims: bool = False, epsilon: float = 1e-12
+) -> Tensor:
+    return _core.maximum(lp_norm(input_x, p, axis, keep_dims), epsilon)
+
+
+@check.formerly(_vector_norm_of_1x, "axis p keep_dims epsilon")
 def norm(
     A: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Tensor:

@@ -230,9 +230,11 @@ def NonDeterministicInts(shape: Any, *, dtype: Any = mstype.int64) -> Tensor:
 
 
 class _Methods(_TensorMethods):
-    def bernoulli(self, *, generator: Any = None) -> Tensor:
-        """Return ones and zeros, with this tensor as the probabilities of a one."""
-        return _coins(self, self, _generator_stream(generator))
+    def bernoulli(self, p: Any = None, seed: int | None = None, *, generator: Any = None) -> Tensor:
+        """Return ones and zeros. The probability of a one is `p`, or else this tensor's element."""
+        if generator is None:
+            return bernoulli(self, self if p is None else p, seed)
+        return _coins(self, self if p is None else p, _generator_stream(generator))
 
     bernoulli_ = bernoulli_
     normal_ = normal_

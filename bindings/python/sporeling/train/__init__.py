@@ -2,6 +2,7 @@
 
 from sporeling import _aliases
 from sporeling._refused import refused_names
+from sporeling.context import ParallelMode
 from sporeling.train import amp, callback, metrics, serialization, summary
 from sporeling.train.amp import build_train_network
 from sporeling.train.callback import *

@@ -7,6 +7,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling._refused import refuse_methods
+from sporeling.context import ParallelMode as ParallelMode
 from sporeling.context import get_auto_parallel_context
 from sporeling.nn.cell import Cell
 from sporeling.nn.wrap.cell_wrapper import WithEvalCell

@@ -1,6 +1,7 @@
 """Datasets, samplers and iterators."""
 
 from sporeling._refused import refused_names
+from sporeling.dataset import config
 from sporeling.dataset.engine.datasets import *
 from sporeling.dataset.engine.iterators import *
 from sporeling.dataset.engine.samplers import *
