@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
-from sporeling._core import OperatorValueError
+from sporeling._core import OperatorValueError, TensorBase, item
 
 T = TypeVar("T")
 # For a count of layers or passes, each of which takes a turn of a loop in Python.
@@ -53,7 +53,9 @@ def positive(owner: object, name: str, value: Any) -> float:
 
 
 def integer(owner: object, name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
-    """Require an integer from `low` to `high`, both included."""
+    """Require an integer from `low` to `high`, both included. A Tensor without axes may hold it."""
+    if isinstance(value, TensorBase) and value.ndim == 0:
+        value = item(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(rule(owner, f"'{name}' must be int, but got {type(value).__name__}"))
     number(owner, name, value, low, high)

@@ -7,7 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import along, ranked, shaped, with_gradient
-from sporeling.ops._losses import Reduction, paired, reduced
+from sporeling.ops._losses import Reduction, paired, reduced, widened_for
 from sporeling.ops._numeric import FLOATS, floating, positions, wide
 from sporeling.ops.primitive import _primitive
 
@@ -63,6 +63,9 @@ def nll_loss(
     if floating("nll_loss", inputs).ndim == 1:
         options = (weight, ignore_index, reduction, label_smoothing)
         return _core.reshape(nll_loss(inputs[None], _core.reshape(target, 1), *options), ())
+    if isinstance(target, Tensor) and target.ndim == inputs.ndim and target.shape[1] == 1:
+        target = target[:, 0]
+    inputs = widened_for("nll_loss", inputs, weight)
     losses, total = _weighted_nll("nll_loss", inputs, target, weight, ignore_index, label_smoothing)
     return _weighted_reduction("nll_loss", losses, total, reduction)
 
@@ -93,7 +96,7 @@ def cross_entropy(
 ) -> Tensor:
     """Return the cross-entropy of logits and a target of classes, or of their probabilities."""
     op = "cross_entropy"
-    x = _core.log_softmax(input, 0 if floating(op, input).ndim == 1 else 1)
+    x = _core.log_softmax(widened_for(op, input, target), 0 if input.ndim == 1 else 1)
     if check.typed(op, "target", target, Tensor).dtype not in FLOATS:
         return nll_loss(x, target, weight, ignore_index, reduction, label_smoothing)
     shares = _core.cast(shaped(op, "target", target, x.shape), x.dtype)
@@ -201,6 +204,7 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """Return the cross-entropy of `sigmoid(input)`. `pos_weight` scales the positive term."""
     op = "BCEWithLogitsLoss"
+    input = widened_for(op, input, target)
     y = paired(op, input, target)
     if pos_weight is None:
         losses = _core.logistic_loss(input, y)

@@ -37,6 +37,16 @@ def paired(op: str, prediction: Tensor, target: Tensor) -> Tensor:
     )
 
 
+def widened_for(op: str, prediction: Tensor, other: Tensor | None) -> Tensor:
+    """Require floats. Halves become float32 if `other` is, as labels are under mixed precision."""
+    is_half = floating(op, prediction).dtype.itemsize == 2
+    return (
+        wide(prediction)
+        if is_half and getattr(other, "dtype", None) is mstype.float32
+        else prediction
+    )
+
+
 def _difference(op: str, input: Tensor, target: Tensor) -> Tensor:
     return check.typed(op, "input", input, Tensor) - check.typed(op, "target", target, Tensor)
 
@@ -58,6 +68,7 @@ def smooth_l1_loss(
     input: Tensor, target: Tensor, beta: float = 1.0, reduction: str = "none"
 ) -> Tensor:
     """Return the absolute difference less `beta / 2`, rounded to a parabola within `beta` of 0."""
+    input = widened_for("SmoothL1Loss", input, target)
     target = paired("SmoothL1Loss", input, target)
     if (
         not (type(beta) is float and beta > 0)
@@ -136,7 +147,8 @@ def margin_ranking_loss(
 ) -> Tensor:
     """Return `max(0, margin - target * (input1 - input2))`."""
     op = "margin_ranking_loss"
-    lead = (input1 - paired(op, input1, input2)) * paired(op, input1, target)
+    gaps = _difference(op, floating(op, input1), input2)
+    lead = gaps * _core.cast(check.typed(op, "target", target, Tensor), gaps.dtype)
     return reduced(op, _core.relu(check.number(op, "margin", margin) - lead), reduction)
 
 

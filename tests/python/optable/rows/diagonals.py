@@ -24,6 +24,7 @@ ROWS = [
             "ops.tril(x, 1)",
             "P.Tril(1)(x)",
             "x.tril(1)",
+            "x.tril(Tensor(1))",
             "ops.matrix_band_part(x, -1, 1)",
             "P.MatrixBandPart()(x, Tensor(3), Tensor(1))",
         ],

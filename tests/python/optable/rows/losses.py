@@ -142,6 +142,30 @@ ROWS = [
         signs=SIGNS,
     ),
     rare(
+        "ops.margin_ranking_loss(x, y, Tensor([-1]))",
+        lambda x, y: np.maximum(x - y, 0).mean(),
+        y=(3, 1),
+    ),
+    rare(
+        "ops.cross_entropy(x, labels[:, None]); ops.nll_loss(ops.log_softmax(x), labels[:, None])",
+        lambda x, labels: -picked(log_softmax(x), labels).mean(),
+        labels=np.int32([3, 0, 1]),
+    ),
+    rare(
+        "ops.smooth_l1_loss(x, y), ops.cross_entropy(x, y), "
+        "ops.binary_cross_entropy_with_logits(x, y), ops.nll_loss(x, Tensor([1, 1, 1]), y[0])",
+        lambda x, y: (
+            smooth_l1(x, y, 1),
+            -(log_softmax(x) * y).sum(1).mean(),
+            (np.logaddexp(0, x) - x * y).mean(),
+            -x[:, 1].mean(),
+        ),
+        y=In((3, 4), 0.1, 1, "float32"),
+        dtypes=("float16", "bfloat16"),
+        result="float32",
+        grad=0,
+    ),
+    rare(
         "ops.cosine_embedding_loss(x, y, signs, -0.9); F.cosine_embedding_loss(x, y, signs, -0.9)",
         lambda x, y, s: np.where(
             s == 1, 1 - cosines(x, y), np.maximum(cosines(x, y) + 0.9, 0)
