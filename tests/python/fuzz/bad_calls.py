@@ -56,7 +56,9 @@ class BadCall:
 
 
 def is_input(node, good):
-    return isinstance(node, ast.Name) and node.id in good.arrays
+    return (
+        isinstance(getattr(node, "ctx", None), ast.Load) and getattr(node, "id", 0) in good.arrays
+    )
 
 
 def is_ours(node):
