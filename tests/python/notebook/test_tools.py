@@ -97,6 +97,13 @@ def test_the_drawing():
     assert "The first 1 of 4 ops" in tape.draw(limit=1).source
 
 
+def test_an_unrolled_loop_stays_narrow_and_is_drawn_without_routing():
+    short, long = (record(nn.LSTM(2, 2), ops.ones((steps, 1, 2))) for steps in (3, 30))
+    assert max(map(len, repr(long).splitlines())) < 110
+    assert "splines=line" in long.draw().source and "splines=line" not in short.draw().source
+    assert long.draw().pipe("svg").count(b'class="node"') == len(long.nodes)
+
+
 def test_names_are_escaped():
     net = Net()
     net.insert_child_to_cell(HOSTILE, inner := type(HOSTILE, (Scale,), {})())

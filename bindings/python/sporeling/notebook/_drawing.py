@@ -14,6 +14,9 @@ graph [fontname=Helvetica fontsize=10 fontcolor="#52606d" labeljust=l nodesep=0.
 node [fontname=Helvetica fontsize=9 shape=box style="rounded,filled" color="#9aa5b1" height=0.3]
 edge [color="#7b8794" arrowsize=0.6]
 """
+# Graphviz takes minutes to route the long edges of an unrolled loop around the nodes.
+_HASTY_STYLE = "graph [splines=line nslimit=2 mclimit=0.2]"
+_MOST_ROUTED_ROWS = 1000
 _FILLS = {"Input": "#e1f3e4", "Parameter": "#fdf3d8"}
 _OP_FILL, _UNREACHED_FILL, _BROKEN_FILL = "#e3effc", "#f0f0f0", "#fbd5d5"
 
@@ -55,6 +58,16 @@ def _edge(source: Node, node: Node) -> str:
     return f"[weight=8 minlen={2 if has_weights else 1}]"
 
 
+def _rows_crossed(ops: Sequence[Node]) -> int:
+    """Estimate the length of all edges together. A leaf stands just above its first reader."""
+    rows: dict[Node, int] = {}
+    total = 0
+    for node in ops:
+        row = rows[node] = 1 + max((rows.get(source, 0) for source in node.inputs), default=0)
+        total += sum(row - rows.setdefault(source, row - 1) for source in node.inputs)
+    return total
+
+
 def dot_source(nodes: Sequence[Node], limit: int) -> str:
     """Draw the first `limit` ops and what they read, with a frame around each Cell's."""
     ops = [node for node in nodes if not node.name]
@@ -82,6 +95,8 @@ def dot_source(nodes: Sequence[Node], limit: int) -> str:
     for node in ops[:limit]:
         for source in dict.fromkeys(node.inputs):
             lines.append(f"{ids[source]} -> {ids[node]} {_edge(source, node)}")
+    if _rows_crossed(ops[:limit]) > _MOST_ROUTED_ROWS:
+        lines.append(_HASTY_STYLE)
     if len(ops) > limit:
         lines.append(f'label="The first {limit} of {len(ops)} ops. draw(limit=...) shows more."')
     return "\n".join([*lines, "}"])

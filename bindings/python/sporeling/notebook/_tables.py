@@ -25,9 +25,12 @@ def number(value: float | None) -> str:
     return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
+def some(items: Sequence[str]) -> str:
+    return ", ".join(items if len(items) <= 4 else [*items[:2], "…", items[-1]])
+
+
 def shapes(several: Sequence[Sequence[int]]) -> str:
-    names = ["\N{MULTIPLICATION SIGN}".join(map(str, shape)) or "scalar" for shape in several]
-    return ", ".join(names if len(names) <= 3 else [*names[:3], "…"])
+    return some(["\N{MULTIPLICATION SIGN}".join(map(str, shape)) or "scalar" for shape in several])
 
 
 def muted(text: str) -> str:

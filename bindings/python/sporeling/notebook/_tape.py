@@ -118,7 +118,7 @@ class Tape:
                 places[node],
                 node.op,
                 node.name or ".".join(node.cells[1:] or node.cells),
-                ", ".join(places[source] for source in node.inputs),
+                _tables.some([places[source] for source in node.inputs]),
                 _tables.shapes(node.shapes),
                 _tables.seconds(node.seconds),
                 _tables.seconds(node.backward_seconds),
