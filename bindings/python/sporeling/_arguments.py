@@ -4,7 +4,7 @@ import functools
 import math
 import numbers
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from sporeling._core import OperatorValueError, TensorBase, item
 
@@ -55,7 +55,7 @@ def positive(owner: object, name: str, value: Any) -> float:
 def integer(owner: object, name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
     """Require an integer from `low` to `high`, both included. A Tensor without axes may hold it."""
     if isinstance(value, TensorBase) and value.ndim == 0:
-        value = item(value)
+        value = item(cast(Any, value))
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(rule(owner, f"'{name}' must be int, but got {type(value).__name__}"))
     number(owner, name, value, low, high)

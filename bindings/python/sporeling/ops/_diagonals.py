@@ -1,5 +1,6 @@
 """Diagonals, bands and triangles of matrices."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
@@ -32,13 +33,13 @@ def _offsets(op: str, x: Tensor) -> Tensor:
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zero what lies above a diagonal of the last two axes."""
-    check.typed("Tril", "diagonal", diagonal, int)
+    diagonal = check.integer("Tril", "diagonal", diagonal, -math.inf)
     return _core.where(_offsets("Tril", input) <= diagonal, input, False)
 
 
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zero what lies below a diagonal of the last two axes."""
-    check.typed("Triu", "diagonal", diagonal, int)
+    diagonal = check.integer("Triu", "diagonal", diagonal, -math.inf)
     return _core.where(_offsets("Triu", input) >= diagonal, input, False)
 
 
