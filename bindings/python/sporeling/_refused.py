@@ -193,8 +193,8 @@ REFUSED: dict[str, dict[str, str]] = {
             SliceGetItem array_reduce augassign_add augassign_div augassign_floordiv augassign_mod
             augassign_mul augassign_sub broadcast_gradient_args dict_setitem distribute embed
             env_get environ_add environ_create environ_get environ_set geswitch
-            hastype is_dynamic_sequence_element_unknown is_sequence_shape_unknown
-            is_sequence_value_unknown is_tensor_bool_cond iter_converter list_setitem merge
+            hastype is_dynamic_sequence_element_unknown
+            is_tensor_bool_cond iter_converter list_setitem merge
             ms_hasnext ms_next prim_arg_register recompute_block ref_to_embed switch_layer tail
             tensor_operator_registry
         """,

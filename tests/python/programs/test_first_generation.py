@@ -94,3 +94,8 @@ def test_module_paths_of_2020():
     assert module("dataset.engine").config is ms.dataset.config
     assert module("dataset.transforms.vision.c_transforms").Decode is ms.dataset.vision.Decode
     assert module("train.parallel_utils").ParallelMode is ms.ParallelMode
+
+
+@pytest.mark.parametrize("arguments", [(2, 0), (2, -1), ([1, 2], 1)])
+def test_repeat_follows_numpy_where_tiling_makes_no_sense(arguments):
+    assert X.repeat(*arguments).tolist() == X.asnumpy().repeat(*arguments).tolist()

@@ -219,3 +219,33 @@ def test_the_rarer_validators():
         validator.check_str_by_regular("a b")
     with pytest.raises(TypeError, match="sizes"):
         validator.check_element_type_of_iterable("sizes", (1, 2.0), [int])
+
+
+def test_a_graph_program_resets_a_counter_with_a_number(graph_mode):
+    class Accumulation(ms.boost.GradientAccumulation):
+        def construct(self, grads):
+            add = ops.partial(ms.boost.gradient_accumulation_op, self._max_accumulation_step)
+            self.hyper_map(add, self._grad_accumulation, grads)
+            self._accumulation_step += 1
+            if self._accumulation_step == self._max_accumulation_step:
+                self.optimizer(self._grad_accumulation)
+                self._accumulation_step = 0
+
+    weight = Parameter(vector(0), "weight")
+    accumulate = Accumulation(2, nn.SGD([weight], 1.0))
+    accumulate((vector(2),))
+    accumulate((vector(4),))
+    assert (weight.item(), accumulate._accumulation_step.item()) == (-3, 0)
+
+
+def test_callbacks_are_told_that_nothing_is_sunk():
+    seen = []
+    note = ms.LambdaCallback(on_train_end=lambda c: seen.append(c.original_args()))
+    data = ms.dataset.NumpySlicesDataset((np.ones((1, 2), "float32"),) * 2)
+    net = Scale()
+    ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params())).train(1, data, note, True)
+    assert seen[0].dataset_sink_mode is False
+
+
+def test_no_shape_is_open():
+    assert not ops.is_sequence_value_unknown((2, 3)) and not ops.is_sequence_shape_unknown((2, 3))

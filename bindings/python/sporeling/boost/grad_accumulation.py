@@ -32,17 +32,25 @@ class GradientAccumulation(Cell):
 
     def __init__(self, max_accumulation_step: int, optimizer: Any) -> None:
         super().__init__(auto_prefix=False)
-        self._steps = check.integer(self, "max_accumulation_step", max_accumulation_step, 1)
+        self._max_accumulation_step = check.integer(
+            self, "max_accumulation_step", max_accumulation_step, 1
+        )
         self.optimizer = optimizer
-        self._totals = optimizer.parameters.clone("grad_accumulation", "zeros")
-        self._count = Parameter(Tensor(0, mstype.int32), "accumulation_step", requires_grad=False)
+        # Subclasses use these, and the private names too.
+        self.weights, self.hyper_map = optimizer.parameters, ops.HyperMap()
+        self._grad_accumulation = optimizer.parameters.clone("grad_accumulation", "zeros")
+        self._accumulation_step = Parameter(
+            Tensor(0, mstype.int32), "accumulation_step", requires_grad=False
+        )
 
     def construct(self, loss: Any, grads: tuple[Tensor, ...]) -> Any:
-        for total, grad in zip(self._totals, grads, strict=True):
-            _accumulate(self._steps, total, grad)
-        self._count.set_data((self._count + 1) % self._steps)
-        if not self._count:
-            self.optimizer(self._totals)
-            for total in self._totals:
+        for total, grad in zip(self._grad_accumulation, grads, strict=True):
+            _accumulate(self._max_accumulation_step, total, grad)
+        self._accumulation_step.set_data(
+            (self._accumulation_step + 1) % self._max_accumulation_step
+        )
+        if not self._accumulation_step:
+            self.optimizer(self._grad_accumulation)
+            for total in self._grad_accumulation:
                 _clear(total)
         return loss

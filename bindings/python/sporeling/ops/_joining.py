@@ -243,12 +243,14 @@ class _Methods(_TensorMethods):
         return _core.tile(self, _sizes(counts) if counts else reps if dims is None else dims)
 
     def repeat(self, *counts: Any, repeats: Any = None, axis: Any = ...) -> Tensor:
-        """Tile with a count per axis. With `axis` or too few counts, repeat elements as NumPy."""
+        """Tile with a count per axis. Arguments that suit only NumPy's `repeat` do as that does."""
+        if axis is ... and len(counts) == 2:
+            per_slice = isinstance(counts[0], tuple | list)
+            if per_slice or self.ndim > 2 or counts[1] <= 0:
+                return repeat_interleave(self, *counts)
         sizes = _ints(_sizes(counts) if repeats is None else repeats)
         if axis is ... and len(sizes) >= self.ndim:
             return _core.tile(self, sizes)
-        if axis is ... and len(counts) == 2:
-            return repeat_interleave(self, *counts)
         return repeat_interleave(self, sizes, None if axis is ... else axis)
 
     def repeat_interleave(

@@ -114,7 +114,7 @@ class Model:
         In sink mode a `sink_size` makes an epoch that many steps. Callbacks see every step.
         """
         helper = DatasetHelper(train_dataset, dataset_sink_mode, sink_size)
-        self._train(epoch, helper, callbacks, initial_epoch, dataset_sink_mode)
+        self._train(epoch, helper, callbacks, initial_epoch)
 
     def fit(
         self,
@@ -147,7 +147,7 @@ class Model:
                 state.update(training)
 
         helper = DatasetHelper(train_dataset, dataset_sink_mode, sink_size)
-        self._train(epoch, helper, callbacks, initial_epoch, dataset_sink_mode, validate)
+        self._train(epoch, helper, callbacks, initial_epoch, validate)
 
     def _train(
         self,
@@ -155,7 +155,6 @@ class Model:
         helper: DatasetHelper,
         callbacks: Callbacks,
         initial_epoch: int,
-        sink_mode: bool,
         validate: Callable[[_InternalCallbackParam, _CallbackManager], None] | None = None,
     ) -> None:
         check.integer(self, "epoch", epochs, 1)
@@ -181,7 +180,8 @@ class Model:
             cur_epoch_num=initial_epoch,
             cur_step_num=0,
             initial_step=getattr(helper.dataset, "get_init_step", int)(),
-            dataset_sink_mode=sink_mode,
+            # Callbacks that read True expect to run once per epoch, on a wrapped network.
+            dataset_sink_mode=False,
             list_callback=manager.callbacks,
             parallel_mode=get_auto_parallel_context("parallel_mode"),
             device_number=get_auto_parallel_context("device_num"),
@@ -244,11 +244,12 @@ class Model:
     ) -> dict[str, Any]:
         """Run through the dataset in evaluation mode, and return the value of each metric."""
         self._require_metrics()
+        check.typed(self, "dataset_sink_mode", dataset_sink_mode, bool)
         with _CallbackManager(callbacks) as manager:
             state = _InternalCallbackParam(
                 mode="eval",
                 network=self._network,
-                dataset_sink_mode=check.typed(self, "dataset_sink_mode", dataset_sink_mode, bool),
+                dataset_sink_mode=False,
                 list_callback=manager.callbacks,
             )
             self._evaluate(valid_dataset, RunContext(state), manager)
