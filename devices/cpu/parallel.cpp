@@ -24,6 +24,8 @@ constexpr int kMaxThreads = 1024;
 constinit std::atomic<int> thread_count = 0;
 constinit std::atomic<bool> forked = false;
 constinit thread_local bool inside_parallel = false;
+/// Held by the caller that is using the pool. A child of `fork` never asks for it.
+constinit std::mutex pool_in_use;
 
 /// The cores that the affinity mask and the control group's quota leave to this process.
 int usable_cores() {
@@ -93,11 +95,15 @@ void cpu::run_in_parallel(int64_t count, int64_t grain, void (*body)(const void*
     const detail::Scoped<bool> nested(inside_parallel, true);
     body(context, start(piece), start(piece + 1));
   };
-  arena_of(threads).execute([&] {
-    // Isolated, so that a caller never waits on another Python thread's piece.
-    tbb::this_task_arena::isolate(
-        [&] { tbb::parallel_for(int64_t{0}, pieces, run_piece, tbb::static_partitioner()); });
-  });
+  // Callers that wait for a full arena run each other's work, which corrupts the state that oneDNN
+  // keeps per thread. So whoever finds the pool busy works alone.
+  const std::unique_lock turn(pool_in_use, std::try_to_lock);
+  if (!turn.owns_lock()) {
+    for (int64_t piece = 0; piece < pieces; ++piece) run_piece(piece);
+    return;
+  }
+  arena_of(threads).execute(
+      [&] { tbb::parallel_for(int64_t{0}, pieces, run_piece, tbb::static_partitioner()); });
 }
 
 }  // namespace sporeling
