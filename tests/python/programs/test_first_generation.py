@@ -99,3 +99,15 @@ def test_module_paths_of_2020():
 @pytest.mark.parametrize("arguments", [(2, 0), (2, -1), ([1, 2], 1)])
 def test_repeat_follows_numpy_where_tiling_makes_no_sense(arguments):
     assert X.repeat(*arguments).tolist() == X.asnumpy().repeat(*arguments).tolist()
+
+
+def test_max_along_an_axis_serves_both_generations():
+    largest = X.max(1)
+    values, indices = largest
+    assert (values.tolist(), indices.tolist(), largest[1] is indices) == ([4, 6], [1, 0], True)
+    assert len((*largest, 1)) == len(largest.__add__((1,))) == 3
+    assert (largest < 5).tolist() == [True, False]
+    assert (X - largest[:, None]).tolist() == [[-1, 0], [0, -14]]
+    assert (X[0] - largest).tolist() == [-1, -2]
+    assert (2 * X.min(0) + largest).tolist() == [10, -10]
+    assert ms.grad(lambda x: x.max(1).mean())(X).tolist() == [[0, 0.5], [0.5, 0]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._extremes import Extremes
 
 if TYPE_CHECKING:
     from sporeling.common.tensor import Tensor
@@ -105,6 +106,8 @@ def as_operand(value: Any) -> Any:
     """Return the number or tensor that `value` stands for in arithmetic, or None."""
     if isinstance(value, np.number | np.bool_):
         return None if isinstance(value, np.complexfloating) else value.item()
+    if isinstance(value, Extremes):
+        return value.values
     return to_tensor(value) if isinstance(value, np.ndarray | list | tuple) else None
 
 

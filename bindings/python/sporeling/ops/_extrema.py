@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._extremes import Extremes
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops.primitive import _primitive
 
@@ -75,7 +76,7 @@ class _Extreme(NamedTuple):
             """Return the extremes over `axis`, or (values, positions) for just an int `dim`."""
             as_numpy = (axis, keepdims, initial, where, return_indices)
             if hasattr(dim, "__index__") and all(option is None for option in as_numpy):
-                return self.with_position(x, dim, keepdim)
+                return Extremes(self.with_position(x, dim, keepdim))
             reduce = self.with_position if return_indices else self.reduce
             x = self.candidates(x, initial, where)
             return reduce(x, dim if axis is None else axis, keepdims or keepdim)
