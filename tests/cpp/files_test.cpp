@@ -1,7 +1,11 @@
 // The files that are read but not written here come from references.py.
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <filesystem>
 #include <fstream>
+#include <random>
 
 #include "sporeling/sporeling.h"
 #include "sporeling/testing.h"
@@ -27,6 +31,22 @@ std::string with_length(const std::string& header, size_t length_bytes) {
   const uint64_t length = header.size();
   return std::string(reinterpret_cast<const char*>(&length), length_bytes) + header;
 }
+
+/// While it lives, the process can map 256 MiB more at most.
+class MemoryCap {
+ public:
+  MemoryCap() {
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    getrlimit(RLIMIT_AS, &before_);
+    const rlimit capped = {(pages * getpagesize()) + (rlim_t{256} << 20), before_.rlim_max};
+    REQUIRE(setrlimit(RLIMIT_AS, &capped) == 0);
+  }
+  ~MemoryCap() { setrlimit(RLIMIT_AS, &before_); }
+
+ private:
+  rlimit before_{};
+};
 
 Tensor counting() { return reshape(arange(0, 24, 1, DType::Int64), {2, 3, 4}); }
 
@@ -121,15 +141,18 @@ TEST_CASE("A truncated file is refused, and a mutated one is read or refused") {
   for (size_t length = 0; length < whole.size(); ++length)
     REQUIRE(is_refused(whole.substr(0, length)));
 
-  constexpr int64_t kRounds = 3000;
+  const char* wanted = std::getenv("SPORELING_FUZZ_FILES");
+  const int64_t rounds = wanted != nullptr ? std::stoll(wanted) : 3000;
+  std::mt19937 draw(rounds);
   const std::string symbols("0123456789-.,:[]{}()'\"e \0\xff", 26);
-  const auto draws = to_vector<uint32_t>(
-      random(Distribution::Integers, {kRounds * 3}, 0, 1 << 30, DType::Int64, RandomStream{}));
-  for (int64_t round = 0; round < kRounds; ++round) {
+  const MemoryCap cap;
+  for (int64_t round = 0; round < rounds; ++round) {
     std::string bytes = whole;
     for (int64_t i = 0; i <= round % 3; ++i) {
-      const uint32_t draw = draws[(round * 3) + i];
-      bytes[(draw >> 8) % bytes.size()] = symbols[draw % symbols.size()];
+      const std::string piece = std::array{std::string(1, symbols[draw() % symbols.size()]),
+                                           whole.substr(draw() % whole.size(), draw() % 30),
+                                           std::to_string(uint64_t{1} << draw() % 64)}[draw() % 3];
+      bytes.replace(draw() % bytes.size(), draw() % 4 > 0 ? piece.size() : 1, piece);
     }
     REQUIRE_NOTHROW(is_refused(bytes));
   }
