@@ -33,6 +33,7 @@ def test_ready_made_grad_operations():
 def test_a_dropped_keyword_selects_the_function_of_its_time():
     assert [part.tolist() for part in ops.max(X, 1, keep_dims=False)] == [[1, 0], [4, 6]]
     assert [part.tolist() for part in ops.min(X, keep_dims=True)] == [[[0, 1]], [[3, -8]]]
+    assert ops.pad(X[0], paddings=((1, 0),)).tolist() == [0, 3, 4]
     assert ops.norm(X, 1, p=1).tolist() == [7, 14]
     assert X.norm(axis=1, keep_dims=True).tolist() == [[5], [10]]
     copy = Parameter(X, "weight").clone(prefix="moment", init="zeros")

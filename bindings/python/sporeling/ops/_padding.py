@@ -75,6 +75,11 @@ def _flat_pairs(op: str, paddings: Any, interleaved: bool = True) -> _Widths:
     return list(zip(*sides, strict=True))[::-1]
 
 
+def _pad_of_1x(input_x: Tensor, paddings: Any) -> Tensor:
+    return _pad("pad", input_x, _pairs("pad", paddings, input_x.ndim), "constant", None)
+
+
+@check.formerly(_pad_of_1x, "paddings")
 def pad(input_x: Tensor, padding: Any, mode: str = "constant", value: Any = None) -> Tensor:
     """Pad with flat (before, after) widths from the last axis on, or with a pair per axis."""
     check.one_of("pad", "mode", mode, ("constant", "reflect", "replicate", "circular"))
