@@ -14,7 +14,7 @@ namespace sporeling::python {
 namespace {
 
 constinit std::atomic<int> unlocked_kernels = 0;
-constinit std::atomic<bool> exiting = false;
+constinit std::atomic<int> kernel_holds = 0;
 PyObject* value_error = nullptr;
 PyObject* index_error = nullptr;
 PyObject* out_of_memory = nullptr;
@@ -35,7 +35,7 @@ auto parking_on_exit(const Body& body) {
 }
 
 void run_unlocked(void (*work)(void*), void* argument) {
-  if (exiting) return work(argument);
+  if (kernel_holds > 0) return work(argument);
   ++unlocked_kernels;
   PyThreadState* state = PyEval_SaveThread();
   std::exception_ptr error;
@@ -111,12 +111,18 @@ void connect_interpreter(PyObject* module) {
   index_error = add_exception(module, "OperatorIndexError", PyExc_IndexError, value_error);
   out_of_memory = add_exception(module, "OutOfMemoryError", PyExc_RuntimeError, PyExc_MemoryError);
   detail::host_hooks = {run_unlocked, check_interrupt, warn};
-  pthread_atfork(nullptr, nullptr, [] { unlocked_kernels = 0; });
+  pthread_atfork(nullptr, nullptr, [] {
+    unlocked_kernels = 0;
+    kernel_holds = 0;
+  });
   Py_AtExit(shut_down);
 }
 
-void prepare_exit() {
-  exiting = true;
+void release_kernels() { --kernel_holds; }
+
+void hold_kernels() {
+  ++kernel_holds;
+  if (unlocked_kernels == 0) return;
   PyThreadState* state = PyEval_SaveThread();
   while (unlocked_kernels > 0) usleep(1000);
   PyEval_RestoreThread(state);

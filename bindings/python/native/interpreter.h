@@ -56,7 +56,9 @@ void release_anywhere(PyObject* object);
 
 /// Lets long kernels release the GIL, backward passes see Ctrl-C, and warnings reach Python.
 void connect_interpreter(PyObject* module);
-/// Waits for the kernels of daemon threads, which must not outlive the libraries that they use.
-void prepare_exit();
+/// Waits for the kernels of other threads, and makes new ones keep the GIL until `release_kernels`.
+/// A kernel must neither outlive the libraries that it uses, nor hold a lock across a fork.
+void hold_kernels();
+void release_kernels();
 
 }  // namespace sporeling::python

@@ -43,7 +43,8 @@ void bind_runtime(PyObject* module) {
                                                                         "state");
 
   def<op_names>(module, "op_names", "");
-  def<prepare_exit>(module, "prepare_exit", "");
+  def<hold_kernels>(module, "hold_kernels", "");
+  def<release_kernels>(module, "release_kernels", "");
 }
 
 }  // namespace sporeling::python

@@ -2,6 +2,7 @@
 
 import atexit as _atexit
 import importlib as _importlib
+import os as _os
 from typing import Any as _Any
 
 from sporeling import (
@@ -109,4 +110,5 @@ def __dir__() -> list[str]:
 
 
 _aliases.install()
-_atexit.register(_core.prepare_exit)
+_atexit.register(_core.hold_kernels)
+_os.register_at_fork(before=_core.hold_kernels, after_in_parent=_core.release_kernels)
