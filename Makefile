@@ -15,7 +15,7 @@ SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h
 
 # The instruction set that the sanitizers see: Baseline, Avx2 or Avx512.
 ISA ?= Avx2
-SANITIZED := ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256
+SANITIZED := ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256:quarantine_size_mb=64
 # The interpreter is not built with the sanitizers, and frees little when it exits.
 SANITIZED_PYTHON = $(SANITIZED):detect_leaks=0 PYTHONMALLOC=malloc \
 	LD_PRELOAD="$(ENV)/lib/libasan.so $(ENV)/lib/libstdc++.so" \

@@ -8,6 +8,7 @@ import ast
 import contextlib
 import copy
 import dataclasses
+import functools
 import inspect
 import random
 import re
@@ -139,7 +140,7 @@ def bad_calls(good):
     return [BadCall(s, good) for s in dict.fromkeys([*filled, *spoiled_together(good)])]
 
 
-def attempt(call):
+def attempt(device, call):
     """Make the call, read its results, and differentiate it."""
 
     def total(*tensors):
@@ -148,10 +149,13 @@ def attempt(call):
         sums = [_core.sum(x, None, False) for x in results[:9] if x.size <= MOST_READ]
         return tuple(x for x in sums if x.dtype.is_floating_point)
 
+    # Only now, as a card that was opened before the fork could not be used.
+    _core.set_default_device(device)
     tensors = list(call.good.tensors().values())
     if total(*tensors) and call.good.row.grad:
         floating = tuple(i for i, x in enumerate(tensors) if x.dtype.is_floating_point)
         ms.grad(total, floating)(*tensors)
+    _core.synchronize(device)
 
 
 def main():
@@ -159,6 +163,7 @@ def main():
     parser.add_argument("--sample", type=int, help="spoil only this many calls, chosen by the seed")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--match", default="", help="only calls that this pattern is found in")
+    parser.add_argument("--device", default="CPU")
     options = parser.parse_args()
     _core.set_num_threads(1)
     warnings.simplefilter("ignore")
@@ -166,7 +171,7 @@ def main():
     calls = [make for name, make in good_calls().items() if re.search(options.match, name)]
     tally = Tally()
     for make in random.Random(options.seed).sample(calls, options.sample or len(calls)):
-        tally.run(attempt, bad_calls(make()))
+        tally.run(functools.partial(attempt, options.device), bad_calls(make()))
     tally.finish("bad calls")
 
 

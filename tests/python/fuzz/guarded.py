@@ -15,7 +15,7 @@ from pathlib import Path
 
 # Of processor time, so that a busy machine changes nothing.
 SECONDS = float(os.environ.get("SPORELING_FUZZ_SECONDS", 3))
-ADDRESS_SPACE = 1 << 30
+MEMORY = 1 << 30
 # A case that is refused must be refused before it has filled this much.
 GROWTH = 300 << 20
 INTERNALS = re.compile(
@@ -26,8 +26,8 @@ INTERNALS = re.compile(
 SLIPS = (SystemError, SyntaxError, NameError, AssertionError, RecursionError, StopIteration)
 
 
-def _memory(field):
-    return int(Path("/proc/self/statm").read_text().split()[field]) * resource.getpagesize()
+def _writable_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
 
 
 def _peak():
@@ -61,7 +61,7 @@ def _work(run, cases, ordinary, outcomes, errors):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # AddressSanitizer needs its terabytes of addresses, and has limits of its own.
     if "ASAN_OPTIONS" not in os.environ:
-        resource.setrlimit(resource.RLIMIT_AS, (_memory(0) + ADDRESS_SPACE,) * 2)
+        resource.setrlimit(resource.RLIMIT_DATA, (_writable_bytes() + MEMORY,) * 2)
     limit = _peak() + GROWTH
     for case in cases:
         outcome = _outcome(run, case, ordinary)
@@ -112,4 +112,5 @@ class Tally:
     def finish(self, noun):
         counts = ", ".join(f"{count} {outcome}" for outcome, count in self.counts.most_common())
         print(f"{self.counts.total()} {noun}: {counts}")
-        raise SystemExit("FAULT" in self.counts)
+        # If nothing returned, the set-up is broken and nothing was tried.
+        raise SystemExit("FAULT" in self.counts or "returned" not in self.counts)
