@@ -50,6 +50,7 @@ def test_damaged_files_are_read_or_refused():
 def test_huge_counts_are_refused_or_cost_nothing():
     start = "import sporeling as ms, sporeling.numpy; from sporeling import nn, ops; "
     assert endings(*(start + call for call in ONCE_HUNG)) == ["ValueError"] * len(ONCE_HUNG)
+    assert endings(start + "ms.numpy.pad(ops.ones((1,) * 9), 8, 'edge')") == ["RuntimeError"]
     free = [
         "assert ms.numpy.polyder([1.0, 2.0], 2**40).shape == (0,)",
         "assert ops.cdist(ops.ones((0, 2**40, 2)), ops.ones((3, 2))).shape == (0, 2**40, 3)",

@@ -7,7 +7,7 @@ from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._indexing import apply_along_axis
 from sporeling.numpy._operands import as_floats, as_tensor
-from sporeling.ops._numeric import positions, precise
+from sporeling.ops._numeric import positions, precise, require_room
 
 __all__ = ["pad"]
 
@@ -110,6 +110,7 @@ def pad(
     odd = check.one_of("pad", "reflect_type", reflect_type, ("even", "odd")) == "odd"
     if mode == "empty" or (mode == "constant" and isinstance(constant_values, int | float)):
         return _core.pad(x, before, after, constant_values if mode == "constant" else 0)
+    require_room([n + sum(sides) for n, sides in zip(x.shape, widths, strict=True)], x.dtype, x)
     name, option = {
         "constant": ("constant_values", constant_values),
         "linear_ramp": ("end_values", end_values),
