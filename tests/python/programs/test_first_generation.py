@@ -42,7 +42,7 @@ def test_a_dropped_keyword_selects_the_function_of_its_time():
     assert X.bernoulli(1.0).tolist() == [[1, 1], [1, 1]]
 
 
-def test_sparse_cross_entropy_ignores_labels_that_are_no_class():
+def test_sparse_cross_entropy_ignores_the_usual_marks_of_no_label():
     loss = nn.SoftmaxCrossEntropyWithLogits(is_grad=False, sparse=True)
     found = loss(ops.zeros((3, 2)), Tensor([1, 255, -100]))
     np.testing.assert_allclose(found.asnumpy(), [np.log(2), 0, 0], 1e-6)

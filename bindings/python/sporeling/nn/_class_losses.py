@@ -31,7 +31,8 @@ __all__ = [
 class SoftmaxCrossEntropyWithLogits(LossBase):
     """Cross-entropy of (N, C) logits with probabilities or, if `sparse`, with class indices.
 
-    An index that is no class has no loss, unless `reduction` is 'mean'.
+    Unless `reduction` is 'mean', a negative index has no loss, nor has 255 if it is no class, since
+    segmentation masks mark unlabelled pixels so. Any other index that is no class raises.
     """
 
     def _init_before_1_0(
@@ -51,7 +52,8 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
         check.typed(self, "labels", labels, Tensor)
         if self.reduction != "mean":
             check_rank(self, logits, 2)
-            labels = _core.where((labels >= 0) & (labels < logits.shape[1]), labels, -1)
+            unlabelled = (labels < 0) | ((labels == 255) & (labels >= logits.shape[1]))
+            labels = _core.where(unlabelled, -1, labels)
             return self.get_loss(_core.nll_loss(_core.log_softmax(logits, 1), labels, -1))
         if check.typed(self, "logits", logits, Tensor).ndim > 2:
             logits, labels = _core.flatten(logits, 0, -2), _core.reshape(labels, -1)
