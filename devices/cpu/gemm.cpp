@@ -77,6 +77,11 @@ int64_t block_bytes() {
   return kBytes;
 }
 
+/// A panel that is one cache line wide can stay in the first-level cache, if it is kept short.
+int64_t panel_depth(const ProductLoops& loops, int64_t item) {
+  return loops.panel_width * item <= 64 ? kInnerBlock / 2 : kInnerBlock;
+}
+
 /// How `b` is read.
 enum class Route : uint8_t { Dots, InPlace, Streamed, Packed };
 
@@ -119,7 +124,7 @@ class Multiplier {
     const int64_t inner_block = route_ == Route::Dots ? kDotSteps * loops_.lanes
                                 : route_ == Route::Streamed
                                     ? kStreamedBlock
-                                    : even_block(inner.size(), kInnerBlock, 16);
+                                    : even_block(inner.size(), panel_depth(loops_, item_), 16);
     for (int64_t i = rows.begin; i < rows.end; i += row_block) {
       const Range some_rows = rows.from(i, row_block);
       block_.c_rows = c_rows.offsets(i, some_rows.size(), space_.c_rows).at;
@@ -398,8 +403,10 @@ Tensor pack_matrices(const MatrixBatch& b, DType dtype) {
 }
 
 bool gains_from_packed_b(const Product& product) {
-  return product.a.rows.size() <= 256 && product.b.rows.size() * product.b.columns.size() >= 2048 &&
-         choose_route(product) == Route::Packed;
+  const int64_t rows = product.a.rows.size();
+  const Route route = choose_route(product);
+  return rows <= 256 && product.b.rows.size() * product.b.columns.size() >= 2048 &&
+         (route == Route::Packed || (route == Route::Streamed && rows > 4));
 }
 
 }  // namespace sporeling::cpu

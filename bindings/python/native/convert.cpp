@@ -239,6 +239,7 @@ Object to_python(const Scalar& value) {
 Object to_python(DType dtype) { return Object::borrow(package.dtypes[index_of(dtype)]); }
 
 Object to_python(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
   return Object(PyUnicode_FromStringAndSize(text.data(), std::ssize(text)));
 }
 

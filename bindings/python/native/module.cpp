@@ -21,7 +21,7 @@ void add_function(PyObject* module, const char* name, const char* parameters, Fa
   // Python keeps pointers to definitions for as long as it runs.
   static auto* const definitions = new std::deque<PyMethodDef>;
   definitions->push_back(
-      {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), METH_FASTCALL});
+      {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)), METH_FASTCALL});
   const Object bound(PyCFunction_New(&definitions->back(), self.get()));
   if (PyModule_AddObjectRef(module, name, bound.get()) < 0) throw PendingError();
 }

@@ -65,7 +65,8 @@ void require(bool condition, Rule rule, int code, const char* message) {
 }
 
 bool Trigger::fires(const char* function) {
-  return remaining > 0 && (name == "*" || name == function) && --remaining == 0;
+  if (remaining <= 0 || (name != "*" && name != function)) return false;
+  return --remaining == 0;
 }
 
 Machine& machine() {
