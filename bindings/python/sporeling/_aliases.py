@@ -31,12 +31,16 @@ _ALIASES = {
         ops.function.sparse_func ops.function.spectral_func ops.function.vmap_func
         ops.composite.array_ops ops.composite.clip_ops ops.composite.math_ops
         ops.composite.random_ops ops.op_info_register ops._grad ops._grad_experimental
+        ops.function.fft_func ops.operations._embedding_cache_ops ops.composite.multitype_ops
+        ops.composite.multitype_ops.zeros_like_impl ops.composite.multitype_ops.ones_like_impl
     """,
     "ops._extension": """
         ops.signature ops.vm_impl_registry ops._primitive_cache ops._register_for_op
         ops._grad.grad_base ops._grad_experimental.grad_base
     """,
     "ops._grad_ops": "ops.operations._grad_ops",
+    "ops._scalar_ops": "ops.operations._scalar_ops",
+    "ops._sequence_ops": "ops.operations._sequence_ops",
     "ops._thor": "ops.operations._thor_ops",
     "ops._inner_ops": "ops.operations._inner_ops",
     "nn": """

@@ -25,6 +25,13 @@ FTRL = (
     "m += g - (sqrt(v + g * g) - sqrt(v)) / 0.1 * w; v += g * g; "
     "w = where(abs(m) > 0.5, (0.5 * sign(m) - m) / (sqrt(v) / 0.1 + 0.4), 0)"
 )
+DUAL_AVERAGING = (
+    "m += g; v += g * g; w = -0.1 * sign(m) * maximum(abs(m) - 0.4, 0) / (0.06 + sqrt(v))"
+)
+CENTERED = (
+    "m = .9 * m + .1 * g; v = .9 * v + .1 * g * g; u = .5 * u + .1 * g / sqrt(v - m * m + 9)"
+    "; w -= u"
+)
 BETAS = "0.1, 0.9, 0.8, 0.01"
 
 DENSE = {
@@ -52,16 +59,11 @@ DENSE = {
     "ops.ApplyAdadelta()(w, v, u, 0.1, 0.9, 0.01, g)": ADADELTA,
     "ops.ApplyAdagrad()(w, v, 0.1, g)": ADAGRAD,
     "ops.ApplyAdagradV2(0.5, False)(w, v, 0.1, g)": "w -= 0.1 * g / (sqrt(v) + 0.5)",
-    "ops.ApplyAdagradDA()(w, m, v, g, 0.1, 0.2, 0.3, Tensor(2))": (
-        "m += g; v += g * g; w = -0.1 * sign(m) * maximum(abs(m) - 0.4, 0) / (0.06 + sqrt(v))"
-    ),
+    "ops.ApplyAdagradDA()(w, m, v, g, 0.1, 0.2, 0.3, Tensor(2))": DUAL_AVERAGING,
     "ops.ApplyProximalAdagrad()(w, v, 0.1, 4, 0.2, g)": PROXIMAL,
     "ops.ApplyFtrl()(w, v, m, g, 0.1, 0.5, 0.2, -0.5)": FTRL,
     "ops.ApplyRMSProp()(w, v, m, 0.1, g, 0.9, 0.5, 0.01)": RMSPROP,
-    "ops.ApplyCenteredRMSProp()(w, m, v, u, g, 0.1, 0.9, 0.5, 9.0)": (
-        "m = .9 * m + .1 * g; v = .9 * v + .1 * g * g; u = .5 * u + .1 * g / sqrt(v - m * m + 9)"
-        "; w -= u"
-    ),
+    "ops.ApplyCenteredRMSProp()(w, m, v, u, g, 0.1, 0.9, 0.5, 9.0)": CENTERED,
     "ops.ApplyAddSign()(w, m, 0.1, 1.0, 0.7, 0.9, g)": (
         "m = 0.9 * m + 0.1 * g; w -= 0.1 * (1 + 0.7 * sign(g * m)) * g"
     ),
@@ -74,6 +76,14 @@ DENSE = {
 }
 
 SPARSE = {
+    "ops.SparseApplyMomentum(use_nesterov=True)(w, m, 0.1, g, i, 0.9)": (
+        "m = 0.9 * m + g; w -= 0.1 * (g + 0.9 * m)"
+    ),
+    "ops.SparseApplyProximalGradientDescent()(w, 0.1, 4, 0.2, g, i)": (
+        f"r = 0.1; w -= r * g; {SHRUNK}"
+    ),
+    "ops.SparseApplyAdagradDA()(w, m, v, g, i, 0.1, 0.2, 0.3, Tensor(2))": DUAL_AVERAGING,
+    "ops.SparseApplyCenteredRMSProp()(w, m, v, u, 0.1, 0.9, 0.5, 9.0, g, i)": CENTERED,
     "ops.SparseApplyProximalAdagrad()(w, v, 0.1, 4, 0.2, g, i)": PROXIMAL,
     "ops.FusedSparseProximalAdagrad()(w, v, 0.1, 4, 0.2, g, i)": PROXIMAL,
     "ops.SparseApplyAdagrad(0.1)(w, v, g, i)": ADAGRAD,

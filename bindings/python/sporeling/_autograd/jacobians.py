@@ -159,12 +159,19 @@ def _axis_per_tensor(name: str, axes: Any, tree: Any) -> list[int | None]:
         return [check.typed("vmap", name, axes, int, type(None))] * len(tensors_in(tree))
     parts = tree if isinstance(tree, tuple | list) else (tree,)
     if len(axes) != len(parts):
-        raise ValueError(check.rule("vmap", f"'{name}' needs {len(parts)} entries, but got {axes}"))
+        rule = f"'{name}' needs {len(parts)} entries, but got {axes}"
+        raise _core.OperatorValueError(check.rule("vmap", rule))
     return [
         a
         for axis, part in zip(axes, parts, strict=True)
         for a in _axis_per_tensor(name, axis, part)
     ]
+
+
+def _numbers_as_tensors(tree: Any) -> Any:
+    if isinstance(tree, tuple | list) and not hasattr(tree, "_make"):
+        return (list if isinstance(tree, list) else tuple)(map(_numbers_as_tensors, tree))
+    return Tensor(tree) if isinstance(tree, int | float) else tree
 
 
 def vmap(fn: Any, in_axes: Any = 0, out_axes: Any = 0) -> _Function:
@@ -182,11 +189,12 @@ def vmap(fn: Any, in_axes: Any = 0, out_axes: Any = 0) -> _Function:
         sizes |= {len(fn)} if per_slice else set()
         if len(sizes) != 1 or 0 in sizes:
             rule = f"the mapped axes must have one size above 0, but got {sorted(sizes)}"
-            raise ValueError(check.rule("vmap", rule))
+            raise _core.OperatorValueError(check.rule("vmap", rule))
         results = []
         for i in range(sizes.pop()):
             slices = (x if axis is None else _core.select(x, axis, i) for x, axis in inputs)
-            results.append((fn[i] if per_slice else fn)(*with_tensors(args, slices)))
+            result = (fn[i] if per_slice else fn)(*with_tensors(args, slices))
+            results.append(_numbers_as_tensors(result))
         columns = zip(*map(tensors_in, results), strict=True)
         axes = _axis_per_tensor("out_axes", out_axes, results[0])
         stacked = (

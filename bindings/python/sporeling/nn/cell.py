@@ -1,17 +1,20 @@
 """The base class of layers and models: how one is called."""
 
+import inspect
 import textwrap
+import traceback
 import types
 from collections.abc import Callable
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling import _core
+from sporeling import _core, context
 from sporeling._autograd.custom import call_with_bprop
 from sporeling._autograd.recomputation import recompute
 from sporeling._autograd.recording import KeptForward
-from sporeling._autograd.trees import map_tensors
+from sporeling._autograd.trees import map_tensors, tensors_in
 from sporeling.common import dtype as mstype
+from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn._cell_hooks import CellHooks
 from sporeling.nn._cell_state import CellState
@@ -19,6 +22,13 @@ from sporeling.nn._cell_state import CellState
 __all__ = ["Cell"]
 
 _PRECISION_FLAGS = {"fp16": mstype.float16, "bf16": mstype.bfloat16, "fp32": mstype.float32}
+
+
+def _is_inside_graph() -> bool:
+    """Return whether a gradient query or another Cell made the present call of a Cell."""
+    # Counting calls as they nest would slow down every layer, for the few that need this.
+    frames = traceback.walk_stack(inspect.currentframe())
+    return _core.is_recording() or sum(f.f_code is Cell.__call__.__code__ for f, _ in frames) > 1
 
 
 class Cell(CellState, CellHooks):
@@ -69,7 +79,14 @@ class Cell(CellState, CellHooks):
             or self._has_hooks()
             or hasattr(self, "bprop")
         )
-        return self._call_with_hooks(self._call_in_precision, args, kwargs)
+        result = self._call_with_hooks(self._call_in_precision, args, kwargs)
+        if not any(isinstance(x, Parameter) for x in tensors_in(result)):
+            return result
+        self._calls_directly = False
+        # A compiled graph returns copies of its parameters, which later steps leave alone.
+        if context._get_mode() == context.GRAPH_MODE and not _is_inside_graph():
+            return map_tensors(lambda x: _core.clone(x) if isinstance(x, Parameter) else x, result)
+        return result
 
     def _call_in_precision(self, *args: Any, **kwargs: Any) -> Any:
         if self._precision is None:

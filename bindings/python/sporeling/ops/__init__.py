@@ -1,13 +1,12 @@
 """Operators, as functions and as primitive classes. Each family has one file."""
 
 from importlib import import_module as _import_module
-from operator import attrgetter as _attrgetter
 from typing import Any as _Any
 
 from sporeling._autograd.jacobians import *
 from sporeling._autograd.queries import *
 from sporeling._refused import refused_names as _refused_names
-from sporeling.ops import _grad_ops, _inner_ops
+from sporeling.ops import _grad_ops, _inner_ops, _scalar_ops, _sequence_ops
 from sporeling.ops._activations import *
 from sporeling.ops._adaptive_pooling import *
 from sporeling.ops._arithmetic import *
@@ -74,17 +73,38 @@ from sporeling.ops._updates import *
 from sporeling.ops._vector_norm import *
 from sporeling.ops._windows import *
 from sporeling.ops.primitive import *
+from sporeling.ops.primitive import Primitive as _Primitive
 
-# Functions of `mint`, which is imported on first use, under the names that they have here.
+# Functions of `mint`, which is imported on first use, that are here with `_ext` after their names.
+_EXTENDED = {
+    "mint": """
+        acos acosh addbmm addcmul addmm addmv amax amin arange arccos arccosh arcsin arcsinh arctan
+        arctan2 argmax argmin argsort asin asinh atan atan2 baddbmm bernoulli bincount bitwise_and
+        bitwise_or bitwise_xor bmm cummin cumsum diag diff einsum float_power frac full full_like
+        gather histc index_select inverse isnan isneginf linspace log10 log2 logaddexp logsumexp
+        median meshgrid mm multinomial norm normal ones_like outer pow rand rand_like randint
+        randint_like randn randn_like randperm scatter_add sort stack std std_mean topk trace tril
+        unbind unique var var_mean zeros_like
+    """,
+    "mint.linalg": "matrix_norm vector_norm",
+    "mint.nn.functional": """
+        adaptive_avg_pool2d avg_pool1d avg_pool2d avg_pool3d batch_norm conv2d cross_entropy dropout
+        dropout2d flatten fold glu interpolate kl_div l1_loss leaky_relu log_softmax logsigmoid
+        max_pool2d max_unpool2d mish mse_loss nll_loss pad selu softmax softplus unfold
+    """,
+}
 _FROM_MINT = {
-    "adaptive_avg_pool2d_ext": "nn.functional.adaptive_avg_pool2d",
-    "inplace_sigmoid": "nn.functional.sigmoid_",
-    "mse_loss_ext": "nn.functional.mse_loss",
-    **{f"{name}_ext": name for name in "baddbmm bernoulli diff einsum float_power isnan".split()},
+    "inplace_sigmoid": ("mint.nn.functional", "sigmoid_"),
+    **{f"{n}_ext": (module, n) for module, names in _EXTENDED.items() for n in names.split()},
 }
 
 
 def __getattr__(name: str) -> _Any:
     if name in _FROM_MINT:
-        return _attrgetter(_FROM_MINT[name])(_import_module("sporeling.mint"))
+        module, function = _FROM_MINT[name]
+        return getattr(_import_module(f"sporeling.{module}"), function)
+    # `auto_generate` and the public modules of primitives hold many of these too.
+    for private in (_grad_ops, _inner_ops, _scalar_ops, _sequence_ops):
+        if isinstance(found := vars(private).get(name), type) and issubclass(found, _Primitive):
+            return found
     return _refused_names(__name__)(name)

@@ -15,9 +15,9 @@ from sporeling.ops.primitive import _primitive
 
 __all__ = [
     "Eye", "Fill", "FillV2", "Fills", "LinSpace", "LogSpace", "Meshgrid", "OneHot", "Ones",
-    "OnesLike", "Range", "ScalarToArray", "ScalarToTensor", "TupleToArray", "Zeros", "ZerosLike",
-    "arange", "cartesian_prod", "eye", "fill", "fills", "full", "full_like", "linspace",
-    "logspace", "meshgrid", "one_hot", "ones", "ones_like", "range", "scalar_to_array",
+    "OnesLike", "Range", "RangeV2", "ScalarToArray", "ScalarToTensor", "TupleToArray", "Zeros",
+    "ZerosLike", "arange", "cartesian_prod", "eye", "fill", "fills", "full", "full_like",
+    "linspace", "logspace", "meshgrid", "one_hot", "ones", "ones_like", "range", "scalar_to_array",
     "scalar_to_tensor", "sequence_mask", "tensor_range", "tuple_to_array", "zero_", "zeros",
     "zeros_like",
 ]  # fmt: skip
@@ -288,6 +288,12 @@ ScalarToTensor = _primitive(scalar_to_tensor, "ScalarToTensor")
 TupleToArray = _primitive(tuple_to_array, "TupleToArray")
 Zeros = _primitive(zeros, "Zeros")
 tensor_range = range
+
+
+@_primitive
+def RangeV2(start: Tensor, limit: Tensor, delta: Tensor, *, maxlen: int = 1000000) -> Tensor:
+    """`Range` between tensors, in their dtype."""
+    return _core.cast(range(start, limit, delta, maxlen), start.dtype)
 
 
 class _Methods(_TensorMethods):

@@ -13,7 +13,14 @@ from sporeling.ops._losses import reduced
 from sporeling.ops._numeric import floating, narrowed, positions, wide
 from sporeling.ops.primitive import _primitive
 
-__all__ = ["CTCGreedyDecoder", "CTCLoss", "CTCLossV2", "ctc_greedy_decoder", "ctc_loss"]
+__all__ = [
+    "CTCGreedyDecoder",
+    "CTCLoss",
+    "CTCLossV2",
+    "CTCLossV2Grad",
+    "ctc_greedy_decoder",
+    "ctc_loss",
+]
 
 # The logarithm of 0, but finite, so that gradients stay numbers.
 _NEVER = -1e30
@@ -205,3 +212,20 @@ def CTCGreedyDecoder(
 ) -> tuple[Tensor, ...]:
     """Return the best path's labels as (indices, values, shape), and minus its total score."""
     return ctc_greedy_decoder(inputs, sequence_length, merge_repeated)
+
+
+class CTCLossV2Grad(CTCLossV2):  # type: ignore[valid-type, misc]
+    """The gradient of `CTCLossV2` from its inputs."""
+
+    def __call__(
+        self,
+        grad_out: Tensor,
+        log_probs: Tensor,
+        targets: Tensor,
+        input_lengths: Any,
+        target_lengths: Any,
+        neg_log_likelihood: Tensor,
+        log_alpha: Tensor,
+    ) -> Tensor:
+        others = targets, input_lengths, target_lengths
+        return pull_back(lambda x: self._run(x, *others)[0], grad_out, log_probs)[0]

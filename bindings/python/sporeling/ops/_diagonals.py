@@ -15,10 +15,11 @@ from sporeling.ops._slicing import _overwrite
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "Diag", "DiagPart", "FillDiagonal", "MatrixBandPart", "MatrixDiagPartV3", "MatrixDiagV3",
-    "MatrixSetDiagV3", "Tril", "TrilIndices", "Triu", "TriuIndices", "block_diag", "diag",
-    "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "matrix_band_part", "matrix_diag",
-    "matrix_diag_part", "matrix_set_diag", "tril", "tril_indices", "triu", "triu_indices",
+    "Diag", "DiagPart", "Diagonal", "FillDiagonal", "MatrixBandPart", "MatrixDiagPartV3",
+    "MatrixDiagV3", "MatrixSetDiagV3", "Tril", "TrilIndices", "Triu", "TriuIndices", "block_diag",
+    "diag", "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "matrix_band_part",
+    "matrix_diag", "matrix_diag_part", "matrix_set_diag", "tril", "tril_indices", "triu",
+    "triu_indices",
 ]  # fmt: skip
 
 # The side that short diagonals keep to: first those above the main one, then those below.
@@ -280,6 +281,12 @@ def MatrixSetDiagV3(x: Tensor, diagonal: Tensor, k: Any, *, align: _Align = "RIG
 
 Diag = _primitive(diag, "Diag")
 MatrixBandPart = _primitive(matrix_band_part, "MatrixBandPart")
+
+
+@_primitive
+def Diagonal(input: Tensor, *, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """Return a view in which two axes give way to a last one along their diagonal."""
+    return diagonal(input, offset, dim1, dim2)
 
 
 class _Methods(_TensorMethods, in_place="fill_diagonal"):

@@ -13,8 +13,8 @@ from sporeling.ops._seeds import _count_calls, _operator_stream, _stream
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "Dropout", "Dropout2D", "Dropout3D", "DropoutDoMask", "DropoutGenMask", "dropout", "dropout1d",
-    "dropout2d", "dropout3d",
+    "Dropout", "Dropout2D", "Dropout2d", "Dropout3D", "Dropout3d", "DropoutDoMask",
+    "DropoutGenMask", "dropout", "dropout1d", "dropout2d", "dropout3d",
 ]  # fmt: skip
 
 # `DropoutGenMask` packs eight elements into a byte, and rounds up to this many.
@@ -114,3 +114,6 @@ def DropoutDoMask(input_x: Tensor, mask: Tensor, keep_prob: Any) -> Tensor:
     bits = shaped("DropoutDoMask", "mask", mask, (_mask_bytes(shape),))[:, None] & _bits(mask)
     kept = _core.reshape(bits.reshape(-1)[: input_x.size], shape) != 0
     return _core.masked_scale(kept, input_x, _core.cast(_core.div(1.0, keep_prob), input_x.dtype))
+
+
+Dropout2d, Dropout3d = Dropout2D, Dropout3D

@@ -11,14 +11,15 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import along, ranked, shaped
+from sporeling.ops._layer_support import along, pull_back, ranked, shaped
 from sporeling.ops._numeric import floating, positions, require_room, wide
 from sporeling.ops._sliding import sides, spatial
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "AffineGrid", "CropAndResize", "GridSampler2D", "GridSampler3D", "ROIAlign", "affine_grid",
-    "crop_and_resize", "deformable_conv2d", "grid_sample",
+    "AffineGrid", "CropAndResize", "CropAndResizeGradBoxes", "CropAndResizeGradImage",
+    "GridSampler2D", "GridSampler3D", "ROIAlign", "affine_grid", "crop_and_resize",
+    "deformable_conv2d", "grid_sample",
 ]  # fmt: skip
 
 # The (indices, weights) of the elements of one axis that make up each sample.
@@ -305,3 +306,37 @@ def deformable_conv2d(
     return _core.convolution(
         columns, _core.flatten(weight, 1, -1)[..., None, None], bias, (1, 0, 1), groups
     )
+
+
+@_primitive
+def CropAndResizeGradImage(
+    grads: Tensor,
+    boxes: Tensor,
+    box_index: Tensor,
+    image_size: Any,
+    *,
+    T: Any,
+    method: str = "bilinear",
+) -> Tensor:
+    """Return the gradient of the images of `CropAndResize`, in the dtype `T`."""
+    options = boxes, box_index, grads.shape[1:3], method
+    images = _core.full([int(size) for size in image_size], 0, T, grads)
+    return pull_back(
+        lambda x: crop_and_resize(x, *options), _core.cast(grads, mstype.float32), images
+    )[0]
+
+
+@_primitive
+def CropAndResizeGradBoxes(
+    grads: Tensor,
+    images: Tensor,
+    boxes: Tensor,
+    box_index: Tensor,
+    *,
+    method: Literal["bilinear"] = "bilinear",
+) -> Tensor:
+    """Return the gradient of the boxes of `CropAndResize`."""
+    options = box_index, grads.shape[1:3], method
+    arriving = _core.cast(grads, mstype.float32)
+    of_boxes = pull_back(lambda x: crop_and_resize(images, x, *options), arriving, boxes)[0]
+    return _core.cast(of_boxes, grads.dtype)

@@ -9,6 +9,7 @@ from sporeling._autograd.modes import _no_grad
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._decomposition import lu_unpack
+from sporeling.ops._diagonals import diag_embed
 from sporeling.ops._numeric import (
     LIMITS,
     below_diagonal,
@@ -25,8 +26,9 @@ from sporeling.ops.primitive import _primitive
 __all__ = [
     "CholeskyInverse", "CholeskySolve", "LogMatrixDeterminant", "Lstsq", "LuSolve",
     "MatrixDeterminant", "MatrixInverse", "MatrixSolve", "MatrixSolveLs", "MatrixTriangularSolve",
-    "cholesky_inverse", "cholesky_solve", "det", "inverse", "log_matrix_determinant", "logdet",
-    "lstsq", "lu_solve", "matrix_determinant", "matrix_solve", "pinv", "slogdet",
+    "SolveTriangular", "TridiagonalSolve", "cholesky_inverse", "cholesky_solve", "det", "inverse",
+    "log_matrix_determinant", "logdet", "lstsq", "lu_solve", "matrix_determinant", "matrix_solve",
+    "pinv", "slogdet",
 ]  # fmt: skip
 
 _Tensors = tuple[Tensor, ...]
@@ -199,6 +201,32 @@ log_matrix_determinant = slogdet
 MatrixDeterminant = _primitive(det, "MatrixDeterminant")
 LogMatrixDeterminant = _primitive(slogdet, "LogMatrixDeterminant")
 LuSolve = _primitive(lu_solve, "LuSolve")
+
+
+@_primitive
+def TridiagonalSolve(diagonals: Tensor, rhs: Tensor, *, partial_pivoting: bool = True) -> Tensor:
+    """Solve with matrices given by three rows: the diagonal above, the main one, the one below."""
+    if diagonals.shape[-2:-1] != (3,):
+        rule = f"'diagonals' needs the shape (..., 3, n), but got {diagonals.shape}"
+        raise ValueError(check.rule("TridiagonalSolve", rule))
+    above, main, below = _core.unbind(diagonals, -2)
+    matrix = diag_embed(above[..., :-1], 1) + diag_embed(main) + diag_embed(below[..., 1:], -1)
+    return matrix_solve(matrix, rhs)
+
+
+@_primitive
+def SolveTriangular(
+    a: Tensor, b: Tensor, trans: int = 0, lower: bool = False, unit_diagonal: bool = False
+) -> Tensor:
+    """Return x with `a @ x == b` for one triangle of `a`, transposed if `trans` is not 0."""
+    if not a.dtype.is_floating_point:
+        dtype = mstype.float64 if a.dtype is mstype.int64 else mstype.float32
+        a, b = _core.cast(a, dtype), _core.cast(b, dtype)
+    is_vector = b.ndim == a.ndim - 1
+    x = triangular_solve(b[..., None] if is_vector else b, a, not lower, trans != 0, unit_diagonal)[
+        0
+    ]
+    return x[..., 0] if is_vector else x
 
 
 class _Methods(_TensorMethods):

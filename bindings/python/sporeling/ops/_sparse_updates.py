@@ -11,7 +11,14 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops import _update_rules as rules
-from sporeling.ops._updates import Adam, _alike, _scalars, _Tensors
+from sporeling.ops._updates import (
+    Adam,
+    ApplyCenteredRMSProp,
+    ApplyMomentum,
+    _alike,
+    _scalars,
+    _Tensors,
+)
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -21,10 +28,14 @@ __all__ = [
     "FusedSparseProximalAdagrad",
     "SparseApplyAdadelta",
     "SparseApplyAdagrad",
+    "SparseApplyAdagradDA",
     "SparseApplyAdagradV2",
+    "SparseApplyCenteredRMSProp",
     "SparseApplyFtrl",
     "SparseApplyFtrlV2",
+    "SparseApplyMomentum",
     "SparseApplyProximalAdagrad",
+    "SparseApplyProximalGradientDescent",
     "SparseApplyRMSProp",
 ]
 
@@ -240,3 +251,78 @@ def FusedSparseLazyAdam(
         Adam._function(*rows[:3], *options, rows[3], use_nesterov=use_nesterov)
 
     return _run("FusedSparseLazyAdam", rule, (var, m, v), gradient, indices)
+
+
+@_primitive
+def SparseApplyMomentum(
+    var: Tensor,
+    accum: Tensor,
+    lr: Any,
+    grad: Tensor,
+    indices: Tensor,
+    momentum: Any,
+    *,
+    use_locking: bool = False,
+    use_nesterov: bool = False,
+) -> Tensor:
+    """Take a step of `nn.Momentum` on the rows at `indices`, and return `var`."""
+
+    def rule(w: Tensor, moment: Tensor, g: Tensor) -> None:
+        ApplyMomentum._function(w, moment, lr, g, momentum, use_nesterov=use_nesterov)
+
+    return _run("SparseApplyMomentum", rule, (var, accum), grad, indices)[0]
+
+
+@_primitive
+def SparseApplyProximalGradientDescent(
+    var: Tensor,
+    alpha: Any,
+    l1: Any,
+    l2: Any,
+    grad: Tensor,
+    indices: Tensor,
+    *,
+    use_locking: bool = False,
+) -> Tensor:
+    """`ApplyProximalGradientDescent` on the rows at `indices`."""
+    op = "SparseApplyProximalGradientDescent"
+    return _run(op, rules.proximal_descent, (var,), grad, indices, alpha, l1, l2)[0]
+
+
+@_primitive
+def SparseApplyAdagradDA(
+    var: Tensor,
+    grad_accum: Tensor,
+    grad_square_accum: Tensor,
+    grad: Tensor,
+    indices: Tensor,
+    lr: Any,
+    l1: Any,
+    l2: Any,
+    global_step: Any,
+    *,
+    use_locking: bool = False,
+) -> Tensor:
+    """`ApplyAdagradDA` on the rows at `indices`."""
+    targets, options = (var, grad_accum, grad_square_accum), (lr, l1, l2, global_step)
+    return _run("SparseApplyAdagradDA", rules.dual_averaging, targets, grad, indices, *options)[0]
+
+
+@_primitive
+def SparseApplyCenteredRMSProp(
+    var: Tensor,
+    mg: Tensor,
+    ms: Tensor,
+    mom: Tensor,
+    lr: Any,
+    rho: Any,
+    momentum: Any,
+    epsilon: Any,
+    grad: Tensor,
+    indices: Tensor,
+    *,
+    use_locking: bool = False,
+) -> Tensor:
+    """`ApplyCenteredRMSProp` on the rows at `indices`."""
+    rule, options = ApplyCenteredRMSProp._function, (lr, rho, momentum, epsilon)
+    return _run("SparseApplyCenteredRMSProp", rule, (var, mg, ms, mom), grad, indices, *options)[0]

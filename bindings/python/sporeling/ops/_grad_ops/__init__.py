@@ -5,3 +5,4 @@ from sporeling.ops._grad_ops._array import *
 from sporeling.ops._grad_ops._layers import *
 from sporeling.ops._grad_ops._losses import *
 from sporeling.ops._grad_ops._math import *
+from sporeling.ops._grad_ops._second_order import *

@@ -8,9 +8,9 @@ from sporeling.ops._layer_support import pull_back
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "DropoutGrad", "EluGrad", "FastGeLUGrad", "GeLUGrad", "GeluGrad", "GluGrad", "HShrinkGrad",
-    "HSigmoidGrad", "HSwishGrad", "LeakyReLUGrad", "LogSoftmaxGrad", "PReLUGrad", "ReLU6Grad",
-    "ReluGrad", "SeluGrad", "SiLUGrad", "SigmoidGrad", "SoftShrinkGrad", "SoftmaxGrad",
+    "DropoutGrad", "EluGrad", "FastGeLUGrad", "FastGeluGrad", "GeLUGrad", "GeluGrad", "GluGrad",
+    "HShrinkGrad", "HSigmoidGrad", "HSwishGrad", "LeakyReLUGrad", "LogSoftmaxGrad", "PReLUGrad",
+    "ReLU6Grad", "ReluGrad", "SeluGrad", "SiLUGrad", "SigmoidGrad", "SoftShrinkGrad", "SoftmaxGrad",
     "SoftplusGrad", "TanhGrad",
 ]  # fmt: skip
 
@@ -137,3 +137,6 @@ def LogSoftmaxGrad(logits: Tensor, grad: Tensor, *, axis: int = -1) -> Tensor:
 def DropoutGrad(dy: Tensor, mask: Tensor, *, keep_prob: float = 0.5) -> Tensor:
     """Return the gradient of `Dropout` from its mask."""
     return dy * mask / keep_prob
+
+
+FastGeluGrad = FastGeLUGrad

@@ -16,8 +16,8 @@ from sporeling.ops._shapes import reshape
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "ConcatOffset", "FlattenGrad", "GatherDGradV2", "MaskedSelectGrad", "MirrorPadGrad",
-    "PadV3Grad", "SliceGrad", "StridedSliceGrad",
+    "ConcatOffset", "FlattenGrad", "GatherDGrad", "GatherDGradV2", "MaskedSelectGrad",
+    "MirrorPadGrad", "PadV3Grad", "SliceGrad", "StridedSliceGrad",
 ]  # fmt: skip
 
 
@@ -106,3 +106,9 @@ def ConcatOffset(input_x: Sequence[Tensor], *, N: int = 2, axis: int = 0) -> Ten
 
 
 FlattenGrad = _primitive(reshape, "FlattenGrad")
+
+
+@_primitive
+def GatherDGrad(index: Tensor, dout: Tensor, *, dim: int = 0, shape: tuple = ()) -> Tensor:
+    """`GatherDGradV2` as MindSpore 1.x has it, with the input's shape as an attribute."""
+    return dout.new_zeros(shape).scatter_add_(dim, index, dout)

@@ -12,6 +12,7 @@ from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops import _adaptive_pooling, _image_sampling, _normalization, _pooling, _resize
 from sporeling.ops._convolution import Format2D, checker, first_shape
+from sporeling.ops._fractional_pooling import pool_cells
 from sporeling.ops._layer_support import along, pull_back, zeros
 from sporeling.ops._numeric import narrowed, wide
 from sporeling.ops._sliding import Sizes, channels_first, in_format, sliding
@@ -19,13 +20,15 @@ from sporeling.ops.primitive import _primitive
 
 __all__ = [
     "AdaptiveAvgPool2DGrad", "AdaptiveAvgPool3DGrad", "AdaptiveMaxPool2DGrad",
-    "AdaptiveMaxPool3DGrad", "AffineGridGrad", "AvgPool3DGrad", "AvgPoolGrad", "BatchNormGrad",
-    "Conv2DBackpropFilter", "Conv3DBackpropFilter", "GridSampler2DGrad", "GridSampler3DGrad",
-    "LRNGrad", "LayerNormGrad", "MaxPool3DGrad", "MaxPool3DGradGrad", "MaxPool3DGradWithArgmax",
-    "MaxPoolGrad", "MaxPoolGradGrad", "MaxPoolGradGradWithArgmax", "MaxPoolGradWithArgmax",
+    "AdaptiveMaxPool3DGrad", "AffineGridGrad", "AvgPool3DGrad", "AvgPoolGrad", "AvgPoolGradCpu",
+    "AvgPoolGradGpu", "BatchNormGrad", "Conv2DBackpropFilter", "Conv3DBackpropFilter",
+    "FractionalAvgPoolGrad", "FractionalMaxPool3DGradWithFixedKsize", "FractionalMaxPoolGrad",
+    "FractionalMaxPoolGradWithFixedKsize", "GridSampler2DGrad", "GridSampler3DGrad", "LRNGrad",
+    "LayerNormGrad", "MaxPool3DGrad", "MaxPool3DGradGrad", "MaxPool3DGradWithArgmax", "MaxPoolGrad",
+    "MaxPoolGradGrad", "MaxPoolGradGradWithArgmax", "MaxPoolGradWithArgmax",
     "MaxPoolGradWithArgmaxV2", "MaxUnpool2DGrad", "MaxUnpool3DGrad", "ROIAlignGrad",
     "ResizeBicubicGrad", "ResizeBilinearGrad", "ResizeLinear1DGrad", "ResizeNearestNeighborGrad",
-    "ResizeNearestNeighborV2Grad", "RmsNormGrad", "UpsampleNearest3DGrad",
+    "ResizeNearestNeighborV2Grad", "ResizeV2Grad", "RmsNormGrad", "UpsampleNearest3DGrad",
     "UpsampleTrilinear3DGrad",
 ]  # fmt: skip
 
@@ -367,3 +370,59 @@ class ROIAlignGrad(_image_sampling.ROIAlign):
 
     def __call__(self, dy: Tensor, rois: Tensor, xdiff_shape: Any) -> Tensor:
         return _transposed(self._run, dy, xdiff_shape, rois)
+
+
+@_primitive
+def FractionalMaxPoolGradWithFixedKsize(
+    origin_input: Tensor,
+    out_backprop: Tensor,
+    argmax: Tensor,
+    *,
+    data_format: Literal["NCHW"] = "NCHW",
+) -> Tensor:
+    """Return the gradient of `FractionalMaxPoolWithFixedKsize` from its positions."""
+    return _routed(origin_input, out_backprop, argmax, -2)
+
+
+@_primitive
+def FractionalMaxPool3DGradWithFixedKsize(
+    origin_input: Tensor,
+    out_backprop: Tensor,
+    argmax: Tensor,
+    *,
+    data_format: Literal["NCDHW"] = "NCDHW",
+) -> Tensor:
+    """Return the gradient of `FractionalMaxPool3DWithFixedKsize` from its positions."""
+    return _routed(origin_input, out_backprop, argmax, -3)
+
+
+@_primitive
+def FractionalMaxPoolGrad(
+    x: Tensor,
+    out: Tensor,
+    dout: Tensor,
+    rows: Tensor,
+    columns: Tensor,
+    *,
+    overlapping: bool = False,
+) -> Tensor:
+    """Return the gradient of `FractionalMaxPool` from its input and the bounds of its cells."""
+    return pull_back(lambda x: pool_cells(x, (rows, columns), overlapping, False), dout, x)[0]
+
+
+@_primitive
+def FractionalAvgPoolGrad(
+    x_shape: Any, dout: Tensor, rows: Tensor, columns: Tensor, *, overlapping: bool = False
+) -> Tensor:
+    """Return the gradient of `FractionalAvgPool` from its input's shape and its cells' bounds."""
+    return _transposed(pool_cells, dout, x_shape, (rows, columns), overlapping, True)
+
+
+class ResizeV2Grad(_resize.ResizeV2):
+    """The gradient of `ResizeV2` from its input's shape."""
+
+    def __call__(self, grads: Tensor, roi: Any, scales: Any, original_size: Any) -> Tensor:
+        return _transposed(self._run, grads, original_size, roi, scales, grads.shape)
+
+
+AvgPoolGradCpu = AvgPoolGradGpu = AvgPoolGrad

@@ -3,15 +3,21 @@
 from typing import Any, Literal
 
 from sporeling import _core
+from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._arithmetic import tensor_div
+from sporeling.ops._diagonals import tril, triu
+from sporeling.ops._gamma import Mvlgamma, igamma
+from sporeling.ops._layer_support import along, pull_back
 from sporeling.ops._numeric import narrowed, positions, wide
+from sporeling.ops._vector_norm import Cdist, Pdist
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
     "ACosGrad", "AbsGrad", "AcoshGrad", "AsinGrad", "AsinhGrad", "AtanGrad", "BiasAddGrad",
-    "InvGrad", "L2NormalizeGrad", "LogitGrad", "MaximumGrad", "MaximumGradGrad", "MinimumGrad",
-    "MinimumGradGrad", "ReciprocalGrad", "RsqrtGrad", "SqrtGrad", "TraceGrad",
+    "CdistGrad", "IgammaGradA", "InvGrad", "L2NormalizeGrad", "LogitGrad", "LuUnpackGrad",
+    "MaximumGrad", "MaximumGradGrad", "MedianGrad", "MinimumGrad", "MinimumGradGrad",
+    "MvlgammaGrad", "PdistGrad", "ReciprocalGrad", "RsqrtGrad", "SqrtGrad", "TraceGrad",
 ]  # fmt: skip
 
 _Tensors = tuple[Tensor, ...]
@@ -140,3 +146,64 @@ def TraceGrad(y_grad: Tensor, x_shape: Any) -> Tensor:
     """Return the gradient of `Trace` for a matrix of that shape."""
     rows, columns = (positions(int(size), y_grad) for size in x_shape)
     return _core.where(rows[:, None] == columns, y_grad, False)
+
+
+@_primitive
+def MvlgammaGrad(y_grad: Tensor, x: Tensor, *, p: int) -> Tensor:
+    """Return the gradient of `Mvlgamma` from its input."""
+    return pull_back(Mvlgamma(p), y_grad, x)[0]
+
+
+@_primitive
+def IgammaGradA(a: Tensor, x: Tensor) -> Tensor:
+    """Return the derivative of `Igamma(a, x)` by `a`."""
+    a = _core.broadcast_to(a, _core.broadcast_shapes("IgammaGradA", a.shape, x.shape))
+    return pull_back(lambda a: igamma(a, x), _core.full_like(a, 1), a)[0]
+
+
+@_primitive
+def PdistGrad(y_grad: Tensor, x: Tensor, y: Tensor, *, p: float = 2.0) -> Tensor:
+    """Return the gradient of `Pdist` from its input."""
+    return pull_back(Pdist(p), y_grad, x)[0]
+
+
+@_primitive
+def MedianGrad(
+    y_grad: Tensor,
+    x: Tensor,
+    y: Tensor,
+    indices: Tensor | None = None,
+    *,
+    global_median: bool = False,
+    axis: int = 0,
+    keep_dims: bool = False,
+) -> Tensor:
+    """Return the gradient of `Median`. Elements that equal a global median share it."""
+    if not y_grad.dtype.is_floating_point:
+        y_grad = _core.cast(y_grad, mstype.float32)
+    if global_median or indices is None:
+        equal = _core.cast(x == y, y_grad.dtype)
+        return equal * (y_grad / _core.sum(equal, None, False))
+    axis = _core.wrap_axis("MedianGrad", axis, x.ndim)
+    kept = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    chosen = along(positions(x.shape[axis], x), axis, x.ndim) == _core.reshape(indices, kept)
+    return _core.where(chosen, _core.reshape(y_grad, kept), 0)
+
+
+@_primitive
+def LuUnpackGrad(
+    L_grad: Tensor, U_grad: Tensor, LU_data: Tensor, *, L_grad_flag: bool, U_grad_flag: bool
+) -> _Tensors:
+    """Return what the gradients of L and of U each give to the packed input of `LuUnpack`."""
+    of_lower, of_upper = _core.full_like(LU_data, 0), _core.full_like(LU_data, 0)
+    if L_grad_flag:
+        of_lower[..., : L_grad.shape[-1]] = tril(L_grad, -1)
+    if U_grad_flag:
+        of_upper[..., : U_grad.shape[-2], :] = triu(U_grad)
+    return of_lower, of_upper
+
+
+@_primitive
+def CdistGrad(grad: Tensor, x1: Tensor, x2: Tensor, cdist: Tensor, *, p: float = 2.0) -> Tensor:
+    """Return the gradient of the first input of `Cdist`."""
+    return pull_back(lambda x: Cdist(p)(x, x2), grad, x1)[0]
