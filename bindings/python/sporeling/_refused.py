@@ -95,6 +95,17 @@ _QUANTIZATION = {
         "convert_quant_network load_nonquant_param_into_quant_net"
     ),
 }
+_VISION = {
+    "write the transform as a function for `map`": """
+        AutoAugment AutoAugmentPolicy BoundingBoxAugment HsvToRgb LinearTransformation MixUp
+        RandAugment RandomCropWithBBox RandomHorizontalFlipWithBBox RandomLighting
+        RandomResizeWithBBox RandomResizedCropWithBBox RandomVerticalFlipWithBBox ResizeWithBBox
+        RgbToHsv SliceMode SlicePatches TrivialAugmentWide
+    """,
+    "read and write image files with Pillow": (
+        "ImageReadMode encode_jpeg encode_png read_file read_image write_file write_jpeg write_png"
+    ),
+}
 _FOURIER = """
     fft fft2 fftfreq fftn fftshift hfft hfft2 hfftn ifft ifft2 ifftn ifftshift ihfft ihfft2 ihfftn
     irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn
@@ -128,10 +139,20 @@ REFUSED: dict[str, dict[str, str]] = {
     },
     "sporeling.dataset": {
         "read such files in Python, through a GeneratorDataset": """
-            CLUEDataset CSVDataset CelebADataset CocoDataset GraphData ManifestDataset MindDataset
-            Schema TFRecordDataset TextFileDataset VOCDataset
+            AGNewsDataset AmazonReviewDataset CLUEDataset CMUArcticDataset CSVDataset
+            Caltech101Dataset Caltech256Dataset CelebADataset CityscapesDataset CoNLL2000Dataset
+            CocoDataset DBpediaDataset DIV2KDataset EMnistDataset EnWik9Dataset FlickrDataset
+            Flowers102Dataset Food101Dataset GTZANDataset GraphData IMDBDataset IWSLT2016Dataset
+            IWSLT2017Dataset KITTIDataset LFWDataset LJSpeechDataset LSUNDataset LibriTTSDataset
+            ManifestDataset MindDataset Multi30kDataset OBSMindDataset OmniglotDataset
+            PennTreebankDataset PhotoTourDataset Places365Dataset QMnistDataset RenderedSST2Dataset
+            SBDataset SBUDataset SQuADDataset SST2Dataset STL10Dataset SUN397Dataset SVHNDataset
+            Schema SemeionDataset SogouNewsDataset SpeechCommandsDataset TFRecordDataset
+            TedliumDataset TextFileDataset UDPOSDataset USPSDataset VOCDataset WIDERFaceDataset
+            WikiTextDataset YahooAnswersDataset YelpReviewDataset YesNoDataset
         """,
         "there is no cache server": "DatasetCache",
+        "give random arrays to a NumpySlicesDataset": "FakeImageDataset RandomDataset",
     },
     "sporeling.dataset.text": {
         "tokenize in Python, inside a GeneratorDataset or `map`": """
@@ -140,6 +161,10 @@ REFUSED: dict[str, dict[str, str]] = {
             WordpieceTokenizer
         """,
     },
+    "sporeling.dataset.vision": _VISION,
+    "sporeling.dataset.vision.c_transforms": _VISION,
+    "sporeling.dataset.vision.py_transforms": _VISION,
+    "sporeling.dataset.vision.transforms": _VISION,
     "sporeling.mindrecord": {
         "keep the data in its own files, and read it through a GeneratorDataset": """
             Cifar10ToMR Cifar100ToMR CsvToMR FileReader FileWriter ImageNetToMR MindPage MnistToMR
