@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -51,10 +52,10 @@ class SmallVector {
   T* end() { return data_ + size_; }
   const T* begin() const { return data_; }
   const T* end() const { return data_ + size_; }
-  T& operator[](size_t i) { return data_[i]; }
-  const T& operator[](size_t i) const { return data_[i]; }
-  T& back() { return data_[size_ - 1]; }
-  const T& back() const { return data_[size_ - 1]; }
+  T& operator[](size_t i) { return data_[checked(i)]; }
+  const T& operator[](size_t i) const { return data_[checked(i)]; }
+  T& back() { return data_[checked(size_ - 1)]; }
+  const T& back() const { return data_[checked(size_ - 1)]; }
 
   void push_back(T value) {
     if (size_ == capacity_) [[unlikely]] {
@@ -94,6 +95,11 @@ class SmallVector {
   }
 
  private:
+  // AddressSanitizer cannot see a stray index that stays inside the inline buffer.
+  size_t checked(size_t i) const {
+    assert(i < size_);
+    return i;
+  }
   T* inline_data() { return reinterpret_cast<T*>(buffer_); }
 
   [[gnu::noinline]] void grow(size_t capacity) {
