@@ -57,6 +57,10 @@ add_library(sporeling STATIC ${sources})
 # The C++ API's shared library exports all of it.
 set_target_properties(sporeling PROPERTIES CXX_VISIBILITY_PRESET default)
 target_compile_options(sporeling PRIVATE -fno-semantic-interposition)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC would clear each op's structs with `rep stos`, which takes a tenth of a tiny op to start.
+  target_compile_options(sporeling PRIVATE -mstringop-strategy=libcall)
+endif()
 target_include_directories(sporeling PUBLIC $<BUILD_INTERFACE:${SPORELING_INCLUDE}>)
 target_compile_features(sporeling PUBLIC cxx_std_20)
 include(devices/cpu/sources.cmake)

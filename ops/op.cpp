@@ -9,7 +9,13 @@ namespace {
 // Below this many elements, handing the interpreter to other threads costs more than the kernel.
 constexpr int64_t kUnlockedElements = int64_t{1} << 17;
 
-constexpr Mode kKernelMode = {.in_kernel = true};
+/// Member by member, since copying a whole Mode stalls on its overlapping stores.
+class InKernel {
+  Scoped<autograd::Tape*> tape_{mode.tape, nullptr};
+  Scoped<Observer*> observer_{mode.observer, nullptr};
+  Scoped<std::optional<DType>> autocast_{mode.autocast, std::nullopt};
+  Scoped<bool> in_kernel_{mode.in_kernel, true};
+};
 
 Device& common_device(std::string_view op, TensorSpan inputs) {
   Device* device = nullptr;
@@ -25,7 +31,7 @@ Device& common_device(std::string_view op, TensorSpan inputs) {
 }
 
 Tensor unseen_clone(const Tensor& x) {
-  const Scoped<Mode> paused(mode, kKernelMode);
+  const InKernel paused;
   return clone(x);
 }
 
@@ -57,7 +63,7 @@ void execute(const OpDef& op, KernelCall& call, size_t overwritten) {
   for (const Tensor& input : call.inputs) elements += input.numel();
 
   const bool nested = mode.in_kernel;
-  const Scoped<Mode> paused(mode, kKernelMode);
+  const InKernel paused;
   const Kernel& kernel = op.kernel(call.device.kind());
   call.kernel_data = kernel.data;
   if (kernel.run == nullptr || (kernel.accepts != nullptr && !kernel.accepts(call))) [[unlikely]] {

@@ -27,7 +27,7 @@ bool outgrows_cache(int64_t bytes) {
     // A very large cache is shared with many other cores.
     return std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 8 * kMegabyte, 32 * kMegabyte);
   }();
-  return bytes >= kLimit / 4 * 3;
+  return bytes > kLimit;
 }
 
 /// Without what broadcasting repeats.

@@ -83,6 +83,8 @@ void multiply_panel(const GemmBlock& block) {
   int64_t tile = 0;
   const auto tiles_of = [&]<int kRows> {
     for (; i + kRows <= block.a_rows.count; i += kRows) {
+      // Two tiles of 4 rows keep the multipliers busy, which one of 2 rows would not.
+      if (kRows == 6 && i + 8 == block.a_rows.count) return;
       // The tiles take turns at the cache lines of each row of the next panel.
       multiply_tile<T, kRows, kVectors>(block, i,
                                         block.next_panel + (tile++ % kVectors * kLanes<T>));

@@ -57,16 +57,31 @@ template <class T, size_t... kLane>
   using Line [[gnu::vector_size(kSide * sizeof(T))]] = T;
   Line lines[kSide];  // NOLINT(modernize-avoid-c-arrays): std::array would drop the attribute.
   (std::memcpy(&lines[kLane], from + (kLane * from_step), sizeof(Line)), ...);
+  // AVX2 is slow to shuffle across the halves of a vector, so those are exchanged once, first.
+  constexpr size_t kGroup = sizeof(Line) == 32 ? kSide / 2 : kSide;
+  if constexpr (kGroup < kSide) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kGroup; ++i) {
+      const Line a = lines[i];
+      const Line b = lines[i + kGroup];
+      lines[i] = __builtin_shufflevector(a, b, (kLane + (kLane / kGroup * kGroup))...);
+      lines[i + kGroup] =
+          __builtin_shufflevector(a, b, (kLane + (kLane / kGroup * kGroup) + kGroup)...);
+    }
+  }
+  constexpr auto kInterleaved = [](size_t lane) {
+    return (lane / kGroup * kGroup) + (lane % kGroup / 2) + (lane % 2 * kSide);
+  };
 #pragma GCC unroll 4
-  for (size_t round = 1; round < kSide; round *= 2) {
+  for (size_t round = 1; round < kGroup; round *= 2) {
     const Line old[] = {lines[kLane]...};  // NOLINT(modernize-avoid-c-arrays)
 #pragma GCC unroll 8
-    for (size_t i = 0; i < kSide / 2; ++i) {
-      const Line a = old[i];
-      const Line b = old[i + (kSide / 2)];
-      lines[2 * i] = __builtin_shufflevector(a, b, ((kLane / 2) + (kLane % 2 * kSide))...);
-      lines[(2 * i) + 1] =
-          __builtin_shufflevector(a, b, (((kLane + kSide) / 2) + (kLane % 2 * kSide))...);
+    for (size_t i = 0; i < kSide; i += 2) {
+      const size_t upper = (i / kGroup * kGroup) + (i % kGroup / 2);
+      const Line a = old[upper];
+      const Line b = old[upper + (kGroup / 2)];
+      lines[i] = __builtin_shufflevector(a, b, kInterleaved(kLane)...);
+      lines[i + 1] = __builtin_shufflevector(a, b, (kInterleaved(kLane) + (kGroup / 2))...);
     }
   }
   (std::memcpy(to + (kLane * to_step), &lines[kLane], sizeof(Line)), ...);

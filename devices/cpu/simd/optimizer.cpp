@@ -1,9 +1,17 @@
 #include "sporeling/devices/cpu/simd/optimizer.h"
 
 #include <cmath>
+#include <limits>
 
 namespace sporeling::cpu {
 namespace {
+
+/// The state of a weight without gradient decays to a subnormal number, which rounding would keep
+/// for ever and which many processors are slow to multiply.
+template <class T>
+T normal_or_zero(T state) {
+  return std::abs(state) < std::numeric_limits<T>::min() ? 0 : state;
+}
 
 template <class T>
 void momentum_step(void* const* arrays, const StepSettings& settings, int64_t count) {
@@ -20,7 +28,7 @@ void momentum_step(void* const* arrays, const StepSettings& settings, int64_t co
   for (int64_t i = 0; i < count; ++i) {
     const T g = (gradients[i] * gradient_scale) + (weight_decay * weights[i]);
     const T a = (momentum * accumulators[i]) + (gain * g);
-    accumulators[i] = a;
+    accumulators[i] = normal_or_zero(a);
     weights[i] -= rate * (nesterov ? g + (momentum * a) : a);
   }
 }
@@ -48,8 +56,8 @@ void adam_step(void* const* arrays, const StepSettings& settings, int64_t count)
     const T m = (beta1 * means[i]) + (gain1 * g);
     const T v = (beta2 * squares[i]) + (gain2 * g * g);
     const T direction = nesterov ? (beta1 * m) + (gain1 * g) : m;
-    means[i] = m;
-    squares[i] = v;
+    means[i] = normal_or_zero(m);
+    squares[i] = normal_or_zero(v);
     weights[i] = (weights[i] * shrink) - (rate * direction / (std::sqrt(v) + epsilon));
   }
 }

@@ -366,3 +366,13 @@ def test_a_group_can_be_added_later():
 def test_bad_arguments(source, error):
     with pytest.raises(error):
         build(source)
+
+
+@pytest.mark.parametrize("kind", [nn.Momentum, nn.Adam])
+def test_idle_state_decays_to_zero(kind):
+    weight = ms.Parameter(ms.ops.ones(20), "weight")
+    optimizer = kind([weight], 0.1, 0.75)
+    for step in range(400):
+        optimizer((ms.ops.ones(20) * (step == 0),))
+    [state] = optimizer.moments if kind is nn.Momentum else optimizer.moment1
+    assert state.tolist() == [0] * 20
