@@ -87,6 +87,9 @@ class MSELoss(LossBase):
         gaps = _difference(self, logits, labels)
         if not gaps.dtype.is_floating_point:
             return self.get_loss(_core.square(gaps))
+        if self.reduce and type(self).get_loss is LossBase.get_loss:
+            total = _core.sum_of_squares(gaps, None, False)
+            return narrowed(total / gaps.size if self.average else total, gaps)
         return narrowed(self.get_loss(_core.square(wide(gaps))), gaps)
 
 

@@ -87,9 +87,9 @@ def diagonal_scatter(
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Put the last axis on a diagonal of two new ones, with zeros elsewhere."""
     *batch, length = _require_rank("diag_embed", "input", input, 1).shape
-    result = input.new_zeros(batch + [length + abs(offset)] * 2)
+    result = _core.full(batch + [length + abs(offset)] * 2, 0, input.dtype, input)
     _core.copy_into(_core.diagonal(result, offset, -2, -1), input)
-    return result.movedim((-2, -1), (dim1, dim2))
+    return result if (dim1, dim2) == (-2, -1) else result.movedim((-2, -1), (dim1, dim2))
 
 
 def diagflat(input: Tensor, offset: int = 0) -> Tensor:
