@@ -26,6 +26,7 @@ SANITIZED_PYTHON = $(SANITIZED):detect_leaks=0 PYTHONMALLOC=malloc \
 
 build: build/build.ninja
 	ninja -C build -j$(JOBS) _core
+	$(PYTHON) -m compileall -q bindings/python/sporeling
 	@echo $(CURDIR)/bindings/python > \
 		"$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/sporeling.pth"
 

@@ -63,7 +63,12 @@ struct Extreme : OfElements {
   static T apply(T held, T next) {
     const auto plain = [](auto a, auto b) { return (kLargest ? b > a : b < a) ? b : a; };
     if constexpr (std::is_class_v<T>) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+      // A comparison's lanes of ones are NaN themselves, and cheaper to merge than to select by.
+      return T(plain(held.data, next.data)) | T(isnan(next).data);
+#else
       return select(isnan(next), next, T(plain(held.data, next.data)));
+#endif
     } else {
       return next == next ? plain(held, next) : next;  // NOLINT(misc-redundant-expression)
     }

@@ -49,9 +49,6 @@ template <class F, class Element, class T = Wide<Element>>
       Vector<T> c = F::term(load_wide(x + (2 * kStep)));
       Vector<T> d = F::term(load_wide(x + (3 * kStep)));
       for (i = 4 * kStep; i + (4 * kStep) <= length; i += 4 * kStep) {
-        SPORELING_UNROLLED for (size_t line = 0; line < 4 * kStep * sizeof(Element); line += 64) {
-          __builtin_prefetch(reinterpret_cast<const char*>(x + i) + line + 1024);
-        }
         a = F::apply(a, F::term(load_wide(x + i)));
         b = F::apply(b, F::term(load_wide(x + i + kStep)));
         c = F::apply(c, F::term(load_wide(x + i + (2 * kStep))));
