@@ -192,7 +192,7 @@ class Runtime:
 
     def __init__(self) -> None:
         ms.set_context(mode=ms.PYNATIVE_MODE, device_target="CPU")
-        self.version = ms.__version__
+        self.version = getattr(ms, "__sporeling_version__", ms.__version__)
         self.one = Tensor(np.ones(1, np.float32))
 
     def enter(self, workload: Workload) -> dict[str, Any]:
