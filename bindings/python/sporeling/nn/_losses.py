@@ -9,6 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn._settings import offered
 from sporeling.nn.cell import Cell
+from sporeling.ops._losses import total_of_squares
 from sporeling.ops._numeric import narrowed, root, wide
 
 __all__ = [
@@ -88,8 +89,7 @@ class MSELoss(LossBase):
         if not gaps.dtype.is_floating_point:
             return self.get_loss(_core.square(gaps))
         if self.reduce and type(self).get_loss is LossBase.get_loss:
-            total = _core.sum_of_squares(gaps, None, False)
-            return narrowed(total / gaps.size if self.average else total, gaps)
+            return total_of_squares(gaps, self.average)
         return narrowed(self.get_loss(_core.square(wide(gaps))), gaps)
 
 
