@@ -1,4 +1,4 @@
-"""Argument checks for the data and training layers. Each returns the value that it accepted."""
+"""Checks of arguments. Each returns the value that it accepted."""
 
 import functools
 import math

@@ -5,6 +5,9 @@ import math
 
 import numpy as np
 
+erf = np.vectorize(math.erf, otypes=[float])
+lgamma = np.vectorize(math.lgamma, otypes=[float])
+
 
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))

@@ -9,7 +9,6 @@ from sporeling.mint.nn.functional._activations import gelu
 from sporeling.mint.nn.functional._linear import conv2d
 from sporeling.ops import _activations
 from sporeling.ops._activations import sigmoid, tanh
-from sporeling.ops._layer_support import ranked
 from sporeling.ops._numeric import require_rank, wide
 
 __all__ = [
@@ -25,7 +24,7 @@ def softmax(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
 
 def conv_tbc(input: Tensor, weight: Tensor, bias: Tensor, pad: int = 0) -> Tensor:
     """Convolve (time, batch, channels) over time with `weight`, shaped (width, in, out)."""
-    x = _core.move_axis(ranked("conv_tbc", "input", input, 3), 0, 2)
+    x = _core.move_axis(require_rank("conv_tbc", "input", input, 3), 0, 2)
     y = _core.convolution(x, _core.transpose(weight, 0, 2), bias, (1, pad, 1), 1)
     return _core.move_axis(y, 2, 0)
 

@@ -81,24 +81,12 @@ def elu(input_x: Tensor, alpha: float = 1.0) -> Tensor:
     return _core.elu(floating("Elu", input_x), alpha)
 
 
-@_primitive
-def Elu(input_x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    """Replace each negative x with `alpha * (exp(x) - 1)`."""
-    return elu(input_x, alpha)
-
-
 def celu(x: Tensor, alpha: float = 1.0) -> Tensor:
     """Replace each negative x with `alpha * (exp(x / alpha) - 1)`."""
     if check.number("CeLU", "alpha", alpha) == 0:
         raise ValueError(check.rule("CeLU", "'alpha' must not be 0"))
     positive = floating("CeLU", x) > 0
     return _core.where(positive, x, _core.expm1(_core.where(positive, 0, x) / alpha) * alpha)
-
-
-@_primitive
-def CeLU(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    """Replace each negative x with `alpha * (exp(x / alpha) - 1)`."""
-    return celu(x, alpha)
 
 
 def selu(input_x: Tensor) -> Tensor:
@@ -208,22 +196,10 @@ def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     return _core.where(small, 0, input)
 
 
-@_primitive
-def HShrink(input: Tensor, *, lambd: float = 0.5) -> Tensor:
-    """Replace the elements in [-lambd, lambd] with 0."""
-    return hardshrink(input, lambd)
-
-
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """Move each element towards 0 by at most `lambd`."""
     check.number("SoftShrink", "lambd", lambd, 0)
     return floating("SoftShrink", input) - _core.clamp(input, -lambd, lambd)
-
-
-@_primitive
-def SoftShrink(input: Tensor, *, lambd: float = 0.5) -> Tensor:
-    """Move each element towards 0 by at most `lambd`."""
-    return softshrink(input, lambd)
 
 
 def threshold(input: Tensor, thr: float, value: float) -> Tensor:
@@ -245,12 +221,6 @@ def glu(x: Tensor, axis: int = -1) -> Tensor:
     """Multiply the first half along `axis` by the sigmoid of the second."""
     values, gates = _halves("GLU", x, axis)
     return values * _core.sigmoid(gates)
-
-
-@_primitive
-def GLU(x: Tensor, *, axis: int = -1) -> Tensor:
-    """Multiply the first half along `axis` by the sigmoid of the second."""
-    return glu(x, axis)
 
 
 def swiglu(input: Tensor, dim: int = -1) -> Tensor:
@@ -326,6 +296,11 @@ SiLU = _primitive(silu, "SiLU")
 Sigmoid = _primitive(sigmoid, "Sigmoid")
 Softsign = _primitive(softsign, "Softsign")
 Tanh = _primitive(tanh, "Tanh")
+Elu = _primitive(elu, "Elu", attributes_from="alpha")
+CeLU = _primitive(celu, "CeLU", attributes_from="alpha")
+HShrink = _primitive(hardshrink, "HShrink", attributes_from="lambd")
+SoftShrink = _primitive(softshrink, "SoftShrink", attributes_from="lambd")
+GLU = _primitive(glu, "GLU", attributes_from="axis")
 
 
 class _Methods(_TensorMethods, in_place="sigmoid tanh"):

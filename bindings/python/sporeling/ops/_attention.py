@@ -7,8 +7,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import ranked, shaped
-from sporeling.ops._numeric import FLOATS, positions, wide
+from sporeling.ops._layer_support import shaped
+from sporeling.ops._numeric import FLOATS, positions, require_rank, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = ["FlashAttentionScore", "flash_attention_score", "multi_head_attention_forward"]
@@ -115,8 +115,8 @@ def multi_head_attention_forward(
     A mask of floats is added to the scores, and a boolean one is true for the keys to ignore.
     """
     op = "MultiheadAttention"
-    rank = ranked(op, "query", query, 2, 3).ndim
-    inputs = [query, ranked(op, "key", key, rank), ranked(op, "value", value, rank)]
+    rank = require_rank(op, "query", query, 2, 3).ndim
+    inputs = [query, require_rank(op, "key", key, rank), require_rank(op, "value", value, rank)]
     same = (query is key or q_is_k) and (key is value or k_is_v)
     if rank == 2:
         inputs = [x[:, None] for x in inputs]
@@ -146,7 +146,7 @@ def multi_head_attention_forward(
     k, v = completed(k, static_k, bias_k), completed(v, static_v, bias_v)
     scores = scores_of(q, k)
     if attn_mask is not None:
-        if ranked(op, "attn_mask", attn_mask, 2, 3).ndim == 2:
+        if require_rank(op, "attn_mask", attn_mask, 2, 3).ndim == 2:
             shaped(op, "attn_mask", attn_mask, (length, keys))
         else:
             shaped(op, "attn_mask", attn_mask, (count * num_heads, length, keys))
@@ -214,7 +214,7 @@ def FlashAttentionScore(
         actual_seq_qlen=actual_seq_qlen is not None,
         actual_seq_kvlen=actual_seq_kvlen is not None,
     )
-    size = ranked(op, "query", query, len(input_layout)).shape[-1] // head_num
+    size = require_rank(op, "query", query, len(input_layout)).shape[-1] // head_num
     q, k, v = (_as_heads(x, input_layout, size) for x in (query, key, value))
     scores = scores_of(q, shared_heads(k, head_num), scale_value)
     if real_shift is not None:

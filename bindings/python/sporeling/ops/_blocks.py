@@ -7,8 +7,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
+from sporeling.ops._numeric import require_rank
 from sporeling.ops._padding import _pad, _pairs
-from sporeling.ops._shapes import _ints, _require_rank
+from sporeling.ops._shapes import _ints
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -50,19 +51,21 @@ def _folded(op: str, x: Tensor, block: int, channels_first: bool) -> Tensor:
 
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Turn each run of r * r channels into blocks of r by r pixels."""
-    image = _require_rank("pixel_shuffle", "input", input, 3)
+    image = require_rank("pixel_shuffle", "input", input, 3, math.inf)
     return _spread("pixel_shuffle", image, upscale_factor, True)
 
 
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """Turn blocks of r by r pixels into runs of r * r channels."""
-    image = _require_rank("pixel_unshuffle", "input", input, 3)
+    image = require_rank("pixel_unshuffle", "input", input, 3, math.inf)
     return _folded("pixel_unshuffle", image, downscale_factor, True)
 
 
 def channel_shuffle(x: Tensor, groups: int) -> Tensor:
     """Interleave the channels of `groups` groups."""
-    size = _divided("ChannelShuffle", _require_rank("ChannelShuffle", "x", x, 3), 1, groups)
+    size = _divided(
+        "ChannelShuffle", require_rank("ChannelShuffle", "x", x, 3, math.inf), 1, groups
+    )
     cut = (x.shape[0], groups, size, math.prod(x.shape[2:]))
     return _regrouped(x, cut, (0, 2, 1, 3), x.shape)
 
@@ -73,7 +76,7 @@ def _block_sizes(op: str, x: Tensor, block: Any, count: int) -> list[int]:
         raise ValueError(
             check.rule(op, f"{count} positive block sizes are needed, but got {block}")
         )
-    _require_rank(op, "input_x", x, count + 1)
+    require_rank(op, "input_x", x, count + 1, math.inf)
     return sizes
 
 
@@ -112,13 +115,13 @@ def _check_block(operator: Any) -> None:
 @_primitive(check=_check_block)
 def DepthToSpace(x: Tensor, *, block_size: int) -> Tensor:
     """Turn channels into blocks of pixels. The position in the block is their major part."""
-    return _spread("DepthToSpace", _require_rank("DepthToSpace", "x", x, 4, 4), block_size, False)
+    return _spread("DepthToSpace", require_rank("DepthToSpace", "x", x, 4), block_size, False)
 
 
 @_primitive(check=_check_block)
 def SpaceToDepth(x: Tensor, *, block_size: int) -> Tensor:
     """Turn blocks of pixels into channels. The position in the block is their major part."""
-    return _folded("SpaceToDepth", _require_rank("SpaceToDepth", "x", x, 4, 4), block_size, False)
+    return _folded("SpaceToDepth", require_rank("SpaceToDepth", "x", x, 4), block_size, False)
 
 
 @_primitive

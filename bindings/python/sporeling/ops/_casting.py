@@ -13,8 +13,7 @@ from sporeling.ops.primitive import _primitive
 __all__ = [
     "Cast", "DType", "DynamicShape", "MoveTo", "Rank", "ScalarCast", "Shape", "Size", "TensorShape",
     "TensorToTuple", "cast", "deepcopy", "dtype", "dyn_shape", "is_complex", "is_floating_point",
-    "is_nonzero", "is_tensor", "move_to", "numel", "rank", "scalar_cast", "shape", "shape_", "size",
-    "type_as",
+    "is_tensor", "move_to", "numel", "rank", "scalar_cast", "shape", "shape_", "size", "type_as",
 ]  # fmt: skip
 
 
@@ -81,11 +80,6 @@ def is_floating_point(input: Tensor) -> bool:
 def is_complex(input: Tensor) -> bool:
     """Return whether the elements are complex, which they never are."""
     return dtype(input).is_complex
-
-
-def is_nonzero(input: Tensor) -> bool:
-    """Return whether the only element differs from zero."""
-    return bool(_core.item(input))
 
 
 def deepcopy(input_x: Tensor) -> Tensor:

@@ -6,9 +6,9 @@ from typing import Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import along, ranked, shaped, with_gradient
+from sporeling.ops._layer_support import along, shaped, with_gradient
 from sporeling.ops._losses import Reduction, paired, reduced, widened_for
-from sporeling.ops._numeric import FLOATS, floating, positions, wide
+from sporeling.ops._numeric import FLOATS, floating, positions, require_rank, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -80,7 +80,7 @@ def NLLLoss(
     ignore_index: int = -100,
 ) -> tuple[Tensor, Tensor]:
     """Return minus the weighted log-probability of each label, and the labels' total weight."""
-    if ranked("NLLLoss", "logits", logits, 1, 2).ndim == 1:
+    if require_rank("NLLLoss", "logits", logits, 1, 2).ndim == 1:
         logits, labels = logits[None], _core.reshape(labels, 1)
     losses, total = _weighted_nll("NLLLoss", logits, labels, weight, ignore_index, 0)
     return _weighted_reduction("NLLLoss", losses, total, reduction), _core.cast(total, losses.dtype)
@@ -115,7 +115,7 @@ def cross_entropy(
 def SoftmaxCrossEntropyWithLogits(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Return each row's cross-entropy, and `softmax(logits) - labels`, which is its gradient."""
     op = "SoftmaxCrossEntropyWithLogits"
-    labels = _core.stop_gradient(paired(op, ranked(op, "logits", logits, 2), labels))
+    labels = _core.stop_gradient(paired(op, require_rank(op, "logits", logits, 2), labels))
     x = _core.log_softmax(_core.stop_gradient(logits), 1)
     slopes = _core.exp(x) - labels
 
@@ -140,7 +140,7 @@ def SparseSoftmaxCrossEntropyWithLogits(
 ) -> Tensor:
     """Return the mean cross-entropy of rows and their classes or, with `is_grad`, its gradient."""
     op = "SparseSoftmaxCrossEntropyWithLogits"
-    x = _core.log_softmax(ranked(op, "logits", logits, 2), 1)
+    x = _core.log_softmax(require_rank(op, "logits", logits, 2), 1)
     losses = _core.nll_loss(x, labels, None)
     if not is_grad:
         return _core.mean(losses, None, False)
@@ -152,7 +152,9 @@ def SparseSoftmaxCrossEntropyWithLogits(
 @_primitive
 def SparseSoftmaxCrossEntropyWithLogitsV2(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Return the cross-entropy of each row and its class, and the gradient of that."""
-    x = _core.log_softmax(ranked("SparseSoftmaxCrossEntropyWithLogitsV2", "logits", logits, 2), 1)
+    x = _core.log_softmax(
+        require_rank("SparseSoftmaxCrossEntropyWithLogitsV2", "logits", logits, 2), 1
+    )
     return _core.nll_loss(x, labels, None), _sparse_slopes(x, labels)
 
 
@@ -232,7 +234,7 @@ def multilabel_soft_margin_loss(
 ) -> Tensor:
     """Return the binary cross-entropy of logits, averaged over each sample's classes."""
     op = "multilabel_soft_margin_loss"
-    losses = _core.logistic_loss(ranked(op, "input", input, 1, 2), paired(op, input, target))
+    losses = _core.logistic_loss(require_rank(op, "input", input, 1, 2), paired(op, input, target))
     return reduced(op, _core.mean(_weighted(op, "weight", losses, weight), -1, False), reduction)
 
 

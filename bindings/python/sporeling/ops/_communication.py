@@ -10,17 +10,9 @@ from sporeling.communication._groups import WORLD
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "AllGather",
-    "AllReduce",
-    "AlltoAll",
-    "Barrier",
-    "Broadcast",
-    "CollectiveGather",
-    "CollectiveScatter",
-    "Reduce",
-    "ReduceOp",
-    "ReduceScatter",
-]
+    "AllGather", "AllReduce", "AlltoAll", "Barrier", "Broadcast", "CollectiveGather",
+    "CollectiveScatter", "Reduce", "ReduceOp", "ReduceScatter",
+]  # fmt: skip
 
 _Reduction = Literal["sum", "max", "min", "prod", "avg"]
 

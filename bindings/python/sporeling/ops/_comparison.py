@@ -12,14 +12,14 @@ from sporeling.ops._numeric import FLOATS, LIMITS, floating, promoted, tensor, w
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "AllFinite", "ApproximateEqual", "CheckNumerics", "Eps", "Equal", "EqualCount", "FloatStatus",
-    "Greater", "GreaterEqual", "Heaviside", "IsClose", "IsFinite", "IsInf", "IsNan", "Less",
-    "LessEqual", "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "NanToNum", "NotEqual",
-    "Select", "approximate_equal", "eps", "eq", "equal", "ge", "greater", "greater_equal", "gt",
-    "heaviside", "is_nonzero", "isclose", "isfinite", "isinf", "isnan", "isneginf", "isposinf",
-    "isreal", "le", "less", "less_equal", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "lt", "nan_to_num", "ne", "not_equal", "select", "tensor_ge", "tensor_gt", "tensor_le",
-    "tensor_lt", "where",
+    "AllFinite", "ApproximateEqual", "Eps", "Equal", "EqualCount", "FloatStatus", "Greater",
+    "GreaterEqual", "Heaviside", "IsClose", "IsFinite", "IsInf", "IsNan", "Less", "LessEqual",
+    "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "NanToNum", "NotEqual", "Select",
+    "approximate_equal", "eps", "eq", "equal", "ge", "greater", "greater_equal", "gt", "heaviside",
+    "is_nonzero", "isclose", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "isreal", "le",
+    "less", "less_equal", "logical_and", "logical_not", "logical_or", "logical_xor", "lt",
+    "nan_to_num", "ne", "not_equal", "select", "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt",
+    "where",
 ]  # fmt: skip
 
 
@@ -137,28 +137,9 @@ def allclose(
     return bool(_core.all(isclose(input, other, rtol, atol, equal_nan), None, False))
 
 
-@_primitive
-def IsClose(
-    input: Tensor,
-    other: Tensor,
-    *,
-    rtol: float = 1e-05,
-    atol: float = 1e-08,
-    equal_nan: bool = False,
-) -> Tensor:
-    """Return where `input` is within `atol + rtol * abs(other)` of `other`."""
-    return isclose(input, other, rtol, atol, equal_nan)
-
-
 def approximate_equal(x: Tensor, y: Tensor, tolerance: float = 1e-05) -> Tensor:
     """Return where `x` and `y` differ by less than `tolerance`."""
     return _core.abs(_core.sub(x, y)) < check.number("ApproximateEqual", "tolerance", tolerance)
-
-
-@_primitive
-def ApproximateEqual(x: Tensor, y: Tensor, *, tolerance: float = 1e-05) -> Tensor:
-    """Return where `x` and `y` differ by less than `tolerance`."""
-    return approximate_equal(x, y, tolerance)
 
 
 @_primitive
@@ -188,18 +169,6 @@ def nan_to_num(
     return _core.where(input == -math.inf, -largest if neginf is None else neginf, result)
 
 
-@_primitive
-def NanToNum(
-    input: Tensor,
-    *,
-    nan: float | None = None,
-    posinf: float | None = None,
-    neginf: float | None = None,
-) -> Tensor:
-    """Replace NaN and the infinities: by default with zero and the dtype's finite extremes."""
-    return nan_to_num(input, nan, posinf, neginf)
-
-
 def _has_overflow(x: Tensor) -> Tensor:
     return _core.logical_not(_core.all(isfinite(x), None, False))
 
@@ -214,14 +183,6 @@ def FloatStatus(x: Tensor) -> Tensor:
 def AllFinite(tensors: Sequence[Tensor]) -> Tensor:
     """Return true if an element of the tensors is infinite or NaN, which is to say on overflow."""
     return _core.any(_core.stack([_has_overflow(x) for x in tensors], 0), None, False)
-
-
-@_primitive
-def CheckNumerics(x: Tensor) -> Tensor:
-    """Return `x`, or raise RuntimeError if an element is infinite or NaN."""
-    if _has_overflow(floating("CheckNumerics", x)):
-        raise RuntimeError(check.rule("CheckNumerics", "the input holds NaN or an infinity"))
-    return x
 
 
 def eps(x: Tensor) -> Tensor:
@@ -253,6 +214,9 @@ IsInf = _primitive(isinf, "IsInf")
 IsFinite = _primitive(isfinite, "IsFinite")
 Heaviside = _primitive(heaviside, "Heaviside")
 Eps = _primitive(eps, "Eps")
+IsClose = _primitive(isclose, "IsClose", attributes_from="rtol")
+ApproximateEqual = _primitive(approximate_equal, "ApproximateEqual", attributes_from="tolerance")
+NanToNum = _primitive(nan_to_num, "NanToNum", attributes_from="nan")
 
 
 class _Methods(_TensorMethods):

@@ -5,8 +5,10 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import ranked, shaped
+from sporeling.ops._layer_support import shaped
+from sporeling.ops._numeric import require_rank
 from sporeling.ops._sliding import (
+    Format2D,
     Sizes,
     batched,
     channels_first,
@@ -22,8 +24,6 @@ __all__ = [
     "Conv3DTranspose", "DepthwiseConv2dNative", "conv1d", "conv2d", "conv3d", "conv3d_transpose",
     "conv_transpose2d",
 ]  # fmt: skip
-
-Format2D = Literal["NCHW", "NHWC"]
 
 
 def checker(rank: int) -> Any:
@@ -50,7 +50,9 @@ def conv1d(
 ) -> Tensor:
     """Convolve a batch of sequences with `weight`, shaped (out, in / groups, width)."""
     options = sliding("conv1d", 1, pad_mode, padding, stride, dilation)
-    return _core.convolution(ranked("conv1d", "input", input, 3), weight, bias, options, groups)
+    return _core.convolution(
+        require_rank("conv1d", "input", input, 3), weight, bias, options, groups
+    )
 
 
 def conv2d(
@@ -65,7 +67,9 @@ def conv2d(
 ) -> Tensor:
     """Convolve a batch of images with `weight`, shaped (out, in / groups, height, width)."""
     options = sliding("conv2d", 2, pad_mode, padding, stride, dilation)
-    return _core.convolution(ranked("conv2d", "input", input, 4), weight, bias, options, groups)
+    return _core.convolution(
+        require_rank("conv2d", "input", input, 4), weight, bias, options, groups
+    )
 
 
 def conv3d(
@@ -80,7 +84,9 @@ def conv3d(
 ) -> Tensor:
     """Convolve a batch of volumes with `weight`, shaped (out, in / groups, window...)."""
     options = sliding("conv3d", 3, pad_mode, padding, stride, dilation)
-    return _core.convolution(ranked("conv3d", "input", input, 5), weight, bias, options, groups)
+    return _core.convolution(
+        require_rank("conv3d", "input", input, 5), weight, bias, options, groups
+    )
 
 
 def conv_transpose2d(
@@ -113,7 +119,9 @@ def conv3d_transpose(
     op = "Conv3DTranspose"
     options = sliding(op, 3, pad_mode, padding, stride, dilation)
     extra = spatial(op, "output_padding", output_padding, 3, 0)
-    return _core.conv_transpose(ranked(op, "x", inputs, 5), weight, None, options, group, extra)
+    return _core.conv_transpose(
+        require_rank(op, "x", inputs, 5), weight, None, options, group, extra
+    )
 
 
 @_primitive(check=checker(2))
@@ -191,7 +199,7 @@ def DepthwiseConv2dNative(
 ) -> Tensor:
     """Convolve each channel by itself. `w` is shaped (multiplier, channels, height, width)."""
     op = "DepthwiseConv2dNative"
-    channels = ranked(op, "x", x, 4).shape[1]
+    channels = require_rank(op, "x", x, 4).shape[1]
     shaped(op, "w", w, (channel_multiplier, channels, *kernel_size))
     w = _core.reshape(_core.transpose(w, 0, 1), (-1, 1, *kernel_size))
     return _core.convolution(x, w, None, sliding(op, 2, pad_mode, pad, stride, dilation), channels)

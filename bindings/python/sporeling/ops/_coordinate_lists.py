@@ -5,8 +5,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
+from sporeling.ops._numeric import require_rank
 from sporeling.ops._scatter import scatter_nd, tensor_scatter_add, tensor_scatter_update
-from sporeling.ops._shapes import _ints, _require_rank
+from sporeling.ops._shapes import _ints
 from sporeling.ops.primitive import _primitive
 
 __all__ = ["SparseTensorDenseAdd", "SparseTensorDenseMatmul", "SparseToDense"]
@@ -15,7 +16,7 @@ __all__ = ["SparseTensorDenseAdd", "SparseTensorDenseMatmul", "SparseToDense"]
 @_primitive
 def SparseToDense(indices: Tensor, values: Tensor, sparse_shape: Any) -> Tensor:
     """Return zeros of `sparse_shape` with the values at the coordinates `indices`."""
-    zeros = _require_rank("SparseToDense", "values", values, 1, 1).new_zeros(sparse_shape)
+    zeros = require_rank("SparseToDense", "values", values, 1).new_zeros(sparse_shape)
     return tensor_scatter_update(zeros, indices, values)
 
 
@@ -40,7 +41,7 @@ def SparseTensorDenseMatmul(
 ) -> Tensor:
     """Return the product of a sparse matrix and a dense one, either of them transposed."""
     op, order = "SparseTensorDenseMatmul", -1 if adjoint_st else 1
-    right = _require_rank(op, "dense", dense, 2, 2).T if adjoint_dt else dense
+    right = require_rank(op, "dense", dense, 2).T if adjoint_dt else dense
     shape = _ints(sparse_shape)[::order]
     if shape[1:] != [len(right)] or indices.shape != (values.size, 2):
         found = f"shape {shape}, indices {indices.shape} and {values.size} values for {right.shape}"

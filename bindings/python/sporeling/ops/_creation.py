@@ -10,7 +10,7 @@ from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import positions as _positions
+from sporeling.ops._numeric import positions
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -186,7 +186,7 @@ def one_hot(
     if not isinstance(on_value, Tensor) and not isinstance(off_value, Tensor):
         on_value = to_tensor(on_value, None, indices)
     if depth <= _FEW_CLASSES:
-        classes = _core.reshape(_positions(depth, indices), (depth,) + (1,) * (indices.ndim - axis))
+        classes = _core.reshape(positions(depth, indices), (depth,) + (1,) * (indices.ndim - axis))
         return _core.where(places == classes, on_value, off_value)
     inside = _core.clamp(places, 0, depth - 1)
     marks = _core.where(places == inside, on_value, off_value)
@@ -203,7 +203,7 @@ def sequence_mask(lengths: Tensor, maxlen: int | None = None) -> Tensor:
         found = f"'lengths' must hold integers, but got {lengths.dtype}"
         raise TypeError(check.rule("sequence_mask", found))
     longest = _core.amax(lengths, None, False) if maxlen is None else maxlen
-    steps = _positions(_count("sequence_mask", "maxlen", longest), lengths)
+    steps = positions(_count("sequence_mask", "maxlen", longest), lengths)
     return steps < _core.unsqueeze(lengths, -1)
 
 
@@ -249,12 +249,6 @@ def OnesLike(x: Any) -> Tensor:
 
 
 @_primitive
-def Range(start: Any, end: Any, step: Any, *, maxlen: int = 1000000) -> Tensor:
-    """Return the numbers from `start` up to but without `end`, `step` apart."""
-    return range(start, end, step, maxlen)
-
-
-@_primitive
 def LinSpace(start: Any, stop: Any, num: Any) -> Tensor:
     """Return `num` evenly spaced numbers from `start` to `stop`, both included."""
     return linspace(start, stop, num)
@@ -287,6 +281,7 @@ ScalarToArray = _primitive(scalar_to_array, "ScalarToArray")
 ScalarToTensor = _primitive(scalar_to_tensor, "ScalarToTensor")
 TupleToArray = _primitive(tuple_to_array, "TupleToArray")
 Zeros = _primitive(zeros, "Zeros")
+Range = _primitive(range, "Range", attributes_from="maxlen")
 tensor_range = range
 
 

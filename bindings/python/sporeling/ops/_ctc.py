@@ -8,19 +8,14 @@ from sporeling import _core
 from sporeling._autograd.recording import Recording
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import pull_back, ranked, shaped, with_gradient
+from sporeling.ops._layer_support import pull_back, shaped, with_gradient
 from sporeling.ops._losses import reduced
-from sporeling.ops._numeric import floating, narrowed, positions, wide
+from sporeling.ops._numeric import floating, narrowed, positions, require_rank, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "CTCGreedyDecoder",
-    "CTCLoss",
-    "CTCLossV2",
-    "CTCLossV2Grad",
-    "ctc_greedy_decoder",
-    "ctc_loss",
-]
+    "CTCGreedyDecoder", "CTCLoss", "CTCLossV2", "CTCLossV2Grad", "ctc_greedy_decoder", "ctc_loss",
+]  # fmt: skip
 
 # The logarithm of 0, but finite, so that gradients stay numbers.
 _NEVER = -1e30
@@ -78,7 +73,7 @@ def _ctc(
     log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any, blank: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     op = "CTCLossV2"
-    x = wide(floating(op, ranked(op, "log_probs", log_probs, 3)))
+    x = wide(floating(op, require_rank(op, "log_probs", log_probs, 3)))
     check.integer(op, "blank", blank, 0, x.shape[2] - 1)
     steps = _lengths(op, "input_lengths", input_lengths, x, len(x))
     shaped(op, "targets", targets, (x.shape[1], None))
@@ -157,7 +152,7 @@ def CTCLoss(
 ) -> tuple[Tensor, Tensor]:
     """Return the CTC losses of logits and sparse labels, and their gradient. The blank is last."""
     op = "CTCLoss"
-    times, count, classes = floating(op, ranked(op, "x", x, 3)).shape
+    times, count, classes = floating(op, require_rank(op, "x", x, 3)).shape
     blank = classes - 1
     values = shaped(op, "labels_values", labels_values, (None,))
     if _core.any((values < 0) | (values > blank), None, False):
@@ -194,7 +189,7 @@ def ctc_greedy_decoder(
 ) -> tuple[Tensor, ...]:
     """Return the best path's labels as (indices, values, shape), and minus its total score."""
     op = "CTCGreedyDecoder"
-    times, count, classes = floating(op, ranked(op, "inputs", inputs, 3)).shape
+    times, count, classes = floating(op, require_rank(op, "inputs", inputs, 3)).shape
     scores = _core.transpose(inputs, 0, 1)
     steps = _lengths(op, "sequence_length", sequence_length, inputs, times)
     running = positions(times, inputs) < steps[:, None]
@@ -204,14 +199,6 @@ def ctc_greedy_decoder(
     shape = Tensor([count, max(lengths.tolist(), default=0)], device=inputs.device)
     total = _core.sum(_core.where(running, _core.amax(scores, 2, False), 0), 1, True)
     return indices, values, shape, -total
-
-
-@_primitive
-def CTCGreedyDecoder(
-    inputs: Tensor, sequence_length: Tensor, *, merge_repeated: bool = True
-) -> tuple[Tensor, ...]:
-    """Return the best path's labels as (indices, values, shape), and minus its total score."""
-    return ctc_greedy_decoder(inputs, sequence_length, merge_repeated)
 
 
 class CTCLossV2Grad(CTCLossV2):  # type: ignore[valid-type, misc]
@@ -229,3 +216,8 @@ class CTCLossV2Grad(CTCLossV2):  # type: ignore[valid-type, misc]
     ) -> Tensor:
         others = targets, input_lengths, target_lengths
         return pull_back(lambda x: self._run(x, *others)[0], grad_out, log_probs)[0]
+
+
+CTCGreedyDecoder = _primitive(
+    ctc_greedy_decoder, "CTCGreedyDecoder", attributes_from="merge_repeated"
+)

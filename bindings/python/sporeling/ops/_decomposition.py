@@ -25,12 +25,6 @@ def cholesky(input_x: Tensor, upper: bool = False) -> Tensor:
     return _core.cholesky(input_x)
 
 
-@_primitive
-def Cholesky(input_x: Tensor, *, upper: bool = False) -> Tensor:
-    """Return the lower L with `L @ L.T == input_x`, or with `upper` its transpose."""
-    return cholesky(input_x, upper)
-
-
 def qr(input: Tensor, mode: str = "reduced") -> _Tensors:
     """Return Q with orthonormal columns and the upper R. In the mode 'complete', Q is square."""
     if mode not in ("reduced", "complete"):
@@ -155,6 +149,7 @@ def LuUnpack(
 
 Geqrf = _primitive(geqrf, "Geqrf")
 Orgqr = _primitive(orgqr, "Orgqr")
+Cholesky = _primitive(cholesky, "Cholesky", attributes_from="upper")
 
 
 class _Methods(_TensorMethods):

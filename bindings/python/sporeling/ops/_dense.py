@@ -3,8 +3,8 @@
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import ranked, shaped, with_gradient, zeros
-from sporeling.ops._numeric import wide
+from sporeling.ops._layer_support import shaped, with_gradient, zeros
+from sporeling.ops._numeric import require_rank, wide
 from sporeling.ops._vector_norm import lp_norm
 from sporeling.ops.primitive import _primitive
 
@@ -21,7 +21,7 @@ Dense = _primitive(dense, "Dense")
 
 def bidense(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return `input1 @ weight[k] @ input2 + bias[k]` for each output feature k."""
-    outputs, first, second = ranked("bidense", "weight", weight, 3).shape
+    outputs, first, second = require_rank("bidense", "weight", weight, 3).shape
     leading = check.typed("bidense", "input1", input1, Tensor).shape[:-1]
     shaped("bidense", "input1", input1, (*leading, first))
     shaped("bidense", "input2", input2, (*leading, second))
@@ -50,7 +50,7 @@ def embedding(
     scale_grad_by_freq: bool = False,
 ) -> Tensor:
     """Look up rows of `weight`. Those longer than `max_norm` are first shortened, in place."""
-    count = ranked("embedding", "weight", weight, 2).shape[0]
+    count = require_rank("embedding", "weight", weight, 2).shape[0]
     if max_norm is not None:
         _limit_norms(weight, input, max_norm, norm_type)
     rows = _core.gather(weight, [input], 0, False, False)

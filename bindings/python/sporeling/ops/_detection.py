@@ -86,18 +86,6 @@ def bounding_box_encode(
     return narrowed(deltas, anchor_box)
 
 
-@_primitive
-def BoundingBoxEncode(
-    anchor_box: Tensor,
-    groundtruth_box: Tensor,
-    *,
-    means: tuple = (0.0, 0.0, 0.0, 0.0),
-    stds: tuple = (1.0, 1.0, 1.0, 1.0),
-) -> Tensor:
-    """Return the standardised shifts and log-scales that take each anchor to its true box."""
-    return bounding_box_encode(anchor_box, groundtruth_box, means, stds)
-
-
 def bounding_box_decode(
     anchor_box: Tensor,
     deltas: Tensor,
@@ -118,20 +106,6 @@ def bounding_box_decode(
     if max_shape is not None:
         boxes = _core.clamp(boxes, 0, _four(op, "max_shape", max_shape[1::-1] * 2, boxes))
     return narrowed(boxes, anchor_box)
-
-
-@_primitive
-def BoundingBoxDecode(
-    anchor_box: Tensor,
-    deltas: Tensor,
-    *,
-    max_shape: tuple | None,
-    means: tuple = (0.0, 0.0, 0.0, 0.0),
-    stds: tuple = (1.0, 1.0, 1.0, 1.0),
-    wh_ratio_clip: float = 0.016,
-) -> Tensor:
-    """Undo `BoundingBoxEncode`, and clip to an image of the (height, width) `max_shape`."""
-    return bounding_box_decode(anchor_box, deltas, max_shape, means, stds, wh_ratio_clip)
 
 
 def check_valid(bboxes: Tensor, img_metas: Tensor) -> Tensor:
@@ -206,3 +180,9 @@ def NonMaxSuppressionWithOverlaps(
     kept = _survivors(order, lambda a, b: clashes[b, a[:, None]])
     most = check.integer(op, "max_output_size", int(max_output_size))
     return _core.cast(kept[:most], mstype.int32)
+
+
+BoundingBoxEncode = _primitive(bounding_box_encode, "BoundingBoxEncode", attributes_from="means")
+BoundingBoxDecode = _primitive(
+    bounding_box_decode, "BoundingBoxDecode", attributes_from="max_shape"
+)

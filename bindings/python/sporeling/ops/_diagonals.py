@@ -9,8 +9,8 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count, ones
-from sporeling.ops._numeric import positions as _positions
-from sporeling.ops._shapes import _ints, _require_rank, atleast_2d
+from sporeling.ops._numeric import positions, require_rank
+from sporeling.ops._shapes import _ints, atleast_2d
 from sporeling.ops._slicing import _overwrite
 from sporeling.ops.primitive import _primitive
 
@@ -28,8 +28,8 @@ _Align = Literal["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"]
 
 def _offsets(op: str, x: Tensor) -> Tensor:
     """Return, for each cell of the last two axes, which diagonal it is on."""
-    rows, columns = _require_rank(op, "input", x, 2).shape[-2:]
-    return _positions(columns, x) - _core.unsqueeze(_positions(rows, x), 1)
+    rows, columns = require_rank(op, "input", x, 2, math.inf).shape[-2:]
+    return positions(columns, x) - _core.unsqueeze(positions(rows, x), 1)
 
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
@@ -52,22 +52,20 @@ def matrix_band_part(x: Tensor, lower: Any, upper: Any) -> Tensor:
     return _core.where(kept, x, False)
 
 
-def _cells(mask: Tensor, dtype: Any) -> Tensor:
+def _cells(op: str, mask: Tensor, dtype: Any) -> Tensor:
     if dtype not in (mstype.int32, mstype.int64):
-        raise TypeError(
-            check.rule("TrilIndices", f"'dtype' must be int32 or int64, but got {dtype}")
-        )
+        raise TypeError(check.rule(op, f"'dtype' must be int32 or int64, but got {dtype}"))
     return _core.cast(_core.nonzero(mask).T, dtype)
 
 
 def tril_indices(row: int, col: int, offset: int = 0, *, dtype: Any = mstype.int64) -> Tensor:
     """Return the rows and the columns of the cells that `tril` keeps."""
-    return _cells(tril(ones((row, col), mstype.bool_), offset), dtype)
+    return _cells("TrilIndices", tril(ones((row, col), mstype.bool_), offset), dtype)
 
 
 def triu_indices(row: int, col: int, offset: int = 0, *, dtype: Any = mstype.int64) -> Tensor:
     """Return the rows and the columns of the cells that `triu` keeps."""
-    return _cells(triu(ones((row, col), mstype.bool_), offset), dtype)
+    return _cells("TriuIndices", triu(ones((row, col), mstype.bool_), offset), dtype)
 
 
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
@@ -86,7 +84,7 @@ def diagonal_scatter(
 
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Put the last axis on a diagonal of two new ones, with zeros elsewhere."""
-    *batch, length = _require_rank("diag_embed", "input", input, 1).shape
+    *batch, length = require_rank("diag_embed", "input", input, 1, math.inf).shape
     result = _core.full(batch + [length + abs(offset)] * 2, 0, input.dtype, input)
     _core.copy_into(_core.diagonal(result, offset, -2, -1), input)
     return result if (dim1, dim2) == (-2, -1) else result.movedim((-2, -1), (dim1, dim2))
@@ -99,19 +97,21 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
 
 def diag(input: Tensor) -> Tensor:
     """Return zeros with the axes of `input` twice over, and `input` where both halves agree."""
-    return _core.reshape(diagflat(_require_rank("Diag", "input", input, 1)), input.shape * 2)
+    return _core.reshape(
+        diagflat(require_rank("Diag", "input", input, 1, math.inf)), input.shape * 2
+    )
 
 
 def _matrix_diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """Put a vector on a diagonal of a new matrix, or copy that diagonal out of a matrix."""
-    if _require_rank("diag", "input", input, 1, 2).ndim == 1:
+    if require_rank("diag", "input", input, 1, 2).ndim == 1:
         return diag_embed(input, diagonal)
     return _core.clone(_core.diagonal(input, diagonal, 0, 1))
 
 
 def block_diag(*inputs: Tensor) -> Tensor:
     """Return a matrix with the inputs along its diagonal, and zeros elsewhere."""
-    blocks = [atleast_2d(_require_rank("block_diag", "inputs", x, 0, 2)) for x in inputs]
+    blocks = [atleast_2d(require_rank("block_diag", "inputs", x, 0, 2)) for x in inputs]
     rows, before, after = [], 0, sum(block.shape[1] for block in blocks)
     for block in blocks:
         after -= block.shape[1]
@@ -122,7 +122,7 @@ def block_diag(*inputs: Tensor) -> Tensor:
 
 def _fill_diagonal(input_x: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
     """Return a copy with a value on the diagonal. With `wrap`, a tall matrix gets further ones."""
-    shape = _require_rank("FillDiagonal", "input_x", input_x, 2).shape
+    shape = require_rank("FillDiagonal", "input_x", input_x, 2, math.inf).shape
     if len(shape) > 2 and len(set(shape)) > 1:
         found = f"more than two axes must have one size, but got {shape}"
         raise ValueError(check.rule("FillDiagonal", found))
@@ -143,7 +143,7 @@ def _band(op: str, k: Any) -> tuple[int, int]:
 
 def _packed_shape(op: str, x: Tensor, low: int, high: int) -> tuple[int, ...]:
     """Return the shape that holds the diagonals of `x` from `high` down to `low`."""
-    *batch, rows, columns = _require_rank(op, "x", x, 2).shape
+    *batch, rows, columns = require_rank(op, "x", x, 2, math.inf).shape
     if (low != 0 and low <= -rows) or (high != 0 and high >= columns):
         found = f"'k' must lie within a matrix of {rows} by {columns}, but got {low} to {high}"
         raise ValueError(check.rule(op, found))
@@ -200,7 +200,7 @@ def matrix_diag(
     op = "MatrixDiagV3"
     low, high = _band(op, k)
     own_axes = 1 if low == high else 2
-    length = _require_rank(op, "x", x, own_axes).shape[-1]
+    length = require_rank(op, "x", x, own_axes, math.inf).shape[-1]
     given = [_count(op, "the size", size, -1) for size in (num_rows, num_cols)]
     least = [length - min(high, 0), length + max(low, 0)]
     if given == [-1, -1]:
@@ -213,7 +213,7 @@ def matrix_diag(
 @_primitive
 def DiagPart(input_x: Tensor) -> Tensor:
     """Return the elements whose two halves of coordinates agree. The inverse of `Diag`."""
-    half = _require_rank("DiagPart", "input_x", input_x, 2).shape[: input_x.ndim // 2]
+    half = require_rank("DiagPart", "input_x", input_x, 2, math.inf).shape[: input_x.ndim // 2]
     if input_x.shape != half * 2:
         found = f"the shape must consist of two equal halves, but got {input_x.shape}"
         raise ValueError(check.rule("DiagPart", found))
@@ -231,12 +231,6 @@ def FillDiagonal(input_x: Tensor, *, fill_value: float, wrap: bool = False) -> T
 def Tril(x: Tensor, *, diagonal: int = 0) -> Tensor:
     """Zero what lies above a diagonal of the last two axes."""
     return tril(x, diagonal)
-
-
-@_primitive
-def Triu(input: Tensor, *, diagonal: int = 0) -> Tensor:
-    """Zero what lies below a diagonal of the last two axes."""
-    return triu(input, diagonal)
 
 
 @_primitive
@@ -281,12 +275,8 @@ def MatrixSetDiagV3(x: Tensor, diagonal: Tensor, k: Any, *, align: _Align = "RIG
 
 Diag = _primitive(diag, "Diag")
 MatrixBandPart = _primitive(matrix_band_part, "MatrixBandPart")
-
-
-@_primitive
-def Diagonal(input: Tensor, *, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
-    """Return a view in which two axes give way to a last one along their diagonal."""
-    return diagonal(input, offset, dim1, dim2)
+Triu = _primitive(triu, "Triu", attributes_from="diagonal")
+Diagonal = _primitive(diagonal, "Diagonal", attributes_from="offset")
 
 
 class _Methods(_TensorMethods, in_place="fill_diagonal"):

@@ -69,9 +69,8 @@ def _gamma(alpha: Tensor, stream: _Stream) -> Tensor:
         bound = x * x / 2 + d * (1 - v + _core.log(v))
         return d * v, _core.log(_unit(d.shape, next(streams), d)) < bound
 
-    return _accepted(alpha + 2 / 3, attempt) * _unit(alpha.shape, next(streams), alpha) ** (
-        1 / alpha
-    )
+    draws = _accepted(alpha + 2 / 3, attempt)
+    return draws * _unit(alpha.shape, next(streams), alpha) ** (1 / alpha)
 
 
 def _log_factorial(k: Tensor) -> Tensor:

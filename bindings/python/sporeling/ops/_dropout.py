@@ -7,8 +7,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import ranked, shaped
-from sporeling.ops._numeric import floating
+from sporeling.ops._layer_support import shaped
+from sporeling.ops._numeric import floating, require_rank
 from sporeling.ops._seeds import _count_calls, _operator_stream, _stream
 from sporeling.ops.primitive import _primitive
 
@@ -45,7 +45,7 @@ def Dropout(
 
 
 def _drop_channels(op: str, x: Tensor, rank: int, keep: float) -> tuple[Tensor, Tensor]:
-    shape = ranked(op, "input", x, rank + 1, rank + 2).shape[:-rank] + (1,) * rank
+    shape = require_rank(op, "input", x, rank + 1, rank + 2).shape[:-rank] + (1,) * rank
     mask = _core.random("bernoulli", shape, keep, 0, mstype.bool_, None, x)
     return _core.cast(_core.masked_scale(mask, x, 1 / keep if keep else 0.0), x.dtype), mask
 
@@ -80,14 +80,14 @@ def _check_share(op: Any) -> None:
 @_primitive(check=_check_share)
 def Dropout2D(x: Tensor, *, keep_prob: float = 0.5) -> tuple[Tensor, Tensor]:
     """Keep each channel of an image with probability `keep_prob`. Also return where it did."""
-    y, mask = _drop_channels("Dropout2D", ranked("Dropout2D", "x", x, 4), 2, keep_prob)
+    y, mask = _drop_channels("Dropout2D", require_rank("Dropout2D", "x", x, 4), 2, keep_prob)
     return y, _core.clone(_core.broadcast_to(mask, x.shape))
 
 
 @_primitive(check=_check_share)
 def Dropout3D(x: Tensor, *, keep_prob: float = 0.5) -> tuple[Tensor, Tensor]:
     """Keep each channel of a volume with probability `keep_prob`. Also return where it did."""
-    y, mask = _drop_channels("Dropout3D", ranked("Dropout3D", "x", x, 5), 3, keep_prob)
+    y, mask = _drop_channels("Dropout3D", require_rank("Dropout3D", "x", x, 5), 3, keep_prob)
     return y, _core.clone(_core.broadcast_to(mask, x.shape))
 
 

@@ -196,7 +196,7 @@ def _round(input: Tensor, decimals: int = 0) -> Tensor:
     if decimals == 0:
         return _core.round(input)
     scale = 10.0 ** max(check.integer("Round", "decimals", decimals, -308, 308), -decimals)
-    x = wide(input) if input.dtype in FLOATS and scale < 1e38 else precise(input)
+    x = wide(input) if tensor("Round", input).dtype in FLOATS and scale < 1e38 else precise(input)
     if decimals < 0:
         return _core.cast(_core.round(x / scale) * scale, input.dtype)
     rounded = _core.round(x * scale) / scale

@@ -7,8 +7,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import along, ranked, shaped
-from sporeling.ops._numeric import positions, wide
+from sporeling.ops._layer_support import along, shaped
+from sporeling.ops._numeric import positions, require_rank, wide
 from sporeling.ops._seeds import _fixed_stream
 from sporeling.ops._sliding import Sizes, batched, channels_first, in_format, spatial, unbatched
 from sporeling.ops.primitive import _primitive
@@ -145,7 +145,7 @@ def _random_bounds(op: str, x: Tensor, ratios: Any, pseudo_random: bool, seed: i
         rule = f"'pooling_ratio' must be (1, at least 1, at least 1, 1), but got {ratios}"
         raise ValueError(check.rule(op, rule))
     bounds = []
-    for axis, length in enumerate(ranked(op, "x", x, 4).shape[1:3], 1):
+    for axis, length in enumerate(require_rank(op, "x", x, 4).shape[1:3], 1):
         count = check.integer(op, "the output size", math.floor(length / ratios[axis]), 1)
         draws = _core.random("uniform", count, 0, 1, mstype.float32, _fixed_stream(seed, axis), x)
         if pseudo_random:

@@ -45,7 +45,8 @@ def mvlgamma(input: Tensor, p: int) -> Tensor:
     """Return the logarithm of the multivariate gamma function of dimension `p`."""
     x = precise(input)
     if (x <= (check.integer("Mvlgamma", "p", p, 1) - 1) / 2).any():
-        raise ValueError(check.rule("Mvlgamma", f"every element must exceed {(p - 1) / 2}"))
+        rule = f"every element must exceed {(p - 1) / 2}, but got {x.min()}"
+        raise ValueError(check.rule("Mvlgamma", rule))
     constant = p * (p - 1) / 4 * math.log(math.pi)
     return narrowed(sum((lgamma(x - i / 2) for i in range(1, p)), lgamma(x) + constant), input)
 

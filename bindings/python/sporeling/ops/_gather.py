@@ -8,8 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import positions as _positions
-from sporeling.ops._shapes import _require_rank
+from sporeling.ops._numeric import positions, require_rank
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -35,7 +34,7 @@ def _require_indices(op: str, indices: Any) -> Tensor:
 
 def _coordinates(op: str, indices: Tensor) -> tuple[Tensor, ...]:
     """Turn rows of coordinates into one tensor of positions per axis."""
-    return _core.unbind(_require_rank(op, "indices", indices, 1), -1)
+    return _core.unbind(require_rank(op, "indices", indices, 1, math.inf), -1)
 
 
 def _gather_batches(x: Tensor, indices: Tensor, axis: int, batch_dims: int) -> Tensor:
@@ -48,13 +47,13 @@ def _gather_batches(x: Tensor, indices: Tensor, axis: int, batch_dims: int) -> T
         raise ValueError(check.rule("Gather", rule))
     batch, picked = x.shape[:count], indices.shape[count:]
     batches, between = math.prod(batch), math.prod(x.shape[count:axis])
-    positions = [
-        _core.reshape(_positions(batches, x), (batches, 1, 1)),
-        _core.reshape(_positions(between, x), (between, 1)),
+    places = [
+        _core.reshape(positions(batches, x), (batches, 1, 1)),
+        _core.reshape(positions(between, x), (between, 1)),
         _core.reshape(indices, (batches, 1, math.prod(picked))),
     ]
     rows = _core.reshape(x, (batches, between, *x.shape[axis:]))
-    result = _core.gather(rows, positions, 0, False, True)
+    result = _core.gather(rows, places, 0, False, True)
     return _core.reshape(result, x.shape[:axis] + picked + x.shape[axis + 1 :])
 
 
@@ -77,7 +76,7 @@ def Gather(
 
 def index_select(input: Tensor, axis: int, index: Tensor) -> Tensor:
     """Pick the slices along `axis` that the vector `index` lists."""
-    return _core.take(input, _require_rank("index_select", "index", index, 1, 1), axis)
+    return _core.take(input, require_rank("index_select", "index", index, 1), axis)
 
 
 def take(input: Tensor, index: Tensor) -> Tensor:
@@ -106,7 +105,7 @@ def gather_nd(input_x: Tensor, indices: Tensor) -> Tensor:
 @_primitive
 def EmbeddingLookup(input_params: Tensor, input_indices: Tensor, offset: int) -> Tensor:
     """Pick rows from the part of a table that starts at `offset`. Other parts' rows are zeros."""
-    table = _require_rank("EmbeddingLookup", "input_params", input_params, 1)
+    table = require_rank("EmbeddingLookup", "input_params", input_params, 1, math.inf)
     rows = _require_indices("EmbeddingLookup", input_indices) - offset
     held = (rows >= 0) & (rows < table.shape[0])
     picked = _core.take(table, _core.where(held, rows, 0), 0)
@@ -161,10 +160,10 @@ def _masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
 
 def _fitted(op: str, indices: Any, length: int, mode: str, like: Tensor) -> Tensor:
     """Apply one of NumPy's rules for positions outside an axis."""
-    positions = _require_indices(op, to_tensor(indices, None, like))
+    places = _require_indices(op, to_tensor(indices, None, like))
     if check.one_of(op, "mode", mode, ("raise", "wrap", "clip")) == "raise" or length == 0:
-        return positions
-    return positions % length if mode == "wrap" else _core.clamp(positions, 0, length - 1)
+        return places
+    return places % length if mode == "wrap" else _core.clamp(places, 0, length - 1)
 
 
 GatherV2 = SparseGatherV2 = Gather
@@ -200,12 +199,10 @@ class _Methods(_TensorMethods, in_place="masked_fill masked_scatter"):
         """
         x, axis = (_core.reshape(self, -1), 0) if axis is None else (self, axis)
         length = x.shape[_core.wrap_axis("take", axis, x.ndim)]
-        positions = _require_indices(
-            "take", to_tensor(index if indices is None else indices, None, x)
-        )
+        places = _require_indices("take", to_tensor(index if indices is None else indices, None, x))
         if mode == "clip":
-            positions = _core.where(positions < 0, positions.long() + length, positions)
-        return _core.take(x, _fitted("take", positions, length, mode, x), axis)
+            places = _core.where(places < 0, places.long() + length, places)
+        return _core.take(x, _fitted("take", places, length, mode, x), axis)
 
     def choose(self, choices: Any, mode: str = "clip") -> Tensor:
         """Take each element from that of the `choices` which this tensor names at its place."""
@@ -214,8 +211,8 @@ class _Methods(_TensorMethods, in_place="masked_fill masked_scatter"):
         for option in options:
             shape = _core.broadcast_shapes("choose", shape, option.shape)
         table = _core.stack([_core.broadcast_to(option, shape) for option in options], 0)
-        positions = _core.broadcast_to(_fitted("choose", self, len(options), mode, self), shape)
-        return _core.take_along_axis(table, positions[None], 0)[0]
+        places = _core.broadcast_to(_fitted("choose", self, len(options), mode, self), shape)
+        return _core.take_along_axis(table, places[None], 0)[0]
 
     argwhere = argwhere
     gather_elements = gather_elements

@@ -13,19 +13,9 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "HookBackward",
-    "HyperMap",
-    "InsertGradientOf",
-    "Map",
-    "MultitypeFuncGraph",
-    "Partial",
-    "add_flags",
-    "core",
-    "hyper_add",
-    "hyper_map",
-    "partial",
-    "zip_operation",
-]
+    "HookBackward", "HyperMap", "InsertGradientOf", "Map", "MultitypeFuncGraph", "Partial",
+    "add_flags", "core", "hyper_add", "hyper_map", "partial", "zip_operation",
+]  # fmt: skip
 
 _Function = Callable[..., Any]
 

@@ -7,11 +7,10 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._joining import repeat_interleave
-from sporeling.ops._numeric import LIMITS, floating, positions
-from sporeling.ops._shapes import _require_rank
+from sporeling.ops._numeric import LIMITS, floating, positions, require_rank
 from sporeling.ops.primitive import _primitive
 
-__all__ = ["CompareAndBitpack", "MapUniform", "NoRepeatNGram", "RaggedRange", "SubAndFilter"]
+__all__ = ["MapUniform", "NoRepeatNGram", "RaggedRange", "SubAndFilter"]
 
 
 @_primitive
@@ -32,7 +31,7 @@ def SubAndFilter(input_x: Tensor, max_num: int, offset: int) -> tuple[Tensor, Te
 def NoRepeatNGram(state_seq: Tensor, log_probs: Tensor, *, ngram_size: int = 1) -> Tensor:
     """Give the lowest finite score to each token that would repeat an n-gram of its beam."""
     op = "NoRepeatNGram"
-    length = _require_rank(op, "state_seq", state_seq, 3, 3).shape[-1]
+    length = require_rank(op, "state_seq", state_seq, 3).shape[-1]
     check.one_of(
         op, "log_probs.shape[:-1]", floating(op, log_probs).shape[:-1], [state_seq.shape[:-1]]
     )
@@ -52,7 +51,7 @@ def RaggedRange(
     """Return where each of several ranges begins and the last one ends, and all their numbers."""
     if not _core.all(deltas, None, False):
         raise ValueError(check.rule("RaggedRange", f"no delta may be 0, but got {deltas}"))
-    spans = _require_rank("RaggedRange", "limits", limits - starts, 0, 1)
+    spans = require_rank("RaggedRange", "limits", limits - starts, 0, 1)
     counts = _core.cast(_core.maximum(-(-spans // deltas), 0), mstype.int64).reshape(-1)
     splits = _core.pad(_core.cumsum(counts, 0), 1, 0, 0)
     start, step, first = (
@@ -61,11 +60,3 @@ def RaggedRange(
     )
     values = start + step * (positions(first.size, first) - first)
     return _core.cast(splits, Tsplits), _core.cast(values, starts.dtype)
-
-
-@_primitive
-def CompareAndBitpack(x: Tensor, threshold: Tensor) -> Tensor:
-    """Pack `x > threshold` into bytes along the last axis, the highest bit first."""
-    *batch, length = _require_rank("CompareAndBitpack", "x", x, 1).shape
-    bits = _core.reshape(x > threshold, (*batch, length // 8, 8))
-    return _core.cast(_core.sum(bits * (128 >> positions(8, x)), -1, False), mstype.uint8)

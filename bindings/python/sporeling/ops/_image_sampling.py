@@ -11,8 +11,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import along, pull_back, ranked, shaped
-from sporeling.ops._numeric import floating, positions, require_room, wide
+from sporeling.ops._layer_support import along, pull_back, shaped
+from sporeling.ops._numeric import floating, positions, require_rank, require_room, wide
 from sporeling.ops._sliding import sides, spatial
 from sporeling.ops.primitive import _primitive
 
@@ -84,7 +84,7 @@ def grid_sample(
 ) -> Tensor:
     """Read images or volumes at the points of `grid`, given as (x, y[, z]) from -1 to 1."""
     op = "grid_sample"
-    count, _, *lengths = floating(op, ranked(op, "input", input, 4, 5)).shape
+    count, _, *lengths = floating(op, require_rank(op, "input", input, 4, 5)).shape
     rank = len(lengths)
     shaped(op, "grid", floating(op, grid), (count, *[None] * rank, rank))
     check.one_of(op, "mode", mode, ("bilinear", "nearest"))
@@ -108,7 +108,7 @@ def GridSampler2D(
     align_corners: bool = False,
 ) -> Tensor:
     """Read images at the points of `grid`, given as (x, y) from -1 to 1."""
-    ranked("GridSampler2D", "input_x", input_x, 4)
+    require_rank("GridSampler2D", "input_x", input_x, 4)
     return grid_sample(input_x, grid, interpolation_mode, padding_mode, align_corners)
 
 
@@ -122,11 +122,12 @@ def GridSampler3D(
     align_corners: bool = False,
 ) -> Tensor:
     """Read volumes at the points of `grid`, given as (x, y, z) from -1 to 1."""
-    ranked("GridSampler3D", "input_x", input_x, 5)
+    require_rank("GridSampler3D", "input_x", input_x, 5)
     return grid_sample(input_x, grid, interpolation_mode, padding_mode, align_corners)
 
 
-def _count(count: int, like: Tensor) -> Tensor:
+def _steps(count: int, like: Tensor) -> Tensor:
+    """Return 0, 1, ... in the dtype of `like`."""
     return _core.arange(0, count, 1, like.dtype, like)
 
 
@@ -143,7 +144,7 @@ def affine_grid(theta: Tensor, size: Any, align_corners: bool = False) -> Tensor
     grid = columns[rank]
     for axis, length in enumerate(lengths):
         span = max(length - 1, 1) if align_corners else length
-        unit = (2 * _count(length, maps) - (length - 1)) / span
+        unit = (2 * _steps(length, maps) - (length - 1)) / span
         grid = grid + along(unit, axis, rank + 1) * columns[rank - 1 - axis]
     return _core.cast(grid, theta.dtype)
 
@@ -155,7 +156,7 @@ def AffineGrid(theta: Tensor, output_size: Any, *, align_corners: bool = False) 
 
 
 def _crop_positions(first: Tensor, last: Tensor, length: int, size: int, method: str) -> Tensor:
-    steps = _count(size, first)
+    steps = _steps(size, first)
     if method == "bilinear_v2":
         first, last = _core.trunc(first * length), _core.trunc(last * length)
         span = _core.maximum(last - first + 1, 1)
@@ -177,7 +178,7 @@ def crop_and_resize(
     """Resize boxes (y1, x1, y2, x2), from 0 to 1, of channels-last images, to float32."""
     op = "CropAndResize"
     check.one_of(op, "method", method, ("bilinear", "nearest", "bilinear_v2"))
-    lengths = ranked(op, "image", image, 4).shape[1:3]
+    lengths = require_rank(op, "image", image, 4).shape[1:3]
     corners = _core.unbind(wide(shaped(op, "boxes", boxes, (None, 4)))[..., None], 1)
     batch = along(shaped(op, "box_indices", box_indices, boxes.shape[:1]), 0, 3)
     axes, outside = [], []
@@ -219,7 +220,7 @@ def _bin_taps(
     counts = _core.maximum(counts, 1)
     most = samples if samples > 0 else int(_core.amax(counts, None, False)) if len(span) else 1
     check.integer("ROIAlign", "the number of samples along a bin", most, 1, _MOST_SAMPLES)
-    bin_starts = start + along(_count(bins, start), axis, 3) * width
+    bin_starts = start + along(_steps(bins, start), axis, 3) * width
     taps = []
     for i in range(most):
         position = bin_starts + width * (i + 0.5) / counts
@@ -242,7 +243,7 @@ def ROIAlign(
 ) -> Tensor:
     """Average bilinear samples over a grid of bins in each region (image, x1, y1, x2, y2)."""
     op = "ROIAlign"
-    height, width = floating(op, ranked(op, "features", features, 4)).shape[2:]
+    height, width = floating(op, require_rank(op, "features", features, 4)).shape[2:]
     rois = wide(_core.stop_gradient(shaped(op, "rois", rois, (None, 5))))
     image, left, top, right, bottom = _core.unbind(rois[..., None, None], 1)
     axes = []
@@ -274,7 +275,7 @@ def deformable_conv2d(
     """Convolve with moving taps. `offsets` holds all their x shifts, y shifts and then factors."""
     op = "deformable_conv2d"
     check.one_of(op, "modulated", modulated, [True])
-    count, channels, *lengths = floating(op, ranked(op, "x", x, 4)).shape
+    count, channels, *lengths = floating(op, require_rank(op, "x", x, 4)).shape
     size, pads = spatial(op, "kernel_size", kernel_size, 2), sides(op, padding, 2)
     strides, dilations = spatial(op, "strides", strides, 2), spatial(op, "dilations", dilations, 2)
     outputs = [
@@ -296,8 +297,8 @@ def deformable_conv2d(
     )
     axes = []
     for i, shift in enumerate((shift_y, shift_x)):
-        taps = along(_count(size[i], shift), 1 + i, 5) * dilations[i]
-        origins = along(_count(outputs[i], shift), 3 + i, 5) * strides[i] - pads[2 * i]
+        taps = along(_steps(size[i], shift), 1 + i, 5) * dilations[i]
+        origins = along(_steps(outputs[i], shift), 3 + i, 5) * strides[i] - pads[2 * i]
         axes.append(_linear_taps(origins + taps + shift, lengths[i]))
     batch = along(positions(count * parts, x), 0, 5)
     columns = _sample(_core.move_axis(images, 1, -1), batch, axes) * factors[..., None]

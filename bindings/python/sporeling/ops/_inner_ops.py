@@ -7,7 +7,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor
-from sporeling.ops._activations import silu
+from sporeling.ops._activations import SiLU
 from sporeling.ops._casting import Cast
 from sporeling.ops._clipping import ClipByNorm
 from sporeling.ops._creation import sequence_mask
@@ -94,4 +94,3 @@ DynamicBroadcastTo = _primitive(broadcast_to, "DynamicBroadcastTo")
 IsConstant = _primitive(isconstant, "IsConstant")
 MixedPrecisionCast = _primitive(mixed_precision_cast, "MixedPrecisionCast")
 SequenceMask = _primitive(sequence_mask, "SequenceMask")
-SiLU = _primitive(silu, "SiLU")

@@ -1,6 +1,7 @@
 """Joining tensors, cutting them into pieces and repeating them."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,8 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._shapes import _ints, _require_rank, _sizes, atleast_1d, atleast_2d, atleast_3d
+from sporeling.ops._numeric import require_rank
+from sporeling.ops._shapes import _ints, _sizes, atleast_1d, atleast_2d, atleast_3d
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -124,17 +126,17 @@ def tensor_split(input: Tensor, indices_or_sections: Any, axis: int = 0) -> _Pie
 
 def vsplit(input: Tensor, indices_or_sections: Any) -> _Pieces:
     """Apply `tensor_split` to the first axis."""
-    return tensor_split(_require_rank("vsplit", "input", input, 1), indices_or_sections, 0)
+    return tensor_split(require_rank("vsplit", "input", input, 1, math.inf), indices_or_sections, 0)
 
 
 def hsplit(input: Tensor, indices_or_sections: Any) -> _Pieces:
     """Apply `tensor_split` to the second axis."""
-    return tensor_split(_require_rank("hsplit", "input", input, 2), indices_or_sections, 1)
+    return tensor_split(require_rank("hsplit", "input", input, 2, math.inf), indices_or_sections, 1)
 
 
 def dsplit(input: Tensor, indices_or_sections: Any) -> _Pieces:
     """Apply `tensor_split` to the third axis."""
-    return tensor_split(_require_rank("dsplit", "input", input, 3), indices_or_sections, 2)
+    return tensor_split(require_rank("dsplit", "input", input, 3, math.inf), indices_or_sections, 2)
 
 
 def tile(input: Tensor, dims: Any) -> Tensor:

@@ -7,24 +7,14 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.recording import Recording
 from sporeling.common.tensor import Tensor
-
-
-def ranked(op: str, name: str, x: Any, *ranks: int) -> Tensor:
-    """Require a Tensor with one of these numbers of axes."""
-    if not isinstance(x, Tensor):
-        raise TypeError(check.rule(op, f"'{name}' must be a Tensor, but got {type(x).__name__}"))
-    if x.ndim not in ranks:
-        wanted = " or ".join(map(str, ranks))
-        rule = f"'{name}' needs {wanted} axes, but got shape {x.shape}"
-        raise _core.OperatorValueError(check.rule(op, rule))
-    return x
+from sporeling.ops._numeric import require_rank
 
 
 def shaped(op: str, name: str, x: Any, shape: Sequence[int | None]) -> Tensor:
     """Require a Tensor of this shape, where None is any size."""
     if isinstance(x, Tensor) and x.shape == shape:
         return x
-    sizes = ranked(op, name, x, len(shape)).shape
+    sizes = require_rank(op, name, x, len(shape)).shape
     if any(wanted not in (None, size) for wanted, size in zip(shape, sizes, strict=True)):
         wanted = ", ".join("any" if size is None else str(size) for size in shape)
         rule = f"'{name}' needs the shape ({wanted}), but got {sizes}"
@@ -68,3 +58,8 @@ def pull_back(function: Callable[..., Any], gradient: Any, *inputs: Tensor) -> t
     """Return the gradients of the inputs of `function`, given that of its result."""
     indices = range(len(inputs))
     return Recording(function, inputs, {}, indices, ()).gradients(gradient, indices, ())[0]
+
+
+def transposed(linear: Any, dout: Tensor, shape: Any, *args: Any) -> Tensor:
+    """Apply the transpose of `linear(x, *args)`, for an x of `shape`."""
+    return pull_back(lambda x: linear(x, *args), dout, zeros([int(n) for n in shape], dout))[0]

@@ -87,12 +87,6 @@ def matrix_solve(matrix: Tensor, rhs: Tensor, adjoint: bool = False) -> Tensor:
 
 
 @_primitive
-def MatrixSolve(matrix: Tensor, rhs: Tensor, *, adjoint: bool = False) -> Tensor:
-    """Return x with `matrix @ x == rhs`. With `adjoint`, the matrix is transposed first."""
-    return matrix_solve(matrix, rhs, adjoint)
-
-
-@_primitive
 def MatrixTriangularSolve(
     matrix: Tensor, rhs: Tensor, *, lower: bool = True, adjoint: bool = False
 ) -> Tensor:
@@ -127,12 +121,6 @@ def cholesky_inverse(input_x: Tensor, upper: bool = False) -> Tensor:
 def CholeskySolve(x1: Tensor, x2: Tensor, *, upper: bool = False) -> Tensor:
     """Return x with `A @ x == x1`, given the Cholesky factor `x2` of A."""
     return cholesky_solve(x1, x2, upper)
-
-
-@_primitive
-def CholeskyInverse(input_x: Tensor, *, upper: bool = False) -> Tensor:
-    """Return the inverse of the matrix whose Cholesky factor is `input_x`."""
-    return cholesky_inverse(input_x, upper)
 
 
 def lu_solve(b: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
@@ -201,6 +189,8 @@ log_matrix_determinant = slogdet
 MatrixDeterminant = _primitive(det, "MatrixDeterminant")
 LogMatrixDeterminant = _primitive(slogdet, "LogMatrixDeterminant")
 LuSolve = _primitive(lu_solve, "LuSolve")
+MatrixSolve = _primitive(matrix_solve, "MatrixSolve", attributes_from="adjoint")
+CholeskyInverse = _primitive(cholesky_inverse, "CholeskyInverse", attributes_from="upper")
 
 
 @_primitive
@@ -223,9 +213,8 @@ def SolveTriangular(
         dtype = mstype.float64 if a.dtype is mstype.int64 else mstype.float32
         a, b = _core.cast(a, dtype), _core.cast(b, dtype)
     is_vector = b.ndim == a.ndim - 1
-    x = triangular_solve(b[..., None] if is_vector else b, a, not lower, trans != 0, unit_diagonal)[
-        0
-    ]
+    columns = b[..., None] if is_vector else b
+    x, _ = triangular_solve(columns, a, not lower, trans != 0, unit_diagonal)
     return x[..., 0] if is_vector else x
 
 

@@ -7,8 +7,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import ranked, shaped
-from sporeling.ops._numeric import FLOATS, floating, narrowed, positions, wide
+from sporeling.ops._layer_support import shaped
+from sporeling.ops._numeric import FLOATS, floating, narrowed, positions, require_rank, wide
 from sporeling.ops._vector_norm import cosine_similarity, lp_norm
 from sporeling.ops.primitive import _primitive
 
@@ -220,7 +220,7 @@ def multi_margin_loss(
 ) -> Tensor:
     """Return the hinge loss of each row's target class against its other classes."""
     op = "MultiMarginLoss"
-    rows, classes = floating(op, ranked(op, "input", input, 2)).shape
+    rows, classes = floating(op, require_rank(op, "input", input, 2)).shape
     labels = shaped(op, "target", target, (rows,))[:, None]
     right = _core.gather(input, [labels], 1, True, False)
     hinges = _core.relu(input - right + check.number(op, "margin", margin))
@@ -251,7 +251,7 @@ def MultilabelMarginLoss(
 ) -> tuple[Tensor, Tensor]:
     """Return `multilabel_margin_loss`, and 1 for each class that is a target."""
     op = "MultilabelMarginLoss"
-    shaped(op, "target", target, floating(op, ranked(op, "x", x, 1, 2)).shape)
+    shaped(op, "target", target, floating(op, require_rank(op, "x", x, 1, 2)).shape)
     listed = _core.cumsum(_core.cast(target < 0, mstype.int32), -1) == 0
     labels = _core.where(listed, target, 0)
     chosen = _core.full(x.shape, 0, mstype.int32, x)

@@ -6,9 +6,9 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import along, ranked, shaped
-from sporeling.ops._numeric import floating, wide
-from sporeling.ops._sliding import in_format
+from sporeling.ops._layer_support import along, shaped
+from sporeling.ops._numeric import floating, require_rank, wide
+from sporeling.ops._sliding import Format2D, in_format
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -17,7 +17,6 @@ __all__ = [
     "rms_norm",
 ]  # fmt: skip
 
-Format = Literal["NCHW", "NHWC"]
 Tensors = tuple[Tensor, ...]
 
 
@@ -54,7 +53,7 @@ def BatchNorm(
     is_training: bool = False,
     epsilon: float = 1e-5,
     momentum: float = 0.1,
-    data_format: Format = "NCHW",
+    data_format: Format2D = "NCHW",
 ) -> Tensors:
     """Normalise each channel. Return the result, then the mean and variance it used, twice."""
     x = input_x if data_format == "NCHW" else _core.move_axis(input_x, -1, 1)
@@ -96,21 +95,12 @@ def FusedBatchNormEx(
     mode: Literal[0, 1] = 0,
     epsilon: float = 1e-5,
     momentum: float = 0.1,
-    data_format: Format = "NCHW",
+    data_format: Format2D = "NCHW",
 ) -> Tensors:
     """Return what `FusedBatchNorm` does, and an empty reserve."""
     x = input_x if data_format == "NCHW" else _core.move_axis(input_x, -1, 1)
     y, *rest = FusedBatchNorm(mode, epsilon, momentum)(x, scale, bias, mean, variance)
     return in_format(y, data_format), *rest, _core.empty(0, rest[-1].dtype, x)
-
-
-def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None, op: str) -> Tensor:
-    """Scale and shift each channel."""
-    for name, values, combine in (("weight", weight, _core.mul), ("bias", bias, _core.add)):
-        if values is not None:
-            values = _core.cast(shaped(op, name, values, x.shape[1:2]), x.dtype)
-            x = combine(x, along(values, 1, x.ndim))
-    return x
 
 
 @_primitive(check=_check_rates)
@@ -125,7 +115,12 @@ def InstanceNorm(
     momentum: float = 0.1,
 ) -> Tensors:
     """Normalise each channel of each sample. Also return their means and inverse deviations."""
-    x = ranked("InstanceNorm", "input_x", input_x, 3, 4, 5)
+    op = "InstanceNorm"
+    x = require_rank(op, "input_x", input_x, 3, 5)
+    gamma, beta = (
+        along(_core.cast(shaped(op, "gamma and beta", values, x.shape[1:2]), x.dtype), 1, x.ndim)
+        for values in (gamma, beta)
+    )
     y, means, variances = _core.layer_norm(x, None, None, 2, epsilon)
     count = math.prod(x.shape[2:])
     unbiased = variances * (count / max(count - 1, 1))
@@ -133,7 +128,7 @@ def InstanceNorm(
         found = _core.reshape(_core.mean(found, 0, False), running.shape)
         _core.assign(running, found * momentum + running * (1 - momentum))
     inverse = _core.rsqrt(variances + epsilon)
-    return _affine(y, gamma, beta, "InstanceNorm"), means.reshape(-1), inverse.reshape(-1)
+    return y * gamma + beta, means.reshape(-1), inverse.reshape(-1)
 
 
 def group_norm(
@@ -205,12 +200,6 @@ def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensors:
     return _core.cast(wide(x) * inverse * gamma, x.dtype), inverse
 
 
-@_primitive
-def RmsNorm(x: Tensor, gamma: Tensor, *, epsilon: float = 1e-6) -> Tensors:
-    """Divide by the root mean square over the axes of `gamma`. Also return its reciprocal."""
-    return rms_norm(x, gamma, epsilon)
-
-
 def add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensors:
     """Return what `rms_norm` does for `x1 + x2`, and the sum."""
     total = _core.add(x1, x2)
@@ -228,7 +217,7 @@ def lrn(
     """Divide by `(bias + alpha * s) ** beta`, where s sums the squares of nearby channels."""
     check.one_of("LRN", "norm_region", norm_region, ["ACROSS_CHANNELS"])
     width = 2 * check.integer("LRN", "depth_radius", depth_radius) + 1
-    values = wide(floating("LRN", ranked("LRN", "x", x, 4)))
+    values = wide(floating("LRN", require_rank("LRN", "x", x, 4)))
     options = (1, (depth_radius, 0, 0), 1)
     means = _core.avg_pool(_core.square(values)[:, None], (width, 1, 1), options, False, True)[:, 0]
     return _core.cast(values * (means * (alpha * width) + bias) ** -beta, x.dtype)
@@ -246,3 +235,6 @@ def LRN(
 ) -> Tensor:
     """Divide by `(bias + alpha * s) ** beta`, where s sums the squares of nearby channels."""
     return lrn(x, depth_radius, bias, alpha, beta)
+
+
+RmsNorm = _primitive(rms_norm, "RmsNorm", attributes_from="epsilon")

@@ -19,6 +19,14 @@ LIMITS: dict[mstype.Type, tuple[float, float]] = {
 }
 
 
+def finite_range(dtype: mstype.Type) -> tuple[Any, Any]:
+    """Return the lowest and the highest finite value of a dtype."""
+    if dtype.is_floating_point:
+        return -LIMITS[dtype][1], LIMITS[dtype][1]
+    count = 2 if dtype is mstype.bool_ else 256**dtype.itemsize
+    return (-count // 2, count // 2 - 1) if dtype.is_signed else (0, count - 1)
+
+
 def tensor(op: str, x: Any) -> Tensor:
     """Require a Tensor."""
     return check.typed(op, "input", x, Tensor)
@@ -32,13 +40,13 @@ def floating(op: str, x: Any) -> Tensor:
     raise TypeError(check.rule(op, rule))
 
 
-def require_rank(op: str, name: str, x: Any, low: int, high: float | None = None) -> None:
+def require_rank(op: str, name: str, x: Any, low: int, high: float | None = None) -> Tensor:
     """Require a Tensor with `low` axes, or with `low` to `high` of them."""
-    high = low if high is None else high
-    if not low <= check.typed(op, name, x, Tensor).ndim <= high:
-        wanted = low if low == high else f"at least {low}" if high == math.inf else f"{low}-{high}"
-        rule = f"'{name}' must have {wanted} axes, but got {x.shape}"
-        raise _core.OperatorValueError(check.rule(op, rule))
+    if isinstance(x, Tensor) and (x.ndim == low if high is None else low <= x.ndim <= high):
+        return x
+    wanted = low if high is None else f"at least {low}" if high == math.inf else f"{low} to {high}"
+    rule = f"'{name}' needs {wanted} axes, but got shape {check.typed(op, name, x, Tensor).shape}"
+    raise _core.OperatorValueError(check.rule(op, rule))
 
 
 def require_room(shape: Sequence[int], dtype: Any, device: Tensor) -> None:

@@ -1,12 +1,14 @@
 """Borders: constant, mirrored, repeated or wrapped around."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._shapes import _ints, _require_rank
+from sporeling.ops._numeric import require_rank
+from sporeling.ops._shapes import _ints
 from sporeling.ops.primitive import _primitive
 
 __all__ = ["MirrorPad", "Pad", "PadV3", "Padding", "mirror_pad", "pad", "padding"]
@@ -37,7 +39,7 @@ def _cropped(x: Tensor, axis: int, before: int, after: int) -> Tensor:
 
 def _pad(op: str, x: Tensor, widths: _Widths, mode: str, value: Any = None) -> Tensor:
     """Pad the last axes. A negative width crops."""
-    first = _require_rank(op, "input_x", x, len(widths)).ndim - len(widths)
+    first = require_rank(op, "input_x", x, len(widths), math.inf).ndim - len(widths)
     if mode == "constant":
         before, after = ([0] * first + [pair[side] for pair in widths] for side in (0, 1))
         if isinstance(value, Tensor):
@@ -100,7 +102,9 @@ def mirror_pad(input_x: Tensor, paddings: Any, mode: str) -> Tensor:
 
 def padding(x: Tensor, pad_dim_size: int = 8) -> Tensor:
     """Extend a last axis of size 1 to `pad_dim_size` with zeros."""
-    check.one_of("Padding", "x.shape[-1]", _require_rank("Padding", "x", x, 2).shape[-1], [1])
+    check.one_of(
+        "Padding", "x.shape[-1]", require_rank("Padding", "x", x, 2, math.inf).shape[-1], [1]
+    )
     extra = check.integer("Padding", "pad_dim_size", pad_dim_size, 1) - 1
     return _pad("Padding", x, [(0, extra)], "constant")
 
@@ -109,7 +113,7 @@ def padding(x: Tensor, pad_dim_size: int = 8) -> Tensor:
 def Pad(input_x: Tensor, *, paddings: tuple[Any, ...]) -> Tensor:
     """Pad with zeros, given a (before, after) pair per axis."""
     return _pad(
-        "Pad", _require_rank("Pad", "input_x", input_x, 0, len(paddings)), paddings, "constant"
+        "Pad", require_rank("Pad", "input_x", input_x, 0, len(paddings)), paddings, "constant"
     )
 
 
@@ -135,7 +139,4 @@ def MirrorPad(
     return mirror_pad(input_x, paddings, mode)
 
 
-@_primitive
-def Padding(x: Tensor, *, pad_dim_size: int = 8) -> Tensor:
-    """Extend a last axis of size 1 to `pad_dim_size` with zeros."""
-    return padding(x, pad_dim_size)
+Padding = _primitive(padding, "Padding", attributes_from="pad_dim_size")

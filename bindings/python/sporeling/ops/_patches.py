@@ -7,9 +7,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import positions as _positions
+from sporeling.ops._numeric import positions, require_rank
 from sporeling.ops._padding import _pad
-from sporeling.ops._shapes import _ints, _require_rank
+from sporeling.ops._shapes import _ints
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -44,7 +44,7 @@ def _columns(op: str, x: Tensor, kernel: Any, dilation: Any, padding: Any, strid
     widths = [(width, width) for width in _per_axis(op, "padding", padding, low=0)]
     windows = _windows(
         op,
-        _pad(op, _require_rank(op, "input", x, 4, 4), widths, "constant"),
+        _pad(op, require_rank(op, "input", x, 4), widths, "constant"),
         _per_axis(op, "kernel_size", kernel),
         _per_axis(op, "stride", stride),
         _per_axis(op, "dilation", dilation),
@@ -56,7 +56,7 @@ def unfold(
     input: Tensor, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
 ) -> Tensor:
     """Return (N, C * cells, windows): a column for each sliding window of an image."""
-    if _require_rank("unfold", "input", input, 3, 4).ndim == 3:
+    if require_rank("unfold", "input", input, 3, 4).ndim == 3:
         return unfold(input[None], kernel_size, dilation, padding, stride)[0]
     return _core.flatten(_columns("unfold", input, kernel_size, dilation, padding, stride), 1, 2)
 
@@ -72,9 +72,9 @@ def col2im(
     """Add the windows in (N, C, cells, windows) up into an image of `output_size`."""
     size = _per_axis("Col2Im", "output_size", output_size)
     # Pixels count from 1, so that the zeros of the padding all name one spare slot.
-    pixels = _core.reshape(_positions(math.prod(size), input_x) + 1, (1, 1, *size))
+    pixels = _core.reshape(positions(math.prod(size), input_x) + 1, (1, 1, *size))
     slots = _columns("Col2Im", pixels, kernel_size, dilation, padding_value, stride)[0, 0]
-    if _require_rank("Col2Im", "input_x", input_x, 4, 4).shape[2:] != slots.shape:
+    if require_rank("Col2Im", "input_x", input_x, 4).shape[2:] != slots.shape:
         found = f"(cells, windows) must be {slots.shape}, but got {input_x.shape[2:]}"
         raise ValueError(check.rule("Col2Im", found))
     image = input_x.new_zeros((*input_x.shape[:2], pixels.size + 1))
@@ -91,7 +91,7 @@ def fold(
     stride: Any = 1,
 ) -> Tensor:
     """Add the windows in (N, C * cells, windows) up into an image of `output_size`."""
-    if _require_rank("fold", "input", input, 2, 3).ndim == 2:
+    if require_rank("fold", "input", input, 2, 3).ndim == 2:
         return fold(input[None], output_size, kernel_size, dilation, padding, stride)[0]
     cells = math.prod(_per_axis("fold", "kernel_size", kernel_size))
     batch, rows, windows = input.shape
@@ -114,7 +114,7 @@ def _patches(
     op: str, x: Tensor, count: int, kernel: Any, stride: Any, rate: Any, mode: str
 ) -> Tensor:
     """Return (N, cells * C, *positions)."""
-    _require_rank(op, "input_x", x, count + 2, count + 2)
+    require_rank(op, "input_x", x, count + 2)
     kernel, stride = _spatial(op, "kernel", kernel, count), _spatial(op, "strides", stride, count)
     rate = _spatial(op, "rates", rate, count)
     if check.one_of(op, "padding", mode.upper(), ("VALID", "SAME")) == "SAME":

@@ -7,10 +7,11 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import along, ranked, shaped
-from sporeling.ops._numeric import floating, narrowed, root, wide
+from sporeling.ops._layer_support import along, shaped
+from sporeling.ops._numeric import floating, narrowed, require_rank, root, wide
 from sporeling.ops._patches import _windows
 from sporeling.ops._sliding import (
+    Format2D,
     Sizes,
     Sliding,
     batched,
@@ -29,7 +30,6 @@ __all__ = [
     "lp_pool1d", "lp_pool2d", "max_pool2d", "max_pool3d",
 ]  # fmt: skip
 
-Format2D = Literal["NCHW", "NHWC"]
 OLD_KEYWORDS = {"ksize": "kernel_size", "padding": "pad_mode"}
 
 
@@ -263,7 +263,7 @@ def MaxPoolWithArgmaxV2(
     argmax_type: Any = mstype.int64,
 ) -> Any:
     """Return each window's maximum, and its row-major position within its channel."""
-    ranked("MaxPoolWithArgmaxV2", "x", x, 4)
+    require_rank("MaxPoolWithArgmaxV2", "x", x, 4)
     return max_pool(2, x, kernel_size, strides, pads, dilation, ceil_mode, argmax_type)
 
 
@@ -280,7 +280,7 @@ def MaxPool3DWithArgmax(
     argmax_type: Any = mstype.int64,
 ) -> Any:
     """Return each window's maximum, and its row-major position within its channel."""
-    ranked("MaxPool3DWithArgmax", "x", x, 5)
+    require_rank("MaxPool3DWithArgmax", "x", x, 5)
     return max_pool(3, x, ksize, strides, pads, dilation, ceil_mode, argmax_type)
 
 
@@ -304,7 +304,7 @@ def MaxPool3D(
     """Return the maximum of each window of a batch of volumes."""
     size = spatial("MaxPool3D", "kernel_size", kernel_size, 3)
     options = sliding("MaxPool3D", 3, pad_mode, pad_list, strides)
-    return _core.max_pool(ranked("MaxPool3D", "x", x, 5), size, options, bool(ceil_mode))
+    return _core.max_pool(require_rank("MaxPool3D", "x", x, 5), size, options, bool(ceil_mode))
 
 
 @_primitive(check=_check_3d)
@@ -322,7 +322,7 @@ def AvgPool3D(
 ) -> Tensor:
     """Average each window of a batch of volumes."""
     options = (strides, pad, ceil_mode, count_include_pad, divisor_override, pad_mode)
-    return avg_pool(3, ranked("AvgPool3D", "x", x, 5), kernel_size, *options)
+    return avg_pool(3, require_rank("AvgPool3D", "x", x, 5), kernel_size, *options)
 
 
 @_primitive
@@ -337,7 +337,7 @@ def Dilation2D(
 ) -> Tensor:
     """Return the maximum of each window plus `filter`, shaped (channels, height, width)."""
     op = "Dilation2D"
-    channels = floating(op, ranked(op, "x", x, 4)).shape[1]
+    channels = floating(op, require_rank(op, "x", x, 4)).shape[1]
     size = shaped(op, "filter", filter, (channels, None, None)).shape[1:]
     options = sliding(op, 2, pad_mode, 0, stride, dilation)
     padded = _core.pad(x, *padding_of(x.shape, size, options), -math.inf)

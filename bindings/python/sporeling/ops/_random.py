@@ -7,7 +7,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import LIMITS, tensor
+from sporeling.ops._numeric import LIMITS, finite_range, tensor
 from sporeling.ops._seeds import (
     _count_calls,
     _fixed_stream,
@@ -17,7 +17,6 @@ from sporeling.ops._seeds import (
     _stream,
     _substreams,
 )
-from sporeling.ops._segments import _finite_range
 from sporeling.ops._shapes import _ints, _sizes
 from sporeling.ops.primitive import _primitive
 
@@ -48,7 +47,7 @@ def _integers(
     """Return whole numbers from `low` up to but without `high`, int64 by default."""
     (low,), (high,) = _ints(low), _ints(high)
     dtype = dtype or mstype.int64
-    least, most = _finite_range(dtype)
+    least, most = finite_range(dtype)
     if low < least or high - 1 > most:
         raise ValueError(check.rule(op, f"the range must fit in {dtype}, but got [{low}, {high})"))
     return _core.cast(
@@ -163,7 +162,7 @@ def random_(
     """Overwrite with whole numbers in [from_, to), by default as high as the dtype is exact."""
     dtype, stream = input.dtype, _generator_stream(generator)
     if to is None:
-        exact = int(2 / LIMITS[dtype][0]) if dtype in LIMITS else _finite_range(dtype)[1]
+        exact = int(2 / LIMITS[dtype][0]) if dtype in LIMITS else finite_range(dtype)[1]
         to = min(exact + 1, 2**63 - 1)
     return input.copy_(_integers("random_", from_, to, input.shape, dtype, stream, input))
 
@@ -225,7 +224,7 @@ def Bernoulli(x: Tensor, p: Any, *, seed: int = -1, offset: int = 0) -> Tensor:
 @_primitive
 def NonDeterministicInts(shape: Any, *, dtype: Any = mstype.int64) -> Tensor:
     """Return integers from the whole range of `dtype`."""
-    low, high = _finite_range(mstype.int64)
+    low, high = finite_range(mstype.int64)
     return _core.cast(_integers("NonDeterministicInts", low, high, shape, None, None), dtype)
 
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import ranked, shaped, zeros
-from sporeling.ops._numeric import floating
+from sporeling.ops._layer_support import shaped, zeros
+from sporeling.ops._numeric import floating, require_rank
 from sporeling.ops._recurrence import run_stack
 from sporeling.ops.primitive import _primitive
 
@@ -110,8 +110,8 @@ def DynamicRNN(
     `w` is (input size + hidden size, 4 * hidden size), with the gates in that order.
     """
     op = "DynamicRNN"
-    _, count, width = floating(op, ranked(op, "x", x, 3)).shape
-    size = ranked(op, "w", w, 2).shape[1] // 4
+    _, count, width = floating(op, require_rank(op, "x", x, 3)).shape
+    size = require_rank(op, "w", w, 2).shape[1] // 4
     dtype = shaped(op, "b", b, (4 * size,)).dtype
     w = _core.cast(shaped(op, "w", w, (width + size, 4 * size)), dtype)
     of_x, of_h = _core.split(w, (width, size), 0)
@@ -157,8 +157,8 @@ def DynamicGRUV2(
     The weights are (input size, 3 * hidden size) and (hidden size, 3 * hidden size).
     """
     op = "DynamicGRUV2"
-    _, count, width = floating(op, ranked(op, "x", x, 3)).shape
-    size = len(ranked(op, "weight_hidden", weight_hidden, 2))
+    _, count, width = floating(op, require_rank(op, "x", x, 3)).shape
+    size = len(require_rank(op, "weight_hidden", weight_hidden, 2))
     dtype = next(t for t in (bias_input, bias_hidden, init_h) if t is not None).dtype
 
     def layer(weight: Tensor, rows: int, bias: Tensor | None) -> tuple[Tensor, Tensor | None]:

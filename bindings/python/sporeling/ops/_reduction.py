@@ -10,9 +10,9 @@ from sporeling.ops._numeric import FLOATS, converted, floating, narrowed, tensor
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "CountNonZero", "ReduceAll", "ReduceAny", "ReduceMean", "ReduceProd", "ReduceSum", "all",
-    "any", "count_nonzero", "logsumexp", "mean", "nanmean", "nansum", "prod", "reduce_mean",
-    "reduce_sum", "sum",
+    "CountNonZero", "ReduceAll", "ReduceAny", "ReduceMean", "ReduceProd", "ReduceSum", "all", "any",
+    "count_nonzero", "logsumexp", "mean", "nanmean", "nansum", "prod", "reduce_mean", "reduce_sum",
+    "sum",
 ]  # fmt: skip
 
 

@@ -8,8 +8,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import ranked
-from sporeling.ops._numeric import FLOATS
+from sporeling.ops._numeric import FLOATS, require_rank
 from sporeling.ops._sliding import spatial
 from sporeling.ops.primitive import _primitive
 
@@ -22,10 +21,11 @@ __all__ = [
 # Which points of the input and the output coincide: the centres of the first and last elements,
 # their outer edges, or only the first elements.
 Alignment = Literal["align_corners", "half_pixel", "asymmetric"]
-_RANKS = {
-    "nearest": (3, 4, 5),
-    "nearest-exact": (3, 4, 5),
-    "area": (3, 4, 5),
+# mode -> the rank of its input, or the lowest and the highest
+_RANKS: dict[str, tuple[int, ...]] = {
+    "nearest": (3, 5),
+    "nearest-exact": (3, 5),
+    "area": (3, 5),
     "linear": (3,),
     "bilinear": (4,),
     "bicubic": (4,),
@@ -93,7 +93,7 @@ def interpolated(
 ) -> Tensor:
     """`interpolate`, with `cubic` as the filter of the mode "bicubic"."""
     op = "interpolate"
-    ranked(op, "input", x, *_RANKS[check.one_of(op, "mode", mode, _RANKS)])
+    require_rank(op, "input", x, *_RANKS[check.one_of(op, "mode", mode, _RANKS)])
     if recompute and size is not None:
         raise ValueError(check.rule(op, "'recompute_scale_factor' needs a scale, but got a size"))
     sizes, scales = _sizes_and_scales(op, x, size, scale)
@@ -117,7 +117,7 @@ def _interpolate_1x(
     mode: str = "linear",
 ) -> Tensor:
     op = "interpolate"
-    ranked(op, "x", x, *_RANKS[check.one_of(op, "mode", mode, ("linear", "bilinear"))])
+    require_rank(op, "x", x, *_RANKS[check.one_of(op, "mode", mode, ("linear", "bilinear"))])
     alignments = ("align_corners", "half_pixel", "asymmetric")
     check.one_of(op, "coordinate_transformation_mode", coordinate_transformation_mode, alignments)
     sizes, _ = _sizes_and_scales(op, x, sizes, scales and scales[2:])
@@ -166,7 +166,7 @@ def _resize_images(op: str, x: Tensor, size: Any, filter: str, corners: bool, ha
         rule = "'align_corners' and 'half_pixel_centers' must not both be True"
         raise ValueError(check.rule(op, rule))
     alignment = "align_corners" if corners else "half_pixel" if half else "asymmetric"
-    return _resize(ranked(op, "x", x, 4), _sizes(op, size, 2), filter, alignment)
+    return _resize(require_rank(op, "x", x, 4), _sizes(op, size, 2), filter, alignment)
 
 
 def _check_size(op: Any) -> None:
@@ -233,7 +233,7 @@ def ResizeLinear1D(
     """Resize a batch of sequences by linear interpolation. A single output is the first input."""
     sizes = _sizes("ResizeLinear1D", size, 1)
     alignment = coordinate_transformation_mode if sizes[0] > 1 else "asymmetric"
-    return _resize(ranked("ResizeLinear1D", "x", x, 3), sizes, "linear", alignment)
+    return _resize(require_rank("ResizeLinear1D", "x", x, 3), sizes, "linear", alignment)
 
 
 @_primitive
@@ -248,13 +248,13 @@ def ResizeV2(
 ) -> Tensor:
     """Resize a batch of images to the shape `sizes`. `roi` and `scales` are not used."""
     sizes = _sizes("ResizeV2", sizes[2:], 2)
-    return _resize(ranked("ResizeV2", "x", x, 4), sizes, mode, coordinate_transformation_mode)
+    return _resize(require_rank("ResizeV2", "x", x, 4), sizes, mode, coordinate_transformation_mode)
 
 
 @_primitive
 def UpsampleNearest3D(x: Tensor, output_size: Any = None, scales: Any = None) -> Tensor:
     """Resize a batch of volumes by repeating or dropping voxels."""
-    return interpolate(ranked("UpsampleNearest3D", "x", x, 5), output_size, scales)
+    return interpolate(require_rank("UpsampleNearest3D", "x", x, 5), output_size, scales)
 
 
 @_primitive

@@ -13,7 +13,7 @@ from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
 from sporeling.ops._distributions import _parameter, _unit
 from sporeling.ops._gather import _require_indices, _require_mask
-from sporeling.ops._numeric import LIMITS, floating
+from sporeling.ops._numeric import LIMITS, floating, require_rank
 from sporeling.ops._seeds import (
     _count_calls,
     _fixed_stream,
@@ -22,7 +22,6 @@ from sporeling.ops._seeds import (
     _stream,
     _substreams,
 )
-from sporeling.ops._shapes import _require_rank
 from sporeling.ops._sorting import _bisect
 from sporeling.ops.primitive import _primitive
 
@@ -54,7 +53,7 @@ def _shuffled(x: Tensor, stream: _Stream) -> Tensor:
 def _draw(op: str, weights: Tensor, count: Any, replacement: bool, stream: _Stream) -> Tensor:
     """Return `count` int64 positions per row, each as likely as its weight."""
     count = _count(op, "num_samples", count, 1)
-    weights = _parameter(op, "input", _require_rank(op, "input", weights, 1, 2), ())
+    weights = _parameter(op, "input", require_rank(op, "input", weights, 1, 2), ())
     if not _core.all(_core.sum(weights, -1, False), None, False):
         raise ValueError(check.rule(op, "each row needs a positive weight, but got one without"))
     if check.typed(op, "replacement", replacement, bool):
@@ -70,7 +69,7 @@ def _draw(op: str, weights: Tensor, count: Any, replacement: bool, stream: _Stre
 
 def _masked_choice(mask: Tensor, count: int, stream: _Stream) -> _Tensors:
     op = "RandomChoiceWithMask"
-    candidates = _core.nonzero(_require_rank(op, "input_x", _require_mask(op, mask), 1))
+    candidates = _core.nonzero(require_rank(op, "input_x", _require_mask(op, mask), 1, math.inf))
     kept = min(check.integer(op, "count", count, 1), len(candidates))
     chosen = _core.cast(candidates[_permutation(len(candidates), stream, mask, kept)], mstype.int32)
     is_real = _core.arange(0, count, 1, mstype.int64, mask) < kept
@@ -109,7 +108,7 @@ def random_categorical(
 ) -> Tensor:
     """Return `num_sample` classes per row, drawn from the softmax of its logits."""
     op = "RandomCategorical"
-    wide = _core.cast(_require_rank(op, "logits", floating(op, logits), 2, 2), mstype.float64)
+    wide = _core.cast(require_rank(op, "logits", floating(op, logits), 2), mstype.float64)
     stream = _fixed_stream(_count(op, "seed", seed))
     return _core.cast(_draw(op, _core.softmax(wide, 1), num_sample, True, stream), dtype)
 
@@ -135,7 +134,7 @@ def _candidates(
     function, and the probability of a class.
     """
     num_true, wanted, limit = (check.integer(op, "each size", size, 1) for size in sizes)
-    known = _require_indices(op, _require_rank(op, "true_classes", true_classes, 2, 2))
+    known = _require_indices(op, require_rank(op, "true_classes", true_classes, 2))
     check.one_of(op, "true_classes.shape[1]", known.shape[1], [num_true])
     avoided = {c for c in known.reshape(-1).tolist() if 0 <= c < limit} if avoid_true else set()
     if limit - len(avoided) < (wanted if unique else 1):
@@ -241,7 +240,7 @@ def ComputeAccidentalHits(
 ) -> _Tensors:
     """Return the rows and the candidates' positions where a true class was drawn, and -FLT_MAX."""
     op = "ComputeAccidentalHits"
-    width = _require_rank(op, "true_classes", true_classes, 2, 2).shape[1]
+    width = require_rank(op, "true_classes", true_classes, 2).shape[1]
     check.one_of(op, "true_classes.shape[1]", width, [num_true])
     hits = _core.nonzero(true_classes[..., None] == sampled_candidates)
     rows, _, places = _core.unbind(_core.cast(hits, true_classes.dtype), 1)
@@ -256,22 +255,6 @@ def Multinomial(
     return _core.cast(
         _draw("Multinomial", x, num_samples, True, _operator_stream(seed, seed2)), dtype
     )
-
-
-@_primitive
-def MultinomialWithReplacement(
-    x: Tensor, seed: Any, offset: Any, *, numsamples: int, replacement: bool = False
-) -> Tensor:
-    """Return `numsamples` int64 positions per row, each as likely as its weight."""
-    return multinomial_with_replacement(x, seed, offset, numsamples, replacement)
-
-
-@_primitive
-def RandomCategorical(
-    logits: Tensor, num_sample: Any, seed: Any = 0, *, dtype: Any = mstype.int64
-) -> Tensor:
-    """Return `num_sample` classes per row, drawn from the softmax of its logits."""
-    return random_categorical(logits, num_sample, seed, dtype)
 
 
 @_primitive(check=_count_calls)
@@ -295,10 +278,11 @@ def Randperm(n: Any, *, max_length: int = 1, pad: int = -1, dtype: Any = mstype.
     return _core.pad(randperm(count, dtype=dtype), 0, max_length - count, pad)
 
 
-@_primitive
-def RandpermV2(n: Any, *, seed: int = 0, offset: int = 0, dtype: Any = mstype.int64) -> Tensor:
-    """Return the numbers below `n` in a random order, which a positive seed fixes."""
-    return randperm(n, seed, offset, dtype)
+MultinomialWithReplacement = _primitive(
+    multinomial_with_replacement, "MultinomialWithReplacement", attributes_from="numsamples"
+)
+RandomCategorical = _primitive(random_categorical, "RandomCategorical", attributes_from="dtype")
+RandpermV2 = _primitive(randperm, "RandpermV2", attributes_from="seed")
 
 
 class _Methods(_TensorMethods):

@@ -128,18 +128,6 @@ def cummin(input: Tensor, axis: int) -> _Pair:
     return values, _core.cast(index, mstype.int32)
 
 
-@_primitive
-def Cummax(input: Tensor, *, axis: int) -> _Pair:
-    """Return the largest element so far along `axis`, and its int64 position."""
-    return cummax(input, axis)
-
-
-@_primitive
-def Cummin(input: Tensor, *, axis: int) -> _Pair:
-    """Return the smallest element so far along `axis`, and its int32 position."""
-    return cummin(input, axis)
-
-
 def _neighbours(op: str, x: Tensor, axis: int) -> _Pair:
     """Return `x` without its last element along `axis`, and without its first."""
     length = x.shape[_core.wrap_axis(op, axis, x.ndim)]
@@ -170,6 +158,10 @@ def trapz(y: Tensor, x: Tensor | None = None, *, dx: float = 1.0, dim: int = -1)
     if x is not None:
         widths = diff(_core.move_axis(wide(x), dim if x.ndim > 1 else 0, -1))
     return narrowed(_core.sum((left + right) * widths, -1, False) / 2, y)
+
+
+Cummax = _primitive(cummax, "Cummax", attributes_from="axis")
+Cummin = _primitive(cummin, "Cummin", attributes_from="axis")
 
 
 class _Methods(_TensorMethods):

@@ -10,7 +10,8 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._gather import _coordinates
-from sporeling.ops._shapes import _ints, _require_rank
+from sporeling.ops._numeric import require_rank
+from sporeling.ops._shapes import _ints
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -202,7 +203,7 @@ def tensor_scatter_elements(
 def _write_slices(
     op: str, x: Tensor, axis: int, index: Tensor, source: Tensor, verb: str
 ) -> Tensor:
-    index = _require_rank(op, "index", index, 1, 1)
+    index = require_rank(op, "index", index, 1)
     return _write(op, x, [index], source, verb, _core.wrap_axis(op, axis, x.ndim))
 
 
@@ -216,7 +217,7 @@ def index_add(
 ) -> Tensor:
     """Add `y` to the slices `indices` along `axis` of a variable, in place."""
     axis = _core.wrap_axis("IndexAdd", axis, check.typed("IndexAdd", "x", x, Tensor).ndim)
-    index = _require_rank("IndexAdd", "indices", indices, 1, 1)
+    index = require_rank("IndexAdd", "indices", indices, 1)
     return _write_variable("IndexAdd", x, [index], y, "add", axis)
 
 
@@ -227,7 +228,7 @@ def inplace_index_add(var: Tensor, indices: Tensor, updates: Tensor, axis: int) 
 
 def _fill_slices(x: Tensor, dim: Any, index: Tensor, value: Any) -> Tensor:
     """Fill the slices `index` along `dim` with a number, in place, and return the tensor."""
-    _require_rank("IndexFill", "index", index, 0, 1)
+    require_rank("IndexFill", "index", index, 0, 1)
     _core.scatter_into(x, [index], value, dim, False, True, "assign")
     return x
 

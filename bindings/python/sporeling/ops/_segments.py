@@ -10,8 +10,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
 from sporeling.ops._gather import _require_indices
-from sporeling.ops._numeric import LIMITS
-from sporeling.ops._shapes import _require_rank
+from sporeling.ops._numeric import finite_range, require_rank
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -19,14 +18,6 @@ __all__ = [
     "UnsortedSegmentMin", "UnsortedSegmentProd", "UnsortedSegmentSum", "sparse_segment_mean",
     "unsorted_segment_max", "unsorted_segment_min", "unsorted_segment_prod", "unsorted_segment_sum",
 ]  # fmt: skip
-
-
-def _finite_range(dtype: mstype.Type) -> tuple[Any, Any]:
-    """Return the lowest and the highest finite value of a dtype."""
-    if dtype.is_floating_point:
-        return -LIMITS[dtype][1], LIMITS[dtype][1]
-    count = 2 if dtype is mstype.bool_ else 256**dtype.itemsize
-    return (-count // 2, count // 2 - 1) if dtype.is_signed else (0, count - 1)
 
 
 def _combined(x: Tensor, slots: Tensor, count: int, mode: str, start: Any) -> Tensor:
@@ -52,7 +43,7 @@ def _reduced(op: str, x: Tensor, ids: Tensor, count: Any, mode: str, empty: Any 
     slots = _core.maximum(ids, -1) + 1
     if mode in ("add", "mul"):
         return _combined(x, slots, count + 1, mode, int(mode == "mul"))[1:]
-    limit = _finite_range(x.dtype)[mode == "min"]
+    limit = finite_range(x.dtype)[mode == "min"]
     start = math.copysign(math.inf, limit) if x.dtype.is_floating_point else limit
     extremes = _combined(x, slots, count + 1, mode, start)
     vacant = _sizes(x, slots, count + 1) == 0
@@ -80,7 +71,7 @@ def unsorted_segment_min(x: Tensor, segment_ids: Tensor, num_segments: Any) -> T
 
 
 def _in_order(op: str, x: Tensor, segment_ids: Tensor, mode: str) -> Tensor:
-    ids = _require_indices(op, _require_rank(op, "segment_ids", segment_ids, 1, 1))
+    ids = _require_indices(op, require_rank(op, "segment_ids", segment_ids, 1))
     if _core.any(ids < _core.pad(ids, 1, -1, 0), None, False):
         raise ValueError(check.rule(op, f"the ids must ascend from 0 or more, but got {ids}"))
     return _reduced(op, x, ids, ids[-1] + 1 if ids.size else 0, mode, empty=0)

@@ -7,6 +7,7 @@ from typing import Any
 
 from sporeling import _core
 from sporeling.common.tensor import Tensor
+from sporeling.ops._casting import TensorToTuple as TensorToTuple
 from sporeling.ops._scalar_ops import binary, unary
 from sporeling.ops.primitive import _primitive
 
@@ -22,7 +23,6 @@ SequenceMin = unary("SequenceMin", min, "`min(x)`")
 SequenceMul = binary("SequenceMul", operator.mul, "`x` repeated `y` times")
 TensorToList = unary("TensorToList", Tensor.tolist, "a vector as a list")
 TensorToScalar = unary("TensorToScalar", _core.item, "the only element as a number")
-TensorToTuple = unary("TensorToTuple", lambda x: tuple(x.tolist()), "a vector as a tuple")
 TupleToList = unary("TupleToList", list, "`list(x)`")
 TupleToTensor = binary("TupleToTensor", Tensor, "the numbers `x` as a tensor of the dtype `y`")
 list_equal = tuple_equal = binary("tuple_equal", operator.eq, "`x == y`")

@@ -10,9 +10,8 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._gather import _require_indices
-from sporeling.ops._numeric import positions as _positions
-from sporeling.ops._numeric import require_room
-from sporeling.ops._shapes import _ints, _require_rank
+from sporeling.ops._numeric import positions, require_rank, require_room
+from sporeling.ops._shapes import _ints
 from sporeling.ops._sorting import _bisect
 from sporeling.ops.primitive import _primitive
 
@@ -42,13 +41,13 @@ def _runs(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def _inverse(order: Tensor) -> Tensor:
     result = _core.full_like(order, 0)
-    result[order] = _positions(order.size, order)
+    result[order] = positions(order.size, order)
     return result
 
 
 def _groups(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Like `_runs`, for all the equal rows wherever they lie. The groups come in sorted order."""
-    order = _positions(len(rows), rows)
+    order = positions(len(rows), rows)
     for column in reversed(_core.unbind(rows, 1)):
         order = order[_core.sort(column[order], 0, False)[1]]
     starts, members, sizes = _runs(rows[order])
@@ -94,7 +93,7 @@ def unique(input: Tensor) -> tuple[Tensor, Tensor]:
 
 def unique_with_pad(x: Tensor, pad_num: Any) -> tuple[Tensor, Tensor]:
     """Like `unique` for a vector, with the values padded to its length by `pad_num`."""
-    values, places = unique(_require_rank("UniqueWithPad", "x", x, 1, 1))
+    values, places = unique(require_rank("UniqueWithPad", "x", x, 1))
     return _core.pad(values, 0, x.size - values.size, pad_num), places
 
 
@@ -106,7 +105,7 @@ def _isin(x: Tensor, members: Tensor) -> Tensor:
 
 def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
     """Return a row for each way to choose `r` elements of a vector."""
-    length = _require_rank("combinations", "input", input, 1, 1).size
+    length = require_rank("combinations", "input", input, 1).size
     if check.integer("combinations", "r", r) == 0:
         return input[:0]
     count = math.comb(length + r - 1 if with_replacement else length, r)
@@ -132,9 +131,9 @@ def UniqueConsecutive(
 def ListDiff(x: Tensor, y: Tensor, *, out_idx: Any = mstype.int32) -> tuple[Tensor, Tensor]:
     """Return the elements of the vector `x` that are not in `y`, and their positions."""
     for name, vector in (("x", x), ("y", y)):
-        _require_rank("ListDiff", name, vector, 1, 1)
-    positions = _core.reshape(_core.nonzero(~_isin(x, y)), -1)
-    return x[positions], _core.cast(positions, out_idx)
+        require_rank("ListDiff", name, vector, 1)
+    places = _core.reshape(_core.nonzero(~_isin(x, y)), -1)
+    return x[places], _core.cast(places, out_idx)
 
 
 @_primitive

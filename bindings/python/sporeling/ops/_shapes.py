@@ -1,5 +1,6 @@
 """Views with another shape or another order of the axes."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops._numeric import require_rank
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -34,15 +36,6 @@ def _ints(value: Any) -> list[int]:
         return list(map(operator.index, value))
     except TypeError:
         raise TypeError(f"An int or a sequence of ints is needed, but got {value!r}.") from None
-
-
-def _require_rank(op: str, name: str, x: Tensor, low: int, high: int | None = None) -> Tensor:
-    """Require a tensor with at least `low` axes, and at most `high`."""
-    rank = check.typed(op, name, x, Tensor).ndim
-    if rank < low or (high is not None and rank > high):
-        wanted = f"at least {low}" if high is None else low if low == high else f"{low} to {high}"
-        raise ValueError(check.rule(op, f"'{name}' must have {wanted} axes, but got {x.shape}"))
-    return x
 
 
 def reshape(input: Tensor, shape: Any) -> Tensor:
@@ -171,7 +164,7 @@ def atleast_3d(inputs: Any) -> Any:
 @_primitive
 def Flatten(input_x: Tensor) -> Tensor:
     """Keep the first axis, and merge the others into one."""
-    if _require_rank("Flatten", "input_x", input_x, 1).ndim == 1:
+    if require_rank("Flatten", "input_x", input_x, 1, math.inf).ndim == 1:
         return _core.unsqueeze(input_x, 1)
     return _core.flatten(input_x, 1, -1)
 

@@ -7,8 +7,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._gather import _require_indices
-from sporeling.ops._numeric import positions as _positions
-from sporeling.ops._shapes import _ints, _require_rank
+from sporeling.ops._numeric import positions, require_rank
+from sporeling.ops._shapes import _ints
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -163,8 +163,8 @@ def reverse_sequence(x: Tensor, seq_lengths: Tensor, seq_dim: int, batch_dim: in
     """Reverse the first `seq_lengths[i]` steps along `seq_dim` of each sample i of `batch_dim`."""
     op = "ReverseSequence"
     axes = _core.wrap_axes(op, (batch_dim, seq_dim), check.typed(op, "x", x, Tensor).ndim)
-    samples, steps = (_positions(x.shape[axis], x) for axis in axes)
-    lengths = _require_indices(op, _require_rank(op, "seq_lengths", seq_lengths, 1, 1))[:, None]
+    samples, steps = (positions(x.shape[axis], x) for axis in axes)
+    lengths = _require_indices(op, require_rank(op, "seq_lengths", seq_lengths, 1))[:, None]
     if len(lengths) != len(samples) or _core.any((lengths < 0) | (lengths > len(steps)), (), False):
         found = f"{len(samples)} lengths in [0, {len(steps)}] are needed, but got {seq_lengths}"
         raise _core.OperatorValueError(check.rule(op, found))
@@ -202,12 +202,6 @@ def ReverseV2(input: Tensor, *, axis: tuple[int, ...]) -> Tensor:
     return _core.flip(input, axis)
 
 
-@_primitive
-def ReverseSequence(x: Tensor, seq_lengths: Tensor, *, seq_dim: int, batch_dim: int = 0) -> Tensor:
-    """Reverse the first `seq_lengths[i]` steps along `seq_dim` of each sample i of `batch_dim`."""
-    return reverse_sequence(x, seq_lengths, seq_dim, batch_dim)
-
-
 @_primitive(renamed={"shift": "shifts", "axis": "dims"})
 def Roll(input: Tensor, *, shifts: int | tuple[int, ...], dims: Any = None) -> Tensor:
     """Shift along `dims`, or in row-major order. What leaves one end enters at the other."""
@@ -215,6 +209,7 @@ def Roll(input: Tensor, *, shifts: int | tuple[int, ...], dims: Any = None) -> T
 
 
 Slice = _primitive(slice, "Slice")
+ReverseSequence = _primitive(reverse_sequence, "ReverseSequence", attributes_from="seq_dim")
 tensor_slice = slice
 
 

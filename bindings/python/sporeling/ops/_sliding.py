@@ -1,13 +1,14 @@
 """MindSpore's ways to describe a sliding window."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import ranked
+from sporeling.ops._numeric import require_rank
 
+Format2D = Literal["NCHW", "NHWC"]
 Sizes = int | tuple
 Sliding = tuple[Any, Any, Any]
 
@@ -53,7 +54,7 @@ def sliding(
 
 def channels_first(op: str, x: Tensor, rank: int, data_format: str = "NC") -> Tensor:
     """Check that `x` is a batch with `rank` spatial axes, and view its channels on axis 1."""
-    ranked(op, "x", x, rank + 2)
+    require_rank(op, "x", x, rank + 2)
     return x if data_format[1] == "C" else _core.move_axis(x, -1, 1)
 
 
@@ -64,7 +65,7 @@ def in_format(x: Tensor, data_format: str) -> Tensor:
 
 def batched(op: str, x: Tensor, rank: int) -> Tensor:
     """Give a single sample with `rank` spatial axes a batch axis."""
-    return x if ranked(op, "input", x, rank + 1, rank + 2).ndim > rank + 1 else x[None]
+    return x if require_rank(op, "input", x, rank + 1, rank + 2).ndim > rank + 1 else x[None]
 
 
 def unbatched(result: Tensor, x: Tensor) -> Tensor:

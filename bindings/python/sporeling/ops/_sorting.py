@@ -1,5 +1,6 @@
 """Sorting, ranks and searches in sorted data. Sorts are stable, and NaN is above every number."""
 
+import math
 from typing import Any
 
 from sporeling import _arguments as check
@@ -9,7 +10,7 @@ from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
 from sporeling.ops._gather import _require_indices
-from sporeling.ops._shapes import _require_rank
+from sporeling.ops._numeric import require_rank
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -58,9 +59,9 @@ def _kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> _P
 
 def intopk(x1: Tensor, x2: Tensor, k: int) -> Tensor:
     """Return, per row of scores, whether fewer than `k` beat that of the class in `x2`."""
-    rows, classes = _require_rank("InTopK", "x1", x1, 2, 2).shape
+    rows, classes = require_rank("InTopK", "x1", x1, 2).shape
     labels = _core.reshape(
-        _require_indices("InTopK", _require_rank("InTopK", "x2", x2, 1, 1)), (rows, 1)
+        _require_indices("InTopK", require_rank("InTopK", "x2", x2, 1)), (rows, 1)
     )
     known = (labels >= 0) & (labels < classes)
     scores = _core.take_along_axis(x1, _core.where(known, labels, 0), 1)
@@ -70,7 +71,7 @@ def intopk(x1: Tensor, x2: Tensor, k: int) -> Tensor:
 
 def _bisect(ordered: Tensor, values: Tensor, right: bool) -> Tensor:
     """Count, by bisection, the elements of each ordered row that come before each value."""
-    length = _require_rank("SearchSorted", "sorted_sequence", ordered, 1).shape[-1]
+    length = require_rank("SearchSorted", "sorted_sequence", ordered, 1, math.inf).shape[-1]
     if ordered.ndim > 1 and ordered.shape[:-1] != values.shape[:-1]:
         found = f"all but the last axis must agree, but got {ordered.shape} and {values.shape}"
         raise ValueError(check.rule("SearchSorted", found))
@@ -115,7 +116,7 @@ def bucketize(input: Tensor, boundaries: Any, *, right: bool = False) -> Tensor:
     """Return the int32 number of boundaries below each element, or with `right` not above it."""
     dtype = check.typed("bucketize", "input", input, Tensor).dtype
     edges = to_tensor(boundaries, dtype if dtype.is_floating_point else mstype.float64, input)
-    _require_rank("bucketize", "boundaries", edges, 1, 1)
+    require_rank("bucketize", "boundaries", edges, 1)
     return searchsorted(edges, _core.cast(input, edges.dtype), out_int32=True, right=right)
 
 
@@ -132,15 +133,9 @@ def TopK(input_x: Tensor, k: int, *, sorted: bool = True) -> _Pair:
 
 
 @_primitive
-def InTopK(x1: Tensor, x2: Tensor, *, k: int) -> Tensor:
-    """Return, per row of scores, whether fewer than `k` beat that of the class in `x2`."""
-    return intopk(x1, x2, k)
-
-
-@_primitive
 def NthElement(input: Tensor, n: Any, *, reverse: bool = False) -> Tensor:
     """Return the value at position `n` of each last axis in ascending, or reverse, order."""
-    _require_rank("NthElement", "input", input, 1)
+    require_rank("NthElement", "input", input, 1, math.inf)
     return _core.topk(input, _count("NthElement", "n", n) + 1, -1, reverse)[0][..., -1]
 
 
@@ -173,6 +168,9 @@ def UpperBound(sorted_x: Tensor, values: Tensor, *, out_type: Any = mstype.int32
 def Bucketize(input: Tensor, *, boundaries: tuple[float, ...]) -> Tensor:
     """Return the int32 number of boundaries that are not above each element."""
     return bucketize(input, boundaries, right=True)
+
+
+InTopK = _primitive(intopk, "InTopK", attributes_from="k")
 
 
 class _Methods(_TensorMethods):

@@ -22,22 +22,11 @@ from sporeling.ops._updates import (
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "FusedSparseAdam",
-    "FusedSparseFtrl",
-    "FusedSparseLazyAdam",
-    "FusedSparseProximalAdagrad",
-    "SparseApplyAdadelta",
-    "SparseApplyAdagrad",
-    "SparseApplyAdagradDA",
-    "SparseApplyAdagradV2",
-    "SparseApplyCenteredRMSProp",
-    "SparseApplyFtrl",
-    "SparseApplyFtrlV2",
-    "SparseApplyMomentum",
-    "SparseApplyProximalAdagrad",
-    "SparseApplyProximalGradientDescent",
-    "SparseApplyRMSProp",
-]
+    "FusedSparseAdam", "FusedSparseFtrl", "FusedSparseLazyAdam", "FusedSparseProximalAdagrad",
+    "SparseApplyAdadelta", "SparseApplyAdagrad", "SparseApplyAdagradDA", "SparseApplyAdagradV2",
+    "SparseApplyCenteredRMSProp", "SparseApplyFtrl", "SparseApplyFtrlV2", "SparseApplyMomentum",
+    "SparseApplyProximalAdagrad", "SparseApplyProximalGradientDescent", "SparseApplyRMSProp",
+]  # fmt: skip
 
 
 def _check_rows(op: str, var: Tensor, grad: Tensor, indices: Tensor) -> None:

@@ -61,7 +61,8 @@ def cov(
     ones = _core.full(x.shape[1], 1, x.dtype, x)
     repeats, trust = (ones if w is None else _core.cast(w, x.dtype) for w in (fweights, aweights))
     if not repeats.shape == trust.shape == ones.shape:
-        raise ValueError(check.rule("cov", f"the weights must have shape {ones.shape}"))
+        rule = f"the weights must have shape {ones.shape}, but got {repeats.shape}, {trust.shape}"
+        raise ValueError(check.rule("cov", rule))
     weights = repeats * trust
     total = weights.sum()
     centred = x - (x * weights).sum(1, keepdims=True) / total

@@ -11,6 +11,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.ops._numeric import wide as wide
 
 _Tensors = Sequence[Tensor]
 
@@ -19,11 +20,6 @@ def store(target: Tensor, value: Tensor) -> Tensor:
     """Overwrite `target`, and return `value`, which may be of a wider dtype."""
     _core.assign(target, value)
     return value
-
-
-def wide(x: Tensor) -> Tensor:
-    """Return a half-precision tensor as float32, in which squares and epsilons survive."""
-    return _core.cast(x, mstype.float32) if x.dtype.itemsize == 2 else x
 
 
 def average(mean: Tensor, value: Tensor, keep: Any) -> Tensor:

@@ -11,31 +11,13 @@ from sporeling.ops import _update_rules as rules
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "SGD",
-    "Adam",
-    "AdamNoUpdateParam",
-    "AdamWeightDecay",
-    "ApplyAdaMax",
-    "ApplyAdadelta",
-    "ApplyAdagrad",
-    "ApplyAdagradDA",
-    "ApplyAdagradV2",
-    "ApplyAdamWithAmsgrad",
-    "ApplyAdamWithAmsgradV2",
-    "ApplyAddSign",
-    "ApplyCenteredRMSProp",
-    "ApplyFtrl",
-    "ApplyGradientDescent",
-    "ApplyKerasMomentum",
-    "ApplyMomentum",
-    "ApplyPowerSign",
-    "ApplyProximalAdagrad",
-    "ApplyProximalGradientDescent",
-    "ApplyRMSProp",
-    "FusedCastAdamWeightDecay",
-    "FusedWeightScaleApplyMomentum",
-    "LARSUpdate",
-]
+    "SGD", "Adam", "AdamNoUpdateParam", "AdamWeightDecay", "ApplyAdaMax", "ApplyAdadelta",
+    "ApplyAdagrad", "ApplyAdagradDA", "ApplyAdagradV2", "ApplyAdamWithAmsgrad",
+    "ApplyAdamWithAmsgradV2", "ApplyAddSign", "ApplyCenteredRMSProp", "ApplyFtrl",
+    "ApplyGradientDescent", "ApplyKerasMomentum", "ApplyMomentum", "ApplyPowerSign",
+    "ApplyProximalAdagrad", "ApplyProximalGradientDescent", "ApplyRMSProp",
+    "FusedCastAdamWeightDecay", "FusedWeightScaleApplyMomentum", "LARSUpdate",
+]  # fmt: skip
 
 _Tensors = tuple[Tensor, ...]
 

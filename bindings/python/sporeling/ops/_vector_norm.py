@@ -119,12 +119,6 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
     return narrowed(_core.concat([lp_norm(rows - others, p, -1) for rows in blocks], -2), x1)
 
 
-@_primitive
-def Cdist(x1: Tensor, x2: Tensor, *, p: float = 2.0) -> Tensor:
-    """Return the `p`-norm distance from each row of `x1` to each row of `x2`."""
-    return cdist(x1, x2, p)
-
-
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """Return the `p`-norm distance from each row to each later one, in one list."""
     distances = cdist(input, input, p)
@@ -145,3 +139,6 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-08) 
     a, b = (_core.broadcast_to(wide(x), shape) for x in (x1, x2))
     lengths = _core.maximum(lp_norm(a, 2, dim), eps) * _core.maximum(lp_norm(b, 2, dim), eps)
     return narrowed(_core.sum(a * b, dim, False) / lengths, x1)
+
+
+Cdist = _primitive(cdist, "Cdist", attributes_from="p")

@@ -16,12 +16,8 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops._extension import bprop_getters, vm_impl_registry
 
 __all__ = [
-    "Primitive",
-    "PrimitiveWithCheck",
-    "PrimitiveWithInfer",
-    "constexpr",
-    "prim_attr_register",
-]
+    "Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "constexpr", "prim_attr_register",
+]  # fmt: skip
 
 # What `Primitive(name)` runs, by the name in lower case without underscores.
 _BY_NAME: dict[str, Callable[..., Any]] = {
@@ -260,21 +256,39 @@ class _ConstructorSignature:
         return inspect.Signature([p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in attributes])
 
 
+def _keyword_only_from(function: Any, first: str) -> Any:
+    """Return a copy of `function` whose parameters from `first` on are keyword-only."""
+    code = function.__code__
+    kept, count = code.co_varnames.index(first), code.co_argcount
+    names, values = code.co_varnames[:count], function.__defaults__ or ()
+    defaults = dict(zip(names[count - len(values) :], values, strict=True))
+    code = code.replace(co_argcount=kept, co_kwonlyargcount=code.co_kwonlyargcount + count - kept)
+    positional = tuple(defaults.pop(name) for name in names[:kept] if name in defaults)
+    copied = types.FunctionType(code, function.__globals__, None, positional, function.__closure__)
+    copied.__kwdefaults__ = defaults | (function.__kwdefaults__ or {})
+    copied.__annotations__ = function.__annotations__
+    return copied
+
+
 def _primitive(
     function: Any = None,
     name: str | None = None,
     *,
+    attributes_from: str | None = None,
     check: Callable[[Any], Any] | None = None,
     renamed: dict[str, str] | None = None,
 ) -> Any:
     """Make an operator class from a function, as a decorator or under another `name`.
 
-    The function's keyword-only parameters become the attributes, in their order, and are checked
-    against their annotations. Its other parameters are those of the call. `check(operator)` may
-    refuse a combination of attributes, and `renamed` maps their former keywords to today's.
+    The function's keyword-only parameters, and all from the one named by `attributes_from` on,
+    become the attributes, in their order, and are checked against their annotations. Its other
+    parameters are those of the call. `check(operator)` may refuse a combination of attributes, and
+    `renamed` maps their former keywords to today's.
     """
     if function is None:
         return functools.partial(_primitive, name=name, check=check, renamed=renamed)
+    if attributes_from is not None:
+        function = _keyword_only_from(function, attributes_from)
     code = function.__code__
     members = {
         "__doc__": function.__doc__,

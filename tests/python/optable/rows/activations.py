@@ -3,12 +3,11 @@ import math
 import numpy as np
 
 from optable import FLOATS, NUMBERS, In, N, Op
-from optable.references import gelu_tanh, log_softmax, pulled_back, selu, sigmoid, softmax
+from optable.references import erf, gelu_tanh, log_softmax, pulled_back, selu, sigmoid, softmax
 
 F = "mint.nn.functional"
 WIDE = In((N, 5), -8, 8)
 ONLY_FLOATS = {"x.astype(ms.int32)": TypeError, "x.asnumpy().tolist()": TypeError}
-erf = np.vectorize(math.erf, otypes=[float])
 
 
 def activation(spellings, reference, x=WIDE, **options):

@@ -215,7 +215,7 @@ ROWS = [
     Op(
         "P.CompareAndBitpack()(x, Tensor(0.5))",
         lambda x: np.packbits(x > 0.5, 1),
-        x=(3, 16),
+        x=(N, 16),
         grad=0,
         raises={"P.CompareAndBitpack()(x[:, :3], x[0, 0])": ValueError},
     ),

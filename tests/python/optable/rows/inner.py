@@ -1,12 +1,11 @@
 """Primitives that only MindSpore's deeper modules export, most of them gradients."""
 
-import math
-
 import numpy as np
 
 from optable import In, Op
 from optable.references import (
     first,
+    lgamma,
     log_softmax,
     normalised,
     pulled_back,
@@ -20,7 +19,6 @@ SOLVING = {"dtypes": ["float32", "float64"], "grad": 1, "condition": 8}
 BOUNDS = {"rows": np.int64([0, 1, 3]), "columns": np.int64([0, 2, 3])}
 BOXES = np.float32([[0.1, 0.2, 0.8, 0.9]])
 PLACES = np.int64([0, 2, 2, 7])
-lgamma = np.vectorize(math.lgamma)
 
 
 def overlapping_cells(x, reduce):

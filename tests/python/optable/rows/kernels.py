@@ -6,16 +6,12 @@ import math
 import numpy as np
 
 from optable import ALL, FLOATS, INTEGERS, NUMBERS, In, N, Op
+from optable.references import erf, gelu_tanh, log_softmax, sigmoid
 
 SIGNED = (*FLOATS, "int32", "int64", "int8", "int16")
 POSITIVE = In((N, 5), 0.2, 3)
 UNIT = In((N, 5), -0.9, 0.9)
 MASK = In((N, 5), dtype="bool")
-erf = np.vectorize(math.erf, otypes=[float])
-
-
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
 
 
 def erfinv(y):
@@ -56,10 +52,7 @@ UNARY = {
     "softplus": (lambda x: np.logaddexp(x, 0), (N, 5)),
     "silu": (lambda x: x * sigmoid(x), (N, 5)),
     "gelu": (lambda x: x * (1 + erf(x / math.sqrt(2))) / 2, (N, 5)),
-    "gelu_tanh": (
-        lambda x: x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2,
-        (N, 5),
-    ),
+    "gelu_tanh": (gelu_tanh, (N, 5)),
     "hard_swish": (lambda x: x * np.clip(x + 3, 0, 6) / 6, In((N, 5), -5, 5)),
 }
 ROUNDING = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round": np.round}
@@ -343,10 +336,6 @@ def normalised(x, axes, scale, shift, mean=None, variance=None):
     mean = x.mean(axes, keepdims=True) if mean is None else mean
     variance = x.var(axes, keepdims=True) if variance is None else variance
     return (x - mean) / np.sqrt(variance + 1e-5) * scale + shift
-
-
-def log_softmax(x, axis):
-    return x - np.log(np.exp(x).sum(axis, keepdims=True))
 
 
 def adaptive(reduce):

@@ -3,13 +3,10 @@
 import numpy as np
 
 from optable import In, Op
+from optable.references import log_softmax
 
 UNIT = In((3, 4), 0.1, 0.9)
 CLASSES = In((3,), 0, 4, "int32")
-
-
-def log_softmax(x):
-    return x - np.log(np.exp(x).sum(1, keepdims=True))
 
 
 def surprise(x, labels):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from optable import In, N, Op
+from optable.references import normalised
 
 WIDE = ("float32", "float64")
 IDS, SHARES, FIELDS = [0, 1, 2, 3], [0.5, 2, 0, 1], [0, 0, 1, 2]
@@ -44,10 +45,6 @@ def spread(x, w, b, stride, crop):
 
 def pool(reduce, x, size, stride, padding, fill=np.nan):
     return reduce(windows(x, size, stride, padding, fill), axis=tuple(range(-len(size), 0)))
-
-
-def standardize(x, axes, eps):
-    return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + eps)
 
 
 def per_channel(y, g, b):
@@ -271,7 +268,7 @@ NORMS = [
                 "weight=g, bias=b)(x)",
                 "with_weights(mint.nn.SyncBatchNorm(2), weight=g, bias=b).set_train()(x)",
             ],
-            lambda x, g, b: per_channel(standardize(x, (0, *range(2, x.ndim)), 1e-5), g, b),
+            lambda x, g, b: per_channel(normalised(x, (0, *range(2, x.ndim)), 1e-5), g, b),
             x=(3, 2, *[3] * n),
             g=(2,),
             b=(2,),
@@ -289,13 +286,13 @@ NORMS = [
     ),
     layer(
         "nn.BatchNorm2d(2, use_batch_statistics=True, data_format='NHWC')(x)",
-        lambda x: standardize(x, (0, 1, 2), 1e-5),
+        lambda x: normalised(x, (0, 1, 2), 1e-5),
         x=(3, 4, 3, 2),
     ),
     *(
         layer(
             f"with_weights(nn.InstanceNorm{n}d(2), gamma=g, beta=b).set_train()(x)",
-            lambda x, g, b: per_channel(standardize(x, tuple(range(2, x.ndim)), 1e-5), g, b),
+            lambda x, g, b: per_channel(normalised(x, tuple(range(2, x.ndim)), 1e-5), g, b),
             x=(2, 2, *[4] * n),
             g=(2,),
             b=(2,),
@@ -304,7 +301,7 @@ NORMS = [
     ),
     layer(
         "with_weights(nn.LayerNorm((4,), 1), gamma=g, beta=b)(x)",
-        lambda x, g, b: standardize(x, (1, 2), 1e-7) * g + b,
+        lambda x, g, b: normalised(x, (1, 2), 1e-7) * g + b,
         x=(N, 3, 4),
         g=(4,),
         b=(4,),
@@ -315,7 +312,7 @@ NORMS = [
             "with_weights(nn.LayerNormExt((3, 4)), weight=g, bias=b)(x)",
             "with_weights(mint.nn.LayerNorm([3, 4]), weight=g, bias=b)(x)",
         ],
-        lambda x, g, b: standardize(x, (1, 2), 1e-5) * g + b,
+        lambda x, g, b: normalised(x, (1, 2), 1e-5) * g + b,
         x=(N, 3, 4),
         g=(3, 4),
         b=(3, 4),
@@ -327,7 +324,7 @@ NORMS = [
             "with_weights(mint.nn.GroupNorm(2, 4), weight=g, bias=b)(x)",
         ],
         lambda x, g, b: per_channel(
-            standardize(x.reshape(2, 2, -1), 2, 1e-5).reshape(x.shape), g, b
+            normalised(x.reshape(2, 2, -1), 2, 1e-5).reshape(x.shape), g, b
         ),
         x=(2, 4, 3, 2),
         g=(4,),

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from optable import In, N, Op, Values
+from optable.runtime import flat
 
 NAN, INF = np.nan, np.inf
 INTS = ("int32",)
@@ -26,12 +27,6 @@ class _NumPy:
 
 
 LINALG = ("norm", "multi_dot", "matrix_power")
-
-
-def flat(result):
-    if isinstance(result, tuple | list):
-        return [leaf for part in result for leaf in flat(part)]
-    return [result]
 
 
 def row(calls, reference=None, dtypes=("float32",), grad=1, **options):

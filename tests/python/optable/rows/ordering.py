@@ -187,7 +187,4 @@ ROWS = [
         dtypes=("int32", "float32"),
         grad=0,
     ),
-    Op(
-        "P.CompareAndBitpack()(x, Tensor(0.0))", lambda x: np.packbits(x > 0, -1), x=(N, 16), grad=0
-    ),
 ]

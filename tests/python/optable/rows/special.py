@@ -3,9 +3,9 @@ import math
 import numpy as np
 
 from optable import FLOATS, In, N, Op, spelled
+from optable.references import lgamma
 
 NAN, INF = np.nan, np.inf
-lgamma = np.vectorize(math.lgamma, otypes=[float])
 
 
 @np.vectorize

@@ -2,7 +2,9 @@
 
 from sporeling.ops._grad_ops._activations import *
 from sporeling.ops._grad_ops._array import *
-from sporeling.ops._grad_ops._layers import *
+from sporeling.ops._grad_ops._convolution import *
 from sporeling.ops._grad_ops._losses import *
 from sporeling.ops._grad_ops._math import *
-from sporeling.ops._grad_ops._second_order import *
+from sporeling.ops._grad_ops._normalization import *
+from sporeling.ops._grad_ops._pooling import *
+from sporeling.ops._grad_ops._resize import *

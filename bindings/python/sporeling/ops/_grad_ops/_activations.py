@@ -69,9 +69,6 @@ def GeLUGrad(dy: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return pull_back(_core.gelu_tanh, dy, x)[0]
 
 
-GeluGrad = GeLUGrad
-
-
 @_primitive
 def FastGeLUGrad(dy: Tensor, x: Tensor) -> Tensor:
     """Return the gradient of `FastGeLU` from its input."""
@@ -140,3 +137,4 @@ def DropoutGrad(dy: Tensor, mask: Tensor, *, keep_prob: float = 0.5) -> Tensor:
 
 
 FastGeluGrad = FastGeLUGrad
+GeluGrad = GeLUGrad

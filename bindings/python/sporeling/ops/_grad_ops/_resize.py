@@ -1,0 +1,109 @@
+"""The gradients of resizing and sampling. A class has the attributes of the one it derives from."""
+
+# mypy takes the classes that `_primitive` makes for functions, which cannot be base classes.
+# mypy: disable-error-code="valid-type, misc"
+
+from typing import Any
+
+from sporeling.common.tensor import Tensor
+from sporeling.ops import _image_sampling, _resize
+from sporeling.ops._layer_support import pull_back, transposed
+from sporeling.ops._numeric import narrowed
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "AffineGridGrad", "GridSampler2DGrad", "GridSampler3DGrad", "ROIAlignGrad", "ResizeBicubicGrad",
+    "ResizeBilinearGrad", "ResizeLinear1DGrad", "ResizeNearestNeighborGrad",
+    "ResizeNearestNeighborV2Grad", "ResizeV2Grad", "UpsampleNearest3DGrad",
+    "UpsampleTrilinear3DGrad",
+]  # fmt: skip
+
+
+class _FromImage:
+    _run: Any
+
+    def __call__(self, grads: Tensor, image: Tensor) -> Tensor:
+        return narrowed(transposed(self._run, grads, image.shape, grads.shape[2:]), image)
+
+
+class ResizeBilinearGrad(_FromImage, _resize.ResizeBilinearV2):
+    """The gradient of `ResizeBilinearV2` from its input."""
+
+
+class ResizeBicubicGrad(_FromImage, _resize.ResizeBicubic):
+    """The gradient of `ResizeBicubic` from its input."""
+
+
+class ResizeLinear1DGrad(_FromImage, _resize.ResizeLinear1D):
+    """The gradient of `ResizeLinear1D` from its input."""
+
+
+class ResizeNearestNeighborV2Grad(_resize.ResizeNearestNeighborV2):
+    """The gradient of `ResizeNearestNeighborV2` from its input's height and width."""
+
+    def __call__(self, grads: Tensor, size: Any) -> Tensor:
+        return transposed(self._run, grads, (*grads.shape[:2], *size), grads.shape[2:])
+
+
+class ResizeNearestNeighborGrad(ResizeNearestNeighborV2Grad):
+    """The gradient of `ResizeNearestNeighbor` from its input's height and width."""
+
+
+class _FromInputSize:
+    _run: Any
+
+    def __call__(
+        self, dy: Tensor, input_size: Any, output_size: Any = None, scales: Any = None
+    ) -> Tensor:
+        return transposed(self._run, dy, input_size, output_size, scales)
+
+
+class UpsampleNearest3DGrad(_FromInputSize, _resize.UpsampleNearest3D):
+    """The gradient of `UpsampleNearest3D` from its input's shape."""
+
+
+class UpsampleTrilinear3DGrad(_FromInputSize, _resize.UpsampleTrilinear3D):
+    """The gradient of `UpsampleTrilinear3D` from its input's shape."""
+
+
+@_primitive
+def GridSampler2DGrad(
+    grad: Tensor,
+    input_x: Tensor,
+    grid: Tensor,
+    *,
+    interpolation_mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+    output_mask: tuple = (1, 1),
+) -> tuple[Tensor, ...]:
+    """Return the gradients of both inputs of a grid sampler."""
+    options = (interpolation_mode, padding_mode, align_corners)
+    return pull_back(
+        lambda x, points: _image_sampling.grid_sample(x, points, *options), grad, input_x, grid
+    )
+
+
+GridSampler3DGrad = _primitive(GridSampler2DGrad._function, "GridSampler3DGrad")
+
+
+class AffineGridGrad(_image_sampling.AffineGrid):
+    """The gradient of `AffineGrid`."""
+
+    def __call__(self, y_grad: Tensor, x_size: Any) -> Tensor:
+        rank = y_grad.shape[-1]
+        return transposed(self._run, y_grad, (len(y_grad), rank, rank + 1), x_size)
+
+
+class ROIAlignGrad(_image_sampling.ROIAlign):
+    """The gradient of the features of `ROIAlign` from their shape."""
+
+    def __call__(self, dy: Tensor, rois: Tensor, xdiff_shape: Any) -> Tensor:
+        return transposed(self._run, dy, xdiff_shape, rois)
+
+
+class ResizeV2Grad(_resize.ResizeV2):
+    """The gradient of `ResizeV2` from its input's shape."""
+
+    def __call__(self, grads: Tensor, roi: Any, scales: Any, original_size: Any) -> Tensor:
+        return transposed(self._run, grads, original_size, roi, scales, grads.shape)
