@@ -26,6 +26,7 @@ from sporeling._autograd.recomputation import recompute
 from sporeling.common import *
 from sporeling.common._dlpack import from_dlpack, to_dlpack
 from sporeling.common.dtype import bool, float, int
+from sporeling.common.generator import seed
 from sporeling.common.tensor import frombuffer, tensor
 from sporeling.context import (
     COMPATIBLE,

@@ -70,10 +70,12 @@ def test_tensor_hooks():
 
     assert ms.grad(f)(X).tolist() == [60, 60]
     w = Parameter(X)
-    with w.register_hook(lambda g: -g):
+    with w.register_hook(ops.neg):
+        assert w.hooks() == [ops.neg]
         assert ms.grad(lambda: w * w, None, w)().tolist() == [-2, -4]
         assert ms.grad(lambda x: x * 2)(w).tolist() == [-2, -2]
     assert ms.grad(lambda: w * w, None, w)().tolist() == [2, 4]
+    assert w.hooks() == []
 
 
 def test_cell_hooks():

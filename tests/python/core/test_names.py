@@ -89,3 +89,11 @@ def test_statistics_of_parts_join_to_those_of_the_whole():
     mean, variance = x.mean((0, 2)), x.var((0, 2))
     expected = [mean, (variance + 0.1) ** -0.5, 0.75 + mean / 4, 0.75 + variance * 10 / 9 / 4]
     np.testing.assert_allclose([y.asnumpy() for y in (*joined, *running)], expected)
+
+
+def test_seed_starts_the_default_generator_from_a_number_that_it_returns():
+    picked = ms.seed()
+    drawn = ops.rand(4).tolist()
+    assert ms.seed() != picked
+    ms.manual_seed(picked)
+    assert ops.rand(4).tolist() == drawn

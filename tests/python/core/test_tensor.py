@@ -162,3 +162,14 @@ def test_parameter_rules():
     assert (moment.name, moment.tolist()) == ("moment.w", [0, 0])
     with pytest.raises(ValueError, match="'w' twice"):
         ParameterTuple([w, w.clone()])
+
+
+@pytest.mark.parametrize("flag", ["requires_grad", "layerwise_parallel", "parallel_optimizer"])
+@pytest.mark.parametrize("value", [False, True])
+def test_a_parameters_flags_are_booleans_that_its_copies_keep(flag, value):
+    w = Parameter(1.0, **{flag: value})
+    twin = w.clone("zeros")
+    setattr(w, flag, not value)
+    assert (getattr(twin, flag), getattr(w, flag)) == (value, not value)
+    with pytest.raises(TypeError, match=flag):
+        setattr(w, flag, 1)

@@ -68,3 +68,7 @@ class _Methods(_TensorMethods):
             _any_kept = True
             hooks = self._kept_hooks = getattr(self, "_kept_hooks", hooks)
         return HookHandle(hooks, hook)
+
+    def hooks(self) -> list[Callable[[Tensor], Tensor | None]]:
+        """Return the hooks that this tensor keeps for later gradient queries, in order."""
+        return list(getattr(self, "_kept_hooks", {}).values())

@@ -77,6 +77,8 @@ class _DefaultGenerator(Generator):
 
 default_generator: Generator = _DefaultGenerator()
 manual_seed = default_generator.manual_seed
+# Not in `__all__`, where it would hide the module `common.seed`.
+seed = default_generator.seed
 initial_seed = default_generator.initial_seed
 get_rng_state = default_generator.get_state
 set_rng_state = default_generator.set_state

@@ -1,5 +1,6 @@
 """Named tensors that a Cell owns and an optimizer updates."""
 
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +21,16 @@ def _packed_copy(value: Tensor, device: Any) -> Tensor:
     return _core.clone(value) if value._contiguous else _core.contiguous(value)
 
 
+def _flag(name: str, summary: str) -> Any:
+    """Return a property that takes only True and False, and keeps them as `_name`."""
+    stored = f"_{name}"
+
+    def store(self: Tensor, value: bool) -> None:
+        setattr(self, stored, check.typed(self, name, value, bool))
+
+    return property(operator.attrgetter(stored), store, doc=summary)
+
+
 @refuse_methods
 class Parameter(Tensor):
     """A named tensor with its own copy of `default_input`. A Cell names it after its attribute."""
@@ -28,8 +39,18 @@ class Parameter(Tensor):
     sliced = is_param_ps = cache_enable = init_in_server = unique = is_in_parallel = False
     is_init = requires_aggr = parallel_optimizer_comm_recompute = False
     cache_shape = ()
-    comm_fusion = 0
+    comm_fusion = 1
     inited_param = init_mode = key = None
+
+    requires_grad = _flag(
+        "requires_grad", "Whether `trainable_params` lists it. A frozen weight's gradient is zeros."
+    )
+    layerwise_parallel = _flag(
+        "layerwise_parallel", "Whether each rank keeps its own values and its own gradient."
+    )
+    parallel_optimizer = _flag(
+        "parallel_optimizer", "Whether MindSpore may split its optimizer state. No effect here."
+    )
 
     def __init__(
         self,
@@ -48,7 +69,7 @@ class Parameter(Tensor):
         _core.rebind(self, value)
         self.name = name
         self.requires_grad = requires_grad
-        self.layerwise_parallel = check.typed(self, "layerwise_parallel", layerwise_parallel, bool)
+        self.layerwise_parallel = layerwise_parallel
         self.parallel_optimizer = parallel_optimizer
 
     @property
@@ -61,15 +82,6 @@ class Parameter(Tensor):
         if not isinstance(name, str | None):
             raise ValueError(check.rule(self, f"'name' must be str, but got {type(name).__name__}"))
         self._name = (name or "").strip() or PARAMETER_NAME_DEFAULT
-
-    @property
-    def requires_grad(self) -> bool:
-        """Whether `trainable_params` lists it. A frozen weight gets a gradient of zeros."""
-        return self._requires_grad
-
-    @requires_grad.setter
-    def requires_grad(self, value: bool) -> None:
-        self._requires_grad = check.typed(self, "requires_grad", value, bool)
 
     def requires_grad_(self, requires_grad: bool = True) -> "Parameter":
         """Set `requires_grad`, and return this parameter."""

@@ -285,12 +285,12 @@ def _unpickle(
     return _adopt(cls, _core.copy_array(elements, dtype, None), attributes)
 
 
-def _in_place(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _in_place(method: Callable[..., Tensor], in_one_pass: bool) -> Callable[..., Tensor]:
     name = method.__name__
 
     @functools.wraps(method)
     def update(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        is_plain = name in ("add", "sub", "mul") and len(args) == 1 and not kwargs
+        is_plain = in_one_pass and len(args) == 1 and not kwargs
         if not (is_plain and _core.try_update(name, self, args[0])):
             _core.copy_into(self, method(self, *args, **kwargs))
         return self
@@ -302,19 +302,23 @@ def _in_place(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
 if TYPE_CHECKING:
 
     class _TensorMethods(Any):
-        def __init_subclass__(cls, in_place: str = "") -> None: ...
+        def __init_subclass__(cls, in_place: str = "", in_one_pass: str = "") -> None: ...
 
 else:
 
     class _TensorMethods:
-        """The body of a subclass joins Tensor. Each name in `in_place` also gets its `name_`."""
+        """The body of a subclass joins Tensor. Each name in `in_place` also gets its `name_`.
 
-        def __init_subclass__(cls, in_place: str = "") -> None:
+        Those also in `in_one_pass` can write through `_core.try_update`, with no result to copy.
+        """
+
+        def __init_subclass__(cls, in_place: str = "", in_one_pass: str = "") -> None:
             for name, member in vars(cls).items():
                 if not name.startswith("_") or (name.startswith("__") and callable(member)):
                     setattr(Tensor, name, member)
             for name in in_place.split():
-                setattr(Tensor, f"{name}_", _in_place(getattr(Tensor, name)))
+                update = _in_place(getattr(Tensor, name), name in in_one_pass.split())
+                setattr(Tensor, f"{name}_", update)
 
 
 def tensor(

@@ -233,7 +233,9 @@ AddN = _primitive(addn, "AddN")
 AccumulateNV2 = _primitive(addn, "AccumulateNV2")
 
 
-class _Methods(_TensorMethods, in_place="add sub mul div floor_divide remainder"):
+class _Methods(
+    _TensorMethods, in_place="add sub mul div floor_divide remainder", in_one_pass="add sub mul"
+):
     subtract = subtract
     mul = mul
     div = divide = div
