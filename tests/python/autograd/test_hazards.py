@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sporeling as ms
-from sporeling import Parameter, Tensor, _core, nn, ops
+from sporeling import Parameter, Tensor, _core, mint, nn, ops
 
 
 def gradient(function, *values):
@@ -75,6 +75,20 @@ def test_in_place_updates_stay_on_the_tape():
     assert gradient(with_repeats, [1, 2]) == [0, 1]
     with pytest.raises(RuntimeError, match="in place"):
         gradient(lambda x: x[0].add_(1), [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("layer", "slopes"),
+    [
+        (mint.nn.ReLU6, [0, 0, 0]),
+        (mint.nn.Hardtanh, [0, 1, 0]),
+        (mint.nn.ELU, [np.exp(-2), 1 / np.e**0.5, 1]),
+        (mint.nn.SiLU, [(1 + np.exp(-x) * (1 + x)) / (1 + np.exp(-x)) ** 2 for x in (-2, -0.5, 7)]),
+    ],
+)
+def test_an_activation_in_place_has_the_slope_at_its_input(layer, slopes):
+    found = gradient(lambda x: layer(inplace=True)(x * 1), [-2, -0.5, 7])
+    assert found == pytest.approx(slopes, 1e-5)
 
 
 def test_repeated_indices():

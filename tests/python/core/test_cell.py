@@ -1,6 +1,7 @@
 """How a Cell registers, names and runs what it holds."""
 
 import copy
+from collections import OrderedDict
 
 import pytest
 
@@ -106,3 +107,84 @@ def test_state_dict():
     assert target.load_state_dict({"other": Tensor(1)}, strict=False).unexpected_keys == ["other"]
     with pytest.raises(RuntimeError, match=r"early\.w"):
         target.load_state_dict({**source.state_dict(), "early.w": Tensor([1.0, 2.0])})
+
+
+class Counted(Leaf):
+    seen = 0
+
+    def get_extra_state(self):
+        return {"seen": self.seen}
+
+    def set_extra_state(self, state):
+        self.seen = state["seen"]
+
+
+def test_extra_state_travels_with_the_tensors():
+    source, target = (nn.SequentialCell(OrderedDict({"a.b": Counted()})) for _ in range(2))
+    source[0].seen = 4
+    state = source.state_dict()
+    assert list(state) == ["a.b.w", "a.b.step", "a.b.kept", "a.b._extra_state"]
+    assert (target.load_state_dict(state), target[0].seen) == (([], []), 4)
+    del state["a.b._extra_state"]
+    assert target.load_state_dict(state, False).missing_keys == ["a.b._extra_state"]
+    for call in (Leaf().get_extra_state, lambda: Leaf().set_extra_state(1)):
+        with pytest.raises(RuntimeError, match="must be defined"):
+            call()
+
+
+def test_hooks_rename_a_key_on_its_way_out_and_back():
+    def to_old(cell, state, prefix, metadata):
+        state[prefix + "old"] = state.pop(prefix + "w") * 10
+
+    def from_old(cell, state, prefix, metadata, strict, missing, unexpected, errors):
+        assert all(path.startswith("late.") for path in state)
+        state[prefix + "w"] = state.pop(prefix + "old")
+
+    net, calls = Pair(), []
+    net.late.register_state_dict_pre_hook(lambda *args: calls.append(args))
+    net.late.register_state_dict_post_hook(to_old)
+    state = net.state_dict()
+    assert calls == [(net.late, "late.", False)]
+    assert Pair().load_state_dict(state, False) == (["late.w"], ["late.old"])
+    with net.late.register_load_state_dict_pre_hook(from_old):
+        net.load_state_dict(state)
+    assert (net.late.w.item(), "late.old" in state) == (20, True)
+    with pytest.raises(RuntimeError, match=r"late\.old"):
+        net.load_state_dict(state)
+
+
+def test_hooks_decide_what_is_an_error():
+    net = Leaf()
+    net.register_load_state_dict_post_hook(lambda cell, mismatch: mismatch.missing_keys.clear())
+    assert net.load_state_dict({}) == ([], [])
+    net.register_load_state_dict_pre_hook(lambda *args: args[-1].append("too old"))
+    with pytest.raises(RuntimeError, match="too old"):
+        net.load_state_dict({}, strict=False)
+    net.register_state_dict_post_hook(lambda cell, state, *_: state)
+    with pytest.raises(RuntimeError, match="must return None"):
+        net.state_dict()
+
+
+def test_to_empty_lets_go_of_the_memory_and_keeps_the_parameters():
+    net = Pair()
+    weight, before = net.late.w, net.late.w.asnumpy()
+    net.to_empty(device="CPU").load_state_dict(Pair().state_dict())
+    weight[0] = 5
+    assert (net(Tensor(1.0)).item(), before.tolist()) == (10, [2])
+
+
+def test_hints_for_the_compiler_are_recorded_and_change_no_value():
+    net = Pair().set_boost("less_bn")
+    net.offload()
+    net.remove_redundant_parameters()
+    net.update_cell_type("second_order")
+    assert (net.get_flags(), net.cell_type) == ({"less_bn": True}, "second_order")
+    assert net(Tensor(1.0)).item() == 4
+    with pytest.raises(ValueError, match="less_bn"):
+        net.set_boost("more_bn")
+
+
+def test_a_ranks_own_parameters_are_not_for_broadcasting():
+    net = Leaf()
+    net.w.layerwise_parallel = True
+    assert list(net.parameters_broadcast_dict()) == ["step"]

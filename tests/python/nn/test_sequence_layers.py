@@ -1,5 +1,7 @@
 """Recurrent and attention layers, against NumPy that takes one sample and one head at a time."""
 
+import inspect
+
 import numpy as np
 import pytest
 
@@ -100,12 +102,22 @@ def test_cells(kind):
         cell = nn.RNNCell(3, 4, True, kind, ms.float64)
     else:
         cell = {"GRU": nn.GRUCell, "LSTM": nn.LSTMCell}[kind](3, 4, **DOUBLE)
+    assert isinstance(cell, nn.RNNCellBase)
     weights = randomized(cell)
     x, h, c = (RANDOM.normal(size=(1, n)) for n in (3, 4, 4))
     result = cell(ms.Tensor(x), (ms.Tensor(h), ms.Tensor(c)) if kind == "LSTM" else ms.Tensor(h))
     expected = step(kind, x[0], h[0], c[0], weights)
     for actual, wanted in zip(result if kind == "LSTM" else [result], expected, strict=False):
         assert_close(actual[0], wanted)
+
+
+@pytest.mark.parametrize("layer", [nn.RNN, nn.GRU, nn.LSTM])
+def test_help_shows_the_settings_of_recurrent_layers(layer):
+    assert list(inspect.signature(layer).parameters)[:3] == [
+        "input_size",
+        "hidden_size",
+        "num_layers",
+    ]
 
 
 def test_recurrent_dropout_acts_between_layers_while_training():

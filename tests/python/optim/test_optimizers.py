@@ -271,6 +271,11 @@ def test_a_flat_list_spares_norm_parameters_and_the_loss_scale_spares_the_decay(
     assert_allclose(firsts(weights), [0.4, 0.5, 0.5], rtol=1e-6)
 
 
+def test_the_flags_of_a_flat_list_follow_the_names_for_subclasses_that_keep_their_own_decay():
+    optimizer = nn.Optimizer(0.1, ones("w", "gamma"))
+    assert (optimizer.decay_flags, optimizer.exec_weight_decay) == ((True, False), False)
+
+
 def test_groups_have_their_own_rates_and_decays_and_order():
     a, gamma, c = ones("a", "gamma", "c")
     groups = [

@@ -89,10 +89,24 @@ def test_schedulers(make, rates):
     assert_allclose(found, rates, atol=1e-5)
 
 
-def test_schedulers_chain():
+@pytest.mark.parametrize(
+    ("make", "rates"),
+    [
+        (lambda o: lr.StepLR(o, 2, 0.25), [8, 4, 0.5]),
+        (lambda o: lr.CosineAnnealingLR(o, 3), [8, 3, 0.5]),
+    ],
+)
+def test_schedulers_chain(make, rates):
     o = optimizer()
-    both = lr.ExponentialLR(o, 0.5), lr.StepLR(o, 2, 0.25)
-    assert_allclose(rates_of(o, lambda _: [each.step() for each in both], 3), [8, 4, 0.5])
+    both = lr.ExponentialLR(o, 0.5), make(o)
+    assert_allclose(rates_of(o, lambda _: [each.step() for each in both], 3), rates)
+
+
+def test_a_cosine_resumes_on_a_new_optimizer():
+    o = optimizer()
+    o.param_groups[0]["initial_lr"] = 8.0
+    scheduler = lr.CosineAnnealingLR(o, 3, 4.0, last_epoch=1)
+    assert_allclose(rates_of(o, lambda _: scheduler.step(), 4), [5, 4, 5, 7])
 
 
 def test_plateau():

@@ -76,7 +76,8 @@ class CellHooks:
         finally:
             for hook, with_kwargs, always_call in self._hooks_of("after"):
                 if always_call or not failed:
-                    result = hook(self, args, *[kwargs] * with_kwargs, output)
+                    inputs = (args, kwargs) if with_kwargs else (args,)
+                    result = hook(self, *inputs, output)
                     output = output if result is None else result
         return output
 

@@ -1,14 +1,18 @@
 """A Cell's buffers, and its state as a dict."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.hooks import HookHandle
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
+from sporeling.nn._cell_hooks import CellHooks
 from sporeling.nn._cell_tree import CellTree
+
+_EXTRA_STATE = "_extra_state"
 
 
 class _Mismatch(NamedTuple):
@@ -16,7 +20,7 @@ class _Mismatch(NamedTuple):
     unexpected_keys: list[str]
 
 
-class CellState(CellTree):
+class CellState(CellTree, CellHooks):
     """The part of Cell that lists, loads and moves its tensors."""
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -53,35 +57,99 @@ class CellState(CellTree):
             raise AttributeError(check.rule(self, f"there is no buffer '{target}'"))
         return found
 
+    def _own_state(self, prefix: str) -> dict[str, Tensor]:
+        buffers = ((name, buffer) for name, buffer, kept in self._own_buffers() if kept)
+        return {prefix + name: x for name, x in (*self._own_parameters(), *buffers)}
+
+    def get_extra_state(self) -> Any:
+        """Define this to put a value of any kind in `state_dict`, under '_extra_state'."""
+        raise RuntimeError(check.rule(self, "the method 'get_extra_state' must be defined"))
+
+    def set_extra_state(self, state: Any) -> None:
+        """Define this to take back from `load_state_dict` what `get_extra_state` gave."""
+        raise RuntimeError(check.rule(self, "the method 'set_extra_state' must be defined"))
+
+    def register_state_dict_pre_hook(self, hook: Callable[..., None]) -> HookHandle:
+        """Call `hook(cell, prefix, keep_vars)` before `state_dict` reads this Cell."""
+        return self._add_hook("before_saving", hook)
+
+    def register_state_dict_post_hook(self, hook: Callable[..., None]) -> HookHandle:
+        """Call `hook(cell, state, prefix, metadata)` after `state_dict`. It may edit `state`."""
+        return self._add_hook("after_saving", hook)
+
+    def register_load_state_dict_pre_hook(self, hook: Callable[..., None]) -> HookHandle:
+        """Call `hook(cell, state, prefix, metadata, strict, missing, unexpected, errors)` first.
+
+        It may edit `state`, a copy of the entries for this Cell and those below it.
+        """
+        return self._add_hook("before_loading", hook)
+
+    def register_load_state_dict_post_hook(self, hook: Callable[..., None]) -> HookHandle:
+        """Call `hook(cell, mismatch)` after loading. Keys that it removes raise no error."""
+        return self._add_hook("after_loading", hook)
+
+    def _run_state_hooks(self, kind: str, *args: Any) -> None:
+        for (hook,) in self._hooks_of(kind):
+            if (result := hook(self, *args)) is not None:
+                rule = f"a hook on the state must return None, but got {type(result).__name__}"
+                raise RuntimeError(check.rule(self, rule))
+
     def state_dict(
         self, destination: Any = None, prefix: str = "", keep_vars: bool = False
     ) -> OrderedDict[str, Tensor]:
         """Return the parameters and persistent buffers by attribute path, without copying them."""
         state = OrderedDict() if destination is None else destination
-        state.update((prefix + name, p) for name, p in self._own_parameters())
-        state.update((prefix + name, b) for name, b, kept in self._own_buffers() if kept)
+        self._run_state_hooks("before_saving", prefix, keep_vars)
+        state.update(self._own_state(prefix))
+        if type(self).get_extra_state is not CellState.get_extra_state:
+            state[prefix + _EXTRA_STATE] = self.get_extra_state()
         for name, cell in self._children():
             cell.state_dict(state, f"{prefix}{name}.", keep_vars)
+        self._run_state_hooks("after_saving", state, prefix, {})
         return state
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> _Mismatch:
-        """Copy values in by attribute path, and return the paths that only one side has."""
-        check.typed(self, "state_dict", state_dict, Mapping)
-        own = self.state_dict()
-        mismatch = _Mismatch(
-            [path for path in own if path not in state_dict],
-            [path for path in state_dict if path not in own],
-        )
+        """Copy values in by attribute path, and return the paths that only one side has.
+
+        What fits is loaded even if the rest then raises.
+        """
+        state = dict(check.typed(self, "state_dict", state_dict, Mapping))
+        mismatch = _Mismatch([], [])
+        errors: list[str] = []
+        self._load(state, "", mismatch, errors)
         if strict and any(mismatch):
-            raise RuntimeError(check.rule(self, f"the keys must match, but got {mismatch}"))
-        pairs = [(path, own[path], state_dict[path]) for path in own if path in state_dict]
-        for path, target, value in pairs:
-            if target.shape != check.typed(self, path, value, Tensor).shape:
-                rule = f"'{path}' must have shape {target.shape}, but got {value.shape}"
-                raise RuntimeError(check.rule(self, rule))
-        for _, target, value in pairs:
-            _core.assign(target, value)
+            errors.append(f"the keys must match, but got {mismatch}")
+        if errors:
+            raise RuntimeError(check.rule(self, "; ".join(errors)))
         return mismatch
+
+    def _load(
+        self, state: dict[str, Any], prefix: str, mismatch: _Mismatch, errors: list[str]
+    ) -> None:
+        """Use up `state`, the entries under `prefix`, and note what does not fit."""
+        self._run_state_hooks("before_loading", state, prefix, {}, True, *mismatch, errors)
+        for path, target in self._own_state(prefix).items():
+            if path not in state:
+                mismatch.missing_keys.append(path)
+            elif (value := check.typed(self, path, state.pop(path), Tensor)).shape == target.shape:
+                _core.assign(target, value)
+            else:
+                errors.append(f"'{path}' must have shape {target.shape}, but got {value.shape}")
+        if type(self).set_extra_state is not CellState.set_extra_state:
+            if prefix + _EXTRA_STATE in state:
+                self.set_extra_state(state.pop(prefix + _EXTRA_STATE))
+            else:
+                mismatch.missing_keys.append(prefix + _EXTRA_STATE)
+        children = self._children()
+        below: dict[str, dict[str, Any]] = {name: {} for name, _ in children}
+        for path, value in state.items():
+            if (name := _child_of(path.removeprefix(prefix), below)) is None:
+                mismatch.unexpected_keys.append(path)
+            else:
+                below[name][path] = value
+        for name, cell in children:
+            cell._load(below[name], f"{prefix}{name}.", mismatch, errors)
+        self._run_state_hooks("after_loading", mismatch)
 
     def to(self, *args: Any, **kwargs: Any) -> Any:
         """Move the parameters and buffers to a device, cast the floating ones, or both."""
@@ -91,3 +159,15 @@ class CellState(CellTree):
                 moved = _core.to_device(x, moved)
             _core.rebind(x, Parameter(moved))
         return self
+
+    def to_empty(self, *, device: Any = None, recurse: bool = True) -> Any:
+        """Give the parameters and buffers new, uninitialised memory on `device`, to be loaded."""
+        for x in [*self.get_parameters(recurse), *self.buffers(recurse)]:
+            _core.rebind(x, _core.empty(x.shape, x.dtype, device or x))
+        return self
+
+
+def _child_of(path: str, names: Container[str]) -> str | None:
+    """Return the child that `path` leads into. A container's key may have dots of its own."""
+    starts = (path[:i] for i, letter in enumerate(path) if letter == ".")
+    return next((start for start in starts if start in names), None)

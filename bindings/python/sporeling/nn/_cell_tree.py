@@ -181,6 +181,11 @@ class CellTree:
         """Return the parameters by their own names."""
         return OrderedDict((p.name, p) for p in self.get_parameters(recurse))
 
+    def parameters_broadcast_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter] | None:
+        """Return by name the parameters that all ranks hold alike, or None if there are none."""
+        shared = (p for p in self.get_parameters(recurse) if not p.layerwise_parallel)
+        return OrderedDict((p.name, p) for p in shared) or None
+
     def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Parameter, Parameter]:
         """Map each parameter to itself: initializers have already run."""
         return {p: p for p in self.get_parameters()}

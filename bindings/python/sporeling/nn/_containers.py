@@ -69,7 +69,7 @@ class _Sequence(_Container):
             self._put(name, value)
             self._relist()
         else:
-            # A subclass's own attribute is a child, but no step of a SequentialCell.
+            # Without `_relist`, it becomes a child but no step of a SequentialCell.
             self._put(name, value)
             self._keys.append(name)
 

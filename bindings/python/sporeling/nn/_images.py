@@ -74,10 +74,8 @@ class Unfold(Cell):
         super().__init__()
         settings = []
         for name, value in {"ksizes": ksizes, "strides": strides, "rates": rates}.items():
-            if len(check.typed(self, name, value, tuple, list)) != 4 or (value[0], value[3]) != (
-                1,
-                1,
-            ):
+            check.typed(self, name, value, tuple, list)
+            if len(value) != 4 or (value[0], value[3]) != (1, 1):
                 rule = f"'{name}' must be [1, rows, columns, 1], but got {value}"
                 raise ValueError(check.rule(self, rule))
             settings.append((1, 1, *value[1:3]))

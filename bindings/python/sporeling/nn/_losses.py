@@ -62,9 +62,8 @@ _Loss = LossBase
 
 
 def _difference(owner: object, logits: Tensor, labels: Tensor) -> Tensor:
-    return check.typed(owner, "logits", logits, Tensor) - check.typed(
-        owner, "labels", labels, Tensor
-    )
+    check.typed(owner, "logits", logits, Tensor)
+    return logits - check.typed(owner, "labels", labels, Tensor)
 
 
 class L1Loss(LossBase):

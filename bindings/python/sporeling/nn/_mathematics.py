@@ -67,9 +67,8 @@ class Moments(Cell):
         self.keep_dims = bool(check.typed(self, "keep_dims", keep_dims, bool, type(None)))
 
     def construct(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return _core.mean(x, self.axis, self.keep_dims), _core.variance(
-            x, self.axis, self.keep_dims, 0
-        )
+        mean = _core.mean(x, self.axis, self.keep_dims)
+        return mean, _core.variance(x, self.axis, self.keep_dims, 0)
 
 
 class ReduceLogSumExp(Cell):

@@ -47,9 +47,8 @@ class LayerNorm(Cell):
 
     def construct(self, input_x: Tensor) -> Tensor:
         _check_tail(self, input_x, self.begin_params_axis, self.gamma.shape)
-        return _core.layer_norm(input_x, self.gamma, self.beta, self.begin_norm_axis, self.epsilon)[
-            0
-        ]
+        options = (self.begin_norm_axis, self.epsilon)
+        return _core.layer_norm(input_x, self.gamma, self.beta, *options)[0]
 
     def extend_repr(self) -> str:
         return describe(self, "normalized_shape", "begin_norm_axis", "begin_params_axis")

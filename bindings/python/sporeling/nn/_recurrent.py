@@ -20,17 +20,18 @@ def _plain_mode(owner: object, nonlinearity: str) -> str:
 
 
 class _Recurrent(Cell):
-    def __init__(self, mode: str, input_size: int, hidden_size: int, has_bias: bool) -> None:
+    is_lstm = False
+
+    def __init__(self, input_size: int, hidden_size: int, has_bias: bool, gate_count: int) -> None:
         super().__init__()
-        self.mode = check.one_of(self, "mode", mode, GATE_COUNTS)
         self.input_size = check.integer(self, "input_size", input_size, 1)
         self.hidden_size = check.integer(self, "hidden_size", hidden_size, 1)
         self.has_bias = check.typed(self, "has_bias", has_bias, bool)
-        self.is_lstm = mode == "LSTM"
+        self._gate_count = gate_count
 
     def _gates(self, name: str, dtype: mstype.Type, *columns: int) -> Any:
         """Return a weight, or without `columns` a bias, that has a row for each gate and unit."""
-        shape = (GATE_COUNTS[self.mode] * self.hidden_size, *columns)
+        shape = (self._gate_count * self.hidden_size, *columns)
         return parameter(fan_in_uniform(self.hidden_size), shape, dtype, name)
 
     def _as_state(self, hx: Any, shape: tuple[int, ...]) -> State:
@@ -60,7 +61,9 @@ class _RNNBase(_Recurrent):
         bidirectional: bool = False,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        super().__init__(mode, input_size, hidden_size, has_bias)
+        self.mode = check.one_of(self, "mode", mode, GATE_COUNTS)
+        self.is_lstm = mode == "LSTM"
+        super().__init__(input_size, hidden_size, has_bias, GATE_COUNTS[mode])
         self.num_layers = check.integer(self, "num_layers", num_layers, 1, check.MOST_REPEATS)
         self.batch_first = check.typed(self, "batch_first", batch_first, bool)
         self.dropout = check.number(self, "dropout", dropout, 0, 1)
@@ -113,51 +116,45 @@ class _RNNBase(_Recurrent):
         y, state = run_stack(
             self.mode, x, state, weights, 1 + self.bidirectional, dropout, seq_length
         )
-        return _core.transpose(
-            y, 0, 1
-        ) if self.batch_first else y, state if self.is_lstm else state[0]
+        if self.batch_first:
+            y = _core.transpose(y, 0, 1)
+        return y, (state if self.is_lstm else state[0])
 
 
 class RNN(_RNNBase):
     """Layers of `nonlinearity(W x + U h + b)` over a sequence. Returns (outputs, last h)."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(_plain_mode(self, kwargs.pop("nonlinearity", "tanh")), *args, **kwargs)
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        has_bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        dtype: mstype.Type = mstype.float32,
+        *,
+        nonlinearity: str = "tanh",
+    ) -> None:
+        options = (num_layers, has_bias, batch_first, dropout, bidirectional, dtype)
+        super().__init__(_plain_mode(self, nonlinearity), input_size, hidden_size, *options)
 
 
 class GRU(_RNNBase):
     """Layers of gated recurrent units over a sequence. Returns (outputs, last h)."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("GRU", *args, **kwargs)
+    __init__ = functools.partialmethod(_RNNBase.__init__, "GRU")
 
 
 class LSTM(_RNNBase):
     """Layers of long short-term memory over a sequence. Returns (outputs, (last h, last c))."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("LSTM", *args, **kwargs)
+    __init__ = functools.partialmethod(_RNNBase.__init__, "LSTM")
 
 
-class _RecurrentCell(_Recurrent):
-    def __init__(
-        self, mode: str, input_size: int, hidden_size: int, has_bias: bool, dtype: mstype.Type
-    ) -> None:
-        super().__init__(mode, input_size, hidden_size, has_bias)
-        self.weight_ih = self._gates("weight_ih", dtype, input_size)
-        self.weight_hh = self._gates("weight_hh", dtype, hidden_size)
-        self.bias_ih = self._gates("bias_ih", dtype) if has_bias else None
-        self.bias_hh = self._gates("bias_hh", dtype) if has_bias else None
-
-    def construct(self, x: Tensor, hx: Any) -> Any:
-        check_rank(self, x, 2)
-        weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
-        state = run_step(self.mode, x, self._as_state(hx, (len(x), self.hidden_size)), weights)
-        return state if self.is_lstm else state[0]
-
-
-class RNNCellBase(Cell):
-    """The parameters of a recurrent step with `num_chunks` gates, for cells that users write."""
+class RNNCellBase(_Recurrent):
+    """The parameters of a recurrent step with `num_chunks` gates."""
 
     def __init__(
         self,
@@ -167,16 +164,26 @@ class RNNCellBase(Cell):
         num_chunks: int,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        super().__init__()
-        self.input_size = check.integer(self, "input_size", input_size, 1)
-        self.hidden_size = check.integer(self, "hidden_size", hidden_size, 1)
-        self.has_bias = check.typed(self, "has_bias", has_bias, bool)
-        gates = functools.partial(parameter, fan_in_uniform(hidden_size), dtype=dtype)
-        rows = num_chunks * hidden_size
-        self.weight_ih = gates((rows, input_size))
-        self.weight_hh = gates((rows, hidden_size))
-        self.bias_ih = gates(rows) if has_bias else None
-        self.bias_hh = gates(rows) if has_bias else None
+        super().__init__(input_size, hidden_size, has_bias, num_chunks)
+        self.weight_ih = self._gates("weight_ih", dtype, input_size)
+        self.weight_hh = self._gates("weight_hh", dtype, hidden_size)
+        self.bias_ih = self._gates("bias_ih", dtype) if has_bias else None
+        self.bias_hh = self._gates("bias_hh", dtype) if has_bias else None
+
+
+class _RecurrentCell(RNNCellBase):
+    def __init__(
+        self, mode: str, input_size: int, hidden_size: int, has_bias: bool, dtype: mstype.Type
+    ) -> None:
+        super().__init__(input_size, hidden_size, has_bias, GATE_COUNTS[mode], dtype)
+        self.mode = mode
+        self.is_lstm = mode == "LSTM"
+
+    def construct(self, x: Tensor, hx: Any) -> Any:
+        check_rank(self, x, 2)
+        weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
+        state = run_step(self.mode, x, self._as_state(hx, (len(x), self.hidden_size)), weights)
+        return state if self.is_lstm else state[0]
 
 
 class RNNCell(_RecurrentCell):

@@ -39,10 +39,8 @@ class Flatten(Cell):
         self.end_dim = check.typed(self, "end_dim", end_dim, int)
 
     def construct(self, x: Tensor) -> Tensor:
-        if check.typed(self, "x", x, Tensor).ndim == 1 and (self.start_dim, self.end_dim) == (
-            1,
-            -1,
-        ):
+        check.typed(self, "x", x, Tensor)
+        if x.ndim == 1 and (self.start_dim, self.end_dim) == (1, -1):
             return _core.unsqueeze(x, 1)
         return _core.flatten(x, self.start_dim, self.end_dim)
 
@@ -136,11 +134,5 @@ class TimeDistributed(Cell):
         merged = partner - (partner > time)
         beside = _core.move_axis(inputs, time, merged + (partner < time))
         outputs = self.layer(_core.flatten(beside, merged, merged + 1))
-        return _core.reshape(
-            outputs,
-            (
-                *outputs.shape[:merged],
-                *beside.shape[merged : merged + 2],
-                *outputs.shape[merged + 1 :],
-            ),
-        )
+        before, after = outputs.shape[:merged], outputs.shape[merged + 1 :]
+        return _core.reshape(outputs, (*before, *beside.shape[merged : merged + 2], *after))

@@ -4,6 +4,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.communication import _collectives, _groups, _transport
@@ -40,8 +41,7 @@ def _normalize_over_ranks(
     """Do what `_core.batch_norm_train` would on all the ranks' batches joined."""
     if group.size == 1:
         return _core.batch_norm_train(x, scale, bias, *moving, new_share, epsilon)[0]
-    outer = _core.swap_autocast(None)
-    try:
+    with autocast(None):
         wide = _core.cast(x, _transport.reducible(x.dtype))
         mean, variance, unbiased = _shared_statistics(wide, group)
         for kept, latest in zip(moving, (mean, unbiased), strict=True):
@@ -51,8 +51,6 @@ def _normalize_over_ranks(
         gain = _core.rsqrt(variance + epsilon) * (1 if scale is None else scale)
         y = (wide - _core.reshape(mean, per_channel)) * _core.reshape(gain, per_channel)
         return _core.cast(y if bias is None else y + _core.reshape(bias, per_channel), x.dtype)
-    finally:
-        _core.swap_autocast(outer)
 
 
 class SyncBatchNorm(_BatchNorm):
@@ -92,10 +90,8 @@ class SyncBatchNorm(_BatchNorm):
         return _groups.create(self, f"sync_bn_group{mine}", mine).name
 
     def _normalize_by_batch(self, x: Tensor) -> Tensor:
-        moving, group = (
-            (self.moving_mean, self.moving_variance),
-            _groups.find(self, self.group_name),
-        )
+        moving = (self.moving_mean, self.moving_variance)
+        group = _groups.find(self, self.group_name)
         return _normalize_over_ranks(
             x, self.gamma, self.beta, moving, self._new_share, self._epsilon, group
         )

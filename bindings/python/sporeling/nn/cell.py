@@ -16,7 +16,6 @@ from sporeling._autograd.trees import map_tensors, tensors_in
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
-from sporeling.nn._cell_hooks import CellHooks
 from sporeling.nn._cell_state import CellState
 
 __all__ = ["Cell"]
@@ -31,7 +30,7 @@ def _is_inside_graph() -> bool:
     return _core.is_recording() or sum(f.f_code is Cell.__call__.__code__ for f, _ in frames) > 1
 
 
-class Cell(CellState, CellHooks):
+class Cell(CellState):
     """A layer or a model. Subclass it, assign Parameters and Cells, and define `construct`.
 
     A method `bprop(*inputs, out, dout)` replaces the gradient of `construct`. With `auto_prefix`,
@@ -42,7 +41,8 @@ class Cell(CellState, CellHooks):
     requires_grad = False
     phase = "train"
     param_prefix = ""
-    bprop_debug = False
+    bprop_debug = compiled = False
+    cell_type = None
     parallel_parameter_name_list = ()
     parameter_layout_dict = jit_config_dict = types.MappingProxyType[str, Any]({})
     _was_called = False
@@ -192,7 +192,15 @@ class Cell(CellState, CellHooks):
 
     compile = set_jit_config = set_auto_parallel = set_data_parallel = _compiler_hint
     set_broadcast_flag = set_comm_fusion = shard = generate_scope = _compiler_hint
-    exec_checkpoint_graph = _compiler_hint
+    exec_checkpoint_graph = offload = remove_redundant_parameters = _compiler_hint
+
+    def set_boost(self, boost_type: str) -> Any:
+        """Store the flag 'less_bn', and return the Cell. Every batch norm still runs."""
+        return self.add_flags(**{check.one_of(self, "boost_type", boost_type, ["less_bn"]): True})
+
+    def update_cell_type(self, cell_type: Any) -> None:
+        """Set the label `cell_type`."""
+        self.cell_type = cell_type
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_kept_forward": None}

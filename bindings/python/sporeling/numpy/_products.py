@@ -82,15 +82,10 @@ def multi_dot(arrays: Any) -> Tensor:
     @functools.cache
     def cheapest(start: int, stop: int) -> tuple[int, int]:
         """Return the cost of a part of the chain, and where its last product cuts it."""
-        costs = [
-            (
-                cheapest(start, i)[0]
-                + cheapest(i, stop)[0]
-                + sizes[start] * sizes[i] * sizes[stop],
-                i,
-            )
-            for i in range(start + 1, stop)
-        ]
+        costs = []
+        for cut in range(start + 1, stop):
+            of_parts = cheapest(start, cut)[0] + cheapest(cut, stop)[0]
+            costs.append((of_parts + sizes[start] * sizes[cut] * sizes[stop], cut))
         return min(costs, default=(0, start))
 
     def product(start: int, stop: int) -> Tensor:

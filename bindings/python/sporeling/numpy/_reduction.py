@@ -113,12 +113,10 @@ def count_nonzero(x: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
 
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
     """Return a vector norm over one axis or a matrix norm over two. By default, that of all."""
-    if (
-        isinstance(ord, str)
-        and len(_core.wrap_axes("norm", axis, as_tensor(x).ndim) or x.shape) < 2
-    ):
+    x = wide(as_tensor(x))
+    if isinstance(ord, str) and len(_core.wrap_axes("norm", axis, x.ndim) or x.shape) < 2:
         raise ValueError(check.rule("norm", f"a vector's order is a number, but got {ord!r}"))
-    return ops.norm(wide(as_tensor(x)), ord, axis, keepdims)
+    return ops.norm(x, ord, axis, keepdims)
 
 
 def nansum(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Tensor:

@@ -88,6 +88,9 @@ class LRScheduler(_Rates):
 class _Factor(LRScheduler):
     """Multiplies the present rates by the change of `_factor`, so that several can be chained."""
 
+    # Only the part of a rate above this is multiplied.
+    eta_min = 0.0
+
     def _factor(self, epoch: float) -> float:
         raise NotImplementedError
 
@@ -95,10 +98,13 @@ class _Factor(LRScheduler):
         before = self._factor(epoch - 1) if epoch else 1
         if not before:
             return self._get_closed_form_lr()[group]
-        return self.optimizer.param_groups[group]["lr"] * (self._factor(epoch) / before)
+        return self._scaled(self.optimizer.param_groups[group]["lr"], self._factor(epoch) / before)
 
     def _get_closed_form_lr(self) -> list[Any]:
-        return [base * self._factor(float(self.last_epoch)) for base in self.base_lrs]
+        return [self._scaled(base, self._factor(float(self.last_epoch))) for base in self.base_lrs]
+
+    def _scaled(self, rate: Any, factor: float) -> Any:
+        return self.eta_min + (rate - self.eta_min) * factor
 
 
 class StepLR(_Factor):
@@ -209,11 +215,12 @@ class MultiplicativeLR(LambdaLR):
         return self.optimizer.param_groups[group]["lr"] * factor
 
 
-def _cosine(top: Any, bottom: float, share: float) -> Any:
-    return bottom + (top - bottom) * ((1 + math.cos(math.pi * share)) / 2)
+def _cosine(share: float) -> float:
+    """Fall from 1 at a `share` of 0 to 0 at 1."""
+    return (1 + math.cos(math.pi * share)) / 2
 
 
-class CosineAnnealingLR(LRScheduler):
+class CosineAnnealingLR(_Factor):
     """Moves the rates along a cosine that reaches `eta_min` at `T_max`."""
 
     def __init__(
@@ -222,9 +229,11 @@ class CosineAnnealingLR(LRScheduler):
         self.T_max = check.integer(self, "T_max", T_max, 1)
         self.eta_min = check.number(self, "eta_min", eta_min)
         super().__init__(optimizer, last_epoch)
+        if last_epoch != -1:
+            self._set(self._get_closed_form_lr())
 
-    def _rate(self, group: int, epoch: float) -> Any:
-        return _cosine(self.base_lrs[group], self.eta_min, epoch / self.T_max)
+    def _factor(self, epoch: float) -> float:
+        return _cosine(epoch / self.T_max)
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
@@ -247,7 +256,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         period = self.T_0
         while self.T_mult > 1 and epoch >= period:
             epoch, period = epoch - period, period * self.T_mult
-        return _cosine(self.base_lrs[group], self.eta_min, epoch % period / period)
+        height = self.base_lrs[group] - self.eta_min
+        return self.eta_min + height * _cosine(epoch % period / period)
 
 
 class CyclicLR(LRScheduler):
@@ -267,10 +277,8 @@ class CyclicLR(LRScheduler):
         last_epoch: int = -1,
     ) -> None:
         _Rates.__init__(self, optimizer)
-        self._lows, self.max_lrs = (
-            self._per_group("base_lr", base_lr),
-            self._per_group("max_lr", max_lr),
-        )
+        self._lows = self._per_group("base_lr", base_lr)
+        self.max_lrs = self._per_group("max_lr", max_lr)
         self._up = check.positive(self, "step_size_up", step_size_up)
         self._down = step_size_down or step_size_up
         if scale_fn is None:

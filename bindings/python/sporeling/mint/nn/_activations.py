@@ -140,7 +140,7 @@ class SiLU(Cell):
         self.inplace = inplace
 
     def construct(self, x: Tensor) -> Tensor:
-        return F.silu(x, True) if self.inplace else _core.silu(x)
+        return F.silu(x, self.inplace)
 
 
 class Softmax(Cell):

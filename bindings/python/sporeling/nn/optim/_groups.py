@@ -98,10 +98,8 @@ def grouped_settings(
     settings: dict[Parameter, Setting] = {}
     order = None
     for number, group in enumerate(groups):
-        unknown = [
-            key for key in check.typed(owner, "group", group, dict) if key not in _GROUP_KEYS
-        ]
-        if unknown:
+        check.typed(owner, "group", group, dict)
+        if unknown := [key for key in group if key not in _GROUP_KEYS]:
             rule = f"a group's keys must be among {_GROUP_KEYS}, but got {unknown}"
             raise KeyError(check.rule(owner, rule))
         if "order_params" in group:
@@ -110,10 +108,11 @@ def grouped_settings(
             order = as_list(owner, "order_params", group["order_params"], Parameter)
             continue
         name = f"learning_rate_group_{number}"
+        centralized = group.get("grad_centralization", False)
         shared = (
             as_rate(owner, group["lr"], name) if "lr" in group else rate,
             *as_decay(owner, group.get("weight_decay", decay), loss_scale),
-            check.typed(owner, "grad_centralization", group.get(_GROUP_KEYS[3], False), bool),
+            check.typed(owner, "grad_centralization", centralized, bool),
         )
         for weight in as_list(owner, "params", group["params"], Parameter):
             if weight in settings:

@@ -98,12 +98,11 @@ class Optimizer(Cell):
         rate = _groups.as_rate(self, learning_rate, "learning_rate")
         if self.is_group:
             settings = _groups.grouped_settings(self, given, rate, weight_decay, self.loss_scale)
+            self.exec_weight_decay = any(setting.decayed for setting in settings)
         else:
-            decay, decays = _groups.as_decay(self, weight_decay, self.loss_scale)
+            decay, self.exec_weight_decay = _groups.as_decay(self, weight_decay, self.loss_scale)
             settings = [
-                _groups.Setting(
-                    w, rate, decay, decays and not any(n in w.name for n in self._undecayed_names)
-                )
+                _groups.Setting(w, rate, decay, not any(n in w.name for n in self._undecayed_names))
                 for w in _groups.as_list(self, "parameters", given, Parameter)
             ]
         weights, rates, decay_values, self.decay_flags, centralized = zip(*settings, strict=True)
@@ -112,12 +111,12 @@ class Optimizer(Cell):
         self.parameters = self._parameters = ParameterTuple(weights)
         self.param_length = len(weights)
         self.optim_filter = (True,) * len(weights)
-        self.exec_weight_decay = any(self.decay_flags)
         self.grad_centralization = any(centralized)
         self.grad_centralization_flags = centralized
         alike: dict[Any, list[int]] = {}
         for i, s in enumerate(settings):
-            alike.setdefault((id(s.rate), s.decayed and id(s.decay)), []).append(i)
+            decay_id = id(s.decay) if self.exec_weight_decay and s.decayed else None
+            alike.setdefault((id(s.rate), decay_id), []).append(i)
         self._alike = list(alike.values())
 
     @property

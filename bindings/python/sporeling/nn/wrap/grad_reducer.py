@@ -77,7 +77,8 @@ class DistributedGradReducer(Cell):
 
     def construct(self, grads: Sequence[Tensor]) -> tuple[Tensor, ...]:
         if len(grads) != (count := len(self.allreduce_filter)):
-            raise ValueError(check.rule(self, f"there must be {count} gradients, not {len(grads)}"))
+            rule = f"there must be {count} gradients, but got {len(grads)}"
+            raise ValueError(check.rule(self, rule))
         group, divisor = _groups.find(self, self.group), self.degree if self.mean else 1
         if group.size == 1 and divisor == 1:
             return tuple(grads)

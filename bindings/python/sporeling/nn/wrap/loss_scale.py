@@ -102,7 +102,8 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         scale = scale_sense.get_loss_scale() if isinstance(scale_sense, Cell) else scale_sense
         self.scale_sense = _state(scale, mstype.float32, "scale_sense")
         if self.scale_sense.shape not in ((), (1,)):
-            raise ValueError(check.rule(self, f"the scale is one number, not {scale.shape}"))
+            rule = f"the scale must be one number, but got shape {self.scale_sense.shape}"
+            raise ValueError(check.rule(self, rule))
         # For subclasses
         self.hyper_map, self.base = ops.HyperMap(), Tensor(1, mstype.float32)
         self.reduce_sum, self.less_equal = ops.ReduceSum(), ops.LessEqual()

@@ -27,11 +27,6 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _source(x: Tensor, inplace: bool) -> Tensor:
-    """Copy an input that is about to be overwritten, if a gradient will need it."""
-    return _core.clone(x) if inplace and _core.is_tracked(x) else x
-
-
 def relu_(input: Tensor) -> Tensor:
     """Overwrite negative elements with 0."""
     return relu(input, True)
@@ -39,7 +34,7 @@ def relu_(input: Tensor) -> Tensor:
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     """Limit the elements to [0, 6]."""
-    return overwrite(input, _activations.relu6(_source(input, inplace)), inplace)
+    return overwrite(input, _activations.relu6(input), inplace)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01) -> Tensor:
@@ -49,7 +44,7 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01) -> Tensor:
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """Replace each negative x with `alpha * (exp(x) - 1)`."""
-    return overwrite(input, _activations.elu(_source(input, inplace), alpha), inplace)
+    return overwrite(input, _activations.elu(input, alpha), inplace)
 
 
 def elu_(input: Tensor, alpha: float = 1.0) -> Tensor:
@@ -84,7 +79,7 @@ def logsigmoid(input: Tensor) -> Tensor:
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """Return `input * sigmoid(input)`."""
-    return overwrite(input, _core.silu(_source(input, True))) if inplace else _core.silu(input)
+    return overwrite(input, _core.silu(input), inplace)
 
 
 def mish(input: Tensor) -> Tensor:
@@ -97,9 +92,7 @@ def hardtanh(
 ) -> Tensor:
     """Limit the elements to [min_val, max_val]."""
     check.number("hardtanh", "max_val", max_val, min_val)
-    return overwrite(
-        input, _activations.hardtanh(_source(input, inplace), min_val, max_val), inplace
-    )
+    return overwrite(input, _activations.hardtanh(input, min_val, max_val), inplace)
 
 
 def hardtanh_(input: Tensor, min_val: float = -1, max_val: float = 1) -> Tensor:
