@@ -36,6 +36,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - hypothesis
+  - scipy
   - scikit-learn
   - matplotlib-base
   - huggingface_hub

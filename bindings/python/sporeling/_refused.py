@@ -83,13 +83,7 @@ _COMMON = {
     "use `assign_value`": "swap_tensors",
     "Profiler and the notebook tools observe ops": "flops_collection set_dump",
 }
-_DISTRIBUTIONS = {
-    "draw with the random ops, and write densities as formulas": """
-        Bernoulli Beta Bijector Categorical Cauchy Distribution Exp Exponential Gamma Geometric
-        Gumbel GumbelCDF HalfNormal Invert Laplace LogNormal Logistic Normal Poisson PowerTransform
-        ScalarAffine Softplus StudentT TransformedDistribution Uniform
-    """,
-}
+_BY_FORMULA = "draw with the random ops, and write densities as formulas"
 _QUANTIZATION = {
     "build the network from the quantising layers of `nn`": (
         "convert_quant_network load_nonquant_param_into_quant_net"
@@ -114,6 +108,10 @@ _EVEN_EXCHANGES = "exchanges are blocking, and every rank's part has the same sh
 
 # module or class -> reason -> names
 REFUSED: dict[str, dict[str, str]] = {
+    "Cell": {
+        "`recompute` saves the memory of saved values": "register_saved_tensors_hooks",
+        _GRAPH_RUNTIME: "get_func_graph_proto register_parameter_forward_hook",
+    },
     "Model": {_NO_SLICES: "infer_predict_layout infer_train_layout"},
     "Parameter": {
         "there are no pipeline stages": "add_pipeline_stage",
@@ -186,9 +184,15 @@ REFUSED: dict[str, dict[str, str]] = {
         """,
         "there are no sparse tensors": "SparseTensorDenseMatmul SparseToDense",
     },
-    "sporeling.nn.probability": _DISTRIBUTIONS,
-    "sporeling.nn.probability.bijector": _DISTRIBUTIONS,
-    "sporeling.nn.probability.distribution": _DISTRIBUTIONS,
+    "sporeling.nn.probability.bijector": {
+        _BY_FORMULA: "Bijector Exp GumbelCDF Invert PowerTransform ScalarAffine Softplus",
+    },
+    "sporeling.nn.probability.distribution": {
+        _BY_FORMULA: """
+            Beta Cauchy Distribution Exponential Gamma Geometric Gumbel HalfNormal Laplace LogNormal
+            Logistic Poisson StudentT TransformedDistribution
+        """,
+    },
     "sporeling.nn.optim": _OPTIMIZERS,
     "sporeling.numpy.fft": {_NO_COMPLEX: _FOURIER},
     "sporeling.ops": {

@@ -14,7 +14,8 @@ from sporeling._refused import REFUSED
 
 @pytest.mark.parametrize("owner", REFUSED)
 def test_every_refused_name_imports_and_says_why(owner):
-    holder = importlib.import_module(owner) if owner[0].islower() else getattr(ms, owner)
+    classes = {cls.__name__: cls for cls in (ms.nn.Cell, ms.Model, ms.Parameter, ms.Tensor)}
+    holder = classes.get(owner) or importlib.import_module(owner)
     for reason, names in REFUSED[owner].items():
         for name in names.split():
             with pytest.raises(NotImplementedError) as caught:
@@ -24,10 +25,10 @@ def test_every_refused_name_imports_and_says_why(owner):
 
 def test_modules_of_refused_names_import_under_the_switch():
     source = """
-from mindspore.nn.probability.distribution import Normal
+from mindspore.nn.probability.bijector import Exp
 from mindspore.train.quant import quant
 import mindspore as ms
-assert ms.nn.probability.distribution.Normal is Normal and not hasattr(ms.train.quant, "other")
+assert ms.nn.probability.bijector.Exp is Exp and not hasattr(ms.train.quant, "other")
 ms.mindrecord.FileWriter.open_for_append("name")
 """
     command = [sys.executable, "-c", f"import sporeling.compat as c; c.install(){source}"]

@@ -194,13 +194,6 @@ def test_the_sampled_loss_is_exact_when_every_class_is_drawn():
     assert loss(weights, weights[0], ms.Tensor([0, 0]), BATCH).tolist() == [0, 0]
 
 
-def test_distributions_import_and_refuse():
-    from sporeling.nn.probability.distribution import Normal
-
-    with pytest.raises(NotImplementedError):
-        Normal(0.0, 1.0)
-
-
 REFUSALS = {
     ValueError: """
         nn.Dense(0, 1); nn.Dense(2, 3, ms.Tensor([[1.0]])); nn.Conv2d(3, 4, 1, group=2)

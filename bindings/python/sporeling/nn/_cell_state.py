@@ -118,7 +118,7 @@ class CellState(CellTree, CellHooks):
         errors: list[str] = []
         self._load(state, "", mismatch, errors)
         if strict and any(mismatch):
-            errors.append(f"the keys must match, but got {mismatch}")
+            errors.append("the keys must match, but got {} missing and {} more".format(*mismatch))
         if errors:
             raise RuntimeError(check.rule(self, "; ".join(errors)))
         return mismatch

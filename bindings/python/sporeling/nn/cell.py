@@ -13,6 +13,7 @@ from sporeling._autograd.custom import call_with_bprop
 from sporeling._autograd.recomputation import recompute
 from sporeling._autograd.recording import KeptForward
 from sporeling._autograd.trees import map_tensors, tensors_in
+from sporeling._refused import refuse_methods
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
@@ -30,6 +31,7 @@ def _is_inside_graph() -> bool:
     return _core.is_recording() or sum(f.f_code is Cell.__call__.__code__ for f, _ in frames) > 1
 
 
+@refuse_methods
 class Cell(CellState):
     """A layer or a model. Subclass it, assign Parameters and Cells, and define `construct`.
 
