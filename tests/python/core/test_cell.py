@@ -75,6 +75,25 @@ def test_editing_the_registry_changes_the_attribute():
     assert list(net._cells) == ["early", "late"]
 
 
+@pytest.mark.parametrize(
+    ("method", "own_name", "member"),
+    [
+        ("insert_param_to_cell", "w", lambda: Parameter(1.0)),
+        ("insert_child_to_cell", "child", Leaf),
+        ("register_buffer", "kept", lambda: Tensor(1.0)),
+    ],
+)
+def test_registering_replaces_only_a_member_of_the_same_kind(method, own_name, member):
+    net = Leaf()
+    net.child, net.placeholder = Leaf(), None
+    for name in (own_name, "placeholder", "new"):
+        getattr(net, method)(name, value := member())
+        assert getattr(net, name) is value
+    for name in {"w", "child", "kept", "construct", "a.b", ""} - {own_name}:
+        with pytest.raises(KeyError, match="the name must be"):
+            getattr(net, method)(name, member())
+
+
 def test_a_deep_copy_is_independent():
     net = Pair()
     twin = copy.deepcopy(net)

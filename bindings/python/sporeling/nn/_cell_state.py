@@ -25,8 +25,7 @@ class CellState(CellTree, CellHooks):
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Keep a tensor that is state but no parameter. `state_dict` has the persistent ones."""
-        if not check.typed(self, "name", name, str) or "." in name:
-            raise KeyError(check.rule(self, f"the name must be one word, but got {name!r}"))
+        self._check_member_name(name, name in vars(self).get("_persistence", ()))
         vars(self)[name] = check.typed(self, "tensor", tensor, Tensor, type(None))
         vars(self).setdefault("_persistence", {})[name] = persistent
 
@@ -118,7 +117,7 @@ class CellState(CellTree, CellHooks):
         errors: list[str] = []
         self._load(state, "", mismatch, errors)
         if strict and any(mismatch):
-            errors.append("the keys must match, but got {} missing and {} more".format(*mismatch))
+            errors.append("the keys must match, but got {} missing and {} extra".format(*mismatch))
         if errors:
             raise RuntimeError(check.rule(self, "; ".join(errors)))
         return mismatch

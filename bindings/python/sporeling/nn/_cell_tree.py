@@ -97,18 +97,24 @@ class CellTree:
             elif isinstance(value, ParameterTuple):
                 yield from ((_member_key(self, member), member) for member in value)
 
+    def _check_member_name(self, name: str, replaces: bool, allow_dots: bool = False) -> None:
+        """Require a name that hides no attribute, unless it `replaces` a member of its own kind."""
+        if not check.typed(self, "the name", name, str) or ("." in name and not allow_dots):
+            raise KeyError(check.rule(self, f"the name must be one word, but got {name!r}"))
+        if not replaces and getattr(self, name, None) is not None:
+            raise KeyError(check.rule(self, f"the name must be unused, but got {name!r}"))
+
     def insert_param_to_cell(
         self, param_name: str, param: Parameter | None, check_name_contain_dot: bool = True
     ) -> None:
         """Register `param` as the attribute `param_name`."""
-        if not param_name or (check_name_contain_dot and "." in param_name):
-            raise KeyError(check.rule(self, f"the name must be one word, but got {param_name!r}"))
+        replaces = isinstance(getattr(self, param_name or "", None), Parameter)
+        self._check_member_name(param_name or "", replaces, not check_name_contain_dot)
         setattr(self, param_name, check.typed(self, "param", param, Parameter, type(None)))
 
     def insert_child_to_cell(self, child_name: str, child_cell: Any) -> None:
         """Register `child_cell` as the attribute `child_name`, without renaming its parameters."""
-        if not check.typed(self, "child_name", child_name, str) or "." in child_name:
-            raise KeyError(check.rule(self, f"the name must be one word, but got {child_name!r}"))
+        self._check_member_name(child_name, isinstance(vars(self).get(child_name), CellTree))
         if not isinstance(child_cell, CellTree | None):
             found = type(child_cell).__name__
             raise TypeError(check.rule(self, f"'child_cell' must be a Cell, but got {found}"))
