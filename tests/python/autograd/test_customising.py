@@ -78,6 +78,14 @@ def test_tensor_hooks():
     assert w.hooks() == []
 
 
+def test_a_copy_has_hooks_of_its_own():
+    w = Parameter(X)
+    w.register_hook(ops.neg)
+    twin = w.clone()
+    twin.register_hook(ops.abs)
+    assert (w.hooks(), twin.hooks()) == ([ops.neg], [ops.abs])
+
+
 def test_cell_hooks():
     net, seen = Square(), []
     assert net(X).tolist() == [1, 4]
@@ -117,6 +125,14 @@ def test_recompute_repeats_dropout_and_updates_statistics_once():
 
     for recomputed, kept in zip(run(True), run(False), strict=True):
         np.testing.assert_array_equal(recomputed, kept)
+
+
+def test_recompute_updates_a_buffer_once():
+    net = Square()
+    net.register_buffer("calls", Tensor(0))
+    net.register_forward_hook(lambda cell, args, output: cell.calls.add_(1) * 0 + output)
+    assert ms.grad(lambda x: ms.recompute(net, x))(X).tolist() == [2, 4]
+    assert net.calls.item() == 1
 
 
 def test_recompute_keeps_no_inner_value():

@@ -186,6 +186,8 @@ def test_subclasses_inherit_the_primitives_of_their_base():
 def test_activations_by_name():
     assert isinstance(nn.get_activation("hswish"), nn.HSwish)
     assert nn.get_activation(None) is None
+    for layer in (nn.Dense, nn.DenseBnAct):
+        assert layer(1, 1, -2, 0, activation="")(BATCH).tolist() == [[-2], [-6]]
 
 
 def test_the_sampled_loss_is_exact_when_every_class_is_drawn():

@@ -113,3 +113,11 @@ def test_plateau():
     o, losses = optimizer(), [3, 2, 2, 2, 2, 2, 2, 2]
     scheduler = lr.ReduceLROnPlateau(o, factor=0.5, patience=1, cooldown=1, min_lr=3)
     assert_allclose(rates_of(o, lambda i: scheduler.step(losses[i]), 8), [8] * 4 + [4] * 3 + [3])
+
+
+def test_a_long_cosine_rises_again_from_its_floor():
+    scheduler = lr.CosineAnnealingLR(optimizer(), 100_000, 4.0)
+    scheduler.step(100_000)
+    for _ in range(1000):
+        scheduler.step()
+    assert_allclose(float(scheduler.get_last_lr()[0]), 6 - 2 * np.cos(np.pi / 100), 1e-6)

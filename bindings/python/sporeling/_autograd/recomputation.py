@@ -51,7 +51,8 @@ def recompute(
     watched = [*sources, *tensors_in((args, kwargs))]
     versions = [(x._address, x._version) for x in watched]
     cell = getattr(block, "__self__", block)
-    frozen = cell.untrainable_params() if hasattr(cell, "untrainable_params") else []
+    is_cell = hasattr(cell, "untrainable_params")
+    statistics = [*cell.untrainable_params(), *cell.buffers()] if is_cell else []
 
     def rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> Any:
         if versions != [(x._address, x._version) for x in watched]:
@@ -59,7 +60,7 @@ def recompute(
                 "For 'recompute', the gradient needs the block's inputs and weights, but one was "
                 "changed in place after the call. Copy it before changing it."
             )
-        with _replaying(random_state, frozen), autocast(precision):
+        with _replaying(random_state, statistics), autocast(precision):
             again = Recording(lambda: tensors_in(run()), (), {}, (), sources)
         return again.gradients(arriving, (), sources)[1]
 

@@ -275,6 +275,8 @@ def _adopt(cls: type[Tensor], value: Tensor, attributes: dict[str, Any]) -> Tens
     result = cls.__new__(cls)
     _core.rebind(result, value)
     vars(result).update(attributes)
+    # Hooks stay with the tensor that they were registered on.
+    vars(result).pop("_kept_hooks", None)
     return result
 
 
@@ -285,8 +287,8 @@ def _unpickle(
     return _adopt(cls, _core.copy_array(elements, dtype, None), attributes)
 
 
-def _in_place(method: Callable[..., Tensor], in_one_pass: bool) -> Callable[..., Tensor]:
-    name = method.__name__
+def _in_place(name: str, in_one_pass: bool) -> Callable[..., Tensor]:
+    method = getattr(Tensor, name)
 
     @functools.wraps(method)
     def update(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -295,6 +297,7 @@ def _in_place(method: Callable[..., Tensor], in_one_pass: bool) -> Callable[...,
             _core.copy_into(self, method(self, *args, **kwargs))
         return self
 
+    update.__name__ = update.__qualname__ = f"{name}_"
     update.__doc__ = f"Overwrite this tensor with the result of `{name}`, and return it."
     return update
 
@@ -317,8 +320,7 @@ else:
                 if not name.startswith("_") or (name.startswith("__") and callable(member)):
                     setattr(Tensor, name, member)
             for name in in_place.split():
-                update = _in_place(getattr(Tensor, name), name in in_one_pass.split())
-                setattr(Tensor, f"{name}_", update)
+                setattr(Tensor, f"{name}_", _in_place(name, name in in_one_pass.split()))
 
 
 def tensor(

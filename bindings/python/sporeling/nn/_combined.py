@@ -18,11 +18,11 @@ class _BnAct(Cell):
         self, norm: Cell | None, activation: Any, alpha: float, after_fake: bool
     ) -> None:
         self.has_bn = norm is not None
-        self.has_act = activation is not None
         self.after_fake = check.typed(self, "after_fake", after_fake, bool)
         self.batchnorm: Any = norm
         is_leaky = isinstance(activation, str) and activation.lower() == "leakyrelu"
         self.activation = LeakyReLU(alpha) if is_leaky else as_activation(self, activation)
+        self.has_act = self.activation is not None
 
     def _finish(self, x: Tensor) -> Tensor:
         x = self.batchnorm(x) if self.has_bn else x

@@ -46,7 +46,7 @@ class Dense(_Affine):
         self.out_channels = check.integer(self, "out_channels", out_channels, 1)
         super().__init__((out_channels, in_channels), weight_init, bias_init, has_bias, dtype)
         self.activation = as_activation(self, activation)
-        self.activation_flag = activation is not None
+        self.activation_flag = self.activation is not None
 
     def construct(self, x: Tensor) -> Tensor:
         y = _core.linear(x, self.weight, self.bias if self.has_bias else None)

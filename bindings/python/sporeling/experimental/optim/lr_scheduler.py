@@ -96,9 +96,11 @@ class _Factor(LRScheduler):
 
     def _rate(self, group: int, epoch: float) -> Any:
         before = self._factor(epoch - 1) if epoch else 1
-        if not before:
-            return self._get_closed_form_lr()[group]
-        return self._scaled(self.optimizer.param_groups[group]["lr"], self._factor(epoch) / before)
+        base, present = self.base_lrs[group], self.optimizer.param_groups[group]["lr"]
+        # A rate that nothing else has changed is computed afresh, so that rounding cannot add up.
+        if not before or present == self._scaled(base, before):
+            return self._scaled(base, self._factor(epoch))
+        return self._scaled(present, self._factor(epoch) / before)
 
     def _get_closed_form_lr(self) -> list[Any]:
         return [self._scaled(base, self._factor(float(self.last_epoch))) for base in self.base_lrs]
