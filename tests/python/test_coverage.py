@@ -11,6 +11,7 @@ import pytest
 import sporeling as ms
 from optable import all_rows, thin_layers
 from optable.checks import check_values, gradients
+from optable.runtime import MODULES
 from sporeling import _core
 from sporeling._refused import _Refusal
 
@@ -66,12 +67,16 @@ def namespace(name):
 
 
 @pytest.fixture(scope="module")
-def tested():
-    """The identity of each public callable that a row or a test names, under any of its names."""
+def sources():
     rows = [*all_rows().values(), *thin_layers.ROWS]
     spellings = [source for row in rows for source in row.spellings]
-    files = [path.read_text() for path in TESTS.rglob("test_*.py")]
-    mentions = set(MENTION.findall(" ".join(spellings + files)))
+    return " ".join(spellings + [path.read_text() for path in TESTS.rglob("test_*.py")])
+
+
+@pytest.fixture(scope="module")
+def tested(sources):
+    """The identity of each public callable that a row or a test names, under any of its names."""
+    mentions = set(MENTION.findall(sources))
     return {
         id(member)
         for name, prefixes in NAMESPACES.items()
@@ -84,6 +89,14 @@ def tested():
 def test_every_public_name_is_in_a_row_or_a_test(name, tested):
     members = public_callables(namespace(name))
     assert [word for word, member in members.items() if id(member) not in tested] == []
+
+
+def test_functions_of_mint_and_tensor_methods_are_called_by_their_own_names(sources):
+    assert public_callables(ms.mint).keys() - re.findall(r"\bmint\.(\w+)\(", sources) == set()
+    calls = re.findall(r"(\w*)\.(\w+)\(", sources)
+    modules = {*MODULES, "ms", "np", "F", "_core", "functional", "linalg", "special", "random"}
+    methods = {name for owner, name in calls if owner not in modules}
+    assert public_callables(ms.Tensor).keys() - methods == set()
 
 
 @pytest.mark.parametrize("name", NAMESPACES)

@@ -289,6 +289,7 @@ ROWS = [
             "ops.is_floating_point(x)",
             "not x.int().is_floating_point()",
             "not ops.is_complex(x)",
+            "not x.is_complex()",
             "x.is_signed()",
             "not x.T.is_contiguous()",
             "ops.is_nonzero(x[0, 0])",

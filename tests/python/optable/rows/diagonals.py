@@ -24,6 +24,7 @@ ROWS = [
             "ops.tril(x, 1)",
             "P.Tril(1)(x)",
             "x.tril(1)",
+            "mint.tril(x, 1)",
             "x.tril(Tensor(1))",
             "ops.matrix_band_part(x, -1, 1)",
             "P.MatrixBandPart()(x, Tensor(3), Tensor(1))",
@@ -34,7 +35,13 @@ ROWS = [
         raises={"ops.tril(x[0, 0])": ValueError, "ops.tril(x, 1.0)": TypeError},
     ),
     Op(
-        ["ops.triu(x, -1)", "P.Triu(-1)(x)", "x.triu(-1)", "ops.matrix_band_part(x, 1, -1)"],
+        [
+            "ops.triu(x, -1)",
+            "P.Triu(-1)(x)",
+            "x.triu(-1)",
+            "mint.triu(x, -1)",
+            "ops.matrix_band_part(x, 1, -1)",
+        ],
         lambda x: np.triu(x, -1),
         x=(N, 4),
     ),

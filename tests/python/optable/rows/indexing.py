@@ -130,6 +130,7 @@ ROWS = [
     Op(
         [
             "ops.take(x, i)",
+            "mint.take(x, i)",
             "x.take(i)",
             "x.take(i - (i == 0) * 9 + (i == 3) * 9)",
             "x.take(index=i - 4)",
@@ -187,6 +188,8 @@ ROWS = [
             "ops.nonzero(x > 0)",
             "P.NonZero()(x > 0)",
             "ops.argwhere(x > 0)",
+            "mint.nonzero(x > 0)",
+            "(x > 0).argwhere()",
             "ops.stack((x > 0).nonzero(as_tuple=True), 1)",
         ],
         lambda x: np.argwhere(x > 0),
@@ -202,6 +205,7 @@ ROWS = [
             "ops.index_fill(x, 1, m.nonzero()[:, 0].int(), 7.0)",
             "P.IndexFill()(x, Tensor(1).int(), Tensor([0, -1]).int(), Tensor(7.0))",
             "x.index_fill_(1, Tensor([0, 2]), 7)",
+            "x.index_fill(1, Tensor([0, 2], ms.int32), 7.0)",
         ],
         lambda x, m: np.where(m, np.asarray(7).astype(x.dtype), x),
         x=(N, 3),
@@ -210,7 +214,12 @@ ROWS = [
         raises={"x.masked_fill(x, 1)": TypeError},
     ),
     Op(
-        ["ops.masked_select(x, m)", "P.MaskedSelect()(x, m)", "x.masked_select(m)"],
+        [
+            "ops.masked_select(x, m)",
+            "mint.masked_select(x, m)",
+            "P.MaskedSelect()(x, m)",
+            "x.masked_select(m)",
+        ],
         lambda x, m: x[:, m].ravel(),
         x=(N, 3),
         m=MASK,

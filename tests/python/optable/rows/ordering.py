@@ -138,6 +138,7 @@ ROWS = [
     Op(
         [
             "ops.unique_consecutive(x, True, True, 0)",
+            "mint.unique_consecutive(x, True, True, 0)",
             "P.UniqueConsecutive(True, True, 0)(x)",
             "x.unique_consecutive(True, True, 0)",
         ],

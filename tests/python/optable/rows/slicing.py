@@ -121,6 +121,8 @@ ROWS = [
         [
             "ops.flip(x, (0, 1))",
             "x.flip([0, -1])",
+            "mint.flip(x, (0, 1))",
+            "x.fliplr().flipud()",
             "ops.reverse(x, (0, 1))",
             "x.reverse([0, 1])",
             "P.ReverseV2((0, 1))(x)",
@@ -132,7 +134,10 @@ ROWS = [
         raises={"ops.flip(x, (0, 0))": ValueError},
     ),
     Op(
-        "[ops.rot90(x, k, (2, 0)) for x in [x] for k in range(-1, 3)]",
+        [
+            "[ops.rot90(x, k, (2, 0)) for x in [x] for k in range(-1, 3)]",
+            "[x.rot90(k, (2, 0)) for x in [x] for k in range(-1, 3)]",
+        ],
         lambda x: [np.rot90(x, k, (2, 0)) for k in range(-1, 3)],
         x=(2, 3, 4),
     ),
@@ -261,6 +266,7 @@ ROWS = [
             f"x.col2im((4, 5), {SLIDE})",
             f"P.Col2Im({SLIDE})(x, Tensor([4, 5]))",
             f"ops.fold(x.flatten(1, 2), (4, 5), {SLIDE})",
+            f"x.flatten(1, 2).fold((4, 5), {SLIDE})",
         ],
         folded,
         x=(2, 2, 6, 8),
