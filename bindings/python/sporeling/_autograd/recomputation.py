@@ -50,7 +50,7 @@ def recompute(
     result, sources = _core.capture(run)
     watched = [*sources, *tensors_in((args, kwargs))]
     versions = [(x._address, x._version) for x in watched]
-    cell = getattr(block, "__self__", block)
+    cell: Any = getattr(block, "__self__", block)
     is_cell = hasattr(cell, "untrainable_params")
     statistics = [*cell.untrainable_params(), *cell.buffers()] if is_cell else []
 
