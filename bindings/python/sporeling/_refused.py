@@ -170,6 +170,12 @@ REFUSED: dict[str, dict[str, str]] = {
         """,
     },
     "sporeling.mint": {_NO_COMPLEX: "polar"},
+    "sporeling.mint.distributed": {
+        "exchanges are blocking; use `send`, `recv` or `all_to_all`": (
+            "P2POp batch_isend_irecv irecv isend"
+        ),
+        "`mpirun` connects the ranks": "TCPStore",
+    },
     "sporeling.nn": {
         **_OPTIMIZERS,
         **_METRICS,

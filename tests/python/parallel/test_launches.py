@@ -36,6 +36,13 @@ def test_exchanges_and_training(ranks):
     assert all(f"rank {rank} passed" in job.stdout for rank in range(ranks))
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_exchanges_with_the_signatures_of_pytorch(ranks):
+    job = launch(ranks, Path(__file__).with_name("mint_ranks.py"))
+    assert job.returncode == 0, job.stderr
+    assert all(f"rank {rank} passed" in job.stdout for rank in range(ranks))
+
+
 @pytest.mark.parametrize(
     ("ending", "message"),
     [

@@ -1,7 +1,7 @@
 """Operators with the signatures of PyTorch."""
 
 from sporeling._refused import refused_names as _refused_names
-from sporeling.mint import linalg, nn, optim, special
+from sporeling.mint import distributed, linalg, nn, optim, special
 from sporeling.mint._arrangement import *
 from sporeling.mint._creation import *
 from sporeling.mint._elementwise import *

@@ -1,0 +1,96 @@
+"""Joining the job, and asking for ranks and groups."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling.communication import _groups, management
+
+__all__ = [
+    "destroy_process_group", "get_backend", "get_global_rank", "get_group_rank",
+    "get_process_group_ranks", "get_rank", "get_world_size", "init_process_group", "is_available",
+    "is_initialized", "new_group",
+]  # fmt: skip
+
+
+def is_available() -> bool:
+    """Return True: without MPI, this process is a job of one."""
+    return True
+
+
+def is_initialized() -> bool:
+    """Return whether `init_process_group` or `communication.init` has been called."""
+    return management.GlobalComm.INITED
+
+
+def init_process_group(
+    backend: str = "hccl",
+    init_method: str | None = None,
+    timeout: Any = None,
+    world_size: int = -1,
+    rank: int = -1,
+    store: Any = None,
+    group_name: str = "",
+    pg_options: Any = None,
+    device_id: Any = None,
+) -> None:
+    """Join the processes that `mpirun` started. `world_size` and `rank` must be what it gave."""
+    world = _groups.find("init_process_group")
+    if world_size not in (-1, world.size) or rank not in (-1, world.rank):
+        rule = f"MPI launched rank {world.rank} of {world.size}, but got {rank} of {world_size}"
+        raise ValueError(check.rule("init_process_group", f"{rule}. Start the job with 'mpirun'"))
+    management.init(backend)
+
+
+def destroy_process_group(group: str | None = None) -> None:
+    """Forget one group. For the world, forget them all."""
+    if _groups.find("destroy_process_group", group).name == _groups.WORLD:
+        management.release()
+    else:
+        _groups.destroy(group)
+
+
+def new_group(
+    ranks: Iterable[int] | None = None,
+    timeout: Any = None,
+    backend: str | None = None,
+    pg_options: Any = None,
+    use_local_synchronization: bool = False,
+    group_desc: str | None = None,
+) -> str:
+    """Return the group of `ranks`, in rising order. Each of them must call this; others may."""
+    if ranks is None:
+        return management.GlobalComm.WORLD_COMM_GROUP
+    members = sorted(check.integer("new_group", "ranks", rank) for rank in ranks)
+    return _groups.create("new_group", f"group{members}", members).name
+
+
+def get_backend(group: str | None = None) -> str:
+    """Return the name of the backend that was asked for. Each of them is MPI."""
+    _groups.find("get_backend", group)
+    return management.GlobalComm.BACKEND
+
+
+def get_rank(group: str | None = None) -> int:
+    """Return this process's position in the group."""
+    return _groups.find("get_rank", group).rank
+
+
+def get_world_size(group: str | None = None) -> int:
+    """Return the number of processes in the group."""
+    return _groups.find("get_world_size", group).size
+
+
+def get_process_group_ranks(group: str | None = None) -> list[int]:
+    """Return the ranks that the group's members have in the world."""
+    return list(_groups.find("get_process_group_ranks", group).ranks)
+
+
+def get_global_rank(group: str | None, group_rank: int) -> int:
+    """Return the rank in the world of the process at a position in the group."""
+    return management.get_world_rank_from_group_rank(group or _groups.WORLD, group_rank)
+
+
+def get_group_rank(group: str | None, global_rank: int) -> int:
+    """Return the position in the group of a rank of the world."""
+    return _groups.find("get_group_rank", group).position("get_group_rank", global_rank)

@@ -1,0 +1,283 @@
+"""Exchanges of tensors. With `async_op` they return a handle, and otherwise None."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.communication import _collectives, _groups, comm_func
+from sporeling.communication._collectives import joined
+from sporeling.communication._groups import Group
+
+__all__ = [
+    "all_gather", "all_gather_into_tensor", "all_gather_into_tensor_uneven", "all_reduce",
+    "all_to_all", "all_to_all_single", "barrier", "broadcast", "gather", "recv", "reduce",
+    "reduce_scatter", "reduce_scatter_tensor", "reduce_scatter_tensor_uneven", "scatter", "send",
+]  # fmt: skip
+
+_Tensors = Sequence[Tensor]
+_Sizes = Sequence[int] | None
+
+
+def _handle(async_op: bool) -> Any:
+    return comm_func._Finished() if async_op else None
+
+
+def per_member(owner: str, name: str, values: Any, members: Group) -> Any:
+    """Require a list with one entry for each member of the group."""
+    if len(check.typed(owner, name, values, list, tuple)) != members.size:
+        rule = f"'{name}' needs an entry for each of {members.size} ranks, but got {len(values)}"
+        raise ValueError(check.rule(owner, rule))
+    return values
+
+
+def _listed(owner: str, name: str, tensors: Any, members: Group) -> _Tensors:
+    given = per_member(owner, name, tensors, members)
+    return [check.typed(owner, f"each of {name}", x, Tensor) for x in given]
+
+
+def _rows(owner: str, x: Tensor, sizes: _Sizes, members: Group) -> _Tensors:
+    """Return a view of each member's rows of `x`: `sizes` of them, or equal shares."""
+    sizes = sizes or [_collectives._share(owner, x, 0, members)] * members.size
+    return _core.split(x, per_member(owner, "the sizes", sizes, members), 0)
+
+
+def _write(owner: str, target: Tensor, values: Tensor) -> None:
+    if target.dtype is not values.dtype:
+        rule = f"the output must be {values.dtype} like the input, but got {target.dtype}"
+        raise TypeError(check.rule(owner, rule))
+    if target.size != values.size:
+        rule = f"the output must have {values.size} elements, but got shape {target.shape}"
+        raise ValueError(check.rule(owner, rule))
+    _core.copy_into(target, _core.reshape(values, target.shape))
+
+
+def _refuse_gradient(owner: str, tensors: _Tensors) -> None:
+    """The ranks would differ in whether they take part in the backward exchange."""
+    if any(map(_core.is_tracked, tensors)):
+        raise NotImplementedError(check.rule(owner, "there is no gradient. Use 'all_to_all'"))
+
+
+def _sizes_of_all(parts: _Tensors, members: Group) -> Tensor:
+    """Return a row for each member, with the number of elements in each of its parts."""
+    return _collectives.stacked(Tensor([x.size for x in parts], mstype.int64), members)
+
+
+def _padded(x: Tensor, size: int) -> Tensor:
+    return _core.pad(_core.reshape(x, -1), 0, size - x.size, 0)
+
+
+def gathered(x: Tensor, members: Group) -> _Tensors:
+    """Return each member's elements as a vector. Their numbers may differ."""
+    sizes = _sizes_of_all([x], members)[:, 0].tolist()
+    rows = _collectives.stacked(_padded(x, max(sizes)), members)
+    return [rows[i, :size] for i, size in enumerate(sizes)]
+
+
+def _gather(owner: str, targets: _Tensors, x: Tensor, members: Group) -> None:
+    """Take part in gathering `x`. A member that wants no result has no `targets`."""
+    for target, values in zip(targets, gathered(x, members), strict=False):
+        _write(owner, target, values)
+
+
+def exchanged(parts: _Tensors, members: Group) -> _Tensors:
+    """Send part i to member i, and return those that arrive as vectors. Sizes may differ."""
+    sizes = _sizes_of_all(parts, members)
+    longest = int(sizes.max())
+    sent = _core.stack([_padded(x, longest) for x in parts], 0)
+    rows = _collectives.all_to_all(sent, 0, 0, members)
+    return [rows[i, :size] for i, size in enumerate(sizes[:, members.rank].tolist())]
+
+
+def _exchange(owner: str, targets: _Tensors, parts: _Tensors, members: Group) -> None:
+    for target, values in zip(targets, exchanged(parts, members), strict=True):
+        _write(owner, target, values)
+
+
+def _reduce_parts(owner: str, target: Tensor, parts: _Tensors, op: str, members: Group) -> None:
+    longest = max(x.size for x in parts)
+    sent = _core.stack([_padded(x, longest) for x in parts], 0)
+    (mine,) = _collectives.reduce_scatter(sent, op, members)
+    _write(owner, target, mine[: parts[members.rank].size])
+
+
+def barrier(group: str | None = None, async_op: bool = False, device_ids: Any = None) -> Any:
+    """Wait until every member has called this."""
+    _collectives.barrier(joined("barrier", group))
+    return _handle(async_op)
+
+
+def broadcast(tensor: Tensor, src: int, group: str | None = None, async_op: bool = False) -> Any:
+    """Overwrite `tensor` with that of rank `src`."""
+    _core.copy_into(tensor, comm_func.broadcast(tensor, src, group or _groups.WORLD))
+    return _handle(async_op)
+
+
+def all_reduce(
+    tensor: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False
+) -> Any:
+    """Overwrite `tensor` with the members' tensors, combined element by element."""
+    _core.copy_into(tensor, comm_func.all_reduce(tensor, op, group or _groups.WORLD)[0])
+    return _handle(async_op)
+
+
+def reduce(
+    tensor: Tensor, dst: int, op: str = "sum", group: str | None = None, async_op: bool = False
+) -> Any:
+    """Do what `all_reduce` does, but overwrite only the tensor of rank `dst`."""
+    combined = comm_func.reduce(tensor, dst, op, group or _groups.WORLD)
+    # A mask and not a branch, so that the gradient makes the same calls on every rank.
+    is_mine = _core.full((), _groups.world_rank() == dst, bool, tensor)
+    _core.copy_into(tensor, _core.where(is_mine, combined, tensor))
+    return _handle(async_op)
+
+
+def all_gather(
+    tensor_list: list[Tensor], tensor: Tensor, group: str | None = None, async_op: bool = False
+) -> Any:
+    """Overwrite entry i of `tensor_list` with the tensor of member i. Their shapes may differ."""
+    members = joined("all_gather", group, tensor)
+    targets = _listed("all_gather", "tensor_list", tensor_list, members)
+    _gather("all_gather", targets, tensor, members)
+    return _handle(async_op)
+
+
+def gather(
+    tensor: Tensor,
+    gather_list: list[Tensor] | None,
+    dst: int = 0,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    """Do what `all_gather` does, but only for rank `dst`. The others need no list."""
+    members = joined("gather", group, tensor)
+    is_mine = members.position("gather", dst) == members.rank
+    targets = _listed("gather", "gather_list", gather_list, members) if is_mine else ()
+    _refuse_gradient("gather", [tensor])
+    _gather("gather", targets, tensor, members)
+    return _handle(async_op)
+
+
+def all_gather_into_tensor(
+    output_tensor: Tensor, input_tensor: Tensor, group: str | None = None, async_op: bool = False
+) -> Any:
+    """Overwrite `output_tensor` with the members' tensors, joined or stacked."""
+    owner = "all_gather_into_tensor"
+    members = joined(owner, group, output_tensor, input_tensor)
+    _write(owner, output_tensor, _collectives.stacked(input_tensor, members))
+    return _handle(async_op)
+
+
+def all_gather_into_tensor_uneven(
+    output: Tensor,
+    input: Tensor,
+    output_split_sizes: _Sizes = None,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    """Overwrite `output` with the members' rows, of which each has its entry in the sizes."""
+    owner = "all_gather_into_tensor_uneven"
+    members = joined(owner, group, output, input)
+    _gather(owner, _rows(owner, output, output_split_sizes, members), input, members)
+    return _handle(async_op)
+
+
+def scatter(
+    tensor: Tensor,
+    scatter_list: list[Tensor] | None,
+    src: int = 0,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    """Overwrite member i's `tensor` with entry i of the list of rank `src`. Others need none."""
+    members = joined("scatter", group, tensor)
+    root = members.position("scatter", src)
+    parts: _Tensors = [_core.empty(0, tensor.dtype, tensor)] * members.size
+    if root == members.rank:
+        parts = _listed("scatter", "scatter_list", scatter_list, members)
+        for x in parts:
+            check.one_of("scatter", "the dtype of each entry", x.dtype, [tensor.dtype])
+    _refuse_gradient("scatter", parts)
+    _write("scatter", tensor, exchanged(parts, members)[root])
+    return _handle(async_op)
+
+
+def reduce_scatter(
+    output: Tensor,
+    input_list: list[Tensor],
+    op: str = "sum",
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    """Overwrite member i's `output` with entry i of all the lists, combined."""
+    members = joined("reduce_scatter", group, output)
+    parts = _listed("reduce_scatter", "input_list", input_list, members)
+    _reduce_parts("reduce_scatter", output, parts, op, members)
+    return _handle(async_op)
+
+
+def reduce_scatter_tensor(
+    output: Tensor, input: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False
+) -> Any:
+    """Combine the members' inputs, and overwrite each one's `output` with its share of the rows."""
+    members = joined("reduce_scatter_tensor", group, output, input)
+    _write("reduce_scatter_tensor", output, _collectives.reduce_scatter(input, op, members))
+    return _handle(async_op)
+
+
+def reduce_scatter_tensor_uneven(
+    output: Tensor,
+    input: Tensor,
+    input_split_sizes: _Sizes = None,
+    op: str = "sum",
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    """Do what `reduce_scatter_tensor` does, with shares of `input_split_sizes` rows."""
+    owner = "reduce_scatter_tensor_uneven"
+    members = joined(owner, group, output, input)
+    _reduce_parts(owner, output, _rows(owner, input, input_split_sizes, members), op, members)
+    return _handle(async_op)
+
+
+def all_to_all(
+    output_tensor_list: list[Tensor],
+    input_tensor_list: list[Tensor],
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    """Send input i to member i, and overwrite output i with what member i sends."""
+    members = joined("all_to_all", group)
+    targets = _listed("all_to_all", "output_tensor_list", output_tensor_list, members)
+    parts = _listed("all_to_all", "input_tensor_list", input_tensor_list, members)
+    _exchange("all_to_all", targets, parts, members)
+    return _handle(async_op)
+
+
+def all_to_all_single(
+    output: Tensor,
+    input: Tensor,
+    output_split_sizes: _Sizes = None,
+    input_split_sizes: _Sizes = None,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    """Do what `all_to_all` does, on runs of rows: of these sizes, or equal ones."""
+    owner = "all_to_all_single"
+    members = joined(owner, group, output, input)
+    targets = _rows(owner, output, output_split_sizes, members)
+    _exchange(owner, targets, _rows(owner, input, input_split_sizes, members), members)
+    return _handle(async_op)
+
+
+def send(tensor: Tensor, dst: int = 0, group: str | None = None, tag: int = 0) -> None:
+    """Send a tensor to rank `dst`, which calls `recv`."""
+    comm_func.send(tensor, dst, group or _groups.WORLD, tag)
+
+
+def recv(tensor: Tensor, src: int = 0, group: str | None = None, tag: int = 0) -> int:
+    """Overwrite `tensor` with what rank `src` sends, and return 0."""
+    _core.copy_into(tensor, comm_func.recv(tensor, src, group or _groups.WORLD, tag))
+    return 0
