@@ -1,5 +1,8 @@
 # Every target makes what it needs: the environment in .venv/, then the build in build/.
 
+ifneq ($(words $(CURDIR)),1)
+$(error Make cannot work in a path with spaces. Move the checkout out of '$(CURDIR)')
+endif
 ENV := $(CURDIR)/.venv
 PEERS := $(CURDIR)/.peers
 PYTHON := $(ENV)/bin/python
@@ -106,6 +109,7 @@ $(ENV)/.complete: environment.yml
 $(PEERS)/.complete: benchmarks/peers.yml
 $(ENV)/.complete $(PEERS)/.complete:
 	$(if $(CONDA),,$(error Sporeling's tools come from conda-forge. Install micromamba, mamba or conda: see docs/install.md))
-	rm -rf $(@D)
+	$(if $(wildcard $(@D)/pyvenv.cfg),$(error $(@D) is a virtual environment of yours. Move it away to make room for Sporeling's))
+	rm -rf $(notdir $(@D))
 	$(CONDA) env create --yes --quiet --prefix $(@D) --file $<
 	touch $@
