@@ -152,9 +152,28 @@ def test_image_folder(folder):
         images, labels = whole(decoded)
         assert_array_equal(images, np.full((6, 4, 6, 3), 90, np.uint8), strict=True)
         assert_array_equal(labels, np.int32([0, 0, 0, 0, 1, 1]), strict=True)
-    assert len(ds.ImageFolderDataset(folder, extensions=[".png"])) == 3
+    with pytest.warns(UserWarning, match="猫"):
+        assert len(ds.ImageFolderDataset(folder, extensions=[".png"])) == 3
     chosen = ds.ImageFolderDataset(folder, class_indexing={"猫": 5}, decode=True)
     assert whole(chosen)[1].tolist() == [5, 5]
+
+
+def test_images_in_deeper_folders(tmp_path):
+    for name in "train/ant/images/a train/bee/b val/ant/c val/bee/d val/bee/more/e".split():
+        write(tmp_path / f"{name}.png", b"")
+    assert len(ds.ImageFolderDataset(tmp_path / "train")) == 2
+    with pytest.raises(RuntimeError, match=r"If these are classes, pass '.*val'"):
+        len(ds.ImageFolderDataset(tmp_path))
+    with pytest.warns(UserWarning, match=r"not those in '.*more'"):
+        assert len(ds.ImageFolderDataset(tmp_path / "val")) == 2
+
+
+def test_a_class_without_images_is_named(folder):
+    with pytest.warns(UserWarning, match=r"no images for the classes \['Ant'\]"):
+        assert len(ds.ImageFolderDataset(folder, class_indexing={"Ant": 0, "猫": 1})) == 2
+    write(folder / "annotations/a.xml", b"<a/>")
+    with pytest.warns(UserWarning, match=r"no images for the classes \['annotations'\]"):
+        assert len(ds.ImageFolderDataset(folder)) == 6
 
 
 @pytest.mark.parametrize("size", [0, 45])
@@ -168,6 +187,13 @@ def test_a_damaged_image_is_named(folder, size):
     ):
         with pytest.raises(RuntimeError, match=r"cut\.png"):
             list(decoded)
+
+
+@pytest.mark.parametrize(("mode", "value"), [("F", 0.5), ("I", 200)])
+def test_measurements_are_not_decoded_as_black(folder, mode, value):
+    Image.new(mode, (6, 4), value).save(folder / "ant/scan.tif")
+    with pytest.raises(RuntimeError, match=r"scan\.tif.*no known white"):
+        list(ds.ImageFolderDataset(folder, decode=True))
 
 
 def test_a_missing_or_empty_folder(tmp_path):

@@ -1,5 +1,7 @@
 """Sources in memory, the stages of a pipeline, samplers and iterators."""
 
+import csv
+import io
 import itertools
 
 import numpy as np
@@ -61,6 +63,10 @@ def ragged():
         (lambda: sampled(Evens()), [0, 2, 4, 6]),
         (lambda: numbers(1) + ds.PaddedDataset([{"a": np.array(9)}]), [0, 9]),
         (lambda: ds.GeneratorDataset(((i,) for i in range(3)), "a"), [0, 1, 2]),
+        (lambda: ds.GeneratorDataset(io.StringIO("x\ny"), "a"), ["x\n", "y"]),
+        (lambda: ds.GeneratorDataset(csv.reader(["x,1", "y,2"]), ["a", "b"]), ["x", "y"]),
+        (lambda: sampled(itertools.chain([4], [1])), [4, 1]),
+        (lambda: sampled(ds.IterSampler(itertools.cycle([4, 1]), 3)), [4, 1, 4]),
         (lambda: ds.GeneratorDataset(itertools.count, "a", num_samples=2), [0, 1]),
         (lambda: ds.GeneratorDataset(["x", "yz"], "a", shuffle=False).batch(2), [["x", "yz"]]),
         (lambda: ds.GeneratorDataset([5, 6, 7], "a", batch_sampler=[[2, 0], [1]]), [[7, 5], [6]]),

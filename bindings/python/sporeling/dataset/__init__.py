@@ -1,11 +1,11 @@
 """Data pipelines: sources, stages and transforms on NumPy arrays, read by prefetching iterators."""
 
 from sporeling import _aliases, context
-from sporeling._refused import refused_names
+from sporeling._refused import refused_names as _refused_names
 from sporeling.dataset import config, engine, transforms, vision
 from sporeling.dataset.config import get_seed, set_seed
 from sporeling.dataset.engine import *
 
-__getattr__ = refused_names(__name__)
+__getattr__ = _refused_names(__name__)
 
 _aliases.install()

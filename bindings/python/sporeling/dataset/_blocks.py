@@ -5,6 +5,7 @@ The first form lets a stage treat many small rows in one NumPy call. Where block
 never shows in the results.
 """
 
+import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -29,6 +30,11 @@ class FileBytes(np.ndarray):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FileBytes.named, (np.asarray(self), self.path)
+
+
+def runs_once(source: Any) -> bool:
+    """Tell a generator, an open file or the like, whose `__iter__` is native and never rewinds."""
+    return isinstance(source, Iterator) and not inspect.isfunction(type(source).__iter__)
 
 
 def to_value(item: Any) -> Any:

@@ -1,9 +1,9 @@
 """Datasets, samplers and iterators."""
 
-from sporeling._refused import refused_names
+from sporeling._refused import refused_names as _refused_names
 from sporeling.dataset import config
 from sporeling.dataset.engine.datasets import *
 from sporeling.dataset.engine.iterators import *
 from sporeling.dataset.engine.samplers import *
 
-__getattr__ = refused_names("sporeling.dataset")
+__getattr__ = _refused_names("sporeling.dataset")

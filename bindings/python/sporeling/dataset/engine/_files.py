@@ -6,6 +6,7 @@ import math
 import os
 import re
 import struct
+import warnings
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import BinaryIO, cast
 
 import numpy as np
 
+from sporeling import _arguments as check
 from sporeling._extras import require
 
 MAX_FILE_BYTES = 1 << 30
@@ -111,14 +113,29 @@ def _is_image(path: Path) -> bool:
     return True
 
 
+def _files_and_folders(folder: Path, suffixes: tuple[str, ...]) -> tuple[list[Path], list[Path]]:
+    files, folders = [], []
+    for path in entries(folder):
+        if path.is_dir():
+            folders.append(path)
+        elif path.name.lower().endswith(suffixes) if suffixes else _is_image(path):
+            files.append(path)
+    return files, folders
+
+
 def class_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """List the files of one class, which are in its folder or else in the folders below it."""
-    inside = entries(folder)
-    files = [
-        path
-        for path in inside
-        if not path.is_dir()
-        and (path.name.lower().endswith(suffixes) if suffixes else _is_image(path))
-    ]
-    below = (path for path in inside if path.is_dir() and not path.is_symlink())
-    return files or [path for child in below for path in class_files(child, suffixes)]
+    """List the files of one class, which are in its folder or else in one folder below it."""
+    files, folders = _files_and_folders(folder, suffixes)
+    below = [path for path in folders if _files_and_folders(path, suffixes)[0]]
+    if files and below:
+        rule = f"only the files in '{folder}' itself are read, and not those in '{below[0]}'"
+        warnings.warn(check.rule("ImageFolderDataset", rule), stacklevel=1)
+    elif len(below) > 1:
+        raise RuntimeError(
+            f"For 'ImageFolderDataset', the images of a class must be in one folder, but those of "
+            f"'{folder.name}' are in '{below[0]}' and '{below[1]}'. If these are classes, pass "
+            f"'{folder}'."
+        )
+    elif below:
+        return _files_and_folders(below[0], suffixes)[0]
+    return files

@@ -12,7 +12,7 @@ from sporeling.dataset import _blocks, _random
 from sporeling.dataset._blocks import Block, Row
 from sporeling.dataset._workers import Job, Run, reported
 from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
-from sporeling.dataset.transforms._base import StackTransform, flattened, is_built_in, run_chain
+from sporeling.dataset.transforms._base import flattened, is_built_in, run_chain, takes_stacks
 
 T = TypeVar("T")
 
@@ -69,7 +69,7 @@ class MapDataset(Dataset):
         self._job = Job(self._apply, workers, python_multiprocessing and not built_in, built_in)
         self._segments = [
             (stacks, list(segment))
-            for stacks, segment in itertools.groupby(self.operations, StackTransform.takes_stacks)
+            for stacks, segment in itertools.groupby(self.operations, takes_stacks)
         ]
 
     def _inputs(self) -> list[str]:

@@ -1,6 +1,6 @@
 """Every dataset class."""
 
-from sporeling._refused import refused_names
+from sporeling._refused import refused_names as _refused_names
 from sporeling.dataset.engine._base import Dataset
 from sporeling.dataset.engine._batch import (
     BatchDataset,
@@ -64,7 +64,7 @@ __all__ = [
     "zip",
 ]
 
-__getattr__ = refused_names("sporeling.dataset")
+__getattr__ = _refused_names("sporeling.dataset")
 
 
 def zip(datasets: tuple[Dataset, ...]) -> ZipDataset:

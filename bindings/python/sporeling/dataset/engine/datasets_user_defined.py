@@ -11,12 +11,14 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling.common.dtype import dtype_to_nptype
 from sporeling.dataset import _blocks, _random
-from sporeling.dataset._blocks import Block, Row
+from sporeling.dataset._blocks import Block, Row, runs_once
 from sporeling.dataset._workers import Job, Pace, Run, reported
 from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
 from sporeling.dataset.engine._batch import stack
 from sporeling.dataset.engine._source import ArraySource, MappableDataset
 from sporeling.dataset.engine.samplers import select_sampler
+
+__all__ = ["GeneratorDataset", "NumpySlicesDataset", "PaddedDataset"]
 
 
 class GeneratorDataset(MappableDataset):
@@ -69,10 +71,10 @@ class GeneratorDataset(MappableDataset):
         self.source = source
         self._may_be_endless = not isinstance(source, Sized)
         self._types = column_types and [np.dtype(dtype_to_nptype(kind)) for kind in column_types]
-        self._batches = list(batch_sampler or ()) if _runs_once(batch_sampler) else batch_sampler
+        self._batches = list(batch_sampler or ()) if runs_once(batch_sampler) else batch_sampler
         self._collate = collate_fn
-        # A generator object cannot start again, so its rows are kept for the later epochs.
-        self._kept = itertools.tee(map(self._row, source), 1)[0] if _runs_once(source) else None
+        # A generator or a file cannot start again, so its rows are kept for the later epochs.
+        self._kept = itertools.tee(map(self._row, source), 1)[0] if runs_once(source) else None
 
     def _row(self, result: Any) -> Row:
         row = _blocks.to_row(result, len(self.column_names))
@@ -155,10 +157,6 @@ class GeneratorDataset(MappableDataset):
         if not self._indexed or self._batches is not None:
             raise ValueError(check.rule(self, "this source is not read through a sampler"))
         super().use_sampler(new_sampler)
-
-
-def _runs_once(source: Any) -> bool:
-    return isinstance(source, Iterator) and type(source).__module__ in ("builtins", "itertools")
 
 
 class NumpySlicesDataset(ArraySource):

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,6 +17,15 @@ from sporeling.dataset.engine._base import worker_count
 from sporeling.dataset.engine._source import ArraySource, MappableDataset
 from sporeling.dataset.engine.samplers import select_sampler
 from sporeling.dataset.vision import Decode
+
+__all__ = [
+    "Cifar10Dataset",
+    "Cifar100Dataset",
+    "FashionMnistDataset",
+    "ImageFolderDataset",
+    "KMnistDataset",
+    "MnistDataset",
+]
 
 
 def _folder(owner: object, dataset_dir: str | os.PathLike[str]) -> Path:
@@ -178,16 +188,17 @@ class ImageFolderDataset(MappableDataset):
     @functools.cached_property
     def _listing(self) -> tuple[list[str], np.ndarray]:
         suffixes = tuple(suffix.lower() for suffix in self.extensions)
-        found = [
-            (str(path), label)
-            for name, label in self.get_class_indexing().items()
-            for path in _files.class_files(self._folder / name, suffixes)
-        ]
+        labels = self.get_class_indexing()
+        files = {name: _files.class_files(self._folder / name, suffixes) for name in labels}
+        found = [(str(path), labels[name]) for name in labels for path in files[name]]
         if not found:
             raise RuntimeError(
                 f"For 'ImageFolderDataset', '{self._folder}' must hold a folder of images for each "
                 "class, but none was found. Pass 'extensions' to read files of another kind."
             )
+        if empty := [name for name in self.class_indexing or labels if not files.get(name)]:
+            rule = f"'{self._folder}' has no images for the classes {empty}"
+            warnings.warn(check.rule(self, rule), stacklevel=1)
         return [path for path, _ in found], np.array([label for _, label in found], np.int32)
 
     def _rows(self) -> int:

@@ -1,6 +1,7 @@
 """Samplers: which rows of a source are read in an epoch, and in what order."""
 
 import enum
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sporeling import _arguments as check
+from sporeling.dataset._blocks import runs_once
 
 __all__ = [
     "DistributedSampler",
@@ -114,8 +116,10 @@ class IterSampler(Sampler):
     def __init__(self, sampler: Iterable[int], num_samples: int | None = None) -> None:
         super().__init__(num_samples)
         check.typed(self, "sampler", sampler, Iterable)
-        once = type(sampler).__module__ == "builtins" and isinstance(sampler, Iterator)
-        self.sampler = list(sampler) if once else sampler
+        # An endless one, such as `itertools.cycle`, is read only as far as `num_samples`.
+        self.sampler = (
+            list(itertools.islice(sampler, num_samples or None)) if runs_once(sampler) else sampler
+        )
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.sampler)

@@ -70,10 +70,10 @@ class StackTransform(Transform):
             raise self._error(f"the input must be one column, but got {len(inputs)}")
         return self._apply_stack(as_array(inputs[0])[None])[0, ...]
 
-    @staticmethod
-    def takes_stacks(operation: Any) -> bool:
-        """Tell whether `_apply_stack` may stand in for calling `operation`."""
-        return isinstance(operation, StackTransform) and is_built_in(operation)
+
+def takes_stacks(operation: Any) -> bool:
+    """Tell whether `_apply_stack` may stand in for calling `operation`."""
+    return isinstance(operation, StackTransform) and is_built_in(operation)
 
 
 def is_built_in(operation: Any) -> bool:

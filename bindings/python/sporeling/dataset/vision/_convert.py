@@ -48,6 +48,8 @@ class Decode(Transform):
             data = array.tobytes()
         try:
             image = pillow().open(io.BytesIO(data))
+            if image.mode == "F" or (image.mode, image.format) == ("I", "TIFF"):
+                raise ValueError("its pixels are floats or signed, and so have no known white")
             if image.mode.startswith("I"):  # 16 bits, which `convert` would clip and not scale
                 image = pillow().fromarray((np.asarray(image) >> 8).astype(np.uint8))
             image = image.convert("RGB")
@@ -56,7 +58,7 @@ class Decode(Transform):
         except Exception as error:  # Pillow's decoders raise errors of many types
             unknown = isinstance(error, pillow().UnidentifiedImageError)
             reason = "its format is not recognised" if unknown else error
-            raise self._error(f"the data is damaged or not an image: {reason}") from error
+            raise self._error(f"the data cannot be read as an RGB image: {reason}") from error
         return image if self.to_pil else np.array(image)
 
 
