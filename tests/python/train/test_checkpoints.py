@@ -189,6 +189,19 @@ def test_choosing_entries(tmp_path):
     assert list(ms.load_checkpoint(path, specify_prefix="a", choice_func="a.x".__ne__)) == ["a.y"]
     with pytest.raises(ValueError, match="does not exist"):
         ms.load_checkpoint(tmp_path / "b.ckpt")
+    with pytest.raises(ValueError, match=r"a\.ckpt' does"):
+        ms.load_checkpoint(tmp_path / "a")
+    with pytest.raises(ValueError, match="is a folder"):
+        ms.load_checkpoint(tmp_path)
+
+
+@formats
+def test_saving_again_keeps_a_files_permissions(tmp_path, format):
+    path = tmp_path / f"a.{format}"
+    path.touch()
+    path.chmod(0o640)
+    ms.save_checkpoint({"w": Tensor(1.0)}, path)
+    assert path.stat().st_mode & 0o777 == 0o640
 
 
 def test_loading_into_a_network():

@@ -56,3 +56,8 @@ def test_others():
     assert nn.metrics.metric.Metric is nn.Metric is train.Metric and "acc" in nn.names()
     with pytest.raises(ValueError, match="labels"):
         nn.Accuracy()(SCORES, LABELS[:3])
+    with pytest.raises(ValueError, match="For 'MAE', the shapes must agree"):
+        nn.MAE()(SCORES, LABELS)
+    with pytest.raises(ValueError, match=r"For 'Perplexity', a class must be in \[0, 3\), not -1"):
+        nn.Perplexity()(SCORES, LABELS - 1)
+    assert_allclose(nn.Perplexity(-1)(SCORES, LABELS - 1), (0.5 * 0.1) ** -0.5)

@@ -113,10 +113,20 @@ def test_monitors(capsys):
         regression(1e30).train(1, batches(), ms.LossMonitor(0))
 
 
+def test_a_source_that_does_not_start_again_is_noticed():
+    rows = zip(X, Y, strict=True)
+    once = ds.GeneratorDataset(lambda: rows, ["x", "y"]).batch(4)
+    with pytest.warns(UserWarning, match="an epoch had no data") as caught:
+        regression().train(1, once)
+    assert caught[0].filename == __file__
+
+
 def test_callbacks_that_steer():
     model = regression(0.0, metrics={"loss"})
     model.fit(9, batches(), batches(), callbacks=(stopper := ms.EarlyStopping(patience=2)))
     assert stopper.stopped_epoch == 3
+    model.fit(1, batches(), batches(), callbacks=stopper)
+    assert stopper.stopped_epoch == 0
     for callback, factor in [
         (ms.LearningRateScheduler(lambda rate, step: rate * 2 if step == 4 else rate), 2),
         (ms.ReduceLROnPlateau(factor=0.5, patience=1, min_delta=1), 0.25),
@@ -182,7 +192,7 @@ def test_resuming_from_a_checkpoint_gives_the_same_losses(tmp_path, unbroken):
 
 def test_the_top_level_has_every_name_of_train():
     public = {name for name, value in vars(train).items() if callable(value) and name[0] != "_"}
-    assert public - {"refused_names"} <= set(dir(ms))
+    assert public <= set(dir(ms))
     model = regression()
     assert train.ConvertModelUtils().convert_to_thor_model(model, None) is model
 
@@ -196,6 +206,7 @@ def test_the_top_level_has_every_name_of_train():
         (lambda: regression().train(1, batches().project("x")), ValueError, "2 columns"),
         (lambda: regression().train(1, batches(), [print]), TypeError, "Callback"),
         (lambda: regression().eval(batches()), ValueError, "metrics"),
+        (lambda: regression(metrics={"mae"}).eval(batches().skip(3)), ValueError, "empty"),
         (lambda: ms.export(None), NotImplementedError, "checkpoint"),
     ],
 )

@@ -1,7 +1,7 @@
 """The training loop, its callbacks and metrics, and checkpoints."""
 
 from sporeling import _aliases
-from sporeling._refused import refused_names
+from sporeling._refused import refused_names as _refused_names
 from sporeling.context import ParallelMode
 from sporeling.train import amp, callback, metrics, serialization, summary
 from sporeling.train.amp import build_train_network
@@ -14,6 +14,6 @@ from sporeling.train.serialization import *
 from sporeling.train.summary import SummaryRecord
 from sporeling.train.train_thor import *
 
-__getattr__ = refused_names(__name__)
+__getattr__ = _refused_names(__name__)
 
 _aliases.install()

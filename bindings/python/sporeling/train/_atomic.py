@@ -24,8 +24,8 @@ def replacing(path: str) -> Iterator[str]:
     temporary = os.path.join(folder, f".{os.urandom(8).hex()}.tmp")
     try:
         with open(temporary, "xb"):
-            # A library may put a private file here, so note the permissions of an ordinary one.
-            mode = stat.S_IMODE(os.stat(temporary).st_mode)
+            # A library may put a private file here, so the permissions are noted first.
+            mode = stat.S_IMODE(os.stat(path if os.path.exists(path) else temporary).st_mode)
         yield temporary
         os.chmod(temporary, mode)
         _sync(temporary)

@@ -78,7 +78,8 @@ def _frames(file: BinaryIO, crc_check: bool) -> Iterator[bytes]:
                 raise ValueError("its CRC does not match its content")
             return
         if not head.startswith(_RECORD_TAG):
-            raise ValueError(f"no record begins at byte {start}{_foreign_hint(head, start)}")
+            hint = "" if start else _foreign_hint(head)
+            raise ValueError(f"no record begins at byte {start}{hint}")
         digits = 1 + len(list(itertools.takewhile(lambda byte: byte & 0x80, head[1:])))
         length = sum((byte & 0x7F) << 7 * i for i, byte in enumerate(head[1 : 1 + digits]))
         if 1 + digits + length > min(left, _MAX_RECORD_BYTES):
@@ -91,14 +92,14 @@ def _frames(file: BinaryIO, crc_check: bool) -> Iterator[bytes]:
         warnings.warn("The checkpoint was saved without a CRC, so none was checked.", stacklevel=2)
 
 
-def _foreign_hint(head: bytes, start: int) -> str:
+def _foreign_hint(head: bytes) -> str:
     signs = {
         "a zip archive, as PyTorch writes": head.startswith(b"PK"),
         "a pickle, which is never loaded": head.startswith(b"\x80"),
         "a Git LFS pointer in place of the download": head.startswith(b"version https"),
         "safetensors": head[8:9] == b"{",
     }
-    return next((f" (it looks like {kind})" for kind, seen in signs.items() if seen > start), "")
+    return next((f" (it looks like {kind})" for kind, seen in signs.items() if seen), "")
 
 
 def _parse(body: bytes) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -159,8 +160,7 @@ class Model:
     ) -> None:
         check.integer(self, "epoch", epochs, 1)
         check.integer(self, "initial_epoch", initial_epoch, 0, epochs - 1)
-        if not (steps := helper.sink_size()):
-            raise ValueError(check.rule(self, "the dataset is empty, or smaller than one batch"))
+        steps = self._steps_in(helper)
         manager = _CallbackManager(callbacks)
         if _in_notebook():
             from sporeling.notebook._progress import ProgressBar
@@ -206,14 +206,17 @@ class Model:
                 manager.on_train_epoch_end(run_context)
             manager.on_train_end(run_context)
 
+    def _steps_in(self, helper: DatasetHelper) -> int:
+        if not (steps := helper.sink_size()):
+            raise ValueError(check.rule(self, "the dataset is empty, or smaller than one batch"))
+        return steps
+
     def _train_epoch(
         self, helper: DatasetHelper, run_context: RunContext, manager: _CallbackManager
     ) -> None:
-        state, step, scales = (
-            run_context.original_args(),
-            self._train_network,
-            self._loss_scale_manager,
-        )
+        state = run_context.original_args()
+        step, scales = self._train_network, self._loss_scale_manager
+        steps_before = state.cur_step_num
         step.set_train()
         evaluations = Model._evaluations
         manager.on_train_epoch_begin(run_context)
@@ -234,6 +237,9 @@ class Model:
             manager.on_train_step_end(run_context)
             if run_context.get_stop_requested():
                 return
+        if state.cur_step_num == steps_before:
+            rule = "an epoch had no data. The source's `__iter__` must start again at the first row"
+            warnings.warn(check.rule(self, rule), stacklevel=4)
 
     def _require_metrics(self) -> None:
         if not self._metric_fns:
@@ -262,7 +268,7 @@ class Model:
         state.update(
             eval_network=network,
             valid_dataset=dataset,
-            batch_num=helper.sink_size(),
+            batch_num=self._steps_in(helper),
             cur_step_num=0,
         )
         Model._evaluations += 1

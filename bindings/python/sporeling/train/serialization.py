@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sporeling import _arguments as check
-from sporeling._refused import refused_names
+from sporeling._refused import refused_names as _refused_names
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
@@ -27,7 +27,7 @@ __all__ = [
     "save_checkpoint",
 ]
 
-__getattr__ = refused_names(__name__)
+__getattr__ = _refused_names(__name__)
 
 Path = str | os.PathLike[str]
 Prefixes = str | list[str] | tuple[str, ...] | None
@@ -180,8 +180,11 @@ def load_checkpoint(
         return by_prefix and (not choice_func or choice_func(name))
 
     _background.wait()
+    if os.path.isdir(path):
+        raise ValueError(check.rule("load_checkpoint", f"'{path}' is a folder. Name a file in it"))
     if not os.path.isfile(path):
-        raise ValueError(check.rule("load_checkpoint", f"the file '{path}' does not exist"))
+        hint = f", but '{path}.{format}' does" if os.path.isfile(f"{path}.{format}") else ""
+        raise ValueError(check.rule("load_checkpoint", f"the file '{path}' does not exist{hint}"))
     try:
         values = {
             name: value if isinstance(value, str) else Parameter(value, name=name)

@@ -97,6 +97,11 @@ class EarlyStopping(_Watcher):
         self.stopped_epoch = 0
         self._best_weights: list[tuple[Parameter, Tensor]] = []
 
+    def on_train_begin(self, run_context: RunContext) -> None:
+        """Forget an earlier run."""
+        super().on_train_begin(run_context)
+        self.stopped_epoch, self._best_weights = 0, []
+
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         """Note an improvement, or stop."""
         state = run_context.original_args()
@@ -140,6 +145,11 @@ class ReduceLROnPlateau(_Watcher):
             raise ValueError(check.rule(self, f"'factor' must be in (0, 1), but got {factor}"))
         self.factor, self.min_lr = factor, check.number(self, "min_lr", min_lr, 0)
         self.cooldown, self.cooldown_counter = check.integer(self, "cooldown", cooldown), 0
+
+    def on_train_begin(self, run_context: RunContext) -> None:
+        """Forget an earlier run."""
+        super().on_train_begin(run_context)
+        self.cooldown_counter = 0
 
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         """Note an improvement, or lower the rate."""

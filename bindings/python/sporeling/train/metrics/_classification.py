@@ -22,13 +22,10 @@ def _labels(owner: object, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     return y
 
 
-def _confusion(owner: object, predicted: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:
+def _confusion(owner: Tally, predicted: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:
     """Count the samples of each true class (rows) by predicted class (columns)."""
     for values in y, predicted:
-        if len(wrong := values[(values < 0) | (values >= classes)]):
-            raise ValueError(
-                check.rule(owner, f"a class must be in [0, {classes}), not {wrong[0]}")
-            )
+        owner._require_classes(values, classes)
     cells = y.astype(np.intp).ravel() * classes + predicted.astype(np.intp).ravel()
     return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
@@ -84,7 +81,7 @@ class Precision(_ByKind):
     def eval(self, average: bool = False) -> Any:
         """Return the values, or with `average` their mean."""
         scores = self._score(*self._totals())
-        return scores.mean() if average else scores
+        return float(scores.mean()) if average else scores
 
 
 class Recall(Precision):

@@ -27,6 +27,8 @@ class MAE(Tally):
 
     def _terms(self, *arrays: np.ndarray) -> tuple[Any, ...]:
         y_pred, y = arrays
+        if y.size != y_pred.size:
+            self._same_shape(y_pred, y)
         errors = np.subtract(y_pred, y.reshape(y_pred.shape), dtype=np.float64)
         return (abs(errors) ** self._power).sum(), len(y)
 
@@ -38,7 +40,10 @@ class MSE(MAE):
 
 
 class Dice(Tally):
-    """The mean over batches of `2 * sum(p * y) / (sum(p * p) + sum(y * y) + smooth)`."""
+    """Adds up `2 * sum(p * y) / (sum(p * p) + sum(y * y) + smooth)` of each batch.
+
+    As in MindSpore, the total is divided by the number of rows, and not of batches.
+    """
 
     def __init__(self, smooth: float = 1e-5) -> None:
         super().__init__()
@@ -62,6 +67,7 @@ class Perplexity(Tally):
         y_pred, y = arrays[0].reshape(-1, arrays[0].shape[-1]), arrays[1].ravel().astype(np.intp)
         self._same_shape(y_pred[:, 0], y)
         (counted,) = np.nonzero(y != self.ignore_label)
+        self._require_classes(y[counted], y_pred.shape[1])
         chances = y_pred[counted, y[counted]].astype(np.float64)
         return -np.log(chances.clip(1e-10)).sum(), len(counted)
 

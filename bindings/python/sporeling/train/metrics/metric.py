@@ -107,6 +107,10 @@ class Tally(Metric):
         total, count = self._totals()
         return float(total / count)
 
+    def _require_classes(self, values: np.ndarray, count: int) -> None:
+        if len(wrong := values[(values < 0) | (values >= count)]):
+            raise ValueError(check.rule(self, f"a class must be in [0, {count}), not {wrong[0]}"))
+
     def _same_shape(self, y_pred: np.ndarray, y: np.ndarray) -> None:
         if y_pred.shape != y.shape:
             raise ValueError(

@@ -13,6 +13,8 @@ from sporeling._extras import require
 from sporeling.common.tensor import Tensor
 from sporeling.ops import _summaries
 
+__all__ = ["SummaryRecord"]
+
 _DT_DOUBLE = 2
 _HISTOGRAM_BINS = 30
 
