@@ -90,10 +90,11 @@ def main() -> None:
     parser.add_argument("--model", default=MODEL, help="a name on Hugging Face, or a folder")
     options = parser.parse_args()
 
+    image = ms.Tensor(read_image(options.image))
     config = load_config(options.model)
     network = ResNet(config)
     load_weights(network, options.model, RENAMES)
-    probabilities = ops.softmax(network(ms.Tensor(read_image(options.image)))[0])
+    probabilities = ops.softmax(network(image)[0])
     for probability, label in zip(*ops.topk(probabilities, 3), strict=True):
         print(f"{probability:6.1%}  {config['id2label'][str(label)]}")
 

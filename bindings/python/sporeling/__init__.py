@@ -2,6 +2,7 @@
 
 import atexit as _atexit
 import importlib as _importlib
+import inspect as _inspect
 import os as _os
 from typing import Any as _Any
 
@@ -96,6 +97,17 @@ _LAZY = {
     """,
     "utils": "",
 }
+_LAZY_NAMES = " ".join(_LAZY.values()).split()
+
+
+def _is_starred(name: str) -> _Any:
+    # A star import must leave Python's own `bool`, `float` and `int` alone.
+    hidden = name.startswith("_") or name in ("bool", "float", "int")
+    return name == "dtype" or not (hidden or _inspect.ismodule(globals()[name]))
+
+
+__all__ = list(filter(_is_starred, globals()))
+__all__.extend(_LAZY_NAMES)
 
 
 def __getattr__(name: str) -> _Any:
@@ -107,7 +119,7 @@ def __getattr__(name: str) -> _Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY, *" ".join(_LAZY.values()).split()})
+    return sorted({*globals(), *_LAZY, *_LAZY_NAMES})
 
 
 _aliases.install()

@@ -36,7 +36,8 @@ def _main() -> None:
         runpy.run_module(command[0], run_name="__main__", alter_sys=True)
     else:
         sys.path[0] = os.path.dirname(os.path.realpath(command[0]))
-        runpy.run_path(command[0], run_name="__main__")
+        # Python gives a script an absolute `__file__`, on which paths to its data are built.
+        runpy.run_path(os.path.abspath(command[0]), run_name="__main__")
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ _ALIASES = {
         nn.layer.image nn.layer.padding nn.layer.transformer nn.loss nn.loss.loss nn.utils
         nn.layer.combined nn.layer.dense nn.layer.quant nn.layer.rnn_cells nn.layer.timedistributed
         nn.layer.channel_shuffle nn.layer.lstm nn.layer.thor_layer nn.grad nn.grad.cell_grad
-        nn.sparse nn.utils nn.utils.init
+        nn.sparse nn.utils.init
     """,
     "nn.optim": """
         nn.optim.ada_grad nn.optim.adadelta nn.optim.adafactor nn.optim.adam nn.optim.adamax

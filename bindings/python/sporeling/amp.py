@@ -9,8 +9,33 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.wrap.loss_scale import _all_finite, _rescale, _scaled, _unscaled
-from sporeling.train.amp import *
-from sporeling.train.loss_scale_manager import *
+from sporeling.train.amp import (
+    auto_mixed_precision,
+    build_train_network,
+    custom_mixed_precision,
+    get_black_list,
+    get_white_list,
+)
+from sporeling.train.loss_scale_manager import (
+    DynamicLossScaleManager,
+    FixedLossScaleManager,
+    LossScaleManager,
+)
+
+__all__ = [
+    "DynamicLossScaleManager",
+    "DynamicLossScaler",
+    "FixedLossScaleManager",
+    "LossScaleManager",
+    "LossScaler",
+    "StaticLossScaler",
+    "all_finite",
+    "auto_mixed_precision",
+    "build_train_network",
+    "custom_mixed_precision",
+    "get_black_list",
+    "get_white_list",
+]
 
 
 def all_finite(inputs: Any) -> Tensor:

@@ -3,6 +3,7 @@
 import importlib
 import importlib.abc
 import importlib.util
+import os
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -14,6 +15,7 @@ __all__ = ["install"]
 
 # Programs choose between the generations' spellings by this, and where those conflict we take 2.7.
 _MINDSPORE_VERSION = "2.7.0"
+_SWITCH_FOLDER = os.path.join(os.path.dirname(__file__), "_switch")
 
 
 def _our_name(name: str) -> str:
@@ -38,15 +40,19 @@ class _Redirect(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 def install() -> None:
-    """Make `mindspore` and its submodules the very same modules as Sporeling's, in this process.
+    """Make `mindspore` and its submodules the very same modules as Sporeling's.
 
-    `__version__` then names a MindSpore release, and `__sporeling_version__` stays our own.
+    That holds for this process and those that `multiprocessing` starts. `__version__` then names a
+    MindSpore release, and `__sporeling_version__` stays our own.
     """
     present = sys.modules.get("mindspore")
     if present is not None and present.__name__ != "sporeling":
         raise RuntimeError("MindSpore has been imported already. Call install() before that.")
     if not any(isinstance(finder, _Redirect) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Redirect())
+    if _SWITCH_FOLDER not in sys.path:
+        # The first entry is left to the script's folder, as programs expect.
+        sys.path.insert(1, _SWITCH_FOLDER)
     package = importlib.import_module("mindspore")
     vars(package).update(__version__=_MINDSPORE_VERSION, version=package)
     sys.modules["sporeling.version"] = package

@@ -6,12 +6,26 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._refused import refused_names as _refused_names
-from sporeling.parallel._auto_parallel_context import (  # noqa: F401
+from sporeling.parallel._auto_parallel_context import (
     ParallelMode,
     get_auto_parallel_context,
     reset_auto_parallel_context,
     set_auto_parallel_context,
 )
+
+__all__ = [
+    "COMPATIBLE",
+    "GRAPH_MODE",
+    "LAX",
+    "PYNATIVE_MODE",
+    "STRICT",
+    "ParallelMode",
+    "get_auto_parallel_context",
+    "get_context",
+    "reset_auto_parallel_context",
+    "set_auto_parallel_context",
+    "set_context",
+]
 
 GRAPH_MODE = 0
 PYNATIVE_MODE = 1

@@ -39,6 +39,28 @@ def test_runner(tmp_path, target):
     assert (result.stdout, result.stderr) == (f"__main__ {arguments} CPU\n", "")
 
 
+WITH_WORKERS = """
+import multiprocessing, os, sys
+import mindspore.ops.operations as P
+from mindspore import Tensor
+
+def square(x):
+    return P.Square()(Tensor(x)).item()
+
+if __name__ == "__main__":
+    os.chdir("..")
+    with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
+        print(pool.map_async(square, [2, 3]).get(60), os.path.dirname(__file__))
+"""
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_script_knows_its_folder_and_its_workers_keep_the_switch(tmp_path, method):
+    (tmp_path / "program.py").write_text(WITH_WORKERS)
+    result = python("-m", "sporeling", "program.py", method, cwd=tmp_path)
+    assert (result.stdout, result.stderr) == (f"[4, 9] {tmp_path}\n", "")
+
+
 def test_an_absent_device_names_the_remedy(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     assert "SPORELING_DEVICE=CPU" in python("-m", "sporeling", "program.py", cwd=tmp_path).stderr
@@ -48,6 +70,23 @@ def test_importing_is_quiet_light_and_shadows_nothing():
     unwanted = "{'mindspore', 'PIL', 'google', 'safetensors', 'mpi4py', 'sporeling.dataset'}"
     result = python("-c", f"import sys, sporeling; print({unwanted} & sys.modules.keys())")
     assert (result.stdout, result.stderr) == ("set()\n", "")
+
+
+@pytest.mark.parametrize(
+    ("module", "wanted"),
+    [
+        ("", "Tensor float32 dtype set_context Model load_checkpoint Profiler"),
+        (".nn", "Dense Adam Accuracy"),
+        (".amp", "all_finite auto_mixed_precision FixedLossScaleManager"),
+        (".context", "set_context ParallelMode"),
+        (".dataset", "MnistDataset"),
+        (".train", "Model"),
+    ],
+)
+def test_a_star_import_gives_the_api_and_no_plumbing(module, wanted):
+    exec(f"from sporeling{module} import *", names := {})
+    assert set(wanted.split()) <= names.keys()
+    assert names.keys().isdisjoint("bool float int numpy os check Any refused_names".split())
 
 
 def test_bad_options():

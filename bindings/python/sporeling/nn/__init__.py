@@ -44,8 +44,10 @@ from sporeling.nn.wrap import *
 
 def __getattr__(name: str) -> _Any:
     # Metrics belong to `train`, which is imported on first use.
-    if not name.startswith("_"):
+    if not name.startswith("_") or name == "__all__":
         metrics = _importlib.import_module(f"{__name__}.metrics")
+        if name == "__all__":
+            return [*(each for each in globals() if not each.startswith("_")), *metrics.__all__]
         if name == "metrics" or name in metrics.__all__:
             return getattr(metrics, name, metrics)
     return _refused_names(__name__)(name)
