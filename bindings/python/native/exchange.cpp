@@ -92,6 +92,13 @@ void bind_exchange(PyObject* module) {
     if (x.dtype() == DType::BFloat16) bits.impl()->dtype = DType::UInt16;
     return bits;
   }>(module, "buffer_alias", "x");
+  // A vector of all the memory behind `x`: of its elements, or of bytes.
+  def<[](const Tensor& x, bool as_bytes) {
+    const DType dtype = as_bytes ? DType::UInt8 : x.dtype();
+    Tensor whole = x.alias({static_cast<int64_t>(x.storage().bytes / item_size(dtype))}, {1}, 0);
+    whole.impl()->dtype = dtype;
+    return whole;
+  }>(module, "storage_alias", "x, as_bytes");
 }
 
 }  // namespace sporeling::python

@@ -19,7 +19,7 @@ _DENSE_ONLY = "tensors are dense; use `scatter_nd`, `gather` and the segment ope
 _NO_COMPLEX = "there are no complex tensors"
 _NO_RECOVERY = "a failed job is restarted from its checkpoint; see BackupAndRestore"
 _NO_SLICES = "parameters are never cut into slices"
-_NO_STORAGE = "memory is reached only through tensors; use `as_strided`, `asnumpy` or DLPack"
+_KEPT_MEMORY = "a tensor keeps its memory while it lives; drop the tensor, or call `set_()`"
 _GRAPH_RUNTIME = "it belongs to MindSpore's graph runtime"
 _OPTIMIZERS = {
     _NO_RECOVERY: "OptTFTWrapper",
@@ -72,7 +72,6 @@ _COMMON = {
     _DENSE_ONLY: "COOTensor CSRTensor RowTensor SparseTensor",
     _NO_GRAPH: "load_mindir save_mindir",
     "checkpoints are ordinary files": "mindio_preload set_mindio_server_info",
-    _NO_STORAGE: "UntypedStorage",
     "there are no 8-bit floats and no quantised dtypes": (
         "QuantDtype float8_e4m3fn float8_e5m2 hifloat8 qint4x2"
     ),
@@ -100,6 +99,12 @@ _VISION = {
         "ImageReadMode encode_jpeg encode_png read_file read_image write_file write_jpeg write_png"
     ),
 }
+_RECORDS = {
+    "keep the data in its own files, and read it through a GeneratorDataset": """
+        Cifar10ToMR Cifar100ToMR CsvToMR FileReader FileWriter ImageNetToMR MindPage MnistToMR
+        TFRecordToMR set_dec_mode set_enc_key set_enc_mode
+    """,
+}
 _FOURIER = """
     fft fft2 fftfreq fftn fftshift hfft hfft2 hfftn ifft ifft2 ifftn ifftshift ihfft ihfft2 ihfftn
     irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn
@@ -120,8 +125,9 @@ REFUSED: dict[str, dict[str, str]] = {
     "Tensor": {
         _NO_COMPLEX: "angle eigvals",
         _DENSE_ONLY: "to_coo to_csr",
-        _NO_STORAGE: "delete_ offload offload_file_path storage untyped_storage",
+        _KEPT_MEMORY: "delete_ offload offload_file_path",
     },
+    "UntypedStorage": {_KEPT_MEMORY: "resize_"},
     "sporeling._internals": {
         _GRAPH_RUNTIME: "MSContext init_exec_dataset ms_ctx_param",
     },
@@ -163,12 +169,7 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.dataset.vision.c_transforms": _VISION,
     "sporeling.dataset.vision.py_transforms": _VISION,
     "sporeling.dataset.vision.transforms": _VISION,
-    "sporeling.mindrecord": {
-        "keep the data in its own files, and read it through a GeneratorDataset": """
-            Cifar10ToMR Cifar100ToMR CsvToMR FileReader FileWriter ImageNetToMR MindPage MnistToMR
-            TFRecordToMR
-        """,
-    },
+    "sporeling.mindrecord": _RECORDS,
     "sporeling.mint": {_NO_COMPLEX: "polar"},
     "sporeling.mint.distributed": {
         "exchanges are blocking; use `send`, `recv` or `all_to_all`": (
@@ -297,11 +298,17 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.train.serialization": _CHECKPOINTS,
     "sporeling": {
         **_COMMON,
+        **_RECORDS,
         **_RUNTIME,
         **_TRAINING,
         _GRAPH_RUNTIME: "Node NodeType ScopedValue SymbolTree graph onnx",
         "use `set_device`, `set_num_threads` and `runtime`": "device_context",
         "use Python's own module": "multiprocessing",
+        "Profiler observes ops, from inside the program": "EnvProfiler MsDispatchMode",
+        "there are no checks of a cluster's hardware": """
+            comm_exec_order_check get_sdc_detect_result runtime_execution_order_check
+            sdc_detect_start sdc_detect_stop stress_detect
+        """,
         "there are no parameter servers": "set_ps_context get_ps_context reset_ps_context",
     },
 }

@@ -22,6 +22,7 @@ def gradient(function, *values):
         lambda y: y[:1].__setitem__(0, 0),
         lambda y: y.mul_(0),
         lambda y: y.asnumpy().fill(0),
+        lambda y: y.storage().copy_(ops.zeros(2).storage()),
     ],
 )
 def test_saved_value_that_is_overwritten_keeps_its_old_gradient(overwrite):

@@ -207,3 +207,9 @@ def test_a_ranks_own_parameters_are_not_for_broadcasting():
     net = Leaf()
     net.w.layerwise_parallel = True
     assert list(net.parameters_broadcast_dict()) == ["step"]
+
+
+def test_scopes_name_the_path_and_the_classes():
+    net = nn.SequentialCell(Pair())
+    net.generate_scope()
+    assert (net.get_scope(), net[0].late.get_scope()) == (None, "Default/0-Pair/late-Leaf")

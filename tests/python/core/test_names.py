@@ -14,8 +14,8 @@ from sporeling._refused import REFUSED
 
 @pytest.mark.parametrize("owner", REFUSED)
 def test_every_refused_name_imports_and_says_why(owner):
-    classes = {cls.__name__: cls for cls in (ms.nn.Cell, ms.Model, ms.Parameter, ms.Tensor)}
-    holder = classes.get(owner) or importlib.import_module(owner)
+    classes = (ms.nn.Cell, ms.Model, ms.Parameter, ms.Tensor, ms.UntypedStorage)
+    holder = {cls.__name__: cls for cls in classes}.get(owner) or importlib.import_module(owner)
     for reason, names in REFUSED[owner].items():
         for name in names.split():
             with pytest.raises(NotImplementedError) as caught:

@@ -111,6 +111,25 @@ def test_views_and_overlapping_writes():
     assert wide.tolist() == [5, 1]
 
 
+def test_views_have_one_storage_that_can_be_overwritten_and_viewed():
+    x = Tensor([0.0, 1.0, 2.0, 3.0])
+    storage = x[2:].untyped_storage()
+    assert (storage.data_ptr(), storage.device, storage.dtype) == (x.data_ptr(), "CPU", ms.float32)
+    assert (storage.nbytes(), storage.size(), len(storage), storage.element_size()) == (
+        16,
+        16,
+        16,
+        1,
+    )
+    odd = Tensor(0.0).set_(storage, 1, (2,), (2,))
+    storage.copy_(Tensor(np.float32([5, 6, 7, 8]).view(np.int64)).storage())
+    assert (x.tolist(), odd.tolist(), storage.is_shared()) == ([5, 6, 7, 8], [6, 8], False)
+    with pytest.raises(ValueError, match="16 bytes, but got 4"):
+        storage.copy_(Tensor(1.0).storage())
+    with pytest.raises(ValueError, match="dtype"):
+        Tensor(0).set_(storage)
+
+
 def test_python_protocols():
     x = Tensor([[1.5, 2.0]])
     assert (x.dim(), x.ndimension(), x.numel(), x.nelement(), x.size) == (2, 2, 2, 2, 2)

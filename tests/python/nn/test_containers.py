@@ -144,3 +144,8 @@ def test_nested_positions_give_the_keys_of_mindspores_checkpoints():
     for _ in range(3):
         blocks.append(nn.SequentialCell(scale()))
     assert names(blocks) == ["0.0.weight", "0.1.0.weight", "0.2.0.weight"]
+
+
+def test_as_in_mindspore_only_an_empty_sequence_is_false():
+    assert not nn.CellList() and not nn.SequentialCell()
+    assert nn.CellList([scale()]) and nn.CellDict()

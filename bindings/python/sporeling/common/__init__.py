@@ -11,6 +11,7 @@ from sporeling.common.dtype import Int
 from sporeling.common.generator import *
 from sporeling.common.parameter import *
 from sporeling.common.seed import *
+from sporeling.common.storage import *
 from sporeling.common.tensor import Tensor, from_numpy, is_tensor
 
 

@@ -52,6 +52,7 @@ class CellTree:
     """The part of Cell that registers and walks parameters and children."""
 
     _auto_prefix = True
+    _scope: str | None = None
     _cells: Any = _MembersOf(None)
     _params: Any = _MembersOf(Parameter)
 
@@ -206,6 +207,16 @@ class CellTree:
         """Give each Cell below this one its path, as `param_prefix`."""
         for path, cell in self.cells_and_names():
             cell.param_prefix = path
+
+    def generate_scope(self) -> None:
+        """Give each Cell below this one a scope, such as 'Default/body-SequentialCell/0-ReLU'."""
+        for name, cell in self.name_cells().items():
+            cell._scope = f"{self._scope or 'Default'}/{name}-{type(cell).__name__}"
+            cell.generate_scope()
+
+    def get_scope(self) -> str | None:
+        """Return what `generate_scope` on a Cell above this one gave it."""
+        return self._scope
 
     def check_names(self) -> None:
         """Raise ValueError if two parameters have one name."""

@@ -85,6 +85,9 @@ class _Sequence(_Container):
     def __len__(self) -> int:
         return len(self._keys)
 
+    def __bool__(self) -> bool:
+        return len(self) > 0
+
     def __iter__(self) -> Iterator[Any]:
         return map(vars(self).__getitem__, self._keys)
 

@@ -109,6 +109,10 @@ class Cell(CellState):
             return recompute(self.construct, *args, **kwargs)
         return self.construct(*args, **kwargs)
 
+    def __bool__(self) -> bool:
+        # Even with a `__len__` of 0, since `if self.shortcut:` asks whether there is a Cell.
+        return True
+
     def cast(self, x: Any, dtype: mstype.Type) -> Tensor:
         """Return a tensor or a number as `dtype`. Cells of MindSpore 1.x inherit this operator."""
         return _core.cast(x, dtype) if isinstance(x, Tensor) else Tensor(x, dtype)
@@ -193,7 +197,7 @@ class Cell(CellState):
         return self
 
     compile = set_jit_config = set_auto_parallel = set_data_parallel = _compiler_hint
-    set_broadcast_flag = set_comm_fusion = shard = generate_scope = _compiler_hint
+    set_broadcast_flag = set_comm_fusion = shard = _compiler_hint
     exec_checkpoint_graph = offload = remove_redundant_parameters = _compiler_hint
 
     def set_boost(self, boost_type: str) -> Any:

@@ -7,6 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
+from sporeling.common.storage import UntypedStorage
 from sporeling.common.tensor import Tensor, _TensorMethods, is_tensor
 from sporeling.ops.primitive import _primitive
 
@@ -214,6 +215,12 @@ class _Methods(_TensorMethods):
             return list(self._strides)
         return self._strides[_core.wrap_axis("stride", dim, self.ndim)]
 
+    def untyped_storage(self) -> UntypedStorage:
+        """Return the memory that this tensor shares with its views."""
+        return UntypedStorage(self)
+
+    storage = untyped_storage
+
     def storage_offset(self) -> int:
         """Return how many elements of the memory come before the first of this tensor."""
         return self._offset
@@ -230,7 +237,10 @@ class _Methods(_TensorMethods):
     def set_(
         self, source: Any = None, storage_offset: int = 0, size: Any = None, stride: Any = None
     ) -> Tensor:
-        """Make this tensor a view of `source`, or of `size` elements of it, or else empty."""
+        """Make this a view of a tensor or a storage, or of `size` elements of it, or else empty."""
+        if isinstance(source, UntypedStorage):
+            check.one_of("set_", "the dtype of the storage", source.dtype, [self.dtype])
+            source = source._elements
         if source is None:
             source = _core.empty(0, self.dtype, self)
         elif size is not None:

@@ -181,6 +181,11 @@ class _Methods(_TensorMethods, in_place="masked_fill masked_scatter"):
         by_element = not isinstance(args[0], Tensor) if args else "dim" in kwargs
         return (gather_elements if by_element else gather)(self, *args, **kwargs)
 
+    def index(self, indices: Any) -> Tensor:
+        """Return `self[indices[0], indices[1], ...]`, for tensors of positions or masks."""
+        check.typed("index", "indices", indices, tuple, list)
+        return self[tuple(check.typed("index", "each of indices", x, Tensor) for x in indices)]
+
     def index_select(self, dim: Any = None, index: Any = None, *, axis: Any = None) -> Tensor:
         """Pick the slices along `dim` that the vector `index` lists."""
         return index_select(self, axis if dim is None else dim, index)

@@ -128,6 +128,13 @@ ROWS = [
         },
     ),
     Op(
+        ["x.index([i, i // 2])", "x[i, i // 2]"],
+        lambda x, i: x[i, i // 2],
+        x=(4, 2, N),
+        i=ALONG,
+        raises={"x.index(i)": TypeError},
+    ),
+    Op(
         [
             "ops.take(x, i)",
             "mint.take(x, i)",
