@@ -27,6 +27,22 @@ def test_attributes():
         P.ReduceSum(keepdims=True)
 
 
+def test_an_attribute_that_is_set_later_is_checked_and_takes_effect():
+    pool, image = P.MaxPool(2, 2), ops.ones((1, 1, 3, 3))
+    assert pool.add_prim_attr("pad_mode", "same")(image).shape == (1, 1, 2, 2)
+    with pytest.raises(ValueError, match="strides"):
+        pool.add_prim_attr("strides", 0)
+
+
+def test_an_input_of_the_wrong_type_is_named():
+    with pytest.raises(TypeError, match="For 'TensorToTuple', 'x' must be Tensor, but got list"):
+        P.TensorToTuple()([1])
+    with pytest.raises(TypeError, match="For 'Assert', 'input_data' takes no int"):
+        P.Assert()(False, [X, 1])
+    with pytest.raises(AttributeError, match="shape"):
+        P.ForiLoop()(0, 1, lambda i, value: value.shape, 2)
+
+
 def test_strategies_are_checked_and_recorded():
     cuts = ((2, 1), (2, 1))
     for op in (

@@ -9,7 +9,16 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._comparison import isfinite
-from sporeling.ops._numeric import FLOATS, converted, floating, narrowed, require_rank, root, wide
+from sporeling.ops._numeric import (
+    FLOATS,
+    converted,
+    floating,
+    narrowed,
+    require_rank,
+    root,
+    tensor,
+    wide,
+)
 from sporeling.ops._vector_norm import lp_norm
 from sporeling.ops.primitive import _primitive
 
@@ -34,7 +43,7 @@ def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
 
 def clamp_(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
     """Overwrite `input` with the result of `clamp`, and return it."""
-    return input.clamp_(min, max)
+    return tensor("clamp_", input).clamp_(min, max)
 
 
 def _members(op: str, x: Any) -> list[Tensor]:

@@ -110,10 +110,8 @@ def Ormqr(
 def _permutation(lu: Tensor, pivots: Tensor) -> Tensor:
     """Return the matrix that undoes the row swaps. Row i was swapped with row `pivots[i] - 1`."""
     rows = lu.shape[-2]
-    if (
-        pivots.shape != (*lu.shape[:-2], min(lu.shape[-2:]))
-        or ((pivots < 1) | (pivots > rows)).any()
-    ):
+    shape = check.typed("LuUnpack", "LU_pivots", pivots, Tensor).shape
+    if shape != (*lu.shape[:-2], min(lu.shape[-2:])) or ((pivots < 1) | (pivots > rows)).any():
         rule = f"a matrix of {lu.shape} needs one pivot in [1, {rows}] per step, but got {pivots}"
         raise ValueError(check.rule("LuUnpack", rule))
     places = _core.arange(0, rows, 1, pivots.dtype, pivots)

@@ -182,7 +182,7 @@ def matrix_diag_part(
     """Return diagonal `k`, or those between two offsets, highest first and padded to one length."""
     op = "MatrixDiagPartV3"
     band = _band(op, k)
-    result = x.new_full(_packed_shape(op, x, *band), padding_value)
+    result = _core.full(_packed_shape(op, x, *band), padding_value, x.dtype, x)
     for line, place in _paired_diagonals(op, x, result, *band, align):
         _core.copy_into(place, line)
     return result

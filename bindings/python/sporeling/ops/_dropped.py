@@ -7,6 +7,7 @@ from sporeling import _core
 from sporeling._autograd.queries import GradOperation
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.ops._numeric import tensor
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -29,7 +30,7 @@ def isinstance_(inst: Any, type_: mstype.Type) -> bool:
 def same_type_shape(input_x: Tensor, input_y: Tensor) -> Tensor:
     """Return `input_x`, after checking that `input_y` has its dtype and shape."""
     for name, error in (("dtype", TypeError), ("shape", ValueError)):
-        x, y = getattr(input_x, name), getattr(input_y, name)
+        x, y = (getattr(tensor("SameTypeShape", t), name) for t in (input_x, input_y))
         if x != y:
             raise error(check.rule("SameTypeShape", f"the {name}s must agree, but got {x} and {y}"))
     return input_x

@@ -183,7 +183,7 @@ def atan2(input: Any, other: Any) -> Tensor:
 
 def erfinv_(input: Tensor) -> Tensor:
     """Overwrite `input` with the inverse of the error function, and return it."""
-    return input.erfinv_()
+    return tensor("erfinv_", input).erfinv_()
 
 
 def frac(x: Tensor) -> Tensor:

@@ -39,7 +39,9 @@ def _fixed_windows(op: str, rank: int, x: Tensor, size: Any, output: Any, phases
     shape = (*batch.shape[:2], rank)
     if phases is None:
         phases = _core.random("uniform", shape, 0, 1, mstype.float32, None, x)
-    phases = shaped(op, "random_samples", phases[None] if phases.ndim == 2 else phases, shape)
+    if require_rank(op, "random_samples", phases, 2, 3).ndim == 2:
+        phases = phases[None]
+    shaped(op, "random_samples", phases, shape)
     # Images give the phase of their width first.
     phases = _core.unbind(wide(phases), 2)[:: -1 if rank == 2 else 1]
     values, indices = _core.max_pool_with_indices(batch, size, (1, 0, 1), False)
@@ -60,7 +62,7 @@ def _fractional_max_pool(
         raise ValueError(check.rule(op, rule))
     if output is None:
         ratios = ratio if isinstance(ratio, tuple | list) else [ratio] * rank
-        output = [int(n * r) for n, r in zip(x.shape[-rank:], ratios, strict=True)]
+        output = [int(n * r) for n, r in zip(batched(op, x, rank).shape[2:], ratios, strict=True)]
     results = _fixed_windows(op, rank, x, size, output, phases)
     return results if return_indices else results[0]
 

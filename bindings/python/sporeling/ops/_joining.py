@@ -29,7 +29,8 @@ def _length(op: str, x: Tensor, axis: int) -> int:
 
 
 def _several(op: str, tensors: Any) -> Any:
-    return check.typed(op, "tensors", tensors, tuple, list)
+    check.typed(op, "tensors", tensors, tuple, list)
+    return [check.typed(op, "tensors", x, Tensor) for x in tensors]
 
 
 def cat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:

@@ -188,7 +188,8 @@ def add_layer_norm(
 ) -> Tensors:
     """Return the layer norm of `x1 + x2`, its mean, its inverse deviation and the sum."""
     total = _core.add(x1, x2)
-    y, mean, variance = _core.layer_norm(total, gamma, beta, -gamma.ndim, epsilon)
+    first = -floating("add_layer_norm", gamma).ndim
+    y, mean, variance = _core.layer_norm(total, gamma, beta, first, epsilon)
     return y, mean, _core.rsqrt(variance + epsilon), total
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._numeric import require_rank
+from sporeling.ops._numeric import require_rank, tensor
 from sporeling.ops._shapes import _ints
 from sporeling.ops.primitive import _primitive
 
@@ -67,6 +67,10 @@ def _pairs(op: str, paddings: Any, count: int | None = None) -> _Widths:
     return pairs
 
 
+def _pair_per_axis(op: str, x: Tensor, paddings: Any) -> _Widths:
+    return _pairs(op, paddings, tensor(op, x).ndim)
+
+
 def _flat_pairs(op: str, paddings: Any, interleaved: bool = True) -> _Widths:
     """Read a flat list that starts at the last axis: in pairs, or all starts and then all ends."""
     flat = _ints(paddings)
@@ -78,7 +82,7 @@ def _flat_pairs(op: str, paddings: Any, interleaved: bool = True) -> _Widths:
 
 
 def _pad_of_1x(input_x: Tensor, paddings: Any) -> Tensor:
-    return _pad("pad", input_x, _pairs("pad", paddings, input_x.ndim), "constant", None)
+    return _pad("pad", input_x, _pair_per_axis("pad", input_x, paddings), "constant")
 
 
 @check.formerly(_pad_of_1x, "paddings")
@@ -89,15 +93,14 @@ def pad(input_x: Tensor, padding: Any, mode: str = "constant", value: Any = None
         raise ValueError(check.rule("pad", f"mode '{mode}' takes no value, but got {value}"))
     check.typed("pad", "padding", padding, tuple, list, Tensor)
     nested = len(padding) > 0 and isinstance(padding[0], tuple | list)
-    widths = _pairs("pad", padding, input_x.ndim) if nested else _flat_pairs("pad", padding)
+    widths = _pair_per_axis("pad", input_x, padding) if nested else _flat_pairs("pad", padding)
     return _pad("pad", input_x, widths, "edge" if mode == "replicate" else mode, value)
 
 
 def mirror_pad(input_x: Tensor, paddings: Any, mode: str) -> Tensor:
     """Pad with a mirror image, which repeats the edge if 'SYMMETRIC' and not if 'REFLECT'."""
     check.one_of("MirrorPad", "mode", mode, ("REFLECT", "SYMMETRIC"))
-    rank = check.typed("MirrorPad", "input_x", input_x, Tensor).ndim
-    return _pad("MirrorPad", input_x, _pairs("MirrorPad", paddings, rank), mode.lower())
+    return _pad("MirrorPad", input_x, _pair_per_axis("MirrorPad", input_x, paddings), mode.lower())
 
 
 def padding(x: Tensor, pad_dim_size: int = 8) -> Tensor:

@@ -137,13 +137,13 @@ def bernoulli(input: Tensor, p: Any = 0.5, seed: int | None = None) -> Tensor:
 
 def bernoulli_(input: Tensor, p: Any = 0.5, *, generator: Any = None) -> Tensor:
     """Overwrite with ones, each with probability `p`, and zeros. Return the tensor."""
-    return input.copy_(_coins(input, p, _generator_stream(generator)))
+    return tensor("bernoulli_", input).copy_(_coins(input, p, _generator_stream(generator)))
 
 
 def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Any = None) -> Tensor:
     """Overwrite with values from a normal distribution, and return the tensor."""
-    stream = _generator_stream(generator)
-    return input.copy_(_core.random("normal", input.shape, mean, std, input.dtype, stream, input))
+    shape, stream = tensor("normal_", input).shape, _generator_stream(generator)
+    return input.copy_(_core.random("normal", shape, mean, std, input.dtype, stream, input))
 
 
 def _uniform_like(x: Tensor, from_: float = 0.0, to: float = 1.0, generator: Any = None) -> Tensor:
@@ -153,14 +153,14 @@ def _uniform_like(x: Tensor, from_: float = 0.0, to: float = 1.0, generator: Any
 
 def uniform_(input: Tensor, from_: float = 0, to: float = 1, *, generator: Any = None) -> Tensor:
     """Overwrite with values that are uniform in [from_, to), and return the tensor."""
-    return input.copy_(_uniform_like(input, from_, to, generator))
+    return tensor("uniform_", input).copy_(_uniform_like(input, from_, to, generator))
 
 
 def random_(
     input: Tensor, from_: int = 0, to: int | None = None, *, generator: Any = None
 ) -> Tensor:
     """Overwrite with whole numbers in [from_, to), by default as high as the dtype is exact."""
-    dtype, stream = input.dtype, _generator_stream(generator)
+    dtype, stream = tensor("random_", input).dtype, _generator_stream(generator)
     if to is None:
         exact = int(2 / LIMITS[dtype][0]) if dtype in LIMITS else finite_range(dtype)[1]
         to = min(exact + 1, 2**63 - 1)

@@ -10,7 +10,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._gather import _coordinates
-from sporeling.ops._numeric import require_rank
+from sporeling.ops._numeric import require_rank, tensor
 from sporeling.ops._shapes import _ints
 from sporeling.ops.primitive import _primitive
 
@@ -250,7 +250,8 @@ def _put(x: Tensor, indices: Sequence[Tensor], values: Any, accumulate: bool = F
 
 def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """Write, or add, `source` at row-major positions of `input`, and return it."""
-    flat = _put(_core.clone(input.reshape(-1)), [index.reshape(-1)], source.reshape(-1), accumulate)
+    flat, index, source = (tensor("put_", x).reshape(-1) for x in (input, index, source))
+    flat = _put(_core.clone(flat), [index], source, accumulate)
     return input.copy_(_core.reshape(flat, input.shape))
 
 

@@ -57,7 +57,7 @@ def flatten(input: Tensor, order: str = "C", *, start_dim: int = 1, end_dim: int
     """Merge the axes from `start_dim` to `end_dim`. Order 'F' reverses all the axes first."""
     if order != "C":
         check.one_of("flatten", "order", check.typed("flatten", "order", order, str), "CF")
-        input = input.T
+        input = check.typed("flatten", "input", input, Tensor).T
     if start_dim == 1 and isinstance(input, Tensor) and input.ndim < 2:
         start_dim = 0
     return _core.flatten(input, start_dim, end_dim)

@@ -147,6 +147,7 @@ def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
     """Shift along `dims`, or in row-major order. What leaves one end enters at the other."""
     if dims is None:
         return _core.reshape(roll(_core.reshape(input, -1), shifts, 0), input.shape)
+    check.typed("Roll", "input", input, Tensor)
     steps, axes = _ints(shifts), _ints(dims)
     if len(steps) != len(axes):
         raise ValueError(

@@ -72,6 +72,7 @@ def intopk(x1: Tensor, x2: Tensor, k: int) -> Tensor:
 def _bisect(ordered: Tensor, values: Tensor, right: bool) -> Tensor:
     """Count, by bisection, the elements of each ordered row that come before each value."""
     length = require_rank("SearchSorted", "sorted_sequence", ordered, 1, math.inf).shape[-1]
+    check.typed("SearchSorted", "values", values, Tensor)
     if ordered.ndim > 1 and ordered.shape[:-1] != values.shape[:-1]:
         found = f"all but the last axis must agree, but got {ordered.shape} and {values.shape}"
         raise ValueError(check.rule("SearchSorted", found))

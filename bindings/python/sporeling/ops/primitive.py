@@ -4,6 +4,7 @@ import copy
 import functools
 import inspect
 import operator
+import traceback
 import types
 import typing
 from collections.abc import Callable
@@ -222,11 +223,28 @@ class _Described(Primitive):
     def _bind(self) -> None:
         # A copy of the function with the attributes as its defaults: a call costs one frame.
         f = self._function
-        self._run = types.FunctionType(
-            f.__code__, f.__globals__, self.name, f.__defaults__, f.__closure__
-        )
-        self._run.__qualname__ = self.name
-        self._run.__kwdefaults__ = {name: vars(self)[name] for name in self._attribute_names}
+        run = types.FunctionType(f.__code__, f.__globals__, self.name, f.__defaults__, f.__closure__)
+        run.__qualname__ = self.name
+        run.__kwdefaults__ = {name: vars(self)[name] for name in self._attribute_names}
+        self._run = _core.explaining(run, self._raise_type_error)
+
+    @classmethod
+    def _raise_type_error(cls, error: AttributeError) -> typing.NoReturn:
+        """Blame the argument that lacked an attribute. A callback's own error passes as it is."""
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if not frames[-1].f_globals.get("__name__", "").startswith("sporeling."):
+            raise error
+        found = type(error.obj).__name__
+        for name, value in frames[0].f_locals.items():
+            annotation = cls._function.__annotations__.get(name)
+            if value is error.obj and annotation in (Tensor, Tensor | None):
+                rule = f"'{name}' must be Tensor, but got {found}"
+                raise TypeError(check.rule(cls.__name__, rule)) from None
+            items = value if isinstance(value, tuple | list) else ()
+            if annotation and any(item is error.obj for item in (value, *items)):
+                rule = f"'{name}' takes no {found}, but got one"
+                raise TypeError(check.rule(cls.__name__, rule)) from error
+        raise error
 
     if not typing.TYPE_CHECKING:
         __call__ = property(operator.attrgetter("_run"))
@@ -234,6 +252,9 @@ class _Described(Primitive):
     def add_prim_attr(self, name: str, value: Any) -> Any:
         """Set an attribute, and return the operator."""
         super().add_prim_attr(name, value)
+        # A check may also put an attribute into the form that the function reads.
+        if self._check is not None and name in self._attribute_names:
+            self._check(self)
         self._bind()
         return self
 

@@ -79,7 +79,7 @@ def MirrorPadGrad(
     dy: Tensor, paddings: Any, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
 ) -> Tensor:
     """Fold the border of `dy` back onto the elements that it mirrors."""
-    widths = _padding._pairs("MirrorPadGrad", paddings, dy.ndim)
+    widths = _padding._pair_per_axis("MirrorPadGrad", dy, paddings)
     return _unpadded("MirrorPadGrad", dy, widths, mode.lower())
 
 
