@@ -40,6 +40,7 @@ MOMENTS = {
     (2, 4 / 3, ms.float32): [
         "ops.uniform(SHAPE, Tensor(0.0), Tensor(4.0))",
         "blank().uniform_(0, 4)",
+        "ops.Uniform(0.0, 4.0)(blank())",
     ],
     (0, 1, ms.float32): [
         "ops.randn(COUNT)",

@@ -207,9 +207,8 @@ REFUSED: dict[str, dict[str, str]] = {
             Angle Complex ComplexAbs Eig FFTWithSize MatrixLogarithm Polar STFT angle eig eigvals
             polar stft view_as_real {_FOURIER}
         """,
-        "there is no incomplete beta function": "Betainc",
         _DENSE_ONLY: """
-            Coalesce SparseSlice coalesce coo2csr coo_abs coo_acos coo_acosh coo_add coo_asin
+            coo2csr coo_abs coo_acos coo_acosh coo_add coo_asin
             coo_asinh coo_atan coo_atanh coo_ceil coo_concat coo_cos coo_cosh coo_exp coo_expm1
             coo_floor coo_inv coo_isfinite coo_isinf coo_isnan coo_log coo_log1p coo_neg coo_relu
             coo_relu6 coo_round coo_sigmoid coo_sin coo_sinh coo_softsign coo_sqrt coo_square
@@ -235,7 +234,7 @@ REFUSED: dict[str, dict[str, str]] = {
             tensor_operator_registry
         """,
         "it is a fused kernel of one accelerator; write its steps with the ordinary ops": """
-            ApplyRotaryPosEmb BasicLSTMCell DeformableOffsets FusedAdaFactor
+            ApplyRotaryPosEmb BasicLSTMCell FusedAdaFactor
             FusedAdaFactorWithGlobalNorm GroupTopk PagedAttention PagedAttentionMask ReshapeAndCache
             all_gather_matmul fused_infer_attention_score incre_flash_attention lightning_indexer
             matmul_reduce_scatter moe_distribute_combine moe_distribute_dispatch moe_init_routing_v2
@@ -243,13 +242,10 @@ REFUSED: dict[str, dict[str, str]] = {
             nsa_compress_attention nsa_select_attention prompt_flash_attention ring_attention_update
             rotary_position_embedding rotated_iou sparse_flash_attention speed_fusion_attention
         """,
-        "prepare images with `dataset.vision`": """
-            AdjustHue AdjustSaturation ExtractGlimpse HSVToRGB RGBToHSV SampleDistortedBoundingBoxV2
-            ScaleAndTranslate
-        """,
-        "public models hardly use it; compose it from other ops": (
-            "CombinedNonMaxSuppression ConfusionMatrix EditDistance MapCacheIdx RNNTLoss"
+        "crop images with `dataset.vision` or `crop_and_resize`": (
+            "ExtractGlimpse SampleDistortedBoundingBoxV2"
         ),
+        "public models hardly use it; compose it from other ops": "MapCacheIdx RNNTLoss",
         "nest `jvp` or `grad` for higher orders": "derivative jet",
         "use `stop_gradient`, which returns a new tensor": "stop_gradient_",
         "save `asnumpy()` with NumPy": "DumpGradient TensorDump tensordump",

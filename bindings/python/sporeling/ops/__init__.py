@@ -17,6 +17,7 @@ from sporeling.ops._blocks import *
 from sporeling.ops._casting import *
 from sporeling.ops._classification_losses import *
 from sporeling.ops._clipping import *
+from sporeling.ops._color import *
 from sporeling.ops._communication import *
 from sporeling.ops._comparison import *
 from sporeling.ops._composed_math import *
@@ -35,6 +36,7 @@ from sporeling.ops._einsum import *
 from sporeling.ops._elementary import *
 from sporeling.ops._extension import *
 from sporeling.ops._extrema import *
+from sporeling.ops._filtered_resize import *
 from sporeling.ops._fractional_pooling import *
 from sporeling.ops._gamma import *
 from sporeling.ops._gather import *

@@ -12,9 +12,9 @@ from sporeling.ops._numeric import FLOATS, narrowed, promoted, scaled, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "AccumulateNV2", "Add", "AddN", "AddV2", "Addcdiv", "Addcmul", "Div", "DivNoNan", "FloorDiv",
-    "FloorMod", "Fmax", "Fmin", "Lerp", "LerpScalar", "Maximum", "Minimum", "Mod", "Mul",
-    "MulNoNan", "Pow", "RealDiv", "SquaredDifference", "Sub", "TensorAdd", "TruncateDiv",
+    "AccumulateNV2", "Add", "AddN", "AddV2", "Addcdiv", "Addcmul", "Div", "DivMod", "DivNoNan",
+    "FloorDiv", "FloorMod", "Fmax", "Fmin", "Lerp", "LerpScalar", "Maximum", "Minimum", "Mod",
+    "Mul", "MulNoNan", "Pow", "RealDiv", "SquaredDifference", "Sub", "TensorAdd", "TruncateDiv",
     "TruncateMod", "Xdivy", "Xlogy", "accumulate_n", "add", "addcdiv", "addcmul", "addn", "div",
     "divide", "float_power", "floor_div", "floor_divide", "floor_mod", "floordiv", "floormod",
     "fmax", "fmin", "fmod", "ldexp", "lerp", "maximum", "minimum", "mul", "multiply", "pow", "pows",
@@ -50,6 +50,12 @@ def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
         return _core.div(input, other)
     check.one_of("div", "rounding_mode", rounding_mode, (None, "floor", "trunc"))
     return (_core.floor_div if rounding_mode == "floor" else _core.trunc_div)(input, other)
+
+
+@_primitive
+def DivMod(input: Any, other: Any, rounding_mode: str | None = None) -> Tensor:
+    """Return `input / other`, or that rounded by 'floor' or 'trunc' in the operands' dtype."""
+    return div(input, other, rounding_mode=rounding_mode)
 
 
 def true_divide(dividend: Any, divisor: Any) -> Tensor:

@@ -13,8 +13,9 @@ from sporeling.ops.primitive import _primitive
 
 __all__ = [
     "Cast", "DType", "DynamicShape", "MoveTo", "Rank", "ScalarCast", "Shape", "Size", "TensorShape",
-    "TensorToTuple", "cast", "deepcopy", "dtype", "dyn_shape", "is_complex", "is_floating_point",
-    "is_tensor", "move_to", "numel", "rank", "scalar_cast", "shape", "shape_", "size", "type_as",
+    "TensorToTuple", "TypeAs", "cast", "deepcopy", "dtype", "dyn_shape", "is_complex",
+    "is_floating_point", "is_tensor", "move_to", "numel", "rank", "scalar_cast", "shape", "shape_",
+    "size", "type_as",
 ]  # fmt: skip
 
 
@@ -113,6 +114,7 @@ ScalarCast = _primitive(scalar_cast, "ScalarCast")
 Shape = _primitive(shape, "Shape")
 Size = _primitive(size, "Size")
 TensorShape = _primitive(dyn_shape, "TensorShape")
+TypeAs = _primitive(type_as, "TypeAs")
 
 
 def _caster(target: mstype.Type) -> Any:

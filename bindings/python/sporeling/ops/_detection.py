@@ -7,14 +7,16 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import shaped
-from sporeling.ops._numeric import floating, narrowed, positions, wide
+from sporeling.ops._creation import _count
+from sporeling.ops._layer_support import shaped, zeros
+from sporeling.ops._numeric import floating, narrowed, positions, require_rank, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "IOU", "BoundingBoxDecode", "BoundingBoxEncode", "CheckValid", "NMSWithMask",
-    "NonMaxSuppressionV3", "NonMaxSuppressionWithOverlaps", "bounding_box_decode",
+    "IOU", "BoundingBoxDecode", "BoundingBoxEncode", "CheckValid", "CombinedNonMaxSuppression",
+    "NMSWithMask", "NonMaxSuppressionV3", "NonMaxSuppressionWithOverlaps", "bounding_box_decode",
     "bounding_box_encode", "check_valid", "iou",
 ]  # fmt: skip
 
@@ -151,18 +153,67 @@ def NMSWithMask(bboxes: Tensor, *, iou_threshold: float = 0.5) -> tuple[Tensor, 
     return narrowed(rows, bboxes), _core.cast(numbers, mstype.int32), mask
 
 
+def _best_apart(
+    op: str, boxes: Tensor, scores: Tensor, most: Any, iou_threshold: Any, score_threshold: Any
+) -> Tensor:
+    """Suppress among boxes whose two corners come in either order."""
+    first, second = _core.split(_boxes(op, "boxes", boxes), (2, 2), 1)
+    rows = _core.concat([_core.minimum(first, second), _core.maximum(first, second)], 1)
+    order = _ranked_above(shaped(op, "scores", scores, boxes.shape[:1]), score_threshold)
+    kept = _survivors(order, lambda a, b: _overlaps(rows[a], rows[b], 0) > iou_threshold)
+    return kept[: _count(op, "max_output_size", most)]
+
+
 @_primitive
 def NonMaxSuppressionV3(
     boxes: Tensor, scores: Tensor, max_output_size: Any, iou_threshold: Any, score_threshold: Any
 ) -> Tensor:
     """Return the numbers of the best boxes that overlap no better one that was chosen."""
-    op = "NonMaxSuppressionV3"
-    first, second = _core.split(_boxes(op, "boxes", boxes), (2, 2), 1)
-    rows = _core.concat([_core.minimum(first, second), _core.maximum(first, second)], 1)
-    order = _ranked_above(shaped(op, "scores", scores, boxes.shape[:1]), score_threshold)
-    kept = _survivors(order, lambda a, b: _overlaps(rows[a], rows[b], 0) > iou_threshold)
-    most = check.integer(op, "max_output_size", int(max_output_size))
-    return _core.cast(kept[:most], mstype.int32)
+    limits = (max_output_size, iou_threshold, score_threshold)
+    return _core.cast(_best_apart("NonMaxSuppressionV3", boxes, scores, *limits), mstype.int32)
+
+
+@_primitive
+def CombinedNonMaxSuppression(
+    boxes: Tensor,
+    scores: Tensor,
+    max_output_size_per_class: Any,
+    max_total_size: Any,
+    iou_threshold: Any,
+    score_threshold: Any,
+    *,
+    pad_per_class: bool = False,
+    clip_boxes: bool = True,
+) -> tuple[Tensor, ...]:
+    """Suppress within each class. Return each image's best boxes, scores, classes and their count.
+
+    `scores` is (images, boxes, classes), and `boxes` is (images, boxes, 1 or classes, 4). The
+    results are padded with zeros to `max_total_size`, or with `pad_per_class` to what can occur.
+    """
+    op = "CombinedNonMaxSuppression"
+    images, count, classes = floating(op, require_rank(op, "scores", scores, 3)).shape
+    shaped(op, "boxes", boxes, (images, count, None, 4))
+    check.one_of(op, "boxes.shape[2]", boxes.shape[2], (1, classes))
+    boxes = _core.broadcast_to(_core.stop_gradient(boxes), (images, count, classes, 4))
+    each = _count(op, "max_output_size_per_class", max_output_size_per_class, 1)
+    total = _count(op, "max_total_size", max_total_size, 1)
+    total = min(total, each * classes) if pad_per_class else total
+    found, chosen = zeros((images, total, 6), scores), []
+    for image, (corners, ratings) in enumerate(
+        zip(boxes, _core.stop_gradient(scores), strict=True)
+    ):
+        rows = [found[image, :0]]
+        for label in range(classes):
+            limits = (each, iou_threshold, score_threshold)
+            kept = _best_apart(op, corners[:, label], ratings[:, label], *limits)
+            rated = _core.concat([corners[kept, label], ratings[kept, label, None]], 1)
+            rows.append(_core.pad(rated, (0, 0), (0, 1), label))
+        ranked = _core.concat(rows, 0)
+        ranked = ranked[_core.sort(ranked[:, 4], 0, True)[1][:total]]
+        found[image, : len(ranked)] = ranked
+        chosen.append(len(ranked))
+    best = _core.clamp(found[..., :4], 0, 1) if clip_boxes else found[..., :4]
+    return best, found[..., 4], found[..., 5], to_tensor(chosen, mstype.int32, scores)
 
 
 @_primitive
@@ -178,8 +229,7 @@ def NonMaxSuppressionWithOverlaps(
     order = _ranked_above(shaped(op, "scores", scores, (None,)), score_threshold)
     clashes = shaped(op, "overlaps", overlaps, scores.shape * 2) > overlap_threshold
     kept = _survivors(order, lambda a, b: clashes[b, a[:, None]])
-    most = check.integer(op, "max_output_size", int(max_output_size))
-    return _core.cast(kept[:most], mstype.int32)
+    return _core.cast(kept[: _count(op, "max_output_size", max_output_size)], mstype.int32)
 
 
 BoundingBoxEncode = _primitive(bounding_box_encode, "BoundingBoxEncode", attributes_from="means")

@@ -1,4 +1,4 @@
-"""The gamma function's logarithm, derivatives and incomplete forms, and Hurwitz's zeta function.
+"""The gamma function's logarithm, derivatives and incomplete forms, and beta and zeta functions.
 
 Most shift their argument up by a recurrence, and sum the asymptotic series there, in float64.
 """
@@ -9,16 +9,17 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import narrowed, precise, promoted
+from sporeling.ops._layer_support import shaped
+from sporeling.ops._numeric import floating, narrowed, precise, promoted
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "Digamma", "Igamma", "Igammac", "Lgamma", "Mvlgamma", "Polygamma", "Zeta", "digamma", "igamma",
-    "igammac", "lgamma", "mvlgamma", "polygamma", "zeta",
+    "Betainc", "Digamma", "Igamma", "Igammac", "Lgamma", "Mvlgamma", "Polygamma", "Zeta", "digamma",
+    "igamma", "igammac", "lgamma", "mvlgamma", "polygamma", "zeta",
 ]  # fmt: skip
 
 _SHIFT = 12
-# The terms of the incomplete gamma function grow in number with the root of its shape.
+# The terms of an incomplete function grow in number with the root of its shape.
 _LARGEST_SHAPE = 10**8
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
 
@@ -100,20 +101,26 @@ def polygamma(n: Any, input: Tensor) -> Tensor:
     return narrowed(scale * zeta(order + 1, precise(input)), input)
 
 
+def _term_numbers(op: str, shapes: Tensor) -> range:
+    """Count down from the last term that an incomplete function of these shapes needs."""
+    largest = float(_core.amax(shapes, None, False)) if shapes.size else 1
+    if largest > _LARGEST_SHAPE:
+        rule = f"a shape may be {_LARGEST_SHAPE} at most, but got {largest}"
+        raise ValueError(check.rule(op, rule))
+    return range(80 + 9 * math.isqrt(math.ceil(largest)), 0, -1)
+
+
 def _gamma_shares(op: str, shape: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
     """Return the shares of the gamma integral below and above `end`."""
     first, second = promoted(shape, end)
     valid = (first > 0) & (first < math.inf) & (second >= 0)
     inside = valid & (second > 0) & (second < math.inf)
     a, x = (precise(_core.where(inside, value, 1)) for value in (first, second))
-    largest = float(_core.amax(a, None, False)) if a.size else 1
-    if largest > _LARGEST_SHAPE:
-        raise ValueError(check.rule(op, f"'a' may be {_LARGEST_SHAPE} at most, but got {largest}"))
     # A series converges fast below a + 1, and a continued fraction above. Both go from their tails.
     low = x < a + 1
     near, far = _core.where(low, x, 0), _core.where(low, a + 1, x)
     series = fraction = a * 0
-    for n in range(80 + 9 * math.isqrt(math.ceil(largest)), 0, -1):
+    for n in _term_numbers(op, a):
         series = (series + 1) * near / (a + n)
         fraction = n * (a - n) / (far + (2 * n + 1) - a + fraction)
     weight = _core.exp(a * _core.log(x) - x - lgamma(a))
@@ -132,6 +139,28 @@ def igamma(input: Tensor, other: Tensor) -> Tensor:
 def igammac(input: Tensor, other: Tensor) -> Tensor:
     """Return `1 - igamma(input, other)`, without cancellation."""
     return _gamma_shares("Igammac", input, other)[1]
+
+
+@_primitive
+def Betainc(a: Tensor, b: Tensor, x: Tensor) -> Tensor:
+    """Return the regularised incomplete beta function of the shapes `a` and `b`, at `x`."""
+    for name, operand in ("b", b), ("x", x):
+        shaped("Betainc", name, floating("Betainc", operand), floating("Betainc", a).shape)
+    valid = (a > 0) & (a < math.inf) & (b > 0) & (b < math.inf) & (x >= 0) & (x <= 1)
+    inside = valid & (x > 0) & (x < 1)
+    p, q, t = (precise(_core.where(inside, value, 0.5)) for value in (a, b, x))
+    # The continued fraction converges fast below the mean. Above it, the other tail is taken.
+    low = t < (p + 1) / (p + q + 2)
+    p, q, t = _core.where(low, p, q), _core.where(low, q, p), _core.where(low, t, 1 - t)
+    fraction = t * 0
+    for n in _term_numbers("Betainc", _core.maximum(p, q)):
+        fraction = n * (q - n) * t / ((p + (2 * n - 1)) * (p + 2 * n) * (1 + fraction))
+        odd = (p + (n - 1)) * (p + q + (n - 1)) / ((p + (2 * n - 2)) * (p + (2 * n - 1)))
+        fraction = -odd * t / (1 + fraction)
+    logarithm = p * _core.log(t) + q * _core.log1p(-t) + lgamma(p + q) - lgamma(p) - lgamma(q)
+    tail = _core.exp(logarithm) / (p * (1 + fraction))
+    ends = _core.where(valid, precise(_core.stop_gradient(x)), math.nan)
+    return narrowed(_core.where(inside, _core.where(low, tail, 1 - tail), ends), a)
 
 
 Igamma = _primitive(igamma, "Igamma")

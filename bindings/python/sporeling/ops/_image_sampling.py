@@ -12,14 +12,22 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import along, pull_back, shaped
-from sporeling.ops._numeric import floating, positions, require_rank, require_room, wide
+from sporeling.ops._numeric import (
+    floating,
+    positions,
+    precise,
+    require_rank,
+    require_room,
+    swapped,
+    wide,
+)
 from sporeling.ops._sliding import sides, spatial
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
     "AffineGrid", "CropAndResize", "CropAndResizeGradBoxes", "CropAndResizeGradImage",
-    "GridSampler2D", "GridSampler3D", "ROIAlign", "affine_grid", "crop_and_resize",
-    "deformable_conv2d", "grid_sample",
+    "DeformableOffsets", "GridSampler2D", "GridSampler3D", "PSROIPooling", "ROIAlign",
+    "affine_grid", "crop_and_resize", "deformable_conv2d", "grid_sample",
 ]  # fmt: skip
 
 # The (indices, weights) of the elements of one axis that make up each sample.
@@ -259,22 +267,59 @@ def ROIAlign(
     return _core.move_axis(_core.cast(pooled, features.dtype), -1, 1)
 
 
-def deformable_conv2d(
-    x: Tensor,
-    weight: Tensor,
-    offsets: Tensor,
-    kernel_size: tuple,
-    strides: tuple,
-    padding: tuple,
-    bias: Tensor | None = None,
-    dilations: tuple = (1, 1, 1, 1),
-    groups: int = 1,
-    deformable_groups: int = 1,
-    modulated: bool = True,
+def _bin_bounds(first: Tensor, last: Tensor, bins: int, length: int) -> tuple[Tensor, Tensor]:
+    """Return the first pixel of each bin of each region, and the one after its last."""
+    width = _core.maximum(last - first, 0.1) / bins
+    steps = _steps(bins, first)
+    bounds = _core.floor(steps * width + first), _core.ceil((steps + 1) * width + first)
+    start, end = (_core.cast(_core.clamp(x, 0, length - 1), mstype.int64) for x in bounds)
+    return start, end
+
+
+def _check_groups(op: Any) -> None:
+    for name in ("group_size", "output_dim"):
+        check.integer(op, name, op.attrs[name], 1)
+
+
+@_primitive(check=_check_groups)
+def PSROIPooling(
+    features: Tensor, rois: Tensor, *, spatial_scale: float, group_size: int, output_dim: int
 ) -> Tensor:
-    """Convolve with moving taps. `offsets` holds all their x shifts, y shifts and then factors."""
-    op = "deformable_conv2d"
-    check.one_of(op, "modulated", modulated, [True])
+    """Average each bin of a region from a channel of its own. The last row and column never count.
+
+    `rois` is (batch, 5, regions), with (image, x1, y1, x2, y2) on axis 1.
+    """
+    op, grid = "PSROIPooling", (output_dim, group_size, group_size)
+    shaped(op, "features", floating(op, features), (None, math.prod(grid), None, None))
+    rois = wide(_core.stop_gradient(shaped(op, "rois", rois, (None, 5, None))))
+    rois = _core.flatten(_core.transpose(rois, 1, 2), 0, 1)[..., None, None, None]
+    corners = rois[:, 1:] * spatial_scale
+    x1, y1, x2, y2 = _core.unbind(_core.trunc(corners + _core.sign(corners) / 2), 1)
+    top, bottom = map(swapped, _bin_bounds(y1, y2, group_size, features.shape[2]))
+    left, right = _bin_bounds(x1, x2, group_size, features.shape[3])
+    # Four reads of the running sums give any box's sum. In float64, they cancel well enough.
+    sums = _core.pad(precise(features), (0, 0, 1, 1), (0, 0, 0, 0), 0)
+    sums = _core.cumsum(_core.cumsum(sums, 2), 3)
+    planes = _core.cast(rois[:, 0], mstype.int64), positions(math.prod(grid), rois).reshape(grid)
+
+    def before(row: Tensor, column: Tensor) -> Tensor:
+        return _core.gather(sums, [*planes, row, column], 0, False, False)
+
+    total = before(bottom, right) - before(bottom, left) - (before(top, right) - before(top, left))
+    return _core.cast(total / _core.maximum((bottom - top) * (right - left), 1), features.dtype)
+
+
+def _deformed_windows(
+    op: str,
+    x: Tensor,
+    offsets: Tensor,
+    kernel_size: Any,
+    strides: Any,
+    padding: Any,
+    dilations: Any,
+    deformable_groups: int,
+) -> Tensor:
+    """Return (N, C, *kernel, *positions): what each moved tap of each window reads."""
     count, channels, *lengths = floating(op, require_rank(op, "x", x, 4)).shape
     size, pads = spatial(op, "kernel_size", kernel_size, 2), sides(op, padding, 2)
     strides, dilations = spatial(op, "strides", strides, 2), spatial(op, "dilations", dilations, 2)
@@ -286,7 +331,6 @@ def deformable_conv2d(
     ]
     parts = check.integer(op, "deformable_groups", deformable_groups, 1)
     shaped(op, "offsets", offsets, (count, 3 * parts * math.prod(size), *outputs))
-    shaped(op, "weight", weight, (None, None, *size))
     # Each group of channels becomes an image of its own.
     images = _core.reshape(x, (count * parts, channels // parts, *lengths))
     shift_x, shift_y, factors = (
@@ -303,10 +347,49 @@ def deformable_conv2d(
     batch = along(positions(count * parts, x), 0, 5)
     columns = _sample(_core.move_axis(images, 1, -1), batch, axes) * factors[..., None]
     columns = _core.move_axis(_core.cast(columns, x.dtype), -1, 1)
-    columns = _core.reshape(columns, (count, channels * math.prod(size), *outputs))
-    return _core.convolution(
-        columns, _core.flatten(weight, 1, -1)[..., None, None], bias, (1, 0, 1), groups
-    )
+    return _core.reshape(columns, (count, channels, *size, *outputs))
+
+
+def deformable_conv2d(
+    x: Tensor,
+    weight: Tensor,
+    offsets: Tensor,
+    kernel_size: tuple,
+    strides: tuple,
+    padding: tuple,
+    bias: Tensor | None = None,
+    dilations: tuple = (1, 1, 1, 1),
+    groups: int = 1,
+    deformable_groups: int = 1,
+    modulated: bool = True,
+) -> Tensor:
+    """Convolve with moving taps. `offsets` holds all their x shifts, y shifts and then factors."""
+    op = "deformable_conv2d"
+    check.one_of(op, "modulated", modulated, [True])
+    options = (kernel_size, strides, padding, dilations, deformable_groups)
+    windows = _deformed_windows(op, x, offsets, *options)
+    kernels = _core.flatten(shaped(op, "weight", weight, (None, None, *windows.shape[2:4])), 1, -1)
+    columns = _core.flatten(windows, 1, 3)
+    return _core.convolution(columns, kernels[..., None, None], bias, (1, 0, 1), groups)
+
+
+@_primitive
+def DeformableOffsets(
+    x: Tensor,
+    offsets: Tensor,
+    *,
+    strides: tuple,
+    pads: tuple,
+    ksize: tuple,
+    dilations: tuple = (1, 1, 1, 1),
+    data_format: Literal["NCHW"] = "NCHW",
+    deformable_groups: int = 1,
+    modulated: Literal[True] = True,
+) -> Tensor:
+    """Return the windows that `deformable_conv2d` reads, side by side in one image."""
+    options = (ksize, strides, pads, dilations, deformable_groups)
+    windows = _deformed_windows("DeformableOffsets", x, offsets, *options)
+    return _core.flatten(_core.flatten(_core.permute(windows, (0, 1, 4, 2, 5, 3)), 4, 5), 2, 3)
 
 
 @_primitive

@@ -7,14 +7,14 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import along, shaped
-from sporeling.ops._numeric import floating, require_rank, wide
+from sporeling.ops._numeric import floating, narrowed, require_rank, wide
 from sporeling.ops._sliding import Format2D, in_format
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "LRN", "BatchNorm", "FusedBatchNorm", "FusedBatchNormEx", "InstanceNorm", "LayerNorm",
-    "RmsNorm", "add_layer_norm", "add_rms_norm", "batch_norm", "group_norm", "layer_norm", "lrn",
-    "rms_norm",
+    "LRN", "BatchNorm", "FusedBatchNorm", "FusedBatchNormEx", "InstanceNorm", "InstanceNormV2",
+    "LayerNorm", "RmsNorm", "add_layer_norm", "add_rms_norm", "batch_norm", "group_norm",
+    "layer_norm", "lrn", "rms_norm",
 ]  # fmt: skip
 
 Tensors = tuple[Tensor, ...]
@@ -103,6 +103,15 @@ def FusedBatchNormEx(
     return in_format(y, data_format), *rest, _core.empty(0, rest[-1].dtype, x)
 
 
+def _move_statistics(
+    mean: Tensor, variance: Tensor, centre: Tensor, spread: Tensor, count: int, momentum: float
+) -> None:
+    """Move the running statistics towards those of `count` values, the variance made unbiased."""
+    for running, found in (mean, centre), (variance, spread * (count / max(count - 1, 1))):
+        found = _core.reshape(found, running.shape)
+        _core.assign(running, found * momentum + running * (1 - momentum))
+
+
 @_primitive(check=_check_rates)
 def InstanceNorm(
     input_x: Tensor,
@@ -122,13 +131,42 @@ def InstanceNorm(
         for values in (gamma, beta)
     )
     y, means, variances = _core.layer_norm(x, None, None, 2, epsilon)
-    count = math.prod(x.shape[2:])
-    unbiased = variances * (count / max(count - 1, 1))
-    for running, found in ((mean, means), (variance, unbiased)) if x.size else ():
-        found = _core.reshape(_core.mean(found, 0, False), running.shape)
-        _core.assign(running, found * momentum + running * (1 - momentum))
+    if x.size:
+        centre, spread = _core.mean(means, 0, False), _core.mean(variances, 0, False)
+        _move_statistics(mean, variance, centre, spread, math.prod(x.shape[2:]), momentum)
     inverse = _core.rsqrt(variances + epsilon)
     return y * gamma + beta, means.reshape(-1), inverse.reshape(-1)
+
+
+@_primitive(check=_check_rates)
+def InstanceNormV2(
+    x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    is_training: bool = True,
+    momentum: float = 0.1,
+    epsilon: float = 1e-5,
+) -> Tensors:
+    """`InstanceNorm` with a gain, a bias and running statistics for each channel of each sample.
+
+    Those are (N, C, 1, 1), or (N, C1, 1, 1, C0) for five axes. Outside training, the running
+    statistics normalise, and the last two results are zeros.
+    """
+    op = "InstanceNormV2"
+    values = wide(floating(op, require_rank(op, "x", x, 4, 5)))
+    for t in (gamma, beta, mean, variance):
+        shaped(op, "the parameters", t, (*x.shape[:2], 1, 1, *x.shape[4:]))
+    if not is_training:
+        centre, spread = _core.stop_gradient(mean), _core.stop_gradient(variance)
+        y = (values - centre) * _core.rsqrt(spread + epsilon) * gamma + beta
+        return narrowed(y, x), _core.full_like(mean, 0), _core.full_like(mean, 0)
+    centre, spread = _core.mean(values, (2, 3), True), _core.variance(values, (2, 3), True, 0)
+    _move_statistics(mean, variance, centre, spread, math.prod(x.shape[2:4]), momentum)
+    inverse = _core.rsqrt(spread + epsilon)
+    return narrowed((values - centre) * inverse * gamma + beta, x), centre, inverse
 
 
 def group_norm(

@@ -7,7 +7,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import LIMITS, finite_range, tensor
+from sporeling.ops._numeric import LIMITS, finite_range, floating, tensor
 from sporeling.ops._seeds import (
     _count_calls,
     _fixed_stream,
@@ -22,8 +22,8 @@ from sporeling.ops.primitive import _primitive
 
 __all__ = [
     "Bernoulli", "NonDeterministicInts", "ParameterizedTruncatedNormal", "StandardNormal",
-    "TruncatedNormal", "UniformInt", "UniformReal", "bernoulli", "bernoulli_", "normal", "normal_",
-    "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random_",
+    "TruncatedNormal", "Uniform", "UniformInt", "UniformReal", "bernoulli", "bernoulli_", "normal",
+    "normal_", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random_",
     "standard_normal", "uniform", "uniform_",
 ]  # fmt: skip
 
@@ -219,6 +219,15 @@ def ParameterizedTruncatedNormal(
 def Bernoulli(x: Tensor, p: Any, *, seed: int = -1, offset: int = 0) -> Tensor:
     """Return a tensor like `x` with ones, each with probability `p`, and zeros."""
     return _coins(tensor("Bernoulli", x), p, _fixed_stream(seed, offset))
+
+
+@_primitive(check=lambda op: check.number(op, "minval", op.minval, high=op.maxval))
+def Uniform(
+    x: Tensor, *, minval: float = 0.0, maxval: float = 1.0, seed: int = 0, offset: int = 0
+) -> Tensor:
+    """Return a tensor like `x` that is uniform in [minval, maxval). A positive seed fixes it."""
+    shape, stream = floating("Uniform", x).shape, _fixed_stream(seed, offset)
+    return _core.random("uniform", shape, minval, maxval, x.dtype, stream, x)
 
 
 @_primitive

@@ -10,11 +10,13 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
 from sporeling.ops._gather import _require_indices
-from sporeling.ops._numeric import finite_range, require_rank
+from sporeling.ops._numeric import finite_range, floating, narrowed, require_rank, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "SegmentMax", "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum", "UnsortedSegmentMax",
+    "SegmentMax", "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum", "SparseSegmentMean",
+    "SparseSegmentMeanWithNumSegments", "SparseSegmentSqrtN", "SparseSegmentSqrtNWithNumSegments",
+    "SparseSegmentSum", "SparseSegmentSumWithNumSegments", "UnsortedSegmentMax",
     "UnsortedSegmentMin", "UnsortedSegmentProd", "UnsortedSegmentSum", "sparse_segment_mean",
     "unsorted_segment_max", "unsorted_segment_min", "unsorted_segment_prod", "unsorted_segment_sum",
 ]  # fmt: skip
@@ -70,11 +72,13 @@ def unsorted_segment_min(x: Tensor, segment_ids: Tensor, num_segments: Any) -> T
     return _reduced("UnsortedSegmentMin", x, segment_ids, num_segments, "min")
 
 
-def _in_order(op: str, x: Tensor, segment_ids: Tensor, mode: str) -> Tensor:
+def _in_order(op: str, x: Tensor, segment_ids: Tensor, mode: str, count: Any = None) -> Tensor:
     ids = _require_indices(op, require_rank(op, "segment_ids", segment_ids, 1))
     if _core.any(ids < _core.pad(ids, 1, -1, 0), None, False):
         raise ValueError(check.rule(op, f"the ids must ascend from 0 or more, but got {ids}"))
-    return _reduced(op, x, ids, ids[-1] + 1 if ids.size else 0, mode, empty=0)
+    if count is None:
+        count = ids[-1] + 1 if ids.size else 0
+    return _reduced(op, x, ids, count, mode, empty=0)
 
 
 @_primitive
@@ -104,11 +108,11 @@ def SegmentMin(input_x: Tensor, segment_ids: Tensor) -> Tensor:
 @_primitive
 def SegmentMean(input_x: Tensor, segment_ids: Tensor) -> Tensor:
     """Return each segment's mean, or 0 for an empty one. The ids ascend."""
-    floating = check.typed("SegmentMean", "input_x", input_x, Tensor).dtype.is_floating_point
-    wide = _core.cast(input_x, mstype.float64 if floating else mstype.int64)
-    sums = _in_order("SegmentMean", wide, segment_ids, "add")
-    sizes = _core.maximum(_sizes(wide, _core.cast(segment_ids, mstype.int64), len(sums)), 1)
-    return _core.cast((_core.div if floating else _core.trunc_div)(sums, sizes), input_x.dtype)
+    is_float = check.typed("SegmentMean", "input_x", input_x, Tensor).dtype.is_floating_point
+    rows = _core.cast(input_x, mstype.float64 if is_float else mstype.int64)
+    sums = _in_order("SegmentMean", rows, segment_ids, "add")
+    sizes = _core.maximum(_sizes(rows, _core.cast(segment_ids, mstype.int64), len(sums)), 1)
+    return _core.cast((_core.div if is_float else _core.trunc_div)(sums, sizes), input_x.dtype)
 
 
 def sparse_segment_mean(x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tensor:
@@ -116,6 +120,32 @@ def sparse_segment_mean(x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tens
     return SegmentMean()(_core.gather(x, [indices], 0, False, False), segment_ids)
 
 
+def _over_picked_rows(name: str, result: str, power: float) -> tuple[Any, Any]:
+    """Make the two operators that divide each segment's sum by its size to the `power`."""
+
+    def counted(x: Tensor, indices: Tensor, segment_ids: Tensor, num_segments: Any) -> Tensor:
+        rows = _core.gather(floating(name, x) if power else x, [indices], 0, False, False)
+        sums = _in_order(name, wide(rows) if power else rows, segment_ids, "add", num_segments)
+        if not power:
+            return sums
+        sizes = _core.maximum(_sizes(rows, _core.cast(segment_ids, mstype.int64), len(sums)), 1)
+        return narrowed(sums / _core.cast(sizes, sums.dtype) ** power, x)
+
+    def plain(x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tensor:
+        return counted(x, indices, segment_ids, None)
+
+    summary = f"Return the {result} of the rows `indices` in each segment. The ids ascend."
+    counted.__doc__ = plain.__doc__ = summary
+    return _primitive(plain, name), _primitive(counted, f"{name}WithNumSegments")
+
+
+SparseSegmentSum, SparseSegmentSumWithNumSegments = _over_picked_rows("SparseSegmentSum", "sum", 0)
+SparseSegmentMean, SparseSegmentMeanWithNumSegments = _over_picked_rows(
+    "SparseSegmentMean", "mean", 1
+)
+SparseSegmentSqrtN, SparseSegmentSqrtNWithNumSegments = _over_picked_rows(
+    "SparseSegmentSqrtN", "sum, over the root of the number,", 0.5
+)
 UnsortedSegmentMax = _primitive(unsorted_segment_max, "UnsortedSegmentMax")
 UnsortedSegmentMin = _primitive(unsorted_segment_min, "UnsortedSegmentMin")
 UnsortedSegmentProd = _primitive(unsorted_segment_prod, "UnsortedSegmentProd")

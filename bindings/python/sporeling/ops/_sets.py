@@ -45,11 +45,17 @@ def _inverse(order: Tensor) -> Tensor:
     return result
 
 
-def _groups(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Like `_runs`, for all the equal rows wherever they lie. The groups come in sorted order."""
+def _row_order(rows: Tensor) -> Tensor:
+    """Return the stable order that sorts rows by their first column, then their second..."""
     order = positions(len(rows), rows)
     for column in reversed(_core.unbind(rows, 1)):
         order = order[_core.sort(column[order], 0, False)[1]]
+    return order
+
+
+def _groups(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Like `_runs`, for all the equal rows wherever they lie. The groups come in sorted order."""
+    order = _row_order(rows)
     starts, members, sizes = _runs(rows[order])
     return order[starts], members[_inverse(order)], sizes
 

@@ -14,9 +14,9 @@ from sporeling.ops.primitive import _primitive
 
 __all__ = [
     "Assert", "Assign", "AssignAdd", "AssignSub", "CheckNumerics", "ControlDepend", "Depend",
-    "Identity", "IdentityN", "NPUAllocFloatStatus", "NPUClearFloatStatus", "NPUGetFloatStatus",
-    "Print", "PyFunc", "StopGradient", "UpdateState", "assign", "assign_add", "assign_sub",
-    "control_depend", "depend", "identity", "print_", "stop_gradient",
+    "DynamicAssign", "Identity", "IdentityN", "NPUAllocFloatStatus", "NPUClearFloatStatus",
+    "NPUGetFloatStatus", "Print", "PyFunc", "StopGradient", "UpdateState", "assign", "assign_add",
+    "assign_sub", "control_depend", "depend", "identity", "print_", "stop_gradient",
 ]  # fmt: skip
 
 
@@ -163,5 +163,6 @@ AssignAdd = _primitive(assign_add, "AssignAdd")
 AssignSub = _primitive(assign_sub, "AssignSub")
 ControlDepend = _primitive(control_depend, "ControlDepend")
 Depend = _primitive(depend, "Depend")
+DynamicAssign = _primitive(assign, "DynamicAssign")
 Print = _primitive(print_, "Print")
 StopGradient = _primitive(stop_gradient, "StopGradient")

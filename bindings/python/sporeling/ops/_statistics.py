@@ -7,14 +7,15 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops._layer_support import shaped, zeros
 from sporeling.ops._numeric import FLOATS, floating, narrowed, require_rank, root, tensor, wide
 from sporeling.ops._reduction import count_nonzero
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "Bincount", "Histogram", "HistogramFixedWidth", "Median", "Quantile", "ReduceStd", "bincount",
-    "cov", "histc", "median", "nanmedian", "nanquantile", "quantile", "std", "std_mean", "var",
-    "var_mean",
+    "Bincount", "ConfusionMatrix", "Histogram", "HistogramFixedWidth", "Median", "Quantile",
+    "ReduceStd", "bincount", "cov", "histc", "median", "nanmedian", "nanquantile", "quantile",
+    "std", "std_mean", "var", "var_mean",
 ]  # fmt: skip
 
 _Pair = tuple[Tensor, Tensor]
@@ -201,6 +202,25 @@ def Bincount(array: Tensor, size: Any, weights: Tensor) -> Tensor:
     if weights.size == 0:
         weights = _core.full(array.shape, 1, weights.dtype, array)
     return _tally(_core.minimum(array, count), count, weights)
+
+
+@_primitive(check=lambda op: check.integer(op, "num_classes", op.num_classes, 1))
+def ConfusionMatrix(
+    labels: Tensor,
+    predictions: Tensor,
+    weights: Tensor | None = None,
+    *,
+    num_classes: int,
+    dtype: str = "int32",
+) -> Tensor:
+    """Count, or sum the weights of, the samples of each label (row) and prediction (column)."""
+    op = "ConfusionMatrix"
+    shaped(op, "predictions", predictions, require_rank(op, "labels", labels, 1).shape)
+    if weights is None:
+        weights = _core.full(labels.shape, 1, mstype.int64, labels)
+    totals = zeros((num_classes, num_classes), shaped(op, "weights", weights, labels.shape))
+    _core.scatter_into(totals, [labels, predictions], weights, 0, False, False, "add")
+    return _core.cast(totals, dtype)
 
 
 def _bin_of(x: Tensor, bins: int, low: Any, high: Any) -> Tensor:

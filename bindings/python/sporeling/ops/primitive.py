@@ -223,7 +223,9 @@ class _Described(Primitive):
     def _bind(self) -> None:
         # A copy of the function with the attributes as its defaults: a call costs one frame.
         f = self._function
-        run = types.FunctionType(f.__code__, f.__globals__, self.name, f.__defaults__, f.__closure__)
+        run = types.FunctionType(
+            f.__code__, f.__globals__, self.name, f.__defaults__, f.__closure__
+        )
         run.__qualname__ = self.name
         run.__kwdefaults__ = {name: vars(self)[name] for name in self._attribute_names}
         self._run = _core.explaining(run, self._raise_type_error)

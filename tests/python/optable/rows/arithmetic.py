@@ -233,4 +233,5 @@ ROWS = [
         dtypes=("float32",),
         grad=0,
     ),
+    Op("P.math_ops.DivMod()(x, y, 'floor')", np.floor_divide, **STEPS),
 ]

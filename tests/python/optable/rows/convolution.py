@@ -24,6 +24,17 @@ def deformed(x, w, offsets):
     return result
 
 
+def side_by_side(x, offsets):
+    """The windows of a (2, 2) kernel on one channel."""
+    shifts = offsets.reshape(3, 2, 2, 2, 3)
+    result = np.zeros((1, 1, 4, 6))
+    for row, column, i, j in np.ndindex(shifts.shape[1:]):
+        dx, dy, factor = shifts[:, row, column, i, j]
+        pixel = read_between(x[0], i + row + dy, j + column + dx)
+        result[0, :, 2 * i + row, 2 * j + column] = factor * pixel
+    return result
+
+
 ROWS = [
     Op(
         ["ops.dense(x, w, b)", "P.Dense()(x, w, b)", f"{F}.linear(x, w, b)"],
@@ -168,5 +179,11 @@ ROWS = [
         w=(3, 4, 1, 2),
         offsets=(N, 12, 3, 2),
         large=False,
+    ),
+    Op(
+        "P.DeformableOffsets((1, 1, 1, 1), (0, 0, 0, 0), (2, 2))(x, offsets)",
+        side_by_side,
+        x=(1, 1, 3, 4),
+        offsets=(1, 12, 2, 3),
     ),
 ]

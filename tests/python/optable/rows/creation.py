@@ -209,6 +209,7 @@ ROWS = [
             "x.to(y)",
             "x.type_as(y)",
             "ops.type_as(x, y)",
+            "P.TypeAs()(x, y)",
             "ops.mixed_precision_cast(ms.float64, x)",
             "inner.MixedPrecisionCast()(ms.float64, x)",
         ],

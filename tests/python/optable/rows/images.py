@@ -8,6 +8,7 @@ from optable.references import (
     affine_points,
     first,
     grid_sampled,
+    hat,
     keys,
     last,
     pulled_back,
@@ -80,6 +81,48 @@ def suppressed(corners):
 def chosen(corners):
     order = np.argsort(-corners[:, 4], kind="stable")[suppressed(corners)[2]]
     return order[corners[order, 4] > 2][:5].astype(np.int32)
+
+
+def mitchell(d):
+    near, far = 7 * d**3 - 12 * d**2 + 16 / 3, -7 / 3 * d**3 + 12 * d**2 - 20 * d + 32 / 3
+    return np.where(d < 1, near, far * (d < 2))
+
+
+FILTERS = {
+    **{f"lanczos{n}": lambda d, n=n: np.sinc(d) * np.sinc(d / n) * (d < n) for n in (1, 3, 5)},
+    "gaussian": lambda d: np.exp(-((d / 0.5) ** 2) / 2) * (d < 1.5),
+    "box": lambda d: (d < 0.5) + (d == 0.5) / 2,
+    "triangle": hat,
+    "keyscubic": keys(-0.5),
+    "mitchellcubic": mitchell,
+}
+MOVE = "Tensor([2.0, 0.5]), Tensor([1.0, 0.25])"
+
+
+def moved(x, kernel, antialias=True):
+    """Twice as high and one pixel down, half as wide and a quarter to the right, onto 8 by 4."""
+    result = np.zeros((len(x), 8, 4, x.shape[3]))
+    rows, columns = (np.arange(n) + 0.5 for n in x.shape[1:3])
+    for i, j in np.ndindex(8, 4):
+        y, x_ = (i - 0.5) / 2, (j + 0.25) * 2
+        if 0 <= y <= len(rows) and x_ <= len(columns):
+            weights = np.outer(kernel(abs(rows - y)), kernel(abs(columns - x_) / (1 + antialias)))
+            result[:, i, j] = np.tensordot(x, weights, ((1, 2), (0, 1))) / weights.sum()
+    return result
+
+
+# At half their size and rounded, these span the rows 1 to 4 and 0 to 9, the columns 0 to 3 and 2.
+PLACED = np.float32([[1, 0.6, 1.5, 5.4, 8], [0, 4, 0, 4, 18]])
+BINS = [(1, [(1, 3), (2, 4)], [(0, 2), (1, 3)]), (0, [(0, 4), (4, 4)], [(2, 3), (2, 3)])]
+
+
+def position_sensitive(x):
+    result = np.zeros((2, 2, 2, 2))
+    for r, channel, i, j in np.ndindex(result.shape):
+        image, rows, columns = BINS[r]
+        cells = x[image, 4 * channel + 2 * i + j, slice(*rows[i]), slice(*columns[j])]
+        result[r, channel, i, j] = cells.mean() if cells.size else 0
+    return result
 
 
 BOXES = "ops.cat([x[:, :2], x[:, :2] + x[:, 2:4], x[:, 4:]], 1)"
@@ -333,5 +376,53 @@ ROWS = [
         [[1, 0.25, 0.75], [0.25, 1, 0.75], [0.75, 0.75, 1]],
         scores=[1, 3, 2],
         grad=0,
+    ),
+    *(
+        rare(
+            f"P.ScaleAndTranslate('{name}', {antialias})(x, Tensor([8, 4], ms.int32), {MOVE})",
+            lambda x, given=(FILTERS[name], antialias): moved(x, *given),
+            (N, 4, 6, 2),
+            dtypes=["float32", "int32"],
+            grad=0,
+        )
+        for name, antialias in [*((name, True) for name in FILTERS), ("lanczos3", False)]
+    ),
+    gradient(
+        f"G.ScaleAndTranslateGrad('triangle')(x, ops.ones((1, 4, 6, 1)), {MOVE})",
+        lambda x: moved(x, hat),
+        (1, 4, 6, 1),
+        (1, 8, 4, 1),
+    ),
+    rare(
+        "P.nn_ops.PSROIPooling(0.5, 2, 2)(x, rois[..., None]); "
+        "P.nn_ops.PSROIPooling(0.5, 2, 2)(x, rois.T[None])",
+        lambda x, _: position_sensitive(x),
+        (2, 8, 5, 6),
+        rois=PLACED,
+        raises={"P.nn_ops.PSROIPooling(0.5, 2, 1)(x, rois[..., None])": ValueError},
+    ),
+    gradient(
+        f"G.PSROIPoolingGrad((5, 6), 0.5, 2, 2)(x, Tensor({PLACED.tolist()})[..., None])",
+        position_sensitive,
+        (2, 8, 5, 6),
+        (2, 2, 2, 2),
+    ),
+    # The second box overlaps the first, which beats it in class 0 only.
+    *(
+        rare(
+            f"P.CombinedNonMaxSuppression({pad}, {clip})"
+            "(x, scores, *Tensor([2, 5], ms.int32), *Tensor([0.5, 0.25]))",
+            lambda x, _, size=5 - pad, end=1 if clip else 2: (
+                np.vstack([x[0, [0, 1, 2], 0].clip(0, end), np.zeros((2, 4))])[None, :size],
+                np.array([[0.875, 0.625, 0.5, 0, 0]])[:, :size],
+                np.array([[0.0, 1, 1, 0, 0]])[:, :size],
+                np.int32([3]),
+            ),
+            [[[[0, 0, 0.5, 0.5]], [[0, 0, 0.5, 0.625]], [[0.5, 0.5, 2, 2]]]],
+            scores=[[[0.875, 0.375], [0.75, 0.625], [0.25, 0.5]]],
+            dtypes=["float32"],
+            grad=0,
+        )
+        for pad, clip in [(False, True), (True, False)]
     ),
 ]

@@ -403,4 +403,14 @@ ROWS = [
         x=(2, 4),
         raises={"P.SparseTensorDenseMatmul()(i, u, (3, 3), x)": ValueError},
     ),
+    Op(
+        "P.UpdateCache()(x, i, u, 2), x",
+        lambda x, i, u: (np.zeros(1, x.dtype), updated(x, [1, 0], u[[0, 3]], "update")),
+        x=(4, 2),
+        i=np.int32([1, -1, 2, 0]),
+        u=(4, 2),
+        dtypes=("float32", "int32"),
+        grad=0,
+    ),
+    Op("(P.DynamicAssign()(x, y), x)[1]", lambda x, y: y, x=(2, 3), y=(2, 3), grad=0),
 ]

@@ -39,6 +39,22 @@ def quantisation(spellings, reference, low, high, x=(N, 2)):
     )
 
 
+def instances(x, w, b, mean, var):
+    centre, spread = x.mean((2, 3), keepdims=True), x.var((2, 3), keepdims=True)
+    moved = 0.75 * mean + centre / 4, 0.75 * var + x.var((2, 3), ddof=1, keepdims=True) / 4
+    return normalised(x, (2, 3)) * w + b, centre, (spread + 1e-5) ** -0.5, *moved
+
+
+EACH = (2, 3, 1, 1)
+INSTANCES = {
+    "x": (2, 3, 2, 4),
+    "w": EACH,
+    "b": EACH,
+    "mean": In(EACH, dtype="float32"),
+    "var": In(EACH, 0.5, 2, "float32"),
+}
+
+
 ROWS = [
     Op(
         "mint.batch_norm_elemt(x, w, b, *mint.batch_norm_stats(x, 0.1))",
@@ -229,5 +245,34 @@ ROWS = [
         [-9, -9],
         [9, 9],
         (N, 2, 3),
+    ),
+    Op(
+        "P.nn_ops.InstanceNormV2(True, 0.25)(x, w, b, mean, var), mean, var",
+        instances,
+        **INSTANCES,
+        dtypes=["float32"],
+        grad=0,
+        raises={"P.nn_ops.InstanceNormV2()(x, w[0], b, mean, var)": ValueError},
+    ),
+    Op(
+        "P.nn_ops.InstanceNormV2()(x, w, b, mean, var)[0]",
+        lambda *inputs: instances(*inputs)[0],
+        **INSTANCES,
+    ),
+    Op(
+        "P.nn_ops.InstanceNormV2(False)(x, w, b, mean, var)[0]",
+        lambda x, w, b, mean, var: (x - mean) / np.sqrt(var + 1e-5) * w + b,
+        **INSTANCES,
+        dtypes=["float32", "float16"],
+    ),
+    Op(
+        "G.InstanceNormV2Grad()(g, x, w, mean, var, "
+        "*P.nn_ops.InstanceNormV2()(x, w, b, mean, var)[1:])",
+        lambda g, *inputs: each_gradient(
+            lambda x, w, b: normalised(x, (2, 3)) * w + b, g, *inputs[:3]
+        ),
+        g=INSTANCES["x"],
+        **INSTANCES,
+        **BY_DIFFERENCES,
     ),
 ]

@@ -19,6 +19,19 @@ def places(side, dtype=np.int64):
     )
 
 
+def spelt(*words):
+    """The coordinates, the letters and the shape of a sparse tensor with a word per row."""
+    cells = [[n, i] for n, word in enumerate(words) for i in range(len(word))]
+    letters = [ord(letter) for letter in "".join(words)]
+    return np.array(cells), np.int32(letters), np.array([len(words), max(map(len, words))])
+
+
+GUESSES = spelt("kitten", "flaw", "", "", "so", "abc")
+TRUTHS = spelt("sitting", "lawn", "no", "", "", "abc", "z")
+WORDS = dict(zip("abcdef", GUESSES + TRUTHS, strict=True))
+EDITS = np.array([3.0, 2, 2, 0, 2, 0, 1])
+
+
 ROWS = [
     Op(
         [
@@ -187,5 +200,12 @@ ROWS = [
         step=[1, 1, -2],
         dtypes=("int32", "float32"),
         grad=0,
+    ),
+    Op("P.EditDistance(False)(a, b, c, d, e, f)", lambda *_: EDITS, **WORDS, dtypes=["float32"]),
+    Op(
+        "P.EditDistance()(a, b, c, d, e, f)",
+        lambda *_: EDITS / [7, 4, 2, 1, 0, 3, 1],
+        **WORDS,
+        dtypes=["float32"],
     ),
 ]

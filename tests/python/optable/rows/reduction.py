@@ -346,4 +346,11 @@ ROWS = [
         x=(4, 5),
         y=(1, 5),
     ),
+    Op(
+        ["P.ConfusionMatrix(3)(i, j)", "P.ConfusionMatrix(3)(i, j, ops.ones(4))"],
+        lambda i, j: np.int32([[0, 1, 0], [0, 0, 2], [0, 0, 1]]),
+        i=np.int32([0, 1, 2, 1]),
+        j=np.int32([1, 2, 2, 2]),
+        raises={"P.ConfusionMatrix(2)(i, j)": IndexError},
+    ),
 ]

@@ -49,6 +49,15 @@ def bessel(name, more=""):
     )
 
 
+@np.vectorize
+def lower_beta(a, b, x):
+    """For whole `a` and `b`, the chance of `a` or more hits in `a + b - 1` tries of chance `x`."""
+    tries = int(a + b - 1)
+    return sum(
+        math.comb(tries, k) * x**k * (1 - x) ** (tries - k) for k in range(int(a), tries + 1)
+    )
+
+
 ROWS = [
     Op(spelled("ops.lgamma .lgamma Lgamma"), lgamma, x=In((N, 5), 0.1, 30), large=False),
     Op("ops.lgamma(x)", lgamma, x=[-7.5, -0.25, 1, 2]),
@@ -107,5 +116,22 @@ ROWS = [
         lambda x: (np.array(BESSEL["j0"]), -np.array(BESSEL["j1"]), -np.array(BESSEL["i1e"])),
         x=list(-BESSEL_POINTS),
         grad=1,
+    ),
+    Op(
+        "P.Betainc()(a, b, x)",
+        lower_beta,
+        a=[1, 2, 9, 200, 3, 3],
+        b=[4, 3, 2, 192, 2, 2],
+        x=[0.125, 0.75, 0.5, 0.5, 0, 1],
+        grad=0,
+        raises={"P.Betainc()(a, b[:1], x)": ValueError, "P.Betainc()(a.int(), b, x)": TypeError},
+    ),
+    Op("P.Betainc()(a, a * 0 + 1, x)", lambda a, x: x**a, a=[0.5, 2.5], x=[0.125, 0.875], grad=1),
+    Op(
+        "P.Betainc()(a, a, x)",
+        lambda a, x: np.append(np.arcsin(np.sqrt(x[:2])) * 2 / math.pi, [NAN, NAN]),
+        a=[0.5, 0.5, 0, 1],
+        x=[0.25, 0.875, 0.5, 2],
+        grad=0,
     ),
 ]

@@ -14,8 +14,8 @@ from sporeling.ops._sliding import Format2D
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "BatchNormGrad", "BatchNormGradGrad", "LRNGrad", "LayerNormGrad", "LayerNormGradGrad",
-    "RmsNormGrad",
+    "BatchNormGrad", "BatchNormGradGrad", "InstanceNormV2Grad", "LRNGrad", "LayerNormGrad",
+    "LayerNormGradGrad", "RmsNormGrad",
 ]  # fmt: skip
 
 
@@ -74,6 +74,27 @@ def LayerNormGrad(
     of_x = _through_statistics(g * gamma, normal, tuple(range(first, x.ndim))) * inverse
     of_parameters = (narrowed(_core.sum_to_shape(t, gamma.shape), gamma) for t in (g * normal, g))
     return narrowed(of_x, x), *of_parameters
+
+
+@_primitive
+def InstanceNormV2Grad(
+    dy: Tensor,
+    x: Tensor,
+    gamma: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    save_mean: Tensor,
+    save_variance: Tensor,
+    *,
+    is_training: bool = True,
+    epsilon: float = 1e-5,
+) -> _Tensors:
+    """Return the gradients of the input, gamma and beta of `InstanceNormV2`."""
+    centre = save_mean if is_training else mean
+    inverse = save_variance if is_training else _core.rsqrt(variance + epsilon)
+    g, normal = wide(dy), (wide(x) - centre) * inverse
+    of_x = (_through_statistics(g, normal, (2, 3)) if is_training else g) * (gamma * inverse)
+    return narrowed(of_x, x), _core.sum(g * normal, (2, 3), True), _core.sum(g, (2, 3), True)
 
 
 @_primitive

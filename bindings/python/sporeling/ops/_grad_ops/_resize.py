@@ -6,15 +6,16 @@
 from typing import Any
 
 from sporeling.common.tensor import Tensor
-from sporeling.ops import _image_sampling, _resize
+from sporeling.ops import _filtered_resize, _image_sampling, _resize
 from sporeling.ops._layer_support import pull_back, transposed
 from sporeling.ops._numeric import narrowed
+from sporeling.ops._sliding import Sizes, spatial
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "AffineGridGrad", "GridSampler2DGrad", "GridSampler3DGrad", "ROIAlignGrad", "ResizeBicubicGrad",
-    "ResizeBilinearGrad", "ResizeLinear1DGrad", "ResizeNearestNeighborGrad",
-    "ResizeNearestNeighborV2Grad", "ResizeV2Grad", "UpsampleNearest3DGrad",
+    "AffineGridGrad", "GridSampler2DGrad", "GridSampler3DGrad", "PSROIPoolingGrad", "ROIAlignGrad",
+    "ResizeBicubicGrad", "ResizeBilinearGrad", "ResizeLinear1DGrad", "ResizeNearestNeighborGrad",
+    "ResizeNearestNeighborV2Grad", "ResizeV2Grad", "ScaleAndTranslateGrad", "UpsampleNearest3DGrad",
     "UpsampleTrilinear3DGrad",
 ]  # fmt: skip
 
@@ -107,3 +108,29 @@ class ResizeV2Grad(_resize.ResizeV2):
 
     def __call__(self, grads: Tensor, roi: Any, scales: Any, original_size: Any) -> Tensor:
         return transposed(self._run, grads, original_size, roi, scales, grads.shape)
+
+
+class ScaleAndTranslateGrad(_filtered_resize.ScaleAndTranslate):
+    """The gradient of `ScaleAndTranslate` from its input."""
+
+    def __call__(
+        self, grads: Tensor, original_image: Tensor, scale: Tensor, translation: Tensor
+    ) -> Tensor:
+        size = grads.shape[1:3]
+        return transposed(self._run, grads, original_image.shape, size, scale, translation)
+
+
+@_primitive
+def PSROIPoolingGrad(
+    input_x: Tensor,
+    rois: Tensor,
+    *,
+    input_size: Sizes,
+    spatial_scale: float,
+    group_size: int,
+    output_dim: int,
+) -> Tensor:
+    """Return the gradient of the features of `PSROIPooling` from their height and width."""
+    size = spatial("PSROIPoolingGrad", "input_size", input_size, 2)
+    pool = _image_sampling.PSROIPooling(spatial_scale, group_size, output_dim)
+    return transposed(pool, input_x, (rois.shape[0], output_dim * group_size**2, *size), rois)
