@@ -16,9 +16,14 @@ PyObject* call_explaining(PyObject* self, PyObject* const* arguments, Py_ssize_t
   PyErr_Fetch(&type, &error, &traceback);
   PyErr_NormalizeException(&type, &error, &traceback);
   if (traceback != nullptr) PyException_SetTraceback(error, traceback);
-  result = PyObject_CallOneArg(PyTuple_GET_ITEM(self, 1), error);
-  for (PyObject* reference : {type, error, traceback}) Py_XDECREF(reference);
-  return result;
+  PyObject* ignored = PyObject_CallOneArg(PyTuple_GET_ITEM(self, 1), error);
+  if (ignored != nullptr) {
+    Py_DECREF(ignored);
+    PyErr_Restore(type, error, traceback);
+  } else {
+    for (PyObject* reference : {type, error, traceback}) Py_XDECREF(reference);
+  }
+  return nullptr;
 }
 
 Object explaining(PyObject* function, PyObject* explain) {

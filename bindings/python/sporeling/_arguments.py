@@ -3,7 +3,9 @@
 import functools
 import math
 import numbers
+import traceback
 from collections.abc import Callable, Collection
+from types import FrameType
 from typing import Any, TypeVar, cast
 
 from sporeling._core import OperatorValueError, TensorBase, item
@@ -88,3 +90,31 @@ def unset(owner: object, **options: Any) -> None:
     for name, value in options.items():
         if value:
             raise NotImplementedError(rule(owner, f"'{name}' is not supported"))
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("sporeling.")
+
+
+def blame_argument(owner: object, function: Any, error: AttributeError) -> None:
+    """Raise TypeError if it was an argument of `function` that lacked the attribute.
+
+    So operators and layers need not check, on every call, what they are about to read anyway.
+    """
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    calls = [frame for frame in frames if frame.f_code is getattr(function, "__code__", None)]
+    if error.name is None or not (calls and _is_ours(calls[0]) and _is_ours(frames[-1])):
+        return
+    found = type(error.obj).__name__
+    for name, annotation in function.__annotations__.items():
+        value = calls[0].f_locals.get(name, ())
+        if (
+            value is error.obj
+            and isinstance(annotation, type)
+            and not isinstance(value, annotation)
+        ):
+            text = f"'{name}' must be {annotation.__name__}, but got {found}"
+            raise TypeError(rule(owner, text)) from None
+        items = value if isinstance(value, tuple | list) else ()
+        if any(item is error.obj for item in (value, *items)):
+            raise TypeError(rule(owner, f"'{name}' takes no {found}, but got one")) from error

@@ -39,6 +39,13 @@ def test_an_input_of_the_wrong_type_is_named():
         P.TensorToTuple()([1])
     with pytest.raises(TypeError, match="For 'Assert', 'input_data' takes no int"):
         P.Assert()(False, [X, 1])
+    with pytest.raises(TypeError, match="For 'AffineGridGrad', 'y_grad' must be Tensor"):
+        P.AffineGridGrad()(None, (1, 1, 2, 2))
+    layer = ms.nn.MaxPool2d()
+    for _ in range(2):
+        with pytest.raises(TypeError, match="For 'MaxPool2d', 'x' must be Tensor, but got int"):
+            layer(2)
+        layer(X[None, None])
     with pytest.raises(AttributeError, match="shape"):
         P.ForiLoop()(0, 1, lambda i, value: value.shape, 2)
 

@@ -225,5 +225,5 @@ def equal(input: Tensor, other: Tensor) -> bool:
 def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     """Return `input` where `condition` holds, else `other`. Alone, it gives those coordinates."""
     if input is None and other is None:
-        return _core.unbind(_core.nonzero(condition if condition.ndim else condition[None]), 1)
+        return ops.nonzero(condition, as_tuple=True)
     return _core.where(condition, input, other)

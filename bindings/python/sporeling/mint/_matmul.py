@@ -3,6 +3,7 @@
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.ops._einsum import einsum
+from sporeling.ops._layer_support import overwrite
 from sporeling.ops._matmul import addbmm, addmm, addmv, cross, matmul, mm, outer
 from sporeling.ops._numeric import require_rank
 
@@ -41,7 +42,7 @@ def baddbmm(
 
 def addr_(input: Tensor, vec1: Tensor, vec2: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
     """Overwrite `input` with `beta * input + alpha * outer(vec1, vec2)`, and return it."""
-    return input.copy_(ops.addr(input, vec1, vec2, beta=beta, alpha=alpha))
+    return overwrite(input, ops.addr(input, vec1, vec2, beta=beta, alpha=alpha))
 
 
 def cdist(

@@ -65,7 +65,11 @@ class Cell(CellState):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self._calls_directly:
-            return self.construct(*args, **kwargs)
+            try:
+                return self.construct(*args, **kwargs)
+            except AttributeError as error:
+                check.blame_argument(self, self.construct, error)
+                raise
         if not self._was_called:
             self._was_called = True
             self.check_names_and_refresh_name()
@@ -107,7 +111,11 @@ class Cell(CellState):
             return call_with_bprop(self.cls_name, self.construct, bprop, args, kwargs, weights)
         if _core.is_recording() and self._recomputed:
             return recompute(self.construct, *args, **kwargs)
-        return self.construct(*args, **kwargs)
+        try:
+            return self.construct(*args, **kwargs)
+        except AttributeError as error:
+            check.blame_argument(self, self.construct, error)
+            raise
 
     def __bool__(self) -> bool:
         # Even with a `__len__` of 0, since `if self.shortcut:` asks whether there is a Cell.

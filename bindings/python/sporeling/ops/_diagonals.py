@@ -9,7 +9,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count, ones
-from sporeling.ops._numeric import positions, require_rank
+from sporeling.ops._numeric import below_diagonal, require_index_dtype, require_rank
 from sporeling.ops._shapes import _ints, atleast_2d
 from sporeling.ops._slicing import _overwrite
 from sporeling.ops.primitive import _primitive
@@ -26,36 +26,33 @@ __all__ = [
 _Align = Literal["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"]
 
 
-def _offsets(op: str, x: Tensor) -> Tensor:
-    """Return, for each cell of the last two axes, which diagonal it is on."""
-    rows, columns = require_rank(op, "input", x, 2, math.inf).shape[-2:]
-    return positions(columns, x) - _core.unsqueeze(positions(rows, x), 1)
+def _depths(op: str, x: Tensor) -> Tensor:
+    """Return, for each cell of the last two axes, how far below the main diagonal it is."""
+    return below_diagonal(require_rank(op, "input", x, 2, math.inf))
 
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zero what lies above a diagonal of the last two axes."""
     diagonal = check.integer("Tril", "diagonal", diagonal, -math.inf)
-    return _core.where(_offsets("Tril", input) <= diagonal, input, False)
+    return _core.where(_depths("Tril", input) >= -diagonal, input, False)
 
 
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zero what lies below a diagonal of the last two axes."""
     diagonal = check.integer("Triu", "diagonal", diagonal, -math.inf)
-    return _core.where(_offsets("Triu", input) >= diagonal, input, False)
+    return _core.where(_depths("Triu", input) <= -diagonal, input, False)
 
 
 def matrix_band_part(x: Tensor, lower: Any, upper: Any) -> Tensor:
     """Keep `lower` diagonals below the main one and `upper` above, or all for a negative count."""
-    offsets = _offsets("MatrixBandPart", x)
+    depths = _depths("MatrixBandPart", x)
     (below,), (above,) = _ints(lower), _ints(upper)
-    kept = ((offsets >= -below) | (below < 0)) & ((offsets <= above) | (above < 0))
+    kept = ((depths <= below) | (below < 0)) & ((depths >= -above) | (above < 0))
     return _core.where(kept, x, False)
 
 
 def _cells(op: str, mask: Tensor, dtype: Any) -> Tensor:
-    if dtype not in (mstype.int32, mstype.int64):
-        raise TypeError(check.rule(op, f"'dtype' must be int32 or int64, but got {dtype}"))
-    return _core.cast(_core.nonzero(mask).T, dtype)
+    return _core.cast(_core.nonzero(mask).T, require_index_dtype(op, "dtype", dtype))
 
 
 def tril_indices(row: int, col: int, offset: int = 0, *, dtype: Any = mstype.int64) -> Tensor:

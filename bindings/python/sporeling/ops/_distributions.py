@@ -10,7 +10,7 @@ from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import floating
+from sporeling.ops._numeric import floating, positions
 from sporeling.ops._random import _shape
 from sporeling.ops._seeds import (
     _count_calls,
@@ -51,7 +51,7 @@ def _parameter(op: str, name: str, value: Any, shape: Any) -> Tensor:
 def _accepted(parameters: Tensor, attempt: Callable[[Tensor], tuple[Tensor, Tensor]]) -> Tensor:
     """Draw for each parameter until `attempt`, which gives (values, accepted), accepts."""
     flat = _core.reshape(parameters, -1)
-    result, pending = _core.full_like(flat, 0), _core.arange(0, flat.size, 1, mstype.int64, flat)
+    result, pending = _core.full_like(flat, 0), positions(flat.size, flat)
     while pending.size:
         result[pending], accepted = attempt(flat[pending])
         pending = pending[~accepted]

@@ -8,6 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._extremes import Extremes
 from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops._numeric import require_index_dtype
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -177,9 +178,7 @@ def argmin(input: Tensor, axis: int | None = None, keepdims: bool = False) -> Te
 
 
 def _check_output_type(op: Any) -> None:
-    if op.output_type not in (mstype.int32, mstype.int64):
-        found = op.output_type
-        raise TypeError(check.rule(op, f"'output_type' must be int32 or int64, but got {found}"))
+    require_index_dtype(op, "output_type", op.output_type)
 
 
 @_primitive(check=_check_output_type)

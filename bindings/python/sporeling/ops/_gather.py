@@ -8,7 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import positions, require_rank
+from sporeling.ops._numeric import positions, require_rank, tensor
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -116,7 +116,9 @@ def EmbeddingLookup(input_params: Tensor, input_indices: Tensor, offset: int) ->
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """Return a row of coordinates per non-zero element, or a vector of positions per axis."""
     if check.typed("nonzero", "as_tuple", as_tuple, bool):
-        return _core.unbind(_core.nonzero(_core.reshape(input, input.shape or 1)), 1)
+        return _core.unbind(
+            _core.nonzero(_core.reshape(input, tensor("nonzero", input).shape or 1)), 1
+        )
     return _core.nonzero(input)
 
 

@@ -25,18 +25,13 @@ from sporeling.ops._vector_norm import lp_norm
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "MatrixExp", "MatrixPower", "NuclearNorm", "Trace", "TridiagonalMatMul", "adjoint", "cond",
-    "matrix_exp", "matrix_norm", "matrix_power", "norm", "trace", "vander",
+    "MatrixExp", "MatrixPower", "NuclearNorm", "Trace", "TridiagonalMatMul", "cond", "matrix_exp",
+    "matrix_norm", "matrix_power", "norm", "trace", "vander",
 ]  # fmt: skip
 
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 # With a norm of at most 1, the next term of the exponential series is below 1e-17.
 _SERIES_TERMS = 18
-
-
-def adjoint(x: Tensor) -> Tensor:
-    """Return the matrices transposed, since no tensor is complex."""
-    return swapped(x)
 
 
 def trace(input: Tensor) -> Tensor:
@@ -158,16 +153,8 @@ MatrixExp = _primitive(matrix_exp, "MatrixExp")
 
 
 class _Methods(_TensorMethods):
-    adjoint = adjoint
-    mH = property(adjoint)
     matrix_power = matrix_power
     norm = norm
-
-    @property
-    def H(self) -> Tensor:
-        """The transpose of a matrix."""
-        require_rank("H", "self", self, 2)
-        return swapped(self)
 
     def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Tensor:
         """Return the sums along a diagonal of two axes. Integers and booleans give int64."""

@@ -49,6 +49,13 @@ def require_rank(op: str, name: str, x: Any, low: int, high: float | None = None
     raise _core.OperatorValueError(check.rule(op, rule))
 
 
+def require_index_dtype(owner: object, name: str, dtype: Any) -> Any:
+    """Require int32 or int64."""
+    if dtype not in (mstype.int32, mstype.int64):
+        raise TypeError(check.rule(owner, f"'{name}' must be int32 or int64, but got {dtype}"))
+    return dtype
+
+
 def require_room(shape: Sequence[int], dtype: Any, device: Tensor) -> None:
     """Raise at once if a result that is built in many steps could never fit."""
     _core.empty(shape, dtype, device)

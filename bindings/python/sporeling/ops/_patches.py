@@ -10,6 +10,7 @@ from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._numeric import positions, require_rank
 from sporeling.ops._padding import _pad
 from sporeling.ops._shapes import _ints
+from sporeling.ops._sliding import padding_of
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -118,9 +119,7 @@ def _patches(
     kernel, stride = _spatial(op, "kernel", kernel, count), _spatial(op, "strides", stride, count)
     rate = _spatial(op, "rates", rate, count)
     if check.one_of(op, "padding", mode.upper(), ("VALID", "SAME")) == "SAME":
-        axes = zip(x.shape[2:], kernel, stride, rate, strict=True)
-        totals = [max((n - 1) // s * s + d * (k - 1) + 1 - n, 0) for n, k, s, d in axes]
-        x = _pad(op, x, [(total // 2, total - total // 2) for total in totals], "constant")
+        x = _core.pad(x, *padding_of(x.shape, kernel, (stride, "same", rate)), 0)
     windows = _core.move_axis(_windows(op, x, kernel, stride, rate), 1, count + 1)
     return _core.flatten(_core.contiguous(windows), 1, count + 1)
 

@@ -8,7 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import along, shaped
-from sporeling.ops._numeric import floating, narrowed, require_rank, root, wide
+from sporeling.ops._numeric import floating, narrowed, require_index_dtype, require_rank, root, wide
 from sporeling.ops._patches import _windows
 from sporeling.ops._sliding import (
     Format2D,
@@ -246,9 +246,7 @@ def MaxPoolWithArgmax(
 
 
 def _index_type(op: Any) -> None:
-    if op.argmax_type not in (mstype.int32, mstype.int64):
-        rule = f"'argmax_type' must be Int32 or Int64, but got {op.argmax_type}"
-        raise TypeError(check.rule(op, rule))
+    require_index_dtype(op, "argmax_type", op.argmax_type)
 
 
 @_primitive(check=_index_type)

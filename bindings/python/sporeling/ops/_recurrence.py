@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _core
-from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.ops._numeric import positions
 
 State = tuple[Tensor, ...]
 Weights = Sequence[Any]
@@ -72,8 +72,7 @@ def run_sequence(
     times = range(len(projected))
     running = None
     if lengths is not None:
-        positions = _core.reshape(_core.arange(0, len(x), 1, mstype.int64, x), (-1, 1, 1))
-        running = positions < _core.reshape(lengths, (x.shape[1], 1))
+        running = positions(len(x), x)[:, None, None] < _core.reshape(lengths, (x.shape[1], 1))
     outputs = []
     for t in reversed(times) if reverse else times:
         stepped = step(projected[t], _core.linear(state[0], w_hh, b_hh), state)

@@ -13,7 +13,7 @@ from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
 from sporeling.ops._distributions import _parameter, _unit
 from sporeling.ops._gather import _require_indices, _require_mask
-from sporeling.ops._numeric import LIMITS, floating, require_rank
+from sporeling.ops._numeric import LIMITS, floating, positions, require_rank
 from sporeling.ops._seeds import (
     _count_calls,
     _fixed_stream,
@@ -72,7 +72,7 @@ def _masked_choice(mask: Tensor, count: int, stream: _Stream) -> _Tensors:
     candidates = _core.nonzero(require_rank(op, "input_x", _require_mask(op, mask), 1, math.inf))
     kept = min(check.integer(op, "count", count, 1), len(candidates))
     chosen = _core.cast(candidates[_permutation(len(candidates), stream, mask, kept)], mstype.int32)
-    is_real = _core.arange(0, count, 1, mstype.int64, mask) < kept
+    is_real = positions(count, mask) < kept
     return _core.pad(chosen, (0, 0), (count - kept, 0), 0), is_real
 
 

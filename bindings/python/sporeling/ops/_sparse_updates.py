@@ -8,9 +8,9 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops import _update_rules as rules
+from sporeling.ops._numeric import require_index_dtype
 from sporeling.ops._updates import (
     Adam,
     ApplyCenteredRMSProp,
@@ -31,8 +31,7 @@ __all__ = [
 
 def _check_rows(op: str, var: Tensor, grad: Tensor, indices: Tensor) -> None:
     check.typed(op, "grad", grad, Tensor)
-    if check.typed(op, "indices", indices, Tensor).dtype not in (mstype.int32, mstype.int64):
-        raise TypeError(check.rule(op, f"'indices' must be integers, but got {indices.dtype}"))
+    require_index_dtype(op, "indices", check.typed(op, "indices", indices, Tensor).dtype)
     if indices.ndim != 1 or not var.ndim or grad.shape != (*indices.shape, *var.shape[1:]):
         found = f"var {var.shape}, grad {grad.shape} and indices {indices.shape}"
         raise ValueError(check.rule(op, f"'grad' needs a row of 'var' per index, but got {found}"))

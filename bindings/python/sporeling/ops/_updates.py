@@ -8,6 +8,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops import _update_rules as rules
+from sporeling.ops._numeric import wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -225,7 +226,7 @@ def FusedCastAdamWeightDecay(
     """`AdamWeightDecay` of `gradient / global_norm`."""
     (norm,) = _scalars("FusedCastAdamWeightDecay", global_norm)
     options = lr, beta1, beta2, epsilon, decay
-    return AdamWeightDecay._function(var, m, v, *options, rules.wide(gradient) / norm)
+    return AdamWeightDecay._function(var, m, v, *options, wide(gradient) / norm)
 
 
 @_primitive

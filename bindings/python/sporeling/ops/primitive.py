@@ -4,7 +4,6 @@ import copy
 import functools
 import inspect
 import operator
-import traceback
 import types
 import typing
 from collections.abc import Callable
@@ -184,6 +183,18 @@ def _accepts(annotation: Any, value: Any) -> bool:
     return origin is Any or not isinstance(origin, type) or isinstance(value, origin)
 
 
+def _blaming(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def call(self: Primitive, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return method(self, *args, **kwargs)
+        except AttributeError as error:
+            check.blame_argument(self, method, error)
+            raise
+
+    return call
+
+
 class _Described(Primitive):
     """An operator class that `_primitive` has made from a function."""
 
@@ -191,6 +202,12 @@ class _Described(Primitive):
     _attribute_names: ClassVar[tuple[str, ...]]
     _renamed: ClassVar[dict[str, str]]
     _check: ClassVar[Any]
+
+    def __init_subclass__(cls) -> None:
+        # The gradient operators take their attributes from a base, and have a call of their own.
+        is_ours = cls.__module__.startswith("sporeling.")
+        if is_ours and isinstance(call := cls.__call__, types.FunctionType):
+            cls.__call__ = _blaming(inspect.unwrap(call))  # type: ignore[method-assign]
 
     def __init__(self, *args: Any, strategy: Any = None, **kwargs: Any) -> None:
         self.name = name = type(self).__name__
@@ -228,25 +245,11 @@ class _Described(Primitive):
         )
         run.__qualname__ = self.name
         run.__kwdefaults__ = {name: vars(self)[name] for name in self._attribute_names}
-        self._run = _core.explaining(run, self._raise_type_error)
+        self._run = _core.explaining(run, self._blame_argument)
 
     @classmethod
-    def _raise_type_error(cls, error: AttributeError) -> typing.NoReturn:
-        """Blame the argument that lacked an attribute. A callback's own error passes as it is."""
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        if not frames[-1].f_globals.get("__name__", "").startswith("sporeling."):
-            raise error
-        found = type(error.obj).__name__
-        for name, value in frames[0].f_locals.items():
-            annotation = cls._function.__annotations__.get(name)
-            if value is error.obj and annotation in (Tensor, Tensor | None):
-                rule = f"'{name}' must be Tensor, but got {found}"
-                raise TypeError(check.rule(cls.__name__, rule)) from None
-            items = value if isinstance(value, tuple | list) else ()
-            if annotation and any(item is error.obj for item in (value, *items)):
-                rule = f"'{name}' takes no {found}, but got one"
-                raise TypeError(check.rule(cls.__name__, rule)) from error
-        raise error
+    def _blame_argument(cls, error: AttributeError) -> None:
+        check.blame_argument(cls.__name__, cls._function, error)
 
     if not typing.TYPE_CHECKING:
         __call__ = property(operator.attrgetter("_run"))

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from optable import ALL, FLOATS, INTEGERS, NUMBERS, In, N, Op
-from optable.references import erf, gelu_tanh, log_softmax, sigmoid
+from optable.references import adaptive, convolved, erf, gelu_tanh, log_softmax, sigmoid, windows
 
 SIGNED = (*FLOATS, "int32", "int64", "int8", "int16")
 POSITIVE = In((N, 5), 0.2, 3)
@@ -306,21 +306,8 @@ REDUCTIONS = [
 ]
 
 
-def windows(x, size, stride, before, after, dilation=1, fill=0.0):
-    """Every window of a 2-D image, on two last axes."""
-    padded = np.pad(x, [(0, 0), (0, 0), (before, after), (before, after)], constant_values=fill)
-    span = (size - 1) * dilation + 1
-    every = np.lib.stride_tricks.sliding_window_view(padded, (span, span), (2, 3))
-    return every[:, :, ::stride, ::stride, ::dilation, ::dilation]
-
-
-def convolved(x, w, b, stride, before, after, dilation, groups):
-    patches = np.split(windows(x, w.shape[-1], stride, before, after, dilation), groups, 1)
-    parts = [
-        np.einsum("nchwij,ocij->nohw", p, k, optimize=True)
-        for p, k in zip(patches, np.split(w, groups), strict=True)
-    ]
-    return np.concatenate(parts, 1) + b[:, None, None]
+def convolution(*options):
+    return lambda x, w, b: convolved(x, w, *options) + b[:, None, None]
 
 
 def transposed(x, w):
@@ -336,10 +323,6 @@ def normalised(x, axes, scale, shift, mean=None, variance=None):
     mean = x.mean(axes, keepdims=True) if mean is None else mean
     variance = x.var(axes, keepdims=True) if variance is None else variance
     return (x - mean) / np.sqrt(variance + 1e-5) * scale + shift
-
-
-def adaptive(reduce):
-    return lambda x: np.stack([reduce(x[..., a:b], -1) for a, b in [(0, 3), (2, 5), (4, 7)]], -1)
 
 
 def lstm_step(a, b, c):
@@ -379,7 +362,7 @@ LAYERS = [
     Op("core.linear(x, w, b)", lambda x, w, b: x @ w.T + b, x=(N, 2, 6), w=(5, 6), b=(5,)),
     Op(
         "core.convolution(x, w, b, (1, 1, 1), 1)",
-        lambda *a: convolved(*a, 1, 1, 1, 1, 1),
+        convolution(1, 1),
         x=IMAGE,
         w=(5, 4, 3, 3),
         b=(5,),
@@ -390,14 +373,14 @@ LAYERS = [
     ),
     Op(
         "core.convolution(x, w, b, (2, (0, 3, 0, 3), 2), 2)",
-        lambda *a: convolved(*a, 2, 0, 3, 2, 2),
+        convolution(2, (0, 3), 2, 2),
         x=IMAGE,
         w=(6, 2, 3, 3),
         b=(6,),
     ),
     Op(
         "core.convolution(x, w, b, (1, 'same', 1), 4)",
-        lambda *a: convolved(*a, 1, 0, 1, 1, 4),
+        convolution(1, (0, 1), 1, 4),
         x=IMAGE,
         w=(4, 1, 2, 2),
         b=(4,),
@@ -405,21 +388,21 @@ LAYERS = [
     Op("core.conv_transpose(x, w, None, (2, 1, 1), 1, 1)", transposed, x=IMAGE, w=(4, 3, 3, 3)),
     Op(
         "core.max_pool(x, 3, (2, 1, 1), False)",
-        lambda x: windows(x, 3, 2, 1, 1, fill=-np.inf).max((4, 5)),
+        lambda x: windows(x, 3, 2, 1, fill=-np.inf).max(-1),
         x=IMAGE,
     ),
     Op(
         "core.avg_pool(x, 2, (2, 0, 1), True, True)",
-        lambda x: np.nanmean(windows(x, 2, 2, 0, 1, fill=np.nan), (4, 5)),
+        lambda x: np.nanmean(windows(x, 2, 2, (0, 1), fill=np.nan), -1),
         x=IMAGE,
     ),
     Op(
         "core.avg_pool(x, 3, (1, 1, 1), False, True)",
-        lambda x: windows(x, 3, 1, 1, 1).mean((4, 5)),
+        lambda x: windows(x, 3, 1, 1).mean(-1),
         x=IMAGE,
     ),
-    Op("core.adaptive_avg_pool(x, 3)", adaptive(np.mean), x=(N, 2, 7)),
-    Op("core.adaptive_max_pool(x, 3)[0]", adaptive(np.max), x=(N, 2, 7)),
+    Op("core.adaptive_avg_pool(x, 3)", lambda x: adaptive(x, [3]), x=(N, 2, 7)),
+    Op("core.adaptive_max_pool(x, 3)[0]", lambda x: adaptive(x, [3], np.max), x=(N, 2, 7)),
     Op(
         "core.batch_norm_train(x, s, b, None, None, 0.1, 1e-5)[0]",
         lambda x, s, b: normalised(x, (0, 2), s[:, None], b[:, None]),

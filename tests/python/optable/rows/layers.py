@@ -3,7 +3,7 @@
 import numpy as np
 
 from optable import In, N, Op
-from optable.references import normalised
+from optable.references import convolved, normalised, windows
 
 WIDE = ("float32", "float64")
 IDS, SHARES, FIELDS = [0, 1, 2, 3], [0.5, 2, 0, 1], [0, 0, 1, 2]
@@ -13,19 +13,8 @@ def layer(spellings, reference, **options):
     return Op(spellings, reference, **{"large": False, **options})
 
 
-def windows(x, size, stride, padding, fill=0.0):
-    """(batch, channels, output..., window...)."""
-    padded = np.pad(x, [(0, 0), (0, 0), *padding], constant_values=fill)
-    view = np.lib.stride_tricks.sliding_window_view(padded, size, range(2, x.ndim))
-    return view[(slice(None), slice(None), *[slice(None, None, stride)] * len(size))]
-
-
 def convolve(x, w, b, stride, padding):
-    places, taps = "xyz"[: len(padding)], "ijk"[: len(padding)]
-    y = np.einsum(
-        f"nc{places}{taps},oc{taps}->no{places}", windows(x, w.shape[2:], stride, padding), w
-    )
-    return y + np.reshape(b, (-1,) + (1,) * len(padding))
+    return convolved(x, w, stride, padding) + np.reshape(b, (-1,) + (1,) * len(padding))
 
 
 def spread(x, w, b, stride, crop):
@@ -44,7 +33,7 @@ def spread(x, w, b, stride, crop):
 
 
 def pool(reduce, x, size, stride, padding, fill=np.nan):
-    return reduce(windows(x, size, stride, padding, fill), axis=tuple(range(-len(size), 0)))
+    return reduce(windows(x, size, stride, padding, fill=fill), axis=-1)
 
 
 def per_channel(y, g, b):
@@ -65,16 +54,16 @@ def by_field(combine, table):
 
 def similarities(x, y, size):
     bell = np.exp(-((np.arange(size) - size // 2) ** 2) / (2 * 1.5**2))
-    weights = np.outer(bell, bell) / bell.sum() ** 2
-    x, y = (windows(image, (size, size), 1, [(0, 0)] * 2) for image in (x, y))
+    weights = np.outer(bell, bell).ravel() / bell.sum() ** 2
+    x, y = (windows(image, size, 1) for image in (x, y))
 
     def mean(values):
-        return (values * weights).sum((-2, -1), keepdims=True)
+        return (values * weights).sum(-1, keepdims=True)
 
     dx, dy = x - mean(x), y - mean(y)
     light = (2 * mean(x) * mean(y) + 1e-4) / (mean(x) ** 2 + mean(y) ** 2 + 1e-4)
     structure = (2 * mean(dx * dy) + 9e-4) / (mean(dx * dx) + mean(dy * dy) + 9e-4)
-    return (light * structure).mean((2, 3, 4, 5)), structure.mean((2, 3, 4, 5))
+    return (light * structure).mean((2, 3, 4)), structure.mean((2, 3, 4))
 
 
 def two_scales(x, noise):
@@ -435,9 +424,7 @@ OTHERS = [
     ),
     layer(
         "nn.Unfold([1, 2, 3, 1], [1, 1, 1, 1], [1, 1, 1, 1])(x)",
-        lambda x: (
-            windows(x, (2, 3), 1, [(0, 0)] * 2).transpose(0, 4, 5, 1, 2, 3).reshape(1, 12, 2, 2)
-        ),
+        lambda x: np.moveaxis(windows(x, (2, 3), 1), -1, 1).reshape(1, 12, 2, 2),
         x=(1, 2, 3, 4),
     ),
     layer("nn.CentralCrop(0.5)(x)", lambda x: x[..., 2:6, 1:4], x=(N, 2, 8, 5)),

@@ -42,7 +42,6 @@ ROWS = [
         y=(2, 4, 5),
         raises={"ops.bmm(x, y[0, :, 0])": ValueError},
     ),
-    row("ops.adjoint(x)", lambda x: x.swapaxes(1, 2), x=(2, 3, 4)),
     row(spelled("ops.mv mint.mv", "x, y"), np.matmul, x=(N, 4), y=(4,)),
     row(
         spelled("mint.dot mint.vdot .dot", "x, y"),

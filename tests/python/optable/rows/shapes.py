@@ -113,6 +113,7 @@ ROWS = [
         ["x.T", "x.H", "x.t()", "ops.t(x)", "mint.t(x)", "x.transpose()", "x.transpose(0, 1)"],
         np.transpose,
         x=(N, 2),
+        raises={"x[None].H": ValueError},
     ),
     Op(
         [

@@ -18,6 +18,7 @@ from sporeling.ops._activations import (
     tanh,
 )
 from sporeling.ops._layer_support import overwrite
+from sporeling.ops._numeric import tensor
 
 __all__ = [
     "dropout", "dropout2d", "elu", "elu_", "gelu", "glu", "hardshrink", "hardsigmoid", "hardswish",
@@ -111,7 +112,7 @@ def threshold_(input: Tensor, threshold: float, value: float) -> Tensor:
 
 
 def _class_axis(x: Tensor, dim: int | None) -> int:
-    return int(x.ndim not in (0, 1, 3)) if dim is None else dim
+    return int(tensor("softmax", x).ndim not in (0, 1, 3)) if dim is None else dim
 
 
 def softmax(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:

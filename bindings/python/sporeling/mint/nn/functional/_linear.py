@@ -1,5 +1,6 @@
 """Dense layers, embeddings, convolutions and attention."""
 
+import math
 from typing import Any
 
 from sporeling import _arguments as check
@@ -8,7 +9,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops import _attention
 from sporeling.ops._convolution import conv_transpose2d
 from sporeling.ops._dense import embedding
-from sporeling.ops._numeric import FLOATS
+from sporeling.ops._numeric import FLOATS, require_rank
 from sporeling.ops._sliding import Sizes, batched, spatial, unbatched
 
 __all__ = [
@@ -64,6 +65,8 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """Attend over the last two axes. A boolean mask is true for the keys that take part."""
+    for name, x in ("query", query), ("key", key), ("value", value):
+        require_rank("scaled_dot_product_attention", name, x, 2 + enable_gqa, math.inf)
     if enable_gqa:
         key, value = (_attention.shared_heads(x, query.shape[-3]) for x in (key, value))
     scores = _attention.scores_of(query, key, scale)
