@@ -143,13 +143,8 @@ class Tensor(_core.TensorBase):
         return self
 
     to_tensor = value = init_data
-    has_init = init_flag = virtual_flag = const_arg = False
+    has_init = init_flag = virtual_flag = False
     init = None
-
-    def set_const_arg(self, const_arg: bool = True) -> "Tensor":
-        """Note a hint for the graph compiler, and return this tensor."""
-        self.const_arg = const_arg
-        return self
 
     @property
     def data(self) -> "Tensor":
