@@ -198,6 +198,7 @@ def _blaming(method: Callable[..., Any]) -> Callable[..., Any]:
 class _Described(Primitive):
     """An operator class that `_primitive` has made from a function."""
 
+    __slots__ = ("_run",)
     _function: ClassVar[Any]
     _attribute_names: ClassVar[tuple[str, ...]]
     _renamed: ClassVar[dict[str, str]]
@@ -251,9 +252,6 @@ class _Described(Primitive):
     def _blame_argument(cls, error: AttributeError) -> None:
         check.blame_argument(cls.__name__, cls._function, error)
 
-    if not typing.TYPE_CHECKING:
-        __call__ = property(operator.attrgetter("_run"))
-
     def add_prim_attr(self, name: str, value: Any) -> Any:
         """Set an attribute, and return the operator."""
         super().add_prim_attr(name, value)
@@ -264,11 +262,15 @@ class _Described(Primitive):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_run"}
+        return vars(self).copy()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._bind()
+
+
+# Calling an operator reads its slot and calls that, with no frame between.
+_Described.__call__ = vars(_Described)["_run"]  # type: ignore[method-assign]
 
 
 class _ConstructorSignature:
