@@ -44,8 +44,9 @@ class Buffer {
   std::byte* reserve(int64_t bytes) {
     const auto count = static_cast<size_t>(divide_up(bytes, sizeof(Line)));
     if (count > lines_.size()) lines_ = std::vector<Line>(count);
-    return lines_.front().bytes.data();
+    return data();
   }
+  std::byte* data() { return reinterpret_cast<std::byte*>(lines_.data()); }
 
  private:
   struct alignas(64) Line {
@@ -212,13 +213,14 @@ class Multiplier {
   void multiply_block(Range columns, const std::byte* b, int64_t stride, int64_t panel_stride) {
     GemmBlock tiles = block_;
     tiles.b_stride = stride;
+    const bool is_cached = b == space_.b.data();
     for (int64_t i = 0; i < block_.a_rows.count; i += kRowGroup) {
       tiles.a_rows = {block_.a_rows.at + i, std::min(kRowGroup, block_.a_rows.count - i)};
       tiles.c_rows = block_.c_rows + i;
+      tiles.next_panel = is_cached || i > 0 ? 0 : panel_stride;
       const std::byte* panel = b;
       for (int64_t j = columns.begin; j < columns.end; j += loops_.panel_width) {
         tiles.b = panel;
-        tiles.next_panel = panel_stride;
         select_columns(tiles, columns.from(j, loops_.panel_width));
         loops_.multiply_panel(tiles);
         panel += panel_stride * item_;

@@ -30,35 +30,59 @@ const T* addend(const GemmBlock& block, int64_t i) {
                           : static_cast<const T*>(block.bias);
 }
 
-template <class T, int kRows, int kVectors>
+/// Keeps `x` in the register that it is in. In an unrolled loop the compiler would otherwise move
+/// sums about, and the moves cost a tenth of the speed.
+template <class T>
+[[gnu::always_inline]] inline void pin([[maybe_unused]] Vector<T>& x) {
+#ifdef __AVX2__
+  asm volatile("" : "+v"(x.data));
+#endif
+}
+
+/// The loop is bound by its count of instructions, so it comes without those that a call can spare:
+/// a table for `a` if that is `kAdjacent`, and prefetches unless `kFetches`.
+template <class T, int kRows, int kVectors, bool kAdjacent, bool kFetches>
 [[gnu::noinline]] void multiply_tile(const GemmBlock& block, int64_t first, int64_t ahead) {
   std::array<const T*, kRows> a;
   std::array<std::array<Vector<T>, kVectors>, kRows> sums;
   SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
-    a[i] = static_cast<const T*>(block.a) + block.a_rows.at[first + i];
+    a[i] = static_cast<const T*>(block.a) + block.a_rows.at[first + i] +
+           (kAdjacent ? block.a_inner.at[0] : 0);
     SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
       sums[i][j] = Vector<T>(T{0});
       __builtin_prefetch(static_cast<T*>(block.c) + block.c_rows[first + i] + (j * kLanes<T>), 1);
     }
   }
   const T* b = static_cast<const T*>(block.b);
-  const int64_t* inner = block.a_inner.at;
-  const int64_t* const end = inner + block.a_inner.count;
-  do {
-    if constexpr (kVectors == kPanelVectors<T>) {
+  const int64_t* const inner = block.a_inner.at;
+  const int64_t count = block.a_inner.count;
+  const int64_t b_stride = block.b_stride;
+  const auto step = [&](int64_t p) __attribute__((always_inline)) {
+    if constexpr (kFetches) {
       SPORELING_UNROLLED for (int j = 0; j < (kRows <= 4 ? kVectors : 1); ++j)
           __builtin_prefetch(b + ahead + (j * kLanes<T>), 0, 2);
     }
     std::array<Vector<T>, kVectors> row;
     SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) row[j] = load(b + (j * kLanes<T>));
+    const int64_t at = kAdjacent ? p : inner[p];
     SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
-      const Vector<T> factor(a[i][*inner]);
+      Vector<T> factor(a[i][at]);
       SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
         sums[i][j] = multiply_add(factor, row[j], sums[i][j]);
+        if constexpr (kAdjacent) pin(sums[i][j]);
       }
+      if constexpr (kAdjacent) pin(factor);
     }
-    b += block.b_stride;
-  } while (++inner != end);
+    if constexpr (kAdjacent) {
+      SPORELING_UNROLLED for (Vector<T>& vector : row) pin(vector);
+    }
+    b += b_stride;
+  };
+  int64_t p = 0;
+  for (; kAdjacent && p + 4 <= count; p += 4) {
+    SPORELING_UNROLLED for (int i = 0; i < 4; ++i) step(p + i);
+  }
+  for (; p < count; ++p) step(p);
 
   const int64_t last_lanes = block.columns - ((kVectors - 1) * kLanes<T>);
   // A copy, because the stores could otherwise change `block` for all that the compiler knows.
@@ -74,11 +98,8 @@ template <class T, int kRows, int kVectors>
   }
 }
 
-template <class T, int kVectors = kPanelVectors<T>>
-void multiply_panel(const GemmBlock& block) {
-  if constexpr (kVectors > 1) {
-    if (block.columns <= (kVectors - 1) * kLanes<T>) return multiply_panel<T, kVectors - 1>(block);
-  }
+template <class T, int kVectors, bool kAdjacent = false, bool kFetches = false>
+void multiply_tiles(const GemmBlock& block) {
   int64_t i = 0;
   int64_t tile = 0;
   const auto tiles_of = [&]<int kRows> {
@@ -86,8 +107,8 @@ void multiply_panel(const GemmBlock& block) {
       // Two tiles of 4 rows keep the multipliers busy, which one of 2 rows would not.
       if (kRows == 6 && i + 8 == block.a_rows.count) return;
       // The tiles take turns at the cache lines of each row of the next panel.
-      multiply_tile<T, kRows, kVectors>(block, i,
-                                        block.next_panel + (tile++ % kVectors * kLanes<T>));
+      multiply_tile<T, kRows, kVectors, kAdjacent && kRows >= 4, kFetches>(
+          block, i, block.next_panel + (tile++ % kVectors * kLanes<T>));
     }
   };
   if constexpr (std::is_floating_point_v<T>) {
@@ -96,6 +117,22 @@ void multiply_panel(const GemmBlock& block) {
   tiles_of.template operator()<4>();
   if constexpr (std::is_floating_point_v<T>) tiles_of.template operator()<2>();
   tiles_of.template operator()<1>();
+}
+
+template <class T, int kVectors = kPanelVectors<T>>
+void multiply_panel(const GemmBlock& block) {
+  if constexpr (kVectors > 1) {
+    if (block.columns <= (kVectors - 1) * kLanes<T>) return multiply_panel<T, kVectors - 1>(block);
+  }
+  if constexpr (kVectors < kPanelVectors<T> || std::is_integral_v<T>) {
+    multiply_tiles<T, kVectors, false, kVectors == kPanelVectors<T>>(block);
+  } else if (block.next_panel != 0) {
+    block.a_inner.adjacent ? multiply_tiles<T, kVectors, true, true>(block)
+                           : multiply_tiles<T, kVectors, false, true>(block);
+  } else {
+    block.a_inner.adjacent ? multiply_tiles<T, kVectors, true>(block)
+                           : multiply_tiles<T, kVectors, false>(block);
+  }
 }
 
 template <class T, int kRows>

@@ -27,7 +27,7 @@ struct GemmBlock {
   const int64_t* c_rows;
   const void* bias;
   bool accumulate;
-  /// How far after `b` the next call's starts. It is only fetched into the cache.
+  /// How far after `b` the next call's starts, for it to be fetched, or 0 if it is in the cache.
   int64_t next_panel;
 };
 
