@@ -13,9 +13,9 @@ template <bool kSlope>
 [[gnu::always_inline]] inline Vector<float> gelu_tail(Vector<float> distance) {
   constexpr float kRootTwo = std::numbers::sqrt2_v<float>;
   distance = at_most(distance, kErfcEnd * kRootTwo);
-  Vector<float> factor = scaled_erfc(distance, kRootTwo);
+  Vector<float> factor = scaled_erfc(distance * (kRootTwo / 2));
   if constexpr (kSlope) factor -= distance * (kRootTwo * std::numbers::inv_sqrtpi_v<float>);
-  return gaussian(distance, -0.5F) * (factor * 0.5F);
+  return gaussian(distance, -0.5F) * (factor * (kGaussianUnit / 2));
 }
 
 #ifdef __AVX512F__

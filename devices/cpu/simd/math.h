@@ -78,6 +78,16 @@ template <class T, size_t kTerms>
   return (((chains[(kTerms + 1) % 2] * x) + chains[kTerms % 2]) * x) + coefficients[0];
 }
 
+/// As `polynomial`, in one chain and one instruction fewer. For formulas that have other chains.
+template <class T, size_t kTerms>
+[[gnu::always_inline]] inline Vector<T> horner(Vector<T> x,
+                                               const std::array<T, kTerms>& coefficients) {
+  Vector<T> sum = coefficients.back();
+#pragma GCC unroll 32
+  for (size_t i = kTerms - 1; i-- > 0;) sum = (sum.data * x.data) + coefficients[i];
+  return sum;
+}
+
 // Both keep NaN.
 template <class T>
 [[gnu::always_inline]] inline Vector<T> at_most(Vector<T> x, std::type_identity_t<T> bound) {

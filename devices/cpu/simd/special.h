@@ -6,9 +6,15 @@
 // tables are minimax fits of the relative error.
 namespace sporeling::cpu::math {
 
+/// `gaussian` is 1 / kGaussianUnit times too large, so that it needs no care for subnormals.
+inline constexpr int kGaussianShift = 64;
+inline constexpr float kGaussianUnit = 0x1p-64F;
+
 /// e^(factor x^2), where `factor` is -1 or -1/2. Rounding the square would cost up to 7 bits.
 [[gnu::always_inline]] inline Vector<float> gaussian(Vector<float> x, float factor) {
-  const Vector<float> n = nearest_integer(x * x * (factor * std::numbers::log2e_v<float>));
+  constexpr float kBiasedRounder = kRounder<float> + kBias<float> + kGaussianShift;
+  const Vector<float> rounded = (x * x * (factor * std::numbers::log2e_v<float>)) + kBiasedRounder;
+  const Vector<float> n = rounded - kBiasedRounder;
 #ifdef __FMA__
   const Vector<float> r = fma(x * factor, x, n * -Format<float>::kLn2High);
 #else
@@ -16,24 +22,25 @@ namespace sporeling::cpu::math {
   const Vector<float> r =
       (high * high * factor) - (n * Format<float>::kLn2High) + ((x - high) * (x + high) * factor);
 #endif
-  return scale(expm1_near_zero(r - (n * Format<float>::kLn2Low)) + 1.0F, n);
+  const Vector<float> power = bits_as<float>(bits_as<uint32_t>(rounded) << kFractionBits<float>);
+  return (power * expm1_near_zero(r - (n * Format<float>::kLn2Low))) + power;
 }
 
 /// From here on, erfc is 0.
 inline constexpr float kErfcEnd = 10.2F;
 
-/// e^(z^2) erfc(z) at z = x / unit, for z in [0, kErfcEnd].
-[[gnu::always_inline]] inline Vector<float> scaled_erfc(Vector<float> x, float unit = 1) {
-  static constexpr std::array kFit = {-1.25675266F,   0.486265671F, 0.214599982F, -0.117916097F,
-                                      -0.0254299826F, -0.14617539F, 0.186033393F, -0.0585375654F};
-  const Vector<float> t = (2 * unit) / (x + (2 * unit));
-  const Vector<float> u = 1.0F - t;
-  return (t * u * polynomial(u, kFit)) + t;
+/// e^(z^2) erfc(z), for z in [0, kErfcEnd].
+[[gnu::always_inline]] inline Vector<float> scaled_erfc(Vector<float> z) {
+  static constexpr std::array kAbove = {1.0F, 1.23727906F, 0.730314434F, 0.228561014F,
+                                        0.0326403379F};
+  static constexpr std::array kBelow = {1.0F,        2.36565852F, 2.39966655F,
+                                        1.32294178F, 0.40514037F, 0.0578527898F};
+  return horner(z, kAbove) / horner(z, kBelow);
 }
 
 [[gnu::always_inline]] inline Vector<float> erfc(Vector<float> x) {
   const Vector<float> z = at_most(abs(x), kErfcEnd);
-  const Vector<float> tail = gaussian(z, -1) * scaled_erfc(z);
+  const Vector<float> tail = gaussian(z, -1) * scaled_erfc(z) * kGaussianUnit;
   return select(x < 0.0F, 2.0F - tail, tail);
 }
 
@@ -42,7 +49,7 @@ inline constexpr float kErfcEnd = 10.2F;
                                       -0.0268538123F, 0.00518832795F, -0.000801019368F,
                                       7.85385541e-05F};
   const Vector<float> z = at_most(abs(x), 4);
-  const Vector<float> far = 1.0F - (gaussian(z, -1) * scaled_erfc(z));
+  const Vector<float> far = 1.0F - (gaussian(z, -1) * scaled_erfc(z) * kGaussianUnit);
   return copysign(select(z < 1.0F, z + (z * polynomial(z * z, kFit)), far), x);
 }
 
