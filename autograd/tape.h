@@ -61,6 +61,23 @@ struct Node {
   size_t saved_count = 0;
 };
 
+/// Lets the next query reuse a tape's memory. `malloc` hands a long tape back to the system, and
+/// each query would then pay for fresh pages.
+template <class T>
+struct Recycled {
+  using value_type = T;  // NOLINT(readability-identifier-naming)
+
+  Recycled() = default;
+  template <class Other>
+  explicit Recycled(const Recycled<Other>& /*other*/) {}
+
+  // NOLINTBEGIN(bugprone-sizeof-expression): a deque also allocates pointers.
+  T* allocate(size_t count) { return static_cast<T*>(cpu_device().allocate(count * sizeof(T))); }
+  void deallocate(T* block, size_t count) { cpu_device().deallocate(block, count * sizeof(T)); }
+  // NOLINTEND(bugprone-sizeof-expression)
+  bool operator==(const Recycled&) const = default;
+};
+
 /// The record of one thread's ops during a gradient query. Nested queries share their outer
 /// query's tape, which so records their backward passes too.
 ///
@@ -96,9 +113,9 @@ class Tape : public std::enable_shared_from_this<Tape> {
   /// Does nothing for a constant.
   void add_hook(const Tensor& tensor, Hook hook);
 
-  std::deque<Node> nodes;
-  std::deque<detail::Snapshot> saved;
-  std::vector<VariableInfo> variables;
+  std::deque<Node, Recycled<Node>> nodes;
+  std::deque<detail::Snapshot, Recycled<detail::Snapshot>> saved;
+  std::vector<VariableInfo, Recycled<VariableInfo>> variables;
   std::unordered_map<Variable, std::vector<Hook>> hooks;
 
  private:
