@@ -29,6 +29,22 @@ Tensors op::Softmax::backward(Backward& b) const {
   return {log ? g - exp(y) * sum(g, {axis}, true) : y * (g - sum(g * y, {axis}, true))};
 }
 
+TensorSpecs op::DenseCrossEntropy::infer(TensorSpan inputs) {
+  const Tensor& x = inputs[0];
+  detail::require_same_dtype(kName, x, inputs[1]);
+  detail::require_shape(kName, "shares", inputs[1], x.shape());
+  return {{{x.size(0)}, x.dtype()}, {x.shape(), x.dtype()}};
+}
+
+Tensors detail::dense_cross_entropy(const Tensor& logits, const Tensor& shares) {
+  if (has_kernel<op::DenseCrossEntropy>(logits.device()) && is_floating(logits.dtype()) &&
+      logits.rank() == 2 && logits.numel() > 0 && shares.dtype() == logits.dtype()) {
+    return apply(op::DenseCrossEntropy{}, {logits, shares});
+  }
+  const Tensor x = log_softmax(logits, 1);
+  return {-sum(masked_scale(shares != 0, x, shares), {1}), exp(x) - shares};
+}
+
 Tensor softmax(const Tensor& x, int64_t axis) { return normalise(x, axis, false); }
 
 Tensor log_softmax(const Tensor& x, int64_t axis) { return normalise(x, axis, true); }

@@ -25,6 +25,13 @@ struct SoftmaxGrad {
   static TensorSpecs infer(TensorSpan inputs) { return {{inputs[1].shape(), inputs[1].dtype()}}; }
 };
 
+/// (logits, shares), which are matrices with some columns, to the results of `dense_cross_entropy`.
+struct DenseCrossEntropy {
+  static constexpr std::string_view kName = "DenseCrossEntropy";
+  static constexpr bool kConstantResult = true;
+  static TensorSpecs infer(TensorSpan inputs);
+};
+
 }  // namespace op
 
 Tensor softmax(const Tensor& x, int64_t axis = -1);
@@ -39,5 +46,11 @@ inline Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
                             std::optional<int64_t> ignore_index = std::nullopt) {
   return nll_loss(log_softmax(logits, 1), labels, ignore_index);
 }
+
+namespace detail {
+/// Each row's cross-entropy with its `shares`, where 0 * -inf is 0, and softmax(logits) - shares.
+/// The caller supplies the gradient, and passes constants.
+Tensors dense_cross_entropy(const Tensor& logits, const Tensor& shares);
+}  // namespace detail
 
 }  // namespace sporeling

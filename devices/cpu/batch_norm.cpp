@@ -68,12 +68,9 @@ void batch_norm_grad(const op::BatchNormGrad& op, KernelCall& call) {
 }  // namespace
 
 void register_batch_norm() {
-  add_floating_kernels<op::BatchNormTrain, batch_norm_train<Float16>, batch_norm_train<BFloat16>,
-                       batch_norm_train<float>, batch_norm_train<double>>();
-  add_floating_kernels<op::BatchNormInfer, batch_norm_infer<Float16>, batch_norm_infer<BFloat16>,
-                       batch_norm_infer<float>, batch_norm_infer<double>>();
-  add_floating_kernels<op::BatchNormGrad, batch_norm_grad<Float16>, batch_norm_grad<BFloat16>,
-                       batch_norm_grad<float>, batch_norm_grad<double>>();
+  add_floating_kernel<op::BatchNormTrain, []<class T> { return batch_norm_train<T>; }>();
+  add_floating_kernel<op::BatchNormInfer, []<class T> { return batch_norm_infer<T>; }>();
+  add_floating_kernel<op::BatchNormGrad, []<class T> { return batch_norm_grad<T>; }>();
 }
 
 }  // namespace sporeling::cpu

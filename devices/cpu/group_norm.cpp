@@ -108,10 +108,8 @@ void group_norm_grad(const op::GroupNormGrad& op, KernelCall& call) {
 }  // namespace
 
 void register_group_norm() {
-  add_floating_kernels<op::GroupNorm, group_norm<Float16>, group_norm<BFloat16>, group_norm<float>,
-                       group_norm<double>>();
-  add_floating_kernels<op::GroupNormGrad, group_norm_grad<Float16>, group_norm_grad<BFloat16>,
-                       group_norm_grad<float>, group_norm_grad<double>>();
+  add_floating_kernel<op::GroupNorm, []<class T> { return group_norm<T>; }>();
+  add_floating_kernel<op::GroupNormGrad, []<class T> { return group_norm_grad<T>; }>();
 }
 
 }  // namespace sporeling::cpu

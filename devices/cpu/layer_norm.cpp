@@ -73,10 +73,8 @@ void layer_norm_grad(const op::LayerNormGrad& op, KernelCall& call) {
 }  // namespace
 
 void register_layer_norm() {
-  add_floating_kernels<op::LayerNorm, layer_norm<Float16>, layer_norm<BFloat16>, layer_norm<float>,
-                       layer_norm<double>>();
-  add_floating_kernels<op::LayerNormGrad, layer_norm_grad<Float16>, layer_norm_grad<BFloat16>,
-                       layer_norm_grad<float>, layer_norm_grad<double>>();
+  add_floating_kernel<op::LayerNorm, []<class T> { return layer_norm<T>; }>();
+  add_floating_kernel<op::LayerNormGrad, []<class T> { return layer_norm_grad<T>; }>();
 }
 
 }  // namespace sporeling::cpu

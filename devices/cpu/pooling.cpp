@@ -303,10 +303,10 @@ void avg_pool_grad(const op::AvgPoolGrad& op, KernelCall& call) {
 }  // namespace
 
 void register_pooling() {
-  add_floating_kernel<op::MaxPool, max_pool<float>, max_pool<double>>();
-  add_floating_kernel<op::MaxPoolGrad, max_pool_grad<float>, max_pool_grad<double>>();
-  add_floating_kernel<op::AvgPool, avg_pool<float>, avg_pool<double>>();
-  add_floating_kernel<op::AvgPoolGrad, avg_pool_grad<float>, avg_pool_grad<double>>();
+  add_floating_kernel<op::MaxPool, []<std::floating_point T> { return max_pool<T>; }>();
+  add_floating_kernel<op::MaxPoolGrad, []<std::floating_point T> { return max_pool_grad<T>; }>();
+  add_floating_kernel<op::AvgPool, []<std::floating_point T> { return avg_pool<T>; }>();
+  add_floating_kernel<op::AvgPoolGrad, []<std::floating_point T> { return avg_pool_grad<T>; }>();
 }
 
 }  // namespace sporeling::cpu

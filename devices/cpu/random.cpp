@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "sporeling/devices/cpu/blocks.h"
 #include "sporeling/devices/cpu/kernels.h"
 #include "sporeling/devices/cpu/parallel.h"
 #include "sporeling/devices/cpu/simd/elements.h"
@@ -17,7 +18,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 template <class T, class... Parameters>
 void fill(const Tensor& target, RandomStream stream, RandomLoops::Draw<T, Parameters...> draw,
           std::type_identity_t<Parameters>... parameters) {
-  const int64_t blocks = (target.numel() + kRandomBlock - 1) / kRandomBlock;
+  const int64_t blocks = divide_up(target.numel(), kRandomBlock);
   parallel_for(blocks, grain_for(2 * kRandomBlock), [&](int64_t begin, int64_t end) {
     alignas(64) std::array<T, kRandomBlock> block;
     for (int64_t first = begin * kRandomBlock; first < end * kRandomBlock; first += kRandomBlock) {

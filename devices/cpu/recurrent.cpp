@@ -51,8 +51,8 @@ void lstm_step_grad(const op::LstmStepGrad& /*op*/, KernelCall& call) {
 }  // namespace
 
 void register_recurrent() {
-  add_floating_kernel<op::LstmStep, lstm_step<float>, lstm_step<double>>();
-  add_floating_kernel<op::LstmStepGrad, lstm_step_grad<float>, lstm_step_grad<double>>();
+  add_floating_kernel<op::LstmStep, []<std::floating_point T> { return lstm_step<T>; }>();
+  add_floating_kernel<op::LstmStepGrad, []<std::floating_point T> { return lstm_step_grad<T>; }>();
 }
 
 }  // namespace sporeling::cpu

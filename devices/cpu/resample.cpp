@@ -56,7 +56,7 @@ void resample_lines(const op::Resample& op, KernelCall& call) {
 }  // namespace
 
 void register_resample() {
-  add_floating_kernel<op::Resample, resample_lines<float>, resample_lines<double>>();
+  add_floating_kernel<op::Resample, []<std::floating_point T> { return resample_lines<T>; }>();
 }
 
 }  // namespace sporeling::cpu

@@ -4,6 +4,7 @@
 #include "sporeling/devices/cpu/simd/isa.h"
 #include "sporeling/devices/cpu/simd/softmax.h"
 #include "sporeling/devices/cpu/widen.h"
+#include "sporeling/ops/copy.h"
 
 namespace sporeling::cpu {
 namespace {
@@ -43,11 +44,26 @@ void backward(const op::SoftmaxGrad& op, KernelCall& call) {
   });
 }
 
+template <class T>
+void cross_entropy(const op::DenseCrossEntropy& /*op*/, KernelCall& call) {
+  const Tensor x = contiguous(call.inputs[0]);
+  const Tensor shares = contiguous(call.inputs[1]);
+  T* losses = call.allocate().data<T>();
+  T* slopes = call.allocate().data<T>();
+  const int64_t length = x.size(1);
+  parallel_for(x.size(0), grain_for(length * 2 * kWorkPerElement), [&](int64_t begin, int64_t end) {
+    const int64_t at = begin * length;
+    loops<SoftmaxLoops<T>>().cross_entropy({end - begin, length, 1, true}, x.data<T>() + at,
+                                           shares.data<T>() + at, losses + begin, slopes + at);
+  });
+}
+
 }  // namespace
 
 void register_softmax() {
-  add_floating_kernel<op::Softmax, forward<float>, forward<double>>();
-  add_floating_kernel<op::SoftmaxGrad, backward<float>, backward<double>>();
+  add_floating_kernel<op::Softmax, []<class T> { return forward<T>; }>();
+  add_floating_kernel<op::SoftmaxGrad, []<class T> { return backward<T>; }>();
+  add_floating_kernel<op::DenseCrossEntropy, []<class T> { return cross_entropy<T>; }>();
 }
 
 }  // namespace sporeling::cpu

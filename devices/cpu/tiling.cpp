@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "sporeling/devices/cpu/blocks.h"
+
 namespace sporeling::cpu {
 namespace {
 
@@ -38,8 +40,8 @@ Tiling::Tiling(const Shape& shape, std::span<const Strided> views, int64_t capac
     axes_[0].steps[view] *= first_.columns;
     axes_[1].steps[view] *= first_.rows;
   }
-  axes_[0].size = (columns_ + first_.columns - 1) / first_.columns;
-  axes_[1].size = (rows_ + first_.rows - 1) / first_.rows;
+  axes_[0].size = divide_up(columns_, first_.columns);
+  axes_[1].size = divide_up(rows_, first_.rows);
   for (const Axis& axis : axes_) tile_count_ *= axis.size;
 }
 

@@ -18,22 +18,25 @@ void add_widening_kernel() {
   add_kernel<Op, +kKernel>();
 }
 
-/// Registers the two forms of a kernel for floats. The 16-bit floats take the first.
-template <class Op, void (*run32)(const Op&, KernelCall&), void (*run64)(const Op&, KernelCall&)>
+/// Registers a kernel for floats, whose form for elements of type T is `kForm.operator()<T>()`. If
+/// that takes only a `std::floating_point`, the 16-bit floats are widened.
+template <class Op, auto kForm>
 void add_floating_kernel() {
+  constexpr bool kTakesHalves = requires { kForm.template operator()<Float16>(); };
   constexpr auto kKernel = [](const Op& op, KernelCall& call) {
-    (call.inputs[0].dtype() == DType::Float64 ? run64 : run32)(op, call);
+    const DType dtype = call.inputs[0].dtype();
+    if constexpr (kTakesHalves) {
+      if (dtype == DType::Float16) return kForm.template operator()<Float16>()(op, call);
+      if (dtype == DType::BFloat16) return kForm.template operator()<BFloat16>()(op, call);
+    }
+    if (dtype == DType::Float64) return kForm.template operator()<double>()(op, call);
+    kForm.template operator()<float>()(op, call);
   };
-  add_widening_kernel<Op, +kKernel>();
-}
-
-/// Registers a form of a kernel for each float: float16, bfloat16, float32 and float64.
-template <class Op, void (*... run)(const Op&, KernelCall&)>
-void add_floating_kernels() {
-  constexpr auto kKernel = [](const Op& op, KernelCall& call) {
-    std::array{run...}[index_of(call.inputs[0].dtype()) - index_of(DType::Float16)](op, call);
-  };
-  add_kernel<Op, +kKernel>();
+  if constexpr (kTakesHalves) {
+    add_kernel<Op, +kKernel>();
+  } else {
+    add_widening_kernel<Op, +kKernel>();
+  }
 }
 
 }  // namespace sporeling::cpu

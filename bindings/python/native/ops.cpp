@@ -204,6 +204,7 @@ void bind_layers(PyObject* module) {
   def<softmax>(module, "softmax", "x, axis");
   def<log_softmax>(module, "log_softmax", "x, axis");
   def<nll_loss>(module, "nll_loss", "x, labels, ignore_index");
+  def<detail::dense_cross_entropy>(module, "dense_cross_entropy", "logits, shares");
   def<dropout>(module, "dropout", "x, p, stream");
 }
 

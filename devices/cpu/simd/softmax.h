@@ -19,6 +19,9 @@ template <class T>
 struct SoftmaxLoops {
   void (*forward)(const SoftmaxLines& lines, const T* x, T* y);
   void (*backward)(const SoftmaxLines& lines, const T* gradient, const T* y, T* out);
+  /// For rows. `slopes` becomes softmax(x) - shares, and `losses` has one value per row.
+  void (*cross_entropy)(const SoftmaxLines& lines, const T* x, const T* shares, T* losses,
+                        T* slopes);
 };
 
 }  // namespace sporeling::cpu

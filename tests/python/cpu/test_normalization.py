@@ -34,6 +34,34 @@ def test_softmax_in_every_layout(shape, dtype):
             assert_close(map(array, results), expected, dtype)
 
 
+@pytest.mark.parametrize("shape", [(7, 10), (70, 37), (2, 300, 3)], ids=str)
+def test_softmax_of_float16_rounds_once(shape):
+    g = normal(shape, "float16", seed=1)
+    for x, axis in itertools.product(layouts(normal(shape, "float16")), range(len(shape))):
+        log = x - np.log(np.exp(x, dtype=float).sum(axis, keepdims=True))
+        y, of_y = map(array, with_gradients(lambda t, a=axis: _core.softmax(t, a), [x], g))
+        slope = y * (g - (g.astype(float) * y).sum(axis, keepdims=True))
+        pairs = (y, np.exp(log)), (of_y, slope), (array(_core.log_softmax(tensor(x), axis)), log)
+        for ours, exact in pairs:
+            assert ours.dtype == np.float16
+            np.testing.assert_allclose(ours, exact, rtol=2**-11 * 1.01, atol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [*TOLERANCES.items(), ("float16", 2**-10)])
+@pytest.mark.parametrize("shape", [(1, 2), (37, 10), (300, 270)], ids=str)
+def test_dense_cross_entropy_in_every_layout(shape, dtype, tolerance):
+    shares = np.abs(normal(shape, dtype, seed=1)) / shape[1]
+    scores = normal(shape, dtype)
+    scores[:, -1], shares[:, -1] = -np.inf, 0
+    for x in layouts(scores, broadcast=False):
+        log = x - np.log(np.exp(x, dtype=float).sum(1, keepdims=True))
+        expected = [-(shares[:, :-1] * log[:, :-1]).sum(1), np.exp(log) - shares]
+        results = _core.dense_cross_entropy(tensor(x), tensor(shares.copy("F")))
+        for ours, exact in zip(map(array, results), expected, strict=True):
+            assert ours.dtype == dtype
+            np.testing.assert_allclose(ours, exact, rtol=tolerance, atol=tolerance / 100)
+
+
 @pytest.mark.parametrize("length", [2, 19, 100])
 @pytest.mark.parametrize("order", "CF")
 def test_softmax_of_extreme_scores(length, order):

@@ -116,16 +116,13 @@ def SoftmaxCrossEntropyWithLogits(logits: Tensor, labels: Tensor) -> tuple[Tenso
     """Return each row's cross-entropy, and `softmax(logits) - labels`, which is its gradient."""
     op = "SoftmaxCrossEntropyWithLogits"
     labels = _core.stop_gradient(paired(op, require_rank(op, "logits", logits, 2), labels))
-    x = _core.log_softmax(_core.stop_gradient(logits), 1)
-    slopes = _core.exp(x) - labels
+    losses, slopes = _core.dense_cross_entropy(_core.stop_gradient(logits), labels)
 
     def gradient(g: Tensor, logits: Tensor, labels: Tensor, slopes: Tensor) -> list[Tensor | None]:
         if _core.is_recording():
             slopes = _core.softmax(logits, 1) - labels
         return [slopes * g[:, None], None, None]
 
-    # The mask makes 0 * -inf be 0.
-    losses = -_core.sum(_core.masked_scale(labels != 0, x, labels), 1, False)
     return with_gradient(op, losses, gradient, logits, labels, slopes), slopes
 
 
