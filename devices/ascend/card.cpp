@@ -95,6 +95,7 @@ void Card::upload(void* block, size_t offset, const void* host, size_t bytes) {
 
 void Card::upload_unaligned(void* block, size_t offset, const void* host, size_t bytes) {
   const auto count = static_cast<int64_t>(bytes);
+  // An empty tensor owns no block, so it can stand for this one without freeing it.
   const Tensor whole = Tensor::empty({0}, DType::UInt8, *this);
   whole.storage().data = block;
   whole.storage().bytes = offset + bytes;

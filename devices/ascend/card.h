@@ -55,6 +55,7 @@ class Card final : public Device {
   /// Waits for the queued work, and keeps a fault for `drain` to throw.
   void wait() noexcept;
   void free_block(void* block);
+  /// Through an aligned copy, since an asynchronous one needs aligned addresses.
   void upload_unaligned(void* block, size_t offset, const void* host, size_t bytes);
 
   int index_;

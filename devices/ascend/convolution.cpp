@@ -69,8 +69,9 @@ void run_input_grad(const op::ConvInputGrad& op, KernelCall& call) {
   const Padding padding(op.window);
   Tensor result = blank(gradient, padding.extended(shape));
   launch_backward(op, gradient, blank(result, result.shape()), call.inputs[1], result, {});
-  for (int64_t i = 2; i < result.rank(); ++i)
+  for (int64_t i = 2; i < result.rank(); ++i) {
     result = narrow(result, i, padding.before[i], shape[i]);
+  }
   deliver(call, result);
 }
 

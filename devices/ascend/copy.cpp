@@ -22,16 +22,17 @@ Tensor converted(const Tensor& x, DType dtype) {
 
 void write(const Tensor& target, const Tensor& value) {
   const Tensor slots = movable(target);
-  if (!value.is_literal())
+  if (!value.is_literal()) {
     return aclnn::inplace_copy(slots, movable(converted(value, target.dtype())));
+  }
   uint64_t bits = 0;
   value.literal_value().store(&bits, target.dtype());
   aclnn::inplace_fill_scalar(slots, Number{Scalar::load(&bits, slots.dtype()), slots.dtype()});
 }
 
 bool converts(const Tensor& value, DType dtype) {
-  return value.is_literal() || value.dtype() == dtype ||
-         (contains(kComputable, value.dtype()) && contains(kComputable, dtype));
+  if (value.is_literal() || value.dtype() == dtype) return contains(kMovable, dtype);
+  return contains(kComputable, value.dtype()) && contains(kComputable, dtype);
 }
 
 bool can_copy(const op::Copy& /*op*/, const KernelCall& call) {
@@ -80,10 +81,10 @@ void run_range(const op::Range& op, KernelCall& call) {
 }  // namespace
 
 void register_copy() {
-  add_kernel<op::Copy, run_copy, kEveryDType, can_copy>();
-  add_kernel<op::Cast, run_cast, kEveryDType, can_cast>();
-  add_kernel<op::Concat, run_concat, kEveryDType>();
-  add_kernel<op::Flip, run_flip, kEveryDType>();
+  add_kernel<op::Copy, run_copy, kMovable, can_copy>();
+  add_kernel<op::Cast, run_cast, kMovable, can_cast>();
+  add_kernel<op::Concat, run_concat, kMovable>();
+  add_kernel<op::Flip, run_flip, kMovable>();
   add_kernel<op::Range, run_range, kComputable>();
 }
 

@@ -1,69 +1,14 @@
-#include <cmath>
-#include <optional>
-
-#include "sporeling/devices/ascend/card.h"
-#include "sporeling/devices/ascend/kernels.h"
+#include "sporeling/devices/ascend/formula.h"
+#include "sporeling/ops/loss.h"
 
 namespace sporeling::ascend {
 namespace {
 
 using X = const Tensor&;
 
-/// An op's formula, and the dtypes that it computes in. Narrower ones are widened to these, so a
-/// formula of several steps leaves out the halves, and rounds once.
-struct Formula {
-  DTypes dtypes;
-  /// The operands are on the card, and have one dtype unless one is a mask.
-  Tensor (*evaluate)(TensorSpan operands);
-};
-
-constexpr DTypes kReals = kFloats | kFloat64;
 constexpr DTypes kNumbers = kReals | kWideIntegers;
 constexpr DTypes kWideReals = kFloat32 | kFloat64;
 constexpr DTypes kWideNumbers = kWideReals | kWideIntegers;
-
-bool holds_exactly(DType dtype, const Scalar& value) {
-  uint64_t bits = 0;
-  value.store(&bits, dtype);
-  return Scalar::load(&bits, dtype).as<double>() == value.as<double>();
-}
-
-std::optional<DType> dtype_for(const KernelCall& call) {
-  const DTypes dtypes = static_cast<const Formula*>(call.kernel_data)->dtypes;
-  DType dtype = static_cast<const op::ElementwiseTypes*>(call.attributes)->compute;
-  const auto would_change = [&](X x) {
-    return x.is_literal() && !holds_exactly(dtype, x.literal_value());
-  };
-  if (!contains(dtypes, dtype) ||
-      (dtype != DType::Bool && std::ranges::any_of(call.inputs, would_change))) {
-    dtype = working_dtype(dtype);
-  }
-  return contains(dtypes, dtype) ? std::optional(dtype) : std::nullopt;
-}
-
-bool accepts(const KernelCall& call) {
-  const auto is_computable = [](X x) { return x.is_literal() || contains(kComputable, x.dtype()); };
-  return dtype_for(call) && has_supported_ranks(call) &&
-         contains(kComputable, call.specs[0].dtype) &&
-         std::ranges::all_of(call.inputs, is_computable);
-}
-
-template <bool masked>
-void run(KernelCall& call) {
-  const InKernel scope(call.op);
-  const DType common = *dtype_for(call);
-  Tensors operands;
-  for (X x : call.inputs) {
-    const DType dtype = masked && operands.empty() ? DType::Bool : common;
-    // Always a tensor: the operators that take a number lose the low bits of integers.
-    operands.push_back(x.is_literal()
-                           ? static_cast<Card&>(call.device).constant(x.literal_value(), dtype)
-                           : cast(x, dtype));
-  }
-  const Tensor result = static_cast<const Formula*>(call.kernel_data)->evaluate(operands);
-  if (call.outputs.empty()) return deliver(call, result);
-  copy_into(call.outputs[0], result);
-}
 
 template <auto formula>
 Tensor unpacked(TensorSpan v) {
@@ -78,16 +23,9 @@ Tensor unpacked(TensorSpan v) {
   }
 }
 
-void define(op::Elementwise& op, DTypes dtypes, Tensor (*evaluate)(TensorSpan)) {
-  register_kernel(op, DeviceKind::Ascend,
-                  {.run = op.types == op::TypeRule::Select ? run<true> : run<false>,
-                   .accepts = accepts,
-                   .data = new Formula{dtypes, evaluate}});
-}
-
 template <auto formula>
 void define(op::Elementwise& op, DTypes dtypes) {
-  define(op, dtypes, unpacked<formula>);
+  add_formula(op, dtypes, unpacked<formula>);
 }
 
 Shape common_shape(X a, X b) { return broadcast_shapes(acl::current_op, a.shape(), b.shape()); }
@@ -289,6 +227,31 @@ void define_activations() {
       op::kHardSwishGrad, kWideReals);
 }
 
+Tensor smooth_l1(X x, X y, X beta) {
+  const Tensor gap = abs(x - y);
+  return where(gap < beta, gap * gap / (beta * 2), gap - (beta / 2));
+}
+
+Tensor logistic_loss(X x, X y) {
+  // An infinite logit costs nothing if the label agrees with it.
+  const Tensor error = where(x > 0, 1 - y, -y);
+  return where(error == 0, 0, x * error) + log1p(exp(-abs(x)));
+}
+
+Tensor binary_cross_entropy(X x, X y) {
+  return ((y - 1) * log(1 - x + op::kLeastProbability)) - (y * log(x + op::kLeastProbability));
+}
+
+void define_losses() {
+  define<smooth_l1>(op::kSmoothL1, kWideReals);
+  define<[](X g, X x, X y, X beta) { return g * clamp((x - y) / beta, -1, 1); }>(op::kSmoothL1Grad,
+                                                                                 kWideReals);
+  define<logistic_loss>(op::kLogisticLoss, kWideReals);
+  define<binary_cross_entropy>(op::kBinaryCrossEntropy, kWideReals);
+  define<[](X g, X x, X y) { return g * (x - y) / maximum(x * (1 - x), op::kLeastProbability); }>(
+      op::kBinaryCrossEntropyGrad, kWideReals);
+}
+
 }  // namespace
 
 void register_elementwise() {
@@ -296,6 +259,7 @@ void register_elementwise() {
   define_math();
   define_logic();
   define_activations();
+  define_losses();
 }
 
 }  // namespace sporeling::ascend

@@ -30,14 +30,6 @@ Positions positions_in(const Tensor& x, TensorSpan indices, Indexing indexing, b
   return result;
 }
 
-/// `x` with three axes: those before the ones that `count` indices address, those, and the rest.
-Tensor in_three(const Tensor& x, int64_t axis, size_t count) {
-  const int64_t end = axis + static_cast<int64_t>(count);
-  const Shape& shape = x.shape();
-  return reshape(
-      x, {product(shape, 0, axis), product(shape, axis, end), product(shape, end, x.rank())});
-}
-
 void run_gather(const op::Gather& op, KernelCall& call) {
   const Tensor& x = call.inputs[0];
   const TensorSpan indices = call.inputs.subspan(1);
@@ -122,15 +114,15 @@ Tensor flat_positions(const Shape& shape, int64_t axis, const Tensor& positions)
   const Dims strides = contiguous_strides(shape);
   Tensor flat = positions * strides[axis];
   for (int64_t i = 0; i < positions.rank(); ++i) {
-    if (i != axis && positions.size(i) > 1)
-      flat = flat + (positions_along(positions, i) * strides[i]);
+    if (i == axis || positions.size(i) <= 1) continue;
+    flat = flat + (positions_along(positions, i) * strides[i]);
   }
   return flat;
 }
 
 void register_gather() {
-  add_kernel<op::Gather, run_gather, kEveryDType>();
-  add_kernel<op::Scatter, run_scatter, kEveryDType, is_linear>();
+  add_kernel<op::Gather, run_gather, kMovable>();
+  add_kernel<op::Scatter, run_scatter, kMovable, is_linear>();
 }
 
 }  // namespace sporeling::ascend

@@ -17,6 +17,7 @@ void register_optimizer();
 void register_pooling();
 void register_random();
 void register_reduce();
+void register_resample();
 void register_sort();
 
 /// A set of dtypes, a bit for each.
@@ -28,11 +29,13 @@ inline constexpr DTypes kBool = only(DType::Bool);
 inline constexpr DTypes kFloat32 = only(DType::Float32);
 inline constexpr DTypes kFloat64 = only(DType::Float64);
 inline constexpr DTypes kFloats = kFloat32 | only(DType::Float16) | only(DType::BFloat16);
+inline constexpr DTypes kReals = kFloats | kFloat64;
 inline constexpr DTypes kWideIntegers = only(DType::Int32) | only(DType::Int64);
 /// All but the unsigned integers above 8 bits, which the card can only move.
-inline constexpr DTypes kComputable = kFloats | kFloat64 | kWideIntegers | kBool |
-                                      only(DType::Int8) | only(DType::UInt8) | only(DType::Int16);
-inline constexpr DTypes kEveryDType = ~DTypes{0};
+inline constexpr DTypes kComputable =
+    kReals | kWideIntegers | kBool | only(DType::Int8) | only(DType::UInt8) | only(DType::Int16);
+inline constexpr DTypes kMovable =
+    kComputable | only(DType::UInt16) | only(DType::UInt32) | only(DType::UInt64);
 
 /// Whether the ranks of a call are within aclnn's limits.
 bool has_supported_ranks(const KernelCall& call);
@@ -79,6 +82,9 @@ void deliver(KernelCall& call, const Tensor& result);
 Tensor reinterpret(const Tensor& x, DType dtype);
 /// `x` as a dtype of its size that the operators which move data accept.
 Tensor movable(const Tensor& x);
+
+/// `x` with three axes: those before `axis`, the `count` from there on, and the rest.
+Tensor in_three(const Tensor& x, int64_t axis, size_t count = 1);
 
 /// 0, 1, 2... along `axis`, shaped to broadcast against `x`.
 Tensor positions_along(const Tensor& x, int64_t axis, DType dtype = DType::Int64);

@@ -95,7 +95,7 @@ void register_normalization() {
   add_kernel<op::BatchNormGrad, run_batch_norm_grad, kFloats>();
   add_kernel<op::LayerNorm, run_layer_norm, kFloats>();
   add_kernel<op::LayerNormGrad, run_layer_norm_grad, kFloats>();
-  add_kernel<op::Softmax, run_softmax, kFloats | kFloat64>();
+  add_kernel<op::Softmax, run_softmax, kReals>();
   add_kernel<op::SoftmaxGrad, run_softmax_grad, kFloats>();
 }
 

@@ -85,8 +85,8 @@ void run_adam(const op::AdamStep& op, KernelCall& call) {
 }  // namespace
 
 void register_optimizer() {
-  add_kernel<op::MomentumStep, run_momentum, kFloats | kFloat64>();
-  add_kernel<op::AdamStep, run_adam, kFloats | kFloat64>();
+  add_kernel<op::MomentumStep, run_momentum, kReals>();
+  add_kernel<op::AdamStep, run_adam, kReals>();
 }
 
 }  // namespace sporeling::ascend

@@ -173,7 +173,6 @@ bool has_elements(const op::Pooling& /*op*/, const KernelCall& call) {
 }  // namespace
 
 void register_pooling() {
-  constexpr DTypes kReals = kFloats | kFloat64;
   add_kernel<op::MaxPool, run_max_pool, kReals, has_elements>();
   add_kernel<op::MaxPoolGrad, run_max_pool_grad, kReals, has_elements>();
   add_kernel<op::AvgPool, run_avg_pool, kReals, has_elements>();

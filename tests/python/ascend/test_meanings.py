@@ -47,6 +47,8 @@ def test_functions_at_the_edges():
     """.split():
         check(f"{name}(x[:, None], x)", EDGES, atol=2e-38)
     check("leaky_relu_grad(x[:, None], x, 0.1), clamp_grad(x[:, None], x, -1, 1)", EDGES)
+    check("smooth_l1(x[:, None], x, 2), logistic_loss(x[:, None], x)", EDGES, atol=2e-38)
+    check("binary_cross_entropy(x[:, None], y)", EDGES, np.array([0, 0.25, 1], np.float32))
     check("masked_scale(x > 1, x, 2), masked_scale(x < 1, x, 0.5)", EDGES)
 
 
@@ -123,6 +125,11 @@ def test_windows_that_aclnn_lacks():
             **close,
         )
     check("convolution(x, y, None, (100, 300, 1), 1)", normal(1, 2, 5), normal(1, 2, 2), **close)
+
+
+@native
+def test_resampling_keeps_nan_and_infinity_to_their_neighbours():
+    check("ms.ops.interpolate(x[None], 9, mode='linear', align_corners=True)", TIED)
 
 
 @native

@@ -23,6 +23,9 @@ OPERATORS = [
     "ops.Pad(((1, 0), (2, 1)))(x)",
     "nn.LeakyReLU(0.1)(x - 1), ops.Sigmoid()(x), ops.Sqrt()(x)",
     "x * ops.Fill()(ms.float32, (3, 4), 2.5)",
+    "nn.SmoothL1Loss()(x, x * y), nn.BCEWithLogitsLoss('none')(x * y, x / 4)",
+    "nn.BCELoss(reduction='none')(ops.sigmoid(x * y), x / 4)",
+    "[ops.interpolate(x[None, None], (5, 2), mode=m) for m in ('nearest', 'bilinear', 'bicubic')]",
 ]
 
 
