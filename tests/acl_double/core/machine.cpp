@@ -126,8 +126,9 @@ void admit(const char* function, Needs needs) {
             kUninitialized, "called before aclInit");
   }
   if (needs == Needs::kContext) current_context();
-  if (m.settings.fail.fires(function))
+  if (m.settings.fail.fires(function)) {
     refuse(Rule::kNone, m.settings.fail.code, "injected failure");
+  }
 }
 
 int call(const char* function, Needs needs, Body body) {

@@ -155,8 +155,9 @@ Dims offsets(const Dims& shape, const Dims& strides, int64_t start) {
   if (result.empty()) return result;
   int64_t done = 1;
   for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
-    for (int64_t i = done; i < done * shape[axis]; ++i)
+    for (int64_t i = done; i < done * shape[axis]; ++i) {
       result[i] = result[i - done] + strides[axis];
+    }
     done *= shape[axis];
   }
   return result;
@@ -206,8 +207,9 @@ Values View::read() const {
   const Dims positions = offsets(shape, strides, offset);
   const int64_t width = item_size(dtype);
   Values values(positions.size());
-  for (size_t i = 0; i < values.size(); ++i)
+  for (size_t i = 0; i < values.size(); ++i) {
     values[i] = load(dtype, storage + positions[i] * width);
+  }
   return values;
 }
 

@@ -161,8 +161,9 @@ ACLNN(OneHot, In self, int classes, In on, In off, int64_t axis, Out out) {
     const Number hot = on.read()[0];
     Values values(out.size(), off.read()[0]);
     for (int64_t line = 0; line < lines.count; ++line) {
-      if (indices[line] < classes)
+      if (indices[line] < classes) {
         values[lines.at(line, checked_index(indices[line], classes))] = hot;
+      }
     }
     out.write(values);
   };

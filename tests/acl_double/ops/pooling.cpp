@@ -171,8 +171,9 @@ ACLNN(MaxPool2dWithIndices, In self, Ints kernel, Ints stride, Ints padding, Int
   return [=] {
     const int64_t area = pooling.area(&Axis::input);
     Values positions;
-    for (const Tap& tap : pool_maxima(pooling, self.read(), out))
+    for (const Tap& tap : pool_maxima(pooling, self.read(), out)) {
       positions.push_back(tap.input % area);
+    }
     indices.write(positions);
   };
 }
