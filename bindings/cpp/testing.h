@@ -3,7 +3,10 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include <catch2/matchers/catch_matchers_templated.hpp>
+#include <catch2/reporters/catch_reporter_event_listener.hpp>
+#include <catch2/reporters/catch_reporter_registrars.hpp>
 
+#include "sporeling/core/shutdown.h"
 #include "sporeling/ops/op.h"
 #include "sporeling/printing.h"
 #include "sporeling/testing/closeness.h"
@@ -85,5 +88,14 @@ inline auto devices() {
   for (Device* device : detail::available_devices()) all.emplace_back(*device);
   return Catch::Generators::from_range(all);
 }
+
+namespace detail {
+/// Catch2 owns `main`, so the tests' author has no place for this call.
+struct ShutDownAtTheEnd : Catch::EventListenerBase {
+  using EventListenerBase::EventListenerBase;
+  void testRunEnded(const Catch::TestRunStats& /*stats*/) override { shut_down(); }
+};
+inline const Catch::ListenerRegistrar<ShutDownAtTheEnd> kShutDownAtTheEnd("Sporeling");
+}  // namespace detail
 
 }  // namespace sporeling::testing

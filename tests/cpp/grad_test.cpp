@@ -157,12 +157,14 @@ TEST_CASE("AllClose is exact about integers, NaN and infinity") {
   CHECK_THAT(tensor(1.1), AllClose(1, {.rtol = 0.2}));
 }
 
-TEST_CASE("The device generator starts with the default device") {
-  static int runs = 0;
-  Device& device = GENERATE(testing::devices());
-  if (runs++ == 0) CHECK(&device == &default_device());
-  const testing::OnDevice scope(device);
-  CHECK(&tensor({1, 2}).device() == &device);
+TEST_CASE("With a card, the device generator gives the CPU and then the card", "[.card]") {
+  static size_t runs = 0;
+  {
+    const testing::OnDevice scope(GENERATE(testing::devices()));
+    CHECK(tensor({1, 2}).device().name() == std::array{"CPU", "Ascend:0"}.at(runs++));
+  }
+  CHECK(default_device().is_cpu());
+  CHECK(testing::detail::available_devices().size() == 2);
 }
 
 }  // namespace
