@@ -1,5 +1,6 @@
 #include "sporeling/printing.h"
 
+#include <cmath>
 #include <cstdio>
 #include <ostream>
 
@@ -18,7 +19,8 @@ std::string element_text(const Scalar& value) {
   if (value.dtype() == DType::UInt64) return to_text(value.as<uint64_t>());
   std::array<char, 32> text{};
   std::snprintf(text.data(), text.size(), "%.6g", value.as<double>());
-  return text.data();
+  // The C library prints a NaN's sign bit.
+  return std::isnan(value.as<double>()) ? "nan" : text.data();
 }
 
 /// The values as nested, aligned rows.
@@ -46,8 +48,9 @@ class Table {
   /// The block from `axis` on whose first cell is `first`.
   std::string block(size_t axis = 0, size_t first = 0) const {
     if (cells_.empty()) return "[]";
-    if (axis == shape_.size())
+    if (axis == shape_.size()) {
       return std::string(width_ - cells_[first].size(), ' ') + cells_[first];
+    }
     const size_t inner_axes = shape_.size() - axis - 1;
     const std::string separator =
         inner_axes == 0 ? ", " : "," + std::string(inner_axes, '\n') + std::string(axis + 1, ' ');

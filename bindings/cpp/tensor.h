@@ -35,8 +35,15 @@ Tensor tensor(const Nested& values, std::optional<DType> dtype = std::nullopt,
 template <class T>
 Tensor tensor(const std::vector<T>& values, const Shape& shape = {-1},
               Device& device = default_device()) {
-  return reshape(Tensor::from_host(values.data(), {std::ssize(values)}, kDTypeOf<T>, device),
-                 shape);
+  const auto copy_of = [&](const auto& elements) {
+    return reshape(Tensor::from_host(elements.data(), {std::ssize(elements)}, kDTypeOf<T>, device),
+                   shape);
+  };
+  if constexpr (std::same_as<T, bool>) {
+    return copy_of(std::vector<uint8_t>(values.begin(), values.end()));
+  } else {
+    return copy_of(values);
+  }
 }
 
 /// Uniform in [0, 1).

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <xtensor/containers/xarray.hpp>
 
 #include "sporeling/sporeling.h"
@@ -21,6 +22,7 @@ TEST_CASE("Literals give the shape and the dtype") {
   CHECK(to_vector<int>(transpose(tensor(std::vector{1, 2, 3, 4}, {2, -1}))) ==
         std::vector{1, 3, 2, 4});
   CHECK(to_vector<bool>(tensor({0, 2})) == std::vector{false, true});
+  CHECK(to_vector<int>(tensor(std::vector{true, false})) == std::vector{1, 0});
   CHECK(to_vector<int>(concat({tensor({1}), tensor({2, 3})})) == std::vector{1, 2, 3});
   CHECK_THROWS_AS(tensor({{1, 2}, {3}}), ValueError);
   CHECK_THROWS_AS(tensor(std::vector{1, 2}, {3}), ValueError);
@@ -65,6 +67,7 @@ TEST_CASE("Tensors print aligned, and large ones by their edges") {
   CHECK(to_text(arange(0, 2000, 1, DType::Int32))
             .ends_with("[   0,    1,    2, ..., 1997, 1998, 1999])"));
   CHECK(to_text(broadcast_to(tensor(1), {1 << 20, 1 << 20})).size() < 300);
+  CHECK(to_text(tensor(-NAN)).ends_with("value=nan)"));
   CHECK(to_text(zeros({3, 0})).ends_with("[])"));
 }
 
