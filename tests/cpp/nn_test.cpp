@@ -1,6 +1,7 @@
 // The cases named here are saved by references.py.
 
 #include <cmath>
+#include <numbers>
 
 #include "sporeling/sporeling.h"
 #include "sporeling/testing.h"
@@ -109,6 +110,28 @@ TEST_CASE("Losses have Python's results") {
   check_layer("cross_entropy", CrossEntropyLoss({.ignore_index = 1, .label_smoothing = 0.2}));
 }
 
+TEST_CASE("An infinite logit costs nothing if its label agrees") {
+  CHECK_THAT(BCEWithLogitsLoss("none")(tensor({INFINITY, -INFINITY, INFINITY}), tensor({1, 0, 0})),
+             AllClose(tensor({0, 0, INFINITY})));
+  CHECK_THAT(SoftmaxCrossEntropyWithLogits()(tensor({{0, 0, -INFINITY}}), tensor({{1.0, 0, 0}})),
+             AllClose(std::numbers::ln2));
+}
+
+TEST_CASE("Half logits with float32 labels give a float32 loss") {
+  const Tensor loss = BCEWithLogitsLoss()(zeros({1}, DType::Float16), ones({1}));
+  CHECK(loss.dtype() == DType::Float32);
+  CHECK_THAT(loss, AllClose(std::numbers::ln2));
+}
+
+TEST_CASE("A norm's parameters are not decayed, also when they are passed as members") {
+  const LayerNorm norm(1);
+  const Dense dense(1, 1, {.weight_init = 1});
+  SGD optimizer({norm.gamma, dense.weight}, {.learning_rate = 1, .weight_decay = 0.25});
+  optimizer(Tensors{zeros({1}), zeros({1, 1})});
+  CHECK_THAT(norm.gamma, AllClose(1));
+  CHECK_THAT(dense.weight, AllClose(0.75));
+}
+
 TEST_CASE("Optimizers take Python's steps") {
   const SequentialCell net(Dense(3, 2), LayerNorm(2));
   const Parameters params = net.trainable_params();
@@ -198,6 +221,12 @@ TEST_CASE("A state that does not fit changes nothing") {
   CHECK_THAT(net.first.bias, AllClose(0));
 }
 
+TEST_CASE("A Cell can load its own parameters under each other's names") {
+  const LayerNorm norm(1);
+  norm.load_state_dict({{"beta", norm.gamma}, {"gamma", norm.beta}});
+  CHECK_THAT(concat({norm.beta, norm.gamma}), AllClose(tensor({1, 0})));
+}
+
 TEST_CASE("Bad settings and inputs are refused") {
   CHECK_THROWS_AS(Dense(0, 1), ValueError);
   CHECK_THROWS_AS(Dense(2, 2, {.weight_init = ones({3})}), ValueError);
@@ -207,7 +236,11 @@ TEST_CASE("Bad settings and inputs are refused") {
   CHECK_THROWS_AS(BatchNorm2d(2)(ones({2, 2})), ValueError);
   CHECK_THROWS_AS(LayerNorm(1)(ones({2, 2})), ValueError);
   CHECK_THROWS_AS(LSTM(2, 2)(ones({1, 1, 2}), {ones({1, 2}), {}}), ValueError);
+  CHECK_THROWS_AS(LSTM(2, 2)(ones({0, 1, 2})), ValueError);
   CHECK_THROWS_AS(MultiheadAttention(4, 3), ValueError);
+  CHECK_THROWS_AS(Embedding(0, 3), ValueError);
+  CHECK_THROWS_AS(Dropout({.p = 1}), ValueError);
+  CHECK_THROWS_AS(SoftmaxCrossEntropyWithLogits()(ones({2, 2}), tensor({0, 1})), ValueError);
   CHECK_THROWS_AS(MSELoss("max"), ValueError);
   CHECK_THROWS_AS(Adam(Tied().trainable_params())(Tensors{ones({2, 2})}), ValueError);
   CHECK_THROWS_AS(SGD(Tied().trainable_params(), {.nesterov = true}), ValueError);

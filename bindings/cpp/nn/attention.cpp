@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kAttention = "MultiheadAttention";
 
-Tensor masked(const Tensor& scores, const Tensor& mask) {
+Tensor with_mask(const Tensor& scores, const Tensor& mask) {
   if (mask.dtype() == DType::Bool) return where(mask, -INFINITY, scores);
   detail::require_floating(kAttention, "mask", mask);
   return scores + cast(mask, scores.dtype());
@@ -24,11 +24,11 @@ Tensor masked(Tensor scores, const AttentionMasks& masks) {
     detail::require_shape(
         kAttention, "attn_mask", mask,
         shared ? Shape{shape[2], shape[3]} : Shape{shape[0] * shape[1], shape[2], shape[3]});
-    scores = masked(scores, shared ? mask : reshape(mask, shape));
+    scores = with_mask(scores, shared ? mask : reshape(mask, shape));
   }
   if (const Tensor& mask = masks.key_padding_mask; mask.defined()) {
     detail::require_shape(kAttention, "key_padding_mask", mask, {shape[0], shape[3]});
-    scores = masked(scores, reshape(mask, {shape[0], 1, 1, shape[3]}));
+    scores = with_mask(scores, reshape(mask, {shape[0], 1, 1, shape[3]}));
   }
   return scores;
 }
@@ -37,8 +37,11 @@ Tensor masked(Tensor scores, const AttentionMasks& masks) {
 
 MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads,
                                        const MultiheadAttentionOptions& options)
-    : in_proj_weight(add("in_proj_weight",
-                         XavierUniform().parameter({3 * embed_dim, embed_dim}, options.dtype))),
+    : in_proj_weight(
+          add("in_proj_weight",
+              XavierUniform().parameter(
+                  {3 * detail::in_range(kAttention, "embed_dim", embed_dim, 1), embed_dim},
+                  options.dtype))),
       in_proj_bias(add("in_proj_bias",
                        options.has_bias ? Initializer(0).parameter({3 * embed_dim}, options.dtype)
                                         : Parameter())),

@@ -17,6 +17,19 @@ void Parameter::set_data(const Tensor& value) const {
 }
 
 namespace nn {
+namespace {
+
+/// `values`, with a copy of each that a write to `targets` could change.
+TensorDict apart_from(const TensorDict& targets, TensorDict values) {
+  std::unordered_set<const void*> written;
+  for (const auto& [name, target] : targets) written.insert(&target.storage());
+  for (auto& [name, value] : values) {
+    if (targets.contains(name) && written.contains(&value.storage())) value = clone(value);
+  }
+  return values;
+}
+
+}  // namespace
 
 Parameters Cell::get_parameters() const {
   Parameters all;
@@ -56,7 +69,7 @@ void Cell::load_state_dict(const TensorDict& values, bool strict) const {
     unmatched.pop_back();
     fail<ValueError>(kOp, "the names must be those of the Cell, but got", unmatched);
   }
-  for (const auto& [name, value] : values) {
+  for (const auto& [name, value] : apart_from(own, values)) {
     if (own.contains(name)) assign(own.at(name), value);
   }
 }
@@ -68,6 +81,7 @@ void Cell::set_train(bool mode) {
 
 Parameter& Cell::add(std::string name, Parameter parameter) {
   require_new(name);
+  parameter.name_ = name;
   return parameters_.emplace_back(std::move(name), std::move(parameter)).second;
 }
 

@@ -26,7 +26,7 @@ class Parameter : public Tensor {
   /// `value` has this shape, and is converted to this dtype and device.
   void set_data(const Tensor& value) const;
 
-  /// For one that a Cell has listed, the path to it.
+  /// For a member of a Cell, the name it was added under. For one that a Cell has listed, the path.
   const std::string& name() const { return name_; }
   bool requires_grad() const { return *requires_grad_; }
   void set_requires_grad(bool value) const { *requires_grad_ = value; }
@@ -55,6 +55,7 @@ class Cell {
   Parameters get_parameters() const;
   Parameters trainable_params() const;
 
+  /// Handles to the parameters, and not copies: they change as the model trains.
   TensorDict state_dict() const;
   /// Writes the values, or throws ValueError and writes none. Unless `strict`, names that only one
   /// side has are passed over.

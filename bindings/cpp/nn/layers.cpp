@@ -73,8 +73,9 @@ Tensor Conv2d::operator()(const Tensor& x) const {
 }
 
 BatchNorm::BatchNorm(Dims ranks, int64_t num_features, const BatchNormOptions& options)
-    : moving_mean(add("moving_mean",
-                      options.moving_mean_init.parameter({num_features}, options.dtype, false))),
+    : moving_mean(add("moving_mean", options.moving_mean_init.parameter(
+                                         {in_range("BatchNorm", "num_features", num_features, 1)},
+                                         options.dtype, false))),
       moving_variance(add("moving_variance",
                           options.moving_var_init.parameter({num_features}, options.dtype, false))),
       gamma(add("gamma",
@@ -82,7 +83,6 @@ BatchNorm::BatchNorm(Dims ranks, int64_t num_features, const BatchNormOptions& o
       beta(add("beta", options.beta_init.parameter({num_features}, options.dtype, options.affine))),
       ranks_(std::move(ranks)),
       options_(options) {
-  in_range("BatchNorm", "num_features", num_features, 1);
   in_range("BatchNorm", "eps", options.eps, 0);
   in_range("BatchNorm", "momentum", options.momentum, 0, 1);
 }
@@ -141,8 +141,11 @@ Tensor AdaptiveAvgPool2d::operator()(const Tensor& x) const {
 }
 
 Embedding::Embedding(int64_t vocab_size, int64_t embedding_size, const EmbeddingOptions& options)
-    : embedding_table(add("embedding_table", options.embedding_table.parameter(
-                                                 {vocab_size, embedding_size}, options.dtype))) {
+    : embedding_table(
+          add("embedding_table", options.embedding_table.parameter(
+                                     {in_range("Embedding", "vocab_size", vocab_size, 1),
+                                      in_range("Embedding", "embedding_size", embedding_size, 1)},
+                                     options.dtype))) {
   if (!options.padding_idx) return;
   const int64_t row = in_range("Embedding", "padding_idx", *options.padding_idx, 0, vocab_size - 1);
   assign(select(embedding_table, 0, row), 0);
@@ -153,7 +156,9 @@ Tensor Embedding::operator()(const Tensor& ids) const { return take(embedding_ta
 Dropout::Dropout(const DropoutOptions& options)
     : drop_(options.p ? in_range("Dropout", "p", *options.p, 0, 1)
                       : 1 - in_range("Dropout", "keep_prob", options.keep_prob, 0, 1)) {
-  if (drop_ == 1) fail<ValueError>("Dropout", "some elements must be kept, but got none");
+  if (drop_ < 1) return;
+  fail<ValueError>("Dropout", "some elements must be kept, but got ",
+                   options.p ? "'p' 1" : "'keep_prob' 0");
 }
 
 Tensor Dropout::operator()(const Tensor& x) const {

@@ -1,6 +1,9 @@
 #include "sporeling/nn/losses.h"
 
+#include <cmath>
+
 #include "sporeling/nn/settings.h"
+#include "sporeling/ops/loss.h"
 #include "sporeling/ops/ops.h"
 
 namespace sporeling::nn {
@@ -22,14 +25,20 @@ Tensor L1Loss::operator()(const Tensor& logits, const Tensor& labels) const {
 }
 
 Tensor BCEWithLogitsLoss::operator()(const Tensor& logits, const Tensor& labels) const {
+  detail::require_floating("BCEWithLogitsLoss", "logits", logits);
   detail::require_shape("BCEWithLogitsLoss", "labels", labels, logits.shape());
-  return get_loss(labels * softplus(-logits) + (1 - labels) * softplus(logits));
+  return get_loss(op::kLogisticLoss(logits, labels));
 }
 
 Tensor SoftmaxCrossEntropyWithLogits::operator()(const Tensor& logits, const Tensor& labels) const {
-  detail::require_rank("SoftmaxCrossEntropyWithLogits", logits, {2});
+  constexpr std::string_view kOp = "SoftmaxCrossEntropyWithLogits";
+  detail::require_rank(kOp, logits, {2});
   if (sparse_) return get_loss(cross_entropy(logits, labels));
-  return get_loss(-sum(log_softmax(logits, 1) * labels, {1}));
+  detail::require_shape(kOp, "labels", labels, logits.shape());
+  const Tensor log_probabilities = log_softmax(logits, 1);
+  // A class that is masked out, and has no share, costs nothing.
+  const Tensor unused = logical_and(log_probabilities == -INFINITY, labels == 0);
+  return get_loss(-sum(where(unused, 0, log_probabilities) * labels, {1}));
 }
 
 CrossEntropyLoss::CrossEntropyLoss(const CrossEntropyOptions& options)

@@ -36,7 +36,7 @@ struct SoftmaxCrossEntropyOptions {
   std::string reduction = "none";
 };
 
-/// Of (N, C) logits.
+/// Of (N, C) logits. Unlike Python's, it ignores no index: one that is no class is an IndexError.
 class SoftmaxCrossEntropyWithLogits : public LossBase {
  public:
   explicit SoftmaxCrossEntropyWithLogits(const SoftmaxCrossEntropyOptions& options = {})

@@ -48,6 +48,9 @@ Tensor LSTM::Pass::run(const Tensor& x, LSTMState& state) const {
 std::pair<Tensor, LSTMState> LSTM::operator()(const Tensor& x, const LSTMState& hx) const {
   detail::require_rank("LSTM", x, {3});
   Tensor sequence = options_.batch_first ? transpose(x, 0, 1) : x;
+  if (sequence.size(0) == 0) {
+    fail<ValueError>("LSTM", "the sequence must have a step, but got shape ", x.shape());
+  }
   const Shape state_shape = {std::ssize(passes_), sequence.size(1), hidden_size_};
   const auto per_pass = [&](const Tensor& given) {
     if (!given.defined()) return unbind(zeros(state_shape, x.dtype(), x.device()));
