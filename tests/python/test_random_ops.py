@@ -218,6 +218,9 @@ def test_a_generator_leaves_the_default_one_alone():
     [
         ("ops.StandardNormal(-1)", ValueError),
         ("ops.StandardNormal()(2)", TypeError),
+        ("blank().normal_(generator=1)", TypeError),
+        ("ops.Uniform(2.0, 1.0)", ValueError),
+        ("ops.Uniform()(blank(ms.int32))", TypeError),
         ("ops.rand(2, dtype=ms.int32)", ValueError),
         ("ops.randint(0, 300, (2,), dtype=ms.int8)", ValueError),
         ("ops.bernoulli(blank(), Tensor(2.0))", ValueError),

@@ -8,7 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import shaped
-from sporeling.ops._numeric import FLOATS, positions, require_rank, wide
+from sporeling.ops._numeric import FLOATS, floating, positions, require_rank, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = ["FlashAttentionScore", "flash_attention_score", "multi_head_attention_forward"]
@@ -48,7 +48,12 @@ def attend(scores: Tensor, value: Tensor, dropout: float) -> tuple[Tensor, Tenso
 def shared_heads(x: Tensor, heads: int) -> Tensor:
     """Repeat each head, on axis -3, for the queries' heads that share it."""
     own = x.shape[-3]
-    return x if own == heads else _core.take(x, positions(heads, x) // max(heads // own, 1), -3)
+    if own == heads:
+        return x
+    if own == 0 or heads % own:
+        rule = f"the heads of keys and values must divide the {heads} of queries, but got {own}"
+        raise _core.OperatorValueError(check.rule("attention", rule))
+    return _core.take(x, positions(heads, x) // max(heads // own, 1), -3)
 
 
 def _split_heads(x: Tensor, heads: int) -> Tensor:
@@ -123,6 +128,7 @@ def multi_head_attention_forward(
     length, count, features = shaped(op, "query", inputs[0], (None, None, embed_dim_to_check)).shape
     keys = len(shaped(op, "key", inputs[1], (None, count, None)))
     shaped(op, "value", inputs[2], (keys, count, None))
+    check.integer(op, "num_heads", num_heads, 1)
     if features % num_heads or (bias_k is None) != (bias_v is None):
         rule = f"{num_heads} heads must divide {features} features, and 'bias_k' needs 'bias_v'"
         raise ValueError(check.rule(op, rule))
@@ -142,7 +148,7 @@ def multi_head_attention_forward(
             x = _core.concat([x, _core.broadcast_to(row, (count, num_heads, 1, size))], 2)
         return _core.pad(x, (0, 0, 0, 0), (0, 0, 1, 0), 0) if add_zero_attn else x
 
-    keys = keys if static_k is None else static_k.shape[1]
+    keys = keys if static_k is None else require_rank(op, "static_k", static_k, 3).shape[1]
     k, v = completed(k, static_k, bias_k), completed(v, static_v, bias_v)
     scores = scores_of(q, k)
     if attn_mask is not None:
@@ -214,11 +220,13 @@ def FlashAttentionScore(
         actual_seq_qlen=actual_seq_qlen is not None,
         actual_seq_kvlen=actual_seq_kvlen is not None,
     )
-    size = require_rank(op, "query", query, len(input_layout)).shape[-1] // head_num
+    size = require_rank(op, "query", query, len(input_layout)).shape[-1]
+    if input_layout.endswith("H"):
+        size //= check.integer(op, "head_num", head_num, 1, size)
     q, k, v = (_as_heads(x, input_layout, size) for x in (query, key, value))
     scores = scores_of(q, shared_heads(k, head_num), scale_value)
     if real_shift is not None:
-        scores = masked(scores, real_shift * scale_value)
+        scores = masked(scores, floating(op, real_shift) * scale_value)
     if attn_mask is not None:
         ahead = distances(scores)
         if sparse_mode > 1:

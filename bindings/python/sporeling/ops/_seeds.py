@@ -11,6 +11,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling.common import seed as global_seed
+from sporeling.common.generator import Generator
 
 _Stream = tuple[int, int] | None
 
@@ -63,4 +64,6 @@ def _substreams(stream: _Stream) -> Iterator[_Stream]:
 
 def _generator_stream(generator: Any) -> _Stream:
     """Return the next stream of a `Generator`, or of the default one for None."""
-    return None if generator is None else generator._next_stream()
+    if generator is None:
+        return None
+    return check.typed("a random operator", "generator", generator, Generator)._next_stream()

@@ -46,7 +46,7 @@ def _subscripts(rank: int, begin: Any, end: Any, strides: Any, *masks: int) -> t
         found = f"{starts}, {stops} and {steps}"
         rule = f"begin, end and strides must be equally long, with no stride 0, but got {found}"
         raise ValueError(check.rule("StridedSlice", rule))
-    if min(masks) < 0 or ellipsis.bit_count() > 1:
+    if min(masks) < 0 or ellipsis & (ellipsis - 1):
         found = f"no mask may be negative or name two ellipses, but got {masks}"
         raise ValueError(check.rule("StridedSlice", found))
     if not any(masks) and len(steps) <= rank:

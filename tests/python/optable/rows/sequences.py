@@ -93,6 +93,10 @@ ROWS = [
         lambda q, k, v, later: attention(q, k.repeat(2, 1), v.repeat(2, 1), later, 0.5)[0],
         **HEADS,
         later=LATER,
+        raises={
+            "ops.flash_attention_score(q[:, :3], k, v, 3, input_layout='BNSD')": ValueError,
+            "ops.flash_attention_score(q[0], k[0], v[0], 0)": ValueError,
+        },
     ),
     Op(
         [

@@ -94,6 +94,8 @@ ROWS = [
             "ops.strided_slice(x, (0,), (1,), (0,))": ValueError,
             "ops.strided_slice(x, (0,), (1, 1), (1,))": ValueError,
             "ops.strided_slice(x, (0,) * 5, (1,) * 5, (1,) * 5)": ValueError,
+            "ops.strided_slice(x, (0, 0), (1, 1), (1, 1), ellipsis_mask=3)": ValueError,
+            "ops.strided_slice(x, (0,), (1,), (1,), ellipsis_mask=0.5)": TypeError,
             "ops.strided_slice(x, (5,), (9,), (1,), shrink_axis_mask=1)": IndexError,
         },
     ),
