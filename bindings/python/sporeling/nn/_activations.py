@@ -12,6 +12,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn._settings import PlainCell, check_rank, offered, parameter
 from sporeling.nn.cell import Cell
+from sporeling.ops._layer_support import class_axis
 
 __all__ = [
     "CELU",
@@ -318,7 +319,7 @@ class LogSoftmaxExt(Cell):
         self.dim = dim
 
     def construct(self, x: Tensor) -> Tensor:
-        return _core.log_softmax(x, int(x.ndim not in (0, 1, 3)) if self.dim is None else self.dim)
+        return _core.log_softmax(x, class_axis(x, self.dim))
 
 
 class PReLU(Cell):

@@ -7,7 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.recording import Recording
 from sporeling.common.tensor import Tensor
-from sporeling.ops._numeric import require_rank
+from sporeling.ops._numeric import require_rank, tensor
 
 
 def shaped(op: str, name: str, x: Any, shape: Sequence[int | None]) -> Tensor:
@@ -25,6 +25,11 @@ def shaped(op: str, name: str, x: Any, shape: Sequence[int | None]) -> Tensor:
 def along(values: Tensor, axis: int, rank: int) -> Tensor:
     """Shape a vector so that it broadcasts along `axis` of a tensor with `rank` axes."""
     return _core.reshape(values, (values.size,) + (1,) * (rank - 1 - axis))
+
+
+def class_axis(x: Tensor, dim: int | None) -> int:
+    """Return the axis of a softmax: `dim`, or by default that of the channels."""
+    return int(tensor("softmax", x).ndim not in (0, 1, 3)) if dim is None else dim
 
 
 def zeros(shape: Sequence[int], like: Tensor) -> Tensor:

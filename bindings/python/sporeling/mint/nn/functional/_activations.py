@@ -17,8 +17,7 @@ from sporeling.ops._activations import (
     softshrink,
     tanh,
 )
-from sporeling.ops._layer_support import overwrite
-from sporeling.ops._numeric import tensor
+from sporeling.ops._layer_support import class_axis, overwrite
 
 __all__ = [
     "dropout", "dropout2d", "elu", "elu_", "gelu", "glu", "hardshrink", "hardsigmoid", "hardswish",
@@ -111,20 +110,16 @@ def threshold_(input: Tensor, threshold: float, value: float) -> Tensor:
     return overwrite(input, _activations.threshold(input, threshold, value))
 
 
-def _class_axis(x: Tensor, dim: int | None) -> int:
-    return int(tensor("softmax", x).ndim not in (0, 1, 3)) if dim is None else dim
-
-
 def softmax(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:
     """Return the exponentials, scaled to sum to 1 along `dim`: by default the channels."""
     x = input if dtype is None else _core.cast(input, dtype)
-    return _core.softmax(x, _class_axis(x, dim))
+    return _core.softmax(x, class_axis(x, dim))
 
 
 def log_softmax(input: Tensor, dim: int | None = None, *, dtype: Any = None) -> Tensor:
     """Return the logarithm of the softmax."""
     x = input if dtype is None else _core.cast(input, dtype)
-    return _core.log_softmax(x, _class_axis(x, dim))
+    return _core.log_softmax(x, class_axis(x, dim))
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
