@@ -103,7 +103,7 @@ def index_inputs(row):
 @table(
     "convolution images indexing layer_losses layers losses pooling",
     index_inputs,
-    but="EmbeddingLookup( OneHot choose SigmoidCross",
+    but="EmbeddingLookup( OneHot choose SigmoidCross UpdateCache",
 )
 def test_an_index_out_of_range_raises_in_every_op(row):
     dtype = row.dtypes[0]
