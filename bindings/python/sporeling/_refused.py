@@ -19,7 +19,7 @@ _DENSE_ONLY = "tensors are dense; use `scatter_nd`, `gather` and the segment ope
 _NO_COMPLEX = "there are no complex tensors"
 _NO_RECOVERY = "a failed job is restarted from its checkpoint; see BackupAndRestore"
 _NO_SLICES = "parameters are never cut into slices"
-_KEPT_MEMORY = "a tensor keeps its memory while it lives; drop the tensor, or call `set_()`"
+_KEPT_MEMORY = "a tensor keeps its memory while it lives; drop the tensor, or call `delete_()`"
 _GRAPH_RUNTIME = "it belongs to MindSpore's graph runtime"
 _OPTIMIZERS = {
     _NO_RECOVERY: "OptTFTWrapper",
@@ -125,7 +125,6 @@ REFUSED: dict[str, dict[str, str]] = {
     "Tensor": {
         _NO_COMPLEX: "angle eigvals",
         _DENSE_ONLY: "to_coo to_csr",
-        _KEPT_MEMORY: "delete_ offload offload_file_path",
     },
     "UntypedStorage": {_KEPT_MEMORY: "resize_"},
     "sporeling._internals": {

@@ -111,6 +111,34 @@ def test_views_and_overlapping_writes():
     assert wide.tolist() == [5, 1]
 
 
+@pytest.mark.parametrize("dtype", [ms.float32, ms.bfloat16, ms.int64])
+@pytest.mark.parametrize("shape", [(), (0, 2), (3, 2)])
+def test_an_offloaded_tensor_keeps_its_values_whatever_happens_to_the_file(shape, dtype, tmp_path):
+    values = np.arange(np.prod(shape)).reshape(shape).T
+    x, file = Tensor(values, dtype), tmp_path / "x.bin"
+    assert x.offload_file_path() == ""
+    assert x.offload(str(file))
+    assert x.offload_file_path() == str(file)
+    assert file.read_bytes() == values.astype(ms.dtype_to_nptype(dtype)).tobytes()
+    file.write_bytes(b"")
+    x += 1
+    assert (x.dtype, x.tolist()) == (dtype, (values + 1).tolist())
+    assert list(tmp_path.iterdir()) == [file]
+
+
+def test_offload_and_delete_free_the_memory(tmp_path):
+    for free in (lambda x: x.offload(str(tmp_path / "x.bin")), lambda x: x.delete_()):
+        array = np.ones(100, np.float32)
+        x, alive = Tensor.from_numpy(array), weakref.ref(array)
+        del array
+        assert (alive() is not None) == (x.device == "CPU")
+        with pytest.raises(RuntimeError, match="being differentiated"):
+            ms.grad(free)(Tensor(1.0))
+        free(x)
+        assert alive() is None
+    assert x.shape == (0,)
+
+
 def test_views_have_one_storage_that_can_be_overwritten_and_viewed():
     x = Tensor([0.0, 1.0, 2.0, 3.0])
     storage = x[2:].untyped_storage()

@@ -6,7 +6,7 @@ from typing import Any as _Any
 from sporeling._autograd.jacobians import *
 from sporeling._autograd.queries import *
 from sporeling._refused import refused_names as _refused_names
-from sporeling.ops import _grad_ops, _inner_ops, _scalar_ops, _sequence_ops
+from sporeling.ops import _grad_ops, _inner_ops, _offloading, _scalar_ops, _sequence_ops
 from sporeling.ops._activations import *
 from sporeling.ops._adaptive_pooling import *
 from sporeling.ops._arithmetic import *

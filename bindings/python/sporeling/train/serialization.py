@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from sporeling import _arguments as check
+from sporeling._atomic import replacing
 from sporeling._refused import refused_names as _refused_names
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.parallel._slices import build_searched_strategy, merge_sliced_parameter
-from sporeling.train._atomic import replacing
 from sporeling.train._formats import FORMATS, Entries
 
 __all__ = [

@@ -1,0 +1,53 @@
+"""Freeing the memory of a tensor that is still alive."""
+
+import mmap
+import os
+import tempfile
+
+import numpy as np
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling._atomic import replacing
+from sporeling.common.tensor import Tensor, _TensorMethods
+
+
+def _untracked(op: str, x: Tensor) -> Tensor:
+    if _core.is_tracked(x):
+        raise RuntimeError(
+            check.rule(op, "the tensor must not be one that is being differentiated")
+        )
+    return x
+
+
+def _on_disk(array: np.ndarray, folder: str) -> np.ndarray:
+    """Return a copy in a nameless file: shortening a mapped file would end the process."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(array.reshape(-1).view(np.uint8).data)
+        file.flush()
+        return np.ndarray(array.shape, f"V{array.itemsize}", mmap.mmap(file.fileno(), 0))
+
+
+class _Methods(_TensorMethods):
+    def offload(self, file_path: str) -> bool:
+        """Write the elements' bytes to a file, and keep the values on disk until they are used."""
+        path = os.path.abspath(check.typed("offload", "file_path", file_path, str))
+        if not file_path:
+            raise ValueError(check.rule("offload", "'file_path' must name a file, but got ''"))
+        array = _untracked("offload", self).asnumpy()
+        with replacing(path) as temporary:
+            array.tofile(temporary)
+        if array.size:
+            _core.rebind(
+                self, _core.share_array(_on_disk(array, os.path.dirname(path)), self.dtype)
+            )
+        self._offload_path = file_path
+        return True
+
+    def offload_file_path(self) -> str:
+        """Return the path that `offload` was last given, or ''."""
+        return getattr(self, "_offload_path", "")
+
+    def delete_(self) -> None:
+        """Make this tensor empty, which frees its memory unless a view shares that."""
+        _untracked("delete_", self).set_()
