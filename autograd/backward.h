@@ -13,6 +13,8 @@ class Backward {
   const Tensor& grad(size_t output = 0);
   /// The first output's gradient, as a dense tensor that the rule may overwrite.
   Tensor take_grad();
+  /// Makes `grad()` return `gradient`, for a rule that goes on to call another.
+  void replace_grad(Tensor gradient) { gradient_of(node_->first_output) = std::move(gradient); }
   size_t output_count() const { return node_->output_count; }
 
   /// Whether anyone asked for the gradient of this input.

@@ -8,8 +8,8 @@ namespace sporeling {
 
 std::string to_text(DType dtype) {
   static constexpr std::array<const char*, kDTypeCount> kNames = {
-      "Bool",   "Int8",   "Int16",   "Int32",    "Int64",   "UInt8",  "UInt16",
-      "UInt32", "UInt64", "Float16", "BFloat16", "Float32", "Float64"};
+      "Bool",   "Int8",    "Int16",    "Int32",   "Int64",   "UInt8",     "UInt16",    "UInt32",
+      "UInt64", "Float16", "BFloat16", "Float32", "Float64", "Complex64", "Complex128"};
   return kNames[index_of(dtype)];
 }
 
@@ -21,6 +21,7 @@ DType promote(std::string_view op, DType a, DType b) {
     fail<TypeError>(op, "the inputs need a common dtype, but got ", a, " and ", b,
                     ". Cast one of them");
   }
+  if (low == DType::Float64) return complex_type(low);
   if (high == DType::UInt8) return std::max(low, DType::Int16);
   return is_half(low) && is_half(high) ? DType::Float32 : high;
 }

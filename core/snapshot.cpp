@@ -37,17 +37,20 @@ void Snapshot::prepare_write(const Tensor& target, Tensor (*clone)(const Tensor&
   if (storage.snapshots == nullptr) return;
 
   // A weight that was saved at every time step is copied once, not once per snapshot.
-  const auto capacity = static_cast<int64_t>(storage.bytes) / item_size(target.dtype());
+  const auto capacity = static_cast<int64_t>(storage.bytes);
   int64_t wanted = 0;
   for (const Snapshot* s = storage.snapshots; s != nullptr && wanted <= capacity; s = s->next_) {
-    wanted += s->value_.numel();
+    wanted += s->value_.nbytes();
   }
-  const Tensor whole = wanted > capacity ? clone(target.alias({capacity}, {1}, 0)) : Tensor();
+  const DType part = part_type(target.dtype());
+  const Tensor whole = wanted > capacity
+                           ? clone(target.alias({capacity / item_size(part)}, {1}, 0, part))
+                           : Tensor();
 
   while (Snapshot* s = storage.snapshots) {
     const Tensor& old = s->value_;
-    s->value_ =
-        whole.defined() ? whole.alias(old.shape(), old.strides(), old.offset()) : clone(old);
+    s->value_ = whole.defined() ? whole.alias(old.shape(), old.strides(), old.offset(), old.dtype())
+                                : clone(old);
     s->link_to_this_ = nullptr;
     storage.snapshots = s->next_;
     if (s->next_ != nullptr) s->next_->link_to_this_ = &storage.snapshots;

@@ -84,6 +84,12 @@ Tensor Tensor::alias(Shape shape, Dims strides, int64_t offset) const {
   return Tensor(std::move(impl));
 }
 
+Tensor Tensor::alias(Shape shape, Dims strides, int64_t offset, DType dtype) const {
+  Tensor result = alias(std::move(shape), std::move(strides), offset);
+  result.impl_->dtype = dtype;
+  return result;
+}
+
 int64_t Tensor::extent() const {
   if (is_contiguous()) return numel();
   int64_t last = 0;

@@ -63,7 +63,7 @@ class Tensor {
   static Tensor borrow(void* data, Shape shape, Dims strides, DType dtype,
                        std::shared_ptr<void> owner);
   /// A number written in an expression. It has no say in an op's device, and none in its dtype
-  /// unless it is of a higher class (bool, integer, float).
+  /// unless it is of a higher class (bool, integer, float, complex).
   static Tensor literal(Scalar value);
 
   bool defined() const { return static_cast<bool>(impl_); }
@@ -102,6 +102,8 @@ class Tensor {
 
   /// Another layout over the same storage, unknown to any tape. `offset` counts from its start.
   Tensor alias(Shape shape, Dims strides, int64_t offset) const;
+  /// The same, with the bytes read as `dtype` and the layout counted in its elements.
+  Tensor alias(Shape shape, Dims strides, int64_t offset, DType dtype) const;
   Tensor alias() const { return alias(shape(), strides(), offset()); }
 
   /// Indexing is an op, so bindings/cpp/tensor.h has these types and the definition.

@@ -8,8 +8,33 @@
 #include "sporeling/ops/view.h"
 
 namespace sporeling::autograd::algebra {
+namespace {
 
 using detail::Layout;
+
+Tensor as_reals(const Tensor& x) { return is_complex(x.dtype()) ? view_as_real(x) : x; }
+
+Tensor from_reals(const Tensor& x, DType dtype) {
+  return is_complex(dtype) ? view_as_complex(x) : x;
+}
+
+/// Where a base and its view lie among the `count` reals that the base spans. Reals, since either
+/// may be complex without the other.
+struct Places {
+  Places(const Tensor& base, const Tensor& view) {
+    const NoGrad unrecorded;
+    const Tensor reals = as_reals(base);
+    whole = Layout::within(reals, reals);
+    part = Layout::within(reals, as_reals(view));
+    count = reals.extent();
+  }
+
+  Layout whole;
+  Layout part;
+  int64_t count;
+};
+
+}  // namespace
 
 Tensor filled(const VariableInfo& like, int value) {
   return full(like.shape, value, like.dtype, *like.device);
@@ -31,38 +56,39 @@ Tensor conform(std::string_view op, const Tensor& gradient, const VariableInfo& 
     fail<ValueError>(op, "a gradient must fit its tensor's shape ", variable.shape, ", but got ",
                      result.shape());
   }
-  return cast(result, variable.dtype);
+  return astype(result, variable.dtype);
 }
 
 Rule read_view_rule(const Tensor& base, const Tensor& view) {
-  return [whole = Layout::within(base, base), part = Layout::within(base, view),
-          count = base.extent()](Backward& b) {
+  return [places = Places(base, view), dtype = base.dtype()](Backward& b) {
+    const auto& [whole, part, count] = places;
+    const Tensor g = as_reals(b.grad());
     if (!Backward::is_recorded()) {
       // In a loop that writes one row and reads another, this keeps each step to its own row.
-      const Tensor& total = b.accumulator();
+      const Tensor total = as_reals(b.accumulator());
       const Tensor place = total.alias(part.shape, part.strides, total.offset() + part.offset);
       if (same_strides(whole.shape, whole.strides, total.strides()) && !place.repeats_elements()) {
-        detail::add_into(place, b.grad());
+        detail::add_into(place, g);
         return Tensors();
       }
     }
-    return Tensors{whole.view_of(part.spread(b.grad(), count))};
+    return Tensors{from_reals(whole.view_of(part.spread(g, count)), dtype)};
   };
 }
 
 Rule write_view_rule(const Tensor& base, const Tensor& view) {
-  return [whole = Layout::within(base, base), part = Layout::within(base, view),
-          count = base.extent()](Backward& b) -> Tensors {
-    const Tensor& g = b.grad();
-    const bool in_place = !Backward::is_recorded() && g.is_dense() &&
-                          same_strides(whole.shape, whole.strides, g.strides()) &&
-                          (!b.needs(0) || g.is_sole_owner());
+  return [places = Places(base, view), dtype = view.dtype()](Backward& b) -> Tensors {
+    const auto& [whole, part, count] = places;
+    const bool may_overwrite = !b.needs(0) || b.grad().is_sole_owner();
+    const Tensor g = as_reals(b.grad());
+    const bool in_place = !Backward::is_recorded() && may_overwrite && g.is_dense() &&
+                          same_strides(whole.shape, whole.strides, g.strides());
     const Tensor flat = in_place ? g.alias({count}, {1}, g.offset()) : whole.spread(g, count);
     const Tensor written = part.view_of(flat);
-    if (!b.needs(0)) return {Tensor(), written};
-    const Tensor value_gradient = b.needs(1) ? clone(written) : Tensor();
+    if (!b.needs(0)) return {Tensor(), from_reals(written, dtype)};
+    const Tensor value_gradient = b.needs(1) ? from_reals(clone(written), dtype) : Tensor();
     copy_into(written, 0);
-    return {whole.view_of(flat), value_gradient};
+    return {from_reals(whole.view_of(flat), b.grad().dtype()), value_gradient};
   };
 }
 

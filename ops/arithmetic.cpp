@@ -90,7 +90,8 @@ constinit Elementwise kShiftRight("ShiftRight", 2, Integer);
 }  // namespace op
 
 Tensor pow(Operand base, Operand exponent) {
-  if (exponent.is_literal() && !base.is_literal() && is_floating(base.dtype())) {
+  if (exponent.is_literal() && !is_complex(exponent.dtype()) && !base.is_literal() &&
+      is_floating(base.dtype())) {
     const auto n = exponent.literal_value().as<double>();
     if (n == 1) return std::move(base) * 1;
     if (n == 2) return square(std::move(base));

@@ -1,5 +1,6 @@
 #include "sporeling/ops/copy.h"
 
+#include "sporeling/ops/complex.h"
 #include "sporeling/ops/creation.h"
 #include "sporeling/ops/elementwise.h"
 #include "sporeling/ops/fallback.h"
@@ -40,12 +41,24 @@ Tensors Flip::backward(Backward& b) const { return {flip(b.grad(), axes)}; }
 Tensor clone(const Tensor& x) { return detail::compute(op::Cast{x.dtype()}, {x}); }
 
 Tensor cast(const Tensor& x, DType dtype) {
-  return x.dtype() == dtype ? x : detail::compute(op::Cast{dtype}, {x});
+  if (x.dtype() == dtype) return x;
+  if (is_complex(dtype) && !is_complex(x.dtype())) [[unlikely]] {
+    const Tensor part = cast(x, part_type(dtype));
+    return make_complex(part, zeros_like(part));
+  }
+  return detail::compute(op::Cast{dtype}, {x});
 }
 
-Tensor contiguous(const Tensor& x) {
-  return x.is_contiguous() ? x : detail::compute(op::Cast{x.dtype(), true}, {x});
+Tensor astype(const Tensor& x, DType dtype) {
+  const bool drops = is_complex(x.dtype()) && !is_complex(dtype) && dtype != DType::Bool;
+  return drops ? detail::compute(op::Cast{dtype}, {real(x)}) : cast(x, dtype);
 }
+
+Tensor detail::row_major_copy(const Tensor& x) {
+  return compute(op::Cast{.dtype = x.dtype(), .row_major = true}, {x});
+}
+
+Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : detail::row_major_copy(x); }
 
 Tensor to_device(const Tensor& x, Device& device) {
   if (&x.device() == &device || x.is_literal()) return x;
@@ -66,10 +79,7 @@ Tensor bitcast(const Tensor& x, DType dtype) {
     shape.back() = row_bytes / item_size(dtype);
   }
   if (dtype == DType::Bool) return cast(bitcast(x, DType::UInt8), dtype);
-  const Tensor bytes = detail::compute(op::Cast{x.dtype(), true}, {stop_gradient(x)});
-  Tensor result = bytes.alias(shape, contiguous_strides(shape), 0);
-  result.impl()->dtype = dtype;
-  return result;
+  return detail::row_major_copy(stop_gradient(x)).alias(shape, contiguous_strides(shape), 0, dtype);
 }
 
 void copy_into(const Tensor& target, const Operand& value) {
@@ -162,14 +172,14 @@ Tensor tile(const Tensor& x, Dims counts) {
     shape[i] *= counts[i];
   }
   const Tensor copies = broadcast_to(reshape(x, single), repeated);
-  return reshape(detail::compute(op::Cast{x.dtype(), true}, {copies}), shape);
+  return reshape(detail::row_major_copy(copies), shape);
 }
 
 Scalar item(const Tensor& x) {
   if (x.numel() != 1) {
     fail<ValueError>("item", "the tensor must have one element, but got shape ", x.shape());
   }
-  alignas(8) std::array<std::byte, 8> element{};
+  alignas(8) std::array<std::byte, item_size(DType::Complex128)> element{};
   to_host(x, element.data());
   return Scalar::load(element.data(), x.dtype());
 }

@@ -44,8 +44,11 @@ struct Flip {
 }  // namespace op
 
 Tensor clone(const Tensor& x);
-/// `x` itself if it has that dtype.
+/// `x` itself if it has that dtype. Complex values become booleans, but no real numbers: that is a
+/// TypeError, so that no composition of ops drops an imaginary part unnoticed.
 Tensor cast(const Tensor& x, DType dtype);
+/// The same, but complex values become real ones by their real part.
+Tensor astype(const Tensor& x, DType dtype);
 /// `x` itself if it is row-major.
 Tensor contiguous(const Tensor& x);
 /// `x` itself if it is there.
@@ -77,6 +80,8 @@ void to_host(const Tensor& x, void* host);
 namespace detail {
 /// `x` as an op would consume it under the current `Autocast`.
 Tensor autocast(const Tensor& x);
+/// Always in new memory.
+Tensor row_major_copy(const Tensor& x);
 }  // namespace detail
 
 }  // namespace sporeling

@@ -41,6 +41,9 @@ ElementwiseTypes types_of(const op::Elementwise& op, TensorSpan inputs) {
     inputs = inputs.subspan(1);
   }
   DType dtype = result_type(op.name, inputs);
+  if (is_complex(dtype)) [[unlikely]] {
+    return {dtype, dtype};
+  }
   if (op.types == TypeRule::Predicate) return {comparison_type(dtype, inputs), DType::Bool};
   if (op.types == TypeRule::Integer && is_floating(dtype)) {
     fail<TypeError>(op.name, "the inputs must be integers or booleans, but got ", dtype);
@@ -54,6 +57,7 @@ ElementwiseTypes types_of(const op::Elementwise& op, TensorSpan inputs) {
 /// An input whose memory can hold the result, or null.
 const Tensor* find_donor(TensorSpan inputs, DType result) {
   if (detail::mode.tape != nullptr || detail::mode.observer != nullptr) return nullptr;
+  if (is_complex(result)) return nullptr;
   for (const Tensor& x : inputs) {
     const auto follows = [&](const Tensor& other) {
       return broadcasts_to(other.shape(), x.shape()) &&
@@ -82,6 +86,9 @@ DType result_type(std::string_view op, TensorSpan operands) {
     } else if (x.dtype() != tensors) {
       tensors = tensors == DType::Bool ? x.dtype() : promote(op, tensors, x.dtype());
     }
+  }
+  if (is_complex(std::max(literals, tensors))) [[unlikely]] {
+    return complex_type(tensors);
   }
   return class_of(literals) > class_of(tensors) ? literals : tensors;
 }

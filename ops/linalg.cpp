@@ -2,6 +2,7 @@
 
 #include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/compare.h"
+#include "sporeling/ops/complex.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/creation.h"
 #include "sporeling/ops/matmul.h"
@@ -197,12 +198,27 @@ Tensors Eigh::backward(Backward& b) {
   return {matmul(matmul(v, symmetric_part(core)), v, false, true)};
 }
 
+TensorSpecs Eig::infer(TensorSpan inputs) {
+  const Tensor& a = inputs[0];
+  require_square(kName, a);
+  const TensorSpec part = batch_like(a, {1 + a.size(-1), a.size(-1)});
+  return {part, part};
+}
+
+Tensors Eig::backward(Backward& /*b*/) { fail<Error>(kName, "there is no gradient"); }
+
 }  // namespace op
 
 Tensor cholesky(const Tensor& a) { return detail::compute(op::Cholesky{}, {a}); }
 
 Tensors eigh(const Tensor& a) {
   const Tensor stacked = detail::compute(op::Eigh{}, {a});
+  return {select(stacked, -2, 0), narrow(stacked, -2, 1, a.size(-1))};
+}
+
+Tensors eig(const Tensor& a) {
+  const Tensors parts = detail::apply(op::Eig{}, {real(a), imag(a)});
+  const Tensor stacked = make_complex(parts[0], parts[1]);
   return {select(stacked, -2, 0), narrow(stacked, -2, 1, a.size(-1))};
 }
 

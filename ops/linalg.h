@@ -76,6 +76,14 @@ struct Eigh : Decomposition {
   static Tensors backward(Backward& b);
 };
 
+/// (real part, imaginary part) -> for each of the two parts, a row of eigenvalues above the
+/// eigenvectors.
+struct Eig : Decomposition {
+  static constexpr std::string_view kName = "Eig";
+  static TensorSpecs infer(TensorSpan inputs);
+  static Tensors backward(Backward& b);
+};
+
 }  // namespace op
 
 // `cholesky` and `eigh` read the lower triangle of a symmetric matrix, and give symmetric
@@ -84,6 +92,8 @@ struct Eigh : Decomposition {
 Tensor cholesky(const Tensor& a);
 /// The eigenvalues, and the eigenvectors as columns.
 Tensors eigh(const Tensor& a);
+/// The same for any square matrix, real or complex. Both are complex, and have no gradient.
+Tensors eig(const Tensor& a);
 
 // The batch axes of `a` and `b` broadcast.
 Tensor solve(const Tensor& a, const Tensor& b);

@@ -1,5 +1,6 @@
 #include "sporeling/ops/op.h"
 
+#include "sporeling/ops/complex_forms.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/fallback.h"
 
@@ -109,6 +110,11 @@ void prepare_write(const Tensor& target) { Snapshot::prepare_write(target, unsee
 
 Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
               const Tensor* destination) {
+  for (const Tensor& input : inputs) {
+    if (is_complex(input.dtype())) [[unlikely]] {
+      return apply_complex(op, attributes, inputs, destination);
+    }
+  }
   const Mode now = mode;
   if (now.autocast && op.autocast_inputs > 0) [[unlikely]] {
     return apply_autocast(op, attributes, inputs);

@@ -270,4 +270,38 @@ Tensor as_strided(const Tensor& x, Shape shape, Dims strides, int64_t offset) {
                    });
 }
 
+Tensor view_as_real(const Tensor& z) {
+  if (!is_complex(z.dtype())) {
+    fail<TypeError>("ViewAsReal", "the input must be complex, but got ", z.dtype());
+  }
+  Shape shape = z.shape();
+  Dims strides = z.strides();
+  for (int64_t& stride : strides) stride *= 2;
+  shape.push_back(2);
+  strides.push_back(1);
+  return make_view("ViewAsReal", z, z.alias(shape, strides, 2 * z.offset(), part_type(z.dtype())),
+                   [](Backward& b) { return Tensors{view_as_complex(b.grad())}; });
+}
+
+Tensor view_as_complex(const Tensor& pairs) {
+  constexpr std::string_view kOp = "ViewAsComplex";
+  const DType dtype = complex_type(pairs.dtype());
+  if (pairs.dtype() != part_type(dtype)) {
+    fail<TypeError>(kOp, "the parts must be Float32 or Float64, but got ", pairs.dtype());
+  }
+  if (pairs.rank() == 0 || pairs.size(-1) != 2) {
+    fail<ValueError>(kOp, "the last axis must have size 2, but got shape ", pairs.shape());
+  }
+  const Shape shape(pairs.shape().begin(), pairs.shape().end() - 1);
+  Dims strides;
+  bool paired = pairs.strides().back() == 1 && pairs.offset() % 2 == 0;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    paired &= shape[i] == 1 || pairs.strides()[i] % 2 == 0;
+    strides.push_back(pairs.strides()[i] / 2);
+  }
+  if (!paired) return view_as_complex(detail::row_major_copy(pairs));
+  return make_view(kOp, pairs, pairs.alias(shape, strides, pairs.offset() / 2, dtype),
+                   [](Backward& b) { return Tensors{view_as_real(b.grad())}; });
+}
+
 }  // namespace sporeling

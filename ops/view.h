@@ -28,6 +28,11 @@ Tensor diagonal(const Tensor& x, int64_t offset = 0, int64_t first = 0, int64_t 
 /// Any layout over the row-major elements of `x`. Elements may repeat.
 Tensor as_strided(const Tensor& x, Shape shape, Dims strides, int64_t offset = 0);
 
+/// A complex tensor as reals, with a last axis for the real and the imaginary part.
+Tensor view_as_real(const Tensor& z);
+/// The inverse. The result is a copy if the pairs do not lie as complex numbers do.
+Tensor view_as_complex(const Tensor& pairs);
+
 /// The same memory, as a constant.
 inline Tensor stop_gradient(const Tensor& x) { return x.alias(); }
 

@@ -17,6 +17,10 @@ std::string element_text(const Scalar& value) {
   if (value.dtype() == DType::Bool) return value.as<bool>() ? "true" : "false";
   if (value.dtype() == DType::Int64) return to_text(value.as<int64_t>());
   if (value.dtype() == DType::UInt64) return to_text(value.as<uint64_t>());
+  if (is_complex(value.dtype())) {
+    const std::string imag = element_text(value.imag());
+    return join_text(element_text(value.real()), imag.starts_with('-') ? "" : "+", imag, "j");
+  }
   std::array<char, 32> text{};
   std::snprintf(text.data(), text.size(), "%.6g", value.as<double>());
   // The C library prints a NaN's sign bit.

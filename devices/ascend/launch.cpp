@@ -37,7 +37,7 @@ void Launch::enter(const Tensor& x) {
 
 acl::DataType Launch::describe(DType dtype) {
   // In the order of DType.
-  constexpr std::array<int, kDTypeCount> kCodes = {12, 2, 6, 3, 9, 4, 7, 8, 10, 1, 27, 0, 11};
+  constexpr std::array<int, kRealDTypeCount> kCodes = {12, 2, 6, 3, 9, 4, 7, 8, 10, 1, 27, 0, 11};
   return static_cast<acl::DataType>(kCodes[index_of(dtype)]);
 }
 

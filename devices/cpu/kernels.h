@@ -7,9 +7,11 @@ namespace sporeling::cpu {
 Device& open_device(int index);
 
 // Each file of kernels has one of these, which `open_device` calls.
+void register_complex();
 void register_convolution();
 void register_copy();
 void register_elementwise();
+void register_fourier();
 void register_gather();
 void register_linalg();
 void register_matmul();

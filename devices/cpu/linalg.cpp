@@ -128,6 +128,17 @@ void factor_symmetric(const op::Eigh& /*op*/, const Matrices& in, Matrices& out)
   out[0] << factors.eigenvalues().transpose(), factors.eigenvectors();
 }
 
+void factor_general(const op::Eig& /*op*/, const Matrices& in, Matrices& out) {
+  Eigen::MatrixXcd matrix(in[0].rows(), in[0].cols());
+  matrix.real() = in[0];
+  matrix.imag() = in[1];
+  if (!matrix.allFinite()) return;
+  const Eigen::ComplexEigenSolver<Eigen::MatrixXcd> factors(matrix);
+  if (factors.info() != Eigen::Success) return;
+  out[0] << factors.eigenvalues().real().transpose(), factors.eigenvectors().real();
+  out[1] << factors.eigenvalues().imag().transpose(), factors.eigenvectors().imag();
+}
+
 template <class Op, void (*decompose)(const Op&, const Matrices&, Matrices&)>
 void add_decomposition() {
   add_kernel<Op, for_each_matrix<Op, decompose>>();
@@ -143,6 +154,7 @@ void register_linalg() {
   add_decomposition<op::Householder, reflect>();
   add_decomposition<op::Svd, factor_svd>();
   add_decomposition<op::Eigh, factor_symmetric>();
+  add_decomposition<op::Eig, factor_general>();
 }
 
 }  // namespace sporeling::cpu

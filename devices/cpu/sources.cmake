@@ -2,10 +2,10 @@ file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/simd/*.cpp)
 target_sources(sporeling PRIVATE ${sources})
 target_link_libraries(sporeling PRIVATE DNNL::dnnl TBB::tbb)
-# Only the decompositions see Eigen.
+# Only the decompositions and the Fourier transform see Eigen.
 get_target_property(eigen_include Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
-set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/linalg.cpp PROPERTIES COMPILE_OPTIONS
-                            "-isystem${eigen_include}")
+set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/linalg.cpp ${CMAKE_CURRENT_LIST_DIR}/fourier.cpp
+                            PROPERTIES COMPILE_OPTIONS "-isystem${eigen_include}")
 
 # Compiles the loops for one instruction set into one object that exports only `loops_for`. Inline
 # functions are otherwise merged across sets, and the linker may keep the widest for everyone.

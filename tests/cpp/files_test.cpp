@@ -52,7 +52,7 @@ Tensor counting() { return reshape(arange(0, 24, 1, DType::Int64), {2, 3, 4}); }
 
 TEST_CASE("Files of every dtype are read as NumPy and safetensors wrote them") {
   const TensorDict tensors = load_safetensors("dtypes.safetensors");
-  CHECK(tensors.size() == kDTypeCount - 1);
+  CHECK(tensors.size() == kRealDTypeCount - 1);
   for (const auto& [name, x] : tensors) {
     std::string dtype = to_text(x.dtype());
     for (char& letter : dtype) letter = static_cast<char>(std::tolower(letter));
@@ -64,6 +64,17 @@ TEST_CASE("Files of every dtype are read as NumPy and safetensors wrote them") {
   CHECK_THAT(load_npy("column_major.npy"), AllClose(counting()));
   CHECK_THAT(load_npy("version2.npy"), AllClose(counting()));
   CHECK_THAT(load_npy("scalar.npy"), AllClose(tensor(2.5)));
+}
+
+TEST_CASE("Complex tensors are read, printed, and saved where the format has their dtype") {
+  const Tensor z = load_npy("complex.npy");
+  CHECK(z.dtype() == DType::Complex128);
+  CHECK_THAT(z, AllClose(counting() * Scalar::complex(1, -2)));
+  CHECK_THAT(z, !AllClose(conj(z)));
+  CHECK(to_text(select(flatten(z), 0, 1)).ends_with("value=1-2j)"));
+  CHECK_THROWS_AS(save_safetensors("complex.safetensors", {{"z", z}}), TypeError);
+  save_safetensors("complex.safetensors", {{"z", cast(z, DType::Complex64)}});
+  CHECK_THAT(load_safetensors("complex.safetensors").at("z"), AllClose(z));
 }
 
 TEST_CASE("Saved tensors come back, whatever their layout") {
@@ -96,7 +107,7 @@ TEST_CASE("A save that fails leaves things as they were") {
 }
 
 TEST_CASE("Foreign and lying files are refused") {
-  for (const char* path : {"absent", ".", "big_endian.npy", "complex.npy", "dtypes.safetensors"}) {
+  for (const char* path : {"absent", ".", "big_endian.npy", "text.npy", "dtypes.safetensors"}) {
     CHECK_THROWS_AS(load_npy(path), ValueError);
   }
   for (const std::string shape : {"(1000000000000,)", "(-1,)", "(4294967296, 4294967296)", "(x)"}) {

@@ -108,7 +108,8 @@ def save_arrays():
     np.save("column_major.npy", np.asfortranarray(counting))
     np.save("scalar.npy", 2.5)
     np.save("big_endian.npy", counting.astype(">f4"))
-    np.save("complex.npy", counting.astype(complex))
+    np.save("text.npy", counting.astype(str))
+    np.save("complex.npy", counting * (1 - 2j))
     with open("version2.npy", "wb") as file:
         np.lib.format.write_array(file, counting, (2, 0))
     np.save("all_halves.npy", np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32))

@@ -54,7 +54,7 @@ def gradients(runtime, source, inputs, variables):
         # Copies, since the op may write to its input.
         copies = {name: x * 1 for name, x in zip(variables, arguments, strict=True)}
         total = ms.Tensor(0.0)
-        for i, x in enumerate(flat(runtime.evaluate(source, tensors | copies))):
+        for i, x in enumerate(runtime.parts(runtime.evaluate(source, tensors | copies))):
             if isinstance(x, ms.Tensor) and is_float(str(x.dtype).lower()):
                 weights = np.random.RandomState(i).uniform(0.5, 1.5, x.shape)
                 total = total + (x * ms.Tensor(np.asarray(weights), x.dtype)).sum()

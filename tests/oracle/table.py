@@ -40,7 +40,7 @@ def mismatch(ours, theirs, slack, condition):
         if found != wanted:
             return aspect, f"{found} here, {wanted} in MindSpore"
     for i, ((found, dtype), (wanted, _)) in enumerate(zip(ours, theirs, strict=True)):
-        if found.dtype.kind == "f":
+        if found.dtype.kind in "fc":
             # Twice what the table allows each of them against exact arithmetic.
             tolerance = 2 * max(TOLERANCE[dtype or "float64"], slack) * condition
             scale = np.abs(found[np.isfinite(found)]).max(initial=0)

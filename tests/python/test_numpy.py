@@ -60,10 +60,5 @@ def test_extremes_of_nothing_but_nan_are_nan():
     assert all(mnp.isnan(f(x)) for f in (mnp.nanmax, mnp.nanmin, mnp.nanmean, mnp.nanvar))
 
 
-def test_fourier_transforms_are_refused():
-    with pytest.raises(NotImplementedError, match="complex"):
-        mnp.fft.rfft(mnp.ones(4))
-
-
 def test_a_matrix_norm_takes_lists():
     assert mnp.norm([[1, 2], [2, 4]], "fro").item() == 5

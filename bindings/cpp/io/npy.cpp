@@ -15,7 +15,8 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kAlignment = 64;
 constexpr uint64_t kLargestHeader = 0xffff;
 constexpr std::array<std::string_view, kDTypeCount> kDescriptions = {
-    "|b1", "|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "<u8", "<f2", "", "<f4", "<f8"};
+    "|b1", "|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4",
+    "<u8", "<f2", "",    "<f4", "<f8", "<c8", "<c16"};
 
 /// The dictionary that describes the array, in Python's notation.
 class Header {
@@ -29,7 +30,7 @@ class Header {
     const std::string_view description = between("'descr':'", '\'');
     const auto* found = std::ranges::find(kDescriptions, description);
     if (description.empty() || found == kDescriptions.end()) {
-      file_.refuse("its dtype is not a little-endian boolean, integer or float");
+      file_.refuse("its dtype is not a little-endian boolean or number");
     }
     return static_cast<DType>(found - kDescriptions.begin());
   }

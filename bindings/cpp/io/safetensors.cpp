@@ -16,7 +16,8 @@ constexpr std::string_view kMetadata = "__metadata__";
 constexpr uint64_t kLargestHeader = 100'000'000;  // The format's own limit.
 constexpr int kDeepestValue = 3;
 constexpr std::array<std::string_view, kDTypeCount> kDTypeNames = {
-    "BOOL", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", "F16", "BF16", "F32", "F64"};
+    "BOOL", "I8",  "I16",  "I32", "I64", "U8",  "U16", "U32",
+    "U64",  "F16", "BF16", "F32", "F64", "C64", ""};
 
 struct Entry {
   std::string name;
@@ -41,7 +42,7 @@ Entry read_entry(const detail::FileReader& file, const std::string& name, const 
   };
   const auto& dtype = fields.at("dtype").get_ref<const std::string&>();
   const auto* found = std::ranges::find(kDTypeNames, dtype);
-  if (found == kDTypeNames.end()) refuse("has the unsupported dtype " + dtype);
+  if (dtype.empty() || found == kDTypeNames.end()) refuse("has the unsupported dtype " + dtype);
   Entry entry = {name, static_cast<DType>(found - kDTypeNames.begin()), sizes(fields.at("shape")),
                  sizes(fields.at("data_offsets"))};
   const int64_t bytes = element_count(kLoad, entry.shape) * item_size(entry.dtype);
@@ -109,6 +110,12 @@ TensorDict load_safetensors(const std::string& path, Device& device) {
 }
 
 void save_safetensors(const std::string& path, const TensorDict& tensors) {
+  for (const auto& [name, x] : tensors) {
+    if (kDTypeNames[index_of(x.dtype())].empty()) {
+      fail<TypeError>(kSave, "the format must have the dtype, but got ", x.dtype(), " for '", name,
+                      "'. Cast it first");
+    }
+  }
   Json fields = {{kMetadata, {{"format", "ms"}}}};
   std::vector<const Tensor*> in_order;
   int64_t end = 0;

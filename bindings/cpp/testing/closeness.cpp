@@ -3,7 +3,9 @@
 #include <cmath>
 #include <cstdio>
 
+#include "sporeling/ops/complex.h"
 #include "sporeling/ops/copy.h"
+#include "sporeling/ops/view.h"
 #include "sporeling/printing.h"
 
 namespace sporeling::testing {
@@ -44,6 +46,12 @@ std::string detail::describe_mismatch(const Tensor& actual, const Tensor& expect
     return join_text("the shape is ", actual.shape(), ", but ", expected.shape(), " was expected");
   }
   const NoGrad unrecorded;
+  if (is_complex(actual.dtype()) || is_complex(expected.dtype())) {
+    const Tensor wanted =
+        expected.is_literal() ? broadcast_to(expected.alias(), actual.shape()) : expected;
+    const std::string of_real = describe_mismatch(real(actual), real(wanted), tolerance);
+    return of_real.empty() ? describe_mismatch(imag(actual), imag(wanted), tolerance) : of_real;
+  }
   const Tensor a = contiguous(to_device(actual, cpu_device()));
   const Tensor e = contiguous(to_device(expected, cpu_device()));
   const auto element = [](const Tensor& x, int64_t i) {
@@ -58,7 +66,7 @@ std::string detail::describe_mismatch(const Tensor& actual, const Tensor& expect
 
 std::string detail::brief_text(const Tensor& x) {
   if (!x.defined()) return to_text(x);
-  if (x.is_literal()) return digits(exact(x.literal_value()));
+  if (x.is_literal() && !is_complex(x.dtype())) return digits(exact(x.literal_value()));
   if (x.numel() <= 30 && (x.rank() == 0 || x.size(-1) <= 5)) return to_text(x);
   return join_text("Tensor(shape=", x.shape(), ", dtype=", x.dtype(), ")");
 }

@@ -46,7 +46,8 @@ Function projected(const Function& fn, uint64_t seed) {
   return [=] {
     Generator generator(seed);
     Tensor total;
-    for (const Tensor& y : fn()) {
+    for (Tensor& y : fn()) {
+      if (is_complex(y.dtype())) y = view_as_real(y);
       if (!is_floating(y.dtype())) continue;
       const Tensor factors = random(Distribution::Uniform, y.shape(), 0.5, 1.5, DType::Float32,
                                     generator.next(), y.device());
@@ -136,6 +137,10 @@ std::string detail::describe_wrong_gradients(const std::function<Tensors(TensorS
   Weights targets;
   std::vector<std::string> names;
   for (const Tensor& input : inputs) {
+    if (is_complex(input.dtype())) {
+      fail<TypeError>("gradient check", "the inputs must be real, but got ", input.dtype(),
+                      ". Pass the two parts");
+    }
     arguments.push_back(input.alias());
     if (!is_floating(input.dtype())) continue;
     targets.push_back(arguments.back());

@@ -12,7 +12,10 @@ std::span<PyObject*> items_of(PyObject* tuple) {
 std::optional<Scalar> builtin_number(PyObject* object) {
   if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
   if (PyBool_Check(object)) return object == Py_True;
-  if (!PyLong_Check(object)) return std::nullopt;
+  if (!PyLong_Check(object)) {
+    if (!PyComplex_Check(object)) return std::nullopt;
+    return Scalar::complex(PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object));
+  }
   int overflow = 0;
   const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
   if (overflow == 0) return value;
@@ -105,7 +108,7 @@ template <>
 bool load(PyObject* object, const Argument& argument) {
   if (PyBool_Check(object)) return object == Py_True;
   const Tensor operand = try_operand(object);
-  if (!operand.defined() || !operand.is_literal() || is_floating(operand.dtype())) {
+  if (!operand.defined() || !operand.is_literal() || operand.dtype() > DType::UInt64) {
     argument.reject("a bool", object);
   }
   return operand.literal_value().as<bool>();
@@ -130,7 +133,9 @@ std::optional<int64_t> load(PyObject* object, const Argument& argument) {
 
 template <>
 double load(PyObject* object, const Argument& argument) {
-  return load<Scalar>(object, argument).as<double>();
+  const Scalar number = load<Scalar>(object, argument);
+  if (is_complex(number.dtype())) argument.reject("a real number", object);
+  return number.as<double>();
 }
 
 template <>
@@ -164,7 +169,7 @@ DType load(PyObject* object, const Argument& argument) {
   if (found == package.dtypes.end()) {
     found = std::ranges::find(package.dtypes, call(package.as_dtype, {object}).get());
   }
-  if (found == package.dtypes.end()) argument.reject("a boolean, integer or float dtype", object);
+  if (found == package.dtypes.end()) argument.reject("a dtype of booleans or numbers", object);
   return static_cast<DType>(found - package.dtypes.begin());
 }
 
@@ -231,6 +236,8 @@ Object to_python(const Scalar& value) {
       return Object(PyLong_FromLongLong(value.as<int64_t>()));
     case DType::UInt64:
       return Object(PyLong_FromUnsignedLongLong(value.as<uint64_t>()));
+    case DType::Complex128:
+      return Object(PyComplex_FromDoubles(value.real().as<double>(), value.imag()));
     default:
       return Object(PyFloat_FromDouble(value.as<double>()));
   }

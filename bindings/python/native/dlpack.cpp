@@ -20,8 +20,8 @@ constexpr const char* kUsed = kVersioned<Managed> ? "used_dltensor_versioned" : 
 DLDataType describe(DType dtype) {
   // In the order of DType.
   static constexpr std::array<uint8_t, kDTypeCount> kCodes = {
-      kDLBool, kDLInt,  kDLInt,   kDLInt,    kDLInt,   kDLUInt, kDLUInt,
-      kDLUInt, kDLUInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+      kDLBool, kDLInt,   kDLInt,    kDLInt,   kDLInt,   kDLUInt,    kDLUInt,   kDLUInt,
+      kDLUInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat, kDLComplex, kDLComplex};
   return {kCodes[index_of(dtype)], static_cast<uint8_t>(8 * item_size(dtype)), 1};
 }
 
@@ -32,7 +32,7 @@ DType dtype_of(DLDataType type) {
       return static_cast<DType>(i);
     }
   }
-  fail<TypeError>("from_dlpack", "the elements must be real numbers, but got type code ",
+  fail<TypeError>("from_dlpack", "the elements must have one of the dtypes, but got type code ",
                   int{type.code}, " with ", int{type.bits}, " bits");
 }
 
@@ -96,7 +96,7 @@ Tensor view_of(const DLTensor& source, std::shared_ptr<void> owner) {
   Dims strides = source.strides != nullptr ? Dims(source.strides, source.strides + source.ndim)
                                            : contiguous_strides(shape);
   std::byte* lowest = static_cast<std::byte*>(source.data) + source.byte_offset;
-  if (reinterpret_cast<uintptr_t>(lowest) % item_size(dtype) != 0) {
+  if (reinterpret_cast<uintptr_t>(lowest) % item_size(part_type(dtype)) != 0) {
     fail<ValueError>("from_dlpack", "the elements must be aligned to their size. Copy them first");
   }
   Dims reversed;

@@ -42,7 +42,7 @@ Tensor share_array(PyObject* array, DType dtype) {
 int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   // In the order of DType. Bfloat16 has no format of its own.
   static constexpr std::array<const char*, kDTypeCount> kFormats = {
-      "?", "b", "h", "i", "l", "B", "H", "I", "L", "e", nullptr, "f", "d"};
+      "?", "b", "h", "i", "l", "B", "H", "I", "L", "e", nullptr, "f", "d", "Zf", "Zd"};
   view->obj = nullptr;
   const Tensor& x = handle_of(self);
   if (!x.defined() || !x.device().is_cpu() || !x.is_contiguous() ||
@@ -88,9 +88,8 @@ void bind_exchange(PyObject* module) {
   def<share_array>(module, "share_array", "array, dtype");
   // NumPy reads bfloat16 as uint16 and relabels it.
   def<[](const Tensor& x) {
-    Tensor bits = x.alias();
-    if (x.dtype() == DType::BFloat16) bits.impl()->dtype = DType::UInt16;
-    return bits;
+    const DType dtype = x.dtype() == DType::BFloat16 ? DType::UInt16 : x.dtype();
+    return x.alias(x.shape(), x.strides(), x.offset(), dtype);
   }>(module, "buffer_alias", "x");
   // A vector of all the memory behind `x`: of its elements, or of bytes.
   def<[](const Tensor& x, bool as_bytes) {

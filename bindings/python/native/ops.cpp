@@ -77,6 +77,7 @@ void bind_creation_and_copies(PyObject* module) {
 
   def<clone>(module, "clone", "x");
   def<cast>(module, "cast", "x, dtype");
+  def<astype>(module, "astype", "x, dtype");
   def<bitcast>(module, "bitcast", "x, dtype");
   def<contiguous>(module, "contiguous", "x");
   def<[](In x, DeviceChoice device) { return to_device(x, device); }>(module, "to_device",
@@ -152,6 +153,7 @@ void bind_gathers_and_reductions(PyObject* module) {
 void bind_decompositions(PyObject* module) {
   def<cholesky>(module, "cholesky", "x");
   def<eigh>(module, "eigh", "x");
+  def<eig>(module, "eig", "x");
   def<solve>(module, "solve", "matrix, rhs");
   def<solve_triangular>(module, "solve_triangular", "matrix, rhs, lower");
   def<inverse>(module, "inverse", "x");
@@ -159,6 +161,16 @@ void bind_decompositions(PyObject* module) {
   def<qr>(module, "qr", "x, complete");
   def<svd>(module, "svd", "x, complete");
   def<householder>(module, "householder", "x");
+}
+
+void bind_complex(PyObject* module) {
+  def<make_complex>(module, "make_complex", "real, imag");
+  def<view_as_real>(module, "view_as_real", "input");
+  def<real>(module, "real", "input");
+  def<imag>(module, "imag", "input");
+  def<conj>(module, "conj", "input");
+  def<angle>(module, "angle", "input");
+  def<fourier>(module, "fourier", "input, dim, inverse");
 }
 
 void bind_layers(PyObject* module) {
@@ -234,6 +246,7 @@ void bind_ops(PyObject* module) {
   bind_creation_and_copies(module);
   bind_views(module);
   bind_gathers_and_reductions(module);
+  bind_complex(module);
   bind_layers(module);
   bind_optimizers(module);
 }

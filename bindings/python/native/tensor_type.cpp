@@ -105,7 +105,8 @@ int truth(PyObject* self) {
       fail<ValueError>("bool", "only a tensor of one element has a truth value, but got shape ",
                        x.shape(), ". Use any() or all()");
     }
-    return static_cast<int>(item(x).as<bool>());
+    const Scalar value = item(x);
+    return static_cast<int>(value.real().as<bool>() || value.imag() != 0);
   });
 }
 

@@ -16,7 +16,6 @@ _Class = TypeVar("_Class", bound=type)
 
 _NO_GRAPH = "Sporeling runs eagerly and has no graph to store; save a checkpoint instead"
 _DENSE_ONLY = "tensors are dense; use `scatter_nd`, `gather` and the segment operators"
-_NO_COMPLEX = "there are no complex tensors"
 _NO_RECOVERY = "a failed job is restarted from its checkpoint; see BackupAndRestore"
 _NO_SLICES = "parameters are never cut into slices"
 _KEPT_MEMORY = "a tensor keeps its memory while it lives; drop the tensor, or call `delete_()`"
@@ -105,10 +104,6 @@ _RECORDS = {
         TFRecordToMR set_dec_mode set_enc_key set_enc_mode
     """,
 }
-_FOURIER = """
-    fft fft2 fftfreq fftn fftshift hfft hfft2 hfftn ifft ifft2 ifftn ifftshift ihfft ihfft2 ihfftn
-    irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn
-"""
 _EVEN_EXCHANGES = "exchanges are blocking, and every rank's part has the same shape"
 
 # module or class -> reason -> names
@@ -123,7 +118,6 @@ REFUSED: dict[str, dict[str, str]] = {
         "there are no parameter servers": "set_param_ps",
     },
     "Tensor": {
-        _NO_COMPLEX: "angle eigvals",
         _DENSE_ONLY: "to_coo to_csr",
     },
     "UntypedStorage": {_KEPT_MEMORY: "resize_"},
@@ -169,7 +163,6 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.dataset.vision.py_transforms": _VISION,
     "sporeling.dataset.vision.transforms": _VISION,
     "sporeling.mindrecord": _RECORDS,
-    "sporeling.mint": {_NO_COMPLEX: "polar"},
     "sporeling.mint.distributed": {
         "exchanges are blocking; use `send`, `recv` or `all_to_all`": (
             "P2POp batch_isend_irecv irecv isend"
@@ -200,12 +193,8 @@ REFUSED: dict[str, dict[str, str]] = {
         """,
     },
     "sporeling.nn.optim": _OPTIMIZERS,
-    "sporeling.numpy.fft": {_NO_COMPLEX: _FOURIER},
     "sporeling.ops": {
-        _NO_COMPLEX: f"""
-            Angle Complex ComplexAbs Eig FFTWithSize MatrixLogarithm Polar STFT angle eig eigvals
-            polar stft view_as_real {_FOURIER}
-        """,
+        "there is no Schur decomposition": "MatrixLogarithm",
         _DENSE_ONLY: """
             coo2csr coo_abs coo_acos coo_acosh coo_add coo_asin
             coo_asinh coo_atan coo_atanh coo_ceil coo_concat coo_cos coo_cosh coo_exp coo_expm1

@@ -122,7 +122,7 @@ def test_capsules():
     assert Tensor.from_dlpack(x.to_dlpack())._address == x._address
     assert from_dlpack(x.__dlpack__(max_version=(1, 0), copy=True))._address != x._address
     assert x.__dlpack_device__() == (1, 0)
-    for refused in (capsule, [1.0], np.ones(2, np.complex64)):
+    for refused in (capsule, [1.0]):
         with pytest.raises(TypeError, match="For 'from_dlpack'"):
             from_dlpack(refused)
     with pytest.raises(BufferError):

@@ -3,13 +3,14 @@
 import numpy as np
 
 import sporeling as ms
-from optable.row import SMALL, is_float
+from optable.row import SMALL, is_inexact
 from optable.runtime import Runtime, flat
 from sporeling import _core
 
 RUNTIME = Runtime("sporeling")
 # Relative to the largest expected magnitude. Each allows a few dozen roundings, the halves fewer.
 TOLERANCE = {"float64": 1e-11, "float32": 1e-5, "float16": 6e-3, "bfloat16": 5e-2}
+TOLERANCE |= {"complex128": TOLERANCE["float64"], "complex64": TOLERANCE["float32"]}
 STEP = 1e-6
 
 
@@ -48,9 +49,11 @@ def check_values(row, dtype, source=None, size=SMALL, layout=row_major):
     for result, (values, wanted) in zip(results, expected, strict=True):
         actual, found = RUNTIME.read(result)
         assert found in (wanted, None), f"{label}: got {found}, expected {wanted}"
-        if is_float(wanted):
+        if is_inexact(wanted):
             tolerance = max(TOLERANCE[wanted], TOLERANCE.get(dtype, 0)) * row.condition
-            assert_close(actual, values.astype(np.float64), tolerance, label)
+            assert_close(
+                actual, values.astype(np.promote_types(values.dtype, float)), tolerance, label
+            )
         else:
             assert actual.shape == values.shape, label
             np.testing.assert_array_equal(actual, values.astype(wanted), err_msg=label)
@@ -59,7 +62,7 @@ def check_values(row, dtype, source=None, size=SMALL, layout=row_major):
 def weighted_sum(values):
     """A number that depends on every floating element of `values`, each with its own weight."""
     total = 0.0
-    for i, value in enumerate(flat(values)):
+    for i, value in enumerate(RUNTIME.parts(values)):
         if isinstance(value, ms.Tensor) and value.dtype.is_floating_point:
             weights = np.random.default_rng(i).uniform(0.5, 1.5, value.shape).astype(np.float32)
             total = total + _core.sum(value * ms.Tensor(np.asarray(weights)), None, False)

@@ -23,7 +23,7 @@ from optable.checks import (
     row_major,
     stepped,
 )
-from optable.row import SMALL, is_float
+from optable.row import SMALL
 from optable.runtime import flat
 from sporeling import _core
 
@@ -68,7 +68,7 @@ def compare(run, device, slack, condition):
         _core.synchronize(device)
     assert [dtype for _, dtype in actual] == [dtype for _, dtype in expected], "the dtypes differ"
     for i, ((found, dtype), (wanted, _)) in enumerate(zip(actual, expected, strict=True)):
-        if is_float(dtype) or found.dtype.kind == "f":
+        if found.dtype.kind in "fc":
             tolerance = max(TOLERANCE[dtype or "float32"], slack) * condition
             assert_close(found, wanted, tolerance, f"result {i}")
         else:

@@ -10,6 +10,7 @@ FLOATS = ("float32", "float64", "float16", "bfloat16")
 INTEGERS = ("int32", "int64", "int8", "int16", "uint8", "uint16", "uint32", "uint64")
 NUMBERS = FLOATS + INTEGERS
 ALL = (*NUMBERS, "bool")
+COMPLEX = ("complex64", "complex128")
 
 # In a shape, the size that the suites vary: 3 as a rule, then 0, then enough to use threads.
 N = "N"
@@ -19,6 +20,10 @@ LARGE_ELEMENTS = 70_001
 
 def is_float(dtype):
     return dtype in FLOATS
+
+
+def is_inexact(dtype):
+    return dtype in FLOATS or dtype in COMPLEX
 
 
 def rounded(array, dtype):
@@ -79,7 +84,7 @@ class Op:
     spellings  Expressions that all give the same result: a tensor, or a tuple of them.
     reference  Takes the inputs in order as arrays, floats as float64. Its integer and boolean
                results fix the dtype to expect; a float result is expected in the dtype under test,
-               or in float32 if that is no float.
+               or in float32 if that is no float, and a complex one with parts of at least float32.
     inputs     By name: a shape, an `In`, a list of values, or an array with a dtype of its own.
     dtypes     Each is tried with the first spelling, and the first with every spelling.
     result     The dtype of the result, or of each, where the rule above does not give it.
@@ -145,7 +150,8 @@ class Op:
         ]
         given = self.result if isinstance(self.result, tuple) else (self.result,) * len(results)
         as_float = dtype if is_float(dtype) else "float32"
+        by_kind = {"f": as_float, "c": "complex128" if dtype == "float64" else "complex64"}
         return [
-            (r, fixed or (as_float if r.dtype.kind == "f" else r.dtype.name))
+            (r, fixed or by_kind.get(r.dtype.kind, r.dtype.name))
             for r, fixed in zip(results, given, strict=True)
         ]

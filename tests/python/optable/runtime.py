@@ -69,6 +69,16 @@ class Runtime:
             for name, array in arrays.items()
         }
 
+    def parts(self, result):
+        """The leaves of a result, with the real and the imaginary part for each complex tensor."""
+        is_complex = self.ms.ops.is_complex
+        return flat(
+            [
+                (x.real(), x.imag()) if isinstance(x, self.ms.Tensor) and is_complex(x) else x
+                for x in flat(result)
+            ]
+        )
+
     def read(self, value):
         """(values, dtype) of one result, floats as float64. A Python number has no dtype."""
         if not isinstance(value, self.ms.Tensor):

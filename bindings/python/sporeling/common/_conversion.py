@@ -13,22 +13,20 @@ from sporeling.common._extremes import Extremes
 if TYPE_CHECKING:
     from sporeling.common.tensor import Tensor
 
-_ARRAY_LIKE = (np.ndarray, np.generic, list, tuple, range, numbers.Real)
+_ARRAY_LIKE = (np.ndarray, np.generic, list, tuple, range, numbers.Complex)
 
 
 def _plain_array(array: np.ndarray) -> tuple[np.ndarray, mstype.Type]:
     """Return an array that the buffer protocol can describe, and the type of its elements."""
     dtype = mstype._FROM_NUMPY.get(array.dtype)
     if dtype is None:
-        if array.dtype.kind not in "biufV" or array.dtype.names:
+        if array.dtype.kind not in "biufcV" or array.dtype.names:
             kind = "ragged or non-numeric data" if array.dtype.kind == "O" else array.dtype
-            raise TypeError(f"For 'Tensor', the data must be real numbers, but got {kind}.")
+            raise TypeError(f"For 'Tensor', the data must be numbers, but got {kind}.")
         dtype = mstype.pytype_to_dtype(array.dtype)
         if dtype is mstype.bfloat16:
             return array.view(np.uint16), dtype
         array = array.astype(array.dtype.newbyteorder("="))
-    if dtype.is_complex:
-        raise TypeError(f"For 'Tensor', complex numbers are not supported, but got {array.dtype}.")
     return array, dtype
 
 
@@ -79,7 +77,8 @@ def to_tensor(data: Any, dtype: Any = None, device: Any = None) -> "Tensor":
         if dtype is None or dtype is found:
             return _core.copy_array(array, found, device)
         # Converted on the host, which has every dtype.
-        return _core.to_device(_core.cast(_core.copy_array(array, found, "CPU"), dtype), device)
+        convert = _core.astype if isinstance(data, np.ndarray) else _core.cast
+        return _core.to_device(convert(_core.copy_array(array, found, "CPU"), dtype), device)
     return result if dtype is None else _core.cast(result, dtype)
 
 
@@ -105,7 +104,7 @@ def to_array(x: "Tensor") -> np.ndarray:
 def as_operand(value: Any) -> Any:
     """Return the number or tensor that `value` stands for in arithmetic, or None."""
     if isinstance(value, np.number | np.bool_):
-        return None if isinstance(value, np.complexfloating) else value.item()
+        return value.item()
     if isinstance(value, Extremes):
         return value.values
     return to_tensor(value) if isinstance(value, np.ndarray | list | tuple) else None

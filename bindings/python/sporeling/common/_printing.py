@@ -40,7 +40,7 @@ def _nested(rows: list[Any], cell: Callable[[Any], str], depth: int) -> str:
 def _values(x: "Tensor") -> str:
     if x.ndim == 0:
         value = _core.item(x)
-        return f" {value:g}" if isinstance(value, float) else f" {value}"
+        return f" {value:g}" if isinstance(value, float | complex) else f" {value}"
     if x.size == 0:
         return " " if x.ndim == 1 else "\n"
     whole = x.ndim == 1 and x.size <= _LONGEST_VECTOR
@@ -48,6 +48,8 @@ def _values(x: "Tensor") -> str:
     flat = shown.reshape(-1).tolist()
     if x.dtype.is_floating_point:
         pattern = "{:11.4e}" if x.dtype.itemsize == 2 else "{:15.8e}"
+    elif x.dtype.is_complex:
+        pattern = "{:g}"
     else:
         width = 5 if x.dtype is mstype.bool_ else max(len(str(value)) for value in flat)
         pattern = f"{{!s:>{width}}}"

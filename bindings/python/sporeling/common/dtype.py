@@ -73,7 +73,7 @@ class BFloat(Number):
 
 
 class Complex(Number):
-    """The class of the complex types, which can be named but which no tensor has."""
+    """The class of the complex types."""
 
 
 class List(Type):
@@ -140,10 +140,9 @@ uint_type = (uint8, uint16, uint32, uint64)
 float_type = (float16, bfloat16, float32, float64)
 complex_type = (complex64, complex128)
 number_type = (*int_type, *uint_type, *float_type, *complex_type)
+# In the order of the C++ enumeration.
 all_types = (bool_, *number_type)
 
-# The types that tensors can have, in the order of the C++ enumeration.
-_ELEMENT_TYPES = (bool_, *int_type, *uint_type, *float_type)
 _TO_NUMPY: dict[Type, Any] = {
     t: np.dtype(t._attribute).type for t in all_types if t is not bfloat16
 }

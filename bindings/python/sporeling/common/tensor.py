@@ -63,7 +63,7 @@ class Tensor(_core.TensorBase):
             raise TypeError("For 'Tensor', give 'input_data' or 'init', but not both.")
         elif isinstance(input_data, Tensor):
             source = _core.to_device(input_data, device or input_data)
-            converted = source if dtype is None else _core.cast(source, dtype)
+            converted = source if dtype is None else _core.astype(source, dtype)
             _core.rebind(
                 self, _core.clone(source) if converted.dtype is source.dtype else converted
             )
@@ -114,7 +114,7 @@ class Tensor(_core.TensorBase):
 
     def astype(self, dtype: Any, copy: bool = True) -> "Tensor":
         """Return the values as `dtype`. Without `copy`, that may be this tensor's own memory."""
-        result = _core.cast(self, dtype)
+        result = _core.astype(self, dtype)
         return _core.clone(self) if copy and result.dtype is self.dtype else result
 
     def reshape(self, *shape: Any) -> "Tensor":
@@ -349,7 +349,7 @@ def is_tensor(obj: Any) -> bool:
 _core.install(
     Tensor,
     _Shape,
-    mstype._ELEMENT_TYPES,
+    mstype.all_types,
     mstype.pytype_to_dtype,
     _conversion.as_operand,
     _conversion.as_subscript,

@@ -45,7 +45,8 @@ from sporeling.ops._comparison import (
     ne,
     not_equal,
 )
-from sporeling.ops._composed_math import exp2, imag, log2, log10, logaddexp, logaddexp2, real, sinc
+from sporeling.ops._complex import imag, polar, real
+from sporeling.ops._composed_math import exp2, log2, log10, logaddexp, logaddexp2, sinc
 from sporeling.ops._elementary import (
     abs,
     acos,
@@ -166,6 +167,7 @@ __all__ = [
     "neg",
     "negative",
     "not_equal",
+    "polar",
     "pow",
     "real",
     "reciprocal",

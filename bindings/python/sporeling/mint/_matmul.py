@@ -20,7 +20,9 @@ def dot(input: Tensor, other: Tensor) -> Tensor:
     return _core.matmul(input, other, False, False)
 
 
-vdot = dot
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """Return the dot product of two vectors, with the first conjugated."""
+    return dot(_core.conj(input), other)
 
 
 def mv(input: Tensor, vec: Tensor) -> Tensor:

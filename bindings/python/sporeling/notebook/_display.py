@@ -98,6 +98,8 @@ def tensor_html(tensor: Tensor) -> str:
     facts, remark, grid = [str(x.shape), str(x.dtype), x.device], "", ""
     if x.ndim == 0:
         remark = f" = {x}"
+    elif x.dtype.is_complex:
+        grid = f"<pre>{x}</pre>"
     elif x.size:
         low, high, nans = _survey(x)
         if nans < x.size:

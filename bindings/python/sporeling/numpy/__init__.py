@@ -17,6 +17,7 @@ from sporeling.common.dtype import (
     uint32,
     uint64,
 )
+from sporeling.numpy import fft
 from sporeling.numpy._creation import *
 from sporeling.numpy._elementwise import *
 from sporeling.numpy._grids import *

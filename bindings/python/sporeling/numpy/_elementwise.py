@@ -10,6 +10,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_tensor, converted, pair, unified
 from sporeling.ops import _bitwise
+from sporeling.ops._numeric import INEXACT, floating
 
 __all__ = [
     "abs", "absolute", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",
@@ -59,11 +60,11 @@ def _bounded(a: Any, b: Any) -> Any:
 
 
 def _cube_root(x: Tensor) -> Tensor:
-    return _core.sign(x) * _core.abs(x) ** (1 / 3)
+    return _core.sign(floating("cbrt", x)) * _core.abs(x) ** (1 / 3)
 
 
 def _reciprocal(x: Tensor) -> Tensor:
-    return _core.reciprocal(x) if x.dtype.is_floating_point else _core.trunc_div(1, x)
+    return _core.reciprocal(x) if x.dtype in INEXACT else _core.trunc_div(1, x)
 
 
 def _power_of_two(x: Tensor) -> Tensor:
@@ -71,7 +72,7 @@ def _power_of_two(x: Tensor) -> Tensor:
 
 
 def _on_integers(op: _Function) -> _Function:
-    return lambda a, b: _core.cast(op(a.long(), b.long()), a.dtype)
+    return lambda a, b: _core.cast(op(_core.cast(a, "int64"), _core.cast(b, "int64")), a.dtype)
 
 
 def _with_sign(x: Tensor, other: Tensor) -> Tensor:
@@ -157,7 +158,7 @@ def fix(x: Any) -> Tensor:
 def around(a: Any, decimals: int = 0) -> Tensor:
     """Round to so many decimal places, and on a tie to the even digit."""
     a = as_tensor(a)
-    if a.dtype.is_floating_point:
+    if a.dtype in INEXACT:
         return ops.round(a, decimals=decimals)
     if check.integer("around", "decimals", decimals, -math.inf) >= 0:
         return _core.clone(a)

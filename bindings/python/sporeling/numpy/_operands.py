@@ -9,7 +9,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import _first_leaf, to_tensor
 from sporeling.common.tensor import Tensor
-from sporeling.ops._numeric import FLOATS
+from sporeling.ops._numeric import INEXACT
 
 _NUMBERS: dict[Any, mstype.Type] = {bool: mstype.bool_, int: mstype.int32, float: mstype.float32}
 _NAMED = _NUMBERS | {"int": mstype.int32, "uint": mstype.uint32, "float": mstype.float32}
@@ -40,9 +40,9 @@ def converted(x: Tensor, dtype: Any) -> Tensor:
 
 
 def as_floats(x: Any) -> Tensor:
-    """Return a tensor of floats: float32, unless `x` has a floating dtype."""
+    """Return `x` as a tensor: of float32, unless it has a floating or a complex dtype."""
     x = as_tensor(x)
-    return x if x.dtype in FLOATS else _core.cast(x, mstype.float32)
+    return x if x.dtype in INEXACT else _core.cast(x, mstype.float32)
 
 
 def as_vector(x: Any) -> Tensor:
@@ -59,7 +59,7 @@ def along(x: Any, axis: Any) -> tuple[Tensor, Any]:
 @functools.cache
 def promote(first: mstype.Type, second: mstype.Type) -> mstype.Type:
     """Return the dtype of arithmetic between tensors of two dtypes."""
-    if not (first.is_floating_point or second.is_floating_point):
+    if first not in INEXACT and second not in INEXACT:
         return mstype.pytype_to_dtype(np.result_type(*map(mstype.dtype_to_nptype, (first, second))))
     return _core.result_type(_core.empty(1, first, "CPU"), _core.empty(1, second, "CPU"))
 

@@ -8,7 +8,7 @@ from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_indices, as_tensor, converted, unified
-from sporeling.ops._numeric import require_rank, wide
+from sporeling.ops._numeric import INEXACT, require_rank, wide
 
 __all__ = [
     "amax", "amin", "argmax", "argmin", "average", "corrcoef", "count_nonzero", "cov", "max",
@@ -22,7 +22,7 @@ def sum(
 ) -> Tensor:
     """Return the sums, plus `initial`. Integers are summed as int64 by default."""
     a = as_tensor(a, dtype)
-    if dtype is None and not a.dtype.is_floating_point:
+    if dtype is None and a.dtype not in INEXACT:
         a = _core.cast(a, mstype.int64)
     total = _core.sum(a, axis, keepdims)
     return converted(total if initial is None else total + initial, dtype)

@@ -20,6 +20,7 @@ from sporeling.ops._clipping import *
 from sporeling.ops._color import *
 from sporeling.ops._communication import *
 from sporeling.ops._comparison import *
+from sporeling.ops._complex import *
 from sporeling.ops._composed_math import *
 from sporeling.ops._convolution import *
 from sporeling.ops._coordinate_lists import *
@@ -37,6 +38,7 @@ from sporeling.ops._elementary import *
 from sporeling.ops._extension import *
 from sporeling.ops._extrema import *
 from sporeling.ops._filtered_resize import *
+from sporeling.ops._fourier import *
 from sporeling.ops._fractional_pooling import *
 from sporeling.ops._gamma import *
 from sporeling.ops._gather import *

@@ -6,9 +6,8 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import FLOATS, narrowed, promoted, scaled, wide
+from sporeling.ops._numeric import INEXACT, narrowed, precise, promoted, scaled, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -65,7 +64,7 @@ def true_divide(dividend: Any, divisor: Any) -> Tensor:
 
 def tensor_div(x: Any, y: Any) -> Tensor:
     """Return `x / y` in the operands' dtype, so truncated for integers."""
-    return _core.div(x, y) if _core.result_type(x, y) in FLOATS else _core.trunc_div(x, y)
+    return _core.div(x, y) if _core.result_type(x, y) in INEXACT else _core.trunc_div(x, y)
 
 
 def floor_divide(input: Any, other: Any) -> Tensor:
@@ -113,7 +112,7 @@ def float_power(input: Any, exponent: Any) -> Tensor:
     operands = input, exponent
     if not any(isinstance(x, Tensor) for x in operands):
         raise TypeError(check.rule("float_power", "one of the operands must be a Tensor"))
-    return _core.pow(*(x.astype(mstype.float64) if isinstance(x, Tensor) else x for x in operands))
+    return _core.pow(*(precise(x) if isinstance(x, Tensor) else x for x in operands))
 
 
 def ldexp(x: Tensor, other: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import FLOATS, floating, narrowed, promoted, tensor
+from sporeling.ops._numeric import FLOATS, INEXACT, floating, narrowed, promoted, tensor
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -24,7 +24,7 @@ def _bits(x: Tensor) -> Tensor:
 
 
 def _integers(op: str, x: Tensor) -> Tensor:
-    if tensor(op, x).dtype in FLOATS:
+    if tensor(op, x).dtype in INEXACT:
         raise TypeError(check.rule(op, f"the input must hold integers, but got {x.dtype}"))
     return x
 

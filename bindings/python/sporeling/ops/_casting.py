@@ -22,19 +22,19 @@ __all__ = [
 def cast(input: Any, dtype: Any) -> Tensor:
     """Return a tensor or a number as a tensor of `dtype`."""
     if isinstance(input, Tensor):
-        return _core.cast(input, dtype)
+        return _core.astype(input, dtype)
     return to_tensor(input, mstype.pytype_to_dtype(dtype))
 
 
 @_primitive
 def Cast(input_x: Any, dtype: Any) -> Tensor:
     """Return a tensor or a number as a tensor of `dtype`."""
-    return _core.cast(input_x, dtype) if isinstance(input_x, Tensor) else cast(input_x, dtype)
+    return _core.astype(input_x, dtype) if isinstance(input_x, Tensor) else cast(input_x, dtype)
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """Return `input` with the dtype of `other`."""
-    return _core.cast(input, dtype(other))
+    return _core.astype(input, dtype(other))
 
 
 def scalar_cast(input_x: Any, input_y: Any) -> Any:
@@ -80,7 +80,7 @@ def is_floating_point(input: Tensor) -> bool:
 
 
 def is_complex(input: Tensor) -> bool:
-    """Return whether the elements are complex, which they never are."""
+    """Return whether the elements are complex."""
     return dtype(input).is_complex
 
 
@@ -119,7 +119,7 @@ TypeAs = _primitive(type_as, "TypeAs")
 
 def _caster(target: mstype.Type) -> Any:
     def method(self: Tensor) -> Tensor:
-        return _core.cast(self, target)
+        return _core.astype(self, target)
 
     method.__doc__ = f"Return the values as {target}."
     return method
@@ -150,7 +150,7 @@ class _Methods(_TensorMethods):
                 device = arg
             elif arg is not None:
                 dtype = arg
-        result = self if dtype is None else _core.cast(self, dtype)
+        result = self if dtype is None else _core.astype(self, dtype)
         if device is not None:
             result = _core.to_device(result, device)
         return _core.clone(result) if copy or any(flags[1:]) else result
@@ -162,7 +162,7 @@ class _Methods(_TensorMethods):
 
     def type(self, dtype: Any = None) -> Any:
         """Return the values as `dtype`, or without one the name of the present dtype."""
-        return str(self.dtype) if dtype is None else _core.cast(self, dtype)
+        return str(self.dtype) if dtype is None else _core.astype(self, dtype)
 
     def is_signed(self) -> bool:
         """Return whether the dtype has negative values."""
@@ -253,7 +253,7 @@ class _Methods(_TensorMethods):
 
     def set_dtype(self, dtype: Any) -> mstype.Type:
         """Convert this tensor to `dtype`, and return that."""
-        _core.rebind(self, _core.cast(self, dtype))
+        _core.rebind(self, _core.astype(self, dtype))
         return self.dtype
 
     type_as = type_as

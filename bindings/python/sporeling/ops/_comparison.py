@@ -85,6 +85,8 @@ def isnan(input: Tensor) -> Tensor:
 
 def isinf(input: Tensor) -> Tensor:
     """Return where `input` is infinite."""
+    if tensor("IsInf", input).dtype.is_complex:
+        return _core.any(isinf(_core.view_as_real(input)), -1, False)
     return _core.abs(input) == math.inf
 
 
@@ -100,12 +102,14 @@ def isneginf(input: Tensor) -> Tensor:
 
 def isfinite(input: Tensor) -> Tensor:
     """Return where `input` is neither infinite nor NaN."""
+    if tensor("IsFinite", input).dtype.is_complex:
+        return _core.all(isfinite(_core.view_as_real(input)), -1, False)
     return _core.abs(input) < math.inf
 
 
 def isreal(input: Tensor) -> Tensor:
-    """Return true everywhere, since no tensor is complex."""
-    return _core.full(tensor("isreal", input).shape, True, mstype.bool_, input)
+    """Return where the imaginary part is zero."""
+    return _core.imag(tensor("isreal", input)) == 0
 
 
 def is_nonzero(input: Tensor) -> bool:
@@ -125,7 +129,8 @@ def isclose(
     same = a == b
     if check.typed("IsClose", "equal_nan", equal_nan, bool):
         same = same | (isnan(a) & isnan(b))
-    a, b = (wide(x) if x.dtype in FLOATS else _core.cast(x, mstype.float64) for x in (a, b))
+    if not a.dtype.is_complex:
+        a, b = (wide(x) if x.dtype in FLOATS else _core.cast(x, mstype.float64) for x in (a, b))
     distance = _core.abs(a - b)
     return same | ((distance <= atol + rtol * _core.abs(b)) & (distance < math.inf))
 
@@ -161,7 +166,10 @@ def nan_to_num(
     neginf: float | None = None,
 ) -> Tensor:
     """Replace NaN and the infinities: by default with zero and the dtype's finite extremes."""
-    if tensor("NanToNum", input).dtype not in FLOATS:
+    if tensor("NanToNum", input).dtype.is_complex:
+        parts = nan_to_num(_core.view_as_real(input), nan, posinf, neginf)
+        return _core.make_complex(parts[..., 0], parts[..., 1])
+    if input.dtype not in FLOATS:
         return _core.clone(input)
     largest = LIMITS[input.dtype][1]
     result = _core.where(input != input, 0 if nan is None else nan, input)

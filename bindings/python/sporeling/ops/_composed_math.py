@@ -10,8 +10,8 @@ from sporeling.ops._numeric import narrowed, promoted, root, tensor, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "Conj", "Hypot", "Imag", "Logit", "Real", "Sinc", "conj", "deg2rad", "exp2", "hypot", "imag",
-    "log2", "log10", "logaddexp", "logaddexp2", "logit", "rad2deg", "real", "sinc",
+    "Hypot", "Logit", "Sinc", "deg2rad", "exp2", "hypot", "log2", "log10", "logaddexp",
+    "logaddexp2", "logit", "rad2deg", "sinc",
 ]  # fmt: skip
 
 
@@ -102,23 +102,8 @@ def rad2deg(x: Tensor) -> Tensor:
     return tensor("rad2deg", x) * (180 / math.pi)
 
 
-def real(input: Tensor) -> Tensor:
-    """Return `input` itself: a real tensor is its own real part and its own conjugate."""
-    return tensor("Real", input)
-
-
-def imag(input: Tensor) -> Tensor:
-    """Return zeros, since no tensor is complex."""
-    return _core.full_like(input, 0)
-
-
-conj = real
-
 Hypot = _primitive(hypot, "Hypot")
 Sinc = _primitive(sinc, "Sinc")
-Real = _primitive(real, "Real")
-Conj = _primitive(conj, "Conj")
-Imag = _primitive(imag, "Imag")
 
 
 class _Methods(_TensorMethods):
@@ -131,5 +116,3 @@ class _Methods(_TensorMethods):
     logit = logit
     deg2rad = deg2rad
     rad2deg = rad2deg
-    real = conj = real
-    imag = imag

@@ -88,9 +88,10 @@ def SparseTensorDenseMatmul(
     adjoint_st: bool = False,
     adjoint_dt: bool = False,
 ) -> Tensor:
-    """Return the product of a sparse matrix and a dense one, either of them transposed."""
+    """Return the product of a sparse matrix and a dense one, or of the adjoint of either."""
     op, order = "SparseTensorDenseMatmul", -1 if adjoint_st else 1
-    right = require_rank(op, "dense", dense, 2).T if adjoint_dt else dense
+    right = require_rank(op, "dense", dense, 2).H if adjoint_dt else dense
+    values = _core.conj(values) if adjoint_st else values
     shape = _ints(sparse_shape)[::order]
     if shape[1:] != [len(right)] or indices.shape != (values.size, 2):
         found = f"shape {shape}, indices {indices.shape} and {values.size} values for {right.shape}"

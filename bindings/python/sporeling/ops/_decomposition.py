@@ -10,8 +10,8 @@ from sporeling.ops._numeric import below_diagonal, floating, identity, require_r
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "Cholesky", "Eigh", "Geqrf", "LuUnpack", "Orgqr", "Ormqr", "Qr", "SelfAdjointEig", "Svd",
-    "cholesky", "geqrf", "lu_unpack", "orgqr", "ormqr", "qr", "svd",
+    "Cholesky", "Eig", "Eigh", "Geqrf", "LuUnpack", "Orgqr", "Ormqr", "Qr", "SelfAdjointEig", "Svd",
+    "cholesky", "eig", "eigvals", "geqrf", "lu_unpack", "orgqr", "ormqr", "qr", "svd",
 ]  # fmt: skip
 
 _Tensors = tuple[Tensor, ...]
@@ -63,6 +63,23 @@ def Eigh(A: Tensor, *, compute_eigenvectors: bool = True, lower: bool = True) ->
 def SelfAdjointEig(x: Tensor, *, compute_v: bool = True) -> _Tensors:
     """Return the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
     return _core.eigh(x)
+
+
+def eig(A: Tensor) -> _Tensors:
+    """Return the eigenvalues of square matrices, and unit eigenvectors as columns: all complex."""
+    return _core.eig(A)
+
+
+def eigvals(A: Tensor) -> Tensor:
+    """Return the complex eigenvalues of square matrices."""
+    return _core.eig(A)[0]
+
+
+@_primitive
+def Eig(x: Tensor, *, compute_v: bool = False) -> _Tensors:
+    """Return the eigenvalues, and with `compute_v` the eigenvectors, or else a zero."""
+    values, vectors = _core.eig(x)
+    return values, vectors if compute_v else _core.full((), 0, values.dtype, x)
 
 
 def geqrf(input: Tensor) -> _Tensors:
@@ -152,6 +169,7 @@ Cholesky = _primitive(cholesky, "Cholesky", attributes_from="upper")
 
 class _Methods(_TensorMethods):
     cholesky = cholesky
+    eigvals = eigvals
     svd = svd
     geqrf = geqrf
     orgqr = orgqr

@@ -174,8 +174,8 @@ def inner(input: Tensor, other: Tensor) -> Tensor:
 
 
 def vecdot(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
-    """Return the dot products of the vectors along `axis`. The operands broadcast."""
-    x, y = promoted(tensor("vecdot", x), tensor("vecdot", y))
+    """Return the dot products of the vectors along `axis`, with those of `x` conjugated."""
+    x, y = promoted(_core.conj(tensor("vecdot", x)), tensor("vecdot", y))
     return narrowed((wide(x) * wide(y)).sum(axis), x) if x.dtype in FLOATS else (x * y).sum(axis)
 
 

@@ -8,6 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._numeric import (
+    INEXACT,
     converted,
     floating,
     identity,
@@ -44,7 +45,7 @@ def vander(x: Tensor, N: int | None = None) -> Tensor:
     """Return a row of the powers N - 1 down to 0 for each element of a vector."""
     require_rank("vander", "x", x, 1)
     count = len(x) if N is None else check.integer("vander", "N", N, 1)
-    x = x if x.dtype.is_floating_point else _core.cast(x, mstype.int64)
+    x = x if x.dtype in INEXACT else _core.cast(x, mstype.int64)
     return x[:, None] ** _core.cast(count - 1 - positions(count, x), x.dtype)
 
 

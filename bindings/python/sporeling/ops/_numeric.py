@@ -10,6 +10,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 
 FLOATS = frozenset(mstype.float_type)
+INEXACT = FLOATS.union(mstype.complex_type)
 # dtype -> (the gap above 1, the largest finite value)
 LIMITS: dict[mstype.Type, tuple[float, float]] = {
     mstype.float16: (2.0**-10, (2 - 2.0**-10) * 2.0**15),

@@ -6,7 +6,7 @@ from typing import Any
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import FLOATS, converted, floating, narrowed, tensor, wide
+from sporeling.ops._numeric import FLOATS, INEXACT, converted, floating, narrowed, tensor, wide
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -18,7 +18,7 @@ __all__ = [
 
 def summable(x: Tensor, dtype: Any) -> Tensor:
     """Return `x` as `dtype`. Without one, integers and booleans become int64."""
-    if dtype is None and isinstance(x, Tensor) and (x.dtype in FLOATS or x.dtype is mstype.uint64):
+    if dtype is None and isinstance(x, Tensor) and (x.dtype in INEXACT or x.dtype is mstype.uint64):
         return x
     return _core.cast(x, mstype.int64 if dtype is None else dtype)
 

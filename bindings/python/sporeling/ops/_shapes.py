@@ -9,7 +9,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import require_rank
+from sporeling.ops._numeric import require_rank, swapped
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -104,12 +104,12 @@ def swapdims(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 def t(input: Tensor) -> Tensor:
     """Transpose a matrix, and leave other tensors as they are."""
-    return adjoint(input) if check.typed("t", "input", input, Tensor).ndim == 2 else input
+    return input.T if check.typed("t", "input", input, Tensor).ndim == 2 else input
 
 
 def adjoint(x: Tensor) -> Tensor:
-    """Swap the last two axes."""
-    return _core.transpose(x, -2, -1)
+    """Swap the last two axes, and conjugate."""
+    return _core.conj(_core.transpose(x, -2, -1))
 
 
 def movedim(x: Tensor, source: Any, destination: Any) -> Tensor:
@@ -187,7 +187,12 @@ def BroadcastTo(input: Tensor, *, shape: tuple[int, ...]) -> Tensor:
     return _core.broadcast_to(input, shape)
 
 
-ConjugateTranspose = _primitive(permute, "ConjugateTranspose")
+@_primitive
+def ConjugateTranspose(x: Tensor, perm: Any) -> Tensor:
+    """Return the conjugates, with the axes in the order `perm`."""
+    return _core.conj(_core.permute(x, perm))
+
+
 Expand = _primitive(expand, "Expand")
 ExpandDims = _primitive(expand_dims, "ExpandDims")
 Reshape = _primitive(reshape, "Reshape")
@@ -259,7 +264,13 @@ class _Methods(_TensorMethods):
         """Broadcast this tensor to the shape of `other`."""
         return expand_as(self, x if other is None else other)
 
-    mH = mT = property(adjoint)
+    @property
+    def H(self) -> Tensor:
+        """The conjugate transpose of a matrix."""
+        return adjoint(require_rank("H", "self", self, 2))
+
+    mT = property(swapped)
+    mH = property(adjoint)
     adjoint = adjoint
     broadcast_to = broadcast_to
     expand_dims = expand_dims

@@ -30,6 +30,8 @@ _DIFFERENCES_PER_STEP = 1 << 22
 
 def lp_norm(input: Tensor, order: float, axis: Any = None, keep_dims: bool = False) -> Tensor:
     """Return the norms of any order over `axis`. The gradient at a zero vector is zero."""
+    if isinstance(input, Tensor) and input.dtype.is_complex:
+        input = _core.abs(input)
     if order == 2:
         return narrowed(root(_core.sum_of_squares(input, axis, keep_dims)), input)
     x = wide(input)

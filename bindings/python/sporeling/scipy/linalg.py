@@ -9,7 +9,7 @@ __all__ = ["inv"]
 
 def inv(a: Tensor, overwrite_a: bool = False, check_finite: bool = True) -> Tensor:
     """Return the inverses of square matrices, as float64 for integers. The options are hints."""
-    return _core.inverse(a if a.dtype.is_floating_point else a.double())
+    return _core.inverse(a if a.dtype.is_floating_point else _core.cast(a, "float64"))
 
 
 __getattr__ = _refused_names(__name__)
