@@ -156,6 +156,14 @@ Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Operand
   return result;
 }
 
+Tensor detail::shifted(const Tensor& x, int64_t axis, int64_t distance, int fill) {
+  Dims before(x.rank(), 0);
+  Dims after = before;
+  before[axis] = distance;
+  after[axis] = -distance;
+  return pad(x, before, after, fill);
+}
+
 Tensor tile(const Tensor& x, Dims counts) {
   element_count("Tile", counts);
   Shape shape = x.shape();

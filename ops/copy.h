@@ -82,6 +82,8 @@ namespace detail {
 Tensor autocast(const Tensor& x);
 /// Always in new memory.
 Tensor row_major_copy(const Tensor& x);
+/// `x` moved by `distance` towards the end of `axis`, with `fill` in the gap.
+Tensor shifted(const Tensor& x, int64_t axis, int64_t distance, int fill);
 }  // namespace detail
 
 }  // namespace sporeling

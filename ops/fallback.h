@@ -15,10 +15,6 @@ namespace detail {
 /// A copy of `x` on `device`, with the same strides. It needs no kernel.
 Tensor mirror(const Tensor& x, Device& device);
 
-/// Gives live tapes their own copy of what they saved from the memory of `target`, and counts a
-/// write. Ops do this themselves; it is for memory that is about to be handed out.
-void prepare_write(const Tensor& target);
-
 /// Runs the call on the CPU, and copies back its outputs and its first `overwritten` inputs. Warns
 /// once per op, or throws if SPORELING_CPU_FALLBACK is "error".
 void run_on_cpu(const OpKey& op, KernelCall& call, size_t overwritten);

@@ -1,21 +1,8 @@
 #include "sporeling/ops/grad.h"
 
-#include <mutex>
-#include <set>
+#include "sporeling/ops/op.h"
 
 namespace sporeling {
-namespace {
-
-/// Nodes do not own their names.
-std::string_view kept_for_ever(std::string_view name) {
-  static auto* const mutex = new detail::ForkSafeMutex;
-  static auto* const names = new std::set<std::string>;
-  const std::scoped_lock lock(*mutex);
-  return *names->emplace(name).first;
-}
-
-}  // namespace
-
 namespace detail {
 
 Differentiation::Differentiation(std::initializer_list<const Tensor*> arguments,
@@ -52,7 +39,7 @@ Gradients Differentiation::finish(TensorSpan outputs, std::optional<TensorSpan> 
 
 Tensors attach_bprop(std::string_view name, TensorSpan inputs, TensorSpan outputs,
                      std::function<Tensors(TensorSpan, Tensors, Tensors)> bprop) {
-  name = kept_for_ever(name);
+  name = interned(name);
   const auto rule = [name, bprop = std::move(bprop)](autograd::Backward& b) {
     Tensors out;
     Tensors dout;

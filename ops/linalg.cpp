@@ -11,6 +11,8 @@
 namespace sporeling {
 namespace {
 
+using detail::batch_of;
+using detail::with_batch;
 using Form = op::Solve::Form;
 
 void require_matrices(std::string_view op, const Tensor& a) {
@@ -24,8 +26,6 @@ void require_square(std::string_view op, const Tensor& a) {
     fail<ValueError>(op, "the matrices must be square, but got shape ", a.shape());
   }
 }
-
-Shape batch_of(const Tensor& a) { return {a.shape().begin(), a.shape().end() - 2}; }
 
 Shape joined(Shape batch, std::initializer_list<int64_t> sizes) {
   batch.append(sizes.begin(), sizes.end());
@@ -61,10 +61,7 @@ Tensor solve_as(Form form, const Tensor& a, const Tensor& b) {
   require_square(op::Solve::kName, a);
   require_matrices(op::Solve::kName, b);
   const Shape batch = broadcast_shapes(op::Solve::kName, batch_of(a), batch_of(b));
-  const auto spread = [&](const Tensor& x) {
-    return broadcast_to(x, joined(batch, {x.size(-2), x.size(-1)}));
-  };
-  return detail::compute(op::Solve{.form = form}, {spread(a), spread(b)});
+  return detail::compute(op::Solve{.form = form}, {with_batch(a, batch), with_batch(b, batch)});
 }
 
 /// The orthonormal columns of `basis`, and more that make it square.

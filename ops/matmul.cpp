@@ -6,12 +6,8 @@
 namespace sporeling {
 namespace {
 
-Shape batch_of(const Tensor& x) { return {x.shape().begin(), x.shape().end() - 2}; }
-
-Tensor with_batch(const Tensor& x, Shape batch) {
-  batch.append(x.shape().end() - 2, x.shape().end());
-  return broadcast_to(x, std::move(batch));
-}
+using detail::batch_of;
+using detail::with_batch;
 
 Tensor multiply(const Tensor& a, const Tensor& b, bool transpose_a, bool transpose_b) {
   return detail::compute(op::MatMul{transpose_a, transpose_b}, {a, b});
@@ -30,6 +26,11 @@ Tensor weight_gradient(Backward& b, const Tensor& x, const Tensor& y, op::MatMul
 }
 
 }  // namespace
+
+Tensor detail::with_batch(const Tensor& x, Shape batch) {
+  batch.append(x.shape().end() - 2, x.shape().end());
+  return broadcast_to(x, std::move(batch));
+}
 
 TensorSpecs op::MatMul::infer(TensorSpan inputs) const {
   const Tensor& a = inputs[0];

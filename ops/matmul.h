@@ -34,4 +34,11 @@ Tensor matmul(const Tensor& a, const Tensor& b, bool transpose_a = false, bool t
 /// `x @ weight.T + bias`, where `bias` may be undefined.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 
+namespace detail {
+/// The sizes of the axes before the last two.
+inline Shape batch_of(const Tensor& x) { return {x.shape().begin(), x.shape().end() - 2}; }
+/// `x` with those axes broadcast to `batch`.
+Tensor with_batch(const Tensor& x, Shape batch);
+}  // namespace detail
+
 }  // namespace sporeling

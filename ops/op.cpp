@@ -1,5 +1,7 @@
 #include "sporeling/ops/op.h"
 
+#include <set>
+
 #include "sporeling/ops/complex_forms.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/fallback.h"
@@ -156,6 +158,13 @@ Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
                            overwritten > 0 ? inputs.first(overwritten) : TensorSpan(call.outputs));
   }
   return std::move(call.outputs);
+}
+
+std::string_view interned(std::string_view name) {
+  static auto* const mutex = new ForkSafeMutex;
+  static auto* const names = new std::set<std::string>;
+  const std::scoped_lock lock(*mutex);
+  return *names->emplace(name).first;
 }
 
 void require_floating(std::string_view op, std::string_view name, const Tensor& x) {

@@ -134,6 +134,13 @@ void register_kernel(DeviceKind kind, bool (*accepts)(const KernelCall&) = nullp
   sporeling::register_kernel(definition<Op>, kind, {.run = typed, .accepts = accepts});
 }
 
+/// Gives live tapes their own copy of what they saved from the memory of `target`, and counts a
+/// write. Ops do this themselves; it is for memory that is about to be handed out.
+void prepare_write(const Tensor& target);
+
+/// A copy of `name` that lives for ever. Nodes do not own their names.
+std::string_view interned(std::string_view name);
+
 // Checks that the ops' rules share. Each throws an error that names `op` and the argument.
 void require_floating(std::string_view op, std::string_view name, const Tensor& x);
 void require_same_dtype(std::string_view op, const Tensor& a, const Tensor& b);

@@ -60,11 +60,7 @@ Tensor with_kept_axes(const op::Reduction& op, const Tensor& reduced) {
 
 /// For each element, the product of those before it along the last axis.
 Tensor product_before(const Tensor& x) {
-  Dims before(x.rank(), 0);
-  Dims after = before;
-  before.back() = 1;
-  after.back() = -1;
-  return cumprod(pad(x, before, after, 1), -1);
+  return cumprod(detail::shifted(x, x.rank() - 1, 1, 1), -1);
 }
 
 }  // namespace

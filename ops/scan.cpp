@@ -7,14 +7,7 @@
 namespace sporeling {
 namespace {
 
-/// `x` moved by `distance` towards the end of `axis`, with `fill` in the gap.
-Tensor shifted(const Tensor& x, int64_t axis, int64_t distance, int fill) {
-  Dims before(x.rank(), 0);
-  Dims after = before;
-  before[axis] = distance;
-  after[axis] = -distance;
-  return pad(x, before, after, fill);
-}
+using detail::shifted;
 
 template <class Op>
 Tensor scan(const Tensor& x, int64_t axis) {

@@ -3,7 +3,7 @@
 #include <xtensor/containers/xadapt.hpp>
 #include <xtensor/views/xstrided_view.hpp>
 
-#include "sporeling/ops/fallback.h"
+#include "sporeling/ops/export.h"
 
 // Exchange with xtensor, without copies. A write on either side is seen on the other.
 namespace sporeling {
@@ -18,12 +18,7 @@ auto as_xtensor(const Tensor& x) {
   if (!x.device().is_cpu()) {
     fail<ValueError>("as_xtensor", "the tensor must be on the CPU, but got ", x.device().name());
   }
-  detail::prepare_write(x);
-  ++x.storage().exports;
-  const std::shared_ptr<T> exported(x.data<T>(), [storage = x.impl()->storage](T* /*data*/) {
-    ++storage->version;
-    --storage->exports;
-  });
+  const std::shared_ptr<T> exported(std::make_shared<detail::Export>(x), x.data<T>());
 
   std::vector<size_t> shape(x.shape().begin(), x.shape().end());
   std::vector<ptrdiff_t> strides;

@@ -1,8 +1,6 @@
-#include <set>
-
 #include "bind.h"
-#include "query.h"
 #include "sporeling/autograd/capture.h"
+#include "sporeling/autograd/query.h"
 
 namespace sporeling::python {
 namespace {
@@ -33,6 +31,12 @@ Object begin_query() {
   return handle;
 }
 
+Query& query_of(PyObject* handle) {
+  auto* query = static_cast<Query*>(PyCapsule_GetPointer(handle, kQueryTag));
+  if (query == nullptr) throw PendingError();
+  return *query;
+}
+
 void stop_query(PyObject* handle) {
   Query& query = query_of(handle);
   query.stop();
@@ -47,9 +51,7 @@ Tensors gradients(PyObject* handle, PyObject* seeds, const Dims& targets, bool k
 
 Tensors attach_rule(const std::string& name, TensorSpan inputs, TensorSpan outputs,
                     PyObject* function, bool save_outputs) {
-  // Nodes do not own their names.
-  static auto* const names = new std::set<std::string>;
-  const std::string_view kept = *names->insert(name).first;
+  const std::string_view kept = detail::interned(name);
   const auto rule = [kept, save_outputs, callback = Object::borrow(function)](Backward& b) {
     Tensors results;
     Tensors arriving;
@@ -83,12 +85,6 @@ void add_hook(const Tensor& x, PyObject* function) {
 }
 
 }  // namespace
-
-Query& query_of(PyObject* handle) {
-  auto* query = static_cast<Query*>(PyCapsule_GetPointer(handle, kQueryTag));
-  if (query == nullptr) throw PendingError();
-  return *query;
-}
 
 void bind_autograd(PyObject* module) {
   def<begin_query>(module, "begin_query", "");

@@ -4,7 +4,7 @@
 
 #include "bind.h"
 #include "sporeling/ops/copy.h"
-#include "sporeling/ops/fallback.h"
+#include "sporeling/ops/export.h"
 
 namespace sporeling::python {
 namespace {
@@ -32,36 +32,31 @@ DType dtype_of(DLDataType type) {
       return static_cast<DType>(i);
     }
   }
-  fail<TypeError>("from_dlpack", "the elements must have one of the dtypes, but got type code ",
+  fail<TypeError>("from_dlpack", "the elements must be booleans or numbers, but got type code ",
                   int{type.code}, " with ", int{type.bits}, " bits");
 }
 
 template <class Managed>
-struct Export {
-  Managed managed;
-  /// An alias, whose shape and strides nothing else can change.
-  Tensor tensor;
+struct Loan : detail::Export {
+  using Export::Export;
+  Managed managed{};
 };
 
 template <class Managed>
 void end_export(Managed* managed) {
-  const std::unique_ptr<Export<Managed>> held(static_cast<Export<Managed>*>(managed->manager_ctx));
-  ++held->tensor.storage().version;
-  --held->tensor.storage().exports;
+  delete static_cast<Loan<Managed>*>(managed->manager_ctx);
 }
 
 template <class Managed>
 Object export_as(const Tensor& x, bool copied) {
-  detail::prepare_write(x);
-  auto held = std::make_unique<Export<Managed>>();
-  held->tensor = x.alias();
+  auto held = std::make_unique<Loan<Managed>>(x);
   Managed& managed = held->managed;
   managed.dl_tensor = {.data = x.data(),
                        .device = {kDLCPU, 0},
                        .ndim = static_cast<int32_t>(x.rank()),
                        .dtype = describe(x.dtype()),
-                       .shape = const_cast<int64_t*>(held->tensor.shape().data()),
-                       .strides = const_cast<int64_t*>(held->tensor.strides().data())};
+                       .shape = const_cast<int64_t*>(held->tensor().shape().data()),
+                       .strides = const_cast<int64_t*>(held->tensor().strides().data())};
   managed.deleter = end_export<Managed>;
   if constexpr (kVersioned<Managed>) {
     managed.version = {DLPACK_MAJOR_VERSION, 0};
@@ -72,7 +67,6 @@ Object export_as(const Tensor& x, bool copied) {
     end_export(static_cast<Managed*>(PyCapsule_GetPointer(self, kFresh<Managed>)));
   }));
   managed.manager_ctx = held.release();
-  ++x.storage().exports;
   return capsule;
 }
 

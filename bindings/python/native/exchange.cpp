@@ -1,14 +1,20 @@
 // Memory to and from NumPy, through the buffer protocol.
 
 #include "bind.h"
-#include "sporeling/ops/fallback.h"
+#include "sporeling/ops/export.h"
 
 namespace sporeling::python {
 namespace {
 
 /// What an exported buffer keeps alive.
-struct Export {
-  Tensor tensor;
+struct Buffer {
+  explicit Buffer(const Tensor& x) : memory(x), shape(x.shape().begin(), x.shape().end()) {
+    for (const int64_t stride : contiguous_strides(x.shape())) {
+      strides.push_back(stride * item_size(x.dtype()));
+    }
+  }
+
+  detail::Export memory;
   std::vector<Py_ssize_t> shape;
   std::vector<Py_ssize_t> strides;
 };
@@ -54,12 +60,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
     return -1;
   }
   return guarded<-1>([&] {
-    auto held = std::make_unique<Export>(x, std::vector(x.shape().begin(), x.shape().end()));
-    for (const int64_t stride : contiguous_strides(x.shape())) {
-      held->strides.push_back(stride * item_size(x.dtype()));
-    }
-    detail::prepare_write(x);
-    ++x.storage().exports;
+    auto held = std::make_unique<Buffer>(x);
     const bool shaped = (flags & PyBUF_ND) != 0;
     *view = {.buf = x.data(),
              .obj = Py_NewRef(self),
@@ -78,9 +79,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
 }
 
 void release_buffer(PyObject* /*self*/, Py_buffer* view) {
-  const std::unique_ptr<Export> held(static_cast<Export*>(view->internal));
-  ++held->tensor.storage().version;
-  --held->tensor.storage().exports;
+  delete static_cast<Buffer*>(view->internal);
 }
 
 void bind_exchange(PyObject* module) {

@@ -1,5 +1,7 @@
 #include <pybind11/pybind11.h>
 
+#include <deque>
+
 #include "bind.h"
 
 namespace sporeling::python {

@@ -1,6 +1,7 @@
 #include "sporeling/ops/ops.h"
 
 #include <cctype>
+#include <deque>
 
 #include "bind.h"
 
