@@ -31,7 +31,7 @@ def test_default_dtype(data, dtype):
     assert Tensor(data).dtype is dtype
 
 
-@pytest.mark.parametrize("data", [None, "1", [1, [2]], [1j], {1: 2}, [None]])
+@pytest.mark.parametrize("data", [None, "1", [1, [2]], ["1"], {1: 2}, [None]])
 def test_what_is_no_tensor(data):
     with pytest.raises(TypeError, match="Tensor"):
         Tensor(data)

@@ -208,11 +208,6 @@ class _Methods(_TensorMethods):
         """This tensor with its axes in reverse order."""
         return _core.permute(self, range(self.ndim - 1, -1, -1))
 
-    @property
-    def H(self) -> Tensor:
-        """The transpose of a matrix."""
-        return adjoint(require_rank("H", "self", self, 2))
-
     def view(self, *shape: Any, dtype: Any = None) -> Tensor:
         """Return the elements in a new shape or, given a dtype, a copy of the bytes as that."""
         target = shape[0] if len(shape) == 1 else dtype or shape
