@@ -6,7 +6,14 @@ from typing import Any as _Any
 from sporeling._autograd.jacobians import *
 from sporeling._autograd.queries import *
 from sporeling._refused import refused_names as _refused_names
-from sporeling.ops import _grad_ops, _inner_ops, _offloading, _scalar_ops, _sequence_ops
+from sporeling.ops import (
+    _grad_ops,
+    _inner_ops,
+    _mint_primitives,
+    _offloading,
+    _scalar_ops,
+    _sequence_ops,
+)
 from sporeling.ops._activations import *
 from sporeling.ops._adaptive_pooling import *
 from sporeling.ops._arithmetic import *
@@ -108,7 +115,7 @@ def __getattr__(name: str) -> _Any:
         module, function = _FROM_MINT[name]
         return getattr(_import_module(f"sporeling.{module}"), function)
     # `auto_generate` and the public modules of primitives hold many of these too.
-    for private in (_grad_ops, _inner_ops, _scalar_ops, _sequence_ops):
+    for private in (_grad_ops, _inner_ops, _mint_primitives, _scalar_ops, _sequence_ops):
         if isinstance(found := vars(private).get(name), type) and issubclass(found, _Primitive):
             return found
     return _refused_names(__name__)(name)

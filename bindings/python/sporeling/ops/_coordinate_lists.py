@@ -1,6 +1,6 @@
 """Operators on sparse data that comes as plain tensors: coordinates, values and a shape."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
@@ -18,9 +18,11 @@ from sporeling.ops._shapes import _ints
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "Coalesce", "SparseAddmm", "SparseDenseCwiseAdd", "SparseDenseCwiseDiv", "SparseDenseCwiseMul",
-    "SparseFillEmptyRows", "SparseReorder", "SparseSlice", "SparseSoftmax", "SparseTensorDenseAdd",
-    "SparseTensorDenseMatmul", "SparseToDense", "SparseToDenseV2", "coalesce",
+    "Coalesce", "SparseAdd", "SparseAddmm", "SparseConcat", "SparseDenseCwiseAdd",
+    "SparseDenseCwiseDiv", "SparseDenseCwiseMul", "SparseFillEmptyRows", "SparseReorder",
+    "SparseSlice", "SparseSoftmax", "SparseSparseMaximum", "SparseSparseMinimum",
+    "SparseTensorDenseAdd", "SparseTensorDenseMatmul", "SparseToDense", "SparseToDenseV2",
+    "coalesce",
 ]  # fmt: skip
 
 
@@ -157,6 +159,81 @@ def coalesce(x_indices: Tensor, x_values: Tensor, x_shape: Tensor) -> _Tensors:
 
 
 Coalesce = _primitive(coalesce, "Coalesce")
+
+
+def _merged(op: str, combine: Callable[[Tensor, Tensor], Tensor], *operands: Any) -> _Tensors:
+    """Combine two (indices, values, shape) wherever either has a value, in row-major order."""
+    first, second = operands[:3], operands[3:]
+    check.one_of(op, "x2_shape", _checked_shape(op, *second), [_checked_shape(op, *first)])
+    indices = _core.concat([first[0], second[0]], 0)
+    firsts, places, _ = _groups(indices)
+    of_each = _core.split(places, (len(first[1]), len(second[1])), 0)
+    values = map(unsorted_segment_sum, (first[1], second[1]), of_each, [len(firsts)] * 2)
+    return indices[firsts], combine(*values)
+
+
+@_primitive
+def SparseAdd(
+    x1_indices: Tensor,
+    x1_values: Tensor,
+    x1_shape: Tensor,
+    x2_indices: Tensor,
+    x2_values: Tensor,
+    x2_shape: Tensor,
+    thresh: Any,
+) -> _Tensors:
+    """Return the sum of two sparse tensors, less the values whose magnitude is below `thresh`."""
+    operands = x1_indices, x1_values, x1_shape, x2_indices, x2_values, x2_shape
+    indices, values = _merged("SparseAdd", _core.add, *operands)
+    kept = ~(_core.abs(values) < thresh)
+    return indices[kept], values[kept], x1_shape
+
+
+def _of_two(name: str, choose: Callable[[Tensor, Tensor], Tensor], word: str) -> Any:
+    def run(
+        x1_indices: Tensor,
+        x1_values: Tensor,
+        x1_shape: Any,
+        x2_indices: Tensor,
+        x2_values: Tensor,
+        x2_shape: Any,
+    ) -> _Tensors:
+        return _merged(
+            name, choose, x1_indices, x1_values, x1_shape, x2_indices, x2_values, x2_shape
+        )
+
+    run.__doc__ = f"Return the coordinates at which either has a value, and the {word} value there."
+    return _primitive(run, name)
+
+
+SparseSparseMaximum = _of_two("SparseSparseMaximum", _core.maximum, "larger")
+SparseSparseMinimum = _of_two("SparseSparseMinimum", _core.minimum, "smaller")
+
+
+@_primitive
+def SparseConcat(
+    sp_input_indices: Sequence[Tensor],
+    sp_input_values: Sequence[Tensor],
+    sp_input_shapes: Sequence[Any],
+    *,
+    concat_dim: int = 0,
+) -> _Tensors:
+    """Join sparse tensors along an axis. The coordinates come in row-major order."""
+    op = "SparseConcat"
+    values = _core.concat(sp_input_values, 0)
+    parts = zip(sp_input_indices, sp_input_values, sp_input_shapes, strict=True)
+    shapes = [_checked_shape(op, *part) for part in parts]
+    axis = _core.wrap_axis(op, concat_dim, len(shapes[0]))
+    moved, whole = [], [0 if i == axis else n for i, n in enumerate(shapes[0])]
+    for indices, shape in zip(sp_input_indices, shapes, strict=True):
+        if shape[:axis] + shape[axis + 1 :] != whole[:axis] + whole[axis + 1 :]:
+            rule = f"the shapes must agree but for axis {axis}, but got {shapes}"
+            raise _core.OperatorValueError(check.rule(op, rule))
+        start = [n * (i == axis) for i, n in enumerate(whole)]
+        moved.append(indices + to_tensor(start, indices.dtype, indices))
+        whole[axis] += shape[axis]
+    places = _core.concat(moved, 0)
+    return *SparseReorder()(places, values, whole), to_tensor(whole, places.dtype, places)
 
 
 @_primitive

@@ -3,7 +3,7 @@
 import numpy as np
 
 from optable import In, N, Op
-from optable.references import convolved, first, last, read_between, transposed
+from optable.references import convolved, first, last, pulled_back, read_between, transposed
 
 F = "mint.nn.functional"
 IMAGES = (N, 4, 5, 6)
@@ -185,5 +185,17 @@ ROWS = [
         side_by_side,
         x=(1, 1, 3, 4),
         offsets=(1, 12, 2, 3),
+    ),
+    Op(
+        "G.DeformableOffsetsGrad((1, 1, 1, 1), (0, 0, 0, 0), (2, 2))(g, x, offsets)",
+        lambda g, x, offsets: (
+            pulled_back(lambda x: side_by_side(x, offsets), g, x),
+            pulled_back(lambda offsets: side_by_side(x, offsets), g, offsets),
+        ),
+        g=(1, 1, 4, 6),
+        x=(1, 1, 3, 4),
+        offsets=(1, 12, 2, 3),
+        grad=0,
+        **SLOW,
     ),
 ]

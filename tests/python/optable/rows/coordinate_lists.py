@@ -38,6 +38,19 @@ def by_segment(spelling, counted, divisor):
     )
 
 
+def of_two(name, combine, more=""):
+    """Where a result is 0, `SparseAdd` with a threshold drops it."""
+
+    def reference(i, v, j, w):
+        cells = np.unique(np.concatenate([i, j]), axis=0)
+        values = combine(dense(i, v), dense(j, w))[tuple(cells.T)]
+        return (cells[values != 0], values[values != 0], [3, 4]) if more else (cells, values)
+
+    call = f"{S}.{name}()(i, v, {SHAPE}, j, w, {SHAPE}{more})"
+    inputs = {"i": CELLS[ORDER], "v": [1, -2, 3, 4], "j": np.array([[0, 3], [1, 1]]), "w": [2, -5]}
+    return row(call, reference, **inputs)
+
+
 ROWS = [
     row(
         f"{S}.SparseToDenseV2(False)(i, {SHAPE}, v, Tensor(7, v.dtype))",
@@ -98,4 +111,30 @@ ROWS = [
     *by_segment(f"{S}.SparseSegmentSum", f"{S}.SparseSegmentSumWithNumSegments", 1),
     *by_segment("P.math_ops.SparseSegmentMean", f"{S}.SparseSegmentMeanWithNumSegments", 3),
     *by_segment(f"{S}.SparseSegmentSqrtN", f"{S}.SparseSegmentSqrtNWithNumSegments", 3**0.5),
+    of_two("SparseAdd", np.add, ", Tensor(0.5)"),
+    of_two("SparseSparseMaximum", np.maximum),
+    of_two("SparseSparseMinimum", np.minimum),
+    row(
+        f"{S}.SparseConcat(1)((i, i[:1]), (v, v[:1]), ({SHAPE}, Tensor([3, 2])))",
+        lambda i, v: (np.insert(i, 2, [0, 5], 0), v[[0, 1, 0, 2, 3]], [3, 6]),
+        i=CELLS[ORDER],
+        raises={
+            f"{S}.SparseConcat()((i, i[:1]), (v, v[:1]), ({SHAPE}, Tensor([3, 2])))": ValueError
+        },
+    ),
+    *(
+        Op(
+            f"{name}()(g, i, ids, Tensor(5, ms.int32))",
+            lambda g, i, ids, n=divisor: np.stack(
+                [g[0] / n, g[1], 0 * g[0], 2 * g[0] / n, 0 * g[0]]
+            ),
+            g=(2, 2),
+            i=PICKED["i"],
+            ids=PICKED["ids"],
+        )
+        for name, divisor in {
+            "G.SparseSegmentMeanGrad": 3,
+            "G.SparseSegmentSqrtNGrad": 3**0.5,
+        }.items()
+    ),
 ]

@@ -9,15 +9,16 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor
-from sporeling.ops import _padding, _slicing
+from sporeling.ops import _padding, _segments, _slicing
+from sporeling.ops._layer_support import transposed
 from sporeling.ops._numeric import positions
-from sporeling.ops._segments import unsorted_segment_sum
-from sporeling.ops._shapes import reshape
+from sporeling.ops._shapes import _ints, reshape
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
     "ConcatOffset", "FlattenGrad", "GatherDGrad", "GatherDGradV2", "MaskedSelectGrad",
-    "MirrorPadGrad", "PadV3Grad", "SliceGrad", "StridedSliceGrad",
+    "MirrorPadGrad", "PadV3Grad", "SliceGrad", "SparseSegmentMeanGrad", "SparseSegmentSqrtNGrad",
+    "StridedSliceGrad",
 ]  # fmt: skip
 
 
@@ -28,7 +29,7 @@ def _unpadded(op: str, dy: Tensor, widths: Any, mode: str) -> Tensor:
     shape = [size - grown for size, grown in zip(dy.shape, growth, strict=True)]
     count = math.prod(shape)
     sources = _padding._pad(op, _core.reshape(positions(count, dy), shape), widths, mode)
-    return _core.reshape(unsorted_segment_sum(dy, sources, count), shape)
+    return _core.reshape(_segments.unsorted_segment_sum(dy, sources, count), shape)
 
 
 @_primitive
@@ -105,6 +106,21 @@ def ConcatOffset(input_x: Sequence[Tensor], *, N: int = 2, axis: int = 0) -> Ten
     return to_tensor([[start * (i == axis) for i in range(rank)] for start in starts], mstype.int64)
 
 
+def _of_picked_rows(name: str, counted: Any) -> Any:
+    def run(x: Tensor, indices: Tensor, segment_ids: Tensor, output_dim0: Any) -> Tensor:
+        shape = (*_ints(output_dim0), *x.shape[1:])
+        return transposed(counted(), x, shape, indices, segment_ids, len(x))
+
+    run.__doc__ = f"Return the gradient of `{name}` for an input of `output_dim0` rows."
+    return _primitive(run, f"{name}Grad")
+
+
+SparseSegmentMeanGrad = _of_picked_rows(
+    "SparseSegmentMean", _segments.SparseSegmentMeanWithNumSegments
+)
+SparseSegmentSqrtNGrad = _of_picked_rows(
+    "SparseSegmentSqrtN", _segments.SparseSegmentSqrtNWithNumSegments
+)
 FlattenGrad = _primitive(reshape, "FlattenGrad")
 
 

@@ -13,10 +13,10 @@ from sporeling.ops._sliding import Sizes, spatial
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
-    "AffineGridGrad", "GridSampler2DGrad", "GridSampler3DGrad", "PSROIPoolingGrad", "ROIAlignGrad",
-    "ResizeBicubicGrad", "ResizeBilinearGrad", "ResizeLinear1DGrad", "ResizeNearestNeighborGrad",
-    "ResizeNearestNeighborV2Grad", "ResizeV2Grad", "ScaleAndTranslateGrad", "UpsampleNearest3DGrad",
-    "UpsampleTrilinear3DGrad",
+    "AffineGridGrad", "DeformableOffsetsGrad", "GridSampler2DGrad", "GridSampler3DGrad",
+    "PSROIPoolingGrad", "ROIAlignGrad", "ResizeBicubicGrad", "ResizeBilinearGrad",
+    "ResizeLinear1DGrad", "ResizeNearestNeighborGrad", "ResizeNearestNeighborV2Grad",
+    "ResizeV2Grad", "ScaleAndTranslateGrad", "UpsampleNearest3DGrad", "UpsampleTrilinear3DGrad",
 ]  # fmt: skip
 
 
@@ -134,3 +134,22 @@ def PSROIPoolingGrad(
     size = spatial("PSROIPoolingGrad", "input_size", input_size, 2)
     pool = _image_sampling.PSROIPooling(spatial_scale, group_size, output_dim)
     return transposed(pool, input_x, (rois.shape[0], output_dim * group_size**2, *size), rois)
+
+
+@_primitive
+def DeformableOffsetsGrad(
+    dout: Tensor,
+    x: Tensor,
+    offsets: Tensor,
+    *,
+    strides: tuple,
+    pads: tuple,
+    kernel_size: tuple,
+    dilations: tuple = (1, 1, 1, 1),
+    data_format: str = "NCHW",
+    deformable_groups: int = 1,
+    modulated: bool = True,
+) -> tuple[Tensor, ...]:
+    """Return the gradients of both inputs of `DeformableOffsets`."""
+    options = strides, pads, kernel_size, dilations, data_format, deformable_groups, modulated
+    return pull_back(_image_sampling.DeformableOffsets(*options), dout, x, offsets)
