@@ -39,7 +39,7 @@ DType dtype_of(DLDataType type) {
 template <class Managed>
 struct Loan : detail::Export {
   using Export::Export;
-  Managed managed{};
+  Managed managed;
 };
 
 template <class Managed>

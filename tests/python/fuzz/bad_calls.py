@@ -25,7 +25,7 @@ from sporeling import _core
 
 NUMBERS = "0 -1 1 7 -7 2**31 2**40 2**62 2**63-1 -2**63 2**64 0.5 1e30 np.nan np.inf None".split()
 OTHERS = [
-    *"True 'text' () [[]] [1,[2]] (0,0) (-1,-1) (1,)*70 (2**40,) (2**40,2**40) ms.int8".split(),
+    *"True 1j 'text' () [[]] [1,[2]] (0,0) (-1,-1) (1,)*70 (2**40,) (2**40,2**40) ms.int8".split(),
     *"Tensor(3) Tensor([2**40]) Tensor([-1,2]) Tensor(np.ones((2,3),'f')) np.ones(2)".split(),
 ]
 # `#` is the tensor that belongs there.
@@ -35,6 +35,7 @@ TENSORS = [
     "core.concat([#,#],-1)",
     "core.empty((0,)+(2**40,)*(#.ndim>1)+#.shape[2:],#.dtype,None)",
     *(f"#.astype(ms.{name})" for name in "bool_ int8 int64 uint64 float16 float64".split()),
+    "#.astype(ms.complex64)",
     *(
         f"core.full(#.shape,{value},#.dtype,None)"
         for value in "0 -1 99 2**31-1 np.nan np.inf".split()
