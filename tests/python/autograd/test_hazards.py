@@ -35,6 +35,15 @@ def test_saved_value_that_is_overwritten_keeps_its_old_gradient(overwrite):
     assert gradient(f, [0, 1]) == pytest.approx([1, np.e])
 
 
+def test_a_value_saved_twice_keeps_its_dtype_when_numpy_reads_it_as_bits():
+    def f(x):
+        y = x * x
+        x.asnumpy()
+        return y
+
+    assert ms.grad(f)(Tensor([1.5, 2], ms.bfloat16)).tolist() == [3, 4]
+
+
 def test_saved_weight_and_shared_array_may_be_overwritten():
     w, array = Parameter(Tensor([2.0, 3.0])), np.array([5, 7], np.float32)
 
