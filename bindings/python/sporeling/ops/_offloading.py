@@ -48,6 +48,6 @@ class _Methods(_TensorMethods):
         """Return the path that `offload` was last given, or ''."""
         return getattr(self, "_offload_path", "")
 
-    def delete_(self) -> None:
+    def delete_(self, non_blocking: bool = False) -> None:
         """Make this tensor empty, which frees its memory unless a view shares that."""
         _untracked("delete_", self).set_()
