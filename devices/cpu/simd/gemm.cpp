@@ -263,6 +263,10 @@ void pack_transposed(T* target, int64_t width, const T* source, int64_t rows, Of
   };
   int64_t i = 0;
   for (; columns.count == kLanes<T> && i + kLanes<T> <= rows; i += kLanes<T>) {
+    SPORELING_UNROLLED for (int j = 0; j < kLanes<T>; ++j) {
+      __builtin_prefetch(source + columns.at[j] + i + (2 * kLanes<T>), 0, 2);
+      __builtin_prefetch(target + ((i + j + kLanes<T>)*width), 1);
+    }
     move_square(i, kLanes<T>, kLanes<T>);
   }
   for (; i < rows; i += kLanes<T>) move_square(i, std::min(kLanes<T>, rows - i), columns.count);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 #ifdef __x86_64__
@@ -97,13 +98,37 @@ void transpose(const Plane to, const Plane from, int64_t rows, int64_t columns) 
       return move_one_by_one<T>(to, from, rows, columns);
     }
   }
+  // The inner loop follows the lines of the plane that has them further apart, since the other's
+  // are more likely to share pages.
+  struct Walk {
+    int64_t size;
+    int64_t to_step;
+    int64_t from_step;
+  };
+  Walk outer = {rows, to.row_step, from.row_step};
+  Walk inner = {columns, to.column_step, from.column_step};
+  if (std::abs(from.column_step) > std::abs(to.row_step)) std::swap(outer, inner);
+  constexpr int64_t kAhead = 2 * kSide;
   // The last square of each side steps back to fit, and writes some elements again.
-  for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
-    const int64_t row = std::min(next_row, rows - kSide);
-    for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
-      const int64_t column = std::min(next_column, columns - kSide);
-      transpose_square<T>(at<std::byte>(to, row, column), to.row_step,
-                          at<std::byte>(from, row, column), from.column_step,
+  for (int64_t next_band = 0; next_band < outer.size; next_band += kSide) {
+    const int64_t band = std::min(next_band, outer.size - kSide);
+    for (int64_t next = 0; next < inner.size; next += kSide) {
+      const int64_t place = std::min(next, inner.size - kSide);
+      std::byte* target = to.data + (band * outer.to_step) + (place * inner.to_step);
+      const std::byte* source = from.data + (band * outer.from_step) + (place * inner.from_step);
+      // The processor does not foresee so many short streams.
+      const bool wraps = place + kAhead >= inner.size;
+      const int64_t down = wraps ? kSide : 0;
+      const int64_t along = wraps ? kAhead - inner.size : kAhead;
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < kSide; ++i) {
+        __builtin_prefetch(
+            source + (down * outer.from_step) + (along * inner.from_step) + (i * from.column_step),
+            0, 2);
+        __builtin_prefetch(
+            target + (down * outer.to_step) + (along * inner.to_step) + (i * to.row_step), 1);
+      }
+      transpose_square<T>(target, to.row_step, source, from.column_step,
                           std::make_index_sequence<kSide>());
     }
   }
