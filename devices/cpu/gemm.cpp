@@ -23,6 +23,9 @@ constexpr int64_t kStreamedBlock = 48;
 constexpr int64_t kSmallBytes = 64 << 10;
 // Multiply-adds that pay for waking a thread.
 constexpr int64_t kWorkPerThread = 1 << 19;
+// A multiple of every panel's width, and the multiply-adds that pay for handing out such a strip.
+constexpr int64_t kStripColumns = 64;
+constexpr int64_t kStripWork = 1 << 22;
 
 struct Range {
   int64_t begin;
@@ -105,6 +108,13 @@ Route choose_route(const Product& p) {
   return Route::Packed;
 }
 
+/// Whether `a` is large and transposed, and so would cost a cache line, mostly of the same set, at
+/// each of `steps`.
+bool is_scattered(const Product& p, int64_t steps) {
+  const int64_t stride = p.a.columns.stride();
+  return p.a.rows.is_adjacent() && stride > 64 && steps * stride * item_size(p.dtype) > kSmallBytes;
+}
+
 /// Computes rectangles of one member of the batch, on the calling thread.
 class Multiplier {
  public:
@@ -163,10 +173,7 @@ class Multiplier {
     block_.a = a_;
     block_.a_rows = p_.a.rows.offsets(rows.begin, rows.size(), space_.a_rows);
     block_.a_inner = p_.a.columns.offsets(inner.begin, inner.size(), space_.a_inner);
-    // A large transposed `a` would cost a cache line, mostly of the same set, at each step.
-    const bool scattered = p_.a.rows.is_adjacent() && p_.a.columns.stride() > 64 &&
-                           inner.size() * p_.a.columns.stride() * item_ > kSmallBytes;
-    if (!scattered || columns <= loops_.lanes) return;
+    if (!is_scattered(p_, inner.size()) || columns <= loops_.lanes) return;
     const int64_t width = round_up(inner.size(), loops_.lanes) + loops_.lanes;
     std::byte* packed = space_.a.reserve(rows.size() * width * item_);
     loops_.pack(packed, width, 0, a_, block_.a_rows, block_.a_inner);
@@ -316,6 +323,25 @@ int64_t choose_threads(const Product& p) {
   return work < 2 ? 1 : static_cast<int64_t>(std::min<double>(work, available_threads()));
 }
 
+/// Whether strips of columns are many, long and free of shared work, as `multiply_by_strips` needs.
+bool suits_strips(const Product& p, int64_t threads) {
+  const int64_t inner = p.b.rows.size();
+  return threads > 1 && p.c.batch.size() == 1 &&
+         p.c.columns.size() >= 4 * threads * kStripColumns &&
+         p.c.rows.size() * inner >= kStripWork / kStripColumns && p.c.rows.size() >= 128 &&
+         p.c.rows.size() <= 2 * p.c.columns.size() && !is_scattered(p, inner) &&
+         choose_parts(p) == 1;
+}
+
+void multiply_by_strips(const Product& p, Route route) {
+  const int64_t columns = p.c.columns.size();
+  parallel_for_balanced(divide_up(columns, kStripColumns), 4, [&](int64_t begin, int64_t end) {
+    Multiplier(p, route, 0)
+        .run({0, p.c.rows.size()}, {begin * kStripColumns, std::min(end * kStripColumns, columns)},
+             {0, p.b.rows.size()}, p.c.data, p.c.rows, p.bias);
+  });
+}
+
 void multiply_large(const Product& p, Route route, int64_t threads) {
   const ProductLoops& loops = product_loops(p.dtype);
   const int64_t item = item_size(p.dtype);
@@ -376,6 +402,7 @@ const ProductLoops& product_loops(DType dtype) {
 void gemm(const Product& p) {
   const Route route = choose_route(p);
   const int64_t threads = choose_threads(p);
+  if (suits_strips(p, threads)) return multiply_by_strips(p, route);
   if (!is_one_panel(p, route)) return multiply_large(p, route, threads);
   const int64_t batch = p.c.batch.size();
   parallel_for(batch, std::max<int64_t>(batch / threads, 1),

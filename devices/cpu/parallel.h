@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <cstdint>
 
 namespace sporeling {
@@ -28,6 +30,20 @@ void parallel_for(int64_t count, int64_t grain, const Body& body) {
     (*static_cast<const Body*>(context))(begin, end);
   };
   run_in_parallel(count, grain, call, &body);
+}
+
+/// As `parallel_for`, for long work. Each thread takes its next piece when it is ready: at most
+/// `most` items, and fewer towards the end. So cores of unequal speed finish together.
+template <class Body>
+void parallel_for_balanced(int64_t count, int64_t most, const Body& body) {
+  const int64_t threads = available_threads();
+  std::atomic<int64_t> next = 0;
+  parallel_for(std::min(threads, count), 1, [&](int64_t /*begin*/, int64_t /*end*/) {
+    for (int64_t begin = next; begin < count; begin = next) {
+      const int64_t end = begin + std::clamp<int64_t>((count - begin + 1) / (threads + 1), 1, most);
+      if (next.compare_exchange_weak(begin, end)) body(begin, end);
+    }
+  });
 }
 
 /// The grain for items that each cost about `work` cheap operations on one element.
