@@ -23,6 +23,7 @@ template <class To, class From>
   if constexpr (kConvertsHalves && (kIsHalf<To> || kIsHalf<From>)) {
 #pragma GCC unroll 4
     for (; done + kLanes<float> <= count; done += kLanes<float>) {
+      fetch_ahead(from + done, to + done);
       if constexpr (kIsHalf<To>) {
         store_narrow(to + done, load(from + done));
       } else {

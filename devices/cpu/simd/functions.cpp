@@ -18,15 +18,12 @@ using Doubles = Vector<double>;
 template <class Formula, class T>
 [[gnu::flatten]] void vector_loop(void* result, const void* const* operands, int64_t count) {
   constexpr size_t kArity = arity_of<Formula, Vector<T>>();
-  constexpr int64_t kAhead = 2048 / sizeof(T);
   const auto* first = static_cast<const T*>(operands[0]);
   const auto* last = static_cast<const T*>(operands[kArity - 1]);
   for (int64_t i = 0; i < count; i += kLanes<T>) {
     const int64_t lanes = std::min(count - i, kLanes<T>);
-    // A long formula fills the processor's window, which then cannot look ahead by itself.
-    __builtin_prefetch(first + i + kAhead);
-    __builtin_prefetch(static_cast<T*>(result) + i + kAhead, 1);
-    if constexpr (kArity > 1) __builtin_prefetch(last + i + kAhead);
+    fetch_ahead(first + i, static_cast<T*>(result) + i);
+    if constexpr (kArity > 1) fetch_ahead(last + i, static_cast<T*>(result) + i);
     Vector<T> x = load(first + i, lanes);
     if constexpr (kArity == 1) {
       x = Formula()(x);

@@ -59,6 +59,7 @@ template <bool kGradient, class E, class T = Wide<E>>
 void map_slab(Slab slab, const E* x, const E* gradient, ChannelMap<T> map, E* out) {
   // `read` turns one of the map's arrays into the vector that applies at this place.
   const auto step = [=](int64_t at, int64_t lanes, const auto& read) {
+    fetch_ahead(x + at, out + at);
     Vector<T> y =
         ((load_wide(x + at, lanes) - read(map.center)) * read(map.slope)) + read(map.offset);
     if constexpr (kGradient) y += load_wide(gradient + at, lanes) * read(map.gain);

@@ -125,6 +125,15 @@ template <class T>
   }
 }
 
+/// For a loop that streams from `source` to `target`. The processor's own fetching stops at the end
+/// of each page, and falls behind a long formula.
+template <class From, class To>
+[[gnu::always_inline]] inline void fetch_ahead(const From* source, To* target) {
+  constexpr int64_t kBytes = 2048;
+  __builtin_prefetch(source + (kBytes / sizeof(From)));
+  __builtin_prefetch(target + (kBytes / sizeof(To)), 1);
+}
+
 /// Calls `step(position, lanes)` for each whole vector of [0, count), then once for any rest.
 template <class T, class Step>
 [[gnu::always_inline, gnu::flatten]] inline void for_each_vector(int64_t count, const Step& step) {
