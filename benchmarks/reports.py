@@ -201,15 +201,22 @@ def imports(harness: Harness, pattern: str) -> Rows:
     return [record(name, dict(zip(runtimes, best, strict=True)))]
 
 
+def is_slow(measured: dict[str, Measurement]) -> bool:
+    speed = against_pytorch(measured)
+    return speed is not None and speed * SLOWDOWN_ALLOWED < 1
+
+
 def ops(harness: Harness, pattern: str) -> Rows:
     """The commonly used ops that fail, or are more than 1.5 times slower than PyTorch's."""
     print_header("Op", *map(TITLES.get, harness.runtimes), "Against PyTorch")
     rows, listed = [], 0
     for workload in matching(sweep.all_workloads(), pattern):
         measured = harness.compare(workload, turn_seconds=0.005)
+        if is_slow(measured):
+            # A resumed process may keep its threads on one core for all of a short turn.
+            measured = harness.compare(workload)
         speed = against_pytorch(measured)
-        slow = speed is not None and speed * SLOWDOWN_ALLOWED < 1
-        if slow or any(each.error for each in measured.values()):
+        if is_slow(measured) or any(each.error for each in measured.values()):
             listed += 1
             cells = [cell(measured.get(name)) for name in harness.runtimes]
             print_row(workload.name, *cells, times(speed))
