@@ -12,7 +12,7 @@ struct ConvolutionJob {
   Direction direction;
   const op::Window& window;
   int64_t groups;
-  /// Dense, channels-last, and float32 or float64.
+  /// Dense, channels-last, and float32 or float64. oneDNN may also be given bfloat16.
   Tensor x;
   /// The output or its gradient, held as `x` is.
   Tensor y;

@@ -20,7 +20,7 @@ inline MatrixBatch transposed(MatrixBatch x) {
 /// `c = a @ b + bias` for each member of a batch. No size is 0, and the columns of `c` are
 /// adjacent.
 struct Product {
-  /// Float32, Float64, Int32 or Int64.
+  /// Float32, Float64, Int32 or Int64 for `gemm`.
   DType dtype;
   MatrixBatch a;
   MatrixBatch b;
@@ -36,6 +36,12 @@ struct Product {
 
 /// The order of each sum depends on the shapes and layouts, and not on the number of threads.
 void gemm(const Product& product);
+
+/// Whether one stride describes each axis, none is broadcast, and rows or columns are adjacent.
+bool is_plain(const MatrixBatch& x);
+/// For bfloat16, with plain operands, a row-major `c` and one bias for the whole batch. Does
+/// nothing, and returns false, if oneDNN has no fast routine for the product.
+bool gemm_with_onednn(const Product& product);
 
 /// `b` in the layout that `gemm` reads fastest: (batch, panel, row, `packed_width` columns).
 Tensor pack_matrices(const MatrixBatch& b, DType dtype);

@@ -33,6 +33,9 @@ void add_kernel() {
   detail::register_kernel<Op, run>(DeviceKind::Cpu);
 }
 
+/// Whether the processor has a matrix unit for this 16-bit float, which is then not worth widening.
+bool multiplies_natively(DType dtype);
+
 /// `x` as `dtype`, dense with its axes nested as in `order`. It is `x` itself if that holds.
 Tensor arranged(const Tensor& x, const Dims& order, DType dtype);
 

@@ -112,6 +112,24 @@ void multiply_by_slabs(const Product& whole, DType stored) {
   });
 }
 
+bool try_natively(const op::MatMul& op, Tensor a, Tensor b, Tensor bias, const Tensor& c) {
+  // oneDNN compiles a routine for each new shape, which a smaller product would not repay.
+  constexpr int64_t kLeastWork = 1 << 25;
+  if (c.numel() < kLeastWork / a.size(op.transpose_a ? -2 : -1) || !multiplies_natively(c.dtype()))
+    return false;
+  const Product given = product_of(op, a, b, c);
+  if (std::min({given.c.rows.size(), given.c.columns.size(), given.b.rows.size()}) < 8)
+    return false;
+  if (!is_plain(given.a)) a = contiguous(a);
+  if (!is_plain(given.b)) b = contiguous(b);
+  Product product = product_of(op, a, b, c);
+  if (bias.defined()) {
+    bias = contiguous(bias);
+    product.bias = bias.data();
+  }
+  return is_plain(product.a) && is_plain(product.b) && gemm_with_onednn(product);
+}
+
 void matmul(const op::MatMul& op, KernelCall& call) {
   const Tensor& a = call.inputs[0];
   const Tensor& b = call.inputs[1];
@@ -120,6 +138,7 @@ void matmul(const op::MatMul& op, KernelCall& call) {
   if (a.numel() == 0) return copy_into(c, bias.defined() ? Operand(bias) : Operand(0));
   const DType dtype = working_dtype(c.dtype());
   if (dtype == c.dtype()) return multiply(op, a, b, bias, c);
+  if (try_natively(op, a, b, bias, c)) return;
 
   const Tensor wide_a = converted(a, dtype);
   const Tensor wide_bias = bias.defined() ? contiguous(converted(bias, dtype)) : Tensor();

@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -95,7 +96,7 @@ LAYERS = {
 CACHED = {"winograd": WINOGRAD, "onednn": ONEDNN}
 
 
-@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
 @pytest.mark.parametrize("layer", LAYERS.values(), ids=LAYERS)
 def test_every_route(layer, dtype, set_threads):
     for threads in (1, 3):

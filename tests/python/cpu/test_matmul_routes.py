@@ -2,10 +2,11 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 
-from sporeling import Tensor, _core
+from sporeling import Tensor, _core, bfloat16
 
 TRANSPOSITIONS = list(itertools.product([False, True], repeat=2))
 SIZES = {
@@ -20,6 +21,7 @@ SIZES = {
     "streamed": (20, 200, 333),
     "packed in several blocks": (40, 1000, 300),
     "more rows than a block": (1300, 20, 70),
+    "strips of columns": (140, 500, 790),
     "long sum in parts": (5, 9000, 70),
 }
 
@@ -93,6 +95,35 @@ def test_large_float16_weight(rows):
     x, weight, bias = whole_numbers(rows, 300), whole_numbers(500, 300), whole_numbers(500)
     result = _core.linear(*(Tensor(array.astype(np.float16)) for array in (x, weight, bias)))
     np.testing.assert_array_equal(result.asnumpy(), (x @ weight.T + bias).astype(np.float16))
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x[0, 0],
+        lambda x: x[:, :, :301, :333],
+        lambda x: x[:1, :, :, ::2],
+        lambda x: x.reshape(2, 400, 3, 400).swapaxes(1, 2),
+        lambda x: x[:1].reshape(400, 3, 400).swapaxes(0, 1),
+        lambda x: _core.as_strided(x, (400, 400), (2, 1), 0),
+        lambda x: _core.broadcast_to(x[0, :, :1], (3, 400, 400)),
+    ],
+    ids=["matrix", "cropped", "stepped", "heads", "heads of one", "overlapping", "broadcast"],
+)
+def test_large_bfloat16_products_round_once(view):
+    x = view(Tensor(whole_numbers(2, 3, 400, 400) + 1, bfloat16))
+    values = x.float().asnumpy()
+    flipped, weight = values.swapaxes(-1, -2), whole_numbers(350, x.shape[-1]) + 1
+    bias = whole_numbers(350)
+    for result, exact in [
+        (_core.matmul(x, x, False, True), values @ flipped),
+        (_core.matmul(x, x, True, False), flipped @ values),
+        (
+            _core.linear(x, Tensor(weight, bfloat16), Tensor(bias, bfloat16)),
+            values @ weight.T + bias,
+        ),
+    ]:
+        np.testing.assert_array_equal(result.asnumpy(), exact.astype(ml_dtypes.bfloat16))
 
 
 def test_long_sum_does_not_drift():
