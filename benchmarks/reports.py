@@ -150,8 +150,9 @@ def memory(harness: Harness, pattern: str) -> Rows:
 
 def scaling(harness: Harness, pattern: str) -> Rows:
     """What ten times the batch or the chain length costs."""
-    sizes = [(workloads.chain, 1000), (workloads.gru, 16), (workloads.mlp, 64)]
-    sizes += [(workloads.lenet, 64), (workloads.resnet18, 8), (workloads.bert, 2)]
+    sizes = [(workloads.chain, 1000), (workloads.chain, 10_000), (workloads.gru, 16)]
+    sizes += [(workloads.mlp, 64), (workloads.lenet, 64)]
+    sizes += [(workloads.resnet18, 8), (workloads.bert, 2)]
     print_header("Workload", "Runtime", "As named", "Tenfold", "Time", "Memory")
     rows = []
     for make, size in sizes:

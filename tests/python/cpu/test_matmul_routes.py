@@ -103,18 +103,18 @@ def test_large_float16_weight(rows):
         lambda x: x[0, 0],
         lambda x: x[:, :, :301, :333],
         lambda x: x[:1, :, :, ::2],
-        lambda x: x.reshape(2, 400, 3, 400).swapaxes(1, 2),
-        lambda x: x[:1].reshape(400, 3, 400).swapaxes(0, 1),
-        lambda x: _core.as_strided(x, (400, 400), (2, 1), 0),
-        lambda x: _core.broadcast_to(x[0, :, :1], (3, 400, 400)),
+        lambda x: x.reshape(2, 480, 3, 480).swapaxes(1, 2),
+        lambda x: x[:1].reshape(480, 3, 480).swapaxes(0, 1),
+        lambda x: _core.as_strided(x, (480, 480), (2, 1), 0),
+        lambda x: _core.broadcast_to(x[0, :, :1], (3, 480, 480)),
     ],
     ids=["matrix", "cropped", "stepped", "heads", "heads of one", "overlapping", "broadcast"],
 )
 def test_large_bfloat16_products_round_once(view):
-    x = view(Tensor(whole_numbers(2, 3, 400, 400) + 1, bfloat16))
+    x = view(Tensor(whole_numbers(2, 3, 480, 480) + 1, bfloat16))
     values = x.float().asnumpy()
-    flipped, weight = values.swapaxes(-1, -2), whole_numbers(350, x.shape[-1]) + 1
-    bias = whole_numbers(350)
+    flipped, weight = values.swapaxes(-1, -2), whole_numbers(390, x.shape[-1]) + 1
+    bias = whole_numbers(390)
     for result, exact in [
         (_core.matmul(x, x, False, True), values @ flipped),
         (_core.matmul(x, x, True, False), flipped @ values),
