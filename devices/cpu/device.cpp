@@ -8,7 +8,6 @@
 
 #include "sporeling/core/caching_allocator.h"
 #include "sporeling/devices/cpu/kernels.h"
-#include "sporeling/devices/cpu/parallel.h"
 #include "sporeling/devices/cpu/sanitized.h"
 #include "sporeling/devices/cpu/simd/isa.h"
 #include "sporeling/ops/copy.h"
@@ -61,14 +60,6 @@ void* allocate_exactly(size_t bytes) {
   return posix_memalign(&block, 64, bytes) == 0 ? block : nullptr;
 }
 
-void copy_bytes(void* target, const void* source, size_t bytes) {
-  constexpr int64_t kGrain = 256 << 10;
-  parallel_for(static_cast<int64_t>(bytes), kGrain, [=](int64_t begin, int64_t end) {
-    std::memcpy(static_cast<std::byte*>(target) + begin,
-                static_cast<const std::byte*>(source) + begin, end - begin);
-  });
-}
-
 class CpuDevice final : public Device {
  public:
   CpuDevice() : Device(DeviceKind::Cpu, "CPU") {}
@@ -81,11 +72,12 @@ class CpuDevice final : public Device {
   void deallocate(void* block, size_t bytes) noexcept override {
     kSanitized ? std::free(block) : allocator_.deallocate(block, bytes);
   }
+  // On one thread, so that a data loader never takes the pool from the model.
   void upload(void* block, size_t offset, const void* host, size_t bytes) override {
-    copy_bytes(static_cast<std::byte*>(block) + offset, host, bytes);
+    std::memcpy(static_cast<std::byte*>(block) + offset, host, bytes);
   }
   void download(void* host, const void* block, size_t offset, size_t bytes) override {
-    copy_bytes(host, static_cast<const std::byte*>(block) + offset, bytes);
+    std::memcpy(host, static_cast<const std::byte*>(block) + offset, bytes);
   }
   void synchronize() override {}
   void release_idle_memory() override { allocator_.trim(0); }
