@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 
 #include "sporeling/devices/cpu/simd/elementwise.h"
@@ -39,10 +40,31 @@ void define_on_vectors(op::Elementwise& op, Types<T...> /*types*/, Formula /*for
   (add_loop(op, kDTypeOf<T>, {vector_loop<Formula, T>, kDTypeOf<T>, Cost::Polynomial}), ...);
 }
 
+template <class To, class From, size_t kCount>
+std::array<To, kCount> converted(const std::array<From, kCount>& from) {
+  std::array<To, kCount> to;
+#pragma omp simd
+  for (size_t i = 0; i < kCount; ++i) to[i] = static_cast<To>(from[i]);
+  return to;
+}
+
 /// For float32 ops whose intermediate values need the bits of a double.
 template <class Formula>
 void define_float32_on_doubles(op::Elementwise& op, Formula /*formula*/) {
-  add_loop(op, DType::Float32, {vector_loop<Formula, double>, DType::Float64, Cost::Polynomial});
+  constexpr auto kOnFloats = []<class... V>(V... x)
+    requires(sizeof...(V) == arity_of<Formula, Doubles>())
+  {
+    const auto on_halves = [](const auto&... wide) {
+      std::array<double, kLanes<float>> result;
+      SPORELING_UNROLLED for (int64_t i = 0; i < kLanes<float>; i += kLanes<double>) {
+        store(&result[i], Formula()(load(&wide[i])...));
+      }
+      return result;
+    };
+    return std::bit_cast<Floats>(converted<float>(
+        on_halves(converted<double>(std::bit_cast<std::array<float, kLanes<float>>>(x))...)));
+  };
+  define_on_vectors(op, kFloat32, kOnFloats);
 }
 
 /// `mend(x, estimate)` for each lane.
