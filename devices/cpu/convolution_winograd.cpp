@@ -21,6 +21,8 @@ constexpr int64_t kFewestChannels = 32;
 constexpr int64_t kFewestTiles = 48;
 // How many tiles go through the transforms and the products together.
 constexpr int64_t kBlockTiles = 132;
+// A cache line apart, the matrices of a `Stack` do not all compete for the same sets.
+constexpr int64_t kGap = 16;
 
 using Transform = WinogradLoops::Transform;
 
@@ -35,9 +37,8 @@ Cells evenly(float* first, int64_t stride) {
 /// One row-major matrix per cell.
 class Stack {
  public:
-  // An extra cache line apart, the matrices do not all compete for the same sets.
   Stack(int64_t rows, int64_t columns)
-      : columns_(columns), stride_((rows * columns) + 16), values_(floats(kCells * stride_)) {}
+      : columns_(columns), stride_((rows * columns) + kGap), values_(floats(kCells * stride_)) {}
 
   Cells row(int64_t i) const { return evenly(values_.data<float>() + (i * columns_), stride_); }
   MatrixBatch first_rows(int64_t count) const {
@@ -123,7 +124,8 @@ Tensor pack_filters(const Tensor& original, bool turned) {
   const int64_t width = packed_width(product, columns.size());
   const int64_t panels = divide_up(columns.size(), width);
   const int64_t chunks = divide_up(rows, kChunk);
-  Tensor packed = floats(kCells * panels * rows * width);
+  // As large as the `Stack` of this weight's gradient, so that either can reuse the other's memory.
+  Tensor packed = floats(kCells * ((panels * rows * width) + kGap));
   parallel_for(panels * chunks, 2, [&](int64_t begin, int64_t end) {
     const Tensor filters = floats(kChunk * kTaps * width);
     std::vector<int64_t> tap_table;
