@@ -81,11 +81,6 @@ int64_t block_bytes() {
   return kBytes;
 }
 
-/// A panel that is one cache line wide can stay in the first-level cache, if it is kept short.
-int64_t panel_depth(const ProductLoops& loops, int64_t item) {
-  return loops.panel_width * item <= 64 ? kInnerBlock / 2 : kInnerBlock;
-}
-
 /// How `b` is read.
 enum class Route : uint8_t { Dots, InPlace, Streamed, Packed };
 
@@ -115,6 +110,13 @@ bool is_scattered(const Product& p, int64_t steps) {
   return p.a.rows.is_adjacent() && stride > 64 && steps * stride * item_size(p.dtype) > kSmallBytes;
 }
 
+/// Short blocks let a panel that is one cache line wide stay in the first-level cache, and the
+/// packed copy of a scattered `a` in the second.
+int64_t panel_depth(const Product& p) {
+  const bool narrow = product_loops(p.dtype).panel_width * item_size(p.dtype) <= 64;
+  return narrow || is_scattered(p, p.b.rows.size()) ? kInnerBlock / 2 : kInnerBlock;
+}
+
 /// Computes rectangles of one member of the batch, on the calling thread.
 class Multiplier {
  public:
@@ -135,7 +137,7 @@ class Multiplier {
     const int64_t inner_block = route_ == Route::Dots ? kDotSteps * loops_.lanes
                                 : route_ == Route::Streamed
                                     ? kStreamedBlock
-                                    : even_block(inner.size(), panel_depth(loops_, item_), 16);
+                                    : even_block(inner.size(), panel_depth(p_), 16);
     for (int64_t i = rows.begin; i < rows.end; i += row_block) {
       const Range some_rows = rows.from(i, row_block);
       block_.c_rows = c_rows.offsets(i, some_rows.size(), space_.c_rows).at;
@@ -289,16 +291,20 @@ struct Grid {
 };
 
 /// Cuts a result into at most `pieces` rectangles, so that the largest costs the least.
-Grid choose_grid(int64_t rows, int64_t columns, int64_t panel, int64_t pieces) {
+Grid choose_grid(const Product& p, int64_t pieces) {
   // Fetching and packing an element costs about as much as this many multiply-adds.
   constexpr int64_t kFetchCost = 16;
+  const int64_t row_cost = is_scattered(p, p.b.rows.size()) ? 2 * kFetchCost : kFetchCost / 2;
+  const int64_t rows = p.c.rows.size();
+  const int64_t columns = p.c.columns.size();
+  const int64_t panel = product_loops(p.dtype).panel_width;
   Grid best;
   int64_t least = INT64_MAX;
   for (int64_t across = 1; across <= std::min(pieces, divide_up(columns, panel)); ++across) {
     const int64_t down = std::min(pieces / across, divide_up(rows, 2));
     const int64_t height = divide_up(rows, down);
     const int64_t width = std::min(divide_up(divide_up(columns, panel), across) * panel, columns);
-    const int64_t cost = (height * width) + (kFetchCost * ((height / 2) + width));
+    const int64_t cost = (height * width) + (row_cost * height) + (kFetchCost * width);
     if (cost < least) {
       least = cost;
       best = {down, across};
@@ -350,10 +356,9 @@ void multiply_large(const Product& p, Route route, int64_t threads) {
   const int64_t columns = p.c.columns.size();
   const int64_t parts = choose_parts(p);
   const int64_t wholes = batch * parts;
-  const Grid grid =
-      threads == 1 || wholes >= 8 * threads
-          ? Grid{}
-          : choose_grid(rows, columns, loops.panel_width, threads / std::gcd(threads, wholes));
+  const Grid grid = threads == 1 || wholes >= 8 * threads
+                        ? Grid{}
+                        : choose_grid(p, threads / std::gcd(threads, wholes));
   const int64_t cells = grid.rows * grid.columns;
 
   // The first part goes straight to `c`.
