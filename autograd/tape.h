@@ -73,7 +73,9 @@ struct Recycled {
 
   // NOLINTBEGIN(bugprone-sizeof-expression): a deque also allocates pointers.
   T* allocate(size_t count) { return static_cast<T*>(cpu_device().allocate(count * sizeof(T))); }
-  void deallocate(T* block, size_t count) { cpu_device().deallocate(block, count * sizeof(T)); }
+  void deallocate(T* block, size_t count) {
+    cpu_device().deallocate(static_cast<void*>(block), count * sizeof(T));
+  }
   // NOLINTEND(bugprone-sizeof-expression)
   bool operator==(const Recycled&) const = default;
 };
