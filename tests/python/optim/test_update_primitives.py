@@ -144,3 +144,16 @@ def test_sparse_adam_decays_every_row():
 def test_a_gradient_of_another_shape_is_refused(source):
     with pytest.raises(ValueError):
         ours(source, g=ops.ones(3, ms.float64))
+
+
+@pytest.mark.parametrize(
+    ("source", "named"),
+    [
+        (f"ops.Adam()(w, m, v, 1, 0.6, {BETAS}, g)", "'Adam', 'beta1_power'"),
+        (f"ops.Adam()(w, m, v, 0.5, 2.0, {BETAS}, g)", "'Adam', 'beta2_power'"),
+        (f"ops.ApplyAdaMax()(w, m, v, 1.0, {BETAS}, g)", "'ApplyAdaMax', 'beta1_power'"),
+    ],
+)
+def test_powers_that_give_no_correction_are_refused(source, named):
+    with pytest.raises(ValueError, match=named):
+        ours(source)

@@ -41,6 +41,16 @@ def _scalars(op: str, *values: Any) -> list[Any]:
     return [_core.reshape(x, ()) if isinstance(x, Tensor) else x for x in values]
 
 
+def _correction(op: str, beta1_power: Any, beta2_power: Any = 0.0) -> Any:
+    """Return Adam's factor on the rate. Tensors go unchecked, as reading waits for the device."""
+    first, second = _scalars(op, beta1_power, beta2_power)
+    if not isinstance(first, Tensor) and first == 1:
+        raise ValueError(check.rule(op, f"'beta1_power' must not be 1, but got {first}"))
+    if not isinstance(second, Tensor) and second > 1:
+        raise ValueError(check.rule(op, f"'beta2_power' must be at most 1, but got {second}"))
+    return rules.adam_correction(first, second)
+
+
 def _run(op: str, rule: Callable[..., None], tensors: _Tensors, *values: Any) -> _Tensors:
     """Apply `rule` to (weight, states..., gradient), and return all but the gradient."""
     _alike(op, *tensors)
@@ -159,7 +169,7 @@ def Adam(
     use_nesterov: bool = False,
 ) -> _Tensors:
     """Take a step of `nn.Adam`, and return (var, m, v)."""
-    rate = lr * rules.adam_correction(*_scalars("Adam", beta1_power, beta2_power))
+    rate = lr * _correction("Adam", beta1_power, beta2_power)
     options = rate, beta1, beta2, epsilon, 1.0, 0.0, 1.0, use_nesterov
     _core.adam_step([var], [m], [v], [gradient], *options)
     return var, m, v
@@ -247,7 +257,7 @@ def ApplyAdamWithAmsgradV2(
 ) -> _Tensors:
     """Take a step of `nn.Adam` with `use_amsgrad`, and return (var, m, v, vhat)."""
     op = "ApplyAdamWithAmsgrad"
-    rate = lr * rules.adam_correction(*_scalars(op, beta1_power, beta2_power))
+    rate = lr * _correction(op, beta1_power, beta2_power)
     return _run(op, rules.amsgrad, (var, m, v, vhat, grad), rate, beta1, beta2, epsilon)
 
 
@@ -285,7 +295,7 @@ def ApplyAdaMax(
     grad: Tensor,
 ) -> _Tensors:
     """Take a step of `nn.AdaMax`, and return (var, m, v)."""
-    options = lr / (1 - beta1_power), beta1, beta2, epsilon
+    options = lr * _correction("ApplyAdaMax", beta1_power), beta1, beta2, epsilon
     return _run("ApplyAdaMax", rules.adamax, (var, m, v, grad), *options)
 
 
