@@ -117,7 +117,7 @@ Vector<T> bounded_below(Vector<T> x) {
 /// The derivative of x sigmoid(u), from u and x u'.
 template <class T>
 Vector<T> gated_slope(Vector<T> u, Vector<T> x_times_u_slope) {
-  const Vector<T> e = math::exp(-abs(u));
+  const Vector<T> e = math::exp_of_negative(-abs(u));
   const Vector<T> larger = T{1} / (e + T{1});
   const Vector<T> smaller = e * larger;
   return select(u < T{0}, smaller, larger) + (x_times_u_slope * larger * smaller);
@@ -166,8 +166,9 @@ void add_activations() {
   define_on_vectors(op::kElu, kFloats, []<class V>(V x, V alpha) {
     return select(x > V(0), x, alpha * math::expm1(x));
   });
-  define_on_vectors(op::kSoftplus, kFloats,
-                    [](auto x) { return math::at_least(x, 0) + math::log1p(math::exp(-abs(x))); });
+  define_on_vectors(op::kSoftplus, kFloats, [](auto x) {
+    return math::at_least(x, 0) + math::log1p(math::exp_of_negative(-abs(x)));
+  });
   define_on_vectors(op::kSilu, kFloats, [](auto x) { return bounded_below(x) * math::sigmoid(x); });
   define_on_vectors(op::kSiluGrad, kFloats,
                     [](auto g, auto x) { return g * gated_slope(x, within_gate(x)); });
@@ -193,7 +194,7 @@ void add_losses() {
   define_on_vectors(op::kLogisticLoss, kFloats, []<class T>(Vector<T> x, Vector<T> y) {
     // An infinite logit costs nothing if the label agrees with it.
     const Vector<T> error = select(x > T{0}, T{1} - y, -y);
-    return select(error == T{0}, error, x * error) + math::log1p(math::exp(-abs(x)));
+    return select(error == T{0}, error, x * error) + math::log1p(math::exp_of_negative(-abs(x)));
   });
   define_on_vectors(op::kBinaryCrossEntropy, kFloats, []<class T>(Vector<T> x, Vector<T> y) {
     constexpr auto kLeast = static_cast<T>(op::kLeastProbability);

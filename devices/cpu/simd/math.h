@@ -156,6 +156,21 @@ template <class T>
   return select(vanishes, zero, scale(e.fraction + T{1}, e.exponent));
 }
 
+/// `exp` for an x that is at most 0 or NaN. With no overflow to allow for, the power of two can be
+/// made 2^64 times too large, which keeps it normal and takes a single shift.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> exp_of_negative(Vector<T> x) {
+  constexpr T kBiasedRounder = kRounder<T> + kBias<T> + 64;
+  const Vector<T> unit = select(x < Format<T>::kExpLowest, Vector<T>(0), Vector<T>(0x1p-64));
+  x = at_least(x, Format<T>::kExpLowest);
+  const Vector<T> rounded = (x * std::numbers::log2e_v<T>)+kBiasedRounder;
+  const Vector<T> n = rounded - kBiasedRounder;
+  const Vector<T> power =
+      bits_as<T>(bits_as<typename Format<T>::Word>(rounded) << kFractionBits<T>);
+  const Vector<T> r = x - (n * Format<T>::kLn2High) - (n * Format<T>::kLn2Low);
+  return ((power * expm1_near_zero(r)) + power) * unit;
+}
+
 template <class T>
 [[gnu::always_inline]] inline Vector<T> expm1(Vector<T> x) {
   const Exponential<T> e(at_least(at_most(x, Format<T>::kExpHighest), -40));
@@ -213,7 +228,7 @@ template <class T>
 
 template <class T>
 [[gnu::always_inline]] inline Vector<T> sigmoid(Vector<T> x) {
-  const Vector<T> e = math::exp(-abs(x));
+  const Vector<T> e = exp_of_negative(-abs(x));
   return select(x < T{0}, e, Vector<T>(1)) / (e + T{1});
 }
 

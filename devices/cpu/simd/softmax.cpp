@@ -24,7 +24,7 @@ constexpr bool kKeepsPowers = !kLog && std::floating_point<E>;
 template <bool kLog, class E, class T = Wide<E>>
 [[gnu::always_inline]] inline Terms<T, 1> exponentiate(const E* x, Vector<T> top, E* y,
                                                        int64_t lanes) {
-  const Vector<T> power = math::exp(load_wide(x, lanes, -math::kInfinity<T>) - top);
+  const Vector<T> power = math::exp_of_negative(load_wide(x, lanes, -math::kInfinity<T>) - top);
   if constexpr (kKeepsPowers<kLog, E>) store(y, power, lanes);
   return {power};
 }
@@ -41,7 +41,7 @@ template <bool kLog, class E, class T = Wide<E>>
     store(y, load(y, lanes) * by, lanes);
   } else {
     const Vector<T> score = load_wide(x, lanes) - top;
-    store_narrow(y, kLog ? score - by : math::exp(score) * by, lanes);
+    store_narrow(y, kLog ? score - by : math::exp_of_negative(score) * by, lanes);
   }
 }
 
@@ -92,7 +92,7 @@ void cross_entropy(const SoftmaxLines& lines, const E* x, const E* shares, E* lo
       const int64_t at = (row * length) + i;
       const Vector<T> score = load_wide(x + at, lanes) - top - by;
       const Vector<T> share = load_wide(shares + at, lanes);
-      store_narrow(slopes + at, math::exp(score) - share, lanes);
+      store_narrow(slopes + at, math::exp_of_negative(score) - share, lanes);
       return {select(share == T{0}, share, share * score)};
     });
     losses[row] = static_cast<E>(static_cast<T>(-total));
