@@ -95,11 +95,15 @@ class Walk {
     run(mover, shared, 1);
   }
 
-  /// Threads share out an axis that is not indexed, so they never meet, and the updates of one
-  /// element keep their order.
+  /// Threads share out the target, so they never meet, and the updates of one element keep their
+  /// order.
   void scatter(Mover mover) const {
     for (size_t i = 0; i < axes_.size(); ++i) {
       if (axes_[i].base == 0) continue;
+      if (i + 1 == axes_.size() && axes_[i].is_run(item_) &&
+          tile_.bounds.size >= kEvenlySharedSize) {
+        return run_by_position(mover);
+      }
       const int64_t grain = divide_up(kPrivateBytes, axes_[i].base * item_);
       if (axes_[i].size >= 2 * grain) return run(mover, i, grain);
     }
@@ -163,6 +167,30 @@ class Walk {
       Tile tile = tile_;
       advance(tile, axes[shared], begin);
       run_tiles(mover, tile, axes);
+    });
+  }
+
+  /// Gives each thread whole runs, which it reads faster than a slice of every run. A sample of the
+  /// indices places the borders, since common words and hubs crowd together.
+  void run_by_position(Mover mover) const {
+    constexpr int64_t kSamplesPerShare = 32;
+    constexpr int64_t kLeastShare = int64_t{1} << 15;
+    const int64_t shares = std::min<int64_t>(available_threads(), count_ / kLeastShare);
+    if (shares < 2) return run_tiles(mover, tile_, axes_);
+    std::vector<uint64_t> sample(shares * kSamplesPerShare);
+    visit_indices(distinct_elements(index_), [&](auto elements) {
+      for (size_t i = 0; i < sample.size(); ++i) {
+        sample[i] = tile_.bounds.position(elements[i * elements.size() / sample.size()]);
+      }
+    });
+    std::ranges::sort(sample);
+    sample.front() = 0;
+    sample.push_back(tile_.bounds.size);
+    parallel_for(shares, 1, [&](int64_t begin, int64_t end) {
+      Tile tile = tile_;
+      const uint64_t first = sample[begin * kSamplesPerShare];
+      tile.share = {.first = first, .count = sample[end * kSamplesPerShare] - first};
+      run_tiles(mover, tile, axes_);
     });
   }
 

@@ -1,6 +1,7 @@
 #include "sporeling/devices/cpu/indexed_moves.h"
 
 #include <cstring>
+#include <ranges>
 
 #include "sporeling/devices/cpu/fold.h"
 #include "sporeling/devices/cpu/simd/isa.h"
@@ -9,8 +10,6 @@
 namespace sporeling::cpu::indexed {
 namespace {
 
-// Runs of at least this many bytes move as a whole.
-constexpr int64_t kRunBytes = 32;
 constexpr int64_t kCacheLineBytes = 64;
 // About what stays near a core.
 constexpr int64_t kCachedBytes = int64_t{1} << 19;
@@ -71,9 +70,9 @@ struct Combine {
   }
 };
 
-/// Each row of the tile has one index, which picks a dense run.
-template <class Move, class T, class Index>
-bool move_runs(const Tile& shared) {
+/// Each of the tile's `rows` has one index, which picks a dense run.
+template <class Move, class T, class Index, class Rows>
+bool move_runs(const Tile& shared, Rows rows) {
   constexpr int64_t kRowsAhead = 8;
   const Tile tile = shared;
   const auto* index = reinterpret_cast<const Index*>(tile.index);
@@ -85,8 +84,9 @@ bool move_runs(const Tile& shared) {
   };
   const bool distant = tile.bounds.size * tile.stride * int64_t{sizeof(T)} > kCachedBytes;
   const int64_t head = std::min<int64_t>(tile.columns.size * sizeof(T), 4 * kCacheLineBytes);
-  for (int64_t row = 0; row < tile.rows.size; ++row) {
-    if (distant && row + kRowsAhead < tile.rows.size) prefetch(run_of(row + kRowsAhead), head);
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    if (distant && i + kRowsAhead < std::ssize(rows)) prefetch(run_of(rows[i + kRowsAhead]), head);
+    const int64_t row = rows[i];
     T* run = run_of(row);
     if (run == nullptr) return false;
     Move::run(tile, run, reinterpret_cast<T*>(tile.values) + (row * tile.rows.values));
@@ -94,13 +94,34 @@ bool move_runs(const Tile& shared) {
   return true;
 }
 
+/// Moves the runs of `share`, which holds no position out of range.
+template <class Move, class T, class Index>
+void move_share(const Tile& tile, Share share) {
+  constexpr int64_t kBatch = 256;
+  const auto* index = reinterpret_cast<const Index*>(tile.index);
+  std::array<int64_t, kBatch> rows;
+  for (int64_t row = 0; row < tile.rows.size;) {
+    // Each row is listed and only those of the share are kept, which needs no branch.
+    int64_t count = 0;
+    for (; row < tile.rows.size && count < kBatch; ++row) {
+      rows[count] = row;
+      count +=
+          static_cast<int64_t>(share.holds(tile.bounds.position(index[row * tile.rows.index])));
+    }
+    move_runs<Move, T, Index>(tile, std::span(rows.data(), count));
+  }
+}
+
 template <class Move, class T, class Index>
 bool move_tile(const Tile& tile) {
-  const auto [width, base_step, index_step, value_step] = tile.columns;
-  if (index_step == 0 && base_step == 1 && value_step == 1 &&
-      width * int64_t{sizeof(T)} >= kRunBytes) {
-    return move_runs<Move, T, Index>(tile);
+  if (tile.share) {
+    move_share<Move, T, Index>(tile, *tile.share);
+    return true;
   }
+  if (tile.columns.is_run(sizeof(T))) {
+    return move_runs<Move, T, Index>(tile, std::views::iota(int64_t{0}, tile.rows.size));
+  }
+  const auto [width, base_step, index_step, value_step] = tile.columns;
   const Bounds bounds = tile.bounds;
   const int64_t stride = tile.stride;
   const int64_t line_bytes = bounds.size * int64_t{sizeof(T)};

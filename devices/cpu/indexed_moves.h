@@ -1,9 +1,14 @@
 #pragma once
 
+#include <optional>
+
 #include "sporeling/ops/gather.h"
 
 // The inner loops of Gather and Scatter.
 namespace sporeling::cpu::indexed {
+
+/// Runs of at least this many bytes move as a whole.
+inline constexpr int64_t kRunBytes = 32;
 
 /// The positions that an axis accepts.
 struct Bounds {
@@ -21,6 +26,19 @@ struct Axis {
   int64_t base = 0;
   int64_t index = 0;
   int64_t values = 0;
+
+  /// Whether one index picks all of it, as a dense run of elements of `item` bytes.
+  bool is_run(int64_t item) const {
+    return index == 0 && base == 1 && values == 1 && size * item >= kRunBytes;
+  }
+};
+
+/// A range of positions on the indexed axis.
+struct Share {
+  uint64_t first;
+  uint64_t count;
+
+  bool holds(uint64_t position) const { return position - first < count; }
 };
 
 /// The two innermost axes of the walk, which one loop covers.
@@ -33,6 +51,8 @@ struct Tile {
   Bounds bounds;
   /// The stride of the indexed axis.
   int64_t stride;
+  /// Only if the columns are a run. Rows whose index is outside it are left to other threads.
+  std::optional<Share> share;
 };
 
 /// Returns false on meeting an index out of range.

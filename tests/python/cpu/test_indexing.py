@@ -15,6 +15,8 @@ CASES = [
     ((6, 3), (2, 4), 0, 1),
     ((50, 70), (1000,), 0, 1),
     ((300, 20), (150,), 1, 1),
+    ((130, 40), (50, 41), 0, 1),
+    ((9, 8, 40), (2000,), 0, 2),
     ((3, 6, 2, 11), (), 1, 1),
     ((3, 6, 5, 11), (4, 7), 1, 2),
 ]
@@ -66,10 +68,12 @@ def test_along_an_axis_in_every_layout(axis):
         assert_moves_like_numpy(x, [index], along(index, axis), axis, True)
 
 
-@pytest.mark.parametrize("width", [1, 3, 200])
-def test_repeated_updates_keep_their_order_on_any_threads(width):
-    index, updates = positions(7, 300_000 // width), normal((300_000 // width, width))
-    expected = np.zeros((7, width), np.float32)
+@pytest.mark.parametrize("spread", [1, 0.01, 0], ids=["even", "crowded", "single"])
+@pytest.mark.parametrize(("size", "width"), [(7, 1), (7, 3), (7, 200), (900, 9), (900, 200)])
+def test_repeated_updates_keep_their_order_on_any_threads(size, width, spread):
+    index, updates = positions(size, 300_000 // width), normal((300_000 // width, width))
+    index[2:-2] = index[2:-2] * spread + 1 - spread
+    expected = np.zeros((size, width), np.float32)
     np.add.at(expected, index, updates)
 
     def scattered():
