@@ -202,8 +202,8 @@ Tensors layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, in
   return results;
 }
 
-Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift,
-                  double epsilon) {
+Tensors group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift,
+                   double epsilon) {
   // The kernel takes a sample at a time, which small samples do not repay.
   constexpr int64_t kLeastFusedSample = 1024;
   const Tensors inputs = channel_inputs(op::GroupNorm::kName, x, scale, shift);
@@ -211,13 +211,16 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Te
     fail<ValueError>(op::GroupNorm::kName, groups,
                      " groups must divide the channels on axis 1, but got shape ", x.shape());
   }
-  if (x.numel() == 0) return clone(inputs[0]);
+  const Shape statistics = {x.size(0), groups};
+  if (x.numel() == 0) return of_empty(inputs[0], statistics);
   if (detail::has_kernel<op::GroupNorm>(x.device()) && x.numel() >= x.size(0) * kLeastFusedSample) {
-    return detail::apply(op::GroupNorm{groups, epsilon}, inputs)[0];
+    return detail::apply(op::GroupNorm{groups, epsilon}, inputs);
   }
   const Tensor lines = reshape(inputs[0], {x.size(0), groups, -1});
-  const Tensor normal = reshape(layer_norm(lines, {}, {}, 2, epsilon)[0], x.shape());
-  return cast(normal * along_channels(inputs[1], x) + along_channels(inputs[2], x), normal.dtype());
+  const Tensors plain = layer_norm(lines, {}, {}, 2, epsilon);
+  const Tensor y =
+      reshape(plain[0], x.shape()) * along_channels(inputs[1], x) + along_channels(inputs[2], x);
+  return {cast(y, plain[0].dtype()), reshape(plain[1], statistics), reshape(plain[2], statistics)};
 }
 
 }  // namespace sporeling

@@ -95,7 +95,8 @@ Tensor batch_norm_infer(const Tensor& x, const Tensor& scale, const Tensor& shif
 Tensors layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, int64_t axis,
                    double epsilon);
 /// Normalises each of a sample's `groups` runs of channels, then scales and shifts each channel.
-Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift,
-                  double epsilon);
+/// Returns y, and the mean and the biased variance as (samples, groups).
+Tensors group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift,
+                   double epsilon);
 
 }  // namespace sporeling

@@ -133,6 +133,19 @@ def test_instance_norm_tracks_statistics_while_training():
     assert (layer.moving_mean.item(), layer.moving_variance.item()) == (0.5, 1.25)
 
 
+@pytest.mark.parametrize("side", [3, 30])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)], ids=["NCHW", "NHWC"])
+def test_instance_norm_of_either_layout(side, order):
+    x = np.random.default_rng(0).normal(2, 3, (4, 5, side, side)).astype(np.float32)
+    stored = ms.Tensor(x.transpose(order).copy()).permute(*np.argsort(order).tolist())
+    layer = nn.InstanceNorm2d(5, momentum=1.0, gamma_init=2, beta_init=-1).set_train()
+    normal = (x - x.mean((2, 3), keepdims=True)) / np.sqrt(x.var((2, 3), keepdims=True) + 1e-5)
+    np.testing.assert_allclose(layer(stored).asnumpy(), 2 * normal - 1, atol=1e-5)
+    np.testing.assert_allclose(layer.moving_mean.asnumpy(), x.mean((0, 2, 3)), 1e-5)
+    unbiased = x.var((2, 3), ddof=1).mean(0)
+    np.testing.assert_allclose(layer.moving_variance.asnumpy(), unbiased, 1e-5)
+
+
 @pytest.mark.parametrize(
     ("source", "rank", "whole_channels"),
     [

@@ -157,9 +157,7 @@ class _InstanceNorm(Cell):
         if x.shape[1] != self.num_features:
             rule = f"the input must have {self.num_features} channels, but got shape {x.shape}"
             raise ValueError(check.rule(self, rule))
-        shape = (-1,) + (1,) * (self._rank - 2)
-        gamma, beta = _core.reshape(self.gamma, shape), _core.reshape(self.beta, shape)
-        y, mean, variance = _core.layer_norm(x, gamma, beta, 2, self.eps)
+        y, mean, variance = _core.group_norm(x, self.num_features, self.gamma, self.beta, self.eps)
         if self.training and x.size:
             count = x.size // mean.size
             self._track(self.moving_mean, mean)
@@ -167,7 +165,7 @@ class _InstanceNorm(Cell):
         return y
 
     def _track(self, moving: Tensor, per_sample: Tensor) -> None:
-        latest = _core.reshape(_core.mean(per_sample, 0, False), -1)
+        latest = _core.mean(per_sample, 0, False)
         _core.assign(moving, moving + self.momentum * (latest - moving))
 
 

@@ -178,7 +178,7 @@ def group_norm(
 ) -> Tensor:
     """Normalise each of a sample's `num_groups` runs of channels."""
     groups = check.integer("group_norm", "num_groups", num_groups, 1)
-    return _core.group_norm(input, groups, weight, bias, eps)
+    return _core.group_norm(input, groups, weight, bias, eps)[0]
 
 
 def layer_norm(
