@@ -304,7 +304,10 @@ Grid choose_grid(const Product& p, int64_t pieces) {
     const int64_t down = std::min(pieces / across, divide_up(rows, 2));
     const int64_t height = divide_up(rows, down);
     const int64_t width = std::min(divide_up(divide_up(columns, panel), across) * panel, columns);
-    const int64_t cost = (height * width) + (row_cost * height) + (kFetchCost * width);
+    // The next op shares the result out by rows, so other threads fetch parts of rows from this
+    // one.
+    const int64_t handover = across > 1 ? kFetchCost * height * width / p.b.rows.size() : 0;
+    const int64_t cost = (height * width) + (row_cost * height) + (kFetchCost * width) + handover;
     if (cost < least) {
       least = cost;
       best = {down, across};

@@ -10,13 +10,7 @@ namespace sporeling::cpu {
 namespace {
 
 constexpr size_t kMaxArrays = 4;
-
-/// A weight, its states and its gradient, all dense and in one order.
-struct Group {
-  Tensors arrays;
-  /// How many elements all the groups before this one have.
-  int64_t start;
-};
+constexpr int64_t kLeastShare = 1024;
 
 void step_halves(const Tensors& arrays, OptimizerLoops::Step step, const StepSettings& settings,
                  int64_t begin, int64_t end) {
@@ -58,30 +52,37 @@ void step_all(TensorSpan inputs, size_t count, size_t written, bool nesterov,
     convert_elements(&settings.values[i], DType::Float64, value.data(), value.dtype(), 1);
   }
 
-  std::vector<Group> groups(count);
+  // For each weight: itself, its states and its gradient, all dense and in one order.
+  std::vector<Tensors> groups(count);
   int64_t total = 0;
   for (size_t i = 0; i < count; ++i) {
     const Tensor& weight = inputs[i];
     for (size_t list = 0; list <= written; ++list) {
       const Tensor& x = inputs[(list * count) + i];
       const bool row_major = weight.is_contiguous() && x.is_contiguous();
-      groups[i].arrays.push_back(
-          row_major ? x : arranged(x, memory_order(weight.strides()), weight.dtype()));
+      groups[i].push_back(row_major ? x
+                                    : arranged(x, memory_order(weight.strides()), weight.dtype()));
     }
-    groups[i].start = std::exchange(total, total + weight.numel());
+    total += weight.numel();
   }
 
-  parallel_for(total, grain_for(2), [&](int64_t begin, int64_t end) {
-    for (const auto& [arrays, start] : groups) {
-      const int64_t first = std::max<int64_t>(begin - start, 0);
-      const int64_t last = std::min(end - start, arrays[0].numel());
-      if (first < last) step_group(arrays, steps, settings, first, last);
+  // A thread takes the same part of each weight as it does in a layer's product, and so finds it in
+  // its own cache. Small weights go to the threads in turn.
+  const int64_t shares = std::clamp<int64_t>(total / grain_for(2), 1, available_threads());
+  parallel_for(shares, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = 0; i < std::ssize(groups); ++i) {
+      const int64_t size = groups[i][0].numel();
+      if (size >= shares * kLeastShare) {
+        step_group(groups[i], steps, settings, size * begin / shares, size * end / shares);
+      } else if (size > 0 && i % shares >= begin && i % shares < end) {
+        step_group(groups[i], steps, settings, 0, size);
+      }
     }
   });
 
   for (size_t i = 0; i < written * count; ++i) {
     const Tensor& x = inputs[i];
-    const Tensor& updated = groups[i % count].arrays[i / count];
+    const Tensor& updated = groups[i % count][i / count];
     if (!updated.is_same(x) && x.numel() > 0) {
       copy_strided(x.shape(), {x, x.shape()}, {updated, x.shape()});
     }
