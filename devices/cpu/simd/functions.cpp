@@ -15,24 +15,37 @@ namespace {
 using Floats = Vector<float>;
 using Doubles = Vector<double>;
 
-/// Unlike `for_each_vector`, this compiles the formula once.
+/// For a `count` that is a multiple of the lanes.
 template <class Formula, class T>
-[[gnu::flatten]] void vector_loop(void* result, const void* const* operands, int64_t count) {
-  constexpr size_t kArity = arity_of<Formula, Vector<T>>();
-  const auto* first = static_cast<const T*>(operands[0]);
-  const auto* last = static_cast<const T*>(operands[kArity - 1]);
+[[gnu::flatten, gnu::noinline]] void on_whole_vectors(T* result, const T* first, const T* last,
+                                                      int64_t count) {
   for (int64_t i = 0; i < count; i += kLanes<T>) {
-    const int64_t lanes = std::min(count - i, kLanes<T>);
-    fetch_ahead(first + i, static_cast<T*>(result) + i);
-    if constexpr (kArity > 1) fetch_ahead(last + i, static_cast<T*>(result) + i);
-    Vector<T> x = load(first + i, lanes);
-    if constexpr (kArity == 1) {
-      x = Formula()(x);
+    fetch_ahead(first + i, result + i);
+    if constexpr (arity_of<Formula, Vector<T>>() == 1) {
+      store(result + i, Formula()(load(first + i)));
     } else {
-      x = Formula()(x, load(last + i, lanes));
+      fetch_ahead(last + i, result + i);
+      store(result + i, Formula()(load(first + i), load(last + i)));
     }
-    store(static_cast<T*>(result) + i, x, lanes);
   }
+}
+
+/// Unlike `for_each_vector`, this compiles the formula once: the tail is padded to a whole vector.
+template <class Formula, class T>
+void vector_loop(void* result, const void* const* operands, int64_t count) {
+  auto* out = static_cast<T*>(result);
+  const auto* first = static_cast<const T*>(operands[0]);
+  const auto* last = static_cast<const T*>(operands[arity_of<Formula, Vector<T>>() - 1]);
+  const int64_t rest = count % kLanes<T>;
+  const int64_t whole = count - rest;
+  if (whole > 0) on_whole_vectors<Formula>(out, first, last, whole);
+  if (rest == 0) return;
+  std::array<T, kLanes<T>> x;
+  std::array<T, kLanes<T>> y;
+  store(x.data(), load(first + whole, rest));
+  store(y.data(), load(last + whole, rest));
+  on_whole_vectors<Formula>(x.data(), x.data(), y.data(), kLanes<T>);
+  store(out + whole, load(x.data()), rest);
 }
 
 template <class Formula, class... T>
