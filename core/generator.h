@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
 namespace sporeling {
 
@@ -32,6 +33,9 @@ class Generator {
 
 /// Seeded from the system until `set_seed` is called.
 Generator& default_generator();
+
+/// Gives the calling thread a default generator of its own, with this state, or takes that away.
+void draw_apart(std::optional<RandomStream> state);
 
 inline void set_seed(uint64_t seed) { default_generator().set_state({.seed = seed}); }
 

@@ -2,12 +2,14 @@
 
 import copy
 import math
+import random
 
 import numpy as np
 import pytest
 
 import sporeling as ms
 from sporeling import Tensor, mint, ops
+from sporeling.common import _streams
 
 COUNT = 20_000
 SHAPE = (COUNT,)
@@ -254,3 +256,48 @@ def test_a_half_precision_cell_does_not_round_what_is_worked_out_in_float64(sour
             return evaluate(source)
 
     assert Net().to_float(ms.float16)().tolist() == Net()().tolist()
+
+
+def draw_from_everything(generator, operator):
+    tensors = ops.rand(2), ops.rand(2, seed=3), mint.rand(2, generator=generator), operator((2,))
+    return [x.tolist() for x in tensors]
+
+
+def test_one_state_holds_every_stream_for_a_later_run():
+    def start():
+        ms.set_seed(2)
+        return ms.Generator().manual_seed(9), ops.UniformReal(seed2=4)
+
+    earlier = start()
+    draw_from_everything(*earlier), np.random.randn(), random.random()
+    state = _streams.save_streams()
+    expected = draw_from_everything(*earlier), np.random.randn(), random.random()
+    later = start()
+    ms.set_rng_state(state)
+    assert (draw_from_everything(*later), np.random.randn(), random.random()) == expected
+
+
+def test_a_row_of_data_draws_by_its_key_and_moves_no_shared_counter():
+    sources = ms.Generator(), ops.UniformReal(seed=4)
+
+    def row(key):
+        _streams.enter_row(key)
+        try:
+            return draw_from_everything(*sources)
+        finally:
+            _streams.enter_row(None)
+
+    state = _streams.save_streams()
+    first, other, again = row(1), row(1 << 64 | 1), row(1)
+    assert first == again and all(a != b for a, b in zip(first, other, strict=True))
+    after = draw_from_everything(*sources)
+    ms.set_rng_state(state)
+    assert draw_from_everything(*sources) == after
+
+
+@pytest.mark.parametrize(
+    "draw", [lambda: ops.StandardNormal(seed=1)((9,)), lambda: ops.randperm(9, seed=1)]
+)
+def test_each_slice_of_vmap_draws_its_own_numbers(draw):
+    rows = ms.vmap(ms.vmap(lambda x: draw()))(ops.ones((2, 2))).reshape(4, 9).tolist()
+    assert len(set(map(tuple, rows))) == 4

@@ -19,6 +19,8 @@ std::vector<Object> fallback_counts() {
   return counts;
 }
 
+Object as_pair(RandomStream stream) { return make_tuple(stream.seed, stream.index); }
+
 }  // namespace
 
 void bind_runtime(PyObject* module) {
@@ -35,10 +37,12 @@ void bind_runtime(PyObject* module) {
     set_num_threads(static_cast<int>(std::clamp<int64_t>(count, INT32_MIN, INT32_MAX)));
   }>(module, "set_num_threads", "count");
 
-  def<[] {
-    const RandomStream state = default_generator().state();
-    return make_tuple(state.seed, state.index);
-  }>(module, "random_state", "");
+  def<[] { return as_pair(default_generator().state()); }>(module, "random_state", "");
+  def<[] { return as_pair(default_generator().next()); }>(module, "next_stream", "");
+  def<[](PyObject* state) {
+    draw_apart(state == Py_None ? std::optional<RandomStream>()
+                                : load<RandomStream>(state, {"draw_apart", "state"}));
+  }>(module, "draw_apart", "state");
   def<[](RandomStream state) { default_generator().set_state(state); }>(module, "set_random_state",
                                                                         "state");
 

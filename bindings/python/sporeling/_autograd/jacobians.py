@@ -8,6 +8,7 @@ from sporeling import _core
 from sporeling._autograd.queries import listed_positions, listed_weights
 from sporeling._autograd.recording import Recording
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
+from sporeling.common._streams import in_slice
 from sporeling.common.tensor import Tensor
 
 __all__ = ["jacfwd", "jacrev", "jvp", "linearize", "vjp", "vmap"]
@@ -193,7 +194,8 @@ def vmap(fn: Any, in_axes: Any = 0, out_axes: Any = 0) -> _Function:
         results = []
         for i in range(sizes.pop()):
             slices = (x if axis is None else _core.select(x, axis, i) for x, axis in inputs)
-            result = (fn[i] if per_slice else fn)(*with_tensors(args, slices))
+            with in_slice(i):
+                result = (fn[i] if per_slice else fn)(*with_tensors(args, slices))
             results.append(_numbers_as_tensors(result))
         columns = zip(*map(tensors_in, results), strict=True)
         axes = _axis_per_tensor("out_axes", out_axes, results[0])

@@ -1,13 +1,10 @@
 """Random state: a seed, and how many streams have been drawn from it."""
 
 import secrets
-import struct
-
-import numpy as np
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common import dtype as mstype
+from sporeling.common import _streams
 from sporeling.common.tensor import Tensor
 
 __all__ = [
@@ -19,24 +16,16 @@ __all__ = [
     "set_rng_state",
 ]
 
-# Users store states in checkpoints, so this layout is fixed.
-_STATE = struct.Struct("<QQ")
 
-
-class Generator:
+class Generator(_streams.Counter):
     """A source of random numbers of its own, for the functions that take `generator`."""
 
     def __init__(self) -> None:
-        self._state = (0, 0)
-
-    def _next_stream(self) -> tuple[int, int]:
-        seed, index = self._state
-        self._state = (seed, index + 1)
-        return seed, index
+        pass
 
     def manual_seed(self, seed: int) -> "Generator":
         """Start again from `seed`, and return this generator."""
-        self._state = (check.integer(self, "seed", seed, -(2**63), 2**64) % 2**64, 0)
+        self._write((check.integer(self, "seed", seed, -(2**63), 2**64) % 2**64, 0))
         return self
 
     def seed(self) -> int:
@@ -45,34 +34,28 @@ class Generator:
 
     def initial_seed(self) -> int:
         """Return the seed."""
-        return self._state[0]
+        return self._read()[0]
 
     def get_state(self) -> Tensor:
         """Return the whole state, as 16 bytes."""
-        return Tensor(np.frombuffer(_STATE.pack(*self._state), np.uint8), device="CPU")
+        return _streams.as_state(_streams.STATE.pack(*self._read()))
 
     def set_state(self, state: Tensor) -> None:
         """Go back to a state from `get_state`."""
-        check.typed(self, "state", state, Tensor)
-        if state.dtype is not mstype.uint8 or state.size != _STATE.size:
-            found = f"{state.dtype} of shape {state.shape}"
-            raise ValueError(check.rule(self, f"'state' must be from get_state, but got {found}"))
-        self._state = _STATE.unpack(state.asnumpy().tobytes())
+        self._write(_streams.STATE.unpack_from(_streams.state_bytes(self, state)))
 
 
 class _DefaultGenerator(Generator):
     """The runtime's own state, which every random op draws from unless told otherwise."""
 
-    def __init__(self) -> None:
-        pass
-
-    @property
-    def _state(self) -> tuple[int, int]:
+    def _read(self) -> _streams.Stream:
         return _core.random_state()
 
-    @_state.setter
-    def _state(self, state: tuple[int, int]) -> None:
+    def _write(self, state: _streams.Stream) -> None:
         _core.set_random_state(state)
+
+    def _next_stream(self) -> _streams.Stream:
+        return _core.next_stream()
 
 
 default_generator: Generator = _DefaultGenerator()
@@ -81,4 +64,11 @@ manual_seed = default_generator.manual_seed
 seed = default_generator.seed
 initial_seed = default_generator.initial_seed
 get_rng_state = default_generator.get_state
-set_rng_state = default_generator.set_state
+
+
+def set_rng_state(state: Tensor) -> None:
+    """Go back to a state from `get_rng_state`, or to a checkpoint's 'rng_state'.
+
+    The second also holds Generators, seeded operators, `random` and `numpy.random`.
+    """
+    _streams.restore_streams(state)

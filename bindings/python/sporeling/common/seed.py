@@ -1,11 +1,11 @@
 """The global seed."""
 
 import random
-from collections.abc import Iterator
 
 import numpy as np
 
 from sporeling import _arguments as check
+from sporeling.common import _streams
 from sporeling.common.generator import default_generator
 
 __all__ = ["get_seed", "set_seed"]
@@ -13,8 +13,6 @@ __all__ = ["get_seed", "set_seed"]
 _seed: int | None = None
 # What datasets follow: the last seed given here or to `dataset.config.set_seed`
 _data_seed: int | None = None
-# How often each random function has been called with each seed of its own.
-_calls: dict[tuple[str, int], Iterator[int]] = {}
 
 
 def set_seed(seed: int) -> None:
@@ -22,7 +20,7 @@ def set_seed(seed: int) -> None:
     global _seed
     _seed = check.integer("set_seed", "seed", seed)
     default_generator.manual_seed(_seed)
-    _calls.clear()
+    _streams.restart_named()
     _seed_data(_seed % 2**32)
 
 

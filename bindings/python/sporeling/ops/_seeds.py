@@ -7,62 +7,72 @@ operator's for as long as that object lives.
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 from sporeling import _arguments as check
-from sporeling.common import seed as global_seed
+from sporeling.common import _streams
 from sporeling.common.generator import Generator
+from sporeling.common.seed import get_seed
+from sporeling.ops.primitive import Primitive
 
-_Stream = tuple[int, int] | None
-
-
-def _key(seed: int, other: int) -> int:
-    # An odd factor, so that pairs of small seeds neither collide nor meet the default generator's.
-    return ((2 * seed + 1) * 0x9E3779B97F4A7C15 + other) % 2**64
+_Stream = _streams.Stream | None
 
 
 class _CountedSeed(int):
-    """An operator's seed, which counts the streams that the operator has drawn."""
+    """An operator's seed, which carries the operator's counter to its function."""
 
-    calls = 0
+    counter: _streams.Counter
+
+    def __new__(cls, value: int) -> "_CountedSeed":
+        seed = super().__new__(cls, value)
+        seed.counter = _streams.Counter(f"operator {value}")
+        return seed
+
+    def __getstate__(self) -> dict[str, int]:
+        return {"calls": self.counter._state[1]}
+
+    def __setstate__(self, state: dict[str, int]) -> None:
+        self.counter._state = (0, state["calls"])
 
 
-def _count_calls(operator: Any) -> None:
+def _count_calls(operator: Primitive) -> None:
     """The `check` of a random `_primitive`, whose function then calls `_operator_stream`."""
     names = [name for name in operator.attrs if name.lower().startswith("seed")]
-    for name in names:
-        vars(operator)[name] = _CountedSeed(check.integer(operator, name, operator.attrs[name]))
+    seeds = [check.integer(operator, name, operator.attrs[name]) for name in names]
+    if any(seeds):
+        vars(operator)[names[0]] = _CountedSeed(seeds[0])
 
 
 def _operator_stream(seed: int, seed2: int = 0) -> _Stream:
     """Return the next stream of an operator with these seed attributes."""
     if not (seed or seed2):
         return None
+    key = _streams.mixed(seed, seed2)
     if isinstance(seed, _CountedSeed):
-        seed.calls += 1
-    return _key(seed, seed2), getattr(seed, "calls", 0)
+        return key, (seed.counter._next_stream()[1] + 1) % 2**64
+    return key, _streams.first_index()
 
 
 def _stream(op: str, seed: int | None) -> _Stream:
     """Return the next stream of the function `op` for its argument `seed`."""
     if seed is None or check.integer(op, "seed", seed) == 0:
         return None
-    calls = global_seed._calls.setdefault((op, seed), itertools.count())
-    return _key(seed, global_seed.get_seed() or 0), next(calls)
+    _, index = _streams.named_counter(f"{op} {seed}")._next_stream()
+    return _streams.mixed(seed, get_seed() or 0), index
 
 
 def _fixed_stream(seed: int, offset: int = 0) -> _Stream:
     """Return the stream of the few ops that give the same values on every call with one seed."""
-    return (_key(seed, 0), offset % 2**64) if seed > 0 else None
+    index = (_streams.first_index() + offset) % 2**64
+    return (_streams.mixed(seed, 0), index) if seed > 0 else None
 
 
 def _substreams(stream: _Stream) -> Iterator[_Stream]:
     """Yield as many streams as a sampler needs that was given one."""
     for index in itertools.count():
-        yield None if stream is None else (_key(*stream), index)
+        yield None if stream is None else (_streams.mixed(*stream), index)
 
 
-def _generator_stream(generator: Any) -> _Stream:
+def _generator_stream(generator: Generator | None) -> _Stream:
     """Return the next stream of a `Generator`, or of the default one for None."""
     if generator is None:
         return None
