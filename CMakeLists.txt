@@ -25,11 +25,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Integer tensors wrap on overflow. No kernel reads errno or the floating-point flags.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fwrapv -fno-math-errno
-                    -fno-trapping-math)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  # Every op reads thread-local state, and descriptors make that cheap in a loaded module.
-  add_compile_options(-mtls-dialect=gnu2)
-endif()
+                    -fno-trapping-math -fno-plt)
 
 if(SPORELING_SANITIZE)
   # Unoptimised, as that compiles fastest.
@@ -60,6 +56,8 @@ target_compile_options(sporeling PRIVATE -fno-semantic-interposition)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC would clear each op's structs with `rep stos`, which takes a tenth of a tiny op to start.
   target_compile_options(sporeling PRIVATE -mstringop-strategy=libcall)
+  # The file says why no other may have this.
+  set_source_files_properties(core/mode.cpp PROPERTIES COMPILE_OPTIONS -mtls-dialect=gnu2)
 endif()
 target_include_directories(sporeling PUBLIC $<BUILD_INTERFACE:${SPORELING_INCLUDE}>)
 target_compile_features(sporeling PUBLIC cxx_std_20)

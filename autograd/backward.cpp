@@ -70,7 +70,7 @@ Tensor Backward::saved_value(size_t position, Values value, Variable variable) c
   if (!is_recorded() || saved.is_literal()) return saved;
   // The tensor may stand for another variable by now; the outer query needs the one of the time.
   saved = saved.alias();
-  if (detail::mode.tape == &tape_ && variable != kConstant) tape_.mark(saved, variable);
+  if (detail::mode().tape == &tape_ && variable != kConstant) tape_.mark(saved, variable);
   return saved;
 }
 

@@ -39,7 +39,7 @@ class Backward {
 
   /// Whether an outer query is recording. A fused kernel that has no gradient must then yield to
   /// a composition of ops.
-  static bool is_recorded() { return detail::mode.tape != nullptr; }
+  static bool is_recorded() { return detail::mode().tape != nullptr; }
 
  private:
   friend class Query;

@@ -11,16 +11,13 @@ namespace sporeling::autograd {
 /// read. They are all that a stretch of code depends on, however it got hold of them.
 class Capture {
  public:
-  /// The innermost one of this thread, or null.
-  static constinit thread_local Capture* active;
-
   void add(const Tensor& tensor) {
     if (seen_.insert(tensor.impl().get()).second) tensors_.push_back(tensor);
   }
   const std::vector<Tensor>& tensors() const { return tensors_; }
 
  private:
-  detail::Scoped<Capture*> scope_{active, this};
+  detail::Scoped<Capture*> scope_{detail::mode().capture, this};
   std::unordered_set<const detail::TensorImpl*> seen_;
   std::vector<Tensor> tensors_;
 };

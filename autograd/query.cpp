@@ -13,10 +13,10 @@ Query::Query()
             .end = 0,
             .first_variable = static_cast<Variable>(tape_->variables.size()),
             .end_variable = 0} {
-  if (Capture::active != nullptr) {
+  if (detail::mode().capture != nullptr) {
     fail<Error>("recompute", "a block that is recomputed must not make a gradient query itself");
   }
-  detail::mode.tape = tape_.get();
+  detail::mode().tape = tape_.get();
 }
 
 Tensor Query::add_argument(const Tensor& argument) {
@@ -46,7 +46,7 @@ void Query::stop() {
   span_.end_variable = static_cast<Variable>(tape_->variables.size());
   for (const Watch& watch : watches_) tape_->watch(watch.weight, watch.previous);
   watches_.clear();
-  detail::mode.tape = outer_;
+  detail::mode().tape = outer_;
 }
 
 Tensors Query::gradients(TensorSpan seeds, std::span<const size_t> positions, bool keep_tape) {
@@ -95,7 +95,7 @@ Tensors Query::gradients(TensorSpan seeds, bool keep_tape) {
 
 Tensors attach_rule(std::string_view name, TensorSpan inputs, TensorSpan outputs, Rule rule,
                     const Reads& reads) {
-  Tape* tape = detail::mode.tape;
+  Tape* tape = detail::mode().tape;
   Node* node = tape != nullptr ? tape->begin(name, inputs, reads) : nullptr;
   if (node == nullptr) return {outputs.begin(), outputs.end()};
   Tensors results;

@@ -39,7 +39,7 @@ class Query {
     Variable previous;
   };
 
-  Tape* outer_ = detail::mode.tape;
+  Tape* outer_ = detail::mode().tape;
   std::shared_ptr<Tape> tape_;
   Backward::Span span_;
   bool recording_ = true;

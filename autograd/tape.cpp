@@ -19,21 +19,19 @@ Tensor root_of(const Tensor& tensor) {
 /// A snapshot cannot see a write through NumPy coming, so memory shared with it is copied now.
 Tensor protected_value(const Tensor& tensor) {
   if (!tensor.storage().is_exposed()) return tensor;
-  const detail::Scoped<detail::Mode> paused(detail::mode, {});
+  const detail::Scoped<detail::Mode> paused(detail::mode(), {});
   return algebra::copy(tensor);
 }
 
 void announce(const Tape& tape, Node& node) {
-  if (detail::mode.observer == nullptr) [[likely]]
+  if (detail::mode().observer == nullptr) [[likely]]
     return;
-  if (auto* observer = dynamic_cast<TapeObserver*>(detail::mode.observer)) {
+  if (auto* observer = dynamic_cast<TapeObserver*>(detail::mode().observer)) {
     observer->after_record(tape, node);
   }
 }
 
 }  // namespace
-
-constinit thread_local Capture* Capture::active = nullptr;
 
 Tape::Tape() : id_(++last_tape_id) { variables.reserve(128); }
 
@@ -67,9 +65,9 @@ Node* Tape::begin(std::string_view name, TensorSpan inputs, const Reads& reads) 
     }
   }
   if (!tracked) return nullptr;
-  if (Capture::active != nullptr) [[unlikely]] {
+  if (detail::mode().capture != nullptr) [[unlikely]] {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (input_variables[i] != kConstant) Capture::active->add(inputs[i]);
+      if (input_variables[i] != kConstant) detail::mode().capture->add(inputs[i]);
     }
     return nullptr;
   }
@@ -118,7 +116,7 @@ void Tape::finish_write(Node& node, const Tensor& target) {
 void Tape::check_writable(std::string_view op, const Tensor& target) {
   for (const Variable variable : {variable_of(root_of(target)), variable_of(target)}) {
     if (variable == kConstant) continue;
-    if (variables[variable].origin == Origin::Leaf || Capture::active != nullptr) {
+    if (variables[variable].origin == Origin::Leaf || detail::mode().capture != nullptr) {
       fail<Error>(op, "an input or weight that is being differentiated cannot be changed in ",
                   "place, but got a write to one of shape ", variables[variable].shape,
                   ". Copy it first");

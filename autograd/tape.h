@@ -135,7 +135,7 @@ class Tape : public std::enable_shared_from_this<Tape> {
 
 /// Whether the calling thread's tape follows `tensor`.
 inline bool is_tracked(const Tensor& tensor) {
-  Tape* tape = detail::mode.tape;
+  Tape* tape = detail::mode().tape;
   return tape != nullptr && tape->variable_of(tensor) != kConstant;
 }
 

@@ -8,8 +8,9 @@
 
 namespace sporeling {
 namespace autograd {
+class Capture;
 class Tape;
-}
+}  // namespace autograd
 
 namespace detail {
 
@@ -25,15 +26,20 @@ class Observer {
 struct Mode {
   /// Null while nothing is being recorded.
   autograd::Tape* tape = nullptr;
+  /// The innermost one, or null.
+  autograd::Capture* capture = nullptr;
   Observer* observer = nullptr;
   /// The dtype that floating inputs are cast to as ops consume them.
   std::optional<DType> autocast = std::nullopt;
   bool in_kernel = false;
+  /// Inside a piece of a `parallel_for`.
+  bool in_parallel = false;
 };
 
-extern constinit thread_local Mode mode;
+/// The calling thread's.
+[[gnu::const]] Mode& mode() noexcept;
 
-/// Gives a variable, usually a member of `mode`, another value until the end of the scope.
+/// Gives a variable, usually a member of `mode()`, another value until the end of the scope.
 template <class T>
 class Scoped {
  public:
@@ -63,13 +69,13 @@ extern constinit HostHooks host_hooks;
 
 /// Records nothing on this thread until the end of the scope.
 class NoGrad {
-  detail::Scoped<autograd::Tape*> tape_{detail::mode.tape, nullptr};
+  detail::Scoped<autograd::Tape*> tape_{detail::mode().tape, nullptr};
 };
 
 /// Casts floating inputs to `dtype` as ops consume them, until the end of the scope.
 class Autocast {
  public:
-  explicit Autocast(std::optional<DType> dtype) : dtype_(detail::mode.autocast, dtype) {}
+  explicit Autocast(std::optional<DType> dtype) : dtype_(detail::mode().autocast, dtype) {}
 
  private:
   detail::Scoped<std::optional<DType>> dtype_;

@@ -88,7 +88,7 @@ void copy_into(const Tensor& target, const Operand& value) {
 
 void assign(const Tensor& target, const Operand& value) {
   const Tensor source = to_device(value, target.device());
-  if (autograd::Tape* tape = detail::mode.tape) {
+  if (autograd::Tape* tape = detail::mode().tape) {
     // An intermediate result's history must change with its value.
     const Tensor root = target.impl()->base ? Tensor(target.impl()->base) : target;
     const autograd::Variable variable = tape->variable_of(root);
@@ -201,8 +201,8 @@ void to_host(const Tensor& x, void* host) {
 }
 
 Tensor detail::autocast(const Tensor& x) {
-  const bool follows = mode.autocast && is_floating(x.dtype()) && !x.is_literal();
-  return follows ? cast(x, mode.autocast.value_or(x.dtype())) : x;
+  const bool follows = mode().autocast && is_floating(x.dtype()) && !x.is_literal();
+  return follows ? cast(x, mode().autocast.value_or(x.dtype())) : x;
 }
 
 }  // namespace sporeling

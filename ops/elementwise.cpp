@@ -50,13 +50,13 @@ ElementwiseTypes types_of(const op::Elementwise& op, TensorSpan inputs) {
   }
   if (op.types == TypeRule::FloatOnly) detail::require_floating(op.name, "x", inputs[0]);
   if (op.types == TypeRule::Float && !is_floating(dtype)) dtype = DType::Float32;
-  if (is_floating(dtype)) dtype = detail::mode.autocast.value_or(dtype);
+  if (is_floating(dtype)) dtype = detail::mode().autocast.value_or(dtype);
   return {dtype, dtype};
 }
 
 /// An input whose memory can hold the result, or null.
 const Tensor* find_donor(TensorSpan inputs, DType result) {
-  if (detail::mode.tape != nullptr || detail::mode.observer != nullptr) return nullptr;
+  if (detail::mode().tape != nullptr || detail::mode().observer != nullptr) return nullptr;
   if (is_complex(result)) return nullptr;
   for (const Tensor& x : inputs) {
     const auto follows = [&](const Tensor& other) {
@@ -130,7 +130,7 @@ void Elementwise::run_into(const Tensor& destination, TensorSpan inputs) const {
 }
 
 bool Elementwise::try_update(const Tensor& target, const Tensor& other) const {
-  const detail::Mode& mode = detail::mode;
+  const detail::Mode& mode = detail::mode();
   const std::array inputs = {target, other};
   const bool direct = mode.tape == nullptr && mode.observer == nullptr && !mode.autocast &&
                       target.device().is_cpu() && !target.repeats_elements() &&

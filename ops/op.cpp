@@ -14,10 +14,10 @@ constexpr int64_t kUnlockedElements = int64_t{1} << 17;
 
 /// Member by member, since copying a whole Mode stalls on its overlapping stores.
 class InKernel {
-  Scoped<autograd::Tape*> tape_{mode.tape, nullptr};
-  Scoped<Observer*> observer_{mode.observer, nullptr};
-  Scoped<std::optional<DType>> autocast_{mode.autocast, std::nullopt};
-  Scoped<bool> in_kernel_{mode.in_kernel, true};
+  Scoped<autograd::Tape*> tape_{mode().tape, nullptr};
+  Scoped<Observer*> observer_{mode().observer, nullptr};
+  Scoped<std::optional<DType>> autocast_{mode().autocast, std::nullopt};
+  Scoped<bool> in_kernel_{mode().in_kernel, true};
 };
 
 Device& common_device(std::string_view op, TensorSpan inputs) {
@@ -65,7 +65,7 @@ void execute(const OpDef& op, KernelCall& call, size_t overwritten) {
   }
   for (const Tensor& input : call.inputs) elements += input.numel();
 
-  const bool nested = mode.in_kernel;
+  const bool nested = mode().in_kernel;
   const InKernel paused;
   const Kernel& kernel = op.kernel(call.device.kind());
   call.kernel_data = kernel.data;
@@ -117,7 +117,7 @@ Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
       return apply_complex(op, attributes, inputs, destination);
     }
   }
-  const Mode now = mode;
+  const Mode now = mode();
   if (now.autocast && op.autocast_inputs > 0) [[unlikely]] {
     return apply_autocast(op, attributes, inputs);
   }

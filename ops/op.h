@@ -119,7 +119,7 @@ bool has_kernel(const Device& device) {
 /// Puts a result that needed no kernel on the tape. `rule` becomes an `autograd::Rule`.
 template <class Rule>
 Tensor record(std::string_view name, const Tensor& input, Tensor result, Rule&& rule) {
-  autograd::Tape* tape = mode.tape;
+  autograd::Tape* tape = mode().tape;
   if (autograd::Node* node = tape != nullptr ? tape->begin(name, {&input, 1}) : nullptr) {
     node->rule = std::forward<Rule>(rule);
     tape->finish(*node, {&result, 1});

@@ -165,7 +165,7 @@ Tensor sum_of_squares(const Tensor& x, const Dims& axes, bool keep_dims) {
 Tensor variance(const Tensor& x, const Dims& axes, bool keep_dims, double correction) {
   const auto count = static_cast<double>(count_over(x.shape(), reduced_axes("Variance", x, axes)));
   const DType dtype =
-      is_floating(x.dtype()) ? detail::mode.autocast.value_or(x.dtype()) : DType::Float32;
+      is_floating(x.dtype()) ? detail::mode().autocast.value_or(x.dtype()) : DType::Float32;
   const Autocast wide(std::nullopt);
   const Tensor values = cast(x, is_floating(x.dtype()) ? widened(dtype) : DType::Float64);
   const Tensor squares = sum_of_squares(values - mean(values, axes, true), axes, keep_dims);

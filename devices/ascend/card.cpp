@@ -17,7 +17,7 @@ size_t padded(size_t bytes) { return ((bytes + 31) / 32 * 32) + 32; }
 
 /// Lets other threads use the interpreter during `work`, unless a kernel has decided that already.
 void blocking(std::function<void()> work) {
-  if (detail::mode.in_kernel) return work();
+  if (detail::mode().in_kernel) return work();
   detail::host_hooks.run_unlocked([](void* task) { (*static_cast<decltype(work)*>(task))(); },
                                   &work);
 }

@@ -23,7 +23,6 @@ constexpr int kMaxThreads = 1024;
 
 constinit std::atomic<int> thread_count = 0;
 constinit std::atomic<bool> forked = false;
-constinit thread_local bool inside_parallel = false;
 /// Held by the caller that is using the pool. A child of `fork` never asks for it.
 constinit std::mutex pool_in_use;
 
@@ -81,7 +80,7 @@ void set_num_threads(int count) {
   thread_count = count;
 }
 
-int cpu::available_threads() { return inside_parallel || forked ? 1 : num_threads(); }
+int cpu::available_threads() { return detail::mode().in_parallel || forked ? 1 : num_threads(); }
 
 void cpu::run_in_parallel(int64_t count, int64_t grain, void (*body)(const void*, int64_t, int64_t),
                           const void* context) {
@@ -92,7 +91,7 @@ void cpu::run_in_parallel(int64_t count, int64_t grain, void (*body)(const void*
     return (piece * (count / pieces)) + std::min(piece, count % pieces);
   };
   const auto run_piece = [&](int64_t piece) {
-    const detail::Scoped<bool> nested(inside_parallel, true);
+    const detail::Scoped<bool> nested(detail::mode().in_parallel, true);
     body(context, start(piece), start(piece + 1));
   };
   // Callers that wait for a full arena run each other's work, which corrupts the state that oneDNN

@@ -41,7 +41,7 @@ void stop_query(PyObject* handle) {
   Query& query = query_of(handle);
   query.stop();
   // A generator may leave a pause open past the end of the tape that it hid.
-  if (detail::mode.tape == nullptr) std::ranges::replace(paused_tapes, &query.tape(), nullptr);
+  if (detail::mode().tape == nullptr) std::ranges::replace(paused_tapes, &query.tape(), nullptr);
 }
 
 Tensors gradients(PyObject* handle, PyObject* seeds, const Dims& targets, bool keep_tape) {
@@ -77,8 +77,8 @@ Object capture(PyObject* function) {
 }
 
 void add_hook(const Tensor& x, PyObject* function) {
-  if (detail::mode.tape == nullptr) return;
-  detail::mode.tape->add_hook(x, [callback = Object::borrow(function)](const Tensor& gradient) {
+  if (detail::mode().tape == nullptr) return;
+  detail::mode().tape->add_hook(x, [callback = Object::borrow(function)](const Tensor& gradient) {
     const Object result = call(callback.get(), {to_python(gradient).get()});
     return result.get() == Py_None ? gradient : load<Tensor>(result.get(), {"hook", "the result"});
   });
@@ -104,15 +104,15 @@ void bind_autograd(PyObject* module) {
   def<autograd::is_tracked>(module, "is_tracked", "x");
   def<Backward::is_recorded>(module, "is_recording", "");
   def<[] { return !paused_tapes.empty(); }>(module, "is_paused", "");
-  def<[] { paused_tapes.push_back(std::exchange(detail::mode.tape, nullptr)); }>(module, "pause",
-                                                                                 "");
+  def<[] { paused_tapes.push_back(std::exchange(detail::mode().tape, nullptr)); }>(module, "pause",
+                                                                                   "");
   def<[](PyObject* /*kind*/, PyObject* /*error*/, PyObject* /*traceback*/) {
     if (paused_tapes.empty()) return;
-    if (detail::mode.tape == nullptr) detail::mode.tape = paused_tapes.back();
+    if (detail::mode().tape == nullptr) detail::mode().tape = paused_tapes.back();
     paused_tapes.pop_back();
   }>(module, "resume", "kind, error, traceback");
-  def<[] { return detail::mode.autocast; }>(module, "autocast_dtype", "");
-  def<[](std::optional<DType> dtype) { return std::exchange(detail::mode.autocast, dtype); }>(
+  def<[] { return detail::mode().autocast; }>(module, "autocast_dtype", "");
+  def<[](std::optional<DType> dtype) { return std::exchange(detail::mode().autocast, dtype); }>(
       module, "swap_autocast", "dtype");
 }
 

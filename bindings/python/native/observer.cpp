@@ -16,7 +16,7 @@ using autograd::Tape;
 thread_local bool in_watched_rule = false;  // NOLINT(*-avoid-non-const-global-*)
 
 Object call_unseen(PyObject* function, std::initializer_list<PyObject*> arguments) {
-  const detail::Scoped<detail::Mode> paused(detail::mode, {});
+  const detail::Scoped<detail::Mode> paused(detail::mode(), {});
   return call(function, arguments);
 }
 
@@ -88,7 +88,7 @@ class PythonObserver final : public autograd::TapeObserver {
 Object swap_observer(PyObject* next) {
   thread_local PythonObserver observer;
   PyObject* previous = std::exchange(observer.target, next == Py_None ? nullptr : Py_NewRef(next));
-  detail::mode.observer = observer.target != nullptr ? &observer : nullptr;
+  detail::mode().observer = observer.target != nullptr ? &observer : nullptr;
   return Object(previous != nullptr ? previous : Py_NewRef(Py_None));
 }
 
@@ -97,7 +97,8 @@ Object swap_observer(PyObject* next) {
 void bind_observer(PyObject* module) {
   def<swap_observer>(module, "swap_observer", "observer");
   def<[](const Tensor& x) {
-    return detail::mode.tape != nullptr ? detail::mode.tape->variable_of(x) : autograd::kConstant;
+    return detail::mode().tape != nullptr ? detail::mode().tape->variable_of(x)
+                                          : autograd::kConstant;
   }>(module, "variable_of", "x");
 }
 

@@ -154,6 +154,10 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
 
 Object shape_of(const Tensor& x) {
   Object shape(shape_type->tp_alloc(shape_type, x.rank()));
+#if PY_VERSION_HEX >= 0x030E0000
+  // A tuple caches its hash, and the zero that `tp_alloc` leaves would be taken for it.
+  reinterpret_cast<PyTupleObject*>(shape.get())->ob_hash = -1;
+#endif
   for (int64_t i = 0; i < x.rank(); ++i) {
     PyTuple_SET_ITEM(shape.get(), i, Object(PyLong_FromLongLong(x.size(i))).release());
   }
