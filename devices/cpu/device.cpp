@@ -4,9 +4,9 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 
 #include "sporeling/core/caching_allocator.h"
+#include "sporeling/devices/cpu/control_groups.h"
 #include "sporeling/devices/cpu/kernels.h"
 #include "sporeling/devices/cpu/sanitized.h"
 #include "sporeling/devices/cpu/simd/isa.h"
@@ -26,12 +26,10 @@ constinit std::atomic<size_t> mapped_bytes = 0;
 size_t usable_bytes() {
   struct sysinfo machine = {};
   if (sysinfo(&machine) != 0) return SIZE_MAX;
-  size_t memory = machine.totalram * machine.mem_unit;
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (size_t limit = 0; std::ifstream(path) >> limit) memory = std::min(memory, limit);
-  }
-  return memory + (machine.totalswap * machine.mem_unit);
+  const GroupLimits group = read_group_limits();
+  const uint64_t memory = std::min(machine.totalram * machine.mem_unit, group.memory);
+  const uint64_t swap = std::min(machine.totalswap * machine.mem_unit, group.swap);
+  return std::min(memory + swap, group.memory_and_swap);
 }
 
 void* acquire(size_t bytes) {

@@ -8,13 +8,12 @@
 
 #include <array>
 #include <atomic>
-#include <cmath>
 #include <cstdlib>
-#include <fstream>
 #include <mutex>
 
 #include "sporeling/core/error.h"
 #include "sporeling/core/mode.h"
+#include "sporeling/devices/cpu/control_groups.h"
 
 namespace sporeling {
 namespace {
@@ -29,14 +28,7 @@ constinit std::mutex pool_in_use;
 /// The cores that the affinity mask and the control group's quota leave to this process.
 int usable_cores() {
   const int cores = std::min(tbb::info::default_concurrency(), kMaxThreads);
-  double quota = 0;
-  double period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? std::min(cores, static_cast<int>(std::ceil(quota / period)))
-                                 : cores;
+  return static_cast<int>(std::min<uint64_t>(cores, cpu::read_group_limits().cores));
 }
 
 /// One arena per thread count, never destroyed: TBB's teardown at exit can abort the process.
