@@ -18,9 +18,10 @@ void step(TensorSpan weights, std::initializer_list<TensorSpan> states, TensorSp
     for (size_t i = 0; i < weights.size(); ++i) {
       detail::require_floating(Op::kName, "weight", weights[i]);
       detail::require_shape(Op::kName, name, tensors[i], weights[i].shape());
-      inputs.push_back(convert ? cast(tensors[i], weights[i].dtype()) : tensors[i]);
+      const bool is_wide = tensors[i].dtype() == widened(weights[i].dtype());
+      inputs.push_back(convert && !is_wide ? cast(tensors[i], weights[i].dtype()) : tensors[i]);
       if (convert && inputs.back().overlaps(weights[i])) inputs.back() = clone(inputs.back());
-      detail::require_same_dtype(Op::kName, weights[i], inputs.back());
+      if (!is_wide) detail::require_same_dtype(Op::kName, weights[i], inputs.back());
     }
   };
   for (const TensorSpan state : states) append("state", state, false);

@@ -35,8 +35,9 @@ struct AdamOptions {
 namespace op {
 
 // The inputs are `count` floating weights, `count` of each state, `count` gradients, and then the
-// hyperparameters in the order of the options. A weight, its states and its gradient have one shape
-// and dtype, but each its own strides.
+// hyperparameters in the order of the options. A weight, its states and its gradient have one
+// shape, but each its own strides. They have one dtype, but beside a 16-bit weight each may be
+// float32.
 
 struct MomentumStep {
   static constexpr std::string_view kName = "MomentumStep";

@@ -21,11 +21,16 @@ void step_halves(const Tensors& arrays, OptimizerLoops::Step step, const StepSet
   for (int64_t first = begin; first < end; first += kBlock) {
     const int64_t count = std::min(kBlock, end - first);
     for (size_t i = 0; i < arrays.size(); ++i) {
+      if (arrays[i].dtype() != dtype) {
+        wide[i] = arrays[i].data<float>() + first;
+        continue;
+      }
       wide[i] = blocks[i].data();
       convert_elements(wide[i], DType::Float32, arrays[i].data<uint16_t>() + first, dtype, count);
     }
     step(wide.data(), settings, count);
     for (size_t i = 0; i + 1 < arrays.size(); ++i) {
+      if (arrays[i].dtype() != dtype) continue;
       convert_elements(arrays[i].data<uint16_t>() + first, dtype, wide[i], DType::Float32, count);
     }
   }
@@ -60,8 +65,7 @@ void step_all(TensorSpan inputs, size_t count, size_t written, bool nesterov,
     for (size_t list = 0; list <= written; ++list) {
       const Tensor& x = inputs[(list * count) + i];
       const bool row_major = weight.is_contiguous() && x.is_contiguous();
-      groups[i].push_back(row_major ? x
-                                    : arranged(x, memory_order(weight.strides()), weight.dtype()));
+      groups[i].push_back(row_major ? x : arranged(x, memory_order(weight.strides()), x.dtype()));
     }
     total += weight.numel();
   }

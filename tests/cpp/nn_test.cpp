@@ -132,6 +132,14 @@ TEST_CASE("A norm's parameters are not decayed, also when they are passed as mem
   CHECK_THAT(dense.weight, AllClose(0.75));
 }
 
+TEST_CASE("An optimizer takes each weight once, and keeps wide state for a narrow one") {
+  const Parameter weight(cast(ones({1}), DType::Float16), "weight");
+  CHECK_THROWS_AS(SGD({weight, weight}), ValueError);
+  Adam optimizer({weight}, {.learning_rate = 0.125});
+  for (int i = 0; i < 4; ++i) optimizer(Tensors{cast(ones({1}) * 2e-3, DType::Float16)});
+  CHECK(std::abs(item(weight).as<double>() - 0.5) < 2e-3);
+}
+
 TEST_CASE("Optimizers take Python's steps") {
   const SequentialCell net(Dense(3, 2), LayerNorm(2));
   const Parameters params = net.trainable_params();

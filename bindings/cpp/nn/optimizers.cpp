@@ -1,8 +1,10 @@
 #include "sporeling/nn/optimizers.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "sporeling/nn/settings.h"
+#include "sporeling/ops/copy.h"
 #include "sporeling/ops/creation.h"
 #include "sporeling/ops/optimizer.h"
 
@@ -33,11 +35,18 @@ Optimizer::Optimizer(Parameters params, double rate, double weight_decay, double
   if (parameters_.empty()) fail<ValueError>(kOptimizer, "there must be parameters, but got none");
   for (size_t i = 0; i < parameters_.size(); ++i) {
     const Parameter& weight = parameters_[i];
+    const auto is_weight = [&](const Parameter& other) { return other.is_same(weight); };
+    if (std::ranges::count_if(parameters_, is_weight) > 1) {
+      fail<ValueError>(kOptimizer, "each parameter must be listed once, but got '", weight.name(),
+                       "' twice");
+    }
     Group& group = groups_[weight_decay > 0 && is_decayed(weight.name()) ? 1 : 0];
     group.positions.push_back(i);
     group.weights.push_back(weight);
     group.states.resize(state_count);
-    for (Tensors& state : group.states) state.push_back(zeros_like(weight));
+    for (Tensors& state : group.states) {
+      state.push_back(cast(zeros_like(weight), widened(weight.dtype())));
+    }
   }
 }
 

@@ -28,7 +28,7 @@ class Optimizer {
     double weight_decay;
     std::vector<size_t> positions{};
     Tensors weights{};
-    /// Each has a tensor per weight, which starts as zeros.
+    /// Each has a tensor per weight, which starts as zeros and has at least 32 bits.
     std::vector<Tensors> states{};
   };
 

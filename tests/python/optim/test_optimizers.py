@@ -236,6 +236,116 @@ def test_half_precision_stays_close_and_finite(source):
     assert_allclose(results[1], results[0], atol=5e-3, equal_nan=False)
 
 
+@pytest.mark.parametrize("dtype", [ms.float16, ms.bfloat16])
+@pytest.mark.parametrize("source", RULES)
+def test_state_of_narrow_weights_is_that_of_float32_ones(source, dtype):
+    (narrow, optimizer), (wide, reference) = build(source, dtype), build(source)
+    for gradient in GRADIENTS[:3]:
+        tiny = Tensor(gradient * 1e-4, dtype)
+        wide.set_data(narrow)
+        optimizer((tiny,))
+        reference((tiny.float(),))
+    assert_allclose(narrow.tolist(), wide.tolist(), 2**-7, 1e-6, equal_nan=False)
+    for found, wanted in zip(optimizer.get_parameters(), reference.get_parameters(), strict=True):
+        if found is not narrow:
+            assert_allclose(found.asnumpy(), wanted.asnumpy(), 1e-4, err_msg=found.name)
+
+
+def test_a_fused_step_on_long_strided_halves():
+    start, gradient = np.random.default_rng(1).normal(size=(2, 70, 33)).astype(np.float16)
+    weight, velocity = Tensor(start.T.copy()).T, ops.ones(start.shape)
+    ops.ApplyMomentum()(weight, velocity, 0.5, Tensor(gradient), 0.25)
+    assert_array_equal(velocity.asnumpy(), gradient.astype(np.float32) + 0.25)
+    assert_allclose(weight.asnumpy(), start - 0.5 * velocity.asnumpy(), 1e-3, 1e-6)
+
+
+@pytest.mark.parametrize("source", RULES)
+def test_integer_weights_are_refused(source):
+    weight, optimizer = build(source, ms.int32)
+    with pytest.raises(TypeError, match="floating"):
+        optimizer((Tensor(GRADIENTS[0] * 9, ms.int32),))
+    assert_array_equal(weight.asnumpy(), START.astype(np.int32))
+
+
+@pytest.mark.parametrize("source", RULES)
+def test_a_weight_is_listed_once(source):
+    tied, other = ones("tied", "other")
+    with pytest.raises(ValueError, match="'tied' twice"):
+        eval(source, {**NAMES, "p": [tied, other, tied]})
+
+
+@pytest.mark.parametrize("method", ["decay_weight", "gradients_centralization", "scale_grad"])
+@pytest.mark.parametrize("kind", [nn.SGD, nn.Adam, nn.RMSProp, nn.FTRL, nn.ASGD])
+def test_a_replaced_method_prepares_the_gradients(kind, method):
+    def flip(self, gradients):
+        return tuple(-g for g in gradients)
+
+    subclassed = type("Climber", (kind,), {method: flip})(ones("w"))
+    patched, plain = kind(ones("w")), kind(ones("w"))
+    setattr(patched, method, flip.__get__(patched))
+    for optimizer, gradient in (subclassed, 3.0), (patched, 3.0), (plain, -3.0):
+        optimizer((Tensor([gradient] * 2),))
+    assert firsts(subclassed.parameters) == firsts(patched.parameters) == firsts(plain.parameters)
+
+
+@pytest.mark.parametrize("kind", [nn.SGD, nn.Adagrad])
+@pytest.mark.parametrize(
+    ("settings", "steps"),
+    [
+        ({}, [3, 2]),
+        ({"decay_flags": [False, True]}, [2, 3]),
+        ({"exec_weight_decay": False}, [2, 2]),
+        ({"weight_decay": 12.0}, [5, 2]),
+        ({"need_scale": False}, [12, 8]),
+        ({"reciprocal_scale": Tensor(0.5)}, [6, 4]),
+        ({"optim_filter": (False, True)}, [0, 2]),
+        ({"get_lr": lambda: (2.0, 3.0)}, [6, 6]),
+    ],
+)
+def test_settings_are_read_at_each_step(kind, settings, steps):
+    weights = ones("w", "gamma")
+    frozen_sums = {"accum": 1.0, "update_slots": False} if kind is nn.Adagrad else {}
+    optimizer = kind(weights, learning_rate=1.0, weight_decay=1.0, loss_scale=4.0, **frozen_sums)
+    optimizer([Tensor([-4.0, -4.0]), Tensor([0.0, 0.0])])
+    for name, value in settings.items():
+        setattr(optimizer, name, value)
+    optimizer([Tensor([8.0, 8.0])] * 2)
+    assert_allclose(1 - np.array(firsts(weights)), steps)
+
+
+def test_a_decoupled_decay_can_be_switched_on():
+    weights = ones("w", "gamma")
+    optimizer = nn.AdamWeightDecay(weights, 0.5)
+    optimizer.weight_decay = Tensor(0.5)
+    optimizer([Tensor([0.0, 0.0])] * 2)
+    assert firsts(weights) == [0.75, 1]
+
+
+def test_rprop_obeys_its_limits_by_name():
+    weights = ones("w")
+    optimizer = nn.Rprop(weights, 0.5)
+    optimizer.step_size_max = 0.25
+    optimizer([Tensor([1.0, 1.0])])
+    assert firsts(weights) == [0.75]
+
+
+@pytest.mark.parametrize("counts_steps", [False, True])
+def test_a_schedule_follows_updates_and_not_calls(counts_steps):
+    class OnRequest(nn.Optimizer):
+        def construct(self, gradient, updates):
+            rate = self.get_lr()
+            if updates:
+                ops.assign_sub(self.parameters[0], rate * gradient)
+                if counts_steps:
+                    self.assignadd(self.global_step, self.global_step_increase_tensor)
+
+    weights = ones("w")
+    optimizer = OnRequest([1.0, 10.0, 100.0, 1000.0], weights)
+    for updates in False, False, True, False, True, True:
+        optimizer(Tensor([1.0, 1.0]), updates)
+    assert firsts(weights) == [-110]
+
+
 def ones(*names, shape=(2,)):
     return [Parameter(np.ones(shape, np.float32), name) for name in names]
 

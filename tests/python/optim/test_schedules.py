@@ -1,5 +1,7 @@
 """Learning rates worked out by hand."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -51,9 +53,9 @@ def optimizer():
     return optim.SGD([Parameter([0.0], "w")], 8.0)
 
 
-def rates_of(optimizer, step, count):
+def rates_of(optimizer, step, count, start=0.0):
     """Read the rates from the steps that the optimizer really takes."""
-    places = [0.0]
+    places = [start]
     for i in range(count):
         optimizer((Tensor([-1.0]),))
         places.append(float(optimizer.parameters[0]))
@@ -107,6 +109,87 @@ def test_a_cosine_resumes_on_a_new_optimizer():
     o.param_groups[0]["initial_lr"] = 8.0
     scheduler = lr.CosineAnnealingLR(o, 3, 4.0, last_epoch=1)
     assert_allclose(rates_of(o, lambda _: scheduler.step(), 4), [5, 4, 5, 7])
+
+
+def chain(o, last):
+    both = lr.StepLR(o, 2, 0.5, last), lr.ExponentialLR(o, 0.75, last)
+    return SimpleNamespace(step=lambda: [scheduler.step() for scheduler in both])
+
+
+def sequence(o, last):
+    stages = [lr.ConstantLR(o, 0.5, 2), lr.MultiplicativeLR(o, lambda _: 0.75)]
+    return lr.SequentialLR(o, stages, [2], last)
+
+
+SCHEDULERS = [
+    lambda o, last: lr.StepLR(o, 2, 0.5, last),
+    lambda o, last: lr.MultiStepLR(o, [1, 4], 0.5, last),
+    lambda o, last: lr.ConstantLR(o, 0.5, 5, last),
+    lambda o, last: lr.LinearLR(o, 0.25, 1.0, 6, last),
+    lambda o, last: lr.PolynomialLR(o, 9, 2.0, last),
+    lambda o, last: lr.LambdaLR(o, lambda epoch: 1 / (1 + epoch), last),
+    lambda o, last: lr.MultiplicativeLR(o, lambda epoch: 1 / epoch, last),
+    lambda o, last: lr.CosineAnnealingLR(o, 6, 1.0, last),
+    lambda o, last: lr.CosineAnnealingWarmRestarts(o, 2, 2, 1.0, last),
+    lambda o, last: lr.CyclicLR(o, 1.0, 4.0, 3, last_epoch=last),
+    Halving,
+    chain,
+    sequence,
+]
+
+
+def plateau(o, last):
+    scheduler = lr.ReduceLROnPlateau(o, factor=0.5, patience=1, cooldown=2)
+    return SimpleNamespace(step=lambda: scheduler.step(1.0))
+
+
+def by_hand(o, last):
+    group = o.param_groups[0]
+    return SimpleNamespace(step=lambda: group.__setitem__("lr", float(group["lr"]) - 1))
+
+
+def follow(o, scheduler, count):
+    return rates_of(o, lambda _: scheduler.step(), count, float(o.parameters[0]))
+
+
+@pytest.mark.parametrize("make", SCHEDULERS)
+def test_last_epoch_resumes_on_a_new_optimizer(make):
+    unbroken, resumed = optimizer(), optimizer()
+    resumed.param_groups[0]["initial_lr"] = 8.0
+    wanted = follow(unbroken, make(unbroken, -1), 8)[4:]
+    assert_allclose(follow(resumed, make(resumed, 3), 4), wanted, 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("epoch", [3, 4])
+def test_last_epoch_resumes_from_the_rate_before_or_after_the_step(epoch):
+    o = optim.SGD([Parameter([0.0], "w")], 8 * 0.5**epoch)
+    o.param_groups[0]["initial_lr"] = 8.0
+    assert_allclose(follow(o, lr.ExponentialLR(o, 0.5, 3), 2), [0.5, 0.25])
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize("make", [*SCHEDULERS, plateau, by_hand])
+def test_the_optimizers_checkpoint_resumes_its_schedule(make, as_file, tmp_path):
+    unbroken, resumed = optimizer(), optimizer()
+    first, second = make(unbroken, -1), make(resumed, -1)
+    follow(unbroken, first, 4)
+    if as_file:
+        ms.save_checkpoint(unbroken, tmp_path / "o.ckpt")
+        ms.load_checkpoint(tmp_path / "o.ckpt", resumed, True)
+    else:
+        resumed.load_state_dict(unbroken.state_dict())
+    assert_allclose(follow(resumed, second, 4), follow(unbroken, first, 4))
+
+
+@pytest.mark.parametrize(("last_epoch", "skipped"), [(2, 0), (-1, 3)])
+def test_a_scheduler_that_is_made_after_loading(last_epoch, skipped):
+    saved, loaded = optimizer(), optimizer()
+    follow(saved, lr.ExponentialLR(saved, 0.5), 3)
+    loaded.load_state_dict(saved.state_dict())
+    scheduler = lr.ExponentialLR(loaded, 0.5, last_epoch)
+    for _ in range(skipped):
+        scheduler.step()
+    assert_allclose(follow(loaded, scheduler, 2), [1, 0.5])
 
 
 def test_plateau():

@@ -82,3 +82,18 @@ def test_clipping_bounds_the_step_and_the_filter_chooses_what_decays():
     optimizer((Tensor([[30.0, 40.0]]), Tensor([0.0])))
     np.testing.assert_allclose(net.weight.asnumpy(), [[0.4, 0.2]], 1e-5)
     assert net.bias.item() == 0.5
+
+
+def test_a_checkpoint_holds_the_curvature(tmp_path):
+    def trainer():
+        layer = nn.Dense(3, 2, "ones", "zeros")
+        optimizer = nn.thor(layer, RATE, Tensor([0.1]), 0.9, batch_size=BATCH, frequency=3)
+        return nn.TrainOneStepCell(nn.WithLossCell(layer, nn.MSELoss()), optimizer)
+
+    batches = Tensor(np.random.default_rng(1).normal(size=(5, BATCH, 3)), ms.float32)
+    unbroken, resumed = trainer(), trainer()
+    unbroken(batches[0], batches[0, :, :2])
+    ms.save_checkpoint(unbroken, tmp_path / "thor.ckpt")
+    ms.load_checkpoint(tmp_path / "thor.ckpt", resumed)
+    for x in batches[1:]:
+        assert resumed(x, x[:, :2]).item() == unbroken(x, x[:, :2]).item()

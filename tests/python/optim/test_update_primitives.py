@@ -140,6 +140,24 @@ def test_sparse_adam_decays_every_row():
     assert_allclose(ours(source), expected(ADAM, g=summed()), 1e-7)
 
 
+def test_sparse_rmsprop_averages_only_where_there_is_a_gradient():
+    gradient = ARRAYS["g"] * [1, 0, 1]
+    found = ours(
+        "ops.SparseApplyRMSProp(0.9, 0.5, 0.01)(w, v, m, 0.1, g, i)",
+        g=Tensor(gradient),
+        i=Tensor([0, 1, 2, 3]),
+    )
+    wanted = expected(RMSPROP, g=gradient)
+    wanted[2, :, 1] = ARRAYS["v"][:, 1]
+    assert_allclose(found, wanted, 1e-7)
+
+
+@pytest.mark.parametrize("source", [*DENSE, *SPARSE])
+def test_integer_weights_are_refused(source):
+    with pytest.raises(TypeError, match="float"):
+        ours(source, ms.int32)
+
+
 @pytest.mark.parametrize("source", DENSE)
 def test_a_gradient_of_another_shape_is_refused(source):
     with pytest.raises(ValueError):

@@ -45,7 +45,7 @@ def _run(
     indices: Tensor,
     *values: Any,
 ) -> _Tensors:
-    _alike(op, *targets)
+    _alike(op, targets)
     _check_rows(op, targets[0], grad, indices)
     rules.on_rows(rule, targets, grad, indices, *_scalars(op, *values))
     return targets
@@ -136,9 +136,12 @@ def SparseApplyRMSProp(
     epsilon: float,
     use_locking: bool = False,
 ) -> _Tensors:
-    """Take a step of `nn.RMSProp` on the rows at `indices`, and return (var, ms, mom)."""
-    options = lr, rho, momentum, epsilon
-    return _run("SparseApplyRMSProp", rules.rmsprop, (var, ms, mom), grad, indices, *options)
+    """Take a step of `nn.RMSProp` on the rows at `indices`, and return (var, ms, mom).
+
+    An element whose gradient is 0 keeps its mean square.
+    """
+    targets, options = (var, ms, mom), (lr, rho, momentum, epsilon)
+    return _run("SparseApplyRMSProp", rules.sparse_rmsprop, targets, grad, indices, *options)
 
 
 def _check_ftrl(op: Any) -> None:

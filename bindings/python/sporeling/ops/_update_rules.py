@@ -11,9 +11,17 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.ops._numeric import INEXACT
 from sporeling.ops._numeric import wide as wide
 
 _Tensors = Sequence[Tensor]
+
+
+def require_inexact(owner: object, x: Tensor) -> None:
+    """Refuse a weight or state of integers, which would truncate each step."""
+    if x.dtype not in INEXACT:
+        rule = f"weights and their states must have a floating dtype, but got {x.dtype}"
+        raise TypeError(check.rule(owner, rule))
 
 
 def store(target: Tensor, value: Tensor) -> Tensor:
@@ -29,7 +37,7 @@ def average(mean: Tensor, value: Tensor, keep: Any) -> Tensor:
 
 def norm(x: Tensor) -> Tensor:
     """Return the Euclidean norm of all the elements."""
-    return _core.sqrt(_core.sum_of_squares(x, None, False))
+    return _core.sqrt(_core.sum_of_squares(wide(x), None, False))
 
 
 def check_nesterov(owner: object, nesterov: bool, momentum: float, dampening: float) -> None:
@@ -134,7 +142,7 @@ def lamb(
     g = wide(g)
     mean = average(m, g, b1) / (1 - b1**step)
     square = average(v, g * g, b2) / (1 - b2**step)
-    update = mean / (_core.sqrt(square) + eps) + w * decay
+    update = mean / (_core.sqrt(square) + eps) + wide(w) * decay
     weight_norm, update_norm = norm(w), norm(update)
     trust = _core.where((weight_norm > 0) & (update_norm > 0), weight_norm / update_norm, 1.0)
     store(w, w - update * (rate * _core.clamp(trust, 0.0, 10.0)))
@@ -225,6 +233,13 @@ def rmsprop(
     store(w, w - store(moment, moment * momentum + move))
 
 
+def sparse_rmsprop(w: Tensor, squares: Tensor, moment: Tensor, g: Tensor, *options: Any) -> None:
+    """`rmsprop` that keeps the mean square of an element whose gradient is zero."""
+    rate, keep, momentum, eps = options
+    kept = _core.where(g == 0, 1.0, _core.full_like(g, keep))
+    rmsprop(w, squares, moment, g, rate, kept, momentum, eps)
+
+
 def check_rprop(owner: object, etas: Any, step_sizes: Any) -> None:
     """Require a factor below 1 and one above, and a least and a greatest step."""
     for name, pair in ("etas", etas), ("step_sizes", step_sizes):
@@ -272,7 +287,7 @@ def lars(
     trust = coefficient * weight_norm / (gradient_norm + decay * weight_norm + eps)
     trust = _core.where((weight_norm > 0) & (gradient_norm > 0), trust, 1.0)
     return _core.cast(
-        (g + decay * w) * (_core.minimum(trust / rate, 1) if clip else trust), g.dtype
+        (wide(g) + decay * wide(w)) * (_core.minimum(trust / rate, 1) if clip else trust), g.dtype
     )
 
 
@@ -286,6 +301,7 @@ def on_rows(
     ordered, places = _core.sort(indices, 0, False)
     starts = _core.pad(ordered[1:] != ordered[:-1], 1, 0, False)
     runs = _core.cumsum(_core.cast(starts, mstype.int64), 0)
+    g = wide(g)
     sums = _core.full_like(g, 0)
     _core.scatter_into(sums, [runs], _core.take(g, places, 0), 0, False, False, "add")
     rows = [_core.gather(target, [ordered], 0, False, False) for target in targets]

@@ -23,12 +23,15 @@ __all__ = [
 _Tensors = tuple[Tensor, ...]
 
 
-def _alike(op: str, weight: Tensor, *others: Tensor) -> None:
-    """Require tensors of one shape: a weight, its states and its gradient."""
-    for x in weight, *others:
+def _alike(op: str, targets: _Tensors, *gradients: Tensor) -> None:
+    """Require a weight and its states to be floats, and to have one shape with any gradient."""
+    weight = targets[0]
+    for x in *targets, *gradients:
         if check.typed(op, "a weight, state or gradient", x, Tensor).shape != weight.shape:
             rule = f"the states and the gradient must have shape {weight.shape}, but got {x.shape}"
             raise ValueError(check.rule(op, rule))
+    for x in targets:
+        rules.require_inexact(op, x)
 
 
 def _scalars(op: str, *values: Any) -> list[Any]:
@@ -53,7 +56,7 @@ def _correction(op: str, beta1_power: Any, beta2_power: Any = 0.0) -> Any:
 
 def _run(op: str, rule: Callable[..., None], tensors: _Tensors, *values: Any) -> _Tensors:
     """Apply `rule` to (weight, states..., gradient), and return all but the gradient."""
-    _alike(op, *tensors)
+    _alike(op, tensors[:-1], tensors[-1])
     rule(*tensors, *_scalars(op, *values))
     return tensors[:-1]
 
@@ -61,7 +64,7 @@ def _run(op: str, rule: Callable[..., None], tensors: _Tensors, *values: Any) ->
 @_primitive
 def ApplyGradientDescent(var: Tensor, alpha: Any, delta: Tensor) -> Tensor:
     """Subtract `alpha * delta` from `var`, and return it."""
-    _alike("ApplyGradientDescent", var, delta)
+    _alike("ApplyGradientDescent", (var,), delta)
     rules.store(var, var - delta * _scalars("ApplyGradientDescent", alpha)[0])
     return var
 
@@ -143,7 +146,7 @@ def SGD(
     nesterov: bool = False,
 ) -> Tensor:
     """Take a step of `nn.SGD`, and return `parameters`. A positive `stat` marks the first."""
-    _alike("SGD", parameters, gradient, accum, stat)
+    _alike("SGD", (parameters, accum), gradient, stat)
     rate, momentum = _scalars("SGD", learning_rate, _core.tensor_like(momentum, parameters))
     moved = _core.where(stat > 0, 0.0, accum)
     options = rate, momentum, dampening, nesterov, weight_decay, 1.0
@@ -210,7 +213,7 @@ def AdamWeightDecay(
     use_locking: bool = False,
 ) -> _Tensors:
     """Take a step of `nn.AdamWeightDecay`, and return (var, m, v). `var` may be narrower."""
-    _alike("AdamWeightDecay", var, m, v, gradient)
+    _alike("AdamWeightDecay", (var, m, v), gradient)
     weight = var if var.dtype is m.dtype else _core.cast(var, m.dtype)
     rules.adam_weight_decay([weight], [m], [v], [gradient], lr, beta1, beta2, epsilon, decay)
     if weight is not var:
@@ -406,14 +409,14 @@ def ApplyCenteredRMSProp(
     use_locking: bool = False,
 ) -> Tensor:
     """Take a step of `nn.RMSProp` with `centered`, and return `var`."""
-    _alike("ApplyCenteredRMSProp", var, mean_gradient)
+    _alike("ApplyCenteredRMSProp", (var, mean_gradient))
     rule = functools.partial(rules.rmsprop, means=mean_gradient)
     options = learning_rate, decay, momentum, epsilon
     return _run("ApplyCenteredRMSProp", rule, (var, mean_square, moment, grad), *options)[0]
 
 
 def _agreement(op: str, var: Tensor, m: Tensor, grad: Tensor, beta: Any) -> Tensor:
-    _alike(op, var, m, grad)
+    _alike(op, (var, m), grad)
     return _core.sign(grad) * _core.sign(rules.average(m, grad, beta))
 
 
@@ -453,7 +456,7 @@ def LARSUpdate(
     use_clip: bool = False,
 ) -> Tensor:
     """Return the gradient that `nn.LARS` would apply. The two norms are sums of squares."""
-    _alike("LARSUpdate", weight, gradient)
+    _alike("LARSUpdate", (weight,), gradient)
     norms = (_core.sqrt(_core.tensor_like(x, weight)) for x in (norm_weight, norm_gradient))
     of_weight, of_gradient, decay, rate = _scalars(
         "LARSUpdate", *norms, weight_decay, learning_rate

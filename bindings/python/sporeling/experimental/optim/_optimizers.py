@@ -9,6 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.experimental.optim.optimizer import Group, Optimizer
+from sporeling.nn.optim.optimizer import _check_gradients
 from sporeling.ops import _update_rules as rules
 
 __all__ = [
@@ -119,9 +120,10 @@ class Adam(_Counting):
                 terms = shrink, decay, _sign(group)
                 _core.adam_step(weights, means, squares, given, *options, *terms, False)
                 continue
+            _check_gradients(self, given, weights)
             for w, m, v, peak, g in zip(weights, means, squares, peaks, given, strict=True):
-                g = g * _sign(group) + w * decay
-                rules.store(w, w * shrink)
+                g = rules.wide(g) * _sign(group) + rules.wide(w) * decay
+                rules.store(w, rules.wide(w) * shrink)
                 rules.amsgrad(w, m, v, peak, g, *options)
         return True
 
@@ -197,6 +199,7 @@ class NAdam(_Counting):
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
+        _check_gradients(self, gradients, self.parameters)
         step = self._next_step()
         for i, (group, columns) in enumerate(self._groups(gradients)):
             beta1, beta2 = group["betas"]
@@ -205,7 +208,7 @@ class NAdam(_Counting):
             )
             self.mu_product[i] = product = self.mu_product[i] * now
             for w, m, v, g in zip(*columns, strict=True):
-                g = rules.wide(g) + w * group["weight_decay"]
+                g = rules.wide(g) + rules.wide(w) * group["weight_decay"]
                 move = g * ((1 - now) / (1 - product))
                 move += rules.average(m, g, beta1) * (then / (1 - product * then))
                 size = _core.sqrt(rules.average(v, g * g, beta2) / _unbiased(beta2, step))
@@ -233,7 +236,7 @@ class RAdam(_Counting):
         step = self._next_step()
         for group, w, m, v, g in self._each(gradients):
             beta1, beta2 = group["betas"]
-            g, weight = rules.wide(g), _unbiased(beta2, step)
+            weight = _unbiased(beta2, step)
             limit = 2 / (1 - beta2) - 1
             length = limit - 2 * step * (1 - weight) / weight
             trust = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
@@ -322,7 +325,6 @@ class RMSprop(Optimizer):
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
         for group, w, mean, square, moment, g in self._each(gradients):
-            g = rules.wide(g)
             spread = rules.spread(square, mean if group["centered"] else None, g, group["alpha"])
             move = g / (_core.sqrt(spread) + group["eps"])
             if group["momentum"]:

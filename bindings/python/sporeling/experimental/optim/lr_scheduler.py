@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
+from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.experimental.optim.optimizer import Optimizer
+from sporeling.nn.optim._state import KeptNumber, keep_progress
 
 __all__ = [
     "ConstantLR",
@@ -28,9 +30,23 @@ __all__ = [
 ]
 
 
+def _are_close(rates: Sequence[Any], others: Sequence[Any]) -> bool:
+    pairs = zip(rates, others, strict=True)
+    return all(math.isclose(float(a), float(b), rel_tol=2e-7) for a, b in pairs)
+
+
 class _Rates:
     def __init__(self, optimizer: Optimizer) -> None:
         self.optimizer = check.typed(self, "optimizer", optimizer, Optimizer)
+
+    def _keep(self, dtype: mstype.Type, **numbers: float) -> None:
+        """Set attributes that the optimizer holds too, so that its checkpoints resume this."""
+        optimizer = self.optimizer
+        for name, number in numbers.items():
+            value = Tensor(number, dtype, device="CPU")
+            path = f"scheduler{optimizer._scheduler_count}_{name}"
+            setattr(self, name, keep_progress(optimizer, path, value))
+        optimizer._scheduler_count += 1
 
     @property
     def _last_lr(self) -> list[Tensor]:
@@ -55,18 +71,52 @@ class _Rates:
 
 
 class LRScheduler(_Rates):
-    """The base of schedulers. A subclass gives `get_lr`. To resume, groups need 'initial_lr'."""
+    """The base of schedulers. A subclass gives `get_lr`.
+
+    The optimizer's checkpoints hold its progress. To resume by `last_epoch` instead, each group
+    needs 'initial_lr'.
+    """
+
+    last_epoch: Parameter
+    # Whether a rate can be had only from the one before it
+    _is_cumulative = True
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         super().__init__(optimizer)
-        for group in optimizer.param_groups:
+        groups = optimizer.param_groups
+        for group, saved in zip(groups, optimizer._initial_rates, strict=False):
+            if "initial_lr" not in group and saved >= 0 and isinstance(group["lr"], Parameter):
+                # The optimizer was loaded from a run that had a scheduler.
+                group["initial_lr"] = Tensor(saved)
+                if last_epoch == -1:
+                    group["lr"].set_data(saved)
+        for group in groups:
             if last_epoch == -1:
                 group.setdefault("initial_lr", Tensor(group["lr"]))
             elif "initial_lr" not in group:
                 raise KeyError(check.rule(self, "to resume, each group must have 'initial_lr'"))
-        self.base_lrs = [group["initial_lr"] for group in optimizer.param_groups]
-        name = f"last_epoch_{type(self).__name__}"
-        self.last_epoch = Parameter(float(last_epoch), name, device="CPU")
+        self.base_lrs = [group["initial_lr"] for group in groups]
+        for saved, base in zip(optimizer._initial_rates, self.base_lrs, strict=False):
+            saved.set_data(base)
+        self._keep(mstype.float32, last_epoch=last_epoch)
+        present = list(map(float, self._last_lr))
+        if last_epoch == -1:
+            self.step()
+        elif _are_close(present, self.base_lrs) or present == optimizer._caught_up_rates:
+            self._catch_up(last_epoch + 1)
+            optimizer._caught_up_rates = list(map(float, self._last_lr))
+        else:
+            self._resume(last_epoch + 1)
+
+    def _catch_up(self, epoch: int) -> None:
+        """Go to `epoch` from rates on which this scheduler has not acted yet."""
+        first = 0 if self._is_cumulative else epoch
+        self.last_epoch.set_data(first - 1)
+        for _ in range(first, epoch + 1):
+            self.step()
+
+    def _resume(self, epoch: int) -> None:
+        """Go to `epoch` from rates that were saved with it, or with the one before."""
         self.step()
 
     def get_lr(self) -> list[Any]:
@@ -104,6 +154,17 @@ class _Factor(LRScheduler):
 
     def _get_closed_form_lr(self) -> list[Any]:
         return [self._scaled(base, self._factor(float(self.last_epoch))) for base in self.base_lrs]
+
+    def _catch_up(self, epoch: int) -> None:
+        if type(self).get_lr is not LRScheduler.get_lr:
+            super()._catch_up(epoch)
+            return
+        self.last_epoch.set_data(epoch)
+        self._set([self._scaled(rate, self._factor(epoch)) for rate in self._last_lr])
+
+    def _resume(self, epoch: int) -> None:
+        wanted = [self._scaled(base, self._factor(epoch)) for base in self.base_lrs]
+        self.step(epoch if _are_close(self._last_lr, wanted) else None)
 
     def _scaled(self, rate: Any, factor: float) -> Any:
         return self.eta_min + (rate - self.eta_min) * factor
@@ -200,6 +261,8 @@ class PolynomialLR(_Factor):
 class LambdaLR(LRScheduler):
     """Sets each rate to its first value times `lr_lambda(epoch)`, which may be a list by group."""
 
+    _is_cumulative = False
+
     def __init__(self, optimizer: Optimizer, lr_lambda: Any, last_epoch: int = -1) -> None:
         _Rates.__init__(self, optimizer)
         self.lr_lambdas = self._per_group("lr_lambda", lr_lambda)
@@ -211,6 +274,8 @@ class LambdaLR(LRScheduler):
 
 class MultiplicativeLR(LambdaLR):
     """Multiplies the rates by `lr_lambda(epoch)` in each epoch after the first."""
+
+    _is_cumulative = True
 
     def _rate(self, group: int, epoch: float) -> Any:
         factor = self.lr_lambdas[group](int(epoch)) if epoch else 1
@@ -231,8 +296,9 @@ class CosineAnnealingLR(_Factor):
         self.T_max = check.integer(self, "T_max", T_max, 1)
         self.eta_min = check.number(self, "eta_min", eta_min)
         super().__init__(optimizer, last_epoch)
-        if last_epoch != -1:
-            self._set(self._get_closed_form_lr())
+
+    def _resume(self, epoch: int) -> None:
+        self.step(epoch)
 
     def _factor(self, epoch: float) -> float:
         return _cosine(epoch / self.T_max)
@@ -240,6 +306,8 @@ class CosineAnnealingLR(_Factor):
 
 class CosineAnnealingWarmRestarts(LRScheduler):
     """Lowers the rates along half a cosine in `T_0` epochs, then again `T_mult` times as slowly."""
+
+    _is_cumulative = False
 
     def __init__(
         self,
@@ -264,6 +332,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 
 class CyclicLR(LRScheduler):
     """Moves the rates up and down between `base_lr` and `max_lr`. `mode` lowers the peaks."""
+
+    _is_cumulative = False
 
     def __init__(
         self,
@@ -301,6 +371,8 @@ class CyclicLR(LRScheduler):
 class SequentialLR(_Rates):
     """Follows each of `schedulers` in turn, changing at `milestones`."""
 
+    last_epoch = KeptNumber(int)
+
     def __init__(
         self,
         optimizer: Optimizer,
@@ -313,8 +385,12 @@ class SequentialLR(_Rates):
         if foreign or len(milestones) != len(schedulers) - 1:
             rule = "the schedulers must be this optimizer's, with a milestone between each two"
             raise ValueError(check.rule(self, rule))
-        self._schedulers, self._starts, self.last_epoch = schedulers, [0, *milestones], last_epoch
-        self.step()
+        self._schedulers, self._starts = schedulers, [0, *milestones]
+        # `step` jumps to an epoch, which only a closed form can do from any rate.
+        jumps = all(isinstance(s, _Factor) or not s._is_cumulative for s in schedulers)
+        self._keep(mstype.int64, last_epoch=last_epoch if jumps else -1)
+        for _ in range(self.last_epoch, last_epoch + 1):
+            self.step()
 
     def step(self) -> None:
         """Go on by one epoch."""
@@ -325,6 +401,9 @@ class SequentialLR(_Rates):
 
 class ReduceLROnPlateau(_Rates):
     """Multiplies the rates by `factor` after over `patience` epochs without a better metric."""
+
+    best, wait = KeptNumber(float), KeptNumber(int)
+    cooldown_counter, last_epoch = KeptNumber(int), KeptNumber(int)
 
     def __init__(
         self,
@@ -345,8 +424,8 @@ class ReduceLROnPlateau(_Rates):
         self.threshold_mode = check.one_of(self, "threshold_mode", threshold_mode, ["rel", "abs"])
         self.factor, self.patience, self.threshold = factor, patience, threshold
         self.cooldown, self.eps, self.min_lrs = cooldown, eps, self._per_group("min_lr", min_lr)
-        self.best = -self._sign * math.inf
-        self.wait = self.cooldown_counter = self.last_epoch = 0
+        worst = -self._sign * math.inf
+        self._keep(mstype.float64, best=worst, wait=0, cooldown_counter=0, last_epoch=0)
 
     def step(self, metrics: Any) -> None:
         """Take note of an epoch's metric."""

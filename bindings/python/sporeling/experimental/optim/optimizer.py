@@ -1,6 +1,7 @@
 """The base class of optimizers that have `param_groups`."""
 
 import collections
+import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -10,12 +11,26 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.optim._groups import as_list
-from sporeling.nn.optim.optimizer import _check_count, _check_shape, _states_of
+from sporeling.nn.optim._groups import as_list, require_distinct
+from sporeling.nn.optim._state import keep_progress, states_of
+from sporeling.nn.optim.optimizer import _check_count, _check_gradients
+from sporeling.ops._numeric import wide
 
 __all__ = ["Optimizer"]
 
 Group = dict[str, Any]
+_SCHEDULED = re.compile(r"\bscheduler\d+_\w+$")
+
+
+class _Group(Group):
+    """A group's settings. A rate that is set by hand also goes to the Parameter that is saved."""
+
+    saved_rate: Parameter | None = None
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name == "lr" and self.saved_rate is not None and value is not self.saved_rate:
+            self.saved_rate.set_data(value)
+        super().__setitem__(name, value)
 
 
 class Optimizer(Cell):
@@ -23,6 +38,11 @@ class Optimizer(Cell):
 
     # The kinds of state that each weight has, with their first values
     _states: ClassVar[dict[str, float]] = {}
+    # Each group's 'initial_lr' as checkpoints have it, which is negative without a scheduler
+    _initial_rates: tuple[Parameter, ...] = ()
+    _scheduler_count = 0
+    # The rates at which the last scheduler that resumed on fresh rates left the groups
+    _caught_up_rates: list[float] | None = None
 
     def __init__(self, params: Any, defaults: dict[str, Any]) -> None:
         super().__init__(auto_prefix=False)
@@ -41,9 +61,8 @@ class Optimizer(Cell):
         """Add parameters with settings of their own. Their gradients come after the others."""
         weights = check.typed(self, "param_group", param_group, dict)["params"]
         weights = [weights] if isinstance(weights, Parameter) else list(weights)
-        if not set(weights).isdisjoint(self.parameters):
-            raise ValueError(check.rule(self, "a parameter must not be in two groups"))
-        group = {"params": weights, **self.defaults, **param_group} | {"params": weights}
+        require_distinct(self, [*self.parameters, *weights])
+        group = _Group({"params": weights, **self.defaults, **param_group} | {"params": weights})
         for name in group.keys() & {"eps", "weight_decay", "momentum", "lr_decay", "alpha"}:
             check.number(self, name, group[name], 0)
         for beta in group.get("betas", ()):
@@ -51,16 +70,25 @@ class Optimizer(Cell):
                 raise ValueError(check.rule(self, f"'betas' must be in [0, 1), but got {beta}"))
         rate = group.get("lr", 0.0)
         rate = rate if isinstance(rate, Tensor) else check.number(self, "lr", rate, 0)
-        group["lr"] = Parameter(
-            Tensor(rate, mstype.float32), f"learning_rate_group_{len(self.lrs)}"
-        )
         self.parameters = ParameterTuple([*self.parameters, *weights])
+        group["lr"], initial = (
+            keep_progress(self, f"{name}_group_{len(self.lrs)}", Tensor(value, mstype.float32))
+            for name, value in (("learning_rate", rate), ("initial_lr", -1.0))
+        )
+        group.saved_rate = group["lr"]
+        self._initial_rates += (initial,)
         for name in self._states:
-            added = _states_of(weights, f"{name}.", self._first_value(name, group))
+            added = states_of(weights, f"{name}.", self._first_value(name, group))
             setattr(self, name, ParameterTuple([*getattr(self, name, ()), *added]))
         self.param_groups.append(group)
         self.lrs.append(group["lr"])
         self.group_start_id.append(len(self.parameters))
+
+    def _load(self, state: dict[str, Any], prefix: str, *reports: Any) -> None:
+        # A scheduler may be made after the loading, and is then told its epoch.
+        own = self._own_state(prefix)
+        kept = {path: x for path, x in state.items() if path in own or not _SCHEDULED.search(path)}
+        super()._load(kept, prefix, *reports)
 
     def _first_value(self, state: str, group: Group) -> float:
         return self._states[state]
@@ -78,13 +106,13 @@ class Optimizer(Cell):
             yield group, [column[start:stop] for column in whole]
 
     def _each(self, gradients: Any) -> Iterator[tuple[Any, ...]]:
-        """Yield (group, weight, states..., gradient to descend with the decay added)."""
+        """Yield (group, weight, states..., wide gradient to descend with the decay added)."""
+        _check_gradients(self, gradients, self.parameters)
         for group, columns in self._groups(gradients):
             for weight, *states, g in zip(*columns, strict=True):
-                _check_shape(self, g, weight)
-                g = _core.neg(g) if group.get("maximize") else g
+                g = _core.neg(wide(g)) if group.get("maximize") else wide(g)
                 decay = group.get("weight_decay")
-                yield group, weight, *states, g + weight * decay if decay else g
+                yield group, weight, *states, g + wide(weight) * decay if decay else g
 
     def extend_repr(self) -> str:
         """Return the settings of each group."""

@@ -6,7 +6,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
-from sporeling.nn.optim.optimizer import Optimizer, _states_of, opt_init_args_register
+from sporeling.nn.optim._state import states_of
+from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
 from sporeling.ops import _update_rules as rules
 
 __all__ = ["AdaMax", "Adam", "AdamOffload", "AdamWeightDecay", "Lamb", "LazyAdam"]
@@ -55,10 +56,10 @@ class Adam(Optimizer):
         self.use_amsgrad = check.typed(self, "use_amsgrad", use_amsgrad, bool)
         self.beta1_power = Parameter(Tensor(1.0).reshape(self._power_shape), "beta1_power")
         self.beta2_power = Parameter(Tensor(1.0).reshape(self._power_shape), "beta2_power")
-        self.moment1 = _states_of(self.parameters, "moment1.")
-        self.moment2 = _states_of(self.parameters, "moment2.")
+        self.moment1 = states_of(self.parameters, "moment1.")
+        self.moment2 = states_of(self.parameters, "moment2.")
         if use_amsgrad:
-            self.vhat = _states_of(self.parameters, "vhat.")
+            self.vhat = states_of(self.parameters, "vhat.")
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
@@ -109,6 +110,8 @@ class AdamOffload(LazyAdam):
 class AdamWeightDecay(Optimizer):
     """Adam without bias correction, whose weight decay stays out of the moving means."""
 
+    _decouples_decay = True
+
     def __init__(
         self,
         params: Any,
@@ -120,12 +123,12 @@ class AdamWeightDecay(Optimizer):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
         _keep_betas(self, (1,), eps, beta1=beta1, beta2=beta2)
-        self.moments1 = _states_of(self.parameters, "adam_m.")
-        self.moments2 = _states_of(self.parameters, "adam_v.")
+        self.moments1 = states_of(self.parameters, "adam_m.")
+        self.moments2 = states_of(self.parameters, "adam_v.")
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
-        batches = self._batches(gradients, self.moments1, self.moments2, decoupled=True)
+        batches = self._batches(gradients, self.moments1, self.moments2)
         for (w, m, v, g), rate, decay, _ in batches:
             rules.adam_weight_decay(w, m, v, g, rate, self.beta1, self.beta2, self.eps, decay)
         return True
@@ -148,8 +151,8 @@ class AdaMax(Optimizer):
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         _keep_betas(self, (), eps, beta1=beta1, beta2=beta2)
         self.beta1_power = Parameter([1.0], "beta1_power")
-        self.moment1 = _states_of(self.parameters, "moment1.")
-        self.moment2 = _states_of(self.parameters, "moment2.")
+        self.moment1 = states_of(self.parameters, "moment1.")
+        self.moment2 = states_of(self.parameters, "moment2.")
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
@@ -161,6 +164,8 @@ class AdaMax(Optimizer):
 
 class Lamb(Optimizer):
     """Adam with decoupled decay, whose step for each weight is scaled to that weight's norm."""
+
+    _decouples_decay = True
 
     @opt_init_args_register
     def __init__(
@@ -175,14 +180,12 @@ class Lamb(Optimizer):
         super().__init__(learning_rate, params, weight_decay)
         _keep_betas(self, (), eps, beta1=beta1, beta2=beta2)
         self.params = self.parameters
-        self.moments1 = _states_of(self.parameters, "lamb_m.")
-        self.moments2 = _states_of(self.parameters, "lamb_v.")
+        self.moments1 = states_of(self.parameters, "lamb_m.")
+        self.moments2 = states_of(self.parameters, "lamb_v.")
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
-        batches = self._batches(gradients, self.moments1, self.moments2, decoupled=True)
-        step = self.global_step.reshape(())
-        for columns, rate, decay, _ in batches:
-            for w, m, v, g in zip(*columns, strict=True):
-                rules.lamb(w, m, v, g, rate, self.beta1, self.beta2, self.eps, decay, step)
+        step = self.global_step.reshape(()) + 1
+        for w, m, v, g, rate, decay in self._each(gradients, self.moments1, self.moments2):
+            rules.lamb(w, m, v, g, rate, self.beta1, self.beta2, self.eps, decay, step)
         return True

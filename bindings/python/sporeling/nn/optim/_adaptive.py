@@ -5,7 +5,8 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.parameter import Parameter, ParameterTuple
-from sporeling.nn.optim.optimizer import Optimizer, _states_of, opt_init_args_register
+from sporeling.nn.optim._state import states_of
+from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
 from sporeling.ops import _update_rules as rules
 
 __all__ = ["ASGD", "FTRL", "Adadelta", "Adagrad", "ProximalAdagrad", "RMSProp", "Rprop"]
@@ -26,7 +27,7 @@ class Adagrad(Optimizer):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.update_slots = check.typed(self, "update_slots", update_slots, bool)
-        self.accum = _states_of(self.parameters, "accum.", check.number(self, "accum", accum, 0))
+        self.accum = states_of(self.parameters, "accum.", check.number(self, "accum", accum, 0))
 
     def construct(self, grads: Any) -> Any:
         """Update the parameters from their gradients."""
@@ -54,7 +55,7 @@ class ProximalAdagrad(Optimizer):
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.l1, self.l2 = check.number(self, "l1", l1, 0), check.number(self, "l2", l2, 0)
         self.use_locking = check.typed(self, "use_locking", use_locking, bool)
-        self.accum = _states_of(self.parameters, "accum.", check.number(self, "accum", accum, 0))
+        self.accum = states_of(self.parameters, "accum.", check.number(self, "accum", accum, 0))
 
     def construct(self, grads: Any) -> Any:
         """Update the parameters from their gradients."""
@@ -86,8 +87,8 @@ class FTRL(Optimizer):
         self.lr_power = check.number(self, "lr_power", lr_power, high=0)
         self.use_locking = check.typed(self, "use_locking", use_locking, bool)
         start = check.number(self, "initial_accum", initial_accum, 0)
-        self.moments = _states_of(self.parameters, "moments.", start)
-        self.linear = _states_of(self.parameters, "linear.")
+        self.moments = states_of(self.parameters, "moments.", start)
+        self.linear = states_of(self.parameters, "linear.")
 
     def construct(self, grads: Any) -> Any:
         """Update the parameters from their gradients."""
@@ -112,8 +113,8 @@ class Adadelta(Optimizer):
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.rho = check.number(self, "rho", rho, 0, 1)
         self.epsilon = check.number(self, "epsilon", epsilon, 0)
-        self.accum = _states_of(self.parameters, "accum.")
-        self.accum_update = _states_of(self.parameters, "accum_update.")
+        self.accum = states_of(self.parameters, "accum.")
+        self.accum_update = states_of(self.parameters, "accum_update.")
 
     def construct(self, grads: Any) -> Any:
         """Update the parameters from their gradients."""
@@ -145,9 +146,9 @@ class RMSProp(Optimizer):
         self.use_locking = check.typed(self, "use_locking", use_locking, bool)
         self.centered = check.typed(self, "centered", centered, bool)
         if centered:
-            self.mg = _states_of(self.parameters, "mean_grad.")
-        self.ms = _states_of(self.parameters, "mean_square.", 1)
-        self.moment = _states_of(self.parameters, "moment.")
+            self.mg = states_of(self.parameters, "mean_grad.")
+        self.ms = states_of(self.parameters, "mean_square.", 1)
+        self.moment = states_of(self.parameters, "moment.")
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
@@ -158,8 +159,19 @@ class RMSProp(Optimizer):
         return True
 
 
+def _member_of(pair: str, place: int) -> property:
+    def replace(self: Optimizer, value: float) -> None:
+        first, second = getattr(self, pair)
+        setattr(self, pair, (first, value) if place else (value, second))
+
+    return property(lambda self: getattr(self, pair)[place], replace)
+
+
 class Rprop(Optimizer):
     """Steps by each gradient's sign. `etas` shrink and grow the steps, within `step_sizes`."""
+
+    etaminus, etaplus = _member_of("etas", 0), _member_of("etas", 1)
+    step_size_min, step_size_max = _member_of("step_sizes", 0), _member_of("step_sizes", 1)
 
     @opt_init_args_register
     def __init__(
@@ -173,8 +185,8 @@ class Rprop(Optimizer):
         super().__init__(learning_rate, params, weight_decay)
         rules.check_rprop(self, etas, step_sizes)
         self.etas, self.step_sizes = etas, step_sizes
-        self.prev = _states_of(self.parameters, "prev.")
-        self.step_size = _states_of(self.parameters, "step_size.")
+        self.prev = states_of(self.parameters, "prev.")
+        self.step_size = states_of(self.parameters, "step_size.")
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
@@ -202,7 +214,7 @@ class ASGD(Optimizer):
         self.alpha, self.t0 = check.number(self, "alpha", alpha), check.number(self, "t0", t0)
         self.mu = ParameterTuple(Parameter(1.0, f"mu_{w.name}") for w in self.parameters)
         self.eta = ParameterTuple(Parameter(0.0, f"eta_{w.name}") for w in self.parameters)
-        self.ax = _states_of(self.parameters, "ax_.")
+        self.ax = states_of(self.parameters, "ax_.")
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""

@@ -91,6 +91,16 @@ def as_list(owner: object, name: str, members: Any, *types: type) -> list[Any]:
     return listed
 
 
+def require_distinct(owner: object, weights: Iterable[Parameter]) -> None:
+    """Refuse a weight that is listed twice, as it would take two steps in one."""
+    seen = set()
+    for weight in weights:
+        if id(weight) in seen:
+            rule = f"each parameter must be listed once, but got '{weight.name}' twice"
+            raise ValueError(check.rule(owner, rule))
+        seen.add(id(weight))
+
+
 def grouped_settings(
     owner: object, groups: list[Any], rate: Any, decay: Any, loss_scale: float
 ) -> list[Setting]:

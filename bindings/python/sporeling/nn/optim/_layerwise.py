@@ -9,7 +9,8 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
+from sporeling.nn.optim._state import state_of
+from sporeling.nn.optim.optimizer import Optimizer, _check_gradients, opt_init_args_register
 from sporeling.ops import _update_rules as rules
 
 __all__ = ["LARS", "AdaFactor"]
@@ -39,6 +40,7 @@ class LARS(Optimizer):
         vars(self).update((name, x) for name, x in members.items() if not hasattr(Cell, name))
         optimizer.exec_weight_decay = optimizer.need_scale = False
         optimizer.reciprocal_scale = Tensor(1.0)
+        optimizer.decay_flags = (False,) * len(self.parameters)
         self.opt = optimizer
         self.epsilon = check.number(self, "epsilon", epsilon)
         self.coefficient = check.number(self, "coefficient", coefficient)
@@ -47,17 +49,15 @@ class LARS(Optimizer):
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
-        rate, decay = self.get_lr(), self.get_weight_decay()
+        _check_gradients(self, gradients, self.parameters)
+        rates, decays = map(self._per_weight, (self.get_lr(), self.get_weight_decay()))
+        scale = self.reciprocal_scale if self.need_scale else 1.0
         fixed = self.epsilon, self.coefficient, self.use_clip
-        scaled = list(self.scale_grad(gradients))
+        scaled = list(self.scale_grad(tuple(map(rules.wide, gradients))))
         for i, (w, g) in enumerate(zip(self.parameters, scaled, strict=True)):
             if self.lars_flag[i]:
-                own_decay = (decay[i] if self.is_group else decay) * self.reciprocal_scale
-                own_decay = own_decay if self.decay_flags[i] else 0.0
-                own_rate = rate[i] if self.is_group_lr else rate
-                scaled[i] = rules.lars(
-                    w, g, rules.norm(w), rules.norm(g), own_decay, own_rate, *fixed
-                )
+                decay = decays[i] * scale if self.decay_flags[i] else 0.0
+                scaled[i] = rules.lars(w, g, rules.norm(w), rules.norm(g), decay, rates[i], *fixed)
         return self.opt(tuple(scaled))
 
 
@@ -73,6 +73,7 @@ class AdaFactor(Optimizer):
     """
 
     _undecayed_names = ()
+    _decouples_decay = True
 
     @opt_init_args_register
     def __init__(
@@ -108,13 +109,10 @@ class AdaFactor(Optimizer):
         self.step = Parameter([0.0], "afactor_step")
 
     def _zeros(self, prefix: str, shape: Callable[[tuple[int, ...]], Any]) -> ParameterTuple:
-        return ParameterTuple(
-            Parameter(
-                _core.full(shape(w.shape), 0, mstype.float16 if self.compression else w.dtype, w),
-                prefix + w.name,
-            )
-            for w in self.parameters
-        )
+        states = [state_of(w, prefix, 0, shape(w.shape)) for w in self.parameters]
+        if self.compression:
+            states = [Parameter(_core.cast(x, mstype.float16), x.name) for x in states]
+        return ParameterTuple(states)
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
@@ -122,15 +120,14 @@ class AdaFactor(Optimizer):
         keep = 1 - step**-self.decay_rate
         relative = _core.minimum(1e-6 * step if self.warmup_init else 1e-2, _core.rsqrt(step))
         states = self.exp_avg, self.exp_avg_sq_row, self.exp_avg_sq_col, self.exp_avg_sq
-        for columns, given, decay, scale in self._batches(gradients, *states, decoupled=True):
-            for w, mean, *squares, g in zip(*columns, strict=True):
-                rate = relative if self.relative_step else given
-                if self.scale_parameter:
-                    rate = rate * _core.maximum(_root_mean_square(rules.wide(w)), self.eps[1])
-                update = rate * self._normalised(g * scale, keep, *squares)
-                if self.beta1:
-                    update = rules.average(mean, update, self.beta1)
-                rules.store(w, w - update - rate * decay * w)
+        for w, mean, *squares, g, given, decay in self._each(gradients, *states):
+            rate, before = relative if self.relative_step else given, rules.wide(w)
+            if self.scale_parameter:
+                rate = rate * _core.maximum(_root_mean_square(before), self.eps[1])
+            update = rate * self._normalised(g, keep, *squares)
+            if self.beta1:
+                update = rules.average(mean, update, self.beta1)
+            rules.store(w, before - update - rate * decay * before)
         return True
 
     def _normalised(

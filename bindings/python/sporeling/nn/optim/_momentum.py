@@ -5,7 +5,8 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.parameter import Parameter
-from sporeling.nn.optim.optimizer import Optimizer, _states_of, opt_init_args_register
+from sporeling.nn.optim._state import states_of
+from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
 from sporeling.ops import _update_rules as rules
 
 __all__ = ["SGD", "Momentum"]
@@ -28,7 +29,7 @@ class Momentum(Optimizer):
         self.momentum = Parameter(check.number(self, "momentum", momentum, 0), "momentum")
         self.use_nesterov = check.typed(self, "use_nesterov", use_nesterov, bool)
         self.params = self.parameters
-        self.moments = _states_of(self.parameters, "moments.")
+        self.moments = states_of(self.parameters, "moments.")
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
@@ -56,8 +57,8 @@ class SGD(Optimizer):
         self.dampening = check.number(self, "dampening", dampening, 0)
         self.nesterov = check.typed(self, "nesterov", nesterov, bool)
         rules.check_nesterov(self, nesterov, momentum, dampening)
-        self.accum = _states_of(self.parameters, "accum.")
-        self.stat = _states_of(self.parameters, "stat.", 1)
+        self.accum = states_of(self.parameters, "accum.")
+        self.stat = states_of(self.parameters, "stat.", 1)
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""

@@ -15,6 +15,7 @@ from sporeling.nn._dense import Dense
 from sporeling.nn._embedding import Embedding
 from sporeling.nn.cell import Cell
 from sporeling.nn.optim._momentum import Momentum
+from sporeling.nn.optim._state import KeptNumber, keep_progress
 from sporeling.nn.optim.optimizer import _check_count
 from sporeling.ops._numeric import identity, wide
 from sporeling.parallel._utils import _get_device_num
@@ -52,11 +53,26 @@ def _input_moments(layer: Any, x: Tensor) -> Tensor:
 class _Curvature:
     """A forward hook that measures a layer's curvature as a Kronecker product of two factors."""
 
-    def __init__(self, gain: float) -> None:
+    is_due = KeptNumber(bool)
+
+    def __init__(self, optimizer: Cell, place: int, layer: Any, gain: float) -> None:
+        def keep(name: str, value: Tensor) -> Parameter:
+            return keep_progress(optimizer, f"curvature{place}_{name}", value)
+
+        weight = wide(optimizer.parameters[place])
+        rows, columns = len(weight), math.prod(weight.shape[1:])
+
+        def eye(size: int) -> Tensor:
+            return identity(_core.empty((size, size), weight.dtype, weight))
+
+        if isinstance(layer, Embedding):
+            outputs, inputs = eye(columns), _core.full(rows, 1, weight.dtype, weight)
+        else:
+            outputs, inputs = eye(rows), eye(columns)
         self.gain = gain
-        self.is_due = True
+        self.is_due = keep("due", Tensor(1, "int32", device="CPU"))
         self.factors: list[Tensor] = []
-        self.inverses: list[Tensor] = []
+        self.inverses = [keep("outputs", outputs), keep("inputs", inputs)]
 
     def __call__(self, layer: Any, args: Any, output: Tensor) -> Tensor:
         if not (self.is_due and _core.is_recording()):
@@ -79,17 +95,20 @@ class _Curvature:
         # A step whose scaled loss overflowed is measured again.
         if self.factors and all(factor.isfinite().all() for factor in self.factors):
             shift = damping**0.5
-            self.inverses = [
+            inverses: list[Any] = [
                 1 / (f + shift) if f.ndim == 1 else _core.inverse(f + shift * identity(f))
                 for f in self.factors
             ]
+            for kept, inverse in zip(self.inverses, inverses, strict=False):
+                _core.assign(kept, inverse)
+            self.inverses = self.inverses or inverses
             self.factors, self.is_due = [], False
         if not self.inverses:
             return gradient
         outputs, inputs = self.inverses
         g = _core.flatten(wide(gradient), 1, -1)
         result = inputs[:, None] * g @ outputs if inputs.ndim == 1 else outputs @ g @ inputs
-        return _core.cast(_core.reshape(result, gradient.shape), gradient.dtype)
+        return _core.reshape(result, gradient.shape)
 
 
 class thor(Momentum):
@@ -134,7 +153,7 @@ class thor(Momentum):
         for _, layer in net.cells_and_names():
             # A weight that two layers share follows the first.
             if (place := places.pop(id(_weight_of(layer)), None)) is not None:
-                self._curvatures[place] = _Curvature(gain)
+                self._curvatures[place] = _Curvature(self, place, layer, gain)
                 layer.register_forward_hook(self._curvatures[place])
 
     def construct(self, gradients: Any) -> Any:

@@ -9,11 +9,15 @@ from sporeling import _arguments as check
 from sporeling import _core, nn, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
-from sporeling.common.tensor import Tensor, _adopt
+from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.optim import _groups
+from sporeling.ops._numeric import wide
+from sporeling.ops._update_rules import require_inexact
 
 __all__ = ["Optimizer"]
+
+_NO_DECAY = 0.0
 
 
 def opt_init_args_register(fn: Callable[..., None]) -> Callable[..., None]:
@@ -34,13 +38,9 @@ def opt_init_args_register(fn: Callable[..., None]) -> Callable[..., None]:
     return initialise
 
 
-def _states_of(weights: Iterable[Parameter], prefix: str, value: float = 0) -> ParameterTuple:
-    """Return for each weight a parameter like it, full of `value`, with `prefix` on its name."""
-    states = [
-        _adopt(Parameter, _core.full_like(w, value), {**vars(w), "_name": prefix + w.name})
-        for w in weights
-    ]
-    return tuple.__new__(ParameterTuple, states)
+def _writes_to(tensors: Iterable[Tensor]) -> list[tuple[int, int]]:
+    """Return a mark that changes when any of `tensors` is written."""
+    return [(x._address, x._version) for x in tensors]
 
 
 def _check_count(owner: object, gradients: Any, weights: Sequence[Tensor]) -> None:
@@ -50,10 +50,14 @@ def _check_count(owner: object, gradients: Any, weights: Sequence[Tensor]) -> No
         raise ValueError(check.rule(owner, rule))
 
 
-def _check_shape(owner: object, gradient: Tensor, weight: Parameter) -> None:
-    if check.typed(owner, "each gradient", gradient, Tensor).shape != weight.shape:
-        rule = f"'{weight.name}' needs a gradient of shape {weight.shape}, but got {gradient.shape}"
-        raise ValueError(check.rule(owner, rule))
+def _check_gradients(owner: object, gradients: Any, weights: Sequence[Parameter]) -> None:
+    """Check what the fused steps check for themselves, before any weight has changed."""
+    _check_count(owner, gradients, weights)
+    for gradient, w in zip(gradients, weights, strict=True):
+        require_inexact(owner, w)
+        if check.typed(owner, "each gradient", gradient, Tensor).shape != w.shape:
+            rule = f"'{w.name}' needs a gradient of shape {w.shape}, but got {gradient.shape}"
+            raise ValueError(check.rule(owner, rule))
 
 
 class _Batch(NamedTuple):
@@ -80,6 +84,9 @@ class Optimizer(Cell):
     param_rank = None
     dynamic_lr = dynamic_weight_decay = False
     _undecayed_names: tuple[str, ...] = ("beta", "gamma")
+    # Whether the decay shrinks the weights directly, and is no part of the gradient
+    _decouples_decay = False
+    _counts_steps = False
 
     def __init__(
         self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0
@@ -106,6 +113,7 @@ class Optimizer(Cell):
                 for w in _groups.as_list(self, "parameters", given, Parameter)
             ]
         weights, rates, decay_values, self.decay_flags, centralized = zip(*settings, strict=True)
+        _groups.require_distinct(self, weights)
         self._keep_rates(rates)
         self._keep_decays(decay_values)
         self.parameters = self._parameters = ParameterTuple(weights)
@@ -113,11 +121,6 @@ class Optimizer(Cell):
         self.optim_filter = (True,) * len(weights)
         self.grad_centralization = any(centralized)
         self.grad_centralization_flags = centralized
-        alike: dict[Any, list[int]] = {}
-        for i, s in enumerate(settings):
-            decay_id = id(s.decay) if self.exec_weight_decay and s.decayed else None
-            alike.setdefault((id(s.rate), decay_id), []).append(i)
-        self._alike = list(alike.values())
 
     @property
     def target(self) -> str:
@@ -132,14 +135,14 @@ class Optimizer(Cell):
         self._target = check.one_of(self, "target", value, ["CPU", "GPU", "Ascend"])
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        is_ours = type(self).construct.__module__.startswith("sporeling.")
-        if is_ours or not self._is_dynamic_lr_or_weight_decay():
+        if self._counts_steps or not self._is_dynamic_lr_or_weight_decay():
             return super().__call__(*args, **kwargs)
-        # In MindSpore 1.x `get_lr` counted the step, so optimizers written then do not.
-        step = self.global_step.item()
+        # In MindSpore 1.x `get_lr` counted the updates, so optimizers written then do not.
+        step, weights = _writes_to([self.global_step]), _writes_to(self.parameters)
         result = super().__call__(*args, **kwargs)
-        if self.global_step.item() == step:
-            _core.assign(self.global_step, step + 1)
+        self._counts_steps = _writes_to([self.global_step]) != step
+        if not self._counts_steps and _writes_to(self.parameters) != weights:
+            _core.assign(self.global_step, self.global_step + 1)
         return result
 
     def _keep_rates(self, rates: Sequence[Any]) -> None:
@@ -211,10 +214,9 @@ class Optimizer(Cell):
         """Return `gradients` with the weight decay added."""
         if not self.exec_weight_decay:
             return gradients
-        decay = self.get_weight_decay()
-        decays = decay if self.is_group else [decay] * self.param_length
+        decays = self._per_weight(self.get_weight_decay())
         return tuple(
-            g + w * _core.cast(d, w.dtype) if decayed else g
+            g + _core.cast(wide(w) * d, _core.result_type(g, w)) if decayed else g
             for g, w, d, decayed in zip(
                 gradients, self.parameters, decays, self.decay_flags, strict=True
             )
@@ -238,7 +240,7 @@ class Optimizer(Cell):
         """Return `gradients` divided by the loss scale."""
         if not self.need_scale:
             return gradients
-        return tuple(g * _core.cast(self.reciprocal_scale, g.dtype) for g in gradients)
+        return tuple(_core.cast(wide(g) * self.reciprocal_scale, g.dtype) for g in gradients)
 
     def broadcast_params(self, optim_result: Any) -> Any:
         """Return `optim_result`: each process updates every weight itself."""
@@ -253,38 +255,66 @@ class Optimizer(Cell):
         """Update the parameters from their gradients."""
         raise NotImplementedError(check.rule(self, "the method 'construct' must be defined"))
 
-    def _batches(
-        self, gradients: Any, *states: Sequence[Tensor], decoupled: bool = False
-    ) -> list[_Batch]:
-        """Start a step. A `decoupled` decay is not part of the gradient that is centralized."""
+    def _per_weight(self, setting: Any) -> Sequence[Any]:
+        is_listed = isinstance(setting, tuple | list)
+        return setting if is_listed else [setting] * len(self.parameters)
+
+    def _prepares_plainly(self) -> bool:
+        """Return whether a fused step does all that the three methods on gradients would."""
+        methods = self.decay_weight, self.gradients_centralization, self.scale_grad
+        functions = [getattr(method, "__func__", None) for method in methods]
+        return functions == _PLAIN_PREPARATION and not self.grad_centralization
+
+    def _batches(self, gradients: Any, *states: Sequence[Tensor]) -> list[_Batch]:
+        """Start a step, with the settings as they are now."""
         _check_count(self, gradients, self.parameters)
-        rate = self.get_lr()
-        decay = self.get_weight_decay() if self.exec_weight_decay else None
-        if self.grad_centralization:
-            if not decoupled:
-                gradients, decay = self.decay_weight(gradients), None
-            gradients = self.gradients_centralization(gradients)
+        is_scaled, is_decayed = self.need_scale, self.exec_weight_decay or self._decouples_decay
+        if self._decouples_decay:
+            if self.grad_centralization:
+                gradients = self.gradients_centralization(gradients)
+        elif not self._prepares_plainly():
+            gradients = self.decay_weight(tuple(map(wide, gradients)))
+            gradients = self.scale_grad(self.gradients_centralization(gradients))
+            is_scaled = is_decayed = False
+        scale = self.reciprocal_scale if is_scaled else 1.0
+        rate, decay = self.get_lr(), self.get_weight_decay() if is_decayed else _NO_DECAY
         _core.assign(self.global_step, self.global_step + 1)
         whole = [self.parameters, *states, gradients]
-        batches = []
-        for members in self._alike:
-            first = members[0]
-            own_decay: Any = 0.0
-            if decay is not None and self.decay_flags[first]:
-                own_decay = decay[first] if self.is_group else decay
-                own_decay = own_decay * self.reciprocal_scale if self.need_scale else own_decay
-            columns = whole if len(self._alike) == 1 else [[c[i] for i in members] for c in whole]
-            own_rate = rate[first] if self.is_group_lr else rate
-            batches.append(_Batch(columns, own_rate, own_decay, self.reciprocal_scale))
-        return batches
+        if not is_decayed and all(self.optim_filter) and not isinstance(rate, tuple | list):
+            return [_Batch(whole, rate, decay, scale)]
+        alike: dict[tuple[int, int], tuple[Any, Any, list[int]]] = {}
+        settings = *map(self._per_weight, (rate, decay)), self.decay_flags, self.optim_filter
+        for i, (rate, decay, decayed, is_updated) in enumerate(zip(*settings, strict=True)):
+            if is_updated:
+                decay = decay if decayed else _NO_DECAY
+                alike.setdefault((id(rate), id(decay)), (rate, decay, []))[2].append(i)
+        return [
+            _Batch(
+                whole if len(places) == len(whole[0]) else [[c[i] for i in places] for c in whole],
+                rate,
+                decay * scale if is_scaled and decay is not _NO_DECAY else decay,
+                scale,
+            )
+            for rate, decay, places in alike.values()
+        ]
 
     def _each(self, gradients: Any, *states: Sequence[Tensor]) -> Iterator[tuple[Any, ...]]:
-        """Start a step, and yield (weight, states..., unscaled and decayed gradient, rate)."""
+        """Start a step, and yield (weight, states..., wide gradient to apply, rate).
+
+        A decay that is decoupled comes last, instead of in the gradient.
+        """
+        _check_gradients(self, gradients, self.parameters)
         for columns, rate, decay, scale in self._batches(gradients, *states):
-            for weight, *own, gradient in zip(*columns, strict=True):
-                _check_shape(self, gradient, weight)
-                if self.need_scale:
-                    gradient = gradient * scale
-                if isinstance(decay, Tensor):
-                    gradient = gradient + weight * decay
-                yield weight, *own, gradient, rate
+            for weight, *own, g in zip(*columns, strict=True):
+                g = wide(g) * scale if self.need_scale else wide(g)
+                if self._decouples_decay:
+                    yield weight, *own, g, rate, decay
+                else:
+                    yield weight, *own, g if decay is _NO_DECAY else g + wide(weight) * decay, rate
+
+
+_PLAIN_PREPARATION = [
+    Optimizer.decay_weight,
+    Optimizer.gradients_centralization,
+    Optimizer.scale_grad,
+]

@@ -1,0 +1,53 @@
+"""What an optimizer holds between steps. All of it is Parameters, so checkpoints find it."""
+
+from collections.abc import Iterable
+from typing import Any, cast
+
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.parameter import Parameter, ParameterTuple
+from sporeling.common.tensor import Tensor, _adopt
+from sporeling.nn.cell import Cell
+from sporeling.ops._numeric import wide
+
+
+def state_of(weight: Parameter, prefix: str, value: float = 0, shape: Any = None) -> Parameter:
+    """Return a state of `weight`, full of `value`. 16 bits would underflow, so it has 32."""
+    like = wide(weight) if weight.dtype in (mstype.float16, mstype.bfloat16) else weight
+    if shape is not None:
+        like = _core.empty(shape, like.dtype, like)
+    attributes = {**vars(weight), "_name": prefix + weight.name, "_widened_from": weight.dtype}
+    return cast(Parameter, _adopt(Parameter, _core.full_like(like, value), attributes))
+
+
+def states_of(weights: Iterable[Parameter], prefix: str, value: float = 0) -> ParameterTuple:
+    return tuple.__new__(ParameterTuple, [state_of(w, prefix, value) for w in weights])
+
+
+def keep_progress(optimizer: Cell, name: str, value: Tensor) -> Parameter:
+    """Return `value` as state of `optimizer` that MindSpore's lacks, so files need not hold it."""
+    # Named after a weight, so that two optimizers in one Cell do not clash.
+    path = ".".join([*(w.name for w in optimizer.parameters[:1]), name])
+    kept = Parameter(value, path, requires_grad=False)
+    kept._is_optional = True
+    optimizer._progress = ParameterTuple([*vars(optimizer).get("_progress", ()), kept])
+    return kept
+
+
+class KeptNumber:
+    """An attribute that reads as a Python number. Once given a Parameter, it is stored there."""
+
+    def __init__(self, kind: type) -> None:
+        self._kind = kind
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else self._kind(vars(instance)[self._name])
+
+    def __set__(self, instance: object, value: Any) -> None:
+        if isinstance(kept := vars(instance).get(self._name), Parameter):
+            kept.set_data(value)
+        else:
+            vars(instance)[self._name] = value
