@@ -301,3 +301,45 @@ def test_a_row_of_data_draws_by_its_key_and_moves_no_shared_counter():
 def test_each_slice_of_vmap_draws_its_own_numbers(draw):
     rows = ms.vmap(ms.vmap(lambda x: draw()))(ops.ones((2, 2))).reshape(4, 9).tolist()
     assert len(set(map(tuple, rows))) == 4
+
+
+@pytest.mark.parametrize(
+    ("source", "error"),
+    [
+        ("ops.random_poisson((2,), Tensor([300.0]), dtype=ms.uint8)", TypeError),
+        ("ops.RandomPoisson(dtype=ms.bool_)", TypeError),
+        ("ops.Multinomial(dtype=ms.bool_)", TypeError),
+        ("ops.Multinomial(dtype=ms.int8)(ops.ones((1, 200)), 2)", ValueError),
+        ("ops.random_categorical(ops.ones((1, 3)), 2, 0, ms.bool_)", TypeError),
+        ("ops.randperm(3, dtype=ms.bool_)", TypeError),
+        ("ops.randperm(129, dtype=ms.int8)", ValueError),
+        ("mint.randperm(2050, dtype=ms.float16)", ValueError),
+        ("ops.operations.random_ops.NonDeterministicInts(ms.bool_)", TypeError),
+    ],
+)
+def test_a_dtype_must_hold_the_draws(source, error):
+    with pytest.raises(error, match="dtype"):
+        evaluate(source)
+
+
+def test_only_randn_like_of_ops_ignores_the_dtype_of_its_input():
+    x = blank(ms.float64)
+    found = [f(x).dtype for f in (ops.randn_like, ops.rand_like, mint.randn_like)]
+    assert found == [ms.float32, ms.float64, ms.float64]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "ops.standard_normal((8,), 3, {})",
+        "ops.standard_laplace((8,), seed=0, seed2={})",
+        "ops.random_gamma((8,), Tensor([2.0]), 3, {})",
+        "ops.choice_with_mask(blank() == 0, 8, 3, {})[0]",
+    ],
+)
+def test_the_second_seed_of_the_first_generation(source):
+    def draw(seed2):
+        ms.set_seed(7)
+        return evaluate(source.format(seed2)).tolist()
+
+    assert draw(4) == draw(4) != draw(5)

@@ -6,6 +6,22 @@
 #include "bind.h"
 
 namespace sporeling::python {
+
+/// Unlike other flags it takes no number, as that is a second axis left out of its tuple.
+struct KeepDims {
+  bool value;
+};
+
+template <>
+KeepDims load(PyObject* object, const Argument& argument) {
+  if (PyBool_Check(object)) return {object == Py_True};
+  const Tensor operand = try_operand(object);
+  if (!operand.defined() || !operand.is_literal() || operand.dtype() != DType::Bool) {
+    argument.reject("a bool (several axes go in one tuple)", object);
+  }
+  return {operand.literal_value().as<bool>()};
+}
+
 namespace {
 
 using In = const Tensor&;
@@ -119,6 +135,12 @@ void bind_views(PyObject* module) {
   }>(module, "broadcast_shapes", "op, shape, other");
 }
 
+template <auto reduce, class Axes = const Dims&>
+void def_reduction(PyObject* module, const char* name) {
+  def<[](In x, Axes axes, KeepDims keep) { return reduce(x, axes, keep.value); }>(
+      module, name, "x, axis, keep_dims");
+}
+
 void bind_gathers_and_reductions(PyObject* module) {
   def<take>(module, "take", "x, indices, axis");
   def<take_along_axis>(module, "take_along_axis", "x, indices, axis");
@@ -132,18 +154,19 @@ void bind_gathers_and_reductions(PyObject* module) {
   }>(module, "scatter_into", "target, indices, updates, axis, along, wrap, mode");
   def<nonzero>(module, "nonzero", "x");
 
-  constexpr const char* kReduction = "x, axis, keep_dims";
-  def<sum>(module, "sum", kReduction);
-  def<mean>(module, "mean", kReduction);
-  def<sum_of_squares>(module, "sum_of_squares", kReduction);
-  def<prod>(module, "prod", kReduction);
-  def<amax>(module, "amax", kReduction);
-  def<amin>(module, "amin", kReduction);
-  def<all>(module, "all", kReduction);
-  def<any>(module, "any", kReduction);
-  def<argmax>(module, "argmax", kReduction);
-  def<argmin>(module, "argmin", kReduction);
-  def<variance>(module, "variance", "x, axis, keep_dims, correction");
+  def_reduction<sum>(module, "sum");
+  def_reduction<mean>(module, "mean");
+  def_reduction<sum_of_squares>(module, "sum_of_squares");
+  def_reduction<prod>(module, "prod");
+  def_reduction<amax>(module, "amax");
+  def_reduction<amin>(module, "amin");
+  def_reduction<all>(module, "all");
+  def_reduction<any>(module, "any");
+  def_reduction<argmax, int64_t>(module, "argmax");
+  def_reduction<argmin, int64_t>(module, "argmin");
+  def<[](In x, const Dims& axes, KeepDims keep, double correction) {
+    return variance(x, axes, keep.value, correction);
+  }>(module, "variance", "x, axis, keep_dims, correction");
   def<sum_to_shape>(module, "sum_to_shape", "x, shape");
   def<cumsum>(module, "cumsum", "x, axis");
   def<cumprod>(module, "cumprod", "x, axis");

@@ -85,6 +85,25 @@ def formerly(older: Callable[..., Any], keywords: str) -> Callable[[T], T]:
     return decorate
 
 
+def renamed(**former: str) -> Callable[[T], T]:
+    """Decorate a function, so that it takes the keywords of MindSpore 1.x, given as old="new"."""
+
+    def decorate(current: Any) -> Any:
+        @functools.wraps(current)
+        def either(*args: Any, **kwargs: Any) -> Any:
+            if former.keys().isdisjoint(kwargs):
+                return current(*args, **kwargs)
+            keywords = {former.get(name, name): value for name, value in kwargs.items()}
+            if len(keywords) < len(kwargs):
+                found = f"each argument may be given once, but got {list(kwargs)}"
+                raise TypeError(rule(current.__name__, found))
+            return current(*args, **keywords)
+
+        return either
+
+    return decorate
+
+
 def unset(owner: object, **options: Any) -> None:
     """Refuse options that are not honoured, unless they were left empty."""
     for name, value in options.items():

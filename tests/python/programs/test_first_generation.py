@@ -88,6 +88,20 @@ def test_a_subclass_may_keep_a_weight_with_one_spatial_axis():
     assert conv(X[:1, None]).tolist() == [[[7]]]
 
 
+def test_a_subclass_of_conv2d_keeps_two_axes():
+    class Conv(nn.Conv2d):
+        def construct(self, x):
+            return self.conv2d(x, self.weight)
+
+    assert Conv(1, 1, (2,)).weight.shape == (1, 1, 2, 2)
+
+
+def test_extremes_are_converted_as_their_values():
+    wanted = X.asnumpy().max(1).tolist()
+    assert ms.Tensor(X.max(1)).tolist() == np.asarray(X.max(1)).tolist() == wanted
+    assert ms.Tensor([X.max(1)]).tolist() == [ms.numpy.asarray(X.max(1)).tolist()] == [wanted]
+
+
 def test_module_paths_of_2020():
     def module(path):
         return importlib.import_module(f"sporeling.{path}")

@@ -45,7 +45,7 @@ def _first_leaf(data: Any) -> Any:
 
 
 def _stacked(data: Any, like: "Tensor") -> "Tensor":
-    if isinstance(data, list | tuple):
+    if isinstance(data, list | tuple) and not isinstance(data, Extremes):
         return _core.stack([_stacked(item, like) for item in data], 0)
     return _core.tensor_like(data, like) if type(data) is int else to_tensor(data, None, like)
 
@@ -54,6 +54,8 @@ def to_tensor(data: Any, dtype: Any = None, device: Any = None) -> "Tensor":
     """Copy an array, a number or nested lists into a new tensor."""
     if isinstance(data, _core.TensorBase):
         result: Any = data
+    elif isinstance(data, Extremes):
+        result = _core.clone(data.values)
     elif not isinstance(data, _ARRAY_LIKE):
         raise TypeError(
             "For 'Tensor', the data must be a Tensor, an array, a number, a tuple or a list, but "

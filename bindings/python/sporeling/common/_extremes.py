@@ -17,6 +17,9 @@ class Extremes(tuple[Any, Any]):
             raise AttributeError(name)
         return getattr(self.values, name)
 
+    def __array__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.values.__array__(*args, **kwargs)
+
     def __getitem__(self, key: Any) -> Any:
         return super().__getitem__(key) if isinstance(key, int | slice) else self.values[key]
 

@@ -17,7 +17,7 @@ from sporeling.ops._creation import (
 )
 from sporeling.ops._numeric import tensor
 from sporeling.ops._random import _integers, _noise
-from sporeling.ops._sampling import _draw, _permutation
+from sporeling.ops._sampling import _draw, _ordering
 from sporeling.ops._seeds import _generator_stream
 from sporeling.ops._shapes import _sizes
 
@@ -84,6 +84,7 @@ def rand_like(input: Tensor, *, dtype: Any = None, device: Any = None) -> Tensor
 
 def randn_like(input: Tensor, *, dtype: Any = None, device: Any = None) -> Tensor:
     """Return a tensor like `input` from the standard normal distribution."""
+    dtype = dtype or tensor("randn_like", input).dtype
     return _core.to_device(ops.randn_like(input, dtype=dtype), device or input)
 
 
@@ -109,7 +110,7 @@ def randint_like(*args: Any, dtype: Any = None, device: Any = None) -> Tensor:
 
 def randperm(n: int, *, generator: Any = None, dtype: Any = mstype.int64) -> Tensor:
     """Return the numbers below `n` in a random order."""
-    return _core.cast(_permutation(n, _generator_stream(generator)), dtype)
+    return _ordering(n, dtype, _generator_stream(generator))
 
 
 def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, generator: Any = None) -> Tensor:

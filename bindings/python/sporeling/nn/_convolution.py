@@ -42,6 +42,7 @@ class _Conv(Cell):
     """The settings and parameters of a convolution with two or three spatial axes."""
 
     bias_add = offered("BiasAdd")
+    _has_fixed_axes = False
 
     def __init__(
         self,
@@ -85,9 +86,7 @@ class _Conv(Cell):
 
         channels = weight_channels(self, in_channels, out_channels, group, transposed)
         # A subclass that runs the convolution itself may ask for one spatial axis.
-        is_1d = (
-            kernel_size == self.kernel_size[:1] and "sporeling." not in self.construct.__module__
-        )
+        is_1d = kernel_size == self.kernel_size[:1] and not self._has_fixed_axes
         shape = (*channels, *(kernel_size if is_1d else self.kernel_size))
         if data_format == "NHWC":
             shape = (shape[0], *shape[2:], shape[1])
@@ -118,6 +117,8 @@ class _Conv(Cell):
 
 
 class _ConvTranspose(_Conv):
+    _has_fixed_axes = True
+
     def _set_output_padding(self, output_padding: tuple[int, ...]) -> None:
         """Turn the mode into amounts to trim and to add, which hold for every input size."""
         if self.pad_mode != "pad":
@@ -196,6 +197,8 @@ class Conv1d(_Conv):
 class Conv2d(_Conv):
     """Convolves (N, C, H, W). Four values of `padding` are top, bottom, left and right."""
 
+    _has_fixed_axes = True
+
     def __init__(
         self,
         in_channels: int,
@@ -220,6 +223,8 @@ class Conv2d(_Conv):
 
 class Conv3d(_Conv):
     """Convolves (N, C, D, H, W)."""
+
+    _has_fixed_axes = True
 
     def __init__(
         self,

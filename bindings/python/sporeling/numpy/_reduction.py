@@ -103,7 +103,7 @@ def argmin(a: Any, axis: int | None = None) -> Tensor:
 
 def sometrue(a: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
     """Return whether any element is not zero."""
-    return _core.any(as_tensor(a, bool), axis, keepdims)
+    return _core.any(as_tensor(a, bool), axis, bool(keepdims))
 
 
 def count_nonzero(x: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
@@ -122,10 +122,11 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> T
 def nansum(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
     """Return the sums of the elements that are not NaN."""
     a = as_tensor(a)
-    return sum(_core.where(a == a, a, 0), axis, dtype or a.dtype, keepdims)
+    return sum(_core.where(a == a, a, 0), axis, dtype or a.dtype, bool(keepdims))
 
 
 def _nan_mean(x: Tensor, present: Tensor, axis: Any, keepdims: bool, ddof: int = 0) -> Tensor:
+    keepdims = bool(keepdims)
     count = _core.cast(sum(present, axis, keepdims=keepdims) - ddof, x.dtype)
     total = _core.sum(_core.where(present, x, 0), axis, keepdims)
     return _core.where(count > 0, total / _core.maximum(count, 1), math.nan)
@@ -154,6 +155,7 @@ def nanstd(
 
 
 def _nan_extreme(reduce: Any, loser: float, a: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    keepdims = bool(keepdims)
     if not a.dtype.is_floating_point:
         return reduce(a, axis, keepdims)
     best = reduce(_core.where(a == a, a, loser), axis, keepdims)

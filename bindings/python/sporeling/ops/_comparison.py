@@ -234,8 +234,8 @@ class _Methods(_TensorMethods):
     less_equal = le = less_equal
     greater = gt = greater
     greater_equal = ge = greater_equal
-    logical_and = logical_and
-    logical_or = logical_or
+    logical_and = check.renamed(y="other")(logical_and)
+    logical_or = check.renamed(y="other")(logical_or)
     logical_xor = logical_xor
     logical_not = logical_not
     isnan = isnan
@@ -248,9 +248,9 @@ class _Methods(_TensorMethods):
     heaviside = heaviside
     nan_to_num = nan_to_num
 
-    def where(self, condition: Tensor, y: Any) -> Tensor:
-        """Return this tensor where `condition` holds, and `y` elsewhere."""
-        return _core.where(condition, self, y)
+    def where(self, condition: Tensor, y: Any = None, *, other: Any = None) -> Tensor:
+        """Return this tensor where `condition` holds, and `y`, or `other`, elsewhere."""
+        return _core.where(condition, self, y if other is None else other)
 
     def isclose(
         self,

@@ -1,6 +1,7 @@
 """New tensors: constants, sequences, grids and one-hot codes."""
 
 import builtins
+import inspect
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -93,6 +94,7 @@ def zero_(input: Tensor) -> Tensor:
     return input
 
 
+@check.renamed(t="dtype")
 def eye(n: int, m: int | None = None, dtype: Any = None) -> Tensor:
     """Return an `n` by `m` matrix with ones on the diagonal and zeros elsewhere."""
     result = zeros((n, n if m is None else m), dtype)
@@ -115,6 +117,7 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None)
     return result
 
 
+@check.renamed(limit="end", delta="step")
 def range(start: Any, end: Any, step: Any, maxlen: int = 1000000) -> Tensor:
     """The same as `arange`. `maxlen` only guides MindSpore's graph compiler."""
     return arange(start, end, step)
@@ -131,6 +134,7 @@ def _spaced(start: Any, end: Any, steps: Any) -> Tensor:
     return _core.where(share < 0.5, first + span * share, last - span * (1 - share))
 
 
+@check.renamed(stop="end", num="steps")
 def linspace(start: Any, end: Any, steps: Any) -> Tensor:
     """Return `steps` evenly spaced numbers from `start` to `end`, both included."""
     steps = _count("LinSpace", "steps", steps, 1)
@@ -145,8 +149,15 @@ def logspace(
     return _core.cast(_core.reshape(base ** _spaced(start, end, steps), -1), dtype)
 
 
+def _meshgrid_of_1x(inputs: Any, indexing: str = "xy") -> tuple[Tensor, ...]:
+    return meshgrid(inputs, indexing=indexing)
+
+
+@check.formerly(_meshgrid_of_1x, "inputs")
 def meshgrid(*inputs: Any, indexing: str = "xy") -> tuple[Tensor, ...]:
     """Return coordinate grids for the vectors. With 'xy', the first two axes are swapped."""
+    if len(inputs) == 2 and isinstance(inputs[0], tuple | list) and isinstance(inputs[1], str):
+        return _meshgrid_of_1x(*inputs)
     check.typed("Meshgrid", "indexing", indexing, str)
     check.one_of("Meshgrid", "indexing", indexing, ("xy", "ij"))
     if len(inputs) == 1 and isinstance(inputs[0], tuple | list):
@@ -274,14 +285,14 @@ def OneHot(indices: Tensor, depth: int, on_value: Any, off_value: Any, *, axis: 
     return one_hot(indices, depth, on_value, off_value, axis)
 
 
-Eye = _primitive(eye, "Eye")
+Eye = _primitive(inspect.unwrap(eye), "Eye")
 Fills = _primitive(fills, "Fills")
 Ones = _primitive(ones, "Ones")
 ScalarToArray = _primitive(scalar_to_array, "ScalarToArray")
 ScalarToTensor = _primitive(scalar_to_tensor, "ScalarToTensor")
 TupleToArray = _primitive(tuple_to_array, "TupleToArray")
 Zeros = _primitive(zeros, "Zeros")
-Range = _primitive(range, "Range", attributes_from="maxlen")
+Range = _primitive(inspect.unwrap(range), "Range", attributes_from="maxlen")
 tensor_range = range
 
 

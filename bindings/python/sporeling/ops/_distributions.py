@@ -10,7 +10,7 @@ from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import floating, positions
+from sporeling.ops._numeric import floating, holding, positions
 from sporeling.ops._random import _shape
 from sporeling.ops._seeds import (
     _count_calls,
@@ -151,9 +151,9 @@ def _random_gamma(shape: Any, alpha: Tensor, stream: _Stream) -> Tensor:
     return _core.cast(draws, alpha.dtype)
 
 
-def random_gamma(shape: Any, alpha: Tensor, seed: int | None = None) -> Tensor:
+def random_gamma(shape: Any, alpha: Tensor, seed: int | None = None, seed2: int = 0) -> Tensor:
     """Return gamma values of scale 1: samples of `shape`, in front, for each concentration."""
-    return _random_gamma(shape, alpha, _stream("random_gamma", seed))
+    return _random_gamma(shape, alpha, _stream("random_gamma", seed, seed2))
 
 
 def poisson(shape: Any, mean: Any, seed: int | None = None) -> Tensor:
@@ -162,17 +162,25 @@ def poisson(shape: Any, mean: Any, seed: int | None = None) -> Tensor:
     return _core.cast(_poisson(rate, _stream("poisson", seed)), mstype.int32)
 
 
+def _require_counts(dtype: Any) -> Any:
+    """Require a dtype that holds any likely count: narrow integers would wrap around."""
+    if holding("RandomPoisson", dtype, 0) not in (mstype.int32, mstype.int64, *mstype.float_type):
+        rule = f"'dtype' must be int32, int64 or a floating type, but got {dtype}"
+        raise TypeError(check.rule("RandomPoisson", rule))
+    return dtype
+
+
 def random_poisson(
     shape: Any, rate: Tensor, seed: int | None = None, dtype: Any = mstype.float32
 ) -> Tensor:
     """Return Poisson counts: samples of `shape`, in front, for each rate."""
     rates = _per_parameter("RandomPoisson", "rate", shape, rate)
-    return _core.cast(_poisson(rates, _stream("random_poisson", seed)), dtype)
+    return _core.cast(_poisson(rates, _stream("random_poisson", seed)), _require_counts(dtype))
 
 
-def standard_laplace(shape: Any, seed: int | None = None) -> Tensor:
+def standard_laplace(shape: Any, seed: int | None = None, seed2: int = 0) -> Tensor:
     """Return float32 values with the density exp(-|x|) / 2."""
-    return _laplace(shape, _stream("standard_laplace", seed))
+    return _laplace(shape, _stream("standard_laplace", seed, seed2))
 
 
 def laplace(shape: Any, mean: Any, lambda_param: Any, seed: int | None = None) -> Tensor:
@@ -206,7 +214,12 @@ def Poisson(shape: Any, mean: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
     return _core.cast(_poisson(rate, _operator_stream(seed, seed2)), mstype.int32)
 
 
-@_primitive(check=_count_calls)
+def _check_poisson(op: Any) -> None:
+    _require_counts(op.dtype)
+    _count_calls(op)
+
+
+@_primitive(check=_check_poisson)
 def RandomPoisson(
     shape: Any, rate: Tensor, *, seed: int = 0, seed2: int = 0, dtype: Any = mstype.int64
 ) -> Tensor:

@@ -8,7 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._extremes import Extremes
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import require_index_dtype
+from sporeling.ops._numeric import keeps, require_index_dtype
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -40,6 +40,7 @@ class _Extreme(NamedTuple):
     def position(self, x: Tensor, axis: int | None, keep_dims: bool) -> Tensor:
         """Return the positions along `axis`, or the one in the flattened tensor."""
         if axis is None:
+            keeps(self.name, keep_dims)
             return self.locate(_core.reshape(x, -1), 0, False)
         return self.locate(x, axis, keep_dims)
 
@@ -48,6 +49,7 @@ class _Extreme(NamedTuple):
         if axis is None:
             return self.reduce(x, None, False), _core.full((), 0, mstype.int64, x)
         index = self.locate(x, axis, True)
+        keep_dims = keeps(self.name, keep_dims)
         if x.ndim == 0:
             return _core.clone(x), index
         values = _core.take_along_axis(x, index, axis)
@@ -80,7 +82,9 @@ class _Extreme(NamedTuple):
                 return Extremes(self.with_position(x, dim, keepdim))
             reduce = self.with_position if return_indices else self.reduce
             x = self.candidates(x, initial, where)
-            return reduce(x, dim if axis is None else axis, keepdims or keepdim)
+            return reduce(
+                x, dim if axis is None else axis, keepdim if keepdims is None else keepdims
+            )
 
         overloads.__name__ = overloads.__qualname__ = self.name
         return overloads
@@ -112,6 +116,7 @@ def reduce_min(x: Tensor, axis: Any = ()) -> Tensor:
     return _core.amin(x, axis, False)
 
 
+@check.renamed(x="input", keep_dims="keepdims")
 def amax(
     input: Tensor,
     axis: Any = None,
@@ -124,6 +129,7 @@ def amax(
     return _core.amax(LARGEST.candidates(input, initial, where), axis, keepdims)
 
 
+@check.renamed(x="input", keep_dims="keepdims")
 def amin(
     input: Tensor,
     axis: Any = None,
@@ -167,6 +173,7 @@ def min(
     return SMALLEST.with_position(SMALLEST.candidates(input, initial, where), axis, keepdims)
 
 
+@check.renamed(x="input", axis="dim", keepdims="keepdim")
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """Return the int64 position of the first largest element along `dim`, or among all."""
     return LARGEST.position(input, dim, keepdim)
@@ -174,7 +181,7 @@ def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
 
 def argmin(input: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """Return the int32 position of the first smallest element along `axis`, or among all."""
-    return _core.cast(SMALLEST.position(input, axis, keepdims), mstype.int32)
+    return _core.cast(SMALLEST.position(input, axis, bool(keepdims)), mstype.int32)
 
 
 def _check_output_type(op: Any) -> None:
@@ -216,13 +223,16 @@ class _Methods(_TensorMethods):
         self, axis: Any = None, keepdims: bool = False, *, dim: Any = None, keepdim: bool = False
     ) -> Tensor:
         """Return the int64 position of the first largest element along `axis`, or among all."""
-        return LARGEST.position(self, axis if dim is None else dim, keepdims or keepdim)
+        return LARGEST.position(
+            self, axis if dim is None else dim, keepdim if keepdims is False else keepdims
+        )
 
     def argmin(
         self, axis: Any = None, keepdims: bool = False, *, dim: Any = None, keepdim: bool = False
     ) -> Tensor:
         """Return the int32 position of the first smallest element along `axis`, or among all."""
-        return argmin(self, axis if dim is None else dim, keepdims or keepdim)
+        keepdim = keeps("argmin", keepdim if keepdims is False else keepdims)
+        return argmin(self, axis if dim is None else dim, keepdim)
 
     def argmax_with_value(self, axis: int | None = 0, keep_dims: bool = False) -> _Pair:
         """Return the largest elements along `axis`, and their positions."""

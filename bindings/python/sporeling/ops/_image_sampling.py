@@ -238,7 +238,13 @@ def _bin_taps(
     return taps
 
 
-@_primitive
+def _check_regions(op: Any) -> None:
+    check.positive(op, "spatial_scale", op.spatial_scale)
+    for name in op.attrs.keys() & {"pooled_height", "pooled_width", "group_size", "output_dim"}:
+        check.integer(op, name, op.attrs[name], 1)
+
+
+@_primitive(check=_check_regions)
 def ROIAlign(
     features: Tensor,
     rois: Tensor,
@@ -261,7 +267,6 @@ def ROIAlign(
     ):
         span = (last + roi_end_mode - first) * spatial_scale
         span = span if roi_end_mode else _core.maximum(span, 1)
-        check.integer(op, "pooled size", bins, 1)
         axes.append(_bin_taps(first * spatial_scale, span, bins, sample_num, length, axis))
     pooled = _sample(_core.move_axis(features, 1, -1), _core.cast(image, mstype.int64), axes)
     return _core.move_axis(_core.cast(pooled, features.dtype), -1, 1)
@@ -276,12 +281,7 @@ def _bin_bounds(first: Tensor, last: Tensor, bins: int, length: int) -> tuple[Te
     return start, end
 
 
-def _check_groups(op: Any) -> None:
-    for name in ("group_size", "output_dim"):
-        check.integer(op, name, op.attrs[name], 1)
-
-
-@_primitive(check=_check_groups)
+@_primitive(check=_check_regions)
 def PSROIPooling(
     features: Tensor, rois: Tensor, *, spatial_scale: float, group_size: int, output_dim: int
 ) -> Tensor:

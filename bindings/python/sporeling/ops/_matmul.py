@@ -99,8 +99,8 @@ def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, beta: float = 1, alpha: float = 1
 ) -> Tensor:
     """Return `beta * input + alpha * bmm(batch1, batch2)`."""
-    require_rank("baddbmm", "batch1", batch1, 3)
-    require_rank("baddbmm", "batch2", batch2, 3)
+    require_rank("baddbmm", "batch1", batch1, 2, math.inf)
+    require_rank("baddbmm", "batch2", batch2, 2, math.inf)
     return _blend(input, batch1 @ batch2, beta, alpha)
 
 
@@ -236,17 +236,20 @@ class _Methods(_TensorMethods, in_place="addmm"):
     inner = inner
     cross = cross
     addmm = addmm
-    addmv = addmv
     addbmm = addbmm
     baddbmm = baddbmm
 
-    def matmul(self, tensor2: Tensor) -> Tensor:
-        """Return `self @ tensor2`."""
-        return _core.matmul(self, tensor2, False, False)
+    def matmul(self, tensor2: Any = None, *, other: Any = None) -> Tensor:
+        """Return `self @ tensor2`, which may also be named `other`."""
+        return _core.matmul(self, tensor2 if other is None else other, False, False)
 
     def dot(self, other: Tensor) -> Tensor:
         """Return the dot product of two vectors, or what `ops.dot` does for more axes."""
         return self @ other if self.ndim == tensor("dot", other).ndim == 1 else dot(self, other)
+
+    def addmv(self, mat: Tensor, vec: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
+        """Return `beta * self + alpha * mv(mat, vec)`."""
+        return addmv(self, mat, vec, beta=beta, alpha=alpha)
 
     def addr(self, vec1: Tensor, vec2: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
         """Return `beta * self + alpha * outer(vec1, vec2)`."""

@@ -102,7 +102,7 @@ def matrix_norm(
     if len(axes) != 2:
         raise ValueError(check.rule("matrix_norm", f"two axes are needed, but got {axis}"))
     if check.one_of("matrix_norm", "ord", ord, _MATRIX_ORDERS) == "fro":
-        return lp_norm(A, 2, axes, keepdims)
+        return lp_norm(A, 2, axes, bool(keepdims))
     others = [i for i in range(A.ndim) if i not in axes]
     x = _core.permute(wide(A), [*others, *axes])
     if ord in ("nuc", 2, -2):
@@ -134,7 +134,7 @@ def norm(
     """Return a vector norm over one axis or a matrix norm over two. By default, that of all."""
     A = converted(tensor("norm", A), dtype)
     if ord is None:
-        return lp_norm(A, 2, dim, keepdim)
+        return lp_norm(A, 2, dim, bool(keepdim) if dim is None else keepdim)
     axes = _core.wrap_axes("norm", dim, max(A.ndim, 1)) or tuple(range(A.ndim))
     if len(axes) < 2:
         return lp_norm(A, check.number("norm", "ord", ord), axes, keepdim)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
@@ -54,6 +56,24 @@ def require_index_dtype(owner: object, name: str, dtype: Any) -> Any:
     """Require int32 or int64."""
     if dtype not in (mstype.int32, mstype.int64):
         raise TypeError(check.rule(owner, f"'{name}' must be int32 or int64, but got {dtype}"))
+    return dtype
+
+
+def keeps(op: str, keep_dims: Any) -> bool:
+    """Require a bool, as the kernels of reductions do, for those that keep axes by themselves."""
+    if not isinstance(keep_dims, bool | np.bool_):
+        rule = "'keep_dims' must be a bool (several axes go in one tuple), but got"
+        raise TypeError(check.rule(op, f"{rule} {type(keep_dims).__name__}"))
+    return bool(keep_dims)
+
+
+def holding(op: str, dtype: Any, most: int) -> Any:
+    """Require a dtype of numbers in which the counts or positions up to `most` are exact."""
+    dtype = _core.empty(0, dtype, "CPU").dtype
+    if dtype is mstype.bool_ or dtype in mstype.complex_type:
+        raise TypeError(check.rule(op, f"'dtype' must hold counts, but got {dtype}"))
+    if most > (2 / LIMITS[dtype][0] if dtype in FLOATS else finite_range(dtype)[1]):
+        raise ValueError(check.rule(op, f"'dtype' must hold numbers up to {most}, but got {dtype}"))
     return dtype
 
 

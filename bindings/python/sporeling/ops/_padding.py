@@ -57,18 +57,19 @@ def _pad(op: str, x: Tensor, widths: _Widths, mode: str, value: Any = None) -> T
     return x
 
 
-def _pairs(op: str, paddings: Any, count: int | None = None) -> _Widths:
-    """Read `count` rows of two widths, none negative."""
+def _pairs(op: str, paddings: Any, count: int | None = None, crops: bool = False) -> _Widths:
+    """Read `count` rows of two widths, which may be negative only if the operator `crops`."""
     rows = paddings.tolist() if hasattr(paddings, "tolist") else paddings
     pairs = [_ints(row) for row in check.typed(op, "paddings", rows, tuple, list)]
-    if count not in (None, len(pairs)) or any(len(pair) != 2 or min(pair) < 0 for pair in pairs):
-        found = f"each axis needs two widths, neither negative, but got {rows}"
-        raise ValueError(check.rule(op, found))
+    if count not in (None, len(pairs)) or any(len(pair) != 2 for pair in pairs):
+        raise ValueError(check.rule(op, f"each axis needs two widths, but got {rows}"))
+    if not crops and any(min(pair) < 0 for pair in pairs):
+        raise ValueError(check.rule(op, f"no width may be negative, but got {rows}"))
     return pairs
 
 
-def _pair_per_axis(op: str, x: Tensor, paddings: Any) -> _Widths:
-    return _pairs(op, paddings, tensor(op, x).ndim)
+def _pair_per_axis(op: str, x: Tensor, paddings: Any, crops: bool = False) -> _Widths:
+    return _pairs(op, paddings, tensor(op, x).ndim, crops)
 
 
 def _flat_pairs(op: str, paddings: Any, interleaved: bool = True) -> _Widths:
@@ -82,7 +83,7 @@ def _flat_pairs(op: str, paddings: Any, interleaved: bool = True) -> _Widths:
 
 
 def _pad_of_1x(input_x: Tensor, paddings: Any) -> Tensor:
-    return _pad("pad", input_x, _pair_per_axis("pad", input_x, paddings), "constant")
+    return _pad("pad", input_x, _pair_per_axis("pad", input_x, paddings, True), "constant")
 
 
 @check.formerly(_pad_of_1x, "paddings")
@@ -92,8 +93,11 @@ def pad(input_x: Tensor, padding: Any, mode: str = "constant", value: Any = None
     if mode != "constant" and value not in (None, 0):
         raise ValueError(check.rule("pad", f"mode '{mode}' takes no value, but got {value}"))
     check.typed("pad", "padding", padding, tuple, list, Tensor)
-    nested = len(padding) > 0 and isinstance(padding[0], tuple | list)
-    widths = _pair_per_axis("pad", input_x, padding) if nested else _flat_pairs("pad", padding)
+    padding = padding.tolist() if isinstance(padding, Tensor) else padding
+    if len(padding) > 0 and isinstance(padding[0], tuple | list):
+        widths = _pair_per_axis("pad", input_x, padding, True)
+    else:
+        widths = _flat_pairs("pad", padding)
     return _pad("pad", input_x, widths, "edge" if mode == "replicate" else mode, value)
 
 

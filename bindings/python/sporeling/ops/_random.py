@@ -84,9 +84,9 @@ def rand_like(input: Tensor, seed: int | None = None, *, dtype: Any = None) -> T
 
 
 def randn_like(input: Tensor, seed: int | None = None, *, dtype: Any = None) -> Tensor:
-    """Return a tensor like `input` from the standard normal distribution."""
+    """Return standard normal floats in the shape of `input`, float32 by default."""
     shape, stream = tensor("randn_like", input).shape, _stream("randn_like", seed)
-    return _noise("randn_like", "normal", shape, dtype or input.dtype, stream, input)
+    return _noise("randn_like", "normal", shape, dtype, stream, input)
 
 
 def randint(
@@ -105,10 +105,10 @@ def randint_like(
     return _core.to_device(randint(low, high, shape, seed, dtype=dtype or input.dtype), input)
 
 
-def standard_normal(shape: Any, seed: int | None = None) -> Tensor:
+def standard_normal(shape: Any, seed: int | None = None, seed2: int = 0) -> Tensor:
     """Return float32 values from the standard normal distribution."""
     op = "StandardNormal"
-    return _noise(op, "normal", _shape(op, shape), None, _stream(op, seed))
+    return _noise(op, "normal", _shape(op, shape), None, _stream(op, seed, seed2))
 
 
 def normal(shape: Any, mean: Any, stddev: Any, seed: int | None = None) -> Tensor:
@@ -129,6 +129,7 @@ def uniform(
     return _core.cast(draws * (maxval - minval) + minval, dtype)
 
 
+@check.renamed(x="input")
 def bernoulli(input: Tensor, p: Any = 0.5, seed: int | None = None) -> Tensor:
     """Return a tensor like `input` with ones, each with probability `p`, and zeros."""
     stream = None if seed is None else _fixed_stream(check.integer("Bernoulli", "seed", seed, -1))
@@ -230,7 +231,12 @@ def Uniform(
     return _core.random("uniform", shape, minval, maxval, x.dtype, stream, x)
 
 
-@_primitive
+def _check_whole(op: Any) -> None:
+    if op.dtype not in (*mstype.int_type, *mstype.uint_type):
+        raise TypeError(check.rule(op, f"'dtype' must be an integer type, but got {op.dtype}"))
+
+
+@_primitive(check=_check_whole)
 def NonDeterministicInts(shape: Any, *, dtype: Any = mstype.int64) -> Tensor:
     """Return integers from the whole range of `dtype`."""
     low, high = finite_range(mstype.int64)

@@ -2,6 +2,7 @@
 
 A state is (h,), or (h, c) for an LSTM. Weights are (input weight, hidden weight, input bias, hidden
 bias), with the gates along axis 0, and the biases may be None. Sequences are (time, batch, size).
+In a sequence, a fifth weight projects each `h`.
 """
 
 from collections.abc import Callable, Sequence
@@ -63,7 +64,7 @@ def run_sequence(
     reverse: bool = False,
 ) -> tuple[Tensor, State]:
     """Return `h` at every step and the last state. Past a sample's length, the outputs are 0."""
-    w_ih, w_hh, b_ih, b_hh = weights
+    w_ih, w_hh, b_ih, b_hh, *projection = weights
     if mode != "GRU" and b_hh is not None:
         # Only a GRU gates its hidden bias. The others add it once, to all the steps.
         b_ih, b_hh = b_hh if b_ih is None else b_ih + b_hh, None
@@ -76,6 +77,8 @@ def run_sequence(
     outputs = []
     for t in reversed(times) if reverse else times:
         stepped = step(projected[t], _core.linear(state[0], w_hh, b_hh), state)
+        if projection:
+            stepped = _core.linear(stepped[0], projection[0], None), *stepped[1:]
         if running is not None:
             pairs = zip(stepped, state, strict=True)
             stepped = tuple(_core.where(running[t], new, old) for new, old in pairs)

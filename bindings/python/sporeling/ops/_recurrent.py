@@ -1,6 +1,6 @@
 """Recurrent layers as primitives. Sequences are shaped (time, batch, size)."""
 
-import itertools
+import math
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -22,7 +22,7 @@ def _check_lstm(op: Any) -> None:
         check.integer(op, name, op.attrs[name], 1)
     check.integer(op, "num_layers", op.num_layers, 1, check.MOST_REPEATS)
     check.number(op, "dropout", op.dropout, 0, 1)
-    check.unset(op, proj_size=op.proj_size)
+    check.integer(op, "proj_size", op.proj_size, 0, op.hidden_size - 1)
 
 
 @_primitive(check=_check_lstm)
@@ -42,21 +42,31 @@ def LSTM(
 ) -> _Tensors:
     """Run an LSTM. Return its outputs, the last h and c, and two placeholders.
 
-    `w` holds all the input weights, then all the hidden ones, then a bias per layer and direction.
+    `w` holds all the input weights, then all the hidden ones, then with `proj_size` the matrices
+    that project `h` to that size, and then a bias per layer and direction.
     """
     count = floating("LSTM", shaped("LSTM", "input", input, (None, None, input_size))).shape[1]
     directions = 2 if bidirectional else 1
     cells = num_layers * directions
-    state = tuple(shaped("LSTM", "the state", x, (cells, count, hidden_size)) for x in (h, c))
-    widths = [input_size] * directions + [directions * hidden_size] * (cells - directions)
-    widths += [hidden_size] * cells + [1] * (cells if has_bias else 0)
-    sizes = [4 * hidden_size * width for width in widths]
+    size, gates = proj_size or hidden_size, 4 * hidden_size
+    state = (
+        shaped("LSTM", "the state", h, (cells, count, size)),
+        shaped("LSTM", "the state", c, (cells, count, hidden_size)),
+    )
+    shapes: list[tuple[int, ...]] = [(gates, input_size)] * directions
+    shapes += [(gates, directions * size)] * (cells - directions) + [(gates, size)] * cells
+    shapes += [(size, hidden_size)] * (cells if proj_size else 0) + [(gates,)] * (cells * has_bias)
+    sizes = [math.prod(shape) for shape in shapes]
     if w.size < sum(sizes):
         raise ValueError(check.rule("LSTM", f"'w' needs {sum(sizes)} values, but got {w.shape}"))
-    *parts, _ = _core.split(_core.reshape(w, -1), [*sizes, w.size - sum(sizes)], 0)
-    matrices = [_core.reshape(part, (4 * hidden_size, -1)) for part in parts[: 2 * cells]]
-    weights = itertools.zip_longest(matrices[:cells], matrices[cells:], parts[2 * cells :], [])
-    y, last = run_stack("LSTM", input, state, list(weights), directions, dropout)
+    *flat, _ = _core.split(_core.reshape(w, -1), [*sizes, w.size - sum(sizes)], 0)
+    parts = list(map(_core.reshape, flat, shapes))
+    weights = []
+    for cell in range(cells):
+        of_x, of_h, *rest = parts[cell::cells]
+        bias = rest.pop() if has_bias else None
+        weights.append((of_x, of_h, bias, None, *rest))
+    y, last = run_stack("LSTM", input, state, weights, directions, dropout)
     return y, *last, zeros((1, 1), y), zeros((1, 1), y)
 
 

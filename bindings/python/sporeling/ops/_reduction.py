@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
@@ -121,6 +122,7 @@ def nanmean(
     return narrowed(nansum(wide(x), axis, keepdims) / sum(x == x, axis, keepdims), x)
 
 
+@check.renamed(x="input", axis="dim", keep_dims="keepdim")
 def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     """Return `log(sum(exp(input)))` over `dim`, without overflow."""
     x = wide(input)
@@ -141,18 +143,29 @@ class _Methods(_TensorMethods):
     def sum(
         self,
         axis: Any = None,
+        *rest: Any,
         dtype: Any = None,
         keepdims: bool = False,
         initial: Any = None,
-        *,
         dim: Any = None,
         keepdim: bool = False,
     ) -> Tensor:
-        """Return the sums over `axis`, plus `initial`. A bool in second place is `keepdim`."""
-        if isinstance(dtype, bool):
-            dtype, keepdim = None, dtype
+        """Return the sums over `axis`, plus `initial`.
+
+        After the axis come, by position, either `keepdim` or `dtype, keepdims, initial`.
+        """
+        if len(rest) == 1 and isinstance(rest[0], bool):
+            keepdim = rest[0]
+        elif rest:
+            named = dtype, keepdims, initial
+            if len(rest) > 3 or named[: len(rest)] != (None, False, None)[: len(rest)]:
+                rule = f"after the axis come dtype, keepdims and initial, each once, but got {rest}"
+                raise TypeError(check.rule("sum", rule))
+            dtype, keepdims, initial = rest + named[len(rest) :]
         x = self if dtype is None and self.dtype in FLOATS else summable(self, dtype)
-        total = _core.sum(x, axis if dim is None else dim, keepdims or keepdim)
+        total = _core.sum(
+            x, axis if dim is None else dim, keepdim if keepdims is False else keepdims
+        )
         return total if initial is None else total + _core.tensor_like(initial, total)
 
     def mean(
@@ -166,7 +179,9 @@ class _Methods(_TensorMethods):
     ) -> Tensor:
         """Return the means over `axis`."""
         x = self if dtype is None else _core.cast(self, dtype)
-        return _core.mean(x, axis if dim is None else dim, keep_dims or keepdim)
+        return _core.mean(
+            x, axis if dim is None else dim, keepdim if keep_dims is False else keep_dims
+        )
 
     def prod(
         self,
@@ -178,19 +193,25 @@ class _Methods(_TensorMethods):
         keepdim: bool = False,
     ) -> Tensor:
         """Return the products over `axis`. Integers and booleans give int64."""
-        return prod(self, axis if dim is None else dim, keep_dims or keepdim, dtype)
+        return prod(
+            self, axis if dim is None else dim, keepdim if keep_dims is False else keep_dims, dtype
+        )
 
     def all(
         self, axis: Any = None, keep_dims: bool = False, *, dim: Any = None, keepdim: bool = False
     ) -> Tensor:
         """Return whether every element over `axis` is true."""
-        return _core.all(self, axis if dim is None else dim, keep_dims or keepdim)
+        return _core.all(
+            self, axis if dim is None else dim, keepdim if keep_dims is False else keep_dims
+        )
 
     def any(
         self, axis: Any = None, keep_dims: bool = False, *, dim: Any = None, keepdim: bool = False
     ) -> Tensor:
         """Return whether some element over `axis` is true."""
-        return _core.any(self, axis if dim is None else dim, keep_dims or keepdim)
+        return _core.any(
+            self, axis if dim is None else dim, keepdim if keep_dims is False else keep_dims
+        )
 
     def count_nonzero(
         self, axis: Any = (), keep_dims: bool = False, dtype: Any = None, *, dim: Any = None
@@ -208,7 +229,12 @@ class _Methods(_TensorMethods):
         dtype: Any = None,
     ) -> Tensor:
         """Return the sums over `axis`, counting NaN as zero."""
-        return nansum(self, axis if dim is None else dim, keepdims or keepdim, dtype=dtype)
+        return nansum(
+            self,
+            axis if dim is None else dim,
+            keepdim if keepdims is False else keepdims,
+            dtype=dtype,
+        )
 
     def sum_to_size(self, *size: Any) -> Tensor:
         """Undo a broadcast from the shape `size` by summing. Integers give int64."""

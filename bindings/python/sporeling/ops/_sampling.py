@@ -13,7 +13,7 @@ from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
 from sporeling.ops._distributions import _parameter, _unit
 from sporeling.ops._gather import _require_indices, _require_mask
-from sporeling.ops._numeric import LIMITS, floating, positions, require_rank
+from sporeling.ops._numeric import LIMITS, floating, holding, positions, require_rank
 from sporeling.ops._seeds import (
     _count_calls,
     _fixed_stream,
@@ -41,6 +41,15 @@ def _permutation(n: Any, stream: _Stream, device: Any = None, kept: int | None =
     """Return the numbers below `n` in a random order, or the first `kept` of them."""
     keys = _unit(_count("randperm", "n", n), stream, device)
     return _core.topk(keys, keys.size if kept is None else kept, 0, False)[1]
+
+
+def _ordering(n: Any, dtype: Any, stream: _Stream) -> Tensor:
+    dtype = holding("randperm", dtype, _count("randperm", "n", n) - 1)
+    return _core.cast(_permutation(n, stream), dtype)
+
+
+def _check_dtype(op: Any) -> None:
+    holding(op.name, op.dtype, 0)
 
 
 def _shuffled(x: Tensor, stream: _Stream) -> Tensor:
@@ -79,7 +88,7 @@ def _masked_choice(mask: Tensor, count: int, stream: _Stream) -> _Tensors:
 def randperm(n: Any, seed: int = 0, offset: int = 0, dtype: Any = mstype.int64) -> Tensor:
     """Return the numbers below `n` in a random order, which a positive seed fixes."""
     stream = _fixed_stream(check.integer("randperm", "seed", seed, -1), offset)
-    return _core.cast(_permutation(n, stream), dtype)
+    return _ordering(n, dtype, stream)
 
 
 def shuffle(x: Tensor, seed: int | None = None) -> Tensor:
@@ -87,6 +96,7 @@ def shuffle(x: Tensor, seed: int | None = None) -> Tensor:
     return _shuffled(x, _stream("shuffle", seed))
 
 
+@check.renamed(inputs="input", num_sample="num_samples")
 def multinomial(
     input: Tensor, num_samples: int, replacement: bool = True, seed: int | None = None
 ) -> Tensor:
@@ -110,12 +120,15 @@ def random_categorical(
     op = "RandomCategorical"
     wide = _core.cast(require_rank(op, "logits", floating(op, logits), 2), mstype.float64)
     stream = _fixed_stream(_count(op, "seed", seed))
+    dtype = holding(op, dtype, logits.shape[1] - 1)
     return _core.cast(_draw(op, _core.softmax(wide, 1), num_sample, True, stream), dtype)
 
 
-def choice_with_mask(input_x: Tensor, count: int = 256, seed: int | None = None) -> _Tensors:
+def choice_with_mask(
+    input_x: Tensor, count: int = 256, seed: int | None = None, seed2: int = 0
+) -> _Tensors:
     """Return the coordinates of `count` random true elements, and which rows are not padding."""
-    return _masked_choice(input_x, count, _stream("choice_with_mask", seed))
+    return _masked_choice(input_x, count, _stream("choice_with_mask", seed, seed2))
 
 
 @autocast(None)
@@ -247,14 +260,18 @@ def ComputeAccidentalHits(
     return rows, places, rows.new_full(len(rows), -LIMITS[mstype.float32][1], dtype=mstype.float32)
 
 
-@_primitive(check=_count_calls)
+def _check_multinomial(op: Any) -> None:
+    _check_dtype(op)
+    _count_calls(op)
+
+
+@_primitive(check=_check_multinomial)
 def Multinomial(
     x: Tensor, num_samples: Any, *, seed: int = 0, seed2: int = 0, dtype: Any = mstype.int32
 ) -> Tensor:
     """Return `num_samples` positions per row, each as likely as its weight, with replacement."""
-    return _core.cast(
-        _draw("Multinomial", x, num_samples, True, _operator_stream(seed, seed2)), dtype
-    )
+    drawn = _draw("Multinomial", x, num_samples, True, _operator_stream(seed, seed2))
+    return _core.cast(drawn, holding("Multinomial", dtype, x.shape[-1] - 1))
 
 
 @_primitive(check=_count_calls)
@@ -271,7 +288,7 @@ def RandomShuffle(x: Tensor, *, seed: int = 0, seed2: int = 0) -> Tensor:
     return _shuffled(x, _operator_stream(seed, seed2))
 
 
-@_primitive
+@_primitive(check=_check_dtype)
 def Randperm(n: Any, *, max_length: int = 1, pad: int = -1, dtype: Any = mstype.int32) -> Tensor:
     """Return the numbers below `n` in a random order, padded to `max_length`."""
     count = check.integer("Randperm", "n", int(n), 0, max_length)
@@ -281,8 +298,10 @@ def Randperm(n: Any, *, max_length: int = 1, pad: int = -1, dtype: Any = mstype.
 MultinomialWithReplacement = _primitive(
     multinomial_with_replacement, "MultinomialWithReplacement", attributes_from="numsamples"
 )
-RandomCategorical = _primitive(random_categorical, "RandomCategorical", attributes_from="dtype")
-RandpermV2 = _primitive(randperm, "RandpermV2", attributes_from="seed")
+RandomCategorical = _primitive(
+    random_categorical, "RandomCategorical", attributes_from="dtype", check=_check_dtype
+)
+RandpermV2 = _primitive(randperm, "RandpermV2", attributes_from="seed", check=_check_dtype)
 
 
 class _Methods(_TensorMethods):

@@ -52,9 +52,12 @@ def _operator_stream(seed: int, seed2: int = 0) -> _Stream:
     return key, _streams.first_index()
 
 
-def _stream(op: str, seed: int | None) -> _Stream:
-    """Return the next stream of the function `op` for its argument `seed`."""
-    if seed is None or check.integer(op, "seed", seed) == 0:
+def _stream(op: str, seed: int | None, seed2: int = 0) -> _Stream:
+    """Return the next stream of the function `op` for its `seed`, and the `seed2` of 1.x."""
+    seed = 0 if seed is None else check.integer(op, "seed", seed)
+    if seed2:
+        seed = _streams.mixed(seed, check.integer(op, "seed2", seed2))
+    if not seed:
         return None
     _, index = _streams.named_counter(f"{op} {seed}")._next_stream()
     return _streams.mixed(seed, get_seed() or 0), index

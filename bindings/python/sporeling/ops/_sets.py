@@ -81,6 +81,7 @@ def _sorted_unique(
     return _distinct(input, dim, _groups, return_inverse, return_counts)
 
 
+@check.renamed(x="input", return_idx="return_inverse", axis="dim")
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:

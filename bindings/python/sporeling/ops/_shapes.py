@@ -215,10 +215,14 @@ class _Methods(_TensorMethods):
             return _core.bitcast(self, target)
         return _core.reshape(self, target)
 
-    def flatten(self, start_dim: Any = 0, end_dim: int = -1, *, order: str = "C") -> Tensor:
+    def flatten(
+        self, *args: Any, start_dim: Any = 0, end_dim: int = -1, order: str = "C"
+    ) -> Tensor:
         """Merge the axes from `start_dim` to `end_dim`. Order 'F' reverses all the axes first."""
-        if isinstance(start_dim, str):
-            start_dim, order = 0, start_dim
+        if args and isinstance(args[0], str):
+            order, args = args[0], args[1:]
+        if args:
+            start_dim, end_dim = args if len(args) > 1 else (args[0], end_dim)
         if order == "C":
             return _core.flatten(self, start_dim, end_dim)
         return flatten(self, order, start_dim=start_dim, end_dim=end_dim)

@@ -10,7 +10,7 @@ from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
 from sporeling.ops._gather import _require_indices
-from sporeling.ops._numeric import require_rank
+from sporeling.ops._numeric import keeps, require_rank
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -54,7 +54,9 @@ def _kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> _P
     """Return the `k`th smallest value along `dim`, counted from 1, and its position."""
     smallest = _core.topk(input, check.integer("kthvalue", "k", k, 1), dim, False)
     values, positions = (_core.narrow(x, dim, -1, 1) if x.ndim else x for x in smallest)
-    return (values, positions) if keepdim else (values.squeeze(dim), positions.squeeze(dim))
+    if keeps("kthvalue", keepdim):
+        return values, positions
+    return values.squeeze(dim), positions.squeeze(dim)
 
 
 def intopk(x1: Tensor, x2: Tensor, k: int) -> Tensor:
@@ -140,7 +142,13 @@ def NthElement(input: Tensor, n: Any, *, reverse: bool = False) -> Tensor:
     return _core.topk(input, _count("NthElement", "n", n) + 1, -1, reverse)[0][..., -1]
 
 
-@_primitive
+def _check_search(op: Any) -> None:
+    # MindSpore 1.x had the flag `out_int32` in the place of the dtype.
+    if isinstance(op.dtype, bool):
+        op.dtype = op.attrs["dtype"] = mstype.int32 if op.dtype else mstype.int64
+
+
+@_primitive(check=_check_search, renamed={"out_int32": "dtype"})
 def SearchSorted(
     sorted_sequence: Tensor,
     values: Tensor,

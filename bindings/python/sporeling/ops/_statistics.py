@@ -8,7 +8,16 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._layer_support import shaped, zeros
-from sporeling.ops._numeric import FLOATS, floating, narrowed, require_rank, root, tensor, wide
+from sporeling.ops._numeric import (
+    FLOATS,
+    floating,
+    keeps,
+    narrowed,
+    require_rank,
+    root,
+    tensor,
+    wide,
+)
 from sporeling.ops._reduction import count_nonzero
 from sporeling.ops.primitive import _primitive
 
@@ -26,6 +35,13 @@ def var(input: Tensor, axis: Any = None, ddof: float = 0, keepdims: bool = False
     return _core.variance(input, axis, keepdims, ddof)
 
 
+def _std_of_1x(
+    input_x: Tensor, axis: Any = (), unbiased: bool = True, keep_dims: bool = False
+) -> _Pair:
+    return std_mean(input_x, axis, check.typed("std", "unbiased", unbiased, bool), keep_dims)
+
+
+@check.formerly(_std_of_1x, "input_x unbiased keep_dims")
 def std(input: Tensor, axis: Any = None, ddof: float = 0, keepdims: bool = False) -> Tensor:
     """Return the standard deviations over `axis`, dividing by the count less `ddof`."""
     return narrowed(root(_core.variance(wide(input), axis, keepdims, ddof)), input)
@@ -74,6 +90,7 @@ def cov(
 
 def middle(x: Tensor, axis: int, keep_dims: bool, ignore_nan: bool = False) -> _Pair:
     """Return the lower middle element along `axis`, or else the first NaN, and its position."""
+    keep_dims = keeps("Median", keep_dims)
     if tensor("Median", x).ndim == 0:
         return middle(x[None], axis, False, ignore_nan)
     values, order = _core.sort(x, axis, False)
@@ -87,6 +104,13 @@ def middle(x: Tensor, axis: int, keep_dims: bool, ignore_nan: bool = False) -> _
     return (value, index) if keep_dims else (_core.squeeze(value, axis), _core.squeeze(index, axis))
 
 
+def _median_of_1x(
+    x: Tensor, global_median: bool = False, axis: int = 0, keep_dims: bool = False
+) -> _Pair:
+    return Median(global_median, axis, keep_dims)(x)
+
+
+@check.formerly(_median_of_1x, "x global_median keep_dims")
 def median(input: Tensor, axis: int = -1, keepdims: bool = False) -> _Pair:
     """Return the lower middle element along `axis`, and its position."""
     return middle(input, axis, keepdims)
@@ -272,7 +296,9 @@ def _spread_method(statistic: Any) -> Any:
         if dim is None and correction is None and keepdim is None:
             return statistic(self, axis, ddof, keepdims)
         ddof = 1 if correction is None else correction
-        return statistic(self, axis if dim is None else dim, ddof, bool(keepdim))
+        return statistic(
+            self, axis if dim is None else dim, ddof, False if keepdim is None else keepdim
+        )
 
     overloads.__name__ = overloads.__qualname__ = statistic.__name__
     overloads.__doc__ = f"{statistic.__doc__} With the keywords of `mint`, that is 1 by default."
@@ -293,4 +319,6 @@ class _Methods(_TensorMethods):
         self, axis: int = -1, keepdims: bool = False, *, dim: Any = None, keepdim: bool = False
     ) -> _Pair:
         """Return the lower middle element along `axis`, and its position."""
-        return middle(self, axis if dim is None else dim, keepdims or keepdim)
+        return middle(
+            self, axis if dim is None else dim, keepdim if keepdims is False else keepdims
+        )

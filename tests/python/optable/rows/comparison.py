@@ -38,8 +38,10 @@ ROWS = [
     ordering("less_equal", "le", "LessEqual"),
     ordering("greater", "gt", "Greater"),
     ordering("greater_equal", "ge", "GreaterEqual"),
-    predicate(everywhere("logical_and", "LogicalAnd", "x, y"), np.logical_and),
-    predicate(everywhere("logical_or", "LogicalOr", "x, y"), np.logical_or),
+    predicate(
+        [*everywhere("logical_and", "LogicalAnd", "x, y"), "x.logical_and(y=y)"], np.logical_and
+    ),
+    predicate([*everywhere("logical_or", "LogicalOr", "x, y"), "x.logical_or(y=y)"], np.logical_or),
     predicate(everywhere("logical_xor", "LogicalXor", "x, y"), np.logical_xor),
     predicate(everywhere("logical_not", "LogicalNot"), np.logical_not, x=SPECIAL),
     predicate(everywhere("isnan", "IsNan"), np.isnan, x=SPECIAL),
@@ -121,7 +123,11 @@ ROWS = [
     ),
     predicate(spelled("ops.eps Eps"), lambda x: np.full(3, 2.0**-23), x=(3,), dtypes=("float32",)),
     Op(
-        [*spelled("ops.where mint.where ops.select Select", "m, x, y"), "x.where(m, y)"],
+        [
+            *spelled("ops.where mint.where ops.select Select", "m, x, y"),
+            "x.where(m, y)",
+            "x.where(m, other=y)",
+        ],
         np.where,
         m=MASK,
         x=(N, 5),

@@ -102,7 +102,12 @@ ROWS = [
         3,
     ),
     constant(
-        ["ops.eye(2, 3)", "P.Eye()(2, 3, ms.float32)", "mint.eye(2, 3)"],
+        [
+            "ops.eye(2, 3)",
+            "P.Eye()(2, 3, ms.float32)",
+            "mint.eye(2, 3)",
+            "ops.eye(2, 3, t=ms.float32)",
+        ],
         np.eye(2, 3),
         raises={"ops.eye(-1)": ValueError},
     ),
@@ -110,6 +115,7 @@ ROWS = [
         [
             "ops.arange(7, 0, -3)",
             "ops.range(7, 0, -3)",
+            "ops.range(7, limit=0, delta=-3)",
             "ops.tensor_range(7, 0, -3)",
             "P.Range()(Tensor(7), Tensor(0), Tensor(-3))",
             "mint.arange(7, 0, -3)",
@@ -120,7 +126,12 @@ ROWS = [
     constant("ops.arange(2.5)", [0.0, 1, 2]),
     constant("mint.linspace(0, 1, 1)", [0.0]),
     Op(
-        ["ops.linspace(a, b, 5)", "P.LinSpace()(a, b, 5)", "mint.linspace(a, b, 5)"],
+        [
+            "ops.linspace(a, b, 5)",
+            "P.LinSpace()(a, b, 5)",
+            "mint.linspace(a, b, 5)",
+            "ops.linspace(a, stop=b, num=5)",
+        ],
         lambda a, b: np.linspace(a, b, 5),
         a=(),
         b=(),
@@ -146,7 +157,16 @@ ROWS = [
             "ops.meshgrid(x[None])": ValueError,
         },
     ),
-    Op("mint.meshgrid(x, y)", lambda x, y: np.meshgrid(x, y, indexing="ij"), x=(3,), y=(2,)),
+    Op(
+        [
+            "mint.meshgrid(x, y)",
+            "ops.meshgrid([x, y], 'ij')",
+            "ops.meshgrid(inputs=(x, y), indexing='ij')",
+        ],
+        lambda x, y: np.meshgrid(x, y, indexing="ij"),
+        x=(3,),
+        y=(2,),
+    ),
     Op(
         "ops.cartesian_prod(x, y)",
         lambda x, y: np.array(list(itertools.product(x, y))),

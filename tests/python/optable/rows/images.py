@@ -256,6 +256,7 @@ ROWS = [
             (2, 3, 4, 6),
             rois=ROIS,
             dtypes=["float32", "float16"],
+            raises={"P.ROIAlign(2, 3, -0.5)": ValueError},
         )
         for samples, end in [(2, 1), (0, 0)]
     ),
@@ -399,7 +400,11 @@ ROWS = [
         lambda x, _: position_sensitive(x),
         (2, 8, 5, 6),
         rois=PLACED,
-        raises={"P.nn_ops.PSROIPooling(0.5, 2, 1)(x, rois[..., None])": ValueError},
+        raises={
+            "P.nn_ops.PSROIPooling(0.5, 2, 1)(x, rois[..., None])": ValueError,
+            "P.nn_ops.PSROIPooling(0.0, 2, 2)": ValueError,
+            "G.PSROIPoolingGrad((5, 6), -0.5, 2, 2)": ValueError,
+        },
     ),
     gradient(
         f"G.PSROIPoolingGrad((5, 6), 0.5, 2, 2)(x, Tensor({PLACED.tolist()})[..., None])",

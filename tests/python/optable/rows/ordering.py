@@ -86,6 +86,7 @@ ROWS = [
             "ops.searchsorted(s.sort()[0], v)",
             "ops.searchsorted(s, v, sorter=s.argsort())",
             "P.SearchSorted()(s.sort()[0], v)",
+            "P.SearchSorted(out_int32=False)(s.sort()[0], v)",
             "P.LowerBound(ms.int64)(s.sort()[0], v)",
         ],
         places("left"),
@@ -102,6 +103,7 @@ ROWS = [
         [
             "P.UpperBound()(s.sort()[0], v)",
             "mint.searchsorted(s.sort()[0], v, side='right', out_int32=True)",
+            "P.SearchSorted(True, True)(s.sort()[0], v)",
         ],
         places("right", np.int32),
         s=In((2, 13), 0, 9),
@@ -154,6 +156,7 @@ ROWS = [
             "mint.unique_consecutive(x, True, True, 0)",
             "P.UniqueConsecutive(True, True, 0)(x)",
             "x.unique_consecutive(True, True, 0)",
+            "ops.unique_consecutive(x, return_idx=True, return_counts=True, axis=0)",
         ],
         lambda x: (x[[0, 1, 3, 4]], [0, 1, 1, 2, 3], [1, 2, 1, 1]),
         x=TABLE,

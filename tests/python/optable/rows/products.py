@@ -105,6 +105,15 @@ ROWS = [
         y=(4,),
     ),
     scaled("baddbmm", np.matmul, "mint.baddbmm", z=(5,), x=(2, N, 4), y=(2, 4, 5)),
+    Op(
+        ["ops.baddbmm(z, x, y)", "z.baddbmm(x, y)", "z + x.matmul(other=y)"],
+        lambda z, x, y: z + x @ y,
+        z=(5,),
+        x=(3, 4),
+        y=(4, 5),
+        raises={"ops.baddbmm(z, x[0], y)": ValueError},
+    ),
+    Op("z.addmv(x, y, 2, 3)", lambda z, x, y: 2 * z + 3 * x @ y, z=(3,), x=(3, 4), y=(4,)),
     scaled(
         "addbmm",
         lambda x, y: (x @ y).sum(0, x.dtype),

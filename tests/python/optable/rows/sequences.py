@@ -40,6 +40,16 @@ def lstm(x, h, c, of_x, of_h, b, order, forget_bias=0.0):
     return list(map(np.array, zip(*steps, strict=True)))
 
 
+def projecting(x, h, c, w):
+    of_x, of_h, projection, b = np.split(w.ravel(), [36, 60, 66])
+    h, c, outputs = h[0], c[0], []
+    for row in x:
+        step = lstm([row], h, c, of_x.reshape(12, 3).T, of_h.reshape(12, 2).T, b, [0, 2, 1, 3])
+        h, c = step[0][0] @ projection.reshape(2, 3).T, step[1][0]
+        outputs.append(h)
+    return np.array(outputs), h[None], c[None]
+
+
 def dynamic_rnn(x, w, b, h, c):
     results = lstm(x, h[0], c[0], w[:3], w[3:], b, [0, 1, 2, 3], 0.5)
     return results[0], *results
@@ -146,6 +156,16 @@ ROWS = [
         w=(96, 1, 1),
         large=False,
         raises={"P.LSTM(3, 2, 1, True, True, 0.0)(x, h, c, w[1:])": ValueError},
+    ),
+    Op(
+        "P.LSTM(3, 3, 1, True, False, 0.0, 2)(x, h, c, w)[:3]",
+        projecting,
+        x=(4, N, 3),
+        h=(1, N, 2),
+        c=(1, N, 3),
+        w=(78, 1, 1),
+        large=False,
+        raises={"P.LSTM(3, 3, 1, True, False, 0.0, 3)": ValueError},
     ),
     Op("P.DynamicGRUV2()(x, w, u, b, c, None, h)", gru, x=(4, N, 3), **GRU, h=(N, 2), large=False),
     Op(

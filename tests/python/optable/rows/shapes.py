@@ -42,7 +42,11 @@ ROWS = [
         np.ravel,
         x=(N, 2),
     ),
-    Op(["x.flatten('F')", "ops.flatten(x, 'F', start_dim=0)"], lambda x: x.flatten("F"), x=(3, 2)),
+    Op(
+        ["x.flatten('F')", "x.flatten('F', start_dim=0)", "ops.flatten(x, 'F', start_dim=0)"],
+        lambda x: x.flatten("F"),
+        x=(3, 2),
+    ),
     Op("x.resize(2, 4)", lambda x: np.append(x, [0, 0]).reshape(2, 4), x=(3, 2)),
     Op(
         [

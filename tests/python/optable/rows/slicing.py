@@ -204,6 +204,11 @@ ROWS = [
     ),
     padded("ops.pad(x, (3, 0, 1, 2), 'circular')", WIDTHS, "wrap", large=False),
     Op("ops.pad(x, (1, -1), value=7)", lambda x: np.append(7, x[:-1]), x=(3,)),
+    Op(
+        ["ops.pad(x, ((-1, 0), (1, -2)))", "ops.pad(x, paddings=[[-1, 0], [1, -2]])"],
+        lambda x: np.pad(x[1:, :-2], ((0, 0), (1, 0))),
+        x=(3, 4),
+    ),
     Op("ops.pad(x, (2, -1), 'reflect')", lambda x: x[[2, 1, 0, 1]], x=(3,)),
     Op("ops.pad(x, (1, -1), 'circular')", lambda x: x[[1, 0, 1]], x=(3,)),
     Op(["ops.padding(x, 3)", "P.Padding(3)(x)"], lambda x: np.pad(x, ((0, 0), (0, 2))), x=(3, 1)),

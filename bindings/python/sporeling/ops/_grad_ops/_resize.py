@@ -120,7 +120,7 @@ class ScaleAndTranslateGrad(_filtered_resize.ScaleAndTranslate):
         return transposed(self._run, grads, original_image.shape, size, scale, translation)
 
 
-@_primitive
+@_primitive(check=_image_sampling._check_regions)
 def PSROIPoolingGrad(
     input_x: Tensor,
     rois: Tensor,
