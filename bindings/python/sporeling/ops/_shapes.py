@@ -216,13 +216,25 @@ class _Methods(_TensorMethods):
         return _core.reshape(self, target)
 
     def flatten(
-        self, *args: Any, start_dim: Any = 0, end_dim: int = -1, order: str = "C"
+        self,
+        first: Any = None,
+        last: int | None = None,
+        /,
+        *,
+        start_dim: Any = 0,
+        end_dim: int = -1,
+        order: str = "C",
     ) -> Tensor:
-        """Merge the axes from `start_dim` to `end_dim`. Order 'F' reverses all the axes first."""
-        if args and isinstance(args[0], str):
-            order, args = args[0], args[1:]
-        if args:
-            start_dim, end_dim = args if len(args) > 1 else (args[0], end_dim)
+        """Merge the axes from `start_dim` to `end_dim`. Order 'F' reverses all the axes first.
+
+        By position come either those two axes, or the order.
+        """
+        if isinstance(first, str):
+            order = first
+        elif first is not None:
+            start_dim = first
+        if last is not None:
+            end_dim = last
         if order == "C":
             return _core.flatten(self, start_dim, end_dim)
         return flatten(self, order, start_dim=start_dim, end_dim=end_dim)

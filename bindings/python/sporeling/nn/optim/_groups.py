@@ -1,5 +1,6 @@
 """What an optimizer is given: weights, alone or in groups, with their rates and decays."""
 
+import functools
 import numbers
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -99,6 +100,25 @@ def require_distinct(owner: object, weights: Iterable[Parameter]) -> None:
             rule = f"each parameter must be listed once, but got '{weight.name}' twice"
             raise ValueError(check.rule(owner, rule))
         seen.add(id(weight))
+
+
+@functools.lru_cache(maxsize=32)
+def alike(
+    rates: tuple[int, ...],
+    decays: tuple[int, ...],
+    decayed: tuple[bool, ...],
+    updated: tuple[bool, ...],
+) -> list[list[int]]:
+    """Sort the places of the `updated` weights into sets that share a rate and a decay.
+
+    Rates and decays are given by their ids. An empty tuple means the same for every weight.
+    """
+    columns = (column or (0,) * len(updated) for column in (rates, decays, decayed))
+    places: dict[tuple[int, int | None], list[int]] = {}
+    for i, (rate, decay, is_decayed) in enumerate(zip(*columns, strict=True)):
+        if updated[i]:
+            places.setdefault((rate, decay if is_decayed else None), []).append(i)
+    return list(places.values())
 
 
 def grouped_settings(

@@ -18,6 +18,7 @@ from sporeling.ops._update_rules import require_inexact
 __all__ = ["Optimizer"]
 
 _NO_DECAY = 0.0
+_LISTS = tuple, list
 
 
 def opt_init_args_register(fn: Callable[..., None]) -> Callable[..., None]:
@@ -58,6 +59,10 @@ def _check_gradients(owner: object, gradients: Any, weights: Sequence[Parameter]
         if check.typed(owner, "each gradient", gradient, Tensor).shape != w.shape:
             rule = f"'{w.name}' needs a gradient of shape {w.shape}, but got {gradient.shape}"
             raise ValueError(check.rule(owner, rule))
+
+
+def _ids(setting: Any) -> tuple[int, ...]:
+    return tuple(map(id, setting)) if isinstance(setting, _LISTS) else ()
 
 
 class _Batch(NamedTuple):
@@ -256,14 +261,16 @@ class Optimizer(Cell):
         raise NotImplementedError(check.rule(self, "the method 'construct' must be defined"))
 
     def _per_weight(self, setting: Any) -> Sequence[Any]:
-        is_listed = isinstance(setting, tuple | list)
-        return setting if is_listed else [setting] * len(self.parameters)
+        return setting if isinstance(setting, _LISTS) else [setting] * len(self.parameters)
 
     def _prepares_plainly(self) -> bool:
         """Return whether a fused step does all that the three methods on gradients would."""
-        methods = self.decay_weight, self.gradients_centralization, self.scale_grad
-        functions = [getattr(method, "__func__", None) for method in methods]
-        return functions == _PLAIN_PREPARATION and not self.grad_centralization
+        return (
+            not self.grad_centralization
+            and getattr(self.decay_weight, "__func__", None) is _PLAIN_PREPARATION[0]
+            and getattr(self.gradients_centralization, "__func__", None) is _PLAIN_PREPARATION[1]
+            and getattr(self.scale_grad, "__func__", None) is _PLAIN_PREPARATION[2]
+        )
 
     def _batches(self, gradients: Any, *states: Sequence[Tensor]) -> list[_Batch]:
         """Start a step, with the settings as they are now."""
@@ -279,24 +286,22 @@ class Optimizer(Cell):
         scale = self.reciprocal_scale if is_scaled else 1.0
         rate, decay = self.get_lr(), self.get_weight_decay() if is_decayed else _NO_DECAY
         _core.assign(self.global_step, self.global_step + 1)
-        whole = [self.parameters, *states, gradients]
-        if not is_decayed and all(self.optim_filter) and not isinstance(rate, tuple | list):
-            return [_Batch(whole, rate, decay, scale)]
-        alike: dict[tuple[int, int], tuple[Any, Any, list[int]]] = {}
-        settings = *map(self._per_weight, (rate, decay)), self.decay_flags, self.optim_filter
-        for i, (rate, decay, decayed, is_updated) in enumerate(zip(*settings, strict=True)):
-            if is_updated:
-                decay = decay if decayed else _NO_DECAY
-                alike.setdefault((id(rate), id(decay)), (rate, decay, []))[2].append(i)
-        return [
-            _Batch(
-                whole if len(places) == len(whole[0]) else [[c[i] for i in places] for c in whole],
-                rate,
-                decay * scale if is_scaled and decay is not _NO_DECAY else decay,
-                scale,
-            )
-            for rate, decay, places in alike.values()
-        ]
+        # Reading a value costs nothing on the host, and saves splitting the step by the flags.
+        if isinstance(decay, Tensor) and decay.device == "CPU" and not decay:
+            decay = _NO_DECAY
+        whole, batches = [self.parameters, *states, gradients], []
+        flags = () if decay is _NO_DECAY else tuple(self.decay_flags)
+        for places in _groups.alike(_ids(rate), _ids(decay), flags, tuple(self.optim_filter)):
+            first = places[0]
+            own_rate = rate[first] if isinstance(rate, _LISTS) else rate
+            own_decay: Any = _NO_DECAY
+            if flags and flags[first]:
+                own_decay = decay[first] if isinstance(decay, _LISTS) else decay
+                own_decay = own_decay * scale if is_scaled else own_decay
+            is_whole = len(places) == len(gradients)
+            columns = whole if is_whole else [[c[i] for i in places] for c in whole]
+            batches.append(_Batch(columns, own_rate, own_decay, scale))
+        return batches
 
     def _each(self, gradients: Any, *states: Sequence[Tensor]) -> Iterator[tuple[Any, ...]]:
         """Start a step, and yield (weight, states..., wide gradient to apply, rate).
