@@ -148,6 +148,7 @@ def test_optimizer_steps_with_numbers_and_tensors():
             f"adam_step([x], [y[0]], [y[1]], [z.T], {r}, {r}, 0.99, 1e-3, 0.9, 0.1, 2, {nesterov})",
         ):
             check(f"{step} or (x, y)", *state, atol=1e-6)
+            check(f"{step} or y", state[0].astype(np.float16), *state[1:], atol=1e-6)
 
 
 @native
