@@ -62,15 +62,34 @@ def test_a_file_beside_its_archive_is_read_once(tmp_path):
 
 
 def test_cifar(tmp_path):
-    write(tmp_path / "cifar-10-batches-bin/data_batch_1.bin", CIFAR)
+    for number in range(1, 6):
+        write(tmp_path / f"cifar-10-batches-bin/data_batch_{number}.bin", CIFAR)
     write(tmp_path / "cifar-10-batches-bin/test_batch.bin", CIFAR[:3073])
     images, labels = whole(ds.Cifar10Dataset(tmp_path, "train", shuffle=False))
-    assert_array_equal(images, PHOTOS.transpose(0, 2, 3, 1))
-    assert labels.tolist() == [0, 1, 2] and len(ds.Cifar10Dataset(tmp_path)) == 4
+    assert_array_equal(images, np.tile(PHOTOS.transpose(0, 2, 3, 1), (5, 1, 1, 1)))
+    assert labels.tolist() == [0, 1, 2] * 5 and len(ds.Cifar10Dataset(tmp_path)) == 16
     assert whole(ds.Cifar10Dataset(tmp_path, sampler=ds.PKSampler(1)))[1].tolist() == [0, 1, 2]
     write(tmp_path / "train.bin", bytes([19, 99]) + PHOTOS[0].tobytes())
     row = next(ds.Cifar100Dataset(tmp_path).create_dict_iterator())
     assert (row["coarse_label"].item(), row["fine_label"].item()) == (19, 99)
+
+
+@pytest.mark.parametrize(("numbers", "rows"), [("1245", 1), ("1234", 1), ("2", 1), ("1", 10_000)])
+def test_missing_cifar_batches_are_named(tmp_path, numbers, rows):
+    for number in numbers:
+        write(tmp_path / f"data_batch_{number}.bin", CIFAR[:3073] * rows)
+    with pytest.raises(RuntimeError, match=f"no .*data_batch_{min(set('12345') - set(numbers))}"):
+        len(ds.Cifar10Dataset(tmp_path))
+
+
+def test_half_of_a_dataset_does_not_pass_for_all(tmp_path):
+    write(tmp_path / "train-images-idx3-ubyte", IMAGES)
+    write(tmp_path / "train-labels-idx1-ubyte", LABELS)
+    with pytest.warns(UserWarning, match="no files for 'test'"):
+        assert len(ds.MnistDataset(tmp_path, "all")) == 3
+    write(tmp_path / "t10k-labels-idx1-ubyte", LABELS)
+    with pytest.raises(RuntimeError, match="no t10k-images"):
+        len(ds.MnistDataset(tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -136,7 +155,7 @@ def folder(tmp_path):
     for name, picture in pictures.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         picture.save(tmp_path / name)
-    strays = "README.md ant/Thumbs.db ant/.DS_Store ant/._a.JPG ant/x.txt __MACOSX/a.jpg .git/a.jpg"
+    strays = "README.md ant/Thumbs.db ant/.DS_Store ant/._a.JPG ant/x.txt ant/.git/a.jpg"
     for name in strays.split():
         write(tmp_path / name, b"stray")
     return tmp_path
@@ -159,13 +178,37 @@ def test_image_folder(folder):
 
 
 def test_images_in_deeper_folders(tmp_path):
-    for name in "train/ant/images/a train/bee/b val/ant/c val/bee/d val/bee/more/e".split():
+    for name in "train/ant/2020/images/a train/bee/b val/ant/c val/bee/d val/bee/more/e".split():
         write(tmp_path / f"{name}.png", b"")
     assert len(ds.ImageFolderDataset(tmp_path / "train")) == 2
-    with pytest.raises(RuntimeError, match=r"If these are classes, pass '.*val'"):
+    with pytest.raises(RuntimeError, match=r"If these are classes, pass '.*train'"):
         len(ds.ImageFolderDataset(tmp_path))
-    with pytest.warns(UserWarning, match=r"not those in '.*more'"):
-        assert len(ds.ImageFolderDataset(tmp_path / "val")) == 2
+    with pytest.raises(RuntimeError, match=r"are in '.*bee' and '.*more'"):
+        len(ds.ImageFolderDataset(tmp_path / "val"))
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("__MACOSX/ant/a.png", r"\['__MACOSX'\].*not classes"),
+        ("ant/.e.png", r"hidden images.*\.e\.png"),
+        ("loose.png", r"outside.*loose\.png"),
+    ],
+)
+def test_what_is_left_out_is_announced(folder, name, words):
+    write(folder / name, (folder / "ant/b.png").read_bytes())
+    with pytest.warns(UserWarning, match=words):
+        assert whole(ds.ImageFolderDataset(folder, decode=True))[1].sum() == 2
+
+
+def test_pictures_are_told_by_name_or_by_signature(folder):
+    write(folder / "ant/download", (folder / "ant/b.png").read_bytes())
+    write(folder / "ant/weather.grib", b"GRIB\0\0\0\1" + bytes(64))
+    write(folder / "ant/clip.mpg", b"\0\0\1\xb3" + bytes(range(1, 65)))
+    assert len(list(ds.ImageFolderDataset(folder, decode=True))) == 7
+    write(folder / "ant/IMG_7", b"\0\0\0\x18ftypheix" + bytes(64))
+    with pytest.raises(RuntimeError, match="IMG_7"):
+        list(ds.ImageFolderDataset(folder, decode=True))
 
 
 def test_a_class_without_images_is_named(folder):

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -11,7 +12,7 @@ import pytest
 
 import sporeling as ms
 import sporeling.dataset as ds
-from sporeling.dataset import vision
+from sporeling.dataset import transforms, vision
 
 
 class Source:
@@ -123,3 +124,56 @@ next(iterator)
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_the_programs_signal_handlers_do_not_run_in_workers(tmp_path):
+    def note(*_):
+        (tmp_path / str(os.getpid())).touch()
+
+    def signalled(i):
+        os.kill(os.getpid(), signal.SIGUSR1)
+        return i
+
+    before = signal.signal(signal.SIGUSR1, note)
+    try:
+        assert values(in_source(signalled, 2, True)) == list(range(24))
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert not os.listdir(tmp_path)
+
+
+def test_exit_with_workers_that_outlive_sigterm():
+    program = """
+import signal, weakref
+weakref.finalize(weakref, int)  # puts finalizers after multiprocessing's own exit
+import sporeling as ms
+signal.signal(signal.SIGTERM, lambda *_: print("handled"))
+iterator = iter(ms.dataset.GeneratorDataset(list(range(999)), "a", num_parallel_workers=2).repeat())
+next(iterator)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
+    assert (result.returncode, result.stdout) == (0, b"")
+
+
+def test_the_parts_of_a_concatenation_have_workers_in_turn():
+    parts = [in_map(int, 2, True) for _ in range(5)]
+    alive = [len(multiprocessing.active_children()) for _ in parts[0].concat(parts[1:])]
+    assert len(alive) == 120 and max(alive) == 2
+
+
+def test_a_subclass_is_built_in_unless_it_has_a_call_of_its_own():
+    class Halved(vision.Rescale):
+        def __init__(self):
+            super().__init__(0.5, 0)
+
+    class Counting(Halved):
+        def __call__(self, value):
+            return super().__call__(value) + 1
+
+    class Chain(transforms.Compose):
+        pass
+
+    rows = ds.NumpySlicesDataset(np.arange(3), "a", shuffle=False)
+    plain, own = (rows.map(Chain([kind()])) for kind in (Halved, Counting))
+    assert (plain._job.built_in, own._job.built_in) == (True, False)
+    assert (values(plain), values(own)) == ([0, 0.5, 1], [1, 1.5, 2])

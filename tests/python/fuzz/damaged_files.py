@@ -80,7 +80,7 @@ def readers():
     return {
         "MNIST": (RuntimeError, rows_of(ds.MnistDataset), MNIST),
         "gzipped MNIST": (RuntimeError, rows_of(ds.MnistDataset), zipped),
-        "CIFAR-10": (RuntimeError, rows_of(ds.Cifar10Dataset), {"data_batch_1.bin": bytes(6146)}),
+        "CIFAR-10": (RuntimeError, rows_of(ds.Cifar10Dataset), {"test_batch.bin": bytes(6146)}),
         "CIFAR-100": (RuntimeError, rows_of(ds.Cifar100Dataset), {"train.bin": bytes(6148)}),
         "ckpt": (ValueError, *checkpoint("ckpt", False)),
         "ckpt with a CRC": (ValueError, *checkpoint("ckpt", True)),

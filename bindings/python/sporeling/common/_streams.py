@@ -12,7 +12,7 @@ import struct
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 
 Stream = tuple[int, int]
+RowState = tuple[tuple[int, dict["Counter", Stream]] | None, Stream]
 _Counter = TypeVar("_Counter", bound="Counter")
 
 # Users store states, so this layout is fixed. A state of all the streams goes on with JSON.
@@ -45,6 +46,8 @@ _thread = _Thread()
 _serials = itertools.count()
 _live: "weakref.WeakValueDictionary[int, Counter]" = weakref.WeakValueDictionary()
 _named: dict[str, "Counter"] = {}
+# What is saved with the streams and is no counter, as JSON. It lives until `restart_named`.
+notes: dict[str, Any] = {}
 
 
 class Counter:
@@ -91,6 +94,7 @@ def named_counter(name: str) -> Counter:
 def restart_named() -> None:
     """Start each named counter again."""
     _named.clear()
+    notes.clear()
 
 
 def first_index() -> int:
@@ -114,6 +118,17 @@ def enter_row(key: int | None) -> None:
     seed = None if key is None else mixed(key >> 64, mixed(key, 0))
     _thread.row = None if seed is None else (seed, {})
     _core.draw_apart(None if seed is None else (seed, 0))
+
+
+def row_state() -> RowState:
+    """Return how far this thread has drawn in its row, for `resume_row`."""
+    return _thread.row, _core.random_state()
+
+
+def resume_row(state: RowState) -> None:
+    """Go on with a row after this thread has made others."""
+    _thread.row = state[0]
+    _core.draw_apart(state[1])
 
 
 def _live_by_kind() -> dict[str, list[Counter]]:
@@ -144,6 +159,7 @@ def save_streams() -> Tensor:
     others = {
         "counters": {kind: [c._state for c in group] for kind, group in _live_by_kind().items()},
         "named": list(_named),
+        "notes": notes,
         "python": random.getstate(),
         "numpy": np.random.get_state(legacy=False),
     }
@@ -157,6 +173,7 @@ def restore_streams(state: Tensor) -> None:
     if len(content) > STATE.size:
         others = json.loads(content[STATE.size :])
         restart_named()
+        notes.update(others.get("notes", {}))
         for name in others["named"]:
             named_counter(name)
         for kind, counters in _live_by_kind().items():

@@ -14,6 +14,8 @@ import numpy as np
 Column = np.ndarray | list[Any]
 Block = list[Column]
 Row = Sequence[Any]
+# Which rows of an epoch a stage is asked for: all from a position on, or those at some positions
+Wanted = int | np.ndarray
 
 
 class FileBytes(np.ndarray):
@@ -107,6 +109,24 @@ def between(blocks: Iterable[Block], start: int, stop: int | None) -> Iterator[B
             yield part
         if stop is not None and position >= stop:
             return
+
+
+def positions(wanted: Wanted, start: int, stop: int) -> Sequence[int]:
+    """Return where in the epoch a range of the `wanted` rows lies."""
+    if isinstance(wanted, int):
+        return range(wanted + start, wanted + stop)
+    return wanted[start:stop].tolist()
+
+
+def select(array: np.ndarray, wanted: Wanted) -> np.ndarray:
+    """Return the `wanted` entries."""
+    return array[wanted:] if isinstance(wanted, int) else array[wanted]
+
+
+def after(blocks: Iterator[Block], wanted: Wanted) -> Iterator[Block]:
+    """Read and drop the first rows, in a stage that cannot go to a position."""
+    assert isinstance(wanted, int)
+    return between(blocks, wanted, None) if wanted else blocks
 
 
 def groups(blocks: Iterable[Block], sizes: Iterator[int]) -> Iterator[tuple[list[Block], bool]]:

@@ -1,24 +1,28 @@
-"""The threads and processes behind one pass over a pipeline, and their shutdown."""
+"""One pass over a pipeline: its thread, the work of its stages, and its end."""
 
 import collections
 import contextlib
 import copy
-import multiprocessing
+import itertools
 import os
 import queue
-import signal
-import sys
+import random
 import threading
 import time
-import traceback
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from multiprocessing.connection import Connection
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
+from sporeling.common import _streams
 from sporeling.dataset import _blocks, _random, config
-from sporeling.dataset._blocks import Block
+from sporeling.dataset._blocks import Block, Wanted
+from sporeling.dataset._generators import Loan, Salt
+from sporeling.dataset._pool import Pool
+
+T = TypeVar("T")
 
 # A task should outweigh its hand-over, yet leave others some work and stay small in memory.
 _TASK_SECONDS = 0.02
@@ -27,16 +31,46 @@ _TASK_ROWS = 256
 # Rows cheaper than this are bound by the interpreter lock, so more threads only slow them.
 _CHEAP_ROW_SECONDS = 2e-4
 _STOP_SECONDS = 5
+# How many of its first rows show whether the user's code draws from the global generators
+WATCHED_ROWS = 16
+
+
+class Task(NamedTuple):
+    """Some rows for a job, and their places in the epoch."""
+
+    block: Block
+    positions: Sequence[int]
+    epoch: int
+    key: int
+    # What sets the draws of the user's code apart: see `_random.row`
+    stage: int | None
+    salt: int
 
 
 @dataclass(eq=False)
 class Job:
-    """A stage's work: `function(block, epoch, key, position of the block's first row)`."""
+    """A stage's work, which turns a task into a block."""
 
-    function: Callable[[Block, int, int, int], Block]
+    function: Callable[[Task], Block]
     workers: int | None = None
     processes: bool = False
     built_in: bool = False
+    draws_from_globals: bool = False
+
+    def forks(self) -> bool:
+        """Tell whether it runs in other processes."""
+        return self.processes and config._worker_count(self.workers, self.built_in) > 1
+
+    def timed(self, task: Task) -> tuple[Block, float]:
+        """Do `task`, and tell how long it took."""
+        _random.row.stage, _random.row.salt = task.stage, task.salt
+        start = time.perf_counter()
+        return self.function(task), time.perf_counter() - start
+
+
+def in_pipeline() -> bool:
+    """Tell whether this thread works for a pipeline."""
+    return threading.current_thread().name.startswith("sporeling-data")
 
 
 class Stopped(BaseException):
@@ -59,90 +93,41 @@ class Pace:
         return block
 
 
-def _timed(job: Job, *task: Any) -> tuple[Block, float]:
-    start = time.perf_counter()
-    return job.function(*task), time.perf_counter() - start
+@dataclass
+class _Progress:
+    """What changes during a pass, and is shared by its variants."""
 
-
-def _serve(job: Job, connection: Connection, parent_end: Connection) -> None:
-    parent_end.close()  # so that the parent's death reads as the end of the pipe
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _random.own_globals()
-    with contextlib.suppress(EOFError, OSError):
-        while True:
-            task = connection.recv()
-            try:
-                connection.send(_timed(job, *task))
-            except Exception as error:
-                connection.send(f"{error}\n\nIn the worker process:\n{traceback.format_exc()}")
-            sys.stdout.flush()
-
-
-class _Pool:
-    """Threads that run a job, or that each wait on a forked process which does."""
-
-    def __init__(self, job: Job, size: int) -> None:
-        self.job, self.size = job, size
-        self.threads = ThreadPoolExecutor(size, "sporeling-data-worker")
-        self.processes = []
-        self.idle: queue.SimpleQueue[Connection] = queue.SimpleQueue()
-        for _ in range(size if job.processes else 0):
-            ours, theirs = multiprocessing.Pipe()
-            process = multiprocessing.get_context("fork").Process(
-                target=_serve, args=(job, theirs, ours), daemon=True
-            )
-            process.start()
-            theirs.close()
-            self.processes.append(process)
-            self.idle.put(ours)
-
-    def submit(self, *task: Any) -> Future[tuple[Block, float]]:
-        if self.processes:
-            return self.threads.submit(self._ask, task)
-        return self.threads.submit(_timed, self.job, *task)
-
-    def _ask(self, task: tuple[Any, ...]) -> tuple[Block, float]:
-        connection = self.idle.get()
-        try:
-            connection.send(task)
-            answer = connection.recv()
-        except (EOFError, OSError):
-            raise RuntimeError(
-                "A dataset worker process ended without a result. It may have crashed or run out "
-                "of memory; num_parallel_workers=1 runs the same code in this process."
-            ) from None
-        finally:
-            self.idle.put(connection)
-        if isinstance(answer, str):
-            raise RuntimeError(answer)
-        return answer
-
-    def kill(self) -> None:
-        for process in self.processes:
-            process.kill()
-
-    def close(self) -> None:
-        self.kill()
-        self.threads.shutdown(cancel_futures=True)
-        for process in self.processes:
-            process.join()
+    # Whether the program's generators are still to move on, so that its next iterator draws anew
+    owes_draw: bool
+    given: int = 0
+    asked: int = 0
+    pools: dict[Job, Pool[Task, tuple[Block, float]] | None] = field(default_factory=dict)
+    readers: collections.Counter[Job] = field(default_factory=collections.Counter)
 
 
 class Run:
     """One pass over a pipeline, made by a thread of its own that works ahead of the reader."""
 
-    def __init__(self, jobs: Iterable[Job], produce: Callable[["Run"], Iterable[Any]]) -> None:
+    def __init__(
+        self,
+        jobs: Iterable[Job],
+        produce: Callable[["Run"], Iterable[Any]],
+        salt: Salt | None = None,
+        begins: bool = False,
+    ) -> None:
         self.seed = config._chosen_seed()
+        self._salt = salt or Salt()
         self._order: tuple[int, int] | None = None
+        self._branch = 0
+        self._progress = _Progress(owes_draw=begins)
         self._stopped = threading.Event()
         self._process = os.getpid()
-        self._pools: dict[Job, _Pool | None] = {}
         # Forking is safest now, while neither the reader nor the pipeline is computing.
         for job in jobs:
             self._pool(job)
         # Unlike Queue, SimpleQueue may be used from a finalizer.
         self._ready: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._taken: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._thread = threading.Thread(
             target=self._fill, args=(produce,), name="sporeling-data", daemon=True
         )
@@ -152,26 +137,37 @@ class Run:
         ahead = config.get_prefetch_size()
         ending: BaseException = StopIteration()
         try:
-            for count, item in enumerate(produce(self), 1):
+            for item in produce(self):
                 self._ready.put(item)
-                if count >= ahead:
-                    self._taken.get()
-                self.check()
+                self._progress.given += 1
+                self._wait_for_reader(ahead)
         except BaseException as error:
             ending = error
         self._ready.put(ending)
-        for pool in filter(None, self._pools.values()):
+        for pool in filter(None, self._progress.pools.values()):
             pool.close()
+
+    def _wait_for_reader(self, ahead: int = 0) -> None:
+        """Wait until fewer than `ahead` items lie ready. With 0, the reader is waiting for one."""
+        progress = self._progress
+        self.check()
+        while progress.given - progress.asked >= ahead:
+            self._requests.get()
+            progress.asked += 1
+            self.check()
 
     def __iter__(self) -> "Run":
         return self
 
     def __next__(self) -> Any:
+        self._requests.put(None)
         item = self._ready.get()
         if isinstance(item, BaseException):
             self.close()
-            raise item
-        self._taken.put(None)
+            try:
+                raise item
+            finally:
+                del item  # or its traceback would keep the iterator alive after its loop
         return item
 
     def close(self) -> None:
@@ -179,10 +175,10 @@ class Run:
         if self._stopped.is_set() or os.getpid() != self._process:
             return
         self._stopped.set()
-        self._taken.put(None)
-        for pool in filter(None, list(self._pools.values())):
+        self._requests.put(None)
+        for pool in filter(None, list(self._progress.pools.values())):
             pool.kill()
-        if not threading.current_thread().name.startswith("sporeling-data"):
+        if not in_pipeline():
             self._thread.join(_STOP_SECONDS)
 
     def check(self) -> None:
@@ -196,37 +192,134 @@ class Run:
         pinned._order = self._order or (seed, epoch)
         return pinned
 
+    def in_branch(self, index: int) -> "Run":
+        """Return this pass for one of a stage's inputs, whose code must not draw as the others'."""
+        branch = copy.copy(self)
+        branch._branch = _random.mix(self._branch, index)
+        return branch
+
     def order(self, epoch: int) -> tuple[int | None, int]:
         """Return the seed and the epoch that shuffling follows."""
         return self._order or (self.seed, epoch)
 
-    def _pool(self, job: Job) -> _Pool | None:
-        if job not in self._pools:
+    def _pool(self, job: Job) -> Pool[Task, tuple[Block, float]] | None:
+        pools = self._progress.pools
+        if job not in pools:
             size = config._worker_count(job.workers, job.built_in)
-            self._pools[job] = _Pool(job, size) if size > 1 else None
-        return self._pools[job]
+            pools[job] = Pool(job.timed, size, job.processes) if size > 1 else None
+        return pools[job]
 
-    def process(self, job: Job, blocks: Iterable[Block], epoch: int, key: int) -> Iterator[Block]:
-        """Pass `blocks` through `job` on its workers, keeping their order."""
-        pool, pace = self._pool(job), Pace()
+    def release(self, jobs: Iterable[Job]) -> None:
+        """End the workers of those `jobs` that nothing is reading from."""
+        for job in jobs:
+            if not self._progress.readers[job] and (pool := self._progress.pools.pop(job, None)):
+                pool.close()
+
+    @contextlib.contextmanager
+    def _borrowing(self, loan: Loan, by_row: bool) -> Iterator[None]:
+        """Have the global generators to this thread, while the reader cannot draw from them."""
+        self._wait_for_reader()
+        _random.row.reseed = loan.seed if by_row else None
+        try:
+            with loan:
+                yield
+        finally:
+            _random.row.reseed = None
+        if loan.used and self._progress.owes_draw:
+            self._progress.owes_draw = False
+            random.random(), np.random.random()
+
+    def drawing(self, items: Iterator[T], epoch: int, kind: int) -> Iterator[T]:
+        """Read `items`, which the user's code makes in turn, with random streams of their own."""
+        pinned = self._order if kind == _random.SAMPLER else None
+        seed, epoch = pinned or (self.seed, epoch)
+        if seed is None:
+            yield from items
+            return
+        key, salt = _random.key(seed, epoch, self._branch, kind), Salt() if pinned else self._salt
+        loan, streams = Loan(salt), None
+        while True:
+            borrows = loan.used or streams is None
+            with self._borrowing(loan, by_row=False) if borrows else contextlib.nullcontext():
+                if streams is None:
+                    loan.seed(key)
+                    _streams.enter_row(_random.mix(key, salt.ops))
+                else:
+                    _streams.resume_row(streams)
+                item = next(items, None)
+                if borrows:
+                    loan.keep()
+                streams = _streams.row_state()
+                _streams.enter_row(None)
+            if item is None:
+                return
+            yield item
+
+    def process(
+        self, job: Job, blocks: Iterable[Block], wanted: Wanted, epoch: int, key: int, depth: int
+    ) -> Iterator[Block]:
+        """Pass `blocks`, which hold the `wanted` rows, through `job` and keep their order."""
+        if job.forks() and job not in self._progress.pools:
+            self._wait_for_reader()
+            self._pool(job)
+        pace, stage, in_threads = Pace(), None, False
+        if job.forks():
+            stage = self._branch
+        elif self.seed is not None and not job.built_in:
+            stage, in_threads = _random.mix(self._branch, depth), True
+
+        def cut() -> Iterator[Task]:
+            done = 0
+            for block in blocks:
+                while len(block[0]):
+                    self.check()
+                    head, block = _blocks.cut(block, 0, pace.rows), _blocks.cut(block, pace.rows)
+                    positions = _blocks.positions(wanted, done, done := done + len(head[0]))
+                    yield Task(head, positions, epoch, key, stage, self._salt.ops * in_threads)
+
+        self._progress.readers[job] += 1
+        try:
+            yield from self._results(job, cut(), pace, in_threads)
+        finally:
+            self._progress.readers[job] -= 1
+
+    def _results(
+        self, job: Job, tasks: Iterator[Task], pace: Pace, borrows: bool
+    ) -> Iterator[Block]:
+        if borrows and not job.draws_from_globals:
+            yield from self._watched(job, list(itertools.islice(tasks, WATCHED_ROWS)))
+        if borrows and job.draws_from_globals:
+            for task in tasks:
+                with self._borrowing(Loan(self._salt, used=True), by_row=True):
+                    result = job.timed(task)
+                yield pace.observe(*result)
+        pool = self._pool(job)
         pending: collections.deque[Future[tuple[Block, float]]] = collections.deque()
-        position = 0
-        for block in blocks:
-            while len(block[0]):
-                self.check()
-                head, block = _blocks.cut(block, 0, pace.rows), _blocks.cut(block, pace.rows)
-                task = head, epoch, key, position
-                position += len(head[0])
-                if pool is None or (job.built_in and pace.cheap):
-                    while pending:
-                        yield pending.popleft().result()[0]
-                    yield pace.observe(*_timed(job, *task))
-                    continue
-                pending.append(pool.submit(*task))
-                if len(pending) >= 2 * pool.size:
-                    yield pace.observe(*pending.popleft().result())
+        for task in tasks:
+            if pool is None or (job.built_in and pace.cheap):
+                while pending:
+                    yield pending.popleft().result()[0]
+                yield pace.observe(*job.timed(task))
+                continue
+            pending.append(pool.submit(task))
+            if len(pending) >= 2 * pool.size:
+                yield pace.observe(*pending.popleft().result())
         while pending:
             yield pending.popleft().result()[0]
+
+    def _watched(self, job: Job, tasks: list[Task]) -> list[Block]:
+        """Do a job's first tasks, and learn whether it draws from the global generators."""
+        loan = Loan(self._salt)
+        with self._borrowing(loan, by_row=True):
+            if pool := self._pool(job):
+                loan.seed(0)
+                wait(futures := [pool.submit(task) for task in tasks])
+                results = [future.result()[0] for future in futures]
+            # Threads that drew have raced for the numbers, so their work is done again.
+            if not pool or loan.check():
+                results = [job.timed(task)[0] for task in tasks]
+        job.draws_from_globals = loan.used
+        return results
 
 
 @contextlib.contextmanager

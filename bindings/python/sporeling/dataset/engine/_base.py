@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset import _blocks, _random, config, engine
-from sporeling.dataset._blocks import Block
+from sporeling.dataset._blocks import Block, Wanted
 from sporeling.dataset._workers import Job, Run
 from sporeling.dataset.engine.iterators import DictIterator, TupleIterator
 
@@ -45,6 +46,11 @@ class Dataset:
     A subclass gives `_blocks`, and whichever of `_names` and `_size` differ from its input's.
     """
 
+    # Whether it can give any rows without reading others, provided that its inputs can
+    _goes_to_rows = True
+    # Whether it gives its rows in a new order in each epoch
+    _shuffles = False
+
     def __init__(self, *children: Dataset) -> None:
         self.children = [check.typed(self, "dataset", child, Dataset) for child in children]
         self.dataset_size: int | None = None
@@ -53,11 +59,20 @@ class Dataset:
         # Sets the random streams of a pipeline's stages apart, the same way in every process.
         self._depth: int = max((child._depth + 1 for child in children), default=0)
 
-    def _blocks(self, run: Run, epoch: int) -> Iterator[Block]:
+    def _blocks(self, run: Run, epoch: int, wanted: Wanted = 0) -> Iterator[Block]:
+        """Give the `wanted` rows, which are positions only if `_is_indexed`."""
         raise NotImplementedError(check.rule(self, "wrap your own data in a GeneratorDataset"))
 
-    def _names(self) -> list[str]:
+    @functools.cached_property
+    def _input_names(self) -> list[str]:
         return self.children[0]._names()
+
+    def _names(self) -> list[str]:
+        return self._input_names
+
+    def _sources_of(self, columns: set[str]) -> set[str]:
+        """Return the columns of the input that `columns` are made from."""
+        return columns
 
     def _size(self) -> int:
         return self.children[0].get_dataset_size()
@@ -69,19 +84,43 @@ class Dataset:
             return sum(run)
 
     def _lineage(self) -> Iterator[Dataset]:
-        yield self
-        for child in self.children:
-            yield from child._lineage()
+        waiting = [self]
+        while waiting:
+            yield (stage := waiting.pop())
+            waiting += reversed(stage.children)
+
+    def _is_indexed(self) -> bool:
+        return all(stage._goes_to_rows for stage in self._lineage())
+
+    def _is_endless(self) -> bool:
+        """Tell whether an epoch repeats its rows for ever."""
+        return any(child._is_endless() for child in self.children)
 
     def _jobs(self) -> list[Job]:
-        return [stage._job for stage in self._lineage() if stage._job]
+        """Return the jobs that an epoch begins with."""
+        jobs = [job for child in self.children for job in child._jobs()]
+        return [self._job, *jobs] if self._job else jobs
+
+    def _users_code(self) -> list[object]:
+        """Return the objects of the user's that this stage calls in this process."""
+        job = self._job
+        return [] if job is None or job.built_in or job.forks() else self._called()
+
+    def _called(self) -> list[object]:
+        return []
+
+    def _process(
+        self, run: Run, blocks: Iterable[Block], wanted: Wanted, epoch: int, key: int
+    ) -> Iterator[Block]:
+        assert self._job
+        return run.process(self._job, blocks, wanted, epoch, key, self._depth)
 
     def _key(self, run: Run, epoch: int) -> int:
         return _random.key(*run.order(epoch), self._depth, _random.STAGE)
 
     def _positions(self, wanted: Sequence[str]) -> list[int]:
         """Find columns of this stage's input."""
-        names = self.children[0]._names()
+        names = self._input_names
         if missing := [name for name in wanted if name not in names]:
             raise RuntimeError(
                 check.rule(self, f"there is no column '{missing[0]}'; the columns are {names}")
@@ -255,10 +294,12 @@ class Dataset:
         order = np.arange(sum(counts))
         if check.typed("split", "randomize", randomize, bool):
             order = np.random.default_rng(config.get_seed()).permutation(order)
-        return tuple(self._subset(part) for part in np.split(order, np.cumsum(counts)[:-1]))
+        return tuple(
+            self._subset(part, randomize) for part in np.split(order, np.cumsum(counts)[:-1])
+        )
 
-    def _subset(self, positions: np.ndarray) -> Dataset:
-        return engine._stages.Subset(self, positions)
+    def _subset(self, positions: np.ndarray, mixes: bool) -> Dataset:
+        return engine._stages.Subset(self, positions, mixes)
 
     def get_dataset_size(self) -> int:
         """Return the number of rows (batches, after `batch`) in an epoch."""

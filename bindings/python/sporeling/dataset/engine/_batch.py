@@ -9,8 +9,8 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset import _blocks, _random
-from sporeling.dataset._blocks import Block, Column, Row
-from sporeling.dataset._workers import Job, Run, reported
+from sporeling.dataset._blocks import Block, Column, Row, Wanted
+from sporeling.dataset._workers import Job, Run, Task, reported
 from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
 from sporeling.dataset.engine._map import replaced
 from sporeling.dataset.transforms._base import padded_to
@@ -130,32 +130,54 @@ class BatchDataset(Dataset):
         outputs = list(self.output_columns or self._inputs())
         return replaced(super()._names(), self._positions(self._inputs()), outputs)
 
-    def _sizes(self, epoch: int) -> Iterator[int]:
-        for index in itertools.count():
+    def _sizes(self, epoch: int, start: int = 0) -> Iterator[int]:
+        for index in itertools.count(start):
             size = self.batch_size
             if callable(size):
                 with reported("batch"):
                     size = check.integer("batch", "batch_size", size(BatchInfo(epoch, index)), 1)
             yield size
 
-    def _blocks(self, run: Run, epoch: int) -> Iterator[Block]:
+    @property
+    def _goes_to_rows(self) -> bool:  # type: ignore[override]
+        return not callable(self.batch_size)
+
+    def _called(self) -> list[object]:
+        return [self.per_batch_map]
+
+    def _rows_of(self, wanted: Wanted, epoch: int) -> tuple[Wanted, Iterator[int]]:
+        """Return the rows of the input that the `wanted` batches take, and how many each does."""
+        size = self.get_batch_size()
+        if isinstance(wanted, int):
+            before = (
+                sum(itertools.islice(self._sizes(epoch), wanted)) if size < 0 else wanted * size
+            )
+            return before, self._sizes(epoch, wanted)
+        rows = wanted[:, None] * size + np.arange(size)
+        exist = rows < self.children[0].get_dataset_size()
+        return rows[exist], iter(exist.sum(1).tolist())
+
+    def _blocks(self, run: Run, epoch: int, wanted: Wanted = 0) -> Iterator[Block]:
         self._positions(list(self.pad_info or ()))
-        grouped = _blocks.groups(self.children[0]._blocks(run, epoch), self._sizes(epoch))
+        rows, sizes = self._rows_of(wanted, epoch)
+        grouped = _blocks.groups(self.children[0]._blocks(run, epoch, rows), sizes)
         groups = (pieces for pieces, whole in grouped if whole or not self.drop_remainder)
         if self._job:
             tasks: Iterator[Block] = ([[pieces]] for pieces in groups)
-            return run.process(self._job, tasks, epoch, self._key(run, epoch))
+            key = _random.key(run.seed, epoch, self._depth, _random.STAGE)
+            return self._process(run, tasks, wanted, epoch, key)
         names = self._names()
         return (_pad_and_stack(names, pieces, self.pad_info) for pieces in groups)
 
-    def _map_groups(self, block: Block, epoch: int, key: int, position: int) -> Block:
-        (pieces,) = block[0]
+    def _map_groups(self, task: Task) -> Block:
+        (pieces,), (position,) = task.block[0], task.positions
         columns = _blocks.from_rows(_blocks.rows(pieces))
         names, places = self._names(), self._positions(self._inputs())
         width = len(self.output_columns or places)
-        _random.enter_row(key, position)
+        _random.enter_row(task.key, position)
         with reported("batch"):
-            result = self.per_batch_map(*(columns[i] for i in places), BatchInfo(epoch, position))
+            info = BatchInfo(task.epoch, position)
+            result = self.per_batch_map(*(columns[i] for i in places), info)
             several = isinstance(result, tuple) or (isinstance(result, list) and width > 1)
             results = list(result) if several else [result]
             if len(results) != width:
@@ -187,6 +209,8 @@ class PaddedBatchDataset(BatchDataset):
 class BucketBatchByLengthDataset(Dataset):
     """The result of `Dataset.bucket_batch_by_length`."""
 
+    _goes_to_rows = False
+
     def __init__(
         self,
         input_dataset: Dataset,
@@ -211,7 +235,10 @@ class BucketBatchByLengthDataset(Dataset):
         self._pad_info, self._to_boundary = pad_info or {}, pad_to_bucket_boundary
         self._drop_remainder = drop_remainder
 
-    def _blocks(self, run: Run, epoch: int) -> Iterator[Block]:
+    def _blocks(self, run: Run, epoch: int, wanted: Wanted = 0) -> Iterator[Block]:
+        return _blocks.after(self._batches(run, epoch), wanted)
+
+    def _batches(self, run: Run, epoch: int) -> Iterator[Block]:
         places = self._positions(self._columns)
         buckets: list[list[Row]] = [[] for _ in self._sizes]
         for row in _blocks.rows(self.children[0]._blocks(run, epoch)):

@@ -1,4 +1,4 @@
-"""Finding and reading the files of MNIST, CIFAR and image folders."""
+"""Finding and reading the files of MNIST and CIFAR."""
 
 import contextlib
 import gzip
@@ -6,7 +6,6 @@ import math
 import os
 import re
 import struct
-import warnings
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,11 +13,7 @@ from typing import BinaryIO, cast
 
 import numpy as np
 
-from sporeling import _arguments as check
-from sporeling._extras import require
-
 MAX_FILE_BYTES = 1 << 30
-_IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp")
 
 
 def damaged(path: Path, problem: object) -> RuntimeError:
@@ -26,10 +21,15 @@ def damaged(path: Path, problem: object) -> RuntimeError:
     return RuntimeError(f"The dataset file '{path}' is damaged or of another kind: {problem}.")
 
 
+def is_hidden(name: str) -> bool:
+    """Tell what file managers, archivers and notebooks leave behind."""
+    return name.startswith((".", "__MACOSX"))
+
+
 def entries(folder: Path) -> list[Path]:
-    """List a folder by name, without what file managers, archivers and notebooks leave behind."""
+    """List a folder by name, without what is hidden."""
     names = sorted(os.listdir(folder), key=os.fsencode)
-    return [folder / name for name in names if not name.startswith((".", "__MACOSX"))]
+    return [folder / name for name in names if not is_hidden(name)]
 
 
 def find(folder: Path, pattern: str) -> list[Path]:
@@ -101,41 +101,3 @@ def read_cifar(path: Path, class_counts: tuple[int, ...]) -> list[np.ndarray]:
     if np.any(labels >= class_counts):
         raise damaged(path, f"its labels must be below {class_counts}, but got {labels.max(0)}")
     return [pixels.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), *labels.T]
-
-
-def _is_image(path: Path) -> bool:
-    if path.name.lower().endswith(_IMAGE_SUFFIXES):
-        return True
-    try:
-        require("PIL.Image", "vision").open(path).close()
-    except (OSError, ValueError):
-        return False
-    return True
-
-
-def _files_and_folders(folder: Path, suffixes: tuple[str, ...]) -> tuple[list[Path], list[Path]]:
-    files, folders = [], []
-    for path in entries(folder):
-        if path.is_dir():
-            folders.append(path)
-        elif path.name.lower().endswith(suffixes) if suffixes else _is_image(path):
-            files.append(path)
-    return files, folders
-
-
-def class_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """List the files of one class, which are in its folder or else in one folder below it."""
-    files, folders = _files_and_folders(folder, suffixes)
-    below = [path for path in folders if _files_and_folders(path, suffixes)[0]]
-    if files and below:
-        rule = f"only the files in '{folder}' itself are read, and not those in '{below[0]}'"
-        warnings.warn(check.rule("ImageFolderDataset", rule), stacklevel=1)
-    elif len(below) > 1:
-        raise RuntimeError(
-            f"For 'ImageFolderDataset', the images of a class must be in one folder, but those of "
-            f"'{folder.name}' are in '{below[0]}' and '{below[1]}'. If these are classes, pass "
-            f"'{folder}'."
-        )
-    elif below:
-        return _files_and_folders(below[0], suffixes)[0]
-    return files

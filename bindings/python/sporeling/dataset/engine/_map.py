@@ -1,18 +1,26 @@
 """The `map` stage."""
 
+import collections
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset import _blocks, _random
-from sporeling.dataset._blocks import Block, Row
-from sporeling.dataset._workers import Job, Run, reported
+from sporeling.dataset._blocks import Block, Row, Wanted
+from sporeling.dataset._workers import Job, Run, Task, reported
 from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
-from sporeling.dataset.transforms._base import flattened, is_built_in, run_chain, takes_stacks
+from sporeling.dataset.transforms._base import (
+    flattened,
+    is_built_in,
+    random_kind,
+    run_chain,
+    takes_stacks,
+)
 
 T = TypeVar("T")
 
@@ -86,20 +94,42 @@ class MapDataset(Dataset):
         """The positions of the input columns, and the number of output columns."""
         return self._positions(self._inputs()), len(self._outputs())
 
-    def _blocks(self, run: Run, epoch: int) -> Iterator[Block]:
-        assert self._job
-        # Under a seed, the nth maps of two columns draw alike, which keeps a mask with its image.
-        inputs = set(self._inputs())
-        turn = sum(
-            isinstance(stage, MapDataset) and not inputs.isdisjoint(stage._outputs())
-            for stage in self.children[0]._lineage()
-        )
-        key = _random.key(run.seed, epoch, turn, _random.MAP)
-        return run.process(self._job, self.children[0]._blocks(run, epoch), epoch, key)
+    def _called(self) -> list[object]:
+        return self.operations
 
-    def _apply(self, block: Block, epoch: int, key: int, position: int) -> Block:
+    def _sources_of(self, columns: set[str]) -> set[str]:
+        made = columns.intersection(self._outputs())
+        return columns - made | set(self._inputs() if made else ())
+
+    @functools.cached_property
+    def _streams(self) -> list[list[int]]:
+        """A number for each operation of each segment, which says what it draws from.
+
+        The nth transform of one kind has the same number in every column, which under a seed keeps
+        a mask with its image.
+        """
+        seen: collections.Counter[str] = collections.Counter()
+        waiting = [(self.children[0], set(self._inputs()))]
+        while waiting:
+            stage, columns = waiting.pop()
+            if isinstance(stage, MapDataset) and not columns.isdisjoint(stage._outputs()):
+                seen.update(map(random_kind, stage.operations))
+            waiting += [(child, stage._sources_of(columns)) for child in stage.children]
+
+        def number(kind: str) -> int:
+            seen[kind] += 1
+            return _random.mix(zlib.crc32(kind.encode()), seen[kind])
+
+        return [[number(random_kind(item)) for item in segment] for _, segment in self._segments]
+
+    def _blocks(self, run: Run, epoch: int, wanted: Wanted = 0) -> Iterator[Block]:
+        blocks = self.children[0]._blocks(run, epoch, wanted)
+        key = _random.key(run.seed, epoch, 0, _random.MAP)
+        return self._process(run, blocks, wanted, epoch, key)
+
+    def _apply(self, task: Task) -> Block:
         places, width = self._layout
-        inputs = columns = [block[i] for i in places]
+        inputs = columns = [task.block[i] for i in places]
         failing: list[Any] = []
         with reported("map", failing):
             for index, (stacks, operations) in enumerate(self._segments):
@@ -109,21 +139,26 @@ class MapDataset(Dataset):
                     columns = [stack]
                     continue
                 finish = _blocks.to_value if index == len(self._segments) - 1 else _kept
+                keys = [task.key ^ number for number in self._streams[index]]
                 results = []
                 for i, row in enumerate(_blocks.rows([columns])):
                     failing[:] = [column[i] for column in inputs]
-                    _random.enter_row(key + index, position + i)
-                    results.append(_through(operations, row, finish))
+                    outputs = _through(operations, keys, tuple(row), task.positions[i])
+                    results.append([finish(value) for value in outputs])
                 failing.clear()
                 columns = _blocks.from_rows(results)
             if len(columns) != width:
                 raise ValueError(f"there are {width} output columns, but got {len(columns)} values")
-        return replaced(block, places, columns)
+        return replaced(task.block, places, columns)
 
 
 def _kept(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
-def _through(operations: list[Any], row: Row, finish: Callable[[Any], Any]) -> Row:
-    return [finish(value) for value in run_chain(operations, tuple(row))]
+def _through(operations: list[Any], keys: list[int], row: tuple[Any, ...], position: int) -> Row:
+    enter = _random.enter_row
+    for index, operation in enumerate(operations):
+        enter(keys[index], position)
+        row, enter = run_chain((operation,), row), _random.enter_transform
+    return row

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from sporeling import _arguments as check
-from sporeling.dataset import _random, config
-from sporeling.dataset._blocks import Block
-from sporeling.dataset._workers import Job, Run
+from sporeling.dataset import _blocks, _random, config
+from sporeling.dataset._blocks import Block, Wanted
+from sporeling.dataset._workers import Job, Run, Task
 from sporeling.dataset.engine import samplers
 from sporeling.dataset.engine._base import Dataset
 
 
 class MappableDataset(Dataset):
     """A source that is read through a sampler. Its job turns a column of indices into rows."""
+
+    # In a part of a split, the rows that the sampler chooses from
+    _part: np.ndarray | None = None
 
     def __init__(self, column_names: list[str], sampler: samplers.Sampler, job: Job) -> None:
         super().__init__()
@@ -31,7 +34,19 @@ class MappableDataset(Dataset):
     def _names(self) -> list[str]:
         return self.column_names
 
-    def _indices(self, seed: int | None, epoch: int, sampler: samplers.Sampler) -> np.ndarray:
+    @property
+    def _goes_to_rows(self) -> bool:  # type: ignore[override]
+        # Nobody knows how many rows a user's sampler will choose.
+        return not any(sampler._is_users() for sampler in self.sampler._chain())
+
+    @property
+    def _shuffles(self) -> bool:  # type: ignore[override]
+        return any(getattr(sampler, "shuffle", False) for sampler in self.sampler._chain())
+
+    def _users_code(self) -> list[object]:
+        return [*super()._users_code(), *(s for s in self.sampler._chain() if s._is_users())]
+
+    def _indices(self, seed: int | None, epoch: int) -> np.ndarray:
         common_seed = config.get_seed() if seed is None else seed
         draw = samplers._Draw(
             self._rows(),
@@ -39,22 +54,25 @@ class MappableDataset(Dataset):
             np.random.default_rng(_random.key(seed, epoch, 0, _random.SAMPLER)),
             np.random.default_rng(_random.key(common_seed, epoch, 0, _random.SAMPLER)),
         )
-        return sampler._sample(draw)
+        return self.sampler._sample(draw, self._part)
 
-    def _blocks(self, run: Run, epoch: int) -> Iterator[Block]:
-        assert self._job
-        indices = self._indices(*run.order(epoch), self.sampler)
-        self.sampler.reset()
-        return run.process(
-            self._job, [[indices]], epoch, _random.key(run.seed, epoch, 0, _random.STAGE)
+    def _blocks(self, run: Run, epoch: int, wanted: Wanted = 0) -> Iterator[Block]:
+        def sample() -> Iterator[np.ndarray]:
+            yield self._indices(*run.order(epoch))
+            self.sampler.reset()
+
+        (indices,) = (
+            sample() if self._goes_to_rows else run.drawing(sample(), epoch, _random.SAMPLER)
         )
+        key = _random.key(run.seed, epoch, 0, _random.STAGE)
+        return self._process(run, [[_blocks.select(indices, wanted)]], wanted, epoch, key)
 
     def _size(self) -> int:
         # A user's sampler may count its epochs, so it is not run if it can tell its length.
         origin: Any = getattr(self.sampler, "sampler", self.sampler)
         if hasattr(origin, "__len__"):
             return len(range(len(origin))[: self.sampler.num_samples or None])
-        return len(self._indices(0, 0, self.sampler))
+        return len(self._indices(0, 0))
 
     def use_sampler(self, new_sampler: Any) -> None:
         """Replace the sampler."""
@@ -66,14 +84,11 @@ class MappableDataset(Dataset):
         check.typed(self, "new_sampler", new_sampler, samplers.Sampler).add_child(self.sampler)
         self.use_sampler(new_sampler)
 
-    def _subset(self, positions: np.ndarray) -> Dataset:
+    def _subset(self, positions: np.ndarray, mixes: bool) -> Dataset:
         # The parts are fixed now. Each is reshuffled in every epoch if the source was.
-        indices = self._indices(config.get_seed(), 0, self.sampler)[positions]
-        shuffles = getattr(self.sampler, "shuffle", False)
         part = copy.copy(self)
-        part.use_sampler(
-            samplers.SubsetRandomSampler(indices) if shuffles else samplers.SubsetSampler(indices)
-        )
+        part._part = self._indices(config.get_seed(), 0)[positions]
+        part.use_sampler(samplers.select_sampler(None, None, self._shuffles, None, None))
         return part
 
 
@@ -88,5 +103,5 @@ class ArraySource(MappableDataset):
     def _rows(self) -> int:
         return len(self._arrays[0])
 
-    def _read(self, block: Block, epoch: int, key: int, position: int) -> Block:
-        return [array[block[0]] for array in self._arrays]
+    def _read(self, task: Task) -> Block:
+        return [array[task.block[0]] for array in self._arrays]

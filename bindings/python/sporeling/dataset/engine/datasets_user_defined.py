@@ -3,6 +3,7 @@
 import copy
 import itertools
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any
 
@@ -11,12 +12,12 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling.common.dtype import dtype_to_nptype
 from sporeling.dataset import _blocks, _random
-from sporeling.dataset._blocks import Block, Row, runs_once
-from sporeling.dataset._workers import Job, Pace, Run, reported
+from sporeling.dataset._blocks import Block, Row, Wanted, runs_once
+from sporeling.dataset._workers import WATCHED_ROWS, Job, Pace, Run, Task, reported
 from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
 from sporeling.dataset.engine._batch import stack
 from sporeling.dataset.engine._source import ArraySource, MappableDataset
-from sporeling.dataset.engine.samplers import select_sampler
+from sporeling.dataset.engine.samplers import Shuffle, select_sampler
 
 __all__ = ["GeneratorDataset", "NumpySlicesDataset", "PaddedDataset"]
 
@@ -62,6 +63,9 @@ class GeneratorDataset(MappableDataset):
             raise ValueError(check.rule(self, "'collate_fn' needs a 'batch_sampler'"))
         if batch_sampler is not None and (shuffle or sampler or num_samples or num_shards):
             raise ValueError(check.rule(self, "'batch_sampler' excludes other ways of sampling"))
+        if not self._indexed and shuffle not in (None, False, Shuffle.FALSE):
+            rule = "a source without __getitem__ and __len__ is read in order; call `shuffle` on it"
+            warnings.warn(check.rule(self, rule), stacklevel=2)
         workers = worker_count(self, num_parallel_workers) if self._indexed else 1
         super().__init__(
             name_list(self, "column_names", column_names),
@@ -85,11 +89,11 @@ class GeneratorDataset(MappableDataset):
     def _rows(self) -> int:
         return len(self.source)
 
-    def _read(self, block: Block, epoch: int, key: int, position: int) -> Block:
+    def _read(self, task: Task) -> Block:
         rows = []
         with reported("GeneratorDataset"):
-            for offset, index in enumerate(block[0]):
-                _random.enter_row(key, position + offset)
+            for position, index in zip(task.positions, task.block[0], strict=True):
+                _random.enter_row(task.key, position)
                 if self._batches is None:
                     rows.append(self._row(self.source[int(index)]))
                 else:
@@ -103,20 +107,43 @@ class GeneratorDataset(MappableDataset):
         columns = _blocks.from_rows(map(self._row, samples))
         return [stack(name, [rows]) for name, rows in zip(self.column_names, columns, strict=True)]
 
-    def _blocks(self, run: Run, epoch: int) -> Iterator[Block]:
-        assert self._job
-        if self._batches is not None:
-            batches: Iterator[Block] = ([[list(indices)]] for indices in self._batches)
-            return run.process(
-                self._job, batches, epoch, _random.key(run.seed, epoch, 0, _random.STAGE)
-            )
-        if self._indexed:
-            return super()._blocks(run, epoch)
-        return self._in_order(run, _random.key(run.seed, epoch, 0, _random.STAGE))
+    @property
+    def _by_sampler(self) -> bool:
+        return self._indexed and self._batches is None
+
+    @property
+    def _goes_to_rows(self) -> bool:  # type: ignore[override]
+        return self._by_sampler and super()._goes_to_rows
+
+    @property
+    def _shuffles(self) -> bool:  # type: ignore[override]
+        return self._by_sampler and super()._shuffles
+
+    def _blocks(self, run: Run, epoch: int, wanted: Wanted = 0) -> Iterator[Block]:
+        if self._by_sampler:
+            return super()._blocks(run, epoch, wanted)
+        key = _random.key(run.seed, epoch, 0, _random.STAGE)
+        if self._batches is None:
+            # The rows that are kept are made once, in whichever epoch this process begins with.
+            turn = epoch if self._kept is None else 0
+            blocks = run.drawing(self._in_order(run, key), turn, _random.STAGE)
+            return _blocks.after(blocks, wanted)
+        batches = run.drawing(self._batch_indices(), epoch, _random.SAMPLER)
+        return self._process(run, _blocks.after(batches, wanted), wanted, epoch, key)
+
+    def _called(self) -> list[object]:
+        return [self.source, self._collate]
+
+    def _users_code(self) -> list[object]:
+        return [*super()._users_code(), self._batches]
+
+    def _batch_indices(self) -> Iterator[Block]:
+        for indices in () if self._batches is None else self._batches:
+            yield [[list(indices)]]
 
     def _in_order(self, run: Run, key: int) -> Iterator[Block]:
         def read() -> Iterator[Row]:
-            _random.enter_row(key, 0)
+            _random.enter_transform(key, 0)
             if self._kept is not None:
                 rows: Iterator[Row] = map(copy.deepcopy, copy.copy(self._kept))
             else:
@@ -125,10 +152,11 @@ class GeneratorDataset(MappableDataset):
                 rows = map(self._row, source() if starts else source)
             for position, row in enumerate(itertools.islice(rows, limit), 1):
                 yield row
-                _random.enter_row(key, position)
+                _random.enter_transform(key, position)
 
         limit = self.sampler.num_samples or None
         rows, pace = read(), Pace()
+        pace.rows = 1 if run.seed is None else WATCHED_ROWS
         while True:
             run.check()
             start = time.perf_counter()
@@ -148,13 +176,12 @@ class GeneratorDataset(MappableDataset):
             return len(range(len(self.source))[: self.sampler.num_samples or None])
         return self._count()
 
-    def _subset(self, positions: np.ndarray) -> Dataset:
-        by_index = self._indexed and self._batches is None
-        return super()._subset(positions) if by_index else Dataset._subset(self, positions)
+    def _subset(self, positions: np.ndarray, mixes: bool) -> Dataset:
+        return (MappableDataset if self._by_sampler else Dataset)._subset(self, positions, mixes)
 
     def use_sampler(self, new_sampler: Any) -> None:
         """Replace the sampler of a source that has `__getitem__` and `__len__`."""
-        if not self._indexed or self._batches is not None:
+        if not self._by_sampler:
             raise ValueError(check.rule(self, "this source is not read through a sampler"))
         super().use_sampler(new_sampler)
 

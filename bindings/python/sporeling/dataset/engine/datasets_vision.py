@@ -11,8 +11,8 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._blocks import Block, FileBytes
-from sporeling.dataset._workers import Job, reported
-from sporeling.dataset.engine import _files
+from sporeling.dataset._workers import Job, Task, reported
+from sporeling.dataset.engine import _files, _image_folders
 from sporeling.dataset.engine._base import worker_count
 from sporeling.dataset.engine._source import ArraySource, MappableDataset
 from sporeling.dataset.engine.samplers import select_sampler
@@ -42,6 +42,8 @@ class _PackedImages(ArraySource):
     # For each usage, a pattern for the names of its files
     _patterns: ClassVar[dict[str, str]]
     _example: ClassVar[str]
+    # Without a usage, a folder may hold the training files or the test files alone.
+    _needs_both = False
 
     def __init__(
         self,
@@ -61,23 +63,30 @@ class _PackedImages(ArraySource):
         super().__init__(list(self._columns), chosen)
         self._folder, self.dataset_dir = _folder(self, dataset_dir), dataset_dir
         self.usage = check.one_of(self, "usage", usage or "all", ["train", "test", "all"])
+        self._needs_both = usage == "all"
+
+    def _paths(self, usage: str) -> list[Path]:
+        """Find the files of one usage: all of them, or none."""
+        return _files.find(self._folder, self._patterns[usage])
+
+    def _lacks(self, missing: object, beside: Path) -> RuntimeError:
+        return RuntimeError(check.rule(self, f"'{beside}' has no {missing} beside it"))
 
     def _read_file(self, path: Path) -> list[np.ndarray]:
         raise NotImplementedError
 
     @functools.cached_property
     def _arrays(self) -> list[np.ndarray]:
-        paths = [
-            path
-            for usage, pattern in self._patterns.items()
-            if self.usage in (usage, "all")
-            for path in _files.find(self._folder, pattern)
-        ]
+        found = {part: self._paths(part) for part in self._patterns if self.usage in (part, "all")}
+        paths = [path for part in found.values() for path in part]
         if not paths:
             raise RuntimeError(
                 f"For '{type(self).__name__}', '{self._folder}' has no files for the usage "
                 f"'{self.usage}'. It must hold {self._example}, gzipped or not, out of any archive."
             )
+        if self._needs_both and (absent := [part for part in found if not found[part]]):
+            rule = f"the usage is 'all', but '{self._folder}' has no files for '{absent[0]}'"
+            warnings.warn(check.rule(self, rule), stacklevel=1)
         images, *labels = zip(*map(self._read_file, paths), strict=True)
         for path, part in zip(paths, images, strict=True):
             if part.shape[1:] != images[0].shape[1:]:
@@ -98,12 +107,19 @@ class MnistDataset(_PackedImages):
     }
     _example = "files such as train-images-idx3-ubyte and train-labels-idx1-ubyte"
 
+    def _paths(self, usage: str) -> list[Path]:
+        paths = super()._paths(usage)
+        prefix = self._patterns[usage].partition("-")[0]
+        if not paths and (labels := _files.find(self._folder, rf"{prefix}-labels[.-]idx1-ubyte")):
+            raise self._lacks(f"{prefix}-images-idx3-ubyte", labels[0])
+        return paths
+
     def _read_file(self, path: Path) -> list[np.ndarray]:
         name = f"{path.name.partition('-')[0]}-labels"
         pattern = rf"{name}[.-]idx1-ubyte"
         found = _files.find(path.parent, pattern) or _files.find(self._folder, pattern)
         if not found:
-            raise RuntimeError(check.rule(self, f"'{path}' has no {name}-idx1-ubyte beside it"))
+            raise self._lacks(f"{name}-idx1-ubyte", path)
         images, labels = _files.read_idx(path, 3), _files.read_idx(found[0], 1)
         if len(images) != len(labels):
             raise _files.damaged(found[0], f"it has {len(labels)} labels for {len(images)} images")
@@ -123,6 +139,22 @@ class Cifar10Dataset(_PackedImages):
 
     _patterns: ClassVar = {"train": r"data_batch_\d+\.bin", "test": r"test_batch\.bin"}
     _example = "the binary version (data_batch_1.bin, test_batch.bin), not the pickled Python one"
+    _BATCH_ROWS = 10_000
+
+    def _paths(self, usage: str) -> list[Path]:
+        paths = super()._paths(usage)
+        if usage == "test" or not paths:
+            return paths
+        numbers = {int(path.name.split(".")[0].rpartition("_")[2]) for path in paths}
+        missing = [
+            f"data_batch_{n}.bin" for n in range(1, max(*numbers, 5) + 1) if n not in numbers
+        ]
+        # One batch of another size than CIFAR's is somebody's own data in its format.
+        if numbers == {1} and len(self._read_file(paths[0])[0]) != self._BATCH_ROWS:
+            warnings.warn(str(self._lacks(missing, paths[0])), stacklevel=1)
+        elif missing:
+            raise self._lacks(missing, paths[0])
+        return paths
 
     def _read_file(self, path: Path) -> list[np.ndarray]:
         return _files.read_cifar(path, (10,))
@@ -176,7 +208,7 @@ class ImageFolderDataset(MappableDataset):
 
     def get_class_indexing(self) -> dict[str, int]:
         """Return the label of each class name."""
-        names = [path.name for path in _files.entries(self._folder) if path.is_dir()]
+        names = _image_folders.class_names(self._folder, numbered=not self.class_indexing)
         if not self.class_indexing:
             return {name: label for label, name in enumerate(names)}
         return {name: self.class_indexing[name] for name in names if name in self.class_indexing}
@@ -189,7 +221,7 @@ class ImageFolderDataset(MappableDataset):
     def _listing(self) -> tuple[list[str], np.ndarray]:
         suffixes = tuple(suffix.lower() for suffix in self.extensions)
         labels = self.get_class_indexing()
-        files = {name: _files.class_files(self._folder / name, suffixes) for name in labels}
+        files = {name: _image_folders.class_files(self._folder / name, suffixes) for name in labels}
         found = [(str(path), labels[name]) for name in labels for path in files[name]]
         if not found:
             raise RuntimeError(
@@ -197,8 +229,8 @@ class ImageFolderDataset(MappableDataset):
                 "class, but none was found. Pass 'extensions' to read files of another kind."
             )
         if empty := [name for name in self.class_indexing or labels if not files.get(name)]:
-            rule = f"'{self._folder}' has no images for the classes {empty}"
-            warnings.warn(check.rule(self, rule), stacklevel=1)
+            _image_folders.warn(f"'{self._folder}' has no images for the classes {empty}")
+        _image_folders.check_top(self._folder, suffixes)
         return [path for path, _ in found], np.array([label for _, label in found], np.int32)
 
     def _rows(self) -> int:
@@ -207,9 +239,9 @@ class ImageFolderDataset(MappableDataset):
     def _labels(self) -> np.ndarray:
         return self._listing[1]
 
-    def _read(self, block: Block, epoch: int, key: int, position: int) -> Block:
-        paths, labels = self._listing
-        return [[self._image(paths[index]) for index in block[0]], labels[block[0]]]
+    def _read(self, task: Task) -> Block:
+        (paths, labels), (indices,) = self._listing, task.block
+        return [[self._image(paths[index]) for index in indices], labels[indices]]
 
     def _image(self, path: str) -> np.ndarray:
         with reported("ImageFolderDataset", [FileBytes.named(np.empty(0), path)]):

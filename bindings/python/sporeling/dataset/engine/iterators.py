@@ -1,5 +1,7 @@
 """Reading a pipeline, epoch by epoch."""
 
+import collections
+import contextlib
 import functools
 import weakref
 from collections.abc import Iterator as _Stream
@@ -9,7 +11,8 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.common.tensor import Tensor
-from sporeling.dataset import _blocks
+from sporeling.dataset import _blocks, config
+from sporeling.dataset._resuming import Bookmark
 from sporeling.dataset._workers import Run
 
 if TYPE_CHECKING:
@@ -24,9 +27,15 @@ def _finish(value: Any) -> Any:
     return np.asarray(value, order="C")
 
 
-def _produce(dataset: "Dataset", epoch: int, skip: int, run: Run) -> _Stream[list[Any]]:
-    for row in _blocks.rows(_blocks.between(dataset._blocks(run, epoch), skip, None)):
+def _produce(dataset: "Dataset", epoch: int, start: int, drop: int, run: Run) -> _Stream[list[Any]]:
+    for row in _blocks.rows(_blocks.after(dataset._blocks(run, epoch, start), drop)):
         yield [_finish(value) for value in row]
+
+
+def _end(run: Run, bookmark: Bookmark | None) -> None:
+    run.close()
+    if bookmark:
+        bookmark.end()
 
 
 def _to_tensor(value: Any) -> Any:
@@ -39,6 +48,8 @@ def _to_tensor(value: Any) -> Any:
 
 class Iterator:
     """Rows of a dataset. Each `for` loop that runs to its end reads one epoch."""
+
+    _bookmark: Bookmark | None = None
 
     def __init__(
         self,
@@ -59,7 +70,30 @@ class Iterator:
     def _seek(self, step: int) -> None:
         """Go on as if `step` rows had been read since the first epoch began."""
         self.stop()
-        self._epoch, self._skip = divmod(step, max(self.dataset.get_dataset_size(), 1))
+        if self.dataset._is_endless():
+            self._epoch, self._skip = 0, step
+        else:
+            self._epoch, self._skip = divmod(step, max(self.dataset.get_dataset_size(), 1))
+
+    def _pass(self, epoch: int, start: int = 0, drop: int = 0, begins: bool = False) -> Run:
+        if self._bookmark:
+            self._bookmark.begin(epoch)
+        produce = functools.partial(_produce, self.dataset, epoch, start, drop)
+        salt = self._bookmark.salt if self._bookmark else None
+        return Run(self.dataset._jobs(), produce, salt, begins)
+
+    def _begin(self) -> Run:
+        resumes = bool(self._epoch or self._skip)
+        if self._bookmark is None and config._chosen_seed() is not None:
+            code = [item for stage in self.dataset._lineage() for item in stage._users_code()]
+            self._bookmark = Bookmark(code, resumes)
+            # A generator of the code's own reaches its place only by drawing what came before.
+            if resumes and (first := self._bookmark.rewind(self._epoch)) is not None:
+                if first < self._epoch:
+                    with contextlib.closing(self._pass(first)) as run:
+                        collections.deque(run, 0)
+                return self._pass(self._epoch, drop=self._skip)
+        return self._pass(self._epoch, self._skip, begins=not resumes)
 
     def __iter__(self) -> "Iterator":
         return self
@@ -70,9 +104,8 @@ class Iterator:
                 raise RuntimeError(
                     check.rule(self, f"all {self._num_epochs} epochs ('num_epochs') have been read")
                 )
-            produce = functools.partial(_produce, self.dataset, self._epoch, self._skip)
-            self._run = Run(self.dataset._jobs(), produce)
-            self._close = weakref.finalize(self, self._run.close)
+            self._run = self._begin()
+            self._close = weakref.finalize(self, _end, self._run, self._bookmark)
         try:
             row = next(self._run)
         except BaseException:

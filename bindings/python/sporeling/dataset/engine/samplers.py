@@ -95,11 +95,17 @@ class Sampler:
         self.dataset_size = draw.rows
         return _index_array(self, iter(self))
 
-    def _sample(self, draw: _Draw) -> np.ndarray:
-        """Return one epoch's indices into the source."""
-        pool = None
+    def _chain(self) -> list["Sampler"]:
+        return [self, *(self.child_sampler._chain() if self.child_sampler is not None else ())]
+
+    def _is_users(self) -> bool:
+        return type(self)._choose is Sampler._choose
+
+    def _sample(self, draw: _Draw, pool: np.ndarray | None) -> np.ndarray:
+        """Return one epoch's indices into the source, out of `pool` if there is one."""
         if self.child_sampler is not None:
-            pool = self.child_sampler._sample(draw)
+            pool = self.child_sampler._sample(draw, pool)
+        if pool is not None:
             labels = None if draw.labels is None else draw.labels[pool]
             draw = replace(draw, rows=len(pool), labels=labels)
         indices = self._choose(draw)[: self.num_samples or None]
@@ -169,12 +175,16 @@ class SubsetSampler(Sampler):
 class SubsetRandomSampler(SubsetSampler):
     """Reads the rows at `indices`, in a new random order in each epoch."""
 
+    shuffle = True
+
     def _choose(self, draw: _Draw) -> np.ndarray:
         return draw.random.permutation(self.indices)
 
 
 class WeightedRandomSampler(Sampler):
     """Draws rows with probabilities in proportion to `weights`."""
+
+    shuffle = True
 
     def __init__(
         self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True

@@ -2,12 +2,21 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.common import dtype as mstype
+
+_Call = TypeVar("_Call", bound=Callable[..., Any])
+_built_in_calls: set[Callable[..., Any]] = set()
+
+
+def built_in(call: _Call) -> _Call:
+    """Mark a `__call__` that keeps no state, and runs no code of the user's but `transforms`."""
+    _built_in_calls.add(call)
+    return call
 
 
 def is_pil(value: Any) -> bool:
@@ -45,6 +54,8 @@ class Transform:
 
     # The transforms that this one calls
     transforms: Sequence[Any] = ()
+    # What it chooses at random. Transforms that say the same draw alike in different columns.
+    _chooses = ""
 
     def __call__(self, *inputs: Any) -> Any:
         raise NotImplementedError
@@ -65,6 +76,7 @@ class StackTransform(Transform):
         """Transform each entry along the first axis."""
         raise NotImplementedError
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         if len(inputs) != 1:
             raise self._error(f"the input must be one column, but got {len(inputs)}")
@@ -78,8 +90,19 @@ def takes_stacks(operation: Any) -> bool:
 
 def is_built_in(operation: Any) -> bool:
     """Tell whether `operation` runs no code of the user's."""
-    ours = isinstance(operation, Transform) and type(operation).__module__.startswith("sporeling.")
-    return ours and all(map(is_built_in, operation.transforms))
+    return _has_built_in_call(operation) and all(map(is_built_in, operation.transforms))
+
+
+def _has_built_in_call(operation: Any) -> bool:
+    return isinstance(operation, Transform) and type(operation).__call__ in _built_in_calls
+
+
+def random_kind(operation: Any) -> str:
+    """Say what `operation` may choose at random."""
+    if not _has_built_in_call(operation):
+        return "anything"
+    inner = dict.fromkeys(filter(None, map(random_kind, operation.transforms)))
+    return " ".join([operation._chooses, *inner]).strip()
 
 
 def callables(owner: object, operations: Any) -> list[Callable[..., Any]]:
@@ -111,6 +134,7 @@ class Compose(Transform):
     def __init__(self, transforms: Sequence[Any]) -> None:
         self.transforms = callables(self, transforms)
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         saw_pil = any(map(is_pil, inputs))
         for transform in self.transforms:
@@ -123,7 +147,7 @@ def flattened(owner: object, operations: Any) -> list[Any]:
     """Accept one transform or a list, and open up the `Compose`s in it."""
     result: list[Any] = []
     for item in callables(owner, operations if isinstance(operations, list) else [operations]):
-        if isinstance(item, Compose) and type(item).__module__.startswith("sporeling."):
+        if isinstance(item, Compose) and _has_built_in_call(item):
             result += flattened(owner, list(item.transforms))
         else:
             result.append(item)

@@ -13,5 +13,6 @@ OneHotOp = transforms.OneHot
 class Compose(transforms.Compose):
     """Applies `transforms` in turn, and returns the outputs as a tuple."""
 
+    @_base.built_in
     def __call__(self, *inputs: Any) -> tuple[Any, ...]:
         return _base.run_chain(self.transforms, inputs)

@@ -13,6 +13,7 @@ from sporeling.dataset.transforms._base import (
     StackTransform,
     Transform,
     as_array,
+    built_in,
     callables,
     numpy_type,
     padded_to,
@@ -52,10 +53,13 @@ class Relational(enum.IntEnum):
 class RandomApply(Transform):
     """Applies all of `transforms` with probability `prob`, and otherwise none."""
 
+    _chooses = "whether"
+
     def __init__(self, transforms: Sequence[Any], prob: float = 0.5) -> None:
         self.transforms = callables(self, transforms)
         self.prob = check.number(self, "prob", prob, 0, 1)
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         return unwrapped(
             run_chain(self.transforms if stream().random() < self.prob else [], inputs)
@@ -65,9 +69,12 @@ class RandomApply(Transform):
 class RandomChoice(Transform):
     """Applies one of `transforms`, chosen at random."""
 
+    _chooses = "one"
+
     def __init__(self, transforms: Sequence[Any]) -> None:
         self.transforms = callables(self, transforms)
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         return unwrapped(run_chain([stream().choice(self.transforms)], inputs))
 
@@ -75,9 +82,12 @@ class RandomChoice(Transform):
 class RandomOrder(Transform):
     """Applies all of `transforms`, in a random order."""
 
+    _chooses = "order"
+
     def __init__(self, transforms: Sequence[Any]) -> None:
         self.transforms = callables(self, transforms)
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         return unwrapped(run_chain(stream().sample(self.transforms, len(self.transforms)), inputs))
 
@@ -182,6 +192,7 @@ class Concatenate(Transform):
         self.axis = check.integer(self, "axis", axis, -1, 0)
         self.prepend, self.append = prepend, append
 
+    @built_in
     def __call__(self, *inputs: Any) -> np.ndarray:
         parts = [as_array(x) for x in (self.prepend, *inputs, self.append) if x is not None]
         if any(part.ndim != 1 for part in parts):
@@ -192,6 +203,7 @@ class Concatenate(Transform):
 class Duplicate(Transform):
     """Returns a column and a copy of it."""
 
+    @built_in
     def __call__(self, *inputs: Any) -> tuple[np.ndarray, np.ndarray]:
         (array,) = map(as_array, inputs)
         return array, array.copy()
@@ -200,6 +212,7 @@ class Duplicate(Transform):
 class Unique(Transform):
     """Returns the distinct values as they first appear, each element's place there, and counts."""
 
+    @built_in
     def __call__(self, *inputs: Any) -> tuple[np.ndarray, ...]:
         (array,) = map(as_array, inputs)
         values, first, places, counts = np.unique(array, True, True, True)

@@ -178,12 +178,16 @@ class AdjustSharpness(_Adjustment):
 class RandomColor(_Adjustment):
     """Adjusts the saturation by a factor in the range `degrees`."""
 
+    _chooses = "color"
+
     def __init__(self, degrees: Range = (0.1, 1.9)) -> None:
         super().__init__(_saturation, "degrees", degrees)
 
 
 class RandomSharpness(_Adjustment):
     """Adjusts the sharpness by a factor in the range `degrees`."""
+
+    _chooses = "sharpness"
 
     def __init__(self, degrees: Range = (0.1, 1.9)) -> None:
         super().__init__(_sharpness, "degrees", degrees)
@@ -194,6 +198,8 @@ class RandomColorAdjust(ImageTransform):
 
     Each argument is a range, or how far to go to either side of no change.
     """
+
+    _chooses = "jitter"
 
     def __init__(
         self,
@@ -310,6 +316,8 @@ class Equalize(_PixelTransform):
 class RandomPosterize(_PixelTransform):
     """Keeps the highest bits of each value, as many as a draw from the range `bits`."""
 
+    _chooses = "bits"
+
     def __init__(self, bits: Size = (8, 8)) -> None:
         self.bits = pair(self, "bits", bits, 0)
         span(self, "bits", self.bits, 0, 8)
@@ -323,6 +331,8 @@ class RandomPosterize(_PixelTransform):
 
 class Posterize(RandomPosterize):
     """Keeps the highest `bits` of each value."""
+
+    _chooses = ""
 
     def __init__(self, bits: int) -> None:
         super().__init__(check.integer(self, "bits", bits))
@@ -345,6 +355,8 @@ class Solarize(_PixelTransform):
 
 class RandomSolarize(Solarize):
     """Inverts the values in a random part of the range `threshold`."""
+
+    _chooses = "thresholds"
 
     def __init__(self, threshold: Range = (0, 255)) -> None:
         super().__init__(threshold)
@@ -373,6 +385,8 @@ class Grayscale(ImageTransform):
 class RandomGrayscale(Sometimes):
     """Converts to grey levels with probability `prob`, and keeps the number of channels."""
 
+    _chooses = "grayscale"
+
     def __init__(self, prob: float = 0.1) -> None:
         super().__init__(AdjustSaturation(0), prob)
 
@@ -400,12 +414,16 @@ class ConvertColor(ImageTransform):
 class RandomAdjustSharpness(Sometimes):
     """Adjusts the sharpness by the factor `degree`, with probability `prob`."""
 
+    _chooses = "sharpening"
+
     def __init__(self, degree: float, prob: float = 0.5) -> None:
         super().__init__(AdjustSharpness(degree), prob)
 
 
 class RandomAutoContrast(Sometimes):
     """Applies `AutoContrast` with probability `prob`."""
+
+    _chooses = "contrast"
 
     def __init__(
         self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None, prob: float = 0.5
@@ -416,12 +434,16 @@ class RandomAutoContrast(Sometimes):
 class RandomEqualize(Sometimes):
     """Applies `Equalize` with probability `prob`."""
 
+    _chooses = "equalizing"
+
     def __init__(self, prob: float = 0.5) -> None:
         super().__init__(Equalize(), prob)
 
 
 class RandomInvert(Sometimes):
     """Applies `Invert` with probability `prob`."""
+
+    _chooses = "inversion"
 
     def __init__(self, prob: float = 0.5) -> None:
         super().__init__(Invert(), prob)

@@ -1,6 +1,5 @@
 """Transforms between files, Pillow images and arrays, and those that rescale values."""
 
-import io
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,10 +10,12 @@ from sporeling.dataset.transforms._base import (
     StackTransform,
     Transform,
     as_array,
+    built_in,
     is_pil,
     numpy_type,
 )
 from sporeling.dataset.transforms.transforms import TypeCast
+from sporeling.dataset.vision._decoding import decode
 from sporeling.dataset.vision._image import check_image, pillow
 
 __all__ = [
@@ -37,6 +38,7 @@ class Decode(Transform):
         self.to_pil = check.typed(self, "to_pil", to_pil, bool)
         check.one_of(self, "rgb", rgb, [True])
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         (data,) = inputs
         if not isinstance(data, bytes | bytearray):
@@ -47,12 +49,7 @@ class Decode(Transform):
                 )
             data = array.tobytes()
         try:
-            image = pillow().open(io.BytesIO(data))
-            if image.mode == "F" or (image.mode, image.format) == ("I", "TIFF"):
-                raise ValueError("its pixels are floats or signed, and so have no known white")
-            if image.mode.startswith("I"):  # 16 bits, which `convert` would clip and not scale
-                image = pillow().fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            image = image.convert("RGB")
+            image = decode(bytes(data))
         except ImportError:
             raise
         except Exception as error:  # Pillow's decoders raise errors of many types
@@ -65,6 +62,7 @@ class Decode(Transform):
 class ToPIL(Transform):
     """Turns an array (H, W) or (H, W, C) into a Pillow image."""
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         (image,) = inputs
         if is_pil(image):

@@ -8,7 +8,7 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import StackTransform, is_pil
+from sporeling.dataset.transforms._base import StackTransform, built_in, is_pil
 from sporeling.dataset.vision._convert import Decode
 from sporeling.dataset.vision._image import (
     MAX_SIDE,
@@ -85,6 +85,8 @@ class Resize(_Fixed):
 
 class RandomResize(ImageTransform):
     """Resizes as `Resize` does, with an interpolation chosen at random."""
+
+    _chooses = "interpolation"
 
     def __init__(self, size: Size) -> None:
         modes = Inter.NEAREST, Inter.BILINEAR, Inter.BICUBIC, Inter.AREA
@@ -202,6 +204,8 @@ class PadToSize(Pad):
 class RandomCrop(ImageTransform):
     """Pads, and then cuts out a box of `size` at a random place."""
 
+    _chooses = "corner"
+
     def __init__(
         self,
         size: Size,
@@ -255,6 +259,8 @@ class RandomResizedCrop(ImageTransform):
     `scale` bounds the box's share of the area, and `ratio` its width over its height.
     """
 
+    _chooses = "box"
+
     def __init__(
         self,
         size: Size,
@@ -282,6 +288,7 @@ class RandomResizedCrop(ImageTransform):
 class RandomCropDecodeResize(RandomResizedCrop):
     """Decodes an image file's bytes, cuts out a random box and resizes it."""
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         return super().__call__(*map(Decode(), inputs))
 
@@ -304,12 +311,16 @@ class VerticalFlip(HorizontalFlip):
 class RandomHorizontalFlip(Sometimes):
     """Swaps left and right with probability `prob`."""
 
+    _chooses = "horizontal flip"
+
     def __init__(self, prob: float = 0.5) -> None:
         super().__init__(HorizontalFlip(), prob)
 
 
 class RandomVerticalFlip(Sometimes):
     """Swaps top and bottom with probability `prob`."""
+
+    _chooses = "vertical flip"
 
     def __init__(self, prob: float = 0.5) -> None:
         super().__init__(VerticalFlip(), prob)

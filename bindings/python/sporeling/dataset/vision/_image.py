@@ -9,7 +9,7 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling._extras import require
 from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import Transform, as_array, is_pil, unwrapped
+from sporeling.dataset.transforms._base import Transform, as_array, built_in, is_pil, unwrapped
 from sporeling.dataset.vision.utils import Border, get_image_size
 
 Size = int | Sequence[int]
@@ -44,6 +44,7 @@ class ImageTransform(Transform):
     def _apply(self, image: Any, *drawn: Any) -> Any:
         raise NotImplementedError
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         images = [image if is_pil(image) else as_array(image) for image in inputs]
         if not images:
@@ -62,6 +63,7 @@ class Sometimes(Transform):
         self.transforms = [transform]
         self.prob = check.number(self, "prob", prob, 0, 1)
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         return self.transforms[0](*inputs) if stream().random() < self.prob else unwrapped(inputs)
 

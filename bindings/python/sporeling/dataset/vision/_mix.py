@@ -8,7 +8,14 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import array_stream, stream
-from sporeling.dataset.transforms._base import Transform, as_array, callables, run_chain, unwrapped
+from sporeling.dataset.transforms._base import (
+    Transform,
+    as_array,
+    built_in,
+    callables,
+    run_chain,
+    unwrapped,
+)
 from sporeling.dataset.vision._crop import random_box
 from sporeling.dataset.vision._image import ImageTransform, Range, like, pair, span, through_array
 from sporeling.dataset.vision.utils import ImageBatchFormat
@@ -62,11 +69,14 @@ class Erase(ImageTransform):
 class CutOut(Transform):
     """Zeroes `num_patches` random squares of an array."""
 
+    _chooses = "holes"
+
     def __init__(self, length: int, num_patches: int = 1, is_hwc: bool = True) -> None:
         self.length = check.integer(self, "length", length, 1)
         self.num_patches = check.integer(self, "num_patches", num_patches, 1)
         self.is_hwc = check.typed(self, "is_hwc", is_hwc, bool)
 
+    @built_in
     def __call__(self, *inputs: Any) -> np.ndarray:
         (image,) = (as_array(item).copy() for item in inputs)
         if image.ndim != 3:
@@ -86,6 +96,8 @@ class RandomErasing(Transform):
     `value` is a number, a number for each channel, or "random" for normal noise.
     """
 
+    _chooses = "erasure"
+
     def __init__(
         self,
         prob: float = 0.5,
@@ -101,6 +113,7 @@ class RandomErasing(Transform):
         self.inplace = check.typed(self, "inplace", inplace, bool)
         self.max_attempts = check.integer(self, "max_attempts", max_attempts, 1)
 
+    @built_in
     def __call__(self, *inputs: Any) -> np.ndarray:
         (image,) = map(as_array, inputs)
         if image.ndim != 3:
@@ -124,6 +137,8 @@ class RandomErasing(Transform):
 class MixUpBatch(Transform):
     """Blends a batch of images and one-hot labels with a shuffled copy of itself."""
 
+    _chooses = "blend"
+
     def __init__(self, alpha: float = 1.0) -> None:
         self.alpha = check.positive(self, "alpha", alpha)
 
@@ -135,6 +150,7 @@ class MixUpBatch(Transform):
         count = len(arrays[0])
         return arrays[0], arrays[1].astype(np.float32), stream().sample(range(count), count)
 
+    @built_in
     def __call__(self, *inputs: Any) -> tuple[np.ndarray, np.ndarray]:
         images, labels, partners = self._batch(inputs)
         share = stream().betavariate(self.alpha, self.alpha)
@@ -145,6 +161,8 @@ class MixUpBatch(Transform):
 class CutMixBatch(MixUpBatch):
     """Pastes a box from another image of the batch into each, and blends the labels by area."""
 
+    _chooses = "patch"
+
     def __init__(
         self, image_batch_format: ImageBatchFormat, alpha: float = 1.0, prob: float = 1.0
     ) -> None:
@@ -152,6 +170,7 @@ class CutMixBatch(MixUpBatch):
         self.format = check.typed(self, "image_batch_format", image_batch_format, ImageBatchFormat)
         self.prob = check.number(self, "prob", prob, 0, 1)
 
+    @built_in
     def __call__(self, *inputs: Any) -> tuple[np.ndarray, np.ndarray]:
         images, labels, partners = self._batch(inputs)
         mixed, mixed_labels = images.copy(), labels.copy()
@@ -171,6 +190,8 @@ class CutMixBatch(MixUpBatch):
 class RandomSelectSubpolicy(Transform):
     """Picks one list of (transform, probability), and applies each entry with its probability."""
 
+    _chooses = "policy"
+
     def __init__(self, policy: Sequence[Sequence[tuple[Any, float]]]) -> None:
         self.policy = [
             [(transform, check.number(self, "prob", prob, 0, 1)) for transform, prob in steps]
@@ -178,6 +199,7 @@ class RandomSelectSubpolicy(Transform):
         ]
         self.transforms = callables(self, [step[0] for steps in self.policy for step in steps])
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         steps = stream().choice(self.policy)
         return unwrapped(run_chain([op for op, prob in steps if stream().random() < prob], inputs))
@@ -186,10 +208,13 @@ class RandomSelectSubpolicy(Transform):
 class UniformAugment(Transform):
     """Picks `num_ops` of `transforms`, and applies each of them half of the time."""
 
+    _chooses = "several"
+
     def __init__(self, transforms: Sequence[Any], num_ops: int = 2) -> None:
         self.transforms = callables(self, transforms)
         self.num_ops = check.integer(self, "num_ops", num_ops, 1, len(self.transforms))
 
+    @built_in
     def __call__(self, *inputs: Any) -> Any:
         picked = stream().sample(self.transforms, self.num_ops)
         return unwrapped(run_chain([op for op in picked if stream().random() < 0.5], inputs))

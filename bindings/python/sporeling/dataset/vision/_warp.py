@@ -65,6 +65,8 @@ class RandomRotation(_Warp):
     `expand` enlarges the output to hold the whole image.
     """
 
+    _chooses = "angle"
+
     def __init__(
         self,
         degrees: float | Range,
@@ -102,6 +104,8 @@ class RandomRotation(_Warp):
 class Rotate(RandomRotation):
     """Turns anticlockwise by `degrees`."""
 
+    _chooses = ""
+
     def __init__(
         self,
         degrees: float,
@@ -119,6 +123,8 @@ class RandomAffine(_Warp):
     `translate` is a range of shares of the width, which a range for the height may follow.
     `shear` is an angle or a range along x, which a range along y may follow.
     """
+
+    _chooses = "affine"
 
     def __init__(
         self,
@@ -156,6 +162,8 @@ class RandomAffine(_Warp):
 
 class Affine(RandomAffine):
     """Scales, shears and turns (clockwise) about the middle, and shifts by shares of the size."""
+
+    _chooses = ""
 
     def __init__(
         self,
@@ -200,6 +208,8 @@ class Perspective(_Warp):
 
 class RandomPerspective(_Warp):
     """With probability `prob`, pulls each corner inwards by up to `distortion_scale` of half."""
+
+    _chooses = "perspective"
 
     def __init__(
         self, distortion_scale: float = 0.5, prob: float = 0.5, interpolation: Inter = Inter.BICUBIC
