@@ -161,6 +161,13 @@ def test_a_source_may_reuse_its_buffer():
     assert column(ds.GeneratorDataset(source, "a")) == [[i] for i in range(40)]
 
 
+def test_a_generator_that_failed_does_not_pass_for_a_shorter_one():
+    rows = ds.GeneratorDataset((6 // (3 - i) for i in range(6)), "a")
+    for _ in range(2):
+        with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+            list(rows)
+
+
 def test_init_step_resumes_inside_a_later_epoch():
     ms.set_seed(0)
     rows = numbers(shuffle=True)

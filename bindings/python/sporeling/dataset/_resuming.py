@@ -26,9 +26,10 @@ _in_epoch: "weakref.WeakKeyDictionary[Bookmark, dict[str, Any]]" = weakref.WeakK
 
 
 def _held(item: Any) -> Iterable[Any]:
-    if isinstance(item, list | tuple):
+    # Not their subclasses, whose indexing is the user's code.
+    if type(item) in (list, tuple):
         return item[:16]
-    if isinstance(item, dict):
+    if type(item) is dict:
         return itertools.islice(item.values(), 64)
     if isinstance(item, functools.partial):
         return item.func, item.args, item.keywords

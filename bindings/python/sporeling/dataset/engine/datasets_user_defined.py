@@ -30,6 +30,8 @@ class GeneratorDataset(MappableDataset):
     batch, and `collate_fn` may join its samples.
     """
 
+    _failure = ""
+
     def __init__(
         self,
         source: Any,
@@ -141,11 +143,21 @@ class GeneratorDataset(MappableDataset):
         for indices in () if self._batches is None else self._batches:
             yield [[list(indices)]]
 
+    def _kept_rows(self, kept: Iterator[Row]) -> Iterator[Row]:
+        # A generator that has raised is finished, and would pass for a shorter one.
+        if self._failure:
+            raise ValueError(f"the source cannot start again after {self._failure}")
+        try:
+            yield from map(copy.deepcopy, copy.copy(kept))
+        except Exception as error:
+            self._failure = repr(error)
+            raise
+
     def _in_order(self, run: Run, key: int) -> Iterator[Block]:
         def read() -> Iterator[Row]:
             _random.enter_transform(key, 0)
             if self._kept is not None:
-                rows: Iterator[Row] = map(copy.deepcopy, copy.copy(self._kept))
+                rows: Iterator[Row] = self._kept_rows(self._kept)
             else:
                 source = self.source
                 starts = callable(source) and not isinstance(source, Iterable)
