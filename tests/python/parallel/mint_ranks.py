@@ -139,6 +139,22 @@ def check_misuse():
         dist.init_process_group(world_size=SIZE + 1)
 
 
+def check_parts_that_differ():
+    if SIZE == 1:
+        return
+    x = mint.ones((2, 3) if RANK else (3, 2))
+    with raises(ValueError, match="the shape that is sent"):
+        dist.all_gather([mint.zeros_like(x) for _ in RANKS], x)
+    with raises(ValueError, match="the shape that is sent"):
+        dist.all_to_all([mint.zeros_like(x) for _ in RANKS], [x] * SIZE)
+    y = mint.ones(2, dtype=ms.int32 if RANK else ms.float32)
+    with raises(ValueError, match=r"Float32 .* Int32"):
+        dist.all_gather([mint.zeros_like(y) for _ in RANKS], y)
+    parts = [mint.ones(2 if i == RANK else 1) for i in RANKS]
+    with raises(ValueError, match="the same dtypes and shapes"):
+        dist.reduce_scatter(mint.zeros(2), parts)
+
+
 for name, function in list(globals().items()):
     if name.startswith("check_"):
         function()

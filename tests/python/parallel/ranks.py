@@ -1,6 +1,8 @@
 """The checks that every rank of one launch makes: `mpirun -n N python -m sporeling ranks.py`."""
 
 import os
+from fractions import Fraction
+from unittest import mock
 
 import mindspore as ms
 import numpy as np
@@ -9,6 +11,8 @@ from mindspore import dataset as ds
 from mindspore.communication import comm_func
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import raises
+
+from sporeling.communication import _transport
 
 communication.init()
 RANK, SIZE = communication.get_rank(), communication.get_group_size()
@@ -70,6 +74,64 @@ def check_edges():
         ops.AlltoAll(SIZE + 1, 0, 0)(Tensor(np.ones(SIZE)))
 
 
+def check_exchanges_in_pieces():
+    with mock.patch.object(_transport, "_MOST_BYTES", 24 * SIZE):
+        check_every_dtype()
+        check_groups_and_messages()
+        grads = (Tensor(everyones(5, 7)[RANK]),)
+        (total,) = nn.DistributedGradReducer([ms.Parameter(grads[0])], False)(grads)
+        assert_allclose(total.asnumpy(), everyones(5, 7).sum(0))
+
+
+def check_integers_at_their_limits():
+    for name in DTYPES.split()[1:9]:
+        limits = np.iinfo(name)
+        values = np.random.default_rng(0).integers(limits.min, limits.max, (SIZE, 99), name, True)
+        values[:, 0], values[:, 1] = limits.min, limits.max
+        x = Tensor(values[RANK])
+        for op, reduce in REDUCTIONS.items():
+            expected = reduce(values, 0).astype(name)
+            assert_array_equal(ops.AllReduce(op)(x).asnumpy(), expected, f"{op} of {name}")
+        means = [int(Fraction(sum(column), SIZE)) for column in values.T.tolist()]
+        assert ops.AllReduce("avg")(x).tolist() == means, name
+
+
+def check_that_calls_which_differ_raise_everywhere():
+    odd = RANK == SIZE - 1
+    reducer = nn.DistributedGradReducer([ms.Parameter(Tensor(0.0))] * 30)
+    exchanges = [
+        ops.AllReduce(),
+        ops.AllGather(),
+        ops.ReduceScatter(),
+        ops.AlltoAll(SIZE, 0, 1),
+        ops.CollectiveScatter(),
+        lambda x: ops.Broadcast(0)((x,)),
+        lambda x: reducer((ops.ones(1),) * 29 + (x,)),
+    ]
+    usual = ops.ones((SIZE, 2, 3))
+    for other in usual.int(), usual.half(), usual.reshape(SIZE, 3, 2), usual[:, :0]:
+        for exchange in exchanges:
+            with raises(ValueError, match=f"rank 0 has .* and rank {SIZE - 1} has"):
+                exchange(other if odd else usual)
+        if RANK == 0:
+            comm_func.send(other, 1)
+        elif RANK == 1:
+            with raises(ValueError, match=rf"rank 0 has '{other.dtype} .* rank 1 has 'Float32"):
+                comm_func.recv(usual, 0)
+    with raises(ValueError, match=r"AllReduce\(sum\) Float32 .* 'AllReduce\(max\)"):
+        ops.AllReduce("max" if odd else "sum")(usual)
+    with raises(ValueError, match="from rank 1"):
+        comm_func.broadcast(usual, int(odd))
+    with raises(ValueError, match="Barrier"):
+        ops.Barrier()() if odd else ops.AllGather()(usual)
+    assert ops.AllReduce()(Tensor(1)).item() == SIZE
+
+
+def check_that_tied_ranks_share_a_gradient():
+    for op in "max", "min":
+        assert ms.grad(ops.AllReduce(op))(Tensor(2.0)).item() == 1
+
+
 def check_gradients():
     """Against central differences of the sum of all the ranks' losses, in NumPy."""
     cases = [
@@ -113,9 +175,9 @@ def check_groups_and_messages():
     handle.wait()
     assert total.item() == sum(mine)
     if mine[0] == RANK:
-        comm_func.send(Tensor([RANK, 7]), mine[1], "pair", tag=3)
+        comm_func.send(Tensor([RANK, 7] * 9), mine[1], "pair", tag=3)
     else:
-        assert comm_func.recv(Tensor([0, 0]), mine[0], "pair", tag=3).tolist() == [mine[0], 7]
+        assert comm_func.recv(Tensor([0] * 18), mine[0], "pair", 3).tolist() == [mine[0], 7] * 9
     communication.destroy_group("pair")
     ops.Barrier()()
 

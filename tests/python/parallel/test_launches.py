@@ -31,7 +31,8 @@ def launch(ranks, script, **variables):
 @pytest.mark.parametrize("ranks", [2, 4])
 def test_exchanges_and_training(ranks):
     alone = run(sys.executable, "-c", "import sporeling; print(sporeling.get_num_threads())")
-    job = launch(ranks, Path(__file__).with_name("ranks.py"), THREADS_ALONE=alone.stdout)
+    script = Path(__file__).with_name("ranks.py")
+    job = launch(ranks, script, THREADS_ALONE=alone.stdout, RANK_ID="0", RANK_SIZE="1")
     assert job.returncode == 0, job.stderr
     assert all(f"rank {rank} passed" in job.stdout for rank in range(ranks))
 

@@ -61,7 +61,11 @@ def all_reduce(x: Tensor, op: str, group: Group) -> Tensor:
             factors = _core.clone(stacked(inputs[0], group))
             factors[group.rank] = 1
             return total * _core.prod(factors, 0, False)
-        return total if op in ("sum", "avg") else _core.where(inputs[0] == outputs[0], total, 0)
+        if op in ("sum", "avg"):
+            return total
+        chosen = inputs[0] == outputs[0]
+        ties = all_reduce(_core.cast(chosen, total.dtype), "sum", group)
+        return _core.where(chosen, total / _core.maximum(ties, 1), 0)
 
     y = _transport.reduce(x, op, group)
     keeps_output = op in ("max", "min")

@@ -46,9 +46,8 @@ class Job:
         self.ranks_on_host: list[int] = host.allgather(self.world.rank)
         _share_cores(host)
         # MindSpore's launchers set these, and training scripts read them.
-        place = {"RANK_ID": self.world.rank, "RANK_SIZE": self.world.size, "DEVICE_ID": host.rank}
-        for name, value in place.items():
-            os.environ.setdefault(name, str(value))
+        os.environ.update(RANK_ID=str(self.world.rank), RANK_SIZE=str(self.world.size))
+        os.environ.setdefault("DEVICE_ID", str(host.rank))
         host.Free()
         sys.excepthook = functools.partial(self._abort, sys.excepthook)
         atexit.register(self._leave)

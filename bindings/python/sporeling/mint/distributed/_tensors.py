@@ -1,5 +1,6 @@
 """Exchanges of tensors. With `async_op` they return a handle, and otherwise None."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.communication import _collectives, _groups, comm_func
+from sporeling.communication import _collectives, _groups, _transport, comm_func
 from sporeling.communication._collectives import joined
 from sporeling.communication._groups import Group
 
@@ -60,43 +61,60 @@ def _refuse_gradient(owner: str, tensors: _Tensors) -> None:
         raise NotImplementedError(check.rule(owner, "there is no gradient. Use 'all_to_all'"))
 
 
-def _sizes_of_all(parts: _Tensors, members: Group) -> Tensor:
-    """Return a row for each member, with the number of elements in each of its parts."""
-    return _collectives.stacked(Tensor([x.size for x in parts], mstype.int64), members)
+def _write_part(owner: str, target: Tensor, part: Tensor) -> None:
+    """Only axes of one element, and flattening, may set the shapes apart."""
+    wanted, arrived = (tuple(size for size in x.shape if size != 1) for x in (target, part))
+    if wanted != arrived and min(len(wanted), len(arrived)) > 1 and part.size:
+        rule = f"the output must have the shape that is sent, {arrived}, but got {target.shape}"
+        raise ValueError(check.rule(owner, rule))
+    _write(owner, target, part)
+
+
+def _shapes_of_all(parts: _Tensors, members: Group) -> list[list[list[int]]]:
+    """Return for each member the shapes of its parts, led by ones up to the highest rank."""
+    most = int(_collectives.all_reduce(Tensor(max(1, *(x.ndim for x in parts))), "max", members))
+    shapes = Tensor([(1,) * (most - x.ndim) + x.shape for x in parts], mstype.int64)
+    return _collectives.stacked(shapes, members).tolist()
 
 
 def _padded(x: Tensor, size: int) -> Tensor:
     return _core.pad(_core.reshape(x, -1), 0, size - x.size, 0)
 
 
+def _unpadded(rows: Tensor, shapes: Sequence[list[int]]) -> _Tensors:
+    return [_core.reshape(rows[i, : math.prod(shape)], shape) for i, shape in enumerate(shapes)]
+
+
 def gathered(x: Tensor, members: Group) -> _Tensors:
-    """Return each member's elements as a vector. Their numbers may differ."""
-    sizes = _sizes_of_all([x], members)[:, 0].tolist()
-    rows = _collectives.stacked(_padded(x, max(sizes)), members)
-    return [rows[i, :size] for i, size in enumerate(sizes)]
+    """Return each member's tensor. Their shapes may differ."""
+    shapes = [shape for (shape,) in _shapes_of_all([x], members)]
+    longest = max(map(math.prod, shapes))
+    return _unpadded(_collectives.stacked(_padded(x, longest), members), shapes)
 
 
 def _gather(owner: str, targets: _Tensors, x: Tensor, members: Group) -> None:
     """Take part in gathering `x`. A member that wants no result has no `targets`."""
     for target, values in zip(targets, gathered(x, members), strict=False):
-        _write(owner, target, values)
+        _write_part(owner, target, values)
 
 
 def exchanged(parts: _Tensors, members: Group) -> _Tensors:
-    """Send part i to member i, and return those that arrive as vectors. Sizes may differ."""
-    sizes = _sizes_of_all(parts, members)
-    longest = int(sizes.max())
+    """Send part i to member i, and return those that arrive. Their shapes may differ."""
+    shapes = _shapes_of_all(parts, members)
+    longest = max(math.prod(shape) for row in shapes for shape in row)
     sent = _core.stack([_padded(x, longest) for x in parts], 0)
     rows = _collectives.all_to_all(sent, 0, 0, members)
-    return [rows[i, :size] for i, size in enumerate(sizes[:, members.rank].tolist())]
+    return _unpadded(rows, [row[members.rank] for row in shapes])
 
 
 def _exchange(owner: str, targets: _Tensors, parts: _Tensors, members: Group) -> None:
     for target, values in zip(targets, exchanged(parts, members), strict=True):
-        _write(owner, target, values)
+        _write_part(owner, target, values)
 
 
 def _reduce_parts(owner: str, target: Tensor, parts: _Tensors, op: str, members: Group) -> None:
+    if members.size > 1:
+        _transport.agree(owner, parts, members)
     longest = max(x.size for x in parts)
     sent = _core.stack([_padded(x, longest) for x in parts], 0)
     (mine,) = _collectives.reduce_scatter(sent, op, members)
@@ -200,7 +218,7 @@ def scatter(
         for x in parts:
             check.one_of("scatter", "the dtype of each entry", x.dtype, [tensor.dtype])
     _refuse_gradient("scatter", parts)
-    _write("scatter", tensor, exchanged(parts, members)[root])
+    _write_part("scatter", tensor, exchanged(parts, members)[root])
     return _handle(async_op)
 
 

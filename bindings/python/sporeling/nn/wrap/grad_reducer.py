@@ -45,7 +45,7 @@ def _summed(grads: Sequence[Tensor], divisor: int, group: _groups.Group) -> list
     for part, grad in zip(_core.split(packed, sizes, 0), grads, strict=True):
         _core.copy_into(_core.reshape(part, grad.shape), _core.to_device(grad, "CPU"))
     if group.size > 1:
-        _transport.sum_in_place(packed, group)
+        _transport.sum_in_place(packed, grads, group)
     parts = _core.split(packed if divisor == 1 else packed / divisor, sizes, 0)
     return [
         _core.to_device(_core.cast(_core.reshape(part, grad.shape), grad.dtype), grad)
