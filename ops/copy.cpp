@@ -1,5 +1,6 @@
 #include "sporeling/ops/copy.h"
 
+#include "sporeling/ops/booleans.h"
 #include "sporeling/ops/complex.h"
 #include "sporeling/ops/creation.h"
 #include "sporeling/ops/elementwise.h"
@@ -62,7 +63,7 @@ Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : detail::row_
 
 Tensor to_device(const Tensor& x, Device& device) {
   if (&x.device() == &device || x.is_literal()) return x;
-  const Tensor dense = x.is_dense() ? x : contiguous(x);
+  const Tensor dense = x.is_dense() ? detail::plain_booleans(x) : contiguous(x);
   return detail::record("ToDevice", dense, detail::mirror(dense, device), [](Backward& b) {
     return Tensors{to_device(b.grad(), *b.info(0).device)};
   });
@@ -195,7 +196,7 @@ Scalar item(const Tensor& x) {
 void to_host(const Tensor& x, void* host) {
   if (x.numel() == 0) return;
   const NoGrad unrecorded;
-  const Tensor packed = contiguous(x);
+  const Tensor packed = contiguous(detail::plain_booleans(x));
   x.device().download(host, packed.storage().data, packed.offset() * item_size(x.dtype()),
                       x.nbytes());
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sporeling/ops/booleans.h"
 #include "sporeling/ops/op.h"
 
 namespace sporeling::detail {
@@ -14,6 +15,7 @@ class Export {
   Export(const Export&) = delete;
   Export& operator=(const Export&) = delete;
   ~Export() {
+    if (storage_.owner == nullptr) make_booleans_plain(tensor_);
     ++storage_.version;
     --storage_.exports;
   }

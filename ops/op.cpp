@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "sporeling/ops/booleans.h"
 #include "sporeling/ops/complex_forms.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/fallback.h"
@@ -106,6 +107,19 @@ void execute_write(const OpDef& op, KernelCall& call, size_t overwritten) {
   return apply(op, attributes, converted);
 }
 
+size_t overwritten_by(const OpDef& op, const void* attributes) {
+  return op.overwritten != nullptr ? op.overwritten(attributes) : 0;
+}
+
+[[gnu::noinline]] Tensors apply_to_plain_booleans(const OpDef& op, const void* attributes,
+                                                  TensorSpan inputs, const Tensor* destination) {
+  Tensors plain;
+  for (const Tensor& input : inputs) {
+    plain.push_back(plain.size() < overwritten_by(op, attributes) ? input : plain_booleans(input));
+  }
+  return apply(op, attributes, plain, destination);
+}
+
 }  // namespace
 
 void prepare_write(const Tensor& target) { Snapshot::prepare_write(target, unseen_clone); }
@@ -113,8 +127,11 @@ void prepare_write(const Tensor& target) { Snapshot::prepare_write(target, unsee
 Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
               const Tensor* destination) {
   for (const Tensor& input : inputs) {
-    if (is_complex(input.dtype())) [[unlikely]] {
-      return apply_complex(op, attributes, inputs, destination);
+    if (!is_complex(input.dtype()) && input.dtype() != DType::Bool) [[likely]]
+      continue;
+    if (is_complex(input.dtype())) return apply_complex(op, attributes, inputs, destination);
+    if (has_stray_bytes(input) && &input >= inputs.data() + overwritten_by(op, attributes)) {
+      return apply_to_plain_booleans(op, attributes, inputs, destination);
     }
   }
   const Mode now = mode();
@@ -127,7 +144,7 @@ Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
                   .device = common_device(op.name, inputs),
                   .inputs = inputs,
                   .specs = op.infer(op.name, attributes, inputs)};
-  const size_t overwritten = op.overwritten != nullptr ? op.overwritten(attributes) : 0;
+  const size_t overwritten = overwritten_by(op, attributes);
 
   autograd::Node* node = nullptr;
   if (destination != nullptr) {

@@ -1,6 +1,8 @@
 // Memory to and from NumPy, through the buffer protocol.
 
 #include "bind.h"
+#include "sporeling/ops/booleans.h"
+#include "sporeling/ops/copy.h"
 #include "sporeling/ops/export.h"
 
 namespace sporeling::python {
@@ -30,7 +32,11 @@ Tensor copy_array(PyObject* array, DType dtype, DeviceChoice device) {
   Py_buffer buffer;
   if (PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS) < 0) throw PendingError();
   const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> held(&buffer, PyBuffer_Release);
-  return Tensor::from_host(buffer.buf, shape_of(buffer, dtype), dtype, device);
+  Shape shape = shape_of(buffer, dtype);
+  if (dtype != DType::Bool) return Tensor::from_host(buffer.buf, std::move(shape), dtype, device);
+  const Tensor flags = Tensor::from_host(buffer.buf, std::move(shape), dtype, cpu_device());
+  detail::make_booleans_plain(flags);
+  return to_device(flags, device);
 }
 
 Tensor share_array(PyObject* array, DType dtype) {

@@ -49,5 +49,6 @@ class UntypedStorage:
         if len(check.typed(self, "src", src, UntypedStorage)) != len(self):
             rule = f"'src' must have {len(self)} bytes, but got {len(src)}"
             raise _core.OperatorValueError(check.rule(self, rule))
-        _core.assign(*(_core.storage_alias(each._elements, True) for each in (self, src)))
+        target, source = (_core.storage_alias(each._elements, True) for each in (self, src))
+        _core.assign(target, source != 0 if self._elements.dtype is mstype.bool_ else source)
         return self
