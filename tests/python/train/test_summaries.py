@@ -1,6 +1,7 @@
 """Event files, read back as TensorBoard frames and checks them."""
 
 import io
+import resource
 import struct
 
 import numpy as np
@@ -66,3 +67,75 @@ def test_collector(tmp_path):
     assert losses == {step: 0.25 ** (step - 1) for step in (1, 2, 4, 5)}
     assert values["weight/auto", 2].histo.max == 0.75
     assert values["eval/mae", 1].simple_value == 1 / 32
+
+
+def test_each_tag_has_one_kind_and_a_tensor_has_a_dashboard(tmp_path):
+    x = Tensor([[[[0.25]]]])
+    for step, kinds in enumerate([["image", "tensor", "scalar"], ["histogram", "image"]]):
+        with ms.SummaryRecord(tmp_path) as record:
+            for kind in kinds:
+                record.add_value(kind, "x", x)
+            record.record(step)
+    values = recorded(tmp_path)
+    assert {key: value.WhichOneof("value") for key, value in values.items()} == {
+        ("x", 0): "simple_value",
+        ("x/image", 0): "image",
+        ("x/tensor", 0): "tensor",
+        ("x/text", 0): "tensor",
+        ("x/histogram", 1): "histo",
+        ("x/image", 1): "image",
+    }
+    shown = values["x/text", 0]
+    assert shown.metadata.plugin_data.plugin_name == "text"
+    assert b"[[[[0.25]]]]" in shown.tensor.string_val[0]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        [-3e30] * 2,
+        [0, 0],
+        [1.7e308, -1.7e308, 0],
+        [0, 5e-324],
+        [1, 1 + 2e-16],
+        [np.inf, np.nan],
+        [],
+    ],
+)
+def test_any_numbers_can_be_recorded(tmp_path, numbers):
+    x = Tensor(np.float64(numbers))
+    with ms.SummaryRecord(tmp_path, raise_exception=True) as record:
+        record.add_value("histogram", "spread", x)
+        record.add_value("tensor", "whole", x)
+        if numbers:
+            record.add_value("scalar", "first", x[0])
+            record.add_value("image", "picture", x.reshape(1, 1, 1, -1))
+        assert record.record(1)
+    histogram = recorded(tmp_path)["spread", 1].histo
+    assert sum(histogram.bucket) == histogram.num == np.isfinite(numbers).sum()
+    assert list(histogram.bucket_limit) == sorted(set(histogram.bucket_limit))
+
+
+@pytest.fixture
+def room():
+    """Sets the size past which no file can grow, or lifts it."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    yield lambda size=limits[0]: resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("free", [0, 500])
+def test_recording_outlives_a_full_disk(tmp_path, room, free):
+    def recorded_at(step, record):
+        record.add_value("tensor", "x", ops.ones(100))
+        return record.record(step)
+
+    with pytest.warns(UserWarning, match="could not be written"):
+        room(free)
+        succeeded = recorded_at(1, record := ms.SummaryRecord(tmp_path))
+        with pytest.raises(OSError):
+            recorded_at(1, ms.SummaryRecord(tmp_path, raise_exception=True))
+        room()
+    assert not succeeded and recorded_at(2, record)
+    assert set(recorded(tmp_path)) == {("x", 2), ("x/text", 2)}

@@ -31,24 +31,34 @@ def take(values: Pending) -> Pending:
 
 
 class _Summary(Primitive):
+    _kind: str
+
     def __init__(self) -> None:
-        super().__init__(type(self).__name__)
+        super().__init__(f"{self._kind.title()}Summary")
 
     def __call__(self, name: str, value: Tensor) -> None:
-        keep(pending, self, self.name.removesuffix("Summary").lower(), name, value)
+        keep(pending, self, self._kind, name, value)
 
 
 class ScalarSummary(_Summary):
     """Called with (name, value): keeps one number for the next summary record."""
 
+    _kind = "scalar"
+
 
 class HistogramSummary(_Summary):
     """Called with (name, value): keeps a Tensor, to be recorded as a histogram."""
+
+    _kind = "histogram"
 
 
 class ImageSummary(_Summary):
     """Called with (name, value): keeps images (N, C, H, W) for the next summary record."""
 
+    _kind = "image"
+
 
 class TensorSummary(_Summary):
     """Called with (name, value): keeps a whole Tensor for the next summary record."""
+
+    _kind = "tensor"

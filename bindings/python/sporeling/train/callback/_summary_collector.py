@@ -60,14 +60,13 @@ class SummaryCollector(Callback):
 
     def __exit__(self, *error: Any) -> None:
         self._recorded_step = 0
-        self._record._release()
 
     def on_train_step_end(self, run_context: RunContext) -> None:
         """Record the step if it is due."""
         state = run_context.original_args()
         first = state.train_dataset_element[0]
         images = isinstance(first, Tensor) and first.ndim == 4 and first.shape[1] in (1, 3)
-        if not self._recorded_step and images and self._chosen["collect_input_data"]:
+        if not self._recorded_step and images and first.size and self._chosen["collect_input_data"]:
             self._record.add_value("image", "input_data/auto", first)
         if not self._recorded_step or state.cur_step_num % self._period == 0:
             self._collect(state)

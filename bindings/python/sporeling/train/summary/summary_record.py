@@ -1,61 +1,42 @@
 """`SummaryRecord`, which writes values as TensorBoard events."""
 
+import collections
+import contextlib
+import errno
 import os
+import struct
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from sporeling import _arguments as check
-from sporeling._extras import require
 from sporeling.common.tensor import Tensor
 from sporeling.ops import _summaries
+from sporeling.train.summary._values import ENCODERS, Fields, library, text
 
 __all__ = ["SummaryRecord"]
 
-_DT_DOUBLE = 2
-_HISTOGRAM_BINS = 30
+# The kind that each tag has in each folder. TensorBoard drops a tag that has several.
+_kinds: dict[str, dict[str, str]] = collections.defaultdict(dict)
 
 
-def _library(module: str) -> Any:
-    return require(f"tensorboardX.{module}", "summary")
-
-
-def _scalar(array: np.ndarray) -> dict[str, Any]:
-    return {"simple_value": array.item()}
-
-
-def _histogram(array: np.ndarray) -> dict[str, Any]:
-    finite = array[np.isfinite(array)]
-    if not finite.size:
-        return {"histo": {}}
-    return {"histo": _library("summary").make_histogram(finite, _HISTOGRAM_BINS)}
-
-
-def _image(array: np.ndarray) -> dict[str, Any]:
-    require("PIL.Image", "vision")
-    array = np.nan_to_num(array, posinf=0, neginf=0)
-    low, high = min(array.min(), 0), max(array.max(), 1)
-    scaled = (array - low) / (high - low)
-    return {"image": _library("summary").image("image", scaled, dataformats="NCHW").value[0].image}
-
-
-def _tensor(array: np.ndarray) -> dict[str, Any]:
-    shape = {"dim": [{"size": size} for size in array.shape]}
-    return {
-        "tensor": {"dtype": _DT_DOUBLE, "tensor_shape": shape, "tensor_content": array.tobytes()}
-    }
-
-
-_ENCODERS = {"scalar": _scalar, "histogram": _histogram, "image": _image, "tensor": _tensor}
+def _framed(**fields: object) -> bytes:
+    """Return an event as it stands in a file: its length and its bytes, each with a checksum."""
+    event = library("proto.event_pb2").Event(wall_time=time.time(), **fields).SerializeToString()
+    checksum = library("record_writer").masked_crc32c
+    parts = struct.pack("<Q", len(event)), event
+    return b"".join(part + struct.pack("<I", checksum(part)) for part in parts)
 
 
 class SummaryRecord:
     """Writes an event file in `log_dir`. Use it in a `with` block, or call `close`.
 
     `record` writes what `add_value` and the summary primitives were given since the last one.
+    A name that a value of another kind already has gets the kind appended, as in "x/histogram".
+    What cannot be written is dropped with a warning, unless `raise_exception` is set.
     """
 
     def __init__(
@@ -75,39 +56,57 @@ class SummaryRecord:
         for name, part in ("file_prefix", file_prefix), ("file_suffix", file_suffix):
             if "/" in check.typed(self, name, part, str):
                 raise ValueError(check.rule(self, f"'{name}' must not hold '/', but got {part!r}"))
-        os.makedirs(log_dir, exist_ok=True)
-        self._folder, self._prefix, self._suffix = (
-            os.path.abspath(log_dir),
-            file_prefix,
-            file_suffix,
-        )
+        self._folder = os.path.realpath(log_dir)
+        # TensorBoard reads the files that have "tfevents" in their names.
+        name = f"{file_prefix}.out.tfevents.summary.{time.time_ns()}.{os.getpid()}{file_suffix}"
+        self._path = os.path.join(os.path.abspath(log_dir), name)
         self._limit = (
             np.inf if max_file_size is None else check.integer(self, "max_file_size", max_file_size)
         )
+        self._raises = raise_exception
         self._values: _summaries.Pending = {}
         self._closed = False
-        self._open()
-
-    def _open(self) -> None:
-        # TensorBoard reads the files that have "tfevents" in their names.
-        name = f"{self._prefix}.out.tfevents.summary.{time.time_ns()}.{os.getpid()}{self._suffix}"
-        self._path = os.path.join(self._folder, name)
-        self._writer = _library("record_writer").RecordWriter(self._path)
         self._size = 0
-        self._write(file_version="brain.Event:2")
+        try:
+            self._append(b"")
+        except OSError as error:
+            # A disk may have room again later, but a wrong path stays wrong.
+            if raise_exception or error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
 
-    def _write(self, **fields: Any) -> None:
-        event = _library("proto.event_pb2").Event(wall_time=time.time(), **fields)
-        encoded = event.SerializeToString()
-        framed = len(encoded) + 16
-        if self._size + framed > self._limit:
+    def _append(self, event: bytes) -> None:
+        if not self._size:
+            os.makedirs(self._folder, exist_ok=True)
+            event = _framed(file_version="brain.Event:2") + event
+        if self._size + len(event) > self._limit:
             warnings.warn(
                 f"'{self._path}' is at 'max_file_size'; events are dropped.", stacklevel=3
             )
             return
-        self._size += framed
-        self._writer.write(encoded)
-        self._writer.flush()
+        try:
+            with open(self._path, "ab") as file:
+                file.write(event)
+        except BaseException:
+            # A reader would stop at a torn event, and miss all that follow it.
+            with contextlib.suppress(OSError):
+                os.truncate(self._path, self._size)
+            raise
+        self._size += len(event)
+
+    @contextlib.contextmanager
+    def _dropping(self, what: str) -> Iterator[None]:
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except Exception as error:
+            if self._raises:
+                raise
+            warnings.warn(f"{what} could not be written to '{self._path}': {error!r}", stacklevel=4)
+
+    def _tag(self, name: str, kind: str) -> str:
+        while _kinds[self._folder].setdefault(name, kind) != kind:
+            name += f"/{kind}"
+        return name
 
     def __enter__(self) -> "SummaryRecord":
         if self._closed:
@@ -128,7 +127,7 @@ class SummaryRecord:
 
     def add_value(self, plugin: str, name: str, value: Tensor) -> None:
         """Keep a "scalar", "histogram", "image" (N, C, H, W) or "tensor" for the next `record`."""
-        check.one_of(self, "plugin", plugin, _ENCODERS)
+        check.one_of(self, "plugin", plugin, ENCODERS)
         _summaries.keep(self._values, self, plugin, name, value)
 
     def record(
@@ -137,32 +136,30 @@ class SummaryRecord:
         train_network: Any = None,
         plugin_filter: Callable[[str], bool] | None = None,
     ) -> bool:
-        """Write the waiting values whose kind `plugin_filter` accepts. False if already closed."""
+        """Write the waiting values whose kind `plugin_filter` accepts. False if that fails."""
         check.integer(self, "step", step)
         if self._closed:
             return False
         waiting = _summaries.take(_summaries.pending) | _summaries.take(self._values)
-        values = [
-            {"tag": tag, **_ENCODERS[plugin](tensor.asnumpy().astype(np.float64))}
-            for (plugin, tag), tensor in waiting.items()
-            if plugin_filter is None or plugin_filter(plugin)
-        ]
-        if values:
-            if self._writer is None:
-                self._open()
-            self._write(step=step, summary={"value": values})
-        return True
+        values: list[Fields] = []
+        for kind, encode in ENCODERS.items():
+            if plugin_filter is not None and not plugin_filter(kind):
+                continue
+            for name in (name for plugin, name in waiting if plugin == kind):
+                with self._dropping(f"The {kind} {name!r}"):
+                    array = waiting[kind, name].asnumpy()
+                    values.append({"tag": self._tag(name, kind), **encode(array)})
+                    if kind == "tensor":
+                        values.append({"tag": self._tag(name, "text"), **text(array)})
+        with self._dropping("A step"):
+            if values:
+                self._append(_framed(step=step, summary={"value": values}))
+            return True
+        return False
 
     def flush(self) -> None:
         """Do nothing: `record` leaves nothing in a buffer."""
 
-    def _release(self) -> None:
-        """Close the file. A later `record` begins another."""
-        if self._writer is not None:
-            self._writer.close()
-            self._writer = None
-
     def close(self) -> None:
-        """Close the file."""
-        self._release()
+        """Write nothing more."""
         self._closed = True
