@@ -66,6 +66,7 @@ from sporeling.ops._quantization import *
 from sporeling.ops._random import *
 from sporeling.ops._recurrent import *
 from sporeling.ops._reduction import *
+from sporeling.ops._regions import *
 from sporeling.ops._resize import *
 from sporeling.ops._sampling import *
 from sporeling.ops._scan import *

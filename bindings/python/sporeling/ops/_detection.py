@@ -1,5 +1,6 @@
 """Boxes for object detection, as rows (x1, y1, x2, y2)."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, Literal
@@ -120,20 +121,33 @@ def check_valid(bboxes: Tensor, img_metas: Tensor) -> Tensor:
 CheckValid = _primitive(check_valid, "CheckValid")
 
 
-def _survivors(candidates: Tensor, clash: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    """Return the candidates, best first, that clash with no better survivor."""
-    kept = [candidates[:0]]
-    while len(candidates):
-        block, candidates = candidates[:_BLOCK], candidates[_BLOCK:]
-        rank = positions(len(block), block)
-        beats = clash(block, block) & (rank[:, None] < rank)
-        # Each round settles at least one more box, and as a rule a few rounds settle them all.
-        alive, before = rank >= 0, rank < 0
-        while _core.any(alive != before, None, False):
-            alive, before = ~_core.any(beats & alive[:, None], 0, False), alive
-        kept.append(block[alive])
-        candidates = candidates[~_core.any(clash(kept[-1], candidates), 0, False)]
-    return _core.concat(kept, 0)
+def _survivors(ranked: Tensor, most: int, clash: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """Return the first `most` of the candidates, best first, that clash with no better survivor."""
+
+    most = min(most, len(ranked))
+
+    def unbeaten(candidates: Tensor, winners: Tensor) -> Tensor:
+        return candidates[~_core.any(clash(winners, candidates), 0, False)]
+
+    kept: list[Tensor] = []
+    candidates, found, intake = ranked[:0], 0, max(2 * most, _BLOCK // 4)
+    while found < most and len(candidates) + len(ranked):
+        if len(candidates):
+            block, candidates = candidates[:_BLOCK], candidates[_BLOCK:]
+            rank = positions(len(block), block)
+            beats = clash(block, block) & (rank[:, None] < rank)
+            # Each round settles at least one more box, and as a rule a few rounds settle them all.
+            alive, before = rank >= 0, rank < 0
+            while _core.any(alive != before, None, False):
+                alive, before = ~_core.any(beats & alive[:, None], 0, False), alive
+            kept.append(block[alive])
+            found += len(kept[-1])
+            candidates = unbeaten(candidates, kept[-1])
+        else:
+            # Worse boxes are looked at only when the better ones have not sufficed.
+            candidates = functools.reduce(unbeaten, kept, ranked[:intake])
+            ranked, intake = ranked[intake:], 2 * intake
+    return _core.concat([ranked[:0], *kept], 0)[:most]
 
 
 def _ranked_above(scores: Tensor, threshold: Any) -> Tensor:
@@ -147,7 +161,9 @@ def NMSWithMask(bboxes: Tensor, *, iou_threshold: float = 0.5) -> tuple[Tensor, 
     rows = _core.stop_gradient(_boxes("NMSWithMask", "bboxes", bboxes, 5))
     rows = _core.take(rows, _core.sort(rows[:, 4], 0, True)[1], 0)
     numbers = positions(len(rows), rows)
-    kept = _survivors(numbers, lambda a, b: _overlaps(rows[a], rows[b], 0) > iou_threshold)
+    kept = _survivors(
+        numbers, len(rows), lambda a, b: _overlaps(rows[a], rows[b], 0) > iou_threshold
+    )
     mask = _core.full(len(rows), False, mstype.bool_, rows)
     mask[kept] = True
     return narrowed(rows, bboxes), _core.cast(numbers, mstype.int32), mask
@@ -160,8 +176,8 @@ def _best_apart(
     first, second = _core.split(_boxes(op, "boxes", boxes), (2, 2), 1)
     rows = _core.concat([_core.minimum(first, second), _core.maximum(first, second)], 1)
     order = _ranked_above(shaped(op, "scores", scores, boxes.shape[:1]), score_threshold)
-    kept = _survivors(order, lambda a, b: _overlaps(rows[a], rows[b], 0) > iou_threshold)
-    return kept[: _count(op, "max_output_size", most)]
+    most = _count(op, "max_output_size", most)
+    return _survivors(order, most, lambda a, b: _overlaps(rows[a], rows[b], 0) > iou_threshold)
 
 
 @_primitive
@@ -204,7 +220,7 @@ def CombinedNonMaxSuppression(
     ):
         rows = [found[image, :0]]
         for label in range(classes):
-            limits = (each, iou_threshold, score_threshold)
+            limits = (min(each, total), iou_threshold, score_threshold)
             kept = _best_apart(op, corners[:, label], ratings[:, label], *limits)
             rated = _core.concat([corners[kept, label], ratings[kept, label, None]], 1)
             rows.append(_core.pad(rated, (0, 0), (0, 1), label))
@@ -227,9 +243,10 @@ def NonMaxSuppressionWithOverlaps(
     """Return what `NonMaxSuppressionV3` does, from a matrix of the boxes' overlaps."""
     op = "NonMaxSuppressionWithOverlaps"
     order = _ranked_above(shaped(op, "scores", scores, (None,)), score_threshold)
-    clashes = shaped(op, "overlaps", overlaps, scores.shape * 2) > overlap_threshold
-    kept = _survivors(order, lambda a, b: clashes[b, a[:, None]])
-    return _core.cast(kept[: _count(op, "max_output_size", max_output_size)], mstype.int32)
+    shaped(op, "overlaps", overlaps, scores.shape * 2)
+    most = _count(op, "max_output_size", max_output_size)
+    kept = _survivors(order, most, lambda a, b: overlaps[b, a[:, None]] > overlap_threshold)
+    return _core.cast(kept, mstype.int32)
 
 
 BoundingBoxEncode = _primitive(bounding_box_encode, "BoundingBoxEncode", attributes_from="means")

@@ -15,10 +15,8 @@ from sporeling.ops._layer_support import along, pull_back, shaped
 from sporeling.ops._numeric import (
     floating,
     positions,
-    precise,
     require_rank,
     require_room,
-    swapped,
     wide,
 )
 from sporeling.ops._sliding import sides, spatial
@@ -26,19 +24,18 @@ from sporeling.ops.primitive import _primitive
 
 __all__ = [
     "AffineGrid", "CropAndResize", "CropAndResizeGradBoxes", "CropAndResizeGradImage",
-    "DeformableOffsets", "GridSampler2D", "GridSampler3D", "PSROIPooling", "ROIAlign",
-    "affine_grid", "crop_and_resize", "deformable_conv2d", "grid_sample",
+    "DeformableOffsets", "GridSampler2D", "GridSampler3D", "affine_grid", "crop_and_resize",
+    "deformable_conv2d", "grid_sample",
 ]  # fmt: skip
 
 # The (indices, weights) of the elements of one axis that make up each sample.
 _Taps = list[tuple[Tensor, Tensor]]
 _Mode = Literal["bilinear", "nearest"]
 _Padding = Literal["zeros", "border", "reflection"]
-_MOST_SAMPLES = 1024
 
 
 def _tap(index: Tensor, weight: Tensor, length: int) -> tuple[Tensor, Tensor]:
-    """Send an index outside the axis to the border of zeros that `_sample` adds. NaN is kept."""
+    """Turn an index outside the axis into `length`, where zeros are read. NaN is kept."""
     inside = (index >= 0) & (index < length)
     weight = _core.where(inside, weight, _core.where(index == index, 0, index))
     return _core.cast(_core.where(inside, index, length), mstype.int64), weight
@@ -54,16 +51,41 @@ def _nearest_taps(rounded: Tensor, length: int) -> _Taps:
     return [_tap(_core.stop_gradient(rounded), _core.full_like(rounded, 1), length)]
 
 
-def _sample(images: Tensor, batch: Tensor, axes: Sequence[_Taps]) -> Tensor:
-    """Sum the taps of channels-last `images`. The channels stay last."""
-    images = _core.contiguous(_core.pad(images, [0] * images.ndim, [0, *[1] * len(axes), 0], 0))
+class _Images:
+    """Images (*batch, *axes, channels), of which about `reads` pixels will be read."""
 
-    def term(taps: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
-        indices, weights = zip(*taps, strict=True)
-        pixels = _core.gather(images, [batch, *indices], 0, False, False)
-        return pixels * functools.reduce(operator.mul, weights)[..., None]
+    def __init__(self, images: Tensor, rank: int, reads: int) -> None:
+        self._lengths = images.shape[-1 - rank : -1]
+        # A packed copy with a border of zeros is faster to read, if enough is read to repay it.
+        self._bordered = 8 * reads >= math.prod(images.shape[:-1])
+        if self._bordered:
+            border = [0] * (images.ndim - rank - 1) + [1] * rank + [0]
+            images = _core.contiguous(_core.pad(wide(images), [0] * images.ndim, border, 0))
+        self._images = images
 
-    return functools.reduce(operator.add, map(term, itertools.product(*axes)))
+    def _pixels(self, batch: Sequence[Tensor], indices: Sequence[Tensor]) -> Tensor:
+        if self._bordered:
+            return _core.gather(self._images, [*batch, *indices], 0, False, False)
+        pairs = list(zip(indices, self._lengths, strict=True))
+        nearest = [_core.minimum(index, length - 1) for index, length in pairs]
+        inside = functools.reduce(operator.and_, (index < length for index, length in pairs))
+        pixels = _core.gather(self._images, [*batch, *nearest], 0, False, False)
+        return _core.where(inside[..., None], wide(pixels), 0)
+
+    def sample(self, batch: Sequence[Tensor], axes: Sequence[_Taps]) -> Tensor:
+        """Sum the taps. The channels stay last."""
+
+        def term(taps: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+            indices, weights = zip(*taps, strict=True)
+            return self._pixels(batch, indices) * functools.reduce(operator.mul, weights)[..., None]
+
+        return functools.reduce(operator.add, map(term, itertools.product(*axes)))
+
+
+def _sample(images: Tensor, batch: Sequence[Tensor], axes: Sequence[_Taps]) -> Tensor:
+    shape = map(max, *(taps[0][0].shape for taps in axes))
+    reads = math.prod(shape) * math.prod(map(len, axes))
+    return _Images(images, len(axes), reads).sample(batch, axes)
 
 
 def _within(position: Tensor, length: int) -> Tensor:
@@ -102,7 +124,7 @@ def grid_sample(
         for unit, length in zip(_core.unbind(wide(grid), -1)[::-1], lengths, strict=True)
     ]
     batch = along(positions(count, input), 0, rank + 1)
-    samples = _sample(_core.move_axis(input, 1, -1), batch, axes)
+    samples = _sample(_core.move_axis(input, 1, -1), [batch], axes)
     return _core.move_axis(_core.cast(samples, input.dtype), -1, 1)
 
 
@@ -200,7 +222,7 @@ def crop_and_resize(
             axes.append(_nearest_taps(_core.floor(position + 0.5), length))
         else:
             axes.append(_linear_taps(position, length))
-    crops = _sample(wide(image), batch, axes)
+    crops = _sample(image, [batch], axes)
     crops = _core.where((outside[0] | outside[1])[..., None], extrapolation_value, crops)
     return _core.cast(crops, mstype.float32)
 
@@ -217,96 +239,6 @@ def CropAndResize(
 ) -> Tensor:
     """Resize boxes (y1, x1, y2, x2), from 0 to 1, of channels-last images, to float32."""
     return crop_and_resize(x, boxes, box_index, crop_size, method, extrapolation_value)
-
-
-def _bin_taps(
-    start: Tensor, span: Tensor, bins: int, samples: int, length: int, axis: int
-) -> _Taps:
-    """Return the taps that average evenly spread samples of each bin of each region."""
-    width = span / bins
-    counts = _core.full_like(width, samples) if samples > 0 else _core.floor(width)
-    counts = _core.maximum(counts, 1)
-    most = samples if samples > 0 else int(_core.amax(counts, None, False)) if len(span) else 1
-    check.integer("ROIAlign", "the number of samples along a bin", most, 1, _MOST_SAMPLES)
-    bin_starts = start + along(_steps(bins, start), axis, 3) * width
-    taps = []
-    for i in range(most):
-        position = bin_starts + width * (i + 0.5) / counts
-        share = ((position >= -1) & (position <= length) & (i < counts)) / counts
-        near = _linear_taps(_core.clamp(position, 0, length - 1), length)
-        taps += [(index, weight * share) for index, weight in near]
-    return taps
-
-
-def _check_regions(op: Any) -> None:
-    check.positive(op, "spatial_scale", op.spatial_scale)
-    for name in op.attrs.keys() & {"pooled_height", "pooled_width", "group_size", "output_dim"}:
-        check.integer(op, name, op.attrs[name], 1)
-
-
-@_primitive(check=_check_regions)
-def ROIAlign(
-    features: Tensor,
-    rois: Tensor,
-    *,
-    pooled_height: int,
-    pooled_width: int,
-    spatial_scale: float,
-    sample_num: int = 2,
-    roi_end_mode: Literal[0, 1] = 1,
-) -> Tensor:
-    """Average bilinear samples over a grid of bins in each region (image, x1, y1, x2, y2)."""
-    op = "ROIAlign"
-    height, width = floating(op, require_rank(op, "features", features, 4)).shape[2:]
-    rois = wide(_core.stop_gradient(shaped(op, "rois", rois, (None, 5))))
-    image, left, top, right, bottom = _core.unbind(rois[..., None, None], 1)
-    axes = []
-    for axis, first, last, bins, length in (
-        (1, top, bottom, pooled_height, height),
-        (2, left, right, pooled_width, width),
-    ):
-        span = (last + roi_end_mode - first) * spatial_scale
-        span = span if roi_end_mode else _core.maximum(span, 1)
-        axes.append(_bin_taps(first * spatial_scale, span, bins, sample_num, length, axis))
-    pooled = _sample(_core.move_axis(features, 1, -1), _core.cast(image, mstype.int64), axes)
-    return _core.move_axis(_core.cast(pooled, features.dtype), -1, 1)
-
-
-def _bin_bounds(first: Tensor, last: Tensor, bins: int, length: int) -> tuple[Tensor, Tensor]:
-    """Return the first pixel of each bin of each region, and the one after its last."""
-    width = _core.maximum(last - first, 0.1) / bins
-    steps = _steps(bins, first)
-    bounds = _core.floor(steps * width + first), _core.ceil((steps + 1) * width + first)
-    start, end = (_core.cast(_core.clamp(x, 0, length - 1), mstype.int64) for x in bounds)
-    return start, end
-
-
-@_primitive(check=_check_regions)
-def PSROIPooling(
-    features: Tensor, rois: Tensor, *, spatial_scale: float, group_size: int, output_dim: int
-) -> Tensor:
-    """Average each bin of a region from a channel of its own. The last row and column never count.
-
-    `rois` is (batch, 5, regions), with (image, x1, y1, x2, y2) on axis 1.
-    """
-    op, grid = "PSROIPooling", (output_dim, group_size, group_size)
-    shaped(op, "features", floating(op, features), (None, math.prod(grid), None, None))
-    rois = wide(_core.stop_gradient(shaped(op, "rois", rois, (None, 5, None))))
-    rois = _core.flatten(_core.transpose(rois, 1, 2), 0, 1)[..., None, None, None]
-    corners = rois[:, 1:] * spatial_scale
-    x1, y1, x2, y2 = _core.unbind(_core.trunc(corners + _core.sign(corners) / 2), 1)
-    top, bottom = map(swapped, _bin_bounds(y1, y2, group_size, features.shape[2]))
-    left, right = _bin_bounds(x1, x2, group_size, features.shape[3])
-    # Four reads of the running sums give any box's sum. In float64, they cancel well enough.
-    sums = _core.pad(precise(features), (0, 0, 1, 1), (0, 0, 0, 0), 0)
-    sums = _core.cumsum(_core.cumsum(sums, 2), 3)
-    planes = _core.cast(rois[:, 0], mstype.int64), positions(math.prod(grid), rois).reshape(grid)
-
-    def before(row: Tensor, column: Tensor) -> Tensor:
-        return _core.gather(sums, [*planes, row, column], 0, False, False)
-
-    total = before(bottom, right) - before(bottom, left) - (before(top, right) - before(top, left))
-    return _core.cast(total / _core.maximum((bottom - top) * (right - left), 1), features.dtype)
 
 
 def _deformed_windows(
@@ -332,21 +264,18 @@ def _deformed_windows(
     parts = check.integer(op, "deformable_groups", deformable_groups, 1)
     shaped(op, "offsets", offsets, (count, 3 * parts * math.prod(size), *outputs))
     # Each group of channels becomes an image of its own.
-    images = _core.reshape(x, (count * parts, channels // parts, *lengths))
-    shift_x, shift_y, factors = (
-        _core.reshape(part, (count * parts, *size, *outputs))
-        for part in _core.unbind(
-            _core.reshape(wide(offsets), (count, 3, parts, *size, *outputs)), 1
-        )
+    images = _core.reshape(x, (count, parts, channels // parts, *lengths))
+    shift_x, shift_y, factors = _core.unbind(
+        _core.reshape(wide(offsets), (count, 3, parts, *size, *outputs)), 1
     )
     axes = []
     for i, shift in enumerate((shift_y, shift_x)):
-        taps = along(_steps(size[i], shift), 1 + i, 5) * dilations[i]
-        origins = along(_steps(outputs[i], shift), 3 + i, 5) * strides[i] - pads[2 * i]
+        taps = along(_steps(size[i], shift), 2 + i, 6) * dilations[i]
+        origins = along(_steps(outputs[i], shift), 4 + i, 6) * strides[i] - pads[2 * i]
         axes.append(_linear_taps(origins + taps + shift, lengths[i]))
-    batch = along(positions(count * parts, x), 0, 5)
-    columns = _sample(_core.move_axis(images, 1, -1), batch, axes) * factors[..., None]
-    columns = _core.move_axis(_core.cast(columns, x.dtype), -1, 1)
+    batch = along(positions(count, x), 0, 6), along(positions(parts, x), 1, 6)
+    columns = _sample(_core.move_axis(images, 2, -1), batch, axes) * factors[..., None]
+    columns = _core.move_axis(_core.cast(columns, x.dtype), -1, 2)
     return _core.reshape(columns, (count, channels, *size, *outputs))
 
 

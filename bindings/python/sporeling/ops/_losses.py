@@ -8,7 +8,16 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import shaped
-from sporeling.ops._numeric import FLOATS, floating, narrowed, positions, require_rank, wide
+from sporeling.ops._numeric import (
+    FLOATS,
+    floating,
+    narrowed,
+    positions,
+    precise,
+    require_rank,
+    wide,
+)
+from sporeling.ops._sorting import _bisect
 from sporeling.ops._vector_norm import cosine_similarity, lp_norm
 from sporeling.ops.primitive import _primitive
 
@@ -256,10 +265,17 @@ def MultilabelMarginLoss(
     labels = _core.where(listed, target, 0)
     chosen = _core.full(x.shape, 0, mstype.int32, x)
     _core.scatter_into(chosen, [labels], listed, -1, True, False, "max")
-    right = _core.take_along_axis(x, labels, -1)
-    hinges = _core.relu(1 - right[..., None] + x[..., None, :])
-    hinges = _core.where(listed[..., None] & (chosen[..., None, :] == 0), hinges, 0)
-    return reduced(op, _core.sum(hinges, (-2, -1), False) / x.shape[-1], reduction), chosen
+    lengths = _core.sum(_core.cast(listed, mstype.int64), -1, True)
+    longest = int(_core.amax(lengths, None, False)) if x.size else 0
+    scores, listed, labels = precise(x), listed[..., :longest], labels[..., :longest]
+    # A class pays its distance to each bar below it, so running sums of the sorted bars suffice.
+    bars = _core.where(listed, _core.take_along_axis(scores, labels, -1) - 1, math.inf)
+    bars = _core.sort(bars, -1, False)[0]
+    below = _core.where(chosen == 0, _core.minimum(_bisect(bars, scores, False), lengths), 0)
+    sums = _core.pad(_core.cumsum(bars, -1), [0] * (x.ndim - 1) + [1], [0] * x.ndim, 0)
+    counted = _core.where((below > 0) | (scores != scores), scores, 0)
+    hinges = below * counted - _core.take_along_axis(sums, below, -1)
+    return narrowed(reduced(op, _core.mean(hinges, -1, False), reduction), x), chosen
 
 
 def multilabel_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:

@@ -6,7 +6,7 @@
 from typing import Any
 
 from sporeling.common.tensor import Tensor
-from sporeling.ops import _filtered_resize, _image_sampling, _resize
+from sporeling.ops import _filtered_resize, _image_sampling, _regions, _resize
 from sporeling.ops._layer_support import pull_back, transposed
 from sporeling.ops._numeric import narrowed
 from sporeling.ops._sliding import Sizes, spatial
@@ -96,7 +96,7 @@ class AffineGridGrad(_image_sampling.AffineGrid):
         return transposed(self._run, y_grad, (len(y_grad), rank, rank + 1), x_size)
 
 
-class ROIAlignGrad(_image_sampling.ROIAlign):
+class ROIAlignGrad(_regions.ROIAlign):
     """The gradient of the features of `ROIAlign` from their shape."""
 
     def __call__(self, dy: Tensor, rois: Tensor, xdiff_shape: Any) -> Tensor:
@@ -120,7 +120,7 @@ class ScaleAndTranslateGrad(_filtered_resize.ScaleAndTranslate):
         return transposed(self._run, grads, original_image.shape, size, scale, translation)
 
 
-@_primitive(check=_image_sampling._check_regions)
+@_primitive(check=_regions._check_regions)
 def PSROIPoolingGrad(
     input_x: Tensor,
     rois: Tensor,
@@ -132,7 +132,7 @@ def PSROIPoolingGrad(
 ) -> Tensor:
     """Return the gradient of the features of `PSROIPooling` from their height and width."""
     size = spatial("PSROIPoolingGrad", "input_size", input_size, 2)
-    pool = _image_sampling.PSROIPooling(spatial_scale, group_size, output_dim)
+    pool = _regions.PSROIPooling(spatial_scale, group_size, output_dim)
     return transposed(pool, input_x, (rois.shape[0], output_dim * group_size**2, *size), rois)
 
 

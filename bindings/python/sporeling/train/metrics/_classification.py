@@ -22,12 +22,14 @@ def _labels(owner: object, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     return y
 
 
-def _confusion(owner: Tally, predicted: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:
-    """Count the samples of each true class (rows) by predicted class (columns)."""
-    for values in y, predicted:
-        owner._require_classes(values, classes)
-    cells = y.astype(np.intp).ravel() * classes + predicted.astype(np.intp).ravel()
-    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+def _flat_classes(owner: Tally, values: np.ndarray, classes: int) -> np.ndarray:
+    owner._require_classes(values, classes)
+    return values.astype(np.intp).ravel()
+
+
+def _cells(owner: Tally, predicted: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:
+    """Return each sample's place in a flat matrix of true classes (rows) by predicted ones."""
+    return _flat_classes(owner, y, classes) * classes + _flat_classes(owner, predicted, classes)
 
 
 def _ratio(top: Any, bottom: Any) -> Any:
@@ -71,9 +73,9 @@ class Precision(_ByKind):
         if self._multilabel:
             y_pred, y = self._binary(*arrays)
             return (y_pred * y).sum(1), y_pred.sum(1), y.sum(1)
-        y = _labels(self, *arrays)
-        counts = _confusion(self, arrays[0].argmax(1), y, arrays[0].shape[1])
-        return counts.diagonal().copy(), counts.sum(0), counts.sum(1)
+        y = _flat_classes(self, _labels(self, *arrays), classes := arrays[0].shape[1])
+        predicted = arrays[0].argmax(1).ravel()
+        return tuple(np.bincount(x, minlength=classes) for x in (y[y == predicted], predicted, y))
 
     def _score(self, hits: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
         return _ratio(hits, predicted)
@@ -159,7 +161,12 @@ class ConfusionMatrix(Tally):
         elif y_pred.dtype.kind == "f":
             y_pred = y_pred >= self.threshold
         self._same_shape(y_pred, y)
-        return (_confusion(self, y_pred, y, self.num_classes),)
+        return (_cells(self, y_pred, y, self.num_classes),)
+
+    def _add(self, terms: tuple[np.ndarray, ...]) -> None:
+        if not self._batches:
+            self._batches = [(np.zeros((self.num_classes,) * 2, np.intp),)]
+        np.add.at(self._batches[0][0].reshape(-1), terms[0], 1)
 
     def eval(self) -> np.ndarray:
         """Return the matrix."""
@@ -213,7 +220,7 @@ class ConfusionMatrixMetric(Tally):
         if both.ndim < 3 or not np.isin(both, (0, 1)).all():
             raise ValueError(check.rule(self, "the inputs must be (N, classes, ...) of 0 and 1"))
         y_pred, y = both if self.skip_channel or both.shape[2] == 1 else both[:, :, 1:]
-        (tn, fp), (fn, tp) = _confusion(self, y_pred, y, 2)
+        tn, fp, fn, tp = np.bincount(_cells(self, y_pred, y, 2), minlength=4)
         return tp, fp, tn, fn
 
     def eval(self) -> np.ndarray:

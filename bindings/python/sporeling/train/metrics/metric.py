@@ -88,7 +88,10 @@ class Tally(Metric):
         """Add a batch: the predictions, and for most metrics then the labels."""
         if len(inputs) != self._inputs:
             raise ValueError(check.rule(self, f"it takes {self._inputs} inputs, not {len(inputs)}"))
-        self._batches.append(self._terms(*map(self._convert_data, inputs)))
+        self._add(self._terms(*map(self._convert_data, inputs)))
+
+    def _add(self, terms: tuple[np.ndarray, ...]) -> None:
+        self._batches.append(terms)
         if self._adds_up and len(self._batches) > 1:
             self._batches = [tuple(map(np.add, *self._batches))]
 
