@@ -69,7 +69,8 @@ struct Workspace {
   Buffer b;
 };
 
-Workspace& workspace() {
+/// Out of line, or its callers would ask the loader for the address at every use.
+[[gnu::noinline]] Workspace& workspace() {
   thread_local Workspace instance;
   return instance;
 }

@@ -220,3 +220,8 @@ def test_a_parameters_flags_are_booleans_that_its_copies_keep(flag, value):
     assert (getattr(twin, flag), getattr(w, flag)) == (value, not value)
     with pytest.raises(TypeError, match=flag):
         setattr(w, flag, 1)
+
+
+def test_a_shape_hashes_as_its_tuple():
+    for shape in (), (4,), (2, 0, 3):
+        assert {shape: "found"}[Tensor(np.ones(shape)).shape] == "found"
