@@ -36,7 +36,7 @@ if(SPORELING_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(dnnl 3 CONFIG REQUIRED)
+find_package(dnnl 3.13 CONFIG REQUIRED)
 find_package(Eigen3 5 CONFIG REQUIRED)
 find_package(TBB 2022 REQUIRED)
 find_package(xsimd REQUIRED)

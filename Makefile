@@ -26,6 +26,8 @@ SANITIZED_PYTHON = $(SANITIZED):detect_leaks=0 PYTHONMALLOC=malloc \
 
 .PHONY: build demo lab wheel install test oracle soak check-device test-install lint format bench clean
 .PHONY: sanitize sanitize-cpp fuzz
+# The wheels share a build folder, and each target uses all the cores anyway.
+.NOTPARALLEL:
 
 build: build/build.ninja
 	ninja -C build -j$(JOBS) _core
@@ -36,10 +38,14 @@ build: build/build.ninja
 demo: build
 	$(PYTHON) examples/lenet.py $(ARGS)
 
+# Builds for the Python $(1) into the folder $(2). Only the bindings differ between Pythons, so with
+# one build folder and ccache the library is compiled once.
+build_wheel = CMAKE_PREFIX_PATH=$(ENV) CXX=$(ENV)/bin/c++ CMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m pip --python $(1) \
+	wheel . --no-deps --wheel-dir $(2) --config-settings build-dir=build-wheel
+
 wheel: $(ENV)/.complete
-	CMAKE_PREFIX_PATH=$(ENV) CXX=$(ENV)/bin/c++ CMAKE_CXX_COMPILER_LAUNCHER=ccache \
-		CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) -m pip --python $(WHEEL_PYTHON) \
-		wheel . --no-deps --wheel-dir dist --config-settings build-dir=build-wheel
+	$(call build_wheel,$(WHEEL_PYTHON),dist)
 
 install: build/build.ninja
 	ninja -C build -j$(JOBS) sporeling_cpp
@@ -54,8 +60,16 @@ test: build
 	$(PYTHON) -m pytest -q -n $(JOBS) $(ARGS)
 
 # Outside `test`, as it compiles everything again with a compiler that it fetches.
-test-install: wheel
+test-install: test-python-3.10 test-python-newest wheel
 	$(PYTHON) tests/install/check.py --python $(WHEEL_PYTHON) $(ARGS) dist/*.whl git+file://$(CURDIR)
+
+test-python-%: $(ENV)/.complete
+	rm -rf build-python-$*
+	$(CONDA) create --yes --quiet --prefix $(CURDIR)/build-python-$* --override-channels \
+		--channel conda-forge $(subst =newest,,python=$*)
+	$(call build_wheel,build-python-$*/bin/python,build-python-$*)
+	$(PYTHON) tests/install/check.py --python $(CURDIR)/build-python-$*/bin/python --core-tests \
+		build-python-$*/*.whl
 
 # Outside `test`, as it needs the real MindSpore.
 oracle: build $(PEERS)/.complete

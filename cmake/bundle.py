@@ -16,8 +16,8 @@ from pathlib import Path
 PREFIX = "sporeling_"
 # glibc, and the unwinder, of which a process must have only one.
 SYSTEM_LIBRARY = re.compile(r"(lib(c|m|dl|rt|pthread|gcc_s)|ld-linux.*)\.so")
-# Where the libraries' packages keep their notices, below their prefix.
-NOTICES = ["share/doc/dnnl", "share/doc/TBB", "share/licenses/libstdc++"]
+# oneDNN's notices change with its version, so they come from its prefix. The rest are in licenses/.
+NOTICES = "share/doc/dnnl"
 
 
 def run(*command: object) -> str:
@@ -48,7 +48,7 @@ def bundle(module: Path, patchelf: str, nm: str, strip: str) -> None:
     originals = foreign_libraries(module)
     names = {name: f"lib{PREFIX}{name.removeprefix('lib')}" for name in originals}
     copies = [Path(shutil.copy(originals[old], folder / new)) for old, new in names.items()]
-    for notices in (path.parents[1] / place for path in originals.values() for place in NOTICES):
+    for notices in {path.parents[1] / NOTICES for path in originals.values()}:
         if notices.is_dir():
             shutil.copytree(notices, folder / "licenses" / notices.name, dirs_exist_ok=True)
 

@@ -45,6 +45,8 @@ endfunction()
 set(missing "")
 sporeling_look_for("oneDNN (its threadpool build)" oneapi/dnnl/dnnl_config.h
                    "define DNNL_CPU_THREADING_RUNTIME DNNL_RUNTIME_THREADPOOL")
+sporeling_look_for("oneDNN 3.13 or later" oneapi/dnnl/dnnl_version.h
+                   "define DNNL_VERSION_MINOR +(1[3-9]|[2-9][0-9])")
 sporeling_look_for(TBB oneapi/tbb/version.h "define TBB_VERSION_MAJOR 20(2[2-9]|[3-9].)")
 sporeling_look_for(xsimd xsimd/xsimd.hpp .)
 sporeling_look_for(Eigen eigen3/Eigen/Version "define EIGEN_MAJOR_VERSION [5-9]")

@@ -21,7 +21,7 @@ def plain_environment():
     return kept | {"PATH": os.pathsep.join(path)}
 
 
-def check(source, python, beside):
+def check(source, python, beside, core_tests):
     source = str(Path(source).resolve()) if Path(source).exists() else source
     with tempfile.TemporaryDirectory() as folder:
 
@@ -34,6 +34,12 @@ def check(source, python, beside):
         run("env/bin/python", script, "sporeling", *beside)
         if beside:
             run("env/bin/python", script, *beside, "sporeling")
+        if core_tests:
+            run("env/bin/pip", "install", "--quiet", "pytest", f"{source}[checkpoint]")
+            suites = [CHECKOUT / "tests/python" / name for name in ("core", "autograd")]
+            # The checkout's settings would put its own package ahead of the installed one.
+            installed = ["--noconftest", "-o", "pythonpath=", "-p", "no:cacheprovider"]
+            run("env/bin/python", "-m", "pytest", "-q", *installed, *suites)
     print(f"{source}: passed")
 
 
@@ -44,6 +50,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--beside", action="append", default=[], help="a package to import before and after ours"
     )
+    parser.add_argument("--core-tests", action="store_true", help="also run those of the checkout")
     arguments = parser.parse_args()
     for source in arguments.sources:
-        check(source, arguments.python, arguments.beside)
+        check(source, arguments.python, arguments.beside, arguments.core_tests)

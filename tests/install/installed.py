@@ -1,6 +1,6 @@
 """Imports the modules named on the command line, in order, and checks the installed Sporeling."""
 
-import importlib
+import importlib.metadata
 import re
 import subprocess
 import sys
@@ -13,6 +13,23 @@ def check_contents(package):
     assert {"_core.pyi", "py.typed"} <= set(names)
     assert len([name for name in names if re.match(r"_core\..*so$", name)]) == 1
     assert [name for name in names if re.search(r"acl_double|\.(h|cpp|a|cmake)$", name)] == []
+
+
+def check_licences(package):
+    files = [path for path in importlib.metadata.files("sporeling") if "licenses" in path.parts]
+    texts = " ".join(" ".join(path.read_text().split()) for path in files)
+    for words in [
+        "Apache License Version 2.0",
+        "Mozilla Public License Version 2.0",
+        "GNU GENERAL PUBLIC LICENSE Version 3",
+        "GCC RUNTIME LIBRARY EXCEPTION",
+        "Wenzel Jakob",  # pybind11
+        "QuantStack",  # xsimd
+    ]:
+        assert words in texts, words
+    index = next(path for path in files if path.name == "README.md").read_text()
+    for library in package.glob("_libs/*.so*"):
+        assert library.name.replace("sporeling_", "").partition(".")[0] in index, library
 
 
 def check_training(ms):
@@ -88,6 +105,7 @@ modules = {name: importlib.import_module(name) for name in sys.argv[1:]}
 sporeling = modules["sporeling"]
 location = Path(sporeling.__file__).resolve().parent
 check_contents(location)
+check_licences(location)
 check_training(sporeling)
 check_error(ValueError, lambda: sporeling.ops.ones((2, 3)) @ sporeling.ops.ones((5, 7)))
 check_missing_extra(sporeling)
