@@ -32,7 +32,6 @@ bool has_stray_bytes(const Tensor& x) {
 
 Tensor plain_booleans(const Tensor& x) {
   if (!has_stray_bytes(x)) return x;
-  const Scoped<Mode> unseen(mode(), {.in_kernel = mode().in_kernel});
   return cast(x.alias(x.shape(), x.strides(), x.offset(), DType::UInt8), DType::Bool);
 }
 

@@ -14,11 +14,12 @@ namespace {
 constexpr int64_t kUnlockedElements = int64_t{1} << 17;
 
 /// Member by member, since copying a whole Mode stalls on its overlapping stores.
-class InKernel {
-  Scoped<autograd::Tape*> tape_{mode().tape, nullptr};
-  Scoped<Observer*> observer_{mode().observer, nullptr};
-  Scoped<std::optional<DType>> autocast_{mode().autocast, std::nullopt};
-  Scoped<bool> in_kernel_{mode().in_kernel, true};
+struct InKernel {
+  Mode& own;
+  Scoped<autograd::Tape*> tape{own.tape, nullptr};
+  Scoped<Observer*> observer{own.observer, nullptr};
+  Scoped<std::optional<DType>> autocast{own.autocast, std::nullopt};
+  Scoped<bool> in_kernel{own.in_kernel, true};
 };
 
 Device& common_device(std::string_view op, TensorSpan inputs) {
@@ -35,7 +36,7 @@ Device& common_device(std::string_view op, TensorSpan inputs) {
 }
 
 Tensor unseen_clone(const Tensor& x) {
-  const InKernel paused;
+  const InKernel paused{mode()};
   return clone(x);
 }
 
@@ -56,7 +57,7 @@ void require_room(const KernelCall& call) {
   }
 }
 
-void execute(const OpDef& op, KernelCall& call, size_t overwritten) {
+void execute(const OpDef& op, KernelCall& call, size_t overwritten, Mode& own) {
   int64_t elements = 0;
   for (const TensorSpec& spec : call.specs) elements += element_count(op.name, spec.shape);
   for (size_t i = 0; i < overwritten; ++i) elements += call.inputs[i].numel();
@@ -66,8 +67,8 @@ void execute(const OpDef& op, KernelCall& call, size_t overwritten) {
   }
   for (const Tensor& input : call.inputs) elements += input.numel();
 
-  const bool nested = mode().in_kernel;
-  const InKernel paused;
+  const bool nested = own.in_kernel;
+  const InKernel paused{own};
   const Kernel& kernel = op.kernel(call.device.kind());
   call.kernel_data = kernel.data;
   if (kernel.run == nullptr || (kernel.accepts != nullptr && !kernel.accepts(call))) [[unlikely]] {
@@ -93,7 +94,7 @@ void execute_write(const OpDef& op, KernelCall& call, size_t overwritten) {
     call.inputs = separate;
   }
   for (size_t i = 0; i < overwritten; ++i) prepare_target(op.name, inputs[i]);
-  execute(op, call, overwritten);
+  execute(op, call, overwritten, mode());
   call.inputs = inputs;
 }
 
@@ -105,6 +106,12 @@ void execute_write(const OpDef& op, KernelCall& call, size_t overwritten) {
   }
   const Autocast done(std::nullopt);
   return apply(op, attributes, converted);
+}
+
+/// Neither boolean nor complex, in one comparison.
+bool is_ordinary(DType dtype) {
+  static_assert(index_of(DType::Bool) == 0);
+  return index_of(dtype) - 1 < index_of(DType::Complex64) - 1;
 }
 
 size_t overwritten_by(const OpDef& op, const void* attributes) {
@@ -127,7 +134,7 @@ void prepare_write(const Tensor& target) { Snapshot::prepare_write(target, unsee
 Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
               const Tensor* destination) {
   for (const Tensor& input : inputs) {
-    if (!is_complex(input.dtype()) && input.dtype() != DType::Bool) [[likely]]
+    if (is_ordinary(input.dtype())) [[likely]]
       continue;
     if (is_complex(input.dtype())) return apply_complex(op, attributes, inputs, destination);
     if (has_stray_bytes(input) && &input >= inputs.data() + overwritten_by(op, attributes)) {
@@ -160,7 +167,7 @@ Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
   if (overwritten > 0) {
     execute_write(op, call, overwritten);
   } else {
-    execute(op, call, 0);
+    execute(op, call, 0, mode());
   }
   if (node != nullptr) {
     node->rule = op.bind_rule(op, attributes);
