@@ -1,6 +1,7 @@
 // The files that are read but not written here come from references.py.
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -104,6 +105,41 @@ TEST_CASE("A save that fails leaves things as they were") {
   CHECK_THROWS_AS(save_safetensors("failing/kept", {{"\xff", ones({1})}}), ValueError);
   CHECK_THAT(load_npy("failing/kept"), AllClose(ones({1})));
   CHECK(std::distance(std::filesystem::directory_iterator("failing"), {}) == 2);
+}
+
+TEST_CASE("A save follows links, keeps permissions, and clears the drafts of killed saves") {
+  namespace fs = std::filesystem;
+  fs::remove_all("linked");
+  fs::create_directory("linked");
+  fs::create_symlink("target", "linked/link");
+  const mode_t mask = umask(0027);
+  save_npy("linked/link", ones({1}));
+  umask(mask);
+  CHECK(fs::status("linked/target").permissions() == fs::perms{0640});
+
+  const std::string dead = "linked/.sporeling-draft.elsewhere.1.tmp";
+  const std::string recent = "linked/.sporeling-draft.elsewhere.2.tmp";
+  for (const std::string& draft : {dead, recent}) std::ofstream(draft) << "half";
+  fs::last_write_time(dead, fs::last_write_time(dead) - std::chrono::hours(1));
+  fs::permissions("linked/target", fs::perms{0600});
+  save_safetensors("linked/link", {{"x", ones({2})}});
+  CHECK(fs::is_symlink("linked/link"));
+  CHECK(load_safetensors("linked/target").contains("x"));
+  CHECK(fs::status("linked/target").permissions() == fs::perms{0600});
+  CHECK((!fs::exists(dead) && fs::exists(recent)));
+}
+
+TEST_CASE("A type of one byte may state any byte order") {
+  const std::string order = GENERATE("<", ">", "=", "|");
+  const auto file = [&](const std::string& type, const std::string& data) {
+    const std::string header =
+        "{'descr': '" + order + type + "', 'fortran_order': False, 'shape': (1,), }";
+    return written(std::string("\x93NUMPY\1\0", 8) + with_length(header, 2) + data);
+  };
+  CHECK_THAT(load_npy(file("u1", "\xfe")), AllClose(254));
+  CHECK_THAT(load_npy(file("i1", "\xfe")), AllClose(-2));
+  CHECK(load_npy(file("b1", "\1")).dtype() == DType::Bool);
+  if (order == ">") CHECK_THROWS_AS(load_npy(file("i2", "ab")), ValueError);
 }
 
 TEST_CASE("Foreign and lying files are refused") {

@@ -229,6 +229,25 @@ TEST_CASE("A state that does not fit changes nothing") {
   CHECK_THAT(net.first.bias, AllClose(0));
 }
 
+TEST_CASE("A value may be rounded as it is loaded, but not wrapped or overflowed") {
+  struct Holder : Cell {
+    explicit Holder(DType dtype) : x(add("x", Parameter(zeros({1}, dtype), "x", false))) {}
+    Parameter& x;
+  };
+  const auto loaded = [](double value, DType from, DType to) {
+    const Holder holder(to);
+    holder.load_state_dict({{"x", full({1}, value, from)}});
+    return cast(holder.x, DType::Float64);
+  };
+  CHECK_THAT(loaded(2049, DType::Float32, DType::Float16), AllClose(2048));
+  CHECK_THAT(loaded(-128, DType::Int64, DType::Int8), AllClose(-128));
+  CHECK_THROWS_AS(loaded(70000, DType::Float32, DType::Float16), ValueError);
+  CHECK_THROWS_AS(loaded(128, DType::Int64, DType::Int8), ValueError);
+  CHECK_THROWS_AS(loaded(-1, DType::Int8, DType::UInt8), ValueError);
+  CHECK_THROWS_AS(loaded(0.5, DType::Float32, DType::Int32), ValueError);
+  CHECK_THROWS_AS(loaded(0x1p31, DType::Float32, DType::Int32), ValueError);
+}
+
 TEST_CASE("A Cell can load its own parameters under each other's names") {
   const LayerNorm norm(1);
   norm.load_state_dict({{"beta", norm.gamma}, {"gamma", norm.beta}});

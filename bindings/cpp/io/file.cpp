@@ -1,18 +1,70 @@
 #include "sporeling/io/file.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <ctime>
+#include <filesystem>
+#include <random>
 
 #include "sporeling/ops/copy.h"
 
+// Drafts are named and locked as in the Python package's `_atomic.py`, so each clears the other's.
 namespace sporeling::detail {
 namespace {
 
-std::string draft_name(const std::string& path) {
-  static constinit std::atomic<int> count = 0;
-  return join_text(path, ".", getpid(), "-", ++count, ".tmp");
+namespace fs = std::filesystem;
+
+constexpr std::string_view kDraft = ".sporeling-draft.";
+// A shared file system may not show another host's locks, so its drafts must also have lain idle.
+constexpr std::time_t kIdleSeconds = 600;
+constexpr int kMostLinks = 40;
+
+/// Where a write to `path` would go. That file need not exist.
+fs::path link_target(fs::path path) {
+  for (int i = 0; i < kMostLinks; ++i) {
+    std::error_code no_link;
+    const fs::path next = fs::read_symlink(path, no_link);
+    if (no_link) break;
+    path = path.parent_path() / next;
+  }
+  return path;
+}
+
+std::string own_draft_prefix() {
+  utsname host{};
+  uname(&host);
+  return join_text(kDraft, std::string_view(host.nodename), ".");
+}
+
+/// A draft that nobody has locked was left by a kill.
+void remove_dead_drafts(const fs::path& folder, const std::string& own_prefix) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (!name.starts_with(kDraft)) continue;
+    const int draft = open(entry->path().c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (draft < 0) continue;
+    struct stat status{};
+    if (flock(draft, LOCK_SH | LOCK_NB) == 0 && fstat(draft, &status) == 0 &&
+        (name.starts_with(own_prefix) || std::time(nullptr) - status.st_mtime > kIdleSeconds)) {
+      unlink(entry->path().c_str());
+    }
+    close(draft);
+  }
+}
+
+/// Gives a draft the owners and permissions of the file that it replaces.
+bool take_access(int draft, const struct stat& old) {
+  const bool same_group = fchown(draft, -1, old.st_gid) == 0;
+  std::ignore = fchown(draft, old.st_uid, -1);
+  // Another group gets no more than everyone had.
+  const mode_t denied = same_group ? 0 : S_IRWXG & ~(old.st_mode << 3);
+  return fchmod(draft, old.st_mode & 0777 & ~denied) == 0;
 }
 
 }  // namespace
@@ -66,11 +118,28 @@ void FileReader::read(void* destination, uint64_t bytes) {
 }
 
 FileWriter::FileWriter(std::string_view op, std::string path)
-    : op_(op),
-      path_(std::move(path)),
-      draft_(draft_name(path_)),
-      file_(std::fopen(draft_.c_str(), "wbxe"), std::fclose) {
-  require(file_ != nullptr);
+    : op_(op), path_(link_target(std::move(path))), file_(nullptr, std::fclose) {
+  struct stat old{};
+  const bool replaces = lstat(path_.c_str(), &old) == 0;
+  if (replaces && !S_ISREG(old.st_mode)) {
+    fail<Error>(op_, "'", path_, "' cannot be written: it is not a regular file");
+  }
+  const fs::path folder = fs::path(".") / fs::path(path_).parent_path();
+  const std::string prefix = own_draft_prefix();
+  remove_dead_drafts(folder, prefix);
+  std::random_device random;
+  // Another writer may remove a draft just before it is locked.
+  while (access(draft_.c_str(), F_OK) != 0) {
+    draft_ = folder / join_text(prefix, random(), "-", random(), ".tmp");
+    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    const int draft = open(draft_.c_str(), flags, replaces ? 0600 : 0666);
+    require(draft >= 0);
+    file_.reset(fdopen(draft, "wb"));
+    require(file_ != nullptr);
+    // Where the file system has no locks, no draft is taken for dead either.
+    flock(draft, LOCK_EX);
+  }
+  require(!replaces || take_access(fileno(file_.get()), old));
 }
 
 FileWriter::~FileWriter() { std::remove(draft_.c_str()); }

@@ -35,7 +35,8 @@ class FileReader {
   uint64_t remaining_ = 0;
 };
 
-/// Writes beside `path`, and replaces it on `commit`. So `path` never holds half a file.
+/// Writes beside `path`, and replaces it on `commit`. So `path` never holds half a file. A symbolic
+/// link is followed, and a file that is replaced passes on its permissions.
 class FileWriter {
  public:
   FileWriter(std::string_view op, std::string path);

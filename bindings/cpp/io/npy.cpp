@@ -27,7 +27,13 @@ class Header {
   }
 
   DType dtype() const {
-    const std::string_view description = between("'descr':'", '\'');
+    std::string description(between("'descr':'", '\''));
+    if (description.size() >= 3 &&
+        std::string_view("<>=|").find(description[0]) != std::string::npos) {
+      // One byte has no order, and '=' and '|' stand for this host's.
+      const bool is_one_byte = description.substr(2) == "1";
+      if (is_one_byte || description[0] != '>') description[0] = is_one_byte ? '|' : '<';
+    }
     const auto* found = std::ranges::find(kDescriptions, description);
     if (description.empty() || found == kDescriptions.end()) {
       file_.refuse("its dtype is not a little-endian boolean or number");

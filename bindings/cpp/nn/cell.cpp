@@ -1,8 +1,12 @@
 #include "sporeling/nn/cell.h"
 
+#include <cmath>
 #include <unordered_set>
 
+#include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/compare.h"
 #include "sporeling/ops/copy.h"
+#include "sporeling/ops/reduce.h"
 
 namespace sporeling {
 
@@ -27,6 +31,23 @@ TensorDict apart_from(const TensorDict& targets, TensorDict values) {
     if (targets.contains(name) && written.contains(&value.storage())) value = clone(value);
   }
   return values;
+}
+
+/// Whether a cast to `dtype` does more than round: it wraps, overflows or drops a fraction.
+bool narrows(const Tensor& value, DType dtype) {
+  if (value.dtype() == dtype) return false;
+  const NoGrad unrecorded;
+  const auto anywhere = [](const Tensor& mask) { return item(any(mask)).as<bool>(); };
+  const Tensor result = cast(value, dtype);
+  if (is_floating(dtype) || is_complex(dtype)) {
+    // Zero times a finite number is zero, and times any other is NaN.
+    return anywhere(logical_and(value * 0 == 0, result * 0 != 0));
+  }
+  if (anywhere(cast(result, value.dtype()) != value)) return true;
+  // What comes back whole may still have changed its sign, or been clamped to the largest integer.
+  const int bits = (8 * static_cast<int>(item_size(dtype))) - (dtype < DType::UInt8 ? 1 : 0);
+  return anywhere(is_floating(value.dtype()) ? cast(value, DType::Float64) >= std::ldexp(1.0, bits)
+                                             : (result < 0) != (value < 0));
 }
 
 }  // namespace
@@ -58,6 +79,10 @@ void Cell::load_state_dict(const TensorDict& values, bool strict) const {
   for (const auto& [name, parameter] : own) {
     if (const auto found = values.find(name); found != values.end()) {
       detail::require_shape(kOp, name, found->second, parameter.shape());
+      if (narrows(found->second, parameter.dtype())) {
+        fail<ValueError>(kOp, "the values of '", name, "' must fit ", parameter.dtype(),
+                         ", but got ", found->second.dtype(), " that do not");
+      }
     } else {
       unmatched += join_text(" no value for '", name, "',");
     }
