@@ -56,7 +56,7 @@ def save(ms, folder):
         name, format = file.split(".")
         content = values(ms) if name == "values" else dict(step.parameters_dict())
         saved = [{"name": n, "data": x} for n, x in content.items()] if name == "values" else step
-        extras = {"note": "déjà", "epoch": 3} if file == "values.ckpt" else {}
+        extras = {"epoch": 3} | ({"note": "déjà"} if file == "values.ckpt" else {})
         options = {"append_dict": dict(extras), "crc_check": file in WITH_CRC, "format": format}
         ms.save_checkpoint(saved, str(folder / file), **options)
         content |= {key: x if isinstance(x, str) else ms.Tensor(x) for key, x in extras.items()}
@@ -71,7 +71,7 @@ def load(ms, folder):
         content = ms.load_checkpoint(str(folder / file), crc_check=file in WITH_CRC, format=format)
         if name == "trained":
             ms.load_param_into_net(step := training_step(ms), content, strict_load=True)
-            content = step.parameters_dict()
+            content = {**step.parameters_dict(), "epoch": content["epoch"]}
         digests[file] = {key: digest(ms, value) for key, value in content.items()}
     return digests
 

@@ -1,35 +1,82 @@
-"""Replacing a file so that a reader, a kill or a full disk never meets half of it."""
+"""Replacing a file so that a reader, a kill or a full disk never meets half of it.
+
+The new content goes to a hidden draft, which its writer keeps locked. One that nobody has locked
+was left by a kill, and the next writer in that folder removes it. `bindings/cpp/io/file.cpp` names
+and treats its drafts alike.
+"""
 
 import contextlib
+import fcntl
 import os
 import stat
+import time
 from collections.abc import Iterator
+from typing import BinaryIO
+
+_DRAFT = ".sporeling-draft."
+# A shared file system may not show another host's locks, so its drafts must also have lain idle.
+_IDLE_SECONDS = 600
 
 
-def _sync(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _remove_dead_drafts(folder: str, own_prefix: str) -> None:
+    for name in os.listdir(folder):
+        if name.startswith(_DRAFT):
+            with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
+                path = os.path.join(folder, name)
+                draft = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+                cleanup.callback(os.close, draft)
+                fcntl.flock(draft, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                idle = time.time() - os.fstat(draft).st_mtime
+                if name.startswith(own_prefix) or idle > _IDLE_SECONDS:
+                    os.remove(path)
+
+
+def _new_draft(stem: str, mode: int) -> tuple[str, BinaryIO]:
+    while True:
+        path = f"{stem}{os.urandom(8).hex()}.tmp"
+        draft = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        # Where the file system has no locks, no draft is taken for dead either.
+        with contextlib.suppress(OSError):
+            fcntl.flock(draft, fcntl.LOCK_EX)
+        # Another writer may have removed it just before it was locked.
+        if os.path.exists(path):
+            return path, os.fdopen(draft, "wb")
+        os.close(draft)
+
+
+def _take_access(draft: int, old: os.stat_result) -> None:
+    """Give a draft the owners and permissions of the file that it replaces."""
+    for owners in (-1, old.st_gid), (old.st_uid, -1):
+        with contextlib.suppress(OSError):
+            os.fchown(draft, *owners)
+    # Another group gets no more than everyone had.
+    denied = 0 if os.fstat(draft).st_gid == old.st_gid else stat.S_IRWXG & ~(old.st_mode << 3)
+    os.fchmod(draft, old.st_mode & 0o777 & ~denied)
 
 
 @contextlib.contextmanager
-def replacing(path: str) -> Iterator[str]:
-    """Give a temporary path to write, which takes the place of `path` if the block succeeds."""
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """Give a file to write, which takes the place of `path` if the block succeeds."""
     path = os.path.realpath(path)
     folder = os.path.dirname(path)
     if not os.path.isdir(folder):
         raise FileNotFoundError(f"Cannot write '{path}', because its folder does not exist.")
-    temporary = os.path.join(folder, f".{os.urandom(8).hex()}.tmp")
+    old = os.stat(path) if os.path.lexists(path) else None
+    if old and not stat.S_ISREG(old.st_mode):
+        error = IsADirectoryError if stat.S_ISDIR(old.st_mode) else OSError
+        raise error(f"Cannot replace '{path}', because it is not a regular file.")
+    prefix = f"{_DRAFT}{os.uname().nodename}."
+    with contextlib.suppress(PermissionError):
+        _remove_dead_drafts(folder, prefix)
+    draft, file = _new_draft(os.path.join(folder, prefix), 0o600 if old else 0o666)
     try:
-        with open(temporary, "xb"):
-            # A library may put a private file here, so the permissions are noted first.
-            mode = stat.S_IMODE(os.stat(path if os.path.exists(path) else temporary).st_mode)
-        yield temporary
-        os.chmod(temporary, mode)
-        _sync(temporary)
-        os.replace(temporary, path)
+        with file:
+            if old:
+                _take_access(file.fileno(), old)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            os.replace(draft, path)
     finally:
         with contextlib.suppress(FileNotFoundError):
-            os.remove(temporary)
+            os.remove(draft)

@@ -1,4 +1,6 @@
 import copy
+import pickle
+import time
 from collections import OrderedDict
 
 import numpy as np
@@ -149,3 +151,59 @@ def test_nested_positions_give_the_keys_of_mindspores_checkpoints():
 def test_as_in_mindspore_only_an_empty_sequence_is_false():
     assert not nn.CellList() and not nn.SequentialCell()
     assert nn.CellList([scale()]) and nn.CellDict()
+
+
+def test_the_name_is_found_behind_many_members_without_parameters():
+    root = nn.Cell()
+    root.body = nn.SequentialCell([*(nn.ReLU() for _ in range(40)), scale()])
+    root.body.append(scale())
+    assert names(root) == ["body.40.weight", "body.41.weight"]
+
+
+EDITS = {
+    "append": (nn.SequentialCell, lambda c, i, cell: c.append(cell)),
+    "insert last": (nn.CellList, lambda c, i, cell: c.insert(len(c), cell)),
+    "replace": (nn.SequentialCell, lambda c, i, cell: c.__setitem__(-1 - i % 5, cell)),
+    "setattr": (nn.CellList, lambda c, i, cell: setattr(c, str(i % 5), cell)),
+    "child": (nn.SequentialCell, lambda c, i, cell: c.insert_child_to_cell(f"new{i}", cell)),
+    "key": (
+        lambda cells: nn.CellDict((f"k{i}", cell) for i, cell in enumerate(cells)),
+        lambda c, i, cell: c.update({f"k{len(c)}": cell}),
+    ),
+}
+
+
+@pytest.mark.parametrize(("make", "edit"), EDITS.values(), ids=EDITS)
+def test_an_edit_takes_no_longer_in_a_large_container(make, edit):
+    def seconds(size):
+        container, cells = make([nn.ReLU() for _ in range(size)]), [scale() for _ in range(300)]
+        start = time.process_time()
+        for i, cell in enumerate(cells):
+            edit(container, i, cell)
+        return time.process_time() - start
+
+    assert min(seconds(5000) for _ in range(2)) < 5 * seconds(20)
+
+
+@pytest.mark.parametrize(
+    "twin", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+def test_what_is_stored_around_setattr_is_no_member(twin):
+    net = nn.Cell()
+    net.own = net.former = scale()
+    del net.former
+    object.__setattr__(net, "former", scale(3))
+    vars(net)["target"] = ms.Parameter(1.0, "target")
+    other = twin(net).set_train()
+    assert list(other.state_dict()) == ["own.weight"]
+    assert (other.former.weight.item(), other.former.training) == (3, False)
+    other.former = other.former
+    assert (list(other.name_cells()), list(net.name_cells())) == (["own", "former"], ["own"])
+
+
+def test_only_a_dict_of_clashing_names_renames_them_and_no_display():
+    root = nn.Cell(auto_prefix=False)
+    root.a, root.b = scale(), scale()
+    assert "2 parameters" in root._repr_html_() and "Dense" in repr(root)
+    assert names(root) == ["weight", "weight"]
+    assert list(root.parameters_dict()) == ["a.weight", "b.weight"]

@@ -228,6 +228,14 @@ def check_training():
     assert_allclose(together, alone, atol=1e-5)
 
 
+def check_that_buffers_start_alike():
+    net = nn.Dense(1, 1)
+    net.register_buffer("shift", Tensor([RANK + 5]))
+    net.register_buffer("mine", Tensor([RANK]), persistent=False)
+    nn.TrainOneStepCell(net, nn.SGD(net.trainable_params()))(Tensor([[1.0]]))
+    assert (net.shift.item(), net.mine.item()) == (5, RANK)
+
+
 def check_that_all_skip_an_overflow():
     net = nn.Dense(1, 1, "ones", has_bias=False)
     optimizer = nn.SGD(net.trainable_params(), 1.0)

@@ -15,6 +15,8 @@ import zlib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from safetensors import safe_open
+from safetensors.numpy import save_file
 
 import sporeling as ms
 from sporeling import Parameter, Tensor, nn
@@ -32,10 +34,10 @@ def field(number, content):
     return varint(number << 3 | 2) + varint(len(content)) + content
 
 
-def record(name, dims, kind, content):
+def record(name, dims, kind, content, more=b""):
     """One record, encoded by hand from the protobuf wire format."""
     sizes = b"".join(b"\x08" + varint(size % 2**64) for size in dims)
-    return field(1, field(1, name) + field(2, sizes + field(2, kind) + field(3, content)))
+    return field(1, field(1, name) + field(2, sizes + field(2, kind) + field(3, content)) + more)
 
 
 def safetensors(shape, end, content):
@@ -69,7 +71,7 @@ def test_the_bytes_are_mindspores(tmp_path):
     entries = [{"name": "w", "data": Tensor([[1.0, 2.0]])}]
     extras = {"epoch": 3, "note": "hé"}
     ms.save_checkpoint(entries, tmp_path / "a.ckpt", append_dict=extras, crc_check=True)
-    body = record(b"w", [1, 2], b"Float32", struct.pack("<2f", 1, 2))
+    body = record(b"w", [1, 2], b"Float32", struct.pack("<2f", 1, 2), varint(1000 << 3) + b"\2")
     body += record(b"epoch", [], b"Int64", struct.pack("<q", 3))
     body += record(b"note", [0], b"str", "hé".encode("utf-32-le"))
     trailer = b"crc_num" + zlib.crc32(body).to_bytes(10, "big")
@@ -91,11 +93,49 @@ def test_old_scalars_and_tensors_in_pieces(tmp_path, monkeypatch):
 @formats
 def test_a_file_cut_anywhere_is_refused(tmp_path, format):
     path = tmp_path / f"a.{format}"
-    ms.save_checkpoint({"w": Tensor(np.arange(20.0))}, path)
+    values = {"w": Tensor(np.arange(20.0)), "b": Tensor([1])}
+    ms.save_checkpoint(values, path, append_dict={"epoch": 2})
     content = path.read_bytes()
     for size in range(len(content)):
         with pytest.raises(ValueError, match=rf"a\.{format}"):
             loaded(path, content[:size])
+
+
+def test_a_checkpoints_bytes_inside_another_are_no_trailer(tmp_path):
+    inner = np.frombuffer(b"crc_num" + bytes(10), np.uint8)
+    ms.save_checkpoint({"inner": Tensor(inner)}, tmp_path / "a.ckpt")
+    assert_array_equal(ms.load_checkpoint(tmp_path / "a.ckpt")["inner"].asnumpy(), inner)
+
+
+def test_a_map_tensor_is_refused_only_if_it_is_chosen(tmp_path):
+    content = field(1, field(1, b"ids") + field(3, b"")) + record(b"w", [1], b"Int8", b"\5")
+    assert loaded(tmp_path / "a.ckpt", content, filter_prefix="ids")["w"].item() == 5
+    with pytest.raises(ValueError, match="map tensor"):
+        loaded(tmp_path / "a.ckpt", content)
+
+
+def test_the_crc_of_safetensors_takes_a_count_as_that_many_zeros(tmp_path):
+    path = tmp_path / "a.safetensors"
+    extras = {"debt": -1, "step": 70001}
+    ms.save_checkpoint({"w": Tensor([1], ms.uint8)}, path, append_dict=extras, crc_check=True)
+    theirs = zlib.crc32(b"debt" + b"\xff" * 8 + b"step" + bytes(70001) + b"w\1")
+    with safe_open(path, "np") as file:
+        assert file.metadata()["crc_num"] == str(theirs)
+        arrays = {name: file.get_tensor(name) for name in ("debt", "step", "w")}
+    plain = zlib.crc32(b"debt" + b"\xff" * 8 + b"step" + struct.pack("<q", 70001) + b"w\1")
+    for crc in theirs, plain:
+        save_file(arrays, path, {"format": "ms", "crc_num": str(crc)})
+        assert ms.load_checkpoint(path, crc_check=True)["step"].item() == 70001
+    save_file(arrays | {"step": np.array(2**62)}, path, {"crc_num": str(theirs)})
+    with pytest.raises(ValueError, match="CRC"):
+        ms.load_checkpoint(path, crc_check=True)
+
+
+@formats
+def test_a_generator_is_saved_as_its_state(tmp_path, format):
+    generator = ms.Generator().manual_seed(11)
+    ms.save_checkpoint([], tmp_path / f"a.{format}", append_dict={"noise": generator})
+    assert ms.load_checkpoint(tmp_path / f"a.{format}")["noise"].tolist() == [11] + [0] * 15
 
 
 def zipped():

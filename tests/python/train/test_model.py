@@ -179,6 +179,60 @@ def test_backup_and_restore_gives_the_same_losses(tmp_path, unbroken, save_freq,
     assert not os.listdir(tmp_path)
 
 
+class Halving(ms.Callback):
+    def on_train_epoch_begin(self, run_context):
+        rate = run_context.original_args().optimizer.learning_rate
+        rate.set_data(rate / 2)
+
+
+class Wobbly(nn.Dense):
+    """Its noise has a seed of its own, and a buffer counts its calls."""
+
+    def __init__(self):
+        super().__init__(3, 1, "ones", "zeros")
+        self.noise = ms.ops.StandardNormal(seed=4)
+        self.register_buffer("calls", Tensor(0))
+
+    def construct(self, x):
+        self.calls = self.calls + 1.0
+        return super().construct(x) + self.noise((1,)) / self.calls + np.random.rand()
+
+
+@pytest.mark.parametrize(("save_freq", "fail_at"), [("epoch", 8), (1, 5), (2, 12)])
+def test_a_backup_holds_what_callbacks_count_and_change(tmp_path, save_freq, fail_at):
+    def run(*first):
+        ms.set_seed(2)
+        net, scales = Wobbly(), ms.DynamicLossScaleManager(8, 2, 5)
+        optimizer = nn.SGD(net.trainable_params(), 0.1)
+        stopper = ms.EarlyStopping("loss", 99, 4, restore_best_weights=True)
+        steering = [
+            ms.ReduceLROnPlateau("loss", 0.5, 2, min_delta=99),
+            ms.LearningRateScheduler(lambda rate, step: rate * 0.9),
+        ]
+        model = ms.Model(net, nn.MSELoss(), optimizer, loss_scale_manager=scales)
+        model.train(9, batches(), [*first, *steering, Halving(), stopper, losses := Losses()])
+        ending = stopper.stopped_epoch, scales.get_loss_scale(), net.weight.tolist()
+        return losses.seen[-3:], net.calls.item(), ending
+
+    expected = run()
+    assert expected[1] == 3 and expected[2][:2] == (5, 64)
+    with pytest.raises(KeyboardInterrupt):
+        run(ms.BackupAndRestore(tmp_path, save_freq), Losses(fail_at))
+    assert run(ms.BackupAndRestore(tmp_path, save_freq)) == expected
+
+
+@pytest.mark.parametrize(("has_bias", "optimizer"), [(False, nn.SGD), (True, nn.Adam)])
+def test_a_backup_of_more_or_other_parameters_is_refused(tmp_path, has_bias, optimizer):
+    def run(net, optimizer):
+        model = ms.Model(net, nn.MSELoss(), optimizer(net.trainable_params()))
+        model.train(1, batches(), ms.BackupAndRestore(tmp_path, delete_checkpoint=False))
+
+    run(nn.Dense(3, 1), nn.SGD)
+    with pytest.raises(ValueError, match="backup of this network"):
+        run(other := nn.Dense(3, 1, "zeros", has_bias=has_bias), optimizer)
+    assert not other.weight.any()
+
+
 def test_resuming_from_a_checkpoint_gives_the_same_losses(tmp_path, unbroken):
     model, rows = noisy_model(0)
     config = ms.CheckpointConfig(3, append_info=["epoch_num", "rng_state"])

@@ -1,6 +1,7 @@
 """A Cell's parameters and children, and their names.
 
-They are ordinary attributes, so reading one costs nothing and `vars(cell)` is the only registry.
+They are ordinary attributes, so reading one costs nothing. `vars(cell)` holds their values and
+order, and two sets of names tell them from what was stored around `__setattr__`.
 """
 
 from collections import OrderedDict
@@ -12,27 +13,34 @@ from sporeling import _core, context
 from sporeling.common.parameter import PARAMETER_NAME_DEFAULT, Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 
+_CHILDREN, _WEIGHTS = "_child_names", "_weight_names"
+
 
 class _Members(MutableMapping[str, Any]):
     """A live dict of one kind of attribute, for programs that edit `_cells` or `_params`."""
 
-    def __init__(self, cell: "CellTree", kind: type) -> None:
-        self._attributes = vars(cell)
-        self._kind = kind
+    def __init__(self, cell: "CellTree", kind: str) -> None:
+        self._cell, self._kind = cell, kind
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._cell._names(self._kind) and self._is_listed(name)
+
+    def _is_listed(self, name: Any) -> bool:
+        return isinstance(vars(self._cell).get(name), CellTree | Parameter)
 
     def __getitem__(self, name: str) -> Any:
-        if not isinstance(self._attributes[name], self._kind):
+        if name not in self:
             raise KeyError(name)
-        return self._attributes[name]
+        return vars(self._cell)[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        self._attributes[name] = value
+        self._cell._store(name, value)
 
     def __delitem__(self, name: str) -> None:
-        del self._attributes[name]
+        CellTree.__delattr__(self._cell, name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter([n for n, value in self._attributes.items() if isinstance(value, self._kind)])
+        return iter([name for name in vars(self._cell) if name in self])
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -41,11 +49,11 @@ class _Members(MutableMapping[str, Any]):
 class _MembersOf:
     """Not a property, so that a subclass may use the name for an attribute of its own."""
 
-    def __init__(self, kind: type | None) -> None:
+    def __init__(self, kind: str) -> None:
         self._kind = kind
 
     def __get__(self, cell: Any, owner: type | None = None) -> Any:
-        return self if cell is None else _Members(cell, self._kind or CellTree)
+        return self if cell is None else _Members(cell, self._kind)
 
 
 class CellTree:
@@ -53,12 +61,53 @@ class CellTree:
 
     _auto_prefix = True
     _scope: str | None = None
-    _cells: Any = _MembersOf(None)
-    _params: Any = _MembersOf(Parameter)
+    # What the last renaming put in front of this Cell's attributes. Buffers are saved under it.
+    _state_prefix: str | None = None
+    _cells: Any = _MembersOf(_CHILDREN)
+    _params: Any = _MembersOf(_WEIGHTS)
 
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
+
+    def __init__(self) -> None:
+        for kind in _CHILDREN, _WEIGHTS:
+            vars(self).setdefault(kind, set())
+
+    def __setstate__(self, state: Any) -> None:
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        for kind in _CHILDREN, _WEIGHTS:
+            vars(self).pop(kind, None)
+        vars(self).update(attributes or {})
+        for name, value in slots.items():
+            object.__setattr__(self, name, value)
+        # A shallow copy gains and loses members by itself.
+        vars(self).update({kind: set(self._names(kind)) for kind in (_CHILDREN, _WEIGHTS)})
+
+    def _names(self, kind: str) -> set[str]:
+        """Return the names of a kind of member. A Cell without the list has all that it holds."""
+        attributes = self.__dict__
+        if kind not in attributes:
+            attributes[kind] = {name for name, x in attributes.items() if _kind_of(x) == kind}
+        return attributes[kind]
+
+    def _enrol(self, name: str) -> None:
+        """Make an attribute a member or none, as its present value says."""
+        own_kind = _kind_of(self.__dict__.get(name))
+        for kind in _CHILDREN, _WEIGHTS:
+            if kind == own_kind:
+                self._names(kind).add(name)
+            else:
+                self._names(kind).discard(name)
+
+    def _store(self, name: str, value: Any) -> None:
+        """Set a member, without renaming parameters."""
+        self.__dict__[name] = value
+        self._enrol(name)
+
+    def __delattr__(self, name: str) -> None:
+        object.__delattr__(self, name)
+        self._enrol(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         attributes = self.__dict__
@@ -74,29 +123,40 @@ class CellTree:
         elif isinstance(value, CellTree):
             if self._auto_prefix:
                 value.update_parameters_name(f"{name}.")
-        else:
-            if isinstance(value, ParameterTuple):
-                for i, member in enumerate(value):
-                    if member.name == PARAMETER_NAME_DEFAULT:
-                        member.name = f"{name}.{i}"
-                    _member_key(self, member)
+        elif isinstance(value, ParameterTuple):
+            for i, member in enumerate(value):
+                if member.name == PARAMETER_NAME_DEFAULT:
+                    member.name = f"{name}.{i}"
+                _member_key(self, member)
+        elif not isinstance(current, _MEMBER_TYPES):
             object.__setattr__(self, name, value)
             return
-        if current is None:
+        if current is None and not isinstance(value, ParameterTuple):
             # Members are listed in the order registered, which a placeholder of None is not.
             attributes.pop(name, None)
         object.__setattr__(self, name, value)
+        self._enrol(name)
+
+    def _each_child(self) -> Iterator[tuple[str, Any]]:
+        names = self._names(_CHILDREN)
+        return ((n, x) for n, x in self.__dict__.items() if n in names and isinstance(x, CellTree))
 
     def _children(self) -> list[tuple[str, Any]]:
         """Return the children by attribute. One that has two attributes appears twice."""
-        return [(name, value) for name, value in vars(self).items() if isinstance(value, CellTree)]
+        return list(self._each_child())
 
     def _own_parameters(self) -> Iterator[tuple[str, Parameter]]:
-        for name, value in list(vars(self).items()):
+        names = self._names(_WEIGHTS)
+        own = {name: x for name, x in self.__dict__.items() if name in names}
+        taken = dict(own)
+        for name, value in own.items():
             if isinstance(value, Parameter):
                 yield name, value
             elif isinstance(value, ParameterTuple):
-                yield from ((_member_key(self, member), member) for member in value)
+                for i, member in enumerate(value):
+                    holder = taken.setdefault(key := _member_key(self, member), member)
+                    is_free = holder is member or not isinstance(holder, Parameter)
+                    yield key if is_free else f"{name}.{i}", member
 
     def _check_member_name(self, name: str, replaces: bool, allow_dots: bool = False) -> None:
         """Require a name that hides no attribute, unless it `replaces` a member of its own kind."""
@@ -119,7 +179,7 @@ class CellTree:
         if not isinstance(child_cell, CellTree | None):
             found = type(child_cell).__name__
             raise TypeError(check.rule(self, f"'child_cell' must be a Cell, but got {found}"))
-        vars(self)[child_name] = child_cell
+        self._store(child_name, child_cell)
 
     def name_cells(self) -> OrderedDict[str, Any]:
         """Return the direct children by name, each once."""
@@ -185,12 +245,14 @@ class CellTree:
         return [p for p in self.get_parameters(recurse) if not p.requires_grad]
 
     def parameters_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter]:
-        """Return the parameters by their own names."""
+        """Return the parameters by their own names. If those clash, all are renamed."""
+        if self._repeated_name(recurse) is not None:
+            self.update_parameters_name(recurse=recurse)
         return OrderedDict((p.name, p) for p in self.get_parameters(recurse))
 
     def parameters_broadcast_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter] | None:
         """Return by name the parameters that all ranks hold alike, or None if there are none."""
-        shared = (p for p in self.get_parameters(recurse) if not p.layerwise_parallel)
+        shared = (p for p in self.parameters_dict(recurse).values() if not p.layerwise_parallel)
         return OrderedDict((p.name, p) for p in shared) or None
 
     def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Parameter, Parameter]:
@@ -202,6 +264,8 @@ class CellTree:
         check.typed(self, "prefix", prefix, str)
         for path, parameter in list(self.parameters_and_names(expand=recurse)):
             parameter.name = prefix + path
+        for path, cell in self._paths_below(set(), "") if recurse else [("", self)]:
+            vars(cell)["_state_prefix"] = f"{prefix}{path}." if path else prefix
 
     def update_cell_prefix(self) -> None:
         """Give each Cell below this one its path, as `param_prefix`."""
@@ -228,13 +292,22 @@ class CellTree:
         if self._repeated_name() is not None:
             self.update_parameters_name()
 
-    def _repeated_name(self) -> str | None:
+    def _repeated_name(self, recurse: bool = True) -> str | None:
         names = set()
-        for parameter in self.get_parameters():
+        for parameter in self.get_parameters(recurse):
             if parameter.name in names:
                 return parameter.name
             names.add(parameter.name)
         return None
+
+
+_MEMBER_TYPES = CellTree, Parameter, ParameterTuple
+
+
+def _kind_of(value: object) -> str | None:
+    if not isinstance(value, _MEMBER_TYPES):
+        return None
+    return _CHILDREN if isinstance(value, CellTree) else _WEIGHTS
 
 
 def _member_key(cell: CellTree, member: Parameter) -> str:

@@ -7,9 +7,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sporeling import _arguments as check
+from sporeling.nn._cell_tree import _CHILDREN
 from sporeling.nn.cell import Cell
 
 __all__ = ["CellDict", "CellList", "SequentialCell"]
+
+# How many of the first members are searched for parameters that they gained after joining
+_SEARCHED = 16
+
+
+def _first_name(cell: Cell) -> str | None:
+    return next((parameter.name for parameter in cell.get_parameters()), None)
 
 
 class _Container(Cell):
@@ -21,20 +29,30 @@ class _Container(Cell):
         Checkpoints from MindSpore hold the keys that its guess gave, so ours is the same: where
         two members' keys line up, or else at the last place that has the first member's key.
         """
+        first = [key for key, _ in itertools.islice(self._each_child(), _SEARCHED)]
+        later = (key for key in vars(self).get("_weighted_keys", ()) if key not in first)
         named = (
             ([i for i, part in enumerate(parts) if part == key], parts)
-            for key, cell in self._children()
-            for parameter in itertools.islice(cell.get_parameters(), 1)
-            for parts in [parameter.name.split(".")]
+            for key in itertools.chain(first, later)
+            if key in self._cells and (name := _first_name(vars(self)[key])) is not None
+            for parts in [name.split(".")]
         )
         places, parts = next(named, ([], []))
         confirmed, _ = next(named, ([], []))
         place = next((i for i in places if i in confirmed), max(places, default=0))
         return "".join(f"{part}." for part in parts[:place])
 
+    def _enrol(self, name: str) -> None:
+        super()._enrol(name)
+        weighted = vars(self).setdefault("_weighted_keys", {})
+        if name in self._cells and _first_name(vars(self)[name]) is not None:
+            weighted[name] = None
+        else:
+            weighted.pop(name, None)
+
     def _put(self, key: str, cell: Cell, prefix: str | None = None) -> None:
         prefix = self._name_prefix() if prefix is None else prefix
-        vars(self)[key] = check.typed(self, "each member", cell, Cell)
+        self._store(key, check.typed(self, "each member", cell, Cell))
         if self._auto_prefix:
             cell.update_parameters_name(f"{prefix}{key}.")
 
@@ -48,10 +66,17 @@ class _Sequence(_Container):
     def _relist(self) -> None:
         self._keys = [key for key, _ in self._children()]
 
+    def _list(self, key: str) -> None:
+        """Take note of the one member that has just been added or replaced."""
+        if len(self._keys) == len(self._names(_CHILDREN)) - 1 and next(reversed(vars(self))) == key:
+            self._keys.append(key)
+        elif len(self._keys) != len(self._names(_CHILDREN)):
+            self._relist()
+
     def _refill(self, members: Iterable[tuple[str, Cell]]) -> None:
         prefix = self._name_prefix()
         for key in self._keys:
-            del vars(self)[key]
+            super().__delattr__(key)
         for key, cell in members:
             self._put(key, cell, prefix)
         self._relist()
@@ -65,11 +90,11 @@ class _Sequence(_Container):
     def __setattr__(self, name: str, value: Any) -> None:
         if not isinstance(value, Cell):
             super().__setattr__(name, value)
-        elif name in self._keys:
+        elif name in self._cells:
             self._put(name, value)
-            self._relist()
+            self._list(name)
         else:
-            # Without `_relist`, it becomes a child but no step of a SequentialCell.
+            # Without `_list`, it becomes a child but no step of a SequentialCell.
             self._put(name, value)
             self._keys.append(name)
 
@@ -80,7 +105,7 @@ class _Sequence(_Container):
     def insert_child_to_cell(self, child_name: str, child_cell: Any) -> None:
         """Add or replace the member called `child_name`, without renaming its parameters."""
         super().insert_child_to_cell(child_name, child_cell)
-        self._relist()
+        self._list(child_name)
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -134,9 +159,27 @@ class SequentialCell(_Sequence):
         super()._relist()
         self.cell_list = list(_Sequence.__iter__(self))
 
+    def _list(self, key: str) -> None:
+        super()._list(key)
+        keys, steps = self._keys, self.cell_list
+        if len(steps) == len(keys) - 1 and keys[-1] == key:
+            steps.append(vars(self)[key])
+        elif len(steps) == len(keys) and key in self._cells:
+            steps[self._position(key)] = vars(self)[key]
+        else:
+            self._relist()
+
+    def _position(self, key: str) -> int:
+        positions = vars(self).setdefault("_positions", {})
+        positions.update((k, i) for i, k in enumerate(self._keys[len(positions) :], len(positions)))
+        if self._keys[(known := positions.get(key, 0)) : known + 1] != [key]:
+            self._positions = positions = {k: i for i, k in enumerate(self._keys)}
+        return positions[key]
+
     def _slice(self, index: slice) -> "SequentialCell":
         part = SequentialCell()
-        vars(part).update(self._children()[index], training=self.training)
+        part.training = self.training
+        part._cells.update(self._children()[index])
         part._relist()
         return part
 
@@ -154,6 +197,9 @@ class SequentialCell(_Sequence):
 
 class CellList(_Sequence):
     """A list whose Cells are registered as children."""
+
+    # `vmap` gives each slice of the batch to the member of that position.
+    _one_cell_per_slice = True
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(kwargs.get("auto_prefix", True))
@@ -176,8 +222,10 @@ class CellList(_Sequence):
 
     def insert(self, index: int, cell: Cell) -> None:
         """Add a Cell before position `index`."""
-        if index != len(self):
-            self._key_at(index)
+        if index == len(self):
+            self.append(cell)
+            return
+        self._key_at(index)
         cells = list(self)
         cells.insert(index, check.typed(self, "each member", cell, Cell))
         self._refill((str(i), member) for i, member in enumerate(cells))
@@ -211,7 +259,7 @@ class CellDict(_Container):
         self.pop(key)
 
     def __len__(self) -> int:
-        return len(self._cells)
+        return len(self._names(_CHILDREN))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._cells)
@@ -221,7 +269,8 @@ class CellDict(_Container):
 
     def clear(self) -> None:
         """Remove all the Cells."""
-        self._cells.clear()
+        for key in self:
+            del self[key]
 
     def pop(self, key: str) -> Any:
         """Remove the Cell under `key`, and return it."""

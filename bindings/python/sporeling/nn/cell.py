@@ -55,6 +55,7 @@ class Cell(CellState):
     _dynamic_inputs: tuple[Any, ...] | None = None
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
+        CellState.__init__(self)
         vars(self).update(_auto_prefix=auto_prefix, _flags={})
         if flags:
             self.add_flags(**flags)

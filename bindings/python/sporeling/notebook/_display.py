@@ -115,7 +115,7 @@ def tensor_html(tensor: Tensor) -> str:
 
 def _count(cell: Cell) -> str:
     total = sum(weight.size for weight in cell.get_parameters())
-    trainable = sum(weight.size for weight in cell.trainable_params())
+    trainable = sum(weight.size for weight in cell.get_parameters() if weight.requires_grad)
     frozen = f" ({trainable:,} trainable)" if trainable < total else ""
     return f"{total:,} parameters{frozen}" if total else ""
 

@@ -146,7 +146,7 @@ def record(
     """
     check.function("record", "function", function)
     if weights is None:
-        weights = function.trainable_params() if isinstance(function, Cell) else ()
+        weights = list(function.get_parameters()) if isinstance(function, Cell) else ()
     trained = [w for w in weights if check.typed("record", "weights", w, Parameter).requires_grad]
     positions = [
         position

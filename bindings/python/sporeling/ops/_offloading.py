@@ -35,8 +35,8 @@ class _Methods(_TensorMethods):
         if not file_path:
             raise ValueError(check.rule("offload", "'file_path' must name a file, but got ''"))
         array = _untracked("offload", self).asnumpy()
-        with replacing(path) as temporary:
-            array.tofile(temporary)
+        with replacing(path) as file:
+            file.write(array.reshape(-1).view(np.uint8).data)
         if array.size:
             _core.rebind(
                 self, _core.share_array(_on_disk(array, os.path.dirname(path)), self.dtype)

@@ -54,6 +54,9 @@ class FixedLossScaleManager(LossScaleManager):
 class DynamicLossScaleManager(LossScaleManager):
     """A scale that falls by `scale_factor` at an overflow, and rises after `scale_window` steps."""
 
+    # The attributes that a backup keeps
+    _resumed = "loss_scale", "_good_steps", "_bad_steps"
+
     def __init__(
         self, init_loss_scale: float = 2**24, scale_factor: float = 2, scale_window: int = 2000
     ) -> None:

@@ -172,6 +172,7 @@ class Model:
             train_network=self._train_network,
             loss_fn=self._loss_fn,
             optimizer=self._optimizer,
+            loss_scale_manager=self._loss_scale_manager,
             train_dataset=helper.dataset,
             train_dataset_element=None,
             net_outputs=None,

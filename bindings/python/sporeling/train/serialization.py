@@ -1,22 +1,31 @@
 """Saving checkpoints, loading them, and putting their values into a network."""
 
-import collections
+import atexit
+import ctypes
 import os
+import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from sporeling import _arguments as check
+from sporeling import _core
 from sporeling._atomic import replacing
 from sporeling._refused import refused_names as _refused_names
+from sporeling.common import dtype as mstype
+from sporeling.common.generator import Generator
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
+from sporeling.nn._cell_state import Holding
+from sporeling.nn._narrowing import cast_or_refuse
 from sporeling.nn.cell import Cell
 from sporeling.parallel._slices import build_searched_strategy, merge_sliced_parameter
+from sporeling.train import _packing
 from sporeling.train._formats import FORMATS, Entries
+from sporeling.train._matching import find_keys
 
 __all__ = [
     "async_ckpt_thread_status",
@@ -37,6 +46,9 @@ class _Background:
     """Runs one save at a time beside the caller. The interpreter waits for it before exiting."""
 
     def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
         self.thread: threading.Thread | None = None
         self._errors: list[Exception] = []
 
@@ -58,8 +70,21 @@ class _Background:
         if self._errors:
             raise self._errors.pop()
 
+    def finish(self) -> None:
+        """Have the process end with status 1 if no call has raised the last save's error."""
+        try:
+            self.wait()
+        except Exception as error:
+            print(f"The last checkpoint was not saved: {error}", file=sys.stderr)
+            # Python ignores what its exit handlers raise, and `os._exit` would skip the others.
+            # So the C library is told to call `_exit(1)`, once the interpreter has shut down.
+            libc = ctypes.CDLL(None)
+            libc["__cxa_atexit"](libc["_exit"], ctypes.c_void_p(1), None)
+
 
 _background = _Background()
+atexit.register(_background.finish)
+os.register_at_fork(after_in_child=_background.forget)
 
 
 def async_ckpt_thread_status() -> bool:
@@ -73,10 +98,24 @@ def _file_and_format(owner: str, name: Path, format: str) -> tuple[str, str]:
     return path, "safetensors" if path.endswith(".safetensors") else format
 
 
+def _values_of(net: Cell) -> Iterator[tuple[str, Tensor]]:
+    net.check_names_and_refresh_name()
+    for holding in net._holdings():
+        if (x := holding.tensor) is not None:
+            # MindSpore reads no complex entry, in either format.
+            packed = holding.kind == "buffer" and x.dtype.is_complex
+            yield from _packing.pack(holding.name, x).items() if packed else [(holding.name, x)]
+        elif holding.kind == "extra" and holding.cell._defines("get_extra_state"):
+            state = holding.cell.get_extra_state()
+            try:
+                yield from _packing.pack(holding.name, state).items()
+            except TypeError as error:
+                warnings.warn(f"'{holding.name}' is not saved: {error}", stacklevel=1)
+
+
 def _named_values(save_obj: Any) -> Iterable[tuple[str, Any]]:
     if isinstance(save_obj, Cell):
-        save_obj.check_names_and_refresh_name()
-        return [(parameter.name, parameter) for parameter in save_obj.get_parameters()]
+        return _values_of(save_obj)
     if isinstance(
         check.typed("save_checkpoint", "save_obj", save_obj, Cell, list, tuple, dict), dict
     ):
@@ -95,15 +134,19 @@ def _entries(pairs: Iterable[tuple[str, Any]], snapshot: bool) -> Entries:
     seen: dict[str, Any] = {}
     for name, value in pairs:
         check.typed("save_checkpoint", "a name", name, str)
-        kinds = Tensor, str, int, float, np.ndarray, np.generic
+        kinds = Tensor, str, int, float, np.ndarray, np.generic, Generator
         check.typed("save_checkpoint", name, value, *kinds)
         if seen.setdefault(name, value) is not value:
             raise ValueError(check.rule("save_checkpoint", f"two values are both named '{name}'"))
         if isinstance(value, str):
             entries[name] = value
+        elif isinstance(value, Generator):
+            entries[name] = value.get_state()
+        elif not isinstance(value, Tensor):
+            entries[name] = Tensor(value, device="CPU")
         else:
-            array = (value if isinstance(value, Tensor) else Tensor(value)).asnumpy()
-            entries[name] = array.copy() if snapshot else array
+            x = _core.stop_gradient(value)
+            entries[name] = _core.clone(_core.to_device(x, "CPU")) if snapshot else x
     return entries
 
 
@@ -120,11 +163,12 @@ def save_checkpoint(
     format: str = "ckpt",
     **kwargs: Any,
 ) -> None:
-    """Save a Cell's parameters, a dict, or a list of Parameters or of `{"name", "data"}`.
+    """Save a Cell, a dict, or a list of Parameters or of `{"name", "data"}`.
 
-    `append_dict` adds numbers, strings and Tensors. The file gets the suffix of `format`, and
-    replaces an older one only when it is complete. With `async_save` the values are copied and
-    written by a thread, whose error is raised by the next save or load.
+    Of a Cell it takes the parameters, persistent buffers and extra state. `append_dict` adds
+    numbers, strings, Tensors and Generators. The file gets the suffix of `format`, and replaces an
+    older one only when it is complete. With `async_save` the values are copied and written by a
+    thread, whose error is raised by the next save or load, or else fails the process at its exit.
     """
     check.unset("save_checkpoint", enc_key=enc_key, **kwargs)
     check.one_of("save_checkpoint", "async_save", async_save, [False, True, "process", "thread"])
@@ -133,14 +177,14 @@ def save_checkpoint(
     path = os.path.abspath(path if path.endswith(f".{format}") else f"{path}.{format}")
     if os.path.isdir(ckpt_file_name):
         raise IsADirectoryError(check.rule("save_checkpoint", f"'{ckpt_file_name}' is a folder"))
+    _background.wait()
     chosen = [pair for pair in _named_values(save_obj) if not choice_func or choice_func(pair[0])]
     entries = _entries([*chosen, *extras.items()], snapshot=bool(async_save))
 
     def write() -> None:
-        with replacing(path) as temporary:
-            FORMATS[format][1](temporary, entries, crc_check)
+        with replacing(path) as file:
+            FORMATS[format][1](file, entries, crc_check)
 
-    _background.wait()
     if async_save:
         _background.start(write)
     else:
@@ -150,6 +194,13 @@ def save_checkpoint(
 def _prefixes(name: str, value: Prefixes) -> tuple[str, ...]:
     check.typed("load_checkpoint", name, value, str, list, tuple, type(None))
     return (value,) if isinstance(value, str) else tuple(value or ())
+
+
+def _as_parameter(name: str, value: Tensor) -> Parameter:
+    """Return a Parameter on the default device, which keeps the memory of `value` if it can."""
+    parameter = Parameter(0.0, name)
+    _core.rebind(parameter, _core.to_device(value, parameter))
+    return parameter
 
 
 def load_checkpoint(
@@ -187,7 +238,7 @@ def load_checkpoint(
         raise ValueError(check.rule("load_checkpoint", f"the file '{path}' does not exist{hint}"))
     try:
         values = {
-            name: value if isinstance(value, str) else Parameter(value, name=name)
+            name: value if isinstance(value, str) else _as_parameter(name, value)
             for name, value in FORMATS[format][0](path, wanted, crc_check)
         }
     except ValueError as error:
@@ -200,44 +251,65 @@ def load_checkpoint(
     return values
 
 
-def _converted(param: Parameter, value: Any, strict_load: bool) -> Tensor:
-    """Return `value` in the dtype of `param`, if it may stand for it."""
-
-    def family(dtype: Any) -> str:
-        return str(dtype).rstrip("0123456789").lstrip("BU")
-
-    check.typed("load_param_into_net", param.name, value, Tensor)
-    alike = not strict_load and family(value.dtype) == family(param.dtype)
-    if value.shape != param.shape or not (value.dtype == param.dtype or alike):
+def _converted(name: str, target: Tensor, value: Any, strict_load: bool) -> Tensor:
+    """Return `value` in the shape and dtype of `target`, if it may stand for it."""
+    check.typed("load_param_into_net", name, value, Tensor)
+    families = mstype.Float | mstype.BFloat, mstype.Int | mstype.UInt, mstype.Complex
+    alike = any(isinstance(value.dtype, f) and isinstance(target.dtype, f) for f in families)
+    # Further axes of size 1 are dropped, so that a 1x1 convolution fills a dense layer.
+    fits = value.shape == target.shape + (1,) * (value.ndim - target.ndim)
+    if not fits or not (value.dtype == target.dtype or (alike and not strict_load)):
         raise RuntimeError(
-            f"For 'load_param_into_net', '{param.name}' must have the same shape and type in the "
-            f"network and in the checkpoint, but got {param.dtype} {param.shape} and "
+            f"For 'load_param_into_net', '{name}' must have the same shape and type in the "
+            f"network and in the checkpoint, but got {target.dtype} {target.shape} and "
             f"{value.dtype} {value.shape}."
         )
-    return value.astype(param.dtype) if value.dtype != param.dtype else value
+    try:
+        return cast_or_refuse(name, _core.reshape(value, target.shape), target.dtype)
+    except OverflowError as error:
+        raise RuntimeError(check.rule("load_param_into_net", str(error))) from None
 
 
 def _update_param(param: Parameter, new_param: Tensor, strict_load: bool) -> None:
-    param.set_data(_converted(param, new_param, strict_load))
+    param.set_data(_converted(param.name, param, new_param, strict_load))
 
 
-def _splits(key: str) -> Iterator[tuple[str, str]]:
-    return ((key[: i + 1], key[i + 1 :]) for i, letter in enumerate(key) if letter == ".")
+def _pair_up(net: Cell, values: dict[str, Any], strict: bool) -> list[tuple[Holding, str | None]]:
+    """Return each thing that `net` can take back, with its key in `values` if it has one."""
+    keys = find_keys(net, [key.removesuffix(_packing.OUTLINE) for key in values], strict)
+    return [
+        (holding, key)
+        for holding, key in keys
+        if (holding.kind != "extra" or holding.cell._defines("set_extra_state"))
+        and (holding.kind != "buffer" or holding.tensor is not None or key is not None)
+    ]
 
 
-def _match_by_prefix(names: set[str], keys: Mapping[str, Any], found: dict[str, str]) -> None:
-    """Find the rest of `names` among `keys` under prefixes, the most fruitful first."""
-    offers: dict[str, set[str]] = collections.defaultdict(set)
-    for key in keys:
-        for prefix, name in _splits(key):
-            if name in names:
-                offers[prefix].add(name)
-    for prefix in sorted(offers, key=lambda prefix: (-len(offers[prefix]), len(prefix))):
-        # A prefix that repeats a name found already is an optimizer's state or another network.
-        if offers[prefix].isdisjoint(found) and not any(
-            prefix + name in names for name in offers[prefix]
-        ):
-            found.update({name: prefix + name for name in offers[prefix]})
+def _fill(
+    pairs: list[tuple[Holding, str | None]],
+    values: dict[str, Any],
+    strict: bool,
+    resuming: bool = False,
+) -> None:
+    """Load all the pairs that have a key, or raise before any has changed. Warn of the others.
+
+    When `resuming`, a buffer takes the shape and dtype that the training had given it.
+    """
+
+    def value_for(holding: Holding, key: str) -> Any:
+        value = _packing.unpack(key, values) if key + _packing.OUTLINE in values else values[key]
+        if holding.kind == "extra":
+            return value
+        if holding.tensor is None or (resuming and holding.kind == "buffer"):
+            return check.typed("load_param_into_net", key, value, Tensor)
+        return _converted(holding.name, holding.tensor, value, strict)
+
+    for holding, value in [(h, value_for(h, key)) for h, key in pairs if key is not None]:
+        holding.write(value)
+    if missing := [holding for holding, key in pairs if key is None]:
+        shown = ", ".join(h.name for h in missing[:8]) + (", ..." if len(missing) > 8 else "")
+        what = "parameters" if all(h.kind == "parameter" for h in missing) else "values"
+        warnings.warn(f"{len(missing)} {what} were not loaded: {shown}", stacklevel=3)
 
 
 def load_param_into_net(
@@ -246,11 +318,12 @@ def load_param_into_net(
     strict_load: bool = False,
     remove_redundancy: bool = False,
 ) -> tuple[list[str], list[str]]:
-    """Copy values into the parameters of the same names. A mismatch raises and changes nothing.
+    """Copy values into the parameters, persistent buffers and extra state of the same names.
 
     Unless `strict_load`, a prefix on the dict's names is passed over, and floats and integers
-    convert among their own kind. Returns the network's names that were not loaded, and the
-    dict's names that the network lacks.
+    convert among their own kind. A mismatch, or a value outside the range of its new dtype, raises
+    and changes nothing. Returns the names of the parameters that were not loaded, and the dict's
+    names that the network lacks.
     """
     check.unset("load_param_into_net", remove_redundancy=remove_redundancy)
     check.typed("load_param_into_net", "net", net, Cell)
@@ -258,23 +331,10 @@ def load_param_into_net(
     for key, value in parameter_dict.items():
         check.typed("load_param_into_net", "a key", key, str)
         check.typed("load_param_into_net", key, value, Tensor, str)
-    if all(path in parameter_dict for path, _ in net.parameters_and_names()):
-        # The network that was saved may have repaired a clash of names, as a first call does.
-        net.check_names_and_refresh_name()
-    parameters = list(net.get_parameters())
-    names = {parameter.name for parameter in parameters}
-    found = {name: name for name in names if name in parameter_dict}
-    if not strict_load and len(found) < len(names):
-        _match_by_prefix(names, parameter_dict, found)
-    updates = [
-        (parameter, _converted(parameter, parameter_dict[found[parameter.name]], strict_load))
-        for parameter in parameters
-        if parameter.name in found
-    ]
-    for parameter, value in updates:
-        parameter.set_data(value)
-    missing = [parameter.name for parameter in parameters if parameter.name not in found]
-    if missing:
-        shown = ", ".join(missing[:8]) + (", ..." if len(missing) > 8 else "")
-        warnings.warn(f"{len(missing)} parameters were not loaded: {shown}", stacklevel=2)
-    return missing, [key for key in parameter_dict if key not in names]
+    pairs = _pair_up(net, parameter_dict, strict_load)
+    _fill(pairs, net._apart_from_holdings(parameter_dict), strict_load)
+    names = {holding.name for holding, _ in pairs}
+    return (
+        [holding.name for holding, key in pairs if key is None and holding.kind == "parameter"],
+        [key for key in parameter_dict if _packing.owner_of(key) not in names],
+    )

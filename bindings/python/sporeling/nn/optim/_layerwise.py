@@ -37,7 +37,7 @@ class LARS(Optimizer):
         Cell.__init__(self, auto_prefix=False)
         # The Parameters and schedules are shared, so the steps and rates of the two stay one.
         members = vars(check.typed(self, "optimizer", optimizer, Optimizer))
-        vars(self).update((name, x) for name, x in members.items() if not hasattr(Cell, name))
+        self.__setstate__({name: x for name, x in members.items() if not hasattr(Cell, name)})
         optimizer.exec_weight_decay = optimizer.need_scale = False
         optimizer.reciprocal_scale = Tensor(1.0)
         optimizer.decay_flags = (False,) * len(self.parameters)

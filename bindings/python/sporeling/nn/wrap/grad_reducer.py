@@ -94,13 +94,14 @@ class DistributedGradReducer(Cell):
 def _broadcast_once(step: Cell, inputs: Any) -> None:
     if vars(step).pop("_awaits_broadcast", False):
         world = _groups.find(step)
-        for weight in step.get_parameters():
-            if not weight.layerwise_parallel:
-                _core.assign(weight, _transport.broadcast(weight, 0, world))
+        for holding in step._holdings():
+            x = holding.tensor
+            if x is not None and not (isinstance(x, Parameter) and x.layerwise_parallel):
+                holding.write(_transport.broadcast(x, 0, world))
 
 
 def _start_alike(step: Cell) -> None:
-    """Have the first call of a training step take rank 0's parameters, if the context asks.
+    """Have the first call of a training step take rank 0's state, if the context asks.
 
     Not now, since a checkpoint may be loaded between making the step and calling it.
     """

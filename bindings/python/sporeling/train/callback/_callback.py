@@ -75,6 +75,10 @@ class Callback:
     serve both. A callback is also entered as a context manager around the run.
     """
 
+    # The attributes that a backup keeps
+    _resumed: tuple[str, ...] = ()
+    _runs_last = False
+
     def __enter__(self) -> Any:
         return self
 
@@ -146,6 +150,7 @@ class _CallbackManager(Callback):
         if not isinstance(callbacks, list | tuple):
             callbacks = [] if callbacks is None else [callbacks]  # type: ignore[list-item]
         self.callbacks = [check.typed("Model", "callbacks", item, Callback) for item in callbacks]
+        self.callbacks.sort(key=lambda callback: callback._runs_last)
 
     def __enter__(self) -> "_CallbackManager":
         with contextlib.ExitStack() as entered:

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling.common.generator import get_rng_state, set_rng_state
+from sporeling.common._streams import restore_streams, save_streams
 from sporeling.nn.cell import Cell
-from sporeling.train import serialization
+from sporeling.train import _packing, serialization
 from sporeling.train.callback._callback import Callback, RunContext, _step_in_epoch
 
 _RUN_STATE = ["epoch_num", "step_num", "rng_state"]
@@ -20,7 +20,7 @@ def _run_state(state: Any, start: dict[str, Any]) -> dict[str, Any]:
     """Fill in those of `_RUN_STATE` that `start` has. The counts add to the values there."""
     now = {"epoch_num": state.cur_epoch_num, "step_num": state.cur_step_num}
     filled = start | {key: start[key] + count for key, count in now.items() if key in start}
-    return filled | {"rng_state": get_rng_state()} if "rng_state" in start else filled
+    return filled | {"rng_state": save_streams()} if "rng_state" in start else filled
 
 
 class CheckpointConfig:
@@ -184,12 +184,23 @@ def _remove(path: str) -> None:
         os.remove(path)
 
 
+def _counting_parts(state: Any) -> list[Any]:
+    """Return the parts of a run, apart from its Cells, that carry something from step to step."""
+    parts = [*state.get("list_callback", ()), state.get("loss_scale_manager")]
+    return [part for part in parts if getattr(part, "_resumed", ())]
+
+
 class BackupAndRestore(Callback):
     """Makes an interrupted training go on where its last backup was made, when it is run again.
 
-    The backup holds the parameters, the optimizer, the random state and the place in the data. It
-    is made after each epoch or every `save_freq` steps.
+    The backup holds the network, the optimizer, every random state, the place in the data, and
+    what the built-in callbacks have counted. It is made after each epoch or every `save_freq`
+    steps, once the other callbacks have run. A backup of another network raises ValueError.
     """
+
+    _runs_last = True
+    # A backup from within an epoch, until that epoch has begun again
+    _pending: dict[str, Any] | None = None
 
     def __init__(
         self, backup_dir: str, save_freq: str | int = "epoch", delete_checkpoint: bool = True
@@ -204,18 +215,63 @@ class BackupAndRestore(Callback):
     def on_train_begin(self, run_context: RunContext) -> None:
         """Restore the backup, if there is one."""
         state = run_context.original_args()
+        self._pending = None
         if os.path.exists(self.backup_file):
-            values = serialization.load_checkpoint(self.backup_file, state.train_network, True)
-            set_rng_state(values["rng_state"])
+            values = serialization.load_checkpoint(self.backup_file)
+            self._restore(state, values)
             state.initial_step = int(values["step_num"])
+            self._pending = values if state.initial_step % state.batch_num else None
+
+    def on_train_epoch_begin(self, run_context: RunContext) -> None:
+        """Undo what other callbacks did on seeing an epoch begin for the second time."""
+        if self._pending is not None:
+            self._restore(run_context.original_args(), self._pending)
+            self._pending = None
+
+    def _restore(self, state: Any, values: dict[str, Any]) -> None:
+        pairs = serialization._pair_up(state.train_network, values, strict=True)
+        run = _packing.unpack("run", values) if "run" + _packing.OUTLINE in values else {}
+        # Without that outline a backup has parameters alone, and perhaps not all the optimizer's.
+        own = {h.name for h, key in pairs if key} | {"step_num", "rng_state"}
+        needed = set(map(id, (state.train_network if run else state.network).get_parameters()))
+        odd = [h.name for h, key in pairs if key is None and id(h.tensor) in needed]
+        odd += [name for name in run.get("parameters", values) if name not in own]
+        odd += [name for name in ("step_num", "rng_state") if name not in values]
+        if odd:
+            rule = f"'{self.backup_file}' must be a backup of this network and optimizer"
+            found = f"only one of the two has '{odd[0]}'. Delete it, or name another folder"
+            raise ValueError(check.rule(self, f"{rule}, but {found}"))
+        serialization._fill(pairs, values, strict=True, resuming=True)
+        saved_parts = run.get("parts", [])
+        for part in _counting_parts(state):
+            if saved := next((x for x in saved_parts if tuple(x) == part._resumed), None):
+                vars(part).update(saved)
+                saved_parts = [x for x in saved_parts if x is not saved]
+        restore_streams(values["rng_state"])
+
+    def _save(self, state: Any, step_in_epoch: int) -> None:
+        network = state.train_network
+        parts = [{name: getattr(x, name) for name in x._resumed} for x in _counting_parts(state)]
+        extras = {
+            "step_num": (state.cur_epoch_num - 1) * state.batch_num + step_in_epoch,
+            "rng_state": save_streams(),
+            **_packing.pack("run", {"parameters": list(network.parameters_dict()), "parts": parts}),
+        }
+        serialization.save_checkpoint(network, self.backup_file, append_dict=extras)
 
     def on_train_step_end(self, run_context: RunContext) -> None:
+        """Make a backup if it is time to. After an epoch's last step, it waits for the end."""
+        state = run_context.original_args()
+        is_due = self._steps and state.cur_step_num % self._steps == 0
+        if is_due and _step_in_epoch(state) < state.batch_num:
+            self._save(state, _step_in_epoch(state))
+
+    def on_train_epoch_end(self, run_context: RunContext) -> None:
         """Make a backup if it is time to."""
         state = run_context.original_args()
-        if state.cur_step_num % (self._steps or state.batch_num) == 0:
-            step = (state.cur_epoch_num - 1) * state.batch_num + _step_in_epoch(state)
-            extras = {"step_num": step, "rng_state": get_rng_state()}
-            serialization.save_checkpoint(state.train_network, self.backup_file, append_dict=extras)
+        is_cut_short = run_context.get_stop_requested() and _step_in_epoch(state) < state.batch_num
+        if state.cur_step_num % (self._steps or 1) == 0 and not is_cut_short:
+            self._save(state, state.batch_num)
 
     def on_train_end(self, run_context: RunContext) -> None:
         """Delete the backup if the training ran to its end."""

@@ -82,6 +82,8 @@ class EarlyStopping(_Watcher):
     `monitor` names a metric of `fit`, or is "eval_loss"; without evaluation it can be "loss".
     """
 
+    _resumed = "best", "wait", "stopped_epoch", "_best_weights"
+
     def __init__(
         self,
         monitor: str = "eval_loss",
@@ -95,12 +97,12 @@ class EarlyStopping(_Watcher):
         super().__init__(monitor, min_delta, patience, verbose, mode)
         self.baseline, self.restore_best_weights = baseline, restore_best_weights
         self.stopped_epoch = 0
-        self._best_weights: list[tuple[Parameter, Tensor]] = []
+        self._best_weights: dict[str, Tensor] = {}
 
     def on_train_begin(self, run_context: RunContext) -> None:
         """Forget an earlier run."""
         super().on_train_begin(run_context)
-        self.stopped_epoch, self._best_weights = 0, []
+        self.stopped_epoch, self._best_weights = 0, {}
 
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         """Note an improvement, or stop."""
@@ -111,14 +113,19 @@ class EarlyStopping(_Watcher):
         if self._beats(value, self.best):
             self.best = value
             if self.restore_best_weights:
-                self._best_weights = [(p, p.copy()) for p in state.train_network.get_parameters()]
+                self._best_weights = {
+                    holding.path: Tensor(holding.tensor)
+                    for holding in state.train_network._holdings()
+                    if holding.tensor is not None
+                }
             if self.baseline is None or self._beats(value, self.baseline):
                 self.wait = 0
         if self.wait >= max(self.patience, 1):
             self.stopped_epoch = state.cur_epoch_num
             run_context.request_stop()
-            for parameter, best in self._best_weights:
-                parameter.set_data(best)
+            for holding in state.train_network._holdings():
+                if holding.path in self._best_weights:
+                    holding.write(self._best_weights[holding.path])
             if self.verbose:
                 print(f"Epoch {self.stopped_epoch:05d}: early stopping")
 
@@ -128,6 +135,8 @@ class ReduceLROnPlateau(_Watcher):
 
     It then waits `cooldown` epochs before it counts again.
     """
+
+    _resumed = "best", "wait", "cooldown_counter"
 
     def __init__(
         self,
