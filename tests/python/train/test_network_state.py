@@ -5,6 +5,7 @@ import pytest
 
 import sporeling as ms
 from sporeling import Parameter, Tensor, nn
+from sporeling.experimental import optim
 
 pytestmark = pytest.mark.filterwarnings("error")
 formats = pytest.mark.parametrize("format", ["ckpt", "safetensors"])
@@ -131,6 +132,15 @@ def test_lists_that_were_filled_late_are_told_apart_by_their_paths():
 def test_like_names_in_two_tuples_stay_apart():
     first, second = (ms.ParameterTuple([Parameter(x, "w")]) for x in (1.0, 2.0))
     assert [x.item() for x in holding(a=first, b=second).state_dict().values()] == [1, 2]
+
+
+def test_an_optimizer_takes_the_state_that_mindspore_saves_for_it():
+    optimizer = optim.Adagrad([Parameter(Tensor([0.0], ms.float16), "w")])
+    optim.lr_scheduler.StepLR(optimizer, 2)
+    values = {p.name: Tensor(p) for p in optimizer.get_parameters() if not p.name.startswith("w.")}
+    values["accum.w"] = Tensor([3.0], ms.float16)
+    assert ms.load_param_into_net(optimizer, values, strict_load=True) == ([], [])
+    assert (optimizer.accum[0].item(), optimizer.accum[0].dtype) == (3, ms.float32)
 
 
 LOADERS = [ms.load_param_into_net, nn.Cell.load_state_dict]

@@ -258,7 +258,9 @@ def _converted(name: str, target: Tensor, value: Any, strict_load: bool) -> Tens
     alike = any(isinstance(value.dtype, f) and isinstance(target.dtype, f) for f in families)
     # Further axes of size 1 are dropped, so that a 1x1 convolution fills a dense layer.
     fits = value.shape == target.shape + (1,) * (value.ndim - target.ndim)
-    if not fits or not (value.dtype == target.dtype or (alike and not strict_load)):
+    # MindSpore keeps an optimizer's state for a 16-bit weight in 16 bits.
+    exact = value.dtype in (target.dtype, getattr(target, "_widened_from", None))
+    if not fits or not (exact or (alike and not strict_load)):
         raise RuntimeError(
             f"For 'load_param_into_net', '{name}' must have the same shape and type in the "
             f"network and in the checkpoint, but got {target.dtype} {target.shape} and "
@@ -276,13 +278,16 @@ def _update_param(param: Parameter, new_param: Tensor, strict_load: bool) -> Non
 
 def _pair_up(net: Cell, values: dict[str, Any], strict: bool) -> list[tuple[Holding, str | None]]:
     """Return each thing that `net` can take back, with its key in `values` if it has one."""
-    keys = find_keys(net, [key.removesuffix(_packing.OUTLINE) for key in values], strict)
-    return [
-        (holding, key)
-        for holding, key in keys
-        if (holding.kind != "extra" or holding.cell._defines("set_extra_state"))
-        and (holding.kind != "buffer" or holding.tensor is not None or key is not None)
-    ]
+
+    def is_wanted(holding: Holding, key: str | None) -> bool:
+        if holding.kind == "extra":
+            return holding.cell._defines("set_extra_state")
+        # A buffer without a value, and the state that MindSpore's optimizers lack, may be absent.
+        is_optional = holding.tensor is None or getattr(holding.tensor, "_is_optional", False)
+        return key is not None or not is_optional
+
+    pairs = find_keys(net, [key.removesuffix(_packing.OUTLINE) for key in values], strict)
+    return [pair for pair in pairs if is_wanted(*pair)]
 
 
 def _fill(
