@@ -110,6 +110,26 @@ def test_a_resumed_pipeline_draws_as_an_unbroken_one(place, draw, stop):
     assert_resumes(lambda: (PLACES | IN_ORDER)[place](DRAWS[draw]()), stop)
 
 
+@pytest.mark.parametrize("save_freq", ["epoch", 4])
+def test_a_backup_resumes_a_pipeline_that_draws(tmp_path, save_freq):
+    class Stop(ms.train.Callback):
+        def on_train_step_end(self, run_context):
+            if run_context.original_args().cur_step_num == 9:
+                run_context.request_stop()
+
+    def train(*callbacks):
+        ms.set_seed(4)
+        net, own = ms.nn.Dense(1, 1), random.Random(1)
+        rows = PLACES["map"](lambda: own.random() + np.random.rand())
+        rows = rows.map(lambda a: (np.float32([a / ROWS]),) * 2, "a", ["x", "y"]).batch(10)
+        model = ms.Model(net, ms.nn.MSELoss(), ms.nn.SGD(net.trainable_params()))
+        model.train(3, rows, list(callbacks))
+        return net.weight.item()
+
+    stopped = train(ms.train.BackupAndRestore(str(tmp_path), save_freq), Stop())
+    assert train(ms.train.BackupAndRestore(str(tmp_path), save_freq)) == train() != stopped
+
+
 @pytest.mark.parametrize("place", ["source", "per_batch_map"])
 @pytest.mark.parametrize(
     ("draw", "processes"), [*((name, False) for name in SHARED), *((name, True) for name in DRAWS)]
