@@ -251,6 +251,16 @@ def test_state_of_narrow_weights_is_that_of_float32_ones(source, dtype):
             assert_allclose(found.asnumpy(), wanted.asnumpy(), 1e-4, err_msg=found.name)
 
 
+@pytest.mark.parametrize("dtype", [ms.float16, ms.bfloat16])
+def test_a_checkpoint_with_narrow_state_loads_strictly(dtype):
+    _, optimizer = build("nn.Adam(p)", dtype)
+    values = optimizer.parameters_dict() | {"moment1.w": Parameter(Tensor(START, dtype))}
+    assert ms.load_param_into_net(optimizer, values, True) == ([], [])
+    assert optimizer.moment1[0].tolist() == Tensor(START, dtype).tolist()
+    with pytest.raises(RuntimeError):
+        ms.load_param_into_net(build("nn.Adam(p)")[1], {"moment1.w": values["moment1.w"]}, True)
+
+
 def test_a_fused_step_on_long_strided_halves():
     start, gradient = np.random.default_rng(1).normal(size=(2, 70, 33)).astype(np.float16)
     weight, velocity = Tensor(start.T.copy()).T, ops.ones(start.shape)

@@ -192,6 +192,15 @@ def test_a_scheduler_that_is_made_after_loading(last_epoch, skipped):
     assert_allclose(follow(loaded, scheduler, 2), [1, 0.5])
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_checkpoint_need_not_hold_the_schedule():
+    o = optimizer()
+    lr.StepLR(o, 2)
+    values = {name: Parameter([3.0], name) for name in ("w", "accum.w", "stat.w")}
+    assert ms.load_param_into_net(o, values, True) == ([], [])
+    assert o.load_state_dict(values) == ([], [])
+
+
 def test_plateau():
     o, losses = optimizer(), [3, 2, 2, 2, 2, 2, 2, 2]
     scheduler = lr.ReduceLROnPlateau(o, factor=0.5, patience=1, cooldown=1, min_lr=3)

@@ -212,7 +212,8 @@ class CellState(CellTree, CellHooks):
         self._run_state_hooks("before_loading", state, prefix, {}, True, *mismatch, errors)
         for path, target in self._own_state(prefix).items():
             if path not in state:
-                mismatch.missing_keys.append(path)
+                if not getattr(target, "_is_optional", False):
+                    mismatch.missing_keys.append(path)
             elif (value := check.typed(self, path, state.pop(path), Tensor)).shape != target.shape:
                 errors.append(f"'{path}' must have shape {target.shape}, but got {value.shape}")
             else:
