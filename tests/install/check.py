@@ -35,7 +35,7 @@ def check(source, python, beside, core_tests):
         if beside:
             run("env/bin/python", script, *beside, "sporeling")
         if core_tests:
-            run("env/bin/pip", "install", "--quiet", "pytest", f"{source}[checkpoint]")
+            run("env/bin/pip", "install", "--quiet", "pytest", f"{source}[bfloat16,checkpoint]")
             suites = [CHECKOUT / "tests/python" / name for name in ("core", "autograd")]
             # The checkout's settings would put its own package ahead of the installed one.
             installed = ["--noconftest", "-o", "pythonpath=", "-p", "no:cacheprovider"]
