@@ -89,10 +89,8 @@ def ROIAlign(
         for these in _slices(len(regions), max(1, rows // counts[0])):
             batch = image[chosen[these], None, None]
             for some in _slices(counts[0], rows):
-                axes = (
-                    [tuple(x[some, None, these, :, None] for x in tap) for tap in down],
-                    [tuple(x[None, :, these, None] for x in tap) for tap in across],
-                )
+                y, x = (some, None, these, slice(None), None), (None, slice(None), these, None)
+                axes = [(i[y], w[y]) for i, w in down], [(i[x], w[x]) for i, w in across]
                 total = _core.sum(images.sample([batch], axes), (0, 1), False)
                 _core.scatter_into(pooled, [chosen[these]], total, 0, False, False, "add")
     return _core.move_axis(_core.cast(pooled, features.dtype), -1, 1)
