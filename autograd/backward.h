@@ -11,6 +11,10 @@ class Backward {
  public:
   /// The gradient of an output. Zeros if none reached it.
   const Tensor& grad(size_t output = 0);
+  /// Whether any gradient has reached an output.
+  bool is_reached(size_t output) {
+    return gradient_of(node_->first_output + static_cast<Variable>(output)).defined();
+  }
   /// The first output's gradient, as a dense tensor that the rule may overwrite.
   Tensor take_grad();
   /// Makes `grad()` return `gradient`, for a rule that goes on to call another.

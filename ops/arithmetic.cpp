@@ -1,6 +1,7 @@
 #include "sporeling/ops/arithmetic.h"
 
 #include "sporeling/ops/compare.h"
+#include "sporeling/ops/copy.h"
 #include "sporeling/ops/creation.h"
 #include "sporeling/ops/math.h"
 
@@ -12,8 +13,14 @@ using enum TypeRule;
 
 constexpr Reads kBothInputs = always(kIn0 | kIn1);
 
+/// For an inner value that is no integer, or that may leave the range of a 16-bit float.
+Tensor wide(const Tensor& x) {
+  const bool stays = x.is_literal() || is_complex(x.dtype()) || x.dtype() == DType::Float64;
+  return stays ? x : cast(x, DType::Float32);
+}
+
 Tensors pow_backward(Backward& b) {
-  const Tensor base = b.input(0);
+  const Tensor base = is_half(b.input(0).dtype()) ? wide(b.input(0)) : b.input(0);
   const Tensor exponent = b.input(1);
   return if_needed(
       b,
@@ -30,8 +37,8 @@ Tensors pow_backward(Backward& b) {
         return b.grad() * n * pow(base, lowered);
       },
       [&] {
-        const Tensor a = tensor_like(base, b.output());
-        return b.grad() * b.output() * log(where(a == 0, 1, a));
+        const Tensor a = wide(tensor_like(base, b.output()));
+        return wide(b.grad()) * wide(b.output()) * log(where(a == 0, 1, a));
       });
 }
 
@@ -39,7 +46,9 @@ Tensors pow_backward(Backward& b) {
 Tensors choice_backward(Backward& b, const Elementwise& loses) {
   const Tensor first = b.input(0);
   const Tensor second = b.input(1);
-  const Tensor share = where(first == second, b.grad() * 0.5, b.grad());
+  const Tensor half =
+      is_integer(b.grad().dtype()) ? kTruncDiv(b.grad(), Operand(2)) : b.grad() * 0.5;
+  const Tensor share = where(first == second, half, b.grad());
   return if_needed(
       b, [&] { return where(loses(first, second), 0, share); },
       [&] { return where(loses(second, first), 0, share); });
@@ -61,7 +70,8 @@ constinit Elementwise kMul("Mul", 2, Same, {kIn1, kIn0}, [](Backward& b) {
   return if_needed(b, [&] { return b.grad() * b.input(1); }, [&] { return b.grad() * b.input(0); });
 });
 constinit Elementwise kDiv("Div", 2, Float, {kIn1, kIn1 | kOut}, [](Backward& b) {
-  const Tensor scaled = b.grad() / b.input(1);
+  const Tensor scaled =
+      b.grad() / (b.needs(1) || is_integer(b.input(1).dtype()) ? wide(b.input(1)) : b.input(1));
   return if_needed(b, [&] { return scaled; }, [&] { return -(scaled * b.output()); });
 });
 constinit Elementwise kFloorDiv("FloorDiv", 2, Same);

@@ -77,32 +77,36 @@ Tensor surviving_updates(const Shape& shape, TensorSpan indices, Indexing indexi
   return reshape(gather(slots, indices, indexing) == order, mask_shape);
 }
 
+/// The dtype in which to divide values of `dtype`.
+DType fractional(DType dtype) { return is_floating(dtype) ? widened(dtype) : DType::Float32; }
+
 /// The gradients of a scatter that takes maxima or minima. Ties share equally.
 Tensors extreme_backward(Backward& b, Indexing indexing) {
   const Tensors indices = b.inputs(2);
-  const DType dtype = b.grad().dtype();
+  const DType dtype = fractional(b.grad().dtype());
   const Tensor kept = cast(b.input(0) == b.output(), dtype);
   const Tensor chosen = cast(b.input(1) == gather(b.output(), indices, indexing), dtype);
-  const Tensor share = b.grad() / scatter(kept, indices, chosen, indexing, ScatterMode::Add);
+  const Tensor share =
+      cast(b.grad(), dtype) / scatter(kept, indices, chosen, indexing, ScatterMode::Add);
   return {share * kept, gather(share, indices, indexing) * chosen};
 }
 
 /// The gradients of a scatter that multiplies, without dividing by an update that is 0.
 Tensors product_backward(Backward& b, Indexing indexing) {
   const Tensors indices = b.inputs(2);
-  const Tensor updates = b.input(1);
+  const Tensor g = cast(b.grad(), fractional(b.grad().dtype()));
+  const Tensor updates = cast(b.input(1), g.dtype());
   const auto product_of = [&](const Tensor& factors) {
-    return scatter(ones_like(b.grad()), indices, factors, indexing, ScatterMode::Mul);
+    return scatter(ones_like(g), indices, factors, indexing, ScatterMode::Mul);
   };
   const Tensor is_zero = updates == 0;
-  const Tensor zero_count =
-      scatter(zeros_like(b.grad()), indices, is_zero, indexing, ScatterMode::Add);
+  const Tensor zero_count = scatter(zeros_like(g), indices, is_zero, indexing, ScatterMode::Add);
   const Tensor only_zero = logical_and(is_zero, gather(zero_count, indices, indexing) == 1);
   const Tensor non_zero = where(is_zero, 1, updates);
   const Tensor whole = product_of(updates);
   const Tensor others = where(only_zero, gather(product_of(non_zero), indices, indexing),
                               gather(whole, indices, indexing) / non_zero);
-  return {b.grad() * whole, gather(b.grad() * b.input(0), indices, indexing) * others};
+  return {g * whole, gather(g * cast(b.input(0), g.dtype()), indices, indexing) * others};
 }
 
 }  // namespace

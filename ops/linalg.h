@@ -1,22 +1,36 @@
 #pragma once
 
 #include "sporeling/ops/op.h"
+#include "sporeling/ops/view.h"
 
-// Decompositions of the floating matrices in the last two axes. Below, a matrix is m by n and k is
-// the smaller of the two.
+// Decompositions of the floating or complex matrices in the last two axes. Below, a matrix is m by
+// n and k is the smaller of the two.
 namespace sporeling {
 namespace op {
 
-/// Results keep the input's dtype whatever the `Autocast`. Only an op's first output is
-/// differentiated, so factors that all need gradients are stacked in it, one above the other.
+/// Results keep the input's dtype whatever the `Autocast`. The public functions attach `backward`,
+/// so that all the outputs are differentiated.
 struct Decomposition {
   static constexpr size_t kAutocastInputs = 0;
+  static constexpr bool kConstantResult = true;
+  static constexpr Reads kReads = always(kOut | output_value(1) | output_value(2));
+};
+
+/// `Op` on complex matrices. Each input and output is real, with a last axis for the two parts.
+template <class Op>
+struct OfPairs : Op {
+  TensorSpecs infer(TensorSpan pairs) const {
+    Tensors parts;
+    for (const Tensor& x : pairs) parts.push_back(select(x, -1, 0));
+    TensorSpecs specs = Op::infer(parts);
+    for (TensorSpec& spec : specs) spec.shape.push_back(2);
+    return specs;
+  }
 };
 
 /// (a) -> the lower factor.
 struct Cholesky : Decomposition {
   static constexpr std::string_view kName = "Cholesky";
-  static constexpr Reads kReads = always(kOut);
   static TensorSpecs infer(TensorSpan inputs);
   static Tensors backward(Backward& b);
 };
@@ -39,15 +53,14 @@ struct Solve : Decomposition {
 /// (a) -> the logarithm of the determinant's magnitude, and its sign.
 struct LogDeterminant : Decomposition {
   static constexpr std::string_view kName = "LogMatrixDeterminant";
-  static constexpr Reads kReads = always(kIn0);
+  static constexpr Reads kReads = always(kIn0 | output_value(1));
   static TensorSpecs infer(TensorSpan inputs);
   static Tensors backward(Backward& b);
 };
 
-/// (a) -> Q above the transpose of R, with k columns; then the rest of a square Q if `complete`.
+/// (a) -> Q with k columns, R with k rows, and the rest of a square Q if `complete`.
 struct Qr : Decomposition {
   static constexpr std::string_view kName = "Qr";
-  static constexpr Reads kReads = always(kOut);
   bool complete;
   TensorSpecs infer(TensorSpan inputs) const;
   static Tensors backward(Backward& b);
@@ -60,35 +73,32 @@ struct Householder : Decomposition {
   static Tensors backward(Backward& b);
 };
 
-/// (a) -> a row of descending singular values above U above V, with k columns.
+/// (a) -> the descending singular values, and U and V with k columns.
 struct Svd : Decomposition {
   static constexpr std::string_view kName = "Svd";
-  static constexpr Reads kReads = always(kOut);
   static TensorSpecs infer(TensorSpan inputs);
   static Tensors backward(Backward& b);
 };
 
-/// (a) -> a row of ascending eigenvalues above the eigenvectors.
+/// (a) -> the ascending eigenvalues, and the eigenvectors.
 struct Eigh : Decomposition {
   static constexpr std::string_view kName = "Eigh";
-  static constexpr Reads kReads = always(kOut);
   static TensorSpecs infer(TensorSpan inputs);
   static Tensors backward(Backward& b);
 };
 
-/// (real part, imaginary part) -> for each of the two parts, a row of eigenvalues above the
-/// eigenvectors.
-struct Eig : Decomposition {
+/// The same in no order, for any complex matrix.
+struct Eig : Eigh {
   static constexpr std::string_view kName = "Eig";
-  static TensorSpecs infer(TensorSpan inputs);
   static Tensors backward(Backward& b);
 };
 
 }  // namespace op
 
-// `cholesky` and `eigh` read the lower triangle of a symmetric matrix, and give symmetric
-// gradients.
-/// The lower L with L Lᵀ = a. Raises if `a` is not positive definite.
+// `cholesky` and `eigh` read the lower triangle of a Hermitian matrix, and give Hermitian
+// gradients. Where eigenvalues or singular values are equal and what arrives at the factors does
+// not determine the gradient, the backward pass raises.
+/// The lower L with L Lᴴ = a. Raises if `a` is not positive definite.
 Tensor cholesky(const Tensor& a);
 /// The eigenvalues, and the eigenvectors as columns.
 Tensors eigh(const Tensor& a);
@@ -102,12 +112,16 @@ Tensor inverse(const Tensor& a);
 /// The sign of the determinant, and the logarithm of its magnitude.
 Tensors slogdet(const Tensor& a);
 
-// With `complete` the orthogonal factors are square. No gradient flows through the added columns.
+// With `complete` the orthogonal factors are square. A gradient may depend on the space of the
+// added columns, and raises if it depends on their choice.
 /// Q and R.
 Tensors qr(const Tensor& a, bool complete = false);
-/// S, U and V, with a = U diag(S) Vᵀ. The gradient ignores turns among the vectors of equal values.
+/// S, U and V, with a = U diag(S) Vᴴ.
 Tensors svd(const Tensor& a, bool complete = false);
 /// The outputs of `op::Householder`, which have no gradient.
 Tensors householder(const Tensor& a);
+
+/// The conjugate transposes.
+Tensor adjoint(const Tensor& a);
 
 }  // namespace sporeling

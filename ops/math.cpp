@@ -4,6 +4,7 @@
 
 #include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/compare.h"
+#include "sporeling/ops/copy.h"
 #include "sporeling/ops/creation.h"
 
 namespace sporeling::op {
@@ -13,18 +14,21 @@ using enum TypeRule;
 
 constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
 
+/// A slope may leave the range of a 16-bit float though the gradient does not.
+Tensor wide(const Tensor& x) { return cast(x, widened(x.dtype())); }
+
 /// A function of one float whose derivative is `slope` of its input.
 template <auto slope>
 constexpr Elementwise of_input(std::string_view name) {
   return {name, 1, Float, always(kIn0),
-          [](Backward& b) { return Tensors{b.grad() * slope(b.input())}; }};
+          [](Backward& b) { return Tensors{b.grad() * slope(wide(b.input()))}; }};
 }
 
 /// The same, where `slope` takes the output.
 template <auto slope>
 constexpr Elementwise of_output(std::string_view name) {
   return {name, 1, Float, always(kOut),
-          [](Backward& b) { return Tensors{b.grad() * slope(b.output())}; }};
+          [](Backward& b) { return Tensors{b.grad() * slope(wide(b.output()))}; }};
 }
 
 using In = const Tensor&;
@@ -34,7 +38,8 @@ using In = const Tensor&;
 constinit Elementwise kReciprocal = of_output<[](In y) { return -square(y); }>("Reciprocal");
 constinit Elementwise kSqrt = of_output<[](In y) { return 0.5 / y; }>("Sqrt");
 constinit Elementwise kRsqrt = of_output<[](In y) { return square(y) * y * -0.5; }>("Rsqrt");
-constinit Elementwise kExp = of_output<[](In y) { return y; }>("Exp");
+constinit Elementwise kExp("Exp", 1, Float, always(kOut),
+                           [](Backward& b) { return Tensors{b.grad() * b.output()}; });
 constinit Elementwise kExpm1 = of_input<[](In x) { return exp(x); }>("Expm1");
 constinit Elementwise kLog("Log", 1, Float, always(kIn0),
                            [](Backward& b) { return Tensors{b.grad() / b.input()}; });
@@ -47,8 +52,8 @@ constinit Elementwise kAsin = of_input<[](In x) { return rsqrt((1 - x) * (1 + x)
 constinit Elementwise kAcos = of_input<[](In x) { return -rsqrt((1 - x) * (1 + x)); }>("Acos");
 constinit Elementwise kAtan = of_input<[](In x) { return reciprocal(square(x) + 1); }>("Atan");
 constinit Elementwise kAtan2("Atan2", 2, Float, always(kIn0 | kIn1), [](Backward& b) {
-  const Tensor y = tensor_like(b.input(0), b.grad());
-  const Tensor x = tensor_like(b.input(1), b.grad());
+  const Tensor y = wide(tensor_like(b.input(0), b.grad()));
+  const Tensor x = wide(tensor_like(b.input(1), b.grad()));
   const Tensor squares = square(x) + square(y);
   const Tensor scaled = b.grad() / where(squares == 0, 1, squares);
   return if_needed(b, [&] { return scaled * x; }, [&] { return -(scaled * y); });

@@ -28,7 +28,9 @@ std::pair<Tensor, Tensor> composed_backward(const Tensor& g, const Tensor& x, co
                                             const Dims& axes, double epsilon) {
   const Tensor wide = cast(x, scale.dtype());
   const Tensor centred = wide - mean(wide, axes, true);
-  const Tensor inverse_deviation = rsqrt(mean(square(centred), axes, true) + epsilon);
+  double count = 1;
+  for (const int64_t axis : axes) count *= static_cast<double>(x.size(axis));
+  const Tensor inverse_deviation = reciprocal(norm(centred, axes, true, count, epsilon));
   const Tensor normal = centred * inverse_deviation;
   const Tensor h = g * scale;
   return {inverse_deviation * (h - mean(h, axes, true) - normal * mean(h * normal, axes, true)),
@@ -194,11 +196,14 @@ Tensors layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, in
     fused = false;
   }
   if (x.numel() == 0) return of_empty(input, op.infer({&input, 1})[1].shape);
+  const Autocast exact(std::nullopt);
+  const Tensor values = fused ? input : cast(input, widened(input.dtype()));
   Tensors results =
-      detail::apply(op, {input, parameter(kOp, "gamma", fused ? scale : Tensor(), 1, input, line),
+      detail::apply(op, {values, parameter(kOp, "gamma", fused ? scale : Tensor(), 1, input, line),
                          parameter(kOp, "beta", fused ? shift : Tensor(), 0, input, line)});
-  if (!fused && scale.defined()) results[0] = results[0] * cast(scale, input.dtype());
-  if (!fused && shift.defined()) results[0] = results[0] + cast(shift, input.dtype());
+  if (!fused && scale.defined()) results[0] = results[0] * cast(scale, values.dtype());
+  if (!fused && shift.defined()) results[0] = results[0] + cast(shift, values.dtype());
+  results[0] = cast(results[0], input.dtype());
   return results;
 }
 
@@ -216,11 +221,12 @@ Tensors group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const T
   if (detail::has_kernel<op::GroupNorm>(x.device()) && x.numel() >= x.size(0) * kLeastFusedSample) {
     return detail::apply(op::GroupNorm{groups, epsilon}, inputs);
   }
-  const Tensor lines = reshape(inputs[0], {x.size(0), groups, -1});
+  const Autocast exact(std::nullopt);
+  const Tensor lines = reshape(cast(inputs[0], inputs[1].dtype()), {x.size(0), groups, -1});
   const Tensors plain = layer_norm(lines, {}, {}, 2, epsilon);
   const Tensor y =
       reshape(plain[0], x.shape()) * along_channels(inputs[1], x) + along_channels(inputs[2], x);
-  return {cast(y, plain[0].dtype()), reshape(plain[1], statistics), reshape(plain[2], statistics)};
+  return {cast(y, inputs[0].dtype()), reshape(plain[1], statistics), reshape(plain[2], statistics)};
 }
 
 }  // namespace sporeling

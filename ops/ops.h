@@ -2,6 +2,7 @@
 
 #include "sporeling/ops/activation.h"
 #include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/attention.h"
 #include "sporeling/ops/compare.h"
 #include "sporeling/ops/complex.h"
 #include "sporeling/ops/convolution.h"

@@ -1,9 +1,13 @@
 #include "sporeling/ops/reduce.h"
 
+#include <cmath>
+
+#include "sporeling/autograd/query.h"
 #include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/compare.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/creation.h"
+#include "sporeling/ops/math.h"
 #include "sporeling/ops/scan.h"
 #include "sporeling/ops/view.h"
 
@@ -63,6 +67,17 @@ Tensor product_before(const Tensor& x) {
   return cumprod(detail::shifted(x, x.rank() - 1, 1, 1), -1);
 }
 
+/// `variance` or `deviation`, by `measure(centred values, divisor)`.
+template <class Measure>
+Tensor spread(const Tensor& x, const Dims& axes, double correction, const Measure& measure) {
+  const auto count = static_cast<double>(count_over(x.shape(), reduced_axes("Variance", x, axes)));
+  const DType dtype =
+      is_floating(x.dtype()) ? detail::mode().autocast.value_or(x.dtype()) : DType::Float32;
+  const Autocast wide(std::nullopt);
+  const Tensor values = cast(x, is_floating(x.dtype()) ? widened(dtype) : DType::Float64);
+  return cast(measure(values - mean(values, axes, true), std::max(count - correction, 0.0)), dtype);
+}
+
 }  // namespace
 
 namespace op {
@@ -93,11 +108,26 @@ TensorSpecs SumOfSquares::infer(TensorSpan inputs) const {
 }
 
 Tensors SumOfSquares::backward(Backward& b) const {
-  return {b.input() * with_kept_axes(*this, b.grad() * 2)};
+  return {b.input() * with_kept_axes(*this, b.grad() * (2 / divisor))};
+}
+
+Tensors Norm::backward(Backward& b) const {
+  constexpr int64_t kWorthChecking = 1 << 14;
+  const Tensor x = b.input();
+  const Tensor length = with_kept_axes(*this, b.output());
+  const Tensor g = with_kept_axes(*this, b.grad() / divisor);
+  if (x.numel() >= kWorthChecking && x.device().is_cpu() && !Backward::is_recorded()) {
+    // One pass over `x` is enough if the gradient over the norm fits the dtype.
+    const Tensor unit = where(length == 0, 1, length);
+    const Tensor factor = g / unit;
+    const double rounding = g.dtype() == DType::Float32 ? 0x1p-22 : 0x1p-51;
+    if (item(all(abs(factor * unit - g) <= abs(g) * rounding)).as<bool>()) return {x * factor};
+  }
+  return {x / where(length == 0, INFINITY, length) * g};
 }
 
 Tensors Prod::backward(Backward& b) const {
-  Tensor x = b.input();
+  Tensor x = cast(b.input(), widened(b.grad().dtype()));
   if (x.numel() == 0) return {};
   if (axes.empty()) return {b.grad()};
   // The product of the others, from both sides, since dividing the whole fails at a zero.
@@ -112,9 +142,9 @@ Tensors Prod::backward(Backward& b) const {
 Tensors Max::backward(Backward& b) const {
   const Tensor x = b.input();
   const Tensor chosen = logical_or(x == with_kept_axes(*this, b.output()), x != x);
-  const Tensor ties =
-      sum(cast(chosen, is_floating(x.dtype()) ? widened(x.dtype()) : DType::Float32), axes, true);
-  return {where(chosen, with_kept_axes(*this, b.grad()) / ties, 0)};
+  const DType dtype = is_floating(x.dtype()) ? widened(x.dtype()) : DType::Float32;
+  const Tensor ties = sum(cast(chosen, dtype), axes, true);
+  return {where(chosen, with_kept_axes(*this, cast(b.grad(), dtype)) / ties, 0)};
 }
 
 TensorSpecs ArgMax::infer(TensorSpan inputs) const {
@@ -154,22 +184,46 @@ Tensor any(const Tensor& x, const Dims& axes, bool keep_dims) {
   return x.numel() > 0 ? amax(mask, axes, keep_dims) : sum(mask, axes, keep_dims);
 }
 
-Tensor sum_of_squares(const Tensor& x, const Dims& axes, bool keep_dims) {
+Tensor sum_of_squares(const Tensor& x, const Dims& axes, bool keep_dims, double divisor) {
+  using Op = op::SumOfSquares;
   const Autocast wide(std::nullopt);
   const Tensor values = is_floating(x.dtype()) ? x : cast(x, DType::Float32);
-  return detail::has_kernel<op::SumOfSquares>(x.device())
-             ? reduce<op::SumOfSquares>(values, axes, keep_dims)
-             : sum(square(cast(values, widened(values.dtype()))), axes, keep_dims);
+  if (detail::has_kernel<Op>(x.device())) {
+    return detail::compute(Op{{reduced_axes(Op::kName, x, axes), keep_dims}, divisor}, {values});
+  }
+  return sum(square(cast(values, widened(values.dtype()))), axes, keep_dims) / divisor;
+}
+
+Tensor detail::scaled_norm(const op::Norm& op, const Tensor& x) {
+  const Tensor values = cast(x, widened(x.dtype()));
+  const Tensor peak = (x.numel() > 0 ? amax : sum)(abs(values), op.axes, true);
+  const Tensor size = maximum(peak, std::sqrt(op.epsilon));
+  const Tensor unit = where(logical_and(size > 0, size < INFINITY), size, 1);
+  const Tensor squares = sum(square(values / unit), op.axes, true) / op.divisor;
+  return reshape(sqrt(squares + op.epsilon / unit / unit) * unit, op.infer({&x, 1})[0].shape);
+}
+
+Tensor norm(const Tensor& x, const Dims& axes, bool keep_dims, double divisor, double epsilon) {
+  using Op = op::Norm;
+  const Autocast wide(std::nullopt);
+  const Tensor values = is_floating(x.dtype()) ? x : cast(x, DType::Float32);
+  const Op op{{{reduced_axes(Op::kName, x, axes), keep_dims}, divisor}, epsilon};
+  if (detail::has_kernel<Op>(x.device())) return detail::compute(op, {values});
+  const Tensor result = detail::scaled_norm(op, stop_gradient(values));
+  return autograd::attach_rule(Op::kName, {&values, 1}, {&result, 1},
+                               [op](Backward& b) { return op.backward(b); })[0];
 }
 
 Tensor variance(const Tensor& x, const Dims& axes, bool keep_dims, double correction) {
-  const auto count = static_cast<double>(count_over(x.shape(), reduced_axes("Variance", x, axes)));
-  const DType dtype =
-      is_floating(x.dtype()) ? detail::mode().autocast.value_or(x.dtype()) : DType::Float32;
-  const Autocast wide(std::nullopt);
-  const Tensor values = cast(x, is_floating(x.dtype()) ? widened(dtype) : DType::Float64);
-  const Tensor squares = sum_of_squares(values - mean(values, axes, true), axes, keep_dims);
-  return cast(squares / std::max(count - correction, 0.0), dtype);
+  return spread(x, axes, correction, [&](const Tensor& centred, double divisor) {
+    return sum_of_squares(centred, axes, keep_dims, divisor);
+  });
+}
+
+Tensor deviation(const Tensor& x, const Dims& axes, bool keep_dims, double correction) {
+  return spread(x, axes, correction, [&](const Tensor& centred, double divisor) {
+    return norm(centred, axes, keep_dims, divisor);
+  });
 }
 
 Tensor argmax(const Tensor& x, int64_t axis, bool keep_dims) {

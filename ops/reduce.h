@@ -22,11 +22,19 @@ struct Mean : Reduction {
   static constexpr std::string_view kName = "ReduceMean";
   Tensors backward(Backward& b) const;
 };
-/// Of floats, with the result in the widened dtype.
+/// Of floats, over `divisor`, with the result in the widened dtype.
 struct SumOfSquares : Reduction {
   static constexpr std::string_view kName = "SumOfSquares";
   static constexpr Reads kReads = always(kIn0);
+  double divisor = 1;
   TensorSpecs infer(TensorSpan inputs) const;
+  Tensors backward(Backward& b) const;
+};
+/// The root of that plus `epsilon`.
+struct Norm : SumOfSquares {
+  static constexpr std::string_view kName = "Norm";
+  static constexpr Reads kReads = always(kIn0 | kOut);
+  double epsilon = 0;
   Tensors backward(Backward& b) const;
 };
 struct Prod : Reduction {
@@ -66,15 +74,28 @@ Tensor amin(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
 Tensor all(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
 Tensor any(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
 /// In float32 unless `x` is float64, whatever a Cell's precision: 16-bit squares soon overflow.
-Tensor sum_of_squares(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
+Tensor sum_of_squares(const Tensor& x, const Dims& axes = {}, bool keep_dims = false,
+                      double divisor = 1);
+/// `sqrt(sum_of_squares + epsilon)` in the same dtype, also where the squares do not fit it.
+/// The gradient at zero is zero.
+Tensor norm(const Tensor& x, const Dims& axes = {}, bool keep_dims = false, double divisor = 1,
+            double epsilon = 0);
 /// Divides by the count less `correction`.
 Tensor variance(const Tensor& x, const Dims& axes = {}, bool keep_dims = false,
                 double correction = 0);
+/// The root of `variance`.
+Tensor deviation(const Tensor& x, const Dims& axes = {}, bool keep_dims = false,
+                 double correction = 0);
 
 Tensor argmax(const Tensor& x, int64_t axis, bool keep_dims = false);
 Tensor argmin(const Tensor& x, int64_t axis, bool keep_dims = false);
 
 /// Undoes a broadcast from `shape` by summing.
 Tensor sum_to_shape(const Tensor& x, const Shape& shape);
+
+namespace detail {
+/// `op` of `x` in units of each line's largest element: slower, and safe in any range.
+Tensor scaled_norm(const op::Norm& op, const Tensor& x);
+}  // namespace detail
 
 }  // namespace sporeling

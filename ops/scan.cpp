@@ -23,8 +23,8 @@ Tensors op::CumSum::backward(Backward& b) const {
 
 Tensors op::CumProd::backward(Backward& b) const {
   // s[i] = g[i] + x[i + 1] * s[i + 1], solved by doubling. No division, so zeros are no exception.
-  Tensor s = b.grad();
-  Tensor factor = shifted(b.input(), axis, -1, 0);
+  Tensor s = cast(b.grad(), widened(b.grad().dtype()));
+  Tensor factor = shifted(cast(b.input(), s.dtype()), axis, -1, 0);
   for (int64_t distance = 1; distance < s.size(axis); distance *= 2) {
     s = s + factor * shifted(s, axis, -distance, 0);
     factor = factor * shifted(factor, axis, -distance, 0);

@@ -145,7 +145,10 @@ void define_arithmetic() {
   define<unary<aclnn::neg>>(op::kNeg, kNumbers);
   define<unary<aclnn::abs>>(op::kAbs, kNumbers);
   define<[](X x) { return x * x; }>(op::kSquare, kNumbers);
-  define<[](X x) { return cast(x > 0, x.dtype()) - cast(x < 0, x.dtype()); }>(op::kSign, kNumbers);
+  define<[](X x) {
+    const Tensor signs = cast(x > 0, x.dtype()) - cast(x < 0, x.dtype());
+    return is_floating(x.dtype()) ? where(x == x, signs, x) : signs;
+  }>(op::kSign, kNumbers);
   define<quotient<kFlooring>>(op::kFloorDiv, kWideIntegers);
   define<[](X a, X b) {
     return is_floating(a.dtype()) ? trunc(a / b) : quotient<kTruncating>(a, b);

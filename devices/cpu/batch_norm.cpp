@@ -1,4 +1,5 @@
 #include "sporeling/devices/cpu/channel_batch.h"
+#include "sporeling/devices/cpu/wide_statistics.h"
 #include "sporeling/devices/cpu/widen.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/normalization.h"
@@ -68,9 +69,13 @@ void batch_norm_grad(const op::BatchNormGrad& op, KernelCall& call) {
 }  // namespace
 
 void register_batch_norm() {
-  add_floating_kernel<op::BatchNormTrain, []<class T> { return batch_norm_train<T>; }>();
+  add_floating_kernel<op::BatchNormTrain, []<class T> {
+    return forward_in_range<op::BatchNormTrain, batch_norm_train<T>>;
+  }>();
   add_floating_kernel<op::BatchNormInfer, []<class T> { return batch_norm_infer<T>; }>();
-  add_floating_kernel<op::BatchNormGrad, []<class T> { return batch_norm_grad<T>; }>();
+  add_floating_kernel<op::BatchNormGrad, []<class T> {
+    return backward_in_range<op::BatchNormGrad, batch_norm_grad<T>>;
+  }>();
 }
 
 }  // namespace sporeling::cpu

@@ -231,16 +231,46 @@ void scatter_widely(const op::Scatter& op, const Tensor& target, const Tensor& u
   transfer(target, wide);
 }
 
+/// Whether some element gets thousands of updates, over which a running float32 sum drifts. It
+/// reads one index from each stretch of them, so a crowded element shows up many times.
+bool is_crowded(const Indexing& indexing, TensorSpan indices) {
+  constexpr int64_t kStretch = 128;
+  constexpr size_t kCrowd = 16;
+  constexpr uint64_t kMixer = 0x9e3779b97f4a7c15;
+  const Shape& shape = indices[0].shape();
+  const int64_t most = indexing.along ? shape[indexing.axis] : indices[0].numel();
+  if (most < kStretch * static_cast<int64_t>(kCrowd)) return false;
+  std::vector<uint64_t> places(indices[0].numel() / kStretch);
+  for (size_t i = 0; i < places.size(); ++i) {
+    // A regular step could fall into step with the indices.
+    const auto position = static_cast<int64_t>((i * kStretch) + ((i * kMixer >> 32) % kStretch));
+    for (const Tensor& index : indices) {
+      int64_t offset = 0;
+      for (int64_t axis = index.rank(), rest = position; axis-- > 0; rest /= shape[axis]) {
+        offset += rest % shape[axis] * index.strides()[axis];
+        if (indexing.along && axis != indexing.axis)
+          places[i] = (places[i] + (rest % shape[axis])) * kMixer;
+      }
+      const bool narrow = index.dtype() == DType::Int32;
+      places[i] += narrow ? index.data<int32_t>()[offset] : index.data<int64_t>()[offset];
+      places[i] *= kMixer;
+    }
+  }
+  // Places that share a counter only make the sum more careful than it needs to be.
+  std::vector<uint8_t> counts(8 * places.size());
+  return std::ranges::any_of(
+      places, [&](uint64_t place) { return ++counts[(place >> 24) % counts.size()] == kCrowd; });
+}
+
 void scatter_kernel(const op::Scatter& op, KernelCall& call) {
-  // A running float32 sum of this many terms per element begins to drift.
-  constexpr int64_t kLongSum = int64_t{1} << 16;
   const Tensor& target = call.inputs[0];
   const Tensor& updates = call.inputs[1];
+  const TensorSpan indices = call.inputs.subspan(2);
   if (updates.numel() == 0) return;
-  const bool drifts =
-      target.dtype() == DType::Float32 && updates.numel() / kLongSum > target.numel();
-  const bool rounds = op.mode != ScatterMode::Assign && (drifts || is_half(target.dtype()));
-  (rounds ? scatter_widely : scatter_values)(op, target, updates, call.inputs.subspan(2));
+  const bool drifts = op.mode == ScatterMode::Add && target.dtype() == DType::Float32 &&
+                      is_crowded(op.indexing, indices);
+  const bool rounds = op.mode != ScatterMode::Assign && is_half(target.dtype());
+  (drifts || rounds ? scatter_widely : scatter_values)(op, target, updates, indices);
 }
 
 void nonzero_kernel(const op::Nonzero& /*op*/, KernelCall& call) {

@@ -1,4 +1,5 @@
 #include "sporeling/devices/cpu/channel_batch.h"
+#include "sporeling/devices/cpu/wide_statistics.h"
 #include "sporeling/devices/cpu/widen.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/normalization.h"
@@ -108,8 +109,11 @@ void group_norm_grad(const op::GroupNormGrad& op, KernelCall& call) {
 }  // namespace
 
 void register_group_norm() {
-  add_floating_kernel<op::GroupNorm, []<class T> { return group_norm<T>; }>();
-  add_floating_kernel<op::GroupNormGrad, []<class T> { return group_norm_grad<T>; }>();
+  add_floating_kernel<op::GroupNorm,
+                      []<class T> { return forward_in_range<op::GroupNorm, group_norm<T>>; }>();
+  add_floating_kernel<op::GroupNormGrad, []<class T> {
+    return backward_in_range<op::GroupNormGrad, group_norm_grad<T>>;
+  }>();
 }
 
 }  // namespace sporeling::cpu

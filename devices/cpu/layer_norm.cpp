@@ -1,6 +1,7 @@
 #include "sporeling/devices/cpu/blocks.h"
 #include "sporeling/devices/cpu/parallel.h"
 #include "sporeling/devices/cpu/simd/normalization.h"
+#include "sporeling/devices/cpu/wide_statistics.h"
 #include "sporeling/devices/cpu/widen.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/normalization.h"
@@ -73,8 +74,11 @@ void layer_norm_grad(const op::LayerNormGrad& op, KernelCall& call) {
 }  // namespace
 
 void register_layer_norm() {
-  add_floating_kernel<op::LayerNorm, []<class T> { return layer_norm<T>; }>();
-  add_floating_kernel<op::LayerNormGrad, []<class T> { return layer_norm_grad<T>; }>();
+  add_floating_kernel<op::LayerNorm,
+                      []<class T> { return forward_in_range<op::LayerNorm, layer_norm<T>>; }>();
+  add_floating_kernel<op::LayerNormGrad, []<class T> {
+    return backward_in_range<op::LayerNormGrad, layer_norm_grad<T>>;
+  }>();
 }
 
 }  // namespace sporeling::cpu

@@ -1,11 +1,17 @@
 #include "sporeling/ops/reduce.h"
 
+#include <cmath>
+
 #include "sporeling/devices/cpu/lines.h"
 #include "sporeling/devices/cpu/scratch.h"
 #include "sporeling/devices/cpu/simd/isa.h"
 #include "sporeling/devices/cpu/simd/reduce.h"
 #include "sporeling/devices/cpu/widen.h"
+#include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/copy.h"
+#include "sporeling/ops/creation.h"
+#include "sporeling/ops/gather.h"
+#include "sporeling/ops/view.h"
 
 // A reduction is a tree of passes. Each pass folds fixed blocks of one axis and leaves one value
 // per block to the next, so the order of the additions depends on the layout alone.
@@ -192,8 +198,73 @@ void fold_kernel(const Op& op, KernelCall& call) {
   narrow_result(call);
 }
 
+/// Turns each sum in the result into `finish(sum)`. Where that is not `trusted`, an inner value may
+/// have left the dtype's range, so `redo` gets those lines as the rows of a matrix.
+template <class T, class Finish, class Trusted, class Redo>
+void finish_sums(const op::Reduction& op, KernelCall& call, const Finish& finish,
+                 const Trusted& trusted, const Redo& redo) {
+  Tensor& result = call.outputs[0];
+  bool doubtful = false;
+  for (T& sum : std::span(result.data<T>(), result.numel())) {
+    sum = finish(sum);
+    doubtful |= !trusted(sum);
+  }
+  Tensor x = call.inputs[0];
+  if (!doubtful || x.numel() == 0) return;
+
+  result = contiguous(result);
+  T* values = result.data<T>();
+  const Tensor places = Tensor::empty({result.numel()}, DType::Int64, call.device);
+  auto* place = places.data<int64_t>();
+  int64_t count = 0;
+  for (int64_t i = 0; i < result.numel(); ++i) {
+    if (!trusted(values[i])) place[count++] = i;
+  }
+  for (size_t i = op.axes.size(); i-- > 0;) x = move_axis(x, op.axes[i], -1);
+  x = reshape(x, {result.numel(), -1});
+  if (count < result.numel()) x = take(x, narrow(places, 0, 0, count), 0);
+  const Tensor redone = contiguous(redo(x));
+  for (int64_t i = 0; i < count; ++i) values[place[i]] = redone.data<T>()[i];
+}
+
+constexpr auto kInRange = [](auto sum) { return !std::isinf(sum); };
+
+template <class T>
+void finish_squares(const op::SumOfSquares& op, KernelCall& call) {
+  finish_sums<T>(
+      op, call, [&](T sum) { return sum / static_cast<T>(op.divisor); }, kInRange,
+      [&](const Tensor& rows) {
+        return square(detail::scaled_norm({{{{1}, false}, op.divisor}}, rows));
+      });
+}
+
+template <class T>
+void finish_norms(const op::Norm& op, KernelCall& call) {
+  // From here on, the squares that underflowed are too small to matter.
+  const T least = std::sqrt(std::numeric_limits<T>::min()) * 0x1p8F;
+  finish_sums<T>(
+      op, call,
+      [&](T sum) {
+        return std::sqrt((sum / static_cast<T>(op.divisor)) + static_cast<T>(op.epsilon));
+      },
+      [&](T length) { return kInRange(length) && !(length < least); },
+      [&](const Tensor& rows) {
+        // Lines of zeros are common, and were right.
+        if (op.epsilon == 0 && !*any(rows).data<bool>())
+          return zeros({rows.size(0)}, kDTypeOf<T>, call.device);
+        return detail::scaled_norm({{{{1}, false}, op.divisor}, op.epsilon}, rows);
+      });
+}
+
 void sum_of_squares_kernel(const op::SumOfSquares& op, KernelCall& call) {
   fold_tensor(Fold::SumOfSquares, op, call);
+  (call.specs[0].dtype == DType::Float32 ? finish_squares<float> : finish_squares<double>)(op,
+                                                                                           call);
+}
+
+void norm_kernel(const op::Norm& op, KernelCall& call) {
+  fold_tensor(Fold::SumOfSquares, op, call);
+  (call.specs[0].dtype == DType::Float32 ? finish_norms<float> : finish_norms<double>)(op, call);
 }
 
 __extension__ using ExactSum = __int128;
@@ -225,17 +296,19 @@ void mean_of_integers(const op::Reduction& op, KernelCall& call) {
 }
 
 template <class T>
-void divide(const Tensor& sums, int64_t count) {
-  for (T& sum : std::span(sums.data<T>(), sums.numel())) sum /= static_cast<T>(count);
+void finish_means(const op::Mean& op, KernelCall& call) {
+  const auto count = static_cast<T>(call.inputs[0].numel() / call.outputs[0].numel());
+  finish_sums<T>(
+      op, call, [&](T sum) { return sum / count; }, [](T mean) { return std::isfinite(mean); },
+      [&](const Tensor& rows) { return sum(cast(rows, kDTypeOf<T>) / count, {1}); });
 }
 
 void mean_kernel(const op::Mean& op, KernelCall& call) {
   const Tensor& x = call.inputs[0];
   if (!is_floating(x.dtype()) && x.numel() > 0) return mean_of_integers(op, call);
   fold_tensor(Fold::Sum, op, call);
-  const Tensor& sums = call.outputs[0];
-  if (sums.dtype() == DType::Float32) divide<float>(sums, x.numel() / sums.numel());
-  if (sums.dtype() == DType::Float64) divide<double>(sums, x.numel() / sums.numel());
+  if (call.specs[0].dtype == DType::Float32) finish_means<float>(op, call);
+  if (call.specs[0].dtype == DType::Float64) finish_means<double>(op, call);
   narrow_result(call);
 }
 
@@ -282,6 +355,7 @@ void register_reduce() {
   add_kernel<op::Max, fold_kernel<op::Max, Fold::Max>>();
   add_kernel<op::Min, fold_kernel<op::Min, Fold::Min>>();
   add_kernel<op::SumOfSquares, sum_of_squares_kernel>();
+  add_kernel<op::Norm, norm_kernel>();
   add_kernel<op::Mean, mean_kernel>();
   add_widening_kernel<op::ArgMax, find_kernel<op::ArgMax, Fold::Max>>();
   add_widening_kernel<op::ArgMin, find_kernel<op::ArgMin, Fold::Min>>();

@@ -254,6 +254,14 @@ TEST_CASE("A Cell can load its own parameters under each other's names") {
   CHECK_THAT(concat({norm.beta, norm.gamma}), AllClose(tensor({1, 0})));
 }
 
+TEST_CASE("A query that sees no key takes nothing from the values") {
+  const MultiheadAttention layer(4, 2, {.has_bias = false});
+  const Tensor x = ones({3, 1, 4});
+  const auto [y, weights] = layer(x, x, x, {.key_padding_mask = ones({1, 3}, DType::Bool)});
+  CHECK_THAT(y, AllClose(zeros({3, 1, 4})));
+  CHECK_THAT(weights, AllClose(zeros({1, 3, 3})));
+}
+
 TEST_CASE("Bad settings and inputs are refused") {
   CHECK_THROWS_AS(Dense(0, 1), ValueError);
   CHECK_THROWS_AS(Dense(2, 2, {.weight_init = ones({3})}), ValueError);

@@ -10,27 +10,21 @@ namespace {
 
 constexpr std::string_view kAttention = "MultiheadAttention";
 
-Tensor with_mask(const Tensor& scores, const Tensor& mask) {
-  if (mask.dtype() == DType::Bool) return where(mask, -INFINITY, scores);
-  detail::require_floating(kAttention, "mask", mask);
-  return scores + cast(mask, scores.dtype());
-}
-
-/// `scores` is (batch, heads, queries, keys).
-Tensor masked(Tensor scores, const AttentionMasks& masks) {
-  const Shape shape = scores.shape();
+/// The masks, shaped to broadcast against scores of (batch, heads, queries, keys).
+Tensors for_scores(const Shape& shape, const AttentionMasks& masks) {
+  Tensors shaped;
   if (const Tensor& mask = masks.attn_mask; mask.defined()) {
     const bool shared = mask.rank() == 2;
     detail::require_shape(
         kAttention, "attn_mask", mask,
         shared ? Shape{shape[2], shape[3]} : Shape{shape[0] * shape[1], shape[2], shape[3]});
-    scores = with_mask(scores, shared ? mask : reshape(mask, shape));
+    shaped.push_back(shared ? mask : reshape(mask, shape));
   }
   if (const Tensor& mask = masks.key_padding_mask; mask.defined()) {
     detail::require_shape(kAttention, "key_padding_mask", mask, {shape[0], shape[3]});
-    scores = with_mask(scores, reshape(mask, {shape[0], 1, 1, shape[3]}));
+    shaped.push_back(reshape(mask, {shape[0], 1, 1, shape[3]}));
   }
-  return scores;
+  return shaped;
 }
 
 }  // namespace
@@ -77,12 +71,14 @@ std::pair<Tensor, Tensor> MultiheadAttention::operator()(const Tensor& query, co
     fail<ValueError>(kAttention, "'query' and 'key' must have one batch size, but got shapes ",
                      query.shape(), " and ", key.shape());
   }
-  const Tensor scores = matmul(q / std::sqrt(q.size(-1)), k, false, true);
-  const Tensor weights = dropout_(softmax(masked(scores, masks)));
-  const Tensor heads = matmul(weights, project(value, 2));
+  const Attention heads = attention(
+      q, k, project(value, 2), for_scores({q.size(0), num_heads_, q.size(2), k.size(2)}, masks),
+      1 / std::sqrt(q.size(-1)), dropout_.probability());
   const Tensor joined =
-      flatten(permute(heads, batch_first_ ? Dims{0, 2, 1, 3} : Dims{2, 0, 1, 3}), 2);
-  return {out_proj(joined), mean(weights, {1})};
+      flatten(permute(heads.output, batch_first_ ? Dims{0, 2, 1, 3} : Dims{2, 0, 1, 3}), 2);
+  const bool shared = heads.blind.rank() < 4 || heads.blind.size(1) == 1;
+  const Tensor weights = shared ? mean(heads.weights, {1}, true) : heads.weights;
+  return {out_proj(joined), cast(mean(where(heads.blind, 0, weights), {1}), joined.dtype())};
 }
 
 TransformerEncoderLayer::TransformerEncoderLayer(int64_t d_model, int64_t nhead,

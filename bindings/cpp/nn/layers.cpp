@@ -162,7 +162,7 @@ Dropout::Dropout(const DropoutOptions& options)
 }
 
 Tensor Dropout::operator()(const Tensor& x) const {
-  return training() && drop_ > 0 ? dropout(x, drop_)[0] : x;
+  return probability() > 0 ? dropout(x, drop_)[0] : x;
 }
 
 }  // namespace sporeling::nn

@@ -203,6 +203,8 @@ class Dropout : public Cell {
  public:
   explicit Dropout(const DropoutOptions& options = {});
   Tensor operator()(const Tensor& x) const;
+  /// Of dropping an element now, so 0 outside training.
+  double probability() const { return training() ? drop_ : 0; }
 
  private:
   double drop_;

@@ -36,6 +36,23 @@ Enum choose(std::string_view op, const std::string& name,
   return static_cast<Enum>(found - choices.begin());
 }
 
+/// The dtype that a composition of these arguments rounds to, if its steps must not.
+std::optional<DType> composition_dtype(PyObject* arguments) {
+  Tensors floats;
+  const Object items = as_tuple(arguments, {"composition_dtype", "arguments"}, "a tuple");
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
+    PyObject* item = PyTuple_GET_ITEM(items.get(), i);
+    if (!is_tensor(item) || !handle_of(item).defined()) continue;
+    if (is_floating(handle_of(item).dtype())) floats.push_back(handle_of(item));
+  }
+  if (floats.empty()) return std::nullopt;
+  if (detail::mode().autocast) return detail::mode().autocast;
+  const DType dtype = floats[0].dtype();
+  const auto is_alike = [&](const Tensor& x) { return x.dtype() == dtype; };
+  return is_half(dtype) && std::ranges::all_of(floats, is_alike) ? std::optional(dtype)
+                                                                 : std::nullopt;
+}
+
 PyObject* call_elementwise(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
   return guarded([&] {
     const auto& signature = *reinterpret_cast<Signature*>(self);
@@ -130,6 +147,7 @@ void bind_views(PyObject* module) {
   def<[](const std::string& op, const Dims& axes, int64_t rank) {
     return wrap_axes(op, axes, rank);
   }>(module, "wrap_axes", "op, axis, rank");
+  def<composition_dtype>(module, "composition_dtype", "arguments");
   def<[](const std::string& op, const Shape& a, const Shape& b) {
     return broadcast_shapes(op, a, b);
   }>(module, "broadcast_shapes", "op, shape, other");
@@ -156,7 +174,8 @@ void bind_gathers_and_reductions(PyObject* module) {
 
   def_reduction<sum>(module, "sum");
   def_reduction<mean>(module, "mean");
-  def_reduction<sum_of_squares>(module, "sum_of_squares");
+  def_reduction<[](In x, const Dims& axes, bool keep) { return sum_of_squares(x, axes, keep); }>(
+      module, "sum_of_squares");
   def_reduction<prod>(module, "prod");
   def_reduction<amax>(module, "amax");
   def_reduction<amin>(module, "amin");
@@ -167,6 +186,12 @@ void bind_gathers_and_reductions(PyObject* module) {
   def<[](In x, const Dims& axes, KeepDims keep, double correction) {
     return variance(x, axes, keep.value, correction);
   }>(module, "variance", "x, axis, keep_dims, correction");
+  def<[](In x, const Dims& axes, KeepDims keep, double correction) {
+    return deviation(x, axes, keep.value, correction);
+  }>(module, "deviation", "x, axis, keep_dims, correction");
+  def<[](In x, const Dims& axes, KeepDims keep, double divisor, double epsilon) {
+    return norm(x, axes, keep.value, divisor, epsilon);
+  }>(module, "norm", "x, axis, keep_dims, divisor, epsilon");
   def<sum_to_shape>(module, "sum_to_shape", "x, shape");
   def<cumsum>(module, "cumsum", "x, axis");
   def<cumprod>(module, "cumprod", "x, axis");
@@ -175,6 +200,7 @@ void bind_gathers_and_reductions(PyObject* module) {
 }
 
 void bind_decompositions(PyObject* module) {
+  def<adjoint>(module, "adjoint", "x");
   def<cholesky>(module, "cholesky", "x");
   def<eigh>(module, "eigh", "x");
   def<eig>(module, "eig", "x");
@@ -239,6 +265,10 @@ void bind_layers(PyObject* module) {
   def<lstm_step>(module, "lstm_step", "from_x, from_h, c");
   def<softmax>(module, "softmax", "x, axis");
   def<log_softmax>(module, "log_softmax", "x, axis");
+  def<[](In query, In key, In value, TensorSpan masks, double scale, double drop) {
+    const auto [output, scores, weights, blind] = attention(query, key, value, masks, scale, drop);
+    return Tensors{output, scores, weights, blind};
+  }>(module, "attention", "query, key, value, masks, scale, dropout_p");
   def<nll_loss>(module, "nll_loss", "x, labels, ignore_index");
   def<detail::dense_cross_entropy>(module, "dense_cross_entropy", "logits, shares");
   def<dropout>(module, "dropout", "x, p, stream");

@@ -61,7 +61,9 @@ void add_arithmetic() {
   define(op::kNeg, kNumbers, [](auto x) { return -x; });
   define(op::kAbs, kFloats, [](auto x) { return std::abs(x); });
   define(op::kAbs, kIntegers, [](auto x) { return x > 0 ? x : -x; });
-  define(op::kSign, kNumbers, []<class T>(T x) { return x > 0 ? T(1) : x < T() ? T(-1) : T(); });
+  define(op::kSign, kNumbers, []<class T>(T x) {
+    return x > 0 ? T(1) : x < T() ? T(-1) : T(x + T());
+  });
   define_with_halves(op::kSquare, kNumbers, [](auto x) { return x * x; });
   define_with_halves(op::kReciprocal, kFloats, [](auto x) { return 1 / x; });
   define_with_halves(op::kSqrt, kFloats, [](auto x) { return std::sqrt(x); });

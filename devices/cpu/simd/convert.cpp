@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "sporeling/core/rounding.h"
 #include "sporeling/devices/cpu/simd/elements.h"
 #include "sporeling/devices/cpu/simd/halves.h"
 
@@ -43,16 +44,23 @@ template <class To, class From>
   }
 }
 
+void odd_rounding_loop(void* result, const void* const* operands, int64_t count) {
+  auto* to = static_cast<float*>(result);
+  const auto* from = static_cast<const double*>(operands[0]);
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) to[i] = rounded_to_odd(from[i]);
+}
+
 template <class To, class From>
 constexpr Loop loop_between();
 
-template <class To, class Middle, class From>
+template <class To, class Middle, class From, Loop kFirst = loop_between<Middle, From>()>
 void two_step_loop(void* result, const void* const* operands, int64_t count) {
   alignas(64) std::array<Middle, 512> block;
   for (int64_t i = 0; i < count; i += std::ssize(block)) {
     const int64_t size = std::min(count - i, std::ssize(block));
     const void* source = static_cast<const From*>(operands[0]) + i;
-    loop_between<Middle, From>()(block.data(), &source, size);
+    kFirst(block.data(), &source, size);
     source = block.data();
     loop_between<To, Middle>()(static_cast<To*>(result) + i, &source, size);
   }
@@ -66,6 +74,8 @@ constexpr Loop loop_between() {
     return copy_loop<sizeof(To)>;
   } else if constexpr (std::same_as<From, bool>) {
     return loop_between<To, uint8_t>();
+  } else if constexpr (kIsHalf<To> && std::same_as<From, double>) {
+    return two_step_loop<To, float, From, odd_rounding_loop>;
   } else if constexpr ((kIsHalf<From> && !std::same_as<To, float>) ||
                        (kIsHalf<To> && !std::same_as<From, float>)) {
     return two_step_loop<To, float, From>;

@@ -73,8 +73,10 @@ def test_along_an_axis_in_every_layout(axis):
 def test_repeated_updates_keep_their_order_on_any_threads(size, width, spread):
     index, updates = positions(size, 300_000 // width), normal((300_000 // width, width))
     index[2:-2] = index[2:-2] * spread + 1 - spread
-    expected = np.zeros((size, width), np.float32)
+    is_crowded = np.bincount(index % size).max() > 2048
+    expected = np.zeros((size, width), np.float64 if is_crowded else np.float32)
     np.add.at(expected, index, updates)
+    expected = expected.astype(np.float32)
 
     def scattered():
         target = tensor(np.zeros_like(expected))

@@ -72,7 +72,7 @@ def test_checkpoints_keep_or_refuse_them(tmp_path):
     ops.erf(z)
     ops.softmax(z)
     ops.mse_loss(z, z * 2)
-    ops.inverse(z[:, :2])
+    ops.geqrf(z)
     ops.conv1d(z[None], z[None])
     ops.SquareSumAll()(z, z)
     ops.invert(z)

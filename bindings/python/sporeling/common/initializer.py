@@ -9,6 +9,7 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.modes import autocast
 from sporeling.common import _conversion
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
@@ -120,7 +121,7 @@ def _random(
     b: float,
     dtype: mstype.Type,
 ) -> Tensor:
-    drawn_as = dtype if dtype is mstype.float64 else mstype.float32
+    drawn_as = dtype if dtype.is_floating_point else mstype.float32
     return _core.cast(_core.random(distribution, shape, a, b, drawn_as, None, None), dtype)
 
 
@@ -229,7 +230,16 @@ class TruncatedNormal(_TensorInitializer):
                 (n - self.mean) / check.positive(self, "sigma", self.sigma) for n in (low, high)
             )
         standard = _random("truncated_normal", shape, low, high, mstype.float32)
-        return _core.cast(standard * self.sigma + self.mean, dtype)
+        with autocast(None):
+            values = standard * self.sigma + self.mean
+        if not dtype.is_floating_point:
+            return _core.cast(values, dtype)
+        from sporeling.ops._random import within  # The operators import this module's package.
+
+        ends = (self.a, self.b)
+        if ends == (-2, 2):
+            ends = (self.mean - 2 * self.sigma, self.mean + 2 * self.sigma)
+        return within(values, *ends, dtype, closed=True)
 
 
 class _Xavier(_TensorInitializer):

@@ -6,6 +6,7 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.ops._arithmetic import (
+    add_multiple,
     div,
     divide,
     float_power,
@@ -190,7 +191,7 @@ __all__ = [
 
 def add(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
     """Return `input + alpha * other`."""
-    return _core.add(input, other if alpha == 1 else other * alpha)
+    return add_multiple(input, other, alpha=alpha)
 
 
 def sqrt(input: Tensor) -> Tensor:

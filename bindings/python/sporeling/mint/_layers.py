@@ -10,6 +10,7 @@ from sporeling.mint.nn.functional._linear import conv2d
 from sporeling.ops import _activations
 from sporeling.ops._activations import sigmoid, tanh
 from sporeling.ops._numeric import require_rank, wide
+from sporeling.ops._precision import own_precision, rounded_once
 
 __all__ = [
     "batch_norm_elemt", "batch_norm_gather_stats_with_counts", "batch_norm_stats", "conv2d",
@@ -34,6 +35,7 @@ def npu_gelu(input: Tensor, approximate: str = "none") -> Tensor:
     return gelu(input, approximate=approximate)
 
 
+@own_precision
 def batch_norm_stats(input: Tensor, eps: float) -> tuple[Tensor, Tensor]:
     """Return each channel's mean and `1 / sqrt(variance + eps)`."""
     require_rank("batch_norm_stats", "input", input, 2, math.inf)
@@ -63,6 +65,7 @@ def batch_norm_gather_stats_with_counts(
     return joint, _core.rsqrt(squares / total + eps)
 
 
+@rounded_once
 def batch_norm_elemt(
     input: Tensor,
     weight: Tensor | None = None,

@@ -84,7 +84,7 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
 def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     """Return the lower middle element, or (values, positions) along `dim`."""
     if dim is None:
-        return middle(_core.reshape(input, -1), 0, False)[0]
+        return ops.Median(True)(input)[0]
     return middle(input, dim, keepdim)
 
 

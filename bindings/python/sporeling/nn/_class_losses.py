@@ -8,6 +8,7 @@ from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.nn._losses import LossBase
 from sporeling.nn._settings import check_rank
+from sporeling.ops._precision import rounded_once
 
 __all__ = [
     "BCELoss",
@@ -46,6 +47,7 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
         self.sparse = check.typed(self, "sparse", sparse, bool)
         self.softmax_cross_entropy = ops.SoftmaxCrossEntropyWithLogits()
 
+    @rounded_once
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         if not self.sparse:
             return self.get_loss(self.softmax_cross_entropy(logits, labels)[0])
@@ -261,6 +263,11 @@ class TripletMarginWithDistanceLoss(LossBase):
         self.margin = margin
 
     def construct(self, x: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+        # The caller's distance may hold weights of the inputs' dtype.
+        loss = rounded_once(self._loss) if self.distance_function is _euclidean else self._loss
+        return loss(x, positive, negative)
+
+    def _loss(self, x: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
         far = self.distance_function(x, negative)
         if self.swap:
             far = _core.minimum(far, self.distance_function(positive, negative))

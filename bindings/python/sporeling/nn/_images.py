@@ -10,6 +10,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn._settings import PlainCell, check_rank
 from sporeling.nn.cell import Cell
+from sporeling.ops._precision import own_precision
 
 __all__ = [
     "MSSSIM",
@@ -132,6 +133,7 @@ class _Comparison(Cell):
 class PSNR(_Comparison):
     """The peak signal-to-noise ratio of each pair of images, in decibels."""
 
+    @own_precision
     def construct(self, img1: Tensor, img2: Tensor) -> Tensor:
         x, y = self._scaled(img1, img2)
         return _core.log(_core.mean(_core.square(x - y), (1, 2, 3), False)) * (-10 / math.log(10))
@@ -173,6 +175,7 @@ class SSIM(_Comparison):
         structure = (covariance + self.k2**2) / (variances + self.k2**2)
         return [_core.mean(part, (2, 3), False) for part in (luminance * structure, structure)]
 
+    @own_precision
     def construct(self, img1: Tensor, img2: Tensor) -> Tensor:
         return _core.mean(self._similarities(*self._scaled(img1, img2))[0], 1, False)
 
@@ -192,6 +195,7 @@ class MSSSIM(SSIM):
         super().__init__(max_val, filter_size, filter_sigma, k1, k2)
         self.power_factors = check.typed(self, "power_factors", power_factors, tuple, list)
 
+    @own_precision
     def construct(self, img1: Tensor, img2: Tensor) -> Tensor:
         images = self._scaled(img1, img2)
         product: Any = 1

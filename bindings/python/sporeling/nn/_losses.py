@@ -10,7 +10,8 @@ from sporeling.common.tensor import Tensor
 from sporeling.nn._settings import offered
 from sporeling.nn.cell import Cell
 from sporeling.ops._losses import total_of_squares
-from sporeling.ops._numeric import narrowed, root, wide
+from sporeling.ops._numeric import narrowed, wide
+from sporeling.ops._precision import rounded_once
 
 __all__ = [
     "GaussianNLLLoss",
@@ -69,6 +70,7 @@ def _difference(owner: object, logits: Tensor, labels: Tensor) -> Tensor:
 class L1Loss(LossBase):
     """The absolute error."""
 
+    @rounded_once
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return self.get_loss(_core.abs(_difference(self, logits, labels)))
 
@@ -76,6 +78,7 @@ class L1Loss(LossBase):
 class MAELoss(LossBase):
     """The absolute error."""
 
+    @rounded_once
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:
         return self.get_loss(_core.abs(_difference(self, logits, label)))
 
@@ -83,6 +86,7 @@ class MAELoss(LossBase):
 class MSELoss(LossBase):
     """The squared error."""
 
+    @rounded_once
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         gaps = _difference(self, logits, labels)
         if not gaps.dtype.is_floating_point:
@@ -102,9 +106,10 @@ class RMSELoss(LossBase):
     def __init__(self) -> None:
         super().__init__()
 
+    @rounded_once
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:
         gaps = _difference(self, logits, label)
-        return narrowed(root(self.get_loss(_core.square(wide(gaps)))), gaps)
+        return narrowed(_core.norm(gaps, None, False, gaps.size, 0), gaps)
 
 
 class SmoothL1Loss(LossBase):
@@ -155,6 +160,7 @@ class PoissonNLLLoss(LossBase):
         self.full = full
         self.eps = eps
 
+    @rounded_once
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         rank = min(check.typed(self, "input", x, Tensor).ndim for x in (input, target))
         check.integer(self, "the rank of the inputs", rank, 1)

@@ -9,6 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn._settings import PlainCell
 from sporeling.nn.cell import Cell
+from sporeling.ops._precision import own_precision, rounded_once
 from sporeling.ops._vector_norm import lp_norm
 
 __all__ = [
@@ -92,6 +93,7 @@ class L1Regularizer(Cell):
             raise ValueError(check.rule(self, f"'scale' must be finite, but got {scale}"))
         self.scale = check.positive(self, "scale", scale)
 
+    @rounded_once
     def construct(self, weights: Tensor) -> Tensor:
         return _core.sum(_core.abs(weights), None, False) * self.scale
 
@@ -229,6 +231,7 @@ class IGamma(PlainCell):
 class LBeta(PlainCell):
     """The logarithm of the beta function."""
 
+    @own_precision
     def construct(self, x: Tensor, y: Tensor) -> Tensor:
         # The three terms nearly cancel when one argument is large.
         a, b = _core.cast(x, mstype.float64), _core.cast(y, mstype.float64)

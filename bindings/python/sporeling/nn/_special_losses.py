@@ -11,6 +11,7 @@ from sporeling.nn._activations import _activation, as_activation
 from sporeling.nn._losses import LossBase
 from sporeling.nn._settings import check_rank
 from sporeling.ops._numeric import narrowed, promoted, wide
+from sporeling.ops._precision import rounded_once
 
 __all__ = ["DiceLoss", "FocalLoss", "MultiClassDiceLoss", "SampledSoftmaxLoss"]
 
@@ -22,6 +23,7 @@ def _check_same_shape(owner: object, logits: Tensor, label: Tensor) -> None:
         raise ValueError(check.rule(owner, rule))
 
 
+@rounded_once
 def _dice_loss(x: Tensor, y: Tensor, axes: Any, smooth: float) -> Tensor:
     x, y = promoted(x, y)
     a, b = wide(x), wide(y)
@@ -85,6 +87,7 @@ class FocalLoss(LossBase):
             check_rank(self, weight, 1)
         self.gamma = check.number(self, "gamma", check.typed(self, "gamma", gamma, float), 0)
 
+    @rounded_once
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         check_rank(self, logits, 2, 3, 4)
         check_rank(self, labels, logits.ndim)

@@ -13,6 +13,7 @@ from sporeling.numpy._creation import tri
 from sporeling.numpy._operands import as_dtype, as_indices, as_tensor, as_vector, converted
 from sporeling.ops._creation import _count, _spaced
 from sporeling.ops._numeric import require_rank
+from sporeling.ops._precision import own_precision
 
 __all__ = [
     "arange", "bartlett", "blackman", "diag_indices", "geomspace", "hamming", "hanning", "indices",
@@ -73,6 +74,7 @@ def logspace(
 
 
 @autocast(None)
+@own_precision
 def geomspace(
     start: Any, stop: Any, num: int = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
 ) -> Tensor:

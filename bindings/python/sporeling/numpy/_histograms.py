@@ -11,6 +11,7 @@ from sporeling.numpy._grids import ix_, linspace
 from sporeling.numpy._indexing import searchsorted
 from sporeling.numpy._operands import as_tensor, as_vector
 from sporeling.ops._numeric import require_rank, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops._statistics import _counts, _tally
 
 __all__ = ["bincount", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
@@ -23,6 +24,7 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0, length: int | None
     return counts[:length]
 
 
+@own_precision
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Tensor:
     """Return the edges of so many equal bins over `range` or the values, or the edges given."""
     op = "histogram_bin_edges"
@@ -49,6 +51,7 @@ def _per_coordinate(name: str, value: Any, count: int) -> list[Any]:
     return list(value)
 
 
+@own_precision
 def histogramdd(
     sample: Any, bins: Any = 10, range: Any = None, weights: Any = None, density: bool = False
 ) -> tuple[Tensor, list[Tensor]]:

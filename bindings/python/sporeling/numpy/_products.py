@@ -11,6 +11,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_tensor, as_vector, converted, pair, unified
 from sporeling.ops._matmul import _contract
 from sporeling.ops._numeric import positions, precise, require_rank, wide
+from sporeling.ops._precision import own_precision, rounded_once
 
 __all__ = [
     "convolve", "correlate", "cross", "dot", "inner", "kron", "matmul", "matrix_power", "multi_dot",
@@ -77,6 +78,11 @@ def multi_dot(arrays: Any) -> Tensor:
         return dot(*chain)
     for i, x in enumerate(chain):
         require_rank("multi_dot", "arrays", x, 1 if i in (0, len(chain) - 1) else 2, 2)
+    return _chain_product(*chain)
+
+
+@rounded_once
+def _chain_product(*chain: Tensor) -> Tensor:
     sizes = [math.prod(chain[0].shape[:-1]), *map(len, chain[1:]), math.prod(chain[-1].shape[1:])]
 
     @functools.cache
@@ -100,6 +106,7 @@ def _vector(op: str, x: Any) -> Tensor:
     return as_vector(x)
 
 
+@own_precision
 def _convolved(op: str, a: Tensor, v: Tensor, mode: str, late: bool) -> Tensor:
     """Where 'same' cannot be centred, it starts early unless `late`."""
     long, short = sorted(unified(a, v), key=len, reverse=True)
@@ -144,6 +151,7 @@ def polymul(a1: Any, a2: Any) -> Tensor:
     return convolve(a1, a2)
 
 
+@own_precision
 def polyval(p: Any, x: Any) -> Tensor:
     """Return the values of a polynomial at `x`, as floats."""
     p, x = map(wide, unified(_vector("polyval", p), x))

@@ -9,6 +9,8 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_indices, as_tensor, converted, unified
 from sporeling.ops._numeric import INEXACT, require_rank, wide
+from sporeling.ops._precision import own_precision, rounded_once
+from sporeling.ops._vector_norm import length
 
 __all__ = [
     "amax", "amin", "argmax", "argmin", "average", "corrcoef", "count_nonzero", "cov", "max",
@@ -38,6 +40,7 @@ def mean(a: Any, axis: Any = None, keepdims: bool = False, dtype: Any = None) ->
     return _core.mean(as_tensor(a, dtype), axis, keepdims)
 
 
+@rounded_once
 def average(x: Any, axis: Any = None, weights: Any = None, returned: bool = False) -> Any:
     """Return the weighted means, and if `returned` the sums of the weights too."""
     x = as_tensor(x)
@@ -132,12 +135,14 @@ def _nan_mean(x: Tensor, present: Tensor, axis: Any, keepdims: bool, ddof: int =
     return _core.where(count > 0, total / _core.maximum(count, 1), math.nan)
 
 
+@own_precision
 def nanmean(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
     """Return the means of the elements that are not NaN."""
     a = wide(as_tensor(a))
     return converted(_nan_mean(a, a == a, axis, keepdims), dtype)
 
 
+@own_precision
 def nanvar(
     a: Any, axis: Any = None, dtype: Any = None, ddof: int = 0, keepdims: bool = False
 ) -> Tensor:
@@ -147,11 +152,16 @@ def nanvar(
     return converted(_nan_mean(_core.square(deviations), a == a, axis, keepdims, ddof), dtype)
 
 
+@own_precision
 def nanstd(
     a: Any, axis: Any = None, dtype: Any = None, ddof: int = 0, keepdims: bool = False
 ) -> Tensor:
     """Return the square roots of `nanvar`."""
-    return converted(_core.sqrt(nanvar(a, axis, None, ddof, keepdims)), dtype)
+    a, keepdims = wide(as_tensor(a)), bool(keepdims)
+    deviations = _core.where(a == a, a - nanmean(a, axis, keepdims=True), 0)
+    count = _core.cast(sum(a == a, axis, keepdims=keepdims) - ddof, a.dtype)
+    spread = length(deviations, axis, keepdims) * _core.rsqrt(_core.maximum(count, 1))
+    return converted(_core.where(count > 0, spread, math.nan), dtype)
 
 
 def _nan_extreme(reduce: Any, loser: float, a: Tensor, axis: Any, keepdims: bool) -> Tensor:
@@ -172,6 +182,7 @@ def nanmin(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) 
     return converted(_nan_extreme(_core.amin, math.inf, as_tensor(a), axis, keepdims), dtype)
 
 
+@own_precision
 def cov(
     m: Any,
     y: Any = None,
@@ -195,6 +206,7 @@ def cov(
     return converted(_core.squeeze(result, None), dtype)
 
 
+@own_precision
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True, dtype: Any = None) -> Tensor:
     """Return the correlations of the rows of `x` and `y`, or without `rowvar` of their columns."""
     matrix = ops.atleast_2d(cov(x, y, rowvar))

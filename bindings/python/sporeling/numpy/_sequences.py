@@ -18,6 +18,7 @@ from sporeling.numpy._operands import (
     unified,
 )
 from sporeling.ops._numeric import require_rank, wide
+from sporeling.ops._precision import own_precision
 
 __all__ = [
     "cumprod", "cumsum", "diff", "ediff1d", "gradient", "interp", "nancumsum", "trapz", "unwrap",
@@ -80,6 +81,7 @@ def _slopes(y: Tensor, spacing: Any, edge_order: int) -> Tensor:
     return _core.concat([first, chords[..., :-1] + bends * gaps[:-1], last], -1)
 
 
+@own_precision
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
     """Estimate the slopes along each axis, given a spacing or coordinates. Several are a list."""
     f = wide(as_tensor(f))
@@ -100,6 +102,7 @@ def trapz(y: Any, x: Any = None, dx: float = 1.0, axis: int = -1) -> Tensor:
     return ops.trapz(as_floats(y), None if x is None else as_floats(x), dx=float(dx), dim=axis)
 
 
+@own_precision
 def unwrap(p: Any, discont: float = math.pi, axis: int = -1) -> Tensor:
     """Add whole turns to angles, so that no step along `axis` exceeds pi and `discont`."""
     p = wide(as_tensor(p))
@@ -108,6 +111,7 @@ def unwrap(p: Any, discont: float = math.pi, axis: int = -1) -> Tensor:
     return p - math.tau * _core.cumsum(_core.where(_core.abs(steps) < discont, 0, turns), axis)
 
 
+@own_precision
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Tensor:
     """Join the points (`xp`, `fp`) by lines and read them at `x`. `xp` must rise."""
     x, xp, fp = map(wide, unified(x, xp, fp))

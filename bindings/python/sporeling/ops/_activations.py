@@ -1,5 +1,6 @@
 """Activations, softmax among them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._layer_support import along, overwrite, with_gradient
 from sporeling.ops._numeric import FLOATS, floating
+from sporeling.ops._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -24,6 +26,8 @@ __all__ = [
 SELU_ALPHA = 1.6732632423543772
 SELU_SCALE = 1.0507009873554805
 ABOVE_ZERO = 1e-37
+# Beyond this, every gate is 0 or 1 in float64.
+_SATURATED = 1000.0
 
 
 def _on_floats(function: Callable[..., Tensor], x: Tensor, *args: Any) -> Tensor:
@@ -81,6 +85,7 @@ def elu(input_x: Tensor, alpha: float = 1.0) -> Tensor:
     return _core.elu(floating("Elu", input_x), alpha)
 
 
+@rounded_once
 def celu(x: Tensor, alpha: float = 1.0) -> Tensor:
     """Replace each negative x with `alpha * (exp(x / alpha) - 1)`."""
     if check.number("CeLU", "alpha", alpha) == 0:
@@ -108,9 +113,16 @@ def GeLU(input: Tensor) -> Tensor:
     return _core.gelu_tanh(floating("GeLU", input))
 
 
+def _gated(x: Tensor, gate: Callable[[Tensor], Tensor]) -> Tensor:
+    """Return `x * gate(x)`, with no infinity left to meet a gate or a slope of 0."""
+    x = _core.clamp(x, -_SATURATED, math.inf)
+    return x * gate(_core.clamp(x, -math.inf, _SATURATED) if _core.is_recording() else x)
+
+
+@rounded_once
 def fast_gelu(x: Tensor) -> Tensor:
     """Return `x * sigmoid(1.702 * x)`."""
-    return floating("FastGeLU", x) * _core.sigmoid(x * 1.702)
+    return _gated(floating("FastGeLU", x), lambda x: _core.sigmoid(x * 1.702))
 
 
 def sigmoid(input: Tensor) -> Tensor:
@@ -138,11 +150,13 @@ def tanh_(input: Tensor) -> Tensor:
     return overwrite(input, _core.tanh(input))
 
 
+@rounded_once
 def tanhshrink(input: Tensor) -> Tensor:
     """Return `input - tanh(input)`."""
     return _core.sub(input, _core.tanh(input))
 
 
+@rounded_once
 def softplus(input: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
     """Return `log(1 + exp(beta * x)) / beta`, or x where `beta * x` is above `threshold`."""
     scaled = floating("softplus", input) * beta
@@ -155,14 +169,17 @@ def Softplus(input_x: Tensor) -> Tensor:
     return _core.softplus(floating("Softplus", input_x))
 
 
+@rounded_once
 def mish(x: Tensor) -> Tensor:
     """Return `x * tanh(softplus(x))`."""
-    return floating("Mish", x) * _core.tanh(_core.softplus(x))
+    return _gated(floating("Mish", x), lambda x: _core.tanh(_core.softplus(x)))
 
 
+@rounded_once
 def softsign(x: Tensor) -> Tensor:
     """Return `x / (1 + abs(x))`."""
-    return floating("Softsign", x) / (_core.abs(x) + 1)
+    x = _core.clamp(floating("Softsign", x), -(2.0**60), 2.0**60)
+    return x / (_core.abs(x) + 1)
 
 
 def hardsigmoid(input: Tensor) -> Tensor:
@@ -267,6 +284,7 @@ def LogSoftmaxExt(input: Tensor, dim: int | None = None, dtype: Any = None) -> T
     return _core.log_softmax(x, -1 if dim is None else dim)
 
 
+@rounded_once
 def gumbel_softmax(logits: Tensor, tau: float = 1.0, hard: bool = False, dim: int = -1) -> Tensor:
     """Draw a relaxed sample of the classes. A `hard` one is one-hot, with the same gradient."""
     shape = floating("gumbel_softmax", logits).shape

@@ -1,13 +1,14 @@
 """Arithmetic on two or more operands, which broadcast and promote."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._numeric import INEXACT, narrowed, precise, promoted, scaled, wide
+from sporeling.ops._precision import own_precision, rounded_once
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -33,9 +34,19 @@ def sub(input: Any, other: Any) -> Tensor:
     return _core.sub(input, other)
 
 
+@rounded_once
+def _with_multiple(combine: Callable[..., Tensor], x: Any, other: Any, alpha: float) -> Tensor:
+    return combine(x, other * alpha)
+
+
+def add_multiple(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    """Return `input + alpha * other`."""
+    return _core.add(input, other) if alpha == 1 else _with_multiple(_core.add, input, other, alpha)
+
+
 def subtract(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
     """Return `input - alpha * other`."""
-    return _core.sub(input, other if alpha == 1 else other * alpha)
+    return _core.sub(input, other) if alpha == 1 else _with_multiple(_core.sub, input, other, alpha)
 
 
 def mul(input: Any, other: Any) -> Tensor:
@@ -107,6 +118,7 @@ def pow(input: Any, exponent: Any) -> Tensor:
     return _core.pow(input, exponent)
 
 
+@own_precision
 def float_power(input: Any, exponent: Any) -> Tensor:
     """Return `input ** exponent`, computed in float64."""
     operands = input, exponent
@@ -115,6 +127,7 @@ def float_power(input: Any, exponent: Any) -> Tensor:
     return _core.pow(*(precise(x) if isinstance(x, Tensor) else x for x in operands))
 
 
+@own_precision
 def ldexp(x: Tensor, other: Tensor) -> Tensor:
     """Return `x * 2 ** other`."""
     x, other = promoted(x, other)
@@ -175,16 +188,19 @@ def SquaredDifference(x: Any, y: Any) -> Tensor:
     return _core.square(_core.sub(x, y))
 
 
+@rounded_once
 def lerp(input: Tensor, end: Tensor, weight: Any) -> Tensor:
     """Return the point that is the fraction `weight` of the way from `input` to `end`."""
     return input + weight * _core.sub(end, input)
 
 
+@rounded_once
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> Tensor:
     """Return `input + value * tensor1 * tensor2`."""
     return input + scaled(_core.mul(tensor1, tensor2), value)
 
 
+@rounded_once
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> Tensor:
     """Return `input + value * tensor1 / tensor2`."""
     return input + scaled(tensor_div(tensor1, tensor2), value)
@@ -201,7 +217,12 @@ def addn(x: Sequence[Tensor]) -> Tensor:
         if term.shape != x[0].shape:
             found = f"{x[0].shape} and {term.shape}"
             raise ValueError(check.rule("AddN", f"the shapes must agree, but got {found}"))
-    return functools.reduce(_core.add, x) if len(x) > 1 else _core.clone(x[0])
+    return _total(*x) if len(x) > 1 else _core.clone(x[0])
+
+
+@rounded_once
+def _total(*terms: Tensor) -> Tensor:
+    return functools.reduce(_core.add, terms)
 
 
 accumulate_n = addn
@@ -260,7 +281,7 @@ class _Methods(
 
     def add(self, other: Any, *, alpha: float = 1) -> Tensor:
         """Return `self + alpha * other`."""
-        return _core.add(self, other if alpha == 1 else other * alpha)
+        return add_multiple(self, other, alpha=alpha)
 
     def sub(self, other: Any = None, *, alpha: float = 1, y: Any = None) -> Tensor:
         """Return `self - alpha * other`. `y` is the former name of `other`."""

@@ -9,6 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import shaped
 from sporeling.ops._numeric import FLOATS, floating, positions, require_rank, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = ["FlashAttentionScore", "flash_attention_score", "multi_head_attention_forward"]
@@ -17,32 +18,14 @@ _UNLIMITED = 2**31 - 1
 _Layout = Literal["BSH", "SBH", "BSND", "BNSD"]
 
 
-def scores_of(query: Tensor, key: Tensor, scale: float | None = None) -> Tensor:
-    """Return the scaled products of all queries and keys."""
-    scale = query.shape[-1] ** -0.5 if scale is None else scale
-    return _core.matmul(query * scale, key, False, True)
+def as_mask(mask: Tensor) -> Tensor:
+    """Return floats, which are added to the scores, or booleans, which hide keys where true."""
+    return mask if mask.dtype in FLOATS else _core.cast(mask, mstype.bool_)
 
 
-def masked(scores: Tensor, mask: Tensor | None) -> Tensor:
-    """Add a mask of floats to the scores, or rule out those where another mask is true."""
-    if mask is None:
-        return scores
-    if mask.dtype in FLOATS:
-        return scores + _core.cast(mask, scores.dtype)
-    return _core.where(_core.cast(mask, mstype.bool_), -math.inf, scores)
-
-
-def distances(scores: Tensor) -> Tensor:
+def distances(query: Tensor, key: Tensor) -> Tensor:
     """Return how far each key lies after each query."""
-    return positions(scores.shape[-1], scores) - positions(scores.shape[-2], scores)[:, None]
-
-
-def attend(scores: Tensor, value: Tensor, dropout: float) -> tuple[Tensor, Tensor]:
-    """Return the weighted sums of the values, and the weights."""
-    weights = _core.softmax(scores, -1)
-    if dropout:
-        weights = _core.dropout(weights, dropout, None)[0]
-    return _core.matmul(weights, value, False, False), weights
+    return positions(key.shape[-2], key) - positions(query.shape[-2], query)[:, None]
 
 
 def shared_heads(x: Tensor, heads: int) -> Tensor:
@@ -150,27 +133,30 @@ def multi_head_attention_forward(
 
     keys = keys if static_k is None else require_rank(op, "static_k", static_k, 3).shape[1]
     k, v = completed(k, static_k, bias_k), completed(v, static_v, bias_v)
-    scores = scores_of(q, k)
+    masks = [distances(q, k) > 0] if is_causal else []
     if attn_mask is not None:
         if require_rank(op, "attn_mask", attn_mask, 2, 3).ndim == 2:
             shaped(op, "attn_mask", attn_mask, (length, keys))
         else:
             shaped(op, "attn_mask", attn_mask, (count * num_heads, length, keys))
             attn_mask = _core.reshape(attn_mask, (count, num_heads, length, keys))
-        scores = masked(scores, _extended(attn_mask, k.shape[2]))
+        masks.append(_extended(as_mask(attn_mask), k.shape[2]))
     if key_padding_mask is not None:
         shaped(op, "key_padding_mask", key_padding_mask, (count, keys)[3 - rank :])
         padding = _core.reshape(key_padding_mask, (count, 1, 1, keys))
-        scores = masked(scores, _extended(padding, k.shape[2]))
-    if is_causal:
-        scores = masked(scores, distances(scores) > 0)
+        masks.append(_extended(as_mask(padding), k.shape[2]))
 
-    heads, shares = attend(scores, v, dropout_p if training else 0)
+    heads, _, shares, blind = _core.attention(
+        q, k, v, masks, size**-0.5, dropout_p if training else 0
+    )
     result = _core.linear(_join_heads(heads), out_proj_weight, out_proj_bias)
     result = result if rank == 3 else result[:, 0]
     if not need_weights:
         return result, None
-    shares = _core.mean(shares, 1, False) if average_attn_weights else shares
+    if average_attn_weights and (blind.ndim < 4 or blind.shape[1] == 1):
+        shares = _core.mean(shares, 1, True)
+    shares = _core.where(blind, 0, shares) if masks else shares
+    shares = _core.cast(_core.mean(shares, 1, False) if average_attn_weights else shares, q.dtype)
     return result, shares if rank == 3 else shares[0]
 
 
@@ -186,6 +172,52 @@ def _as_layout(heads: Tensor, layout: str) -> Tensor:
         return _join_heads(heads)
     result = heads if layout == "BNSD" else _core.transpose(heads, 1, 2)
     return _core.flatten(result, 2, 3) if layout == "BSH" else result
+
+
+def _flash(
+    inputs: tuple[Tensor, ...],
+    given_masks: tuple[Tensor | None, ...],
+    ragged: tuple[object, ...],
+    layout: str,
+    heads: int,
+    keep_prob: float,
+    scale: float,
+    window: tuple[int, int],
+    sparse_mode: int,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the result of attention, its scores, and which queries see no key."""
+    op = "FlashAttentionScore"
+    shift, drop_mask, padding_mask, hidden = given_masks
+    names = ("drop_mask", "padding_mask", "prefix", "actual_seq_qlen", "actual_seq_kvlen")
+    refused = zip(names, (drop_mask, padding_mask, *ragged), strict=True)
+    check.unset(op, **{name: value is not None for name, value in refused})
+    size = require_rank(op, "query", inputs[0], len(layout)).shape[-1]
+    if layout.endswith("H"):
+        size //= check.integer(op, "head_num", heads, 1, size)
+    q, k, v = (_as_heads(x, layout, size) for x in inputs)
+    masks = [] if shift is None else [_scaled_shift(floating(op, shift), scale)]
+    if hidden is not None:
+        ahead = distances(q, k)
+        if sparse_mode > 1:
+            hidden = ahead > (0 if sparse_mode == 2 else k.shape[2] - q.shape[2])
+        elif sparse_mode == 0:
+            masks.append((ahead > window[1]) | (ahead < -window[0]))
+        masks.append(_core.cast(hidden, mstype.bool_))
+    k, v = shared_heads(k, heads), shared_heads(v, heads)
+    result, scores, _, blind = _core.attention(q, k, v, masks, scale, 1 - keep_prob)
+    return _as_layout(result, layout), scores, blind
+
+
+@own_precision
+def _scaled_shift(shift: Tensor, scale: float) -> Tensor:
+    return wide(shift) * scale
+
+
+@own_precision
+def _softmax_statistics(scores: Tensor, blind: Tensor) -> tuple[Tensor, Tensor]:
+    largest = _core.amax(scores, -1, True)
+    total = _core.sum(_core.exp(scores - largest), -1, True)
+    return _core.where(blind, -math.inf, largest), _core.where(blind, 0, total)
 
 
 @_primitive
@@ -211,35 +243,12 @@ def FlashAttentionScore(
     sparse_mode: Literal[0, 1, 2, 3] = 0,
 ) -> tuple[Tensor, ...]:
     """Return each softmax's maximum and sum, a placeholder, and the result of attention."""
-    op = "FlashAttentionScore"
-    check.unset(
-        op,
-        drop_mask=drop_mask is not None,
-        padding_mask=padding_mask is not None,
-        prefix=prefix is not None,
-        actual_seq_qlen=actual_seq_qlen is not None,
-        actual_seq_kvlen=actual_seq_kvlen is not None,
-    )
-    size = require_rank(op, "query", query, len(input_layout)).shape[-1]
-    if input_layout.endswith("H"):
-        size //= check.integer(op, "head_num", head_num, 1, size)
-    q, k, v = (_as_heads(x, input_layout, size) for x in (query, key, value))
-    scores = scores_of(q, shared_heads(k, head_num), scale_value)
-    if real_shift is not None:
-        scores = masked(scores, floating(op, real_shift) * scale_value)
-    if attn_mask is not None:
-        ahead = distances(scores)
-        if sparse_mode > 1:
-            attn_mask = ahead > (0 if sparse_mode == 2 else k.shape[2] - q.shape[2])
-        elif sparse_mode == 0:
-            attn_mask = (attn_mask != 0) | (ahead > next_tokens) | (ahead < -pre_tokens)
-        scores = masked(scores, attn_mask != 0)
-    heads, _ = attend(scores, shared_heads(v, head_num), 1 - keep_prob)
-    scores = wide(_core.stop_gradient(scores))
-    largest = _core.amax(scores, -1, True)
-    total = _core.sum(_core.exp(scores - largest), -1, True)
-    statistics = (_core.tile(x, (1, 1, 1, 8)) for x in (largest, total))
-    return *statistics, _core.full(1, 0, query.dtype, query), _as_layout(heads, input_layout)
+    masks = (real_shift, drop_mask, padding_mask, attn_mask)
+    ragged = (prefix, actual_seq_qlen, actual_seq_kvlen)
+    options = (head_num, keep_prob, scale_value, (pre_tokens, next_tokens), sparse_mode)
+    result, scores, blind = _flash((query, key, value), masks, ragged, input_layout, *options)
+    statistics = (_core.tile(x, (1, 1, 1, 8)) for x in _softmax_statistics(scores, blind))
+    return *statistics, _core.full(1, 0, query.dtype, query), result
 
 
 def flash_attention_score(
@@ -265,5 +274,7 @@ def flash_attention_score(
     """Attend with `head_num` heads, ignoring the keys where `attn_mask` is true."""
     options = (keep_prob, scalar_value, pre_tokens, next_tokens, inner_precise, input_layout)
     masks = (real_shift, drop_mask, padding_mask, attn_mask)
-    attention = FlashAttentionScore(head_num, *options, sparse_mode)
-    return attention(query, key, value, *masks, prefix, actual_seq_qlen, actual_seq_kvlen)[3]
+    FlashAttentionScore(head_num, *options, sparse_mode)  # It checks the options.
+    ragged = (prefix, actual_seq_qlen, actual_seq_kvlen)
+    settings = (head_num, keep_prob, scalar_value, (pre_tokens, next_tokens), sparse_mode)
+    return _flash((query, key, value), masks, ragged, input_layout, *settings)[0]

@@ -11,6 +11,7 @@ from typing import Any
 from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._numeric import narrowed, precise
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -104,7 +105,8 @@ def _spellings(name: str, family: Callable[[Tensor, int], Tensor], what: str) ->
 
     function.__name__ = function.__qualname__ = f"bessel_{name.lower()}"
     function.__doc__ = f"Return the Bessel function {name[:2]}{what}."
-    return function, _primitive(function, f"Bessel{name}")
+    exact = own_precision(function)
+    return exact, _primitive(exact, f"Bessel{name}")
 
 
 bessel_i0, BesselI0 = _spellings("I0", _i, "")

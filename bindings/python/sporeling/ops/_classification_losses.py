@@ -9,6 +9,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import along, shaped, with_gradient
 from sporeling.ops._losses import Reduction, paired, reduced, widened_for
 from sporeling.ops._numeric import FLOATS, floating, positions, require_rank, wide
+from sporeling.ops._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -51,6 +52,7 @@ def _weighted_reduction(op: str, losses: Tensor, total: Tensor, reduction: str) 
     return _core.cast(_core.sum(wide(losses), None, False) / total, losses.dtype)
 
 
+@rounded_once
 def nll_loss(
     inputs: Tensor,
     target: Tensor,
@@ -71,6 +73,7 @@ def nll_loss(
 
 
 @_primitive
+@rounded_once
 def NLLLoss(
     logits: Tensor,
     labels: Tensor,
@@ -86,6 +89,7 @@ def NLLLoss(
     return _weighted_reduction("NLLLoss", losses, total, reduction), _core.cast(total, losses.dtype)
 
 
+@rounded_once
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -132,6 +136,7 @@ def _sparse_slopes(log_probabilities: Tensor, labels: Tensor) -> Tensor:
 
 
 @_primitive
+@rounded_once
 def SparseSoftmaxCrossEntropyWithLogits(
     logits: Tensor, labels: Tensor, *, is_grad: bool = False
 ) -> Tensor:
@@ -147,6 +152,7 @@ def SparseSoftmaxCrossEntropyWithLogits(
 
 
 @_primitive
+@rounded_once
 def SparseSoftmaxCrossEntropyWithLogitsV2(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Return the cross-entropy of each row and its class, and the gradient of that."""
     x = _core.log_softmax(
@@ -165,6 +171,7 @@ def _weighted(op: str, name: str, losses: Tensor, weight: Tensor | None) -> Tens
     return losses * _core.cast(weight, losses.dtype)
 
 
+@rounded_once
 def binary_cross_entropy(
     logits: Tensor, labels: Tensor, weight: Tensor | None = None, reduction: str = "mean"
 ) -> Tensor:
@@ -194,6 +201,7 @@ def _surprise(logits: Tensor, shares: Tensor) -> Tensor:
     return shares * _core.softplus(_core.where((shares == 0) & (logits == -math.inf), 0, -logits))
 
 
+@rounded_once
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -226,6 +234,7 @@ def BCEWithLogitsLoss(
     return binary_cross_entropy_with_logits(input, target, weight, posWeight, reduction)
 
 
+@rounded_once
 def multilabel_soft_margin_loss(
     input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
 ) -> Tensor:
@@ -250,6 +259,7 @@ def divergences(log_probabilities: Tensor, target: Tensor) -> Tensor:
     return _core.where(absent, 0, target * gaps)
 
 
+@rounded_once
 def kl_div(logits: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
     """Return the Kullback-Leibler divergence of the log-probabilities `logits` from `labels`."""
     target = _core.stop_gradient(paired("kl_div", logits, labels))

@@ -15,11 +15,11 @@ from sporeling.ops._numeric import (
     floating,
     narrowed,
     require_rank,
-    root,
     tensor,
     wide,
 )
-from sporeling.ops._vector_norm import lp_norm
+from sporeling.ops._precision import own_precision
+from sporeling.ops._vector_norm import length, lp_norm
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -68,10 +68,7 @@ def clip_by_value(x: Any, clip_value_min: Any = None, clip_value_max: Any = None
 
 def _joint_norm(op: str, x: Any, order: float) -> Tensor:
     members = _members(op, x)
-    if order == 2:
-        squares = [_core.sum_of_squares(member, None, False) for member in members]
-        return root(sum(squares[1:], squares[0]))
-    norms = [lp_norm(wide(member), order) for member in members]
+    norms = [length(x) if order == 2 else lp_norm(wide(x), order) for x in members]
     if any(norm.dtype is mstype.float64 for norm in norms):
         norms = [_core.cast(norm, mstype.float64) for norm in norms]
     return lp_norm(_core.stack(norms, 0), order)
@@ -81,6 +78,7 @@ def _scaled(op: str, x: Any, factor: Tensor) -> Any:
     return _each(op, lambda member: narrowed(member * factor, member), x)
 
 
+@own_precision
 def clip_by_global_norm(x: Any, clip_norm: Any = 1.0, use_norm: None = None) -> Any:
     """Scale tensors by one factor, so that the 2-norm of all together is at most `clip_norm`."""
     op = "clip_by_global_norm"
@@ -94,6 +92,7 @@ def clip_by_global_norm(x: Any, clip_norm: Any = 1.0, use_norm: None = None) -> 
     return _scaled(op, x, limit / _core.maximum(_joint_norm(op, x, 2), limit))
 
 
+@own_precision
 def clip_by_norm(
     x: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
 ) -> Any:
@@ -108,12 +107,14 @@ def clip_by_norm(
 
 
 @_primitive
+@own_precision
 def ClipByNorm(x: Tensor, clip_norm: Any, *, axis: int | tuple[int, ...] | None = None) -> Tensor:
     """Scale down the vectors over `axis` whose 2-norm exceeds `clip_norm`."""
     values = wide(x)
-    return values * clip_norm / _core.maximum(lp_norm(values, 2, axis, True), clip_norm)
+    return values * (clip_norm / _core.maximum(length(values, axis, True), clip_norm))
 
 
+@own_precision
 def renorm(input: Tensor, p: float, axis: int, maxnorm: float) -> Tensor:
     """Scale down the slices along `axis` whose `p`-norm exceeds `maxnorm`."""
     require_rank("Renorm", "input", floating("Renorm", input), 1, math.inf)

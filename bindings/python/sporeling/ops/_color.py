@@ -7,6 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops._numeric import floating, narrowed, require_rank, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = ["AdjustContrastv2", "AdjustHue", "AdjustSaturation", "HSVToRGB", "RGBToHSV"]
@@ -43,6 +44,7 @@ def _rgb(hue: Tensor, spread: Tensor, high: Tensor) -> Tensor:
 
 
 @_primitive
+@own_precision
 def RGBToHSV(images: Tensor) -> Tensor:
     """Return the hue, the saturation and the value of each pixel. Hues lie in [0, 1]."""
     hue, low, high = _hue_and_range(_pixels("RGBToHSV", images, 1))
@@ -50,6 +52,7 @@ def RGBToHSV(images: Tensor) -> Tensor:
 
 
 @_primitive
+@own_precision
 def HSVToRGB(x: Tensor) -> Tensor:
     """Return the red, green and blue of each pixel. The inverse of `RGBToHSV`."""
     hue, saturation, value = _core.unbind(_pixels("HSVToRGB", x, 1), -1)
@@ -57,6 +60,7 @@ def HSVToRGB(x: Tensor) -> Tensor:
 
 
 @_primitive
+@own_precision
 def AdjustHue(image: Tensor, delta: Any) -> Tensor:
     """Move each pixel's hue round by `delta` turns."""
     hue, low, high = _hue_and_range(_pixels("AdjustHue", image, 3))
@@ -64,6 +68,7 @@ def AdjustHue(image: Tensor, delta: Any) -> Tensor:
 
 
 @_primitive
+@own_precision
 def AdjustSaturation(image: Tensor, scale: Any) -> Tensor:
     """Multiply each pixel's saturation by `scale`, and keep it in [0, 1]."""
     hue, low, high = _hue_and_range(_pixels("AdjustSaturation", image, 3))
@@ -72,6 +77,7 @@ def AdjustSaturation(image: Tensor, scale: Any) -> Tensor:
 
 
 @_primitive
+@own_precision
 def AdjustContrastv2(images: Tensor, contrast_factor: Any) -> Tensor:
     """Scale each channel's distance from its mean over the image."""
     pixels = _pixels("AdjustContrastv2", images, 3)

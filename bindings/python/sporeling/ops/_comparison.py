@@ -9,6 +9,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._numeric import FLOATS, LIMITS, floating, promoted, tensor, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -120,6 +121,7 @@ def is_nonzero(input: Tensor) -> bool:
     return bool(input)
 
 
+@own_precision
 def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
 ) -> Tensor:
@@ -156,7 +158,7 @@ def EqualCount(x: Tensor, y: Tensor) -> Tensor:
 
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """Return 0 where `input` is negative, 1 where it is positive, and `values` at zero."""
-    return _core.where(tensor("Heaviside", input) == 0, values, _core.cast(input > 0, input.dtype))
+    return _core.where(tensor("Heaviside", input) == 0, values, _core.relu(_core.sign(input)))
 
 
 def nan_to_num(

@@ -7,6 +7,7 @@ from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._comparison import isinf
 from sporeling.ops._numeric import narrowed, promoted, root, tensor, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -20,6 +21,7 @@ def exp2(input: Tensor) -> Tensor:
     return _core.pow(2.0, tensor("exp2", input))
 
 
+@own_precision
 def _logarithm(x: Tensor, base: float) -> Tensor:
     result = _core.log(wide(x)) / math.log(base)
     # Exact powers must give whole numbers, which callers then round up or down.
@@ -38,6 +40,7 @@ def log10(input: Tensor) -> Tensor:
     return _logarithm(input, 10.0)
 
 
+@own_precision
 def _add_powers(first: Tensor, second: Tensor, log_base: float) -> Tensor:
     first, second = promoted(first, second)
     a, b = wide(first), wide(second)
@@ -58,6 +61,7 @@ def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
     return _add_powers(input, other, math.log(2))
 
 
+@own_precision
 def hypot(input: Tensor, other: Tensor) -> Tensor:
     """Return `sqrt(input ** 2 + other ** 2)`, without overflow."""
     input, other = promoted(input, other)
@@ -68,6 +72,7 @@ def hypot(input: Tensor, other: Tensor) -> Tensor:
     return narrowed(_core.where(isinf(a) | isinf(b), math.inf, length), input)
 
 
+@own_precision
 def sinc(input: Tensor) -> Tensor:
     """Return `sin(pi * input) / (pi * input)`, which is 1 at zero."""
     angle = wide(input) * math.pi
@@ -78,6 +83,7 @@ def sinc(input: Tensor) -> Tensor:
     return narrowed(_core.where(near, series, _core.sin(far) / far), input)
 
 
+@own_precision
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """Return `log(p / (1 - p))`, where `p` is `input` kept within `eps` and `1 - eps`."""
     p = wide(input)

@@ -11,6 +11,7 @@ from sporeling.ops._arithmetic import tensor_div
 from sporeling.ops._gather import _require_indices, gather_nd
 from sporeling.ops._layer_support import shaped
 from sporeling.ops._numeric import floating, narrowed, require_rank, scaled, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops._scatter import scatter_nd, tensor_scatter_add, tensor_scatter_update
 from sporeling.ops._segments import unsorted_segment_max, unsorted_segment_sum
 from sporeling.ops._sets import _groups, _row_order
@@ -133,6 +134,7 @@ SparseDenseCwiseDiv = _with_dense("SparseDenseCwiseDiv", tensor_div, "over")
 
 
 @_primitive
+@own_precision
 def SparseSoftmax(indices: Tensor, values: Tensor, shape: Any) -> Tensor:
     """Return the softmax of the values that share all but their last coordinate."""
     _checked_shape("SparseSoftmax", indices, floating("SparseSoftmax", values), shape)

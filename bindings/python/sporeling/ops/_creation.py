@@ -12,6 +12,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._numeric import positions
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -124,6 +125,7 @@ def range(start: Any, end: Any, step: Any, maxlen: int = 1000000) -> Tensor:
 
 
 @autocast(None)
+@own_precision
 def _spaced(start: Any, end: Any, steps: Any) -> Tensor:
     """Return float64 points along a new last axis."""
     steps = _count("LinSpace", "steps", steps)

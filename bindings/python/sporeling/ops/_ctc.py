@@ -11,6 +11,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import pull_back, shaped, with_gradient
 from sporeling.ops._losses import reduced
 from sporeling.ops._numeric import floating, narrowed, positions, require_rank, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -85,6 +86,7 @@ def _ctc(
     return losses + (mass - _core.stop_gradient(mass)), narrowed(alpha, log_probs), lengths
 
 
+@own_precision
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,
@@ -104,6 +106,7 @@ def ctc_loss(
 
 
 @_primitive
+@own_precision
 def CTCLossV2(
     log_probs: Tensor,
     targets: Tensor,
@@ -140,6 +143,7 @@ def _dense(indices: Tensor, values: Tensor, count: int, filler: int) -> Tensor:
 
 
 @_primitive
+@own_precision
 def CTCLoss(
     x: Tensor,
     labels_indices: Tensor,

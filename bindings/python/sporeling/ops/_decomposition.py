@@ -7,6 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._numeric import below_diagonal, floating, identity, require_rank, swapped
+from sporeling.ops._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -21,7 +22,7 @@ def cholesky(input_x: Tensor, upper: bool = False) -> Tensor:
     """Return the lower L with `L @ L.T == input_x`, or with `upper` its transpose."""
     require_rank("Cholesky", "input_x", input_x, 2, math.inf)
     if check.typed("Cholesky", "upper", upper, bool):
-        return swapped(_core.cholesky(swapped(input_x)))
+        return _core.adjoint(_core.cholesky(_core.adjoint(input_x)))
     return _core.cholesky(input_x)
 
 
@@ -55,7 +56,7 @@ def Svd(input: Tensor, *, full_matrices: bool = False, compute_uv: bool = True) 
 @_primitive
 def Eigh(A: Tensor, *, compute_eigenvectors: bool = True, lower: bool = True) -> Any:
     """Return the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
-    factors = _core.eigh(A if lower else swapped(A))
+    factors = _core.eigh(A if lower else _core.adjoint(A))
     return factors if compute_eigenvectors else factors[0]
 
 
@@ -99,6 +100,7 @@ def _reflected(op: str, vectors: Tensor, tau: Tensor, x: Tensor, transpose: bool
     return x
 
 
+@rounded_once
 def orgqr(input: Tensor, input2: Tensor) -> Tensor:
     """Return the first columns of Q from the results of `geqrf`."""
     require_rank("Orgqr", "input", floating("Orgqr", input), 2, math.inf)
@@ -106,6 +108,7 @@ def orgqr(input: Tensor, input2: Tensor) -> Tensor:
     return _reflected("Orgqr", input, input2, start, False)
 
 
+@rounded_once
 def ormqr(
     input: Tensor, tau: Tensor, other: Tensor, left: bool = True, transpose: bool = False
 ) -> Tensor:

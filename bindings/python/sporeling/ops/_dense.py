@@ -1,10 +1,14 @@
 """Dense layers, biases and embedding tables, as functions."""
 
+import math
+
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
+from sporeling.ops._in_blocks import in_blocks
 from sporeling.ops._layer_support import shaped, with_gradient, zeros
 from sporeling.ops._numeric import require_rank, wide
+from sporeling.ops._precision import own_precision, rounded_once
 from sporeling.ops._vector_norm import lp_norm
 from sporeling.ops.primitive import _primitive
 
@@ -19,18 +23,25 @@ def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 Dense = _primitive(dense, "Dense")
 
 
+@rounded_once
 def bidense(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return `input1 @ weight[k] @ input2 + bias[k]` for each output feature k."""
     outputs, first, second = require_rank("bidense", "weight", weight, 3).shape
     leading = check.typed("bidense", "input1", input1, Tensor).shape[:-1]
     shaped("bidense", "input1", input1, (*leading, first))
     shaped("bidense", "input2", input2, (*leading, second))
-    partial = _core.linear(input2, _core.reshape(weight, (outputs * first, second)), None)
-    partial = _core.reshape(partial, (*leading, outputs, first))
-    result = _core.sum(partial * input1[..., None, :], -1, False)
+
+    def products(a: Tensor, b: Tensor, weight: Tensor) -> Tensor:
+        partial = _core.linear(b, _core.reshape(weight, (outputs * first, second)), None)
+        return _core.sum(_core.reshape(partial, (len(a), outputs, first)) * a[:, None], -1, False)
+
+    rows = tuple(_core.reshape(x, (math.prod(leading), x.shape[-1])) for x in (input1, input2))
+    result = in_blocks("bidense", products, rows, (weight,), outputs * first)
+    result = _core.reshape(result, (*leading, outputs))
     return result if bias is None else result + shaped("bidense", "bias", bias, (outputs,))
 
 
+@own_precision
 def _limit_norms(weight: Tensor, ids: Tensor, max_norm: float, order: float) -> None:
     table = _core.stop_gradient(weight)
     rows = wide(_core.gather(table, [ids], 0, False, False))

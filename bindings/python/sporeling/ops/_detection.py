@@ -13,6 +13,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops._creation import _count
 from sporeling.ops._layer_support import shaped, zeros
 from sporeling.ops._numeric import floating, narrowed, positions, require_rank, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -45,6 +46,7 @@ def _overlaps(rows: Tensor, columns: Tensor, edge: int, of_rows: bool = False) -
     return shared / _core.maximum(area_a if of_rows else area_a + area_b - shared, 1e-10)
 
 
+@own_precision
 def iou(anchor_boxes: Tensor, gt_boxes: Tensor, mode: str = "iou") -> Tensor:
     """Return a row per true box: intersections over unions, or for "iof" over that box."""
     of_truth = check.one_of("IOU", "mode", mode, ("iou", "iof")) == "iof"
@@ -52,8 +54,7 @@ def iou(anchor_boxes: Tensor, gt_boxes: Tensor, mode: str = "iou") -> Tensor:
         _boxes("IOU", "anchor_boxes", anchor_boxes),
         _boxes("IOU", "gt_boxes", gt_boxes),
     )
-    ratios = _overlaps(_core.stop_gradient(truths), _core.stop_gradient(anchors), 1, of_truth)
-    return narrowed(ratios, anchor_boxes)
+    return narrowed(_overlaps(truths, anchors, 1, of_truth), anchor_boxes)
 
 
 @_primitive
@@ -73,6 +74,7 @@ def _four(op: str, name: str, values: Any, like: Tensor) -> Tensor:
     return Tensor(values, like.dtype, device=like.device)
 
 
+@own_precision
 def bounding_box_encode(
     anchor_box: Tensor,
     groundtruth_box: Tensor,
@@ -89,6 +91,7 @@ def bounding_box_encode(
     return narrowed(deltas, anchor_box)
 
 
+@own_precision
 def bounding_box_decode(
     anchor_box: Tensor,
     deltas: Tensor,
@@ -111,6 +114,7 @@ def bounding_box_decode(
     return narrowed(boxes, anchor_box)
 
 
+@own_precision
 def check_valid(bboxes: Tensor, img_metas: Tensor) -> Tensor:
     """Return whether each box lies within an image of (height, width, scale) `img_metas`."""
     left, top, right, bottom = _core.unbind(shaped("CheckValid", "bboxes", bboxes, (None, 4)), 1)
@@ -156,6 +160,7 @@ def _ranked_above(scores: Tensor, threshold: Any) -> Tensor:
 
 
 @_primitive
+@own_precision
 def NMSWithMask(bboxes: Tensor, *, iou_threshold: float = 0.5) -> tuple[Tensor, Tensor, Tensor]:
     """Sort rows (box, score) by score. Return them, their numbers, and which survive."""
     rows = _core.stop_gradient(_boxes("NMSWithMask", "bboxes", bboxes, 5))

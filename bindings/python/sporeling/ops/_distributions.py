@@ -11,6 +11,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._numeric import floating, holding, positions
+from sporeling.ops._precision import own_precision
 from sporeling.ops._random import _shape
 from sporeling.ops._seeds import (
     _count_calls,
@@ -235,6 +236,7 @@ def StandardLaplace(shape: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
 
 
 @_primitive
+@own_precision
 def Cauchy(*, size: tuple[int, ...], median: float = 0.0, sigma: float = 1.0) -> Tensor:
     """Return float32 values from a Cauchy distribution."""
     return _core.cast(

@@ -1,6 +1,7 @@
 """Einstein summation, lowered to one batched matrix product per operand."""
 
 import functools
+import itertools
 import math
 import re
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
+from sporeling.ops._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
 __all__ = ["Einsum", "einsum"]
@@ -88,6 +90,36 @@ def _product(first: _Labelled, second: _Labelled, needed: str, sizes: dict[str, 
     return _core.reshape(a @ b if summed else a * b, [sizes[c] for c in labels]), labels
 
 
+def _without_broadcasts(x: Tensor, labels: str, sizes: dict[str, int]) -> _Labelled:
+    """Drop the axes of size 1 whose label is longer elsewhere: `x` does not vary along them."""
+    kept = "".join(c for c, size in zip(labels, x.shape, strict=True) if size == sizes[c])
+    return (x if kept == labels else _core.reshape(x, [sizes[c] for c in kept])), kept
+
+
+def _contract(
+    names: tuple[str, ...], result: str, sizes: dict[str, int], *tensors: Tensor
+) -> Tensor:
+    """Multiply two operands at a time, first those that leave the least to be held."""
+    left = list(zip(tensors, names, strict=True))
+
+    def needed(pair: tuple[int, int]) -> str:
+        return result + "".join(labels for i, (_, labels) in enumerate(left) if i not in pair)
+
+    def growth(pair: tuple[int, int]) -> int:
+        kept = set(left[pair[0]][1] + left[pair[1]][1]) & set(needed(pair))
+        return math.prod(sizes[c] for c in kept) - sum(left[i][0].size for i in pair)
+
+    while len(left) > 1:
+        pairs = itertools.combinations(range(len(left)), 2)
+        i, j = pair = min(pairs, key=growth) if len(left) > 2 else (0, 1)
+        left[i] = _product(left[i], left[j], needed(pair), sizes)
+        del left[j]
+    return _arranged(*_keeping(*left[0], result), result)
+
+
+_contract_in_steps = rounded_once(_contract)
+
+
 def _from_sublists(arguments: tuple[Any, ...]) -> tuple[str, tuple[Tensor, ...]]:
     """Convert (operand, its axes as numbers, ..., the result's axes) to an equation."""
 
@@ -120,12 +152,19 @@ def einsum(equation: Any, *operands: Any) -> Tensor:
                 sizes[label] = size
             elif size not in (1, sizes[label]):
                 raise _error(f"'{equation}' does not fit the shapes {[x.shape for x in operands]}")
-    labelled = [(_core.broadcast_to(x, [sizes[c] for c in axes]), axes) for x, axes in labelled]
+    labelled = [_without_broadcasts(x, labels, sizes) for x, labels in labelled]
+    tensors, names = zip(*labelled, strict=True)
+    # One product rounds once by itself, and may use the processor's 16-bit arithmetic.
+    labels = "".join(names) + result
+    is_one_step = len(names) < 3 and all(labels.count(label) > 1 for label in labels)
+    return (_contract if is_one_step else _contract_in_steps)(names, result, sizes, *tensors)
 
-    total = labelled[0]
-    for i in range(1, len(labelled)):
-        total = _product(total, labelled[i], result + "".join(terms[i + 1 :]), sizes)
-    return _arranged(*_keeping(*total, result), result)
+
+def dots(a: Tensor, b: Tensor) -> Tensor:
+    """Return `(a * b).sum(-1)`, without all the products at once if both operands broadcast."""
+    if math.prod(_core.broadcast_shapes("dot", a.shape, b.shape)) <= max(a.size, b.size):
+        return _core.sum(a * b, -1, False)
+    return einsum("...i,...i->...", a, b)
 
 
 @_primitive

@@ -7,6 +7,7 @@ from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._arithmetic import tensor_div
 from sporeling.ops._numeric import FLOATS, precise, tensor, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -191,6 +192,7 @@ def frac(x: Tensor) -> Tensor:
     return x - _core.trunc(x)
 
 
+@own_precision
 def _round(input: Tensor, decimals: int = 0) -> Tensor:
     """Round to `decimals` places. Halves go to the even neighbour."""
     if decimals == 0:

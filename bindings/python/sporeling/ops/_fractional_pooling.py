@@ -9,6 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import along, shaped
 from sporeling.ops._numeric import positions, require_rank, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops._seeds import _fixed_stream
 from sporeling.ops._sliding import Sizes, batched, channels_first, in_format, spatial, unbatched
 from sporeling.ops.primitive import _primitive
@@ -29,6 +30,7 @@ def _uneven_steps(span: int, steps: int, phase: Tensor) -> Tensor:
     return _core.where(counts == steps, span, _core.cast(marks, mstype.int64))
 
 
+@own_precision
 def _fixed_windows(op: str, rank: int, x: Tensor, size: Any, output: Any, phases: Any) -> _Tensors:
     batch = batched(op, x, rank)
     size, output = spatial(op, "kernel_size", size, rank), spatial(op, "output_size", output, rank)
@@ -124,6 +126,7 @@ def FractionalMaxPool3DWithFixedKsize(
     return tuple(unbatched(in_format(result, data_format), x) for result in results)
 
 
+@own_precision
 def pool_cells(x: Tensor, bounds: _Tensors, overlapping: bool, average: bool) -> Tensor:
     """Pool channels-last images between the bounds of their rows and of their columns."""
     result = wide(x) if average else x

@@ -11,6 +11,7 @@ from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._layer_support import shaped
 from sporeling.ops._numeric import floating, narrowed, precise, promoted
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -29,6 +30,7 @@ def _folded(x: Tensor) -> tuple[Tensor, Tensor]:
     return _core.where(x <= 0, 1 - x, x), _core.where(x <= 0, (x - _core.round(x)) * math.pi, 1)
 
 
+@own_precision
 def lgamma(input: Tensor) -> Tensor:
     """Return the logarithm of the magnitude of the gamma function."""
     x = precise(input)
@@ -42,6 +44,7 @@ def lgamma(input: Tensor) -> Tensor:
     return narrowed(_core.where(_core.abs(x) == math.inf, math.inf, result), input)
 
 
+@own_precision
 def mvlgamma(input: Tensor, p: int) -> Tensor:
     """Return the logarithm of the multivariate gamma function of dimension `p`."""
     x = precise(input)
@@ -58,6 +61,7 @@ def Mvlgamma(x: Tensor, *, p: int) -> Tensor:
     return mvlgamma(x, p)
 
 
+@own_precision
 def digamma(input: Tensor) -> Tensor:
     """Return the derivative of `lgamma`."""
     x = precise(input)
@@ -78,6 +82,7 @@ def _positive_zeta(s: Any, q: Tensor) -> Tensor:
     return sum(((q + i) ** -s for i in range(_SHIFT)), series * z**-s)
 
 
+@own_precision
 def zeta(input: Any, other: Any) -> Tensor:
     """Return the sum of `(other + k) ** -input` over k = 0, 1, 2..."""
     input, other = promoted(input, other)
@@ -92,6 +97,7 @@ def zeta(input: Any, other: Any) -> Tensor:
     return narrowed(_core.where(s == 1, math.inf, _core.where(s < 1, math.nan, result)), input)
 
 
+@own_precision
 def polygamma(n: Any, input: Tensor) -> Tensor:
     """Return the `n`-th derivative of `digamma`."""
     order = check.integer("Polygamma", "n", n.item() if isinstance(n, Tensor) else n, 0, 170)
@@ -131,17 +137,20 @@ def _gamma_shares(op: str, shape: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
     return narrowed(below, first), narrowed(above, first)
 
 
+@own_precision
 def igamma(input: Tensor, other: Tensor) -> Tensor:
     """Return the regularised lower incomplete gamma function of shape `input`, at `other`."""
     return _gamma_shares("Igamma", input, other)[0]
 
 
+@own_precision
 def igammac(input: Tensor, other: Tensor) -> Tensor:
     """Return `1 - igamma(input, other)`, without cancellation."""
     return _gamma_shares("Igammac", input, other)[1]
 
 
 @_primitive
+@own_precision
 def Betainc(a: Tensor, b: Tensor, x: Tensor) -> Tensor:
     """Return the regularised incomplete beta function of the shapes `a` and `b`, at `x`."""
     for name, operand in ("b", b), ("x", x):

@@ -19,6 +19,7 @@ from sporeling.ops._numeric import (
     require_room,
     wide,
 )
+from sporeling.ops._precision import own_precision
 from sporeling.ops._sliding import sides, spatial
 from sporeling.ops.primitive import _primitive
 
@@ -105,6 +106,7 @@ def _grid_taps(unit: Tensor, length: int, mode: str, padding: str, corners: bool
     return _linear_taps(position, length)
 
 
+@own_precision
 def grid_sample(
     input: Tensor,
     grid: Tensor,
@@ -161,6 +163,7 @@ def _steps(count: int, like: Tensor) -> Tensor:
     return _core.arange(0, count, 1, like.dtype, like)
 
 
+@own_precision
 def affine_grid(theta: Tensor, size: Any, align_corners: bool = False) -> Tensor:
     """Return the grid on which `grid_sample` applies the affine maps `theta`, to give `size`."""
     op = "affine_grid"
@@ -197,6 +200,7 @@ def _crop_positions(first: Tensor, last: Tensor, length: int, size: int, method:
     return (first * (1 - share) + last * share) * (length - 1)
 
 
+@own_precision
 def crop_and_resize(
     image: Tensor,
     boxes: Tensor,

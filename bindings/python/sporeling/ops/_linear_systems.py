@@ -9,18 +9,19 @@ from sporeling._autograd.modes import _no_grad
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._decomposition import lu_unpack
-from sporeling.ops._diagonals import diag_embed
 from sporeling.ops._numeric import (
+    INEXACT,
     LIMITS,
     below_diagonal,
-    floating,
     identity,
-    narrowed,
+    inexact,
+    positions,
     precise,
     require_rank,
     require_square,
     swapped,
 )
+from sporeling.ops._precision import own_precision, rounded_once
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -35,8 +36,12 @@ _Tensors = tuple[Tensor, ...]
 
 
 def _matrices(op: str, x: Tensor) -> Tensor:
-    require_rank(op, "input", floating(op, x), 2, math.inf)
-    return precise(x)
+    require_rank(op, "input", inexact(op, x), 2, math.inf)
+    return _core.cast(x, mstype.complex128) if x.dtype.is_complex else precise(x)
+
+
+def _rounding_gap(x: Tensor) -> float:
+    return min(LIMITS[_core.real(x).dtype][0], LIMITS[mstype.float32][0])
 
 
 def inverse(input: Tensor) -> Tensor:
@@ -46,8 +51,8 @@ def inverse(input: Tensor) -> Tensor:
 
 @_primitive
 def MatrixInverse(x: Tensor, *, adjoint: bool = False) -> Tensor:
-    """Return the inverses, or with `adjoint` their transposes."""
-    return swapped(_core.inverse(x)) if adjoint else _core.inverse(x)
+    """Return the inverses, or with `adjoint` their conjugate transposes."""
+    return _core.adjoint(_core.inverse(x)) if adjoint else _core.inverse(x)
 
 
 def slogdet(input: Tensor) -> _Tensors:
@@ -58,21 +63,24 @@ def slogdet(input: Tensor) -> _Tensors:
 def _determinant_rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> _Tensors:
     (a,), (determinant,), (g,) = inputs, outputs, arriving
     if determinant.all():
-        return ((g * determinant)[..., None, None] * swapped(_core.inverse(a)),)
+        return ((g * _core.conj(determinant))[..., None, None] * _core.adjoint(_core.inverse(a)),)
     # A singular matrix has no inverse, but its cofactors follow from its singular values.
     s, u, v = _core.svd(a, False)
     others = _core.where(below_diagonal(a) == 0, 1, s[..., None]).prod(-2, True)
-    orientation = _core.slogdet(u @ swapped(v))[0]
-    return ((g * orientation)[..., None, None] * (u * others) @ swapped(v),)
+    orientation = _core.slogdet(v @ _core.adjoint(u))[0]
+    return ((g * orientation)[..., None, None] * (u * others) @ _core.adjoint(v),)
 
 
+@own_precision
 def det(input: Tensor) -> Tensor:
     """Return the determinants."""
     a = _matrices("MatrixDeterminant", input)
     with _no_grad():
         sign, logarithm = _core.slogdet(a)
         result = sign * _core.exp(logarithm)
-    return narrowed(_core.attach_rule("det", [a], [result], _determinant_rule, True)[0], input)
+    return _core.cast(
+        _core.attach_rule("det", [a], [result], _determinant_rule, True)[0], input.dtype
+    )
 
 
 def logdet(input: Tensor) -> Tensor:
@@ -82,16 +90,18 @@ def logdet(input: Tensor) -> Tensor:
 
 
 def matrix_solve(matrix: Tensor, rhs: Tensor, adjoint: bool = False) -> Tensor:
-    """Return x with `matrix @ x == rhs`. With `adjoint`, the matrix is transposed first."""
-    return _core.solve(swapped(matrix) if adjoint else matrix, rhs)
+    """Return x with `matrix @ x == rhs`. `adjoint` takes the conjugate transpose first."""
+    return _core.solve(_core.adjoint(matrix) if adjoint else matrix, rhs)
 
 
 @_primitive
 def MatrixTriangularSolve(
     matrix: Tensor, rhs: Tensor, *, lower: bool = True, adjoint: bool = False
 ) -> Tensor:
-    """Solve with one triangle of `matrix`, which `adjoint` transposes."""
-    return _core.solve_triangular(swapped(matrix) if adjoint else matrix, rhs, lower != adjoint)
+    """Solve with one triangle of `matrix`, which `adjoint` transposes and conjugates."""
+    return _core.solve_triangular(
+        _core.adjoint(matrix) if adjoint else matrix, rhs, lower != adjoint
+    )
 
 
 def triangular_solve(
@@ -100,15 +110,18 @@ def triangular_solve(
     """Return x with `A @ x == b` for one triangle of `A`, and a copy of `A`."""
     require_square("triangular_solve", A)
     matrix = _core.where(below_diagonal(A) == 0, 1, A) if unitriangular else A
-    x = MatrixTriangularSolve(not upper, transpose)(matrix, b)
+    x = _core.solve_triangular(swapped(matrix) if transpose else matrix, b, upper == transpose)
     return x, _core.clone(_core.broadcast_to(A, x.shape[:-2] + A.shape[-2:]))
 
 
+@rounded_once
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """Return x with `A @ x == input`, given the Cholesky factor `input2` of A."""
     require_square("CholeskySolve", input2)
-    lower = swapped(input2) if check.typed("CholeskySolve", "upper", upper, bool) else input2
-    return _core.solve_triangular(swapped(lower), _core.solve_triangular(lower, input, True), False)
+    lower = _core.adjoint(input2) if check.typed("CholeskySolve", "upper", upper, bool) else input2
+    return _core.solve_triangular(
+        _core.adjoint(lower), _core.solve_triangular(lower, input, True), False
+    )
 
 
 def cholesky_inverse(input_x: Tensor, upper: bool = False) -> Tensor:
@@ -123,6 +136,7 @@ def CholeskySolve(x1: Tensor, x2: Tensor, *, upper: bool = False) -> Tensor:
     return cholesky_solve(x1, x2, upper)
 
 
+@rounded_once
 def lu_solve(b: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
     """Return x with `A @ x == b`, given the packed LU factorization of A."""
     require_square("LuSolve", LU_data)
@@ -132,39 +146,50 @@ def lu_solve(b: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
 
 
 def _pseudo_inverse_rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> _Tensors:
-    # The gradient of `svd` would miss terms wherever two singular values are equal.
+    # The gradient of `svd` cannot always be found where singular values are equal.
     (a,), (p,), (g,) = inputs, outputs, arriving
-    left, right = swapped(g) @ p @ swapped(p), swapped(p) @ (p @ swapped(g))
-    return (left - a @ (p @ left) + right - right @ p @ a - swapped(p) @ g @ swapped(p),)
+    adjoint = _core.adjoint
+    # The products below are grouped so that only the shorter side is ever squared.
+    if a.shape[-2] < a.shape[-1]:
+        (turned,) = _pseudo_inverse_rule([adjoint(a)], [adjoint(p)], [adjoint(g)], needs)
+        return (adjoint(turned),)
+    left, right = adjoint(g) @ (p @ adjoint(p)), adjoint(p) @ (p @ adjoint(g))
+    return (left - a @ (p @ left) + right - right @ (p @ a) - adjoint(p) @ (g @ adjoint(p)),)
 
 
+@own_precision
 def pinv(x: Tensor, *, atol: Any = None, rtol: Any = None, hermitian: bool = False) -> Tensor:
     """Return the pseudo-inverses. Singular values up to `max(atol, rtol * largest)` count as 0."""
     a = _matrices("pinv", x)
     if check.typed("pinv", "hermitian", hermitian, bool):
         require_square("pinv", a)
-        a = _core.where(below_diagonal(a) >= 0, a, swapped(a))
-    atol = _core.tensor_like(0 if atol is None else atol, a)
+        a = _core.where(below_diagonal(a) >= 0, a, _core.adjoint(a))
+    atol = _core.tensor_like(0 if atol is None else atol, _core.real(a))
     if rtol is None:
-        gap = min(LIMITS[x.dtype][0], LIMITS[mstype.float32][0])
-        rtol = _core.cast(atol <= 0, a.dtype) * (gap * max(a.shape[-2:]))
+        rtol = _core.cast(atol <= 0, atol.dtype) * (_rounding_gap(x) * max(a.shape[-2:]))
     with _no_grad():
         s, u, v = _core.svd(a, False)
-        cutoff = _core.maximum(atol[..., None], _core.tensor_like(rtol, a)[..., None] * s[..., :1])
-        result = (v * _core.where(s <= cutoff, 0, 1 / s)[..., None, :]) @ swapped(u)
-    return narrowed(_core.attach_rule("pinv", [a], [result], _pseudo_inverse_rule, True)[0], x)
+        cutoff = _core.maximum(atol[..., None], _core.tensor_like(rtol, s)[..., None] * s[..., :1])
+        result = (v * _core.where(s <= cutoff, 0, 1 / s)[..., None, :]) @ _core.adjoint(u)
+    return _core.cast(
+        _core.attach_rule("pinv", [a], [result], _pseudo_inverse_rule, True)[0], x.dtype
+    )
 
 
+@own_precision
 def _least_squares(op: str, matrix: Tensor, rhs: Tensor, penalty: Any) -> Tensor:
     """Return the shortest x that minimizes `|matrix @ x - rhs|² + penalty * |x|²`."""
-    is_vector = floating(op, rhs).ndim == 1
+    is_vector = inexact(op, rhs).ndim == 1
     a, b = _matrices(op, matrix), _matrices(op, rhs[:, None] if is_vector else rhs)
-    if penalty:
-        gram = swapped(a) @ a
-        x = _core.solve(gram + identity(gram) * penalty, swapped(a) @ b)
+    if penalty and a.shape[-2] < a.shape[-1]:
+        gram = a @ _core.adjoint(a)
+        x = _core.adjoint(a) @ _core.solve(gram + identity(gram) * penalty, b)
+    elif penalty:
+        gram = _core.adjoint(a) @ a
+        x = _core.solve(gram + identity(gram) * penalty, _core.adjoint(a) @ b)
     else:
-        x = pinv(a, rtol=min(LIMITS[matrix.dtype][0], LIMITS[mstype.float32][0])) @ b
-    return narrowed(x[..., 0] if is_vector else x, matrix)
+        x = pinv(a, rtol=_rounding_gap(matrix)) @ b
+    return _core.cast(x[..., 0] if is_vector else x, matrix.dtype)
 
 
 def lstsq(input: Tensor, A: Tensor) -> Tensor:
@@ -193,28 +218,67 @@ MatrixSolve = _primitive(matrix_solve, "MatrixSolve", attributes_from="adjoint")
 CholeskyInverse = _primitive(cholesky_inverse, "CholeskyInverse", attributes_from="upper")
 
 
+def _eliminated(rows: Tensor) -> list[Tensor]:
+    """Make a tridiagonal system triangular, swapping neighbouring rows for the larger pivot.
+
+    A row holds its three entries and then its right side. In the result they start at the diagonal.
+    """
+
+    def shifted(row: Tensor) -> Tensor:
+        return _core.concat([row[..., 1:3], _core.full_like(row[..., :1], 0), row[..., 3:]], -1)
+
+    first, *later = _core.unbind(rows, -2)
+    pivots, current = [], shifted(first)
+    for row in later:
+        swap = abs(row[..., :1]) > abs(current[..., :1])
+        pivot, other = _core.where(swap, row, current), _core.where(swap, current, row)
+        pivots.append(pivot)
+        current = shifted(other - pivot * (other[..., :1] / pivot[..., :1]))
+    return [*pivots, current]
+
+
 @_primitive
+@own_precision
 def TridiagonalSolve(diagonals: Tensor, rhs: Tensor, *, partial_pivoting: bool = True) -> Tensor:
     """Solve with matrices given by three rows: the diagonal above, the main one, the one below."""
-    if diagonals.shape[-2:-1] != (3,):
-        rule = f"'diagonals' needs the shape (..., 3, n), but got {diagonals.shape}"
-        raise ValueError(check.rule("TridiagonalSolve", rule))
-    above, main, below = _core.unbind(diagonals, -2)
-    matrix = diag_embed(above[..., :-1], 1) + diag_embed(main) + diag_embed(below[..., 1:], -1)
-    return matrix_solve(matrix, rhs)
+    op = "TridiagonalSolve"
+    bands, b = _matrices(op, diagonals), _matrices(op, rhs)
+    if bands.shape[-2:] != (3, b.shape[-2]):
+        rule = f"'diagonals' needs the shape (..., 3, {b.shape[-2]}), but got {bands.shape}"
+        raise ValueError(check.rule(op, rule))
+    if b.size == 0:
+        return _core.clone(rhs)
+    leading = _core.broadcast_shapes(op, bands.shape[:-2], b.shape[:-2])
+    # The last entry above the diagonal lies outside the matrix.
+    bands = _core.where(
+        positions(bands.shape[-1], b) == b.shape[-2] - 1 + positions(3, b)[:, None], 0, bands
+    )
+    parts = (
+        _core.broadcast_to(x, leading + x.shape[-2:]) for x in (swapped(_core.flip(bands, -2)), b)
+    )
+    rows = _eliminated(_core.concat(list(parts), -1))
+    if (_core.stack(rows, 0)[..., 0] == 0).any():
+        raise ValueError(check.rule(op, "the matrix must be invertible, but it is singular"))
+    solved = [_core.full_like(rows[0][..., 3:], 0)] * 2
+    for row in reversed(rows):
+        known = row[..., 1:2] * solved[-1] + row[..., 2:3] * solved[-2]
+        solved.append((row[..., 3:] - known) / row[..., :1])
+    return _core.cast(_core.stack(solved[:1:-1], -2), rhs.dtype)
 
 
 @_primitive
 def SolveTriangular(
     a: Tensor, b: Tensor, trans: int = 0, lower: bool = False, unit_diagonal: bool = False
 ) -> Tensor:
-    """Return x with `a @ x == b` for one triangle of `a`, transposed if `trans` is not 0."""
-    if not a.dtype.is_floating_point:
+    """Return x with `a @ x == b` for one triangle of `a`. `trans` is 1 for `a.T`, 2 for `a.H`."""
+    if a.dtype not in INEXACT:
         dtype = mstype.float64 if a.dtype is mstype.int64 else mstype.float32
         a, b = _core.cast(a, dtype), _core.cast(b, dtype)
     is_vector = b.ndim == a.ndim - 1
     columns = b[..., None] if is_vector else b
-    x, _ = triangular_solve(columns, a, not lower, trans != 0, unit_diagonal)
+    x, _ = triangular_solve(
+        columns, _core.conj(a) if trans == 2 else a, not lower, trans != 0, unit_diagonal
+    )
     return x[..., 0] if is_vector else x
 
 

@@ -17,6 +17,7 @@ from sporeling.ops._numeric import (
     require_rank,
     wide,
 )
+from sporeling.ops._precision import own_precision, rounded_once
 from sporeling.ops._sorting import _bisect
 from sporeling.ops._vector_norm import cosine_similarity, lp_norm
 from sporeling.ops.primitive import _primitive
@@ -66,6 +67,7 @@ def total_of_squares(gaps: Tensor, average: bool) -> Tensor:
     return narrowed(total / gaps.size if average else total, gaps)
 
 
+@rounded_once
 def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """Return the squared difference."""
     gaps = _difference("mse_loss", input, target)
@@ -74,11 +76,13 @@ def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     return narrowed(reduced("mse_loss", _core.square(wide(gaps)), reduction), gaps)
 
 
+@rounded_once
 def l1_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """Return the absolute difference."""
     return reduced("l1_loss", _core.abs(_difference("l1_loss", input, target)), reduction)
 
 
+@rounded_once
 def smooth_l1_loss(
     input: Tensor, target: Tensor, beta: float = 1.0, reduction: str = "none"
 ) -> Tensor:
@@ -101,6 +105,7 @@ def SmoothL1Loss(
     return smooth_l1_loss(prediction, target, beta, reduction)
 
 
+@rounded_once
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
 ) -> Tensor:
@@ -110,6 +115,7 @@ def huber_loss(
     return reduced("huber_loss", losses, reduction)
 
 
+@rounded_once
 def gaussian_nll_loss(
     x: Tensor,
     target: Tensor,
@@ -134,6 +140,7 @@ def gaussian_nll_loss(
     return _core.cast(loss, dtype)
 
 
+@rounded_once
 def soft_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """Return `log(1 + exp(-target * input))`."""
     losses = _core.softplus(-(paired("SoftMarginLoss", input, target) * input))
@@ -146,6 +153,7 @@ def SoftMarginLoss(input: Tensor, target: Tensor, *, reduction: Reduction = "mea
     return soft_margin_loss(input, target, reduction)
 
 
+@rounded_once
 def hinge_embedding_loss(
     inputs: Tensor, targets: Tensor, margin: float = 1.0, reduction: str = "mean"
 ) -> Tensor:
@@ -157,6 +165,7 @@ def hinge_embedding_loss(
     return reduced(op, losses, reduction)
 
 
+@rounded_once
 def margin_ranking_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: str = "mean"
 ) -> Tensor:
@@ -167,6 +176,7 @@ def margin_ranking_loss(
     return reduced(op, _core.relu(check.number(op, "margin", margin) - lead), reduction)
 
 
+@rounded_once
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: str = "mean"
 ) -> Tensor:
@@ -179,6 +189,7 @@ def cosine_embedding_loss(
     return reduced(op, losses, reduction)
 
 
+@rounded_once
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -219,6 +230,7 @@ def TripletMarginLoss(
     return triplet_margin_loss(x, positive, negative, margin, p, eps, swap, reduction)
 
 
+@rounded_once
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -255,6 +267,7 @@ def MultiMarginLoss(
 
 
 @_primitive
+@own_precision
 def MultilabelMarginLoss(
     x: Tensor, target: Tensor, *, reduction: Reduction = "mean"
 ) -> tuple[Tensor, Tensor]:

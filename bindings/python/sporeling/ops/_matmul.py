@@ -7,7 +7,9 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops._numeric import FLOATS, narrowed, promoted, require_rank, scaled, tensor, wide
+from sporeling.ops._einsum import dots
+from sporeling.ops._numeric import FLOATS, promoted, require_rank, scaled, tensor
+from sporeling.ops._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -78,6 +80,7 @@ def _blend(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
     return scaled(input, beta) + scaled(product, alpha)
 
 
+@rounded_once
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
@@ -85,16 +88,19 @@ def addmm(
     return _blend(input, mm(mat1, mat2), beta, alpha)
 
 
+@rounded_once
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return `beta * input + alpha * mv(mat, vec)`."""
     return _blend(input, mv(mat, vec), beta, alpha)
 
 
+@rounded_once
 def addr(x: Tensor, vec1: Tensor, vec2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return `beta * x + alpha * outer(vec1, vec2)`."""
     return _blend(x, outer(vec1, vec2), beta, alpha)
 
 
+@rounded_once
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, beta: float = 1, alpha: float = 1
 ) -> Tensor:
@@ -104,6 +110,7 @@ def baddbmm(
     return _blend(input, batch1 @ batch2, beta, alpha)
 
 
+@rounded_once
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
@@ -173,10 +180,14 @@ def inner(input: Tensor, other: Tensor) -> Tensor:
     return _contract("inner", input, other, -1, -1)
 
 
+@rounded_once
 def vecdot(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     """Return the dot products of the vectors along `axis`, with those of `x` conjugated."""
     x, y = promoted(_core.conj(tensor("vecdot", x)), tensor("vecdot", y))
-    return narrowed((wide(x) * wide(y)).sum(axis), x) if x.dtype in FLOATS else (x * y).sum(axis)
+    if x.dtype not in FLOATS or x.shape == y.shape:
+        return (x * y).sum(axis)
+    rank = max(x.ndim, y.ndim)
+    return dots(*(_core.move_axis(t[(None,) * (rank - t.ndim)], axis, -1) for t in (x, y)))
 
 
 def kron(input: Tensor, other: Tensor) -> Tensor:
@@ -188,6 +199,7 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
     return _core.reshape(left * right, [m * n for m, n in zip(blocks, sizes, strict=True)])
 
 
+@rounded_once
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     """Return the cross products of the vectors along `dim`, by default the first of size 3."""
     shape = _core.broadcast_shapes("Cross", *(tensor("Cross", x).shape for x in (input, other)))

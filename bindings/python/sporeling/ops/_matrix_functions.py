@@ -10,8 +10,8 @@ from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._numeric import (
     INEXACT,
     converted,
-    floating,
     identity,
+    inexact,
     narrowed,
     positions,
     precise,
@@ -21,6 +21,7 @@ from sporeling.ops._numeric import (
     tensor,
     wide,
 )
+from sporeling.ops._precision import own_precision, rounded_once
 from sporeling.ops._reduction import summable
 from sporeling.ops._vector_norm import lp_norm
 from sporeling.ops.primitive import _primitive
@@ -49,6 +50,7 @@ def vander(x: Tensor, N: int | None = None) -> Tensor:
     return x[:, None] ** _core.cast(count - 1 - positions(count, x), x.dtype)
 
 
+@rounded_once
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """Return the `n`-th powers of square matrices, or of their inverses if `n` is negative."""
     require_square("MatrixPower", input)
@@ -67,10 +69,11 @@ def MatrixPower(x: Tensor, *, n: int) -> Tensor:
     return matrix_power(x, n)
 
 
+@own_precision
 def matrix_exp(input: Tensor) -> Tensor:
     """Return the exponentials of square matrices."""
-    require_square("MatrixExp", floating("MatrixExp", input))
-    x = precise(input)
+    require_square("MatrixExp", inexact("MatrixExp", input))
+    x = _core.cast(input, mstype.complex128) if input.dtype.is_complex else precise(input)
     # exp(x) = exp(x / 2 ** halvings) ** (2 ** halvings), with the count chosen per matrix.
     size = _core.stop_gradient(lp_norm(x, 2, (-2, -1), True))
     halvings = _core.where((size > 1) & (size < math.inf), _core.ceil(size.log2()), 0)
@@ -80,10 +83,11 @@ def matrix_exp(input: Tensor) -> Tensor:
         result = unit + x @ result / term
     for step in range(int(lp_norm(halvings, math.inf))):
         result = _core.where(halvings > step, result @ result, result)
-    return narrowed(result, input)
+    return _core.cast(result, input.dtype)
 
 
 @_primitive
+@rounded_once
 def TridiagonalMatMul(superdiag: Tensor, maindiag: Tensor, subdiag: Tensor, rhs: Tensor) -> Tensor:
     """Multiply `rhs` by the matrix that has these three diagonals, each given as a row."""
     require_rank("TridiagonalMatMul", "rhs", rhs, 2, math.inf)
@@ -93,6 +97,7 @@ def TridiagonalMatMul(superdiag: Tensor, maindiag: Tensor, subdiag: Tensor, rhs:
     return swapped(subdiag) * above + swapped(maindiag) * rhs + swapped(superdiag) * below
 
 
+@own_precision
 def matrix_norm(
     A: Tensor, ord: Any = "fro", axis: Any = (-2, -1), keepdims: bool = False, *, dtype: Any = None
 ) -> Tensor:
@@ -104,7 +109,7 @@ def matrix_norm(
     if check.one_of("matrix_norm", "ord", ord, _MATRIX_ORDERS) == "fro":
         return lp_norm(A, 2, axes, bool(keepdims))
     others = [i for i in range(A.ndim) if i not in axes]
-    x = _core.permute(wide(A), [*others, *axes])
+    x = _core.permute(A if A.dtype.is_complex else wide(A), [*others, *axes])
     if ord in ("nuc", 2, -2):
         lengths = _core.svd(x, False)[0]
     else:
@@ -112,7 +117,7 @@ def matrix_norm(
     result = lp_norm(lengths, 1 if ord == "nuc" else math.copysign(math.inf, ord), -1)
     if keepdims:
         result = _core.reshape(result, [1 if i in axes else n for i, n in enumerate(A.shape)])
-    return narrowed(result, A)
+    return narrowed(result, _core.real(A))
 
 
 @_primitive
@@ -141,6 +146,7 @@ def norm(
     return matrix_norm(A, ord, axes, keepdim)
 
 
+@rounded_once
 def cond(A: Tensor, p: Any = None) -> Tensor:
     """Return the condition numbers in the matrix norm `p`, by default 2."""
     if p not in (None, 2, -2):

@@ -5,7 +5,7 @@ from typing import Any
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops import _reduction
-from sporeling.ops._arithmetic import mul, subtract
+from sporeling.ops._arithmetic import add_multiple, mul, subtract
 from sporeling.ops._clipping import clamp
 from sporeling.ops._matmul import bmm, matmul
 from sporeling.ops._numeric import converted, require_rank
@@ -16,7 +16,7 @@ from sporeling.ops.primitive import _primitive
 @_primitive
 def AddExt(input: Any, other: Any, alpha: float = 1) -> Tensor:
     """Return `input + alpha * other`."""
-    return _core.add(input, other if alpha == 1 else other * alpha)
+    return add_multiple(input, other, alpha=alpha)
 
 
 @_primitive

@@ -1,13 +1,15 @@
 """Normalisation over the batch, a layer, groups of channels or single vectors."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops._layer_support import along, shaped
+from sporeling.ops._layer_support import along, pull_back, shaped
 from sporeling.ops._numeric import floating, narrowed, require_rank, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops._sliding import Format2D, in_format
 from sporeling.ops.primitive import _primitive
 
@@ -37,6 +39,32 @@ def batch_norm(
     return _core.batch_norm_infer(input_x, weight, bias, *statistics, eps)
 
 
+def _with_statistics(x: Tensor, axes: Sequence[int], results: Tensors) -> Tensors:
+    """Give the mean and the variance over `axes` their gradients, which a kernel's do not have."""
+    if not _core.is_recording():
+        return results
+
+    def rule(inputs: Tensors, _: Tensors, arriving: Tensors, __: object) -> Tensors:
+        def moments(x: Tensor) -> Tensors:
+            found = _core.mean(x, axes, False), _core.variance(x, axes, False, 0)
+            return tuple(_core.reshape(moment, arriving[0].shape) for moment in found)
+
+        return pull_back(moments, arriving, wide(inputs[0]))
+
+    return results[0], *_core.attach_rule("Moments", [x], results[1:], rule, False)
+
+
+def _by_batch(x: Tensor, *settings: Any) -> Tensors:
+    return _with_statistics(x, (0, *range(2, x.ndim)), _core.batch_norm_train(x, *settings))
+
+
+def _by_layer(
+    x: Tensor, scale: Tensor | None, bias: Tensor | None, axis: int, epsilon: float
+) -> Tensors:
+    results = _core.layer_norm(x, scale, bias, axis, epsilon)
+    return _with_statistics(x, tuple(range(axis % x.ndim, x.ndim)), results)
+
+
 def _check_rates(op: Any) -> None:
     check.number(op, "momentum", op.momentum, 0, 1)
     check.number(op, "epsilon", check.positive(op, "epsilon", op.epsilon), high=1)
@@ -58,12 +86,10 @@ def BatchNorm(
     """Normalise each channel. Return the result, then the mean and variance it used, twice."""
     x = input_x if data_format == "NCHW" else _core.move_axis(input_x, -1, 1)
     if is_training:
-        y, mean, variance = _core.batch_norm_train(
-            x, scale, bias, mean, variance, momentum, epsilon
-        )
+        y, mean, variance = _by_batch(x, scale, bias, mean, variance, momentum, epsilon)
     else:
         y = _core.batch_norm_infer(x, scale, bias, mean, variance, epsilon)
-        mean, variance = _core.stop_gradient(mean), _core.stop_gradient(variance)
+        mean, variance = _core.clone(mean), _core.clone(variance)
     return in_format(y, data_format), mean, variance, mean, variance
 
 
@@ -80,7 +106,7 @@ def FusedBatchNorm(
     momentum: float = 0.1,
 ) -> Tensors:
     """Normalise by the batch. Return the result, the running statistics and the batch's."""
-    y, *batch = _core.batch_norm_train(input_x, scale, bias, mean, variance, momentum, epsilon)
+    y, *batch = _by_batch(input_x, scale, bias, mean, variance, momentum, epsilon)
     return y, _core.stop_gradient(mean), _core.stop_gradient(variance), *batch
 
 
@@ -130,7 +156,7 @@ def InstanceNorm(
         along(_core.cast(shaped(op, "gamma and beta", values, x.shape[1:2]), x.dtype), 1, x.ndim)
         for values in (gamma, beta)
     )
-    y, means, variances = _core.layer_norm(x, None, None, 2, epsilon)
+    y, means, variances = _by_layer(x, None, None, 2, epsilon)
     if x.size:
         centre, spread = _core.mean(means, 0, False), _core.mean(variances, 0, False)
         _move_statistics(mean, variance, centre, spread, math.prod(x.shape[2:]), momentum)
@@ -139,6 +165,7 @@ def InstanceNorm(
 
 
 @_primitive(check=_check_rates)
+@own_precision
 def InstanceNormV2(
     x: Tensor,
     gamma: Tensor,
@@ -213,7 +240,7 @@ def LayerNorm(
         shaped("LayerNorm", "gamma", gamma, sizes),
         shaped("LayerNorm", "beta", beta, sizes),
     )
-    return _core.layer_norm(input_x, gamma, beta, begin_norm_axis, epsilon)
+    return _by_layer(input_x, gamma, beta, begin_norm_axis, epsilon)
 
 
 def add_layer_norm(
@@ -227,16 +254,18 @@ def add_layer_norm(
     """Return the layer norm of `x1 + x2`, its mean, its inverse deviation and the sum."""
     total = _core.add(x1, x2)
     first = -floating("add_layer_norm", gamma).ndim
-    y, mean, variance = _core.layer_norm(total, gamma, beta, first, epsilon)
+    y, mean, variance = _by_layer(total, gamma, beta, first, epsilon)
     return y, mean, _core.rsqrt(variance + epsilon), total
 
 
+@own_precision
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensors:
     """Divide by the root mean square over the axes of `gamma`. Also return its reciprocal."""
     axes = tuple(range(-floating("RmsNorm", gamma).ndim, 0))
     shaped("RmsNorm", "gamma", gamma, floating("RmsNorm", x).shape[-gamma.ndim :])
-    inverse = _core.rsqrt(_core.sum_of_squares(x, axes, True) / gamma.size + epsilon)
-    return _core.cast(wide(x) * inverse * gamma, x.dtype), inverse
+    # Unlike that of `reciprocal`, the gradient of a quotient squares nothing.
+    inverse = 1 / _core.norm(x, axes, True, gamma.size, epsilon)
+    return _core.cast(x * inverse * gamma, x.dtype), inverse
 
 
 def add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensors:
@@ -245,6 +274,7 @@ def add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -
     return *rms_norm(total, gamma, epsilon), total
 
 
+@own_precision
 def lrn(
     x: Tensor,
     depth_radius: int = 5,

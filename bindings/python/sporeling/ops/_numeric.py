@@ -43,6 +43,11 @@ def floating(op: str, x: Any) -> Tensor:
     raise TypeError(check.rule(op, rule))
 
 
+def inexact(op: str, x: Tensor) -> Tensor:
+    """Require a Tensor of floats or of complex numbers."""
+    return x if isinstance(x, Tensor) and x.dtype.is_complex else floating(op, x)
+
+
 def require_rank(op: str, name: str, x: Any, low: int, high: float | None = None) -> Tensor:
     """Require a Tensor with `low` axes, or with `low` to `high` of them."""
     if isinstance(x, Tensor) and (x.ndim == low if high is None else low <= x.ndim <= high):

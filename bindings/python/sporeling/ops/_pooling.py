@@ -8,8 +8,17 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._layer_support import along, shaped
-from sporeling.ops._numeric import floating, narrowed, require_index_dtype, require_rank, root, wide
+from sporeling.ops._numeric import (
+    floating,
+    narrowed,
+    precise,
+    require_index_dtype,
+    require_rank,
+    root,
+    wide,
+)
 from sporeling.ops._patches import _windows
+from sporeling.ops._precision import own_precision
 from sporeling.ops._sliding import (
     Format2D,
     Sizes,
@@ -22,6 +31,7 @@ from sporeling.ops._sliding import (
     spatial,
     unbatched,
 )
+from sporeling.ops._vector_norm import lp_norm
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -53,7 +63,9 @@ def max_pool(
     return unbatched(values, x), unbatched(_core.cast(indices, index_type), x)
 
 
-def _window_sums(x: Tensor, size: tuple[int, ...], options: Sliding, ceil_mode: bool) -> Tensor:
+def _sums_over(
+    divisor: int, x: Tensor, size: tuple[int, ...], options: Sliding, ceil_mode: bool
+) -> Tensor:
     before, after = padding_of(x.shape, size, options)
     padding = []
     for n, k, s, low, high in zip(
@@ -62,7 +74,9 @@ def _window_sums(x: Tensor, size: tuple[int, ...], options: Sliding, ceil_mode: 
         # A window that hangs over the end gets padding, so that all have one divisor.
         last = -((k - n - low - high) // s) * s
         padding += [low, last + k - n - low if ceil_mode and last < n + low else high]
-    return _core.avg_pool(x, size, (options[0], padding, 1), False, True) * math.prod(size)
+    return _core.avg_pool(x, size, (options[0], padding, 1), False, True) * (
+        math.prod(size) / divisor
+    )
 
 
 def avg_pool(
@@ -84,7 +98,7 @@ def avg_pool(
     if not divisor:
         return unbatched(_core.avg_pool(batch, size, options, ceil_mode, count_padding), x)
     check.integer(op, "divisor_override", divisor)
-    return unbatched(_window_sums(batch, size, options, ceil_mode) / divisor, x)
+    return unbatched(_sums_over(divisor, batch, size, options, ceil_mode), x)
 
 
 def max_pool2d(
@@ -155,15 +169,18 @@ def avg_pool3d(
     return avg_pool(3, input_x, kernel_size, *options)
 
 
+@own_precision
 def _lp_pool(rank: int, x: Tensor, power: float, size: Any, stride: Any, ceil_mode: bool) -> Tensor:
     op = f"lp_pool{rank}d"
     if check.number(op, "norm_type", power) == 0:
         raise ValueError(check.rule(op, "'norm_type' must not be 0"))
-    means = avg_pool(
-        rank, _core.pow(wide(floating(op, x)), power), size, stride, 0, ceil_mode, True
-    )
+    # Squares fit float32 in units of the largest element. Other powers soon need more range.
+    values = wide(floating(op, x)) if 0 < power <= 2 else precise(floating(op, x))
+    unit = lp_norm(_core.stop_gradient(values), math.inf)
+    unit = _core.where((unit > 0) & (unit < math.inf), unit, 1)
+    means = avg_pool(rank, (values / unit) ** power, size, stride, 0, ceil_mode, True)
     sums = means * math.prod(spatial(op, "kernel_size", size, rank))
-    return narrowed(root(sums, power), x)
+    return narrowed(root(sums, power) * unit, x)
 
 
 def lp_pool1d(

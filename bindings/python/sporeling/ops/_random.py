@@ -1,5 +1,7 @@
 """Uniform, normal and Bernoulli noise. `_seeds` says what a seed does."""
 
+import functools
+import math
 from typing import Any
 
 from sporeling import _arguments as check
@@ -7,7 +9,10 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops._bitwise import nextafter
+from sporeling.ops._layer_support import with_gradient
 from sporeling.ops._numeric import LIMITS, finite_range, floating, tensor
+from sporeling.ops._precision import own_precision
 from sporeling.ops._seeds import (
     _count_calls,
     _fixed_stream,
@@ -41,6 +46,35 @@ def _noise(
     return _core.random(kind, shape, 0, 1, dtype or mstype.float32, stream, device)
 
 
+def _limits(a: Any, b: Any, dtype: mstype.Type, closed: bool) -> tuple[Tensor, Tensor]:
+    """Return the least and the greatest value of `dtype` between two bounds, on the CPU."""
+    a, b = (_core.stop_gradient(to_tensor(x, mstype.float64, "CPU")) for x in (a, b))
+    low, high = _core.minimum(a, b), _core.maximum(a, b)
+    least, most = _core.cast(low, dtype), _core.cast(high, dtype)
+    least = _core.where(least < low, nextafter(least, _core.full_like(least, math.inf)), least)
+    is_out = most > high if closed else most >= high
+    most = _core.where(is_out, nextafter(most, _core.full_like(most, -math.inf)), most)
+    return least, _core.maximum(least, most)
+
+
+@functools.lru_cache(maxsize=256)
+def _limits_of_numbers(a: float, b: float, dtype: mstype.Type, closed: bool) -> tuple[float, ...]:
+    return tuple(map(float, _limits(a, b, dtype, closed)))
+
+
+@own_precision
+def within(draws: Tensor, low: Any, high: Any, dtype: mstype.Type, closed: bool = False) -> Tensor:
+    """Round draws to a floating `dtype` without leaving [low, high), or [low, high] if `closed`."""
+    result = _core.cast(draws, dtype)
+    if all(isinstance(x, int | float) or getattr(x, "size", 0) == 1 for x in (low, high)):
+        numbers = (x if isinstance(x, int | float) else x.item() for x in (low, high))
+        kept = _core.clamp(result, *_limits_of_numbers(*numbers, dtype, closed))
+    else:
+        limits = _limits(low, high, dtype, closed)
+        kept = _core.clamp(result, *(_core.to_device(x, draws) for x in limits))
+    return with_gradient("Within", kept, lambda g, _: [g], result)
+
+
 def _integers(
     op: str, low: Any, high: Any, shape: Any, dtype: Any, stream: _Stream, device: Any = None
 ) -> Tensor:
@@ -50,11 +84,11 @@ def _integers(
     least, most = finite_range(dtype)
     if low < least or high - 1 > most:
         raise ValueError(check.rule(op, f"the range must fit in {dtype}, but got [{low}, {high})"))
-    return _core.cast(
-        _core.random("integers", shape, low, high, mstype.int64, stream, device), dtype
-    )
+    draws = _core.random("integers", shape, low, high, mstype.int64, stream, device)
+    return within(draws, low, high, dtype) if dtype in LIMITS else _core.cast(draws, dtype)
 
 
+@own_precision
 def _coins(like: Tensor, p: Any, stream: _Stream) -> Tensor:
     """Return a tensor like `like` with ones, each with probability `p`, and zeros."""
     if not isinstance(p, Tensor):
@@ -116,6 +150,7 @@ def normal(shape: Any, mean: Any, stddev: Any, seed: int | None = None) -> Tenso
     return standard_normal(shape, seed) * stddev + mean
 
 
+@own_precision
 def uniform(
     shape: Any, minval: Any, maxval: Any, seed: int | None = None, dtype: Any = mstype.float32
 ) -> Tensor:
@@ -125,8 +160,11 @@ def uniform(
         return _integers("uniform", minval, maxval, shape, dtype, stream)
     if dtype not in mstype.float_type:
         raise TypeError(check.rule("uniform", f"'dtype' must be a signed type, but got {dtype}"))
-    draws = _noise("uniform", "uniform", shape, dtype, stream)
-    return _core.cast(draws * (maxval - minval) + minval, dtype)
+    draws = _noise("uniform", "uniform", shape, dtype if dtype.itemsize > 2 else None, stream)
+    low, high = (
+        _core.tensor_like(x, draws) if isinstance(x, Tensor) else x for x in (minval, maxval)
+    )
+    return within(draws * (high - low) + low, minval, maxval, dtype)
 
 
 @check.renamed(x="input")
@@ -199,12 +237,14 @@ def TruncatedNormal(
 
 
 @_primitive(check=_count_calls)
+@own_precision
 def ParameterizedTruncatedNormal(
     shape: Any, mean: Any, stdevs: Any, min: Any, max: Any, *, seed: int = 0, seed2: int = 0
 ) -> Tensor:
     """Return normal values within [min, max]. Each parameter is one number, or one per sample."""
     op, sizes = "ParameterizedTruncatedNormal", _ints(shape)
     given = [to_tensor(x, mstype.float64).reshape(-1) for x in (mean, stdevs, min, max)]
+    dtype = floating(op, to_tensor(mean)).dtype
     shared = all(x.size == 1 for x in given)
     columns = [_core.broadcast_to(x, 1 if shared else sizes[0]).tolist() for x in given]
     streams, samples = _substreams(_operator_stream(seed, seed2)), []
@@ -212,8 +252,8 @@ def ParameterizedTruncatedNormal(
         a, b = ((bound - centre) / check.positive(op, "stdevs", deviation) for bound in (low, high))
         part = sizes if shared else [1, *sizes[1:]]
         draws = _core.random("truncated_normal", part, a, b, mstype.float64, next(streams), None)
-        samples.append(_core.clamp(draws * deviation + centre, low, high))
-    return _core.cast(_core.concat(samples, 0), to_tensor(mean).dtype)
+        samples.append(within(draws * deviation + centre, low, high, dtype, closed=True))
+    return _core.concat(samples, 0)
 
 
 @_primitive

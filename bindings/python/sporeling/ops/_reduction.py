@@ -8,6 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._numeric import FLOATS, INEXACT, converted, floating, narrowed, tensor, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -114,6 +115,7 @@ def nansum(input: Tensor, axis: Any = None, keepdims: bool = False, *, dtype: An
     return converted(_core.sum(numbers, axis, keepdims), dtype)
 
 
+@own_precision
 def nanmean(
     input: Tensor, axis: Any = None, keepdims: bool = False, *, dtype: Any = None
 ) -> Tensor:
@@ -123,6 +125,7 @@ def nanmean(
 
 
 @check.renamed(x="input", axis="dim", keep_dims="keepdim")
+@own_precision
 def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     """Return `log(sum(exp(input)))` over `dim`, without overflow."""
     x = wide(input)

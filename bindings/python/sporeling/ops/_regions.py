@@ -13,6 +13,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops._image_sampling import _Images, _linear_taps, _steps, _Taps
 from sporeling.ops._layer_support import along, shaped
 from sporeling.ops._numeric import floating, positions, precise, require_rank, swapped, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = ["PSROIPooling", "ROIAlign"]
@@ -55,6 +56,7 @@ def _check_regions(op: Any) -> None:
 
 
 @_primitive(check=_check_regions)
+@own_precision
 def ROIAlign(
     features: Tensor,
     rois: Tensor,
@@ -123,6 +125,7 @@ def _box_sums(features: Tensor, planes: Sequence[Tensor], box: Sequence[Tensor])
 
 
 @_primitive(check=_check_regions)
+@own_precision
 def PSROIPooling(
     features: Tensor, rois: Tensor, *, spatial_scale: float, group_size: int, output_dim: int
 ) -> Tensor:

@@ -9,6 +9,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._numeric import FLOATS, require_rank
+from sporeling.ops._precision import rounded_once
 from sporeling.ops._sliding import spatial
 from sporeling.ops.primitive import _primitive
 
@@ -56,6 +57,15 @@ def _resize(
     x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Any = None
 ) -> Tensor:
     """Resize the axes after the batch's and the channels'."""
+    if "cubic" in filter or "spline" in filter:
+        # These overshoot, so what lies between two axes may not fit 16 bits.
+        return rounded_once(_resize_axes)(x, sizes, filter, alignment, scales)
+    return _resize_axes(x, sizes, filter, alignment, scales)
+
+
+def _resize_axes(
+    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Any
+) -> Tensor:
     # The last axis costs the most per element, so it goes while the tensor is smallest.
     axes = range(len(sizes))
     result = x

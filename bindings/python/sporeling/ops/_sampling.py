@@ -14,6 +14,7 @@ from sporeling.ops._creation import _count
 from sporeling.ops._distributions import _parameter, _unit
 from sporeling.ops._gather import _require_indices, _require_mask
 from sporeling.ops._numeric import LIMITS, floating, holding, positions, require_rank
+from sporeling.ops._precision import own_precision
 from sporeling.ops._seeds import (
     _count_calls,
     _fixed_stream,
@@ -113,6 +114,7 @@ def multinomial_with_replacement(
     return _draw("MultinomialWithReplacement", x, numsamples, replacement, stream)
 
 
+@own_precision
 def random_categorical(
     logits: Tensor, num_sample: Any, seed: Any = 0, dtype: Any = mstype.int64
 ) -> Tensor:

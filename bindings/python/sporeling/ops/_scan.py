@@ -19,6 +19,7 @@ from sporeling.ops._numeric import (
     tensor,
     wide,
 )
+from sporeling.ops._precision import own_precision
 from sporeling.ops._reduction import summable
 from sporeling.ops.primitive import _primitive
 
@@ -69,6 +70,7 @@ def cumprod(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     return _core.cumprod(summable(input, dtype), dim)
 
 
+@own_precision
 def logcumsumexp(input: Tensor, axis: int) -> Tensor:
     """Return `log(cumsum(exp(input)))` along `axis`, without overflow."""
     total = _core.clone(wide(input))
@@ -151,6 +153,7 @@ def diff(
     return x
 
 
+@own_precision
 def trapz(y: Tensor, x: Tensor | None = None, *, dx: float = 1.0, dim: int = -1) -> Tensor:
     """Integrate along `dim` by trapezoids, over the points `x` or in steps of `dx`."""
     left, right = _neighbours("trapz", _core.move_axis(wide(y), dim, -1), -1)

@@ -11,6 +11,7 @@ from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
 from sporeling.ops._gather import _require_indices
 from sporeling.ops._numeric import finite_range, floating, narrowed, require_rank, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -106,6 +107,7 @@ def SegmentMin(input_x: Tensor, segment_ids: Tensor) -> Tensor:
 
 
 @_primitive
+@own_precision
 def SegmentMean(input_x: Tensor, segment_ids: Tensor) -> Tensor:
     """Return each segment's mean, or 0 for an empty one. The ids ascend."""
     is_float = check.typed("SegmentMean", "input_x", input_x, Tensor).dtype.is_floating_point
@@ -120,6 +122,7 @@ def sparse_segment_mean(x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tens
     return SegmentMean()(_core.gather(x, [indices], 0, False, False), segment_ids)
 
 
+@own_precision
 def _over_picked_rows(name: str, result: str, power: float) -> tuple[Any, Any]:
     """Make the two operators that divide each segment's sum by its size to the `power`."""
 

@@ -11,6 +11,7 @@ from sporeling.common.tensor import Tensor, _TensorMethods
 from sporeling.ops._creation import _count
 from sporeling.ops._gather import _require_indices
 from sporeling.ops._numeric import keeps, require_rank
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -115,6 +116,7 @@ def searchsorted(
     return _core.cast(places, mstype.int32) if out_int32 else places
 
 
+@own_precision
 def bucketize(input: Tensor, boundaries: Any, *, right: bool = False) -> Tensor:
     """Return the int32 number of boundaries below each element, or with `right` not above it."""
     dtype = check.typed("bucketize", "input", input, Tensor).dtype

@@ -14,10 +14,10 @@ from sporeling.ops._numeric import (
     keeps,
     narrowed,
     require_rank,
-    root,
     tensor,
     wide,
 )
+from sporeling.ops._precision import own_precision
 from sporeling.ops._reduction import count_nonzero
 from sporeling.ops.primitive import _primitive
 
@@ -44,7 +44,7 @@ def _std_of_1x(
 @check.formerly(_std_of_1x, "input_x unbiased keep_dims")
 def std(input: Tensor, axis: Any = None, ddof: float = 0, keepdims: bool = False) -> Tensor:
     """Return the standard deviations over `axis`, dividing by the count less `ddof`."""
-    return narrowed(root(_core.variance(wide(input), axis, keepdims, ddof)), input)
+    return _core.deviation(input, axis, keepdims, ddof)
 
 
 def var_mean(input: Tensor, axis: Any = None, ddof: float = 0, keepdims: bool = False) -> _Pair:
@@ -65,6 +65,7 @@ def ReduceStd(
     return std_mean(floating("ReduceStd", x), axis, unbiased, keep_dims)
 
 
+@own_precision
 def cov(
     input: Tensor,
     *,
@@ -133,11 +134,14 @@ def Median(
     """Return the lower middle element along `axis` and its position, or that of all and 0."""
     if not global_median:
         return middle(x, axis, keep_dims, ignore_nan)
+    if tensor("Median", x).size == 0:
+        return _core.mean(x, None, False), _core.full((), 0, mstype.int64, x)
     value, index = middle(_core.reshape(x, -1), 0, False, ignore_nan)
     return value, _core.full_like(index, 0)
 
 
 @_primitive
+@own_precision
 def Quantile(
     input: Tensor,
     q: Any,
@@ -193,6 +197,7 @@ def _counts(bins: Tensor, count: int) -> Tensor:
     return _tally(bins, count, _core.full(bins.shape, 1, mstype.int64, bins))
 
 
+@own_precision
 def occurrences(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """Return how often each of 0, 1, 2... occurs, as int64, or the sum of its weights."""
     require_rank("bincount", "input", input, 1)
@@ -251,6 +256,7 @@ def _bin_of(x: Tensor, bins: int, low: Any, high: Any) -> Tensor:
     return _core.clamp(_core.floor((x - low) * bins / (high - low)), 0, bins - 1)
 
 
+@own_precision
 def histc(input: Tensor, bins: int = 100, min: float = 0.0, max: float = 0.0) -> Tensor:
     """Count the elements in equal bins from `min` to `max`, or over their range if those agree."""
     bins = check.integer("histc", "bins", bins, 1)
@@ -275,6 +281,7 @@ def Histogram(x: Tensor, *, bins: int = 100, min: float = 0.0, max: float = 0.0)
 
 
 @_primitive
+@own_precision
 def HistogramFixedWidth(x: Tensor, range: Tensor, *, nbins: int, dtype: str = "int32") -> Tensor:
     """Count the elements in equal bins over `range`. Those outside it go to the end bins."""
     nbins = check.integer("HistogramFixedWidth", "nbins", nbins, 1)

@@ -37,7 +37,7 @@ def average(mean: Tensor, value: Tensor, keep: Any) -> Tensor:
 
 def norm(x: Tensor) -> Tensor:
     """Return the Euclidean norm of all the elements."""
-    return _core.sqrt(_core.sum_of_squares(wide(x), None, False))
+    return _core.norm(wide(x), None, False, 1, 0)
 
 
 def check_nesterov(owner: object, nesterov: bool, momentum: float, dampening: float) -> None:

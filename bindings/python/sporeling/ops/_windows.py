@@ -10,6 +10,7 @@ from sporeling._autograd.modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops._creation import _count
+from sporeling.ops._precision import own_precision
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
 
 
 @autocast(None)
+@own_precision
 def _window(
     op: str, length: Any, periodic: bool, dtype: Any, height: Callable[[Tensor], Tensor]
 ) -> Tensor:
@@ -67,6 +69,7 @@ def hann_window(window_length: int, periodic: bool = True, *, dtype: Any = None)
     return _window("hann_window", window_length, periodic, dtype or mstype.float64, height)
 
 
+@own_precision
 def kaiser_window(
     window_length: int, periodic: bool = True, beta: float = 12.0, *, dtype: Any = None
 ) -> Tensor:

@@ -246,7 +246,8 @@ class _Described(Primitive):
         )
         run.__qualname__ = self.name
         run.__kwdefaults__ = {name: vars(self)[name] for name in self._attribute_names}
-        self._run = _core.explaining(run, self._blame_argument)
+        bound = functools.partial(f, **run.__kwdefaults__) if hasattr(f, "__wrapped__") else run
+        self._run = _core.explaining(bound, self._blame_argument)
 
     @classmethod
     def _blame_argument(cls, error: AttributeError) -> None:
@@ -315,9 +316,14 @@ def _primitive(
     """
     if function is None:
         return functools.partial(_primitive, name=name, check=check, renamed=renamed)
-    if attributes_from is not None:
-        function = _keyword_only_from(function, attributes_from)
+    # A decorator, such as `rounded_once`, hides the parameters.
+    outer, inner = function, inspect.unwrap(function)
+    function = inner if attributes_from is None else _keyword_only_from(inner, attributes_from)
     code = function.__code__
+    if outer is not inner:
+        defaults = function.__kwdefaults__
+        function = functools.wraps(function)(lambda *args, **kwargs: outer(*args, **kwargs))
+        function.__kwdefaults__ = defaults
     members = {
         "__doc__": function.__doc__,
         "__module__": "sporeling.ops",

@@ -34,7 +34,7 @@ def orthogonal_factors(shape):
         u, s, vt = np.linalg.svd(x, full_matrices=False)
         return s, u**2, swapped(vt) ** 2, x
 
-    check = "(lambda s, u, v: (s, u * u, v * v, u * s[..., None, :] @ v.mH))"
+    check = "(lambda s, u, v: (s, u * u.conj(), v * v.conj(), u * s[..., None, :] @ v.mH))"
     return [
         row(
             [*spelled("ops.qr .qr Qr mint.linalg.qr")],
@@ -198,7 +198,7 @@ ROWS = [
     ),
     row(
         [
-            f"(lambda w, v: (w, v * v))(*{call})"
+            f"(lambda w, v: (w, v * v.conj()))(*{call})"
             for call in spelled("Eigh SelfAdjointEig", "x + x.mH")
         ],
         lambda x: (np.linalg.eigh(x + swapped(x))[0], np.linalg.eigh(x + swapped(x))[1] ** 2),

@@ -8,6 +8,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
+from sporeling.ops._precision import own_precision
 from sporeling.ops._seeds import _stream
 
 
@@ -93,6 +94,7 @@ class DistributionBase(Cell):
         """Return the parameters."""
         return tuple(self._bind(self._parameter_names, args, kwargs))
 
+    @own_precision
     def sample(self, shape: tuple[int, ...] = (), *args: Any, **kwargs: Any) -> Tensor:
         """Draw `shape` values from each distribution. The batch's axes come last."""
         check.typed(self, "shape", shape, tuple)

@@ -9,7 +9,8 @@ from sporeling._refused import refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn.probability._base import DistributionBase, spread
-from sporeling.ops._numeric import positions
+from sporeling.ops._numeric import positions, wide
+from sporeling.ops._random import within
 from sporeling.ops._sampling import _draw
 from sporeling.ops._seeds import _stream
 
@@ -91,7 +92,8 @@ class Uniform(DistributionBase):
         self._require(_core.less, "'low' must be below 'high'", low, high)
 
     def _sample(self, shape: tuple[int, ...], low: Tensor, high: Tensor) -> Tensor:
-        return low + (high - low) * self._noise("uniform", shape, low, high)
+        draws = low + (wide(high) - low) * self._noise("uniform", shape, low, high)
+        return within(draws, low, high, self.dtype)
 
     def _log_prob(self, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
         return _core.where((x < low) | (x > high), -math.inf, -_core.log(high - low))

@@ -5,6 +5,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops import _activations as forward
 from sporeling.ops._activations import ABOVE_ZERO, SELU_ALPHA, SELU_SCALE
 from sporeling.ops._layer_support import pull_back
+from sporeling.ops._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -42,12 +43,16 @@ def PReLUGrad(dy: Tensor, x: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
 @_primitive
 def SigmoidGrad(y: Tensor, dy: Tensor) -> Tensor:
     """Return the gradient of `Sigmoid` from its output."""
+    if y.dtype.is_complex:
+        return dy * _core.conj(y * (1 - y))
     return _core.sigmoid_grad(dy, y)
 
 
 @_primitive
 def TanhGrad(y: Tensor, dy: Tensor) -> Tensor:
     """Return the gradient of `Tanh` from its output."""
+    if y.dtype.is_complex:
+        return dy * _core.conj(1 - y * y)
     return _core.tanh_grad(dy, y)
 
 
@@ -119,12 +124,14 @@ def GluGrad(grads: Tensor, x: Tensor, *, axis: int) -> Tensor:
 
 
 @_primitive
+@rounded_once
 def SoftmaxGrad(y: Tensor, dy: Tensor) -> Tensor:
     """Return the gradient of `Softmax` over the last axis from its output."""
     return y * (dy - _core.sum(y * dy, -1, True))
 
 
 @_primitive
+@rounded_once
 def LogSoftmaxGrad(logits: Tensor, grad: Tensor, *, axis: int = -1) -> Tensor:
     """Return the gradient of `LogSoftmax` from its output."""
     return grad - _core.exp(logits) * _core.sum(grad, axis, True)

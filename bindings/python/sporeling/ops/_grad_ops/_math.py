@@ -1,5 +1,6 @@
 """The gradients of the mathematical operators. `dout` and `dy` are the arriving gradient."""
 
+import math
 from typing import Any, Literal
 
 from sporeling import _core
@@ -8,9 +9,10 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops._arithmetic import tensor_div
 from sporeling.ops._diagonals import tril, triu
 from sporeling.ops._gamma import Mvlgamma, igamma
-from sporeling.ops._layer_support import along, pull_back
-from sporeling.ops._numeric import narrowed, positions, wide
-from sporeling.ops._vector_norm import Cdist, Pdist
+from sporeling.ops._layer_support import along, pull_back, shaped, zeros
+from sporeling.ops._numeric import floating, narrowed, positions, require_rank, wide
+from sporeling.ops._precision import own_precision, rounded_once
+from sporeling.ops._vector_norm import bounded_length, distance_gradients, later_rows
 from sporeling.ops.primitive import _primitive
 
 __all__ = [
@@ -30,57 +32,67 @@ def AbsGrad(x: Tensor, dout: Tensor) -> Tensor:
 
 
 @_primitive
+@rounded_once
 def SqrtGrad(y: Tensor, dy: Tensor) -> Tensor:
     """Return the gradient of `Sqrt` from its output."""
-    return dy / (2 * y)
+    return dy / _core.conj(y) / 2
 
 
 @_primitive
+@rounded_once
 def RsqrtGrad(y: Tensor, dy: Tensor) -> Tensor:
     """Return the gradient of `Rsqrt` from its output."""
+    y = _core.conj(y)
     return _core.cast(dy * y * y * y * -0.5, y.dtype)
 
 
 @_primitive
+@rounded_once
 def ReciprocalGrad(y: Tensor, dy: Tensor) -> Tensor:
     """Return the gradient of `Reciprocal` from its output."""
-    return -dy * y * y
+    return -dy * _core.conj(y) * _core.conj(y)
 
 
 InvGrad = _primitive(ReciprocalGrad._function, "InvGrad")
 
 
 @_primitive
+@rounded_once
 def AsinGrad(x: Tensor, dout: Tensor) -> Tensor:
     """Return the gradient of `Asin` from its input."""
-    return dout * _core.rsqrt((1 - x) * (1 + x))
+    return dout * _core.conj(_core.rsqrt((1 - x) * (1 + x)))
 
 
 @_primitive
+@rounded_once
 def ACosGrad(x: Tensor, dout: Tensor) -> Tensor:
     """Return the gradient of `ACos` from its input."""
-    return -dout * _core.rsqrt((1 - x) * (1 + x))
+    return -dout * _core.conj(_core.rsqrt((1 - x) * (1 + x)))
 
 
 @_primitive
+@rounded_once
 def AtanGrad(x: Tensor, dout: Tensor) -> Tensor:
     """Return the gradient of `Atan` from its input."""
-    return dout / (1 + x * x)
+    return dout / _core.conj(1 + x * x)
 
 
 @_primitive
+@rounded_once
 def AsinhGrad(out: Tensor, dout: Tensor) -> Tensor:
     """Return the gradient of `Asinh` from its output."""
-    return dout / _core.cosh(out)
+    return dout / _core.conj(_core.cosh(out))
 
 
 @_primitive
+@rounded_once
 def AcoshGrad(out: Tensor, dout: Tensor) -> Tensor:
     """Return the gradient of `Acosh` from its output."""
-    return dout / _core.sinh(out)
+    return dout / _core.conj(_core.sinh(out))
 
 
 @_primitive
+@rounded_once
 def LogitGrad(grad: Tensor, input: Tensor, *, eps: float = -1.0) -> Tensor:
     """Return the gradient of `Logit` from its input."""
     margin, outside = (eps, 0) if eps >= 0 else (0, float("nan"))
@@ -133,12 +145,13 @@ def BiasAddGrad(dout: Tensor, *, data_format: Literal["NCHW", "NHWC", "NCDHW"] =
 
 
 @_primitive
+@own_precision
 def L2NormalizeGrad(
     x: Tensor, y: Tensor, dout: Tensor, *, axis: int | tuple[int, ...] = 0, epsilon: float = 1e-4
 ) -> Tensor:
     """Return the gradient of `L2Normalize` from its input and output."""
-    squares = _core.maximum(_core.sum_of_squares(x, axis, True), epsilon)
-    return narrowed((dout - y * _core.sum(wide(y) * dout, axis, True)) * _core.rsqrt(squares), x)
+    across = dout - y * _core.sum(wide(y) * dout, axis, True)
+    return narrowed(across / bounded_length(x, axis, epsilon), x)
 
 
 @_primitive
@@ -162,9 +175,13 @@ def IgammaGradA(a: Tensor, x: Tensor) -> Tensor:
 
 
 @_primitive
+@rounded_once
 def PdistGrad(y_grad: Tensor, x: Tensor, y: Tensor, *, p: float = 2.0) -> Tensor:
-    """Return the gradient of `Pdist` from its input."""
-    return pull_back(Pdist(p), y_grad, x)[0]
+    """Return the gradient of `Pdist` from its input and output."""
+    pairs = later_rows(require_rank("PdistGrad", "x", x, 2, math.inf))
+    g, distances = (zeros(x.shape[:-2] + pairs.shape, t) for t in (y_grad, y))
+    g[..., pairs], distances[..., pairs] = y_grad, y
+    return narrowed(_core.add(*distance_gradients(g, x, x, distances, p)), x)
 
 
 @_primitive
@@ -205,5 +222,10 @@ def LuUnpackGrad(
 
 @_primitive
 def CdistGrad(grad: Tensor, x1: Tensor, x2: Tensor, cdist: Tensor, *, p: float = 2.0) -> Tensor:
-    """Return the gradient of the first input of `Cdist`."""
-    return pull_back(lambda x: Cdist(p)(x, x2), grad, x1)[0]
+    """Return the gradient of the first input of `Cdist` from its inputs and output."""
+    op = "CdistGrad"
+    for name, x in ("x1", x1), ("x2", x2):
+        require_rank(op, name, floating(op, x), 2, math.inf)
+    batch = _core.broadcast_shapes(op, x1.shape[:-2], x2.shape[:-2])
+    shaped(op, "grad", grad, shaped(op, "cdist", cdist, (*batch, x1.shape[-2], x2.shape[-2])).shape)
+    return narrowed(distance_gradients(grad, x1, x2, cdist, p)[0], x1)

@@ -10,6 +10,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops import _normalization
 from sporeling.ops._layer_support import along, pull_back
 from sporeling.ops._numeric import narrowed, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops._sliding import Format2D
 from sporeling.ops.primitive import _primitive
 
@@ -30,6 +31,7 @@ def _through_statistics(scaled: Tensor, normal: Tensor, axes: Any) -> Tensor:
 
 
 @_primitive
+@own_precision
 def BatchNormGrad(
     dout: Tensor,
     x: Tensor,
@@ -56,6 +58,7 @@ def BatchNormGrad(
 
 
 @_primitive
+@own_precision
 def LayerNormGrad(
     x: Tensor,
     dy: Tensor,
@@ -77,6 +80,7 @@ def LayerNormGrad(
 
 
 @_primitive
+@own_precision
 def InstanceNormV2Grad(
     dy: Tensor,
     x: Tensor,
@@ -98,6 +102,7 @@ def InstanceNormV2Grad(
 
 
 @_primitive
+@own_precision
 def RmsNormGrad(dy: Tensor, x: Tensor, rstd: Tensor, gamma: Tensor) -> _Tensors:
     """Return the gradients of the input and gamma of `RmsNorm`."""
     normal, scaled = wide(x) * rstd, wide(dy) * gamma

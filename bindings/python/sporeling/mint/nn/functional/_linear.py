@@ -69,9 +69,8 @@ def scaled_dot_product_attention(
         require_rank("scaled_dot_product_attention", name, x, 2 + enable_gqa, math.inf)
     if enable_gqa:
         key, value = (_attention.shared_heads(x, query.shape[-3]) for x in (key, value))
-    scores = _attention.scores_of(query, key, scale)
+    masks = [_attention.distances(query, key) > 0] if is_causal else []
     if attn_mask is not None:
-        scores = _attention.masked(scores, attn_mask if attn_mask.dtype in FLOATS else ~attn_mask)
-    if is_causal:
-        scores = _attention.masked(scores, _attention.distances(scores) > 0)
-    return _attention.attend(scores, value, dropout_p)[0]
+        masks.append(attn_mask if attn_mask.dtype in FLOATS else ~_attention.as_mask(attn_mask))
+    scale = query.shape[-1] ** -0.5 if scale is None else scale
+    return _core.attention(query, key, value, masks, scale, dropout_p)[0]

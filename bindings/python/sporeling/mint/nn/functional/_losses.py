@@ -6,6 +6,7 @@ from sporeling.ops import _classification_losses, _losses
 from sporeling.ops._classification_losses import cross_entropy, divergences, reduced_divergence
 from sporeling.ops._losses import cosine_embedding_loss, l1_loss, mse_loss, soft_margin_loss
 from sporeling.ops._numeric import floating
+from sporeling.ops._precision import rounded_once
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss",
@@ -33,6 +34,7 @@ def binary_cross_entropy_with_logits(
     return _classification_losses.binary_cross_entropy_with_logits(input, target, *options)
 
 
+@rounded_once
 def kl_div(
     input: Tensor, target: Tensor, reduction: str = "mean", log_target: bool = False
 ) -> Tensor:

@@ -7,6 +7,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops import _normalization
 from sporeling.ops._normalization import group_norm, layer_norm
 from sporeling.ops._numeric import floating, narrowed, wide
+from sporeling.ops._precision import own_precision
 from sporeling.ops._vector_norm import lp_norm
 
 __all__ = ["batch_norm", "group_norm", "layer_norm", "normalize"]
@@ -27,6 +28,7 @@ def batch_norm(
     return _normalization.batch_norm(input, *statistics, weight, bias, training, momentum, eps)
 
 
+@own_precision
 def normalize(input: Tensor, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> Tensor:
     """Divide by the p-norm along `dim`, which counts as at least `eps`."""
     x = wide(floating("normalize", input))
