@@ -58,7 +58,8 @@ Attention attention(const Tensor& query, const Tensor& key, const Tensor& value,
   result.weights = softmax(result.scores);
   if (drop != 0) result.weights = dropout(result.weights, drop)[0];
   Tensor output = matmul(result.weights, wide(value));
-  result.output = cast(masks.empty() ? output : where(result.blind, 0, std::move(output)), dtype);
+  if (!masks.empty()) output = where(result.blind, 0, std::move(output));
+  result.output = cast(output, dtype);
   return result;
 }
 

@@ -297,7 +297,8 @@ void mean_of_integers(const op::Reduction& op, KernelCall& call) {
 
 template <class T>
 void finish_means(const op::Mean& op, KernelCall& call) {
-  const auto count = static_cast<T>(call.inputs[0].numel() / call.outputs[0].numel());
+  const int64_t length = call.inputs[0].numel() / call.outputs[0].numel();
+  const auto count = static_cast<T>(length);
   finish_sums<T>(
       op, call, [&](T sum) { return sum / count; }, [](T mean) { return std::isfinite(mean); },
       [&](const Tensor& rows) { return sum(cast(rows, kDTypeOf<T>) / count, {1}); });
