@@ -7,7 +7,7 @@ namespace sporeling::autograd::algebra {
 
 Tensor filled(const VariableInfo& like, int value);
 Tensor copy(const Tensor& x);
-/// `total += x`, in place if nothing else can see `total`.
+/// `total += x`, in place if nothing else can see `total`. A sum of 16-bit floats is float32.
 void accumulate(Tensor& total, Tensor x);
 /// Sums a gradient over the axes that were broadcast, and casts it to the variable's dtype.
 Tensor conform(std::string_view op, const Tensor& gradient, const VariableInfo& variable);

@@ -21,12 +21,12 @@ Backward::Backward(Tape& tape, Span span, std::span<const Variable> targets)
       span_(span),
       wanted_(span.end_variable - span.first_variable),
       gradients_(wanted_.size()) {
-  for (const Variable target : targets) wanted_[target - span.first_variable] = 1;
+  for (const Variable target : targets) wanted_[target - span.first_variable] = kTarget;
   auto node = tape.nodes.begin() + static_cast<ptrdiff_t>(span.begin);
   for (size_t i = span.begin; i < span.end; ++i, ++node) {
     if (std::ranges::none_of(node->inputs, [&](Variable v) { return is_wanted(v); })) continue;
     for (int32_t k = 0; k < node->output_count; ++k) {
-      wanted_[node->first_output + k - span.first_variable] = 1;
+      wanted_[node->first_output + k - span.first_variable] |= kOnPath;
     }
   }
 }
@@ -66,7 +66,7 @@ Tensor Backward::saved_value(size_t position, Values value, Variable variable) c
   if ((node_->saved & value) == 0) {
     fail<Error>(node_->name, "the gradient reads a value that the op did not ask to save");
   }
-  Tensor saved = tape_.saved[node_->first_saved + position].value();
+  Tensor saved = tape_.saved_value(node_->first_saved + position);
   if (!is_recorded() || saved.is_literal()) return saved;
   // The tensor may stand for another variable by now; the outer query needs the one of the time.
   saved = saved.alias();
@@ -77,8 +77,12 @@ Tensor Backward::saved_value(size_t position, Values value, Variable variable) c
 const Tensor& Backward::accumulator(size_t input) {
   const Variable variable = node_->inputs[input];
   Tensor& total = gradient_of(variable);
+  VariableInfo wide = tape_.variables[variable];
+  wide.dtype = widened(wide.dtype);
   if (!total.defined()) {
-    total = algebra::filled(tape_.variables[variable], 0);
+    total = algebra::filled(wide, 0);
+  } else if (total.dtype() != wide.dtype) {
+    total = algebra::conform(node_->name, total, wide);
   } else if (!total.is_sole_owner()) {
     total = algebra::copy(total);
   }
@@ -96,6 +100,21 @@ void Backward::seed(Variable variable, const Tensor& gradient) {
   algebra::accumulate(gradient_of(variable), gradient.defined()
                                                  ? algebra::conform("grad", gradient, output)
                                                  : algebra::filled(output, 1));
+}
+
+void Backward::complete(Variable variable) {
+  Tensor& total = gradient_of(variable);
+  if (total.defined() && total.dtype() != tape_.variables[variable].dtype) {
+    total = algebra::conform("grad", total, VariableInfo(tape_.variables[variable]));
+  }
+}
+
+Tensor Backward::answer(Variable target) {
+  Tensor& total = gradient_of(target);
+  if (!total.defined()) total = algebra::filled(tape_.variables[target], 0);
+  complete(target);
+  run_hooks(target);
+  return total;
 }
 
 void Backward::run_hooks(Variable variable) {
@@ -120,11 +139,16 @@ void Backward::run_node() {
     return;
   }
   detail::host_hooks.check_interrupt();
-  for (Variable v = first; v < end; ++v) run_hooks(v);
+  // An argument that is a weight too passes its gradient on, and keeps it as its own answer.
+  const bool is_target = (wanted_[first - span_.first_variable] & kTarget) != 0;
+  for (Variable v = first; v < end; ++v) {
+    complete(v);
+    if (!is_target) run_hooks(v);
+  }
 
   Tensors results = node_->rule(*this);
   // Dropped first, so that a gradient which was passed through can be added to in place.
-  for (Variable v = first; v < end; ++v) gradient_of(v) = {};
+  for (Variable v = first; v < end && !is_target; ++v) gradient_of(v) = {};
   for (size_t i = 0; i < results.size(); ++i) {
     if (!results[i].defined() || !needs(i)) continue;
     const Variable variable = node_->inputs[i];
@@ -143,7 +167,7 @@ void Backward::run(bool keep_tape) {
     run_node();
     if (keep_tape) continue;
     node_->rule = nullptr;
-    for (size_t k = 0; k < node_->saved_count; ++k) tape_.saved[node_->first_saved + k].release();
+    for (size_t k = 0; k < node_->saved_count; ++k) tape_.release(node_->first_saved + k);
   }
 }
 

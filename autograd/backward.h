@@ -36,7 +36,7 @@ class Backward {
   Tensors inputs(size_t first = 0) const;
 
   /// The gradient gathered so far for a needed input. A rule that touches a small part of it adds
-  /// there in place, and returns no gradient for that input.
+  /// there in place, and returns no gradient for that input. For 16-bit floats it is float32.
   const Tensor& accumulator(size_t input = 0);
   /// Whether another use of a needed input has given it a gradient already.
   bool has_gathered(size_t input) { return gradient_of(node_->inputs[input]).defined(); }
@@ -60,6 +60,9 @@ class Backward {
   void seed(Variable variable, const Tensor& gradient);
   void run(bool keep_tape);
   void run_node();
+  /// Rounds a sum of 16-bit gradients, which was kept in float32.
+  void complete(Variable variable);
+  Tensor answer(Variable target);
   void run_hooks(Variable variable);
   Tensor saved_value(size_t position, Values value, Variable variable) const;
 
@@ -71,7 +74,9 @@ class Backward {
   Tape& tape_;
   Span span_;
   Node* node_ = nullptr;
-  /// Which variables depend on a target.
+  static constexpr char kOnPath = 1;
+  static constexpr char kTarget = 2;
+  /// Which variables are targets, or depend on one.
   std::vector<char> wanted_;
   std::vector<Tensor> gradients_;
 };

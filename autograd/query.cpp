@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "sporeling/autograd/algebra.h"
-#include "sporeling/autograd/capture.h"
 
 namespace sporeling::autograd {
 
@@ -13,9 +12,7 @@ Query::Query()
             .end = 0,
             .first_variable = static_cast<Variable>(tape_->variables.size()),
             .end_variable = 0} {
-  if (detail::mode().capture != nullptr) {
-    fail<Error>("recompute", "a block that is recomputed must not make a gradient query itself");
-  }
+  ++tape_->open_queries;
   detail::mode().tape = tape_.get();
 }
 
@@ -46,6 +43,7 @@ void Query::stop() {
   span_.end_variable = static_cast<Variable>(tape_->variables.size());
   for (const Watch& watch : watches_) tape_->watch(watch.weight, watch.previous);
   watches_.clear();
+  --tape_->open_queries;
   detail::mode().tape = outer_;
 }
 
@@ -72,17 +70,12 @@ Tensors Query::gradients(TensorSpan seeds, std::span<const size_t> positions, bo
     // The outer query will walk these nodes too.
     pass.run(keep_tape || outer_ != nullptr);
     for (const Variable target : targets) {
-      pass.run_hooks(target);
+      results.push_back(pass.answer(target));
       if (!keep_tape) tape_->hooks.erase(target);
-      results.push_back(pass.gradient_of(target));
     }
   }
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (!results[i].defined()) {
-      results[i] = algebra::filled(tape_->variables[targets[i]], 0);
-    } else if (!results[i].is_sole_owner()) {
-      results[i] = algebra::copy(results[i]);
-    }
+  for (Tensor& result : results) {
+    if (!result.is_sole_owner()) result = algebra::copy(result);
   }
   return results;
 }
@@ -91,6 +84,19 @@ Tensors Query::gradients(TensorSpan seeds, bool keep_tape) {
   std::vector<size_t> positions(targets_.size());
   std::iota(positions.begin(), positions.end(), 0);
   return gradients(seeds, positions, keep_tape);
+}
+
+std::vector<size_t> Query::used_targets() const {
+  std::unordered_map<Variable, size_t> unused;
+  for (size_t i = 0; i < targets_.size(); ++i) unused.emplace(targets_[i], i);
+  std::vector<size_t> positions;
+  const auto use = [&](Variable variable) {
+    if (const auto entry = unused.extract(variable)) positions.push_back(entry.mapped());
+  };
+  for (size_t i = span_.begin; i < span_.end; ++i)
+    std::ranges::for_each(tape_->nodes[i].inputs, use);
+  std::ranges::for_each(outputs_, use);
+  return positions;
 }
 
 Tensors attach_rule(std::string_view name, TensorSpan inputs, TensorSpan outputs, Rule rule,

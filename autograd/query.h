@@ -31,6 +31,9 @@ class Query {
   /// The same for every target.
   Tensors gradients(TensorSpan seeds = {}, bool keep_tape = false);
 
+  /// The positions of the targets that the computation used, in the order of their first use.
+  std::vector<size_t> used_targets() const;
+
   const Tape& tape() const { return *tape_; }
 
  private:

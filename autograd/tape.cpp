@@ -2,7 +2,6 @@
 
 #include "sporeling/autograd/algebra.h"
 #include "sporeling/autograd/backward.h"
-#include "sporeling/autograd/capture.h"
 #include "sporeling/autograd/tape_observer.h"
 
 namespace sporeling::autograd {
@@ -12,15 +11,13 @@ using Origin = VariableInfo::Origin;
 
 constinit std::atomic<uint64_t> last_tape_id = 0;
 
-Tensor root_of(const Tensor& tensor) {
-  return tensor.impl()->base ? Tensor(tensor.impl()->base) : tensor;
+/// Whether `impl` views a tensor, and has not been parted from that one's memory.
+bool is_view(const detail::TensorImpl& impl) {
+  return impl.base && impl.base->storage.get() == impl.storage.get();
 }
 
-/// A snapshot cannot see a write through NumPy coming, so memory shared with it is copied now.
-Tensor protected_value(const Tensor& tensor) {
-  if (!tensor.storage().is_exposed()) return tensor;
-  const detail::Scoped<detail::Mode> paused(detail::mode(), {});
-  return algebra::copy(tensor);
+Tensor root_of(const Tensor& tensor) {
+  return is_view(*tensor.impl()) ? Tensor(tensor.root()) : tensor;
 }
 
 void announce(const Tape& tape, Node& node) {
@@ -33,6 +30,12 @@ void announce(const Tape& tape, Node& node) {
 
 }  // namespace
 
+Tensor protected_value(const Tensor& tensor) {
+  if (!tensor.storage().is_exposed()) return tensor;
+  const detail::Scoped<detail::Mode> paused(detail::mode(), {});
+  return algebra::copy(tensor);
+}
+
 Tape::Tape() : id_(++last_tape_id) { variables.reserve(128); }
 
 Variable Tape::look_up(const Tensor& tensor) {
@@ -41,14 +44,14 @@ Variable Tape::look_up(const Tensor& tensor) {
     if (const auto found = watched_.find(&impl); found != watched_.end()) return found->second;
   }
   const Variable own = marked_variable(impl);
-  const Variable base = impl.base ? marked_variable(*impl.base) : kConstant;
+  const Variable base = is_view(impl) ? marked_variable(*impl.base) : kConstant;
   if (base == kConstant || variables[base].origin != Origin::Write ||
       (own != kConstant && impl.mark.base_variable == base)) {
     return own;
   }
   // The base was written to after this view was taken, so the view's own history is out of date.
-  const Variable fresh = add_node("View", algebra::read_view_rule(root_of(tensor), tensor), {base},
-                                  tensor, Origin::Result);
+  const Variable fresh = add_node("View", algebra::read_view_rule(Tensor(impl.base), tensor),
+                                  {base}, tensor, Origin::Result);
   mark(tensor, fresh);
   return fresh;
 }
@@ -65,12 +68,6 @@ Node* Tape::begin(std::string_view name, TensorSpan inputs, const Reads& reads) 
     }
   }
   if (!tracked) return nullptr;
-  if (detail::mode().capture != nullptr) [[unlikely]] {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (input_variables[i] != kConstant) detail::mode().capture->add(inputs[i]);
-    }
-    return nullptr;
-  }
 
   Node& node = nodes.emplace_back();
   node.name = name;
@@ -79,12 +76,32 @@ Node* Tape::begin(std::string_view name, TensorSpan inputs, const Reads& reads) 
   if (values == 0) return &node;
   node.first_saved = saved.size();
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if ((values & input_value(i)) != 0) {
-      saved.emplace_back(protected_value(inputs[i]));
-      ++node.saved_count;
-    }
+    if ((values & input_value(i)) != 0) save(node, inputs[i]);
   }
   return &node;
+}
+
+void Tape::save(Node& node, const Tensor& value) {
+  ++node.saved_count;
+  if (recipe && recipe->defer(value, saved.size())) [[unlikely]] {
+    deferred_.emplace(saved.size(), recipe);
+    saved.emplace_back();
+  } else {
+    saved.emplace_back(protected_value(value));
+  }
+}
+
+Tensor Tape::saved_value(size_t position) {
+  if (!deferred_.empty() && awaits(position)) [[unlikely]] {
+    // Held here, since the last delivery lets go of it.
+    std::shared_ptr(deferred_.at(position))->make(*this);
+  }
+  return saved[position].value();
+}
+
+void Tape::deliver(size_t position, Tensor value) {
+  saved[position].take(std::move(value));
+  deferred_.erase(position);
 }
 
 void Tape::finish(Node& node, TensorSpan outputs, size_t differentiable) {
@@ -92,31 +109,34 @@ void Tape::finish(Node& node, TensorSpan outputs, size_t differentiable) {
   node.output_count = static_cast<int32_t>(differentiable);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (i < differentiable) mark(outputs[i], add_variable(outputs[i], Origin::Result));
-    if ((node.saved & output_value(i)) != 0) {
-      saved.emplace_back(outputs[i]);
-      ++node.saved_count;
-    }
+    if ((node.saved & output_value(i)) != 0) save(node, outputs[i]);
   }
   announce(*this, node);
 }
 
 void Tape::finish_write(Node& node, const Tensor& target) {
   finish(node, {&target, 1});
-  const Variable value = node.first_output;
-  if (!target.impl()->base) {
-    variables[value].origin = Origin::Write;
-    return;
-  }
-  const Tensor base = root_of(target);
-  mark(base, add_node("WriteThroughView", algebra::write_view_rule(base, target),
-                      {variable_of(base), value}, base, Origin::Write));
-  mark(target, value);
+  variables[node.first_output].origin = Origin::Write;
+  write_through(target, node.first_output);
+}
+
+void Tape::write_through(const Tensor& view, Variable value) {
+  if (!is_view(*view.impl())) return;
+  const Tensor base(view.impl()->base);
+  const Variable old = variable_of(base);
+  // A graph's input may be overwritten, while the variable that it came from stays what it was.
+  if (old != kConstant && variables[old].origin == Origin::Leaf) return;
+  const Variable fresh = add_node("WriteThroughView", algebra::write_view_rule(base, view),
+                                  {old, value}, base, Origin::Write);
+  mark(base, fresh);
+  write_through(base, fresh);
+  mark(view, value);
 }
 
 void Tape::check_writable(std::string_view op, const Tensor& target) {
   for (const Variable variable : {variable_of(root_of(target)), variable_of(target)}) {
     if (variable == kConstant) continue;
-    if (variables[variable].origin == Origin::Leaf || detail::mode().capture != nullptr) {
+    if (variables[variable].origin == Origin::Leaf) {
       fail<Error>(op, "an input or weight that is being differentiated cannot be changed in ",
                   "place, but got a write to one of shape ", variables[variable].shape,
                   ". Copy it first");
@@ -137,15 +157,31 @@ void Tape::mark(const Tensor& tensor, Variable variable) {
 }
 
 Variable Tape::watch(const Tensor& tensor, Variable variable) {
-  detail::TensorImpl* impl = tensor.impl().get();
-  const auto [entry, added] = watched_.try_emplace(impl, kConstant);
-  if (added) ++impl->watchers;
+  const Variable previous = set_watch(*tensor.impl(), variable);
+  for (Tensor next = tensor; !successors_.empty() && successors_.contains(next.impl().get());) {
+    const Tensor last = std::exchange(next, successors_.at(next.impl().get()));
+    if (variable == kConstant) successors_.erase(last.impl().get());
+    set_watch(*next.impl(), variable);
+  }
+  return previous;
+}
+
+Variable Tape::set_watch(detail::TensorImpl& impl, Variable variable) {
+  const auto [entry, added] = watched_.try_emplace(&impl, kConstant);
+  if (added) ++impl.watchers;
   const Variable previous = std::exchange(entry->second, variable);
   if (variable == kConstant) {
     watched_.erase(entry);
-    --impl->watchers;
+    --impl.watchers;
   }
   return previous;
+}
+
+void Tape::pass_on(const Tensor& tensor, const Tensor& successor) {
+  const auto found = watched_.find(tensor.impl().get());
+  if (found == watched_.end() || successors_.contains(found->first)) return;
+  successors_.emplace(found->first, successor);
+  set_watch(*successor.impl(), found->second);
 }
 
 void Tape::add_hook(const Tensor& tensor, Hook hook) {

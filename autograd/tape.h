@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "sporeling/autograd/recipe.h"
 #include "sporeling/core/mode.h"
 #include "sporeling/core/snapshot.h"
 
@@ -112,9 +113,24 @@ class Tape : public std::enable_shared_from_this<Tape> {
   /// Makes a tensor that other threads may share stand for `variable`, without marking it.
   /// `kConstant` ends that. Returns the previous setting.
   Variable watch(const Tensor& tensor, Variable variable);
+  /// Makes `successor` stand for whatever `tensor` is watched as, for as long as that lasts.
+  void pass_on(const Tensor& tensor, const Tensor& successor);
   /// Does nothing for a constant.
   void add_hook(const Tensor& tensor, Hook hook);
 
+  /// The saved value at `position`, made now if it was left to a recipe.
+  Tensor saved_value(size_t position);
+  void release(size_t position) {
+    saved[position].release();
+    if (!deferred_.empty()) deferred_.erase(position);
+  }
+  bool awaits(size_t position) const { return deferred_.contains(position); }
+  void deliver(size_t position, Tensor value);
+
+  /// While set, it is offered each value that is to be saved.
+  std::shared_ptr<Recipe> recipe;
+  /// How many queries are recording.
+  int open_queries = 0;
   std::deque<Node, Recycled<Node>> nodes;
   std::deque<detail::Snapshot, Recycled<detail::Snapshot>> saved;
   std::vector<VariableInfo, Recycled<VariableInfo>> variables;
@@ -124,6 +140,10 @@ class Tape : public std::enable_shared_from_this<Tape> {
   Variable marked_variable(const detail::TensorImpl& impl) const {
     return impl.mark.tape == id_ ? impl.mark.variable : kConstant;
   }
+  void save(Node& node, const Tensor& value);
+  Variable set_watch(detail::TensorImpl& impl, Variable variable);
+  /// Makes what `view` is part of stand for itself with `value` written there.
+  void write_through(const Tensor& view, Variable value);
   Variable look_up(const Tensor& tensor);
   Variable add_variable(const Tensor& like, VariableInfo::Origin origin);
   Variable add_node(std::string_view name, Rule rule, SmallVector<Variable, 4> inputs,
@@ -131,7 +151,12 @@ class Tape : public std::enable_shared_from_this<Tape> {
 
   uint64_t id_;
   std::unordered_map<const detail::TensorImpl*, Variable> watched_;
+  std::unordered_map<const detail::TensorImpl*, Tensor> successors_;
+  std::unordered_map<size_t, std::shared_ptr<Recipe>> deferred_;
 };
+
+/// `tensor`, or a copy if a snapshot could not see a write to it coming, as one through NumPy.
+Tensor protected_value(const Tensor& tensor);
 
 /// Whether the calling thread's tape follows `tensor`.
 inline bool is_tracked(const Tensor& tensor) {

@@ -17,6 +17,7 @@ constinit HostHooks host_hooks = {
     .run_unlocked = [](void (*work)(void*), void* argument) { work(argument); },
     .check_interrupt = [] {},
     .warn = [](const std::string& message) { std::fputs((message + "\n").c_str(), stderr); },
+    .hold_kernels = [](bool /*held*/) {},
 };
 
 }  // namespace sporeling::detail

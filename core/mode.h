@@ -8,11 +8,14 @@
 
 namespace sporeling {
 namespace autograd {
-class Capture;
 class Tape;
 }  // namespace autograd
 
+struct KernelCall;
+
 namespace detail {
+
+struct OpDef;
 
 /// Sees every op that its thread dispatches.
 class Observer {
@@ -22,15 +25,28 @@ class Observer {
   virtual void after_op(std::string_view op, TensorSpan inputs, TensorSpan outputs) = 0;
 };
 
+/// Learns what a stretch of code depends on, whether or not a tape records it.
+class Witness {
+ public:
+  virtual ~Witness() = default;
+  /// The values of `x` are about to go to a kernel, to another device or to the host.
+  virtual void saw_read(const Tensor& x) = 0;
+  virtual void before_kernel(const OpDef& op, const KernelCall& call, size_t overwritten) = 0;
+  virtual void after_kernel(const KernelCall& call) = 0;
+};
+
 /// How the calling thread runs ops.
 struct Mode {
   /// Null while nothing is being recorded.
   autograd::Tape* tape = nullptr;
-  /// The innermost one, or null.
-  autograd::Capture* capture = nullptr;
   Observer* observer = nullptr;
+  Witness* witness = nullptr;
   /// The dtype that floating inputs are cast to as ops consume them.
   std::optional<DType> autocast = std::nullopt;
+  /// Whether `autocast` is for products alone, while ops that need the range take float32.
+  bool selective = false;
+  /// Whether this is inside a call that MindSpore would have compiled.
+  bool in_graph = false;
   bool in_kernel = false;
   /// Inside a piece of a `parallel_for`.
   bool in_parallel = false;
@@ -61,9 +77,22 @@ struct HostHooks {
   /// Throws if the user has asked to interrupt.
   void (*check_interrupt)();
   void (*warn)(const std::string& message);
+  /// Waits for the kernels of other threads, and lets none start until it is called with false.
+  void (*hold_kernels)(bool held);
 };
 
 extern constinit HostHooks host_hooks;
+
+struct KernelsHeld {
+  KernelsHeld() { host_hooks.hold_kernels(true); }
+  KernelsHeld(const KernelsHeld&) = delete;
+  KernelsHeld& operator=(const KernelsHeld&) = delete;
+  ~KernelsHeld() { host_hooks.hold_kernels(false); }
+};
+
+inline void note_read(const Tensor& x) {
+  if (mode().witness != nullptr) mode().witness->saw_read(x);
+}
 
 }  // namespace detail
 
@@ -79,6 +108,7 @@ class Autocast {
 
  private:
   detail::Scoped<std::optional<DType>> dtype_;
+  detail::Scoped<bool> selective_{detail::mode().selective, false};
 };
 
 }  // namespace sporeling

@@ -13,6 +13,11 @@ class Ref {
   Ref() = default;
   /// Adopts a new object, whose count starts at one.
   explicit Ref(T* object) : object_(object) {}
+  /// One more owner of an object that has some.
+  static Ref share(T* object) {
+    object->references.fetch_add(1, std::memory_order_relaxed);
+    return Ref(object);
+  }
   Ref(const Ref& other) : object_(other.object_) {
     if (object_) object_->references.fetch_add(1, std::memory_order_relaxed);
   }

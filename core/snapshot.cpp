@@ -2,7 +2,8 @@
 
 namespace sporeling::detail {
 
-Snapshot::Snapshot(Tensor value) : value_(std::move(value)) {
+void Snapshot::take(Tensor value) {
+  value_ = std::move(value);
   if (value_.is_literal()) return;
   source_ = value_.impl()->storage;
   const std::scoped_lock lock(source_->lock);

@@ -8,12 +8,15 @@ namespace sporeling::detail {
 /// and only then gets a copy. So a value that the tape has saved can never be overwritten.
 class Snapshot {
  public:
-  explicit Snapshot(Tensor value);
+  Snapshot() = default;
+  explicit Snapshot(Tensor value) { take(std::move(value)); }
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
   ~Snapshot() { release(); }
 
-  /// Undefined after `release`.
+  /// Only for one that is empty.
+  void take(Tensor value);
+  /// Undefined while it is empty, as after `release`.
   Tensor value() const;
   void release();
 

@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include "sporeling/core/arrangement.h"
+
 namespace sporeling::detail {
 namespace {
 
@@ -9,10 +11,13 @@ namespace {
 constexpr size_t kInlineBytes = 512;
 constexpr size_t kHeaderBytes = (sizeof(Storage) + 15) / 16 * 16;
 
+constinit std::atomic<uint64_t> era = 0;
+
 Ref<Storage> create(Device& device, size_t bytes, size_t inline_bytes) {
   auto* memory = static_cast<std::byte*>(::operator new(kHeaderBytes + inline_bytes));
   Ref<Storage> storage(new (memory) Storage);
   storage->data = memory + kHeaderBytes;
+  storage->birth = era.load(std::memory_order_relaxed);
   storage->bytes = bytes;
   storage->device = &device;
   return storage;
@@ -34,6 +39,8 @@ Ref<Storage> Storage::borrow(void* data, size_t bytes, std::shared_ptr<void> own
   storage->owner = std::move(owner);
   return storage;
 }
+
+uint64_t Storage::begin_era() { return ++era; }
 
 void Storage::destroy(Storage* storage) noexcept {
   if (storage->from_device_allocator) storage->device->deallocate(storage->data, storage->bytes);

@@ -11,6 +11,7 @@
 namespace sporeling::detail {
 
 class Snapshot;
+struct Arrangement;
 
 /// A block of memory on a device, shared by the tensors that view it.
 struct Storage {
@@ -18,6 +19,8 @@ struct Storage {
   /// Host memory that belongs to someone else, and stays valid while `owner` lives.
   static Ref<Storage> borrow(void* data, size_t bytes, std::shared_ptr<void> owner);
   static void destroy(Storage* storage) noexcept;
+  /// Returns a `birth` that later storages reach, and no earlier one has.
+  static uint64_t begin_era();
 
   /// Whether code outside Sporeling may write here, unseen by `version`.
   bool is_exposed() const { return owner != nullptr || exports > 0; }
@@ -27,18 +30,24 @@ struct Storage {
   std::atomic<int32_t> exports = 0;
   /// Counts writes, and ended exports.
   std::atomic<uint64_t> version = 0;
+  uint64_t birth = 0;
   void* data = nullptr;
   size_t bytes = 0;
   Device* device = nullptr;
   std::shared_ptr<void> owner;
   bool from_device_allocator = false;
+  /// Whether a graph has cast these values to float32 itself, so that `Autocast` ends with them.
+  bool stays_wide = false;
 
-  /// Guards the two members below.
+  /// Guards the members below.
   SpinLock lock;
   /// The list of snapshots that still read this memory.
   Snapshot* snapshots = nullptr;
   /// What the device has derived from the contents, such as packed weights.
   std::shared_ptr<void> derived;
+  /// See core/arrangement.h.
+  std::unique_ptr<Arrangement> arrangement;
+  Storage* twin_of = nullptr;
 };
 
 }  // namespace sporeling::detail

@@ -1,5 +1,7 @@
 #include "sporeling/core/tensor.h"
 
+#include "sporeling/core/arrangement.h"
+
 namespace sporeling {
 namespace {
 
@@ -26,7 +28,10 @@ void set_strides(TensorImpl& impl, Dims&& strides) {
 
 }  // namespace
 
-void TensorImpl::destroy(TensorImpl* impl) noexcept { delete impl; }
+void TensorImpl::destroy(TensorImpl* impl) noexcept {
+  if (impl->storage && impl->storage->arrangement) leave_arrangement(*impl);
+  delete impl;
+}
 
 void Tensor::fail_undefined() {
   fail<ValueError>("Tensor", "a value is needed here, but got an undefined tensor");
@@ -42,6 +47,7 @@ Tensor Tensor::empty(Shape shape, DType dtype, Device& device) {
 Tensor Tensor::empty_in_order(Shape shape, const Dims& order, DType dtype, Device& device) {
   Tensor result = empty(std::move(shape), dtype, device);
   set_strides(*result.impl_, strides_in_order(result.shape(), order));
+  detail::hide_layout(result);
   return result;
 }
 
@@ -66,6 +72,13 @@ Tensor Tensor::borrow(void* data, Shape shape, Dims strides, DType dtype,
   return result;
 }
 
+Tensor Tensor::over(Ref<Storage> storage, DType dtype) {
+  Ref<TensorImpl> impl = new_impl({static_cast<int64_t>(storage->bytes) / item_size(dtype)}, dtype);
+  impl->strides = {1};
+  impl->storage = std::move(storage);
+  return Tensor(std::move(impl));
+}
+
 Tensor Tensor::literal(Scalar value) {
   Ref<TensorImpl> impl(new TensorImpl);
   impl->dtype = value.dtype();
@@ -87,6 +100,12 @@ Tensor Tensor::alias(Shape shape, Dims strides, int64_t offset) const {
 Tensor Tensor::alias(Shape shape, Dims strides, int64_t offset, DType dtype) const {
   Tensor result = alias(std::move(shape), std::move(strides), offset);
   result.impl_->dtype = dtype;
+  return result;
+}
+
+Tensor Tensor::alias() const {
+  Tensor result = alias(shape(), strides(), offset());
+  detail::share_arrangement(*this, result);
   return result;
 }
 
@@ -115,8 +134,10 @@ bool Tensor::repeats_elements() const {
 }
 
 bool Tensor::is_sole_owner() const {
-  if (!impl().unique() || is_literal()) return false;
-  const int32_t owners = impl_->base && impl_->base.unique() ? 2 : 1;
+  if (!impl().unique() || is_literal() || detail::is_twinned(storage())) return false;
+  const bool with_base =
+      impl_->base && impl_->base.unique() && &storage() == &*impl_->base->storage;
+  const int32_t owners = with_base ? 2 : 1;
   return storage().references == owners && !storage().is_exposed() && is_dense();
 }
 

@@ -28,12 +28,17 @@ struct TensorImpl {
   DType dtype = DType::Float32;
   bool contiguous = true;
   bool literal = false;
+  /// Whether it gets memory of its own before a write by subscript.
+  bool spares_source = false;
   int64_t numel = 0;
   int64_t offset = 0;
   Ref<Storage> storage;
   /// The tensor whose history changes when this view is written to.
   Ref<TensorImpl> base;
   TapeMark mark;
+  /// Its place in the list of its storage's `Arrangement`, if it is on that.
+  TensorImpl** link_to_arranged = nullptr;
+  TensorImpl* next_arranged = nullptr;
   Shape shape;
   Dims strides;
 };
@@ -62,6 +67,8 @@ class Tensor {
   /// Shares host memory that stays valid while `owner` lives.
   static Tensor borrow(void* data, Shape shape, Dims strides, DType dtype,
                        std::shared_ptr<void> owner);
+  /// All of a storage, as a vector.
+  static Tensor over(detail::Ref<detail::Storage> storage, DType dtype);
   /// A number written in an expression. It has no say in an op's device, and none in its dtype
   /// unless it is of a higher class (bool, integer, float, complex).
   static Tensor literal(Scalar value);
@@ -104,7 +111,12 @@ class Tensor {
   Tensor alias(Shape shape, Dims strides, int64_t offset) const;
   /// The same, with the bytes read as `dtype` and the layout counted in its elements.
   Tensor alias(Shape shape, Dims strides, int64_t offset, DType dtype) const;
-  Tensor alias() const { return alias(shape(), strides(), offset()); }
+  Tensor alias() const;
+
+  /// The `base` of views of this tensor. One that may part from its source is their base itself.
+  const detail::Ref<detail::TensorImpl>& root() const {
+    return impl()->base && !impl_->spares_source ? impl_->base : impl_;
+  }
 
   /// Indexing is an op, so bindings/cpp/tensor.h has these types and the definition.
   Selection operator[](const Subscripts& subscripts) const;

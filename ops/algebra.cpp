@@ -43,6 +43,7 @@ Tensor filled(const VariableInfo& like, int value) {
 Tensor copy(const Tensor& x) { return clone(x); }
 
 void accumulate(Tensor& total, Tensor x) {
+  if (total.defined() && is_half(total.dtype())) total = cast(total, DType::Float32);
   total = total.defined() ? add(std::move(total), std::move(x)) : std::move(x);
 }
 

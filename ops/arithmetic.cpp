@@ -66,12 +66,12 @@ constinit Elementwise kAdd("Add", 2, Same, {},
 constinit Elementwise kSub("Sub", 2, Same, {}, [](Backward& b) {
   return if_needed(b, [&] { return b.grad(); }, [&] { return -b.grad(); });
 });
-constinit Elementwise kMul("Mul", 2, Same, {kIn1, kIn0}, [](Backward& b) {
+constinit Elementwise kMul("Mul", 2, Product, {kIn1, kIn0}, [](Backward& b) {
   return if_needed(b, [&] { return b.grad() * b.input(1); }, [&] { return b.grad() * b.input(0); });
 });
-constinit Elementwise kDiv("Div", 2, Float, {kIn1, kIn1 | kOut}, [](Backward& b) {
-  const Tensor scaled =
-      b.grad() / (b.needs(1) || is_integer(b.input(1).dtype()) ? wide(b.input(1)) : b.input(1));
+constinit Elementwise kDiv("Div", 2, Quotient, {kIn1, kIn1 | kOut}, [](Backward& b) {
+  const Tensor scaled = (b.needs(1) ? wide(b.grad()) : b.grad()) /
+                        (is_integer(b.input(1).dtype()) ? wide(b.input(1)) : b.input(1));
   return if_needed(b, [&] { return scaled; }, [&] { return -(scaled * b.output()); });
 });
 constinit Elementwise kFloorDiv("FloorDiv", 2, Same);

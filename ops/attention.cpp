@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/autocast.h"
 #include "sporeling/ops/compare.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/creation.h"
@@ -47,7 +48,7 @@ Attention attention(const Tensor& query, const Tensor& key, const Tensor& value,
     detail::require_floating(kOp, "x", *x);
     if (!detail::mode().autocast) detail::require_same_dtype(kOp, query, *x);
   }
-  const DType dtype = detail::mode().autocast.value_or(query.dtype());
+  const DType dtype = detail::autocast_type("MatMul", {&query, 1}).value_or(query.dtype());
   const Autocast exact(std::nullopt);
   const auto wide = [&](const Tensor& x) { return cast(x, widened(dtype)); };
 

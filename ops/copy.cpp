@@ -1,11 +1,13 @@
 #include "sporeling/ops/copy.h"
 
+#include "sporeling/ops/autocast.h"
 #include "sporeling/ops/booleans.h"
 #include "sporeling/ops/complex.h"
 #include "sporeling/ops/creation.h"
 #include "sporeling/ops/elementwise.h"
 #include "sporeling/ops/fallback.h"
 #include "sporeling/ops/view.h"
+#include "sporeling/ops/visible.h"
 
 namespace sporeling {
 namespace op {
@@ -52,7 +54,13 @@ Tensor cast(const Tensor& x, DType dtype) {
 
 Tensor astype(const Tensor& x, DType dtype) {
   const bool drops = is_complex(x.dtype()) && !is_complex(dtype) && dtype != DType::Bool;
-  return drops ? detail::compute(op::Cast{dtype}, {real(x)}) : cast(x, dtype);
+  if (drops) return detail::compute(op::Cast{dtype}, {real(x)});
+  if (!(detail::mode().in_graph && detail::mode().autocast && dtype == DType::Float32)) {
+    return cast(x, dtype);
+  }
+  Tensor wide = x.dtype() == dtype ? clone(x) : cast(x, dtype);
+  wide.storage().stays_wide = true;
+  return wide;
 }
 
 Tensor detail::row_major_copy(const Tensor& x) {
@@ -63,8 +71,11 @@ Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : detail::row_
 
 Tensor to_device(const Tensor& x, Device& device) {
   if (&x.device() == &device || x.is_literal()) return x;
+  detail::note_read(x);
   const Tensor dense = x.is_dense() ? detail::plain_booleans(x) : contiguous(x);
-  return detail::record("ToDevice", dense, detail::mirror(dense, device), [](Backward& b) {
+  Tensor copy = detail::mirror(dense, device);
+  detail::hide_layout(copy);
+  return detail::record("ToDevice", dense, std::move(copy), [](Backward& b) {
     return Tensors{to_device(b.grad(), *b.info(0).device)};
   });
 }
@@ -91,7 +102,7 @@ void assign(const Tensor& target, const Operand& value) {
   const Tensor source = to_device(value, target.device());
   if (autograd::Tape* tape = detail::mode().tape) {
     // An intermediate result's history must change with its value.
-    const Tensor root = target.impl()->base ? Tensor(target.impl()->base) : target;
+    const Tensor root(target.root());
     const autograd::Variable variable = tape->variable_of(root);
     if (variable != autograd::kConstant &&
         tape->variables[variable].origin != autograd::VariableInfo::Origin::Leaf) {
@@ -195,15 +206,16 @@ Scalar item(const Tensor& x) {
 
 void to_host(const Tensor& x, void* host) {
   if (x.numel() == 0) return;
+  detail::note_read(x);
   const NoGrad unrecorded;
   const Tensor packed = contiguous(detail::plain_booleans(x));
   x.device().download(host, packed.storage().data, packed.offset() * item_size(x.dtype()),
                       x.nbytes());
 }
 
-Tensor detail::autocast(const Tensor& x) {
-  const bool follows = mode().autocast && is_floating(x.dtype()) && !x.is_literal();
-  return follows ? cast(x, mode().autocast.value_or(x.dtype())) : x;
+Tensor detail::autocast(std::string_view op, const Tensor& x) {
+  const bool follows = is_floating(x.dtype()) && !x.is_literal();
+  return follows ? cast(x, autocast_type(op, {&x, 1}).value_or(x.dtype())) : x;
 }
 
 }  // namespace sporeling

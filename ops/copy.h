@@ -78,8 +78,8 @@ Scalar item(const Tensor& x);
 void to_host(const Tensor& x, void* host);
 
 namespace detail {
-/// `x` as an op would consume it under the current `Autocast`.
-Tensor autocast(const Tensor& x);
+/// `x` as `op` would consume it under the current `Autocast`.
+Tensor autocast(std::string_view op, const Tensor& x);
 /// Always in new memory.
 Tensor row_major_copy(const Tensor& x);
 /// `x` moved by `distance` towards the end of `axis`, with `fill` in the gap.

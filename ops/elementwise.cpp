@@ -1,5 +1,8 @@
 #include "sporeling/ops/elementwise.h"
 
+#include "sporeling/ops/autocast.h"
+#include "sporeling/ops/visible.h"
+
 namespace sporeling {
 namespace {
 
@@ -49,8 +52,18 @@ ElementwiseTypes types_of(const op::Elementwise& op, TensorSpan inputs) {
     fail<TypeError>(op.name, "the inputs must be integers or booleans, but got ", dtype);
   }
   if (op.types == TypeRule::FloatOnly) detail::require_floating(op.name, "x", inputs[0]);
-  if (op.types == TypeRule::Float && !is_floating(dtype)) dtype = DType::Float32;
-  if (is_floating(dtype)) dtype = detail::mode().autocast.value_or(dtype);
+  if (!is_floating(dtype)) {
+    const bool floats = op.types == TypeRule::Float || op.types == TypeRule::Quotient;
+    if (!floats) return {dtype, dtype};
+    dtype = DType::Float32;
+  } else if ((op.types == TypeRule::Product || op.types == TypeRule::Quotient) &&
+             (inputs[0].rank() == 0) != (inputs[1].rank() == 0)) {
+    const DType shaped = inputs[inputs[0].rank() == 0 ? 1 : 0].dtype();
+    if (is_floating(shaped) && shaped != dtype && !detail::autocast_type(op.name, inputs)) {
+      return {widened(shaped), shaped};
+    }
+  }
+  if (detail::mode().autocast) dtype = detail::autocast_type(op.name, inputs).value_or(dtype);
   return {dtype, dtype};
 }
 
@@ -69,6 +82,7 @@ const Tensor* find_donor(TensorSpan inputs, DType result) {
       // Under NoGrad it may still stand for a variable, which the result does not.
       x.impl()->mark = {};
       x.impl()->base = {};
+      x.impl()->spares_source = false;
       return &x;
     }
   }
@@ -131,6 +145,7 @@ void Elementwise::run_into(const Tensor& destination, TensorSpan inputs) const {
 
 bool Elementwise::try_update(const Tensor& target, const Tensor& other) const {
   const detail::Mode& mode = detail::mode();
+  detail::settle(target);
   const std::array inputs = {target, other};
   const bool direct = mode.tape == nullptr && mode.observer == nullptr && !mode.autocast &&
                       target.device().is_cpu() && !target.repeats_elements() &&

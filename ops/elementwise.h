@@ -9,6 +9,8 @@ enum class TypeRule : uint8_t {
   Same,       ///< Computes in the promoted dtype.
   Float,      ///< The same, but integers and booleans become float32.
   FloatOnly,  ///< The same, but integers and booleans are refused.
+  Product,    ///< As `Same`, but a float without axes does not widen a float that has some.
+  Quotient,   ///< As `Float`, with that same exception.
   Integer,    ///< The same, but floats are refused.
   Predicate,  ///< Compares in the promoted dtype and gives booleans.
   Logical,    ///< Reads each operand as a boolean.
@@ -31,6 +33,7 @@ struct Elementwise : detail::OpDef {
       : arity(operand_count), types(type_rule), backward(gradient) {
     name = op_name;
     infer = infer_result;
+    copy_attributes = detail::copy_of<ElementwiseTypes>;
     reads = values;
     if (gradient != nullptr) bind_rule = bind_backward;
   }

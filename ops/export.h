@@ -2,22 +2,24 @@
 
 #include "sporeling/ops/booleans.h"
 #include "sporeling/ops/op.h"
+#include "sporeling/ops/visible.h"
 
 namespace sporeling::detail {
 
 /// Lends a CPU tensor's memory to code that may write it unseen, for as long as this lives.
 class Export {
  public:
-  explicit Export(const Tensor& x) : tensor_(x.alias()), storage_(x.storage()) {
-    prepare_write(x);
-    ++storage_.exports;
+  explicit Export(const Tensor& x) : tensor_(in_visible_layout(x.alias())) {
+    note_read(x);
+    prepare_write(tensor_);
+    ++tensor_.storage().exports;
   }
   Export(const Export&) = delete;
   Export& operator=(const Export&) = delete;
   ~Export() {
-    if (storage_.owner == nullptr) make_booleans_plain(tensor_);
-    ++storage_.version;
-    --storage_.exports;
+    if (tensor_.storage().owner == nullptr) make_booleans_plain(tensor_);
+    ++tensor_.storage().version;
+    --tensor_.storage().exports;
   }
 
   /// An alias, whose shape and strides nothing else can change.
@@ -25,7 +27,6 @@ class Export {
 
  private:
   Tensor tensor_;
-  Storage& storage_;
 };
 
 }  // namespace sporeling::detail

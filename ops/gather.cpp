@@ -150,7 +150,7 @@ Tensor gather(const Tensor& x, TensorSpan indices, Indexing indexing) {
     const Autocast later(std::nullopt);
     return detail::apply(op::Gather{indexing}, inputs)[0];
   }();
-  return detail::autocast(result);
+  return detail::autocast(op::Gather::kName, result);
 }
 
 void scatter_into(const Tensor& target, TensorSpan indices, const Operand& updates,

@@ -1,6 +1,7 @@
 #include "sporeling/ops/normalization.h"
 
 #include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/compare.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/creation.h"
 #include "sporeling/ops/math.h"
@@ -54,7 +55,7 @@ Tensors channel_inputs(std::string_view op, const Tensor& x, const Tensor& scale
     fail<ValueError>(op, "the input needs a batch axis and a channel axis, but got shape ",
                      x.shape());
   }
-  const Tensor input = detail::autocast(x);
+  const Tensor input = detail::autocast(op, x);
   return {input, parameter(op, "scale", scale, 1, input, {x.size(1)}),
           parameter(op, "bias", shift, 0, input, {x.size(1)})};
 }
@@ -145,6 +146,16 @@ Tensors GroupNorm::backward(Backward& b) const {
 
 }  // namespace op
 
+void move_statistic(const Tensor& running, const Tensor& found, double share, double correction) {
+  const bool in_step = Backward::is_recorded();
+  const NoGrad unrecorded;
+  const Autocast exact(std::nullopt);
+  const Tensor moved = found * (share * correction) + running * (1 - share);
+  // A step that overflows is left out, but nothing could mend a statistic that it had spoiled.
+  const double infinity = std::numeric_limits<double>::infinity();
+  copy_into(running, in_step ? where(less(abs(moved), infinity), moved, running) : moved);
+}
+
 Tensors batch_norm_train(const Tensor& x, const Tensor& scale, const Tensor& shift,
                          const Tensor& running_mean, const Tensor& running_variance,
                          double momentum, double epsilon) {
@@ -157,16 +168,11 @@ Tensors batch_norm_train(const Tensor& x, const Tensor& scale, const Tensor& shi
   if (x.numel() == 0) return of_empty(inputs[0], channels);
   Tensors results = detail::apply(op::BatchNormTrain{epsilon}, inputs);
 
-  const NoGrad unrecorded;
-  const Autocast exact(std::nullopt);
-  const auto update = [&](const Tensor& running, const Tensor& batch, double correction) {
-    if (running.defined()) {
-      copy_into(running, batch * (momentum * correction) + running * (1 - momentum));
-    }
-  };
   const auto count = static_cast<double>(x.numel()) / static_cast<double>(channels[0]);
-  update(running_mean, results[1], 1);
-  update(running_variance, results[2], count / std::max(count - 1, 1.0));
+  if (running_mean.defined()) move_statistic(running_mean, results[1], momentum, 1);
+  if (running_variance.defined()) {
+    move_statistic(running_variance, results[2], momentum, count / std::max(count - 1, 1.0));
+  }
   return results;
 }
 
@@ -184,7 +190,7 @@ Tensors layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, in
   detail::require_floating(kOp, "x", x);
   const op::LayerNorm op{wrap_axis(kOp, axis, x.rank()), epsilon};
   const Shape line(x.shape().begin() + op.axis, x.shape().end());
-  const Tensor input = detail::autocast(x);
+  const Tensor input = detail::autocast(kOp, x);
 
   bool fused = true;
   for (const Tensor* given : {&scale, &shift}) {

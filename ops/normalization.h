@@ -83,6 +83,10 @@ struct GroupNormGrad {
 
 // An undefined scale is ones, and an undefined shift is zeros. Statistics come back as constants.
 
+/// Moves a running statistic by `share` of the way to `found * correction`. In a gradient query it
+/// stays finite.
+void move_statistic(const Tensor& running, const Tensor& found, double share, double correction);
+
 /// Normalises by the batch's statistics, and returns y, the mean and the biased variance. Moves the
 /// running statistics, if defined, towards the batch's (unbiased) ones by the share `momentum`.
 Tensors batch_norm_train(const Tensor& x, const Tensor& scale, const Tensor& shift,

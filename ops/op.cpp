@@ -2,10 +2,12 @@
 
 #include <set>
 
+#include "sporeling/ops/autocast.h"
 #include "sporeling/ops/booleans.h"
 #include "sporeling/ops/complex_forms.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/fallback.h"
+#include "sporeling/ops/visible.h"
 
 namespace sporeling::detail {
 namespace {
@@ -18,6 +20,7 @@ struct InKernel {
   Mode& own;
   Scoped<autograd::Tape*> tape{own.tape, nullptr};
   Scoped<Observer*> observer{own.observer, nullptr};
+  Scoped<Witness*> witness{own.witness, nullptr};
   Scoped<std::optional<DType>> autocast{own.autocast, std::nullopt};
   Scoped<bool> in_kernel{own.in_kernel, true};
 };
@@ -33,11 +36,6 @@ Device& common_device(std::string_view op, TensorSpan inputs) {
     device = &input.device();
   }
   return device != nullptr ? *device : default_device();
-}
-
-Tensor unseen_clone(const Tensor& x) {
-  const InKernel paused{mode()};
-  return clone(x);
 }
 
 void prepare_target(std::string_view op, const Tensor& target) {
@@ -100,9 +98,12 @@ void execute_write(const OpDef& op, KernelCall& call, size_t overwritten) {
 
 [[gnu::noinline]] Tensors apply_autocast(const OpDef& op, const void* attributes,
                                          TensorSpan inputs) {
+  const std::optional<DType> dtype = autocast_type(op.name, inputs);
   Tensors converted;
   for (const Tensor& input : inputs) {
-    converted.push_back(converted.size() < op.autocast_inputs ? autocast(input) : input);
+    const bool follows =
+        converted.size() < op.autocast_inputs && is_floating(input.dtype()) && !input.is_literal();
+    converted.push_back(follows ? cast(input, dtype.value_or(input.dtype())) : input);
   }
   const Autocast done(std::nullopt);
   return apply(op, attributes, converted);
@@ -129,7 +130,15 @@ size_t overwritten_by(const OpDef& op, const void* attributes) {
 
 }  // namespace
 
-void prepare_write(const Tensor& target) { Snapshot::prepare_write(target, unseen_clone); }
+Tensor unseen_clone(const Tensor& x) {
+  const InKernel paused{mode()};
+  return clone(x);
+}
+
+void prepare_write(const Tensor& target) {
+  settle(target);
+  Snapshot::prepare_write(target, unseen_clone);
+}
 
 Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
               const Tensor* destination) {
@@ -152,6 +161,9 @@ Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
                   .inputs = inputs,
                   .specs = op.infer(op.name, attributes, inputs)};
   const size_t overwritten = overwritten_by(op, attributes);
+  for (const Tensor& target : inputs.first(overwritten)) settle(target);
+  if (now.witness != nullptr) [[unlikely]]
+    now.witness->before_kernel(op, call, overwritten);
 
   autograd::Node* node = nullptr;
   if (destination != nullptr) {
@@ -169,6 +181,10 @@ Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
   } else {
     execute(op, call, 0, mode());
   }
+  if (now.witness != nullptr) [[unlikely]]
+    now.witness->after_kernel(call);
+  if (now.in_graph) [[unlikely]]
+    inherit_width(inputs, call.outputs);
   if (node != nullptr) {
     node->rule = op.bind_rule(op, attributes);
     if (overwritten > 0) {

@@ -47,6 +47,7 @@ struct OpDef : OpKey {
   TensorSpecs (*infer)(std::string_view name, const void* attributes, TensorSpan inputs) = nullptr;
   /// Null for an op whose results are constants to the tape.
   autograd::Rule (*bind_rule)(const OpDef& op, const void* attributes) = nullptr;
+  std::shared_ptr<const void> (*copy_attributes)(const void* attributes) = nullptr;
   autograd::Reads reads{};
   /// How many leading inputs the kernel overwrites. Null for an op that only makes outputs.
   size_t (*overwritten)(const void* attributes) = nullptr;
@@ -58,6 +59,11 @@ struct OpDef : OpKey {
 /// `destination` is for an elementwise op that is not being recorded.
 Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
               const Tensor* destination = nullptr);
+
+template <class Attributes>
+std::shared_ptr<const void> copy_of(const void* attributes) {
+  return std::make_shared<Attributes>(*static_cast<const Attributes*>(attributes));
+}
 
 /// Reads an op's struct. The struct's fields are the op's attributes, and it has:
 ///
@@ -74,6 +80,7 @@ template <class Op>
 constexpr OpDef describe() {
   OpDef op;
   op.name = Op::kName;
+  op.copy_attributes = copy_of<Op>;
   op.infer = [](std::string_view, const void* attributes, TensorSpan inputs) {
     return static_cast<const Op*>(attributes)->infer(inputs);
   };
@@ -137,6 +144,8 @@ void register_kernel(DeviceKind kind, bool (*accepts)(const KernelCall&) = nullp
 /// Gives live tapes their own copy of what they saved from the memory of `target`, and counts a
 /// write. Ops do this themselves; it is for memory that is about to be handed out.
 void prepare_write(const Tensor& target);
+/// A copy that no tape, observer or witness learns of.
+Tensor unseen_clone(const Tensor& x);
 
 /// A copy of `name` that lives for ever. Nodes do not own their names.
 std::string_view interned(std::string_view name);

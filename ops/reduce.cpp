@@ -4,6 +4,7 @@
 
 #include "sporeling/autograd/query.h"
 #include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/autocast.h"
 #include "sporeling/ops/compare.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/creation.h"
@@ -71,8 +72,9 @@ Tensor product_before(const Tensor& x) {
 template <class Measure>
 Tensor spread(const Tensor& x, const Dims& axes, double correction, const Measure& measure) {
   const auto count = static_cast<double>(count_over(x.shape(), reduced_axes("Variance", x, axes)));
-  const DType dtype =
-      is_floating(x.dtype()) ? detail::mode().autocast.value_or(x.dtype()) : DType::Float32;
+  const DType dtype = is_floating(x.dtype())
+                          ? detail::autocast_type("Variance", {&x, 1}).value_or(x.dtype())
+                          : DType::Float32;
   const Autocast wide(std::nullopt);
   const Tensor values = cast(x, is_floating(x.dtype()) ? widened(dtype) : DType::Float64);
   return cast(measure(values - mean(values, axes, true), std::max(count - correction, 0.0)), dtype);

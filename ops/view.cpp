@@ -6,13 +6,17 @@
 #include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/layout.h"
+#include "sporeling/ops/visible.h"
 
 namespace sporeling {
 namespace {
 
+/// `is_visible` says that it would be a view whatever layout the device had chosen for `x`.
 template <class Rule>
-Tensor make_view(std::string_view name, const Tensor& x, Tensor alias, Rule&& rule) {
-  alias.impl()->base = x.impl()->base ? x.impl()->base : x.impl();
+Tensor make_view(std::string_view name, const Tensor& x, Tensor alias, Rule&& rule,
+                 bool is_visible = true) {
+  if (is_visible && detail::has_hidden_layout(x)) detail::share_arrangement(x, alias);
+  alias.impl()->base = x.root();
   return detail::record(name, x, std::move(alias), std::forward<Rule>(rule));
 }
 
@@ -78,6 +82,38 @@ detail::AxisRanges ranges_with(const Tensor& x, int64_t axis, detail::AxisRange 
   return ranges;
 }
 
+Shape filled_in(const Tensor& x, Shape shape) {
+  if (int64_t* open = std::ranges::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    const int64_t known = shape.contains(-1) ? 0 : element_count("Reshape", shape);
+    *open = known > 0 && x.numel() % known == 0 ? x.numel() / known : -1;
+  }
+  if (shape.contains(-1) || element_count("Reshape", shape) != x.numel()) {
+    fail<ValueError>("Reshape", "the new shape must hold the ", x.numel(), " elements of ",
+                     x.shape(), ", with at most one -1, but got ", shape);
+  }
+  return shape;
+}
+
+bool is_visibly_a_view(const Tensor& x, const Shape& shape) {
+  return reshaped_strides(detail::visible_layout(x), shape).has_value();
+}
+
+Shape flattened(const Tensor& x, int64_t first, int64_t last) {
+  const int64_t rank = std::max<int64_t>(x.rank(), 1);
+  const int64_t begin = wrap_axis("Flatten", first, rank);
+  const int64_t end = wrap_axis("Flatten", last, rank) + 1;
+  if (begin >= end) {
+    fail<ValueError>("Flatten", "the first axis must not come after the last, but got ", first,
+                     " and ", last);
+  }
+  if (x.rank() == 0) return {1};
+  Shape shape(x.shape().begin(), x.shape().begin() + begin);
+  shape.push_back(product(x.shape(), begin, end));
+  shape.append(x.shape().begin() + end, x.shape().end());
+  return shape;
+}
+
 }  // namespace
 
 Tensor detail::slice(const Tensor& x, AxisRanges ranges, Shape shape) {
@@ -89,34 +125,29 @@ Tensor detail::slice(const Tensor& x, AxisRanges ranges, Shape shape) {
 }
 
 Tensor reshape(const Tensor& x, Shape shape) {
-  if (int64_t* open = std::ranges::find(shape, -1); open != shape.end()) {
-    *open = 1;
-    const int64_t known = shape.contains(-1) ? 0 : element_count("Reshape", shape);
-    *open = known > 0 && x.numel() % known == 0 ? x.numel() / known : -1;
-  }
-  if (shape.contains(-1) || element_count("Reshape", shape) != x.numel()) {
-    fail<ValueError>("Reshape", "the new shape must hold the ", x.numel(), " elements of ",
-                     x.shape(), ", with at most one -1, but got ", shape);
-  }
+  shape = filled_in(x, std::move(shape));
   std::optional<Dims> strides = reshaped_strides(x, shape);
   if (!strides) return reshape(contiguous(x), std::move(shape));
-  return make_view("Reshape", x, x.alias(std::move(shape), std::move(*strides), x.offset()),
-                   [](Backward& b) { return Tensors{reshape(b.grad(), b.info(0).shape)}; });
+  const bool is_visible = detail::has_hidden_layout(x) && is_visibly_a_view(x, shape);
+  return make_view(
+      "Reshape", x, x.alias(std::move(shape), std::move(*strides), x.offset()),
+      [](Backward& b) { return Tensors{reshape(b.grad(), b.info(0).shape)}; }, is_visible);
 }
 
 Tensor flatten(const Tensor& x, int64_t first, int64_t last) {
-  const int64_t rank = std::max<int64_t>(x.rank(), 1);
-  const int64_t begin = wrap_axis("Flatten", first, rank);
-  const int64_t end = wrap_axis("Flatten", last, rank) + 1;
-  if (begin >= end) {
-    fail<ValueError>("Flatten", "the first axis must not come after the last, but got ", first,
-                     " and ", last);
-  }
-  if (x.rank() == 0) return reshape(x, {1});
-  Shape shape(x.shape().begin(), x.shape().begin() + begin);
-  shape.push_back(product(x.shape(), begin, end));
-  shape.append(x.shape().begin() + end, x.shape().end());
-  return reshape(x, std::move(shape));
+  return reshape(x, flattened(x, first, last));
+}
+
+Tensor detail::visible_reshape(const Tensor& x, Shape shape) {
+  if (!has_hidden_layout(x)) return reshape(x, std::move(shape));
+  shape = filled_in(x, std::move(shape));
+  if (!is_visibly_a_view(x, shape)) return reshape(row_major_copy(x), std::move(shape));
+  const Tensor source = reshaped_strides(x, shape) ? x : in_visible_layout(x);
+  return reshape(source, std::move(shape));
+}
+
+Tensor detail::visible_flatten(const Tensor& x, int64_t first, int64_t last) {
+  return visible_reshape(x, flattened(x, first, last));
 }
 
 Tensor unsqueeze(const Tensor& x, int64_t axis) {
@@ -262,7 +293,7 @@ Tensor diagonal(const Tensor& x, int64_t offset, int64_t first, int64_t second) 
 Tensor as_strided(const Tensor& x, Shape shape, Dims strides, int64_t offset) {
   const detail::Layout layout{std::move(shape), std::move(strides), offset};
   layout.require_within("AsStrided", x.numel());
-  const Tensor packed = contiguous(x);
+  const Tensor packed = detail::visibly_packed(x);
   return make_view("AsStrided", packed,
                    packed.alias(layout.shape, layout.strides, packed.offset() + offset),
                    [layout, count = x.numel()](Backward& b) {
@@ -300,8 +331,9 @@ Tensor view_as_complex(const Tensor& pairs) {
     strides.push_back(pairs.strides()[i] / 2);
   }
   if (!paired) return view_as_complex(detail::row_major_copy(pairs));
-  return make_view(kOp, pairs, pairs.alias(shape, strides, pairs.offset() / 2, dtype),
-                   [](Backward& b) { return Tensors{view_as_real(b.grad())}; });
+  return make_view(
+      kOp, pairs, pairs.alias(shape, strides, pairs.offset() / 2, dtype),
+      [](Backward& b) { return Tensors{view_as_real(b.grad())}; }, false);
 }
 
 }  // namespace sporeling

@@ -38,6 +38,11 @@ inline Tensor stop_gradient(const Tensor& x) { return x.alias(); }
 
 namespace detail {
 
+// These are views exactly where the visible layout makes them so, at the price of a copy where
+// the actual one disagrees. Compositions have no need of that.
+Tensor visible_reshape(const Tensor& x, Shape shape);
+Tensor visible_flatten(const Tensor& x, int64_t first, int64_t last);
+
 /// Selects `length` positions of one axis, `step` apart.
 struct AxisRange {
   int64_t start;

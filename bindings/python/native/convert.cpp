@@ -210,6 +210,16 @@ RandomStream load(PyObject* object, const Argument& argument) {
 }
 
 SmallVector<Subscript, 4> load_subscripts(PyObject* key) {
+  if (PyList_Check(key)) [[unlikely]] {
+    // Unlike in NumPy, a list that holds more than numbers has a subscript for each axis.
+    const Object items(PyList_AsTuple(key));
+    const auto is_subscript = [](PyObject* item) {
+      return PyList_Check(item) || PyTuple_Check(item) || PySlice_Check(item) || is_tensor(item) ||
+             item == Py_None || item == Py_Ellipsis;
+    };
+    if (std::ranges::any_of(items_of(items.get()), is_subscript))
+      return load_subscripts(items.get());
+  }
   if (!PyTuple_Check(key)) return {load_subscript(key)};
   SmallVector<Subscript, 4> subscripts;
   for (PyObject* item : items_of(key)) subscripts.push_back(load_subscript(item));

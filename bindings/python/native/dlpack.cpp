@@ -51,7 +51,7 @@ template <class Managed>
 Object export_as(const Tensor& x, bool copied) {
   auto held = std::make_unique<Loan<Managed>>(x);
   Managed& managed = held->managed;
-  managed.dl_tensor = {.data = x.data(),
+  managed.dl_tensor = {.data = held->tensor().data(),
                        .device = {kDLCPU, 0},
                        .ndim = static_cast<int32_t>(x.rank()),
                        .dtype = describe(x.dtype()),

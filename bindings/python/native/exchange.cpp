@@ -4,6 +4,7 @@
 #include "sporeling/ops/booleans.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/export.h"
+#include "sporeling/ops/visible.h"
 
 namespace sporeling::python {
 namespace {
@@ -57,7 +58,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
       "?", "b", "h", "i", "l", "B", "H", "I", "L", "e", nullptr, "f", "d", "Zf", "Zd"};
   view->obj = nullptr;
   const Tensor& x = handle_of(self);
-  if (!x.defined() || !x.device().is_cpu() || !x.is_contiguous() ||
+  if (!x.defined() || !x.device().is_cpu() || !detail::visible_layout(x).is_contiguous() ||
       kFormats[index_of(x.dtype())] == nullptr ||
       ((flags & PyBUF_F_CONTIGUOUS) == PyBUF_F_CONTIGUOUS && x.rank() > 1)) {
     PyErr_SetString(
@@ -68,7 +69,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   return guarded<-1>([&] {
     auto held = std::make_unique<Buffer>(x);
     const bool shaped = (flags & PyBUF_ND) != 0;
-    *view = {.buf = x.data(),
+    *view = {.buf = held->memory.tensor().data(),
              .obj = Py_NewRef(self),
              .len = x.nbytes(),
              .itemsize = item_size(x.dtype()),
@@ -98,10 +99,8 @@ void bind_exchange(PyObject* module) {
   }>(module, "buffer_alias", "x");
   // A vector of all the memory behind `x`: of its elements, or of bytes.
   def<[](const Tensor& x, bool as_bytes) {
-    const DType dtype = as_bytes ? DType::UInt8 : x.dtype();
-    Tensor whole = x.alias({static_cast<int64_t>(x.storage().bytes / item_size(dtype))}, {1}, 0);
-    whole.impl()->dtype = dtype;
-    return whole;
+    detail::settle(detail::in_visible_layout(x));
+    return Tensor::over(x.impl()->storage, as_bytes ? DType::UInt8 : x.dtype());
   }>(module, "storage_alias", "x, as_bytes");
 }
 

@@ -1,42 +1,77 @@
-// A `try` around a Python function that, unlike one in Python, needs no frame of its own.
+// An operator's call: its function, with the attributes as keywords and a `try` around it. Unlike
+// the same in Python, it needs no frame and no dict.
 
 #include "bind.h"
 
 namespace sporeling::python {
 namespace {
 
-/// `self` is the pair (function, explain).
-PyObject* call_explaining(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
-                          PyObject* keywords) {
-  PyObject* result = PyObject_Vectorcall(PyTuple_GET_ITEM(self, 0), arguments, count, keywords);
-  if (result != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return result;
-  PyObject* type = nullptr;
-  PyObject* error = nullptr;
-  PyObject* traceback = nullptr;
-  PyErr_Fetch(&type, &error, &traceback);
-  PyErr_NormalizeException(&type, &error, &traceback);
-  if (traceback != nullptr) PyException_SetTraceback(error, traceback);
-  PyObject* ignored = PyObject_CallOneArg(PyTuple_GET_ITEM(self, 1), error);
-  if (ignored != nullptr) {
-    Py_DECREF(ignored);
-    PyErr_Restore(type, error, traceback);
-  } else {
-    for (PyObject* reference : {type, error, traceback}) Py_XDECREF(reference);
+/// Calls `function` with the keywords `names`, which have `values`, and any others that were given.
+PyObject* call_with(PyObject* function, PyObject* names, PyObject* values,
+                    std::span<PyObject* const> given, PyObject* keywords) {
+  const Py_ssize_t by_name = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0;
+  const Py_ssize_t attributes = PyTuple_GET_SIZE(names);
+  if (attributes == 0) return PyObject_Vectorcall(function, given.data(), given.size(), keywords);
+  SmallVector<PyObject*, 16> all(given.data(), given.data() + given.size() + by_name);
+  Object all_names = Object::borrow(by_name > 0 ? keywords : names);
+  for (Py_ssize_t i = 0; i < attributes; ++i) {
+    PyObject* name = PyTuple_GET_ITEM(names, i);
+    if (by_name > 0) {
+      if (PySequence_Contains(keywords, name) != 0) continue;
+      all_names = Object(PySequence_Concat(all_names.get(), Object(PyTuple_Pack(1, name)).get()));
+    }
+    all.push_back(PyTuple_GET_ITEM(values, i));
   }
-  return nullptr;
+  return PyObject_Vectorcall(function, all.data(), given.size(), all_names.get());
 }
 
-Object explaining(PyObject* function, PyObject* explain) {
+/// `self` is (function, names, values, explain).
+PyObject* call_explaining(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
+                          PyObject* keywords) {
+  return guarded([&]() -> PyObject* {
+    const std::span given(arguments, count);
+    PyObject* result = call_with(PyTuple_GET_ITEM(self, 0), PyTuple_GET_ITEM(self, 1),
+                                 PyTuple_GET_ITEM(self, 2), given, keywords);
+    if (result != nullptr || (PyErr_ExceptionMatches(PyExc_AttributeError) == 0 &&
+                              PyErr_ExceptionMatches(PyExc_TypeError) == 0)) {
+      return result;
+    }
+    PyObject* type = nullptr;
+    PyObject* error = nullptr;
+    PyObject* traceback = nullptr;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (traceback != nullptr) PyException_SetTraceback(error, traceback);
+    const Py_ssize_t by_name = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0;
+    SmallVector<PyObject*, 16> all = {error};
+    all.append(arguments, arguments + count + by_name);
+    PyObject* ignored =
+        PyObject_Vectorcall(PyTuple_GET_ITEM(self, 3), all.data(), count + 1, keywords);
+    if (ignored != nullptr) {
+      Py_DECREF(ignored);
+      PyErr_Restore(type, error, traceback);
+    } else {
+      for (PyObject* reference : {type, error, traceback}) Py_XDECREF(reference);
+    }
+    return nullptr;
+  });
+}
+
+/// After an AttributeError or a TypeError, `explain(error, *arguments)` may raise a clearer one.
+Object explaining(PyObject* function, PyObject* attributes, PyObject* explain) {
   static PyMethodDef definition = {
       "run", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_explaining)),
       METH_FASTCALL | METH_KEYWORDS};
-  return Object(PyCFunction_New(&definition, Object(PyTuple_Pack(2, function, explain)).get()));
+  const Object names(PySequence_Tuple(attributes));
+  const Object values(PySequence_Tuple(Object(PyMapping_Values(attributes)).get()));
+  const Object self(PyTuple_Pack(4, function, names.get(), values.get(), explain));
+  return Object(PyCFunction_New(&definition, self.get()));
 }
 
 }  // namespace
 
 void bind_explaining(PyObject* module) {
-  def<explaining>(module, "explaining", "function, explain");
+  def<explaining>(module, "explaining", "function, attributes, explain");
 }
 
 }  // namespace sporeling::python

@@ -110,7 +110,8 @@ void connect_interpreter(PyObject* module) {
   value_error = add_exception(module, "OperatorValueError", PyExc_ValueError, PyExc_RuntimeError);
   index_error = add_exception(module, "OperatorIndexError", PyExc_IndexError, value_error);
   out_of_memory = add_exception(module, "OutOfMemoryError", PyExc_RuntimeError, PyExc_MemoryError);
-  detail::host_hooks = {run_unlocked, check_interrupt, warn};
+  detail::host_hooks = {run_unlocked, check_interrupt, warn,
+                        [](bool held) { held ? hold_kernels() : release_kernels(); }};
   pthread_atfork(nullptr, nullptr, [] {
     unlocked_kernels = 0;
     kernel_holds = 0;

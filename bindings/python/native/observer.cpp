@@ -32,7 +32,7 @@ int64_t saved_bytes(const Tape& tape, const Node& node) {
   int64_t bytes = 0;
   for (size_t i = 0; i < node.saved_count; ++i) {
     const Tensor value = tape.saved[node.first_saved + i].value();
-    if (!value.is_literal()) bytes += value.nbytes();
+    if (value.defined() && !value.is_literal()) bytes += value.nbytes();
   }
   return bytes;
 }

@@ -1,4 +1,6 @@
 #include "sporeling/ops/ops.h"
+#include "sporeling/ops/autocast.h"
+#include "sporeling/ops/visible.h"
 
 #include <cctype>
 #include <deque>
@@ -46,7 +48,7 @@ std::optional<DType> composition_dtype(PyObject* arguments) {
     if (is_floating(handle_of(item).dtype())) floats.push_back(handle_of(item));
   }
   if (floats.empty()) return std::nullopt;
-  if (detail::mode().autocast) return detail::mode().autocast;
+  if (const auto narrowed = detail::autocast_type("Composition", floats)) return narrowed;
   const DType dtype = floats[0].dtype();
   const auto is_alike = [&](const Tensor& x) { return x.dtype() == dtype; };
   return is_half(dtype) && std::ranges::all_of(floats, is_alike) ? std::optional(dtype)
@@ -127,8 +129,8 @@ void bind_creation_and_copies(PyObject* module) {
 }
 
 void bind_views(PyObject* module) {
-  def<reshape>(module, "reshape", "x, shape");
-  def<flatten>(module, "flatten", "x, first, last");
+  def<detail::visible_reshape>(module, "reshape", "x, shape");
+  def<detail::visible_flatten>(module, "flatten", "x, first, last");
   def<unsqueeze>(module, "unsqueeze", "x, axis");
   def<squeeze>(module, "squeeze", "x, axis");
   def<permute>(module, "permute", "x, axes");
@@ -141,6 +143,10 @@ void bind_views(PyObject* module) {
   def<unbind>(module, "unbind", "x, axis");
   def<diagonal>(module, "diagonal", "x, offset, first, second");
   def<as_strided>(module, "as_strided", "x, shape, strides, offset");
+  def<move_statistic>(module, "move_statistic", "running, found, share, correction");
+  def<detail::sparing_alias>(module, "sparing_alias", "x");
+  def<detail::visible_layout>(module, "visible_layout", "x");
+  def<detail::visibly_packed>(module, "visibly_packed", "x");
   def<stop_gradient>(module, "stop_gradient", "x");
   def<[](const std::string& op, int64_t axis, int64_t rank) { return wrap_axis(op, axis, rank); }>(
       module, "wrap_axis", "op, axis, rank");

@@ -9,6 +9,7 @@
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/view.h"
+#include "sporeling/ops/visible.h"
 
 namespace sporeling::python {
 namespace {
@@ -139,6 +140,10 @@ PyObject* get_item(PyObject* self, PyObject* key) {
   });
 }
 
+PyObject* get_row(PyObject* self, Py_ssize_t row) {
+  return guarded([&] { return to_python(select(tensor_of(self), 0, row)).release(); });
+}
+
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
   return guarded<-1>([&] {
     if (value == nullptr) fail<TypeError>("Index", "elements of a tensor cannot be deleted");
@@ -147,6 +152,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     // A broadcast was an independent value in MindSpore 1.x, so it becomes one when written to.
     if (tensor_of(self).repeats_elements()) handle_of(self) = contiguous(tensor_of(self));
     const Tensor target = tensor_of(self);
+    detail::spare_source(target);
     index_put(target, subscripts, to_device(source, target.device()));
     return 0;
   });
@@ -204,6 +210,8 @@ void bind_tensor_type(PyObject* module) {
       {"_offset", getter<[](In x) { return x.offset(); }>},
       {"_contiguous", getter<[](In x) { return x.is_contiguous(); }>},
       {"_version", getter<[](In x) { return x.storage().version.load(); }>},
+      {"_exposed", getter<[](In x) { return x.storage().is_exposed(); }>},
+      {"_birth", getter<[](In x) { return x.storage().birth; }>},
       {"_address", getter<[](In x) { return reinterpret_cast<uintptr_t>(x.data()); }>},
       {},
   });
@@ -238,6 +246,8 @@ void bind_tensor_type(PyObject* module) {
       slot(Py_nb_int, unary<as_int>),
       slot(Py_nb_float, unary<as_float>),
       slot(Py_nb_index, unary<as_index>),
+      slot(Py_sq_length, length),
+      slot(Py_sq_item, get_row),
       slot(Py_mp_length, length),
       slot(Py_mp_subscript, get_item),
       slot(Py_mp_ass_subscript, set_item),

@@ -1,11 +1,10 @@
 """Checks of arguments. Each returns the value that it accepted."""
 
 import functools
+import inspect
 import math
 import numbers
-import traceback
-from collections.abc import Callable, Collection
-from types import FrameType
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from sporeling._core import OperatorValueError, TensorBase, item
@@ -111,29 +110,33 @@ def unset(owner: object, **options: Any) -> None:
             raise NotImplementedError(rule(owner, f"'{name}' is not supported"))
 
 
-def _is_ours(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).startswith("sporeling.")
+class ArgumentTypeError(TypeError, AttributeError):
+    """An argument lacked an attribute of tensors. Code may catch that as either."""
 
 
-def blame_argument(owner: object, function: Any, error: AttributeError) -> None:
-    """Raise TypeError if it was an argument of `function` that lacked the attribute.
+def blame_argument(
+    owner: object,
+    function: Callable[..., object],
+    error: AttributeError,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+) -> None:
+    """Raise TypeError if an argument of this call was taken for a tensor, and is none.
 
     So operators and layers need not check, on every call, what they are about to read anyway.
     """
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    calls = [frame for frame in frames if frame.f_code is getattr(function, "__code__", None)]
-    if error.name is None or not (calls and _is_ours(calls[0]) and _is_ours(frames[-1])):
+    is_of_tensors = any(hasattr(kind, error.name or "") for kind in TensorBase.__subclasses__())
+    if isinstance(error.obj, TensorBase) or not is_of_tensors:
         return
-    found = type(error.obj).__name__
-    for name, annotation in function.__annotations__.items():
-        value = calls[0].f_locals.get(name, ())
-        if (
-            value is error.obj
-            and isinstance(annotation, type)
-            and not isinstance(value, annotation)
-        ):
-            text = f"'{name}' must be {annotation.__name__}, but got {found}"
-            raise TypeError(rule(owner, text)) from None
+    for name, value in inspect.signature(function).bind(*args, **kwargs).arguments.items():
         items = value if isinstance(value, tuple | list) else ()
         if any(item is error.obj for item in (value, *items)):
-            raise TypeError(rule(owner, f"'{name}' takes no {found}, but got one")) from error
+            found = type(error.obj).__name__
+            text = (
+                f"must be Tensor, but got {found}"
+                if value is error.obj
+                else f"takes no {found}, but got one"
+            )
+            raise ArgumentTypeError(
+                rule(owner, f"'{name}' {text}. It has no '{error.name}'")
+            ) from error

@@ -1,12 +1,10 @@
-"""Custom gradients, hooks and recomputation."""
-
-import weakref
+"""Custom gradients and hooks."""
 
 import numpy as np
 import pytest
 
 import sporeling as ms
-from sporeling import Parameter, Tensor, _core, nn, ops
+from sporeling import Parameter, Tensor, nn, ops
 
 X = Tensor([1.0, 2.0])
 
@@ -97,69 +95,141 @@ def test_cell_hooks():
     ]
     value, gradient = ms.value_and_grad(net)(X)
     assert (value.tolist(), gradient.tolist()) == ([40, 90], [80, 120])
-    assert [g.tolist() for g in seen] == [[80, 120], [20, 20]]
+    assert [g.tolist() for g in seen] == [[80, 120], [2, 2]]
     for handle in handles:
         handle.remove()
     assert ms.grad(net)(X).tolist() == [2, 4]
 
 
-def test_recompute_finds_what_the_block_captures():
-    w = Parameter(X)
+def test_a_backward_hook_leaves_the_callers_list_as_the_cell_left_it():
+    class Collect(nn.Cell):
+        def construct(self, parts):
+            parts.append(parts[0] * 3)
+            return parts[1] + parts[0]
+
+    net, seen = Collect(), []
+    net.register_backward_hook(lambda cell, leaving, arriving: seen.extend(leaving))
 
     def f(x):
-        outside = x * w
-        return ms.recompute(lambda a: (a * a * w * outside, a), x)
+        parts = [first := x * 2]
+        y = net(parts)
+        assert parts[0] is first and len(parts) == 2
+        return y + parts[0]
 
-    # x**3 * w**2 + x
-    assert [g.tolist() for g in ms.grad(f, 0, w)(X)] == [[4, 49], [2, 32]]
-    assert ms.grad(ms.grad(f))(X).tolist() == [6, 48]
-
-
-def test_recompute_repeats_dropout_and_updates_statistics_once():
-    def run(recomputed):
-        ms.set_seed(1)
-        net = nn.SequentialCell(nn.Dense(4, 4), nn.BatchNorm1d(4), nn.Dropout(p=0.5)).set_train()
-        net.recompute(recomputed)
-        gradients = ms.grad(net, None, net.trainable_params())(ops.randn(8, 4))
-        return [x.asnumpy() for x in (*gradients, *net.get_parameters(), ops.randn(2))]
-
-    for recomputed, kept in zip(run(True), run(False), strict=True):
-        np.testing.assert_array_equal(recomputed, kept)
+    assert (ms.grad(f)(X).tolist(), seen[0].tolist()) == ([10, 10], [4, 4])
 
 
-def test_recompute_updates_a_buffer_once():
-    net = Square()
-    net.register_buffer("calls", Tensor(0))
-    net.register_forward_hook(lambda cell, args, output: cell.calls.add_(1) * 0 + output)
-    assert ms.grad(lambda x: ms.recompute(net, x))(X).tolist() == [2, 4]
-    assert net.calls.item() == 1
+def test_a_hook_that_a_forward_hook_registers_serves_that_call():
+    net, seen = Square(), []
+    net.register_forward_hook(
+        lambda cell, *_: cell.register_backward_hook(lambda *args: seen.append(args[2][0])) and None
+    )
+    ms.grad(lambda x: net(x) * 4)(X)
+    assert [g.tolist() for g in seen] == [[4, 4]]
 
 
-def test_recompute_keeps_no_inner_value():
-    def inner_value_survives(call):
-        inner = []
+def test_hooks_run_for_an_unused_weight_and_are_listed_inside_a_query():
+    idle, seen = Parameter(X), []
+    idle.register_hook(lambda g: g + 1)
 
-        def block(x):
-            # A tensor holds the array that it borrows, so the array shows whether it is held.
-            array = np.ones(2, np.float32)
-            inner.append(weakref.ref(array))
-            kept = Tensor.from_numpy(array)
-            return _core.attach_rule("Keep", [x], [x], lambda *a, kept=kept: a[2], False)[0]
+    def f(x):
+        (y := x * 2).register_hook(ops.neg)
+        seen.append(y.hooks())
+        return y
 
-        survived = []
-        ms.grad(lambda x: (call(block, x), survived.append(inner[0]() is not None)))(X)
-        return survived[0]
-
-    assert inner_value_survives(lambda block, x: block(x))
-    assert not inner_value_survives(ms.recompute)
+    assert [g.tolist() for g in ms.grad(f, 0, idle)(X)] == [[-2, -2], [1, 1]]
+    assert seen == [[ops.neg]]
+    with pytest.raises(RuntimeError, match="requires_grad"):
+        idle.requires_grad_(False).register_hook(ops.neg)
 
 
-def test_recompute_refuses_an_input_that_changed():
+def test_a_bprop_may_come_and_go_after_a_call():
+    class Late(Square):
+        pass
+
+    net = Late()
+    assert ms.grad(net)(X).tolist() == [2, 4]
+    Late.bprop = lambda self, x, out, dout: (-dout,)
+    assert ms.grad(net)(X).tolist() == [-1, -1]
+    del Late.bprop
+    assert ms.grad(net)(X).tolist() == [2, 4]
+
+
+def test_bprop_takes_keywords_in_the_order_of_the_parameters():
+    class Mix(nn.Cell):
+        def construct(self, a, scale=3, b=None):
+            return a + scale * b
+
+        def bprop(self, a, scale, b, out, dout):
+            return dout, None, scale * dout
+
+    gradients = ms.grad(lambda a, b: Mix()(b=b, a=a), (0, 1))(X, X)
+    assert [g.tolist() for g in gradients] == [[1, 1], [3, 3]]
+
+
+def function(forward, backward):
+    members = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    return type("Own", (ms._Function,), members).apply
+
+
+def cube_by_its_square(ctx, x):
+    ctx.square = x * x
+    return ctx.square * x
+
+
+def exp_through_numpy(ctx, x):
+    ctx.save_for_backward(y := Tensor(np.exp(x.asnumpy())))
+    return y
+
+
+def square_by_its_input(ctx, x):
+    ctx.save_for_backward(None, x)
+    return x * x
+
+
+@pytest.mark.parametrize(
+    ("forward", "slope", "curvature"),
+    [
+        (cube_by_its_square, lambda ctx: 3 * ctx.square, [6, 12]),
+        (exp_through_numpy, lambda ctx: ctx.saved_tensors[0], np.exp([1, 2])),
+        (square_by_its_input, lambda ctx: 2 * ctx.saved_tensors[1], [2, 2]),
+    ],
+)
+def test_what_a_function_keeps_has_its_old_value_and_a_derivative(forward, slope, curvature):
+    own = function(forward, lambda ctx, g: g * slope(ctx))
+
+    def spoiling(x):
+        y = own(x=(inner := x * 1))
+        total = y.sum()
+        inner[:] = y[:] = 100
+        return total
+
+    np.testing.assert_allclose(ms.grad(spoiling)(X), ms.grad(own)(X))
+    np.testing.assert_allclose(ms.grad(ms.grad(spoiling))(X), curvature, 1e-6)
+
+
+def test_the_gradients_of_a_function_keep_their_places():
+    def forward(ctx, count, x):
+        ctx.set_materialize_grads(False)
+        ctx.mark_non_differentiable(x)
+        return count, 2 * x, x, 3 * x
+
+    arrived = []
+    own = function(forward, lambda ctx, *g: arrived.extend(g) or (None, 3 * g[3]))
+    assert ms.grad(lambda x: sum(own(7, x)[2:]))(X).tolist() == [3, 3]
+    assert [g is None for g in arrived] == [True, True, True, False]
+    with pytest.raises(TypeError, match="Tensor for input 0"):
+        ms.grad(lambda x: function(forward, lambda ctx, *g: (g[3], None))(7, x)[3])(X)
+
+
+def test_a_function_that_overwrites_a_view_changes_the_history_of_its_base():
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        return x.mul_(5)
+
     def f(x):
         y = x * 1
-        result = ms.recompute(Square(), y)
-        y[0] = 0
-        return result
+        function(forward, lambda ctx, g: 5 * g)(y[1:])
+        return y
 
-    with pytest.raises(RuntimeError, match="changed in place"):
-        ms.grad(f)(X)
+    assert [v.tolist() for v in ms.value_and_grad(f)(X)] == [[1, 10], [1, 5]]

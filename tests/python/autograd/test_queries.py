@@ -1,5 +1,7 @@
 """The shapes of gradient queries' answers. Expected values are worked out by hand."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -146,3 +148,66 @@ def test_vmap():
     rows = Tensor([[1.0, 2.0], [3.0, 4.0]])
     assert plain(ms.vmap(lambda a, b: a * b, (1, None), 0)(rows, X)) == [[2, 6], [4, 8]]
     assert plain(ms.vmap(ms.grad(lambda a: a * a))(rows)) == [[2, 4], [6, 8]]
+
+
+def test_unlisted_weights_are_those_used_in_their_order():
+    a, b, frozen = (Parameter(Tensor([v]), requires_grad=v > 0) for v in (2.0, 3.0, -1.0))
+    gradients = ops.GradOperation(get_by_list=True)(lambda: (b * frozen * b, a))()
+    assert [g.item() for g in gradients] == [-6, 1]
+
+
+def test_a_weight_passed_as_an_argument_has_both_gradients_and_one_run_of_its_hook():
+    w = Parameter(Tensor([2.0]))
+    w.register_hook(lambda g: 10 * g)
+    assert [g.item() for g in ms.grad(lambda v: v * v + w, 0, w)(w)] == [40, 50]
+
+
+def test_set_data_gives_new_memory_and_keeps_the_weight_in_every_scope():
+    w = Parameter(Tensor([2.0]), "w")
+
+    def f(x):
+        view, before = w[:], w * w * x
+        with ms._no_grad():
+            w.set_data(Tensor([3.0]))
+        w.set_data(w + 2)
+        assert view.item() == 2
+        return before + w * w * x
+
+    assert ms.grad(f, None, w)(Tensor(1.0)).item() == 4 + 10
+    w.set_data(Tensor([2.0]))
+    assert ms.grad(lambda: ms.grad(f)(Tensor(1.0)) + w, None, w)().item() == 4 + 10 + 1
+
+
+def test_data_is_a_constant_on_the_same_memory():
+    w = Parameter(Tensor([2.0]), "w")
+    early = w.data
+    gradients = ms.grad(lambda x: (x * w).data * x * w * early, 0, w)(Tensor([3.0]))
+    assert [g.item() for g in gradients] == [24, 36]
+    w.data.mul_(2)
+    w.data += 1
+    assert (w.item(), w.data.name) == (5, "w")
+    w.data.set_data(Tensor([7.0]))
+    assert w.item() == pickle.loads(pickle.dumps(w.data)).item() == 7
+
+
+def test_setting_elements_after_stop_gradient_spares_the_input():
+    def f(x):
+        y = x.exp()
+        target, earlier = (pair := ops.stop_gradient({"y": y[1:]}))["y"], pair["y"][0]
+        target[0][1] = 2 * x[0, 0]
+        assert target.tolist() == [[1, 0]] and earlier.tolist() == [1, 1]
+        return y.sum() + (target * y[1:]).sum() + earlier.sum()
+
+    value, gradient = ms.value_and_grad(f)(ops.zeros((2, 2)))
+    assert (value.item(), gradient.tolist()) == (7, [[3, 1], [2, 1]])
+
+
+@pytest.mark.parametrize("dtype", [ms.float16, ms.bfloat16])
+@pytest.mark.parametrize("use", [lambda x: x * 1, lambda x: x[:1], lambda x: x[Tensor([0])]])
+def test_the_gradients_of_many_uses_of_a_half_are_summed_in_float32(dtype, use):
+    def f(x):
+        y = x + 0
+        return [use(y) for _ in range(4096)]
+
+    gradient = ms.grad(f)(ops.ones(2, dtype))
+    assert (gradient.dtype, gradient[0].item()) == (dtype, 4096)

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import operator
 import pickle
 import weakref
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import sporeling as ms
-from sporeling import Parameter, ParameterTuple, Tensor
+from sporeling import Parameter, ParameterTuple, Tensor, ops
 from sporeling.common.initializer import One
 
 
@@ -63,7 +64,51 @@ def test_other_ways_to_make_one():
 )
 def test_promotion(left, right, expected):
     other = Tensor(1, right) if isinstance(right, ms.Type) else right
+    assert (Tensor([1], left) + other).dtype is (other - Tensor([1], left)).dtype is expected
+    if isinstance(other, Tensor):
+        other = other.reshape(1)
     assert (Tensor([1], left) * other).dtype is (other * Tensor([1], left)).dtype is expected
+
+
+@pytest.mark.parametrize("combine", [operator.mul, operator.truediv, ops.mul, ops.div])
+def test_a_float_without_axes_widens_no_product(combine):
+    halves, large = Tensor([2**-10], ms.float16), Tensor(2.0**17)
+    assert combine(halves, large).dtype is combine(large, halves).dtype is ms.float16
+    assert combine(Tensor([2.0]), Tensor(2, ms.float64)).dtype is ms.float32
+    assert combine(halves[0], large).dtype is combine(Tensor([2]), large).dtype is ms.float32
+    assert (halves * large).item() == 128
+    assert ops.RealDiv()(halves, large).dtype is ms.float32
+
+
+def test_a_list_of_more_than_numbers_has_a_subscript_for_each_axis():
+    array = np.arange(24).reshape(2, 3, 4)
+    x = Tensor(array)
+    for key in [[0, 1], (2, 0)], [slice(1), 2], [None, 1], [1, ..., [3, 0]]:
+        assert x[key].tolist() == array[tuple(key)].tolist()
+    assert x[[Tensor(1), Tensor(2)]].tolist() == array[1, 2].tolist()
+    assert x[[1, 0]].shape == (2, 3, 4) and x[[[1, 0]],].shape == (1, 2, 3, 4)
+    x[[[0, 1], [1, 2]]] = array[[0, 1], [1, 2]] = -1
+    assert x.tolist() == array.tolist()
+
+
+def test_a_tensor_is_a_sequence():
+    x = Tensor([[1, 2], [3, 4]])
+    assert [row.tolist() for row in reversed(x)] == [[3, 4], [1, 2]]
+    assert np.ones(x[1]).shape == (3, 4) and np.hstack(x).tolist() == [1, 2, 3, 4]
+    assert x.__imod__(2).tolist() == [[1, 0], [1, 0]] and x[1, 1] == 4
+
+
+def test_asarray_shares_or_refuses_when_it_may_not_copy():
+    x = ops.zeros((2, 2))
+    x.__array__(copy=False)[0, 1] = 3
+    assert x[0, 1] == 3
+    for source, dtype in (x[:, 0], None), (x, np.float64):
+        with pytest.raises(ValueError, match="can be shared"):
+            source.__array__(dtype, copy=False)
+
+
+def test_an_explicit_real_dtype_drops_the_imaginary_part():
+    assert Tensor(2 - 1j, ms.int32).item() == 2
 
 
 def test_no_trip_through_a_narrower_type():

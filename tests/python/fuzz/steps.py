@@ -202,6 +202,8 @@ def arithmetic(p):
     dtype = promoted(x.dtype, y.dtype)
     a, b = f"to({x}, '{dtype}')", f"to({y}, '{dtype}')"
     sign = p.one_of("*", "+", "-", "maximum", "minimum", "/")
+    if sign in ("*", "/") and floating(x) and floating(y) and bool(x.ndim) != bool(y.ndim):
+        dtype = x.dtype if x.ndim else y.dtype
     if sign.isalpha():
         p.add(f"ops.{sign}({x}, {y})", f"np.{sign}({a}, {b})", dtype)
     elif sign != "/":

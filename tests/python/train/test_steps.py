@@ -131,3 +131,40 @@ def test_gradient_accumulation():
     assert weights == [3, 1, 1, -5]
     assert gradient_accumulation_op(4, net.w, Tensor(8.0)) == -3
     assert gradient_clear_op(net.w) == 0
+
+
+class Tracking(nn.Dense):
+    def __init__(self):
+        super().__init__(1, 1, "ones", "zeros")
+        self.register_buffer("largest", Tensor([0.0]))
+
+    def construct(self, x):
+        ops.assign(self.largest, ops.maximum(self.largest, x.max()))
+        return super().construct(x)
+
+
+def test_a_step_that_overflows_spoils_no_statistic():
+    net = nn.SequentialCell(Tracking(), nn.BatchNorm1d(1))
+    optimizer = nn.SGD(net.trainable_params())
+    step = nn.TrainOneStepWithLossScaleCell(net, optimizer, Tensor(2.0)).set_train()
+    assert not step(Tensor([[1.0], [3.0]]))[1]
+    assert step(Tensor([[np.inf], [3.0]]))[1]
+    assert (net[0].largest.item(), net[1].moving_mean.item()) == pytest.approx((3, 0.2))
+
+
+def test_instance_statistics_stay_finite_in_a_hand_written_step():
+    norm = nn.InstanceNorm1d(1).set_train()
+    ms.grad(norm)(Tensor([[[np.nan, 1.0]]]))
+    assert (norm.moving_mean.item(), norm.moving_variance.item()) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "lower",
+    [lambda step: ms.amp.auto_mixed_precision(step, "O3"), lambda s: s.to_float(ms.float16)],
+)
+def test_a_lower_precision_never_reaches_the_update(lower):
+    net = nn.Dense(1, 1, "ones", has_bias=False)
+    step = nn.TrainOneStepCell(net, nn.Adagrad(net.trainable_params(), 3.0, 1e-5))
+    lower(step)(Tensor([[1.0]]))
+    assert net.get_flags()["fp16"]
+    assert net.weight.item() == pytest.approx(1 - 1e-5 / 2, abs=2e-7)

@@ -1,6 +1,7 @@
 """Gradients that users write themselves."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sporeling import _core
@@ -9,7 +10,27 @@ from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
 from sporeling.common.tensor import Tensor
 
 
-def _per_tensor(name: str, values: Sequence[Any], gradients: Any) -> list[Tensor | None]:
+def in_order(
+    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+) -> tuple[object, ...]:
+    """Return a call's arguments in the order of the parameters, with any defaults among them."""
+    if not kwargs:
+        return tuple(args)
+    parameters = list(inspect.signature(function).parameters.values())[len(args) :]
+    while parameters and parameters[-1].name not in kwargs:
+        parameters.pop()
+    named = {p.name: p.default for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD}
+    named |= {p.name: kwargs[p.name] for p in parameters if p.name in kwargs}
+    return (*args, *(named | dict(kwargs)).values())
+
+
+def without_tensors(tree: Any) -> Any:
+    """Return the nesting of `tree`, for a rule to keep. The tensors are the tape's to release."""
+    blank = _core.empty(0, bool, "CPU")
+    return map_tensors(lambda _: blank, tree)
+
+
+def per_tensor(name: str, values: Sequence[Any], gradients: Any) -> list[Tensor | None]:
     """Spread one gradient per value, nested as the value is, over the values' tensors."""
     if not isinstance(gradients, tuple | list):
         gradients = (gradients,)
@@ -29,7 +50,7 @@ def _per_tensor(name: str, values: Sequence[Any], gradients: Any) -> list[Tensor
                 gradient if isinstance(gradient, Tensor) else _core.tensor_like(gradient, value)
             )
         else:
-            flat += _per_tensor(
+            flat += per_tensor(
                 name, list(value.values() if isinstance(value, dict) else value), gradient
             )
     return flat
@@ -37,22 +58,20 @@ def _per_tensor(name: str, values: Sequence[Any], gradients: Any) -> list[Tensor
 
 def call_with_bprop(
     name: str,
-    forward: Callable[..., Any],
+    forward: Callable[[], Any],
     bprop: Callable[..., Any],
     args: Sequence[Any],
-    kwargs: dict[str, Any],
     weights: Sequence[Tensor] = (),
 ) -> Any:
     """Run `forward` unrecorded, and give its result the gradient `bprop(*args, out, dout)`.
 
     For `weights` too, `bprop` returns (the gradients of the inputs, {weight: gradient}).
     """
+    # Listed first, since `forward` may change the lists that it is given.
+    inputs, nesting = [*tensors_in(args), *weights], without_tensors(args)
     with _no_grad():
-        result = forward(*args, **kwargs)
-    args = (*args, *kwargs.values())
-    # The rule keeps the nesting but not the tensors, which are the tape's to save and release.
-    blank = _core.empty(0, bool, "CPU")
-    nesting, result_nesting = (map_tensors(lambda _: blank, tree) for tree in (args, result))
+        result = forward()
+    result_nesting = without_tensors(result)
 
     def rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> list[Tensor | None]:
         out, dout = with_tensors(result_nesting, outputs), with_tensors(result_nesting, arriving)
@@ -61,9 +80,8 @@ def call_with_bprop(
         by_weight = {}
         if isinstance(leaving, tuple) and len(leaving) == 2 and isinstance(leaving[1], dict):
             leaving, by_weight = leaving[0], {id(w): g for w, g in leaving[1].items()}
-        return _per_tensor(name, saved, leaving) + [by_weight.get(id(w)) for w in weights]
+        return per_tensor(name, saved, leaving) + [by_weight.get(id(w)) for w in weights]
 
-    inputs = [*tensors_in(args), *weights]
     return with_tensors(result, _core.attach_rule(name, inputs, tensors_in(result), rule, True))
 
 

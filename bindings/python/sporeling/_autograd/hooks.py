@@ -1,6 +1,7 @@
 """Functions that see, and may replace, the gradient of a tensor."""
 
 import itertools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,15 @@ from sporeling.common.tensor import Tensor, _TensorMethods
 _keys = itertools.count()
 # Spares every query a look at each of its weights until some tensor has kept a hook.
 _any_kept = False
+
+
+class _Hooks(dict[int, Callable[[Tensor], Tensor | None]]):
+    """Those registered on a tensor during a query, whose tape keeps them alive."""
+
+    owner: "weakref.ref[Tensor]"
+
+
+_of_queries: "weakref.WeakValueDictionary[int, _Hooks]" = weakref.WeakValueDictionary()
 
 
 class HookHandle:
@@ -61,14 +71,20 @@ class _Methods(_TensorMethods):
         """
         global _any_kept
         check.function("register_hook", "hook", hook)
-        hooks: dict[int, Any] = {}
-        if _core.is_tracked(self):
-            _attach(self, hooks)
-        else:
+        if not getattr(self, "_requires_grad", True):
+            rule = f"a hook needs a gradient, but got '{self.name}' with requires_grad=False"
+            raise RuntimeError(check.rule("register_hook", rule))
+        if not _core.is_tracked(self):
             _any_kept = True
-            hooks = self._kept_hooks = getattr(self, "_kept_hooks", hooks)
+            self._kept_hooks = getattr(self, "_kept_hooks", {})
+            return HookHandle(self._kept_hooks, hook)
+        hooks = _Hooks()
+        _attach(self, hooks)
+        hooks.owner = weakref.ref(self)
+        _of_queries[next(_keys)] = hooks
         return HookHandle(hooks, hook)
 
     def hooks(self) -> list[Callable[[Tensor], Tensor | None]]:
-        """Return the hooks that this tensor keeps for later gradient queries, in order."""
-        return list(getattr(self, "_kept_hooks", {}).values())
+        """Return the hooks of this tensor, in the order in which they run."""
+        tables = [table for table in list(_of_queries.values()) if table.owner() is self]
+        return [h for table in (getattr(self, "_kept_hooks", {}), *tables) for h in table.values()]

@@ -7,7 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.queries import listed_positions, listed_weights
 from sporeling._autograd.recording import Recording
-from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
+from sporeling._autograd.trees import map_tensors, tensors_in, with_children, with_tensors
 from sporeling.common._streams import in_slice
 from sporeling.common.tensor import Tensor
 
@@ -33,7 +33,7 @@ def _record(
     for position in positions:
         check.integer(op, "grad_position", position, 0, len(args) - 1)
         check.typed(op, "each input", args[position], Tensor, tuple, list)
-    return Recording(fn, args, {}, positions, weights, has_aux)
+    return Recording(fn, args, positions, weights, has_aux)
 
 
 def _forward_map(recording: Recording, positions: Sequence[int]) -> _Function:
@@ -43,9 +43,7 @@ def _forward_map(recording: Recording, positions: Sequence[int]) -> _Function:
     respect to that is the Jacobian, untransposed.
     """
     start = map_tensors(lambda y: _core.full_like(y, 0), recording.outputs)
-    backward = Recording(
-        lambda u: recording.gradients(u, positions, (), True)[0], [start], {}, [0], ()
-    )
+    backward = Recording(lambda u: recording.gradients(u, positions, (), True)[0], [start], [0], ())
     return lambda tangents: backward.gradients(tangents, [0], (), True)[0][0]
 
 
@@ -170,8 +168,8 @@ def _axis_per_tensor(name: str, axes: Any, tree: Any) -> list[int | None]:
 
 
 def _numbers_as_tensors(tree: Any) -> Any:
-    if isinstance(tree, tuple | list) and not hasattr(tree, "_make"):
-        return (list if isinstance(tree, list) else tuple)(map(_numbers_as_tensors, tree))
+    if isinstance(tree, tuple | list):
+        return with_children(tree, list(map(_numbers_as_tensors, tree)))
     return Tensor(tree) if isinstance(tree, int | float) else tree
 
 
@@ -186,7 +184,7 @@ def vmap(fn: Any, in_axes: Any = 0, out_axes: Any = 0) -> _Function:
             zip(tensors_in(args), _axis_per_tensor("in_axes", in_axes, args), strict=True)
         )
         sizes = {x.shape[_core.wrap_axis("vmap", a, x.ndim)] for x, a in inputs if a is not None}
-        per_slice = type(fn).__name__ == "CellList"
+        per_slice = getattr(fn, "_one_cell_per_slice", False)
         sizes |= {len(fn)} if per_slice else set()
         if len(sizes) != 1 or 0 in sizes:
             rule = f"the mapped axes must have one size above 0, but got {sorted(sizes)}"

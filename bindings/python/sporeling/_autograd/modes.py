@@ -1,6 +1,7 @@
 """Scopes that change how the calling thread runs ops."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 from sporeling import _core
@@ -31,3 +32,10 @@ class autocast(contextlib.ContextDecorator):
 
     def __exit__(self, *error: object) -> None:
         _core.swap_autocast(self._previous)
+
+
+def call_selectively(
+    dtype: Any, function: Callable[..., object], /, *args: object, **kwargs: object
+) -> object:
+    """Call `function` with its products in `dtype`, and the ops that need range in float32."""
+    return _core.call_autocast(lambda: function(*args, **kwargs), dtype, True)

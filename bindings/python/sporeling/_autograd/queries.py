@@ -8,6 +8,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.recording import Recording
 from sporeling._autograd.trees import INPUT_KINDS, tensors_in
+from sporeling.common.parameter import Parameter, all_parameters
 from sporeling.common.tensor import Tensor
 
 __all__ = ["GradOperation", "get_grad", "grad", "value_and_grad"]
@@ -71,18 +72,26 @@ def _record(
     """Run `fn`, unless it is a Cell that has kept this very call."""
     kept = getattr(fn, "_kept_forward", None)
     if kept is not None:
+        serves = not (has_aux or _core.is_recording()) and kept.serves(args, positions, weights)
         fn._kept_forward = None
-        if not (has_aux or _core.is_recording()) and kept.serves(args, weights):
+        if serves:
             return kept.recording
-    return Recording(fn, args, {}, positions, weights, has_aux)
+    return Recording(fn, args, positions, weights, has_aux)
+
+
+def _possible_weights(fn: Any) -> list[Parameter]:
+    """Return the weights among which a call of `fn` will find those that it uses."""
+    has_kept = getattr(fn, "_kept_forward", None) is not None
+    return fn.trainable_params() if has_kept else all_parameters()
 
 
 class GradOperation:
     """Turns a function into one that returns its gradients.
 
     By default that is the gradient of the first input. `get_all` gives a tuple for every input,
-    and `get_by_list` one for the weights; both together give the two tuples. With `sens_param`,
-    the last argument is the gradient of the outputs, in place of ones.
+    and `get_by_list` one for the weights; both together give the two tuples. Without a list, the
+    weights are the Parameters that the call uses, in the order of their first use. With
+    `sens_param`, the last argument is the gradient of the outputs, in place of ones.
     """
 
     def _set_flags(
@@ -99,8 +108,7 @@ class GradOperation:
 
     def __call__(self, fn: _Function, weights: Any = None) -> _Function:
         check.function(self, "fn", fn)
-        if weights is None and self.get_by_list and hasattr(fn, "trainable_params"):
-            weights = fn.trainable_params()
+        finds_weights = self.get_by_list and weights is None
         members = listed_weights("GradOperation", weights) if self.get_by_list else ()
 
         def gradient(*args: Any, **kwargs: Any) -> Any:
@@ -109,8 +117,10 @@ class GradOperation:
             positions = [i for i, arg in enumerate(args) if isinstance(arg, INPUT_KINDS)]
             if not self.get_all:
                 positions = [] if self.get_by_list else positions[:1]
-            recording = _record(function, args, positions, members)
-            of_inputs, of_weights = recording.gradients(sens, positions, members)
+            followed = _possible_weights(fn) if finds_weights else members
+            recording = _record(function, args, positions, followed)
+            asked = recording.used_weights() if finds_weights else members
+            of_inputs, of_weights = recording.gradients(sens, positions, asked)
             if not self.get_by_list:
                 return of_inputs if self.get_all or not of_inputs else of_inputs[0]
             by_list = of_weights[0] if isinstance(weights, Tensor) else of_weights

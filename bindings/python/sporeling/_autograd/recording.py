@@ -5,7 +5,6 @@ from typing import Any
 
 from sporeling import _core, context
 from sporeling._autograd import hooks, overflow
-from sporeling._autograd.custom import intercept
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
 from sporeling.common.tensor import Tensor, _adopt
 
@@ -44,7 +43,6 @@ class Recording:
         self,
         function: Callable[..., Any],
         args: Sequence[Any],
-        kwargs: dict[str, Any],
         positions: Collection[int],
         weights: Sequence[Tensor],
         has_aux: bool = False,
@@ -68,7 +66,7 @@ class Recording:
                 first = self._target_count
                 fresh[position] = map_tensors(self._add_argument, args[position])
                 self._argument_targets[position] = range(first, self._target_count)
-            self.value = function(*fresh, **kwargs)
+            self.value = function(*fresh)
             if has_aux and not (isinstance(self.value, tuple) and len(self.value) > 1):
                 raise ValueError(
                     "For 'grad', with 'has_aux' the function must return a tuple of two or more "
@@ -84,15 +82,19 @@ class Recording:
         fresh = _core.add_argument(self.query, x)
         if type(x) is not Tensor:
             fresh = _adopt(type(x), fresh, vars(x))
-        elif self._writable:
-            fresh = intercept("Input", fresh, lambda gradients: None)
         hooks.attach_kept([x], [fresh])
-        return fresh
+        return _core.sparing_alias(fresh) if self._writable and type(x) is Tensor else fresh
 
-    def follows(self, weights: Sequence[Tensor]) -> bool:
-        """Return whether this recording can answer for all of `weights`."""
-        known = self._weight_targets
-        return all(id(w) in known or not getattr(w, "_requires_grad", True) for w in weights)
+    def follows(self, positions: Collection[int], weights: Sequence[Tensor]) -> bool:
+        """Return whether this recording can answer for all these arguments and weights."""
+        return all(i in self._argument_targets for i in positions) and all(
+            id(w) in self._weight_targets or not getattr(w, "_requires_grad", True) for w in weights
+        )
+
+    def used_weights(self) -> list[Tensor]:
+        """Return the weights that the call used, in the order of their first use."""
+        count = len(self._weights)
+        return [self._weights[i] for i in _core.used_targets(self.query) if i < count]
 
     def gradients(
         self,
@@ -122,38 +124,3 @@ class Recording:
                 ]
             ),
         )
-
-
-class KeptForward:
-    """The last call of a Cell under `set_grad()`, for the gradient call that follows it."""
-
-    def __init__(
-        self, function: Callable[..., Any], args: Sequence[Any], weights: Sequence[Tensor]
-    ) -> None:
-        positions = [
-            i for i, arg in enumerate(args) if isinstance(arg, Tensor | tuple | list | dict)
-        ]
-        self.recording = Recording(function, args, {}, positions, weights, writable=True)
-        self._args = args
-        self._watched = [*tensors_in(args), *weights]
-        # Held, so that new values cannot be put at an address of the old ones.
-        self._memory = list(map(_core.stop_gradient, self._watched))
-        self._state = self._current_state()
-
-    def _current_state(self) -> list[tuple[int, int]]:
-        return [(x._address, x._version) for x in self._watched]
-
-    def serves(self, args: Sequence[Any], weights: Sequence[Tensor]) -> bool:
-        """Return whether running the Cell on `args` again would compute the same thing."""
-        return (
-            len(args) == len(self._args)
-            and all(map(_same_argument, args, self._args))
-            and self.recording.follows(weights)
-            and self._state == self._current_state()
-        )
-
-
-def _same_argument(a: Any, b: Any) -> bool:
-    if isinstance(a, tuple) and isinstance(b, tuple):
-        return len(a) == len(b) and all(map(_same_argument, a, b))
-    return a is b or (type(a) is type(b) and isinstance(a, int | float | str) and a == b)

@@ -50,8 +50,11 @@ def _stacked(data: Any, like: "Tensor") -> "Tensor":
     return _core.tensor_like(data, like) if type(data) is int else to_tensor(data, None, like)
 
 
-def to_tensor(data: Any, dtype: Any = None, device: Any = None) -> "Tensor":
-    """Copy an array, a number or nested lists into a new tensor."""
+def to_tensor(data: Any, dtype: Any = None, device: Any = None, explicit: bool = False) -> "Tensor":
+    """Copy an array, a number or nested lists into a new tensor.
+
+    An `explicit` dtype is the user's own cast, which may drop an imaginary part.
+    """
     if isinstance(data, _core.TensorBase):
         result: Any = data
     elif isinstance(data, Extremes):
@@ -79,7 +82,7 @@ def to_tensor(data: Any, dtype: Any = None, device: Any = None) -> "Tensor":
         if dtype is None or dtype is found:
             return _core.copy_array(array, found, device)
         # Converted on the host, which has every dtype.
-        convert = _core.astype if isinstance(data, np.ndarray) else _core.cast
+        convert = _core.astype if explicit or isinstance(data, np.ndarray) else _core.cast
         return _core.to_device(convert(_core.copy_array(array, found, "CPU"), dtype), device)
     return result if dtype is None else _core.cast(result, dtype)
 
@@ -98,7 +101,7 @@ def share_array(array: np.ndarray) -> "Tensor":
 
 def to_array(x: "Tensor") -> np.ndarray:
     """Return a C-contiguous array, on the tensor's own memory if that is possible."""
-    packed = _core.contiguous(_core.to_device(_core.stop_gradient(x), "CPU"))
+    packed = _core.visibly_packed(_core.to_device(_core.stop_gradient(x), "CPU"))
     array = np.asarray(memoryview(_core.buffer_alias(packed)))
     return array.view(mstype.dtype_to_nptype(x.dtype)) if x.dtype is mstype.bfloat16 else array
 

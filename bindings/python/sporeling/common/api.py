@@ -1,9 +1,12 @@
 """MindSpore's ways to ask for compilation. Sporeling runs the same code eagerly."""
 
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 from sporeling import _core
+from sporeling._autograd.graph_calls import call_as_graph
 from sporeling._autograd.modes import _no_grad as _no_grad
 from sporeling._autograd.trees import MUTABLE_KINDS
 
@@ -21,21 +24,37 @@ __all__ = [
 ]
 
 
-def _unchanged(function: Any) -> Any:
-    return function
-
-
 def jit(function: Callable[..., Any] | None = None, *args: Any, **options: Any) -> Any:
-    """Return the function as it is. Works as a decorator, with or without options."""
-    return function or options.get("fn") or _unchanged
+    """Mark a function as compiled. Works as a decorator, with or without options.
+
+    It still runs eagerly, on every call. But as in a graph, `x[i] = v` on an argument spares the
+    caller's tensor, a weight that is returned is a copy, and a generator becomes a list.
+    """
+    target = function if function is not None else options.get("fn")
+    if target is None:
+        return jit
+    if not inspect.isroutine(target):
+        # A Cell, a class or an operator must keep its attributes.
+        return target
+
+    @functools.wraps(target)
+    def compiled(*args: object, **kwargs: object) -> object:
+        return call_as_graph(target, *args, **kwargs)
+
+    return compiled
 
 
 def lazy_inline(fn: Any = None, attrs: Any = None, policy: Any = None) -> Any:
     """Return the function as it is. Works as a decorator, with or without options."""
-    return jit(fn)
+    return fn or lazy_inline
 
 
-ms_function = enable_dynamic = jit
+def enable_dynamic(**kwargs: object) -> Any:
+    """Return a decorator that leaves a function as it is: every shape runs."""
+    return lazy_inline
+
+
+ms_function = jit
 no_inline = lazy_inline
 
 

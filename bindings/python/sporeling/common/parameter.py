@@ -1,6 +1,7 @@
 """Named tensors that a Cell owns and an optimizer updates."""
 
 import operator
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,13 @@ from sporeling.common.tensor import Tensor, _adopt
 __all__ = ["Parameter", "ParameterTuple"]
 
 PARAMETER_NAME_DEFAULT = "Parameter"
+
+_live: "weakref.WeakValueDictionary[int, Parameter]" = weakref.WeakValueDictionary()
+
+
+def all_parameters() -> list["Parameter"]:
+    """Return every Parameter of the process."""
+    return [p for ref in _live.valuerefs() if (p := ref()) is not None and "_name" in vars(p)]
 
 
 def _packed_copy(value: Tensor, device: Any) -> Tensor:
@@ -52,6 +60,11 @@ class Parameter(Tensor):
         "parallel_optimizer", "Whether MindSpore may split its optimizer state. No effect here."
     )
 
+    def __new__(cls, *args: object, **kwargs: object) -> "Parameter":
+        parameter = super().__new__(cls)
+        _live[id(parameter)] = parameter
+        return parameter
+
     def __init__(
         self,
         default_input: Any,
@@ -83,6 +96,9 @@ class Parameter(Tensor):
             raise ValueError(check.rule(self, f"'name' must be str, but got {type(name).__name__}"))
         self._name = (name or "").strip() or PARAMETER_NAME_DEFAULT
 
+    def _constant(self) -> Tensor:
+        return _adopt(_Data, _core.stop_gradient(self), {"_owner": self})
+
     def requires_grad_(self, requires_grad: bool = True) -> "Parameter":
         """Set `requires_grad`, and return this parameter."""
         self.requires_grad = requires_grad
@@ -100,22 +116,17 @@ class Parameter(Tensor):
     def set_data(self, data: Any, slice_shape: bool = False) -> "Parameter":
         """Take on new values, cast to this dtype. Only `slice_shape` allows a new shape.
 
-        Outside a gradient query they go to new memory, and an earlier `asnumpy()` is untouched.
+        They go to new memory, so an earlier view or `asnumpy()` keeps the old ones.
         """
         value = _conversion.to_tensor(data, self.dtype, self)
         if value.size == 1 and self.size == 1:
             value = _core.reshape(value, self.shape)
-        fits = value.shape == self.shape
-        if fits and (_core.is_recording() or _core.is_paused()):
-            # A query knows this parameter by its handle, which must stay.
-            _core.assign(self, value)
-        elif fits or slice_shape:
-            _core.rebind(self, _packed_copy(_core.stop_gradient(value), self))
-        else:
+        if value.shape != self.shape and not slice_shape:
             raise ValueError(
                 f"For 'set_data', the data of '{self.name}' must have shape {self.shape}, but got "
                 f"{value.shape}. Pass slice_shape=True to change it."
             )
+        _core.replace_value(self, _packed_copy(_core.stop_gradient(value), self))
         return self
 
     set_parameter_data = set_data
@@ -159,6 +170,21 @@ class Parameter(Tensor):
         )
 
     __str__ = __repr__
+
+
+class _Data(Tensor):
+    """What `Parameter.data` gives. In MindSpore 1.x that was the Parameter, and had its names."""
+
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._owner, name)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Tensor:
+        return _core.clone(self)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _core.stop_gradient(self).__reduce__()
 
 
 class ParameterTuple(tuple[Parameter, ...]):

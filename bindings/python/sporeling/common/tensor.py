@@ -68,7 +68,7 @@ class Tensor(_core.TensorBase):
                 self, _core.clone(source) if converted.dtype is source.dtype else converted
             )
         else:
-            _core.rebind(self, _conversion.to_tensor(input_data, dtype, device))
+            _core.rebind(self, _conversion.to_tensor(input_data, dtype, device, True))
 
     def _without_data(self, dtype: Any, shape: Any, init: Any, device: str | None) -> "Tensor":
         if dtype is None or (shape is None and init is not None):
@@ -135,7 +135,7 @@ class Tensor(_core.TensorBase):
         if value.shape == self.shape and value.dtype is self.dtype:
             _core.assign(self, value)
         else:
-            _core.rebind(self, _core.clone(_core.stop_gradient(value)))
+            _core.replace_value(self, _core.clone(_core.stop_gradient(value)))
         return self
 
     def init_data(self, *args: Any, **kwargs: Any) -> "Tensor":
@@ -148,12 +148,15 @@ class Tensor(_core.TensorBase):
 
     @property
     def data(self) -> "Tensor":
-        """This tensor. Assigning to it gives the tensor new values."""
-        return self
+        """The same memory, as a constant. Assigning to it gives the tensor new values."""
+        return self._constant()
 
     @data.setter
     def data(self, value: "Tensor") -> None:
         self.assign_value(value)
+
+    def _constant(self) -> "Tensor":
+        return _core.stop_gradient(self)
 
     @property
     def itemsize(self) -> int:
@@ -168,7 +171,7 @@ class Tensor(_core.TensorBase):
     @property
     def strides(self) -> tuple[int, ...]:
         """The bytes from one element to the next along each axis."""
-        return tuple(stride * self.dtype.itemsize for stride in self._strides)
+        return tuple(stride * self.dtype.itemsize for stride in _core.visible_layout(self)._strides)
 
     def dim(self) -> int:
         """Return the number of axes."""
@@ -184,6 +187,14 @@ class Tensor(_core.TensorBase):
     def __iter__(self) -> Iterator["Tensor"]:
         return (_core.select(self, 0, i) for i in range(len(self)))
 
+    # They give a new tensor, so `x += y` leaves the other names of `x` alone.
+    __iadd__ = _core.TensorBase.__add__
+    __isub__ = _core.TensorBase.__sub__
+    __imul__ = _core.TensorBase.__mul__
+    __itruediv__ = _core.TensorBase.__truediv__
+    __ifloordiv__ = _core.TensorBase.__floordiv__
+    __imod__ = _core.TensorBase.__mod__
+
     def __contains__(self, value: Any) -> bool:
         matches = self == value
         return isinstance(matches, Tensor) and bool(_core.any(matches, None, False))
@@ -192,6 +203,11 @@ class Tensor(_core.TensorBase):
         return self.round(decimals=ndigits or 0)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        converts = dtype is not None and np.dtype(dtype) != mstype.dtype_to_nptype(self.dtype)
+        if copy is False and (converts or self.device != "CPU" or not self.is_contiguous()):
+            found = f"{self.dtype} with strides {self.stride()} on {self.device}"
+            rule = "only a contiguous CPU tensor of the dtype asked for can be shared"
+            raise ValueError(f"For 'asarray', {rule}, but got {found}.")
         array = _conversion.to_array(self)
         return array.astype(dtype or array.dtype, copy=bool(copy))
 

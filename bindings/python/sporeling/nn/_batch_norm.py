@@ -160,13 +160,12 @@ class _InstanceNorm(Cell):
         y, mean, variance = _core.group_norm(x, self.num_features, self.gamma, self.beta, self.eps)
         if self.training and x.size:
             count = x.size // mean.size
-            self._track(self.moving_mean, mean)
-            self._track(self.moving_variance, variance * (count / max(count - 1, 1)))
+            for moving, found, correction in (
+                (self.moving_mean, mean, 1),
+                (self.moving_variance, variance, count / max(count - 1, 1)),
+            ):
+                _core.move_statistic(moving, _core.mean(found, 0, False), self.momentum, correction)
         return y
-
-    def _track(self, moving: Tensor, per_sample: Tensor) -> None:
-        latest = _core.mean(per_sample, 0, False)
-        _core.assign(moving, moving + self.momentum * (latest - moving))
 
 
 class InstanceNorm1d(_InstanceNorm):

@@ -1,5 +1,6 @@
 """Hooks around a Cell's call and its gradient."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -7,15 +8,17 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.custom import intercept
 from sporeling._autograd.hooks import HookHandle
-from sporeling._autograd.trees import tensors_in
+from sporeling._autograd.trees import standing_in, tensors_in
+from sporeling.common.tensor import Tensor
 
 _Hook = Callable[..., Any]
+_Gradients = tuple[Tensor | None, ...]
 
 
 class CellHooks:
     """The part of Cell that runs hooks. A hook's result, unless None, replaces a value."""
 
-    # True once a call has found that `construct` is all there is to run.
+    # True while nothing of this Cell's own wraps its call. What adds a wrapper clears it.
     _calls_directly = False
 
     def _hooks_of(self, kind: str) -> list[Any]:
@@ -57,55 +60,65 @@ class CellHooks:
         """Call `hook_fn(cell, gradients of the inputs, gradients of the outputs)` after it."""
         return self._add_hook("leaving", hook_fn)
 
-    def _call_with_hooks(
-        self, forward: _Hook, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
-        if not self._has_hooks():
-            return forward(*args, **kwargs)
+    def _call_with_hooks(self, inner: _Hook, /, *args: Any, **kwargs: Any) -> Any:
+        """Backward hooks stand outside the forward hooks: they see what the caller gets."""
         for hook, with_kwargs in self._hooks_of("before"):
             result = hook(self, args, kwargs) if with_kwargs else hook(self, args)
             if result is not None and with_kwargs:
                 args, kwargs = result
             elif result is not None:
                 args = result if isinstance(result, tuple) else (result,)
-        output = None
-        failed = True
-        try:
-            output = self._call_with_backward_hooks(forward, args, kwargs)
-            failed = False
-        finally:
-            for hook, with_kwargs, always_call in self._hooks_of("after"):
-                if always_call or not failed:
-                    inputs = (args, kwargs) if with_kwargs else (args,)
-                    result = hook(self, *inputs, output)
-                    output = output if result is None else result
-        return output
+        gradients = _GradientHooks(self, len(args))
+        with gradients.watching_inputs(args) as inputs:
+            output = None
+            failed = True
+            try:
+                output = inner(*inputs, **kwargs)
+                failed = False
+            finally:
+                for hook, with_kwargs, always_call in self._hooks_of("after"):
+                    if always_call or not failed:
+                        given = (inputs, kwargs) if with_kwargs else (inputs,)
+                        result = hook(self, *given, output)
+                        output = output if result is None else result
+        return gradients.watching_output(output)
 
-    def _call_with_backward_hooks(
-        self, forward: _Hook, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
-        if not (_core.is_recording() and (self._hooks_of("arriving") or self._hooks_of("leaving"))):
-            return forward(*args, **kwargs)
-        name = type(self).__name__
-        inputs_tracked = any(map(_core.is_tracked, tensors_in(args)))
-        arrived: list[Any] = []
 
-        def run(kind: str, gradients: Any, *rest: Any) -> Any:
-            for (hook,) in self._hooks_of(kind):
-                result = hook(self, gradients, *rest)
-                if result is not None:
-                    gradients = result if isinstance(result, tuple) else (result,)
-            return gradients
+class _GradientHooks:
+    """Runs a Cell's backward hooks for one call."""
 
-        def on_arrival(gradients: Any) -> Any:
-            gradients = run("arriving", gradients)
-            if inputs_tracked:
-                arrived.append(gradients)
-            else:
-                run("leaving", (None,) * len(args), gradients)
-            return gradients
+    def __init__(self, cell: CellHooks, input_count: int) -> None:
+        self._cell, self._input_count = cell, input_count
+        self._sees_inputs = False
+        self._arrived: list[_Gradients] = []
 
-        inputs = intercept(
-            name, args, lambda g: run("leaving", g, arrived.pop() if arrived else ())
-        )
-        return intercept(name, forward(*inputs, **kwargs), on_arrival)
+    def watching_inputs(self, args: tuple[Any, ...]) -> contextlib.AbstractContextManager[Any]:
+        inputs = tensors_in(args) if self._cell._hooks_of("leaving") else []
+        self._sees_inputs = any(map(_core.is_tracked, inputs))
+        if not self._sees_inputs:
+            return contextlib.nullcontext(args)
+        return standing_in(args, intercept(type(self._cell).__name__, inputs, self._leave))
+
+    def watching_output(self, output: Any) -> Any:
+        is_hooked = self._cell._hooks_of("arriving") or self._cell._hooks_of("leaving")
+        if not (is_hooked and _core.is_recording()):
+            return output
+        return intercept(type(self._cell).__name__, output, self._arrive)
+
+    def _run(self, kind: str, gradients: _Gradients, *rest: _Gradients) -> _Gradients:
+        for (hook,) in self._cell._hooks_of(kind):
+            result = hook(self._cell, gradients, *rest)
+            if result is not None:
+                gradients = result if isinstance(result, tuple) else (result,)
+        return gradients
+
+    def _arrive(self, gradients: _Gradients) -> _Gradients:
+        gradients = self._run("arriving", gradients)
+        if self._sees_inputs:
+            self._arrived.append(gradients)
+        else:
+            self._run("leaving", (None,) * self._input_count, gradients)
+        return gradients
+
+    def _leave(self, gradients: _Gradients) -> _Gradients:
+        return self._run("leaving", gradients, self._arrived.pop() if self._arrived else ())

@@ -46,7 +46,7 @@ def _normalize_over_ranks(
         mean, variance, unbiased = _shared_statistics(wide, group)
         for kept, latest in zip(moving, (mean, unbiased), strict=True):
             if kept is not None:
-                _core.assign(kept, _core.stop_gradient(kept + new_share * (latest - kept)))
+                _core.move_statistic(kept, latest, new_share, 1)
         per_channel = (-1,) + (1,) * (x.ndim - 2)
         gain = _core.rsqrt(variance + epsilon) * (1 if scale is None else scale)
         y = (wide - _core.reshape(mean, per_channel)) * _core.reshape(gain, per_channel)

@@ -1,34 +1,35 @@
 """The base class of layers and models: how one is called."""
 
-import inspect
+import functools
 import textwrap
-import traceback
 import types
 from collections.abc import Callable
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, context
-from sporeling._autograd.custom import call_with_bprop
-from sporeling._autograd.recomputation import recompute
-from sporeling._autograd.recording import KeptForward
-from sporeling._autograd.trees import map_tensors, tensors_in
+from sporeling._autograd.custom import call_with_bprop, in_order
+from sporeling._autograd.graph_calls import call_as_graph
+from sporeling._autograd.kept_forward import KeptForward, called_cells, note_call
+from sporeling._autograd.modes import call_selectively
+from sporeling._autograd.recomputation import call_recomputed
+from sporeling._autograd.trees import map_arguments, map_tensors
 from sporeling._refused import refuse_methods
 from sporeling.common import dtype as mstype
-from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
+from sporeling.context import _settings
 from sporeling.nn._cell_state import CellState
 
 __all__ = ["Cell"]
 
+_Call = Callable[..., Any]
 _PRECISION_FLAGS = {"fp16": mstype.float16, "bf16": mstype.bfloat16, "fp32": mstype.float32}
 
 
-def _is_inside_graph() -> bool:
-    """Return whether a gradient query or another Cell made the present call of a Cell."""
-    # Counting calls as they nest would slow down every layer, for the few that need this.
-    frames = traceback.walk_stack(inspect.currentframe())
-    return _core.is_recording() or sum(f.f_code is Cell.__call__.__code__ for f, _ in frames) > 1
+def cast_floats(dtype: mstype.Type | None, x: Tensor) -> Tensor:
+    """Return a floating tensor as `dtype`, and any other as it is."""
+    differs = dtype is not None and x.dtype.is_floating_point and x.dtype is not dtype
+    return _core.cast(x, dtype) if differs else x
 
 
 @refuse_methods
@@ -51,6 +52,9 @@ class Cell(CellState):
     _keeps_forward = False
     _kept_forward: KeptForward | None = None
     _precision: mstype.Type | None = None
+    _selective_dtype: mstype.Type | None = None
+    # True of optimizers, which no lower precision reaches.
+    _updates_weights = False
     _recomputed = False
     _dynamic_inputs: tuple[Any, ...] | None = None
 
@@ -64,58 +68,79 @@ class Cell(CellState):
         """Compute the result. Call the Cell itself, so that its hooks and flags apply."""
         raise AttributeError(f"For '{self.cls_name}', the method 'construct' must be defined.")
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._calls_directly:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if (
+            self._calls_directly
+            and not (called_cells or hasattr(self, "bprop"))
+            and (_settings["mode"] or _core.is_in_graph())
+        ):
             try:
                 return self.construct(*args, **kwargs)
             except AttributeError as error:
-                check.blame_argument(self, self.construct, error)
+                check.blame_argument(self, self.construct, error, args, kwargs)
                 raise
         if not self._was_called:
             self._was_called = True
             self.check_names_and_refresh_name()
-        if self._keeps_forward and not (kwargs or _core.is_recording() or _core.is_paused()):
-            # Dropped first, so that two forwards are never held at once.
-            self._kept_forward = None
-            self._kept_forward = KeptForward(self, args, self.trainable_params())
-            return self._kept_forward.recording.value
+        call: _Call = self._call_construct
+        for wrapper in reversed(self._wrappers()):
+            call = functools.partial(wrapper, call)
+        return call(*args, **kwargs)
+
+    def _wrappers(self) -> list[_Call]:
+        """Return what wraps a call, outermost first. Each takes the next and the arguments."""
+        has_hooks = self._has_hooks()
+        has_precision = self._precision or self._selective_dtype
         self._calls_directly = not (
-            self._keeps_forward
-            or self._precision
-            or self._recomputed
-            or self._has_hooks()
-            or hasattr(self, "bprop")
+            self._keeps_forward or has_hooks or has_precision or self._recomputed
         )
-        result = self._call_with_hooks(self._call_in_precision, args, kwargs)
-        if not any(isinstance(x, Parameter) for x in tensors_in(result)):
-            return result
-        self._calls_directly = False
-        # A compiled graph returns copies of its parameters, which later steps leave alone.
-        if context._get_mode() == context.GRAPH_MODE and not _is_inside_graph():
-            return map_tensors(lambda x: _core.clone(x) if isinstance(x, Parameter) else x, result)
-        return result
+        enters_graph = _settings["mode"] == context.GRAPH_MODE and not _core.is_in_graph()
+        is_recording = _core.is_recording()
+        wrappers = (
+            (self._keeps_forward and not (is_recording or _core.is_paused()), self._call_and_keep),
+            (called_cells or self._keeps_forward, self._call_noted),
+            (enters_graph, call_as_graph),
+            (has_hooks, self._call_with_hooks),
+            (self._selective_dtype, self._call_selectively),
+            (self._precision, self._call_in_precision),
+            (is_recording and getattr(self, "bprop", None), self._call_with_bprop),
+            (self._recomputed, call_recomputed),
+        )
+        return [wrapper for applies, wrapper in wrappers if applies]
 
-    def _call_in_precision(self, *args: Any, **kwargs: Any) -> Any:
-        if self._precision is None:
-            return self._call_construct(args, kwargs)
-        previous = _core.autocast_dtype()
-        try:
-            # Inside the `try`, as Ctrl-C may arrive right after this call.
-            _core.swap_autocast(self._precision)
-            return self._call_construct(*self.cast_inputs((args, kwargs), self._precision))
-        finally:
-            _core.swap_autocast(previous)
+    def _call_and_keep(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            return inner(*args, **kwargs)
+        # Dropped first, so that two forwards are never held at once.
+        self._kept_forward = None
+        kept = self._kept_forward = KeptForward(inner, args, self.trainable_params())
+        return kept.recording.value
 
-    def _call_construct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if _core.is_recording() and (bprop := getattr(self, "bprop", None)):
-            weights = getattr(self, "internal_params", None) or self.trainable_params()
-            return call_with_bprop(self.cls_name, self.construct, bprop, args, kwargs, weights)
-        if _core.is_recording() and self._recomputed:
-            return recompute(self.construct, *args, **kwargs)
+    def _call_noted(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
+        note_call(self)
+        return inner(*args, **kwargs)
+
+    def _call_selectively(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
+        return call_selectively(self._selective_dtype, inner, *args, **kwargs)
+
+    def _call_in_precision(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
+        dtype = None if self._updates_weights else self._precision
+        cast = functools.partial(cast_floats, dtype)
+        args = map_arguments(cast, args)
+        kwargs = {name: map_arguments(cast, value) for name, value in kwargs.items()}
+        return _core.call_autocast(lambda: inner(*args, **kwargs), dtype, False)
+
+    def _call_with_bprop(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
+        weights = getattr(self, "internal_params", None) or self.trainable_params()
+        given = in_order(self.construct, args, kwargs)
+        forward = functools.partial(inner, *args, **kwargs)
+        return call_with_bprop(self.cls_name, forward, self.bprop, given, weights)
+
+    def _call_construct(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             return self.construct(*args, **kwargs)
         except AttributeError as error:
-            check.blame_argument(self, self.construct, error)
+            check.blame_argument(self, self.construct, error, args, kwargs)
             raise
 
     def __bool__(self) -> bool:
@@ -128,12 +153,7 @@ class Cell(CellState):
 
     def cast_inputs(self, inputs: Any, dst_type: mstype.Type) -> Any:
         """Return `inputs` with its floating tensors cast to `dst_type`."""
-
-        def cast(x: Tensor) -> Tensor:
-            differs = x.dtype.is_floating_point and x.dtype is not dst_type
-            return _core.cast(x, dst_type) if differs else x
-
-        return map_tensors(cast, inputs)
+        return map_tensors(functools.partial(cast_floats, dst_type), inputs)
 
     @property
     def cls_name(self) -> str:
@@ -178,7 +198,7 @@ class Cell(CellState):
         return self
 
     def recompute(self, mode: bool = True, **options: Any) -> None:
-        """Keep only the inputs for the gradient, and run `construct` again when it is needed."""
+        """Keep no inner value for the gradient, which then runs this Cell's operators again."""
         self._recomputed = check.typed(self, "mode", mode, bool)
         self._calls_directly = False
 

@@ -166,7 +166,7 @@ def record(
         finally:
             unwatch(recorder)
 
-    recording = Recording(observed, args, {}, positions, trained)
+    recording = Recording(observed, args, positions, trained)
     gradients = tensors_in(recording.gradients(None, positions, trained))
     for leaf, gradient in zip(leaves, gradients, strict=True):
         leaf.gradient_norm = _norm([gradient])

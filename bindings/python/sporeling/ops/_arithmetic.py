@@ -75,7 +75,13 @@ def true_divide(dividend: Any, divisor: Any) -> Tensor:
 
 def tensor_div(x: Any, y: Any) -> Tensor:
     """Return `x / y` in the operands' dtype, so truncated for integers."""
-    return _core.div(x, y) if _core.result_type(x, y) in INEXACT else _core.trunc_div(x, y)
+    dtype = _core.result_type(x, y)
+    if dtype not in INEXACT:
+        return _core.trunc_div(x, y)
+    if isinstance(x, Tensor) and isinstance(y, Tensor) and x.dtype is not y.dtype:
+        # Unlike in `/`, a tensor without axes promotes like any other.
+        x, y = _core.cast(x, dtype), _core.cast(y, dtype)
+    return _core.div(x, y)
 
 
 def floor_divide(input: Any, other: Any) -> Tensor:

@@ -174,7 +174,7 @@ class _Methods(_TensorMethods):
 
     def contiguous(self) -> Tensor:
         """Return the values in row-major memory, which may be this tensor's own."""
-        return _core.contiguous(self)
+        return self if self.is_contiguous() else _core.visibly_packed(self)
 
     is_meta = const_arg = False
 
@@ -209,13 +209,12 @@ class _Methods(_TensorMethods):
 
     def is_contiguous(self) -> bool:
         """Return whether the elements lie row-major and without gaps."""
-        return self._contiguous
+        return _core.visible_layout(self)._contiguous
 
     def stride(self, dim: int | None = None) -> Any:
         """Return the elements from one position to the next, along `dim` or along each axis."""
-        if dim is None:
-            return list(self._strides)
-        return self._strides[_core.wrap_axis("stride", dim, self.ndim)]
+        strides = _core.visible_layout(self)._strides
+        return list(strides) if dim is None else strides[_core.wrap_axis("stride", dim, self.ndim)]
 
     def untyped_storage(self) -> UntypedStorage:
         """Return the memory that this tensor shares with its views."""
@@ -225,7 +224,7 @@ class _Methods(_TensorMethods):
 
     def storage_offset(self) -> int:
         """Return how many elements of the memory come before the first of this tensor."""
-        return self._offset
+        return _core.visible_layout(self)._offset
 
     def data_ptr(self) -> int:
         """Return the address of the first element."""

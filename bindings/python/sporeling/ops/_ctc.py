@@ -177,7 +177,7 @@ def CTCLoss(
         losses, _ = _alignments(scores, targets, steps, lengths, blank, ctc_merge_repeated)
         return narrowed(_core.where(lengths > steps, 0, losses), logits)
 
-    recording = Recording(losses_of, [_core.stop_gradient(x)], {}, [0], ())
+    recording = Recording(losses_of, [_core.stop_gradient(x)], [0], ())
     slopes = recording.gradients(None, [0], ())[0][0]
 
     def gradient(g: Tensor, x: Tensor, slopes: Tensor) -> list[Tensor | None]:

@@ -62,7 +62,7 @@ def with_gradient(
 def pull_back(function: Callable[..., Any], gradient: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
     """Return the gradients of the inputs of `function`, given that of its result."""
     indices = range(len(inputs))
-    return Recording(function, inputs, {}, indices, ()).gradients(gradient, indices, ())[0]
+    return Recording(function, inputs, indices, ()).gradients(gradient, indices, ())[0]
 
 
 def transposed(linear: Any, dout: Tensor, shape: Any, *args: Any) -> Tensor:

@@ -133,9 +133,11 @@ def _move_statistics(
     mean: Tensor, variance: Tensor, centre: Tensor, spread: Tensor, count: int, momentum: float
 ) -> None:
     """Move the running statistics towards those of `count` values, the variance made unbiased."""
-    for running, found in (mean, centre), (variance, spread * (count / max(count - 1, 1))):
-        found = _core.reshape(found, running.shape)
-        _core.assign(running, found * momentum + running * (1 - momentum))
+    for running, found, correction in (
+        (mean, centre, 1),
+        (variance, spread, count / max(count - 1, 1)),
+    ):
+        _core.move_statistic(running, _core.reshape(found, running.shape), momentum, correction)
 
 
 @_primitive(check=_check_rates)

@@ -8,6 +8,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd import overflow
 from sporeling._autograd.modes import autocast
+from sporeling._autograd.trees import map_tensors
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
@@ -60,12 +61,11 @@ def control_depend(src: Any, dst: Any, *, depend_mode: int = 0) -> bool:
 
 
 def stop_gradient(value: Any) -> Any:
-    """Return a tensor, or a tuple or list of them, as constants that no gradient passes."""
-    if isinstance(value, Tensor):
-        return _core.stop_gradient(value)
-    if isinstance(value, tuple | list):
-        return (list if isinstance(value, list) else tuple)(map(stop_gradient, value))
-    return value
+    """Return a tensor, or a container of them, as constants that no gradient passes.
+
+    Setting elements of a result leaves its input alone.
+    """
+    return map_tensors(lambda x: _core.sparing_alias(_core.stop_gradient(x)), value)
 
 
 def identity(x: Any) -> Any:

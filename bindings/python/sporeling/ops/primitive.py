@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._autograd.custom import call_with_bprop
+from sporeling._autograd.custom import call_with_bprop, in_order
 from sporeling.common.tensor import Tensor
 from sporeling.ops._extension import bprop_getters, vm_impl_registry
 
@@ -52,12 +52,17 @@ class Primitive:
         if _core.is_recording():
             own = getattr(self, "get_bprop", None)
             if bprop := own() if own else bprop_getters.made_for(self):
-                return call_with_bprop(self.name, self._compute, bprop, args, kwargs)
+                given = in_order(self._own_kernel() or self._compute, args, kwargs)
+                forward = functools.partial(self._compute, *args, **kwargs)
+                return call_with_bprop(self.name, forward, bprop, given)
         return self._compute(*args, **kwargs)
 
-    def _compute(self, *args: Any, **kwargs: Any) -> Any:
+    def _own_kernel(self) -> Callable[..., Any] | None:
         own = getattr(self, "vm_impl", None) or vm_impl_registry.made_for(self)
-        if own := own or getattr(self, "infer_value", None):
+        return own or getattr(self, "infer_value", None)
+
+    def _compute(self, *args: Any, **kwargs: Any) -> Any:
+        if own := self._own_kernel():
             return own(*args, **kwargs)
         from sporeling import ops
 
@@ -189,7 +194,7 @@ def _blaming(method: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return method(self, *args, **kwargs)
         except AttributeError as error:
-            check.blame_argument(self, method, error)
+            check.blame_argument(self, method, error, (self, *args), kwargs)
             raise
 
     return call
@@ -201,14 +206,15 @@ class _Described(Primitive):
     __slots__ = ("_run",)
     _function: ClassVar[Any]
     _attribute_names: ClassVar[tuple[str, ...]]
+    _defaults: ClassVar[dict[str, Any]]
+    _first_attribute: ClassVar[str | None]
     _renamed: ClassVar[dict[str, str]]
     _check: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
         # The gradient operators take their attributes from a base, and have a call of their own.
-        is_ours = cls.__module__.startswith("sporeling.")
-        if is_ours and isinstance(call := cls.__call__, types.FunctionType):
-            cls.__call__ = _blaming(inspect.unwrap(call))  # type: ignore[method-assign]
+        if isinstance(call := vars(cls).get("__call__"), types.FunctionType):
+            cls.__call__ = _blaming(call)  # type: ignore[method-assign]
 
     def __init__(self, *args: Any, strategy: Any = None, **kwargs: Any) -> None:
         self.name = name = type(self).__name__
@@ -217,7 +223,7 @@ class _Described(Primitive):
             args, strategy = args[:-1], args[-1]
         given = dict(zip(names, args, strict=False))
         given.update((self._renamed.get(key, key), value) for key, value in kwargs.items())
-        self.attrs = {**(self._function.__kwdefaults__ or {}), **given}
+        self.attrs = {**self._defaults, **given}
         if len(given) != len(args) + len(kwargs) or self.attrs.keys() != set(names):
             found = f"{len(args)} by position and {list(kwargs)} by name"
             raise TypeError(check.rule(name, f"the attributes are {list(names)}, but got {found}"))
@@ -239,19 +245,28 @@ class _Described(Primitive):
             check.one_of(self, name, value, typing.get_args(annotation))
 
     def _bind(self) -> None:
-        # A copy of the function with the attributes as its defaults: a call costs one frame.
-        f = self._function
-        run = types.FunctionType(
-            f.__code__, f.__globals__, self.name, f.__defaults__, f.__closure__
-        )
-        run.__qualname__ = self.name
-        run.__kwdefaults__ = {name: vars(self)[name] for name in self._attribute_names}
-        bound = functools.partial(f, **run.__kwdefaults__) if hasattr(f, "__wrapped__") else run
-        self._run = _core.explaining(bound, self._blame_argument)
+        # Defaults are left out, as a call without keywords is quickest. But one input too many
+        # must not pass for the first attribute.
+        values, defaults = vars(self), self._defaults
+        attributes = {
+            name: values[name]
+            for name in self._attribute_names
+            if values[name] is not defaults.get(name, self) or name == self._first_attribute
+        }
+        explain = functools.partial(self._explain, attributes)
+        self._run = _core.explaining(self._function, attributes, explain)
 
     @classmethod
-    def _blame_argument(cls, error: AttributeError) -> None:
-        check.blame_argument(cls.__name__, cls._function, error)
+    def _explain(
+        cls, attributes: dict[str, object], error: Exception, /, *args: object, **kwargs: object
+    ) -> None:
+        if isinstance(error, AttributeError):
+            check.blame_argument(cls.__name__, cls._function, error, args, attributes | kwargs)
+            return
+        try:
+            inspect.signature(cls._function).bind(*args, **attributes | kwargs)
+        except TypeError as mismatch:
+            raise TypeError(check.rule(cls.__name__, str(mismatch))) from None
 
     def add_prim_attr(self, name: str, value: Any) -> Any:
         """Set an attribute, and return the operator."""
@@ -279,24 +294,11 @@ class _ConstructorSignature:
 
     def __get__(self, instance: Any, owner: type[_Described]) -> inspect.Signature:
         parameters = inspect.signature(owner._function).parameters.values()
+        names = owner._attribute_names
         if instance is not None:
-            return inspect.Signature([p for p in parameters if p.kind is not p.KEYWORD_ONLY])
-        attributes = [p for p in parameters if p.kind is p.KEYWORD_ONLY]
+            return inspect.Signature([p for p in parameters if p.name not in names])
+        attributes = [p for p in parameters if p.name in names]
         return inspect.Signature([p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in attributes])
-
-
-def _keyword_only_from(function: Any, first: str) -> Any:
-    """Return a copy of `function` whose parameters from `first` on are keyword-only."""
-    code = function.__code__
-    kept, count = code.co_varnames.index(first), code.co_argcount
-    names, values = code.co_varnames[:count], function.__defaults__ or ()
-    defaults = dict(zip(names[count - len(values) :], values, strict=True))
-    code = code.replace(co_argcount=kept, co_kwonlyargcount=code.co_kwonlyargcount + count - kept)
-    positional = tuple(defaults.pop(name) for name in names[:kept] if name in defaults)
-    copied = types.FunctionType(code, function.__globals__, None, positional, function.__closure__)
-    copied.__kwdefaults__ = defaults | (function.__kwdefaults__ or {})
-    copied.__annotations__ = function.__annotations__
-    return copied
 
 
 def _primitive(
@@ -316,20 +318,23 @@ def _primitive(
     """
     if function is None:
         return functools.partial(_primitive, name=name, check=check, renamed=renamed)
-    # A decorator, such as `rounded_once`, hides the parameters.
-    outer, inner = function, inspect.unwrap(function)
-    function = inner if attributes_from is None else _keyword_only_from(inner, attributes_from)
-    code = function.__code__
-    if outer is not inner:
-        defaults = function.__kwdefaults__
-        function = functools.wraps(function)(lambda *args, **kwargs: outer(*args, **kwargs))
-        function.__kwdefaults__ = defaults
+    # Read from the code object, since `inspect.signature` would double the time to import.
+    inner = inspect.unwrap(function)
+    code, last_defaults = inner.__code__, inner.__defaults__ or ()
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    first = code.co_argcount if attributes_from is None else names.index(attributes_from)
+    defaults = dict(
+        zip(names[code.co_argcount - len(last_defaults) :], last_defaults, strict=False)
+    )
+    defaults |= inner.__kwdefaults__ or {}
     members = {
         "__doc__": function.__doc__,
         "__module__": "sporeling.ops",
         "__signature__": _ConstructorSignature(),
         "_function": staticmethod(function),
-        "_attribute_names": code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount],
+        "_attribute_names": names[first:],
+        "_defaults": {key: defaults[key] for key in names[first:] if key in defaults},
+        "_first_attribute": attributes_from,
         "_renamed": renamed or {},
         "_check": staticmethod(check) if check else None,
     }

@@ -6,9 +6,10 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import nn, ops
+from sporeling._autograd.modes import call_selectively
+from sporeling._autograd.trees import map_tensors
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor
-from sporeling.nn.cell import Cell
+from sporeling.nn.cell import Cell, cast_floats
 from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, WithLossCell
 from sporeling.nn.wrap.loss_scale import TrainOneStepWithLossScaleCell
 from sporeling.train.loss_scale_manager import DynamicLossScaleManager, LossScaleManager
@@ -42,12 +43,7 @@ def get_black_list() -> list[type]:
 
 
 def _cast(dtype: Any, value: Any) -> Any:
-    if type(value) in (tuple, list):
-        return type(value)(_cast(dtype, item) for item in value)
-    if type(value) is dict:
-        return {key: _cast(dtype, item) for key, item in value.items()}
-    floats = isinstance(value, Tensor) and value.dtype.is_floating_point
-    return value.astype(dtype) if floats and value.dtype != dtype else value
+    return map_tensors(functools.partial(cast_floats, dtype), value)
 
 
 def _cast_output(dtype: Any, cell: Cell, inputs: Any, output: Any) -> Any:
@@ -75,6 +71,15 @@ def _set_apart(cell: Cell, kinds: tuple[type, ...], inside: Any, outside: Any) -
         _set_apart(child, kinds, inside, outside)
 
 
+def _trained_parts(cell: Cell) -> list[Cell]:
+    """Return the Cell, or if it is a whole training step, the networks in it."""
+    if not any(below._updates_weights for _, below in cell.cells_and_names()):
+        return [cell]
+    children = [] if cell._updates_weights else [c for c in cell.cells() if c.trainable_params()]
+    parts = (part for child in children for part in _trained_parts(child))
+    return [part.backbone_network if isinstance(part, WithLossCell) else part for part in parts]
+
+
 def custom_mixed_precision(
     network: Cell,
     *,
@@ -88,24 +93,35 @@ def custom_mixed_precision(
     """
     check.typed("custom_mixed_precision", "network", network, Cell)
     check.one_of("custom_mixed_precision", "dtype", dtype, [mstype.float16, mstype.bfloat16])
-    if white_list is not None and black_list is None:
-        _set_apart(network, tuple(white_list), dtype, mstype.float32)
-    elif black_list is not None and white_list is None:
-        network.to_float(dtype)
-        _set_apart(network, tuple(black_list), mstype.float32, dtype)
-        network.register_forward_hook(functools.partial(_cast_output, mstype.float32))
-    else:
+    if (white_list is None) == (black_list is None):
         raise ValueError(check.rule("custom_mixed_precision", "exactly one list must be given"))
+    for part in _trained_parts(network):
+        if white_list is not None:
+            _set_apart(part, tuple(white_list), dtype, mstype.float32)
+        else:
+            part.to_float(dtype)
+            _set_apart(part, tuple(black_list or ()), mstype.float32, dtype)
+            part.register_forward_hook(functools.partial(_cast_output, mstype.float32))
     return network
 
 
-def auto_mixed_precision(network: Cell, amp_level: str = "O0", dtype: Any = mstype.float16) -> Cell:
+def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Any = mstype.float16) -> Any:
     """Make `network` use `dtype`: in the white list (O1), outside the black list (O2), or all (O3).
 
-    O0 and "auto" change nothing. The network is changed in place and returned.
+    O0 changes nothing. A Cell is changed in place and returned. The level "auto" also takes a
+    function, and goes op by op: matrix products and convolutions compute in `dtype`; exponentials,
+    logarithms, powers, sums, norms and softmax in float32; the others in their inputs' dtype.
     """
-    check.typed("auto_mixed_precision", "network", network, Cell)
-    if check.one_of("auto_mixed_precision", "amp_level", amp_level, _LEVELS) in ("O0", "auto"):
+    op = "auto_mixed_precision"
+    if check.one_of(op, "amp_level", amp_level, _LEVELS) == "auto":
+        check.one_of(op, "dtype", dtype, [mstype.float16, mstype.bfloat16])
+        if isinstance(check.function(op, "network", network), Cell):
+            for part in _trained_parts(network):
+                part._selective_dtype, part._calls_directly = dtype, False
+            return network
+        return functools.wraps(network)(functools.partial(call_selectively, dtype, network))
+    check.typed(op, "network", network, Cell)
+    if amp_level == "O0":
         return network
     if amp_level == "O1":
         return custom_mixed_precision(network, white_list=get_white_list(), dtype=dtype)
@@ -120,7 +136,7 @@ def _with_loss(network: Cell, loss_fn: Any, level: str, options: dict[str, Any])
         check.one_of("amp", "an option", name, _TRAINING_OPTIONS)
     halved = level in ("O2", "O3")
     dtype = options.get("cast_model_type", mstype.float16 if halved else None)
-    if level == "O1":
+    if level in ("O1", "auto"):
         auto_mixed_precision(network, level, dtype or mstype.float16)
     elif dtype not in (None, mstype.float32):
         keeps_norms = options.get("keep_batchnorm_fp32", level == "O2")

@@ -36,6 +36,7 @@ class _Group(Group):
 class Optimizer(Cell):
     """The base of these optimizers. `params` are Parameters, or dicts that override `defaults`."""
 
+    _updates_weights = True
     # The kinds of state that each weight has, with their first values
     _states: ClassVar[dict[str, float]] = {}
     # Each group's 'initial_lr' as checkpoints have it, which is negative without a scheduler

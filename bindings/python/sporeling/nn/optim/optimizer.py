@@ -83,6 +83,7 @@ class Optimizer(Cell):
     step, or a Cell of the step. A flat list is not decayed where a name has 'beta' or 'gamma'.
     """
 
+    _updates_weights = True
     _target = "CPU"
     unique = True
     use_parallel = False

@@ -1,7 +1,7 @@
 """Cells that wrap a network with its loss, its gradient or a whole training step."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import ops
@@ -23,6 +23,8 @@ __all__ = [
 ]
 
 __getattr__ = refused_names("sporeling.nn")
+
+_Construct = TypeVar("_Construct", bound=Callable[..., object])
 
 
 class WithLossCell(Cell):
@@ -111,6 +113,15 @@ def _times(outputs: Any, scale: Any) -> Any:
     return (outputs.astype(mstype.float32) if outputs.itemsize < 4 else outputs) * scale
 
 
+_WHOLE_STEPS: list[Callable[..., object]] = []
+
+
+def _whole_step(construct: _Construct) -> _Construct:
+    """Mark a `construct` that gets the loss and its gradients from one call of the network."""
+    _WHOLE_STEPS.append(construct)
+    return construct
+
+
 class TrainOneStepCell(Cell):
     """Runs `network` for the loss, and has `optimizer` apply its gradients times `sens`.
 
@@ -128,7 +139,7 @@ class TrainOneStepCell(Cell):
         self.grad = ops.GradOperation(get_by_list=True, sens_param=True)
         self.grad_no_sens = ops.GradOperation(get_by_list=True)
         # A subclass calls the network and then `self.grad`, which must not run it again.
-        if not type(self).construct.__module__.startswith("sporeling."):
+        if type(self).construct not in _WHOLE_STEPS:
             network.set_grad()
         self.parallel_mode = get_auto_parallel_context("parallel_mode")
         self.reducer_flag = self.parallel_mode in _REPLICATING_MODES
@@ -148,6 +159,7 @@ class TrainOneStepCell(Cell):
         grads = self.grad_no_sens(forward, self.weights)()
         return losses[0], grads
 
+    @_whole_step
     def construct(self, *inputs: Any) -> Any:
         loss, grads = self._loss_and_grads(inputs, None if self.sens == 1 else self.sens)
         grads = self.grad_reducer(grads)

@@ -9,7 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, _times
+from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, _times, _whole_step
 
 __all__ = [
     "DynamicLossScaleUpdateCell",
@@ -95,6 +95,8 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
     step overflowed, and the scale that it used.
     """
 
+    _overflowed: Tensor | bool = False
+
     def __init__(self, network: Cell, optimizer: Any, scale_sense: Cell | Tensor) -> None:
         super().__init__(network, optimizer)
         check.typed(self, "scale_sense", scale_sense, Cell, Tensor)
@@ -109,6 +111,18 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         self.reduce_sum, self.less_equal = ops.ReduceSum(), ops.LessEqual()
         self.is_distributed, self.gpu_target = self.parallel_mode != "stand_alone", False
 
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # Here, so that it serves a subclass's `construct` too.
+        network, self._overflowed = self.network, False
+        held = (*network.untrainable_params(), *network.buffers())
+        statistics = [(x, _core.snapshot(x)) for x in held if x.dtype.is_floating_point]
+        result = super().__call__(*args, **kwargs)
+        for x, before in statistics if self._overflowed else ():
+            if not _all_finite(x):
+                _core.assign(x, _core.snapshot_value(before))
+        return result
+
+    @_whole_step
     def construct(self, *inputs: Any) -> tuple[Any, Tensor, Tensor]:
         scale = self.scale_sense.copy()
         loss, grads = self._loss_and_grads(inputs, scale.reshape(()))
@@ -128,7 +142,8 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
 
     def get_overflow_status(self, status: Any, compute_output: Any) -> Tensor:
         """Tell whether any Tensor in `compute_output` holds NaN or infinity."""
-        return _core.logical_not(_all_finite(compute_output))
+        overflow = self._overflowed = _core.logical_not(_all_finite(compute_output))
+        return overflow
 
     def process_loss_scale(self, overflow: Tensor) -> Tensor:
         """Update the scale, and return `overflow`."""
