@@ -36,24 +36,12 @@ PyObject* call_explaining(PyObject* self, PyObject* const* arguments, Py_ssize_t
                               PyErr_ExceptionMatches(PyExc_TypeError) == 0)) {
       return result;
     }
-    PyObject* type = nullptr;
-    PyObject* error = nullptr;
-    PyObject* traceback = nullptr;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
-    if (traceback != nullptr) PyException_SetTraceback(error, traceback);
-    const Py_ssize_t by_name = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0;
-    SmallVector<PyObject*, 16> all = {error};
-    all.append(arguments, arguments + count + by_name);
-    PyObject* ignored =
-        PyObject_Vectorcall(PyTuple_GET_ITEM(self, 3), all.data(), count + 1, keywords);
-    if (ignored != nullptr) {
-      Py_DECREF(ignored);
-      PyErr_Restore(type, error, traceback);
-    } else {
-      for (PyObject* reference : {type, error, traceback}) Py_XDECREF(reference);
-    }
-    return nullptr;
+    return explained([&](PyObject* error) {
+      const Py_ssize_t by_name = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0;
+      SmallVector<PyObject*, 16> all = {error};
+      all.append(arguments, arguments + count + by_name);
+      return PyObject_Vectorcall(PyTuple_GET_ITEM(self, 3), all.data(), count + 1, keywords);
+    });
   });
 }
 

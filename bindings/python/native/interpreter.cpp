@@ -76,6 +76,10 @@ Object call(PyObject* function, std::initializer_list<PyObject*> arguments) {
       [&] { return PyObject_Vectorcall(function, arguments.begin(), arguments.size(), nullptr); }));
 }
 
+PyObject* call_unpacked(PyObject* function, PyObject* args, PyObject* kwargs) {
+  return parking_on_exit([&] { return PyObject_Call(function, args, kwargs); });
+}
+
 void raise_current_exception() {
   try {
     throw;

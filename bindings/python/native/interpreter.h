@@ -37,6 +37,27 @@ class Object {
 
 Object call(PyObject* function, std::initializer_list<PyObject*> arguments);
 
+/// `function(*args, **kwargs)`, or null with the error set.
+PyObject* call_unpacked(PyObject* function, PyObject* args, PyObject* kwargs);
+
+/// Shows the error that is set to `explain`, which may raise a clearer one. Returns null.
+template <class Explain>
+PyObject* explained(const Explain& explain) {
+  PyObject* type = nullptr;
+  PyObject* error = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &error, &traceback);
+  PyErr_NormalizeException(&type, &error, &traceback);
+  if (traceback != nullptr) PyException_SetTraceback(error, traceback);
+  if (PyObject* ignored = explain(error)) {
+    Py_DECREF(ignored);
+    PyErr_Restore(type, error, traceback);
+  } else {
+    for (PyObject* reference : {type, error, traceback}) Py_XDECREF(reference);
+  }
+  return nullptr;
+}
+
 /// Sets Python's error indicator from the exception being handled.
 void raise_current_exception();
 

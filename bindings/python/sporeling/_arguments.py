@@ -128,7 +128,11 @@ def blame_argument(
     is_of_tensors = any(hasattr(kind, error.name or "") for kind in TensorBase.__subclasses__())
     if isinstance(error.obj, TensorBase) or not is_of_tensors:
         return
-    for name, value in inspect.signature(function).bind(*args, **kwargs).arguments.items():
+    try:
+        given = inspect.signature(function).bind(*args, **kwargs).arguments
+    except TypeError:  # A hook has changed them on the way.
+        return
+    for name, value in given.items():
         items = value if isinstance(value, tuple | list) else ()
         if any(item is error.obj for item in (value, *items)):
             found = type(error.obj).__name__

@@ -2,12 +2,12 @@
 
 from sporeling._refused import refused_names
 from sporeling.common import dtype as typing
-from sporeling.common.api import jit
+from sporeling.common.api import lazy_inline
 from sporeling.common.tensor import Tensor
 
 __all__ = ["StubTensor", "Tensor", "TensorPy", "cell_attr_register", "typing"]
 
 StubTensor = TensorPy = Tensor
-cell_attr_register = jit
+cell_attr_register = lazy_inline
 
 __getattr__ = refused_names(__name__)

@@ -95,6 +95,7 @@ def set_context(**kwargs: Any) -> None:
         )
         set_device(target, kwargs.pop("device_id", None))
     _settings.update(kwargs)
+    _core.set_graph_mode(_settings["mode"] == GRAPH_MODE)
 
 
 def get_context(attr_key: str) -> Any:

@@ -1,6 +1,7 @@
 """What wraps the call of a Cell or a function: a graph, a precision, a kept forward."""
 
 import collections
+import pickle
 import types
 
 import numpy as np
@@ -192,3 +193,23 @@ def test_a_kept_forward_follows_the_variables_that_its_code_names(monkeypatch):
     net(ones)
     monkeypatch.setitem(globals(), "X", 2)
     assert ms.grad(net)(ones).tolist() == [6, 6]
+
+
+def test_an_error_names_its_layer_by_path_with_no_frames_of_machinery():
+    net = Runs(lambda x: net.encoder.layers[1](x))
+    net.encoder = nn.Cell()
+    net.encoder.layers = nn.CellList([nn.ReLU(), nn.SequentialCell(nn.ReLU(), nn.Dense(3, 1))])
+    for _ in range(2):
+        with pytest.raises(ValueError) as caught:
+            net(X)
+        assert str(caught.value).endswith(". In the layer encoder.layers.1.1 (Dense).")
+        assert str(caught.value).count("In the layer") == 1
+    assert not any(entry.path.name == "cell.py" for entry in caught.traceback)
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def test_an_error_of_the_users_own_gets_the_path_as_a_note():
+    with pytest.raises(KeyError) as caught:
+        nn.SequentialCell(nn.SequentialCell(Runs({}.__getitem__)))("key")
+    assert caught.value.args == ("key",)
+    assert caught.value.__notes__ == ["In the layer 0.0 (Runs)."]

@@ -17,7 +17,7 @@ from sporeling._autograd.trees import map_arguments, map_tensors
 from sporeling._refused import refuse_methods
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.context import _settings
+from sporeling.nn._cell_errors import has_place, note_place
 from sporeling.nn._cell_state import CellState
 
 __all__ = ["Cell"]
@@ -33,7 +33,7 @@ def cast_floats(dtype: mstype.Type | None, x: Tensor) -> Tensor:
 
 
 @refuse_methods
-class Cell(CellState):
+class Cell(CellState, _core.CellBase):
     """A layer or a model. Subclass it, assign Parameters and Cells, and define `construct`.
 
     A method `bprop(*inputs, out, dout)` replaces the gradient of `construct`. With `auto_prefix`,
@@ -68,21 +68,11 @@ class Cell(CellState):
         """Compute the result. Call the Cell itself, so that its hooks and flags apply."""
         raise AttributeError(f"For '{self.cls_name}', the method 'construct' must be defined.")
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if (
-            self._calls_directly
-            and not (called_cells or hasattr(self, "bprop"))
-            and (_settings["mode"] or _core.is_in_graph())
-        ):
-            try:
-                return self.construct(*args, **kwargs)
-            except AttributeError as error:
-                check.blame_argument(self, self.construct, error, args, kwargs)
-                raise
+    def _call_wrapped(self, /, *args: Any, **kwargs: Any) -> Any:
         if not self._was_called:
             self._was_called = True
             self.check_names_and_refresh_name()
-        call: _Call = self._call_construct
+        call: _Call = self.construct
         for wrapper in reversed(self._wrappers()):
             call = functools.partial(wrapper, call)
         return call(*args, **kwargs)
@@ -94,7 +84,7 @@ class Cell(CellState):
         self._calls_directly = not (
             self._keeps_forward or has_hooks or has_precision or self._recomputed
         )
-        enters_graph = _settings["mode"] == context.GRAPH_MODE and not _core.is_in_graph()
+        enters_graph = context._get_mode() == context.GRAPH_MODE and not _core.is_in_graph()
         is_recording = _core.is_recording()
         wrappers = (
             (self._keeps_forward and not (is_recording or _core.is_paused()), self._call_and_keep),
@@ -136,12 +126,17 @@ class Cell(CellState):
         forward = functools.partial(inner, *args, **kwargs)
         return call_with_bprop(self.cls_name, forward, self.bprop, given, weights)
 
-    def _call_construct(self, /, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return self.construct(*args, **kwargs)
-        except AttributeError as error:
-            check.blame_argument(self, self.construct, error, args, kwargs)
-            raise
+    def _explain(
+        self, error: Exception, args: tuple[object, ...], kwargs: dict[str, object] | None = None
+    ) -> None:
+        """Make an error that leaves this Cell's call name the argument and the layer at fault."""
+        if isinstance(error, AttributeError) and not has_place(error):
+            try:
+                check.blame_argument(self, self.construct, error, args, kwargs or {})
+            except TypeError as clearer:
+                note_place(clearer, self)
+                raise
+        note_place(error, self)
 
     def __bool__(self) -> bool:
         # Even with a `__len__` of 0, since `if self.shortcut:` asks whether there is a Cell.

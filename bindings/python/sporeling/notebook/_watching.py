@@ -63,9 +63,12 @@ class Locator:
         place = None
         cells: list[Cell] = []
         while frame is not None:
-            if frame.f_code is Cell.__call__.__code__:
-                cells.insert(0, frame.f_locals["self"])
-            elif place is None and not frame.f_code.co_filename.startswith(_PACKAGE):
+            code = frame.f_code
+            if code.co_argcount and code.co_name in ("construct", "_call_wrapped"):
+                cell = frame.f_locals.get(code.co_varnames[0])
+                if isinstance(cell, Cell) and not (cells and cells[0] is cell):
+                    cells.insert(0, cell)
+            if place is None and not frame.f_code.co_filename.startswith(_PACKAGE):
                 place = frame.f_code.co_filename, frame.f_lineno
             frame = frame.f_back
         names = tuple(map(self._name, [None, *cells], cells))

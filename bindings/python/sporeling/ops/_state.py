@@ -65,7 +65,9 @@ def stop_gradient(value: Any) -> Any:
 
     Setting elements of a result leaves its input alone.
     """
-    return map_tensors(lambda x: _core.sparing_alias(_core.stop_gradient(x)), value)
+    if isinstance(value, Tensor):
+        return _core.sparing_alias(_core.stop_gradient(value))
+    return map_tensors(stop_gradient, value)
 
 
 def identity(x: Any) -> Any:

@@ -1,0 +1,53 @@
+// The native base of `nn.Cell`: a call that nothing wraps goes to `construct` with no frame
+// between.
+
+#include "bind.h"
+
+namespace sporeling::python {
+namespace {
+
+/// Whether the outermost call of a Cell enters a graph, as under GRAPH_MODE.
+constinit std::atomic<bool> cells_are_graphs = false;
+
+struct Names {
+  PyObject* calls_directly = PyUnicode_InternFromString("_calls_directly");
+  PyObject* bprop = PyUnicode_InternFromString("bprop");
+  PyObject* construct = PyUnicode_InternFromString("construct");
+  PyObject* call_wrapped = PyUnicode_InternFromString("_call_wrapped");
+  PyObject* explain = PyUnicode_InternFromString("_explain");
+};
+
+bool calls_directly(PyObject* cell, const Names& names) {
+  const detail::Mode& mode = detail::mode();
+  return mode.witness == nullptr && (mode.in_graph || !cells_are_graphs) &&
+         Object(PyObject_GetAttr(cell, names.calls_directly)).get() == Py_True &&
+         (mode.tape == nullptr || PyObject_HasAttr(cell, names.bprop) == 0);
+}
+
+PyObject* call_cell(PyObject* cell, PyObject* args, PyObject* kwargs) {
+  return guarded([&] {
+    static const Names names;
+    const Object method(
+        PyObject_GetAttr(cell, calls_directly(cell, names) ? names.construct : names.call_wrapped));
+    PyObject* result = call_unpacked(method.get(), args, kwargs);
+    if (result != nullptr || PyErr_ExceptionMatches(PyExc_Exception) == 0) return result;
+    return explained([&](PyObject* error) {
+      return PyObject_CallMethodObjArgs(cell, names.explain, error, args, kwargs, nullptr);
+    });
+  });
+}
+
+}  // namespace
+
+void bind_cell_call(PyObject* module) {
+  static auto slots = std::to_array<PyType_Slot>({
+      {Py_tp_call, reinterpret_cast<void*>(call_cell)},
+      {},
+  });
+  static PyType_Spec spec = {"sporeling._core.CellBase", sizeof(PyObject), 0, Py_TPFLAGS_BASETYPE,
+                             slots.data()};
+  PyModule_AddObjectRef(module, "CellBase", Object(PyType_FromSpec(&spec)).get());
+  def<[](bool are_graphs) { cells_are_graphs = are_graphs; }>(module, "set_graph_mode", "is_on");
+}
+
+}  // namespace sporeling::python
