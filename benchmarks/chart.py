@@ -14,21 +14,19 @@ def draw(results: dict[str, Any]) -> Figure:
     figure = Figure(figsize=(10, 1.2 + 0.24 * len(rows)), layout="constrained")
     axes = figure.subplots()
     for place, row in enumerate(rows):
-        speed, target = row["speed"], row["target"]
+        speed = row["speed"]
         if speed is not None:
-            colour = "#2a7f62" if speed >= target else "#d9822b"
+            colour = "#2a7f62" if speed >= 1 else "#d9822b"
             axes.barh(place, speed - 1, left=1, color=colour)
         label = "not measured" if speed is None else f"{speed:.2f}x"
-        end = (max(speed or 1, target), place)
+        end = (max(speed or 1, 1), place)
         axes.annotate(label, end, (5, 0), textcoords="offset points", va="center", size=8)
-    places = range(len(rows))
-    axes.scatter([row["target"] for row in rows], places, s=130, c="black", marker="|", zorder=3)
     axes.axvline(1, color="grey", linewidth=0.8)
-    axes.set_yticks(places, [row["name"] for row in rows], size=8)
+    axes.set_yticks(range(len(rows)), [row["name"] for row in rows], size=8)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set(ylim=(len(rows) - 0.4, -0.6), xlim=(None, 1.4 * axes.get_xlim()[1]))
-    axes.set_xlabel("Sporeling's speed over the faster PyTorch's; a black mark is the target")
+    axes.set_xlabel("Sporeling's speed over the faster PyTorch's")
     axes.set_title("{processor}, threads: {threads}".format(**results), size=10)
     axes.spines[["top", "right"]].set_visible(False)
     return figure

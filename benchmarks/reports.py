@@ -20,7 +20,7 @@ TITLES = {
     "mindspore": "MindSpore",
     "numpy": "NumPy",
 }
-SLOWDOWN_ALLOWED = 1.5
+SLOWDOWN_LISTED = 1.5
 
 
 def print_row(*cells: str) -> None:
@@ -91,7 +91,7 @@ def table(harness: Harness, pattern: str) -> Rows:
     if any(each.traffic for each in chosen):
         rates["copy"] = best_rate(harness, workloads.COPY_LIMIT)
     titles = [TITLES[name] for name in harness.runtimes]
-    print_header("Workload", *titles, "Against PyTorch", "Target (aim)", "Share of limit")
+    print_header("Workload", *titles, "Against PyTorch", "Share of limit")
     rows = []
     for workload in chosen:
         measured = harness.compare(workload)
@@ -101,13 +101,11 @@ def table(harness: Harness, pattern: str) -> Rows:
         print_row(
             workload.name,
             *(cell(measured.get(name)) for name in harness.runtimes),
-            times(speed) + (" (below)" if speed and speed < workload.target else ""),
-            f"{workload.target:g} ({workload.aim:g})",
+            times(speed),
             f"{share:.0%} of {limit}" if share else "",
         )
-        goal = {"target": workload.target, "aim": workload.aim}
         bound = {"limit": limit, "limit_rate": rates[limit], "share": share} if work else {}
-        rows.append(record(workload.name, measured, speed=speed, **goal, **bound))
+        rows.append(record(workload.name, measured, speed=speed, **bound))
     if rates.get("matmul"):
         print(f"\nBest matmul rate in this run: {rates['matmul'] / 1e9:.0f} GFLOP/s.")
     if rates.get("copy"):
@@ -131,7 +129,6 @@ def half(harness: Harness, pattern: str) -> Rows:
             cells = [text for each in halves for text in (cell(each), times(ratio(each, base)))]
             print_row(full.name, TITLES[runtime], cell(base), *cells)
             rows.append(record(full.name, dict(zip(forms, measured, strict=True)), runtime=runtime))
-    print(f"\nThe target is a ratio of at most {SLOWDOWN_ALLOWED}.")
     return rows
 
 
@@ -144,7 +141,6 @@ def memory(harness: Harness, pattern: str) -> Rows:
         saving = against_pytorch(measured, "peak_bytes")
         print_row(workload.name, *map(cell, measured.values()), times(saving))
         rows.append(record(workload.name, measured, saving=saving))
-    print("\nThe target is a ratio of at least 1.")
     return rows
 
 
@@ -166,7 +162,6 @@ def scaling(harness: Harness, pattern: str) -> Rows:
             growth = [times(ratio(large, small, each)) for each in ("seconds", "peak_bytes")]
             print_row(pair[0].name, TITLES[runtime], cell(small), cell(large), *growth)
             rows.append(record(pair[0].name, {"named": small, "tenfold": large}, runtime=runtime))
-    print("\nThe target is at most about 10 times the time and the memory.")
     return rows
 
 
@@ -197,14 +192,14 @@ def imports(harness: Harness, pattern: str) -> Rows:
     runtimes, name = harness.runtimes, "Import and a first op"
     rounds = [[first_op(each, harness.threads) for each in runtimes] for _ in range(harness.rounds)]
     best = [min(tries, key=lambda each: each.seconds or 0) for tries in zip(*rounds, strict=True)]
-    print_header("Workload", *map(TITLES.get, runtimes), "Target")
-    print_row(name, *map(cell, best), "400 ms, 80 MiB")
+    print_header("Workload", *map(TITLES.get, runtimes))
+    print_row(name, *map(cell, best))
     return [record(name, dict(zip(runtimes, best, strict=True)))]
 
 
 def is_slow(measured: dict[str, Measurement]) -> bool:
     speed = against_pytorch(measured)
-    return speed is not None and speed * SLOWDOWN_ALLOWED < 1
+    return speed is not None and speed * SLOWDOWN_LISTED < 1
 
 
 def ops(harness: Harness, pattern: str) -> Rows:

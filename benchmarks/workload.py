@@ -62,7 +62,5 @@ class Workload:
     random: bool = False  # Results agree in distribution only.
     tolerance: float = 1e-4  # On each output's error, relative to its norm.
     outputs_compared: int | None = None  # None compares them all.
-    target: float | None = None  # Times PyTorch's speed.
-    aim: float | None = None
     flops: float = 0
     traffic: float = 0  # Bytes that must be read or written.

@@ -1,4 +1,4 @@
-"""The rows of the main table, each with the speed that it should reach against PyTorch."""
+"""The rows of the main table."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,7 @@ MATRIX_BYTES = 4 * SIDE * SIDE
 
 def small(name: str, mindspore: str, pytorch: str, **rest: Any) -> Workload:
     inputs = {"a": values(16), "b": values(16)}
-    return Workload(name, mindspore, pytorch, inputs, **({"target": 3, "aim": 6} | rest))
+    return Workload(name, mindspore, pytorch, inputs, **rest)
 
 
 def chain(length: int) -> Workload:
@@ -19,7 +19,7 @@ def chain(length: int) -> Workload:
     # Factors near 1 keep a long chain clear of overflow and of subnormal numbers.
     inputs = {"a": values(16), "b": Input((16,), 0.999, 1.001)}
     name = f"Gradient of a chain of {length} small ops"
-    return Workload(name, source, source, inputs, gradients=True, target=6, aim=10)
+    return Workload(name, source, source, inputs, gradients=True)
 
 
 def training(name: str, net: str, optimizer: str, x: Input, batch: int, **rest: Any) -> Workload:
@@ -32,33 +32,35 @@ def training(name: str, net: str, optimizer: str, x: Input, batch: int, **rest: 
 
 def gru(batch: int = 16) -> Workload:
     name, x = "a hand-written GRU, 50 steps, hidden 64", values(50, batch, 64)
-    return training(name, "HandWrittenGRU(64)", "momentum", x, batch, target=4, aim=8)
+    return training(name, "HandWrittenGRU(64)", "momentum", x, batch)
 
 
 def mlp(batch: int = 64) -> Workload:
-    goal = {"target": 2, "aim": 3, "flops": 1.211e6 * batch}
-    return training("MLP 784-256-256-10, Adam", "mlp()", "adam", values(batch, 784), batch, **goal)
+    flops = 1.211e6 * batch
+    return training(
+        "MLP 784-256-256-10, Adam", "mlp()", "adam", values(batch, 784), batch, flops=flops
+    )
 
 
 def lenet(batch: int = 64) -> Workload:
-    goal = {"target": 2, "aim": 3, "flops": 2.264e6 * batch}
-    return training("LeNet-5", "lenet()", "momentum", values(batch, 1, 32, 32), batch, **goal)
+    flops = 2.264e6 * batch
+    return training("LeNet-5", "lenet()", "momentum", values(batch, 1, 32, 32), batch, flops=flops)
 
 
 def resnet18(batch: int = 32) -> Workload:
-    x, goal = values(batch, 3, 32, 32), {"target": 1.25, "aim": 1.8, "flops": 3.33e9 * batch}
-    return training("ResNet-18 on 32x32", "resnet18()", "momentum", x, batch, **goal)
+    x, flops = values(batch, 3, 32, 32), 3.33e9 * batch
+    return training("ResNet-18 on 32x32", "resnet18()", "momentum", x, batch, flops=flops)
 
 
 def bert(batch: int = 8) -> Workload:
-    x, goal = values(batch, 128, 768), {"target": 1.2, "aim": 1.5, "flops": 5.13e9 * batch}
-    return training("a BERT-base layer, length 128", "BertLayer()", "adam", x, batch, **goal)
+    x, flops = values(batch, 128, 768), 5.13e9 * batch
+    return training("a BERT-base layer, length 128", "BertLayer()", "adam", x, batch, flops=flops)
 
 
 def resnet50() -> Workload:
     name, source = "Infer ResNet-50 on 224x224, batch 1", "resnet50()(x)"
     inputs = {"x": values(1, 3, 224, 224)}
-    return Workload(name, source, source, inputs, target=1.5, aim=2.5, flops=8.18e9)
+    return Workload(name, source, source, inputs, flops=8.18e9)
 
 
 def in_half_precision(workload: Workload, dtype: str) -> Workload:
@@ -69,7 +71,7 @@ def in_half_precision(workload: Workload, dtype: str) -> Workload:
 
 
 def heavy(name: str, mindspore: str, pytorch: str, x: Input, **rest: Any) -> Workload:
-    return Workload(name, mindspore, pytorch, {"x": x}, target=1, aim=1.3, **rest)
+    return Workload(name, mindspore, pytorch, {"x": x}, **rest)
 
 
 def matmul(rows: int, inner: int, columns: int, flip_a: bool, flip_b: bool) -> Workload:
@@ -82,8 +84,6 @@ def matmul(rows: int, inner: int, columns: int, flip_a: bool, flip_b: bool) -> W
             "a": values(inner, rows) if flip_a else values(rows, inner),
             "b": values(columns, inner) if flip_b else values(inner, columns),
         },
-        target=1,
-        aim=1.3,
         flops=2 * rows * inner * columns,
     )
 
@@ -102,14 +102,14 @@ def streaming(name: str, mindspore: str, pytorch: str, passes: float) -> Workloa
     """An op on a matrix, which must move `passes` times the matrix's bytes."""
     inputs = {"x": values(SIDE, SIDE), "y": values(SIDE, SIDE), "i": indices(SIDE, SIDE)}
     name, traffic = f"{name}, {SIDE}x{SIDE}", passes * MATRIX_BYTES
-    return Workload(name, mindspore, pytorch, inputs, target=1.1, aim=2, traffic=traffic)
+    return Workload(name, mindspore, pytorch, inputs, traffic=traffic)
 
 
 LSTM_INPUT = values(50, 32, 256)
 LSTM_FLOPS = 2 * 50 * 32 * 8 * 256 * 256
 
 TABLE = [
-    small("a + b on 16 floats", "a + b", "a + b", numpy="a + b", target=6, aim=10),
+    small("a + b on 16 floats", "a + b", "a + b", numpy="a + b"),
     chain(100),
     small("Add through a primitive", "ops.Add()(a, b)", "torch.add(a, b)"),
     small("Add through a function", "ops.add(a, b)", "torch.add(a, b)"),
@@ -148,8 +148,6 @@ TABLE = [
         "momentum",
         LSTM_INPUT,
         32,
-        target=1,
-        aim=1.3,
         flops=2.5 * LSTM_FLOPS,
     ),
     Workload(
@@ -157,8 +155,6 @@ TABLE = [
         "x + row",
         "x + row",
         {"x": values(4096, 4096), "row": values(4096)},
-        target=2,
-        aim=2.5,
         traffic=2 * 4 * 4096 * 4096,
     ),
     streaming("Sum over axis 0", "x.sum(0)", "x.sum(0)", 1),
