@@ -1,4 +1,4 @@
-"""Reads the explained differences from the tables of docs/compatibility.md.
+"""Reads the explained differences from the tables of differences.md.
 
     | `ops.div`, `P.Div` | values, dtype on int8, uint8 | The reason |
 
@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-PAGE = Path(__file__).parents[2] / "docs/compatibility.md"
+PAGE = Path(__file__).with_name("differences.md")
 ASPECTS = {"signature", "refusal", "shape", "dtype", "values", "gradient", "exception"}
 
 

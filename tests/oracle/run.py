@@ -2,8 +2,8 @@
 
     make oracle [ARGS="table --families arithmetic --verbose"]
 
-It fails on a difference that docs/compatibility.md does not explain, and on an explanation there
-that no longer applies.
+It fails on a difference that differences.md does not explain, and on an explanation there that no
+longer applies.
 """
 
 import argparse
