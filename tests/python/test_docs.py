@@ -34,8 +34,9 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     (tmp_path / "snippets.py").write_text(source := snippets(page))
     result = python("-m", "sporeling", "snippets.py")
     assert result.returncode == 0, result.stderr
+    printed = iter(result.stdout.splitlines())
     for line in re.findall(r"# -> (.*)", source):
-        assert line in result.stdout.splitlines()
+        assert line in printed, result.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -43,3 +44,20 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def found_in(folders, pattern):
+    paths = [path for folder in folders.split() for path in (ROOT / folder).rglob("*")]
+    sources = [path.read_text() for path in paths if path.suffix in (".py", ".cpp", ".h", ".cmake")]
+    return {match for source in sources for match in re.findall(pattern, source)}
+
+
+def test_one_page_has_every_environment_variable():
+    product = "core autograd ops devices bindings"
+    lines = found_in(product, r"(?m)^.*(?:getenv|os\.environ|announced_size|_VARIABLES).*")
+    used = set(re.findall(r'["( ]([A-Z]+_\w+)["=]', "\n".join(lines)))
+    used |= found_in(f"{product} tests", r'"(SPORELING_\w+)"')
+    used |= found_in("cmake", r"\b[A-Z]+_EXE\b")
+    rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/environment.md").read_text(), re.MULTILINE)
+    # CMake itself reads these two.
+    assert set(re.findall(r"`(\w+)`", " ".join(rows))) - {"CXX", "CMAKE_PREFIX_PATH"} == used
