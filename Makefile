@@ -5,6 +5,7 @@ $(error Make cannot work in a path with spaces. Move the checkout out of '$(CURD
 endif
 ENV := $(CURDIR)/.venv
 PEERS := $(CURDIR)/.peers
+DOCS := $(CURDIR)/.docs
 PYTHON := $(ENV)/bin/python
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 JOBS ?= $(shell nproc)
@@ -25,7 +26,7 @@ SANITIZED_PYTHON = $(SANITIZED):detect_leaks=0 PYTHONMALLOC=malloc \
 	PYTHONPATH=build-sanitize/bindings/python:tests/python $(PYTHON)
 
 .PHONY: build demo lab wheel install test oracle soak check-device test-install lint format bench clean
-.PHONY: sanitize sanitize-cpp fuzz
+.PHONY: sanitize sanitize-cpp fuzz docs
 # The wheels share a build folder, and each target uses all the cores anyway.
 .NOTPARALLEL:
 
@@ -113,6 +114,13 @@ format: $(ENV)/.complete
 bench: build $(PEERS)/.complete
 	$(PYTHON) benchmarks/run.py $(ARGS)
 
+docs: build $(DOCS)/.complete
+	rm -rf build-docs
+	$(PYTHON) docs/manual/pages.py build-docs/source
+	$(DOCS)/bin/sphinx-build --quiet --fail-on-warning --conf-dir docs/manual --jobs $(JOBS) \
+		build-docs/source build-docs/html
+	@echo "The manual starts at $(CURDIR)/build-docs/html/index.html"
+
 clean:
 	rm -rf build build-* dist bindings/python/sporeling/*.so
 
@@ -121,7 +129,8 @@ build/build.ninja: $(ENV)/.complete
 
 $(ENV)/.complete: environment.yml
 $(PEERS)/.complete: benchmarks/peers.yml
-$(ENV)/.complete $(PEERS)/.complete:
+$(DOCS)/.complete: docs/manual/tools.yml
+$(ENV)/.complete $(PEERS)/.complete $(DOCS)/.complete:
 	$(if $(CONDA),,$(error Sporeling's tools come from conda-forge. Install micromamba, mamba or conda: see docs/install.md))
 	$(if $(wildcard $(@D)/pyvenv.cfg),$(error $(@D) is a virtual environment of yours. Move it away to make room for Sporeling's))
 	rm -rf $(notdir $(@D))

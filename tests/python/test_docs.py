@@ -2,6 +2,8 @@
 
 import re
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -61,3 +63,16 @@ def test_one_page_has_every_environment_variable():
     rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/environment.md").read_text(), re.MULTILINE)
     # CMake itself reads these two.
     assert set(re.findall(r"`(\w+)`", " ".join(rows))) - {"CXX", "CMAKE_PREFIX_PATH"} == used
+
+
+def test_the_reference_has_the_most_used_names(tmp_path):
+    subprocess.run([sys.executable, ROOT / "docs/manual/pages.py", tmp_path], check=True)
+    text = "".join(page.read_text() for page in tmp_path.rglob("*.rst"))
+    described, owner = set(), ""
+    for indent, name in re.findall(r"^( *)\.\. py:\w+:: ([\w.]+)", text, re.MULTILINE):
+        owner = owner if indent else name.removeprefix("ms.")
+        described.add(f"{owner}.{name}" if indent else owner)
+    described |= {name.replace("Tensor.", "Parameter.") for name in described}
+    used = (ROOT / "tests/python/most_used.txt").read_text().split()
+    assert [name for name in used if name not in described and "._" not in name] == []
+    assert "ops.MatMul(transpose_a=False, transpose_b=False)" in text
