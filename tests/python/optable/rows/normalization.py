@@ -147,7 +147,6 @@ ROWS = [
         w=(5,),
         b=(5,),
         **WIDE,
-        grad=0,
         raises={"P.LayerNorm()(x, w, b)": ValueError},
     ),
     Op(
