@@ -9,7 +9,7 @@ from inspect import Parameter
 import questions
 from explanations import Difference
 from optable.checks import RUNTIME
-from sporeling._refused import REFUSED
+from sporeling._facade._refused import REFUSED
 
 NAMESPACES = """
     . Tensor ops nn nn.Cell mint mint.nn mint.nn.functional mint.linalg mint.special

@@ -13,7 +13,7 @@ from optable import all_rows, thin_layers
 from optable.checks import check_values, gradients
 from optable.runtime import MODULES
 from sporeling import _core
-from sporeling._refused import _Refusal
+from sporeling._facade._refused import _Refusal
 
 TESTS = Path(__file__).parent
 

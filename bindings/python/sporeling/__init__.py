@@ -6,22 +6,13 @@ import inspect as _inspect
 import os as _os
 from typing import Any as _Any
 
-from sporeling import (
-    _aliases,
-    _core,
-    _internals,
-    _refused,
-    common,
-    communication,
-    context,
-    nn,
-    ops,
-    parallel,
-    runtime,
-)
+from sporeling import _core, common, communication, context, nn, ops, parallel, runtime
+from sporeling._facade import _aliases
+from sporeling._facade import _internals
+from sporeling._facade import _refused
 from sporeling._autograd.function import _Function
 from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, vjp, vmap
-from sporeling._autograd.modes import _no_grad
+from sporeling.common._modes import _no_grad
 from sporeling._autograd.queries import get_grad, grad, value_and_grad
 from sporeling._autograd.recomputation import recompute
 from sporeling.common import *

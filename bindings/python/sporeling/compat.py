@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from sporeling import _aliases
+from sporeling._facade import _aliases
 
 __all__ = ["install"]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.parallel._auto_parallel_context import (
     ParallelMode,
     get_auto_parallel_context,

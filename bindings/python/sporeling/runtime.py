@@ -5,7 +5,7 @@ import itertools
 from typing import Any
 
 from sporeling import _core
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.common.tensor import Tensor
 
 __all__ = ["cpu_fallback_counts", "device_count", "empty_cache", "is_available", "synchronize"]

@@ -9,7 +9,7 @@ import pytest
 
 import sporeling as ms
 from sporeling import mint, ops
-from sporeling._refused import REFUSED
+from sporeling._facade._refused import REFUSED
 
 
 @pytest.mark.parametrize("owner", REFUSED)

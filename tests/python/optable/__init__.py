@@ -1,4 +1,4 @@
-"""The table of ops. Each file in `rows/` lists one family as ROWS, and `test_ops.py` runs them.
+"""The table of ops. Each file under `rows/` lists some as ROWS, and `test_ops.py` runs them.
 
     Op(["x + y", "ops.add(x, y)", "P.Add()(x, y)"], np.add, x=(N, 5), y=(5,), dtypes=NUMBERS)
 
@@ -29,10 +29,13 @@ __all__ = [
 
 @functools.cache
 def all_rows(*families):
-    """Map an id such as 'arithmetic: x + y' to its row, for these families or for all."""
+    """Map an id such as 'arithmetic: x + y' to its row, for these families or files, or for all."""
     package = importlib.import_module("optable.rows")
+    modules = pkgutil.walk_packages(package.__path__, "optable.rows.")
+    paths = [module.name.split(".") for module in modules if not module.ispkg]
     return {
-        f"{family}: {row.spellings[0]} #{number}": row
-        for family in families or [m.name for m in pkgutil.iter_modules(package.__path__)]
-        for number, row in enumerate(importlib.import_module(f"optable.rows.{family}").ROWS)
+        f"{path[-1]}: {row.spellings[0]} #{number}": row
+        for path in paths
+        if not families or set(families) & set(path)
+        for number, row in enumerate(importlib.import_module(".".join(path)).ROWS)
     }

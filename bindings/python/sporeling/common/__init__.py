@@ -3,9 +3,9 @@
 from importlib import import_module as _import_module
 from typing import Any as _Any
 
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.common import dtype, initializer
-from sporeling.common.api import *
+from sporeling._autograd.compiling import *
 from sporeling.common.dtype import *
 from sporeling.common.dtype import Int
 from sporeling.common.generator import *

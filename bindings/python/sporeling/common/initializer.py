@@ -9,7 +9,7 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._autograd.modes import autocast
+from sporeling.common._modes import autocast
 from sporeling.common import _conversion
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
@@ -234,7 +234,7 @@ class TruncatedNormal(_TensorInitializer):
             values = standard * self.sigma + self.mean
         if not dtype.is_floating_point:
             return _core.cast(values, dtype)
-        from sporeling.ops._random import within  # The operators import this module's package.
+        from sporeling.ops.random._random import within  # The operators import this module's package.
 
         ends = (self.a, self.b)
         if ends == (-2, 2):

@@ -7,8 +7,8 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._autograd.modes import _no_grad
-from sporeling._refused import refuse_methods
+from sporeling.common._modes import _no_grad
+from sporeling._facade._refused import refuse_methods
 from sporeling.common import _conversion
 from sporeling.common.tensor import Tensor, _adopt
 

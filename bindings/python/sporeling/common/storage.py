@@ -2,7 +2,7 @@
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._refused import refuse_methods
+from sporeling._facade._refused import refuse_methods
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sporeling import _core
-from sporeling._refused import refuse_methods
+from sporeling._facade._refused import refuse_methods
 from sporeling.common import _conversion, _dlpack, _printing
 from sporeling.common import dtype as mstype
 

@@ -6,7 +6,7 @@ is None unless `async_op` is set.
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.common.tensor import Tensor
 from sporeling.communication import _collectives, _transport
 from sporeling.communication._collectives import joined as _joined

@@ -1,6 +1,6 @@
 """Operators with the signatures of PyTorch."""
 
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.mint import distributed, linalg, nn, optim, special
 from sporeling.mint._arrangement import *
 from sporeling.mint._creation import *

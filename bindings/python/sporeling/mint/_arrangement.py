@@ -5,19 +5,19 @@ from typing import Any
 
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
-from sporeling.ops._diagonals import _matrix_diag as diag
-from sporeling.ops._diagonals import tril, triu
-from sporeling.ops._gather import gather_elements as gather
-from sporeling.ops._gather import masked_select, nonzero, take
-from sporeling.ops._joining import dstack, hstack, tile, unbind
-from sporeling.ops._numeric import tensor
-from sporeling.ops._sets import _sorted_unique as unique
-from sporeling.ops._sets import unique_consecutive
-from sporeling.ops._shapes import broadcast_to, ravel, reshape, swapaxes, t, unsqueeze
-from sporeling.ops._shapes import swapdims as transpose
-from sporeling.ops._slicing import flip, roll
-from sporeling.ops._sorting import _kthvalue as kthvalue
-from sporeling.ops._sorting import searchsorted
+from sporeling.ops.shapes._diagonals import _matrix_diag as diag
+from sporeling.ops.shapes._diagonals import tril, triu
+from sporeling.ops.indexing._gather import gather_elements as gather
+from sporeling.ops.indexing._gather import masked_select, nonzero, take
+from sporeling.ops.shapes._joining import dstack, hstack, tile, unbind
+from sporeling.ops.machinery._numeric import tensor
+from sporeling.ops.indexing._sets import _sorted_unique as unique
+from sporeling.ops.indexing._sets import unique_consecutive
+from sporeling.ops.shapes._shapes import broadcast_to, ravel, reshape, swapaxes, t, unsqueeze
+from sporeling.ops.shapes._shapes import swapdims as transpose
+from sporeling.ops.indexing._slicing import flip, roll
+from sporeling.ops.indexing._sorting import _kthvalue as kthvalue
+from sporeling.ops.indexing._sorting import searchsorted
 
 __all__ = [
     "argsort", "broadcast_to", "cat", "chunk", "clone", "concat", "diag", "dstack", "flatten",

@@ -6,7 +6,7 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._creation import (
+from sporeling.ops.shapes._creation import (
     _natural_dtype,
     _spaced,
     arange,
@@ -15,11 +15,11 @@ from sporeling.ops._creation import (
     ones_like,
     zeros_like,
 )
-from sporeling.ops._numeric import tensor
-from sporeling.ops._random import _integers, _noise
-from sporeling.ops._sampling import _draw, _ordering
-from sporeling.ops._seeds import _generator_stream
-from sporeling.ops._shapes import _sizes
+from sporeling.ops.machinery._numeric import tensor
+from sporeling.ops.random._random import _integers, _noise
+from sporeling.ops.random._sampling import _draw, _ordering
+from sporeling.ops.random._seeds import _generator_stream
+from sporeling.ops.shapes._shapes import _sizes
 
 __all__ = [
     "arange", "bernoulli", "empty", "empty_like", "eye", "full", "full_like", "linspace",

@@ -5,7 +5,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
-from sporeling.ops._arithmetic import (
+from sporeling.ops.elementwise._arithmetic import (
     add_multiple,
     div,
     divide,
@@ -20,10 +20,10 @@ from sporeling.ops._arithmetic import (
     remainder,
     xlogy,
 )
-from sporeling.ops._arithmetic import subtract as sub
-from sporeling.ops._bitwise import bitwise_and, bitwise_not, bitwise_or, bitwise_xor, gcd
-from sporeling.ops._clipping import clamp, clip
-from sporeling.ops._comparison import (
+from sporeling.ops.elementwise._arithmetic import subtract as sub
+from sporeling.ops.elementwise._bitwise import bitwise_and, bitwise_not, bitwise_or, bitwise_xor, gcd
+from sporeling.ops.elementwise._clipping import clamp, clip
+from sporeling.ops.elementwise._comparison import (
     allclose,
     eq,
     ge,
@@ -46,9 +46,9 @@ from sporeling.ops._comparison import (
     ne,
     not_equal,
 )
-from sporeling.ops._complex import imag, polar, real
-from sporeling.ops._composed_math import exp2, log2, log10, logaddexp, logaddexp2, sinc
-from sporeling.ops._elementary import (
+from sporeling.ops.elementwise._complex import imag, polar, real
+from sporeling.ops.elementwise._composed_math import exp2, log2, log10, logaddexp, logaddexp2, sinc
+from sporeling.ops.elementwise._elementary import (
     abs,
     acos,
     acosh,
@@ -87,7 +87,7 @@ from sporeling.ops._elementary import (
     tan,
     trunc,
 )
-from sporeling.ops._elementary import trunc as fix
+from sporeling.ops.elementwise._elementary import trunc as fix
 
 __all__ = [
     "abs",

@@ -7,10 +7,10 @@ from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn.functional._activations import gelu
 from sporeling.mint.nn.functional._linear import conv2d
-from sporeling.ops import _activations
-from sporeling.ops._activations import sigmoid, tanh
-from sporeling.ops._numeric import require_rank, wide
-from sporeling.ops._precision import own_precision, rounded_once
+from sporeling.ops.elementwise import _activations
+from sporeling.ops.elementwise._activations import sigmoid, tanh
+from sporeling.ops.machinery._numeric import require_rank, wide
+from sporeling.ops.machinery._precision import own_precision, rounded_once
 
 __all__ = [
     "batch_norm_elemt", "batch_norm_gather_stats_with_counts", "batch_norm_stats", "conv2d",

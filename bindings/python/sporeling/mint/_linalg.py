@@ -4,8 +4,8 @@ from typing import Any
 
 from sporeling import ops
 from sporeling.common.tensor import Tensor
-from sporeling.ops._linear_systems import inverse, triangular_solve
-from sporeling.ops._reduction import summable
+from sporeling.ops.linalg._linear_systems import inverse, triangular_solve
+from sporeling.ops.reduction._reduction import summable
 
 __all__ = ["inverse", "norm", "trace", "triangular_solve"]
 

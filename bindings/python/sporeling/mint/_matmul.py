@@ -2,10 +2,10 @@
 
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
-from sporeling.ops._einsum import einsum
-from sporeling.ops._layer_support import overwrite
-from sporeling.ops._matmul import addbmm, addmm, addmv, cross, matmul, mm, outer
-from sporeling.ops._numeric import require_rank
+from sporeling.ops.linalg._einsum import einsum
+from sporeling.ops.machinery._layer_support import overwrite
+from sporeling.ops.linalg._matmul import addbmm, addmm, addmv, cross, matmul, mm, outer
+from sporeling.ops.machinery._numeric import require_rank
 
 __all__ = [
     "addbmm", "addmm", "addmv", "addr_", "baddbmm", "bmm", "cdist", "cross", "dot", "einsum",

@@ -5,11 +5,11 @@ from typing import Any
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops._extrema import LARGEST, SMALLEST, argmax
-from sporeling.ops._reduction import logsumexp, sum, summable
-from sporeling.ops._scan import cumprod, running_extreme
-from sporeling.ops._statistics import histc, middle
-from sporeling.ops._statistics import occurrences as bincount
+from sporeling.ops.reduction._extrema import LARGEST, SMALLEST, argmax
+from sporeling.ops.reduction._reduction import logsumexp, sum, summable
+from sporeling.ops.reduction._scan import cumprod, running_extreme
+from sporeling.ops.reduction._statistics import histc, middle
+from sporeling.ops.reduction._statistics import occurrences as bincount
 
 __all__ = [
     "all", "amax", "amin", "any", "argmax", "argmin", "bincount", "count_nonzero", "cummax",

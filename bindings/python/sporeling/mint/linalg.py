@@ -5,8 +5,8 @@ from typing import Any
 from sporeling import _arguments as _check
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
-from sporeling.ops._linear_systems import inverse as inv
-from sporeling.ops._matrix_functions import norm
+from sporeling.ops.linalg._linear_systems import inverse as inv
+from sporeling.ops.linalg._matrix_functions import norm
 
 __all__ = ["inv", "matrix_norm", "norm", "qr", "vector_norm"]
 

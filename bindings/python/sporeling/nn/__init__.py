@@ -3,38 +3,38 @@
 import importlib as _importlib
 from typing import Any as _Any
 
-from sporeling._refused import refused_names as _refused_names
-from sporeling.nn._activations import *
-from sporeling.nn._activations import _activation
-from sporeling.nn._adaptive_pooling import *
-from sporeling.nn._attention import *
-from sporeling.nn._batch_norm import *
-from sporeling.nn._batch_norm import _BatchNorm, _InstanceNorm
-from sporeling.nn._class_losses import *
-from sporeling.nn._combined import *
-from sporeling.nn._containers import *
-from sporeling.nn._convolution import *
-from sporeling.nn._convolution import _Conv, _deconv_output_length
-from sporeling.nn._dense import *
-from sporeling.nn._derivatives import *
-from sporeling.nn._dropout import *
-from sporeling.nn._embedding import *
-from sporeling.nn._images import *
-from sporeling.nn._losses import *
-from sporeling.nn._losses import _Loss
-from sporeling.nn._mathematics import *
-from sporeling.nn._normalization import *
-from sporeling.nn._padding import *
-from sporeling.nn._pooling import *
-from sporeling.nn._pooling import _PoolNd
-from sporeling.nn._quantization import *
-from sporeling.nn._recurrent import *
-from sporeling.nn._recurrent import RNNCellBase, _RNNBase
-from sporeling.nn._settings import *
-from sporeling.nn._shapes import *
-from sporeling.nn._special_losses import *
-from sporeling.nn._sync_batch_norm import *
-from sporeling.nn._transformer import *
+from sporeling._facade._refused import refused_names as _refused_names
+from sporeling.nn.elementwise._activations import *
+from sporeling.nn.elementwise._activations import _activation
+from sporeling.nn.convolution._adaptive_pooling import *
+from sporeling.nn.sequence._attention import *
+from sporeling.nn.normalization._batch_norm import *
+from sporeling.nn.normalization._batch_norm import _BatchNorm, _InstanceNorm
+from sporeling.nn.losses._class_losses import *
+from sporeling.nn.convolution._combined import *
+from sporeling.nn.control._containers import *
+from sporeling.nn.convolution._convolution import *
+from sporeling.nn.convolution._convolution import _Conv, _deconv_output_length
+from sporeling.nn.linalg._dense import *
+from sporeling.nn.control._derivatives import *
+from sporeling.nn.random._dropout import *
+from sporeling.nn.indexing._embedding import *
+from sporeling.nn.vision._images import *
+from sporeling.nn.losses._losses import *
+from sporeling.nn.losses._losses import _Loss
+from sporeling.nn.elementwise._mathematics import *
+from sporeling.nn.normalization._normalization import *
+from sporeling.nn.shapes._padding import *
+from sporeling.nn.convolution._pooling import *
+from sporeling.nn.convolution._pooling import _PoolNd
+from sporeling.nn.elementwise._quantization import *
+from sporeling.nn.sequence._recurrent import *
+from sporeling.nn.sequence._recurrent import RNNCellBase, _RNNBase
+from sporeling.nn.machinery._settings import *
+from sporeling.nn.shapes._shapes import *
+from sporeling.nn.losses._special_losses import *
+from sporeling.nn.normalization._sync_batch_norm import *
+from sporeling.nn.sequence._transformer import *
 from sporeling.nn.cell import *
 from sporeling.nn.dynamic_lr import *
 from sporeling.nn.learning_rate_schedule import *

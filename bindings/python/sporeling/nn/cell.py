@@ -11,14 +11,14 @@ from sporeling import _core, context
 from sporeling._autograd.custom import call_with_bprop, in_order
 from sporeling._autograd.graph_calls import call_as_graph
 from sporeling._autograd.kept_forward import KeptForward, called_cells, note_call
-from sporeling._autograd.modes import call_selectively
+from sporeling.common._modes import call_selectively
 from sporeling._autograd.recomputation import call_recomputed
 from sporeling._autograd.trees import map_arguments, map_tensors
-from sporeling._refused import refuse_methods
+from sporeling._facade._refused import refuse_methods
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn._cell_errors import has_place, note_place
-from sporeling.nn._cell_state import CellState
+from sporeling.nn.machinery._cell_errors import has_place, note_place
+from sporeling.nn.machinery._cell_state import CellState
 
 __all__ = ["Cell"]
 

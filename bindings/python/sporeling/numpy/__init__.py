@@ -2,7 +2,7 @@
 
 from math import inf, nan, pi
 
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.common.dtype import (
     bool_,
     float16,

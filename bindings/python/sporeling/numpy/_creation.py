@@ -8,8 +8,8 @@ from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_dtype, as_floats, as_tensor, as_vector, promote
-from sporeling.ops._numeric import require_rank
-from sporeling.ops._shapes import _ints, _sizes
+from sporeling.ops.machinery._numeric import require_rank
+from sporeling.ops.shapes._shapes import _ints, _sizes
 
 __all__ = [
     "array", "array_str", "asarray", "asfarray", "copy", "diag", "diagflat", "empty", "empty_like",

@@ -9,8 +9,8 @@ from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_tensor, converted, pair, unified
-from sporeling.ops import _bitwise
-from sporeling.ops._numeric import INEXACT, floating
+from sporeling.ops.elementwise import _bitwise
+from sporeling.ops.machinery._numeric import INEXACT, floating
 
 __all__ = [
     "abs", "absolute", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",

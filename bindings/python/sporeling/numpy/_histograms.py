@@ -10,9 +10,9 @@ from sporeling.common.tensor import Tensor
 from sporeling.numpy._grids import ix_, linspace
 from sporeling.numpy._indexing import searchsorted
 from sporeling.numpy._operands import as_tensor, as_vector
-from sporeling.ops._numeric import require_rank, wide
-from sporeling.ops._precision import own_precision
-from sporeling.ops._statistics import _counts, _tally
+from sporeling.ops.machinery._numeric import require_rank, wide
+from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.reduction._statistics import _counts, _tally
 
 __all__ = ["bincount", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
 

@@ -9,9 +9,9 @@ from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import along, as_indices, as_tensor, pair, unified
 from sporeling.numpy._shapes import broadcast_arrays
-from sporeling.ops._gather import _fitted
-from sporeling.ops._numeric import require_rank
-from sporeling.ops._shapes import _ints
+from sporeling.ops.indexing._gather import _fitted
+from sporeling.ops.machinery._numeric import require_rank
+from sporeling.ops.shapes._shapes import _ints
 
 __all__ = [
     "apply_along_axis", "apply_over_axes", "argwhere", "choose", "digitize", "piecewise",

@@ -8,7 +8,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._elementwise import _binary, _unary
 from sporeling.numpy._operands import as_indices, as_tensor, as_vector, converted, unified
-from sporeling.ops._sets import _as_rows, _groups, _isin
+from sporeling.ops.indexing._sets import _as_rows, _groups, _isin
 
 __all__ = [
     "array_equal", "array_equiv", "equal", "greater", "greater_equal", "in1d", "intersect1d",

@@ -9,7 +9,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import _first_leaf, to_tensor
 from sporeling.common.tensor import Tensor
-from sporeling.ops._numeric import INEXACT
+from sporeling.ops.machinery._numeric import INEXACT
 
 _NUMBERS: dict[Any, mstype.Type] = {bool: mstype.bool_, int: mstype.int32, float: mstype.float32}
 _NAMED = _NUMBERS | {"int": mstype.int32, "uint": mstype.uint32, "float": mstype.float32}

@@ -7,7 +7,7 @@ from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._indexing import apply_along_axis
 from sporeling.numpy._operands import as_floats, as_tensor
-from sporeling.ops._numeric import positions, precise, require_room
+from sporeling.ops.machinery._numeric import positions, precise, require_room
 
 __all__ = ["pad"]
 

@@ -9,9 +9,9 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_tensor, as_vector, converted, pair, unified
-from sporeling.ops._matmul import _contract
-from sporeling.ops._numeric import positions, precise, require_rank, wide
-from sporeling.ops._precision import own_precision, rounded_once
+from sporeling.ops.linalg._matmul import _contract
+from sporeling.ops.machinery._numeric import positions, precise, require_rank, wide
+from sporeling.ops.machinery._precision import own_precision, rounded_once
 
 __all__ = [
     "convolve", "correlate", "cross", "dot", "inner", "kron", "matmul", "matrix_power", "multi_dot",

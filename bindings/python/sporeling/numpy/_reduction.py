@@ -8,9 +8,9 @@ from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_indices, as_tensor, converted, unified
-from sporeling.ops._numeric import INEXACT, require_rank, wide
-from sporeling.ops._precision import own_precision, rounded_once
-from sporeling.ops._vector_norm import length
+from sporeling.ops.machinery._numeric import INEXACT, require_rank, wide
+from sporeling.ops.machinery._precision import own_precision, rounded_once
+from sporeling.ops.reduction._vector_norm import length
 
 __all__ = [
     "amax", "amin", "argmax", "argmin", "average", "corrcoef", "count_nonzero", "cov", "max",

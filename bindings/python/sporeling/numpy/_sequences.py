@@ -17,8 +17,8 @@ from sporeling.numpy._operands import (
     promote,
     unified,
 )
-from sporeling.ops._numeric import require_rank, wide
-from sporeling.ops._precision import own_precision
+from sporeling.ops.machinery._numeric import require_rank, wide
+from sporeling.ops.machinery._precision import own_precision
 
 __all__ = [
     "cumprod", "cumsum", "diff", "ediff1d", "gradient", "interp", "nancumsum", "trapz", "unwrap",

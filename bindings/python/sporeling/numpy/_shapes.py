@@ -7,7 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_tensor, as_vector
-from sporeling.ops._shapes import _ints
+from sporeling.ops.shapes._shapes import _ints
 
 __all__ = [
     "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_to", "diagonal",

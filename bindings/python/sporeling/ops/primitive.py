@@ -13,7 +13,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.custom import call_with_bprop, in_order
 from sporeling.common.tensor import Tensor
-from sporeling.ops._extension import bprop_getters, vm_impl_registry
+from sporeling.ops.machinery._extension import bprop_getters, vm_impl_registry
 
 __all__ = [
     "Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "constexpr", "prim_attr_register",

@@ -9,7 +9,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._extras import require
-from sporeling._protobuf import message_classes
+from sporeling.parallel._protobuf import message_classes
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 

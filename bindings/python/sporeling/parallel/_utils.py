@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from sporeling._refused import refused_names
+from sporeling._facade._refused import refused_names
 from sporeling.parallel._auto_parallel_context import get_auto_parallel_context
 
 _get_parallel_mode = partial(get_auto_parallel_context, "parallel_mode")

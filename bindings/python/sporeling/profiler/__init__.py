@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.notebook import Profiler
 
 __all__ = [

@@ -1,7 +1,7 @@
 """Linear algebra, with the signatures of SciPy."""
 
 from sporeling import _core
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.common.tensor import Tensor
 
 __all__ = ["inv"]

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from sporeling.nn._cell_state import Holding
+from sporeling.nn.machinery._cell_state import Holding
 from sporeling.nn.cell import Cell
 
 # What optimizers put in front of a weight's name, to name their state for it

@@ -6,7 +6,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import nn, ops
-from sporeling._autograd.modes import call_selectively
+from sporeling.common._modes import call_selectively
 from sporeling._autograd.trees import map_tensors
 from sporeling.common import dtype as mstype
 from sporeling.nn.cell import Cell, cast_floats

@@ -1,6 +1,6 @@
 """Every dataset class."""
 
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.dataset.engine._base import Dataset
 from sporeling.dataset.engine._batch import (
     BatchDataset,

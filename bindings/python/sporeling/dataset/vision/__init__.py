@@ -1,6 +1,6 @@
 """Transforms for images, as arrays (height, width, channels) or Pillow images."""
 
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.dataset.vision import c_transforms, py_transforms, transforms, utils
 from sporeling.dataset.vision.transforms import *
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.dataset.vision import _convert, _mix
 from sporeling.dataset.vision.transforms import *
 

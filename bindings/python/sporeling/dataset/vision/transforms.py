@@ -1,6 +1,6 @@
 """Every image transform."""
 
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.dataset.vision._color import *
 from sporeling.dataset.vision._convert import *
 from sporeling.dataset.vision._crop import *

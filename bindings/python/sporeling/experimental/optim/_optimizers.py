@@ -10,7 +10,7 @@ from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.experimental.optim.optimizer import Group, Optimizer
 from sporeling.nn.optim.optimizer import _check_gradients
-from sporeling.ops import _update_rules as rules
+from sporeling.ops.updates import _update_rules as rules
 
 __all__ = [
     "ASGD",

@@ -14,7 +14,7 @@ from sporeling.nn.cell import Cell
 from sporeling.nn.optim._groups import as_list, require_distinct
 from sporeling.nn.optim._state import keep_progress, states_of
 from sporeling.nn.optim.optimizer import _check_count, _check_gradients
-from sporeling.ops._numeric import wide
+from sporeling.ops.machinery._numeric import wide
 
 __all__ = ["Optimizer"]
 

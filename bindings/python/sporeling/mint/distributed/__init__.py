@@ -4,7 +4,7 @@ They write their results into the tensors or lists that they are given, and each
 it returns. A group is a name, and None is the world. `src` and `dst` are ranks of the world.
 """
 
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.mint.distributed._membership import *
 from sporeling.mint.distributed._objects import *
 from sporeling.mint.distributed._tensors import *

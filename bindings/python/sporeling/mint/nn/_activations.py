@@ -4,7 +4,7 @@ from sporeling import _arguments as check
 from sporeling import _core, nn
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
-from sporeling.nn._settings import PlainCell
+from sporeling.nn.machinery._settings import PlainCell
 from sporeling.nn.cell import Cell
 
 __all__ = [

@@ -1,5 +1,45 @@
-"""The 1.x path of `sporeling.train.metrics`."""
+"""Metrics that add up over the batches of an evaluation."""
 
-from sporeling.nn.metrics import metric
-from sporeling.train.metrics import *
-from sporeling.train.metrics import __all__
+from sporeling.nn.metrics._classification import (
+    F1,
+    ROC,
+    Accuracy,
+    ConfusionMatrix,
+    ConfusionMatrixMetric,
+    Fbeta,
+    Precision,
+    Recall,
+    Top1CategoricalAccuracy,
+    Top5CategoricalAccuracy,
+    TopKCategoricalAccuracy,
+    auc,
+)
+from sporeling.nn.metrics._means import MAE, MSE, CosineSimilarity, Dice, Loss, Perplexity
+from sporeling.nn.metrics._names import get_metric_fn, get_metrics, names
+from sporeling.nn.metrics.metric import Metric, rearrange_inputs
+
+__all__ = [
+    "F1",
+    "MAE",
+    "MSE",
+    "ROC",
+    "Accuracy",
+    "ConfusionMatrix",
+    "ConfusionMatrixMetric",
+    "CosineSimilarity",
+    "Dice",
+    "Fbeta",
+    "Loss",
+    "Metric",
+    "Perplexity",
+    "Precision",
+    "Recall",
+    "Top1CategoricalAccuracy",
+    "Top5CategoricalAccuracy",
+    "TopKCategoricalAccuracy",
+    "auc",
+    "get_metric_fn",
+    "get_metrics",
+    "names",
+    "rearrange_inputs",
+]

@@ -1,6 +1,6 @@
 """Optimizers."""
 
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.nn.optim._adam import *
 from sporeling.nn.optim._adaptive import *
 from sporeling.nn.optim._layerwise import *

@@ -8,7 +8,7 @@ from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.optim._state import states_of
 from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
-from sporeling.ops import _update_rules as rules
+from sporeling.ops.updates import _update_rules as rules
 
 __all__ = ["AdaMax", "Adam", "AdamOffload", "AdamWeightDecay", "Lamb", "LazyAdam"]
 

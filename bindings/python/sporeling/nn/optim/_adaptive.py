@@ -7,7 +7,7 @@ from sporeling import _core
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.nn.optim._state import states_of
 from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
-from sporeling.ops import _update_rules as rules
+from sporeling.ops.updates import _update_rules as rules
 
 __all__ = ["ASGD", "FTRL", "Adadelta", "Adagrad", "ProximalAdagrad", "RMSProp", "Rprop"]
 

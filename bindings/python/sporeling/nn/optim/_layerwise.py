@@ -11,7 +11,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.optim._state import state_of
 from sporeling.nn.optim.optimizer import Optimizer, _check_gradients, opt_init_args_register
-from sporeling.ops import _update_rules as rules
+from sporeling.ops.updates import _update_rules as rules
 
 __all__ = ["LARS", "AdaFactor"]
 

@@ -8,7 +8,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor, _adopt
 from sporeling.nn.cell import Cell
-from sporeling.ops._numeric import wide
+from sporeling.ops.machinery._numeric import wide
 
 
 def state_of(weight: Parameter, prefix: str, value: float = 0, shape: Any = None) -> Parameter:

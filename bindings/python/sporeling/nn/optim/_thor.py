@@ -7,17 +7,17 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling._autograd.custom import intercept
-from sporeling._autograd.modes import _no_grad, autocast
+from sporeling.common._modes import _no_grad, autocast
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
-from sporeling.nn._convolution import Conv2d
-from sporeling.nn._dense import Dense
-from sporeling.nn._embedding import Embedding
+from sporeling.nn.convolution._convolution import Conv2d
+from sporeling.nn.linalg._dense import Dense
+from sporeling.nn.indexing._embedding import Embedding
 from sporeling.nn.cell import Cell
 from sporeling.nn.optim._momentum import Momentum
 from sporeling.nn.optim._state import KeptNumber, keep_progress
 from sporeling.nn.optim.optimizer import _check_count
-from sporeling.ops._numeric import identity, wide
+from sporeling.ops.machinery._numeric import identity, wide
 from sporeling.parallel._utils import _get_device_num
 
 __all__ = ["thor"]

@@ -12,8 +12,8 @@ from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.optim import _groups
-from sporeling.ops._numeric import wide
-from sporeling.ops._update_rules import require_inexact
+from sporeling.ops.machinery._numeric import wide
+from sporeling.ops.updates._update_rules import require_inexact
 
 __all__ = ["Optimizer"]
 

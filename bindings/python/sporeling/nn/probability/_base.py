@@ -8,8 +8,8 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.ops._precision import own_precision
-from sporeling.ops._seeds import _stream
+from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.random._seeds import _stream
 
 
 class DistributionBase(Cell):

@@ -5,14 +5,14 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
-from sporeling._refused import refused_names
+from sporeling._facade._refused import refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn.probability._base import DistributionBase, spread
-from sporeling.ops._numeric import positions, wide
-from sporeling.ops._random import within
-from sporeling.ops._sampling import _draw
-from sporeling.ops._seeds import _stream
+from sporeling.ops.machinery._numeric import positions, wide
+from sporeling.ops.random._random import within
+from sporeling.ops.random._sampling import _draw
+from sporeling.ops.random._seeds import _stream
 
 __all__ = ["Bernoulli", "Categorical", "Normal", "Uniform"]
 __getattr__ = refused_names(__name__)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import ops
-from sporeling._refused import refused_names
+from sporeling._facade._refused import refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor

@@ -6,7 +6,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._autograd.modes import _no_grad
+from sporeling.common._modes import _no_grad
 from sporeling.common.parameter import Parameter
 from sporeling.common.seed import get_seed
 from sporeling.common.tensor import Tensor

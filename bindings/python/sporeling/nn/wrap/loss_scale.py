@@ -4,7 +4,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
-from sporeling._refused import refused_names
+from sporeling._facade._refused import refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor

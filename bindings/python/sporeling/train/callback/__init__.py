@@ -1,6 +1,6 @@
 """Callbacks: objects that `Model` tells about each stage of training and evaluation."""
 
-from sporeling._refused import refused_names as _refused_names
+from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.train.callback._callback import (
     Callback,
     LambdaCallback,

@@ -14,7 +14,7 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.common.tensor import Tensor
-from sporeling.ops import _summaries
+from sporeling.ops.control import _summaries
 from sporeling.train.summary._values import ENCODERS, Fields, library, text
 
 __all__ = ["SummaryRecord"]

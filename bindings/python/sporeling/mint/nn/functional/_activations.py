@@ -5,8 +5,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops import _activations, _dropout
-from sporeling.ops._activations import (
+from sporeling.ops.elementwise import _activations
+from sporeling.ops.random import _dropout
+from sporeling.ops.elementwise._activations import (
     hardshrink,
     hardsigmoid,
     hardswish,
@@ -17,7 +18,7 @@ from sporeling.ops._activations import (
     softshrink,
     tanh,
 )
-from sporeling.ops._layer_support import class_axis, overwrite
+from sporeling.ops.machinery._layer_support import class_axis, overwrite
 
 __all__ = [
     "dropout", "dropout2d", "elu", "elu_", "gelu", "glu", "hardshrink", "hardsigmoid", "hardswish",

@@ -6,9 +6,9 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.mint._arrangement import flatten
-from sporeling.ops._blocks import pixel_shuffle
-from sporeling.ops._gather import _require_indices
-from sporeling.ops._patches import fold, unfold
+from sporeling.ops.shapes._blocks import pixel_shuffle
+from sporeling.ops.indexing._gather import _require_indices
+from sporeling.ops.convolution._patches import fold, unfold
 
 __all__ = ["flatten", "fold", "one_hot", "pad", "pixel_shuffle", "unfold"]
 

@@ -2,11 +2,12 @@
 
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops import _classification_losses, _losses
-from sporeling.ops._classification_losses import cross_entropy, divergences, reduced_divergence
-from sporeling.ops._losses import cosine_embedding_loss, l1_loss, mse_loss, soft_margin_loss
-from sporeling.ops._numeric import floating
-from sporeling.ops._precision import rounded_once
+from sporeling.ops.losses import _classification_losses
+from sporeling.ops.losses import _losses
+from sporeling.ops.losses._classification_losses import cross_entropy, divergences, reduced_divergence
+from sporeling.ops.losses._losses import cosine_embedding_loss, l1_loss, mse_loss, soft_margin_loss
+from sporeling.ops.machinery._numeric import floating
+from sporeling.ops.machinery._precision import rounded_once
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss",

@@ -1,0 +1,121 @@
+"""MindSpore's ways to ask for compilation. Sporeling runs the same code eagerly."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from sporeling import _core
+from sporeling._autograd.graph_calls import call_as_graph
+from sporeling.common._modes import _no_grad as _no_grad
+from sporeling._autograd.trees import MUTABLE_KINDS
+
+__all__ = [
+    "JitConfig",
+    "Symbol",
+    "enable_dynamic",
+    "jit",
+    "jit_class",
+    "lazy_inline",
+    "ms_class",
+    "ms_function",
+    "mutable",
+    "no_inline",
+]
+
+
+def jit(function: Callable[..., Any] | None = None, *args: Any, **options: Any) -> Any:
+    """Mark a function as compiled. Works as a decorator, with or without options.
+
+    It still runs eagerly, on every call. But as in a graph, `x[i] = v` on an argument spares the
+    caller's tensor, a weight that is returned is a copy, and a generator becomes a list.
+    """
+    target = function if function is not None else options.get("fn")
+    if target is None:
+        return jit
+    if not inspect.isroutine(target):
+        # A Cell, a class or an operator must keep its attributes.
+        return target
+
+    @functools.wraps(target)
+    def compiled(*args: object, **kwargs: object) -> object:
+        return call_as_graph(target, *args, **kwargs)
+
+    return compiled
+
+
+def lazy_inline(fn: Any = None, attrs: Any = None, policy: Any = None) -> Any:
+    """Return the function as it is. Works as a decorator, with or without options."""
+    return fn or lazy_inline
+
+
+def enable_dynamic(**kwargs: object) -> Any:
+    """Return a decorator that leaves a function as it is: every shape runs."""
+    return lazy_inline
+
+
+ms_function = jit
+no_inline = lazy_inline
+
+
+def jit_class(cls: type) -> type:
+    """Return the class as it is."""
+    if not isinstance(cls, type):
+        raise TypeError(f"For 'jit_class', a class is needed, but got {type(cls).__name__}.")
+    return cls
+
+
+ms_class = jit_class
+
+
+def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
+    """Mark a tuple, list or dict as an input, so that `GradOperation` gives it a gradient."""
+    kind = MUTABLE_KINDS.get(type(input_data))
+    return input_data if kind is None else kind(input_data)
+
+
+class JitConfig:
+    """Holds options for the graph compiler, which have no effect."""
+
+    def __init__(self, jit_level: str = "", *args: Any, **kwargs: Any) -> None:
+        self.jit_config_dict = {"jit_level": jit_level, **kwargs}
+
+
+class Symbol:
+    """Stands for an open size in the shape of a placeholder Tensor."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.options = kwargs
+
+
+class _Executor:
+    """Stands in for the executors that old programs reach for."""
+
+    def compile(self, obj: Any, *args: Any, phase: str = "predict", **kwargs: Any) -> Any:
+        """Run nothing, and return the phase and that it is ready."""
+        return phase, True
+
+    def sync(self) -> None:
+        """Wait for the device."""
+        _core.synchronize(None)
+
+    def enable_grad(self) -> bool:
+        """Return whether a gradient query would follow the next op."""
+        return not _core.is_paused()
+
+    def set_enable_grad(self, flag: bool) -> None:
+        """Enter or leave `_no_grad`, unless that is the state already."""
+        if flag and _core.is_paused():
+            _core.resume(None, None, None)
+        elif not flag and not _core.is_paused():
+            _core.pause()
+
+    def grad_flag(self) -> bool:
+        """Return whether a gradient query is recording."""
+        return _core.is_recording()
+
+    def __call__(self, obj: Any, *args: Any, phase: str = "predict") -> Any:
+        return obj(*args)
+
+
+_cell_graph_executor = _executor = _pynative_executor = _Executor()

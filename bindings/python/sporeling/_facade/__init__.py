@@ -1,0 +1,1 @@
+"""MindSpore's deeper paths, inner names and refusals. Nothing below it imports it."""

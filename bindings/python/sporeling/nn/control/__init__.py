@@ -1,0 +1,1 @@
+"""What steers a program, rather than computing on its tensors."""

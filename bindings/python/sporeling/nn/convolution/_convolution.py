@@ -1,0 +1,338 @@
+"""Convolutions and their transposes."""
+
+import functools
+import math
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core, ops
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.nn.machinery._settings import (
+    check_rank,
+    default_inits,
+    describe,
+    keyword,
+    offered,
+    parameter,
+    per_axis,
+)
+from sporeling.nn.cell import Cell
+
+__all__ = ["Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dTranspose", "Conv3d", "Conv3dTranspose"]
+
+
+def _deconv_output_length(
+    is_valid: bool,
+    is_same: bool,
+    is_pad: bool,
+    input_length: int,
+    filter_size: int,
+    stride_size: int,
+    dilation_size: int,
+    padding: int,
+) -> int:
+    """Return a transposed convolution's output size, for layers that users write."""
+    overhang = (filter_size - 1) * dilation_size + 1 - stride_size
+    extra = max(overhang, 0) if is_valid else 0 if is_same else overhang - padding
+    return input_length * stride_size + extra
+
+
+class _Conv(Cell):
+    """The settings and parameters of a convolution with two or three spatial axes."""
+
+    bias_add = offered("BiasAdd")
+    _has_fixed_axes = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any,
+        pad_mode: str,
+        padding: Any,
+        dilation: Any,
+        group: int,
+        has_bias: bool,
+        weight_init: Any,
+        bias_init: Any,
+        data_format: str = "NCHW",
+        transposed: bool = False,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__()
+        formats = ["NCHW", "NHWC", "NCDHW"]
+        self.data_format = self.format = check.one_of(self, "data_format", data_format, formats)
+        axes = len(data_format) - 2
+        self.in_channels = check.integer(self, "in_channels", in_channels, 1)
+        self.out_channels = check.integer(self, "out_channels", out_channels, 1)
+        self.kernel_size = per_axis(self, "kernel_size", kernel_size, axes)
+        self.stride = per_axis(self, "stride", stride, axes)
+        self.dilation = per_axis(self, "dilation", dilation, axes)
+        self.pad_mode = keyword(self, "pad_mode", pad_mode, ["same", "valid", "pad"])
+        self.padding = padding
+        self._pads = per_axis(self, "padding", padding, 2 * axes, 0)
+        if self.pad_mode != "pad" and any(self._pads):
+            rule = f"'padding' must be 0 unless 'pad_mode' is 'pad', but got {padding}"
+            raise ValueError(check.rule(self, rule))
+        self._sliding = (
+            self.stride,
+            "same" if self.pad_mode == "same" else self._pads,
+            self.dilation,
+        )
+        self.group = check.integer(self, "group", group, 1)
+        self.has_bias = check.typed(self, "has_bias", has_bias, bool)
+
+        channels = weight_channels(self, in_channels, out_channels, group, transposed)
+        # A subclass that runs the convolution itself may ask for one spatial axis.
+        is_1d = kernel_size == self.kernel_size[:1] and not self._has_fixed_axes
+        shape = (*channels, *(kernel_size if is_1d else self.kernel_size))
+        if data_format == "NHWC":
+            shape = (shape[0], *shape[2:], shape[1])
+        self.weight_init, self.bias_init = default_inits(
+            weight_init, bias_init, math.prod(shape[1:])
+        )
+        self.weight = parameter(self.weight_init, shape, dtype)
+        self.bias = parameter(self.bias_init, out_channels, dtype) if has_bias else None
+
+    @functools.cached_property
+    def conv2d(self) -> Any:
+        """The primitive with these settings, for subclasses that change the weight first."""
+        names = ("pad_mode", "stride", "dilation", "group", "data_format")
+        settings = {name: getattr(self, name) for name in names}
+        return ops.Conv2D(self.out_channels, self.kernel_size, pad=self.padding, **settings)
+
+    def construct(self, x: Tensor) -> Tensor:
+        bias = self.bias if self.has_bias else None
+        if self.data_format != "NHWC":
+            return _core.convolution(x, self.weight, bias, self._sliding, self.group)
+        x, weight = _core.move_axis(x, -1, 1), _core.move_axis(self.weight, -1, 1)
+        return _core.move_axis(_core.convolution(x, weight, bias, self._sliding, self.group), 1, -1)
+
+    def extend_repr(self) -> str:
+        names = ("kernel_size", "stride", "pad_mode", "padding", "dilation", "group", "has_bias")
+        channels = f"input_channels={self.in_channels}, output_channels={self.out_channels}"
+        return f"{channels}, {describe(self, *names)}"
+
+
+class _ConvTranspose(_Conv):
+    _has_fixed_axes = True
+
+    def _set_output_padding(self, output_padding: tuple[int, ...]) -> None:
+        """Turn the mode into amounts to trim and to add, which hold for every input size."""
+        if self.pad_mode != "pad":
+            if any(output_padding):
+                rule = f"'output_padding' needs 'pad_mode' to be 'pad', but got {self.pad_mode!r}"
+                raise ValueError(check.rule(self, rule))
+            axes = zip(self.kernel_size, self.dilation, self.stride, strict=True)
+            overlaps = [(size - 1) * dilation + 1 - stride for size, dilation, stride in axes]
+            output_padding = tuple(max(-overlap, 0) for overlap in overlaps)
+            if self.pad_mode == "same":
+                trims = [max(overlap, 0) for overlap in overlaps]
+                self._pads = tuple(n for trim in trims for n in (trim // 2, trim - trim // 2))
+        self._sliding = (self.stride, self._pads, self.dilation)
+        self._extra = output_padding
+
+    def construct(self, x: Tensor) -> Tensor:
+        bias = self.bias if self.has_bias else None
+        return _core.conv_transpose(x, self.weight, bias, self._sliding, self.group, self._extra)
+
+
+def weight_channels(
+    owner: object, in_channels: int, out_channels: int, groups: int, transposed: bool
+) -> tuple[int, int]:
+    """Return the first two sizes of a convolution's weight."""
+    if in_channels % groups or out_channels % groups:
+        found = f"{groups} groups for {in_channels} and {out_channels}"
+        raise ValueError(check.rule(owner, f"the groups must divide the channels, but got {found}"))
+    if transposed:
+        return in_channels, out_channels // groups
+    return out_channels, in_channels // groups
+
+
+def _as_one_row(
+    owner: object, kernel_size: int, stride: int, pad_mode: str, padding: int, dilation: int
+) -> tuple[Any, Any, str, Any, Any]:
+    """Return 1-D settings as those of an image of one row, which is how checkpoints store them."""
+    sizes = {"kernel_size": kernel_size, "stride": stride, "dilation": dilation}
+    window, step, gap = ((1, check.integer(owner, name, n, 1)) for name, n in sizes.items())
+    return window, step, pad_mode, (0, 0, padding, padding), gap
+
+
+def _as_one_row_weight(owner: object, init: Any) -> Any:
+    if not isinstance(init, Tensor):
+        return init
+    check_rank(owner, init, 3)
+    return _core.unsqueeze(init, 2)
+
+
+class Conv1d(_Conv):
+    """Convolves (N, C, L). The weight has shape (out, in / group, 1, kernel_size)."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int,
+        stride: int = 1,
+        pad_mode: str = "same",
+        padding: int = 0,
+        dilation: int = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        sliding = _as_one_row(self, kernel_size, stride, pad_mode, padding, dilation)
+        weights = (group, has_bias, _as_one_row_weight(self, weight_init), bias_init)
+        super().__init__(in_channels, out_channels, *sliding, *weights, dtype=dtype)
+
+    def construct(self, x: Tensor) -> Tensor:
+        check_rank(self, x, 3)
+        return _core.squeeze(super().construct(_core.unsqueeze(x, 2)), 2)
+
+
+class Conv2d(_Conv):
+    """Convolves (N, C, H, W). Four values of `padding` are top, bottom, left and right."""
+
+    _has_fixed_axes = True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        data_format: str = "NCHW",
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        check.one_of(self, "data_format", data_format, ["NCHW", "NHWC"])
+        sliding = (kernel_size, stride, pad_mode, padding, dilation)
+        weights = (group, has_bias, weight_init, bias_init)
+        super().__init__(in_channels, out_channels, *sliding, *weights, data_format, dtype=dtype)
+
+
+class Conv3d(_Conv):
+    """Convolves (N, C, D, H, W)."""
+
+    _has_fixed_axes = True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        data_format: str = "NCDHW",
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        check.one_of(self, "data_format", data_format, ["NCDHW"])
+        sliding = (kernel_size, stride, pad_mode, padding, dilation)
+        weights = (group, has_bias, weight_init, bias_init)
+        super().__init__(in_channels, out_channels, *sliding, *weights, data_format, dtype=dtype)
+
+
+class Conv1dTranspose(_ConvTranspose):
+    """The transpose of Conv1d. The weight has shape (in, out / group, 1, kernel_size)."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int,
+        stride: int = 1,
+        pad_mode: str = "same",
+        padding: int = 0,
+        dilation: int = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        sliding = _as_one_row(self, kernel_size, stride, pad_mode, padding, dilation)
+        weights = (group, has_bias, _as_one_row_weight(self, weight_init), bias_init)
+        super().__init__(in_channels, out_channels, *sliding, *weights, "NCHW", True, dtype)
+        self._set_output_padding((0, 0))
+
+    def construct(self, x: Tensor) -> Tensor:
+        check_rank(self, x, 3)
+        return _core.squeeze(super().construct(_core.unsqueeze(x, 2)), 2)
+
+
+class Conv2dTranspose(_ConvTranspose):
+    """The transpose of Conv2d. With 'same', each size grows by the factor `stride`.
+
+    `output_padding` appends rows and columns of zeros, unlike that of `mint.nn.ConvTranspose2d`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        output_padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        sliding = (kernel_size, stride, pad_mode, padding, dilation)
+        weights = (group, has_bias, weight_init, bias_init)
+        super().__init__(in_channels, out_channels, *sliding, *weights, "NCHW", True, dtype)
+        self.output_padding = output_padding
+        self._zeros = per_axis(self, "output_padding", output_padding, 2, 0)
+        self._set_output_padding((0, 0) if self.pad_mode == "pad" else self._zeros)
+
+    def construct(self, x: Tensor) -> Tensor:
+        y = super().construct(x)
+        return _core.pad(y, (0, 0, 0, 0), (0, 0, *self._zeros), 0) if any(self._zeros) else y
+
+
+class Conv3dTranspose(_ConvTranspose):
+    """The transpose of Conv3d."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        output_padding: Any = 0,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        data_format: str = "NCDHW",
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        check.one_of(self, "data_format", data_format, ["NCDHW"])
+        sliding = (kernel_size, stride, pad_mode, padding, dilation)
+        weights = (group, has_bias, weight_init, bias_init)
+        super().__init__(in_channels, out_channels, *sliding, *weights, data_format, True, dtype)
+        self.output_padding = per_axis(self, "output_padding", output_padding, 3, 0)
+        self._set_output_padding(self.output_padding)

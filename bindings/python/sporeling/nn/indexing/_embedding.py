@@ -1,0 +1,189 @@
+"""Tables of vectors, looked up by index."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core, ops
+from sporeling.common import dtype as mstype
+from sporeling.common.initializer import Normal
+from sporeling.common.tensor import Tensor
+from sporeling.nn.machinery._settings import check_rank, describe, offered, parameter
+from sporeling.nn.cell import Cell
+
+__all__ = ["Embedding", "EmbeddingExt", "EmbeddingLookup", "MultiFieldEmbeddingLookup"]
+
+
+class Embedding(Cell):
+    """Returns a row of `embedding_table` for each id. The row `padding_idx` starts as zeros."""
+
+    gather = offered("Gather")
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        use_one_hot: bool = False,
+        embedding_table: Any = "normal",
+        dtype: mstype.Type = mstype.float32,
+        padding_idx: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.vocab_size = check.integer(self, "vocab_size", vocab_size)
+        self.embedding_size = check.integer(self, "embedding_size", embedding_size)
+        self.use_one_hot = check.typed(self, "use_one_hot", use_one_hot, bool)
+        self.dtype = check.typed(self, "dtype", dtype, mstype.Type)
+        self.padding_idx = padding_idx
+        self.embedding_table = parameter(embedding_table, (vocab_size, embedding_size), dtype)
+        if padding_idx is not None:
+            check.integer(self, "padding_idx", padding_idx, 0, vocab_size)
+            _core.assign(
+                _core.stop_gradient(self.embedding_table)[padding_idx : padding_idx + 1], 0
+            )
+
+    def construct(self, ids: Tensor) -> Tensor:
+        return _core.take(self.embedding_table, ids, 0)
+
+    def extend_repr(self) -> str:
+        return describe(self, "vocab_size", "embedding_size", "use_one_hot", "padding_idx")
+
+
+class EmbeddingExt(Cell):
+    """Returns a row of `weight` for each index. The row `padding_idx` gets no gradient."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        dtype: mstype.Type | None = None,
+    ) -> None:
+        super().__init__()
+        self.num_embeddings = check.integer(self, "num_embeddings", num_embeddings)
+        self.embedding_dim = check.integer(self, "embedding_dim", embedding_dim)
+        if padding_idx is not None:
+            check.integer(self, "padding_idx", padding_idx, -num_embeddings, num_embeddings - 1)
+            padding_idx %= num_embeddings
+        self.padding_idx = padding_idx
+        self.max_norm = max_norm
+        self.norm_type = norm_type
+        self.scale_grad_by_freq = scale_grad_by_freq
+        self.sparse = sparse
+        self.dtype = dtype or mstype.float32
+        init = Normal(1) if _weight is None else _weight
+        self.weight = parameter(init, (num_embeddings, embedding_dim), dtype, None, not _freeze)
+        if padding_idx is not None and _weight is None:
+            _core.assign(_core.stop_gradient(self.weight)[padding_idx], 0)
+
+    def construct(self, input: Tensor) -> Tensor:
+        options = (self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq)
+        return ops.embedding(input, self.weight, *options)
+
+    def extend_repr(self) -> str:
+        return describe(self, "num_embeddings", "embedding_dim", "padding_idx")
+
+
+class EmbeddingLookup(Cell):
+    """Returns a row of `embedding_table` for each index, scaled down to a norm of `max_norm`.
+
+    Where the table lives and how it is sliced change no value, and gradients are dense.
+    """
+
+    BATCH_SLICE = "batch_slice"
+    FIELD_SLICE = "field_slice"
+    TABLE_ROW_SLICE = "table_row_slice"
+    TABLE_COLUMN_SLICE = "table_column_slice"
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        param_init: Any = "normal",
+        target: str = "CPU",
+        slice_mode: str = "batch_slice",
+        manual_shapes: Any = None,
+        max_norm: float | None = None,
+        sparse: bool = True,
+        dtype: mstype.Type = mstype.float32,
+        *,
+        vocab_cache_size: int = 0,
+    ) -> None:
+        super().__init__()
+        self.vocab_size = check.integer(self, "vocab_size", vocab_size, 1)
+        self.embedding_size = check.integer(self, "embedding_size", embedding_size, 1)
+        self.vocab_cache_size = check.integer(self, "vocab_cache_size", vocab_cache_size)
+        self.target = check.one_of(self, "target", target, ["CPU", "DEVICE"])
+        self.sparse = check.typed(self, "sparse", sparse, bool)
+        if target == "CPU" and not sparse:
+            raise ValueError(check.rule(self, "'sparse' must be True when 'target' is 'CPU'"))
+        self.max_norm = None if max_norm is None else check.positive(self, "max_norm", max_norm)
+        self.embedding_table = parameter(param_init, (vocab_size, embedding_size), dtype)
+
+    def construct(self, indices: Tensor) -> Tensor:
+        if self.target == "CPU":
+            rows = ops.EmbeddingLookup()(self.embedding_table, indices, 0)
+        else:
+            rows = _core.take(self.embedding_table, indices, 0)
+        return rows if self.max_norm is None else ops.ClipByNorm(-1)(rows, self.max_norm)
+
+
+class MultiFieldEmbeddingLookup(EmbeddingLookup):
+    """Looks up weighted rows, and combines those of each field by their sum, mean or maximum.
+
+    Each input is (batch, length), and the result (batch, field_size, embedding_size). An entry of
+    weight 0 is absent, and a field without entries gives zeros.
+    """
+
+    OPERATOR_SUM = "SUM"
+    OPERATOR_MEAN = "MEAN"
+    OPERATOR_MAX = "MAX"
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        field_size: int,
+        param_init: Any = "normal",
+        target: str = "CPU",
+        slice_mode: str = "batch_slice",
+        feature_num_list: Any = None,
+        max_norm: float | None = None,
+        sparse: bool = True,
+        operator: str = "SUM",
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        placement = (target, slice_mode, feature_num_list)
+        super().__init__(
+            vocab_size, embedding_size, param_init, *placement, max_norm, sparse, dtype
+        )
+        self.field_size = check.integer(self, "field_size", field_size, 1)
+        self.operator = check.one_of(self, "operator", operator, ["SUM", "MEAN", "MAX"])
+
+    def construct(  # type: ignore[override]
+        self, input_indices: Tensor, input_values: Tensor, field_ids: Tensor
+    ) -> Tensor:
+        for x in (input_indices, input_values, field_ids):
+            check_rank(self, x, 2)
+        batch = len(input_indices)
+        count = batch * self.field_size
+        first_fields = _core.arange(0, count, self.field_size, field_ids.dtype, field_ids)
+        segments = _core.reshape(field_ids + _core.unsqueeze(first_fields, 1), -1)
+        weights = _core.reshape(input_values, (-1, 1))
+        rows = _core.flatten(super().construct(input_indices), 0, 1) * weights
+        if self.operator == "SUM":
+            combined = ops.unsorted_segment_sum(rows, segments, count)
+        else:
+            totals = ops.unsorted_segment_sum(weights, segments, count)
+            if self.operator == "MEAN":
+                combined = ops.DivNoNan()(ops.unsorted_segment_sum(rows, segments, count), totals)
+            else:
+                present = _core.where(_core.reshape(weights, -1) == 0, -1, segments)
+                combined = _core.where(
+                    totals == 0, 0, ops.unsorted_segment_max(rows, present, count)
+                )
+        return _core.reshape(combined, (batch, self.field_size, self.embedding_size))

@@ -1,0 +1,227 @@
+"""Recurrent layers, and their single steps."""
+
+import functools
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.parameter import ParameterTuple
+from sporeling.common.tensor import Tensor
+from sporeling.nn.machinery._settings import check_rank, describe, fan_in_uniform, parameter
+from sporeling.nn.cell import Cell
+from sporeling.ops.sequence._steps import GATE_COUNTS, State, run_stack, run_step
+
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell"]
+
+
+def _plain_mode(owner: object, nonlinearity: str) -> str:
+    return f"RNN_{check.one_of(owner, 'nonlinearity', nonlinearity, ['tanh', 'relu']).upper()}"
+
+
+class _Recurrent(Cell):
+    is_lstm = False
+
+    def __init__(self, input_size: int, hidden_size: int, has_bias: bool, gate_count: int) -> None:
+        super().__init__()
+        self.input_size = check.integer(self, "input_size", input_size, 1)
+        self.hidden_size = check.integer(self, "hidden_size", hidden_size, 1)
+        self.has_bias = check.typed(self, "has_bias", has_bias, bool)
+        self._gate_count = gate_count
+
+    def _gates(self, name: str, dtype: mstype.Type, *columns: int) -> Any:
+        """Return a weight, or without `columns` a bias, that has a row for each gate and unit."""
+        shape = (self._gate_count * self.hidden_size, *columns)
+        return parameter(fan_in_uniform(self.hidden_size), shape, dtype, name)
+
+    def _as_state(self, hx: Any, shape: tuple[int, ...]) -> State:
+        state = tuple(check.typed(self, "hx", hx, tuple, list)) if self.is_lstm else (hx,)
+        if len(state) != 1 + self.is_lstm:
+            raise TypeError(check.rule(self, f"'hx' must be (h, c), but got {len(state)} items"))
+        for part in state:
+            if check.typed(self, "hx", part, Tensor).shape != shape:
+                rule = f"'hx' must have shape {shape}, but got {part.shape}"
+                raise ValueError(check.rule(self, rule))
+        return state
+
+    def extend_repr(self) -> str:
+        return describe(self, "input_size", "hidden_size")
+
+
+class _RNNBase(_Recurrent):
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        has_bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        self.mode = check.one_of(self, "mode", mode, GATE_COUNTS)
+        self.is_lstm = mode == "LSTM"
+        super().__init__(input_size, hidden_size, has_bias, GATE_COUNTS[mode])
+        self.num_layers = check.integer(self, "num_layers", num_layers, 1, check.MOST_REPEATS)
+        self.batch_first = check.typed(self, "batch_first", batch_first, bool)
+        self.dropout = check.number(self, "dropout", dropout, 0, 1)
+        if dropout == 1:
+            raise ValueError(check.rule(self, f"'dropout' must be below 1, but got {dropout}"))
+        self.bidirectional = check.typed(self, "bidirectional", bidirectional, bool)
+        suffixes = ["", "_reverse"] if bidirectional else [""]
+        input_sizes = {
+            f"l{layer}{suffix}": hidden_size * len(suffixes) if layer else input_size
+            for layer in range(num_layers)
+            for suffix in suffixes
+        }
+        biased = input_sizes if has_bias else {}
+        self.w_ih_list = ParameterTuple(
+            self._gates(f"weight_ih_{key}", dtype, size) for key, size in input_sizes.items()
+        )
+        self.w_hh_list = ParameterTuple(
+            self._gates(f"weight_hh_{key}", dtype, hidden_size) for key in input_sizes
+        )
+        self.b_ih_list = ParameterTuple(self._gates(f"bias_ih_{key}", dtype) for key in biased)
+        self.b_hh_list = ParameterTuple(self._gates(f"bias_hh_{key}", dtype) for key in biased)
+
+    def __getattr__(self, name: str) -> Any:
+        """Find a member of the four lists by its name, such as `weight_ih_l0`."""
+        for key, member in self._own_parameters():
+            if key == name:
+                return member
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+
+    def construct(self, x: Tensor, hx: Any = None, seq_length: Tensor | None = None) -> Any:
+        check_rank(self, x, 3)
+        if self.batch_first:
+            x = _core.transpose(x, 0, 1)
+        check.integer(self, "the number of steps", len(x), 1)
+        shape = (len(self.w_ih_list), x.shape[1], self.hidden_size)
+        if hx is None:
+            state = (_core.full(shape, 0, x.dtype, x),) * (1 + self.is_lstm)
+        else:
+            state = self._as_state(hx, shape)
+        check.typed(self, "seq_length", seq_length, Tensor, type(None))
+        if seq_length is not None and seq_length.dtype.is_floating_point:
+            rule = f"'seq_length' must hold integers, but got {seq_length.dtype}"
+            raise TypeError(check.rule(self, rule))
+        absent = (None,) * len(self.w_ih_list)
+        biases = (self.b_ih_list, self.b_hh_list) if self.has_bias else (absent, absent)
+        weights = list(zip(self.w_ih_list, self.w_hh_list, *biases, strict=True))
+        if x.dtype is not self.w_ih_list[0].dtype and x.dtype.is_floating_point:
+            weights = self.cast_inputs(weights, x.dtype)
+        dropout = self.dropout if self.training else 0
+        y, state = run_stack(
+            self.mode, x, state, weights, 1 + self.bidirectional, dropout, seq_length
+        )
+        if self.batch_first:
+            y = _core.transpose(y, 0, 1)
+        return y, (state if self.is_lstm else state[0])
+
+
+class RNN(_RNNBase):
+    """Layers of `nonlinearity(W x + U h + b)` over a sequence. Returns (outputs, last h)."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        has_bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        dtype: mstype.Type = mstype.float32,
+        *,
+        nonlinearity: str = "tanh",
+    ) -> None:
+        options = (num_layers, has_bias, batch_first, dropout, bidirectional, dtype)
+        super().__init__(_plain_mode(self, nonlinearity), input_size, hidden_size, *options)
+
+
+class GRU(_RNNBase):
+    """Layers of gated recurrent units over a sequence. Returns (outputs, last h)."""
+
+    __init__ = functools.partialmethod(_RNNBase.__init__, "GRU")
+
+
+class LSTM(_RNNBase):
+    """Layers of long short-term memory over a sequence. Returns (outputs, (last h, last c))."""
+
+    __init__ = functools.partialmethod(_RNNBase.__init__, "LSTM")
+
+
+class RNNCellBase(_Recurrent):
+    """The parameters of a recurrent step with `num_chunks` gates."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        has_bias: bool,
+        num_chunks: int,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__(input_size, hidden_size, has_bias, num_chunks)
+        self.weight_ih = self._gates("weight_ih", dtype, input_size)
+        self.weight_hh = self._gates("weight_hh", dtype, hidden_size)
+        self.bias_ih = self._gates("bias_ih", dtype) if has_bias else None
+        self.bias_hh = self._gates("bias_hh", dtype) if has_bias else None
+
+
+class _RecurrentCell(RNNCellBase):
+    def __init__(
+        self, mode: str, input_size: int, hidden_size: int, has_bias: bool, dtype: mstype.Type
+    ) -> None:
+        super().__init__(input_size, hidden_size, has_bias, GATE_COUNTS[mode], dtype)
+        self.mode = mode
+        self.is_lstm = mode == "LSTM"
+
+    def construct(self, x: Tensor, hx: Any) -> Any:
+        check_rank(self, x, 2)
+        weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
+        state = run_step(self.mode, x, self._as_state(hx, (len(x), self.hidden_size)), weights)
+        return state if self.is_lstm else state[0]
+
+
+class RNNCell(_RecurrentCell):
+    """One step of RNN: returns the next `h`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        has_bias: bool = True,
+        nonlinearity: str = "tanh",
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        self.nonlinearity = check.typed(self, "nonlinearity", nonlinearity, str)
+        super().__init__(_plain_mode(self, nonlinearity), input_size, hidden_size, has_bias, dtype)
+
+
+class GRUCell(_RecurrentCell):
+    """One step of GRU: returns the next `h`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        has_bias: bool = True,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__("GRU", input_size, hidden_size, has_bias, dtype)
+
+
+class LSTMCell(_RecurrentCell):
+    """One step of LSTM: takes and returns the state (h, c)."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        has_bias: bool = True,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__("LSTM", input_size, hidden_size, has_bias, dtype)

@@ -1,0 +1,153 @@
+"""Operators that take functions: maps, overloads by type, and hooks on gradients."""
+
+import functools
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling._autograd.custom import intercept
+from sporeling.common import dtype as mstype
+from sporeling._autograd.compiling import jit
+from sporeling.common.tensor import Tensor
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "HookBackward", "HyperMap", "InsertGradientOf", "Map", "MultitypeFuncGraph", "Partial",
+    "add_flags", "core", "hyper_add", "hyper_map", "partial", "zip_operation",
+]  # fmt: skip
+
+_Function = Callable[..., Any]
+
+_CLASSES: dict[str, Any] = {
+    "Tensor": Tensor,
+    "Number": numbers.Number,
+    "Bool": bool,
+    "Int": numbers.Integral,
+    "Float": float,
+    "String": str,
+    "Tuple": tuple,
+    "List": list,
+    "Dictionary": dict,
+    "Slice": slice,
+    "Ellipsis": type(...),
+    "None": type(None),
+    "TypeType": mstype.Type,
+    "Function": Callable,
+    "Cell": Callable,
+}
+# Types of values that do not exist here. Libraries register for them, and nothing matches.
+_ABSENT = ("RowTensor", "SparseTensor", "COOTensor", "CSRTensor", "MapTensor", "IndexedSlices")
+
+
+def _class_for(kind: Any) -> Any:
+    if isinstance(kind, type):
+        return kind
+    check.typed("MultitypeFuncGraph", "each type", kind, str, mstype.Type)
+    name = str(kind).partition("[")[0].rstrip("0123456789")
+    if name not in (*_CLASSES, *_ABSENT):
+        raise ValueError(f"For 'MultitypeFuncGraph', there is no type called '{kind}'.")
+    return _CLASSES.get(name, ())
+
+
+class MultitypeFuncGraph:
+    """A function with overloads. A call runs the first one registered for its arguments' types."""
+
+    def __init__(self, name: str, read_value: bool = False) -> None:
+        self.name = name
+        self.entries: list[tuple[tuple[Any, ...], _Function]] = []
+
+    def register(self, *type_names: Any) -> Callable[[_Function], _Function]:
+        """Return a decorator that adds an overload, for types such as "Tensor" and "Number"."""
+        classes = tuple(map(_class_for, type_names))
+
+        def add(function: _Function) -> _Function:
+            self.entries.append((classes, function))
+            return function
+
+        return add
+
+    def __call__(self, *args: Any) -> Any:
+        if len(self.entries) == 1:
+            return self.entries[0][1](*args)
+        for classes, function in self.entries:
+            if len(classes) == len(args) and all(map(isinstance, args, classes)):
+                return function(*args)
+        known = all(isinstance(arg, tuple(_CLASSES.values())) for arg in args)
+        rule = f"no overload is registered for {[type(arg).__name__ for arg in args]}"
+        raise (ValueError if known else TypeError)(check.rule(self.name, rule))
+
+
+class Map:
+    """Applies a function to the items of tuples or lists, side by side, and returns a tuple.
+
+    The function is `ops`, or else the first argument of the call.
+    """
+
+    def __init__(self, ops: _Function | None = None, reverse: bool = False) -> None:
+        self.ops = ops
+        self.reverse = reverse
+
+    def __call__(self, *args: Any) -> Any:
+        function, operands = (args[0], args[1:]) if self.ops is None else (self.ops, args)
+        return self._apply(function, *operands)
+
+    def _apply(self, function: _Function, *operands: Any) -> Any:
+        lengths = [len(check.typed(self, "each operand", x, tuple, list)) for x in operands]
+        if len(set(lengths)) > 1:
+            raise ValueError(check.rule(self, f"the lengths must agree, but got {lengths}"))
+        order = slice(None, None, -1 if self.reverse else 1)
+        return tuple(map(function, *(operand[order] for operand in operands)))[order]
+
+
+class HyperMap(Map):
+    """Like `Map`, but down to the leaves of nested tuples and lists."""
+
+    def _apply(self, function: _Function, *operands: Any) -> Any:
+        def visit(*items: Any) -> Any:
+            if isinstance(items[0], tuple | list):
+                return Map._apply(self, visit, *items)
+            return function(*items)
+
+        return visit(*operands)
+
+
+hyper_map = HyperMap()
+
+
+def hyper_add(x: Any, y: Any) -> Any:
+    """Add two values that nest alike, leaf by leaf."""
+    return hyper_map(lambda a, b: a + b, x, y)
+
+
+def zip_operation(*sequences: Any) -> tuple[Any, ...]:
+    """Return `zip` of the sequences as a tuple."""
+    return tuple(zip(*sequences, strict=False))
+
+
+def partial(func: _Function, *args: Any) -> _Function:
+    """Return `func` with its first arguments fixed."""
+    return functools.partial(func, *args)
+
+
+Partial = _primitive(partial, "Partial")
+
+
+def add_flags(fn: Any = None, **flags: Any) -> Any:
+    """Return the function as it is: the flags only guide MindSpore's graph compiler."""
+    return jit(fn)
+
+
+core = add_flags
+
+
+@_primitive
+def InsertGradientOf(x: Any, *, f: Callable[..., Any]) -> Any:
+    """Return `x`. On the way back, its gradient becomes `f(gradient)`."""
+    return intercept("InsertGradientOf", x, lambda g: f(g[0] if isinstance(x, Tensor) else g))
+
+
+@_primitive
+def HookBackward(*inputs: Any, hook_fn: Callable[..., Any], cell_id: str = "") -> Any:
+    """Return the inputs. On the way back, `hook_fn` sees the tuple of their gradients."""
+    return intercept("HookBackward", inputs[0] if len(inputs) == 1 else inputs, hook_fn)

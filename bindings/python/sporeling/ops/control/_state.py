@@ -1,0 +1,170 @@
+"""Writing to variables, and the operators that steer a program without computing."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling._autograd import overflow
+from sporeling.common._modes import autocast
+from sporeling._autograd.trees import map_tensors
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "Assert", "Assign", "AssignAdd", "AssignSub", "CheckNumerics", "ControlDepend", "Depend",
+    "DynamicAssign", "Identity", "IdentityN", "NPUAllocFloatStatus", "NPUClearFloatStatus",
+    "NPUGetFloatStatus", "Print", "PyFunc", "StopGradient", "UpdateState", "assign", "assign_add",
+    "assign_sub", "control_depend", "depend", "identity", "print_", "stop_gradient",
+]  # fmt: skip
+
+
+def _fitted(value: Any) -> Any:
+    """Counters are written as () and as (1,), and programs mix the two."""
+    is_single = isinstance(value, Tensor) and value.size == 1
+    return _core.reshape(value, ()) if is_single and value.ndim else value
+
+
+def assign(variable: Tensor, value: Any) -> Tensor:
+    """Overwrite `variable` with `value`, converted to its dtype, and return it."""
+    _core.assign(variable, _fitted(value))
+    return variable
+
+
+def _update(op: str, variable: Tensor, value: Any) -> Tensor:
+    if not (isinstance(variable, Tensor) and _core.try_update(op, variable, value)):
+        with autocast(None):
+            _core.assign(variable, getattr(_core, op)(variable, value))
+    return variable
+
+
+def assign_add(variable: Tensor, value: Any) -> Tensor:
+    """Add `value` to `variable` in place, and return it."""
+    return _update("add", variable, _fitted(value))
+
+
+def assign_sub(variable: Tensor, value: Any) -> Tensor:
+    """Subtract `value` from `variable` in place, and return it."""
+    return _update("sub", variable, _fitted(value))
+
+
+def depend(value: Any, expr: Any) -> Any:
+    """Return `value`. Python has already evaluated `expr`, which is all that this asks for."""
+    return value
+
+
+def control_depend(src: Any, dst: Any, *, depend_mode: int = 0) -> bool:
+    """Return True. Operators run in the order of their calls, so there is nothing to arrange."""
+    return True
+
+
+def stop_gradient(value: Any) -> Any:
+    """Return a tensor, or a container of them, as constants that no gradient passes.
+
+    Setting elements of a result leaves its input alone.
+    """
+    if isinstance(value, Tensor):
+        return _core.sparing_alias(_core.stop_gradient(value))
+    return map_tensors(stop_gradient, value)
+
+
+def identity(x: Any) -> Any:
+    """Return a copy of a tensor, and any other value as it is."""
+    return _core.clone(x) if isinstance(x, Tensor) else x
+
+
+def print_(*input_x: Any) -> None:
+    """Print each value on a line of its own, tensors with their shape and dtype."""
+    for value in input_x:
+        print(repr(value) if isinstance(value, Tensor) else value)
+
+
+@_primitive
+def Identity(input_x: Tensor) -> Tensor:
+    """Return the values in new memory."""
+    return _core.clone(input_x)
+
+
+@_primitive
+def IdentityN(x: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """Return a copy of each tensor."""
+    return tuple(map(_core.clone, check.typed("IdentityN", "x", x, tuple, list)))
+
+
+@_primitive
+def UpdateState(state: Any, *values: Any) -> Any:
+    """Return `state`. The values have already been evaluated."""
+    return state
+
+
+@_primitive
+def Assert(condition: Any, input_data: Sequence[Any], *, summarize: int = 3) -> None:
+    """Raise RuntimeError unless `condition` holds, showing the first elements of each tensor."""
+    if not condition:
+        shown = [x.reshape(-1)[:summarize].tolist() for x in input_data]
+        raise RuntimeError(check.rule("Assert", f"assert failed with the input data {shown}"))
+
+
+@_primitive
+def CheckNumerics(x: Tensor) -> Tensor:
+    """Return a copy of `x`, or raise RuntimeError if it holds NaN or an infinity."""
+    if not check.typed("CheckNumerics", "x", x, Tensor).dtype.is_floating_point:
+        raise TypeError(check.rule("CheckNumerics", f"'x' must hold floats, but got {x.dtype}"))
+    if not _core.all(abs(x) < math.inf, None, False):
+        raise RuntimeError(check.rule("CheckNumerics", "'x' must be finite, but got NaN or Inf"))
+    return _core.clone(x)
+
+
+@_primitive
+def PyFunc(
+    *inputs: Tensor,
+    fn: Any,
+    in_types: tuple[Any, ...],
+    in_shapes: tuple[Any, ...],
+    out_types: tuple[Any, ...],
+    out_shapes: tuple[Any, ...],
+    stateful: bool = True,
+) -> tuple[Tensor, ...]:
+    """Call `fn` on the inputs as arrays, and return its results as tensors. No gradient flows."""
+    results = fn(*(x.asnumpy() for x in inputs))
+    if not isinstance(results, tuple):
+        results = () if results is None else (results,)
+    check.one_of("PyFunc", "the number of results", len(results), [len(out_types)])
+    return tuple(
+        Tensor(result, dtype).reshape(shape)
+        for result, dtype, shape in zip(results, out_types, out_shapes, strict=True)
+    )
+
+
+@_primitive
+def NPUAllocFloatStatus() -> Tensor:
+    """Return the eight overflow flags of a saturating device, all clear."""
+    return _core.full(8, 0, mstype.float32, None)
+
+
+@_primitive
+def NPUClearFloatStatus(x: Tensor) -> Tensor:
+    """Clear the flags in `x`, and return eight zeros."""
+    overflow.flag.clear()
+    _core.assign(x, 0)
+    return _core.full_like(x, 0)
+
+
+@_primitive
+def NPUGetFloatStatus(x: Tensor) -> Tensor:
+    """Set the flags in `x` if a gradient since their clearing was not finite. Return zeros."""
+    if overflow.flag.read():
+        _core.assign(x, 1)
+    return _core.full_like(x, 0)
+
+
+Assign = _primitive(assign, "Assign")
+AssignAdd = _primitive(assign_add, "AssignAdd")
+AssignSub = _primitive(assign_sub, "AssignSub")
+ControlDepend = _primitive(control_depend, "ControlDepend")
+Depend = _primitive(depend, "Depend")
+DynamicAssign = _primitive(assign, "DynamicAssign")
+Print = _primitive(print_, "Print")
+StopGradient = _primitive(stop_gradient, "StopGradient")

@@ -1,0 +1,190 @@
+"""Pooling to a given size, and the inverse of max pooling."""
+
+import math
+from typing import Any, Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops.machinery._layer_support import shaped, zeros
+from sporeling.ops.convolution._sliding import Sizes, batched, channels_first, in_format, spatial, unbatched
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "AdaptiveAvgPool2D", "AdaptiveAvgPool3D", "AdaptiveMaxPool2D", "AdaptiveMaxPool3D",
+    "MaxUnpool2D", "MaxUnpool3D", "adaptive_avg_pool1d", "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d", "adaptive_max_pool1d", "adaptive_max_pool2d", "adaptive_max_pool3d",
+    "max_unpool1d", "max_unpool2d", "max_unpool3d",
+]  # fmt: skip
+
+
+def _output_size(op: str, x: Tensor, size: Any, rank: int) -> tuple[int, ...]:
+    if isinstance(size, tuple | list) and len(size) == rank:
+        size = [n if s in (None, -1) else s for n, s in zip(x.shape[2:], size, strict=True)]
+    return spatial(op, "output_size", size, rank)
+
+
+def _adaptive_avg_pool(op: str, rank: int, x: Tensor, size: Any) -> Tensor:
+    batch = batched(op, x, rank)
+    return unbatched(_core.adaptive_avg_pool(batch, _output_size(op, batch, size, rank)), x)
+
+
+def adaptive_max_pool(rank: int, x: Tensor, size: Any, return_indices: bool) -> Any:
+    """Pool `rank` axes to `size`. Indices are int64, but int32 for volumes."""
+    op = f"adaptive_max_pool{rank}d"
+    batch = batched(op, x, rank)
+    values, indices = _core.adaptive_max_pool(batch, _output_size(op, batch, size, rank))
+    if not check.typed(op, "return_indices", return_indices, bool):
+        return unbatched(values, x)
+    indices = indices if rank == 3 else _core.cast(indices, mstype.int64)
+    return unbatched(values, x), unbatched(indices, x)
+
+
+def adaptive_avg_pool1d(input: Tensor, output_size: int) -> Tensor:
+    """Average a sequence over `output_size` even windows."""
+    return _adaptive_avg_pool("adaptive_avg_pool1d", 1, input, output_size)
+
+
+def adaptive_avg_pool2d(input: Tensor, output_size: Sizes) -> Tensor:
+    """Average an image over a grid of even windows. None keeps an axis's size."""
+    return _adaptive_avg_pool("adaptive_avg_pool2d", 2, input, output_size)
+
+
+def adaptive_avg_pool3d(input: Tensor, output_size: Sizes) -> Tensor:
+    """Average a volume over a grid of even windows. None keeps an axis's size."""
+    return _adaptive_avg_pool("adaptive_avg_pool3d", 3, input, output_size)
+
+
+def adaptive_max_pool1d(input: Tensor, output_size: int) -> Tensor:
+    """Return the maxima of `output_size` even windows of a sequence."""
+    return adaptive_max_pool(1, input, output_size, False)
+
+
+def adaptive_max_pool2d(input: Tensor, output_size: Sizes, return_indices: bool = False) -> Any:
+    """Return the maxima of a grid of even windows of an image and, if asked, their positions."""
+    return adaptive_max_pool(2, input, output_size, return_indices)
+
+
+def adaptive_max_pool3d(input: Tensor, output_size: Sizes, return_indices: bool = False) -> Any:
+    """Return the maxima of a grid of even windows of a volume and, if asked, their positions."""
+    return adaptive_max_pool(3, input, output_size, return_indices)
+
+
+@_primitive
+def AdaptiveAvgPool2D(input_x: Tensor, *, output_size: Sizes) -> Tensor:
+    """Average an image over a grid of even windows."""
+    return _adaptive_avg_pool("AdaptiveAvgPool2D", 2, input_x, output_size)
+
+
+@_primitive
+def AdaptiveAvgPool3D(x: Tensor, *, output_size: Sizes) -> Tensor:
+    """Average a volume over a grid of even windows."""
+    return _adaptive_avg_pool("AdaptiveAvgPool3D", 3, x, output_size)
+
+
+@_primitive
+def AdaptiveMaxPool2D(input: Tensor, *, output_size: Sizes) -> Any:
+    """Return the maxima of a grid of even windows of an image, and their positions."""
+    return adaptive_max_pool(2, input, output_size, True)
+
+
+@_primitive
+def AdaptiveMaxPool3D(x: Tensor, output_size: Any) -> Any:
+    """Return the maxima of a grid of even windows of a volume, and their positions."""
+    return adaptive_max_pool(3, x, output_size, True)
+
+
+def _max_unpool(
+    rank: int, x: Tensor, indices: Tensor, size: Any, stride: Any, padding: Any, output_size: Any
+) -> Tensor:
+    op = f"max_unpool{rank}d"
+    batch = batched(op, x, rank)
+    indices = batched(op, shaped(op, "indices", indices, x.shape), rank)
+    size = spatial(op, "kernel_size", size, rank)
+    stride = spatial(op, "stride", stride or size, rank)
+    padding = spatial(op, "padding", padding, rank, 0)
+    sizes = zip(batch.shape[2:], size, stride, padding, strict=True)
+    natural = tuple((n - 1) * s + k - 2 * p for n, k, s, p in sizes)
+    wanted = spatial(op, "output_size", output_size[-rank:] if output_size else natural, rank)
+    if any(abs(w - n) >= s for w, n, s in zip(wanted, natural, stride, strict=True)):
+        rule = f"'output_size' must be within a stride of {natural}, but got {output_size}"
+        raise ValueError(check.rule(op, rule))
+    result = zeros((*batch.shape[:2], math.prod(wanted)), x)
+    indices, values = _core.flatten(indices, 2, -1), _core.flatten(batch, 2, -1)
+    _core.scatter_into(result, [indices], values, 2, True, False, "assign")
+    return unbatched(_core.reshape(result, (*batch.shape[:2], *wanted)), x)
+
+
+def max_unpool1d(
+    x: Tensor,
+    indices: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    output_size: tuple | None = None,
+) -> Tensor:
+    """Put pooled maxima back at their positions in a sequence of zeros."""
+    return _max_unpool(1, x, indices, kernel_size, stride, padding, output_size)
+
+
+def max_unpool2d(
+    x: Tensor,
+    indices: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    output_size: tuple | None = None,
+) -> Tensor:
+    """Put pooled maxima back at their positions in an image of zeros."""
+    return _max_unpool(2, x, indices, kernel_size, stride, padding, output_size)
+
+
+def max_unpool3d(
+    x: Tensor,
+    indices: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    output_size: tuple | None = None,
+) -> Tensor:
+    """Put pooled maxima back at their positions in a volume of zeros."""
+    return _max_unpool(3, x, indices, kernel_size, stride, padding, output_size)
+
+
+def _unpool_primitive(rank: int, x: Tensor, argmax: Tensor, data_format: str, *window: Any) -> Any:
+    size, stride, padding, shape = window
+    x, argmax = (channels_first(f"MaxUnpool{rank}D", t, rank, data_format) for t in (x, argmax))
+    shape = shape if data_format[1] == "C" else shape[1:-1]
+    stride = stride if any(spatial("MaxUnpool", "strides", stride, rank, 0)) else None
+    return in_format(_max_unpool(rank, x, argmax, size, stride, padding, shape), data_format)
+
+
+@_primitive
+def MaxUnpool2D(
+    x: Tensor,
+    argmax: Tensor,
+    *,
+    ksize: Sizes,
+    strides: Sizes = 0,
+    pads: Sizes = 0,
+    output_shape: tuple = (),
+    data_format: Literal["NCHW", "NHWC"] = "NCHW",
+) -> Tensor:
+    """Put pooled maxima back at their positions in images of zeros."""
+    return _unpool_primitive(2, x, argmax, data_format, ksize, strides, pads, output_shape)
+
+
+@_primitive
+def MaxUnpool3D(
+    x: Tensor,
+    argmax: Tensor,
+    *,
+    ksize: Sizes,
+    strides: Sizes = 0,
+    pads: Sizes = 0,
+    output_shape: tuple = (),
+    data_format: Literal["NCDHW", "NDHWC"] = "NCDHW",
+) -> Tensor:
+    """Put pooled maxima back at their positions in volumes of zeros."""
+    return _unpool_primitive(3, x, argmax, data_format, ksize, strides, pads, output_shape)

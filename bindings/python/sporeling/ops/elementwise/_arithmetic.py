@@ -1,0 +1,310 @@
+"""Arithmetic on two or more operands, which broadcast and promote."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops.machinery._numeric import INEXACT, narrowed, precise, promoted, scaled, wide
+from sporeling.ops.machinery._precision import own_precision, rounded_once
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "AccumulateNV2", "Add", "AddN", "AddV2", "Addcdiv", "Addcmul", "Div", "DivMod", "DivNoNan",
+    "FloorDiv", "FloorMod", "Fmax", "Fmin", "Lerp", "LerpScalar", "Maximum", "Minimum", "Mod",
+    "Mul", "MulNoNan", "Pow", "RealDiv", "SquaredDifference", "Sub", "TensorAdd", "TruncateDiv",
+    "TruncateMod", "Xdivy", "Xlogy", "accumulate_n", "add", "addcdiv", "addcmul", "addn", "div",
+    "divide", "float_power", "floor_div", "floor_divide", "floor_mod", "floordiv", "floormod",
+    "fmax", "fmin", "fmod", "ldexp", "lerp", "maximum", "minimum", "mul", "multiply", "pow", "pows",
+    "remainder", "sub", "subtract", "tensor_add", "tensor_div", "tensor_floordiv", "tensor_mod",
+    "tensor_mul", "tensor_muls", "tensor_pow", "tensor_sub", "true_divide", "truncate_div",
+    "truncate_mod", "xdivy", "xlogy",
+]  # fmt: skip
+
+
+def add(input: Any, other: Any) -> Tensor:
+    """Return `input + other`."""
+    return _core.add(input, other)
+
+
+def sub(input: Any, other: Any) -> Tensor:
+    """Return `input - other`."""
+    return _core.sub(input, other)
+
+
+@rounded_once
+def _with_multiple(combine: Callable[..., Tensor], x: Any, other: Any, alpha: float) -> Tensor:
+    return combine(x, other * alpha)
+
+
+def add_multiple(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    """Return `input + alpha * other`."""
+    return _core.add(input, other) if alpha == 1 else _with_multiple(_core.add, input, other, alpha)
+
+
+def subtract(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    """Return `input - alpha * other`."""
+    return _core.sub(input, other) if alpha == 1 else _with_multiple(_core.sub, input, other, alpha)
+
+
+def mul(input: Any, other: Any) -> Tensor:
+    """Return `input * other`."""
+    return _core.mul(input, other)
+
+
+def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
+    """Return `input / other`, or that rounded by 'floor' or 'trunc' in the operands' dtype."""
+    if rounding_mode is None:
+        return _core.div(input, other)
+    check.one_of("div", "rounding_mode", rounding_mode, (None, "floor", "trunc"))
+    return (_core.floor_div if rounding_mode == "floor" else _core.trunc_div)(input, other)
+
+
+@_primitive
+def DivMod(input: Any, other: Any, rounding_mode: str | None = None) -> Tensor:
+    """Return `input / other`, or that rounded by 'floor' or 'trunc' in the operands' dtype."""
+    return div(input, other, rounding_mode=rounding_mode)
+
+
+def true_divide(dividend: Any, divisor: Any) -> Tensor:
+    """Return `dividend / divisor`. Integers give float32."""
+    return _core.div(dividend, divisor)
+
+
+def tensor_div(x: Any, y: Any) -> Tensor:
+    """Return `x / y` in the operands' dtype, so truncated for integers."""
+    dtype = _core.result_type(x, y)
+    if dtype not in INEXACT:
+        return _core.trunc_div(x, y)
+    if isinstance(x, Tensor) and isinstance(y, Tensor) and x.dtype is not y.dtype:
+        # Unlike in `/`, a tensor without axes promotes like any other.
+        x, y = _core.cast(x, dtype), _core.cast(y, dtype)
+    return _core.div(x, y)
+
+
+def floor_divide(input: Any, other: Any) -> Tensor:
+    """Return `input / other` rounded down."""
+    return _core.floor_div(input, other)
+
+
+def floor_div(x: Any, y: Any) -> Tensor:
+    """Return `x / y` rounded down."""
+    return _core.floor_div(x, y)
+
+
+def truncate_div(x: Any, y: Any) -> Tensor:
+    """Return `x / y` rounded towards zero."""
+    return _core.trunc_div(x, y)
+
+
+def remainder(input: Any, other: Any) -> Tensor:
+    """Return the remainder that has the sign of `other`."""
+    return _core.floor_mod(input, other)
+
+
+def floor_mod(x: Any, y: Any) -> Tensor:
+    """Return the remainder that has the sign of `y`."""
+    return _core.floor_mod(x, y)
+
+
+def fmod(input: Any, other: Any) -> Tensor:
+    """Return the remainder that has the sign of `input`."""
+    return _core.trunc_mod(input, other)
+
+
+def truncate_mod(x: Any, y: Any) -> Tensor:
+    """Return the remainder that has the sign of `x`."""
+    return _core.trunc_mod(x, y)
+
+
+def pow(input: Any, exponent: Any) -> Tensor:
+    """Return `input ** exponent`."""
+    return _core.pow(input, exponent)
+
+
+@own_precision
+def float_power(input: Any, exponent: Any) -> Tensor:
+    """Return `input ** exponent`, computed in float64."""
+    operands = input, exponent
+    if not any(isinstance(x, Tensor) for x in operands):
+        raise TypeError(check.rule("float_power", "one of the operands must be a Tensor"))
+    return _core.pow(*(precise(x) if isinstance(x, Tensor) else x for x in operands))
+
+
+@own_precision
+def ldexp(x: Tensor, other: Tensor) -> Tensor:
+    """Return `x * 2 ** other`."""
+    x, other = promoted(x, other)
+    return narrowed(wide(x) * _core.pow(2.0, wide(other)), x)
+
+
+def maximum(input: Any, other: Any) -> Tensor:
+    """Return the larger of each pair, or NaN if either is."""
+    return _core.maximum(input, other)
+
+
+def minimum(input: Any, other: Any) -> Tensor:
+    """Return the smaller of each pair, or NaN if either is."""
+    return _core.minimum(input, other)
+
+
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """Return the larger of each pair, passing over NaN."""
+    return _core.where((input >= other) | (other != other), input, other)
+
+
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """Return the smaller of each pair, passing over NaN."""
+    return _core.where((input <= other) | (other != other), input, other)
+
+
+@_primitive
+def DivNoNan(x1: Any, x2: Any) -> Tensor:
+    """Return `x1 / x2`, but zero wherever `x2` is zero."""
+    x1, x2 = promoted(x1, x2)
+    zero = x2 == 0
+    return _core.where(zero, False, tensor_div(x1, _core.where(zero, True, x2)))
+
+
+@_primitive
+def MulNoNan(x: Any, y: Any) -> Tensor:
+    """Return `x * y`, but zero wherever `y` is zero."""
+    x, y = promoted(x, y)
+    return _core.where((y == 0) & (x - x != 0), False, x) * y
+
+
+def xdivy(x: Any, y: Any) -> Tensor:
+    """Return `x / y`, but zero wherever `x` is zero."""
+    zero = _core.equal(x, 0)
+    return _core.where(zero, 0, _core.div(x, _core.where(zero, 1, promoted(x, y)[1])))
+
+
+def xlogy(input: Any, other: Any) -> Tensor:
+    """Return `input * log(other)`, but zero wherever `input` is zero and `other` is a number."""
+    x, y = promoted(input, other)
+    has_no_logarithm = (y <= 0) | (y == float("inf"))
+    return x * _core.log(_core.where((x == 0) & has_no_logarithm, 1, y))
+
+
+@_primitive
+def SquaredDifference(x: Any, y: Any) -> Tensor:
+    """Return `(x - y) ** 2`."""
+    return _core.square(_core.sub(x, y))
+
+
+@rounded_once
+def lerp(input: Tensor, end: Tensor, weight: Any) -> Tensor:
+    """Return the point that is the fraction `weight` of the way from `input` to `end`."""
+    return input + weight * _core.sub(end, input)
+
+
+@rounded_once
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> Tensor:
+    """Return `input + value * tensor1 * tensor2`."""
+    return input + scaled(_core.mul(tensor1, tensor2), value)
+
+
+@rounded_once
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> Tensor:
+    """Return `input + value * tensor1 / tensor2`."""
+    return input + scaled(tensor_div(tensor1, tensor2), value)
+
+
+def addn(x: Sequence[Tensor]) -> Tensor:
+    """Return the sum of tensors that have one shape and one dtype."""
+    if not check.typed("AddN", "x", x, tuple, list):
+        raise ValueError(check.rule("AddN", "there must be at least one input"))
+    for term in x:
+        if check.typed("AddN", "x", term, Tensor).dtype is not x[0].dtype:
+            found = f"{x[0].dtype} and {term.dtype}"
+            raise TypeError(check.rule("AddN", f"the dtypes must agree, but got {found}"))
+        if term.shape != x[0].shape:
+            found = f"{x[0].shape} and {term.shape}"
+            raise ValueError(check.rule("AddN", f"the shapes must agree, but got {found}"))
+    return _total(*x) if len(x) > 1 else _core.clone(x[0])
+
+
+@rounded_once
+def _total(*terms: Tensor) -> Tensor:
+    return functools.reduce(_core.add, terms)
+
+
+accumulate_n = addn
+divide = div
+floordiv = tensor_floordiv = floor_divide
+floormod = tensor_mod = floor_mod
+multiply = tensor_mul = tensor_muls = mul
+pows = tensor_pow = pow
+tensor_add = add
+tensor_sub = sub
+
+Add = AddV2 = TensorAdd = _primitive(add, "Add")
+Sub = _primitive(sub, "Sub")
+Mul = _primitive(mul, "Mul")
+Div = _primitive(true_divide, "Div")
+RealDiv = _primitive(tensor_div, "RealDiv")
+FloorDiv = _primitive(floor_divide, "FloorDiv")
+TruncateDiv = _primitive(truncate_div, "TruncateDiv")
+FloorMod = _primitive(floor_mod, "FloorMod")
+Mod = _primitive(truncate_mod, "Mod")
+TruncateMod = _primitive(truncate_mod, "TruncateMod")
+Pow = _primitive(pow, "Pow")
+Maximum = _primitive(maximum, "Maximum")
+Minimum = _primitive(minimum, "Minimum")
+Fmax = _primitive(fmax, "Fmax")
+Fmin = _primitive(fmin, "Fmin")
+Xdivy = _primitive(xdivy, "Xdivy")
+Xlogy = _primitive(xlogy, "Xlogy")
+Lerp = _primitive(lerp, "Lerp")
+LerpScalar = _primitive(lerp, "LerpScalar")
+Addcmul = _primitive(addcmul, "Addcmul")
+Addcdiv = _primitive(addcdiv, "Addcdiv")
+AddN = _primitive(addn, "AddN")
+AccumulateNV2 = _primitive(addn, "AccumulateNV2")
+
+
+class _Methods(
+    _TensorMethods, in_place="add sub mul div floor_divide remainder", in_one_pass="add sub mul"
+):
+    subtract = subtract
+    mul = mul
+    div = divide = div
+    floor_divide = floor_divide
+    fmod = fmod
+    pow = pow
+    ldexp = ldexp
+    maximum = maximum
+    minimum = minimum
+    fmax = fmax
+    fmin = fmin
+    xdivy = xdivy
+    xlogy = xlogy
+    lerp = lerp
+    addcmul = addcmul
+    addcdiv = addcdiv
+
+    def add(self, other: Any, *, alpha: float = 1) -> Tensor:
+        """Return `self + alpha * other`."""
+        return add_multiple(self, other, alpha=alpha)
+
+    def sub(self, other: Any = None, *, alpha: float = 1, y: Any = None) -> Tensor:
+        """Return `self - alpha * other`. `y` is the former name of `other`."""
+        return subtract(self, other if y is None else y, alpha=alpha)
+
+    def float_power(self, other: Any) -> Tensor:
+        """Return `self ** other`, computed in float64."""
+        return float_power(self, other)
+
+    def multiply(self, value: Any) -> Tensor:
+        """Return `self * value`."""
+        return _core.mul(self, value)
+
+    def true_divide(self, other: Any) -> Tensor:
+        """Return `self / other`. Integers give float32."""
+        return _core.div(self, other)
+
+    def remainder(self, other: Any = None, *, divisor: Any = None) -> Tensor:
+        """Return the remainder that has the sign of `other`, formerly called `divisor`."""
+        return _core.floor_mod(self, other if divisor is None else divisor)

@@ -1,0 +1,152 @@
+"""Operators on the bits of integers and floats, and on the divisors of integers."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops.machinery._numeric import FLOATS, INEXACT, floating, narrowed, promoted, tensor
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "BitwiseAnd", "BitwiseOr", "BitwiseXor", "CompareAndBitpack", "Gcd", "Invert", "Lcm",
+    "LeftShift", "NextAfter", "PopulationCount", "RightShift", "bitwise_and", "bitwise_left_shift",
+    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "copysign", "gcd", "invert", "lcm",
+    "nextafter", "population_count", "signbit",
+]  # fmt: skip
+
+_SIGNED_BY_SIZE = {dtype.itemsize: dtype for dtype in mstype.int_type}
+
+
+def _bits(x: Tensor) -> Tensor:
+    return _core.bitcast(_core.stop_gradient(x), _SIGNED_BY_SIZE[x.dtype.itemsize])
+
+
+def _integers(op: str, x: Tensor) -> Tensor:
+    if tensor(op, x).dtype in INEXACT:
+        raise TypeError(check.rule(op, f"the input must hold integers, but got {x.dtype}"))
+    return x
+
+
+def bitwise_and(input: Any, other: Any) -> Tensor:
+    """Return `input & other`."""
+    return _core.bitwise_and(input, other)
+
+
+def bitwise_or(input: Any, other: Any) -> Tensor:
+    """Return `input | other`."""
+    return _core.bitwise_or(input, other)
+
+
+def bitwise_xor(input: Any, other: Any) -> Tensor:
+    """Return `input ^ other`."""
+    return _core.bitwise_xor(input, other)
+
+
+def bitwise_not(input: Tensor) -> Tensor:
+    """Return `input` with every bit flipped."""
+    if _integers("Invert", input).dtype is mstype.bool_:
+        return _core.logical_not(input)
+    return _core.sub(_core.neg(input), 1)
+
+
+def invert(x: Tensor) -> Tensor:
+    """Return `x` with every bit flipped."""
+    return bitwise_not(x)
+
+
+def bitwise_left_shift(input: Any, other: Any) -> Tensor:
+    """Return `input << other`."""
+    return _core.shift_left(input, other)
+
+
+def bitwise_right_shift(input: Any, other: Any) -> Tensor:
+    """Return `input >> other`, which keeps the sign."""
+    return _core.shift_right(input, other)
+
+
+def population_count(input_x: Tensor) -> Tensor:
+    """Return how many bits of each element are set, as uint8."""
+    count = _integers("PopulationCount", input_x) & 1
+    for position in range(1, 8 * input_x.dtype.itemsize):
+        count = count + ((input_x >> position) & 1)
+    return _core.cast(count, mstype.uint8)
+
+
+@_primitive
+def CompareAndBitpack(x: Tensor, threshold: Tensor) -> Tensor:
+    """Pack `x > threshold` along the last axis, eight to a uint8, with the first as the top bit."""
+    if tensor("CompareAndBitpack", x).ndim == 0 or x.shape[-1] % 8:
+        rule = f"the last size must be a multiple of 8, but got shape {x.shape}"
+        raise ValueError(check.rule("CompareAndBitpack", rule))
+    bits = _core.reshape(x > threshold, (*x.shape[:-1], x.shape[-1] // 8, 8))
+    return _core.sum(bits * (128 >> _core.arange(0, 8, 1, mstype.uint8, x)), -1, False)
+
+
+def gcd(input: Tensor, other: Tensor) -> Tensor:
+    """Return the greatest common divisor of each pair."""
+    a, b = promoted(input, other)
+    a, b = _integers("Gcd", a) + b * 0, b + a * 0
+    while _core.any(b, None, False):
+        a, b = _core.where(b == 0, a, b), _core.trunc_mod(a, b)
+    return _core.abs(a)
+
+
+def lcm(input: Tensor, other: Tensor) -> Tensor:
+    """Return the least common multiple of each pair."""
+    return _core.abs(_core.trunc_div(input, gcd(input, other)) * other)
+
+
+def signbit(input: Tensor) -> Tensor:
+    """Return where the sign is negative, as that of -0.0 is."""
+    return (_bits(input) if tensor("signbit", input).dtype in FLOATS else input) < 0
+
+
+def copysign(x: Tensor, other: Any) -> Tensor:
+    """Return the magnitudes of `x` with the signs of `other`."""
+    x, other = promoted(x, other)
+    x = narrowed(x, x)
+    return _core.where(signbit(x) != signbit(other), -x, x)
+
+
+def nextafter(input: Tensor, other: Tensor) -> Tensor:
+    """Return the float next to `input` in the direction of `other`."""
+    x, target = promoted(floating("NextAfter", input), other)
+    start = _core.where(x == 0, copysign(x, target), x)
+    grows = (target > x) != signbit(start)
+    moved = _core.bitcast(_core.where(grows, _bits(start) + 1, _bits(start) - 1), x.dtype)
+    moved = _core.where((x < target) | (x > target), moved, _core.where(x != x, x, target))
+
+    def rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> Any:
+        return arriving
+
+    return _core.attach_rule(
+        "NextAfter", [_core.broadcast_to(x, moved.shape)], [moved], rule, False
+    )[0]
+
+
+BitwiseAnd = _primitive(bitwise_and, "BitwiseAnd")
+BitwiseOr = _primitive(bitwise_or, "BitwiseOr")
+BitwiseXor = _primitive(bitwise_xor, "BitwiseXor")
+Invert = _primitive(invert, "Invert")
+LeftShift = _primitive(bitwise_left_shift, "LeftShift")
+RightShift = _primitive(bitwise_right_shift, "RightShift")
+PopulationCount = _primitive(population_count, "PopulationCount")
+Gcd = _primitive(gcd, "Gcd")
+Lcm = _primitive(lcm, "Lcm")
+NextAfter = _primitive(nextafter, "NextAfter")
+
+
+class _Methods(_TensorMethods):
+    bitwise_and = bitwise_and
+    bitwise_or = bitwise_or
+    bitwise_xor = bitwise_xor
+    bitwise_not = invert = bitwise_not
+    bitwise_left_shift = bitwise_left_shift
+    bitwise_right_shift = bitwise_right_shift
+    gcd = gcd
+    lcm = lcm
+    signbit = signbit
+    copysign = copysign
+    nextafter = nextafter

@@ -1,0 +1,155 @@
+"""Limits on the values of tensors and on their norms."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops.elementwise._comparison import isfinite
+from sporeling.ops.machinery._numeric import (
+    FLOATS,
+    converted,
+    floating,
+    narrowed,
+    require_rank,
+    tensor,
+    wide,
+)
+from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.reduction._vector_norm import length, lp_norm
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "ClipByNorm", "Renorm", "clamp", "clamp_", "clip", "clip_by_global_norm", "clip_by_norm",
+    "clip_by_value", "renorm",
+]  # fmt: skip
+
+
+def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    """Return `input` kept from `min` to `max`, of which one may be None."""
+    if min is not None and max is not None:
+        return _core.clamp(input, min, max)
+    if min is None and max is None:
+        raise ValueError(check.rule("clamp", "'min' or 'max' must be given"))
+    if _core.result_type(input, max if min is None else min) in FLOATS:
+        return _core.clamp(
+            input, -math.inf if min is None else min, math.inf if max is None else max
+        )
+    return _core.maximum(input, min) if max is None else _core.minimum(input, max)
+
+
+def clamp_(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    """Overwrite `input` with the result of `clamp`, and return it."""
+    return tensor("clamp_", input).clamp_(min, max)
+
+
+def _members(op: str, x: Any) -> list[Tensor]:
+    tensors = [x] if isinstance(x, Tensor) else check.typed(op, "x", x, Tensor, tuple, list)
+    return [check.typed(op, "x", member, Tensor) for member in tensors]
+
+
+def _each(op: str, function: Callable[[Tensor], Tensor], x: Any) -> Any:
+    """Apply `function` to a Tensor, or to each of a sequence of them to make a tuple."""
+    return function(x) if isinstance(x, Tensor) else tuple(map(function, _members(op, x)))
+
+
+def clip_by_value(x: Any, clip_value_min: Any = None, clip_value_max: Any = None) -> Any:
+    """Keep a Tensor, or each of several, within bounds that are converted to its dtype."""
+
+    def limit(member: Tensor) -> Tensor:
+        bounds = (clip_value_min, clip_value_max)
+        return clamp(member, *(b if b is None else _core.tensor_like(b, member) for b in bounds))
+
+    return _each("clip_by_value", limit, x)
+
+
+def _joint_norm(op: str, x: Any, order: float) -> Tensor:
+    members = _members(op, x)
+    norms = [length(x) if order == 2 else lp_norm(wide(x), order) for x in members]
+    if any(norm.dtype is mstype.float64 for norm in norms):
+        norms = [_core.cast(norm, mstype.float64) for norm in norms]
+    return lp_norm(_core.stack(norms, 0), order)
+
+
+def _scaled(op: str, x: Any, factor: Tensor) -> Any:
+    return _each(op, lambda member: narrowed(member * factor, member), x)
+
+
+@own_precision
+def clip_by_global_norm(x: Any, clip_norm: Any = 1.0, use_norm: None = None) -> Any:
+    """Scale tensors by one factor, so that the 2-norm of all together is at most `clip_norm`."""
+    op = "clip_by_global_norm"
+    if use_norm is not None:
+        raise ValueError(check.rule(op, f"'use_norm' must be None, but got {use_norm}"))
+    limit = (
+        clip_norm if isinstance(clip_norm, Tensor) else check.positive(op, "clip_norm", clip_norm)
+    )
+    if not _members(op, x):
+        return ()
+    return _scaled(op, x, limit / _core.maximum(_joint_norm(op, x, 2), limit))
+
+
+@own_precision
+def clip_by_norm(
+    x: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
+) -> Any:
+    """Scale tensors by one factor, so that the norm of all together is at most `max_norm`."""
+    op = "clip_by_norm"
+    if not _members(op, x):
+        return ()
+    norm = _joint_norm(op, x, 2.0 if norm_type is None else float(norm_type))
+    if error_if_nonfinite and not isfinite(norm):
+        raise RuntimeError(check.rule(op, f"the norm must be finite, but got {norm}"))
+    return _scaled(op, x, clamp(max_norm / (norm + 1e-6), None, 1.0))
+
+
+@_primitive
+@own_precision
+def ClipByNorm(x: Tensor, clip_norm: Any, *, axis: int | tuple[int, ...] | None = None) -> Tensor:
+    """Scale down the vectors over `axis` whose 2-norm exceeds `clip_norm`."""
+    values = wide(x)
+    return values * (clip_norm / _core.maximum(length(values, axis, True), clip_norm))
+
+
+@own_precision
+def renorm(input: Tensor, p: float, axis: int, maxnorm: float) -> Tensor:
+    """Scale down the slices along `axis` whose `p`-norm exceeds `maxnorm`."""
+    require_rank("Renorm", "input", floating("Renorm", input), 1, math.inf)
+    # The added axis keeps a vector's list of other axes from being empty, which would mean all.
+    slices = _core.unsqueeze(wide(input), -1)
+    axis = _core.wrap_axis("Renorm", axis, input.ndim)
+    others = [i for i in range(slices.ndim) if i != axis]
+    norms = lp_norm(slices, check.positive("Renorm", "p", p), others, True)
+    maxnorm = check.number("Renorm", "maxnorm", maxnorm, 0)
+    factor = _core.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)
+    return narrowed(_core.squeeze(slices * factor, -1), input)
+
+
+@_primitive
+def Renorm(x: Tensor, *, p: float, dim: int, maxnorm: float) -> Tensor:
+    """Scale down the slices along `dim` whose `p`-norm exceeds `maxnorm`."""
+    return renorm(x, p, dim, maxnorm)
+
+
+clip = clamp
+
+
+class _Methods(_TensorMethods, in_place="clamp"):
+    clamp = clamp
+    renorm = renorm
+
+    def clip(
+        self,
+        min: Any = None,
+        max: Any = None,
+        dtype: Any = None,
+        *,
+        xmin: Any = None,
+        xmax: Any = None,
+    ) -> Tensor:
+        """Return the values kept from `min` to `max`, formerly called `xmin` and `xmax`."""
+        limited = clamp(self, min if xmin is None else xmin, max if xmax is None else xmax)
+        return converted(limited, dtype)

@@ -1,0 +1,294 @@
+"""The elementary functions, each of which has a kernel. Most give float32 for integers."""
+
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops.elementwise._arithmetic import tensor_div
+from sporeling.ops.machinery._numeric import FLOATS, precise, tensor, wide
+from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "ACos", "Abs", "Acosh", "Asin", "Asinh", "Atan", "Atan2", "Atanh", "Ceil", "Cos", "Cosh", "Erf",
+    "Erfc", "Erfinv", "Exp", "Expm1", "Floor", "Inv", "Log", "Log1p", "Neg", "Reciprocal", "Rint",
+    "Round", "Rsqrt", "Sign", "Sin", "Sinh", "Sqrt", "Square", "Tan", "Trunc", "abs", "absolute",
+    "acos", "acosh", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
+    "asin", "asinh", "atan", "atan2", "atanh", "ceil", "cos", "cosh", "erf", "erfc", "erfinv",
+    "erfinv_", "exp", "expm1", "floor", "frac", "inv", "log", "log1p", "neg", "negative",
+    "positive", "reciprocal", "round", "rsqrt", "sgn", "sign", "sin", "sinh", "sqrt", "square",
+    "tan", "tensor_exp", "tensor_expm1", "trunc",
+]  # fmt: skip
+
+
+def abs(input: Tensor) -> Tensor:
+    """Return the absolute values."""
+    return _core.abs(input)
+
+
+def neg(input: Tensor) -> Tensor:
+    """Return `-input`."""
+    return _core.neg(input)
+
+
+def sign(input: Tensor) -> Tensor:
+    """Return -1, 0 or 1 by the sign of each element."""
+    return _core.sign(input)
+
+
+def square(input: Tensor) -> Tensor:
+    """Return `input * input`."""
+    return _core.square(input)
+
+
+def reciprocal(input: Tensor) -> Tensor:
+    """Return `1 / input`."""
+    return _core.reciprocal(input)
+
+
+def sqrt(x: Tensor) -> Tensor:
+    """Return the square roots."""
+    return _core.sqrt(x)
+
+
+def rsqrt(input: Tensor) -> Tensor:
+    """Return `1 / sqrt(input)`."""
+    return _core.rsqrt(input)
+
+
+def exp(input: Tensor) -> Tensor:
+    """Return e to the power of each element."""
+    return _core.exp(input)
+
+
+def expm1(input: Tensor) -> Tensor:
+    """Return `exp(input) - 1`, accurately near zero."""
+    return _core.expm1(input)
+
+
+def log(input: Tensor) -> Tensor:
+    """Return the natural logarithms."""
+    return _core.log(input)
+
+
+def log1p(input: Tensor) -> Tensor:
+    """Return `log(1 + input)`, accurately near zero."""
+    return _core.log1p(input)
+
+
+def sin(input: Tensor) -> Tensor:
+    """Return the sines of angles in radians."""
+    return _core.sin(input)
+
+
+def cos(input: Tensor) -> Tensor:
+    """Return the cosines of angles in radians."""
+    return _core.cos(input)
+
+
+def tan(input: Tensor) -> Tensor:
+    """Return the tangents of angles in radians."""
+    return _core.tan(input)
+
+
+def asin(input: Tensor) -> Tensor:
+    """Return the inverse sines."""
+    return _core.asin(input)
+
+
+def acos(input: Tensor) -> Tensor:
+    """Return the inverse cosines."""
+    return _core.acos(input)
+
+
+def atan(input: Tensor) -> Tensor:
+    """Return the inverse tangents."""
+    return _core.atan(input)
+
+
+def sinh(input: Tensor) -> Tensor:
+    """Return the hyperbolic sines."""
+    return _core.sinh(input)
+
+
+def cosh(input: Tensor) -> Tensor:
+    """Return the hyperbolic cosines."""
+    return _core.cosh(input)
+
+
+def asinh(input: Tensor) -> Tensor:
+    """Return the inverse hyperbolic sines."""
+    return _core.asinh(input)
+
+
+def acosh(input: Tensor) -> Tensor:
+    """Return the inverse hyperbolic cosines."""
+    return _core.acosh(input)
+
+
+def atanh(input: Tensor) -> Tensor:
+    """Return the inverse hyperbolic tangents."""
+    return _core.atanh(input)
+
+
+def erf(input: Tensor) -> Tensor:
+    """Return the error function of each element."""
+    return _core.erf(input)
+
+
+def erfc(input: Tensor) -> Tensor:
+    """Return `1 - erf(input)`, accurately for large input."""
+    return _core.erfc(input)
+
+
+def erfinv(input: Tensor) -> Tensor:
+    """Return the inverse of the error function."""
+    return _core.erfinv(input)
+
+
+def floor(input: Tensor) -> Tensor:
+    """Return each element rounded down."""
+    return _core.floor(input)
+
+
+def ceil(input: Tensor) -> Tensor:
+    """Return each element rounded up."""
+    return _core.ceil(input)
+
+
+def trunc(input: Tensor) -> Tensor:
+    """Return each element rounded towards zero."""
+    return _core.trunc(input)
+
+
+def positive(input: Tensor) -> Tensor:
+    """Return `input` itself."""
+    return tensor("positive", input)
+
+
+def inv(x: Tensor) -> Tensor:
+    """Return `1 / x` in the dtype of `x`."""
+    return tensor_div(1, tensor("Inv", x))
+
+
+def arcsin(x: Tensor) -> Tensor:
+    """Return the inverse sines."""
+    return _core.asin(x)
+
+
+def atan2(input: Any, other: Any) -> Tensor:
+    """Return the angle of the point with ordinate `input` and abscissa `other`."""
+    return _core.atan2(input, other)
+
+
+def erfinv_(input: Tensor) -> Tensor:
+    """Overwrite `input` with the inverse of the error function, and return it."""
+    return tensor("erfinv_", input).erfinv_()
+
+
+def frac(x: Tensor) -> Tensor:
+    """Return what is left of each element without its whole part."""
+    return x - _core.trunc(x)
+
+
+@own_precision
+def _round(input: Tensor, decimals: int = 0) -> Tensor:
+    """Round to `decimals` places. Halves go to the even neighbour."""
+    if decimals == 0:
+        return _core.round(input)
+    scale = 10.0 ** max(check.integer("Round", "decimals", decimals, -308, 308), -decimals)
+    x = wide(input) if tensor("Round", input).dtype in FLOATS and scale < 1e38 else precise(input)
+    if decimals < 0:
+        return _core.cast(_core.round(x / scale) * scale, input.dtype)
+    rounded = _core.round(x * scale) / scale
+    # Where scaling overflows, there are no digits that far right.
+    rounded = _core.where(rounded - rounded == 0, rounded, _core.stop_gradient(x))
+    return _core.cast(rounded, input.dtype)
+
+
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """Round to `decimals` places. Halves go to the even neighbour."""
+    return _round(input, decimals)
+
+
+absolute = abs
+negative = neg
+sgn = sign
+arccos = acos
+arctan = atan
+arcsinh = asinh
+arccosh = acosh
+arctanh = atanh
+arctan2 = atan2
+tensor_exp = exp
+tensor_expm1 = expm1
+
+Abs = _primitive(abs, "Abs")
+Neg = _primitive(neg, "Neg")
+Sign = _primitive(sign, "Sign")
+Square = _primitive(square, "Square")
+Reciprocal = _primitive(reciprocal, "Reciprocal")
+Sqrt = _primitive(sqrt, "Sqrt")
+Rsqrt = _primitive(rsqrt, "Rsqrt")
+Exp = _primitive(exp, "Exp")
+Expm1 = _primitive(expm1, "Expm1")
+Log = _primitive(log, "Log")
+Log1p = _primitive(log1p, "Log1p")
+Sin = _primitive(sin, "Sin")
+Cos = _primitive(cos, "Cos")
+Tan = _primitive(tan, "Tan")
+Asin = _primitive(asin, "Asin")
+ACos = _primitive(acos, "ACos")
+Atan = _primitive(atan, "Atan")
+Sinh = _primitive(sinh, "Sinh")
+Cosh = _primitive(cosh, "Cosh")
+Asinh = _primitive(asinh, "Asinh")
+Acosh = _primitive(acosh, "Acosh")
+Atanh = _primitive(atanh, "Atanh")
+Erf = _primitive(erf, "Erf")
+Erfc = _primitive(erfc, "Erfc")
+Erfinv = _primitive(erfinv, "Erfinv")
+Floor = _primitive(floor, "Floor")
+Ceil = _primitive(ceil, "Ceil")
+Trunc = _primitive(trunc, "Trunc")
+Inv = _primitive(inv, "Inv")
+Atan2 = _primitive(atan2, "Atan2")
+Round = _primitive(_round, "Round")
+Rint = _primitive(_round, "Rint")
+
+
+class _Methods(_TensorMethods, in_place="exp log floor erfinv sign"):
+    abs = absolute = abs
+    neg = negative = neg
+    sign = sgn = sign
+    square = square
+    reciprocal = reciprocal
+    sqrt = sqrt
+    rsqrt = rsqrt
+    exp = exp
+    expm1 = expm1
+    log = log
+    log1p = log1p
+    sin = sin
+    cos = cos
+    tan = tan
+    asin = arcsin = asin
+    acos = arccos = acos
+    atan = arctan = atan
+    sinh = sinh
+    cosh = cosh
+    asinh = arcsinh = asinh
+    acosh = arccosh = acosh
+    atanh = arctanh = atanh
+    erf = erf
+    erfc = erfc
+    erfinv = erfinv
+    floor = floor
+    ceil = ceil
+    trunc = trunc
+    positive = positive
+    inv = inv
+    atan2 = arctan2 = atan2
+    frac = frac
+    round = _round

@@ -1,0 +1,188 @@
+"""The gamma function's logarithm, derivatives and incomplete forms, and beta and zeta functions.
+
+Most shift their argument up by a recurrence, and sum the asymptotic series there, in float64.
+"""
+
+import math
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops.machinery._layer_support import shaped
+from sporeling.ops.machinery._numeric import floating, narrowed, precise, promoted
+from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "Betainc", "Digamma", "Igamma", "Igammac", "Lgamma", "Mvlgamma", "Polygamma", "Zeta", "digamma",
+    "igamma", "igammac", "lgamma", "mvlgamma", "polygamma", "zeta",
+]  # fmt: skip
+
+_SHIFT = 12
+# The terms of an incomplete function grow in number with the root of its shape.
+_LARGEST_SHAPE = 10**8
+_BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
+
+
+def _folded(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Return `1 - x` and the angle `pi * x` where `x` is not positive, and else `x` and 1."""
+    return _core.where(x <= 0, 1 - x, x), _core.where(x <= 0, (x - _core.round(x)) * math.pi, 1)
+
+
+@own_precision
+def lgamma(input: Tensor) -> Tensor:
+    """Return the logarithm of the magnitude of the gamma function."""
+    x = precise(input)
+    start, angle = _folded(x)
+    z = start + _SHIFT
+    result = (z - 0.5) * _core.log(z) - z + math.log(2 * math.pi) / 2
+    result += sum(b / (n * (n - 1)) * z ** (1 - n) for n, b in _BERNOULLI.items())
+    result -= sum(_core.log(start + i) for i in range(_SHIFT))
+    result = _core.where(x <= 0, _core.log(math.pi / _core.abs(_core.sin(angle))) - result, result)
+    result -= _core.where((x == 1) | (x == 2), _core.stop_gradient(result), 0)
+    return narrowed(_core.where(_core.abs(x) == math.inf, math.inf, result), input)
+
+
+@own_precision
+def mvlgamma(input: Tensor, p: int) -> Tensor:
+    """Return the logarithm of the multivariate gamma function of dimension `p`."""
+    x = precise(input)
+    if (x <= (check.integer("Mvlgamma", "p", p, 1) - 1) / 2).any():
+        rule = f"every element must exceed {(p - 1) / 2}, but got {x.min()}"
+        raise ValueError(check.rule("Mvlgamma", rule))
+    constant = p * (p - 1) / 4 * math.log(math.pi)
+    return narrowed(sum((lgamma(x - i / 2) for i in range(1, p)), lgamma(x) + constant), input)
+
+
+@_primitive
+def Mvlgamma(x: Tensor, *, p: int) -> Tensor:
+    """Return the logarithm of the multivariate gamma function of dimension `p`."""
+    return mvlgamma(x, p)
+
+
+@own_precision
+def digamma(input: Tensor) -> Tensor:
+    """Return the derivative of `lgamma`."""
+    x = precise(input)
+    start, angle = _folded(x)
+    z = start + _SHIFT
+    result = _core.log(z) - 0.5 / z - sum(b / n * z**-n for n, b in _BERNOULLI.items())
+    result -= sum(1 / (start + i) for i in range(_SHIFT))
+    result = _core.where(x <= 0, result - math.pi / _core.tan(angle), result)
+    return narrowed(_core.where((x < 0) & (angle == 0), math.nan, result), input)
+
+
+def _positive_zeta(s: Any, q: Tensor) -> Tensor:
+    z = q + _SHIFT
+    series, rising = z / (s - 1) + 0.5, s
+    for n, b in _BERNOULLI.items():
+        series += rising * (b / math.factorial(n)) * z ** (1 - n)
+        rising = rising * (s + n - 1) * (s + n)
+    return sum(((q + i) ** -s for i in range(_SHIFT)), series * z**-s)
+
+
+@own_precision
+def zeta(input: Any, other: Any) -> Tensor:
+    """Return the sum of `(other + k) ** -input` over k = 0, 1, 2..."""
+    input, other = promoted(input, other)
+    s, q = precise(input), precise(other)
+    # The terms with a negative base are a difference of two series.
+    negative = q < 0
+    fraction = _core.where(negative, q - _core.floor(q), 0.5)
+    mirrored = _positive_zeta(s, 1 - fraction) - _positive_zeta(s, _core.where(negative, 1 - q, 1))
+    sign = (-1.0) ** _core.stop_gradient(_core.where(negative, s, 0))
+    result = _positive_zeta(s, _core.where(negative, fraction, q))
+    result += _core.where(negative, sign * mirrored, 0)
+    return narrowed(_core.where(s == 1, math.inf, _core.where(s < 1, math.nan, result)), input)
+
+
+@own_precision
+def polygamma(n: Any, input: Tensor) -> Tensor:
+    """Return the `n`-th derivative of `digamma`."""
+    order = check.integer("Polygamma", "n", n.item() if isinstance(n, Tensor) else n, 0, 170)
+    if order == 0:
+        return digamma(input)
+    scale = (-1.0) ** (order + 1) * math.factorial(order)
+    return narrowed(scale * zeta(order + 1, precise(input)), input)
+
+
+def _term_numbers(op: str, shapes: Tensor) -> range:
+    """Count down from the last term that an incomplete function of these shapes needs."""
+    largest = float(_core.amax(shapes, None, False)) if shapes.size else 1
+    if largest > _LARGEST_SHAPE:
+        rule = f"a shape may be {_LARGEST_SHAPE} at most, but got {largest}"
+        raise ValueError(check.rule(op, rule))
+    return range(80 + 9 * math.isqrt(math.ceil(largest)), 0, -1)
+
+
+def _gamma_shares(op: str, shape: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the shares of the gamma integral below and above `end`."""
+    first, second = promoted(shape, end)
+    valid = (first > 0) & (first < math.inf) & (second >= 0)
+    inside = valid & (second > 0) & (second < math.inf)
+    a, x = (precise(_core.where(inside, value, 1)) for value in (first, second))
+    # A series converges fast below a + 1, and a continued fraction above. Both go from their tails.
+    low = x < a + 1
+    near, far = _core.where(low, x, 0), _core.where(low, a + 1, x)
+    series = fraction = a * 0
+    for n in _term_numbers(op, a):
+        series = (series + 1) * near / (a + n)
+        fraction = n * (a - n) / (far + (2 * n + 1) - a + fraction)
+    weight = _core.exp(a * _core.log(x) - x - lgamma(a))
+    share = weight * _core.where(low, (series + 1) / a, 1 / (far + 1 - a + fraction))
+    share, low = _core.where(inside, share, 0), _core.where(inside, low, second == 0)
+    share = _core.where(valid, share, math.nan)
+    below, above = _core.where(low, share, 1 - share), _core.where(low, 1 - share, share)
+    return narrowed(below, first), narrowed(above, first)
+
+
+@own_precision
+def igamma(input: Tensor, other: Tensor) -> Tensor:
+    """Return the regularised lower incomplete gamma function of shape `input`, at `other`."""
+    return _gamma_shares("Igamma", input, other)[0]
+
+
+@own_precision
+def igammac(input: Tensor, other: Tensor) -> Tensor:
+    """Return `1 - igamma(input, other)`, without cancellation."""
+    return _gamma_shares("Igammac", input, other)[1]
+
+
+@_primitive
+@own_precision
+def Betainc(a: Tensor, b: Tensor, x: Tensor) -> Tensor:
+    """Return the regularised incomplete beta function of the shapes `a` and `b`, at `x`."""
+    for name, operand in ("b", b), ("x", x):
+        shaped("Betainc", name, floating("Betainc", operand), floating("Betainc", a).shape)
+    valid = (a > 0) & (a < math.inf) & (b > 0) & (b < math.inf) & (x >= 0) & (x <= 1)
+    inside = valid & (x > 0) & (x < 1)
+    p, q, t = (precise(_core.where(inside, value, 0.5)) for value in (a, b, x))
+    # The continued fraction converges fast below the mean. Above it, the other tail is taken.
+    low = t < (p + 1) / (p + q + 2)
+    p, q, t = _core.where(low, p, q), _core.where(low, q, p), _core.where(low, t, 1 - t)
+    fraction = t * 0
+    for n in _term_numbers("Betainc", _core.maximum(p, q)):
+        fraction = n * (q - n) * t / ((p + (2 * n - 1)) * (p + 2 * n) * (1 + fraction))
+        odd = (p + (n - 1)) * (p + q + (n - 1)) / ((p + (2 * n - 2)) * (p + (2 * n - 1)))
+        fraction = -odd * t / (1 + fraction)
+    logarithm = p * _core.log(t) + q * _core.log1p(-t) + lgamma(p + q) - lgamma(p) - lgamma(q)
+    tail = _core.exp(logarithm) / (p * (1 + fraction))
+    ends = _core.where(valid, precise(_core.stop_gradient(x)), math.nan)
+    return narrowed(_core.where(inside, _core.where(low, tail, 1 - tail), ends), a)
+
+
+Igamma = _primitive(igamma, "Igamma")
+Igammac = _primitive(igammac, "Igammac")
+Lgamma = _primitive(lgamma, "Lgamma")
+Digamma = _primitive(digamma, "Digamma")
+Polygamma = _primitive(polygamma, "Polygamma")
+Zeta = _primitive(zeta, "Zeta")
+
+
+class _Methods(_TensorMethods):
+    lgamma = lgamma
+    digamma = digamma
+    mvlgamma = mvlgamma
+    igamma = igamma
+    igammac = igammac

@@ -1,0 +1,192 @@
+"""Distinct values, and arithmetic on positions."""
+
+import itertools
+import math
+from typing import Any, Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common._conversion import to_tensor
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops.indexing._gather import _require_indices
+from sporeling.ops.machinery._numeric import positions, require_rank, require_room
+from sporeling.ops.shapes._shapes import _ints
+from sporeling.ops.indexing._sorting import _bisect
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "DataFormatDimMap", "DataFormatVecPermute", "InvertPermutation", "ListDiff", "Unique",
+    "UniqueConsecutive", "UniqueWithPad", "UnravelIndex", "combinations", "unique",
+    "unique_consecutive", "unique_with_pad",
+]  # fmt: skip
+
+_Format = Literal["NHWC", "NCHW"]
+
+
+def _as_rows(x: Tensor, dim: int | None) -> Tensor:
+    """Return a row for each slice along `dim`, or for each element."""
+    moved = _core.reshape(x, -1) if dim is None else _core.move_axis(x, dim, 0)
+    return _core.reshape(_core.stop_gradient(moved), (len(moved), math.prod(moved.shape[1:])))
+
+
+def _runs(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return where each run of equal rows starts, the run of each row, and each run's length."""
+    begins = _core.full(len(rows), True, mstype.bool_, rows)
+    begins[1:] = _core.any(rows[1:] != rows[:-1], 1, False)
+    starts = _core.reshape(_core.nonzero(begins), -1)
+    lengths = _core.pad(starts, -1, 1, len(rows)) - starts
+    return starts, _core.cumsum(_core.cast(begins, mstype.int64), 0) - 1, lengths
+
+
+def _inverse(order: Tensor) -> Tensor:
+    result = _core.full_like(order, 0)
+    result[order] = positions(order.size, order)
+    return result
+
+
+def _row_order(rows: Tensor) -> Tensor:
+    """Return the stable order that sorts rows by their first column, then their second..."""
+    order = positions(len(rows), rows)
+    for column in reversed(_core.unbind(rows, 1)):
+        order = order[_core.sort(column[order], 0, False)[1]]
+    return order
+
+
+def _groups(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Like `_runs`, for all the equal rows wherever they lie. The groups come in sorted order."""
+    order = _row_order(rows)
+    starts, members, sizes = _runs(rows[order])
+    return order[starts], members[_inverse(order)], sizes
+
+
+def _distinct(x: Tensor, dim: int | None, grouping: Any, inverse: bool, counts: bool) -> Any:
+    firsts, members, sizes = grouping(_as_rows(x, dim))
+    if dim is None:
+        values, members = _core.reshape(x, -1)[firsts], _core.reshape(members, x.shape)
+    else:
+        values = _core.take(x, firsts, dim)
+    extras = [members] * bool(inverse) + [sizes] * bool(counts)
+    return (values, *extras) if extras else values
+
+
+def _sorted_unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Any:
+    """Return the distinct elements or slices in order, and if asked who went where and how many."""
+    return _distinct(input, dim, _groups, return_inverse, return_counts)
+
+
+@check.renamed(x="input", return_idx="return_inverse", axis="dim")
+def unique_consecutive(
+    input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+) -> Any:
+    """Keep one of each run of equal elements or slices; if asked, who went where and how many."""
+    return _distinct(input, dim, _runs, return_inverse, return_counts)
+
+
+def unique(input: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the distinct elements in order of appearance, and each element's place among them."""
+    firsts, members, _ = _groups(_as_rows(input, None))
+    firsts, order = _core.sort(firsts, 0, False)
+    places = _core.reshape(_inverse(order)[members], input.shape)
+    index_type = mstype.int64 if input.dtype is mstype.int64 else mstype.int32
+    return _core.reshape(input, -1)[firsts], _core.cast(places, index_type)
+
+
+def unique_with_pad(x: Tensor, pad_num: Any) -> tuple[Tensor, Tensor]:
+    """Like `unique` for a vector, with the values padded to its length by `pad_num`."""
+    values, places = unique(require_rank("UniqueWithPad", "x", x, 1))
+    return _core.pad(values, 0, x.size - values.size, pad_num), places
+
+
+def _isin(x: Tensor, members: Tensor) -> Tensor:
+    """Return whether each element of `x` equals one of `members`."""
+    ordered = _core.sort(_core.reshape(members, -1), 0, False)[0]
+    return (_bisect(ordered, x, True) > _bisect(ordered, x, False)) & (x == x)
+
+
+def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """Return a row for each way to choose `r` elements of a vector."""
+    length = require_rank("combinations", "input", input, 1).size
+    if check.integer("combinations", "r", r) == 0:
+        return input[:0]
+    count = math.comb(length + r - 1 if with_replacement else length, r)
+    require_room((count, r), mstype.int64, input)
+    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    chosen = to_tensor(list(choose(range(length), r)), mstype.int64, input)
+    return input[_core.reshape(chosen, (count, r))]
+
+
+@_primitive(renamed={"return_idx": "return_inverse", "axis": "dim"})
+def UniqueConsecutive(
+    input: Tensor,
+    *,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Any:
+    """Return one of each run of equal elements or slices, who went where, and how many did."""
+    return unique_consecutive(input, True, True, dim)
+
+
+@_primitive
+def ListDiff(x: Tensor, y: Tensor, *, out_idx: Any = mstype.int32) -> tuple[Tensor, Tensor]:
+    """Return the elements of the vector `x` that are not in `y`, and their positions."""
+    for name, vector in (("x", x), ("y", y)):
+        require_rank("ListDiff", name, vector, 1)
+    places = _core.reshape(_core.nonzero(~_isin(x, y)), -1)
+    return x[places], _core.cast(places, out_idx)
+
+
+@_primitive
+def InvertPermutation(input_x: Any) -> tuple[int, ...]:
+    """Return the permutation that undoes a tuple of positions."""
+    order = _ints(check.typed("InvertPermutation", "input_x", input_x, tuple, list))
+    if sorted(order) != list(range(len(order))):
+        found = f"each position from 0 on must occur once, but got {input_x}"
+        raise ValueError(check.rule("InvertPermutation", found))
+    return tuple(sorted(range(len(order)), key=order.__getitem__))
+
+
+@_primitive
+def UnravelIndex(indices: Tensor, dims: Tensor) -> Tensor:
+    """Return the coordinates of row-major positions in the shape `dims`, an axis per row."""
+    flat, sizes = _require_indices("UnravelIndex", indices), _ints(dims)
+    if _core.any((flat < 0) | (flat >= math.prod(sizes)), None, False):
+        found = f"the positions must lie within {sizes}, but got {indices}"
+        raise ValueError(check.rule("UnravelIndex", found))
+    rows = [flat // math.prod(sizes[axis + 1 :]) % size for axis, size in enumerate(sizes)]
+    return _core.cast(_core.stack(rows, 0), indices.dtype)
+
+
+@_primitive
+def DataFormatDimMap(
+    input_x: Tensor, *, src_format: _Format = "NHWC", dst_format: _Format = "NCHW"
+) -> Tensor:
+    """Return where the axes `input_x` of `dst_format` lie in `src_format`."""
+    places = to_tensor([src_format.index(axis) for axis in dst_format], input_x.dtype, input_x)
+    return _core.take(places, input_x, 0)
+
+
+@_primitive
+def DataFormatVecPermute(
+    input_x: Tensor, *, src_format: _Format = "NHWC", dst_format: _Format = "NCHW"
+) -> Tensor:
+    """Put four rows, one per axis of an image, into the order of another format."""
+    check.one_of("DataFormatVecPermute", "input_x.shape", input_x.shape, [(4,), (4, 2)])
+    return input_x[[src_format.index(axis) for axis in dst_format]]
+
+
+Unique = _primitive(unique, "Unique")
+UniqueWithPad = _primitive(unique_with_pad, "UniqueWithPad")
+
+
+class _Methods(_TensorMethods):
+    unique = _sorted_unique
+    unique_consecutive = unique_consecutive
+    unique_with_pad = unique_with_pad

@@ -1,0 +1,188 @@
+"""Factors of the matrices in the last two axes, and what can be rebuilt from them."""
+
+import math
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops.machinery._numeric import below_diagonal, floating, identity, require_rank, swapped
+from sporeling.ops.machinery._precision import rounded_once
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "Cholesky", "Eig", "Eigh", "Geqrf", "LuUnpack", "Orgqr", "Ormqr", "Qr", "SelfAdjointEig", "Svd",
+    "cholesky", "eig", "eigvals", "geqrf", "lu_unpack", "orgqr", "ormqr", "qr", "svd",
+]  # fmt: skip
+
+_Tensors = tuple[Tensor, ...]
+
+
+def cholesky(input_x: Tensor, upper: bool = False) -> Tensor:
+    """Return the lower L with `L @ L.T == input_x`, or with `upper` its transpose."""
+    require_rank("Cholesky", "input_x", input_x, 2, math.inf)
+    if check.typed("Cholesky", "upper", upper, bool):
+        return _core.adjoint(_core.cholesky(_core.adjoint(input_x)))
+    return _core.cholesky(input_x)
+
+
+def qr(input: Tensor, mode: str = "reduced") -> _Tensors:
+    """Return Q with orthonormal columns and the upper R. In the mode 'complete', Q is square."""
+    if mode not in ("reduced", "complete"):
+        raise TypeError(check.rule("qr", f"'mode' must be 'reduced' or 'complete', but got {mode}"))
+    return _core.qr(input, mode == "complete")
+
+
+@_primitive
+def Qr(x: Tensor, *, full_matrices: bool = False) -> _Tensors:
+    """Return Q with orthonormal columns and the upper R. With `full_matrices`, Q is square."""
+    return _core.qr(x, full_matrices)
+
+
+def svd(input: Tensor, full_matrices: bool = False, compute_uv: bool = True) -> Any:
+    """Return (s, u, v) with `u @ diag(s) @ v.T == input`, or without `compute_uv` only s."""
+    factors = _core.svd(input, full_matrices and compute_uv)
+    return factors if compute_uv else factors[0]
+
+
+@_primitive
+def Svd(input: Tensor, *, full_matrices: bool = False, compute_uv: bool = True) -> _Tensors:
+    """Return (s, u, v) with `u @ diag(s) @ v.T == input`. Without `compute_uv`, u and v are [0]."""
+    if compute_uv:
+        return svd(input, full_matrices)
+    return svd(input, compute_uv=False), *(_core.full(1, 0, input.dtype, input) for _ in "uv")
+
+
+@_primitive
+def Eigh(A: Tensor, *, compute_eigenvectors: bool = True, lower: bool = True) -> Any:
+    """Return the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
+    factors = _core.eigh(A if lower else _core.adjoint(A))
+    return factors if compute_eigenvectors else factors[0]
+
+
+@_primitive
+def SelfAdjointEig(x: Tensor, *, compute_v: bool = True) -> _Tensors:
+    """Return the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
+    return _core.eigh(x)
+
+
+def eig(A: Tensor) -> _Tensors:
+    """Return the eigenvalues of square matrices, and unit eigenvectors as columns: all complex."""
+    return _core.eig(A)
+
+
+def eigvals(A: Tensor) -> Tensor:
+    """Return the complex eigenvalues of square matrices."""
+    return _core.eig(A)[0]
+
+
+@_primitive
+def Eig(x: Tensor, *, compute_v: bool = False) -> _Tensors:
+    """Return the eigenvalues, and with `compute_v` the eigenvectors, or else a zero."""
+    values, vectors = _core.eig(x)
+    return values, vectors if compute_v else _core.full((), 0, values.dtype, x)
+
+
+def geqrf(input: Tensor) -> _Tensors:
+    """Return R with the Householder vectors of Q below its diagonal, and their scales."""
+    return _core.householder(input)
+
+
+def _reflected(op: str, vectors: Tensor, tau: Tensor, x: Tensor, transpose: bool) -> Tensor:
+    """Multiply `x` by the Q that Householder vectors and their scales stand for."""
+    if floating(op, tau).ndim != vectors.ndim - 1 or tau.shape[-1] > min(vectors.shape[-2:]):
+        found = f"{tau.shape} for vectors of {vectors.shape}"
+        raise ValueError(check.rule(op, f"each scale needs a column, but got {found}"))
+    vectors = _core.where(below_diagonal(vectors) > 0, vectors, identity(vectors))
+    for i in range(tau.shape[-1])[:: 1 if transpose else -1]:
+        vector = vectors[..., i : i + 1]
+        x = x - tau[..., i, None, None] * vector * (swapped(vector) @ x)
+    return x
+
+
+@rounded_once
+def orgqr(input: Tensor, input2: Tensor) -> Tensor:
+    """Return the first columns of Q from the results of `geqrf`."""
+    require_rank("Orgqr", "input", floating("Orgqr", input), 2, math.inf)
+    start = _core.broadcast_to(identity(input), input.shape)
+    return _reflected("Orgqr", input, input2, start, False)
+
+
+@rounded_once
+def ormqr(
+    input: Tensor, tau: Tensor, other: Tensor, left: bool = True, transpose: bool = False
+) -> Tensor:
+    """Multiply `other`, on the `left` or right, by the Q of `geqrf` or by its transpose."""
+    require_rank("Ormqr", "input", floating("Ormqr", input), 2, math.inf)
+    if left:
+        return _reflected("Ormqr", input, tau, other, transpose)
+    return swapped(_reflected("Ormqr", input, tau, swapped(other), not transpose))
+
+
+@_primitive
+def Ormqr(
+    x: Tensor, tau: Tensor, other: Tensor, *, left: bool = True, transpose: bool = False
+) -> Tensor:
+    """Multiply `other`, on the `left` or right, by the Q of `Geqrf` or by its transpose."""
+    return ormqr(x, tau, other, left, transpose)
+
+
+def _permutation(lu: Tensor, pivots: Tensor) -> Tensor:
+    """Return the matrix that undoes the row swaps. Row i was swapped with row `pivots[i] - 1`."""
+    rows = lu.shape[-2]
+    shape = check.typed("LuUnpack", "LU_pivots", pivots, Tensor).shape
+    if shape != (*lu.shape[:-2], min(lu.shape[-2:])) or ((pivots < 1) | (pivots > rows)).any():
+        rule = f"a matrix of {lu.shape} needs one pivot in [1, {rows}] per step, but got {pivots}"
+        raise ValueError(check.rule("LuUnpack", rule))
+    places = _core.arange(0, rows, 1, pivots.dtype, pivots)
+    order = _core.broadcast_to(places, lu.shape[:-1])
+    for i in range(pivots.shape[-1]):
+        other = pivots[..., i : i + 1] - 1
+        moved_up = _core.take_along_axis(order, other, -1)
+        order = _core.where(places == other, order[..., i : i + 1], order)
+        order = _core.where(places == i, moved_up, order)
+    return _core.cast(places[:, None] == order[..., None, :], lu.dtype)
+
+
+def lu_unpack(
+    LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True
+) -> tuple[Any, Any, Any]:
+    """Return (P, L, U) from a packed LU factorization. Those not asked for are None."""
+    require_rank("LuUnpack", "LU_data", LU_data, 2, math.inf)
+    permutation = _permutation(LU_data, LU_pivots) if unpack_pivots else None
+    if not unpack_data:
+        return permutation, None, None
+    is_lower, steps = below_diagonal(LU_data) > 0, min(LU_data.shape[-2:])
+    lower = _core.where(is_lower, LU_data, identity(LU_data))
+    return permutation, lower[..., :steps], _core.where(is_lower, 0, LU_data)[..., :steps, :]
+
+
+@_primitive
+def LuUnpack(
+    LU_data: Tensor, LU_pivots: Tensor, *, unpack_data: bool = True, unpack_pivots: bool = True
+) -> _Tensors:
+    """Return (P, L, U) from a packed LU factorization: all three, whatever the attributes."""
+    return lu_unpack(LU_data, LU_pivots)
+
+
+Geqrf = _primitive(geqrf, "Geqrf")
+Orgqr = _primitive(orgqr, "Orgqr")
+Cholesky = _primitive(cholesky, "Cholesky", attributes_from="upper")
+
+
+class _Methods(_TensorMethods):
+    cholesky = cholesky
+    eigvals = eigvals
+    svd = svd
+    geqrf = geqrf
+    orgqr = orgqr
+
+    def qr(self, some: bool = True) -> _Tensors:
+        """Return Q with orthonormal columns and the upper R. Without `some`, Q is square."""
+        return _core.qr(self, not some)
+
+    def ormqr(
+        self, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False
+    ) -> Tensor:
+        """Multiply `input3` by the Q that this tensor and the scales `input2` stand for."""
+        return ormqr(self, input2, input3, left, transpose)

@@ -1,0 +1,277 @@
+"""Losses that compare predicted probabilities with classes or with other probabilities."""
+
+import math
+from typing import Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor
+from sporeling.ops.machinery._layer_support import along, shaped, with_gradient
+from sporeling.ops.losses._losses import Reduction, paired, reduced, widened_for
+from sporeling.ops.machinery._numeric import FLOATS, floating, positions, require_rank, wide
+from sporeling.ops.machinery._precision import rounded_once
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "BCEWithLogitsLoss", "BinaryCrossEntropy", "KLDivLoss", "NLLLoss",
+    "SigmoidCrossEntropyWithLogits", "SoftmaxCrossEntropyWithLogits",
+    "SparseSoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogitsV2",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "kl_div",
+    "multilabel_soft_margin_loss", "nll_loss",
+]  # fmt: skip
+
+
+def _expected_surprise(log_probabilities: Tensor, shares: Tensor) -> Tensor:
+    """Return `-sum(shares * log_probabilities)` over the classes, where 0 * -inf is 0."""
+    possible = _core.where(log_probabilities == -math.inf, shares != 0, True)
+    return -_core.sum(_core.where(possible, log_probabilities, 0) * shares, 1, False)
+
+
+def _weighted_nll(
+    op: str, x: Tensor, labels: Tensor, weight: Tensor | None, ignore_index: int, smoothing: float
+) -> tuple[Tensor, Tensor]:
+    """Return each label's loss, and the total weight of the labels that count."""
+    losses = _core.nll_loss(x, labels, ignore_index)
+    counted = labels != ignore_index
+    if weight is None:
+        shares = wide(counted)
+    else:
+        weight = _core.cast(shaped(op, "weight", weight, x.shape[1:2]), x.dtype)
+        shares = _core.where(counted, _core.take(weight, _core.where(counted, labels, 0), 0), 0)
+        losses = losses * shares
+    if smoothing:
+        check.number(op, "label_smoothing", smoothing, 0, 1)
+        uniform = _core.mean(x if weight is None else x * along(weight, 1, x.ndim), 1, False)
+        losses = losses * (1 - smoothing) - _core.masked_scale(counted, uniform, smoothing)
+    return losses, _core.sum(wide(shares), None, False)
+
+
+def _weighted_reduction(op: str, losses: Tensor, total: Tensor, reduction: str) -> Tensor:
+    if reduction != "mean":
+        return reduced(op, losses, reduction)
+    return _core.cast(_core.sum(wide(losses), None, False) / total, losses.dtype)
+
+
+@rounded_once
+def nll_loss(
+    inputs: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """Return minus the log-probability of each target class. Classes lie on axis 1."""
+    if floating("nll_loss", inputs).ndim == 1:
+        options = (weight, ignore_index, reduction, label_smoothing)
+        return _core.reshape(nll_loss(inputs[None], _core.reshape(target, 1), *options), ())
+    if isinstance(target, Tensor) and target.ndim == inputs.ndim and target.shape[1] == 1:
+        target = target[:, 0]
+    inputs = widened_for("nll_loss", inputs, weight)
+    losses, total = _weighted_nll("nll_loss", inputs, target, weight, ignore_index, label_smoothing)
+    return _weighted_reduction("nll_loss", losses, total, reduction)
+
+
+@_primitive
+@rounded_once
+def NLLLoss(
+    logits: Tensor,
+    labels: Tensor,
+    weight: Tensor,
+    *,
+    reduction: Reduction = "mean",
+    ignore_index: int = -100,
+) -> tuple[Tensor, Tensor]:
+    """Return minus the weighted log-probability of each label, and the labels' total weight."""
+    if require_rank("NLLLoss", "logits", logits, 1, 2).ndim == 1:
+        logits, labels = logits[None], _core.reshape(labels, 1)
+    losses, total = _weighted_nll("NLLLoss", logits, labels, weight, ignore_index, 0)
+    return _weighted_reduction("NLLLoss", losses, total, reduction), _core.cast(total, losses.dtype)
+
+
+@rounded_once
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """Return the cross-entropy of logits and a target of classes, or of their probabilities."""
+    op = "cross_entropy"
+    x = _core.log_softmax(widened_for(op, input, target), 0 if input.ndim == 1 else 1)
+    if check.typed(op, "target", target, Tensor).dtype not in FLOATS:
+        return nll_loss(x, target, weight, ignore_index, reduction, label_smoothing)
+    shares = _core.cast(shaped(op, "target", target, x.shape), x.dtype)
+    if x.ndim == 1:
+        x, shares = x[None], shares[None]
+    if check.number(op, "label_smoothing", label_smoothing, 0, 1):
+        shares = shares * (1 - label_smoothing) + label_smoothing / x.shape[1]
+    if weight is not None:
+        weight = _core.cast(shaped(op, "weight", weight, x.shape[1:2]), x.dtype)
+        shares = shares * along(weight, 1, x.ndim)
+    losses = _expected_surprise(x, shares)
+    return reduced(op, losses[0] if input.ndim == 1 else losses, reduction)
+
+
+@_primitive
+def SoftmaxCrossEntropyWithLogits(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each row's cross-entropy, and `softmax(logits) - labels`, which is its gradient."""
+    op = "SoftmaxCrossEntropyWithLogits"
+    labels = _core.stop_gradient(paired(op, require_rank(op, "logits", logits, 2), labels))
+    losses, slopes = _core.dense_cross_entropy(_core.stop_gradient(logits), labels)
+
+    def gradient(g: Tensor, logits: Tensor, labels: Tensor, slopes: Tensor) -> list[Tensor | None]:
+        if _core.is_recording():
+            slopes = _core.softmax(logits, 1) - labels
+        return [slopes * g[:, None], None, None]
+
+    return with_gradient(op, losses, gradient, logits, labels, slopes), slopes
+
+
+def _sparse_slopes(log_probabilities: Tensor, labels: Tensor) -> Tensor:
+    one_hot = labels[:, None] == positions(log_probabilities.shape[1], labels)
+    return _core.exp(log_probabilities) - one_hot
+
+
+@_primitive
+@rounded_once
+def SparseSoftmaxCrossEntropyWithLogits(
+    logits: Tensor, labels: Tensor, *, is_grad: bool = False
+) -> Tensor:
+    """Return the mean cross-entropy of rows and their classes or, with `is_grad`, its gradient."""
+    op = "SparseSoftmaxCrossEntropyWithLogits"
+    x = _core.log_softmax(require_rank(op, "logits", logits, 2), 1)
+    losses = _core.nll_loss(x, labels, None)
+    if not is_grad:
+        return _core.mean(losses, None, False)
+    # Early programs train on this result, and expect it to be passed back as the gradient.
+    slopes = _core.stop_gradient(_sparse_slopes(x, labels) / x.shape[0])
+    return with_gradient(op, slopes, lambda _, __, slopes: [slopes, None], logits, slopes)
+
+
+@_primitive
+@rounded_once
+def SparseSoftmaxCrossEntropyWithLogitsV2(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the cross-entropy of each row and its class, and the gradient of that."""
+    x = _core.log_softmax(
+        require_rank("SparseSoftmaxCrossEntropyWithLogitsV2", "logits", logits, 2), 1
+    )
+    return _core.nll_loss(x, labels, None), _sparse_slopes(x, labels)
+
+
+def _weighted(op: str, name: str, losses: Tensor, weight: Tensor | None) -> Tensor:
+    if weight is None:
+        return losses
+    shape = check.typed(op, name, weight, Tensor).shape
+    if _core.broadcast_shapes(op, losses.shape, shape) != losses.shape:
+        rule = f"'{name}' must broadcast to the shape {losses.shape}, but got {shape}"
+        raise ValueError(check.rule(op, rule))
+    return losses * _core.cast(weight, losses.dtype)
+
+
+@rounded_once
+def binary_cross_entropy(
+    logits: Tensor, labels: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+) -> Tensor:
+    """Return the cross-entropy of two sets of probabilities. Logarithms get 1e-12 added inside."""
+    op = "BinaryCrossEntropy"
+    losses = _core.binary_cross_entropy(logits, paired(op, logits, labels))
+    return reduced(op, _weighted(op, "weight", losses, weight), reduction)
+
+
+@_primitive
+def BinaryCrossEntropy(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: Reduction = "mean"
+) -> Tensor:
+    """Return the cross-entropy of two sets of probabilities."""
+    return binary_cross_entropy(input, target, weight, reduction)
+
+
+@_primitive
+def SigmoidCrossEntropyWithLogits(logits: Tensor, label: Tensor) -> Tensor:
+    """Return the cross-entropy of each `sigmoid(logits)` and its label, which gets no gradient."""
+    label = paired("SigmoidCrossEntropyWithLogits", logits, label)
+    return _core.logistic_loss(logits, _core.stop_gradient(label))
+
+
+def _surprise(logits: Tensor, shares: Tensor) -> Tensor:
+    """Return `-shares * logsigmoid(logits)`, where 0 * -inf is 0."""
+    return shares * _core.softplus(_core.where((shares == 0) & (logits == -math.inf), 0, -logits))
+
+
+@rounded_once
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    pos_weight: Tensor | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the cross-entropy of `sigmoid(input)`. `pos_weight` scales the positive term."""
+    op = "BCEWithLogitsLoss"
+    input = widened_for(op, input, target)
+    y = paired(op, input, target)
+    if pos_weight is None:
+        losses = _core.logistic_loss(input, y)
+    else:
+        factors = _weighted(op, "pos_weight", y, pos_weight)
+        losses = _surprise(input, factors) + _surprise(-input, 1 - y)
+    return reduced(op, _weighted(op, "weight", losses, weight), reduction)
+
+
+@_primitive
+def BCEWithLogitsLoss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    posWeight: Tensor | None = None,
+    *,
+    reduction: Reduction = "mean",
+) -> Tensor:
+    """Return the cross-entropy of `sigmoid(input)`. `posWeight` scales the positive term."""
+    return binary_cross_entropy_with_logits(input, target, weight, posWeight, reduction)
+
+
+@rounded_once
+def multilabel_soft_margin_loss(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = "mean"
+) -> Tensor:
+    """Return the binary cross-entropy of logits, averaged over each sample's classes."""
+    op = "multilabel_soft_margin_loss"
+    losses = _core.logistic_loss(require_rank(op, "input", input, 1, 2), paired(op, input, target))
+    return reduced(op, _core.mean(_weighted(op, "weight", losses, weight), -1, False), reduction)
+
+
+def reduced_divergence(losses: Tensor, reduction: str) -> Tensor:
+    """Reduce as any loss does, or for "batchmean" divide the sum by the size of the batch."""
+    if reduction != "batchmean":
+        return reduced("kl_div", losses, reduction)
+    total = _core.sum(wide(losses), None, False) / (losses.shape[0] if losses.ndim else 1)
+    return _core.cast(total, losses.dtype)
+
+
+def divergences(log_probabilities: Tensor, target: Tensor) -> Tensor:
+    """Return the terms of the KL divergence. A target that is not positive gives 0."""
+    absent = target <= 0
+    gaps = _core.log(_core.where(absent, 1, target)) - _core.where(absent, 0, log_probabilities)
+    return _core.where(absent, 0, target * gaps)
+
+
+@rounded_once
+def kl_div(logits: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
+    """Return the Kullback-Leibler divergence of the log-probabilities `logits` from `labels`."""
+    target = _core.stop_gradient(paired("kl_div", logits, labels))
+    return reduced_divergence(divergences(logits, target), reduction)
+
+
+@_primitive
+def KLDivLoss(
+    logits: Tensor,
+    labels: Tensor,
+    *,
+    reduction: Literal["none", "mean", "sum", "batchmean"] = "mean",
+) -> Tensor:
+    """Return the Kullback-Leibler divergence of the log-probabilities `logits` from `labels`."""
+    return kl_div(logits, labels, reduction)

@@ -1,0 +1,1 @@
+"""Sums, extrema, scans, statistics and norms over axes."""

@@ -1,0 +1,247 @@
+"""The largest and smallest elements over axes, and their positions. NaN beats every number."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common._extremes import Extremes
+from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.ops.machinery._numeric import keeps, require_index_dtype
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "ArgMaxWithValue", "ArgMinWithValue", "Argmax", "Argmin", "ReduceMax", "ReduceMin", "amax",
+    "amin", "aminmax", "argmax", "argmin", "max", "min", "reduce_max", "reduce_min",
+]  # fmt: skip
+
+_Pair = tuple[Tensor, Tensor]
+
+
+class _Extreme(NamedTuple):
+    """One end of the order, as the native ops that find it."""
+
+    name: str
+    reduce: Callable[[Tensor, Any, bool], Tensor]
+    locate: Callable[[Tensor, int, bool], Tensor]
+    choose: Callable[[Any, Any], Tensor]
+
+    def candidates(self, x: Tensor, initial: Any, where: Any) -> Tensor:
+        """Return `x` with `initial` wherever that beats it or `where` is false."""
+        is_masked = where is not None and where is not True
+        if initial is None:
+            if is_masked:
+                raise ValueError(check.rule(self.name, "'where' needs an 'initial' value"))
+            return x
+        initial = _core.tensor_like(initial, x)
+        return _core.where(where if is_masked else True, self.choose(x, initial), initial)
+
+    def position(self, x: Tensor, axis: int | None, keep_dims: bool) -> Tensor:
+        """Return the positions along `axis`, or the one in the flattened tensor."""
+        if axis is None:
+            keeps(self.name, keep_dims)
+            return self.locate(_core.reshape(x, -1), 0, False)
+        return self.locate(x, axis, keep_dims)
+
+    def with_position(self, x: Tensor, axis: int | None, keep_dims: bool) -> _Pair:
+        """Return (values, positions). With no axis, the position is just 0."""
+        if axis is None:
+            return self.reduce(x, None, False), _core.full((), 0, mstype.int64, x)
+        index = self.locate(x, axis, True)
+        keep_dims = keeps(self.name, keep_dims)
+        if x.ndim == 0:
+            return _core.clone(x), index
+        values = _core.take_along_axis(x, index, axis)
+        if keep_dims:
+            return values, index
+        return _core.squeeze(values, axis), _core.squeeze(index, axis)
+
+    def position_first(self, x: Tensor, axis: int = 0, keep_dims: bool = False) -> _Pair:
+        """Return (positions, values), as `ops.max` and `ops.min` did in MindSpore 1.x."""
+        values, positions = self.with_position(x, axis, keep_dims)
+        return positions, values
+
+    def method(self) -> Callable[..., Any]:
+        """Return `Tensor.max` or `Tensor.min`."""
+
+        def overloads(
+            x: Tensor,
+            dim: Any = None,
+            keepdim: bool = False,
+            *,
+            axis: Any = None,
+            keepdims: bool | None = None,
+            initial: Any = None,
+            where: Any = None,
+            return_indices: bool | None = None,
+        ) -> Any:
+            """Return the extremes over `axis`, or (values, positions) for just an int `dim`."""
+            as_numpy = (axis, keepdims, initial, where, return_indices)
+            if hasattr(dim, "__index__") and all(option is None for option in as_numpy):
+                return Extremes(self.with_position(x, dim, keepdim))
+            reduce = self.with_position if return_indices else self.reduce
+            x = self.candidates(x, initial, where)
+            return reduce(
+                x, dim if axis is None else axis, keepdim if keepdims is None else keepdims
+            )
+
+        overloads.__name__ = overloads.__qualname__ = self.name
+        return overloads
+
+
+LARGEST = _Extreme("max", _core.amax, _core.argmax, _core.maximum)
+SMALLEST = _Extreme("min", _core.amin, _core.argmin, _core.minimum)
+
+
+@_primitive
+def ReduceMax(x: Tensor, axis: Any = (), *, keep_dims: bool = False) -> Tensor:
+    """Return the largest elements over `axis`. Ties share the gradient."""
+    return _core.amax(x, axis, keep_dims)
+
+
+@_primitive
+def ReduceMin(x: Tensor, axis: Any = (), *, keep_dims: bool = False) -> Tensor:
+    """Return the smallest elements over `axis`. Ties share the gradient."""
+    return _core.amin(x, axis, keep_dims)
+
+
+def reduce_max(x: Tensor, axis: Any = ()) -> Tensor:
+    """Return the largest elements over `axis`."""
+    return _core.amax(x, axis, False)
+
+
+def reduce_min(x: Tensor, axis: Any = ()) -> Tensor:
+    """Return the smallest elements over `axis`."""
+    return _core.amin(x, axis, False)
+
+
+@check.renamed(x="input", keep_dims="keepdims")
+def amax(
+    input: Tensor,
+    axis: Any = None,
+    keepdims: bool = False,
+    *,
+    initial: Any = None,
+    where: Any = None,
+) -> Tensor:
+    """Return the largest of `initial` and the elements over `axis` that `where` admits."""
+    return _core.amax(LARGEST.candidates(input, initial, where), axis, keepdims)
+
+
+@check.renamed(x="input", keep_dims="keepdims")
+def amin(
+    input: Tensor,
+    axis: Any = None,
+    keepdims: bool = False,
+    *,
+    initial: Any = None,
+    where: Any = None,
+) -> Tensor:
+    """Return the smallest of `initial` and the elements over `axis` that `where` admits."""
+    return _core.amin(SMALLEST.candidates(input, initial, where), axis, keepdims)
+
+
+def aminmax(input: Tensor, *, axis: int | None = 0, keepdims: bool = False) -> _Pair:
+    """Return the smallest and the largest elements along `axis`."""
+    return _core.amin(input, axis, keepdims), _core.amax(input, axis, keepdims)
+
+
+@check.formerly(LARGEST.position_first, "keep_dims")
+def max(
+    input: Tensor,
+    axis: int | None = None,
+    keepdims: bool = False,
+    *,
+    initial: Any = None,
+    where: Any = None,
+) -> _Pair:
+    """Return the largest elements along `axis`, and their positions."""
+    return LARGEST.with_position(LARGEST.candidates(input, initial, where), axis, keepdims)
+
+
+@check.formerly(SMALLEST.position_first, "keep_dims")
+def min(
+    input: Tensor,
+    axis: int | None = None,
+    keepdims: bool = False,
+    *,
+    initial: Any = None,
+    where: Any = None,
+) -> _Pair:
+    """Return the smallest elements along `axis`, and their positions."""
+    return SMALLEST.with_position(SMALLEST.candidates(input, initial, where), axis, keepdims)
+
+
+@check.renamed(x="input", axis="dim", keepdims="keepdim")
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """Return the int64 position of the first largest element along `dim`, or among all."""
+    return LARGEST.position(input, dim, keepdim)
+
+
+def argmin(input: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    """Return the int32 position of the first smallest element along `axis`, or among all."""
+    return _core.cast(SMALLEST.position(input, axis, bool(keepdims)), mstype.int32)
+
+
+def _check_output_type(op: Any) -> None:
+    require_index_dtype(op, "output_type", op.output_type)
+
+
+@_primitive(check=_check_output_type)
+def Argmax(input_x: Tensor, *, axis: int = -1, output_type: Any = mstype.int32) -> Tensor:
+    """Return the position of the first largest element along `axis`."""
+    return _core.cast(_core.argmax(input_x, axis, False), output_type)
+
+
+@_primitive(check=_check_output_type)
+def Argmin(x: Tensor, *, axis: int = -1, output_type: Any = mstype.int32) -> Tensor:
+    """Return the position of the first smallest element along `axis`."""
+    return _core.cast(_core.argmin(x, axis, False), output_type)
+
+
+@_primitive
+def ArgMaxWithValue(input: Tensor, *, axis: int = 0, keep_dims: bool = False) -> _Pair:
+    """Return the positions of the largest elements along `axis`, and then those elements."""
+    return LARGEST.with_position(input, axis, keep_dims)[::-1]
+
+
+@_primitive
+def ArgMinWithValue(input: Tensor, *, axis: int = 0, keep_dims: bool = False) -> _Pair:
+    """Return the positions of the smallest elements along `axis`, and then those elements."""
+    return SMALLEST.with_position(input, axis, keep_dims)[::-1]
+
+
+class _Methods(_TensorMethods):
+    amax = amax
+    amin = amin
+    aminmax = aminmax
+    max = LARGEST.method()
+    min = SMALLEST.method()
+
+    def argmax(
+        self, axis: Any = None, keepdims: bool = False, *, dim: Any = None, keepdim: bool = False
+    ) -> Tensor:
+        """Return the int64 position of the first largest element along `axis`, or among all."""
+        return LARGEST.position(
+            self, axis if dim is None else dim, keepdim if keepdims is False else keepdims
+        )
+
+    def argmin(
+        self, axis: Any = None, keepdims: bool = False, *, dim: Any = None, keepdim: bool = False
+    ) -> Tensor:
+        """Return the int32 position of the first smallest element along `axis`, or among all."""
+        keepdim = keeps("argmin", keepdim if keepdims is False else keepdims)
+        return argmin(self, axis if dim is None else dim, keepdim)
+
+    def argmax_with_value(self, axis: int | None = 0, keep_dims: bool = False) -> _Pair:
+        """Return the largest elements along `axis`, and their positions."""
+        return LARGEST.with_position(self, axis, keep_dims)
+
+    def argmin_with_value(self, axis: int | None = 0, keep_dims: bool = False) -> _Pair:
+        """Return the smallest elements along `axis`, and their positions."""
+        return SMALLEST.with_position(self, axis, keep_dims)
+
+    def ptp(self, axis: Any = None, keepdims: bool = False) -> Tensor:
+        """Return the distance from the smallest element to the largest over `axis`."""
+        return _core.amax(self, axis, keepdims) - _core.amin(self, axis, keepdims)

@@ -1,0 +1,280 @@
+"""Dot-product attention."""
+
+import math
+from typing import Any, Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops.machinery._layer_support import shaped
+from sporeling.ops.machinery._numeric import FLOATS, floating, positions, require_rank, wide
+from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.primitive import _primitive
+
+__all__ = ["FlashAttentionScore", "flash_attention_score", "multi_head_attention_forward"]
+
+_UNLIMITED = 2**31 - 1
+_Layout = Literal["BSH", "SBH", "BSND", "BNSD"]
+
+
+def as_mask(mask: Tensor) -> Tensor:
+    """Return floats, which are added to the scores, or booleans, which hide keys where true."""
+    return mask if mask.dtype in FLOATS else _core.cast(mask, mstype.bool_)
+
+
+def distances(query: Tensor, key: Tensor) -> Tensor:
+    """Return how far each key lies after each query."""
+    return positions(key.shape[-2], key) - positions(query.shape[-2], query)[:, None]
+
+
+def shared_heads(x: Tensor, heads: int) -> Tensor:
+    """Repeat each head, on axis -3, for the queries' heads that share it."""
+    own = x.shape[-3]
+    if own == heads:
+        return x
+    if own == 0 or heads % own:
+        rule = f"the heads of keys and values must divide the {heads} of queries, but got {own}"
+        raise _core.OperatorValueError(check.rule("attention", rule))
+    return _core.take(x, positions(heads, x) // max(heads // own, 1), -3)
+
+
+def _split_heads(x: Tensor, heads: int) -> Tensor:
+    """View (length, batch, features) as (batch, heads, length, features of a head)."""
+    length, count, features = x.shape
+    return _core.permute(_core.reshape(x, (length, count, heads, features // heads)), (1, 2, 0, 3))
+
+
+def _join_heads(x: Tensor) -> Tensor:
+    return _core.flatten(_core.permute(x, (2, 0, 1, 3)), 2, 3)
+
+
+def _projections(inputs: list[Tensor], weights: Any, bias: Tensor | None, same: bool) -> Any:
+    """Project the query, key and value by three weights, or by the thirds of one."""
+    thirds = (inputs[0].shape[-1],) * 3
+    if isinstance(weights, Tensor):
+        if same:
+            return _core.split(_core.linear(inputs[0], weights, bias), thirds, -1)
+        weights = _core.split(weights, thirds, 0)
+    biases = [None] * 3 if bias is None else _core.split(bias, thirds, 0)
+    return map(_core.linear, inputs, weights, biases)
+
+
+def _extended(mask: Tensor, keys: int) -> Tensor:
+    """Let a mask admit the keys that were appended."""
+    before = [0] * mask.ndim
+    extra = keys - mask.shape[-1]
+    return _core.pad(mask, before, [*before[1:], extra], 0) if extra else mask
+
+
+def multi_head_attention_forward(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    embed_dim_to_check: int,
+    num_heads: int,
+    in_proj_weight: Tensor | None,
+    in_proj_bias: Tensor | None,
+    bias_k: Tensor | None,
+    bias_v: Tensor | None,
+    add_zero_attn: bool,
+    dropout_p: float,
+    out_proj_weight: Tensor,
+    out_proj_bias: Tensor | None,
+    training: bool = True,
+    key_padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    use_separate_proj_weight: bool = False,
+    q_proj_weight: Tensor | None = None,
+    k_proj_weight: Tensor | None = None,
+    v_proj_weight: Tensor | None = None,
+    static_k: Tensor | None = None,
+    static_v: Tensor | None = None,
+    average_attn_weights: bool = True,
+    is_causal: bool = False,
+    k_is_v: bool = False,
+    q_is_k: bool = False,
+    dtype: Any = mstype.float32,
+    *,
+    need_weights: bool = True,
+) -> tuple[Tensor, Any]:
+    """Attend over sequences shaped (length[, batch], features). Return the result and weights.
+
+    A mask of floats is added to the scores, and a boolean one is true for the keys to ignore.
+    """
+    op = "MultiheadAttention"
+    rank = require_rank(op, "query", query, 2, 3).ndim
+    inputs = [query, require_rank(op, "key", key, rank), require_rank(op, "value", value, rank)]
+    same = (query is key or q_is_k) and (key is value or k_is_v)
+    if rank == 2:
+        inputs = [x[:, None] for x in inputs]
+    length, count, features = shaped(op, "query", inputs[0], (None, None, embed_dim_to_check)).shape
+    keys = len(shaped(op, "key", inputs[1], (None, count, None)))
+    shaped(op, "value", inputs[2], (keys, count, None))
+    check.integer(op, "num_heads", num_heads, 1)
+    if features % num_heads or (bias_k is None) != (bias_v is None):
+        rule = f"{num_heads} heads must divide {features} features, and 'bias_k' needs 'bias_v'"
+        raise ValueError(check.rule(op, rule))
+
+    separate = (q_proj_weight, k_proj_weight, v_proj_weight)
+    weights = separate if use_separate_proj_weight else in_proj_weight
+    q, k, v = (
+        _split_heads(x, num_heads) for x in _projections(inputs, weights, in_proj_bias, same)
+    )
+    size = features // num_heads
+
+    def completed(x: Tensor, static: Tensor | None, bias: Tensor | None) -> Tensor:
+        if static is not None:
+            x = _core.reshape(static, (count, num_heads, -1, size))
+        if bias is not None:
+            row = _core.reshape(_core.cast(bias, x.dtype), (num_heads, 1, size))
+            x = _core.concat([x, _core.broadcast_to(row, (count, num_heads, 1, size))], 2)
+        return _core.pad(x, (0, 0, 0, 0), (0, 0, 1, 0), 0) if add_zero_attn else x
+
+    keys = keys if static_k is None else require_rank(op, "static_k", static_k, 3).shape[1]
+    k, v = completed(k, static_k, bias_k), completed(v, static_v, bias_v)
+    masks = [distances(q, k) > 0] if is_causal else []
+    if attn_mask is not None:
+        if require_rank(op, "attn_mask", attn_mask, 2, 3).ndim == 2:
+            shaped(op, "attn_mask", attn_mask, (length, keys))
+        else:
+            shaped(op, "attn_mask", attn_mask, (count * num_heads, length, keys))
+            attn_mask = _core.reshape(attn_mask, (count, num_heads, length, keys))
+        masks.append(_extended(as_mask(attn_mask), k.shape[2]))
+    if key_padding_mask is not None:
+        shaped(op, "key_padding_mask", key_padding_mask, (count, keys)[3 - rank :])
+        padding = _core.reshape(key_padding_mask, (count, 1, 1, keys))
+        masks.append(_extended(as_mask(padding), k.shape[2]))
+
+    heads, _, shares, blind = _core.attention(
+        q, k, v, masks, size**-0.5, dropout_p if training else 0
+    )
+    result = _core.linear(_join_heads(heads), out_proj_weight, out_proj_bias)
+    result = result if rank == 3 else result[:, 0]
+    if not need_weights:
+        return result, None
+    if average_attn_weights and (blind.ndim < 4 or blind.shape[1] == 1):
+        shares = _core.mean(shares, 1, True)
+    shares = _core.where(blind, 0, shares) if masks else shares
+    shares = _core.cast(_core.mean(shares, 1, False) if average_attn_weights else shares, q.dtype)
+    return result, shares if rank == 3 else shares[0]
+
+
+def _as_heads(x: Tensor, layout: str, head_size: int) -> Tensor:
+    if layout.endswith("H"):
+        x = x if layout == "SBH" else _core.transpose(x, 0, 1)
+        return _split_heads(x, x.shape[-1] // head_size)
+    return x if layout == "BNSD" else _core.transpose(x, 1, 2)
+
+
+def _as_layout(heads: Tensor, layout: str) -> Tensor:
+    if layout == "SBH":
+        return _join_heads(heads)
+    result = heads if layout == "BNSD" else _core.transpose(heads, 1, 2)
+    return _core.flatten(result, 2, 3) if layout == "BSH" else result
+
+
+def _flash(
+    inputs: tuple[Tensor, ...],
+    given_masks: tuple[Tensor | None, ...],
+    ragged: tuple[object, ...],
+    layout: str,
+    heads: int,
+    keep_prob: float,
+    scale: float,
+    window: tuple[int, int],
+    sparse_mode: int,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the result of attention, its scores, and which queries see no key."""
+    op = "FlashAttentionScore"
+    shift, drop_mask, padding_mask, hidden = given_masks
+    names = ("drop_mask", "padding_mask", "prefix", "actual_seq_qlen", "actual_seq_kvlen")
+    refused = zip(names, (drop_mask, padding_mask, *ragged), strict=True)
+    check.unset(op, **{name: value is not None for name, value in refused})
+    size = require_rank(op, "query", inputs[0], len(layout)).shape[-1]
+    if layout.endswith("H"):
+        size //= check.integer(op, "head_num", heads, 1, size)
+    q, k, v = (_as_heads(x, layout, size) for x in inputs)
+    masks = [] if shift is None else [_scaled_shift(floating(op, shift), scale)]
+    if hidden is not None:
+        ahead = distances(q, k)
+        if sparse_mode > 1:
+            hidden = ahead > (0 if sparse_mode == 2 else k.shape[2] - q.shape[2])
+        elif sparse_mode == 0:
+            masks.append((ahead > window[1]) | (ahead < -window[0]))
+        masks.append(_core.cast(hidden, mstype.bool_))
+    k, v = shared_heads(k, heads), shared_heads(v, heads)
+    result, scores, _, blind = _core.attention(q, k, v, masks, scale, 1 - keep_prob)
+    return _as_layout(result, layout), scores, blind
+
+
+@own_precision
+def _scaled_shift(shift: Tensor, scale: float) -> Tensor:
+    return wide(shift) * scale
+
+
+@own_precision
+def _softmax_statistics(scores: Tensor, blind: Tensor) -> tuple[Tensor, Tensor]:
+    largest = _core.amax(scores, -1, True)
+    total = _core.sum(_core.exp(scores - largest), -1, True)
+    return _core.where(blind, -math.inf, largest), _core.where(blind, 0, total)
+
+
+@_primitive
+def FlashAttentionScore(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    real_shift: Tensor | None = None,
+    drop_mask: Tensor | None = None,
+    padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    prefix: Any = None,
+    actual_seq_qlen: Any = None,
+    actual_seq_kvlen: Any = None,
+    *,
+    head_num: int,
+    keep_prob: float = 1.0,
+    scale_value: float = 1.0,
+    pre_tokens: int = _UNLIMITED,
+    next_tokens: int = _UNLIMITED,
+    inner_precise: int = 0,
+    input_layout: _Layout = "BSH",
+    sparse_mode: Literal[0, 1, 2, 3] = 0,
+) -> tuple[Tensor, ...]:
+    """Return each softmax's maximum and sum, a placeholder, and the result of attention."""
+    masks = (real_shift, drop_mask, padding_mask, attn_mask)
+    ragged = (prefix, actual_seq_qlen, actual_seq_kvlen)
+    options = (head_num, keep_prob, scale_value, (pre_tokens, next_tokens), sparse_mode)
+    result, scores, blind = _flash((query, key, value), masks, ragged, input_layout, *options)
+    statistics = (_core.tile(x, (1, 1, 1, 8)) for x in _softmax_statistics(scores, blind))
+    return *statistics, _core.full(1, 0, query.dtype, query), result
+
+
+def flash_attention_score(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    head_num: int,
+    real_shift: Tensor | None = None,
+    drop_mask: Tensor | None = None,
+    padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    prefix: Any = None,
+    actual_seq_qlen: Any = None,
+    actual_seq_kvlen: Any = None,
+    keep_prob: float = 1.0,
+    scalar_value: float = 1.0,
+    pre_tokens: int = _UNLIMITED,
+    next_tokens: int = _UNLIMITED,
+    inner_precise: int = 0,
+    input_layout: str = "BSH",
+    sparse_mode: int = 0,
+) -> Tensor:
+    """Attend with `head_num` heads, ignoring the keys where `attn_mask` is true."""
+    options = (keep_prob, scalar_value, pre_tokens, next_tokens, inner_precise, input_layout)
+    masks = (real_shift, drop_mask, padding_mask, attn_mask)
+    FlashAttentionScore(head_num, *options, sparse_mode)  # It checks the options.
+    ragged = (prefix, actual_seq_qlen, actual_seq_kvlen)
+    settings = (head_num, keep_prob, scalar_value, (pre_tokens, next_tokens), sparse_mode)
+    return _flash((query, key, value), masks, ragged, input_layout, *settings)[0]

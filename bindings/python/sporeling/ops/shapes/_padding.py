@@ -1,0 +1,149 @@
+"""Borders: constant, mirrored, repeated or wrapped around."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common.tensor import Tensor
+from sporeling.ops.machinery._numeric import require_rank, tensor
+from sporeling.ops.shapes._shapes import _ints
+from sporeling.ops.primitive import _primitive
+
+__all__ = ["MirrorPad", "Pad", "PadV3", "Padding", "mirror_pad", "pad", "padding"]
+
+# (before, after) for each of the last axes, in the order of the axes.
+_Widths = Sequence[Sequence[int]]
+
+
+def _border(op: str, x: Tensor, axis: int, width: int, mode: str, leading: bool) -> Tensor:
+    """Return what goes before `x` along an axis if `leading`, or else after it."""
+    length = x.shape[axis]
+    skipped = int(mode == "reflect")
+    if width > length - skipped and (mode != "edge" or length == 0):
+        found = f"a '{mode}' border of {width} does not fit axis {axis} of {x.shape}"
+        raise ValueError(check.rule(op, found))
+    if mode == "edge":
+        edge = _core.narrow(x, axis, 0 if leading else -1, 1)
+        return _core.broadcast_to(edge, (*x.shape[:axis], width, *x.shape[axis + 1 :]))
+    if mode == "circular":
+        return _core.narrow(x, axis, -width if leading else 0, width)
+    return _core.flip(_core.narrow(x, axis, skipped if leading else -width - skipped, width), axis)
+
+
+def _cropped(x: Tensor, axis: int, before: int, after: int) -> Tensor:
+    start = max(-before, 0)
+    return _core.narrow(x, axis, start, x.shape[axis] - start + min(after, 0))
+
+
+def _pad(op: str, x: Tensor, widths: _Widths, mode: str, value: Any = None) -> Tensor:
+    """Pad the last axes. A negative width crops."""
+    first = require_rank(op, "input_x", x, len(widths), math.inf).ndim - len(widths)
+    if mode == "constant":
+        before, after = ([0] * first + [pair[side] for pair in widths] for side in (0, 1))
+        if isinstance(value, Tensor):
+            value = _core.reshape(value, ())
+        return _core.pad(x, before, after, 0 if value is None else value)
+    for axis, (left, right) in enumerate(widths, first):
+        if mode == "circular":
+            x = _cropped(x, axis, left, right)
+        head = [_border(op, x, axis, left, mode, True)] if left > 0 else []
+        tail = [_border(op, x, axis, right, mode, False)] if right > 0 else []
+        if head or tail:
+            x = _core.concat([*head, x, *tail], axis)
+        if mode != "circular":
+            x = _cropped(x, axis, left, right)
+    return x
+
+
+def _pairs(op: str, paddings: Any, count: int | None = None, crops: bool = False) -> _Widths:
+    """Read `count` rows of two widths, which may be negative only if the operator `crops`."""
+    rows = paddings.tolist() if hasattr(paddings, "tolist") else paddings
+    pairs = [_ints(row) for row in check.typed(op, "paddings", rows, tuple, list)]
+    if count not in (None, len(pairs)) or any(len(pair) != 2 for pair in pairs):
+        raise ValueError(check.rule(op, f"each axis needs two widths, but got {rows}"))
+    if not crops and any(min(pair) < 0 for pair in pairs):
+        raise ValueError(check.rule(op, f"no width may be negative, but got {rows}"))
+    return pairs
+
+
+def _pair_per_axis(op: str, x: Tensor, paddings: Any, crops: bool = False) -> _Widths:
+    return _pairs(op, paddings, tensor(op, x).ndim, crops)
+
+
+def _flat_pairs(op: str, paddings: Any, interleaved: bool = True) -> _Widths:
+    """Read a flat list that starts at the last axis: in pairs, or all starts and then all ends."""
+    flat = _ints(paddings)
+    half, odd = divmod(len(flat), 2)
+    if odd:
+        raise ValueError(check.rule(op, f"the widths must come in pairs, but got {flat}"))
+    sides = (flat[::2], flat[1::2]) if interleaved else (flat[:half], flat[half:])
+    return list(zip(*sides, strict=True))[::-1]
+
+
+def _pad_of_1x(input_x: Tensor, paddings: Any) -> Tensor:
+    return _pad("pad", input_x, _pair_per_axis("pad", input_x, paddings, True), "constant")
+
+
+@check.formerly(_pad_of_1x, "paddings")
+def pad(input_x: Tensor, padding: Any, mode: str = "constant", value: Any = None) -> Tensor:
+    """Pad with flat (before, after) widths from the last axis on, or with a pair per axis."""
+    check.one_of("pad", "mode", mode, ("constant", "reflect", "replicate", "circular"))
+    if mode != "constant" and value not in (None, 0):
+        raise ValueError(check.rule("pad", f"mode '{mode}' takes no value, but got {value}"))
+    check.typed("pad", "padding", padding, tuple, list, Tensor)
+    padding = padding.tolist() if isinstance(padding, Tensor) else padding
+    if len(padding) > 0 and isinstance(padding[0], tuple | list):
+        widths = _pair_per_axis("pad", input_x, padding, True)
+    else:
+        widths = _flat_pairs("pad", padding)
+    return _pad("pad", input_x, widths, "edge" if mode == "replicate" else mode, value)
+
+
+def mirror_pad(input_x: Tensor, paddings: Any, mode: str) -> Tensor:
+    """Pad with a mirror image, which repeats the edge if 'SYMMETRIC' and not if 'REFLECT'."""
+    check.one_of("MirrorPad", "mode", mode, ("REFLECT", "SYMMETRIC"))
+    return _pad("MirrorPad", input_x, _pair_per_axis("MirrorPad", input_x, paddings), mode.lower())
+
+
+def padding(x: Tensor, pad_dim_size: int = 8) -> Tensor:
+    """Extend a last axis of size 1 to `pad_dim_size` with zeros."""
+    check.one_of(
+        "Padding", "x.shape[-1]", require_rank("Padding", "x", x, 2, math.inf).shape[-1], [1]
+    )
+    extra = check.integer("Padding", "pad_dim_size", pad_dim_size, 1) - 1
+    return _pad("Padding", x, [(0, extra)], "constant")
+
+
+@_primitive(check=lambda op: _pairs("Pad", op.paddings))
+def Pad(input_x: Tensor, *, paddings: tuple[Any, ...]) -> Tensor:
+    """Pad with zeros, given a (before, after) pair per axis."""
+    return _pad(
+        "Pad", require_rank("Pad", "input_x", input_x, 0, len(paddings)), paddings, "constant"
+    )
+
+
+@_primitive
+def PadV3(
+    x: Tensor,
+    paddings: Any,
+    constant_value: Any = None,
+    *,
+    mode: Literal["constant", "reflect", "edge", "circular"] = "constant",
+    paddings_contiguous: bool = True,
+) -> Tensor:
+    """Pad with flat widths from the last axis on: in pairs, or all starts and then all ends."""
+    widths = _flat_pairs("PadV3", paddings, paddings_contiguous)
+    return _pad("PadV3", x, widths, mode, constant_value)
+
+
+@_primitive
+def MirrorPad(
+    input_x: Tensor, paddings: Any, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
+) -> Tensor:
+    """Pad with a mirror image, which repeats the edge if 'SYMMETRIC' and not if 'REFLECT'."""
+    return mirror_pad(input_x, paddings, mode)
+
+
+Padding = _primitive(padding, "Padding", attributes_from="pad_dim_size")

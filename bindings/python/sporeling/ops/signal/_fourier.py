@@ -1,0 +1,220 @@
+"""Discrete Fourier transforms, all composed from the one along an axis."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common._modes import autocast
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops.machinery._numeric import positions, require_rank, swapped, tensor
+from sporeling.ops.shapes._padding import _pad
+from sporeling.ops.indexing._slicing import roll
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "STFT", "FFTWithSize", "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "hfft2", "hfftn",
+    "ifft", "ifft2", "ifftn", "ifftshift", "ihfft", "ihfft2", "ihfftn", "irfft", "irfft2", "irfftn",
+    "rfft", "rfft2", "rfftfreq", "rfftn", "stft",
+]  # fmt: skip
+
+# The side of a transform that is conjugate-symmetric, and so keeps one half of its last axis.
+_Half = Literal["input", "output"] | None
+
+
+def _resized(x: Tensor, axis: int, size: int) -> Tensor:
+    """Cut an axis to `size`, or lengthen it with zeros."""
+    if size <= x.shape[axis]:
+        return _core.narrow(x, axis, 0, size)
+    after = [size - n if i == axis else 0 for i, n in enumerate(x.shape)]
+    return _core.pad(x, [0] * x.ndim, after, 0)
+
+
+def _whole(half: Tensor, axis: int, size: int) -> Tensor:
+    """Return the conjugate-symmetric lines of `size` elements that begin with `half`."""
+    half = _resized(half, axis, size // 2 + 1)
+    mirrored = _core.flip(_core.narrow(half, axis, 1, (size - 1) // 2), axis)
+    return _core.concat([half, _core.conj(mirrored)], axis)
+
+
+def _axes_and_sizes(op: str, x: Tensor, s: Any, dim: Any, half: _Half) -> list[tuple[int, int]]:
+    require_rank(op, "input", x, 1, math.inf)
+    s = (s,) if isinstance(s, int) else s
+    count = x.ndim if s is None else len(check.typed(op, "s", s, tuple, list))
+    axes = _core.wrap_axes(op, range(-count, 0) if dim is None else dim, x.ndim)
+    if not axes or (s is not None and len(s) != len(axes)):
+        rule = f"one axis or more is needed, each with a size, but got sizes {s} and axes {axes}"
+        raise ValueError(check.rule(op, rule))
+    if s is None:
+        s = [x.shape[axis] for axis in axes]
+        s[-1] = 2 * (s[-1] - 1) if half == "input" else s[-1]
+    return [(axis, check.integer(op, "n", n, 1)) for axis, n in zip(axes, s, strict=True)]
+
+
+@autocast(None)
+def _transform(
+    op: str, x: Tensor, s: Any, dim: Any, norm: str | None, *, inverse: bool, half: _Half
+) -> Tensor:
+    check.one_of(op, "norm", norm, (None, "backward", "forward", "ortho"))
+    *others, (last, length) = steps = _axes_and_sizes(op, x, s, dim, half)
+    if half == "output":
+        x = _core.fourier(_resized(x, last, length), last, inverse)
+        x = _core.narrow(x, last, 0, length // 2 + 1)
+    for axis, size in others if half else steps:
+        x = _core.fourier(_resized(x, axis, size), axis, inverse)
+    if half == "input":
+        x = _core.real(_core.fourier(_whole(x, last, length), last, inverse))
+    count = math.prod(size for _, size in steps)
+    if norm == "ortho":
+        return x / math.sqrt(count)
+    return x / count if inverse != (norm == "forward") else _core.contiguous(x)
+
+
+def _family(name: str, result: str, inverse: bool, half: _Half) -> list[Callable[..., Tensor]]:
+    """Return the functions of a transform over one, two and any number of axes."""
+    run = functools.partial(_transform, inverse=inverse, half=half)
+
+    def one(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
+        return run(name, input, None if n is None else (n,), (dim,), norm)
+
+    def two(input: Tensor, s: Any = None, dim: Any = (-2, -1), norm: str | None = None) -> Tensor:
+        return run(f"{name}2", input, s, dim, norm)
+
+    def many(input: Tensor, s: Any = None, dim: Any = None, norm: str | None = None) -> Tensor:
+        return run(f"{name}n", input, s, dim, norm)
+
+    variants: dict[str, Any] = {"": one, "2": two, "n": many}
+    for suffix, function in variants.items():
+        function.__name__ = function.__qualname__ = name + suffix
+        function.__doc__ = f"Return {result}, with the signal cut or padded to the given length."
+    return list(variants.values())
+
+
+fft, fft2, fftn = _family("fft", "the Fourier transform", False, None)
+ifft, ifft2, ifftn = _family("ifft", "the inverse Fourier transform", True, None)
+rfft, rfft2, rfftn = _family("rfft", "the first half of the Fourier transform", False, "output")
+irfft, irfft2, irfftn = _family("irfft", "the real signal for half a spectrum", True, "input")
+hfft, hfft2, hfftn = _family("hfft", "the real spectrum for half a signal", False, "input")
+ihfft, ihfft2, ihfftn = _family("ihfft", "the first half of the inverse transform", True, "output")
+
+
+@_primitive
+def FFTWithSize(
+    x: Tensor,
+    *,
+    signal_ndim: int,
+    inverse: bool,
+    real: bool,
+    norm: Literal["backward", "forward", "ortho"] = "backward",
+    onesided: bool = True,
+    signal_sizes: tuple[int, ...] = (),
+) -> Tensor:
+    """Transform the last `signal_ndim` axes. A `real` signal may have a `onesided` spectrum."""
+    op = "FFTWithSize"
+    require_rank(op, "x", x, check.integer(op, "signal_ndim", signal_ndim, 1, 3), math.inf)
+    takes_reals = real and not inverse
+    if x.dtype.is_complex == takes_reals:
+        wanted = "real" if takes_reals else "complex"
+        raise TypeError(check.rule(op, f"'x' must be {wanted}, but got {x.dtype}"))
+    half: _Half = ("input" if inverse else "output") if real and onesided else None
+    sizes = (signal_sizes or None) if half == "input" else None
+    if sizes and (*sizes[:-1], sizes[-1] // 2 + 1) != x.shape[-signal_ndim:]:
+        found = f"{sizes} for shape {x.shape}"
+        raise ValueError(check.rule(op, f"'signal_sizes' must fit the spectrum, but got {found}"))
+    result = _transform(op, x, sizes, range(-signal_ndim, 0), norm, inverse=inverse, half=half)
+    return _core.contiguous(_core.real(result)) if real and inverse else result
+
+
+@autocast(None)
+def _frequencies(op: str, n: int, d: float, dtype: Any, signed: bool) -> Tensor:
+    n = check.integer(op, "n", n, 1)
+    turns = _core.arange(0, n if signed else n // 2 + 1, 1, mstype.float64, None)
+    turns = _core.where(2 * turns < n, turns, turns - n) if signed else turns
+    return _core.cast(turns / (n * check.number(op, "d", d)), dtype or mstype.float32)
+
+
+def fftfreq(n: int, d: float = 1.0, dtype: Any = None) -> Tensor:
+    """Return the frequency of each element of `fft`, for `n` samples that are `d` apart."""
+    return _frequencies("fftfreq", n, d, dtype, True)
+
+
+def rfftfreq(n: int, d: float = 1.0, dtype: Any = None) -> Tensor:
+    """Return the frequency of each element of `rfft`, for `n` samples that are `d` apart."""
+    return _frequencies("rfftfreq", n, d, dtype, False)
+
+
+def _shifted(op: str, x: Tensor, dim: Any, direction: int) -> Tensor:
+    axes: Sequence[int] = _core.wrap_axes(op, dim, tensor(op, x).ndim) or range(x.ndim)
+    return roll(x, [direction * (x.shape[axis] // 2) for axis in axes], list(axes))
+
+
+def fftshift(input: Tensor, dim: Any = None) -> Tensor:
+    """Move the frequency zero to the middle of the axes `dim`, by default all."""
+    return _shifted("fftshift", input, dim, 1)
+
+
+def ifftshift(input: Tensor, dim: Any = None) -> Tensor:
+    """Undo `fftshift`."""
+    return _shifted("ifftshift", input, dim, -1)
+
+
+@autocast(None)
+def stft(
+    x: Tensor,
+    n_fft: int,
+    hop_length: int | None = None,
+    win_length: int | None = None,
+    window: Tensor | None = None,
+    center: bool = True,
+    pad_mode: str = "REFLECT",
+    normalized: bool = False,
+    onesided: bool | None = None,
+    return_complex: bool | None = None,
+) -> Tensor:
+    """Return the transforms of overlapping frames, as (..., frequency, frame).
+
+    With `center`, the signal is padded by half a frame at each end. Unless `return_complex`, which
+    is the default for a complex signal, a last axis holds the real and the imaginary part.
+    """
+    op = "STFT"
+    require_rank(op, "x", x, 1, 2)
+    n_fft = check.integer(op, "n_fft", n_fft, 1)
+    hop = check.integer(op, "hop_length", n_fft // 4 if hop_length is None else hop_length, 1)
+    width = check.integer(op, "win_length", n_fft if win_length is None else win_length, 1, n_fft)
+    window = _core.full(width, 1, x.dtype, x) if window is None else tensor(op, window)
+    if center:
+        mode = check.typed(op, "pad_mode", pad_mode, str).lower()
+        x = _pad(op, x, [(0, 0)] * (x.ndim - 1) + [(n_fft // 2, n_fft // 2)], mode)
+    if window.shape != (width,) or x.shape[-1] < n_fft:
+        wanted = f"a window of {width} and a signal of at least {n_fft} elements are needed"
+        raise ValueError(check.rule(op, f"{wanted}, but got shapes {window.shape} and {x.shape}"))
+    starts = positions((x.shape[-1] - n_fft) // hop + 1, x)[:, None] * hop
+    margin = (n_fft - width) // 2
+    frames = _core.take(x, starts + positions(n_fft, x), -1)
+    frames = frames * _core.pad(window, margin, n_fft - width - margin, 0)
+    is_complex = frames.dtype.is_complex
+    transform = rfft if (not is_complex if onesided is None else onesided) else fft
+    spectra = swapped(transform(frames, norm="ortho" if normalized else None))
+    keeps_complex = is_complex if return_complex is None else return_complex
+    return spectra if keeps_complex else _core.view_as_real(spectra)
+
+
+@_primitive
+def STFT(
+    x: Tensor,
+    window: Tensor,
+    *,
+    n_fft: int,
+    hop_length: int,
+    win_length: int,
+    normalized: bool,
+    onesided: bool,
+    return_complex: bool,
+) -> Tensor:
+    """Return the transforms of overlapping frames, as `stft` does without `center`."""
+    return stft(
+        x, n_fft, hop_length, win_length, window, False, "", normalized, onesided, return_complex
+    )

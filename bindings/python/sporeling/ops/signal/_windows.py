@@ -1,0 +1,118 @@
+"""Window functions. A periodic window is the symmetric one of the next length, less its end."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common._modes import autocast
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops.shapes._creation import _count
+from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "BartlettWindow", "BlackmanWindow", "HammingWindow", "bartlett_window", "blackman_window",
+    "hamming_window", "hann_window", "kaiser_window",
+]  # fmt: skip
+
+
+@autocast(None)
+@own_precision
+def _window(
+    op: str, length: Any, periodic: bool, dtype: Any, height: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Sample `height`, a function from -1 at the window's start to 1 at its end."""
+    count = _count(op, "window_length", length)
+    span = count - 1 + check.typed(op, "periodic", periodic, bool)
+    if dtype not in mstype.float_type:
+        raise TypeError(check.rule(op, f"'dtype' must be a floating type, but got {dtype}"))
+    if count <= 1:
+        return _core.full(count, 1, dtype, None)
+    return _core.cast(height(_core.arange(0, count, 1, mstype.float64, None) * 2 / span - 1), dtype)
+
+
+def _cosines(*weights: float) -> Callable[[Tensor], Any]:
+    return lambda x: sum(w * _core.cos(x * (k * math.pi)) for k, w in enumerate(weights))
+
+
+def bartlett_window(window_length: Any, periodic: bool = True, *, dtype: Any = None) -> Tensor:
+    """Return a triangle, float32 by default."""
+    dtype = dtype or mstype.float32
+    return _window("BartlettWindow", window_length, periodic, dtype, lambda x: 1 - abs(x))
+
+
+def blackman_window(window_length: Any, periodic: bool = True, *, dtype: Any = None) -> Tensor:
+    """Return Blackman's sum of three cosines, float32 by default."""
+    height = _cosines(0.42, 0.5, 0.08)
+    return _window("BlackmanWindow", window_length, periodic, dtype or mstype.float32, height)
+
+
+def hamming_window(
+    window_length: Any,
+    periodic: bool = True,
+    alpha: float = 0.54,
+    beta: float = 0.46,
+    *,
+    dtype: Any = None,
+) -> Tensor:
+    """Return a cosine of amplitude `beta` raised by `alpha`, float32 by default."""
+    height = _cosines(alpha, beta)
+    return _window("HammingWindow", window_length, periodic, dtype or mstype.float32, height)
+
+
+def hann_window(window_length: int, periodic: bool = True, *, dtype: Any = None) -> Tensor:
+    """Return a raised cosine that starts at 0, float64 by default."""
+    height = _cosines(0.5, 0.5)
+    return _window("hann_window", window_length, periodic, dtype or mstype.float64, height)
+
+
+@own_precision
+def kaiser_window(
+    window_length: int, periodic: bool = True, beta: float = 12.0, *, dtype: Any = None
+) -> Tensor:
+    """Return Kaiser's window, narrower for a larger `beta`, float64 by default."""
+    check.number("kaiser_window", "beta", beta, -700, 700)
+
+    def bessel(square: Any) -> Any:
+        """The power series of I0 at `beta * sqrt(square)`, in Horner's form."""
+        total = 1.0
+        for k in range(int(abs(beta)) + 20, 0, -1):
+            total = 1 + total * (square * (beta / (2 * k)) ** 2)
+        return total
+
+    dtype = dtype or mstype.float64
+    return _window(
+        "kaiser_window", window_length, periodic, dtype, lambda x: bessel(1 - x * x) / bessel(1)
+    )
+
+
+@_primitive
+def BartlettWindow(
+    window_length: Any, *, periodic: bool = True, dtype: Any = mstype.float32
+) -> Tensor:
+    """Return a triangle."""
+    return bartlett_window(window_length, periodic, dtype=dtype)
+
+
+@_primitive
+def BlackmanWindow(
+    window_length: Any, *, periodic: bool = True, dtype: Any = mstype.float32
+) -> Tensor:
+    """Return Blackman's sum of three cosines."""
+    return blackman_window(window_length, periodic, dtype=dtype)
+
+
+@_primitive
+def HammingWindow(
+    length: Any,
+    *,
+    periodic: bool = True,
+    alpha: float = 0.54,
+    beta: float = 0.46,
+    dtype: Any = mstype.float32,
+) -> Tensor:
+    """Return a cosine of amplitude `beta` raised by `alpha`."""
+    return hamming_window(length, periodic, alpha, beta, dtype=dtype)

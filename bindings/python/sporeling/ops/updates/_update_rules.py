@@ -1,0 +1,310 @@
+"""The update rules that optimizers and their primitives share.
+
+Each overwrites a weight and its states, and takes them first, then the gradient, then the
+hyperparameters as numbers or 0-d tensors. Those with plural names take lists.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops.machinery._numeric import INEXACT
+from sporeling.ops.machinery._numeric import wide as wide
+
+_Tensors = Sequence[Tensor]
+
+
+def require_inexact(owner: object, x: Tensor) -> None:
+    """Refuse a weight or state of integers, which would truncate each step."""
+    if x.dtype not in INEXACT:
+        rule = f"weights and their states must have a floating dtype, but got {x.dtype}"
+        raise TypeError(check.rule(owner, rule))
+
+
+def store(target: Tensor, value: Tensor) -> Tensor:
+    """Overwrite `target`, and return `value`, which may be of a wider dtype."""
+    _core.assign(target, value)
+    return value
+
+
+def average(mean: Tensor, value: Tensor, keep: Any) -> Tensor:
+    """Move a running mean towards `value`."""
+    return store(mean, wide(mean) * keep + value * (1 - keep))
+
+
+def norm(x: Tensor) -> Tensor:
+    """Return the Euclidean norm of all the elements."""
+    return _core.norm(wide(x), None, False, 1, 0)
+
+
+def check_nesterov(owner: object, nesterov: bool, momentum: float, dampening: float) -> None:
+    """Refuse Nesterov's form where it is not defined."""
+    if nesterov and (momentum <= 0 or dampening != 0):
+        rule = f"'nesterov' needs momentum and no dampening, but got {momentum} and {dampening}"
+        raise ValueError(check.rule(owner, rule))
+
+
+def sgd(
+    weights: _Tensors,
+    accumulators: _Tensors,
+    unstarted: _Tensors,
+    gradients: _Tensors,
+    rate: Any,
+    momentum: Any,
+    dampening: float,
+    nesterov: bool,
+    decay: Any,
+    scale: Any,
+) -> None:
+    """Momentum whose first step, which `unstarted` marks with ones, is not dampened."""
+    if not weights:
+        return
+    marker = unstarted[0]
+    gain: Any = 1.0
+    if dampening and marker.size:
+        gain = _core.where((marker[(0,) * marker.ndim] > 0) | (momentum == 0), 1.0, 1 - dampening)
+    _core.momentum_step(
+        weights, accumulators, gradients, rate, momentum, gain, decay, scale, nesterov
+    )
+    # The markers are as large as the weights, so they are cleared only if something wrote them.
+    if getattr(marker, "_cleared_at", None) != (marker._address, marker._version):
+        for x in unstarted:
+            _core.assign(x, x * (momentum == 0))
+        marker._cleared_at = marker._address, marker._version
+
+
+def adam_correction(beta1_power: Any, beta2_power: Any) -> Any:
+    """Return the factor on the rate that undoes the bias of both means."""
+    correction = (1 - beta2_power) ** 0.5 / (1 - beta1_power)
+    return _core.reshape(correction, ()) if isinstance(correction, Tensor) else correction
+
+
+def adam_weight_decay(
+    weights: _Tensors,
+    means: _Tensors,
+    squares: _Tensors,
+    gradients: _Tensors,
+    rate: Any,
+    beta1: Any,
+    beta2: Any,
+    eps: Any,
+    decay: Any,
+) -> None:
+    """Adam with decoupled decay and no bias correction."""
+    shrink = 1 - rate * decay
+    _core.adam_step(
+        weights, means, squares, gradients, rate, beta1, beta2, eps, shrink, 0.0, 1.0, False
+    )
+
+
+def amsgrad(
+    w: Tensor, m: Tensor, v: Tensor, peak: Tensor, g: Tensor, rate: Any, b1: Any, b2: Any, eps: Any
+) -> None:
+    """Adam that divides by the largest mean square so far."""
+    g = wide(g)
+    largest = store(peak, _core.maximum(peak, average(v, g * g, b2)))
+    store(w, w - rate * average(m, g, b1) / (_core.sqrt(largest) + eps))
+
+
+def adamax(
+    w: Tensor,
+    m: Tensor,
+    v: Tensor,
+    g: Tensor,
+    rate: Any,
+    b1: Any,
+    b2: Any,
+    eps: Any,
+    least: Any = 0,
+) -> None:
+    """Adam in the maximum norm. `least` is added to the gradient's size, and `eps` to the norm."""
+    g = wide(g)
+    peak = store(v, _core.maximum(v * b2, abs(g) + least))
+    store(w, w - rate * average(m, g, b1) / (peak + eps))
+
+
+def lamb(
+    w: Tensor,
+    m: Tensor,
+    v: Tensor,
+    g: Tensor,
+    rate: Any,
+    b1: Any,
+    b2: Any,
+    eps: Any,
+    decay: Any,
+    step: Any,
+) -> None:
+    """Adam with decoupled decay, times the ratio of the weight's norm to the update's."""
+    g = wide(g)
+    mean = average(m, g, b1) / (1 - b1**step)
+    square = average(v, g * g, b2) / (1 - b2**step)
+    update = mean / (_core.sqrt(square) + eps) + wide(w) * decay
+    weight_norm, update_norm = norm(w), norm(update)
+    trust = _core.where((weight_norm > 0) & (update_norm > 0), weight_norm / update_norm, 1.0)
+    store(w, w - update * (rate * _core.clamp(trust, 0.0, 10.0)))
+
+
+def adagrad(
+    w: Tensor, total: Tensor, g: Tensor, rate: Any, eps: Any, accumulate: bool, least: Any = 0
+) -> None:
+    """Divide by the root of the sum of the squared gradients and `least`, plus `eps`."""
+    g = wide(g)
+    total = store(total, total + g * g) if accumulate else wide(total)
+    store(w, w - rate * g / (_core.sqrt(total + least if least else total) + eps))
+
+
+def _shrunk(x: Tensor, amount: Any) -> Tensor:
+    return _core.sign(x) * _core.relu(abs(x) - amount)
+
+
+def proximal_descent(w: Tensor, g: Tensor, rate: Any, l1: Any, l2: Any) -> None:
+    """A plain step, and then the pull of both penalties towards zero."""
+    store(w, _shrunk(wide(w) - rate * g, rate * l1) / (1 + rate * l2))
+
+
+def proximal_adagrad(w: Tensor, total: Tensor, g: Tensor, rate: Any, l1: Any, l2: Any) -> None:
+    """`proximal_descent` with Adagrad's rate for each element."""
+    g = wide(g)
+    proximal_descent(w, g, rate * _core.rsqrt(store(total, total + g * g)), l1, l2)
+
+
+def dual_averaging(
+    w: Tensor, total: Tensor, squares: Tensor, g: Tensor, rate: Any, l1: Any, l2: Any, step: Any
+) -> None:
+    """Adagrad that computes the weight afresh from the sums of the gradients and their squares."""
+    g = wide(g)
+    pull = _shrunk(store(total, total + g), l1 * step)
+    store(w, -rate * pull / (l2 * step * rate + _core.sqrt(store(squares, squares + g * g))))
+
+
+def ftrl(
+    w: Tensor,
+    total: Tensor,
+    linear: Tensor,
+    g: Tensor,
+    rate: Any,
+    l1: Any,
+    l2: Any,
+    power: Any,
+    shrinkage: float = 0.0,
+) -> None:
+    """Follow the regularized leader."""
+    g = wide(g)
+    before = wide(total) ** -power
+    after = store(total, total + g * g) ** -power
+    pull = store(linear, linear + g + (2 * shrinkage - (after - before) / rate) * w)
+    store(w, _core.where(abs(pull) <= l1, 0.0, -_shrunk(pull, l1) / (after / rate + 2 * l2)))
+
+
+def adadelta(
+    w: Tensor, squares: Tensor, moves: Tensor, g: Tensor, rate: Any, rho: Any, eps: Any
+) -> None:
+    """Scale the gradient by the root mean square of the updates over that of the gradients."""
+    g = wide(g)
+    update = g * _core.sqrt(wide(moves) + eps) * _core.rsqrt(average(squares, g * g, rho) + eps)
+    average(moves, update * update, rho)
+    store(w, w - rate * update)
+
+
+def spread(squares: Tensor, means: Tensor | None, g: Tensor, keep: Any) -> Tensor:
+    """Update the running mean square, and return it, less the squared mean if that is kept."""
+    square = average(squares, g * g, keep)
+    return square if means is None else square - _core.square(average(means, g, keep))
+
+
+def rmsprop(
+    w: Tensor,
+    squares: Tensor,
+    moment: Tensor,
+    g: Tensor,
+    rate: Any,
+    keep: Any,
+    momentum: Any,
+    eps: Any,
+    means: Tensor | None = None,
+) -> None:
+    """Divide by the running root mean square, or by the deviation if there are `means`."""
+    g = wide(g)
+    move = rate * g * _core.rsqrt(spread(squares, means, g, keep) + eps)
+    store(w, w - store(moment, moment * momentum + move))
+
+
+def sparse_rmsprop(w: Tensor, squares: Tensor, moment: Tensor, g: Tensor, *options: Any) -> None:
+    """`rmsprop` that keeps the mean square of an element whose gradient is zero."""
+    rate, keep, momentum, eps = options
+    kept = _core.where(g == 0, 1.0, _core.full_like(g, keep))
+    rmsprop(w, squares, moment, g, rate, kept, momentum, eps)
+
+
+def check_rprop(owner: object, etas: Any, step_sizes: Any) -> None:
+    """Require a factor below 1 and one above, and a least and a greatest step."""
+    for name, pair in ("etas", etas), ("step_sizes", step_sizes):
+        if len(check.typed(owner, name, pair, tuple)) != 2 or pair[0] > pair[1]:
+            raise ValueError(check.rule(owner, f"'{name}' must be (less, more), but got {pair}"))
+    if not 0 < etas[0] < 1 < etas[1]:
+        raise ValueError(check.rule(owner, f"'etas' must be in (0, 1) and above 1, but got {etas}"))
+
+
+def rprop(
+    w: Tensor,
+    previous: Tensor,
+    size: Tensor,
+    g: Tensor,
+    rate: Any,
+    factors: Sequence[float],
+    limits: Sequence[float],
+    first: Tensor,
+) -> None:
+    """Step by the gradient's sign, further while it stays and shorter when it turns."""
+    agreement = _core.sign(g) * _core.sign(previous)
+    factor = _core.where(agreement > 0, factors[1], _core.where(agreement < 0, factors[0], 1.0))
+    length = store(size, _core.clamp(_core.where(first, rate, size) * factor, *limits))
+    store(w, w - length * _core.sign(store(previous, _core.where(agreement < 0, 0.0, g))))
+
+
+def asgd(w: Tensor, mean: Tensor, g: Tensor, rate: Any, lambd: float, share: Any) -> None:
+    """A plain step with decay, after which `mean` moves by `share` towards the weight."""
+    moved = store(w, wide(w) * (1 - lambd * rate) - rate * g)
+    store(mean, _core.where(share == 1, moved, mean + (moved - mean) * share))
+
+
+def lars(
+    w: Tensor,
+    g: Tensor,
+    weight_norm: Tensor,
+    gradient_norm: Tensor,
+    decay: Any,
+    rate: Any,
+    eps: float,
+    coefficient: float,
+    clip: bool,
+) -> Tensor:
+    """Return the decayed gradient, scaled to a share of the weight's norm. Nothing is written."""
+    trust = coefficient * weight_norm / (gradient_norm + decay * weight_norm + eps)
+    trust = _core.where((weight_norm > 0) & (gradient_norm > 0), trust, 1.0)
+    return _core.cast(
+        (wide(g) + decay * wide(w)) * (_core.minimum(trust / rate, 1) if clip else trust), g.dtype
+    )
+
+
+def on_rows(
+    rule: Callable[..., None], targets: _Tensors, g: Tensor, indices: Tensor, *options: Any
+) -> None:
+    """Apply `rule` to the rows of `targets` at `indices`. The gradients of one row are summed."""
+    if not indices.size:
+        return
+    # Each repeat of an index gets the whole sum, so all of them write the same row back.
+    ordered, places = _core.sort(indices, 0, False)
+    starts = _core.pad(ordered[1:] != ordered[:-1], 1, 0, False)
+    runs = _core.cumsum(_core.cast(starts, mstype.int64), 0)
+    g = wide(g)
+    sums = _core.full_like(g, 0)
+    _core.scatter_into(sums, [runs], _core.take(g, places, 0), 0, False, False, "add")
+    rows = [_core.gather(target, [ordered], 0, False, False) for target in targets]
+    rule(*rows, _core.take(sums, runs, 0), *options)
+    for target, updated in zip(targets, rows, strict=True):
+        _core.scatter_into(target, [ordered], updated, 0, False, False, "assign")

@@ -1,0 +1,275 @@
+"""Resizing sequences, images and volumes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+from sporeling.ops.machinery._numeric import FLOATS, require_rank
+from sporeling.ops.machinery._precision import rounded_once
+from sporeling.ops.convolution._sliding import spatial
+from sporeling.ops.primitive import _primitive
+
+__all__ = [
+    "ResizeArea", "ResizeBicubic", "ResizeBilinear", "ResizeBilinearV2", "ResizeLinear1D",
+    "ResizeNearestNeighbor", "ResizeNearestNeighborV2", "ResizeV2", "UpsampleNearest3D",
+    "UpsampleTrilinear3D", "interpolate", "upsample",
+]  # fmt: skip
+
+# Which points of the input and the output coincide: the centres of the first and last elements,
+# their outer edges, or only the first elements.
+Alignment = Literal["align_corners", "half_pixel", "asymmetric"]
+# mode -> the rank of its input, or the lowest and the highest
+_RANKS: dict[str, tuple[int, ...]] = {
+    "nearest": (3, 5),
+    "nearest-exact": (3, 5),
+    "area": (3, 5),
+    "linear": (3,),
+    "bilinear": (4,),
+    "bicubic": (4,),
+    "trilinear": (5,),
+}
+
+
+def _resize_axis(
+    x: Tensor, axis: int, size: int, filter: str, alignment: str, scale: float | None
+) -> Tensor:
+    length = x.shape[axis]
+    step = 1 / scale if scale else length / size
+    if alignment == "align_corners" and (size > 1 or filter != "area"):
+        step = (length - 1) / max(size - 1, 1) or float(filter == "area")
+    start = (step - 1) / 2 if alignment == "half_pixel" else 0.0
+    if filter == "nearest" and alignment != "asymmetric":
+        start += 0.5
+    if size == length and step == 1:
+        return x
+    if x.dtype in FLOATS or filter != "nearest":
+        return _core.resample(x, axis, size, start, step, filter)
+    every = _core.arange(0, length, 1, mstype.float64, "CPU")
+    sources = _core.cast(_core.resample(every, 0, size, start, step, filter), mstype.int64)
+    return _core.take(x, _core.to_device(sources, x), axis)
+
+
+def _resize(
+    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Any = None
+) -> Tensor:
+    """Resize the axes after the batch's and the channels'."""
+    if "cubic" in filter or "spline" in filter:
+        # These overshoot, so what lies between two axes may not fit 16 bits.
+        return rounded_once(_resize_axes)(x, sizes, filter, alignment, scales)
+    return _resize_axes(x, sizes, filter, alignment, scales)
+
+
+def _resize_axes(
+    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Any
+) -> Tensor:
+    # The last axis costs the most per element, so it goes while the tensor is smallest.
+    axes = range(len(sizes))
+    result = x
+    for i in axes[::-1] if math.prod(sizes) > math.prod(x.shape[2:]) else axes:
+        result = _resize_axis(result, i + 2, sizes[i], filter, alignment, scales and scales[i])
+    return _core.clone(x) if result is x else result
+
+
+def _sizes_and_scales(op: str, x: Tensor, size: Any, scale: Any) -> tuple[tuple[int, ...], Any]:
+    rank = x.ndim - 2
+    if (size is None) == (scale is None):
+        found = f"{size} and {scale}"
+        raise ValueError(check.rule(op, f"give either a size or a scale, but got {found}"))
+    if scale is None:
+        return _sizes(op, size, rank), None
+    scale = scale.tolist() if isinstance(scale, Tensor) else scale
+    scales = list(scale) if isinstance(scale, tuple | list) else [scale] * rank
+    if len(scales) != rank:
+        raise ValueError(check.rule(op, f"the scale needs {rank} values, but got {scale}"))
+    scales = [check.positive(op, "scale_factor", factor) for factor in scales]
+    return _sizes(op, [int(n * s) for n, s in zip(x.shape[2:], scales, strict=True)], rank), scales
+
+
+def _sizes(op: str, size: Any, rank: int) -> tuple[int, ...]:
+    size = size.tolist() if isinstance(size, Tensor) else size
+    if isinstance(size, tuple | list):
+        if len(size) != rank:
+            raise ValueError(check.rule(op, f"the size needs {rank} values, but got {size}"))
+        size = [n.item() if isinstance(n, Tensor) else n for n in size]
+    return spatial(op, "size", size, rank)
+
+
+def interpolated(
+    x: Tensor, size: Any, scale: Any, mode: str, align_corners: Any, recompute: Any, cubic: str
+) -> Tensor:
+    """`interpolate`, with `cubic` as the filter of the mode "bicubic"."""
+    op = "interpolate"
+    require_rank(op, "input", x, *_RANKS[check.one_of(op, "mode", mode, _RANKS)])
+    if recompute and size is not None:
+        raise ValueError(check.rule(op, "'recompute_scale_factor' needs a scale, but got a size"))
+    sizes, scales = _sizes_and_scales(op, x, size, scale)
+    scales = None if recompute else scales
+    if mode.endswith(("linear", "cubic")):
+        alignment = "align_corners" if align_corners else "half_pixel"
+        return _resize(x, sizes, cubic if mode == "bicubic" else "linear", alignment, scales)
+    if align_corners is not None:
+        raise ValueError(check.rule(op, f"the mode '{mode}' takes no 'align_corners'"))
+    if mode == "area":
+        return _core.adaptive_avg_pool(x, sizes)
+    return _resize(x, sizes, "nearest", "asymmetric" if mode == "nearest" else "half_pixel", scales)
+
+
+def _interpolate_1x(
+    x: Tensor,
+    roi: Any = None,
+    scales: Any = None,
+    sizes: Any = None,
+    coordinate_transformation_mode: str = "align_corners",
+    mode: str = "linear",
+) -> Tensor:
+    op = "interpolate"
+    require_rank(op, "x", x, *_RANKS[check.one_of(op, "mode", mode, ("linear", "bilinear"))])
+    alignments = ("align_corners", "half_pixel", "asymmetric")
+    check.one_of(op, "coordinate_transformation_mode", coordinate_transformation_mode, alignments)
+    sizes, _ = _sizes_and_scales(op, x, sizes, scales and scales[2:])
+    return _resize(x, sizes, "linear", coordinate_transformation_mode)
+
+
+def interpolate(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: Any = "nearest",
+    align_corners: Any = None,
+    recompute_scale_factor: Any = None,
+    **keywords_1x: Any,
+) -> Tensor:
+    """Resize the spatial axes to `size`, or by `scale_factor`.
+
+    The form of MindSpore 1.x works too: (x, roi, scales, sizes, coordinate_transformation_mode,
+    mode).
+    """
+    if not isinstance(mode, str):
+        rest = [value for value in (align_corners, recompute_scale_factor) if value is not None]
+        return _interpolate_1x(input, size, scale_factor, mode, *rest, **keywords_1x)
+    if keywords_1x:
+        return _interpolate_1x(input, mode="linear" if mode == "nearest" else mode, **keywords_1x)
+    cubic = "tabled_cubic" if align_corners else "tabled_spline"
+    return interpolated(
+        input, size, scale_factor, mode, align_corners, recompute_scale_factor, cubic
+    )
+
+
+def upsample(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+) -> Tensor:
+    """The same as `interpolate`."""
+    return interpolate(input, size, scale_factor, mode, align_corners, recompute_scale_factor)
+
+
+def _resize_images(op: str, x: Tensor, size: Any, filter: str, corners: bool, half: bool) -> Tensor:
+    if corners and half:
+        rule = "'align_corners' and 'half_pixel_centers' must not both be True"
+        raise ValueError(check.rule(op, rule))
+    alignment = "align_corners" if corners else "half_pixel" if half else "asymmetric"
+    return _resize(require_rank(op, "x", x, 4), _sizes(op, size, 2), filter, alignment)
+
+
+def _check_size(op: Any) -> None:
+    op.size = _sizes(op.name, op.size, 2)
+
+
+@_primitive(check=_check_size)
+def ResizeBilinear(
+    x: Tensor, *, size: tuple, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Tensor:
+    """Resize a batch of images by bilinear interpolation."""
+    return _resize_images("ResizeBilinear", x, size, "linear", align_corners, half_pixel_centers)
+
+
+@_primitive
+def ResizeBilinearV2(
+    image: Tensor, size: Any, *, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Tensor:
+    """Resize a batch of images by bilinear interpolation."""
+    flags = (align_corners, half_pixel_centers)
+    return _resize_images("ResizeBilinearV2", image, size, "linear", *flags)
+
+
+@_primitive(check=_check_size)
+def ResizeNearestNeighbor(
+    input_x: Tensor, *, size: tuple, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Tensor:
+    """Resize a batch of images by repeating or dropping pixels."""
+    flags = (align_corners, half_pixel_centers)
+    return _resize_images("ResizeNearestNeighbor", input_x, size, "nearest", *flags)
+
+
+@_primitive
+def ResizeNearestNeighborV2(
+    image: Tensor, size: Any, *, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Tensor:
+    """Resize a batch of images by repeating or dropping pixels."""
+    flags = (align_corners, half_pixel_centers)
+    return _resize_images("ResizeNearestNeighborV2", image, size, "nearest", *flags)
+
+
+@_primitive
+def ResizeBicubic(
+    image: Tensor, size: Any, *, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Tensor:
+    """Resize a batch of images by bicubic interpolation."""
+    filter = "tabled_spline" if half_pixel_centers else "tabled_cubic"
+    return _resize_images("ResizeBicubic", image, size, filter, align_corners, half_pixel_centers)
+
+
+@_primitive
+def ResizeArea(images: Tensor, size: Any, *, align_corners: bool = False) -> Tensor:
+    """Resize channels-last images to float32 ones, each pixel the mean of the area it covers."""
+    x = _core.move_axis(_core.cast(images, mstype.float32), -1, 1)
+    return _core.move_axis(
+        _resize_images("ResizeArea", x, size, "area", align_corners, False), 1, -1
+    )
+
+
+@_primitive
+def ResizeLinear1D(
+    x: Tensor, size: Any, *, coordinate_transformation_mode: Alignment = "align_corners"
+) -> Tensor:
+    """Resize a batch of sequences by linear interpolation. A single output is the first input."""
+    sizes = _sizes("ResizeLinear1D", size, 1)
+    alignment = coordinate_transformation_mode if sizes[0] > 1 else "asymmetric"
+    return _resize(require_rank("ResizeLinear1D", "x", x, 3), sizes, "linear", alignment)
+
+
+@_primitive
+def ResizeV2(
+    x: Tensor,
+    roi: Any,
+    scales: Any,
+    sizes: Any,
+    *,
+    coordinate_transformation_mode: Alignment = "half_pixel",
+    mode: Literal["nearest", "linear", "cubic"] = "nearest",
+) -> Tensor:
+    """Resize a batch of images to the shape `sizes`. `roi` and `scales` are not used."""
+    sizes = _sizes("ResizeV2", sizes[2:], 2)
+    return _resize(require_rank("ResizeV2", "x", x, 4), sizes, mode, coordinate_transformation_mode)
+
+
+@_primitive
+def UpsampleNearest3D(x: Tensor, output_size: Any = None, scales: Any = None) -> Tensor:
+    """Resize a batch of volumes by repeating or dropping voxels."""
+    return interpolate(require_rank("UpsampleNearest3D", "x", x, 5), output_size, scales)
+
+
+@_primitive
+def UpsampleTrilinear3D(
+    x: Tensor, output_size: Any = None, scales: Any = None, *, align_corners: bool = False
+) -> Tensor:
+    """Resize a batch of volumes by trilinear interpolation."""
+    return interpolate(x, output_size, scales, "trilinear", align_corners)
