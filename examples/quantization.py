@@ -22,7 +22,9 @@ class FakeQuant(nn.Cell):
 
     def construct(self, x: ms.Tensor) -> ms.Tensor:
         if self.training and not self.enabled:
-            self.low, self.high = self.track(x, self.low, self.high)
+            low, high = self.track(x, self.low, self.high)
+            self.low.set_data(low)
+            self.high.set_data(high)
         return self.quantize(x, self.low, self.high) if self.enabled else x
 
 

@@ -57,7 +57,7 @@ class ResNet(nn.Cell):
         super().__init__()
         width = config["embedding_size"]
         self.stem = ConvNorm(3, width, 7, 2)
-        stages = []
+        stages: list[nn.Cell] = []
         for depth, outputs in zip(config["depths"], config["hidden_sizes"], strict=True):
             first = Bottleneck(width, outputs, 2 if stages else 1)
             rest = [Bottleneck(outputs, outputs, 1) for _ in range(depth - 1)]

@@ -28,13 +28,13 @@ class CurvedDense(nn.Cell):
 
     def note_gradient(self, gradient: ms.Tensor) -> ms.Tensor:
         # The loss is a mean, so each row is a sample's gradient divided by the batch size.
-        self.gradient_covariance = gradient.T @ gradient * len(gradient)
+        self.gradient_covariance.set_data(gradient.T @ gradient * len(gradient))
         return gradient
 
     def construct(self, x: ms.Tensor) -> ms.Tensor:
         x = ops.pad(x, (0, 1), value=1)
         if self.training:
-            self.input_covariance = x.T @ x / len(x)
+            self.input_covariance.set_data(x.T @ x / len(x))
         return self.watch_gradient(x @ self.weight.T)
 
     def precondition(self, gradient: ms.Tensor, damping: float = 0.05) -> ms.Tensor:

@@ -51,7 +51,7 @@ def public_callables(owner):
 # namespace -> how tests reach it. "" is a method, or a bare name in a test's own table.
 NAMESPACES = {
     "ops": ("ops", "P", "C", "F", ""),
-    "ops._grad_ops": ("G",),
+    "ops.operations._grad_ops": ("G",),
     "nn": ("nn", ""),
     "mint": ("mint",),
     "mint.nn": ("mint.nn", ""),

@@ -17,11 +17,24 @@ struct Names {
   PyObject* explain = PyUnicode_InternFromString("_explain");
 };
 
+/// Unlike `PyObject_HasAttr`, it loses no Ctrl-C that arrives inside a `__getattr__`.
+bool has_attribute(PyObject* object, PyObject* name) {
+  PyObject* value = nullptr;
+#if PY_VERSION_HEX >= 0x030D0000
+  const int found = PyObject_GetOptionalAttr(object, name, &value);
+#else
+  const int found = _PyObject_LookupAttr(object, name, &value);
+#endif
+  if (found < 0) throw PendingError();
+  Py_XDECREF(value);
+  return found > 0;
+}
+
 bool calls_directly(PyObject* cell, const Names& names) {
   const detail::Mode& mode = detail::mode();
   return mode.witness == nullptr && (mode.in_graph || !cells_are_graphs) &&
          Object(PyObject_GetAttr(cell, names.calls_directly)).get() == Py_True &&
-         (mode.tape == nullptr || PyObject_HasAttr(cell, names.bprop) == 0);
+         (mode.tape == nullptr || !has_attribute(cell, names.bprop));
 }
 
 PyObject* call_cell(PyObject* cell, PyObject* args, PyObject* kwargs) {
@@ -48,6 +61,7 @@ void bind_cell_call(PyObject* module) {
                              slots.data()};
   PyModule_AddObjectRef(module, "CellBase", Object(PyType_FromSpec(&spec)).get());
   def<[](bool are_graphs) { cells_are_graphs = are_graphs; }>(module, "set_graph_mode", "is_on");
+  def<[] { return cells_are_graphs.load(); }>(module, "is_graph_mode", "");
 }
 
 }  // namespace sporeling::python

@@ -1,118 +1,116 @@
 """An eager tensor runtime with tape autograd that runs MindSpore programs."""
 
 import atexit as _atexit
-import importlib as _importlib
-import inspect as _inspect
 import os as _os
-from typing import Any as _Any
+import sys as _sys
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+# First, since it adds to each module as that is imported.
+from sporeling._facade import _importing
+
+# isort: split
 from sporeling import _core, common, communication, context, nn, ops, parallel, runtime
-from sporeling._facade import _aliases
-from sporeling._facade import _internals
-from sporeling._facade import _refused
+from sporeling._autograd.compiling import (
+    JitConfig, Symbol, enable_dynamic, jit, jit_class, lazy_inline, ms_class, ms_function, mutable,
+    no_inline,
+)  # fmt: skip
 from sporeling._autograd.function import _Function
 from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, vjp, vmap
-from sporeling.common._modes import _no_grad
 from sporeling._autograd.queries import get_grad, grad, value_and_grad
 from sporeling._autograd.recomputation import recompute
-from sporeling.common import *
+from sporeling.common import (
+    Generator, Int, Parameter, ParameterTuple, Tensor, TensorType, Type, UntypedStorage, bfloat16,
+    bool_, byte, cdouble, cfloat, complex64, complex128, default_generator, double, dtype_to_nptype,
+    dtype_to_pytype, float16, float32, float64, float_, from_numpy, get_py_obj_dtype, get_rng_state,
+    get_seed, half, initial_seed, int8, int16, int32, int64, int_, intc, intp, is_tensor,
+    issubclass_, list_, long, manual_seed, number, number_type, pytype_to_dtype, set_rng_state,
+    set_seed, short, single, string, tensor_type, tuple_, type_none, ubyte, uint, uint8, uint16,
+    uint32, uint64, uintc, uintp, ushort,
+)  # fmt: skip
 from sporeling.common._dlpack import from_dlpack, to_dlpack
+from sporeling.common._modes import _no_grad
 from sporeling.common.dtype import bool, float, int
 from sporeling.common.generator import seed
 from sporeling.common.tensor import frombuffer, tensor
 from sporeling.context import (
-    COMPATIBLE,
-    GRAPH_MODE,
-    LAX,
-    PYNATIVE_MODE,
-    STRICT,
-    ParallelMode,
-    get_auto_parallel_context,
-    get_context,
-    get_num_threads,
-    reset_auto_parallel_context,
-    set_auto_parallel_context,
-    set_context,
-    set_deterministic,
-    set_device,
-    set_num_threads,
-    set_recursion_limit,
-)
+    COMPATIBLE, GRAPH_MODE, LAX, PYNATIVE_MODE, STRICT, ParallelMode, get_auto_parallel_context,
+    get_context, get_num_threads, reset_auto_parallel_context, set_auto_parallel_context,
+    set_context, set_deterministic, set_device, set_num_threads, set_recursion_limit,
+)  # fmt: skip
 from sporeling.ops.primitive import constexpr
 from sporeling.parallel import (
-    build_searched_strategy,
-    get_algo_parameters,
-    merge_sliced_parameter,
-    reset_algo_parameters,
+    build_searched_strategy, get_algo_parameters, merge_sliced_parameter, reset_algo_parameters,
     set_algo_parameters,
-)
+)  # fmt: skip
 from sporeling.runtime import (
-    dispatch_threads_num,
-    empty_cache,
-    get_current_device,
-    launch_blocking,
-    ms_memory_recycle,
-    run_check,
-    set_cpu_affinity,
-    set_memory,
-    synchronize,
-)
+    dispatch_threads_num, empty_cache, get_current_device, launch_blocking, ms_memory_recycle,
+    run_check, set_cpu_affinity, set_memory, synchronize,
+)  # fmt: skip
+
+if _TYPE_CHECKING:  # At run time the facade imports these on first use.
+    from sporeling import (
+        amp, boost, compat, dataset, experimental, log, mint, notebook, numpy, profiler, scipy,
+        train, utils,
+    )  # fmt: skip
+    from sporeling.log import get_level, get_log_config
+    from sporeling.profiler import Profiler
+    from sporeling.train import (
+        F1, MAE, MSE, ROC, Accuracy, BackupAndRestore, Callback, CheckpointConfig, ConfusionMatrix,
+        ConfusionMatrixMetric, ConvertModelUtils, CosineSimilarity, DatasetHelper, Dice,
+        DynamicLossScaleManager, EarlyStopping, Fbeta, FixedLossScaleManager, History,
+        LambdaCallback, LearningRateScheduler, Loss, LossMonitor, LossScaleManager, Metric, Model,
+        ModelCheckpoint, Perplexity, Precision, Recall, ReduceLROnPlateau, RunContext,
+        SummaryCollector, SummaryRecord, TimeMonitor, Top1CategoricalAccuracy,
+        Top5CategoricalAccuracy, TopKCategoricalAccuracy, async_ckpt_thread_status, auc,
+        build_train_network, connect_network_with_dataset, data_sink, get_metric_fn, get_metrics,
+        load_checkpoint, load_param_into_net, names, rearrange_inputs, save_checkpoint,
+    )  # fmt: skip
+
+# A star import must leave Python's own `bool`, `float` and `int` alone.
+__all__ = [
+    "COMPATIBLE", "F1", "GRAPH_MODE", "LAX", "MAE", "MSE", "PYNATIVE_MODE", "ROC", "STRICT",
+    "Accuracy", "BackupAndRestore", "Callback", "CheckpointConfig", "ConfusionMatrix",
+    "ConfusionMatrixMetric", "ConvertModelUtils", "CosineSimilarity", "DatasetHelper", "Dice",
+    "DynamicLossScaleManager", "EarlyStopping", "Fbeta", "FixedLossScaleManager", "Generator",
+    "History", "Int", "JitConfig", "LambdaCallback", "LearningRateScheduler", "Loss", "LossMonitor",
+    "LossScaleManager", "Metric", "Model", "ModelCheckpoint", "ParallelMode", "Parameter",
+    "ParameterTuple", "Perplexity", "Precision", "Profiler", "Recall", "ReduceLROnPlateau",
+    "RunContext", "SummaryCollector", "SummaryRecord", "Symbol", "Tensor", "TensorType",
+    "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy",
+    "Type", "UntypedStorage", "async_ckpt_thread_status", "auc", "bfloat16", "bool_",
+    "build_searched_strategy", "build_train_network", "byte", "cdouble", "cfloat", "complex64",
+    "complex128", "connect_network_with_dataset", "constexpr", "data_sink", "default_generator",
+    "dispatch_threads_num", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype", "empty_cache",
+    "enable_dynamic", "float16", "float32", "float64", "float_", "from_dlpack", "from_numpy",
+    "frombuffer", "get_algo_parameters", "get_auto_parallel_context", "get_context",
+    "get_current_device", "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_metrics",
+    "get_num_threads", "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "half",
+    "initial_seed", "int8", "int16", "int32", "int64", "int_", "intc", "intp", "is_tensor",
+    "issubclass_", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline",
+    "list_", "load_checkpoint", "load_param_into_net", "long", "manual_seed",
+    "merge_sliced_parameter", "ms_class", "ms_function", "ms_memory_recycle", "mutable", "names",
+    "no_inline", "number", "number_type", "pytype_to_dtype", "rearrange_inputs", "recompute",
+    "reset_algo_parameters", "reset_auto_parallel_context", "run_check", "save_checkpoint", "seed",
+    "set_algo_parameters", "set_auto_parallel_context", "set_context", "set_cpu_affinity",
+    "set_deterministic", "set_device", "set_memory", "set_num_threads", "set_recursion_limit",
+    "set_rng_state", "set_seed", "short", "single", "string", "synchronize", "tensor",
+    "tensor_type", "to_dlpack", "tuple_", "type_none", "ubyte", "uint", "uint8", "uint16", "uint32",
+    "uint64", "uintc", "uintp", "ushort", "value_and_grad", "vjp", "vmap",
+]  # fmt: skip
 
 # `compat.install` replaces `__version__` with the MindSpore release that programs should assume.
 __version__ = __sporeling_version__ = "0.1.0"
 
-# Imported on first use, to keep `import sporeling` quick: module -> its names at the top level.
-_LAZY = {
-    "_checkparam": "",
-    "amp": "",
-    "boost": "",
-    "compat": "",
-    "dataset": "",
-    "experimental": "",
-    "log": "get_level get_log_config",
-    "mint": "",
-    "notebook": "",
-    "numpy": "",
-    "profiler": "Profiler",
-    "scipy": "",
-    "train": """
-        Accuracy BackupAndRestore Callback CheckpointConfig ConfusionMatrix ConfusionMatrixMetric
-        ConvertModelUtils CosineSimilarity DatasetHelper Dice DynamicLossScaleManager EarlyStopping
-        F1 Fbeta FixedLossScaleManager History LambdaCallback LearningRateScheduler Loss LossMonitor
-        LossScaleManager MAE MSE Metric Model ModelCheckpoint Perplexity Precision ROC Recall
-        ReduceLROnPlateau RunContext SummaryCollector SummaryRecord TimeMonitor
-        Top1CategoricalAccuracy Top5CategoricalAccuracy TopKCategoricalAccuracy
-        async_ckpt_thread_status auc build_train_network connect_network_with_dataset data_sink
-        get_metric_fn get_metrics load_checkpoint load_param_into_net names rearrange_inputs
-        save_checkpoint
-    """,
-    "utils": "",
-}
-_LAZY_NAMES = " ".join(_LAZY.values()).split()
+
+def _html_of(self: Tensor | nn.Cell) -> str | None:
+    from sporeling.notebook._display import html_of
+
+    return html_of(self)
 
 
-def _is_starred(name: str) -> _Any:
-    # A star import must leave Python's own `bool`, `float` and `int` alone.
-    hidden = name.startswith("_") or name in ("bool", "float", "int")
-    return name == "dtype" or not (hidden or _inspect.ismodule(globals()[name]))
-
-
-__all__ = list(filter(_is_starred, globals()))
-__all__.extend(_LAZY_NAMES)
-
-
-def __getattr__(name: str) -> _Any:
-    for module, names in _LAZY.items():
-        if name == module or name in names.split():
-            imported = _importlib.import_module(f"{__name__}.{module}")
-            return imported if name == module else getattr(imported, name)
-    return _refused.refused_names(__name__)(name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY, *_LAZY_NAMES})
-
-
-_aliases.install()
+for _kind in Tensor, nn.Cell:
+    _kind._repr_html_ = _html_of  # type: ignore[union-attr]
+_importing.furnish(_sys.modules[__name__])
+_importing.register_paths()
 _atexit.register(_core.hold_kernels)
 _os.register_at_fork(before=_core.hold_kernels, after_in_parent=_core.release_kernels)

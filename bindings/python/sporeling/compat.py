@@ -9,13 +9,13 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from sporeling._facade import _aliases
+from sporeling._facade import _importing
 
 __all__ = ["install"]
 
 # Programs choose between the generations' spellings by this, and where those conflict we take 2.7.
 _MINDSPORE_VERSION = "2.7.0"
-_SWITCH_FOLDER = os.path.join(os.path.dirname(__file__), "_switch")
+_SWITCH_FOLDER = os.path.join(os.path.dirname(__file__), "_facade", "_switch")
 
 
 def _our_name(name: str) -> str:
@@ -56,4 +56,4 @@ def install() -> None:
     package = importlib.import_module("mindspore")
     vars(package).update(__version__=_MINDSPORE_VERSION, version=package)
     sys.modules["sporeling.version"] = package
-    _aliases.install()
+    _importing.register_paths()

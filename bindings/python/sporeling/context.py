@@ -5,7 +5,6 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.parallel._auto_parallel_context import (
     ParallelMode,
     get_auto_parallel_context,
@@ -107,10 +106,6 @@ def get_context(attr_key: str) -> Any:
     return _settings[attr_key]
 
 
-def _get_mode() -> int:
-    return int(_settings["mode"])
-
-
 def set_deterministic(deterministic: bool) -> None:
     """Note the wish. CPU results always repeat for one seed and one thread count."""
     check.typed("set_deterministic", "deterministic", deterministic, bool)
@@ -130,6 +125,3 @@ def set_num_threads(count: int) -> None:
 def get_num_threads() -> int:
     """Return how many threads CPU kernels use."""
     return _core.num_threads()
-
-
-__getattr__ = _refused_names(__name__)

@@ -5,7 +5,6 @@ import itertools
 from typing import Any
 
 from sporeling import _core
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.common.tensor import Tensor
 
 __all__ = ["cpu_fallback_counts", "device_count", "empty_cache", "is_available", "synchronize"]
@@ -71,5 +70,3 @@ def _tuning_hint(*args: Any, **kwargs: Any) -> None:
 
 
 set_cpu_affinity = set_memory = launch_blocking = dispatch_threads_num = _tuning_hint
-
-__getattr__ = _refused_names(__name__)

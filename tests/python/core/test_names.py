@@ -98,3 +98,30 @@ def test_seed_starts_the_default_generator_from_a_number_that_it_returns():
     assert ms.seed() != picked
     ms.manual_seed(picked)
     assert ops.rand(4).tolist() == drawn
+
+
+def test_pytorchs_habits_get_advice():
+    net, loss = ms.nn.Dense(1, 1), ms.Tensor(1.0)
+    optimizers = ms.nn.SGD(net.trainable_params()), ms.mint.optim.SGD(net.trainable_params(), 0.1)
+    for owner, name, advice in [
+        (loss, "backward", "value_and_grad"),
+        (net.weight, "grad", "value_and_grad"),
+        (net, "eval", r"set_train\(False\)"),
+        (net, "parameters", "trainable_params"),
+        *((optimizer, "step", r"optimizer\(grads\)") for optimizer in optimizers),
+    ]:
+        assert name not in dir(owner)
+        with pytest.raises(AttributeError, match=f"no attribute '{name}'.*{advice}"):
+            getattr(owner, name)
+
+
+def test_a_program_may_use_those_names_itself():
+    class Evaluates:
+        def eval(self):
+            return "mine"
+
+    class Net(ms.nn.Cell, Evaluates):
+        pass
+
+    (net := Net()).parameters = ms.nn.ReLU()
+    assert (net.eval(), list(net.name_cells())) == ("mine", ["parameters"])

@@ -29,13 +29,13 @@ __all__ = [
 
 @functools.cache
 def all_rows(*families):
-    """Map an id such as 'arithmetic: x + y' to its row, for these families or files, or for all."""
+    """Map an id such as 'arithmetic: x + y' to its row, for these files, 'family/', or all."""
     package = importlib.import_module("optable.rows")
     modules = pkgutil.walk_packages(package.__path__, "optable.rows.")
     paths = [module.name.split(".") for module in modules if not module.ispkg]
     return {
         f"{path[-1]}: {row.spellings[0]} #{number}": row
         for path in paths
-        if not families or set(families) & set(path)
+        if not families or {path[-1], f"{path[-2]}/"} & set(families)
         for number, row in enumerate(importlib.import_module(".".join(path)).ROWS)
     }

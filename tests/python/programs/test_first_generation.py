@@ -4,10 +4,10 @@ import importlib
 
 import numpy as np
 import pytest
+from sporeling._checkparam import Rel, Validator
 
 import sporeling as ms
 from sporeling import Parameter, Tensor, nn, ops
-from sporeling._checkparam import Rel, Validator
 
 X = Tensor([[3.0, 4.0], [6.0, -8.0]])
 

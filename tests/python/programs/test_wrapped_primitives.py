@@ -6,6 +6,7 @@ from sporeling.ops.operations import _grad_ops, _scalar_ops, _sequence_ops
 
 import sporeling as ms
 from sporeling import Parameter, Tensor, mint, nn, ops
+from sporeling._facade._aliases import EXTENDED
 from sporeling.ops import auto_generate
 
 
@@ -59,7 +60,9 @@ def test_generated_modules_hold_private_primitives_and_mint_functions():
     assert auto_generate.ReluGrad is _grad_ops.ReluGrad
     assert auto_generate.TupleToList is _sequence_ops.TupleToList
     assert ops.function.nn_func.pad_ext is mint.nn.functional.pad
-    assert all(callable(getattr(ops, name)) for name in ops._FROM_MINT)
+    assert all(
+        callable(getattr(ops, f"{name}_ext")) for name in " ".join(EXTENDED.values()).split()
+    )
     assert not hasattr(ops, "binary")
 
 

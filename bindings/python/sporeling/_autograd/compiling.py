@@ -7,8 +7,8 @@ from typing import Any
 
 from sporeling import _core
 from sporeling._autograd.graph_calls import call_as_graph
-from sporeling.common._modes import _no_grad as _no_grad
 from sporeling._autograd.trees import MUTABLE_KINDS
+from sporeling.common._modes import _no_grad as _no_grad
 
 __all__ = [
     "JitConfig",

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sporeling import _core
-from sporeling.common._modes import _no_grad
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
+from sporeling.common._modes import _no_grad
 from sporeling.common.tensor import Tensor
 
 

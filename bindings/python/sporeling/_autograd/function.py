@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.custom import in_order, per_tensor, without_tensors
-from sporeling.common._modes import _no_grad
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
+from sporeling.common._modes import _no_grad
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 

@@ -7,7 +7,10 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._living import Living
+from sporeling.common._methods import TensorMethods
+from sporeling.common.parameter import Parameter
+from sporeling.common.tensor import Tensor
 
 _keys = itertools.count()
 # Spares every query a look at each of its weights until some tensor has kept a hook.
@@ -17,10 +20,11 @@ _any_kept = False
 class _Hooks(dict[int, Callable[[Tensor], Tensor | None]]):
     """Those registered on a tensor during a query, whose tape keeps them alive."""
 
+    __hash__ = object.__hash__  # type: ignore[assignment]
     owner: "weakref.ref[Tensor]"
 
 
-_of_queries: "weakref.WeakValueDictionary[int, _Hooks]" = weakref.WeakValueDictionary()
+_of_queries: Living[_Hooks] = Living()
 
 
 class HookHandle:
@@ -63,15 +67,17 @@ def attach_kept(owners: Sequence[Tensor], variables: Sequence[Tensor] | None = N
                 _attach(variable, hooks)
 
 
-class _Methods(_TensorMethods):
-    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+class _Methods(TensorMethods):
+    _kept_hooks: dict[int, Any]
+
+    def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
         """Call `hook` with this tensor's gradient. A result other than None replaces it.
 
         Inside a gradient query the hook serves that query; outside, every later one.
         """
         global _any_kept
         check.function("register_hook", "hook", hook)
-        if not getattr(self, "_requires_grad", True):
+        if isinstance(self, Parameter) and not self.requires_grad:
             rule = f"a hook needs a gradient, but got '{self.name}' with requires_grad=False"
             raise RuntimeError(check.rule("register_hook", rule))
         if not _core.is_tracked(self):
@@ -81,10 +87,10 @@ class _Methods(_TensorMethods):
         hooks = _Hooks()
         _attach(self, hooks)
         hooks.owner = weakref.ref(self)
-        _of_queries[next(_keys)] = hooks
+        _of_queries.add(hooks)
         return HookHandle(hooks, hook)
 
-    def hooks(self) -> list[Callable[[Tensor], Tensor | None]]:
+    def hooks(self: Tensor) -> list[Callable[[Tensor], Tensor | None]]:
         """Return the hooks of this tensor, in the order in which they run."""
-        tables = [table for table in list(_of_queries.values()) if table.owner() is self]
+        tables = [table for table in _of_queries if table.owner() is self]
         return [h for table in (getattr(self, "_kept_hooks", {}), *tables) for h in table.values()]

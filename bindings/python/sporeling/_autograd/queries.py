@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -160,7 +160,9 @@ def _query(
         )
         by_weight: Any = of_weights
         if return_ids:
-            by_weight = tuple((w.name, g) for w, g in zip(members, of_weights, strict=True))
+            by_weight = tuple(
+                (cast(Parameter, w).name, g) for w, g in zip(members, of_weights, strict=True)
+            )
         if len(by_position) == 1:
             by_position = by_position[0]
         if isinstance(weights, Tensor):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from sporeling import _core, context
+from sporeling import _core
 from sporeling._autograd import hooks, overflow
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
 from sporeling.common.tensor import Tensor, _adopt
@@ -49,7 +49,7 @@ class Recording:
         writable: bool = False,
     ) -> None:
         self._args = args
-        self._writable = writable or context._get_mode() == context.GRAPH_MODE
+        self._writable = writable or _core.is_graph_mode()
         # Targets are numbered as the query counts them: the weights, then the arguments.
         trained = [w for w in weights if getattr(w, "_requires_grad", True)]
         # Held, so that their ids stay theirs.

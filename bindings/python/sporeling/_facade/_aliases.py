@@ -1,18 +1,17 @@
-"""MindSpore's deeper module paths, each of which is one of our modules under another name."""
-
-import sys
+"""MindSpore's deeper module paths and second homes for names, all of which lead to ours."""
 
 # module -> its other paths, parents first
-_ALIASES = {
+ALIASES = {
     "common.dtype": "dtype",
-    "_internals": "_c_expression _extends common._stub_tensor",
+    "_facade._checkparam": "_checkparam",
+    "_facade._internals": "_c_expression _extends common._stub_tensor",
     "_autograd.function": "common._grad_function",
     "_autograd.hooks": "common.hook_handle",
     "_autograd.recomputation": "common.recompute",
     "runtime": "hal",
-    "common.api": """
-        common._decorator common.mutable common.lazy_inline common.no_inline common.jit_config
-        common.symbol
+    "_autograd.compiling": """
+        common.api common._decorator common.mutable common.lazy_inline common.no_inline
+        common.jit_config common.symbol
     """,
     "communication.management": "communication._comm_helper",
     "ops": """
@@ -34,15 +33,15 @@ _ALIASES = {
         ops.function.fft_func ops.operations._embedding_cache_ops ops.composite.multitype_ops
         ops.composite.multitype_ops.zeros_like_impl ops.composite.multitype_ops.ones_like_impl
     """,
-    "ops._extension": """
+    "ops.machinery._extension": """
         ops.signature ops.vm_impl_registry ops._primitive_cache ops._register_for_op
         ops._grad.grad_base ops._grad_experimental.grad_base
     """,
-    "ops._grad_ops": "ops.operations._grad_ops",
-    "ops._scalar_ops": "ops.operations._scalar_ops",
-    "ops._sequence_ops": "ops.operations._sequence_ops",
-    "ops._thor": "ops.operations._thor_ops",
-    "ops._inner_ops": "ops.operations._inner_ops",
+    "_facade._grad_ops": "ops.operations._grad_ops",
+    "_facade._scalar_ops": "ops.operations._scalar_ops",
+    "_facade._sequence_ops": "ops.operations._sequence_ops",
+    "ops.linalg._thor": "ops.operations._thor_ops",
+    "_facade._inner_ops": "ops.operations._inner_ops",
     "nn": """
         nn.layer nn.layer.activation nn.layer.basic nn.layer.container nn.layer.conv
         nn.layer.embedding nn.layer.normalization nn.layer.pooling nn.layer.rnns nn.layer.math
@@ -56,7 +55,9 @@ _ALIASES = {
         nn.optim.asgd nn.optim.ftrl nn.optim.lamb nn.optim.lars nn.optim.lazyadam nn.optim.momentum
         nn.optim.proximal_ada_grad nn.optim.rmsprop nn.optim.rprop nn.optim.sgd nn.optim.thor
     """,
-    "train.metrics": """
+    "nn.metrics.metric": "train.metrics.metric",
+    "nn.metrics": """
+        train.metrics
         train.metrics.accuracy train.metrics.auc train.metrics.confusion_matrix train.metrics.dice
         train.metrics.cosine_similarity train.metrics.error train.metrics.fbeta train.metrics.loss
         train.metrics.perplexity train.metrics.precision train.metrics.recall train.metrics.roc
@@ -72,22 +73,51 @@ _ALIASES = {
     "dataset.vision.c_transforms": "dataset.transforms.vision.c_transforms",
     "dataset.vision.py_transforms": "dataset.transforms.vision.py_transforms",
     "dataset": "dataset.core",
+    "dataset.engine.samplers": "dataset.samplers",
     "dataset.config": "dataset.core.config",
 }
-_SERVED_LAZILY = ("common.recompute", "ops.op_info_register")
 
+# Functions of `mint` that are in `ops` too, with `_ext` after their names.
+EXTENDED = {
+    "mint": """
+        acos acosh addbmm addcmul addmm addmv amax amin arange arccos arccosh arcsin arcsinh arctan
+        arctan2 argmax argmin argsort asin asinh atan atan2 baddbmm bernoulli bincount bitwise_and
+        bitwise_or bitwise_xor bmm cummin cumsum diag diff einsum float_power frac full full_like
+        gather histc index_select inverse isnan isneginf linspace log10 log2 logaddexp logsumexp
+        median meshgrid mm multinomial norm normal ones_like outer pow rand rand_like randint
+        randint_like randn randn_like randperm scatter_add sort stack std std_mean topk trace tril
+        unbind unique var var_mean zeros_like
+    """,
+    "mint.linalg": "matrix_norm vector_norm",
+    "mint.nn.functional": """
+        adaptive_avg_pool2d avg_pool1d avg_pool2d avg_pool3d batch_norm conv2d cross_entropy dropout
+        dropout2d flatten fold glu interpolate kl_div l1_loss leaky_relu log_softmax logsigmoid
+        max_pool2d max_unpool2d mish mse_loss nll_loss pad selu softmax softplus unfold
+    """,
+}
 
-def install() -> None:
-    """Register the paths of the modules imported so far. A lazy package calls this again."""
-    package = sys.modules["sporeling"]
-    roots = [name for name in ("sporeling", "mindspore") if sys.modules.get(name) is package]
-    for target, paths in _ALIASES.items():
-        if (module := sys.modules.get(f"sporeling.{target}")) is None:
-            continue
-        for path in paths.split():
-            # A function of the same name, as `ops.function.grad` is, keeps the attribute. An import
-            # would overwrite it, unless it found the path already registered.
-            sys.modules.update((f"{root}.{path}", module) for root in roots)
-            parent, _, leaf = f"sporeling.{path}".rpartition(".")
-            if path not in _SERVED_LAZILY:
-                vars(sys.modules[parent]).setdefault(leaf, module)
+# The packages that are imported on first use
+LAZY = """
+    amp boost compat dataset experimental log mint notebook numpy profiler scipy train utils
+""".split()
+# module -> those that hold what its `__all__` lists and it has not imported, to keep that quick
+DEFERRED = {"sporeling": "train profiler log", "nn": "nn.metrics"}
+# (module, a module built on it) -> names of the second that MindSpore has in the first too
+BORROWED = {
+    ("common", "_autograd.compiling"): """
+        JitConfig Symbol enable_dynamic jit jit_class lazy_inline ms_class ms_function mutable
+        no_inline
+    """,
+    ("common", "_autograd.recomputation"): "recompute",
+    ("common", "context"): "set_recursion_limit",
+    ("common", "runtime"): "ms_memory_recycle",
+}
+# `auto_generate` and the public modules of primitives hold many of these too.
+INNER_OPS = "_grad_ops _inner_ops _mint_primitives _scalar_ops _sequence_ops"
+# module -> the one whose refusals it shares
+REFUSES_LIKE = {
+    "dataset.engine": "dataset",
+    "dataset.engine.datasets": "dataset",
+    "nn.wrap.cell_wrapper": "nn",
+    "nn.wrap.loss_scale": "nn",
+}

@@ -7,18 +7,18 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor
+from sporeling.ops.control._first_years import IsInstance, IsSubClass, SameTypeShape
+from sporeling.ops.control._python_values import isconstant, mixed_precision_cast
+from sporeling.ops.convolution._patches import ExtractImagePatches
 from sporeling.ops.elementwise._activations import SiLU
 from sporeling.ops.elementwise._casting import Cast
 from sporeling.ops.elementwise._clipping import ClipByNorm
-from sporeling.ops.shapes._creation import sequence_mask
-from sporeling.ops.shapes._diagonals import diag_embed, matrix_diag_part, matrix_set_diag
-from sporeling.ops.control._first_years import IsInstance, IsSubClass, SameTypeShape
-from sporeling.ops.convolution._patches import ExtractImagePatches
-from sporeling.ops.control._python_values import isconstant, mixed_precision_cast
-from sporeling.ops.reduction._scan import Cummin
-from sporeling.ops.shapes._shapes import _ints, broadcast_to
 from sporeling.ops.indexing._slicing import Roll, strided_slice
 from sporeling.ops.primitive import _primitive
+from sporeling.ops.reduction._scan import Cummin
+from sporeling.ops.shapes._creation import sequence_mask
+from sporeling.ops.shapes._diagonals import diag_embed, matrix_diag_part, matrix_set_diag
+from sporeling.ops.shapes._shapes import _ints, broadcast_to
 
 __all__ = [
     "Cast", "ClipByNorm", "ConvertToDynamic", "Cummin", "DynamicBroadcastGradientArgs",

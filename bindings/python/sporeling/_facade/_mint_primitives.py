@@ -4,13 +4,13 @@ from typing import Any
 
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops.reduction import _reduction
 from sporeling.ops.elementwise._arithmetic import add_multiple, mul, subtract
 from sporeling.ops.elementwise._clipping import clamp
 from sporeling.ops.linalg._matmul import bmm, matmul
 from sporeling.ops.machinery._numeric import converted, require_rank
-from sporeling.ops.vision._resize import interpolate
 from sporeling.ops.primitive import _primitive
+from sporeling.ops.reduction import _reduction
+from sporeling.ops.vision._resize import interpolate
 
 
 @_primitive

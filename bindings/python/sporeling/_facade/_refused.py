@@ -4,15 +4,6 @@ Each imports, can be subclassed or named as a type, and raises NotImplementedErr
 """
 
 import functools
-import importlib
-import importlib.abc
-import sys
-from collections.abc import Callable
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any, TypeVar
-
-_Class = TypeVar("_Class", bound=type)
 
 _NO_GRAPH = "Sporeling runs eagerly and has no graph to store; save a checkpoint instead"
 _DENSE_ONLY = "tensors are dense; use `scatter_nd`, `gather` and the segment operators"
@@ -108,20 +99,20 @@ _EVEN_EXCHANGES = "exchanges are blocking, and every rank's part has the same sh
 
 # module or class -> reason -> names
 REFUSED: dict[str, dict[str, str]] = {
-    "Cell": {
+    "sporeling.nn.cell:Cell": {
         "`recompute` saves the memory of saved values": "register_saved_tensors_hooks",
         _GRAPH_RUNTIME: "get_func_graph_proto register_parameter_forward_hook",
     },
-    "Model": {_NO_SLICES: "infer_predict_layout infer_train_layout"},
-    "Parameter": {
+    "sporeling.train.model:Model": {_NO_SLICES: "infer_predict_layout infer_train_layout"},
+    "sporeling.common.parameter:Parameter": {
         "there are no pipeline stages": "add_pipeline_stage",
         "there are no parameter servers": "set_param_ps",
     },
-    "Tensor": {
+    "sporeling.common.tensor:Tensor": {
         _DENSE_ONLY: "to_coo to_csr",
     },
-    "UntypedStorage": {_KEPT_MEMORY: "resize_"},
-    "sporeling._internals": {
+    "sporeling.common.storage:UntypedStorage": {_KEPT_MEMORY: "resize_"},
+    "sporeling._facade._internals": {
         _GRAPH_RUNTIME: "MSContext init_exec_dataset ms_ctx_param",
     },
     "sporeling.common": _COMMON,
@@ -308,50 +299,13 @@ class _Refusal(type):
 
 @functools.cache
 def _refusal(name: str, reason: str) -> type:
-    def refuse(self: object, *args: Any, **kwargs: Any) -> None:
+    def refuse(self: object, *args: object, **kwargs: object) -> None:
         raise NotImplementedError(f"'{name}' is not provided: {reason}.")
 
     return _Refusal(name, (), {"__init__": refuse, "__doc__": f"Not provided: {reason}."})
 
 
-def _refusals(owner: str) -> dict[str, str]:
-    reasons = REFUSED.get(owner, {})
-    return {name: reason for reason, names in reasons.items() for name in names.split()}
-
-
-def _is_listed(module: str) -> bool:
-    return module in _MODULES or any(path.startswith(f"{module}.") for path in _MODULES)
-
-
-def refused_names(module: str) -> Callable[[str], Any]:
-    """Return the module-level `__getattr__` that serves the refused names of `module`."""
-
-    def lookup(name: str) -> Any:
-        if reason := _refusals(module).get(name):
-            return _refusal(name, reason)
-        if _is_listed(f"{module}.{name}"):
-            return importlib.import_module(f"{module}.{name}")
-        raise AttributeError(f"module '{module}' has no attribute '{name}'")
-
-    return lookup
-
-
-def refuse_methods(cls: _Class) -> _Class:
-    """Decorate a class, to give it the methods that the table lists under its name."""
-    for name, reason in _refusals(cls.__name__).items():
-        setattr(cls, name, _refusal(name, reason))
-    return cls
-
-
-class _EmptyModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Makes the modules of the table that have no file, because all their names are refused."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self, is_package=True) if _is_listed(name) else None
-
-    def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__getattr__"] = refused_names(module.__name__)
-
-
-_MODULES = [owner for owner in REFUSED if owner.startswith("sporeling.")]
-sys.meta_path.append(_EmptyModules())
+def refusal(owner: str, name: str) -> type | None:
+    """Return what stands for `name` in a module, or in 'module:Class', if it is refused there."""
+    reasons = (reason for reason, names in REFUSED.get(owner, {}).items() if name in names.split())
+    return next((_refusal(name, reason) for reason in reasons), None)

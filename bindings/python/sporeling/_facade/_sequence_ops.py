@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from sporeling import _core
+from sporeling._facade._scalar_ops import binary, unary
 from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise._casting import TensorToTuple as TensorToTuple
-from sporeling._facade._scalar_ops import binary, unary
 from sporeling.ops.primitive import _primitive
 
 InSequence = binary("InSequence", lambda item, items: item in items, "`x in y`")

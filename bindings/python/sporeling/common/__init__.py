@@ -1,22 +1,31 @@
 """Tensors, parameters, dtypes and seeds."""
 
-from importlib import import_module as _import_module
-from typing import Any as _Any
-
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.common import dtype, initializer
-from sporeling._autograd.compiling import *
-from sporeling.common.dtype import *
-from sporeling.common.dtype import Int
-from sporeling.common.generator import *
-from sporeling.common.parameter import *
-from sporeling.common.seed import *
-from sporeling.common.storage import *
+from sporeling.common.dtype import (
+    Int, TensorType, Type, bfloat16, bool_, byte, cdouble, cfloat, complex64, complex128, double,
+    dtype_to_nptype, dtype_to_pytype, float16, float32, float64, float_, get_py_obj_dtype, half,
+    int8, int16, int32, int64, int_, intc, intp, issubclass_, list_, long, number, number_type,
+    pytype_to_dtype, short, single, string, tensor_type, tuple_, type_none, ubyte, uint, uint8,
+    uint16, uint32, uint64, uintc, uintp, ushort,
+)  # fmt: skip
+from sporeling.common.generator import (
+    Generator, default_generator, get_rng_state, initial_seed, manual_seed, set_rng_state,
+)  # fmt: skip
+from sporeling.common.parameter import Parameter, ParameterTuple
+from sporeling.common.seed import get_seed, set_seed
+from sporeling.common.storage import UntypedStorage
 from sporeling.common.tensor import Tensor, from_numpy, is_tensor
 
-
-def __getattr__(name: str) -> _Any:
-    # These belong to modules that are built on this one.
-    if name in ("ms_memory_recycle", "recompute", "set_recursion_limit"):
-        return getattr(_import_module("sporeling"), name)
-    return _refused_names(__name__)(name)
+# The facade adds `jit` and its kin, which are built on this package.
+__all__ = [
+    "Generator", "Int", "JitConfig", "Parameter", "ParameterTuple", "Symbol", "Tensor",
+    "TensorType", "Type", "UntypedStorage", "bfloat16", "bool_", "byte", "cdouble", "cfloat",
+    "complex64", "complex128", "default_generator", "double", "dtype", "dtype_to_nptype",
+    "dtype_to_pytype", "enable_dynamic", "float16", "float32", "float64", "float_", "from_numpy",
+    "get_py_obj_dtype", "get_rng_state", "get_seed", "half", "initial_seed", "initializer", "int8",
+    "int16", "int32", "int64", "int_", "intc", "intp", "is_tensor", "issubclass_", "jit",
+    "jit_class", "lazy_inline", "list_", "long", "manual_seed", "ms_class", "ms_function",
+    "mutable", "no_inline", "number", "number_type", "pytype_to_dtype", "set_rng_state", "set_seed",
+    "short", "single", "string", "tensor_type", "tuple_", "type_none", "ubyte", "uint", "uint8",
+    "uint16", "uint32", "uint64", "uintc", "uintp", "ushort",
+]  # fmt: skip

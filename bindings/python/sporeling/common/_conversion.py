@@ -11,7 +11,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common._extremes import Extremes
 
 if TYPE_CHECKING:
-    from sporeling.common.tensor import Tensor
+    from sporeling._core import Tensor
 
 _ARRAY_LIKE = (np.ndarray, np.generic, list, tuple, range, numbers.Complex)
 

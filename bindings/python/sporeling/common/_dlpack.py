@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from sporeling import _core
 
 if TYPE_CHECKING:
-    from sporeling.common.tensor import Tensor
+    from sporeling._core import Tensor
 
 # DLPack's device types. It has none for Ascend, so that is an "extension device".
 _CPU, _EXTENSION = 1, 12

@@ -1,10 +1,14 @@
 """Scopes that change how the calling thread runs ops."""
 
 import contextlib
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from sporeling import _core
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 class _no_grad(contextlib.ContextDecorator):
@@ -39,3 +43,20 @@ def call_selectively(
 ) -> object:
     """Call `function` with its products in `dtype`, and the ops that need range in float32."""
     return _core.call_autocast(lambda: function(*args, **kwargs), dtype, True)
+
+
+def own_precision(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """For a composition that picks its dtypes itself, which `to_float` would undo at each step."""
+
+    @functools.wraps(function)
+    def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        outer = _core.autocast_dtype()
+        if outer is None:
+            return function(*args, **kwargs)
+        try:
+            _core.swap_autocast(None)
+            return function(*args, **kwargs)
+        finally:
+            _core.swap_autocast(outer)
+
+    return call

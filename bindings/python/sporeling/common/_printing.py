@@ -7,7 +7,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 
 if TYPE_CHECKING:
-    from sporeling.common.tensor import Tensor
+    from sporeling._core import Tensor
 
 # A long axis shows this many entries at each end.
 _EDGE = 3

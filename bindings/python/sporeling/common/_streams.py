@@ -5,12 +5,10 @@ is the runtime's. The others belong to Generators, to operators and to functions
 """
 
 import contextlib
-import itertools
 import json
 import random
 import struct
 import threading
-import weakref
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -19,6 +17,7 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._living import Living
 from sporeling.common.tensor import Tensor
 
 Stream = tuple[int, int]
@@ -43,8 +42,7 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
-_serials = itertools.count()
-_live: "weakref.WeakValueDictionary[int, Counter]" = weakref.WeakValueDictionary()
+_live: Living["Counter"] = Living()
 _named: dict[str, "Counter"] = {}
 # What is saved with the streams and is no counter, as JSON. It lives until `restart_named`.
 notes: dict[str, Any] = {}
@@ -58,7 +56,7 @@ class Counter:
 
     def __new__(cls: type[_Counter], *args: object, **kwargs: object) -> _Counter:
         # Not in `__init__`, which copies and pickles pass over.
-        counter = _live[next(_serials)] = super().__new__(cls)
+        _live.add(counter := super().__new__(cls))
         counter._state = (0, _thread.first_index)
         return counter
 
@@ -133,9 +131,8 @@ def resume_row(state: RowState) -> None:
 
 def _live_by_kind() -> dict[str, list[Counter]]:
     counters: dict[str, list[Counter]] = {}
-    for reference in _live.valuerefs():
-        if (counter := reference()) is not None:
-            counters.setdefault(counter._kind, []).append(counter)
+    for counter in _live:
+        counters.setdefault(counter._kind, []).append(counter)
     return counters
 
 

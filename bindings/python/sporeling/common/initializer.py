@@ -9,9 +9,10 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import autocast
 from sporeling.common import _conversion
 from sporeling.common import dtype as mstype
+from sporeling.common._bounds import within
+from sporeling.common._modes import autocast
 from sporeling.common.tensor import Tensor
 
 __all__ = [
@@ -234,8 +235,6 @@ class TruncatedNormal(_TensorInitializer):
             values = standard * self.sigma + self.mean
         if not dtype.is_floating_point:
             return _core.cast(values, dtype)
-        from sporeling.ops.random._random import within  # The operators import this module's package.
-
         ends = (self.a, self.b)
         if ends == (-2, 2):
             ends = (self.mean - 2 * self.sigma, self.mean + 2 * self.sigma)
@@ -412,3 +411,6 @@ def initializer(init: Any, shape: Any = None, dtype: mstype.Type = mstype.float3
     )
     init(array)
     return _core.cast(_conversion.share_array(array), dtype)
+
+
+Tensor._initialized = staticmethod(initializer)

@@ -1,27 +1,26 @@
 """Named tensors that a Cell owns and an optimizer updates."""
 
 import operator
-import weakref
 from collections.abc import Iterable
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import _no_grad
-from sporeling._facade._refused import refuse_methods
 from sporeling.common import _conversion
+from sporeling.common._living import Living
+from sporeling.common._modes import _no_grad
 from sporeling.common.tensor import Tensor, _adopt
 
 __all__ = ["Parameter", "ParameterTuple"]
 
 PARAMETER_NAME_DEFAULT = "Parameter"
 
-_live: "weakref.WeakValueDictionary[int, Parameter]" = weakref.WeakValueDictionary()
+_live: Living["Parameter"] = Living()
 
 
 def all_parameters() -> list["Parameter"]:
     """Return every Parameter of the process."""
-    return [p for ref in _live.valuerefs() if (p := ref()) is not None and "_name" in vars(p)]
+    return [p for p in _live if "_name" in vars(p)]
 
 
 def _packed_copy(value: Tensor, device: Any) -> Tensor:
@@ -39,7 +38,6 @@ def _flag(name: str, summary: str) -> Any:
     return property(operator.attrgetter(stored), store, doc=summary)
 
 
-@refuse_methods
 class Parameter(Tensor):
     """A named tensor with its own copy of `default_input`. A Cell names it after its attribute."""
 
@@ -48,6 +46,9 @@ class Parameter(Tensor):
     is_init = requires_aggr = parallel_optimizer_comm_recompute = False
     cache_shape = ()
     comm_fusion = 1
+    _requires_grad: bool
+    # Whether checkpoints may lack it
+    _is_optional = False
     inited_param = init_mode = key = None
 
     requires_grad = _flag(
@@ -61,9 +62,7 @@ class Parameter(Tensor):
     )
 
     def __new__(cls, *args: object, **kwargs: object) -> "Parameter":
-        parameter = super().__new__(cls)
-        _live[id(parameter)] = parameter
-        return parameter
+        return _live.add(super().__new__(cls))
 
     def __init__(
         self,
@@ -151,9 +150,7 @@ class Parameter(Tensor):
         """Return an independent parameter, with these values or filled by the initializer."""
         if isinstance(init, str) and init == "same":
             return self.__deepcopy__({})
-        from sporeling.common.initializer import initializer
-
-        value = _packed_copy(initializer(init, self.shape, self.dtype), self)
+        value = _packed_copy(self._initialized(init, self.shape, self.dtype), self)
         return _adopt(type(self), value, vars(self))
 
     def copy(self) -> Any:

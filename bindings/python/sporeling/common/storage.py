@@ -2,14 +2,12 @@
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._facade._refused import refuse_methods
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 
 __all__ = ["UntypedStorage"]
 
 
-@refuse_methods
 class UntypedStorage:
     """All the bytes behind a tensor, which it keeps alive. `Tensor.untyped_storage` gives one."""
 

@@ -3,17 +3,18 @@
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
 from sporeling import _core
-from sporeling._facade._refused import refuse_methods
 from sporeling.common import _conversion, _dlpack, _printing
 from sporeling.common import dtype as mstype
+from sporeling.common._methods import AllMethods
 
 __all__ = ["Tensor", "from_numpy", "is_tensor", "tensor"]
 
+_Method = TypeVar("_Method", bound=Callable[..., "Tensor"])
 _OPERATORS: dict[Any, Callable[[Any, Any], Any]] = {
     np.add: operator.add,
     np.subtract: operator.sub,
@@ -38,8 +39,7 @@ class _Shape(tuple[int, ...]):
         return tuple, (tuple(self),)
 
 
-@refuse_methods
-class Tensor(_core.TensorBase):
+class Tensor(AllMethods):
     """An array of numbers on a device, whose operations a gradient query can follow.
 
     It copies `input_data`: an array, a number, nested lists or a Tensor. Python floats become
@@ -47,6 +47,8 @@ class Tensor(_core.TensorBase):
     """
 
     __slots__ = ()
+    # The function `initializer`, which is built on this class and puts itself here.
+    _initialized: ClassVar["staticmethod[..., Tensor]"]
 
     def __init__(
         self,
@@ -74,19 +76,12 @@ class Tensor(_core.TensorBase):
         if dtype is None or (shape is None and init is not None):
             raise TypeError("For 'Tensor', give 'input_data', or else a 'shape' and a 'dtype'.")
         if init is not None:
-            from sporeling.common.initializer import initializer
-
-            return _core.to_device(initializer(init, shape, dtype), device)
+            return _core.to_device(self._initialized(init, shape, dtype), device)
         if isinstance(shape, int) or all(isinstance(size, int) for size in shape or [None]):
             return _core.full(shape, 0, dtype, device)
         self.__class__ = _Placeholder
         self._sizes = (-2,) if shape is None else [n if isinstance(n, int) else -1 for n in shape]
         return _core.empty(0, dtype, device)
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
-        def __setattr__(self, name: str, value: Any) -> None: ...
 
     @staticmethod
     def from_numpy(array: np.ndarray) -> "Tensor":
@@ -231,11 +226,6 @@ class Tensor(_core.TensorBase):
     def __repr__(self) -> str:
         return _printing.describe(self)
 
-    def _repr_html_(self) -> str | None:
-        from sporeling.notebook._display import tensor_html
-
-        return None if isinstance(self, _Placeholder) else tensor_html(self)
-
     def __str__(self) -> str:
         wide = _core.cast(self, mstype.float32) if self.dtype is mstype.bfloat16 else self
         return str(_conversion.to_array(wide))
@@ -298,40 +288,19 @@ def _unpickle(
     return _adopt(cls, _core.copy_array(elements, dtype, None), attributes)
 
 
-def _in_place(name: str, in_one_pass: bool) -> Callable[..., Tensor]:
-    method = getattr(Tensor, name)
+def _in_place(method: _Method, fused: str = "") -> _Method:
+    """Return the form of a method that overwrites its tensor, in one pass of the op `fused`."""
 
     @functools.wraps(method)
-    def update(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        is_plain = in_one_pass and len(args) == 1 and not kwargs
-        if not (is_plain and _core.try_update(name, self, args[0])):
+    def update(self: Tensor, *args: object, **kwargs: object) -> Tensor:
+        is_plain = fused and len(args) == 1 and not kwargs
+        if not (is_plain and _core.try_update(fused, self, args[0])):
             _core.copy_into(self, method(self, *args, **kwargs))
         return self
 
-    update.__name__ = update.__qualname__ = f"{name}_"
-    update.__doc__ = f"Overwrite this tensor with the result of `{name}`, and return it."
-    return update
-
-
-if TYPE_CHECKING:
-
-    class _TensorMethods(Any):
-        def __init_subclass__(cls, in_place: str = "", in_one_pass: str = "") -> None: ...
-
-else:
-
-    class _TensorMethods:
-        """The body of a subclass joins Tensor. Each name in `in_place` also gets its `name_`.
-
-        Those also in `in_one_pass` can write through `_core.try_update`, with no result to copy.
-        """
-
-        def __init_subclass__(cls, in_place: str = "", in_one_pass: str = "") -> None:
-            for name, member in vars(cls).items():
-                if not name.startswith("_") or (name.startswith("__") and callable(member)):
-                    setattr(Tensor, name, member)
-            for name in in_place.split():
-                setattr(Tensor, f"{name}_", _in_place(name, name in in_one_pass.split()))
+    update.__name__ = update.__qualname__ = f"{method.__name__}_"
+    update.__doc__ = f"Overwrite this tensor with the result of `{method.__name__}`, and return it."
+    return cast(_Method, update)
 
 
 def tensor(

@@ -6,7 +6,6 @@ is None unless `async_op` is set.
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.common.tensor import Tensor
 from sporeling.communication import _collectives, _transport
 from sporeling.communication._collectives import joined as _joined
@@ -107,6 +106,3 @@ def send(tensor: Tensor, dst: int = 0, group: str = _WORLD, tag: int = 0) -> Non
 def recv(tensor: Tensor, src: int = 0, group: str = _WORLD, tag: int = 0) -> Tensor:
     """Return what rank `src` sends, which has the shape and dtype of `tensor`."""
     return _transport.receive(tensor, *_route("recv", tensor, src, tag, group))
-
-
-__getattr__ = _refused_names(__name__)

@@ -1,12 +1,27 @@
 """Data pipelines: sources, stages and transforms on NumPy arrays, read by prefetching iterators."""
 
 from sporeling import context
-from sporeling._facade import _aliases
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.dataset import config, engine, transforms, vision
 from sporeling.dataset.config import get_seed, set_seed
-from sporeling.dataset.engine import *
+from sporeling.dataset.engine import (
+    BatchDataset, BatchInfo, BucketBatchByLengthDataset, Cifar10Dataset, Cifar100Dataset,
+    ConcatDataset, Dataset, DictIterator, DistributedSampler, FashionMnistDataset, FilterDataset,
+    GeneratorDataset, ImageFolderDataset, IterSampler, KMnistDataset, MapDataset, MappableDataset,
+    MnistDataset, NumpySlicesDataset, PKSampler, PaddedBatchDataset, PaddedDataset, ProjectDataset,
+    RandomSampler, RenameDataset, RepeatDataset, Sampler, SequentialSampler, Shuffle,
+    ShuffleDataset, SkipDataset, SubsetRandomSampler, SubsetSampler, TakeDataset, TupleIterator,
+    WeightedRandomSampler, ZipDataset, zip,
+)  # fmt: skip
 
-__getattr__ = _refused_names(__name__)
 
-_aliases.install()
+__all__ = [
+    "BatchDataset", "BatchInfo", "BucketBatchByLengthDataset", "Cifar10Dataset", "Cifar100Dataset",
+    "ConcatDataset", "Dataset", "DictIterator", "DistributedSampler", "FashionMnistDataset",
+    "FilterDataset", "GeneratorDataset", "ImageFolderDataset", "IterSampler", "KMnistDataset",
+    "MapDataset", "MappableDataset", "MnistDataset", "NumpySlicesDataset", "PKSampler",
+    "PaddedBatchDataset", "PaddedDataset", "ProjectDataset", "RandomSampler", "RenameDataset",
+    "RepeatDataset", "Sampler", "SequentialSampler", "Shuffle", "ShuffleDataset", "SkipDataset",
+    "SubsetRandomSampler", "SubsetSampler", "TakeDataset", "TupleIterator", "WeightedRandomSampler",
+    "ZipDataset", "config", "context", "engine", "get_seed", "set_seed", "transforms", "vision",
+    "zip",
+]  # fmt: skip

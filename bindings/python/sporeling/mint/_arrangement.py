@@ -5,28 +5,7 @@ from typing import Any
 
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
-from sporeling.ops.shapes._diagonals import _matrix_diag as diag
-from sporeling.ops.shapes._diagonals import tril, triu
-from sporeling.ops.indexing._gather import gather_elements as gather
-from sporeling.ops.indexing._gather import masked_select, nonzero, take
-from sporeling.ops.shapes._joining import dstack, hstack, tile, unbind
 from sporeling.ops.machinery._numeric import tensor
-from sporeling.ops.indexing._sets import _sorted_unique as unique
-from sporeling.ops.indexing._sets import unique_consecutive
-from sporeling.ops.shapes._shapes import broadcast_to, ravel, reshape, swapaxes, t, unsqueeze
-from sporeling.ops.shapes._shapes import swapdims as transpose
-from sporeling.ops.indexing._slicing import flip, roll
-from sporeling.ops.indexing._sorting import _kthvalue as kthvalue
-from sporeling.ops.indexing._sorting import searchsorted
-
-__all__ = [
-    "argsort", "broadcast_to", "cat", "chunk", "clone", "concat", "diag", "dstack", "flatten",
-    "flip", "gather", "hstack", "index_add", "index_select", "item", "kthvalue", "masked_select",
-    "narrow", "nonzero", "permute", "ravel", "repeat_interleave", "reshape", "roll", "scatter",
-    "scatter_add", "searchsorted", "select", "sort", "split", "squeeze", "stack", "swapaxes", "t",
-    "take", "tile", "topk", "transpose", "tril", "triu", "unbind", "unique", "unique_consecutive",
-    "unsqueeze",
-]  # fmt: skip
 
 _Tensors = tuple[Tensor, ...]
 

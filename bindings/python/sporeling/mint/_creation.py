@@ -6,26 +6,15 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops.shapes._creation import (
-    _natural_dtype,
-    _spaced,
-    arange,
-    eye,
-    full_like,
-    ones_like,
-    zeros_like,
-)
 from sporeling.ops.machinery._numeric import tensor
 from sporeling.ops.random._random import _integers, _noise
 from sporeling.ops.random._sampling import _draw, _ordering
 from sporeling.ops.random._seeds import _generator_stream
+from sporeling.ops.shapes._creation import (
+    _natural_dtype,
+    _spaced,
+)
 from sporeling.ops.shapes._shapes import _sizes
-
-__all__ = [
-    "arange", "bernoulli", "empty", "empty_like", "eye", "full", "full_like", "linspace",
-    "meshgrid", "multinomial", "normal", "ones", "ones_like", "rand", "rand_like", "randint",
-    "randint_like", "randn", "randn_like", "randperm", "zeros", "zeros_like",
-]  # fmt: skip
 
 
 def empty(

@@ -4,18 +4,12 @@ import math
 from typing import Any
 
 from sporeling import _core
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn.functional._activations import gelu
-from sporeling.mint.nn.functional._linear import conv2d
 from sporeling.ops.elementwise import _activations
-from sporeling.ops.elementwise._activations import sigmoid, tanh
 from sporeling.ops.machinery._numeric import require_rank, wide
-from sporeling.ops.machinery._precision import own_precision, rounded_once
-
-__all__ = [
-    "batch_norm_elemt", "batch_norm_gather_stats_with_counts", "batch_norm_stats", "conv2d",
-    "conv_tbc", "npu_gelu", "sigmoid", "softmax", "tanh",
-]  # fmt: skip
+from sporeling.ops.machinery._precision import rounded_once
 
 
 def softmax(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:

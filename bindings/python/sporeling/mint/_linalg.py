@@ -4,10 +4,7 @@ from typing import Any
 
 from sporeling import ops
 from sporeling.common.tensor import Tensor
-from sporeling.ops.linalg._linear_systems import inverse, triangular_solve
 from sporeling.ops.reduction._reduction import summable
-
-__all__ = ["inverse", "norm", "trace", "triangular_solve"]
 
 
 def trace(input: Tensor) -> Tensor:

@@ -2,15 +2,8 @@
 
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
-from sporeling.ops.linalg._einsum import einsum
 from sporeling.ops.machinery._layer_support import overwrite
-from sporeling.ops.linalg._matmul import addbmm, addmm, addmv, cross, matmul, mm, outer
 from sporeling.ops.machinery._numeric import require_rank
-
-__all__ = [
-    "addbmm", "addmm", "addmv", "addr_", "baddbmm", "bmm", "cdist", "cross", "dot", "einsum",
-    "matmul", "mm", "mv", "outer", "vdot",
-]  # fmt: skip
 
 
 def dot(input: Tensor, other: Tensor) -> Tensor:

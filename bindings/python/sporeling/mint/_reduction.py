@@ -5,17 +5,10 @@ from typing import Any
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops.reduction._extrema import LARGEST, SMALLEST, argmax
-from sporeling.ops.reduction._reduction import logsumexp, sum, summable
-from sporeling.ops.reduction._scan import cumprod, running_extreme
-from sporeling.ops.reduction._statistics import histc, middle
-from sporeling.ops.reduction._statistics import occurrences as bincount
-
-__all__ = [
-    "all", "amax", "amin", "any", "argmax", "argmin", "bincount", "count_nonzero", "cummax",
-    "cummin", "cumprod", "cumsum", "diff", "histc", "logsumexp", "max", "mean", "median", "min",
-    "nansum", "prod", "std", "std_mean", "sum", "var", "var_mean",
-]  # fmt: skip
+from sporeling.ops.reduction._extrema import LARGEST, SMALLEST
+from sporeling.ops.reduction._reduction import summable
+from sporeling.ops.reduction._scan import running_extreme
+from sporeling.ops.reduction._statistics import middle
 
 _Pair = tuple[Tensor, Tensor]
 

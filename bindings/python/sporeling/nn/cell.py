@@ -4,18 +4,17 @@ import functools
 import textwrap
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from sporeling import _arguments as check
-from sporeling import _core, context
+from sporeling import _core
 from sporeling._autograd.custom import call_with_bprop, in_order
 from sporeling._autograd.graph_calls import call_as_graph
 from sporeling._autograd.kept_forward import KeptForward, called_cells, note_call
-from sporeling.common._modes import call_selectively
 from sporeling._autograd.recomputation import call_recomputed
 from sporeling._autograd.trees import map_arguments, map_tensors
-from sporeling._facade._refused import refuse_methods
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import call_selectively
 from sporeling.common.tensor import Tensor
 from sporeling.nn.machinery._cell_errors import has_place, note_place
 from sporeling.nn.machinery._cell_state import CellState
@@ -23,7 +22,13 @@ from sporeling.nn.machinery._cell_state import CellState
 __all__ = ["Cell"]
 
 _Call = Callable[..., Any]
+_Result = TypeVar("_Result", covariant=True)
 _PRECISION_FLAGS = {"fp16": mstype.float16, "bf16": mstype.bfloat16, "fp32": mstype.float32}
+
+
+class _Constructs(Protocol[_Result]):
+    @property
+    def construct(self) -> Callable[..., _Result]: ...
 
 
 def cast_floats(dtype: mstype.Type | None, x: Tensor) -> Tensor:
@@ -32,7 +37,6 @@ def cast_floats(dtype: mstype.Type | None, x: Tensor) -> Tensor:
     return _core.cast(x, dtype) if differs else x
 
 
-@refuse_methods
 class Cell(CellState, _core.CellBase):
     """A layer or a model. Subclass it, assign Parameters and Cells, and define `construct`.
 
@@ -68,6 +72,10 @@ class Cell(CellState, _core.CellBase):
         """Compute the result. Call the Cell itself, so that its hooks and flags apply."""
         raise AttributeError(f"For '{self.cls_name}', the method 'construct' must be defined.")
 
+    if TYPE_CHECKING:
+
+        def __call__(self: _Constructs[_Result], /, *args: object, **kwargs: object) -> _Result: ...
+
     def _call_wrapped(self, /, *args: Any, **kwargs: Any) -> Any:
         if not self._was_called:
             self._was_called = True
@@ -84,7 +92,7 @@ class Cell(CellState, _core.CellBase):
         self._calls_directly = not (
             self._keeps_forward or has_hooks or has_precision or self._recomputed
         )
-        enters_graph = context._get_mode() == context.GRAPH_MODE and not _core.is_in_graph()
+        enters_graph = _core.is_graph_mode() and not _core.is_in_graph()
         is_recording = _core.is_recording()
         wrappers = (
             (self._keeps_forward and not (is_recording or _core.is_paused()), self._call_and_keep),
@@ -245,8 +253,3 @@ class Cell(CellState, _core.CellBase):
             return f"{self.cls_name}({self.extend_repr()})"
         lines = "\n".join(filter(None, [self.extend_repr(), *children]))
         return f"{self.cls_name}(\n{textwrap.indent(lines, '  ')}\n)"
-
-    def _repr_html_(self) -> str:
-        from sporeling.notebook._display import cell_html
-
-        return cell_html(self)

@@ -8,7 +8,7 @@ from typing import Any
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
-from sporeling.common.tensor import Tensor
+from sporeling.common.tensor import Tensor, _Placeholder
 from sporeling.nn.cell import Cell
 from sporeling.notebook._tables import muted, number
 
@@ -148,3 +148,10 @@ def cell_html(cell: Cell) -> str:
     """Return a tree that folds, with the number of parameters under each Cell."""
     tree = _branch("", cell, 0, set())
     return f'<div style="{_MONOSPACE};line-height:1.6;max-width:44em">{tree}</div>'
+
+
+def html_of(shown: Tensor | Cell) -> str | None:
+    """Return what a notebook shows for a tensor or a Cell. A placeholder has no values to show."""
+    if isinstance(shown, Cell):
+        return cell_html(shown)
+    return None if isinstance(shown, _Placeholder) else tensor_html(shown)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from sporeling.notebook import _tables
-from sporeling.notebook._tape import Node
+from sporeling.notebook._node import Node
 
 _STYLE = """
 graph [fontname=Helvetica fontsize=10 fontcolor="#52606d" labeljust=l nodesep=0.25 ranksep=0.22]

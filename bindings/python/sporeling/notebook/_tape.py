@@ -18,29 +18,9 @@ from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.notebook import _tables
+from sporeling.notebook._drawing import dot_source
+from sporeling.notebook._node import Node
 from sporeling.notebook._watching import Locator, unwatch, watch
-
-
-@dataclasses.dataclass(eq=False)
-class Node:
-    """One op on the tape, or with `op` "Input" or "Parameter" one of the values it starts from.
-
-    `cells` is the path of running Cells, and `cell_types` their classes. `gradient_norm` is that of
-    the gradient of its outputs, and like `backward_seconds` is None if no gradient came this way.
-    """
-
-    op: str
-    shapes: tuple[tuple[int, ...], ...]
-    dtype: mstype.Type
-    name: str = ""
-    inputs: tuple["Node", ...] = dataclasses.field(default=(), repr=False)
-    cells: tuple[str, ...] = ()
-    cell_types: tuple[str, ...] = ()
-    line: str = ""
-    saved_bytes: int = 0
-    seconds: float | None = None
-    backward_seconds: float | None = None
-    gradient_norm: float | None = None
 
 
 def _norm(gradients: Sequence[Tensor]) -> float:
@@ -106,8 +86,6 @@ class Tape:
 
     def draw(self, limit: int = 300) -> Any:
         """Return the first `limit` ops as a `graphviz.Source`, grouped by Cell."""
-        from sporeling.notebook._drawing import dot_source
-
         check.integer("draw", "limit", limit, 1)
         return require("graphviz", "notebook").Source(dot_source(self.nodes, limit))
 

@@ -11,12 +11,6 @@ from sporeling.numpy._operands import as_dtype, as_floats, as_tensor, as_vector,
 from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.shapes._shapes import _ints, _sizes
 
-__all__ = [
-    "array", "array_str", "asarray", "asfarray", "copy", "diag", "diagflat", "empty", "empty_like",
-    "eye", "full", "full_like", "identity", "ones", "ones_like", "promote_types", "rand",
-    "randint", "randn", "result_type", "tri", "tril", "triu", "zeros", "zeros_like",
-]  # fmt: skip
-
 
 def array(obj: Any, dtype: Any = None, copy: bool = True, ndmin: int = 0) -> Tensor:
     """Return a tensor of the data, with at least `ndmin` axes."""

@@ -12,17 +12,6 @@ from sporeling.numpy._operands import as_floats, as_tensor, converted, pair, uni
 from sporeling.ops.elementwise import _bitwise
 from sporeling.ops.machinery._numeric import INEXACT, floating
 
-__all__ = [
-    "abs", "absolute", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",
-    "arctanh", "around", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "cbrt", "ceil",
-    "clip", "copysign", "cos", "cosh", "deg2rad", "divide", "divmod", "exp", "exp2", "expm1",
-    "fabs", "fix", "float_power", "floor", "floor_divide", "fmod", "gcd", "heaviside", "hypot",
-    "invert", "lcm", "log", "log1p", "log2", "log10", "logaddexp", "logaddexp2", "maximum",
-    "minimum", "mod", "multiply", "negative", "positive", "power", "rad2deg", "radians",
-    "reciprocal", "remainder", "rint", "round", "sign", "sin", "sinh", "sqrt", "square", "subtract",
-    "tan", "tanh", "true_divide", "trunc",
-]  # fmt: skip
-
 _Function = Callable[..., Tensor]
 
 

@@ -6,20 +6,13 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
-from sporeling.common._modes import autocast
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import autocast, own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._creation import tri
 from sporeling.numpy._operands import as_dtype, as_indices, as_tensor, as_vector, converted
-from sporeling.ops.shapes._creation import _count, _spaced
 from sporeling.ops.machinery._numeric import require_rank
-from sporeling.ops.machinery._precision import own_precision
-
-__all__ = [
-    "arange", "bartlett", "blackman", "diag_indices", "geomspace", "hamming", "hanning", "indices",
-    "ix_", "linspace", "logspace", "meshgrid", "mgrid", "ogrid", "tril_indices",
-    "tril_indices_from", "triu_indices", "triu_indices_from",
-]  # fmt: skip
+from sporeling.ops.shapes._creation import _count, _spaced
 
 _Tensors = tuple[Tensor, ...]
 

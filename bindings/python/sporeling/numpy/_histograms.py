@@ -6,15 +6,13 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._grids import ix_, linspace
 from sporeling.numpy._indexing import searchsorted
 from sporeling.numpy._operands import as_tensor, as_vector
 from sporeling.ops.machinery._numeric import require_rank, wide
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.reduction._statistics import _counts, _tally
-
-__all__ = ["bincount", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
 
 
 def bincount(x: Any, weights: Any = None, minlength: int = 0, length: int | None = None) -> Tensor:

@@ -13,12 +13,6 @@ from sporeling.ops.indexing._gather import _fitted
 from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.shapes._shapes import _ints
 
-__all__ = [
-    "apply_along_axis", "apply_over_axes", "argwhere", "choose", "digitize", "piecewise",
-    "ravel_multi_index", "searchsorted", "select", "take", "take_along_axis", "unravel_index",
-    "where",
-]  # fmt: skip
-
 
 def where(condition: Any, x: Any = None, y: Any = None) -> Tensor:
     """Return `x` where the condition is not zero, and `y` elsewhere."""

@@ -7,11 +7,6 @@ from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import along, as_tensor, as_vector
 
-__all__ = [
-    "append", "array_split", "column_stack", "concatenate", "dsplit", "dstack", "hsplit", "hstack",
-    "repeat", "split", "stack", "tile", "vsplit", "vstack",
-]  # fmt: skip
-
 
 def _parts(arrays: Any) -> list[Tensor]:
     return [as_tensor(x) for x in arrays]

@@ -10,13 +10,6 @@ from sporeling.numpy._elementwise import _binary, _unary
 from sporeling.numpy._operands import as_indices, as_tensor, as_vector, converted, unified
 from sporeling.ops.indexing._sets import _as_rows, _groups, _isin
 
-__all__ = [
-    "array_equal", "array_equiv", "equal", "greater", "greater_equal", "in1d", "intersect1d",
-    "isclose", "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "isscalar", "less",
-    "less_equal", "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
-    "setdiff1d", "signbit", "unique",
-]  # fmt: skip
-
 
 def _truths(a: Any, b: Any) -> tuple[Tensor, Tensor]:
     return as_tensor(a, bool), as_tensor(b, bool)

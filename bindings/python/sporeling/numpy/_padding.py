@@ -9,8 +9,6 @@ from sporeling.numpy._indexing import apply_along_axis
 from sporeling.numpy._operands import as_floats, as_tensor
 from sporeling.ops.machinery._numeric import positions, precise, require_room
 
-__all__ = ["pad"]
-
 _COPYING = ("edge", "wrap", "reflect", "symmetric")
 _STATISTICS = {
     "maximum": lambda x: _core.amax(x, -1, True),

@@ -7,17 +7,12 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_tensor, as_vector, converted, pair, unified
 from sporeling.ops.linalg._matmul import _contract
 from sporeling.ops.machinery._numeric import positions, precise, require_rank, wide
-from sporeling.ops.machinery._precision import own_precision, rounded_once
-
-__all__ = [
-    "convolve", "correlate", "cross", "dot", "inner", "kron", "matmul", "matrix_power", "multi_dot",
-    "outer", "polyadd", "polyder", "polyint", "polymul", "polysub", "polyval", "tensordot",
-    "vander",
-]  # fmt: skip
+from sporeling.ops.machinery._precision import rounded_once
 
 
 def matmul(x1: Any, x2: Any, dtype: Any = None) -> Tensor:

@@ -6,17 +6,12 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_indices, as_tensor, converted, unified
 from sporeling.ops.machinery._numeric import INEXACT, require_rank, wide
-from sporeling.ops.machinery._precision import own_precision, rounded_once
+from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.reduction._vector_norm import length
-
-__all__ = [
-    "amax", "amin", "argmax", "argmin", "average", "corrcoef", "count_nonzero", "cov", "max",
-    "mean", "min", "nanmax", "nanmean", "nanmin", "nanstd", "nansum", "nanvar", "norm", "ptp",
-    "sometrue", "std", "sum", "trace", "var",
-]  # fmt: skip
 
 
 def sum(

@@ -5,6 +5,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._indexing import searchsorted
 from sporeling.numpy._operands import (
@@ -18,11 +19,6 @@ from sporeling.numpy._operands import (
     unified,
 )
 from sporeling.ops.machinery._numeric import require_rank, wide
-from sporeling.ops.machinery._precision import own_precision
-
-__all__ = [
-    "cumprod", "cumsum", "diff", "ediff1d", "gradient", "interp", "nancumsum", "trapz", "unwrap",
-]  # fmt: skip
 
 
 def _accumulated(scan: Any, a: Any, axis: int | None, dtype: Any) -> Tensor:

@@ -9,12 +9,6 @@ from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_tensor, as_vector
 from sporeling.ops.shapes._shapes import _ints
 
-__all__ = [
-    "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_to", "diagonal",
-    "expand_dims", "flip", "fliplr", "flipud", "moveaxis", "ravel", "reshape", "roll", "rollaxis",
-    "rot90", "size", "squeeze", "swapaxes", "transpose",
-]  # fmt: skip
-
 
 def size(a: Any, axis: int | None = None) -> int:
     """Return the number of elements, in all or along an axis."""

@@ -4,10 +4,11 @@ import copy
 import functools
 import inspect
 import operator
+import sys
 import types
 import typing
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Generic, Literal, TypeVar, overload
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -19,6 +20,7 @@ __all__ = [
     "Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "constexpr", "prim_attr_register",
 ]  # fmt: skip
 
+_Result = TypeVar("_Result")
 # What `Primitive(name)` runs, by the name in lower case without underscores.
 _BY_NAME: dict[str, Callable[..., Any]] = {
     "maketuple": lambda *items: items,
@@ -64,9 +66,7 @@ class Primitive:
     def _compute(self, *args: Any, **kwargs: Any) -> Any:
         if own := self._own_kernel():
             return own(*args, **kwargs)
-        from sporeling import ops
-
-        named = getattr(ops, self.name, None)
+        named = getattr(sys.modules[__package__], self.name, None)
         if isinstance(named, type) and issubclass(named, _Described):
             attributes = {n: v for n, v in self.attrs.items() if n in named._attribute_names}
             return named(**attributes)(*args, **kwargs)
@@ -200,7 +200,7 @@ def _blaming(method: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-class _Described(Primitive):
+class _Described(Primitive, Generic[_Result]):
     """An operator class that `_primitive` has made from a function."""
 
     __slots__ = ("_run",)
@@ -210,6 +210,11 @@ class _Described(Primitive):
     _first_attribute: ClassVar[str | None]
     _renamed: ClassVar[dict[str, str]]
     _check: ClassVar[Any]
+
+    if typing.TYPE_CHECKING:
+
+        def __call__(self, *args: object, **kwargs: object) -> _Result: ...
+        def __getattr__(self, name: str) -> Any: ...
 
     def __init_subclass__(cls) -> None:
         # The gradient operators take their attributes from a base, and have a call of their own.
@@ -301,6 +306,14 @@ class _ConstructorSignature:
         return inspect.Signature([p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in attributes])
 
 
+@overload
+def _primitive(
+    function: Callable[..., _Result], name: str | None = None, **options: object
+) -> type[_Described[_Result]]: ...
+@overload
+def _primitive(
+    **options: object,
+) -> Callable[[Callable[..., _Result]], type[_Described[_Result]]]: ...
 def _primitive(
     function: Any = None,
     name: str | None = None,

@@ -1,8 +1,13 @@
 """Settings for training on several processes. Only the data is ever split among them."""
 
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.parallel import _auto_parallel_context, _utils
-from sporeling.parallel._cost_model_context import *
-from sporeling.parallel._slices import *
+from sporeling.parallel._cost_model_context import (
+    get_algo_parameters, reset_algo_parameters, set_algo_parameters,
+)  # fmt: skip
+from sporeling.parallel._slices import build_searched_strategy, merge_sliced_parameter
 
-__getattr__ = _refused_names(__name__)
+
+__all__ = [
+    "build_searched_strategy", "get_algo_parameters", "merge_sliced_parameter",
+    "reset_algo_parameters", "set_algo_parameters",
+]  # fmt: skip

@@ -9,11 +9,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._extras import require
-from sporeling.parallel._protobuf import message_classes
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
-
-__all__ = ["build_searched_strategy", "merge_sliced_parameter"]
+from sporeling.parallel._protobuf import message_classes
 
 
 @functools.cache

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from sporeling._facade._refused import refused_names
 from sporeling.parallel._auto_parallel_context import get_auto_parallel_context
 
 _get_parallel_mode = partial(get_auto_parallel_context, "parallel_mode")
@@ -26,6 +25,3 @@ def _is_sharding_propagation() -> bool:
 def _need_to_full() -> bool:
     """Return False: no batch is a slice of a larger tensor, since models are never split."""
     return False
-
-
-__getattr__ = refused_names(__name__)

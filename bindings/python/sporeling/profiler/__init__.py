@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.notebook import Profiler
 
 __all__ = [
@@ -73,6 +72,3 @@ def tensorboard_trace_handler(
     return lambda profiler: profiler._write(
         Path(dir_name or profiler._output_path, worker_name or "")
     )
-
-
-__getattr__ = _refused_names(__name__)

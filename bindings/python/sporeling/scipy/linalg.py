@@ -1,7 +1,6 @@
 """Linear algebra, with the signatures of SciPy."""
 
 from sporeling import _core
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.common.tensor import Tensor
 
 __all__ = ["inv"]
@@ -10,6 +9,3 @@ __all__ = ["inv"]
 def inv(a: Tensor, overwrite_a: bool = False, check_finite: bool = True) -> Tensor:
     """Return the inverses of square matrices, as float64 for integers. The options are hints."""
     return _core.inverse(a if a.dtype.is_floating_point else _core.cast(a, "float64"))
-
-
-__getattr__ = _refused_names(__name__)

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from sporeling.nn.machinery._cell_state import Holding
 from sporeling.nn.cell import Cell
+from sporeling.nn.machinery._cell_state import Holding
 
 # What optimizers put in front of a weight's name, to name their state for it
 _OPTIMIZER_STATE = frozenset(

@@ -6,9 +6,9 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import nn, ops
-from sporeling.common._modes import call_selectively
 from sporeling._autograd.trees import map_tensors
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import call_selectively
 from sporeling.nn.cell import Cell, cast_floats
 from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, WithLossCell
 from sporeling.nn.wrap.loss_scale import TrainOneStepWithLossScaleCell

@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling._facade._refused import refuse_methods
 from sporeling.context import ParallelMode as ParallelMode
 from sporeling.context import get_auto_parallel_context
 from sporeling.nn.cell import Cell
+from sporeling.nn.metrics import Loss, get_metrics
 from sporeling.nn.wrap.cell_wrapper import WithEvalCell
 from sporeling.nn.wrap.grad_reducer import _start_alike
 from sporeling.train import amp
 from sporeling.train.callback import Callback, RunContext, _CallbackManager, _InternalCallbackParam
+from sporeling.train.callback._progress import ProgressBar
 from sporeling.train.dataset_helper import DatasetHelper
-from sporeling.nn.metrics import Loss, get_metrics
 
 __all__ = ["Model"]
 
@@ -27,7 +27,6 @@ def _in_notebook() -> bool:
     return "ipykernel" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
-@refuse_methods
 class Model:
     """A network with what it needs to be trained and evaluated.
 
@@ -163,8 +162,6 @@ class Model:
         steps = self._steps_in(helper)
         manager = _CallbackManager(callbacks)
         if _in_notebook():
-            from sporeling.train.callback._progress import ProgressBar
-
             manager.callbacks.append(ProgressBar())
         state = _InternalCallbackParam(
             mode="train",

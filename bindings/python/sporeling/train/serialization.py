@@ -14,14 +14,13 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._atomic import replacing
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.generator import Generator
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._cell_state import Holding
 from sporeling.nn.machinery._narrowing import cast_or_refuse
-from sporeling.nn.cell import Cell
 from sporeling.parallel._slices import build_searched_strategy, merge_sliced_parameter
 from sporeling.train import _packing
 from sporeling.train._formats import FORMATS, Entries
@@ -36,7 +35,6 @@ __all__ = [
     "save_checkpoint",
 ]
 
-__getattr__ = _refused_names(__name__)
 
 Path = str | os.PathLike[str]
 Prefixes = str | list[str] | tuple[str, ...] | None

@@ -8,13 +8,6 @@ from sporeling.ops.machinery._layer_support import pull_back
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
-__all__ = [
-    "DropoutGrad", "EluGrad", "FastGeLUGrad", "FastGeluGrad", "GeLUGrad", "GeluGrad", "GluGrad",
-    "HShrinkGrad", "HSigmoidGrad", "HSwishGrad", "LeakyReLUGrad", "LogSoftmaxGrad", "PReLUGrad",
-    "ReLU6Grad", "ReluGrad", "SeluGrad", "SiLUGrad", "SigmoidGrad", "SoftShrinkGrad", "SoftmaxGrad",
-    "SoftplusGrad", "TanhGrad",
-]  # fmt: skip
-
 
 @_primitive
 def ReluGrad(y_backprop: Tensor, x: Tensor) -> Tensor:

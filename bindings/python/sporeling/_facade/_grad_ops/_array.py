@@ -9,19 +9,13 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common.tensor import Tensor
-from sporeling.ops.shapes import _padding
-from sporeling.ops.reduction import _segments
 from sporeling.ops.indexing import _slicing
 from sporeling.ops.machinery._layer_support import transposed
 from sporeling.ops.machinery._numeric import positions
-from sporeling.ops.shapes._shapes import _ints, reshape
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "ConcatOffset", "FlattenGrad", "GatherDGrad", "GatherDGradV2", "MaskedSelectGrad",
-    "MirrorPadGrad", "PadV3Grad", "SliceGrad", "SparseSegmentMeanGrad", "SparseSegmentSqrtNGrad",
-    "StridedSliceGrad",
-]  # fmt: skip
+from sporeling.ops.reduction import _segments
+from sporeling.ops.shapes import _padding
+from sporeling.ops.shapes._shapes import _ints, reshape
 
 
 def _unpadded(op: str, dy: Tensor, widths: Any, mode: str) -> Tensor:

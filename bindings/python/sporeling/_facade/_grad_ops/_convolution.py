@@ -8,8 +8,6 @@ from sporeling.ops.convolution._convolution import checker, first_shape
 from sporeling.ops.convolution._sliding import Format2D, Sizes, channels_first, in_format, sliding
 from sporeling.ops.primitive import _primitive
 
-__all__ = ["Conv2DBackpropFilter", "Conv3DBackpropFilter"]
-
 
 @_primitive(check=checker(2))
 def Conv2DBackpropFilter(

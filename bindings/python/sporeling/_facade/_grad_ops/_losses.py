@@ -11,11 +11,6 @@ from sporeling.ops.losses import _classification_losses as classification
 from sporeling.ops.losses import _losses as distance
 from sporeling.ops.machinery._layer_support import pull_back
 
-__all__ = [
-    "BinaryCrossEntropyGrad", "KLDivLossGrad", "MultiMarginLossGrad", "MultilabelMarginLossGrad",
-    "NLLLossGrad", "SigmoidCrossEntropyWithLogitsGrad", "SmoothL1LossGrad", "SoftMarginLossGrad",
-]  # fmt: skip
-
 
 def _of_prediction(op: Any, dout: Tensor, x: Tensor, *others: Tensor | None) -> Tensor:
     def weighted(x: Tensor) -> Tensor:

@@ -5,22 +5,16 @@ from typing import Any, Literal
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise._arithmetic import tensor_div
-from sporeling.ops.shapes._diagonals import tril, triu
 from sporeling.ops.elementwise._gamma import Mvlgamma, igamma
 from sporeling.ops.machinery._layer_support import along, pull_back, shaped, zeros
 from sporeling.ops.machinery._numeric import floating, narrowed, positions, require_rank, wide
-from sporeling.ops.machinery._precision import own_precision, rounded_once
-from sporeling.ops.reduction._vector_norm import bounded_length, distance_gradients, later_rows
+from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "ACosGrad", "AbsGrad", "AcoshGrad", "AsinGrad", "AsinhGrad", "AtanGrad", "BiasAddGrad",
-    "CdistGrad", "IgammaGradA", "InvGrad", "L2NormalizeGrad", "LogitGrad", "LuUnpackGrad",
-    "MaximumGrad", "MaximumGradGrad", "MedianGrad", "MinimumGrad", "MinimumGradGrad",
-    "MvlgammaGrad", "PdistGrad", "ReciprocalGrad", "RsqrtGrad", "SqrtGrad", "TraceGrad",
-]  # fmt: skip
+from sporeling.ops.reduction._vector_norm import bounded_length, distance_gradients, later_rows
+from sporeling.ops.shapes._diagonals import tril, triu
 
 _Tensors = tuple[Tensor, ...]
 

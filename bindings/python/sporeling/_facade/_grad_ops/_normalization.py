@@ -6,19 +6,13 @@
 from typing import Any
 
 from sporeling import _core
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
-from sporeling.ops.normalization import _normalization
+from sporeling.ops.convolution._sliding import Format2D
 from sporeling.ops.machinery._layer_support import along, pull_back
 from sporeling.ops.machinery._numeric import narrowed, wide
-from sporeling.ops.machinery._precision import own_precision
-from sporeling.ops.convolution._sliding import Format2D
+from sporeling.ops.normalization import _normalization
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "BatchNormGrad", "BatchNormGradGrad", "InstanceNormV2Grad", "LRNGrad", "LayerNormGrad",
-    "LayerNormGradGrad", "RmsNormGrad",
-]  # fmt: skip
-
 
 _Tensors = tuple[Tensor, ...]
 

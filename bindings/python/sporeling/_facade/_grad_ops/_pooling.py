@@ -7,21 +7,11 @@ from typing import Any, Literal
 
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops.convolution import _adaptive_pooling
-from sporeling.ops.convolution import _pooling
+from sporeling.ops.convolution import _adaptive_pooling, _pooling
 from sporeling.ops.convolution._fractional_pooling import pool_cells
-from sporeling.ops.machinery._layer_support import pull_back, transposed, zeros
 from sporeling.ops.convolution._sliding import Sizes
+from sporeling.ops.machinery._layer_support import pull_back, transposed, zeros
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "AdaptiveAvgPool2DGrad", "AdaptiveAvgPool3DGrad", "AdaptiveMaxPool2DGrad",
-    "AdaptiveMaxPool3DGrad", "AvgPool3DGrad", "AvgPoolGrad", "AvgPoolGradCpu", "AvgPoolGradGpu",
-    "FractionalAvgPoolGrad", "FractionalMaxPool3DGradWithFixedKsize", "FractionalMaxPoolGrad",
-    "FractionalMaxPoolGradWithFixedKsize", "MaxPool3DGrad", "MaxPool3DGradGrad",
-    "MaxPool3DGradWithArgmax", "MaxPoolGrad", "MaxPoolGradGrad", "MaxPoolGradGradWithArgmax",
-    "MaxPoolGradWithArgmax", "MaxPoolGradWithArgmaxV2", "MaxUnpool2DGrad", "MaxUnpool3DGrad",
-]  # fmt: skip
 
 
 class _FromInput:

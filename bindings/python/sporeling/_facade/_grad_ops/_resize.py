@@ -6,21 +6,11 @@
 from typing import Any
 
 from sporeling.common.tensor import Tensor
-from sporeling.ops.vision import _filtered_resize
-from sporeling.ops.vision import _image_sampling
-from sporeling.ops.vision import _regions
-from sporeling.ops.vision import _resize
+from sporeling.ops.convolution._sliding import Sizes, spatial
 from sporeling.ops.machinery._layer_support import pull_back, transposed
 from sporeling.ops.machinery._numeric import narrowed
-from sporeling.ops.convolution._sliding import Sizes, spatial
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "AffineGridGrad", "DeformableOffsetsGrad", "GridSampler2DGrad", "GridSampler3DGrad",
-    "PSROIPoolingGrad", "ROIAlignGrad", "ResizeBicubicGrad", "ResizeBilinearGrad",
-    "ResizeLinear1DGrad", "ResizeNearestNeighborGrad", "ResizeNearestNeighborV2Grad",
-    "ResizeV2Grad", "ScaleAndTranslateGrad", "UpsampleNearest3DGrad", "UpsampleTrilinear3DGrad",
-]  # fmt: skip
+from sporeling.ops.vision import _filtered_resize, _image_sampling, _regions, _resize
 
 
 class _FromImage:

@@ -1,6 +1,5 @@
 """Every dataset class."""
 
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.dataset.engine._base import Dataset
 from sporeling.dataset.engine._batch import (
     BatchDataset,
@@ -63,8 +62,6 @@ __all__ = [
     "ZipDataset",
     "zip",
 ]
-
-__getattr__ = _refused_names("sporeling.dataset")
 
 
 def zip(datasets: tuple[Dataset, ...]) -> ZipDataset:

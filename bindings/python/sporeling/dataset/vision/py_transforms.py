@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from sporeling._facade._refused import refused_names as _refused_names
 from sporeling.dataset.vision import _convert, _mix
 from sporeling.dataset.vision.transforms import *
 
@@ -33,6 +32,3 @@ class Cutout(_mix.CutOut):
 
     def __init__(self, length: int, num_patches: int = 1) -> None:
         super().__init__(length, num_patches, is_hwc=False)
-
-
-__getattr__ = _refused_names(__name__)

@@ -12,20 +12,6 @@ from sporeling.experimental.optim.optimizer import Group, Optimizer
 from sporeling.nn.optim.optimizer import _check_gradients
 from sporeling.ops.updates import _update_rules as rules
 
-__all__ = [
-    "ASGD",
-    "SGD",
-    "Adadelta",
-    "Adagrad",
-    "Adam",
-    "AdamW",
-    "Adamax",
-    "NAdam",
-    "RAdam",
-    "RMSprop",
-    "Rprop",
-]
-
 _Pair = tuple[float, float]
 
 

@@ -6,12 +6,6 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling.communication import _groups, management
 
-__all__ = [
-    "destroy_process_group", "get_backend", "get_global_rank", "get_group_rank",
-    "get_process_group_ranks", "get_rank", "get_world_size", "init_process_group", "is_available",
-    "is_initialized", "new_group",
-]  # fmt: skip
-
 
 def is_available() -> bool:
     """Return True: without MPI, this process is a job of one."""

@@ -19,11 +19,6 @@ from sporeling.mint.distributed._tensors import (
     send,
 )
 
-__all__ = [
-    "all_gather_object", "broadcast_object_list", "gather_object", "recv_object_list",
-    "scatter_object_list", "send_object_list",
-]  # fmt: skip
-
 
 def _packed(value: Any) -> Tensor:
     return Tensor(np.frombuffer(pickle.dumps(value), np.uint8), device="CPU")

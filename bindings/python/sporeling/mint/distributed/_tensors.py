@@ -12,12 +12,6 @@ from sporeling.communication import _collectives, _groups, _transport, comm_func
 from sporeling.communication._collectives import joined
 from sporeling.communication._groups import Group
 
-__all__ = [
-    "all_gather", "all_gather_into_tensor", "all_gather_into_tensor_uneven", "all_reduce",
-    "all_to_all", "all_to_all_single", "barrier", "broadcast", "gather", "recv", "reduce",
-    "reduce_scatter", "reduce_scatter_tensor", "reduce_scatter_tensor_uneven", "scatter", "send",
-]  # fmt: skip
-
 _Tensors = Sequence[Tensor]
 _Sizes = Sequence[int] | None
 

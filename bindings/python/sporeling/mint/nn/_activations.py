@@ -4,31 +4,8 @@ from sporeling import _arguments as check
 from sporeling import _core, nn
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
-from sporeling.nn.machinery._settings import PlainCell
 from sporeling.nn.cell import Cell
-
-__all__ = [
-    "ELU",
-    "GELU",
-    "GLU",
-    "SELU",
-    "Hardshrink",
-    "Hardsigmoid",
-    "Hardswish",
-    "Hardtanh",
-    "LogSigmoid",
-    "LogSoftmax",
-    "Mish",
-    "PReLU",
-    "ReLU",
-    "ReLU6",
-    "SiLU",
-    "Sigmoid",
-    "Softmax",
-    "Softshrink",
-    "Tanh",
-    "Threshold",
-]
+from sporeling.nn.machinery._settings import PlainCell
 
 Hardshrink = nn.HShrink
 Hardsigmoid = nn.HSigmoid

@@ -8,6 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
+from sporeling.nn.cell import Cell
 from sporeling.nn.convolution._convolution import weight_channels
 from sporeling.nn.machinery._settings import (
     describe,
@@ -15,10 +16,7 @@ from sporeling.nn.machinery._settings import (
     parameter,
     per_axis,
 )
-from sporeling.nn.cell import Cell
 from sporeling.ops.convolution._sliding import batched, padding_of
-
-__all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose2d"]
 
 
 class _Conv(Cell):

@@ -7,43 +7,6 @@ from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
 from sporeling.nn.cell import Cell
 
-__all__ = [
-    "AdaptiveAvgPool1d",
-    "AdaptiveAvgPool2d",
-    "AdaptiveAvgPool3d",
-    "AdaptiveMaxPool1d",
-    "AdaptiveMaxPool2d",
-    "AvgPool1d",
-    "AvgPool2d",
-    "AvgPool3d",
-    "ConstantPad1d",
-    "ConstantPad2d",
-    "ConstantPad3d",
-    "Dropout",
-    "Dropout2d",
-    "Embedding",
-    "Flatten",
-    "Fold",
-    "Identity",
-    "Linear",
-    "MaxPool2d",
-    "MaxUnpool2d",
-    "PixelShuffle",
-    "ReflectionPad1d",
-    "ReflectionPad2d",
-    "ReflectionPad3d",
-    "ReplicationPad1d",
-    "ReplicationPad2d",
-    "ReplicationPad3d",
-    "Unfold",
-    "Upsample",
-    "UpsamplingBilinear2d",
-    "UpsamplingNearest2d",
-    "ZeroPad1d",
-    "ZeroPad2d",
-    "ZeroPad3d",
-]
-
 AdaptiveAvgPool3d = nn.AdaptiveAvgPool3d
 AdaptiveMaxPool2d = nn.AdaptiveMaxPool2d
 AvgPool1d = nn.AvgPool1dExt

@@ -8,12 +8,10 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.communication import _groups
 from sporeling.mint.nn import functional as F
-from sporeling.nn.normalization._normalization import _GroupNorm
-from sporeling.nn.machinery._settings import check_rank, describe, parameter
-from sporeling.nn.normalization._sync_batch_norm import _normalize_over_ranks
 from sporeling.nn.cell import Cell
-
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "GroupNorm", "LayerNorm", "SyncBatchNorm"]
+from sporeling.nn.machinery._settings import check_rank, describe, parameter
+from sporeling.nn.normalization._normalization import _GroupNorm
+from sporeling.nn.normalization._sync_batch_norm import _normalize_over_ranks
 
 LayerNorm = nn.LayerNormExt
 

@@ -7,10 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling.nn.machinery._cell_tree import _CHILDREN
 from sporeling.nn.cell import Cell
-
-__all__ = ["CellDict", "CellList", "SequentialCell"]
+from sporeling.nn.machinery._cell_tree import _CHILDREN
 
 # How many of the first members are searched for parameters that they gained after joining
 _SEARCHED = 16

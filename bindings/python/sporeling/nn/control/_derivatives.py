@@ -6,8 +6,6 @@ from typing import Any
 from sporeling._autograd.jacobians import jvp, vjp
 from sporeling.nn.cell import Cell
 
-__all__ = ["Jvp", "Vjp"]
-
 
 class _Derivative(Cell):
     def __init__(self, fn: Callable[..., Any]) -> None:

@@ -7,22 +7,6 @@ from sporeling import ops
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 
-__all__ = [
-    "AdaptiveAvgPool1d",
-    "AdaptiveAvgPool2d",
-    "AdaptiveAvgPool3d",
-    "AdaptiveMaxPool1d",
-    "AdaptiveMaxPool2d",
-    "AdaptiveMaxPool3d",
-    "FractionalMaxPool2d",
-    "FractionalMaxPool3d",
-    "LPPool1d",
-    "LPPool2d",
-    "MaxUnpool1d",
-    "MaxUnpool2d",
-    "MaxUnpool3d",
-]
-
 
 class AdaptiveAvgPool1d(Cell):
     """Averages (N, C, L) over the windows that give `output_size`."""

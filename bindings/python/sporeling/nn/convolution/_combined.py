@@ -4,13 +4,11 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling.common.tensor import Tensor
-from sporeling.nn.elementwise._activations import LeakyReLU, as_activation
-from sporeling.nn.normalization._batch_norm import BatchNorm1d, BatchNorm2d
-from sporeling.nn.convolution._convolution import Conv2d
-from sporeling.nn.linalg._dense import Dense
 from sporeling.nn.cell import Cell
-
-__all__ = ["Conv2dBnAct", "DenseBnAct"]
+from sporeling.nn.convolution._convolution import Conv2d
+from sporeling.nn.elementwise._activations import LeakyReLU, as_activation
+from sporeling.nn.linalg._dense import Dense
+from sporeling.nn.normalization._batch_norm import BatchNorm1d, BatchNorm2d
 
 
 class _BnAct(Cell):

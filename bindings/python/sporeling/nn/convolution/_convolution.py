@@ -8,6 +8,7 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._settings import (
     check_rank,
     default_inits,
@@ -17,9 +18,6 @@ from sporeling.nn.machinery._settings import (
     parameter,
     per_axis,
 )
-from sporeling.nn.cell import Cell
-
-__all__ = ["Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dTranspose", "Conv3d", "Conv3dTranspose"]
 
 
 def _deconv_output_length(

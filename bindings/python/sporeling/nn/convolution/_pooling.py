@@ -6,23 +6,10 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import check_rank, describe, keyword, per_axis
 from sporeling.nn.cell import Cell
+from sporeling.nn.machinery._settings import check_rank, describe, keyword, per_axis
 from sporeling.ops.convolution._pooling import avg_pool, max_pool
 from sporeling.ops.convolution._sliding import sides
-
-__all__ = [
-    "AvgPool1d",
-    "AvgPool1dExt",
-    "AvgPool2d",
-    "AvgPool2dExt",
-    "AvgPool3d",
-    "AvgPool3dExt",
-    "MaxPool1d",
-    "MaxPool2d",
-    "MaxPool2dExt",
-    "MaxPool3d",
-]
 
 
 class _PoolNd(Cell):

@@ -10,43 +10,9 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import PlainCell, check_rank, offered, parameter
 from sporeling.nn.cell import Cell
+from sporeling.nn.machinery._settings import PlainCell, check_rank, offered, parameter
 from sporeling.ops.machinery._layer_support import class_axis
-
-__all__ = [
-    "CELU",
-    "ELU",
-    "GELU",
-    "GLU",
-    "FastGelu",
-    "HShrink",
-    "HSigmoid",
-    "HSwish",
-    "Hardtanh",
-    "LeakyReLU",
-    "LogSigmoid",
-    "LogSoftmax",
-    "LogSoftmaxExt",
-    "Mish",
-    "PReLU",
-    "PReLUExt",
-    "RReLU",
-    "ReLU",
-    "ReLU6",
-    "SeLU",
-    "SiLU",
-    "Sigmoid",
-    "SoftShrink",
-    "Softmax",
-    "Softmax2d",
-    "Softmin",
-    "Softsign",
-    "Tanh",
-    "Tanhshrink",
-    "Threshold",
-    "get_activation",
-]
 
 
 class ReLU(PlainCell):

@@ -6,33 +6,12 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import PlainCell
 from sporeling.nn.cell import Cell
-from sporeling.ops.machinery._precision import own_precision, rounded_once
+from sporeling.nn.machinery._settings import PlainCell
+from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.reduction._vector_norm import lp_norm
-
-__all__ = [
-    "ClipByNorm",
-    "DiGamma",
-    "IGamma",
-    "L1Regularizer",
-    "LBeta",
-    "LGamma",
-    "MatDet",
-    "MatInverse",
-    "MatMul",
-    "MatrixDiag",
-    "MatrixDiagPart",
-    "MatrixSetDiag",
-    "Moments",
-    "Norm",
-    "OneHot",
-    "Range",
-    "ReduceLogSumExp",
-    "Tril",
-    "Triu",
-]
 
 
 class ClipByNorm(Cell):

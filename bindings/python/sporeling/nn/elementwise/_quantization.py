@@ -6,13 +6,11 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
 from sporeling.nn.convolution._convolution import Conv2d
 from sporeling.nn.linalg._dense import Dense
 from sporeling.nn.machinery._settings import parameter
-from sporeling.nn.cell import Cell
 from sporeling.ops.elementwise import _quantization as quant
-
-__all__ = ["ActQuant", "Conv2dBnFoldQuant", "DenseQuant", "FakeQuantWithMinMax"]
 
 
 class FakeQuantWithMinMax(Cell):

@@ -7,10 +7,8 @@ from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.initializer import Normal
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import check_rank, describe, offered, parameter
 from sporeling.nn.cell import Cell
-
-__all__ = ["Embedding", "EmbeddingExt", "EmbeddingLookup", "MultiFieldEmbeddingLookup"]
+from sporeling.nn.machinery._settings import check_rank, describe, offered, parameter
 
 
 class Embedding(Cell):

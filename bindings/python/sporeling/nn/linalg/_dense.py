@@ -6,11 +6,15 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn.elementwise._activations import as_activation
-from sporeling.nn.machinery._settings import default_inits, describe, fan_in_uniform, offered, parameter
 from sporeling.nn.cell import Cell
-
-__all__ = ["BiDense", "Dense", "Linear"]
+from sporeling.nn.elementwise._activations import as_activation
+from sporeling.nn.machinery._settings import (
+    default_inits,
+    describe,
+    fan_in_uniform,
+    offered,
+    parameter,
+)
 
 
 class _Affine(Cell):

@@ -10,24 +10,6 @@ from sporeling.nn.losses._losses import LossBase
 from sporeling.nn.machinery._settings import check_rank
 from sporeling.ops.machinery._precision import rounded_once
 
-__all__ = [
-    "BCELoss",
-    "BCEWithLogitsLoss",
-    "CTCLoss",
-    "CosineEmbeddingLoss",
-    "CrossEntropyLoss",
-    "HingeEmbeddingLoss",
-    "MarginRankingLoss",
-    "MultiLabelSoftMarginLoss",
-    "MultiMarginLoss",
-    "MultilabelMarginLoss",
-    "NLLLoss",
-    "SoftMarginLoss",
-    "SoftmaxCrossEntropyWithLogits",
-    "TripletMarginLoss",
-    "TripletMarginWithDistanceLoss",
-]
-
 
 class SoftmaxCrossEntropyWithLogits(LossBase):
     """Cross-entropy of (N, C) logits with probabilities or, if `sparse`, with class indices.

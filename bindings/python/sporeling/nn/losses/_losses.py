@@ -7,25 +7,11 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import offered
 from sporeling.nn.cell import Cell
+from sporeling.nn.machinery._settings import offered
 from sporeling.ops.losses._losses import total_of_squares
 from sporeling.ops.machinery._numeric import narrowed, wide
 from sporeling.ops.machinery._precision import rounded_once
-
-__all__ = [
-    "GaussianNLLLoss",
-    "HuberLoss",
-    "KLDivLoss",
-    "L1Loss",
-    "L1LossExt",
-    "LossBase",
-    "MAELoss",
-    "MSELoss",
-    "PoissonNLLLoss",
-    "RMSELoss",
-    "SmoothL1Loss",
-]
 
 
 class LossBase(Cell):

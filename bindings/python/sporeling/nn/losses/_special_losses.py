@@ -13,8 +13,6 @@ from sporeling.nn.machinery._settings import check_rank
 from sporeling.ops.machinery._numeric import narrowed, promoted, wide
 from sporeling.ops.machinery._precision import rounded_once
 
-__all__ = ["DiceLoss", "FocalLoss", "MultiClassDiceLoss", "SampledSoftmaxLoss"]
-
 
 def _check_same_shape(owner: object, logits: Tensor, label: Tensor) -> None:
     check.typed(owner, "logits", logits, Tensor)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 from sporeling import _arguments as check
-from sporeling import _core, context
+from sporeling import _core
 from sporeling.common.parameter import PARAMETER_NAME_DEFAULT, Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 
@@ -116,7 +116,7 @@ class CellTree:
             if value.name == PARAMETER_NAME_DEFAULT:
                 value.name = name
         elif isinstance(current, Parameter) and value is not None:
-            if isinstance(value, int | float) and context._get_mode() == context.GRAPH_MODE:
+            if isinstance(value, int | float) and _core.is_graph_mode():
                 value = _core.full_like(current, value)
             current.set_data(check.typed(self, name, value, Tensor))
             return

@@ -15,8 +15,6 @@ from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 
-__all__ = ["no_init_parameters"]
-
 
 @contextlib.contextmanager
 def no_init_parameters() -> Iterator[None]:

@@ -7,17 +7,8 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import check_rank, parameter
 from sporeling.nn.cell import Cell
-
-__all__ = [
-    "BatchNorm1d",
-    "BatchNorm2d",
-    "BatchNorm3d",
-    "InstanceNorm1d",
-    "InstanceNorm2d",
-    "InstanceNorm3d",
-]
+from sporeling.nn.machinery._settings import check_rank, parameter
 
 
 class _BatchNorm(Cell):

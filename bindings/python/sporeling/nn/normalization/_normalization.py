@@ -7,10 +7,8 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import describe, parameter
 from sporeling.nn.cell import Cell
-
-__all__ = ["LRN", "GroupNorm", "LayerNorm", "LayerNormExt"]
+from sporeling.nn.machinery._settings import describe, parameter
 
 
 def _check_tail(owner: object, x: Tensor, axis: int, shape: tuple[int, ...]) -> None:

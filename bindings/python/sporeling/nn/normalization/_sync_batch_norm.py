@@ -4,13 +4,11 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import autocast
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import autocast
 from sporeling.common.tensor import Tensor
 from sporeling.communication import _collectives, _groups, _transport
 from sporeling.nn.normalization._batch_norm import _BatchNorm
-
-__all__ = ["GlobalBatchNorm", "SyncBatchNorm"]
 
 
 def _shared_statistics(x: Tensor, group: _groups.Group) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,11 +1,17 @@
 """Optimizers."""
 
-from sporeling._facade._refused import refused_names as _refused_names
-from sporeling.nn.optim._adam import *
-from sporeling.nn.optim._adaptive import *
-from sporeling.nn.optim._layerwise import *
-from sporeling.nn.optim._momentum import *
-from sporeling.nn.optim._thor import *
-from sporeling.nn.optim.optimizer import *
+from sporeling.nn.optim._adam import AdaMax, Adam, AdamOffload, AdamWeightDecay, Lamb, LazyAdam
+from sporeling.nn.optim._adaptive import (
+    ASGD, FTRL, Adadelta, Adagrad, ProximalAdagrad, RMSProp, Rprop,
+)  # fmt: skip
+from sporeling.nn.optim._layerwise import LARS, AdaFactor
+from sporeling.nn.optim._momentum import SGD, Momentum
+from sporeling.nn.optim._thor import thor
+from sporeling.nn.optim.optimizer import Optimizer
 
-__getattr__ = _refused_names(__name__)
+
+__all__ = [
+    "ASGD", "FTRL", "LARS", "SGD", "AdaFactor", "AdaMax", "Adadelta", "Adagrad", "Adam",
+    "AdamOffload", "AdamWeightDecay", "Lamb", "LazyAdam", "Momentum", "Optimizer",
+    "ProximalAdagrad", "RMSProp", "Rprop", "thor",
+]  # fmt: skip

@@ -10,8 +10,6 @@ from sporeling.nn.optim._state import states_of
 from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
 
-__all__ = ["AdaMax", "Adam", "AdamOffload", "AdamWeightDecay", "Lamb", "LazyAdam"]
-
 
 def _keep_betas(optimizer: Optimizer, shape: tuple[int, ...], eps: float, **betas: float) -> None:
     for name, beta in betas.items():

@@ -9,8 +9,6 @@ from sporeling.nn.optim._state import states_of
 from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
 
-__all__ = ["ASGD", "FTRL", "Adadelta", "Adagrad", "ProximalAdagrad", "RMSProp", "Rprop"]
-
 
 class Adagrad(Optimizer):
     """Divides each gradient by the root of the sum of its squares, which starts at `accum`."""

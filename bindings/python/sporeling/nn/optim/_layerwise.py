@@ -13,8 +13,6 @@ from sporeling.nn.optim._state import state_of
 from sporeling.nn.optim.optimizer import Optimizer, _check_gradients, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
 
-__all__ = ["LARS", "AdaFactor"]
-
 
 def _is_no_norm_or_bias(weight: Parameter) -> bool:
     return "LayerNorm" not in weight.name and "bias" not in weight.name
@@ -37,7 +35,8 @@ class LARS(Optimizer):
         Cell.__init__(self, auto_prefix=False)
         # The Parameters and schedules are shared, so the steps and rates of the two stay one.
         members = vars(check.typed(self, "optimizer", optimizer, Optimizer))
-        self.__setstate__({name: x for name, x in members.items() if not hasattr(Cell, name)})
+        own = set(dir(Cell)) - {"parameters"}
+        self.__setstate__({name: x for name, x in members.items() if name not in own})
         optimizer.exec_weight_decay = optimizer.need_scale = False
         optimizer.reciprocal_scale = Tensor(1.0)
         optimizer.decay_flags = (False,) * len(self.parameters)

@@ -9,8 +9,6 @@ from sporeling.nn.optim._state import states_of
 from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
 
-__all__ = ["SGD", "Momentum"]
-
 
 class Momentum(Optimizer):
     """Keeps `a = momentum * a + g`, and moves each weight by `-learning_rate * a`."""

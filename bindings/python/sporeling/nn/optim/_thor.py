@@ -10,10 +10,10 @@ from sporeling._autograd.custom import intercept
 from sporeling.common._modes import _no_grad, autocast
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
-from sporeling.nn.convolution._convolution import Conv2d
-from sporeling.nn.linalg._dense import Dense
-from sporeling.nn.indexing._embedding import Embedding
 from sporeling.nn.cell import Cell
+from sporeling.nn.convolution._convolution import Conv2d
+from sporeling.nn.indexing._embedding import Embedding
+from sporeling.nn.linalg._dense import Dense
 from sporeling.nn.optim._momentum import Momentum
 from sporeling.nn.optim._state import KeptNumber, keep_progress
 from sporeling.nn.optim.optimizer import _check_count

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sporeling import _arguments as check
-from sporeling import _core, nn, ops
+from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
+from sporeling.nn.control._containers import CellList
 from sporeling.nn.optim import _groups
 from sporeling.ops.machinery._numeric import wide
 from sporeling.ops.updates._update_rules import require_inexact
@@ -159,7 +160,7 @@ class Optimizer(Cell):
         if not self.is_group_lr:
             self.learning_rate = rates[0]
         elif self.dynamic_lr:
-            self.learning_rate = nn.CellList(list(rates), auto_prefix=False)
+            self.learning_rate = CellList(list(rates), auto_prefix=False)
         else:
             self.learning_rate = ParameterTuple(rates)
         if self.is_group:

@@ -5,10 +5,10 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.random._seeds import _stream
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
-from sporeling._facade._refused import refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn.probability._base import DistributionBase, spread
@@ -15,7 +14,6 @@ from sporeling.ops.random._sampling import _draw
 from sporeling.ops.random._seeds import _stream
 
 __all__ = ["Bernoulli", "Categorical", "Normal", "Uniform"]
-__getattr__ = refused_names(__name__)
 
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 _REAL_TYPES = (*mstype.int_type, *mstype.uint_type, *mstype.float_type)

@@ -7,11 +7,9 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import describe
 from sporeling.nn.cell import Cell
+from sporeling.nn.machinery._settings import describe
 from sporeling.ops.machinery._layer_support import overwrite
-
-__all__ = ["Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt"]
 
 
 class Dropout(Cell):

@@ -6,11 +6,9 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.nn.cell import Cell
 from sporeling.nn.linalg._dense import Dense
 from sporeling.nn.machinery._settings import fan_in_uniform, parameter
-from sporeling.nn.cell import Cell
-
-__all__ = ["MultiheadAttention"]
 
 
 def projection(in_channels: int, out_channels: int, has_bias: bool, dtype: mstype.Type) -> Dense:

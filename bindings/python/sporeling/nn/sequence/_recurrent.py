@@ -8,11 +8,9 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import ParameterTuple
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import check_rank, describe, fan_in_uniform, parameter
 from sporeling.nn.cell import Cell
+from sporeling.nn.machinery._settings import check_rank, describe, fan_in_uniform, parameter
 from sporeling.ops.sequence._steps import GATE_COUNTS, State, run_stack, run_step
-
-__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell"]
 
 
 def _plain_mode(owner: object, nonlinearity: str) -> str:

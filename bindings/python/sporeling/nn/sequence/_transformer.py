@@ -8,20 +8,12 @@ from sporeling import _arguments as check
 from sporeling.common import dtype as mstype
 from sporeling.common.initializer import initializer
 from sporeling.common.tensor import Tensor
-from sporeling.nn.elementwise._activations import GELU, ReLU
-from sporeling.nn.sequence._attention import MultiheadAttention, projection
-from sporeling.nn.control._containers import CellList
-from sporeling.nn.random._dropout import Dropout
-from sporeling.nn.normalization._normalization import LayerNorm
 from sporeling.nn.cell import Cell
-
-__all__ = [
-    "Transformer",
-    "TransformerDecoder",
-    "TransformerDecoderLayer",
-    "TransformerEncoder",
-    "TransformerEncoderLayer",
-]
+from sporeling.nn.control._containers import CellList
+from sporeling.nn.elementwise._activations import GELU, ReLU
+from sporeling.nn.normalization._normalization import LayerNorm
+from sporeling.nn.random._dropout import Dropout
+from sporeling.nn.sequence._attention import MultiheadAttention, projection
 
 
 class _TransformerLayer(Cell):

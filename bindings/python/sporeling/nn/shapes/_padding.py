@@ -6,24 +6,8 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import ops
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import describe
 from sporeling.nn.cell import Cell
-
-__all__ = [
-    "ConstantPad1d",
-    "ConstantPad2d",
-    "ConstantPad3d",
-    "Pad",
-    "ReflectionPad1d",
-    "ReflectionPad2d",
-    "ReflectionPad3d",
-    "ReplicationPad1d",
-    "ReplicationPad2d",
-    "ReplicationPad3d",
-    "ZeroPad1d",
-    "ZeroPad2d",
-    "ZeroPad3d",
-]
+from sporeling.nn.machinery._settings import describe
 
 
 class Pad(Cell):

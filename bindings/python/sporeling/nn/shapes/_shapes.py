@@ -8,17 +8,6 @@ from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 
-__all__ = [
-    "ChannelShuffle",
-    "Flatten",
-    "Identity",
-    "PixelShuffle",
-    "PixelUnshuffle",
-    "Roll",
-    "TimeDistributed",
-    "Unflatten",
-]
-
 
 class Identity(Cell):
     """Returns its input, and ignores the arguments that it is made with."""

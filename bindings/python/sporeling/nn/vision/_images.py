@@ -7,21 +7,10 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
-from sporeling.nn.machinery._settings import PlainCell, check_rank
 from sporeling.nn.cell import Cell
-from sporeling.ops.machinery._precision import own_precision
-
-__all__ = [
-    "MSSSIM",
-    "PSNR",
-    "SSIM",
-    "CentralCrop",
-    "ImageGradients",
-    "ResizeBilinear",
-    "Unfold",
-    "Upsample",
-]
+from sporeling.nn.machinery._settings import PlainCell, check_rank
 
 
 class Upsample(Cell):

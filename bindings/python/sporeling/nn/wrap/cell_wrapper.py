@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import ops
-from sporeling._facade._refused import refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
@@ -22,7 +21,6 @@ __all__ = [
     "WithLossCell",
 ]
 
-__getattr__ = refused_names("sporeling.nn")
 
 _Construct = TypeVar("_Construct", bound=Callable[..., object])
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
-from sporeling._facade._refused import refused_names
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
@@ -17,7 +16,6 @@ __all__ = [
     "TrainOneStepWithLossScaleCell",
 ]
 
-__getattr__ = refused_names("sporeling.nn")
 
 _LARGEST_SCALE = 2.0**127
 

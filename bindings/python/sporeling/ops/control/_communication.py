@@ -9,11 +9,6 @@ from sporeling.communication._collectives import joined
 from sporeling.communication._groups import WORLD
 from sporeling.ops.primitive import _primitive
 
-__all__ = [
-    "AllGather", "AllReduce", "AlltoAll", "Barrier", "Broadcast", "CollectiveGather",
-    "CollectiveScatter", "Reduce", "ReduceOp", "ReduceScatter",
-]  # fmt: skip
-
 _Reduction = Literal["sum", "max", "min", "prod", "avg"]
 
 

@@ -10,11 +10,6 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import tensor
 from sporeling.ops.primitive import _primitive
 
-__all__ = [
-    "IsInstance", "IsSubClass", "ReLUV2", "SameTypeShape", "grad_all", "grad_all_with_sens",
-    "grad_by_list", "grad_with_sens", "isinstance_", "issubclass_", "neg_tensor", "same_type_shape",
-]  # fmt: skip
-
 grad_all = GradOperation(get_all=True)
 grad_all_with_sens = GradOperation(get_all=True, sens_param=True)
 grad_by_list = GradOperation(get_by_list=True)

@@ -6,16 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from sporeling import _arguments as check
+from sporeling._autograd.compiling import jit
 from sporeling._autograd.custom import intercept
 from sporeling.common import dtype as mstype
-from sporeling._autograd.compiling import jit
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "HookBackward", "HyperMap", "InsertGradientOf", "Map", "MultitypeFuncGraph", "Partial",
-    "add_flags", "core", "hyper_add", "hyper_map", "partial", "zip_operation",
-]  # fmt: skip
 
 _Function = Callable[..., Any]
 

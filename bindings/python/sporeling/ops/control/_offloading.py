@@ -9,7 +9,8 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._atomic import replacing
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor
 
 
 def _untracked(op: str, x: Tensor) -> Tensor:
@@ -28,8 +29,8 @@ def _on_disk(array: np.ndarray, folder: str) -> np.ndarray:
         return np.ndarray(array.shape, f"V{array.itemsize}", mmap.mmap(file.fileno(), 0))
 
 
-class _Methods(_TensorMethods):
-    def offload(self, file_path: str) -> bool:
+class _Methods(TensorMethods):
+    def offload(self: Tensor, file_path: str) -> bool:
         """Write the elements' bytes to a file, and keep the values on disk until they are used."""
         path = os.path.abspath(check.typed("offload", "file_path", file_path, str))
         if not file_path:
@@ -44,10 +45,10 @@ class _Methods(_TensorMethods):
         self._offload_path = file_path
         return True
 
-    def offload_file_path(self) -> str:
+    def offload_file_path(self: Tensor) -> str:
         """Return the path that `offload` was last given, or ''."""
         return getattr(self, "_offload_path", "")
 
-    def delete_(self, non_blocking: bool = False) -> None:
+    def delete_(self: Tensor, non_blocking: bool = False) -> None:
         """Make this tensor empty, which frees its memory unless a view shares that."""
         _untracked("delete_", self).set_()

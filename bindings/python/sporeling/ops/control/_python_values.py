@@ -11,18 +11,6 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
 
-__all__ = [
-    "ForiLoop", "Scan", "WhileLoop", "array_to_scalar", "bool_and", "bool_eq", "bool_not",
-    "bool_or", "dict_getitem", "in_dict", "is_", "is_not", "is_sequence_shape_unknown",
-    "is_sequence_value_unknown", "isconstant", "list_equal", "list_getitem", "list_len",
-    "make_dict", "make_list", "make_range", "make_slice", "make_tuple", "mixed_precision_cast",
-    "not_in_dict", "reduced_shape", "scalar_add", "scalar_div", "scalar_eq", "scalar_floordiv",
-    "scalar_ge", "scalar_gt", "scalar_le", "scalar_log", "scalar_lt", "scalar_max", "scalar_min",
-    "scalar_mod", "scalar_mul", "scalar_ne", "scalar_pow", "scalar_sub", "scalar_uadd",
-    "scalar_usub", "shape_mul", "string_concat", "string_eq", "switch", "tuple_div", "tuple_equal",
-    "tuple_getitem", "tuple_len", "tuple_reversed", "tuple_setitem", "typeof",
-]  # fmt: skip
-
 bool_and = operator.and_
 bool_not = operator.not_
 bool_or = operator.or_

@@ -7,18 +7,11 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd import overflow
-from sporeling.common._modes import autocast
 from sporeling._autograd.trees import map_tensors
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import autocast
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Assert", "Assign", "AssignAdd", "AssignSub", "CheckNumerics", "ControlDepend", "Depend",
-    "DynamicAssign", "Identity", "IdentityN", "NPUAllocFloatStatus", "NPUClearFloatStatus",
-    "NPUGetFloatStatus", "Print", "PyFunc", "StopGradient", "UpdateState", "assign", "assign_add",
-    "assign_sub", "control_depend", "depend", "identity", "print_", "stop_gradient",
-]  # fmt: skip
 
 
 def _fitted(value: Any) -> Any:

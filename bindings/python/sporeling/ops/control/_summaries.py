@@ -4,8 +4,6 @@ from sporeling import _arguments as check
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import Primitive
 
-__all__ = ["HistogramSummary", "ImageSummary", "ScalarSummary", "TensorSummary"]
-
 # The latest value for each (kind, tag), so that memory stays bounded if nothing is ever written
 Pending = dict[tuple[str, str], Tensor]
 pending: Pending = {}

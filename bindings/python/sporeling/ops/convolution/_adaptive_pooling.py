@@ -7,16 +7,16 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.ops.convolution._sliding import (
+    Sizes,
+    batched,
+    channels_first,
+    in_format,
+    spatial,
+    unbatched,
+)
 from sporeling.ops.machinery._layer_support import shaped, zeros
-from sporeling.ops.convolution._sliding import Sizes, batched, channels_first, in_format, spatial, unbatched
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "AdaptiveAvgPool2D", "AdaptiveAvgPool3D", "AdaptiveMaxPool2D", "AdaptiveMaxPool3D",
-    "MaxUnpool2D", "MaxUnpool3D", "adaptive_avg_pool1d", "adaptive_avg_pool2d",
-    "adaptive_avg_pool3d", "adaptive_max_pool1d", "adaptive_max_pool2d", "adaptive_max_pool3d",
-    "max_unpool1d", "max_unpool2d", "max_unpool3d",
-]  # fmt: skip
 
 
 def _output_size(op: str, x: Tensor, size: Any, rank: int) -> tuple[int, ...]:

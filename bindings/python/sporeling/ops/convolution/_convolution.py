@@ -5,8 +5,6 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops.machinery._layer_support import shaped
-from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.convolution._sliding import (
     Format2D,
     Sizes,
@@ -17,13 +15,9 @@ from sporeling.ops.convolution._sliding import (
     spatial,
     unbatched,
 )
+from sporeling.ops.machinery._layer_support import shaped
+from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Conv2D", "Conv2DBackpropInput", "Conv2DTranspose", "Conv3D", "Conv3DBackpropInput",
-    "Conv3DTranspose", "DepthwiseConv2dNative", "conv1d", "conv2d", "conv3d", "conv3d_transpose",
-    "conv_transpose2d",
-]  # fmt: skip
 
 
 def checker(rank: int) -> Any:

@@ -6,18 +6,20 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
+from sporeling.ops.convolution._sliding import (
+    Sizes,
+    batched,
+    channels_first,
+    in_format,
+    spatial,
+    unbatched,
+)
 from sporeling.ops.machinery._layer_support import along, shaped
 from sporeling.ops.machinery._numeric import positions, require_rank, wide
-from sporeling.ops.machinery._precision import own_precision
-from sporeling.ops.random._seeds import _fixed_stream
-from sporeling.ops.convolution._sliding import Sizes, batched, channels_first, in_format, spatial, unbatched
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "FractionalAvgPool", "FractionalMaxPool", "FractionalMaxPool3DWithFixedKsize",
-    "FractionalMaxPoolWithFixedKsize", "fractional_max_pool2d", "fractional_max_pool3d",
-]  # fmt: skip
+from sporeling.ops.random._seeds import _fixed_stream
 
 _Tensors = tuple[Tensor, ...]
 

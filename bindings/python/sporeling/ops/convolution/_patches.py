@@ -6,16 +6,13 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor
+from sporeling.ops.convolution._sliding import padding_of
 from sporeling.ops.machinery._numeric import positions, require_rank
+from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._padding import _pad
 from sporeling.ops.shapes._shapes import _ints
-from sporeling.ops.convolution._sliding import padding_of
-from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Col2Im", "ExtractImagePatches", "ExtractVolumePatches", "Im2Col", "col2im", "fold", "unfold",
-]  # fmt: skip
 
 _Sizes = Sequence[int]
 
@@ -162,7 +159,7 @@ def Col2Im(
     return col2im(x, output_size, kernel_size, dilation, padding, stride)
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     col2im = col2im
     fold = fold
     unfold = unfold

@@ -6,19 +6,9 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
-from sporeling.ops.machinery._layer_support import along, shaped
-from sporeling.ops.machinery._numeric import (
-    floating,
-    narrowed,
-    precise,
-    require_index_dtype,
-    require_rank,
-    root,
-    wide,
-)
 from sporeling.ops.convolution._patches import _windows
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.convolution._sliding import (
     Format2D,
     Sizes,
@@ -31,14 +21,18 @@ from sporeling.ops.convolution._sliding import (
     spatial,
     unbatched,
 )
-from sporeling.ops.reduction._vector_norm import lp_norm
+from sporeling.ops.machinery._layer_support import along, shaped
+from sporeling.ops.machinery._numeric import (
+    floating,
+    narrowed,
+    precise,
+    require_index_dtype,
+    require_rank,
+    root,
+    wide,
+)
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "AvgPool", "AvgPool3D", "Dilation2D", "MaxPool", "MaxPool3D", "MaxPool3DWithArgmax",
-    "MaxPoolWithArgmax", "MaxPoolWithArgmaxV2", "avg_pool1d", "avg_pool2d", "avg_pool3d",
-    "lp_pool1d", "lp_pool2d", "max_pool2d", "max_pool3d",
-]  # fmt: skip
+from sporeling.ops.reduction._vector_norm import lp_norm
 
 OLD_KEYWORDS = {"ksize": "kernel_size", "padding": "pad_mode"}
 

@@ -7,21 +7,12 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.machinery._layer_support import along, overwrite, with_gradient
 from sporeling.ops.machinery._numeric import FLOATS, floating
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "GLU", "CeLU", "Elu", "FastGeLU", "FastGelu", "GeLU", "Gelu", "HShrink", "HSigmoid", "HSwish",
-    "LogSoftmax", "LogSoftmaxExt", "Mish", "PReLU", "ReLU", "ReLU6", "ReLUV3", "SeLU", "SiLU",
-    "Sigmoid", "SoftShrink", "Softmax", "Softplus", "Softsign", "Tanh", "celu", "elu", "fast_gelu",
-    "gelu", "glu", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",
-    "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu", "relu", "relu6", "rrelu", "selu",
-    "sigmoid", "silu", "soft_shrink", "softmax", "softmin", "softplus", "softshrink", "softsign",
-    "swiglu", "tanh", "tanh_", "tanhshrink", "threshold",
-]  # fmt: skip
 
 SELU_ALPHA = 1.6732632423543772
 SELU_SCALE = 1.0507009873554805
@@ -321,8 +312,8 @@ SoftShrink = _primitive(softshrink, "SoftShrink", attributes_from="lambd")
 GLU = _primitive(glu, "GLU", attributes_from="axis")
 
 
-class _Methods(_TensorMethods, in_place="sigmoid tanh"):
-    def softmax(self, axis: int, dtype: Any = None) -> Tensor:
+class _Methods(TensorMethods):
+    def softmax(self: Tensor, axis: int, dtype: Any = None) -> Tensor:
         """Return the exponentials, scaled to sum to 1 along `axis`."""
         return softmax(self, axis, dtype=dtype)
 
@@ -330,3 +321,5 @@ class _Methods(_TensorMethods, in_place="sigmoid tanh"):
     sigmoid = sigmoid
     soft_shrink = softshrink
     tanh = tanh
+    sigmoid_ = _in_place(sigmoid)
+    tanh_ = _in_place(tanh)

@@ -6,22 +6,12 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.machinery._numeric import INEXACT, narrowed, precise, promoted, scaled, wide
-from sporeling.ops.machinery._precision import own_precision, rounded_once
+from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "AccumulateNV2", "Add", "AddN", "AddV2", "Addcdiv", "Addcmul", "Div", "DivMod", "DivNoNan",
-    "FloorDiv", "FloorMod", "Fmax", "Fmin", "Lerp", "LerpScalar", "Maximum", "Minimum", "Mod",
-    "Mul", "MulNoNan", "Pow", "RealDiv", "SquaredDifference", "Sub", "TensorAdd", "TruncateDiv",
-    "TruncateMod", "Xdivy", "Xlogy", "accumulate_n", "add", "addcdiv", "addcmul", "addn", "div",
-    "divide", "float_power", "floor_div", "floor_divide", "floor_mod", "floordiv", "floormod",
-    "fmax", "fmin", "fmod", "ldexp", "lerp", "maximum", "minimum", "mul", "multiply", "pow", "pows",
-    "remainder", "sub", "subtract", "tensor_add", "tensor_div", "tensor_floordiv", "tensor_mod",
-    "tensor_mul", "tensor_muls", "tensor_pow", "tensor_sub", "true_divide", "truncate_div",
-    "truncate_mod", "xdivy", "xlogy",
-]  # fmt: skip
 
 
 def add(input: Any, other: Any) -> Tensor:
@@ -265,9 +255,7 @@ AddN = _primitive(addn, "AddN")
 AccumulateNV2 = _primitive(addn, "AccumulateNV2")
 
 
-class _Methods(
-    _TensorMethods, in_place="add sub mul div floor_divide remainder", in_one_pass="add sub mul"
-):
+class _Methods(TensorMethods):
     subtract = subtract
     mul = mul
     div = divide = div
@@ -285,26 +273,33 @@ class _Methods(
     addcmul = addcmul
     addcdiv = addcdiv
 
-    def add(self, other: Any, *, alpha: float = 1) -> Tensor:
+    def add(self: Tensor, other: Any, *, alpha: float = 1) -> Tensor:
         """Return `self + alpha * other`."""
         return add_multiple(self, other, alpha=alpha)
 
-    def sub(self, other: Any = None, *, alpha: float = 1, y: Any = None) -> Tensor:
+    def sub(self: Tensor, other: Any = None, *, alpha: float = 1, y: Any = None) -> Tensor:
         """Return `self - alpha * other`. `y` is the former name of `other`."""
         return subtract(self, other if y is None else y, alpha=alpha)
 
-    def float_power(self, other: Any) -> Tensor:
+    def float_power(self: Tensor, other: Any) -> Tensor:
         """Return `self ** other`, computed in float64."""
         return float_power(self, other)
 
-    def multiply(self, value: Any) -> Tensor:
+    def multiply(self: Tensor, value: Any) -> Tensor:
         """Return `self * value`."""
         return _core.mul(self, value)
 
-    def true_divide(self, other: Any) -> Tensor:
+    def true_divide(self: Tensor, other: Any) -> Tensor:
         """Return `self / other`. Integers give float32."""
         return _core.div(self, other)
 
-    def remainder(self, other: Any = None, *, divisor: Any = None) -> Tensor:
+    def remainder(self: Tensor, other: Any = None, *, divisor: Any = None) -> Tensor:
         """Return the remainder that has the sign of `other`, formerly called `divisor`."""
         return _core.floor_mod(self, other if divisor is None else divisor)
+
+    add_ = _in_place(add, "add")
+    sub_ = _in_place(sub, "sub")
+    mul_ = _in_place(mul, "mul")
+    div_ = _in_place(div)
+    floor_divide_ = _in_place(floor_divide)
+    remainder_ = _in_place(remainder)

@@ -9,17 +9,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from sporeling import _core
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import narrowed, precise
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "BesselI0", "BesselI0e", "BesselI1", "BesselI1e", "BesselJ0", "BesselJ1", "BesselK0",
-    "BesselK0e", "BesselK1", "BesselK1e", "BesselY0", "BesselY1", "bessel_i0", "bessel_i0e",
-    "bessel_i1", "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0", "bessel_k0e", "bessel_k1",
-    "bessel_k1e", "bessel_y0", "bessel_y1", "i0",
-]  # fmt: skip
 
 _LARGE = 25
 _ANGLES = 40
@@ -128,5 +122,5 @@ def i0(input: Tensor) -> Tensor:
     return bessel_i0(input)
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     i0 = i0

@@ -5,16 +5,10 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import FLOATS, INEXACT, floating, narrowed, promoted, tensor
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "BitwiseAnd", "BitwiseOr", "BitwiseXor", "CompareAndBitpack", "Gcd", "Invert", "Lcm",
-    "LeftShift", "NextAfter", "PopulationCount", "RightShift", "bitwise_and", "bitwise_left_shift",
-    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "copysign", "gcd", "invert", "lcm",
-    "nextafter", "population_count", "signbit",
-]  # fmt: skip
 
 _SIGNED_BY_SIZE = {dtype.itemsize: dtype for dtype in mstype.int_type}
 
@@ -138,7 +132,7 @@ Lcm = _primitive(lcm, "Lcm")
 NextAfter = _primitive(nextafter, "NextAfter")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     bitwise_and = bitwise_and
     bitwise_or = bitwise_or
     bitwise_xor = bitwise_xor

@@ -7,16 +7,10 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
+from sporeling.common._methods import TensorMethods
 from sporeling.common.storage import UntypedStorage
-from sporeling.common.tensor import Tensor, _TensorMethods, is_tensor
+from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Cast", "DType", "DynamicShape", "MoveTo", "Rank", "ScalarCast", "Shape", "Size", "TensorShape",
-    "TensorToTuple", "TypeAs", "cast", "deepcopy", "dtype", "dyn_shape", "is_complex",
-    "is_floating_point", "is_tensor", "move_to", "numel", "rank", "scalar_cast", "shape", "shape_",
-    "size", "type_as",
-]  # fmt: skip
 
 
 def cast(input: Any, dtype: Any) -> Tensor:
@@ -129,9 +123,9 @@ def _names_device(value: Any) -> bool:
     return isinstance(value, str) and value.lower().startswith(("cpu", "ascend", "gpu", "npu"))
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     def to(
-        self,
+        self: Tensor,
         *args: Any,
         dtype: Any = None,
         device: Any = None,
@@ -155,88 +149,92 @@ class _Methods(_TensorMethods):
             result = _core.to_device(result, device)
         return _core.clone(result) if copy or any(flags[1:]) else result
 
-    def to_(self, device: Any = None, non_blocking: bool = False) -> Tensor:
+    def to_(self: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor:
         """Move this tensor to `device`, and return it."""
         _core.rebind(self, _core.to_device(self, device))
         return self
 
-    def type(self, dtype: Any = None) -> Any:
+    def type(self: Tensor, dtype: Any = None) -> Any:
         """Return the values as `dtype`, or without one the name of the present dtype."""
         return str(self.dtype) if dtype is None else _core.astype(self, dtype)
 
-    def is_signed(self) -> bool:
+    def is_signed(self: Tensor) -> bool:
         """Return whether the dtype has negative values."""
         return self.dtype.is_signed
 
-    def clone(self) -> Tensor:
+    def clone(self: Tensor) -> Tensor:
         """Return the values in new memory. Gradients flow through."""
         return _core.clone(self)
 
-    def contiguous(self) -> Tensor:
+    def contiguous(self: Tensor) -> Tensor:
         """Return the values in row-major memory, which may be this tensor's own."""
         return self if self.is_contiguous() else _core.visibly_packed(self)
 
     is_meta = const_arg = False
 
-    def set_const_arg(self, const_arg: bool = True) -> Tensor:
+    def set_const_arg(self: Tensor, const_arg: bool = True) -> Tensor:
         """Set `const_arg`, which only a graph compiler would read, and return this tensor."""
         self.const_arg = check.typed("set_const_arg", "const_arg", const_arg, bool)
         return self
 
-    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
+    def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
         """Return this tensor: a gradient query names the tensors that it follows."""
         return self
 
-    def pin_memory(self) -> Tensor:
+    def pin_memory(self: Tensor) -> Tensor:
         """Return this tensor: copies to a device need no special memory."""
         return self
 
-    def is_pinned(self) -> bool:
+    def is_pinned(self: Tensor) -> bool:
         """Return False: no memory is pinned, or shared between processes."""
         return False
 
     is_shared = is_pinned
 
-    def data_sync(self, need_wait: bool = True) -> None:
+    def data_sync(self: Tensor, need_wait: bool = True) -> None:
         """Wait until the device has computed the values."""
         _core.synchronize(self)
 
     flush_from_cache = data_sync
 
-    def get_bytes(self) -> bytes:
+    def get_bytes(self: Tensor) -> bytes:
         """Return the elements' bytes in row-major order."""
         return self.asnumpy().tobytes()
 
-    def is_contiguous(self) -> bool:
+    def is_contiguous(self: Tensor) -> bool:
         """Return whether the elements lie row-major and without gaps."""
         return _core.visible_layout(self)._contiguous
 
-    def stride(self, dim: int | None = None) -> Any:
+    def stride(self: Tensor, dim: int | None = None) -> Any:
         """Return the elements from one position to the next, along `dim` or along each axis."""
         strides = _core.visible_layout(self)._strides
         return list(strides) if dim is None else strides[_core.wrap_axis("stride", dim, self.ndim)]
 
-    def untyped_storage(self) -> UntypedStorage:
+    def untyped_storage(self: Tensor) -> UntypedStorage:
         """Return the memory that this tensor shares with its views."""
         return UntypedStorage(self)
 
     storage = untyped_storage
 
-    def storage_offset(self) -> int:
+    def storage_offset(self: Tensor) -> int:
         """Return how many elements of the memory come before the first of this tensor."""
         return _core.visible_layout(self)._offset
 
-    def data_ptr(self) -> int:
+    def data_ptr(self: Tensor) -> int:
         """Return the address of the first element."""
         return self._address
 
-    def copy_(self, src: Any, non_blocking: bool = False) -> Tensor:
+    def copy_(self: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
         """Overwrite this tensor with `src`, broadcast and converted, and return it."""
         _core.copy_into(self, _core.to_device(src, self) if isinstance(src, Tensor) else src)
         return self
 
     def set_(
-        self, source: Any = None, storage_offset: int = 0, size: Any = None, stride: Any = None
+        self: Tensor,
+        source: Any = None,
+        storage_offset: int = 0,
+        size: Any = None,
+        stride: Any = None,
     ) -> Tensor:
         """Make this a view of a tensor or a storage, or of `size` elements of it, or else empty."""
         if isinstance(source, UntypedStorage):
@@ -250,7 +248,7 @@ class _Methods(_TensorMethods):
         _core.rebind(self, source)
         return self
 
-    def set_dtype(self, dtype: Any) -> mstype.Type:
+    def set_dtype(self: Tensor, dtype: Any) -> mstype.Type:
         """Convert this tensor to `dtype`, and return that."""
         _core.rebind(self, _core.astype(self, dtype))
         return self.dtype
@@ -265,8 +263,6 @@ class _Methods(_TensorMethods):
     half = _caster(mstype.float16)
     long = _caster(mstype.int64)
     short = _caster(mstype.int16)
-
-
-# Inside the class, these two would hide the built-in types from its annotations.
-Tensor.bool = _caster(mstype.bool_)  # type: ignore[attr-defined]
-Tensor.int = _caster(mstype.int32)  # type: ignore[attr-defined]
+    # Last, as they would hide the built-in types from the annotations above.
+    bool = _caster(mstype.bool_)
+    int = _caster(mstype.int32)

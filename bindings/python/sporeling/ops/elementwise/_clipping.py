@@ -7,7 +7,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.elementwise._comparison import isfinite
 from sporeling.ops.machinery._numeric import (
     FLOATS,
@@ -18,14 +20,8 @@ from sporeling.ops.machinery._numeric import (
     tensor,
     wide,
 )
-from sporeling.ops.machinery._precision import own_precision
-from sporeling.ops.reduction._vector_norm import length, lp_norm
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "ClipByNorm", "Renorm", "clamp", "clamp_", "clip", "clip_by_global_norm", "clip_by_norm",
-    "clip_by_value", "renorm",
-]  # fmt: skip
+from sporeling.ops.reduction._vector_norm import length, lp_norm
 
 
 def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
@@ -137,12 +133,12 @@ def Renorm(x: Tensor, *, p: float, dim: int, maxnorm: float) -> Tensor:
 clip = clamp
 
 
-class _Methods(_TensorMethods, in_place="clamp"):
+class _Methods(TensorMethods):
     clamp = clamp
     renorm = renorm
 
     def clip(
-        self,
+        self: Tensor,
         min: Any = None,
         max: Any = None,
         dtype: Any = None,
@@ -153,3 +149,5 @@ class _Methods(_TensorMethods, in_place="clamp"):
         """Return the values kept from `min` to `max`, formerly called `xmin` and `xmax`."""
         limited = clamp(self, min if xmin is None else xmin, max if xmax is None else xmax)
         return converted(limited, dtype)
+
+    clamp_ = _in_place(clamp)

@@ -7,21 +7,11 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import FLOATS, LIMITS, floating, promoted, tensor, wide
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "AllFinite", "ApproximateEqual", "Eps", "Equal", "EqualCount", "FloatStatus", "Greater",
-    "GreaterEqual", "Heaviside", "IsClose", "IsFinite", "IsInf", "IsNan", "Less", "LessEqual",
-    "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "NanToNum", "NotEqual", "Select",
-    "approximate_equal", "eps", "eq", "equal", "ge", "greater", "greater_equal", "gt", "heaviside",
-    "is_nonzero", "isclose", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "isreal", "le",
-    "less", "less_equal", "logical_and", "logical_not", "logical_or", "logical_xor", "lt",
-    "nan_to_num", "ne", "not_equal", "select", "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt",
-    "where",
-]  # fmt: skip
 
 
 def equal(input: Any, other: Any) -> Tensor:
@@ -229,7 +219,7 @@ ApproximateEqual = _primitive(approximate_equal, "ApproximateEqual", attributes_
 NanToNum = _primitive(nan_to_num, "NanToNum", attributes_from="nan")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     equal = eq = equal
     not_equal = ne = not_equal
     less = lt = less
@@ -250,12 +240,12 @@ class _Methods(_TensorMethods):
     heaviside = heaviside
     nan_to_num = nan_to_num
 
-    def where(self, condition: Tensor, y: Any = None, *, other: Any = None) -> Tensor:
+    def where(self: Tensor, condition: Tensor, y: Any = None, *, other: Any = None) -> Tensor:
         """Return this tensor where `condition` holds, and `y`, or `other`, elsewhere."""
         return _core.where(condition, self, y if other is None else other)
 
     def isclose(
-        self,
+        self: Tensor,
         other: Any = None,
         rtol: float = 1e-05,
         atol: float = 1e-08,
@@ -266,6 +256,6 @@ class _Methods(_TensorMethods):
         """Return where this tensor is close to `other`, formerly called `x2`."""
         return isclose(self, other if x2 is None else x2, rtol, atol, equal_nan)
 
-    def approximate_equal(self, other: Tensor, tolerance: float = 1e-05) -> Tensor:
+    def approximate_equal(self: Tensor, other: Tensor, tolerance: float = 1e-05) -> Tensor:
         """Return where this tensor and `other` differ by less than `tolerance`."""
         return approximate_equal(self, other, tolerance)

@@ -2,15 +2,11 @@
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import autocast
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import tensor
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Angle", "Complex", "ComplexAbs", "Conj", "Imag", "Polar", "Real", "angle", "conj", "imag",
-    "polar", "real", "view_as_real",
-]  # fmt: skip
 
 
 @_primitive
@@ -68,11 +64,11 @@ Polar = _primitive(polar, "Polar")
 Real = _primitive(real, "Real")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     angle = angle
     conj = conj
     imag = imag
     real = real
 
-    def __complex__(self) -> complex:
+    def __complex__(self: Tensor) -> complex:
         return complex(_core.item(self))

@@ -4,16 +4,12 @@ import math
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise._comparison import isinf
 from sporeling.ops.machinery._numeric import narrowed, promoted, root, tensor, wide
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Hypot", "Logit", "Sinc", "deg2rad", "exp2", "hypot", "log2", "log10", "logaddexp",
-    "logaddexp2", "logit", "rad2deg", "sinc",
-]  # fmt: skip
 
 
 def exp2(input: Tensor) -> Tensor:
@@ -112,7 +108,7 @@ Hypot = _primitive(hypot, "Hypot")
 Sinc = _primitive(sinc, "Sinc")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     log2 = log2
     log10 = log10
     logaddexp = logaddexp

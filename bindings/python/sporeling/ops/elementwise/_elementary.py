@@ -4,22 +4,12 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.elementwise._arithmetic import tensor_div
 from sporeling.ops.machinery._numeric import FLOATS, precise, tensor, wide
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "ACos", "Abs", "Acosh", "Asin", "Asinh", "Atan", "Atan2", "Atanh", "Ceil", "Cos", "Cosh", "Erf",
-    "Erfc", "Erfinv", "Exp", "Expm1", "Floor", "Inv", "Log", "Log1p", "Neg", "Reciprocal", "Rint",
-    "Round", "Rsqrt", "Sign", "Sin", "Sinh", "Sqrt", "Square", "Tan", "Trunc", "abs", "absolute",
-    "acos", "acosh", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
-    "asin", "asinh", "atan", "atan2", "atanh", "ceil", "cos", "cosh", "erf", "erfc", "erfinv",
-    "erfinv_", "exp", "expm1", "floor", "frac", "inv", "log", "log1p", "neg", "negative",
-    "positive", "reciprocal", "round", "rsqrt", "sgn", "sign", "sin", "sinh", "sqrt", "square",
-    "tan", "tensor_exp", "tensor_expm1", "trunc",
-]  # fmt: skip
 
 
 def abs(input: Tensor) -> Tensor:
@@ -258,7 +248,7 @@ Round = _primitive(_round, "Round")
 Rint = _primitive(_round, "Rint")
 
 
-class _Methods(_TensorMethods, in_place="exp log floor erfinv sign"):
+class _Methods(TensorMethods):
     abs = absolute = abs
     neg = negative = neg
     sign = sgn = sign
@@ -292,3 +282,8 @@ class _Methods(_TensorMethods, in_place="exp log floor erfinv sign"):
     atan2 = arctan2 = atan2
     frac = frac
     round = _round
+    exp_ = _in_place(exp)
+    log_ = _in_place(log)
+    floor_ = _in_place(floor)
+    erfinv_ = _in_place(erfinv)
+    sign_ = _in_place(sign)

@@ -8,16 +8,12 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import floating, narrowed, precise, promoted
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Betainc", "Digamma", "Igamma", "Igammac", "Lgamma", "Mvlgamma", "Polygamma", "Zeta", "digamma",
-    "igamma", "igammac", "lgamma", "mvlgamma", "polygamma", "zeta",
-]  # fmt: skip
 
 _SHIFT = 12
 # The terms of an incomplete function grow in number with the root of its shape.
@@ -180,7 +176,7 @@ Polygamma = _primitive(polygamma, "Polygamma")
 Zeta = _primitive(zeta, "Zeta")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     lgamma = lgamma
     digamma = digamma
     mvlgamma = mvlgamma

@@ -9,12 +9,6 @@ from sporeling.ops.machinery._layer_support import along, shaped, with_gradient
 from sporeling.ops.machinery._numeric import floating, narrowed, wide
 from sporeling.ops.primitive import _primitive
 
-__all__ = [
-    "FakeQuantPerChannel", "FakeQuantPerLayer", "FakeQuantWithMinMax", "FakeQuantWithMinMaxUpdate",
-    "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel", "MinMaxUpdatePerChannel",
-    "MinMaxUpdatePerLayer",
-]  # fmt: skip
-
 
 class _Delay(int):
     """An operator's `quant_delay`, which counts the training steps that it has seen."""

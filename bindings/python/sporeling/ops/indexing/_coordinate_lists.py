@@ -6,26 +6,17 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._conversion import to_tensor
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise._arithmetic import tensor_div
 from sporeling.ops.indexing._gather import _require_indices, gather_nd
+from sporeling.ops.indexing._scatter import scatter_nd, tensor_scatter_add, tensor_scatter_update
+from sporeling.ops.indexing._sets import _groups, _row_order
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import floating, narrowed, require_rank, scaled, wide
-from sporeling.ops.machinery._precision import own_precision
-from sporeling.ops.indexing._scatter import scatter_nd, tensor_scatter_add, tensor_scatter_update
-from sporeling.ops.reduction._segments import unsorted_segment_max, unsorted_segment_sum
-from sporeling.ops.indexing._sets import _groups, _row_order
-from sporeling.ops.shapes._shapes import _ints
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Coalesce", "SparseAdd", "SparseAddmm", "SparseConcat", "SparseDenseCwiseAdd",
-    "SparseDenseCwiseDiv", "SparseDenseCwiseMul", "SparseFillEmptyRows", "SparseReorder",
-    "SparseSlice", "SparseSoftmax", "SparseSparseMaximum", "SparseSparseMinimum",
-    "SparseTensorDenseAdd", "SparseTensorDenseMatmul", "SparseToDense", "SparseToDenseV2",
-    "coalesce",
-]  # fmt: skip
-
+from sporeling.ops.reduction._segments import unsorted_segment_max, unsorted_segment_sum
+from sporeling.ops.shapes._shapes import _ints
 
 _Tensors = tuple[Tensor, ...]
 

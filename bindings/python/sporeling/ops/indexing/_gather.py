@@ -7,16 +7,10 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.machinery._numeric import positions, require_rank, tensor
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "EmbeddingLookup", "Gather", "GatherD", "GatherNd", "GatherV2", "MaskedFill", "MaskedScatter",
-    "MaskedSelect", "NonZero", "SparseGatherV2", "argwhere", "gather", "gather_d",
-    "gather_elements", "gather_nd", "index_select", "masked_fill", "masked_select", "nonzero",
-    "take",
-]  # fmt: skip
 
 
 def _require_mask(op: str, mask: Any) -> Tensor:
@@ -177,23 +171,25 @@ MaskedSelect = _primitive(masked_select, "MaskedSelect")
 NonZero = _primitive(argwhere, "NonZero")
 
 
-class _Methods(_TensorMethods, in_place="masked_fill masked_scatter"):
-    def gather(self, *args: Any, **kwargs: Any) -> Tensor:
+class _Methods(TensorMethods):
+    def gather(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         """With `(dim, index)` this is `gather_elements`, and with `(indices, axis)` `gather`."""
         by_element = not isinstance(args[0], Tensor) if args else "dim" in kwargs
         return (gather_elements if by_element else gather)(self, *args, **kwargs)
 
-    def index(self, indices: Any) -> Tensor:
+    def index(self: Tensor, indices: Any) -> Tensor:
         """Return `self[indices[0], indices[1], ...]`, for tensors of positions or masks."""
         check.typed("index", "indices", indices, tuple, list)
         return self[tuple(check.typed("index", "each of indices", x, Tensor) for x in indices)]
 
-    def index_select(self, dim: Any = None, index: Any = None, *, axis: Any = None) -> Tensor:
+    def index_select(
+        self: Tensor, dim: Any = None, index: Any = None, *, axis: Any = None
+    ) -> Tensor:
         """Pick the slices along `dim` that the vector `index` lists."""
         return index_select(self, axis if dim is None else dim, index)
 
     def take(
-        self,
+        self: Tensor,
         indices: Any = None,
         axis: int | None = None,
         mode: str = "clip",
@@ -211,7 +207,7 @@ class _Methods(_TensorMethods, in_place="masked_fill masked_scatter"):
             places = _core.where(places < 0, places.long() + length, places)
         return _core.take(x, _fitted("take", places, length, mode, x), axis)
 
-    def choose(self, choices: Any, mode: str = "clip") -> Tensor:
+    def choose(self: Tensor, choices: Any, mode: str = "clip") -> Tensor:
         """Take each element from that of the `choices` which this tensor names at its place."""
         options = [to_tensor(choice, None, self) for choice in choices]
         shape = self.shape
@@ -228,3 +224,5 @@ class _Methods(_TensorMethods, in_place="masked_fill masked_scatter"):
     masked_scatter = _masked_scatter
     masked_select = masked_select
     nonzero = nonzero
+    masked_fill_ = _in_place(masked_fill)
+    masked_scatter_ = _in_place(masked_scatter)

@@ -6,17 +6,13 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.ops.shapes._joining import repeat_interleave
+from sporeling.ops.indexing._scatter import scatter_nd, scatter_update
 from sporeling.ops.machinery._layer_support import shaped, zeros
 from sporeling.ops.machinery._numeric import LIMITS, floating, positions, require_rank
-from sporeling.ops.reduction._scan import running_extreme
-from sporeling.ops.indexing._scatter import scatter_nd, scatter_update
-from sporeling.ops.shapes._shapes import _ints
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "EditDistance", "MapUniform", "NoRepeatNGram", "RaggedRange", "SubAndFilter", "UpdateCache",
-]  # fmt: skip
+from sporeling.ops.reduction._scan import running_extreme
+from sporeling.ops.shapes._joining import repeat_interleave
+from sporeling.ops.shapes._shapes import _ints
 
 
 @_primitive

@@ -5,30 +5,15 @@ from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import _no_grad, autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import _no_grad, autocast
+from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _coordinates
 from sporeling.ops.machinery._numeric import require_rank, tensor
-from sporeling.ops.shapes._shapes import _ints
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "IndexAdd", "IndexFill", "IndexPut", "InplaceAdd", "InplaceIndexAdd", "InplaceSub",
-    "InplaceUpdate", "InplaceUpdateV2", "ScatterAdd", "ScatterAddWithAxis", "ScatterDiv",
-    "ScatterMax", "ScatterMin", "ScatterMul", "ScatterNd", "ScatterNdAdd", "ScatterNdDiv",
-    "ScatterNdMax", "ScatterNdMin", "ScatterNdMul", "ScatterNdSub", "ScatterNdUpdate",
-    "ScatterNonAliasingAdd", "ScatterSub", "ScatterUpdate", "TensorScatterAdd", "TensorScatterDiv",
-    "TensorScatterElements", "TensorScatterMax", "TensorScatterMin", "TensorScatterMul",
-    "TensorScatterSub", "TensorScatterUpdate", "index_add", "index_fill", "inplace_add",
-    "inplace_index_add", "inplace_sub", "inplace_update", "put_", "scatter", "scatter_add",
-    "scatter_div", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add",
-    "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul", "scatter_nd_sub",
-    "scatter_nd_update", "scatter_update", "tensor_scatter_add", "tensor_scatter_div",
-    "tensor_scatter_elements", "tensor_scatter_max", "tensor_scatter_min", "tensor_scatter_mul",
-    "tensor_scatter_sub", "tensor_scatter_update",
-]  # fmt: skip
+from sporeling.ops.shapes._shapes import _ints
 
 # How an update meets the value at its place: the last word of an op's name, and its meaning.
 _VERBS = {
@@ -349,9 +334,9 @@ def _starts_with_axis(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     return not isinstance(args[0], Tensor) if args else "dim" in kwargs
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     def scatter(
-        self,
+        self: Tensor,
         dim: Any = None,
         index: Any = None,
         src: Any = None,
@@ -363,41 +348,49 @@ class _Methods(_TensorMethods):
         return _write_elements(_core.clone(self), axis if dim is None else dim, index, src, reduce)
 
     def scatter_(
-        self, dim: int, index: Tensor, src: Any = None, *, value: Any = None, reduce: str = "none"
+        self: Tensor,
+        dim: int,
+        index: Tensor,
+        src: Any = None,
+        *,
+        value: Any = None,
+        reduce: str = "none",
     ) -> Tensor:
         """Put `src` at the elements that `index` names along `dim`, and return this tensor."""
         return _write_elements(self, dim, index, value if src is None else src, reduce)
 
-    def scatter_add(self, *args: Any, **kwargs: Any) -> Tensor:
+    def scatter_add(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         """Return a copy with `(dim, index, src)` or, by coordinates, `(indices, updates)` added."""
         if _starts_with_axis(args, kwargs):
             return _core.clone(self).scatter_add_(*args, **kwargs)
         return tensor_scatter_add(self, *args, **kwargs)
 
-    def scatter_add_(self, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    def scatter_add_(self: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
         """Add `src` to the elements that `index` names along `dim`, and return this tensor."""
         return _write_elements(self, dim, index, src, "add")
 
-    def index_add(self, *args: Any, **kwargs: Any) -> Tensor:
+    def index_add(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         """Add `(dim, index, source)` to a copy, or `(indices, y, axis)` to this tensor itself."""
         if _starts_with_axis(args, kwargs):
             return _core.clone(self).index_add_(*args, **kwargs)
         return index_add(self, *args, **kwargs)
 
-    def index_add_(self, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1) -> Tensor:
+    def index_add_(
+        self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
+    ) -> Tensor:
         """Add `alpha * source` to the slices `index` along `dim`, and return this tensor."""
         scaled = source if alpha == 1 else source * alpha
         return _write_slices("index_add", self, dim, index, scaled, "add")
 
-    def index_copy_(self, dim: int, index: Tensor, tensor: Tensor) -> Tensor:
+    def index_copy_(self: Tensor, dim: int, index: Tensor, tensor: Tensor) -> Tensor:
         """Overwrite the slices `index` along `dim`, and return this tensor."""
         return _write_slices("index_copy_", self, dim, index, tensor, "update")
 
-    def index_put(self, indices: Any, values: Any, accumulate: bool = False) -> Tensor:
+    def index_put(self: Tensor, indices: Any, values: Any, accumulate: bool = False) -> Tensor:
         """Return a copy with `values` written, or added, at `indices`."""
         return _put(_core.clone(self), indices, values, accumulate)
 
-    def itemset(self, *args: Any) -> Tensor:
+    def itemset(self: Tensor, *args: Any) -> Tensor:
         """Return a copy with the last argument at a flat position, at coordinates, or alone."""
         *place, value = args
         result = _core.clone(self.reshape(-1))

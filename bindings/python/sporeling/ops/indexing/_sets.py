@@ -8,18 +8,13 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices
-from sporeling.ops.machinery._numeric import positions, require_rank, require_room
-from sporeling.ops.shapes._shapes import _ints
 from sporeling.ops.indexing._sorting import _bisect
+from sporeling.ops.machinery._numeric import positions, require_rank, require_room
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "DataFormatDimMap", "DataFormatVecPermute", "InvertPermutation", "ListDiff", "Unique",
-    "UniqueConsecutive", "UniqueWithPad", "UnravelIndex", "combinations", "unique",
-    "unique_consecutive", "unique_with_pad",
-]  # fmt: skip
+from sporeling.ops.shapes._shapes import _ints
 
 _Format = Literal["NHWC", "NCHW"]
 
@@ -186,7 +181,7 @@ Unique = _primitive(unique, "Unique")
 UniqueWithPad = _primitive(unique_with_pad, "UniqueWithPad")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     unique = _sorted_unique
     unique_consecutive = unique_consecutive
     unique_with_pad = unique_with_pad

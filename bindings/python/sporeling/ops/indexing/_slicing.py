@@ -5,17 +5,12 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices
 from sporeling.ops.machinery._numeric import positions, require_rank
-from sporeling.ops.shapes._shapes import _ints
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "ReverseSequence", "ReverseV2", "Roll", "Slice", "StridedSlice", "flip", "fliplr", "flipud",
-    "narrow", "reverse", "reverse_sequence", "roll", "rot90", "select_scatter", "slice",
-    "slice_scatter", "strided_slice", "tensor_slice",
-]  # fmt: skip
+from sporeling.ops.shapes._shapes import _ints
 
 
 def narrow(input: Tensor, axis: int, start: int, length: int) -> Tensor:
@@ -214,15 +209,15 @@ ReverseSequence = _primitive(reverse_sequence, "ReverseSequence", attributes_fro
 tensor_slice = slice
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     def narrow(
-        self, dim: Any = None, start: Any = None, length: Any = None, *, axis: Any = None
+        self: Tensor, dim: Any = None, start: Any = None, length: Any = None, *, axis: Any = None
     ) -> Tensor:
         """Return a view of `length` positions along `dim`, from `start` on."""
         return _core.narrow(self, axis if dim is None else dim, start, length)
 
     def select(
-        self, dim: Any = None, index: Any = None, *, condition: Any = None, y: Any = None
+        self: Tensor, dim: Any = None, index: Any = None, *, condition: Any = None, y: Any = None
     ) -> Tensor:
         """Return position `index` along `dim`. With `(condition, y)`, this tensor or else `y`."""
         if condition is None and not isinstance(dim, Tensor):
@@ -238,6 +233,8 @@ class _Methods(_TensorMethods):
     select_scatter = select_scatter
     slice_scatter = slice_scatter
 
-    def reverse_sequence(self, seq_lengths: Tensor, seq_dim: int = 0, batch_dim: int = 0) -> Tensor:
+    def reverse_sequence(
+        self: Tensor, seq_lengths: Tensor, seq_dim: int = 0, batch_dim: int = 0
+    ) -> Tensor:
         """Reverse the first `seq_lengths[i]` steps along `seq_dim` of each sample i."""
         return reverse_sequence(self, seq_lengths, seq_dim, batch_dim)

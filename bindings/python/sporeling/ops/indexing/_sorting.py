@@ -7,17 +7,13 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops.shapes._creation import _count
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices
 from sporeling.ops.machinery._numeric import keeps, require_rank
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Bucketize", "InTopK", "LowerBound", "NthElement", "SearchSorted", "Sort", "TopK", "UpperBound",
-    "argsort", "bucketize", "intopk", "msort", "searchsorted", "sort", "top_k", "topk",
-]  # fmt: skip
+from sporeling.ops.shapes._creation import _count
 
 _Pair = tuple[Tensor, Tensor]
 
@@ -184,20 +180,32 @@ def Bucketize(input: Tensor, *, boundaries: tuple[float, ...]) -> Tensor:
 InTopK = _primitive(intopk, "InTopK", attributes_from="k")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     def sort(
-        self, dim: int = -1, descending: bool = False, stable: bool = False, *, axis: Any = None
+        self: Tensor,
+        dim: int = -1,
+        descending: bool = False,
+        stable: bool = False,
+        *,
+        axis: Any = None,
     ) -> _Pair:
         """Return the values in order along `dim`, and their int32 positions."""
         return sort(self, dim if axis is None else axis, descending)
 
     def argsort(
-        self, dim: int = -1, descending: bool = False, stable: bool = False, *, axis: Any = None
+        self: Tensor,
+        dim: int = -1,
+        descending: bool = False,
+        stable: bool = False,
+        *,
+        axis: Any = None,
     ) -> Tensor:
         """Return the int32 positions that put the values in order along `dim`."""
         return argsort(self, dim if axis is None else axis, descending)
 
-    def searchsorted(self, v: Any, side: str = "left", sorter: Tensor | None = None) -> Tensor:
+    def searchsorted(
+        self: Tensor, v: Any, side: str = "left", sorter: Tensor | None = None
+    ) -> Tensor:
         """Return, as int32, where the values `v` would go in this ordered tensor."""
         return searchsorted(self, v, out_int32=True, side=side, sorter=sorter)
 

@@ -5,15 +5,17 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops.machinery._numeric import below_diagonal, floating, identity, require_rank, swapped
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor
+from sporeling.ops.machinery._numeric import (
+    below_diagonal,
+    floating,
+    identity,
+    require_rank,
+    swapped,
+)
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Cholesky", "Eig", "Eigh", "Geqrf", "LuUnpack", "Orgqr", "Ormqr", "Qr", "SelfAdjointEig", "Svd",
-    "cholesky", "eig", "eigvals", "geqrf", "lu_unpack", "orgqr", "ormqr", "qr", "svd",
-]  # fmt: skip
 
 _Tensors = tuple[Tensor, ...]
 
@@ -170,19 +172,19 @@ Orgqr = _primitive(orgqr, "Orgqr")
 Cholesky = _primitive(cholesky, "Cholesky", attributes_from="upper")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     cholesky = cholesky
     eigvals = eigvals
     svd = svd
     geqrf = geqrf
     orgqr = orgqr
 
-    def qr(self, some: bool = True) -> _Tensors:
+    def qr(self: Tensor, some: bool = True) -> _Tensors:
         """Return Q with orthonormal columns and the upper R. Without `some`, Q is square."""
         return _core.qr(self, not some)
 
     def ormqr(
-        self, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False
+        self: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False
     ) -> Tensor:
         """Multiply `input3` by the Q that this tensor and the scales `input2` stand for."""
         return ormqr(self, input2, input3, left, transpose)

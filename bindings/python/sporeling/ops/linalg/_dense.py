@@ -4,15 +4,14 @@ import math
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._in_blocks import in_blocks
 from sporeling.ops.machinery._layer_support import shaped, with_gradient, zeros
 from sporeling.ops.machinery._numeric import require_rank, wide
-from sporeling.ops.machinery._precision import own_precision, rounded_once
-from sporeling.ops.reduction._vector_norm import lp_norm
+from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-__all__ = ["Dense", "bidense", "dense", "embedding"]
+from sporeling.ops.reduction._vector_norm import lp_norm
 
 
 def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

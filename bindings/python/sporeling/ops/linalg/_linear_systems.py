@@ -5,9 +5,10 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import _no_grad
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import _no_grad, own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.linalg._decomposition import lu_unpack
 from sporeling.ops.machinery._numeric import (
     INEXACT,
@@ -21,16 +22,8 @@ from sporeling.ops.machinery._numeric import (
     require_square,
     swapped,
 )
-from sporeling.ops.machinery._precision import own_precision, rounded_once
+from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "CholeskyInverse", "CholeskySolve", "LogMatrixDeterminant", "Lstsq", "LuSolve",
-    "MatrixDeterminant", "MatrixInverse", "MatrixSolve", "MatrixSolveLs", "MatrixTriangularSolve",
-    "SolveTriangular", "TridiagonalSolve", "cholesky_inverse", "cholesky_solve", "det", "inverse",
-    "log_matrix_determinant", "logdet", "lstsq", "lu_solve", "matrix_determinant", "matrix_solve",
-    "pinv", "slogdet",
-]  # fmt: skip
 
 _Tensors = tuple[Tensor, ...]
 
@@ -282,7 +275,7 @@ def SolveTriangular(
     return x[..., 0] if is_vector else x
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     inverse = inverse
     det = matrix_determinant = det
     slogdet = log_matrix_determinant = slogdet

@@ -6,17 +6,12 @@ from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.linalg._einsum import dots
 from sporeling.ops.machinery._numeric import FLOATS, promoted, require_rank, scaled, tensor
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "BatchMatMul", "BiasAdd", "Cross", "Ger", "MatMul", "addbmm", "addmm", "addmv", "addr",
-    "baddbmm", "batch_dot", "bias_add", "bmm", "cross", "dot", "ger", "inner", "kron", "matmul",
-    "mm", "mv", "outer", "tensor_dot", "vecdot",
-]  # fmt: skip
 
 _NO_AXIS = -65530
 
@@ -241,7 +236,7 @@ ger = outer
 Ger = _primitive(outer, "Ger")
 
 
-class _Methods(_TensorMethods, in_place="addmm"):
+class _Methods(TensorMethods):
     mm = mm
     bmm = bmm
     outer = ger = outer
@@ -251,18 +246,20 @@ class _Methods(_TensorMethods, in_place="addmm"):
     addbmm = addbmm
     baddbmm = baddbmm
 
-    def matmul(self, tensor2: Any = None, *, other: Any = None) -> Tensor:
+    def matmul(self: Tensor, tensor2: Any = None, *, other: Any = None) -> Tensor:
         """Return `self @ tensor2`, which may also be named `other`."""
         return _core.matmul(self, tensor2 if other is None else other, False, False)
 
-    def dot(self, other: Tensor) -> Tensor:
+    def dot(self: Tensor, other: Tensor) -> Tensor:
         """Return the dot product of two vectors, or what `ops.dot` does for more axes."""
         return self @ other if self.ndim == tensor("dot", other).ndim == 1 else dot(self, other)
 
-    def addmv(self, mat: Tensor, vec: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
+    def addmv(self: Tensor, mat: Tensor, vec: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
         """Return `beta * self + alpha * mv(mat, vec)`."""
         return addmv(self, mat, vec, beta=beta, alpha=alpha)
 
-    def addr(self, vec1: Tensor, vec2: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
+    def addr(self: Tensor, vec1: Tensor, vec2: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
         """Return `beta * self + alpha * outer(vec1, vec2)`."""
         return addr(self, vec1, vec2, beta=beta, alpha=alpha)
+
+    addmm_ = _in_place(addmm)

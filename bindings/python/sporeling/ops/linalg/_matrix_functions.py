@@ -6,7 +6,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import (
     INEXACT,
     converted,
@@ -21,15 +23,10 @@ from sporeling.ops.machinery._numeric import (
     tensor,
     wide,
 )
-from sporeling.ops.machinery._precision import own_precision, rounded_once
+from sporeling.ops.machinery._precision import rounded_once
+from sporeling.ops.primitive import _primitive
 from sporeling.ops.reduction._reduction import summable
 from sporeling.ops.reduction._vector_norm import lp_norm
-from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "MatrixExp", "MatrixPower", "NuclearNorm", "Trace", "TridiagonalMatMul", "cond", "matrix_exp",
-    "matrix_norm", "matrix_power", "norm", "trace", "vander",
-]  # fmt: skip
 
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 # With a norm of at most 1, the next term of the exponential series is below 1e-17.
@@ -159,10 +156,12 @@ Trace = _primitive(trace, "Trace")
 MatrixExp = _primitive(matrix_exp, "MatrixExp")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     matrix_power = matrix_power
     norm = norm
 
-    def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Tensor:
+    def trace(
+        self: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None
+    ) -> Tensor:
         """Return the sums along a diagonal of two axes. Integers and booleans give int64."""
         return _core.sum(summable(_core.diagonal(self, offset, axis1, axis2), dtype), -1, False)

@@ -6,19 +6,11 @@ from typing import Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops.machinery._layer_support import along, shaped, with_gradient
 from sporeling.ops.losses._losses import Reduction, paired, reduced, widened_for
+from sporeling.ops.machinery._layer_support import along, shaped, with_gradient
 from sporeling.ops.machinery._numeric import FLOATS, floating, positions, require_rank, wide
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "BCEWithLogitsLoss", "BinaryCrossEntropy", "KLDivLoss", "NLLLoss",
-    "SigmoidCrossEntropyWithLogits", "SoftmaxCrossEntropyWithLogits",
-    "SparseSoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogitsV2",
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "kl_div",
-    "multilabel_soft_margin_loss", "nll_loss",
-]  # fmt: skip
 
 
 def _expected_surprise(log_probabilities: Tensor, shares: Tensor) -> Tensor:

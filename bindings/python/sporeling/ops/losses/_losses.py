@@ -6,7 +6,9 @@ from typing import Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
+from sporeling.ops.indexing._sorting import _bisect
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import (
     FLOATS,
@@ -17,17 +19,9 @@ from sporeling.ops.machinery._numeric import (
     require_rank,
     wide,
 )
-from sporeling.ops.machinery._precision import own_precision, rounded_once
-from sporeling.ops.indexing._sorting import _bisect
-from sporeling.ops.reduction._vector_norm import cosine_similarity, lp_norm
+from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "MultiMarginLoss", "MultilabelMarginLoss", "SmoothL1Loss", "SoftMarginLoss",
-    "TripletMarginLoss", "cosine_embedding_loss", "gaussian_nll_loss", "hinge_embedding_loss",
-    "huber_loss", "l1_loss", "margin_ranking_loss", "mse_loss", "multi_margin_loss",
-    "multilabel_margin_loss", "smooth_l1_loss", "soft_margin_loss", "triplet_margin_loss",
-]  # fmt: skip
+from sporeling.ops.reduction._vector_norm import cosine_similarity, lp_norm
 
 Reduction = Literal["none", "mean", "sum"]
 

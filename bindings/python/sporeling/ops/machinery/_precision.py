@@ -6,27 +6,11 @@ from typing import ParamSpec, TypeVar, cast
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
-
-
-def own_precision(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """For a composition that picks its dtypes itself, which `to_float` would undo at each step."""
-
-    @functools.wraps(function)
-    def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        outer = _core.autocast_dtype()
-        if outer is None:
-            return function(*args, **kwargs)
-        try:
-            _core.swap_autocast(None)
-            return function(*args, **kwargs)
-        finally:
-            _core.swap_autocast(outer)
-
-    return call
 
 
 def _floats_as(dtype: mstype.Type, value: object) -> object:

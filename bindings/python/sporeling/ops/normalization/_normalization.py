@@ -6,18 +6,12 @@ from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
+from sporeling.ops.convolution._sliding import Format2D, in_format
 from sporeling.ops.machinery._layer_support import along, pull_back, shaped
 from sporeling.ops.machinery._numeric import floating, narrowed, require_rank, wide
-from sporeling.ops.machinery._precision import own_precision
-from sporeling.ops.convolution._sliding import Format2D, in_format
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "LRN", "BatchNorm", "FusedBatchNorm", "FusedBatchNormEx", "InstanceNorm", "InstanceNormV2",
-    "LayerNorm", "RmsNorm", "add_layer_norm", "add_rms_norm", "batch_norm", "group_norm",
-    "layer_norm", "lrn", "rms_norm",
-]  # fmt: skip
 
 Tensors = tuple[Tensor, ...]
 

@@ -6,12 +6,13 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import autocast, own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import floating, holding, positions
-from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.primitive import _primitive
 from sporeling.ops.random._random import _shape
 from sporeling.ops.random._seeds import (
     _count_calls,
@@ -22,13 +23,6 @@ from sporeling.ops.random._seeds import (
     _substreams,
 )
 from sporeling.ops.shapes._shapes import _ints
-from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Cauchy", "Gamma", "LogNormalReverse", "Poisson", "RandomGamma", "RandomPoisson",
-    "StandardLaplace", "exponential_", "gamma", "laplace", "poisson", "random_gamma",
-    "random_poisson", "standard_laplace",
-]  # fmt: skip
 
 _Streams = Iterator[_Stream]
 # Hörmann's rejection method for Poisson counts holds from this rate on.
@@ -250,12 +244,12 @@ def LogNormalReverse(input: Tensor, *, mean: float = 1.0, std: float = 2.0) -> T
     return _core.exp(_core.random("normal", input.shape, mean, std, input.dtype, None, input))
 
 
-class _Methods(_TensorMethods):
-    def cauchy(self, median: float = 0.0, sigma: float = 1.0) -> Tensor:
+class _Methods(TensorMethods):
+    def cauchy(self: Tensor, median: float = 0.0, sigma: float = 1.0) -> Tensor:
         """Return a tensor like this one from a Cauchy distribution."""
         return Cauchy(self.shape, median, sigma)().to(self)
 
-    def log_normal(self, mean: float = 1.0, std: float = 2.0) -> Tensor:
+    def log_normal(self: Tensor, mean: float = 1.0, std: float = 2.0) -> Tensor:
         """Return a tensor like this one whose logarithm is normal."""
         return LogNormalReverse(mean, std)(self)
 

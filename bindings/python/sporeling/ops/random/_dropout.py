@@ -9,13 +9,8 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import floating, require_rank
-from sporeling.ops.random._seeds import _count_calls, _operator_stream, _stream
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Dropout", "Dropout2D", "Dropout2d", "Dropout3D", "Dropout3d", "DropoutDoMask",
-    "DropoutGenMask", "dropout", "dropout1d", "dropout2d", "dropout3d",
-]  # fmt: skip
+from sporeling.ops.random._seeds import _count_calls, _operator_stream, _stream
 
 # `DropoutGenMask` packs eight elements into a byte, and rounds up to this many.
 _MASK_BLOCK = 128

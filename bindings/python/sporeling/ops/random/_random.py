@@ -1,18 +1,17 @@
 """Uniform, normal and Bernoulli noise. `_seeds` says what a seed does."""
 
-import functools
-import math
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._bounds import within
 from sporeling.common._conversion import to_tensor
-from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops.elementwise._bitwise import nextafter
-from sporeling.ops.machinery._layer_support import with_gradient
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import LIMITS, finite_range, floating, tensor
-from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.primitive import _primitive
 from sporeling.ops.random._seeds import (
     _count_calls,
     _fixed_stream,
@@ -23,14 +22,6 @@ from sporeling.ops.random._seeds import (
     _substreams,
 )
 from sporeling.ops.shapes._shapes import _ints, _sizes
-from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Bernoulli", "NonDeterministicInts", "ParameterizedTruncatedNormal", "StandardNormal",
-    "TruncatedNormal", "Uniform", "UniformInt", "UniformReal", "bernoulli", "bernoulli_", "normal",
-    "normal_", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random_",
-    "standard_normal", "uniform", "uniform_",
-]  # fmt: skip
 
 
 def _shape(op: str, shape: Any) -> Any:
@@ -44,35 +35,6 @@ def _noise(
     if dtype is not None and dtype not in mstype.float_type:
         raise ValueError(check.rule(op, f"'dtype' must be a floating type, but got {dtype}"))
     return _core.random(kind, shape, 0, 1, dtype or mstype.float32, stream, device)
-
-
-def _limits(a: Any, b: Any, dtype: mstype.Type, closed: bool) -> tuple[Tensor, Tensor]:
-    """Return the least and the greatest value of `dtype` between two bounds, on the CPU."""
-    a, b = (_core.stop_gradient(to_tensor(x, mstype.float64, "CPU")) for x in (a, b))
-    low, high = _core.minimum(a, b), _core.maximum(a, b)
-    least, most = _core.cast(low, dtype), _core.cast(high, dtype)
-    least = _core.where(least < low, nextafter(least, _core.full_like(least, math.inf)), least)
-    is_out = most > high if closed else most >= high
-    most = _core.where(is_out, nextafter(most, _core.full_like(most, -math.inf)), most)
-    return least, _core.maximum(least, most)
-
-
-@functools.lru_cache(maxsize=256)
-def _limits_of_numbers(a: float, b: float, dtype: mstype.Type, closed: bool) -> tuple[float, ...]:
-    return tuple(map(float, _limits(a, b, dtype, closed)))
-
-
-@own_precision
-def within(draws: Tensor, low: Any, high: Any, dtype: mstype.Type, closed: bool = False) -> Tensor:
-    """Round draws to a floating `dtype` without leaving [low, high), or [low, high] if `closed`."""
-    result = _core.cast(draws, dtype)
-    if all(isinstance(x, int | float) or getattr(x, "size", 0) == 1 for x in (low, high)):
-        numbers = (x if isinstance(x, int | float) else x.item() for x in (low, high))
-        kept = _core.clamp(result, *_limits_of_numbers(*numbers, dtype, closed))
-    else:
-        limits = _limits(low, high, dtype, closed)
-        kept = _core.clamp(result, *(_core.to_device(x, draws) for x in limits))
-    return with_gradient("Within", kept, lambda g, _: [g], result)
 
 
 def _integers(
@@ -283,8 +245,10 @@ def NonDeterministicInts(shape: Any, *, dtype: Any = mstype.int64) -> Tensor:
     return _core.cast(_integers("NonDeterministicInts", low, high, shape, None, None), dtype)
 
 
-class _Methods(_TensorMethods):
-    def bernoulli(self, p: Any = None, seed: int | None = None, *, generator: Any = None) -> Tensor:
+class _Methods(TensorMethods):
+    def bernoulli(
+        self: Tensor, p: Any = None, seed: int | None = None, *, generator: Any = None
+    ) -> Tensor:
         """Return ones and zeros. The probability of a one is `p`, or else this tensor's element."""
         if generator is None:
             return bernoulli(self, self if p is None else p, seed)

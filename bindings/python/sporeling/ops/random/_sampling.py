@@ -6,15 +6,16 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops.shapes._creation import _count
-from sporeling.ops.random._distributions import _parameter, _unit
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import autocast, own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices, _require_mask
+from sporeling.ops.indexing._sorting import _bisect
 from sporeling.ops.machinery._numeric import LIMITS, floating, holding, positions, require_rank
-from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.primitive import _primitive
+from sporeling.ops.random._distributions import _parameter, _unit
 from sporeling.ops.random._seeds import (
     _count_calls,
     _fixed_stream,
@@ -23,16 +24,7 @@ from sporeling.ops.random._seeds import (
     _stream,
     _substreams,
 )
-from sporeling.ops.indexing._sorting import _bisect
-from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "ComputeAccidentalHits", "LogUniformCandidateSampler", "Multinomial",
-    "MultinomialWithReplacement", "RandomCategorical", "RandomChoiceWithMask", "RandomShuffle",
-    "Randperm", "RandpermV2", "UniformCandidateSampler", "choice_with_mask",
-    "log_uniform_candidate_sampler", "multinomial", "multinomial_with_replacement",
-    "random_categorical", "randperm", "shuffle", "uniform_candidate_sampler",
-]  # fmt: skip
+from sporeling.ops.shapes._creation import _count
 
 _Tensors = tuple[Tensor, ...]
 
@@ -306,6 +298,6 @@ RandomCategorical = _primitive(
 RandpermV2 = _primitive(randperm, "RandpermV2", attributes_from="seed", check=_check_dtype)
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     multinomial = multinomial
     random_categorical = random_categorical

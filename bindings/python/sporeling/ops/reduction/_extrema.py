@@ -7,14 +7,10 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._extremes import Extremes
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import keeps, require_index_dtype
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "ArgMaxWithValue", "ArgMinWithValue", "Argmax", "Argmin", "ReduceMax", "ReduceMin", "amax",
-    "amin", "aminmax", "argmax", "argmin", "max", "min", "reduce_max", "reduce_min",
-]  # fmt: skip
 
 _Pair = tuple[Tensor, Tensor]
 
@@ -212,7 +208,7 @@ def ArgMinWithValue(input: Tensor, *, axis: int = 0, keep_dims: bool = False) ->
     return SMALLEST.with_position(input, axis, keep_dims)[::-1]
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     amax = amax
     amin = amin
     aminmax = aminmax
@@ -220,7 +216,12 @@ class _Methods(_TensorMethods):
     min = SMALLEST.method()
 
     def argmax(
-        self, axis: Any = None, keepdims: bool = False, *, dim: Any = None, keepdim: bool = False
+        self: Tensor,
+        axis: Any = None,
+        keepdims: bool = False,
+        *,
+        dim: Any = None,
+        keepdim: bool = False,
     ) -> Tensor:
         """Return the int64 position of the first largest element along `axis`, or among all."""
         return LARGEST.position(
@@ -228,20 +229,25 @@ class _Methods(_TensorMethods):
         )
 
     def argmin(
-        self, axis: Any = None, keepdims: bool = False, *, dim: Any = None, keepdim: bool = False
+        self: Tensor,
+        axis: Any = None,
+        keepdims: bool = False,
+        *,
+        dim: Any = None,
+        keepdim: bool = False,
     ) -> Tensor:
         """Return the int32 position of the first smallest element along `axis`, or among all."""
         keepdim = keeps("argmin", keepdim if keepdims is False else keepdims)
         return argmin(self, axis if dim is None else dim, keepdim)
 
-    def argmax_with_value(self, axis: int | None = 0, keep_dims: bool = False) -> _Pair:
+    def argmax_with_value(self: Tensor, axis: int | None = 0, keep_dims: bool = False) -> _Pair:
         """Return the largest elements along `axis`, and their positions."""
         return LARGEST.with_position(self, axis, keep_dims)
 
-    def argmin_with_value(self, axis: int | None = 0, keep_dims: bool = False) -> _Pair:
+    def argmin_with_value(self: Tensor, axis: int | None = 0, keep_dims: bool = False) -> _Pair:
         """Return the smallest elements along `axis`, and their positions."""
         return SMALLEST.with_position(self, axis, keep_dims)
 
-    def ptp(self, axis: Any = None, keepdims: bool = False) -> Tensor:
+    def ptp(self: Tensor, axis: Any = None, keepdims: bool = False) -> Tensor:
         """Return the distance from the smallest element to the largest over `axis`."""
         return _core.amax(self, axis, keepdims) - _core.amin(self, axis, keepdims)

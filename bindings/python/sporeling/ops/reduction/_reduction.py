@@ -6,16 +6,19 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops.machinery._numeric import FLOATS, INEXACT, converted, floating, narrowed, tensor, wide
-from sporeling.ops.machinery._precision import own_precision
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor
+from sporeling.ops.machinery._numeric import (
+    FLOATS,
+    INEXACT,
+    converted,
+    floating,
+    narrowed,
+    tensor,
+    wide,
+)
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "CountNonZero", "ReduceAll", "ReduceAny", "ReduceMean", "ReduceProd", "ReduceSum", "all", "any",
-    "count_nonzero", "logsumexp", "mean", "nanmean", "nansum", "prod", "reduce_mean", "reduce_sum",
-    "sum",
-]  # fmt: skip
 
 
 def summable(x: Tensor, dtype: Any) -> Tensor:
@@ -137,14 +140,14 @@ def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     return narrowed(total + _core.reshape(peak, total.shape), input)
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     """Each takes the keywords of both its forms: `axis` or `dim`, and either way to keep axes."""
 
     nanmean = nanmean
     logsumexp = logsumexp
 
     def sum(
-        self,
+        self: Tensor,
         axis: Any = None,
         *rest: Any,
         dtype: Any = None,
@@ -172,7 +175,7 @@ class _Methods(_TensorMethods):
         return total if initial is None else total + _core.tensor_like(initial, total)
 
     def mean(
-        self,
+        self: Tensor,
         axis: Any = None,
         keep_dims: bool = False,
         *,
@@ -187,7 +190,7 @@ class _Methods(_TensorMethods):
         )
 
     def prod(
-        self,
+        self: Tensor,
         axis: Any = None,
         keep_dims: bool = False,
         dtype: Any = None,
@@ -201,7 +204,12 @@ class _Methods(_TensorMethods):
         )
 
     def all(
-        self, axis: Any = None, keep_dims: bool = False, *, dim: Any = None, keepdim: bool = False
+        self: Tensor,
+        axis: Any = None,
+        keep_dims: bool = False,
+        *,
+        dim: Any = None,
+        keepdim: bool = False,
     ) -> Tensor:
         """Return whether every element over `axis` is true."""
         return _core.all(
@@ -209,7 +217,12 @@ class _Methods(_TensorMethods):
         )
 
     def any(
-        self, axis: Any = None, keep_dims: bool = False, *, dim: Any = None, keepdim: bool = False
+        self: Tensor,
+        axis: Any = None,
+        keep_dims: bool = False,
+        *,
+        dim: Any = None,
+        keepdim: bool = False,
     ) -> Tensor:
         """Return whether some element over `axis` is true."""
         return _core.any(
@@ -217,13 +230,13 @@ class _Methods(_TensorMethods):
         )
 
     def count_nonzero(
-        self, axis: Any = (), keep_dims: bool = False, dtype: Any = None, *, dim: Any = None
+        self: Tensor, axis: Any = (), keep_dims: bool = False, dtype: Any = None, *, dim: Any = None
     ) -> Tensor:
         """Return how many elements over `axis` are not zero, by default as int32."""
         return count_nonzero(self, axis if dim is None else dim, keep_dims, dtype or mstype.int32)
 
     def nansum(
-        self,
+        self: Tensor,
         axis: Any = None,
         keepdims: bool = False,
         *,
@@ -239,6 +252,6 @@ class _Methods(_TensorMethods):
             dtype=dtype,
         )
 
-    def sum_to_size(self, *size: Any) -> Tensor:
+    def sum_to_size(self: Tensor, *size: Any) -> Tensor:
         """Undo a broadcast from the shape `size` by summing. Integers give int64."""
         return _core.sum_to_shape(summable(self, None), size[0] if len(size) == 1 else size)

@@ -7,7 +7,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise._composed_math import logaddexp
 from sporeling.ops.machinery._numeric import (
     LIMITS,
@@ -19,14 +21,8 @@ from sporeling.ops.machinery._numeric import (
     tensor,
     wide,
 )
-from sporeling.ops.machinery._precision import own_precision
-from sporeling.ops.reduction._reduction import summable
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "CumProd", "CumSum", "Cummax", "Cummin", "CumulativeLogsumexp", "cummax", "cummin", "cumprod",
-    "cumsum", "diff", "logcumsumexp", "trapz",
-]  # fmt: skip
+from sporeling.ops.reduction._reduction import summable
 
 _Pair = tuple[Tensor, Tensor]
 
@@ -167,14 +163,16 @@ Cummax = _primitive(cummax, "Cummax", attributes_from="axis")
 Cummin = _primitive(cummin, "Cummin", attributes_from="axis")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     cumprod = cumprod
     logcumsumexp = logcumsumexp
     cummax = cummax
     cummin = cummin
     diff = diff
 
-    def cumsum(self, axis: int | None = None, dtype: Any = None, *, dim: Any = None) -> Tensor:
+    def cumsum(
+        self: Tensor, axis: int | None = None, dtype: Any = None, *, dim: Any = None
+    ) -> Tensor:
         """Return the running sums along `axis` or over all. Narrow integers give int32."""
         axis = axis if dim is None else dim
         if dtype is None and self.itemsize < 4 and not self.dtype.is_floating_point:

@@ -5,22 +5,14 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import autocast
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops.shapes._creation import _count
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import autocast, own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices
 from sporeling.ops.machinery._numeric import finite_range, floating, narrowed, require_rank, wide
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "SegmentMax", "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum", "SparseSegmentMean",
-    "SparseSegmentMeanWithNumSegments", "SparseSegmentSqrtN", "SparseSegmentSqrtNWithNumSegments",
-    "SparseSegmentSum", "SparseSegmentSumWithNumSegments", "UnsortedSegmentMax",
-    "UnsortedSegmentMin", "UnsortedSegmentProd", "UnsortedSegmentSum", "sparse_segment_mean",
-    "unsorted_segment_max", "unsorted_segment_min", "unsorted_segment_prod", "unsorted_segment_sum",
-]  # fmt: skip
+from sporeling.ops.shapes._creation import _count
 
 
 def _combined(x: Tensor, slots: Tensor, count: int, mode: str, start: Any) -> Tensor:
@@ -155,7 +147,7 @@ UnsortedSegmentProd = _primitive(unsorted_segment_prod, "UnsortedSegmentProd")
 UnsortedSegmentSum = _primitive(unsorted_segment_sum, "UnsortedSegmentSum")
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     unsorted_segment_max = unsorted_segment_max
     unsorted_segment_min = unsorted_segment_min
     unsorted_segment_prod = unsorted_segment_prod

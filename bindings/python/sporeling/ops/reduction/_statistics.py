@@ -6,7 +6,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped, zeros
 from sporeling.ops.machinery._numeric import (
     FLOATS,
@@ -17,15 +19,8 @@ from sporeling.ops.machinery._numeric import (
     tensor,
     wide,
 )
-from sporeling.ops.machinery._precision import own_precision
-from sporeling.ops.reduction._reduction import count_nonzero
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Bincount", "ConfusionMatrix", "Histogram", "HistogramFixedWidth", "Median", "Quantile",
-    "ReduceStd", "bincount", "cov", "histc", "median", "nanmedian", "nanquantile", "quantile",
-    "std", "std_mean", "var", "var_mean",
-]  # fmt: skip
+from sporeling.ops.reduction._reduction import count_nonzero
 
 _Pair = tuple[Tensor, Tensor]
 
@@ -312,7 +307,7 @@ def _spread_method(statistic: Any) -> Any:
     return overloads
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     var = _spread_method(var)
     std = _spread_method(std)
     cov = cov
@@ -323,7 +318,12 @@ class _Methods(_TensorMethods):
     histc = histc
 
     def median(
-        self, axis: int = -1, keepdims: bool = False, *, dim: Any = None, keepdim: bool = False
+        self: Tensor,
+        axis: int = -1,
+        keepdims: bool = False,
+        *,
+        dim: Any = None,
+        keepdim: bool = False,
     ) -> _Pair:
         """Return the lower middle element along `axis`, and its position."""
         return middle(

@@ -6,7 +6,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import _no_grad
+from sporeling.common._modes import _no_grad, own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.ops.linalg._einsum import dots
 from sporeling.ops.machinery._in_blocks import blocks_of
@@ -21,13 +21,8 @@ from sporeling.ops.machinery._numeric import (
     root,
     wide,
 )
-from sporeling.ops.machinery._precision import own_precision, rounded_once
+from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Cdist", "EuclideanNorm", "L2Loss", "L2Normalize", "LpNorm", "Pdist", "SquareSumAll", "cdist",
-    "cosine_similarity", "dist", "pdist", "vector_norm",
-]  # fmt: skip
 
 _Tensors = tuple[Tensor, ...]
 

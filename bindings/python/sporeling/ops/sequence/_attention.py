@@ -6,13 +6,11 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import FLOATS, floating, positions, require_rank, wide
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = ["FlashAttentionScore", "flash_attention_score", "multi_head_attention_forward"]
 
 _UNLIMITED = 2**31 - 1
 _Layout = Literal["BSH", "SBH", "BSND", "BNSD"]

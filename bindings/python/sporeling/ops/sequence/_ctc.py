@@ -7,16 +7,12 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.recording import Recording
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
-from sporeling.ops.machinery._layer_support import pull_back, shaped, with_gradient
 from sporeling.ops.losses._losses import reduced
+from sporeling.ops.machinery._layer_support import pull_back, shaped, with_gradient
 from sporeling.ops.machinery._numeric import floating, narrowed, positions, require_rank, wide
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "CTCGreedyDecoder", "CTCLoss", "CTCLossV2", "CTCLossV2Grad", "ctc_greedy_decoder", "ctc_loss",
-]  # fmt: skip
 
 # The logarithm of 0, but finite, so that gradients stay numbers.
 _NEVER = -1e30

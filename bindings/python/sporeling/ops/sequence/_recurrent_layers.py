@@ -9,10 +9,8 @@ from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped, zeros
 from sporeling.ops.machinery._numeric import floating, require_rank
-from sporeling.ops.sequence._steps import run_stack
 from sporeling.ops.primitive import _primitive
-
-__all__ = ["LSTM", "DynamicGRUV2", "DynamicRNN"]
+from sporeling.ops.sequence._steps import run_stack
 
 _Tensors = tuple[Tensor, ...]
 

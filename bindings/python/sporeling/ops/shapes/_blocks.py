@@ -8,15 +8,9 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank
+from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._padding import _pad, _pairs
 from sporeling.ops.shapes._shapes import _ints
-from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "BatchToSpace", "BatchToSpaceND", "BatchToSpaceNDV2", "ChannelShuffle", "DepthToSpace",
-    "SpaceToBatch", "SpaceToBatchND", "SpaceToDepth", "batch_to_space_nd", "channel_shuffle",
-    "pixel_shuffle", "pixel_unshuffle", "space_to_batch_nd",
-]  # fmt: skip
 
 
 def _divided(op: str, x: Tensor, axis: int, divisor: int) -> int:

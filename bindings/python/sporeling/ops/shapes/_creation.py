@@ -7,22 +7,13 @@ from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import autocast
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common._modes import autocast, own_precision
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import positions
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Eye", "Fill", "FillV2", "Fills", "LinSpace", "LogSpace", "Meshgrid", "OneHot", "Ones",
-    "OnesLike", "Range", "RangeV2", "ScalarToArray", "ScalarToTensor", "TupleToArray", "Zeros",
-    "ZerosLike", "arange", "cartesian_prod", "eye", "fill", "fills", "full", "full_like",
-    "linspace", "logspace", "meshgrid", "one_hot", "ones", "ones_like", "range", "scalar_to_array",
-    "scalar_to_tensor", "sequence_mask", "tensor_range", "tuple_to_array", "zero_", "zeros",
-    "zeros_like",
-]  # fmt: skip
 
 
 def _count(op: str, name: str, value: Any, low: int = 0) -> int:
@@ -304,24 +295,24 @@ def RangeV2(start: Tensor, limit: Tensor, delta: Tensor, *, maxlen: int = 100000
     return _core.cast(range(start, limit, delta, maxlen), start.dtype)
 
 
-class _Methods(_TensorMethods):
-    def new_empty(self, size: Any, *, dtype: Any = None, device: Any = None) -> Tensor:
+class _Methods(TensorMethods):
+    def new_empty(self: Tensor, size: Any, *, dtype: Any = None, device: Any = None) -> Tensor:
         """Return an uninitialised tensor, by default with this one's dtype and device."""
         return _core.empty(size, dtype or self.dtype, device or self)
 
-    def new_full(self, size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
+    def new_full(self: Tensor, size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
         """Return a filled tensor on this one's device, by default with its dtype."""
         return _core.full(size, fill_value, dtype or self.dtype, self)
 
-    def new_zeros(self, size: Any, dtype: Any = None) -> Tensor:
+    def new_zeros(self: Tensor, size: Any, dtype: Any = None) -> Tensor:
         """Return zeros on this tensor's device, by default with its dtype."""
         return _core.full(size, 0, dtype or self.dtype, self)
 
-    def new_ones(self, size: Any, dtype: Any = None) -> Tensor:
+    def new_ones(self: Tensor, size: Any, dtype: Any = None) -> Tensor:
         """Return ones on this tensor's device, by default with its dtype."""
         return _core.full(size, 1, dtype or self.dtype, self)
 
-    def fill_(self, value: Any) -> Tensor:
+    def fill_(self: Tensor, value: Any) -> Tensor:
         """Overwrite every element with a number, and return this tensor."""
         return self.copy_(value.reshape(()) if isinstance(value, Tensor) else value)
 

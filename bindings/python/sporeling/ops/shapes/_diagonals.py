@@ -7,20 +7,13 @@ from typing import Any, Literal, get_args
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
-from sporeling.ops.shapes._creation import _count, ones
-from sporeling.ops.machinery._numeric import below_diagonal, require_index_dtype, require_rank
-from sporeling.ops.shapes._shapes import _ints, atleast_2d
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.indexing._slicing import _overwrite
+from sporeling.ops.machinery._numeric import below_diagonal, require_index_dtype, require_rank
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Diag", "DiagPart", "Diagonal", "FillDiagonal", "MatrixBandPart", "MatrixDiagPartV3",
-    "MatrixDiagV3", "MatrixSetDiagV3", "Tril", "TrilIndices", "Triu", "TriuIndices", "block_diag",
-    "diag", "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "matrix_band_part",
-    "matrix_diag", "matrix_diag_part", "matrix_set_diag", "tril", "tril_indices", "triu",
-    "triu_indices",
-]  # fmt: skip
+from sporeling.ops.shapes._creation import _count, ones
+from sporeling.ops.shapes._shapes import _ints, atleast_2d
 
 # The side that short diagonals keep to: first those above the main one, then those below.
 _Align = Literal["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"]
@@ -276,12 +269,12 @@ Triu = _primitive(triu, "Triu", attributes_from="diagonal")
 Diagonal = _primitive(diagonal, "Diagonal", attributes_from="offset")
 
 
-class _Methods(_TensorMethods, in_place="fill_diagonal"):
-    def diag(self, diagonal: int | None = None) -> Tensor:
+class _Methods(TensorMethods):
+    def diag(self: Tensor, diagonal: int | None = None) -> Tensor:
         """The same as `ops.diag` or, given `diagonal`, as `mint.diag`."""
         return diag(self) if diagonal is None else _matrix_diag(self, diagonal)
 
-    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    def diagonal(self: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
         """Return a view in which two axes give way to a last one along their diagonal."""
         return _core.diagonal(self, offset, axis1, axis2)
 
@@ -290,3 +283,4 @@ class _Methods(_TensorMethods, in_place="fill_diagonal"):
     fill_diagonal = _fill_diagonal
     tril = tril
     triu = triu
+    fill_diagonal_ = _in_place(fill_diagonal)

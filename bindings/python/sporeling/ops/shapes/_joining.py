@@ -9,17 +9,11 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank
-from sporeling.ops.shapes._shapes import _ints, _sizes, atleast_1d, atleast_2d, atleast_3d
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "Concat", "Pack", "ParallelConcat", "Split", "SplitV", "Stack", "Tile", "Unpack", "Unstack",
-    "cat", "chunk", "column_stack", "concat", "dsplit", "dstack", "hsplit", "hstack",
-    "repeat_elements", "repeat_interleave", "row_stack", "split", "stack", "tensor_split", "tile",
-    "unbind", "unstack", "vsplit", "vstack",
-]  # fmt: skip
+from sporeling.ops.shapes._shapes import _ints, _sizes, atleast_1d, atleast_2d, atleast_3d
 
 _Pieces = tuple[Tensor, ...]
 
@@ -223,9 +217,9 @@ Tile = _primitive(tile, "Tile")
 concat = cat
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     def split(
-        self,
+        self: Tensor,
         split_size_or_sections: Any = None,
         axis: int = 0,
         *,
@@ -237,15 +231,15 @@ class _Methods(_TensorMethods):
         sizes = split_size_or_sections if split_size is None else split_size
         return split(self, sizes, axis if dim is None else dim, output_num=output_num)
 
-    def chunk(self, chunks: int, dim: int = 0, *, axis: int | None = None) -> _Pieces:
+    def chunk(self: Tensor, chunks: int, dim: int = 0, *, axis: int | None = None) -> _Pieces:
         """Cut an axis into at most `chunks` pieces of one size, the last perhaps smaller."""
         return chunk(self, chunks, dim if axis is None else axis)
 
-    def tile(self, *counts: Any, dims: Any = None, reps: Any = None) -> Tensor:
+    def tile(self: Tensor, *counts: Any, dims: Any = None, reps: Any = None) -> Tensor:
         """Repeat the whole tensor along each axis, counted from the last."""
         return _core.tile(self, _sizes(counts) if counts else reps if dims is None else dims)
 
-    def repeat(self, *counts: Any, repeats: Any = None, axis: Any = ...) -> Tensor:
+    def repeat(self: Tensor, *counts: Any, repeats: Any = None, axis: Any = ...) -> Tensor:
         """Tile with a count per axis. Arguments that suit only NumPy's `repeat` do as that does."""
         if axis is ... and len(counts) == 2:
             per_slice = isinstance(counts[0], tuple | list)
@@ -257,7 +251,7 @@ class _Methods(_TensorMethods):
         return repeat_interleave(self, sizes, None if axis is ... else axis)
 
     def repeat_interleave(
-        self, repeats: Any, dim: int | None = None, *, output_size: int | None = None
+        self: Tensor, repeats: Any, dim: int | None = None, *, output_size: int | None = None
     ) -> Tensor:
         """Repeat each slice along `dim`, or each element, a number of times or its own number."""
         result = repeat_interleave(self, repeats, dim)

@@ -8,10 +8,8 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank, tensor
-from sporeling.ops.shapes._shapes import _ints
 from sporeling.ops.primitive import _primitive
-
-__all__ = ["MirrorPad", "Pad", "PadV3", "Padding", "mirror_pad", "pad", "padding"]
+from sporeling.ops.shapes._shapes import _ints
 
 # (before, after) for each of the last axes, in the order of the axes.
 _Widths = Sequence[Sequence[int]]

@@ -8,17 +8,10 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common.tensor import Tensor, _TensorMethods
+from sporeling.common._methods import TensorMethods
+from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank, swapped
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "BroadcastTo", "ConjugateTranspose", "Expand", "ExpandDims", "Flatten", "Reshape", "Squeeze",
-    "Transpose", "TransposeExtView", "TransposeView", "adjoint", "atleast_1d", "atleast_2d",
-    "atleast_3d", "broadcast_to", "expand", "expand_as", "expand_dims", "flatten", "moveaxis",
-    "movedim", "permute", "ravel", "reshape", "reshape_", "squeeze", "swapaxes", "swapdims", "t",
-    "transpose", "unsqueeze", "view_as",
-]  # fmt: skip
 
 
 def _sizes(arguments: tuple[Any, ...]) -> Any:
@@ -202,13 +195,13 @@ moveaxis = movedim
 reshape_ = reshape
 
 
-class _Methods(_TensorMethods):
+class _Methods(TensorMethods):
     @property
-    def T(self) -> Tensor:
+    def T(self: Tensor) -> Tensor:
         """This tensor with its axes in reverse order."""
         return _core.permute(self, range(self.ndim - 1, -1, -1))
 
-    def view(self, *shape: Any, dtype: Any = None) -> Tensor:
+    def view(self: Tensor, *shape: Any, dtype: Any = None) -> Tensor:
         """Return the elements in a new shape or, given a dtype, a copy of the bytes as that."""
         target = shape[0] if len(shape) == 1 else dtype or shape
         if isinstance(target, mstype.Type):
@@ -216,7 +209,7 @@ class _Methods(_TensorMethods):
         return _core.reshape(self, target)
 
     def flatten(
-        self,
+        self: Tensor,
         first: Any = None,
         last: int | None = None,
         /,
@@ -239,11 +232,13 @@ class _Methods(_TensorMethods):
             return _core.flatten(self, start_dim, end_dim)
         return flatten(self, order, start_dim=start_dim, end_dim=end_dim)
 
-    def squeeze(self, *axes: Any, axis: Any = None, dim: Any = None) -> Tensor:
+    def squeeze(self: Tensor, *axes: Any, axis: Any = None, dim: Any = None) -> Tensor:
         """Drop those of the given axes, or of all, that have size 1."""
         return squeeze(self, _sizes(axes) if axes else dim if axis is None else axis)
 
-    def transpose(self, *axes: Any, dim0: int | None = None, dim1: int | None = None) -> Tensor:
+    def transpose(
+        self: Tensor, *axes: Any, dim0: int | None = None, dim1: int | None = None
+    ) -> Tensor:
         """Swap two axes given as ints. Anything else is their new order, reversed by default."""
         if dim1 is not None:
             axes = (*axes, dim1) if dim0 is None else (dim0, dim1)
@@ -252,31 +247,31 @@ class _Methods(_TensorMethods):
         order = axes[0] if len(axes) == 1 else axes or None
         return self.T if order is None else _core.permute(self, order)
 
-    def permute(self, *axis: Any, dims: Any = None) -> Tensor:
+    def permute(self: Tensor, *axis: Any, dims: Any = None) -> Tensor:
         """Return the axes in a new order."""
         return _core.permute(self, axis[0] if len(axis) == 1 else axis or dims)
 
-    def expand(self, *size: Any) -> Tensor:
+    def expand(self: Tensor, *size: Any) -> Tensor:
         """Repeat axes of size 1, without a copy, to reach `size`. A size of -1 keeps the axis."""
         return _core.broadcast_to(self, _sizes(size))
 
-    def resize(self, *new_shape: Any) -> Tensor:
+    def resize(self: Tensor, *new_shape: Any) -> Tensor:
         """Return the elements in a new shape, cut short or continued with zeros to fit."""
         result = _core.full(_sizes(new_shape), 0, self.dtype, self)
         kept = min(self.size, result.size)
         ravel(result)[:kept] = ravel(self)[:kept]
         return result
 
-    def unsqueeze(self, dim: Any = None, *, axis: Any = None) -> Tensor:
+    def unsqueeze(self: Tensor, dim: Any = None, *, axis: Any = None) -> Tensor:
         """Insert an axis of size 1."""
         return _core.unsqueeze(self, axis if dim is None else dim)
 
-    def expand_as(self, other: Any = None, *, x: Any = None) -> Tensor:
+    def expand_as(self: Tensor, other: Any = None, *, x: Any = None) -> Tensor:
         """Broadcast this tensor to the shape of `other`."""
         return expand_as(self, x if other is None else other)
 
     @property
-    def H(self) -> Tensor:
+    def H(self: Tensor) -> Tensor:
         """The conjugate transpose of a matrix."""
         return adjoint(require_rank("H", "self", self, 2))
 

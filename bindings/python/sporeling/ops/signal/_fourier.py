@@ -7,19 +7,13 @@ from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import autocast
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import autocast
 from sporeling.common.tensor import Tensor
-from sporeling.ops.machinery._numeric import positions, require_rank, swapped, tensor
-from sporeling.ops.shapes._padding import _pad
 from sporeling.ops.indexing._slicing import roll
+from sporeling.ops.machinery._numeric import positions, require_rank, swapped, tensor
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "STFT", "FFTWithSize", "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "hfft2", "hfftn",
-    "ifft", "ifft2", "ifftn", "ifftshift", "ihfft", "ihfft2", "ihfftn", "irfft", "irfft2", "irfftn",
-    "rfft", "rfft2", "rfftfreq", "rfftn", "stft",
-]  # fmt: skip
+from sporeling.ops.shapes._padding import _pad
 
 # The side of a transform that is conjugate-symmetric, and so keeps one half of its last axis.
 _Half = Literal["input", "output"] | None

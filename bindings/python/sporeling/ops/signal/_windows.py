@@ -6,17 +6,11 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._modes import autocast
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import autocast, own_precision
 from sporeling.common.tensor import Tensor
-from sporeling.ops.shapes._creation import _count
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "BartlettWindow", "BlackmanWindow", "HammingWindow", "bartlett_window", "blackman_window",
-    "hamming_window", "hann_window", "kaiser_window",
-]  # fmt: skip
+from sporeling.ops.shapes._creation import _count
 
 
 @autocast(None)

@@ -9,8 +9,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops.updates import _update_rules as rules
 from sporeling.ops.machinery._numeric import require_index_dtype
+from sporeling.ops.primitive import _primitive
+from sporeling.ops.updates import _update_rules as rules
 from sporeling.ops.updates._updates import (
     Adam,
     ApplyCenteredRMSProp,
@@ -19,14 +20,6 @@ from sporeling.ops.updates._updates import (
     _scalars,
     _Tensors,
 )
-from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "FusedSparseAdam", "FusedSparseFtrl", "FusedSparseLazyAdam", "FusedSparseProximalAdagrad",
-    "SparseApplyAdadelta", "SparseApplyAdagrad", "SparseApplyAdagradDA", "SparseApplyAdagradV2",
-    "SparseApplyCenteredRMSProp", "SparseApplyFtrl", "SparseApplyFtrlV2", "SparseApplyMomentum",
-    "SparseApplyProximalAdagrad", "SparseApplyProximalGradientDescent", "SparseApplyRMSProp",
-]  # fmt: skip
 
 
 def _check_rows(op: str, var: Tensor, grad: Tensor, indices: Tensor) -> None:

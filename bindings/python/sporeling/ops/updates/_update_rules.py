@@ -73,7 +73,7 @@ def sgd(
     if getattr(marker, "_cleared_at", None) != (marker._address, marker._version):
         for x in unstarted:
             _core.assign(x, x * (momentum == 0))
-        marker._cleared_at = marker._address, marker._version
+        marker.__dict__["_cleared_at"] = marker._address, marker._version
 
 
 def adam_correction(beta1_power: Any, beta2_power: Any) -> Any:

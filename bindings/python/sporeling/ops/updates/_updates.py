@@ -7,18 +7,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops.updates import _update_rules as rules
 from sporeling.ops.machinery._numeric import wide
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "SGD", "Adam", "AdamNoUpdateParam", "AdamWeightDecay", "ApplyAdaMax", "ApplyAdadelta",
-    "ApplyAdagrad", "ApplyAdagradDA", "ApplyAdagradV2", "ApplyAdamWithAmsgrad",
-    "ApplyAdamWithAmsgradV2", "ApplyAddSign", "ApplyCenteredRMSProp", "ApplyFtrl",
-    "ApplyGradientDescent", "ApplyKerasMomentum", "ApplyMomentum", "ApplyPowerSign",
-    "ApplyProximalAdagrad", "ApplyProximalGradientDescent", "ApplyRMSProp",
-    "FusedCastAdamWeightDecay", "FusedWeightScaleApplyMomentum", "LARSUpdate",
-]  # fmt: skip
+from sporeling.ops.updates import _update_rules as rules
 
 _Tensors = tuple[Tensor, ...]
 

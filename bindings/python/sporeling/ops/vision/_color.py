@@ -5,12 +5,10 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import floating, narrowed, require_rank, wide
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = ["AdjustContrastv2", "AdjustHue", "AdjustSaturation", "HSVToRGB", "RGBToHSV"]
 
 
 def _pixels(op: str, x: Tensor, least_rank: int) -> Tensor:

@@ -9,18 +9,12 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
-from sporeling.ops.shapes._creation import _count
 from sporeling.ops.machinery._layer_support import shaped, zeros
 from sporeling.ops.machinery._numeric import floating, narrowed, positions, require_rank, wide
-from sporeling.ops.machinery._precision import own_precision
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "IOU", "BoundingBoxDecode", "BoundingBoxEncode", "CheckValid", "CombinedNonMaxSuppression",
-    "NMSWithMask", "NonMaxSuppressionV3", "NonMaxSuppressionWithOverlaps", "bounding_box_decode",
-    "bounding_box_encode", "check_valid", "iou",
-]  # fmt: skip
+from sporeling.ops.shapes._creation import _count
 
 # How many boxes are settled among themselves at a time.
 _BLOCK = 256

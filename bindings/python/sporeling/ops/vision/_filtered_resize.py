@@ -8,13 +8,11 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.ops.convolution._sliding import spatial
 from sporeling.ops.elementwise._composed_math import sinc
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import require_rank
-from sporeling.ops.convolution._sliding import spatial
 from sporeling.ops.primitive import _primitive
-
-__all__ = ["ScaleAndTranslate"]
 
 _FilterName = Literal[
     "lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"

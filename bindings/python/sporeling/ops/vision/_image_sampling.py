@@ -10,7 +10,9 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
+from sporeling.ops.convolution._sliding import sides, spatial
 from sporeling.ops.machinery._layer_support import along, pull_back, shaped
 from sporeling.ops.machinery._numeric import (
     floating,
@@ -19,15 +21,7 @@ from sporeling.ops.machinery._numeric import (
     require_room,
     wide,
 )
-from sporeling.ops.machinery._precision import own_precision
-from sporeling.ops.convolution._sliding import sides, spatial
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "AffineGrid", "CropAndResize", "CropAndResizeGradBoxes", "CropAndResizeGradImage",
-    "DeformableOffsets", "GridSampler2D", "GridSampler3D", "affine_grid", "crop_and_resize",
-    "deformable_conv2d", "grid_sample",
-]  # fmt: skip
 
 # The (indices, weights) of the elements of one axis that make up each sample.
 _Taps = list[tuple[Tensor, Tensor]]

@@ -9,14 +9,19 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
-from sporeling.ops.vision._image_sampling import _Images, _linear_taps, _steps, _Taps
 from sporeling.ops.machinery._layer_support import along, shaped
-from sporeling.ops.machinery._numeric import floating, positions, precise, require_rank, swapped, wide
-from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.machinery._numeric import (
+    floating,
+    positions,
+    precise,
+    require_rank,
+    swapped,
+    wide,
+)
 from sporeling.ops.primitive import _primitive
-
-__all__ = ["PSROIPooling", "ROIAlign"]
+from sporeling.ops.vision._image_sampling import _Images, _linear_taps, _steps, _Taps
 
 _MOST_SAMPLES = 1024
 # Samples are averaged in blocks of about this many elements, which stay in the cache.

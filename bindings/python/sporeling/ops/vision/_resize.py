@@ -8,16 +8,10 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
+from sporeling.ops.convolution._sliding import spatial
 from sporeling.ops.machinery._numeric import FLOATS, require_rank
 from sporeling.ops.machinery._precision import rounded_once
-from sporeling.ops.convolution._sliding import spatial
 from sporeling.ops.primitive import _primitive
-
-__all__ = [
-    "ResizeArea", "ResizeBicubic", "ResizeBilinear", "ResizeBilinearV2", "ResizeLinear1D",
-    "ResizeNearestNeighbor", "ResizeNearestNeighborV2", "ResizeV2", "UpsampleNearest3D",
-    "UpsampleTrilinear3D", "interpolate", "upsample",
-]  # fmt: skip
 
 # Which points of the input and the output coincide: the centres of the first and last elements,
 # their outer edges, or only the first elements.

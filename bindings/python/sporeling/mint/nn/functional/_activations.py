@@ -6,26 +6,11 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise import _activations
-from sporeling.ops.random import _dropout
 from sporeling.ops.elementwise._activations import (
-    hardshrink,
-    hardsigmoid,
-    hardswish,
-    prelu,
     relu,
-    sigmoid,
-    softplus,
-    softshrink,
-    tanh,
 )
 from sporeling.ops.machinery._layer_support import class_axis, overwrite
-
-__all__ = [
-    "dropout", "dropout2d", "elu", "elu_", "gelu", "glu", "hardshrink", "hardsigmoid", "hardswish",
-    "hardtanh", "hardtanh_", "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu", "relu",
-    "relu6", "relu_", "selu", "sigmoid", "sigmoid_", "silu", "softmax", "softplus", "softshrink",
-    "tanh", "threshold", "threshold_",
-]  # fmt: skip
+from sporeling.ops.random import _dropout
 
 
 def relu_(input: Tensor) -> Tensor:

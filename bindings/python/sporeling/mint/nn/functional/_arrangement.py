@@ -5,12 +5,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
-from sporeling.mint._arrangement import flatten
-from sporeling.ops.shapes._blocks import pixel_shuffle
 from sporeling.ops.indexing._gather import _require_indices
-from sporeling.ops.convolution._patches import fold, unfold
-
-__all__ = ["flatten", "fold", "one_hot", "pad", "pixel_shuffle", "unfold"]
 
 
 def pad(input: Tensor, pad: Any, mode: str = "constant", value: Any = None) -> Tensor:

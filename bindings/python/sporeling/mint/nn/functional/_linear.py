@@ -6,16 +6,9 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops.sequence import _attention
-from sporeling.ops.convolution._convolution import conv_transpose2d
-from sporeling.ops.linalg._dense import embedding
-from sporeling.ops.machinery._numeric import FLOATS, require_rank
 from sporeling.ops.convolution._sliding import Sizes, batched, spatial, unbatched
-
-__all__ = [
-    "conv1d", "conv2d", "conv3d", "conv_transpose2d", "embedding", "linear",
-    "scaled_dot_product_attention",
-]  # fmt: skip
+from sporeling.ops.machinery._numeric import FLOATS, require_rank
+from sporeling.ops.sequence import _attention
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

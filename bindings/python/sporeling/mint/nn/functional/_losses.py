@@ -2,18 +2,13 @@
 
 from sporeling import _core
 from sporeling.common.tensor import Tensor
-from sporeling.ops.losses import _classification_losses
-from sporeling.ops.losses import _losses
-from sporeling.ops.losses._classification_losses import cross_entropy, divergences, reduced_divergence
-from sporeling.ops.losses._losses import cosine_embedding_loss, l1_loss, mse_loss, soft_margin_loss
+from sporeling.ops.losses import _classification_losses, _losses
+from sporeling.ops.losses._classification_losses import (
+    divergences,
+    reduced_divergence,
+)
 from sporeling.ops.machinery._numeric import floating
 from sporeling.ops.machinery._precision import rounded_once
-
-__all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss",
-    "cross_entropy", "kl_div", "l1_loss", "mse_loss", "nll_loss", "smooth_l1_loss",
-    "soft_margin_loss",
-]  # fmt: skip
 
 
 def binary_cross_entropy(

@@ -3,14 +3,11 @@
 from typing import Any
 
 from sporeling import _core
+from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
-from sporeling.ops.normalization import _normalization
-from sporeling.ops.normalization._normalization import group_norm, layer_norm
 from sporeling.ops.machinery._numeric import floating, narrowed, wide
-from sporeling.ops.machinery._precision import own_precision
+from sporeling.ops.normalization import _normalization
 from sporeling.ops.reduction._vector_norm import lp_norm
-
-__all__ = ["batch_norm", "group_norm", "layer_norm", "normalize"]
 
 
 def batch_norm(

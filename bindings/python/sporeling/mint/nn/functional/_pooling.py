@@ -5,22 +5,9 @@ from typing import Any
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution import _adaptive_pooling
-from sporeling.ops.convolution._adaptive_pooling import (
-    adaptive_avg_pool1d,
-    adaptive_avg_pool2d,
-    adaptive_avg_pool3d,
-    adaptive_max_pool2d,
-)
-from sporeling.ops.vision._image_sampling import grid_sample
 from sporeling.ops.convolution._pooling import avg_pool, max_pool
-from sporeling.ops.vision._resize import interpolated
 from sporeling.ops.convolution._sliding import Sizes
-
-__all__ = [
-    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",
-    "adaptive_max_pool2d", "avg_pool1d", "avg_pool2d", "avg_pool3d", "grid_sample", "interpolate",
-    "max_pool2d", "max_unpool2d", "upsample",
-]  # fmt: skip
+from sporeling.ops.vision._resize import interpolated
 
 
 def adaptive_max_pool1d(input: Tensor, output_size: Sizes, return_indices: bool = False) -> Any:

@@ -1,0 +1,143 @@
+"""Gives each of our modules its other paths and names as it is imported."""
+
+import functools
+import importlib
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import FunctionType, ModuleType
+
+from sporeling._facade._aliases import (
+    ALIASES,
+    BORROWED,
+    DEFERRED,
+    EXTENDED,
+    INNER_OPS,
+    LAZY,
+    REFUSES_LIKE,
+)
+from sporeling._facade._former import present_path
+from sporeling._facade._habits import HABITS, Habit, names_of
+from sporeling._facade._refused import REFUSED, refusal
+
+_ROOT = "sporeling."
+_TARGETS = {path: target for target, paths in ALIASES.items() for path in paths.split()}
+_ELSEWHERE = {
+    ("ops", "inplace_sigmoid"): ("mint.nn.functional", "sigmoid_"),
+    **{("ops", f"{n}_ext"): (at, n) for at, names in EXTENDED.items() for n in names.split()},
+    **{(home, n): (at, n) for (home, at), names in BORROWED.items() for n in names.split()},
+}
+# A function has this name, and must keep it.
+_NOT_ATTRIBUTES = "common.recompute", "ops.op_info_register"
+
+
+def _load(path: str) -> ModuleType:
+    return importlib.import_module(_ROOT + path)
+
+
+def _holds_refusals(name: str) -> bool:
+    return any(f"{owner}.".startswith(f"{name}.") for owner in REFUSED)
+
+
+def _look_up(module: ModuleType, name: str) -> object:
+    """Return what `module` does not define, and MindSpore has there."""
+    path = module.__name__.removeprefix(_ROOT)
+    if (path, name) in _ELSEWHERE:
+        source, member = _ELSEWHERE[path, name]
+        return getattr(_load(source), member)
+    if refused := refusal(
+        _ROOT + REFUSES_LIKE[path] if path in REFUSES_LIKE else module.__name__, name
+    ):
+        return refused
+    is_listed = name in vars(module).get("__all__", ())
+    for holder in map(_load, DEFERRED[path].split() if is_listed and path in DEFERRED else ()):
+        if name in holder.__all__:
+            return getattr(holder, name)
+    for source in INNER_OPS.split() if path == "ops" and name[:1].isupper() else ():
+        if hasattr(found := vars(_load(f"_facade.{source}")).get(name), "add_prim_attr"):
+            return found
+    for home in module.__name__, *(_ROOT + alias for alias in ALIASES.get(path, "").split()):
+        child = f"{home}.{name}"
+        if child.removeprefix(_ROOT) in (*_TARGETS, *ALIASES, *LAZY) or _holds_refusals(child):
+            return importlib.import_module(child)
+    raise AttributeError(f"module '{module.__name__}' has no attribute '{name}'")
+
+
+def register_paths() -> None:
+    """Register the other paths of the modules imported so far, whose parents have been too."""
+    package = sys.modules["sporeling"]
+    roots = [name for name in ("sporeling", "mindspore") if sys.modules.get(name) is package]
+    for path, target in _TARGETS.items():
+        parent, _, leaf = (_ROOT + path).rpartition(".")
+        if _ROOT + target in sys.modules and parent in sys.modules:
+            # A function of the same name, as `ops.function.grad` is, keeps the attribute. An import
+            # would overwrite it, unless it found the path already registered.
+            module = sys.modules[_ROOT + target]
+            sys.modules.update((f"{root}.{path}", module) for root in roots)
+            if path not in _NOT_ATTRIBUTES:
+                vars(sys.modules[parent]).setdefault(leaf, module)
+
+
+def furnish(module: ModuleType) -> None:
+    """Add what MindSpore has in this module, and make pickles and help name its members by it."""
+    vars(module)["__getattr__"] = functools.partial(_look_up, module)
+    if module.__name__.removeprefix(_ROOT) in DEFERRED:
+        lazy = LAZY if "." not in module.__name__ else ()
+        vars(module)["__dir__"] = lambda: sorted({*vars(module), *module.__all__, *lazy})
+    for name in vars(module).get("__all__", ()) if "._" not in module.__name__ else ():
+        member = vars(module).get(name)
+        is_named = isinstance(member, type | FunctionType) and member.__qualname__ == name
+        if is_named and "._" in member.__module__:
+            member.__module__ = module.__name__
+    for owner in (x for x in REFUSED | HABITS if x.startswith(f"{module.__name__}:")):
+        cls = getattr(module, owner.partition(":")[2])
+        for name in " ".join(REFUSED.get(owner, {}).values()).split():
+            setattr(cls, name, refusal(owner, name))
+        for name, advice in HABITS.get(owner, {}).items():
+            setattr(cls, name, Habit(name, advice))
+            cls.__dir__ = names_of
+
+
+class _FurnishingLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        furnish(module)
+        if module.__name__.count(".") == 1:
+            register_paths()
+
+
+class _StandIn:
+    """Loads a path that has no file: as the module `target`, or as one of refusals alone."""
+
+    def __init__(self, target: str | None) -> None:
+        self._target = target
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        if self._target is None:
+            furnish(module)
+        else:
+            # The import returns what it finds here afterwards, and the stand-in is dropped.
+            sys.modules[module.__name__] = _load(self._target)
+
+
+class _Finder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if not name.startswith(_ROOT):
+            return None
+        own_path = name.removeprefix(_ROOT)
+        spec = None if own_path in _TARGETS else PathFinder.find_spec(name, path)
+        if spec is not None and spec.origin is not None:
+            if spec.origin.endswith(".py") and ("._" not in name or name in REFUSED):
+                spec.loader = _FurnishingLoader(name, spec.origin)
+            return spec
+        other = _TARGETS.get(own_path) or present_path(own_path)
+        is_known = other or _holds_refusals(name)
+        return ModuleSpec(name, _StandIn(other), is_package=True) if is_known else None  # type: ignore[arg-type]
+
+
+sys.meta_path.insert(0, _Finder())

@@ -1,0 +1,22 @@
+"""The kinds of argument that many functions take, for annotations."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from sporeling.common.dtype import Type
+from sporeling.common.tensor import Tensor
+
+Number: TypeAlias = int | float | complex | np.number | np.bool_
+# What arithmetic takes. Arrays and nested lists are converted.
+Operand: TypeAlias = Tensor | Number | np.ndarray | Sequence["Operand"]
+# Sizes or positions: one, or several in a sequence or a tensor.
+Ints: TypeAlias = int | np.integer | Sequence[int] | Tensor
+ShapeLike: TypeAlias = Ints
+# None stands for all of them.
+Axes: TypeAlias = Ints | None
+# Ours, NumPy's or Python's, or a name.
+DTypeLike: TypeAlias = Type | type | np.dtype | str
+# A device's name, a tensor that is on it, or None for the default one.
+DeviceLike: TypeAlias = str | Tensor | None

@@ -1,0 +1,45 @@
+"""What mypy makes of programs that use the package."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+HEAD = """import sporeling as ms
+from sporeling import mint, nn, ops
+x = ms.Tensor([1.0])
+"""
+RIGHT = [
+    "x.sum().sqrt().add_(1).T.float().shape",
+    "ops.Add()(x, x).shape, nn.Dense(1, 2, has_bias=True)(x).ndim, mint.exp(x).dtype",
+    "ms.Model, ms.dataset.MnistDataset, nn.Accuracy, ms.numpy.zeros, ms.amp.all_finite",
+]
+WRONG = [
+    "x.summ()",
+    "ops.relu(x).shap",
+    "ops.nope(x)",
+    "nn.Dense(1, 2, has_bais=True)",
+    "ops.Add()(x, x).shap",
+    "nn.Dense(1, 2)(x).shap",
+    "x.sum().backward()",
+    "ms.Modell",
+    "nn.Dens",
+    "mint.nope",
+]
+
+
+def test_mistakes_are_reported_and_the_examples_pass(tmp_path):
+    (program := tmp_path / "program.py").write_text(HEAD + "\n".join(RIGHT + WRONG))
+    examples = sorted((ROOT / "examples").glob("*.py"))
+    command = ["mypy", "--allow-untyped-defs", "--check-untyped-defs", "--ignore-missing-imports"]
+    printed = subprocess.run(
+        [sys.executable, "-m", *command, program, *examples],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    ).stdout
+    lines = program.read_text().splitlines()
+    errors = re.findall(r"^(.*?):(\d+): error", printed, re.MULTILINE)
+    assert [file for file, _ in errors if not file.endswith("program.py")] == [], printed
+    assert [lines[int(number) - 1] for _, number in errors] == WRONG, printed
