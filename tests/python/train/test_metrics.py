@@ -61,3 +61,8 @@ def test_others():
     with pytest.raises(ValueError, match=r"For 'Perplexity', a class must be in \[0, 3\), not -1"):
         nn.Perplexity()(SCORES, LABELS - 1)
     assert_allclose(nn.Perplexity(-1)(SCORES, LABELS - 1), (0.5 * 0.1) ** -0.5)
+
+
+def test_the_helpers_of_metrics_are_in_nn_too():
+    assert isinstance(nn.get_metrics({"accuracy"})["accuracy"], nn.Accuracy)
+    assert nn.rearrange_inputs is train.rearrange_inputs

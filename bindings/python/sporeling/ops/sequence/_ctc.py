@@ -201,7 +201,7 @@ def ctc_greedy_decoder(
     return indices, values, shape, -total
 
 
-class CTCLossV2Grad(CTCLossV2):  # type: ignore[valid-type, misc]
+class CTCLossV2Grad(CTCLossV2):  # type: ignore[valid-type]
     """The gradient of `CTCLossV2` from its inputs."""
 
     def __call__(
