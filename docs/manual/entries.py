@@ -5,12 +5,13 @@ import enum
 import inspect
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import sporeling as ms
 
 # The name under which each class, by its id, is described in full.
 Homes = dict[int, str]
+ANYTHING = "(*args, **kwargs)"
 
 
 def prose(text: str) -> str:
@@ -28,9 +29,9 @@ def code(language: str, text: str) -> str:
 def paragraph(text: str) -> str:
     if example := re.search(r"^ *>>>", text, re.MULTILINE):
         return f"{paragraph(text[: example.start()])}\n\n{code('pycon', text[example.start() :])}"
-    if text.startswith(" "):
-        return code("text", text)
     before, *items = re.split(r"^- ", text, flags=re.MULTILINE)
+    if indented := re.search(r"^ ", before, re.MULTILINE):
+        return f"{prose(text[: indented.start()])}\n\n{code('text', text[indented.start() :])}"
     return "\n\n".join([prose(before), *(f"- {prose(item)}" for item in items)])
 
 
@@ -83,6 +84,10 @@ def is_refused(thing: object) -> bool:
     return (inspect.getdoc(thing) or "").startswith("Not provided")
 
 
+def links(names: Iterable[str]) -> str:
+    return ", ".join(f":py:obj:`~{name}`" for name in names) + "\n"
+
+
 def directive(kind: str, heading: str, *blocks: str) -> str:
     return f".. py:{kind}:: {heading}\n\n" + textwrap.indent("\n\n".join(blocks), "   ") + "\n"
 
@@ -92,12 +97,14 @@ def described_bases(cls: type, homes: Homes) -> list[type]:
 
 
 def members(cls: type, homes: Homes) -> Iterator[tuple[str, str]]:
-    """Yield the name and entry of each member, unless the entry of a base class has it."""
+    """Yield the name and entry of each member, unless a base class's entry says the same."""
     inherited = {each for base in described_bases(cls, homes) for each in base.__mro__}
     own = [base for base in cls.__mro__ if base not in inherited and is_ours(base)]
     names = {name for base in own for name in vars(base) if not name.startswith("_")}
-    for name in sorted(names - {"construct"} if inherited else names, key=str.lower):
+    for name in sorted(names, key=str.lower):
         member = getattr(cls, name, None)
+        if any(body(vars(base)[name]) == body(member) for base in inherited if name in vars(base)):
+            continue
         if isinstance(member, enum.Enum) or (isinstance(member, str) and name.isupper()):
             yield name, directive("attribute", name)
         elif inspect.isdatadescriptor(member):
@@ -109,11 +116,14 @@ def members(cls: type, homes: Homes) -> Iterator[tuple[str, str]]:
 def entry(name: str, thing: object, homes: Homes) -> str:
     if not inspect.isclass(thing):
         return directive("function", name + parameters(thing), body(thing))
-    heading = name + ("" if issubclass(thing, enum.Enum) else parameters(thing))
+    # A `__new__` that takes anything hides the parameters of `__init__`.
+    constructor = thing.__init__ if parameters(thing) == ANYTHING else thing
+    heading = name + ("" if issubclass(thing, enum.Enum) else parameters(constructor))
     if homes[id(thing)] != name:
         return directive("class", heading, f"The same as :py:class:`{homes[id(thing)]}`.")
     notes = [f"Base: :py:class:`{homes[id(base)]}`." for base in described_bases(thing, homes)[:1]]
-    if (call := call_of(thing)) not in ("", "(*args, **kwargs)"):
+    if (call := call_of(thing)) not in ("", ANYTHING):
         notes.insert(0, f"Called with ``{call}``.")
-    inner = [text for _, text in members(thing, homes)]
-    return directive("class", heading, " ".join(notes), body(thing), *inner)
+    inner = dict(members(thing, homes))
+    index = links(f"{name}.{member}" for member in inner) if len(inner) > 10 else ""
+    return directive("class", heading, " ".join(notes), body(thing), index, *inner.values())

@@ -6,7 +6,7 @@ import functools
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import entries
@@ -105,10 +105,6 @@ def heading(text: str, line: str) -> str:
     return f"{text}\n{line * len(text)}\n"
 
 
-def links(names: Iterable[str]) -> str:
-    return ", ".join(f":py:obj:`~{name}`" for name in names) + "\n"
-
-
 def write(folder: Path) -> list[str]:
     """Write the pages under `folder`, and return those for the table of contents."""
     spaces = {space: names_in(space) for page in PAGES.values() for space in page.split()}
@@ -127,7 +123,7 @@ def write(folder: Path) -> list[str]:
     def sections(groups: dict[str, Names]) -> list[str]:
         blocks = []
         for title, names in groups.items():
-            blocks += [heading(title, "-"), links(names)]
+            blocks += [heading(title, "-"), entries.links(names)]
             blocks += [entries.entry(n, v, homes) for n, v in names.items() if n not in CLASSES]
         return blocks
 
@@ -137,15 +133,11 @@ def write(folder: Path) -> list[str]:
             subjects = grouped(names, subject)
             children.append(save(f"{space}/{name}", f"{space}: {name}", *sections(subjects)))
             overview.append(heading(name, "-"))
-            overview += [f"{each}\n   {links(group)}" for each, group in subjects.items()]
+            overview += [f"{each}\n   {entries.links(group)}" for each, group in subjects.items()]
         tree = ".. toctree::\n   :hidden:\n\n" + "".join(f"   {child}\n" for child in children)
         return save(space, title, tree, *overview)
 
-    pages = []
-    for name in CLASSES:
-        members = dict(entries.members(resolve(name), homes))
-        index = links(f"{name}.{member}" for member in members)
-        pages.append(save(name, name, index, entries.entry(name, resolve(name), homes)))
+    pages = [save(name, name, entries.entry(name, resolve(name), homes)) for name in CLASSES]
     for title, namespaces in PAGES.items():
         if namespaces in BY_FAMILY:
             pages.append(with_families(title, namespaces))
