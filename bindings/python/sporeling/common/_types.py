@@ -11,12 +11,16 @@ from sporeling.common.tensor import Tensor
 Number: TypeAlias = int | float | complex | np.number | np.bool_
 # What arithmetic takes. Arrays and nested lists are converted.
 Operand: TypeAlias = Tensor | Number | np.ndarray | Sequence["Operand"]
+MaybeOperand: TypeAlias = Operand | None
 # Sizes or positions: one, or several in a sequence or a tensor.
-Ints: TypeAlias = int | np.integer | Sequence[int] | Tensor
+Ints: TypeAlias = int | np.integer | Sequence[int | np.integer | Tensor] | np.ndarray | Tensor
 ShapeLike: TypeAlias = Ints
 # None stands for all of them.
 Axes: TypeAlias = Ints | None
 # Ours, NumPy's or Python's, or a name.
 DTypeLike: TypeAlias = Type | type | np.dtype | str
+MaybeDType: TypeAlias = DTypeLike | None
 # A device's name, a tensor that is on it, or None for the default one.
 DeviceLike: TypeAlias = str | Tensor | None
+Pair: TypeAlias = tuple[Tensor, Tensor]
+Tensors: TypeAlias = tuple[Tensor, ...]
