@@ -299,7 +299,7 @@ class Dataset:
         )
 
     def _subset(self, positions: np.ndarray, mixes: bool) -> Dataset:
-        return engine._stages.Subset(self, positions, mixes)
+        return engine._selecting.Subset(self, positions, mixes)
 
     def get_dataset_size(self) -> int:
         """Return the number of rows (batches, after `batch`) in an epoch."""

@@ -1,15 +1,15 @@
 """Every dataset class."""
 
 from sporeling.dataset.engine._base import Dataset
-from sporeling.dataset.engine._batch import (
+from sporeling.dataset.engine._batching import (
     BatchDataset,
     BatchInfo,
     BucketBatchByLengthDataset,
     PaddedBatchDataset,
 )
-from sporeling.dataset.engine._map import MapDataset
+from sporeling.dataset.engine._mapping import MapDataset
 from sporeling.dataset.engine._source import MappableDataset
-from sporeling.dataset.engine._stages import (
+from sporeling.dataset.engine._selecting import (
     ConcatDataset,
     FilterDataset,
     ProjectDataset,

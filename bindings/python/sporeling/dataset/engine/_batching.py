@@ -12,7 +12,7 @@ from sporeling.dataset import _blocks, _random
 from sporeling.dataset._blocks import Block, Column, Row, Wanted
 from sporeling.dataset._workers import Job, Run, Task, reported
 from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
-from sporeling.dataset.engine._map import replaced
+from sporeling.dataset.engine._mapping import replaced
 from sporeling.dataset.transforms._base import padded_to
 
 
