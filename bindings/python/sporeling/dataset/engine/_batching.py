@@ -11,8 +11,8 @@ from sporeling import _arguments as check
 from sporeling.dataset import _blocks, _random
 from sporeling.dataset._blocks import Block, Column, Row, Wanted
 from sporeling.dataset._workers import Job, Run, Task, reported
-from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
 from sporeling.dataset.engine._mapping import replaced
+from sporeling.dataset.engine._stage import Names, Stage, name_list, worker_count
 from sporeling.dataset.transforms._base import padded_to
 
 
@@ -90,12 +90,12 @@ def _pad_and_stack(
     return batch
 
 
-class BatchDataset(Dataset):
-    """The result of `Dataset.batch`."""
+class BatchStage(Stage):
+    """The work of `Dataset.batch`."""
 
     def __init__(
         self,
-        input_dataset: Dataset,
+        input_dataset: Stage,
         batch_size: int | Callable[[BatchInfo], int],
         drop_remainder: bool = False,
         num_parallel_workers: int | None = None,
@@ -202,18 +202,14 @@ class BatchDataset(Dataset):
         return -1 if callable(self.batch_size) else self.batch_size
 
 
-class PaddedBatchDataset(BatchDataset):
-    """The result of `Dataset.padded_batch`."""
-
-
-class BucketBatchByLengthDataset(Dataset):
-    """The result of `Dataset.bucket_batch_by_length`."""
+class BucketStage(Stage):
+    """The work of `Dataset.bucket_batch_by_length`."""
 
     _goes_to_rows = False
 
     def __init__(
         self,
-        input_dataset: Dataset,
+        input_dataset: Stage,
         column_names: list[str],
         bucket_boundaries: list[int],
         bucket_batch_sizes: list[int],

@@ -13,7 +13,7 @@ from sporeling import _arguments as check
 from sporeling.dataset import _blocks, _random
 from sporeling.dataset._blocks import Block, Row, Wanted
 from sporeling.dataset._workers import Job, Run, Task, reported
-from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
+from sporeling.dataset.engine._stage import Names, Stage, name_list, worker_count
 from sporeling.dataset.transforms._base import (
     flattened,
     is_built_in,
@@ -51,12 +51,12 @@ def _as_stack(block: Block) -> np.ndarray | None:
     return np.array(column) if alike and first.nbytes <= _STACKED_ROW_BYTES else None
 
 
-class MapDataset(Dataset):
-    """The result of `Dataset.map`."""
+class MapStage(Stage):
+    """The work of `Dataset.map`."""
 
     def __init__(
         self,
-        input_dataset: Dataset,
+        input_dataset: Stage,
         operations: Any = None,
         input_columns: Names | None = None,
         output_columns: Names | None = None,
@@ -112,7 +112,7 @@ class MapDataset(Dataset):
         waiting = [(self.children[0], set(self._inputs()))]
         while waiting:
             stage, columns = waiting.pop()
-            if isinstance(stage, MapDataset) and not columns.isdisjoint(stage._outputs()):
+            if isinstance(stage, MapStage) and not columns.isdisjoint(stage._outputs()):
                 seen.update(map(random_kind, stage.operations))
             waiting += [(child, stage._sources_of(columns)) for child in stage.children]
 

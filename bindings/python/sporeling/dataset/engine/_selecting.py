@@ -11,7 +11,7 @@ from sporeling import _arguments as check
 from sporeling.dataset import _blocks, _random, config
 from sporeling.dataset._blocks import Block, Wanted
 from sporeling.dataset._workers import Job, Run, Task, reported
-from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
+from sporeling.dataset.engine._stage import Names, Stage, name_list, worker_count
 from sporeling.dataset.engine.samplers import DistributedSampler
 
 # How many rows wait to be mixed in a part of a split that can only be read in order
@@ -61,12 +61,12 @@ def _gathered(
             next(streams.pop(part), None)  # lets it end its workers
 
 
-class ShuffleDataset(Dataset):
-    """The result of `Dataset.shuffle`."""
+class ShuffleStage(Stage):
+    """The work of `Dataset.shuffle`."""
 
     _shuffles = True
 
-    def __init__(self, input_dataset: Dataset, buffer_size: int) -> None:
+    def __init__(self, input_dataset: Stage, buffer_size: int) -> None:
         super().__init__(input_dataset)
         self.buffer_size = check.integer("shuffle", "buffer_size", buffer_size, 2)
 
@@ -83,10 +83,10 @@ class ShuffleDataset(Dataset):
         return child._blocks(run, epoch, _blocks.select(order, wanted))
 
 
-class RepeatDataset(Dataset):
-    """The result of `Dataset.repeat`."""
+class RepeatStage(Stage):
+    """The work of `Dataset.repeat`."""
 
-    def __init__(self, input_dataset: Dataset, count: int | None) -> None:
+    def __init__(self, input_dataset: Stage, count: int | None) -> None:
         super().__init__(input_dataset)
         self.count = -1 if count is None else _count_or_all("repeat", count)
 
@@ -125,10 +125,10 @@ class RepeatDataset(Dataset):
         return self.count
 
 
-class TakeDataset(Dataset):
-    """The result of `Dataset.take`."""
+class TakeStage(Stage):
+    """The work of `Dataset.take`."""
 
-    def __init__(self, input_dataset: Dataset, count: int) -> None:
+    def __init__(self, input_dataset: Stage, count: int) -> None:
         super().__init__(input_dataset)
         self.count = _count_or_all("take", count)
 
@@ -152,10 +152,10 @@ class TakeDataset(Dataset):
         return min(self.count, super()._size())
 
 
-class SkipDataset(Dataset):
-    """The result of `Dataset.skip`."""
+class SkipStage(Stage):
+    """The work of `Dataset.skip`."""
 
-    def __init__(self, input_dataset: Dataset, count: int) -> None:
+    def __init__(self, input_dataset: Stage, count: int) -> None:
         super().__init__(input_dataset)
         self.count = check.integer("skip", "count", count)
 
@@ -166,12 +166,12 @@ class SkipDataset(Dataset):
         return max(super()._size() - self.count, 0)
 
 
-class Subset(Dataset):
-    """One part of `Dataset.split` on a dataset that is not read through a sampler."""
+class SubsetStage(Stage):
+    """Gives one part of `Dataset.split` on a dataset that is not read through a sampler."""
 
     _mixes = False
 
-    def __init__(self, input_dataset: Dataset, positions: np.ndarray, mixes: bool) -> None:
+    def __init__(self, input_dataset: Stage, positions: np.ndarray, mixes: bool) -> None:
         super().__init__(input_dataset)
         self._keep = np.zeros(input_dataset.get_dataset_size() + 1, bool)
         self._keep[positions] = True
@@ -196,14 +196,14 @@ class Subset(Dataset):
         return int(self._keep.sum())
 
 
-class FilterDataset(Dataset):
-    """The result of `Dataset.filter`."""
+class FilterStage(Stage):
+    """The work of `Dataset.filter`."""
 
     _goes_to_rows = False
 
     def __init__(
         self,
-        input_dataset: Dataset,
+        input_dataset: Stage,
         predicate: Callable[..., bool],
         input_columns: Names | None = None,
         num_parallel_workers: int | None = None,
@@ -237,10 +237,10 @@ class FilterDataset(Dataset):
         return self._count()
 
 
-class ProjectDataset(Dataset):
-    """The result of `Dataset.project`."""
+class ProjectStage(Stage):
+    """The work of `Dataset.project`."""
 
-    def __init__(self, input_dataset: Dataset, columns: Names) -> None:
+    def __init__(self, input_dataset: Stage, columns: Names) -> None:
         super().__init__(input_dataset)
         self.columns = name_list("project", "columns", columns)
 
@@ -253,10 +253,10 @@ class ProjectDataset(Dataset):
         return ([block[i] for i in positions] for block in blocks)
 
 
-class RenameDataset(Dataset):
-    """The result of `Dataset.rename`."""
+class RenameStage(Stage):
+    """The work of `Dataset.rename`."""
 
-    def __init__(self, input_dataset: Dataset, input_columns: Names, output_columns: Names) -> None:
+    def __init__(self, input_dataset: Stage, input_columns: Names, output_columns: Names) -> None:
         super().__init__(input_dataset)
         self._old = name_list("rename", "input_columns", input_columns)
         self._new = name_list("rename", "output_columns", output_columns)
@@ -277,10 +277,10 @@ class RenameDataset(Dataset):
         return {old.get(name, name) for name in columns}
 
 
-class ZipDataset(Dataset):
-    """The result of `zip`."""
+class ZipStage(Stage):
+    """The work of `zip`."""
 
-    def __init__(self, datasets: Sequence[Dataset]) -> None:
+    def __init__(self, datasets: Sequence[Stage]) -> None:
         if len(check.typed("zip", "datasets", datasets, tuple, list)) < 2:
             raise ValueError(check.rule("zip", f"it takes 2 or more datasets, not {len(datasets)}"))
         super().__init__(*datasets)
@@ -304,16 +304,16 @@ class ZipDataset(Dataset):
         return min(child.get_dataset_size() for child in finite or self.children)
 
 
-class ConcatDataset(Dataset):
-    """The result of `Dataset.concat` and of `+`."""
+class ConcatStage(Stage):
+    """The work of `Dataset.concat` and of `+`."""
 
-    def __init__(self, datasets: Sequence[Dataset]) -> None:
+    def __init__(self, datasets: Sequence[Stage]) -> None:
         super().__init__(*datasets)
         self._shard, self._shards = 0, 1
         # Adding datasets up one by one must not nest them.
         given, self.children = self.children, []
         for child in given:
-            plain = isinstance(child, ConcatDataset) and child._shards == 1
+            plain = isinstance(child, ConcatStage) and child._shards == 1
             self.children += child.children if plain else [child]
 
     def use_sampler(self, sampler: DistributedSampler) -> None:

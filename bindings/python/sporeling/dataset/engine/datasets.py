@@ -1,67 +1,27 @@
 """Every dataset class."""
 
-from sporeling.dataset.engine._base import Dataset
-from sporeling.dataset.engine._batching import (
-    BatchDataset,
-    BatchInfo,
-    BucketBatchByLengthDataset,
-    PaddedBatchDataset,
-)
-from sporeling.dataset.engine._mapping import MapDataset
+from sporeling.dataset.engine._base import (
+    BatchDataset, BucketBatchByLengthDataset, ConcatDataset, Dataset, FilterDataset, MapDataset,
+    PaddedBatchDataset, ProjectDataset, RenameDataset, RepeatDataset, ShuffleDataset, SkipDataset,
+    Subset, TakeDataset, ZipDataset,
+)  # fmt: skip
+from sporeling.dataset.engine._batching import BatchInfo
 from sporeling.dataset.engine._source import MappableDataset
-from sporeling.dataset.engine._selecting import (
-    ConcatDataset,
-    FilterDataset,
-    ProjectDataset,
-    RenameDataset,
-    RepeatDataset,
-    ShuffleDataset,
-    SkipDataset,
-    TakeDataset,
-    ZipDataset,
-)
 from sporeling.dataset.engine.datasets_user_defined import (
-    GeneratorDataset,
-    NumpySlicesDataset,
-    PaddedDataset,
-)
+    GeneratorDataset, NumpySlicesDataset, PaddedDataset,
+)  # fmt: skip
 from sporeling.dataset.engine.datasets_vision import (
-    Cifar10Dataset,
-    Cifar100Dataset,
-    FashionMnistDataset,
-    ImageFolderDataset,
-    KMnistDataset,
+    Cifar10Dataset, Cifar100Dataset, FashionMnistDataset, ImageFolderDataset, KMnistDataset,
     MnistDataset,
-)
+)  # fmt: skip
 
 __all__ = [
-    "BatchDataset",
-    "BatchInfo",
-    "BucketBatchByLengthDataset",
-    "Cifar10Dataset",
-    "Cifar100Dataset",
-    "ConcatDataset",
-    "Dataset",
-    "FashionMnistDataset",
-    "FilterDataset",
-    "GeneratorDataset",
-    "ImageFolderDataset",
-    "KMnistDataset",
-    "MapDataset",
-    "MappableDataset",
-    "MnistDataset",
-    "NumpySlicesDataset",
-    "PaddedBatchDataset",
-    "PaddedDataset",
-    "ProjectDataset",
-    "RenameDataset",
-    "RepeatDataset",
-    "ShuffleDataset",
-    "SkipDataset",
-    "TakeDataset",
-    "ZipDataset",
-    "zip",
-]
+    "BatchDataset", "BatchInfo", "BucketBatchByLengthDataset", "Cifar10Dataset", "Cifar100Dataset",
+    "ConcatDataset", "Dataset", "FashionMnistDataset", "FilterDataset", "GeneratorDataset",
+    "ImageFolderDataset", "KMnistDataset", "MapDataset", "MappableDataset", "MnistDataset",
+    "NumpySlicesDataset", "PaddedBatchDataset", "PaddedDataset", "ProjectDataset", "RenameDataset",
+    "RepeatDataset", "ShuffleDataset", "SkipDataset", "Subset", "TakeDataset", "ZipDataset", "zip",
+]  # fmt: skip
 
 
 def zip(datasets: tuple[Dataset, ...]) -> ZipDataset:

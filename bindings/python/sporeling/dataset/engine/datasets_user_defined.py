@@ -14,9 +14,10 @@ from sporeling.common.dtype import dtype_to_nptype
 from sporeling.dataset import _blocks, _random
 from sporeling.dataset._blocks import Block, Row, Wanted, runs_once
 from sporeling.dataset._workers import WATCHED_ROWS, Job, Pace, Run, Task, reported
-from sporeling.dataset.engine._base import Dataset, Names, name_list, worker_count
+from sporeling.dataset.engine._base import Dataset
 from sporeling.dataset.engine._batching import stack
 from sporeling.dataset.engine._source import ArraySource, MappableDataset
+from sporeling.dataset.engine._stage import Names, name_list, worker_count
 from sporeling.dataset.engine.samplers import Shuffle, select_sampler
 
 __all__ = ["GeneratorDataset", "NumpySlicesDataset", "PaddedDataset"]

@@ -13,8 +13,8 @@ from sporeling import _arguments as check
 from sporeling.dataset._blocks import Block, FileBytes
 from sporeling.dataset._workers import Job, Task, reported
 from sporeling.dataset.engine import _files, _image_folders
-from sporeling.dataset.engine._base import worker_count
 from sporeling.dataset.engine._source import ArraySource, MappableDataset
+from sporeling.dataset.engine._stage import worker_count
 from sporeling.dataset.engine.samplers import select_sampler
 from sporeling.dataset.vision import Decode
 

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import weakref
 from collections.abc import Iterator as _Stream
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.dataset import _blocks, config
 from sporeling.dataset._resuming import Bookmark
 from sporeling.dataset._workers import Run
-
-if TYPE_CHECKING:
-    from sporeling.dataset.engine._base import Dataset
+from sporeling.dataset.engine._stage import Stage
 
 __all__ = ["DictIterator", "TupleIterator"]
 
@@ -27,7 +25,7 @@ def _finish(value: Any) -> Any:
     return np.asarray(value, order="C")
 
 
-def _produce(dataset: "Dataset", epoch: int, start: int, drop: int, run: Run) -> _Stream[list[Any]]:
+def _produce(dataset: Stage, epoch: int, start: int, drop: int, run: Run) -> _Stream[list[Any]]:
     for row in _blocks.rows(_blocks.after(dataset._blocks(run, epoch, start), drop)):
         yield [_finish(value) for value in row]
 
@@ -53,7 +51,7 @@ class Iterator:
 
     def __init__(
         self,
-        dataset: "Dataset",
+        dataset: Stage,
         num_epochs: int = -1,
         output_numpy: bool = False,
         do_copy: bool = False,
@@ -147,7 +145,7 @@ class TupleIterator(Iterator):
 
     def __init__(
         self,
-        dataset: "Dataset",
+        dataset: Stage,
         columns: list[str] | None = None,
         num_epochs: int = -1,
         output_numpy: bool = False,
