@@ -3,11 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from sporeling import _core
 from sporeling._autograd.graph_calls import call_as_graph
-from sporeling._autograd.trees import MUTABLE_KINDS
+from sporeling._autograd.trees import mutable as mutable
 from sporeling.common._modes import _no_grad as _no_grad
 
 __all__ = [
@@ -23,8 +23,16 @@ __all__ = [
     "no_inline",
 ]
 
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
-def jit(function: Callable[..., Any] | None = None, *args: Any, **options: Any) -> Any:
+
+@overload
+def jit(function: _Function, *args: object, **options: object) -> _Function: ...
+@overload
+def jit(
+    function: None = None, *args: object, **options: object
+) -> Callable[[_Function], _Function]: ...
+def jit(function: Callable[..., Any] | None = None, *args: object, **options: Any) -> Any:
     """Mark a function as compiled. Works as a decorator, with or without options.
 
     It still runs eagerly, on every call. But as in a graph, `x[i] = v` on an argument spares the
@@ -68,30 +76,24 @@ def jit_class(cls: type) -> type:
 ms_class = jit_class
 
 
-def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
-    """Mark a tuple, list or dict as an input, so that `GradOperation` gives it a gradient."""
-    kind = MUTABLE_KINDS.get(type(input_data))
-    return input_data if kind is None else kind(input_data)
-
-
 class JitConfig:
     """Holds options for the graph compiler, which have no effect."""
 
-    def __init__(self, jit_level: str = "", *args: Any, **kwargs: Any) -> None:
+    def __init__(self, jit_level: str = "", *args: object, **kwargs: object) -> None:
         self.jit_config_dict = {"jit_level": jit_level, **kwargs}
 
 
 class Symbol:
     """Stands for an open size in the shape of a placeholder Tensor."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         self.options = kwargs
 
 
 class _Executor:
     """Stands in for the executors that old programs reach for."""
 
-    def compile(self, obj: Any, *args: Any, phase: str = "predict", **kwargs: Any) -> Any:
+    def compile(self, obj: Any, *args: object, phase: str = "predict", **kwargs: object) -> Any:
         """Run nothing, and return the phase and that it is ready."""
         return phase, True
 
@@ -114,7 +116,7 @@ class _Executor:
         """Return whether a gradient query is recording."""
         return _core.is_recording()
 
-    def __call__(self, obj: Any, *args: Any, phase: str = "predict") -> Any:
+    def __call__(self, obj: Any, *args: object, phase: str = "predict") -> Any:
         return obj(*args)
 
 

@@ -73,7 +73,12 @@ def call_with_bprop(
         result = forward()
     result_nesting = without_tensors(result)
 
-    def rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> list[Tensor | None]:
+    def rule(
+        inputs: tuple[Tensor, ...],
+        outputs: tuple[Tensor, ...],
+        arriving: tuple[Tensor, ...],
+        needs: tuple[bool, ...],
+    ) -> list[Tensor | None]:
         out, dout = with_tensors(result_nesting, outputs), with_tensors(result_nesting, arriving)
         saved = with_tensors(nesting, inputs)
         leaving = bprop(*saved, out, dout)
@@ -89,7 +94,12 @@ def intercept(name: str, tree: Any, hook: Callable[[tuple[Tensor, ...]], Any]) -
     """Return `tree` with the same values. `hook` sees all their gradients at once, and a result
     other than None replaces them."""
 
-    def rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> Any:
+    def rule(
+        inputs: tuple[Tensor, ...],
+        outputs: tuple[Tensor, ...],
+        arriving: tuple[Tensor, ...],
+        needs: tuple[bool, ...],
+    ) -> Any:
         replaced = hook(arriving)
         if replaced is None:
             return arriving

@@ -30,6 +30,8 @@ _of_queries: Living[_Hooks] = Living()
 class HookHandle:
     """What registering a hook returns."""
 
+    __module__ = "sporeling.common.hook_handle"
+
     def __init__(self, hooks: dict[int, Any], hook: Any, prepend: bool = False) -> None:
         self._hooks = hooks
         self._key = next(_keys)

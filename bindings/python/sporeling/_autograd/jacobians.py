@@ -5,7 +5,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._autograd.queries import listed_positions, listed_weights
+from sporeling._autograd.queries import Weights, listed_positions, listed_weights
 from sporeling._autograd.recording import Recording
 from sporeling._autograd.trees import map_tensors, tensors_in, with_children, with_tensors
 from sporeling.common._streams import in_slice
@@ -14,6 +14,8 @@ from sporeling.common.tensor import Tensor
 __all__ = ["jacfwd", "jacrev", "jvp", "linearize", "vjp", "vmap"]
 
 _Function = Callable[..., Any]
+Tensors = Tensor | Sequence["Tensors"]
+_Axes = int | Sequence["_Axes"] | None
 
 
 def _bare(values: Sequence[Any]) -> Any:
@@ -47,7 +49,9 @@ def _forward_map(recording: Recording, positions: Sequence[int]) -> _Function:
     return lambda tangents: backward.gradients(tangents, [0], (), True)[0][0]
 
 
-def vjp(fn: _Function, *inputs: Any, weights: Any = None, has_aux: bool = False) -> tuple[Any, ...]:
+def vjp(
+    fn: _Function, *inputs: Tensors, weights: Weights = None, has_aux: bool = False
+) -> tuple[Any, ...]:
     """Return `fn(*inputs)`, and a function from gradients of that to those of the inputs.
 
     With `weights`, that function returns a pair with theirs. With `has_aux`, the other results of
@@ -57,7 +61,7 @@ def vjp(fn: _Function, *inputs: Any, weights: Any = None, has_aux: bool = False)
     positions = range(len(inputs))
     recording = _record("vjp", fn, inputs, positions, has_aux, members)
 
-    def pull_back(*gradients: Any) -> Any:
+    def pull_back(*gradients: Tensors) -> Any:
         of_inputs, of_weights = recording.gradients(_bare(gradients), positions, members, True)
         if weights is None:
             return of_inputs
@@ -68,7 +72,7 @@ def vjp(fn: _Function, *inputs: Any, weights: Any = None, has_aux: bool = False)
     return recording.outputs, pull_back
 
 
-def _tangents(op: str, inputs: Sequence[Any], v: Any) -> tuple[Any, ...]:
+def _tangents(op: str, inputs: Sequence[Any], v: Tensors) -> tuple[Any, ...]:
     tangents = tuple(v) if isinstance(v, tuple | list) else (check.typed(op, "v", v, Tensor),)
     shapes = [[x.shape for x in tensors_in(values)] for values in (inputs, tangents)]
     if shapes[0] != shapes[1]:
@@ -76,7 +80,7 @@ def _tangents(op: str, inputs: Sequence[Any], v: Any) -> tuple[Any, ...]:
     return tangents
 
 
-def jvp(fn: _Function, inputs: Any, v: Any, has_aux: bool = False) -> tuple[Any, ...]:
+def jvp(fn: _Function, inputs: Tensors, v: Tensors, has_aux: bool = False) -> tuple[Any, ...]:
     """Return `fn(*inputs)` and its derivative along `v`, then the other results if `has_aux`."""
     args = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
     recording = _record("jvp", fn, args, range(len(args)), has_aux)
@@ -86,7 +90,7 @@ def jvp(fn: _Function, inputs: Any, v: Any, has_aux: bool = False) -> tuple[Any,
     return recording.outputs, derivative
 
 
-def linearize(fn: _Function, inputs: Any) -> tuple[Any, _Function]:
+def linearize(fn: _Function, inputs: Tensors) -> tuple[Any, _Function]:
     """Return `fn(*inputs)`, and a function that gives its derivative along any direction."""
     args = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
     recording = _record("linearize", fn, args, range(len(args)), False)
@@ -130,11 +134,11 @@ def _by_columns(recording: Recording, positions: Sequence[int], inputs: list[Ten
 
 
 def _jacobian(
-    op: str, blocks: _Function, fn: _Function, grad_position: Any, has_aux: bool
+    op: str, blocks: _Function, fn: _Function, grad_position: int | tuple[int, ...], has_aux: bool
 ) -> _Function:
     positions = listed_positions(op, check.typed(op, "grad_position", grad_position, int, tuple))
 
-    def jacobian(*args: Any) -> Any:
+    def jacobian(*args: object) -> Any:
         recording = _record(op, fn, args, positions, has_aux)
         inputs = [check.typed(op, "each input", args[i], Tensor) for i in positions]
         result = with_tensors(recording.outputs, map(_bare, blocks(recording, positions, inputs)))
@@ -143,19 +147,24 @@ def _jacobian(
     return jacobian
 
 
-def jacrev(fn: _Function, grad_position: Any = 0, has_aux: bool = False) -> _Function:
+def jacrev(
+    fn: _Function, grad_position: int | tuple[int, ...] = 0, has_aux: bool = False
+) -> _Function:
     """Return a function that gives the Jacobians of `fn`, with one pass per output element."""
     return _jacobian("jacrev", _by_rows, fn, grad_position, has_aux)
 
 
-def jacfwd(fn: _Function, grad_position: Any = 0, has_aux: bool = False) -> _Function:
+def jacfwd(
+    fn: _Function, grad_position: int | tuple[int, ...] = 0, has_aux: bool = False
+) -> _Function:
     """Return a function that gives the Jacobians of `fn`, with one pass per input element."""
     return _jacobian("jacfwd", _by_columns, fn, grad_position, has_aux)
 
 
-def _axis_per_tensor(name: str, axes: Any, tree: Any) -> list[int | None]:
-    if not isinstance(axes, tuple | list):
-        return [check.typed("vmap", name, axes, int, type(None))] * len(tensors_in(tree))
+def _axis_per_tensor(name: str, axes: _Axes, tree: object) -> list[int | None]:
+    if axes is None or isinstance(axes, int):
+        return [axes] * len(tensors_in(tree))
+    check.typed("vmap", name, axes, int, tuple, list)
     parts = tree if isinstance(tree, tuple | list) else (tree,)
     if len(axes) != len(parts):
         rule = f"'{name}' needs {len(parts)} entries, but got {axes}"
@@ -167,19 +176,19 @@ def _axis_per_tensor(name: str, axes: Any, tree: Any) -> list[int | None]:
     ]
 
 
-def _numbers_as_tensors(tree: Any) -> Any:
+def _numbers_as_tensors(tree: object) -> Any:
     if isinstance(tree, tuple | list):
         return with_children(tree, list(map(_numbers_as_tensors, tree)))
     return Tensor(tree) if isinstance(tree, int | float) else tree
 
 
-def vmap(fn: Any, in_axes: Any = 0, out_axes: Any = 0) -> _Function:
+def vmap(fn: Any, in_axes: _Axes = 0, out_axes: _Axes = 0) -> _Function:
     """Return a function that applies `fn` along an axis of its inputs, one slice after another.
 
     `fn` may be a CellList with one Cell per slice.
     """
 
-    def mapped(*args: Any) -> Any:
+    def mapped(*args: object) -> Any:
         inputs = list(
             zip(tensors_in(args), _axis_per_tensor("in_axes", in_axes, args), strict=True)
         )

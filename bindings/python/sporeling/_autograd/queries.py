@@ -14,9 +14,11 @@ from sporeling.common.tensor import Tensor
 __all__ = ["GradOperation", "get_grad", "grad", "value_and_grad"]
 
 _Function = Callable[..., Any]
+Positions = int | tuple[int, ...] | None
+Weights = Tensor | Sequence[Tensor] | None
 
 
-def listed_weights(op: str, weights: Any) -> tuple[Tensor, ...]:
+def listed_weights(op: str, weights: Weights) -> tuple[Tensor, ...]:
     """Return None, one Parameter or several as a tuple."""
     if weights is None:
         return ()
@@ -30,7 +32,7 @@ def listed_weights(op: str, weights: Any) -> tuple[Tensor, ...]:
     return members
 
 
-def listed_positions(op: str, grad_position: Any) -> tuple[int, ...]:
+def listed_positions(op: str, grad_position: Positions) -> tuple[int, ...]:
     """Return None, one position or several as a tuple."""
     if grad_position is None:
         return ()
@@ -56,7 +58,7 @@ def _by_position(
     if not kwargs:
         return fn, args
 
-    def function(*values: Any) -> Any:
+    def function(*values: object) -> Any:
         return fn(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
 
     return function, (*args, *kwargs.values())
@@ -92,6 +94,16 @@ class GradOperation:
     and `get_by_list` one for the weights; both together give the two tuples. Without a list, the
     weights are the Parameters that the call uses, in the order of their first use. With
     `sens_param`, the last argument is the gradient of the outputs, in place of ones.
+
+    >>> product, x, y = (lambda x, y: x * y), Tensor(2.0), Tensor(5.0)
+    >>> print(ops.GradOperation()(product)(x, y))
+    5.0
+    >>> [g.item() for g in ops.GradOperation(get_all=True)(product)(x, y)]
+    [5.0, 2.0]
+    >>> net = nn.Dense(3, 1)
+    >>> gradient = ops.GradOperation(get_by_list=True)(net, net.trainable_params())
+    >>> [g.shape for g in gradient(ops.ones((4, 3)))]
+    [(1, 3), (1,)]
     """
 
     def _set_flags(
@@ -106,12 +118,12 @@ class GradOperation:
         # Before MindSpore 1.0, a name came first.
         self._set_flags(*(args[1:] if args and isinstance(args[0], str) else args), **kwargs)
 
-    def __call__(self, fn: _Function, weights: Any = None) -> _Function:
+    def __call__(self, fn: _Function, weights: Weights = None) -> _Function:
         check.function(self, "fn", fn)
         finds_weights = self.get_by_list and weights is None
         members = listed_weights("GradOperation", weights) if self.get_by_list else ()
 
-        def gradient(*args: Any, **kwargs: Any) -> Any:
+        def gradient(*args: object, **kwargs: object) -> Any:
             args, sens = _take_sens(args, kwargs) if self.sens_param else (args, None)
             function, args = _by_position(fn, args, kwargs)
             positions = [i for i, arg in enumerate(args) if isinstance(arg, INPUT_KINDS)]
@@ -132,8 +144,8 @@ class GradOperation:
 def _query(
     op: str,
     fn: _Function,
-    grad_position: Any,
-    weights: Any,
+    grad_position: Positions,
+    weights: Weights,
     has_aux: bool,
     return_ids: bool,
     sens_param: bool,
@@ -146,7 +158,7 @@ def _query(
     wanted = listed_positions(op, grad_position)
     members = listed_weights(op, weights)
 
-    def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+    def value_and_gradient(*args: object, **kwargs: object) -> tuple[Any, Any]:
         args, sens = _take_sens(args, kwargs) if sens_param else (args, None)
         function, args = _by_position(fn, args, kwargs)
         if args and wanted and max(wanted) >= len(args):
@@ -176,20 +188,29 @@ def _query(
 
 def value_and_grad(
     fn: _Function,
-    grad_position: Any = 0,
-    weights: Any = None,
+    grad_position: Positions = 0,
+    weights: Weights = None,
     has_aux: bool = False,
     return_ids: bool = False,
     sens_param: bool = False,
 ) -> _Function:
-    """Return a function that gives `fn`'s result and the gradients, arranged as `grad` does."""
+    """Return a function that gives `fn`'s result and the gradients, arranged as `grad` does.
+
+    For a training step, pass None for `grad_position` and the optimizer's parameters as `weights`.
+
+    >>> w = Parameter(Tensor([3.0]), "w")
+    >>> step = ms.value_and_grad(lambda x: (w * x).square().sum(), None, [w])
+    >>> loss, (gradient,) = step(Tensor([2.0]))
+    >>> print(loss, gradient)
+    36.0 [24.]
+    """
     return _query("value_and_grad", fn, grad_position, weights, has_aux, return_ids, sens_param)
 
 
 def grad(
     fn: _Function,
-    grad_position: Any = 0,
-    weights: Any = None,
+    grad_position: Positions = 0,
+    weights: Weights | bool = None,
     has_aux: bool = False,
     return_ids: bool = False,
     sens_param: bool = False,
@@ -199,13 +220,16 @@ def grad(
     They are those of the arguments at `grad_position`, of `weights`, or a pair of both. With
     `has_aux`, only the first result counts and the others come back beside the gradients. With
     `return_ids`, each gradient is paired with its position or its parameter's name.
+
+    >>> print(ms.grad(ms.grad(lambda x: x**3))(Tensor(2.0)))
+    12.0
     """
     if isinstance(weights, bool):
         # MindSpore 1.8 had `sens_param` here.
-        weights, sens_param = None, weights
+        return grad(fn, grad_position, None, has_aux, return_ids, weights)
     query = _query("grad", fn, grad_position, weights, has_aux, return_ids, sens_param)
 
-    def gradient(*args: Any, **kwargs: Any) -> Any:
+    def gradient(*args: object, **kwargs: object) -> Any:
         value, gradients = query(*args, **kwargs)
         return (gradients, value[1:]) if has_aux else gradients
 
@@ -220,7 +244,7 @@ def _search(gradients: Any, key: int | str) -> Any:
     return next((g for part in gradients if (g := _search(part, key)) is not None), None)
 
 
-def get_grad(gradients: Any, identifier: Any) -> Any:
+def get_grad(gradients: Any, identifier: int | Parameter) -> Any:
     """Find the gradient of a position or a Parameter in a result made with `return_ids`."""
     check.typed("get_grad", "identifier", identifier, int, Tensor)
     key = identifier if isinstance(identifier, int) else identifier.name

@@ -4,21 +4,34 @@ import contextlib
 import copy
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from sporeling.common.parameter import ParameterTuple
 from sporeling.common.tensor import Tensor
 
+_Value = TypeVar("_Value")
 
-class _MutableTuple(tuple[Any, ...]):
+
+def mutable(input_data: _Value, dynamic_len: bool = False) -> _Value:
+    """Mark a tuple, list or dict as an input, so that `GradOperation` gives it a gradient."""
+    kind = MUTABLE_KINDS.get(type(input_data))
+    return input_data if kind is None else kind(input_data)
+
+
+class _Marked:
+    def __reduce__(self) -> tuple[object, ...]:
+        return mutable, (_PLAIN_KINDS[type(self)](self),)
+
+
+class _MutableTuple(_Marked, tuple[object, ...]):
     pass
 
 
-class _MutableList(list[Any]):
+class _MutableList(_Marked, list[object]):
     pass
 
 
-class _MutableDict(dict[Any, Any]):
+class _MutableDict(_Marked, dict[object, object]):
     pass
 
 
@@ -26,10 +39,11 @@ class _MutableDict(dict[Any, Any]):
 MUTABLE_KINDS: dict[type, type] = {tuple: _MutableTuple, list: _MutableList, dict: _MutableDict}
 INPUT_KINDS = (Tensor, *MUTABLE_KINDS.values())
 # These say something of their members that is not true of others.
-_PLAIN_KINDS = {ParameterTuple: tuple} | {kind: plain for plain, kind in MUTABLE_KINDS.items()}
+_PLAIN_KINDS: dict[type, type] = {kind: plain for plain, kind in MUTABLE_KINDS.items()}
+_PLAIN_KINDS[ParameterTuple] = tuple
 
 
-def tensors_in(tree: Any) -> list[Tensor]:
+def tensors_in(tree: object) -> list[Tensor]:
     """Return the tensors of `tree`, depth first."""
     if isinstance(tree, Tensor):
         return [tree]

@@ -84,11 +84,12 @@ def furnish(module: ModuleType) -> None:
     if module.__name__.removeprefix(_ROOT) in DEFERRED:
         lazy = LAZY if "." not in module.__name__ else ()
         vars(module)["__dir__"] = lambda: sorted({*vars(module), *module.__all__, *lazy})
-    for name in vars(module).get("__all__", ()) if "._" not in module.__name__ else ():
-        member = vars(module).get(name)
-        is_named = isinstance(member, type | FunctionType) and member.__qualname__ == name
-        if is_named and "._" in member.__module__:
-            member.__module__ = module.__name__
+    listed = vars(module).get("__all__", ()) if "._" not in module.__name__ else ()
+    members = [(n, x) for n in listed if isinstance(x := vars(module).get(n), type | FunctionType)]
+    # A member that has several names keeps its own, if that is among them.
+    for name, member in sorted(members, key=lambda pair: pair[0] != pair[1].__qualname__):
+        if "._" in f"{member.__module__}.{member.__qualname__}":
+            member.__module__, member.__qualname__ = module.__name__, name
     for owner in (x for x in REFUSED | HABITS if x.startswith(f"{module.__name__}:")):
         cls = getattr(module, owner.partition(":")[2])
         for name in " ".join(REFUSED.get(owner, {}).values()).split():

@@ -5,7 +5,12 @@ from typing import Any
 
 
 class Extremes(tuple[Any, Any]):
-    """(values, indices). Where a pair makes no sense, as in arithmetic, it acts as the values."""
+    """(values, indices). Where a pair makes no sense, as in arithmetic, it acts as the values.
+
+    >>> values, indices = Tensor([[1, 5], [7, 2]]).max(1)
+    >>> values.tolist(), indices.tolist()
+    ([5, 7], [1, 0])
+    """
 
     __slots__ = ()
 

@@ -3,9 +3,10 @@
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from sporeling import _core
+from sporeling.common.dtype import Type
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -25,7 +26,7 @@ class autocast(contextlib.ContextDecorator):
     Not a generator, which after Ctrl-C would restore an old dtype whenever it was collected.
     """
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Type | None) -> None:
         self._dtype = dtype
 
     def _recreate_cm(self) -> "autocast":
@@ -39,7 +40,7 @@ class autocast(contextlib.ContextDecorator):
 
 
 def call_selectively(
-    dtype: Any, function: Callable[..., object], /, *args: object, **kwargs: object
+    dtype: Type | None, function: Callable[..., object], /, *args: object, **kwargs: object
 ) -> object:
     """Call `function` with its products in `dtype`, and the ops that need range in float32."""
     return _core.call_autocast(lambda: function(*args, **kwargs), dtype, True)

@@ -1,14 +1,18 @@
 """The kinds of argument that many functions take, for annotations."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from sporeling.common.dtype import Type
-from sporeling.common.tensor import Tensor
 
-Number: TypeAlias = int | float | complex | np.number | np.bool_
+if TYPE_CHECKING:
+    from sporeling._core import Tensor
+else:  # Tensor's own file needs these names.
+    from sporeling._core import TensorBase as Tensor
+
+Number: TypeAlias = int | float | complex | np.generic
 # What arithmetic takes. Arrays and nested lists are converted.
 Operand: TypeAlias = Tensor | Number | np.ndarray | Sequence["Operand"]
 MaybeOperand: TypeAlias = Operand | None

@@ -11,6 +11,7 @@ _by_name: dict[str, "Type"] = {}
 
 
 def _find(name: str) -> "Type":
+    # Pickles of db3eda7 name this function.
     return _by_name[name]
 
 
@@ -44,8 +45,8 @@ class Type:
     def __repr__(self) -> str:
         return f"mindspore.{self._attribute}" if self._attribute else self._name
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _find, (self._name,)
+    def __reduce__(self) -> str | tuple[object, ...]:
+        return next(name for name, value in globals().items() if value is _find(self._name))
 
 
 class Number(Type):
@@ -104,7 +105,7 @@ class TensorType(Type):
     def __hash__(self) -> builtins.int:
         return hash(self._name)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return TensorType, (self._element,)
 
 
@@ -180,7 +181,7 @@ def dtype_to_pytype(type_: Type) -> type:
     raise TypeError(f"For 'dtype_to_pytype', there is no Python type for {type_!r}.")
 
 
-def pytype_to_dtype(obj: Any) -> Type:
+def pytype_to_dtype(obj: object) -> Type:
     """Return the type for a Python class, or for a NumPy type or its name."""
     if isinstance(obj, Type):
         return obj

@@ -48,6 +48,9 @@ class Generator(_streams.Counter):
 class _DefaultGenerator(Generator):
     """The runtime's own state, which every random op draws from unless told otherwise."""
 
+    def __reduce__(self) -> str:
+        return "default_generator"
+
     def _read(self) -> _streams.Stream:
         return _core.random_state()
 

@@ -9,6 +9,7 @@ from sporeling import _core
 from sporeling.common import _conversion
 from sporeling.common._living import Living
 from sporeling.common._modes import _no_grad
+from sporeling.common._types import DeviceLike, Operand
 from sporeling.common.tensor import Tensor, _adopt
 
 __all__ = ["Parameter", "ParameterTuple"]
@@ -23,7 +24,7 @@ def all_parameters() -> list["Parameter"]:
     return [p for p in _live if "_name" in vars(p)]
 
 
-def _packed_copy(value: Tensor, device: Any) -> Tensor:
+def _packed_copy(value: Tensor, device: DeviceLike) -> Tensor:
     value = _core.to_device(value, device)
     return _core.clone(value) if value._contiguous else _core.contiguous(value)
 
@@ -39,7 +40,16 @@ def _flag(name: str, summary: str) -> Any:
 
 
 class Parameter(Tensor):
-    """A named tensor with its own copy of `default_input`. A Cell names it after its attribute."""
+    """A named tensor with its own copy of `default_input`. A Cell names it after its attribute.
+
+    As an attribute of a Cell, it is found by checkpoints, `trainable_params` and so optimizers.
+    With `requires_grad=False` it is state that is saved but not trained.
+
+    >>> net = nn.Cell()
+    >>> net.scale = Parameter(ops.ones(3))
+    >>> net.trainable_params()
+    [Parameter (name=scale, shape=(3,), dtype=Float32, requires_grad=True)]
+    """
 
     # What MindSpore's parallel and parameter-server code reads. None changes a value here.
     sliced = is_param_ps = cache_enable = init_in_server = unique = is_in_parallel = False
@@ -52,7 +62,16 @@ class Parameter(Tensor):
     inited_param = init_mode = key = None
 
     requires_grad = _flag(
-        "requires_grad", "Whether `trainable_params` lists it. A frozen weight's gradient is zeros."
+        "requires_grad",
+        """Whether `trainable_params` lists it. A frozen weight's gradient is zeros.
+
+        Freeze weights before making the optimizer, which keeps the list that it was given.
+
+        >>> net = nn.Dense(2, 1)
+        >>> net.bias.requires_grad = False
+        >>> [w.name for w in net.trainable_params()]
+        ['weight']
+        """,
     )
     layerwise_parallel = _flag(
         "layerwise_parallel", "Whether each rank keeps its own values and its own gradient."
@@ -66,7 +85,7 @@ class Parameter(Tensor):
 
     def __init__(
         self,
-        default_input: Any,
+        default_input: Operand,
         name: str | None = None,
         requires_grad: bool = True,
         layerwise_parallel: bool = False,
@@ -86,7 +105,11 @@ class Parameter(Tensor):
 
     @property
     def name(self) -> str:
-        """The key in checkpoints. Attaching its Cell to another one puts the path in front."""
+        """The key in checkpoints. Attaching its Cell to another one puts the path in front.
+
+        >>> nn.SequentialCell(nn.Dense(2, 1))[0].weight.name
+        '0.weight'
+        """
         return self._name
 
     @name.setter
@@ -109,13 +132,17 @@ class Parameter(Tensor):
         return self
 
     @default_input.setter
-    def default_input(self, data: Any) -> None:
+    def default_input(self, data: Operand) -> None:
         self.set_data(data)
 
-    def set_data(self, data: Any, slice_shape: bool = False) -> "Parameter":
+    def set_data(self, data: Operand, slice_shape: bool = False) -> "Parameter":
         """Take on new values, cast to this dtype. Only `slice_shape` allows a new shape.
 
         They go to new memory, so an earlier view or `asnumpy()` keeps the old ones.
+
+        >>> w = Parameter(ops.zeros(2), "w")
+        >>> w.set_data(Tensor([1, 2])).tolist()
+        [1.0, 2.0]
         """
         value = _conversion.to_tensor(data, self.dtype, self)
         if value.size == 1 and self.size == 1:
@@ -130,7 +157,7 @@ class Parameter(Tensor):
 
     set_parameter_data = set_data
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: Operand) -> None:
         if not (self._requires_grad and _core.is_recording()):
             super().__setitem__(key, value)
             return
@@ -138,26 +165,32 @@ class Parameter(Tensor):
         with _no_grad():
             super().__setitem__(key, value)
 
-    def value(self, *args: Any, **kwargs: Any) -> Tensor:
+    def value(self, *args: object, **kwargs: object) -> Tensor:
         """Return the present values as a plain tensor."""
         return _core.clone(self)
 
-    def _clone_of_1_0(self, prefix: str, init: Any = "same") -> Any:
+    def _clone_of_1_0(self, prefix: str, init: object = "same") -> "Parameter":
         return ParameterTuple([self]).clone(prefix, init)[0]
 
     @check.formerly(_clone_of_1_0, "prefix")
-    def clone(self, init: Any = "same") -> Any:
-        """Return an independent parameter, with these values or filled by the initializer."""
+    def clone(self, init: object = "same") -> "Parameter":
+        """Return an independent parameter, with these values or filled by the initializer.
+
+        It has the same name, shape and dtype. `init` may be an Initializer, its name or a number.
+
+        >>> Parameter(ops.ones(2), "w").clone("zeros").tolist()
+        [0.0, 0.0]
+        """
         if isinstance(init, str) and init == "same":
             return self.__deepcopy__({})
         value = _packed_copy(self._initialized(init, self.shape, self.dtype), self)
         return _adopt(type(self), value, vars(self))
 
-    def copy(self) -> Any:
+    def copy(self) -> "Parameter":
         """Return an independent parameter with the same values."""
         return self.clone()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+    def __deepcopy__(self, memo: dict[int, object]) -> "Parameter":
         return _adopt(type(self), _core.clone(_core.stop_gradient(self)), vars(self))
 
     def __repr__(self) -> str:
@@ -181,11 +214,18 @@ class _Data(Tensor):
         return _core.clone(self)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _core.stop_gradient(self).__reduce__()
+        return Tensor, (_core.stop_gradient(self),)
 
 
 class ParameterTuple(tuple[Parameter, ...]):
-    """A tuple of parameters with distinct names. As an attribute of a Cell, it registers them."""
+    """A tuple of parameters with distinct names. As an attribute of a Cell, it registers them.
+
+    A plain tuple or list of parameters registers nothing.
+
+    >>> weights = ms.ParameterTuple(nn.Dense(2, 1).trainable_params())
+    >>> [w.name for w in weights.clone("moment", "zeros")]
+    ['moment.weight', 'moment.bias']
+    """
 
     def __new__(cls, iterable: Iterable[Parameter]) -> "ParameterTuple":
         members = super().__new__(cls, iterable)
@@ -199,7 +239,7 @@ class ParameterTuple(tuple[Parameter, ...]):
                 )
         return members
 
-    def clone(self, prefix: str, init: Any = "same") -> "ParameterTuple":
+    def clone(self, prefix: str, init: object = "same") -> "ParameterTuple":
         """Return copies named `prefix.name`, with the same values or filled by the initializer."""
         check.typed("ParameterTuple", "prefix", prefix, str)
         copies = [member.clone(init) for member in self]

@@ -16,7 +16,17 @@ _data_seed: int | None = None
 
 
 def set_seed(seed: int) -> None:
-    """Seed random ops, initializers, datasets, and the global generators of NumPy and Python."""
+    """Seed random ops, initializers, datasets, and the global generators of NumPy and Python.
+
+    `seed` is an int that is not negative. The same program then repeats, on any number of threads,
+    though with other numbers than MindSpore draws.
+
+    >>> ms.set_seed(1)
+    >>> first = ops.rand(2).tolist()
+    >>> ms.set_seed(1)
+    >>> ops.rand(2).tolist() == first
+    True
+    """
     global _seed
     _seed = check.integer("set_seed", "seed", seed)
     default_generator.manual_seed(_seed)

@@ -1,8 +1,9 @@
 """The Tensor class. Its methods that are operators live with their families, in `ops`."""
 
+import copyreg
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
@@ -10,10 +11,15 @@ import numpy as np
 from sporeling import _core
 from sporeling.common import _conversion, _dlpack, _printing
 from sporeling.common import dtype as mstype
+from sporeling.common._extremes import Extremes
 from sporeling.common._methods import AllMethods
+from sporeling.common._types import DTypeLike, Operand, ShapeLike
 
-__all__ = ["Tensor", "from_numpy", "is_tensor", "tensor"]
+__all__ = ["Extremes", "Tensor", "from_numpy", "is_tensor", "tensor"]
 
+# A size that is None or a Symbol is left open.
+_OpenShape = int | Sequence[object]
+_Tensor = TypeVar("_Tensor", bound="Tensor")
 _Method = TypeVar("_Method", bound=Callable[..., "Tensor"])
 _OPERATORS: dict[Any, Callable[[Any, Any], Any]] = {
     np.add: operator.add,
@@ -35,7 +41,7 @@ class _Shape(tuple[int, ...]):
     def __call__(self) -> tuple[int, ...]:
         return tuple(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return tuple, (tuple(self),)
 
 
@@ -44,6 +50,15 @@ class Tensor(AllMethods):
 
     It copies `input_data`: an array, a number, nested lists or a Tensor. Python floats become
     float32 and Python ints int64. Without data, the initializer `init` fills `shape`.
+
+    An array keeps its dtype, so NumPy's float64 stays float64: pass `dtype` to narrow it. A `shape`
+    with None in it makes a placeholder without values. To share memory, use `from_numpy`.
+
+    >>> Tensor([[1, 2], [3, 4]]).dtype, Tensor(0.5).dtype
+    (mindspore.int64, mindspore.float32)
+    >>> x = Tensor(np.arange(6).reshape(2, 3), ms.float32)
+    >>> print(x[:, 1] * 2)
+    [2. 8.]
     """
 
     __slots__ = ()
@@ -52,10 +67,10 @@ class Tensor(AllMethods):
 
     def __init__(
         self,
-        input_data: Any = None,
-        dtype: Any = None,
-        shape: Any = None,
-        init: Any = None,
+        input_data: Operand | None = None,
+        dtype: DTypeLike | None = None,
+        shape: _OpenShape | None = None,
+        init: object = None,
         const_arg: bool = False,
         device: str | None = None,
     ) -> None:
@@ -85,35 +100,63 @@ class Tensor(AllMethods):
 
     @staticmethod
     def from_numpy(array: np.ndarray) -> "Tensor":
-        """Return a tensor that shares the array's memory. A read-only or reversed one is copied."""
+        """Return a tensor that shares the array's memory. A read-only or reversed one is copied.
+
+        >>> array = np.zeros(2, np.float32)
+        >>> x = Tensor.from_numpy(array)
+        >>> array[0] = 7
+        >>> print(x)
+        [7. 0.]
+        """
         return _conversion.share_array(array)
 
     def asnumpy(self) -> np.ndarray:
-        """Return a C-contiguous array. It shares the memory of a contiguous tensor on the CPU."""
+        """Return a C-contiguous array. It shares the memory of a contiguous tensor on the CPU.
+
+        So a write to either reaches the other: copy the array to keep the present values. No
+        gradient passes through it.
+
+        >>> Tensor([1, 2]).asnumpy()
+        array([1, 2])
+        """
         return _conversion.to_array(self)
 
     def numpy(self, *, force: bool = False) -> np.ndarray:
-        """The same as `asnumpy`."""
         return _conversion.to_array(self)
+
+    numpy.__doc__ = asnumpy.__doc__
 
     def tolist(self) -> Any:
         """Return the elements as nested lists of Python numbers."""
         wide = _core.cast(self, mstype.float32) if self.dtype is mstype.bfloat16 else self
         return _conversion.to_array(wide).tolist()
 
-    def item(self, index: Any = None) -> Any:
+    def item(self, index: int | tuple[int, ...] | None = None) -> Any:
         """Return the only element, or the one at a flat position or at coordinates, as a number."""
         if index is None:
             return _core.item(self)
         return _core.item(self[index] if isinstance(index, tuple) else self.reshape(-1)[index])
 
-    def astype(self, dtype: Any, copy: bool = True) -> "Tensor":
-        """Return the values as `dtype`. Without `copy`, that may be this tensor's own memory."""
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> "Tensor":
+        """Return the values as `dtype`. Without `copy`, that may be this tensor's own memory.
+
+        Floats become integers by dropping the fraction. Gradients pass between floating dtypes.
+
+        >>> print(Tensor([1.9, -1.9]).astype(ms.int32))
+        [ 1 -1]
+        """
         result = _core.astype(self, dtype)
         return _core.clone(self) if copy and result.dtype is self.dtype else result
 
-    def reshape(self, *shape: Any) -> "Tensor":
-        """Return the elements in a new shape, in which one size may be -1."""
+    def reshape(self, *shape: ShapeLike) -> "Tensor":
+        """Return the elements in a new shape, in which one size may be -1.
+
+        The sizes come one by one or as a tuple. The result is a view, unless the elements would
+        have to move, as after a transpose.
+
+        >>> ops.arange(6).reshape(2, -1).shape
+        (2, 3)
+        """
         return _core.reshape(self, shape[0] if len(shape) == 1 else shape)
 
     def copy(self) -> "Tensor":
@@ -133,8 +176,12 @@ class Tensor(AllMethods):
             _core.replace_value(self, _core.clone(_core.stop_gradient(value)))
         return self
 
-    def init_data(self, *args: Any, **kwargs: Any) -> "Tensor":
-        """Return this tensor: initializers fill it when it is made."""
+    def init_data(self, *args: object, **kwargs: object) -> "Tensor":
+        """Return this tensor: initializers fill it when it is made.
+
+        >>> print(ms.common.initializer.initializer("ones", (2,)).init_data())
+        [1. 1.]
+        """
         return self
 
     to_tensor = value = init_data
@@ -143,7 +190,14 @@ class Tensor(AllMethods):
 
     @property
     def data(self) -> "Tensor":
-        """The same memory, as a constant. Assigning to it gives the tensor new values."""
+        """The same memory, as a constant. Assigning to it gives the tensor new values.
+
+        No gradient passes through it, but writes do.
+
+        >>> w = Parameter(Tensor([3.0]))
+        >>> print(ms.grad(lambda: w * w.data, None, w)())
+        [3.]
+        """
         return self._constant()
 
     @data.setter
@@ -190,14 +244,14 @@ class Tensor(AllMethods):
     __ifloordiv__ = _core.TensorBase.__floordiv__
     __imod__ = _core.TensorBase.__mod__
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: object) -> bool:
         matches = self == value
         return isinstance(matches, Tensor) and bool(_core.any(matches, None, False))
 
     def __round__(self, ndigits: int | None = None) -> "Tensor":
         return self.round(decimals=ndigits or 0)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         converts = dtype is not None and np.dtype(dtype) != mstype.dtype_to_nptype(self.dtype)
         if copy is False and (converts or self.device != "CPU" or not self.is_contiguous()):
             found = f"{self.dtype} with strides {self.stride()} on {self.device}"
@@ -236,12 +290,15 @@ class Tensor(AllMethods):
     def __copy__(self) -> "Tensor":
         return self.__deepcopy__({})
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Tensor":
+    def __deepcopy__(self, memo: dict[int, object]) -> "Tensor":
         return _adopt(type(self), _core.clone(self), vars(self))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         elements = _conversion.to_array(_core.buffer_alias(self))
-        return _unpickle, (type(self), elements, self.dtype, vars(self))
+        return copyreg.__newobj__, (type(self),), (elements, self.dtype, vars(self))  # type: ignore[attr-defined]
+
+    def __setstate__(self, state: tuple[np.ndarray, mstype.Type, dict[str, object]]) -> None:
+        _fill(self, _core.copy_array(state[0], state[1], None), state[2])
 
 
 class _Placeholder(Tensor):
@@ -262,29 +319,36 @@ class _Placeholder(Tensor):
 
     __str__ = __repr__
 
+    def __reduce__(self) -> tuple[object, ...]:
+        sizes = None if self.shape == (-2,) else [None if n < 0 else n for n in self.shape]
+        return Tensor, (None, self.dtype, sizes)
 
-def _wrapped(value: Any) -> Any:
+
+def _wrapped(value: object) -> object:
     return _conversion.as_operand(value) if isinstance(value, np.ndarray | np.generic) else value
 
 
-def _unwrapped(value: Any) -> Any:
+def _unwrapped(value: object) -> object:
     return _conversion.to_array(value) if isinstance(value, Tensor) else value
 
 
-def _adopt(cls: type[Tensor], value: Tensor, attributes: dict[str, Any]) -> Tensor:
-    """Return a new object of a tensor class around the handle of `value`."""
-    result = cls.__new__(cls)
+def _fill(result: _Tensor, value: Tensor, attributes: Mapping[str, object]) -> _Tensor:
     _core.rebind(result, value)
-    vars(result).update(attributes)
     # Hooks stay with the tensor that they were registered on.
-    vars(result).pop("_kept_hooks", None)
+    result.__dict__.update(attributes)
+    result.__dict__.pop("_kept_hooks", None)
     return result
+
+
+def _adopt(cls: type[_Tensor], value: Tensor, attributes: Mapping[str, object]) -> _Tensor:
+    """Return a new object of a tensor class around the handle of `value`."""
+    return _fill(cls.__new__(cls), value, attributes)
 
 
 def _unpickle(
     cls: type[Tensor], elements: np.ndarray, dtype: mstype.Type, attributes: dict[str, Any]
 ) -> Tensor:
-    # Pickles name this function, so it keeps its name and its parameters.
+    # Pickles of db3eda7 name this function.
     return _adopt(cls, _core.copy_array(elements, dtype, None), attributes)
 
 
@@ -304,29 +368,37 @@ def _in_place(method: _Method, fused: str = "") -> _Method:
 
 
 def tensor(
-    input_data: Any = None,
-    dtype: Any = None,
-    shape: Any = None,
-    init: Any = None,
+    input_data: Operand | None = None,
+    dtype: DTypeLike | None = None,
+    shape: _OpenShape | None = None,
+    init: object = None,
     const_arg: bool = False,
     device: str | None = None,
 ) -> Tensor:
-    """The same as `Tensor`."""
+    """The same as `Tensor`.
+
+    >>> print(ms.tensor([1, 2], ms.float32))
+    [1. 2.]
+    """
     return Tensor(input_data, dtype, shape, init, const_arg, device)
 
 
-def from_numpy(array: np.ndarray) -> Tensor:
-    """The same as `Tensor.from_numpy`."""
-    return _conversion.share_array(array)
+from_numpy = Tensor.from_numpy
 
 
-def frombuffer(buffer: Any, *, dtype: Any, count: int = -1, offset: int = 0) -> Tensor:
+def frombuffer(
+    buffer: bytes | bytearray | memoryview | np.ndarray,
+    *,
+    dtype: DTypeLike,
+    count: int = -1,
+    offset: int = 0,
+) -> Tensor:
     """Return a vector on the memory of a buffer, from byte `offset` on. Bytes are copied."""
     elements = mstype.dtype_to_nptype(mstype.pytype_to_dtype(dtype))
     return _conversion.share_array(np.frombuffer(buffer, elements, count, offset))
 
 
-def is_tensor(obj: Any) -> bool:
+def is_tensor(obj: object) -> bool:
     """Return whether `obj` is a Tensor."""
     return isinstance(obj, Tensor)
 

@@ -21,6 +21,7 @@ __all__ = [
 ]  # fmt: skip
 
 _Result = TypeVar("_Result")
+_Self = TypeVar("_Self", bound="Primitive")
 # What `Primitive(name)` runs, by the name in lower case without underscores.
 _BY_NAME: dict[str, Callable[..., Any]] = {
     "maketuple": lambda *items: items,
@@ -35,7 +36,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
 }
 
 
-def _is_strategy(value: Any) -> bool:
+def _is_strategy(value: object) -> bool:
     return value is None or (
         isinstance(value, tuple) and all(isinstance(cuts, tuple | None) for cuts in value)
     )
@@ -63,7 +64,7 @@ class Primitive:
         own = getattr(self, "vm_impl", None) or vm_impl_registry.made_for(self)
         return own or getattr(self, "infer_value", None)
 
-    def _compute(self, *args: Any, **kwargs: Any) -> Any:
+    def _compute(self, *args: object, **kwargs: object) -> Any:
         if own := self._own_kernel():
             return own(*args, **kwargs)
         named = getattr(sys.modules[__package__], self.name, None)
@@ -75,19 +76,26 @@ class Primitive:
             raise NotImplementedError(f"For '{self.name}', there is no kernel of that name.")
         return function(*args, **kwargs)
 
-    def add_prim_attr(self, name: str, value: Any) -> Any:
-        """Set an attribute, and return the operator."""
+    def add_prim_attr(self: _Self, name: str, value: object) -> _Self:
+        """Set an attribute, and return the operator.
+
+        One that the operator's constructor takes changes what it computes. Any other is only kept.
+
+        >>> total = ops.ReduceSum().add_prim_attr("keep_dims", True)
+        >>> total(ops.ones((2, 3)), 1).shape
+        (2, 1)
+        """
         vars(self)[name] = self.attrs[name] = value
         return self
 
-    def del_prim_attr(self, name: str) -> Any:
+    def del_prim_attr(self: _Self, name: str) -> _Self:
         """Remove an attribute from `attrs`, and return the operator."""
         self.attrs.pop(name, None)
         return self
 
     def shard(
-        self, in_strategy: Any = None, out_strategy: Any = None, *, strategy: Any = None
-    ) -> Any:
+        self: _Self, in_strategy: Any = None, out_strategy: Any = None, *, strategy: Any = None
+    ) -> _Self:
         """Record how many pieces each axis of each input would be cut into. Values don't change."""
         given = {"in_strategy": in_strategy or strategy, "out_strategy": out_strategy}
         for name, value in given.items():
@@ -105,11 +113,11 @@ class Primitive:
         """Record the names of the inputs and outputs."""
         self.attrs.update(input_names=inputs, output_names=outputs)
 
-    def _compiler_hint(self, *args: Any, **kwargs: Any) -> Any:
+    def _compiler_hint(self: _Self, *args: object, **kwargs: object) -> _Self:
         """Return the operator: this only guides MindSpore's graph compiler."""
         return self
 
-    def set_prim_instance_name(self, instance_name: str) -> Any:
+    def set_prim_instance_name(self: _Self, instance_name: str) -> _Self:
         """Keep a name as `instance_name`, and return the operator."""
         self.instance_name = instance_name
         return self
@@ -118,7 +126,7 @@ class Primitive:
         """Return the attributes."""
         return dict(self.attrs)
 
-    def _clone(self) -> Any:
+    def _clone(self: _Self) -> _Self:
         return copy.deepcopy(self)
 
     set_stage = set_device = recompute = place = _compiler_hint
@@ -144,7 +152,7 @@ def prim_attr_register(fn: Callable[..., None]) -> Callable[..., None]:
     """Decorate an operator's `__init__`, so that its arguments become its attributes."""
 
     @functools.wraps(fn)
-    def initialise(self: Primitive, *args: Any, **kwargs: Any) -> None:
+    def initialise(self: Primitive, *args: object, **kwargs: object) -> None:
         Primitive.__init__(self, type(self).__name__)
         bound = inspect.signature(fn).bind(self, *args, **kwargs)
         bound.apply_defaults()
@@ -162,7 +170,14 @@ def constexpr(
     reuse_result: bool = True,
     check: bool = True,
 ) -> Any:
-    """Decorate a function that MindSpore would run while compiling. It runs when it is called."""
+    """Decorate a function that MindSpore would run while compiling. It runs when it is called.
+
+    >>> @ops.constexpr
+    ... def halved(shape):
+    ...     return tuple(size // 2 for size in shape)
+    >>> halved((4, 6))
+    (2, 3)
+    """
 
     def decorate(function: Any) -> Any:
         return function if get_instance else lambda: function
@@ -190,7 +205,7 @@ def _accepts(annotation: Any, value: Any) -> bool:
 
 def _blaming(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
-    def call(self: Primitive, *args: Any, **kwargs: Any) -> Any:
+    def call(self: Primitive, *args: object, **kwargs: object) -> Any:
         try:
             return method(self, *args, **kwargs)
         except AttributeError as error:
@@ -241,7 +256,7 @@ class _Described(Primitive, Generic[_Result]):
         if strategy is not None:
             self.shard(strategy)
 
-    def _check_attribute(self, name: str, value: Any) -> None:
+    def _check_attribute(self, name: str, value: object) -> None:
         annotation = self._function.__annotations__.get(name, Any)
         if not _accepts(annotation, value):
             wanted = annotation.__name__ if isinstance(annotation, type) else annotation
@@ -273,7 +288,7 @@ class _Described(Primitive, Generic[_Result]):
         except TypeError as mismatch:
             raise TypeError(check.rule(cls.__name__, str(mismatch))) from None
 
-    def add_prim_attr(self, name: str, value: Any) -> Any:
+    def add_prim_attr(self, name: str, value: object) -> "_Described[_Result]":
         """Set an attribute, and return the operator."""
         super().add_prim_attr(name, value)
         # A check may also put an attribute into the form that the function reads.
@@ -283,10 +298,20 @@ class _Described(Primitive, Generic[_Result]):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self).copy()
+        # A seed that counts its draws is stored as a plain one, with the count beside it.
+        seeds = {
+            name: x
+            for name, x in vars(self).items()
+            if isinstance(x, int) and hasattr(x, "counter")
+        }
+        counts = {"_counts": {name: x.counter._state for name, x in seeds.items()}}
+        return vars(self) | {name: int(x) for name, x in seeds.items()} | (counts if seeds else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        for name, count in vars(self).pop("_counts", {}).items():
+            self._check(self)
+            getattr(self, name).counter._state = count
         self._bind()
 
 

@@ -27,10 +27,8 @@ class _CountedSeed(int):
         seed.counter = _streams.Counter(f"operator {value}")
         return seed
 
-    def __getstate__(self) -> dict[str, int]:
-        return {"calls": self.counter._state[1]}
-
     def __setstate__(self, state: dict[str, int]) -> None:
+        # From a pickle of db3eda7
         self.counter._state = (0, state["calls"])
 
 
