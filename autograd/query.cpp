@@ -105,7 +105,12 @@ Tensors attach_rule(std::string_view name, TensorSpan inputs, TensorSpan outputs
   Node* node = tape != nullptr ? tape->begin(name, inputs, reads) : nullptr;
   if (node == nullptr) return {outputs.begin(), outputs.end()};
   Tensors results;
-  for (const Tensor& output : outputs) results.push_back(output.alias());
+  for (const Tensor& output : outputs) {
+    results.push_back(output.alias());
+    // A write to an input that was handed back must reach that input's history, as its memory.
+    const auto shares = [&](const Tensor& x) { return &x.storage() == &output.storage(); };
+    if (std::ranges::any_of(inputs, shares)) results.back().impl()->base = output.root();
+  }
   node->rule = std::move(rule);
   tape->finish(*node, results, results.size());
   return results;

@@ -233,3 +233,27 @@ def test_a_function_that_overwrites_a_view_changes_the_history_of_its_base():
         return y
 
     assert [v.tolist() for v in ms.value_and_grad(f)(X)] == [[1, 10], [1, 5]]
+
+
+def test_what_a_cell_keeps_for_its_bprop_has_a_derivative():
+    class Cube(nn.Cell):
+        def construct(self, x):
+            self.square = x * x
+            return self.square * x
+
+        def bprop(self, x, out, dout):
+            return (3 * self.square * dout,)
+
+    assert ms.grad(ms.grad(Cube()))(X).tolist() == [6, 12]
+
+
+@pytest.mark.parametrize(
+    "hand_back", [ops.InsertGradientOf(lambda g: g), function(lambda _, x: x, lambda _, g: g)]
+)
+def test_a_write_to_an_input_that_was_handed_back_reaches_its_history(hand_back):
+    def f(x):
+        y = x * 1
+        hand_back(y)[0] = 5 * x[1]
+        return y
+
+    assert [v.tolist() for v in ms.value_and_grad(f)(X)] == [[10, 2], [0, 6]]

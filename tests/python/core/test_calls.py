@@ -213,3 +213,18 @@ def test_an_error_of_the_users_own_gets_the_path_as_a_note():
         nn.SequentialCell(nn.SequentialCell(Runs({}.__getitem__)))("key")
     assert caught.value.args == ("key",)
     assert caught.value.__notes__ == ["In the layer 0.0 (Runs)."]
+
+
+def test_a_call_with_keywords_is_kept_too():
+    net, x = Runs(lambda x, a, b: ops.dropout(x * a + b)).set_grad(), ops.ones(64)
+    y = net(x, a=2, b=0)
+    assert ms.grad(net)(x, a=2, b=0).tolist() == y.tolist()
+    net(x, a=2, b=0)
+    assert not ms.grad(net)(x, b=2, a=0).any()
+
+
+def test_a_kept_forward_follows_the_attributes_of_its_primitives():
+    net = Runs(ops.ReduceSum()).set_grad()
+    net(X)
+    net.function.add_prim_attr("keep_dims", True)
+    assert ms.value_and_grad(net)(X)[0].shape == (1,)

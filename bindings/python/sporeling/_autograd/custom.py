@@ -1,5 +1,6 @@
 """Gradients that users write themselves."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -22,6 +23,15 @@ def in_order(
     named = {p.name: p.default for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD}
     named |= {p.name: kwargs[p.name] for p in parameters if p.name in kwargs}
     return (*args, *(named | dict(kwargs)).values())
+
+
+def forward_scope() -> contextlib.AbstractContextManager[None]:
+    """Return the scope for a forward that has a gradient of its own.
+
+    It is recorded only if an outer query will differentiate that gradient, and so needs the
+    history of whatever the forward leaves for it.
+    """
+    return contextlib.nullcontext() if _core.open_queries() > 1 else _no_grad()
 
 
 def without_tensors(tree: Any) -> Any:
@@ -63,13 +73,13 @@ def call_with_bprop(
     args: Sequence[Any],
     weights: Sequence[Tensor] = (),
 ) -> Any:
-    """Run `forward` unrecorded, and give its result the gradient `bprop(*args, out, dout)`.
+    """Run `forward`, and give its result the gradient `bprop(*args, out, dout)`.
 
     For `weights` too, `bprop` returns (the gradients of the inputs, {weight: gradient}).
     """
     # Listed first, since `forward` may change the lists that it is given.
     inputs, nesting = [*tensors_in(args), *weights], without_tensors(args)
-    with _no_grad():
+    with forward_scope():
         result = forward()
     result_nesting = without_tensors(result)
 

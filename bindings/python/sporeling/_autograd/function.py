@@ -1,13 +1,11 @@
 """A function with a gradient of its own, written as two static methods."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._autograd.custom import in_order, per_tensor, without_tensors
+from sporeling._autograd.custom import forward_scope, in_order, per_tensor, without_tensors
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
-from sporeling.common._modes import _no_grad
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 
@@ -65,10 +63,9 @@ class _Function:
         name, given = cls.__name__, in_order(cls.forward, (None, *args), kwargs)[1:]
         ctx = _Context(tuple(any(map(_core.is_tracked, tensors_in(arg))) for arg in given))
         inputs = tensors_in(given)
-        # An outer query differentiates `backward`, and so needs the history of what that reads.
-        is_nested = _core.open_queries() > 1
-        sources = list(map(_core.clone, inputs)) if is_nested else inputs
-        with contextlib.nullcontext() if is_nested else _no_grad():
+        # A forward that is recorded may overwrite them, and their history with that.
+        sources = list(map(_core.clone, inputs)) if _core.open_queries() > 1 else inputs
+        with forward_scope():
             result = cls.forward(ctx, *args, **kwargs)
         outputs = tensors_in(result)
         if not set(ctx._dirty) <= set(map(id, inputs)) & set(map(id, outputs)):

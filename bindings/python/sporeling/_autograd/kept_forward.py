@@ -7,10 +7,10 @@ import inspect
 import operator
 import threading
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from sporeling import _core
-from sporeling._autograd.recording import Recording
+from sporeling._autograd.recording import Call, Recording
 from sporeling._autograd.trees import INPUT_KINDS, tensors_in
 from sporeling.common.tensor import Tensor
 
@@ -53,7 +53,8 @@ def _contents(value: object, depth: int, found: list[object]) -> list[object]:
         if isinstance(value, types.FunctionType):
             members = _outer_variables(value)
         else:
-            members = [] if callable(value) else list(getattr(value, "__dict__", {}).values())
+            is_whole = isinstance(value, type | _core.CellBase)
+            members = [] if is_whole else list(getattr(value, "__dict__", {}).values())
     found.append(len(members))
     for member in members:
         if depth == 1 or isinstance(member, _LEAVES):
@@ -78,24 +79,23 @@ def _holds_list(value: object) -> bool:
 
 
 class KeptForward:
-    """Calls `function`, records that, and knows whether a later call would compute the same."""
+    """Makes a call, records it, and knows whether a later call would compute the same."""
 
-    def __init__(
-        self, function: Callable[..., object], args: Sequence[object], weights: Sequence[Tensor]
-    ) -> None:
+    def __init__(self, call: Call, weights: Sequence[Tensor]) -> None:
+        args = call.values
         # Following a tensor in a list would take a copy of the caller's list.
         positions = [i for i, arg in enumerate(args) if not _holds_list(arg)]
         thread = threading.get_ident()
         try:
             cells = called_cells[thread] = {}
             self.recording, read = _core.call_noting_reads(
-                lambda: Recording(function, args, positions, weights, writable=True)
+                lambda: Recording(call.by_position, args, positions, weights, writable=True)
             )
         finally:
             called_cells.pop(thread, None)
         # Memory that the call wrote, such as moving statistics, may move on again with another.
         self._memory = [*read, *map(_core.stop_gradient, (*tensors_in(args), *weights))]
-        self._arguments = _contents(tuple(args), _DEPTH, [])
+        self._arguments = _contents((*call.names, *args), _DEPTH, [])
         self._cells = list(cells.values())
         self._versions = [x._version for x in self._memory]
         # A write through NumPy counts no version.
@@ -110,12 +110,10 @@ class KeptForward:
             _contents(vars(cell) | {"_kept_forward": construct}, _DEPTH, found)
         return found
 
-    def serves(
-        self, args: Sequence[object], positions: Sequence[int], weights: Sequence[Tensor]
-    ) -> bool:
-        """Return whether this can answer for a call on `args`: nothing that it read has changed."""
+    def serves(self, call: Call, positions: Sequence[int], weights: Sequence[Tensor]) -> bool:
+        """Return whether this can answer for `call`: nothing that it read has changed."""
         return (
-            _all_same(_contents(tuple(args), _DEPTH, []), self._arguments)
+            _all_same(_contents((*call.names, *call.values), _DEPTH, []), self._arguments)
             and self.recording.follows(positions, weights)
             and self._versions == [x._version for x in self._memory]
             and not any(_core.any(x != was, None, False) for x, was in self._shared)

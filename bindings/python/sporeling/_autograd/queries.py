@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling._autograd.recording import Recording
+from sporeling._autograd.recording import Call, Recording
 from sporeling._autograd.trees import INPUT_KINDS, tensors_in
 from sporeling.common.parameter import Parameter, all_parameters
 from sporeling.common.tensor import Tensor
@@ -51,34 +51,20 @@ def _take_sens(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any
     return args[:-1], args[-1]
 
 
-def _by_position(
-    fn: _Function, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[_Function, tuple[Any, ...]]:
-    """Return an equal call without keywords, whose values then have positions after `args`."""
-    if not kwargs:
-        return fn, args
-
-    def function(*values: object) -> Any:
-        return fn(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
-
-    return function, (*args, *kwargs.values())
-
-
 def _record(
-    fn: Any,
-    args: Sequence[Any],
-    positions: Sequence[int],
-    weights: Sequence[Tensor],
-    has_aux: bool = False,
+    call: Call, positions: Sequence[int], weights: Sequence[Tensor], has_aux: bool = False
 ) -> Recording:
-    """Run `fn`, unless it is a Cell that has kept this very call."""
+    """Make a call, unless it is of a Cell that has kept this very one."""
+    fn: Any = call.function
     kept = getattr(fn, "_kept_forward", None)
     if kept is not None:
-        serves = not (has_aux or _core.is_recording()) and kept.serves(args, positions, weights)
+        serves = not (has_aux or _core.is_recording()) and kept.serves(call, positions, weights)
         fn._kept_forward = None
         if serves:
             return kept.recording
-    return Recording(fn, args, positions, weights, has_aux)
+    return Recording(
+        call.by_position if call.names else fn, call.values, positions, weights, has_aux
+    )
 
 
 def _possible_weights(fn: Any) -> list[Parameter]:
@@ -125,12 +111,12 @@ class GradOperation:
 
         def gradient(*args: object, **kwargs: object) -> Any:
             args, sens = _take_sens(args, kwargs) if self.sens_param else (args, None)
-            function, args = _by_position(fn, args, kwargs)
+            args = (call := Call(fn, args, kwargs)).values
             positions = [i for i, arg in enumerate(args) if isinstance(arg, INPUT_KINDS)]
             if not self.get_all:
                 positions = [] if self.get_by_list else positions[:1]
             followed = _possible_weights(fn) if finds_weights else members
-            recording = _record(function, args, positions, followed)
+            recording = _record(call, positions, followed)
             asked = recording.used_weights() if finds_weights else members
             of_inputs, of_weights = recording.gradients(sens, positions, asked)
             if not self.get_by_list:
@@ -160,12 +146,12 @@ def _query(
 
     def value_and_gradient(*args: object, **kwargs: object) -> tuple[Any, Any]:
         args, sens = _take_sens(args, kwargs) if sens_param else (args, None)
-        function, args = _by_position(fn, args, kwargs)
+        args = (call := Call(fn, args, kwargs)).values
         if args and wanted and max(wanted) >= len(args):
             rule = f"'grad_position' must be below the {len(args)} arguments, but got {wanted}"
             raise IndexError(check.rule(op, rule))
         positions = [i for i in wanted if args and tensors_in(args[i])]
-        recording = _record(function, args, positions, members, has_aux)
+        recording = _record(call, positions, members, has_aux)
         of_inputs, of_weights = recording.gradients(sens, positions, members)
         by_position: Any = (
             tuple(zip(positions, of_inputs, strict=True)) if return_ids else of_inputs

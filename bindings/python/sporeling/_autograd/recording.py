@@ -1,6 +1,6 @@
 """One recorded call of a function, which then answers for its gradients."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from sporeling import _core
@@ -30,6 +30,20 @@ def _seeds(outputs: Any, sens: Any) -> list[Tensor | None]:
     return [
         seed for output, part in zip(outputs, parts, strict=True) for seed in _seeds(output, part)
     ]
+
+
+class Call:
+    """A call whose keywords have positions too, after its other arguments."""
+
+    def __init__(
+        self, function: Callable[..., Any], args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> None:
+        self.function, self.names, self.values = function, tuple(kwargs), (*args, *kwargs.values())
+
+    def by_position(self, *values: object) -> object:
+        """Make the call with other values."""
+        count = len(values) - len(self.names)
+        return self.function(*values[:count], **dict(zip(self.names, values[count:], strict=True)))
 
 
 class Recording:

@@ -12,6 +12,7 @@ from sporeling._autograd.custom import call_with_bprop, in_order
 from sporeling._autograd.graph_calls import call_as_graph
 from sporeling._autograd.kept_forward import KeptForward, called_cells, note_call
 from sporeling._autograd.recomputation import call_recomputed
+from sporeling._autograd.recording import Call
 from sporeling._autograd.trees import map_arguments, map_tensors
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import call_selectively
@@ -107,11 +108,9 @@ class Cell(CellState, _core.CellBase):
         return [wrapper for applies, wrapper in wrappers if applies]
 
     def _call_and_keep(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
-        if kwargs:
-            return inner(*args, **kwargs)
         # Dropped first, so that two forwards are never held at once.
         self._kept_forward = None
-        kept = self._kept_forward = KeptForward(inner, args, self.trainable_params())
+        kept = self._kept_forward = KeptForward(Call(inner, args, kwargs), self.trainable_params())
         return kept.recording.value
 
     def _call_noted(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
