@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import sporeling as ms
 from sporeling import ops
-from stored import write
+from stored import pipelines, write
 
 RELEASES = [path.parent for path in Path(__file__).parent.glob("*/expected.npz")]
 pytestmark = pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
@@ -54,3 +54,11 @@ def test_pickles(folder):
         in_halves = name in ("wrapped", "gradient", "o1", "o2", "half_adam")
         tolerance = 2e-3 if in_halves else 1e-5
         assert_allclose(found, expected[name], tolerance, tolerance, err_msg=name, strict=True)
+
+
+def test_pickles_of_pipelines(folder):
+    stored, expected = pickle.loads((folder / "pipelines.pickle").read_bytes())
+    for things in pickle.loads(stored), pickle.loads(pickle.dumps(pipelines.objects())):
+        for thing, made, answer in zip(things, pipelines.objects(), expected, strict=True):
+            assert type(thing) is type(made)
+            assert pipelines.answer(thing) == answer, thing

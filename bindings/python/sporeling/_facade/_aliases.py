@@ -70,7 +70,10 @@ ALIASES = {
     """,
     "train.model": "train.parallel_utils",
     "dataset.vision": "dataset.transforms.vision",
-    "dataset.vision.c_transforms": "dataset.transforms.vision.c_transforms",
+    "dataset.vision.transforms": """
+        dataset.vision.c_transforms dataset.transforms.vision.c_transforms
+    """,
+    "dataset.transforms.transforms": "dataset.transforms.c_transforms",
     "dataset.vision.py_transforms": "dataset.transforms.vision.py_transforms",
     "dataset": "dataset.core",
     "dataset.engine.samplers": "dataset.samplers",

@@ -150,7 +150,6 @@ REFUSED: dict[str, dict[str, str]] = {
         """,
     },
     "sporeling.dataset.vision": _VISION,
-    "sporeling.dataset.vision.c_transforms": _VISION,
     "sporeling.dataset.vision.py_transforms": _VISION,
     "sporeling.dataset.vision.transforms": _VISION,
     "sporeling.mindrecord": _RECORDS,

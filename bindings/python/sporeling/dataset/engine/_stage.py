@@ -55,6 +55,15 @@ class Stage:
         # Sets the random streams of a pipeline's stages apart, the same way in every process.
         self._depth: int = max((child._depth + 1 for child in children), default=0)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # As plain values, so that a pickle names no private class.
+        return vars(self) | {"_job": self._job and vars(self._job)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(self._job, dict):
+            self._job = Job(**self._job)
+
     def _blocks(self, run: Run, epoch: int, wanted: Wanted = 0) -> Iterator[Block]:
         """Give the `wanted` rows, which are positions only if `_is_indexed`."""
         raise NotImplementedError(check.rule(self, "wrap your own data in a GeneratorDataset"))

@@ -1,6 +1,6 @@
 """Transforms for images, as arrays (height, width, channels) or Pillow images."""
 
-from sporeling.dataset.vision import c_transforms, py_transforms, transforms, utils
+from sporeling.dataset.vision import py_transforms, transforms, utils
 from sporeling.dataset.vision.transforms import (
     HWC2CHW, AdjustBrightness, AdjustContrast, AdjustGamma, AdjustHue, AdjustSaturation,
     AdjustSharpness, Affine, AutoContrast, Border, CenterCrop, ConvertColor, ConvertMode, Crop,

@@ -23,33 +23,6 @@ from sporeling.dataset.vision._image import (
 )
 from sporeling.dataset.vision.utils import ConvertMode
 
-__all__ = [
-    "AdjustBrightness",
-    "AdjustContrast",
-    "AdjustGamma",
-    "AdjustHue",
-    "AdjustSaturation",
-    "AdjustSharpness",
-    "AutoContrast",
-    "ConvertColor",
-    "Equalize",
-    "GaussianBlur",
-    "Grayscale",
-    "Invert",
-    "Posterize",
-    "RandomAdjustSharpness",
-    "RandomAutoContrast",
-    "RandomColor",
-    "RandomColorAdjust",
-    "RandomEqualize",
-    "RandomGrayscale",
-    "RandomInvert",
-    "RandomPosterize",
-    "RandomSharpness",
-    "RandomSolarize",
-    "Solarize",
-]
-
 
 def _channels(image: np.ndarray) -> np.ndarray:
     """Return the red, green and blue planes as floats."""
@@ -64,23 +37,6 @@ def _luma(image: np.ndarray) -> np.ndarray:
         return image
     red, green, blue = _channels(image)
     return (0.299 * red + 0.587 * green + 0.114 * blue)[..., None]
-
-
-def _blend(image: np.ndarray, other: Any, factor: float) -> np.ndarray:
-    result = np.multiply(image, factor, dtype=np.result_type(image, np.float32))
-    result += (1 - factor) * other
-    return like(result, image.dtype)
-
-
-def _enhancer(name: str, faded: Callable[[np.ndarray], Any]) -> Callable[[Any, float], Any]:
-    """Make an adjustment that gives `faded(image)` at the factor 0 and the image at 1."""
-
-    def enhance(image: Any, factor: float) -> Any:
-        if is_pil(image):
-            return getattr(pillow("ImageEnhance"), name)(image).enhance(factor)
-        return _blend(image, faded(image), factor)
-
-    return enhance
 
 
 def _filtered(image: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
@@ -102,10 +58,13 @@ def _smoothed(image: np.ndarray) -> np.ndarray:
     return result
 
 
-_brightness = _enhancer("Brightness", lambda image: 0)
-_contrast = _enhancer("Contrast", lambda image: float(_luma(image).mean()))
-_saturation = _enhancer("Color", _luma)
-_sharpness = _enhancer("Sharpness", _smoothed)
+# Under Pillow's name for each adjustment, the image that it gives at the factor 0
+_FADED: dict[str, Callable[[np.ndarray], np.ndarray | float]] = {
+    "Brightness": lambda image: 0,
+    "Contrast": lambda image: float(_luma(image).mean()),
+    "Color": _luma,
+    "Sharpness": _smoothed,
+}
 
 
 def _hue(image: Any, turn: float) -> Any:
@@ -126,53 +85,63 @@ def _hue(image: Any, turn: float) -> Any:
     return like(np.stack(list(planes), -1), image.dtype)
 
 
-class _Adjustment(ImageTransform):
-    """Applies `adjust(image, amount)` with an amount drawn from a range."""
+def _adjusted(image: Any, what: str, amount: float) -> Any:
+    if what not in _FADED:  # "Hue", for which pickles of db3eda7 hold the function `_hue`
+        return _hue(image, amount)
+    if is_pil(image):
+        return getattr(pillow("ImageEnhance"), what)(image).enhance(amount)
+    result = np.multiply(image, amount, dtype=np.result_type(image, np.float32))
+    result += (1 - amount) * _FADED[what](image)
+    return like(result, image.dtype)
 
-    def __init__(self, adjust: Callable[[Any, float], Any], name: str, amounts: Range) -> None:
+
+class _Adjustment(ImageTransform):
+    """Adjusts one property by an amount drawn from a range."""
+
+    def __init__(self, adjust: str, name: str, amounts: Range) -> None:
         self._adjust = adjust
-        self._amounts = span(self, name, amounts, *((-0.5, 0.5) if adjust is _hue else (0,)))
+        self._amounts = span(self, name, amounts, *((-0.5, 0.5) if adjust == "Hue" else (0,)))
 
     def _draw(self, height: int, width: int) -> tuple[Any, ...]:
         return (stream().uniform(*self._amounts),)
 
     def _apply(self, image: Any, *drawn: Any) -> Any:
-        return self._adjust(image, *drawn)
+        return _adjusted(image, self._adjust, *drawn)
 
 
 class AdjustBrightness(_Adjustment):
     """Multiplies the pixels by a factor."""
 
     def __init__(self, brightness_factor: float) -> None:
-        super().__init__(_brightness, "brightness_factor", [brightness_factor] * 2)
+        super().__init__("Brightness", "brightness_factor", [brightness_factor] * 2)
 
 
 class AdjustContrast(_Adjustment):
     """Multiplies the distance from the mean grey level by a factor."""
 
     def __init__(self, contrast_factor: float) -> None:
-        super().__init__(_contrast, "contrast_factor", [contrast_factor] * 2)
+        super().__init__("Contrast", "contrast_factor", [contrast_factor] * 2)
 
 
 class AdjustSaturation(_Adjustment):
     """Multiplies each pixel's distance from its grey level by a factor."""
 
     def __init__(self, saturation_factor: float) -> None:
-        super().__init__(_saturation, "saturation_factor", [saturation_factor] * 2)
+        super().__init__("Color", "saturation_factor", [saturation_factor] * 2)
 
 
 class AdjustHue(_Adjustment):
     """Turns the hue by a share of the colour circle, from -0.5 to 0.5."""
 
     def __init__(self, hue_factor: float) -> None:
-        super().__init__(_hue, "hue_factor", [hue_factor] * 2)
+        super().__init__("Hue", "hue_factor", [hue_factor] * 2)
 
 
 class AdjustSharpness(_Adjustment):
     """Blurs for a factor below 1, and sharpens for one above."""
 
     def __init__(self, sharpness_factor: float) -> None:
-        super().__init__(_sharpness, "sharpness_factor", [sharpness_factor] * 2)
+        super().__init__("Sharpness", "sharpness_factor", [sharpness_factor] * 2)
 
 
 class RandomColor(_Adjustment):
@@ -181,7 +150,7 @@ class RandomColor(_Adjustment):
     _chooses = "color"
 
     def __init__(self, degrees: Range = (0.1, 1.9)) -> None:
-        super().__init__(_saturation, "degrees", degrees)
+        super().__init__("Color", "degrees", degrees)
 
 
 class RandomSharpness(_Adjustment):
@@ -190,7 +159,7 @@ class RandomSharpness(_Adjustment):
     _chooses = "sharpness"
 
     def __init__(self, degrees: Range = (0.1, 1.9)) -> None:
-        super().__init__(_sharpness, "degrees", degrees)
+        super().__init__("Sharpness", "degrees", degrees)
 
 
 class RandomColorAdjust(ImageTransform):
@@ -209,10 +178,10 @@ class RandomColorAdjust(ImageTransform):
         hue: float | Range = (0, 0),
     ) -> None:
         steps = [
-            (_brightness, span_around(self, "brightness", brightness, 1, 0), 1),
-            (_contrast, span_around(self, "contrast", contrast, 1, 0), 1),
-            (_saturation, span_around(self, "saturation", saturation, 1, 0), 1),
-            (_hue, span_around(self, "hue", hue, 0, -0.5, 0.5), 0),
+            ("Brightness", span_around(self, "brightness", brightness, 1, 0), 1),
+            ("Contrast", span_around(self, "contrast", contrast, 1, 0), 1),
+            ("Color", span_around(self, "saturation", saturation, 1, 0), 1),
+            ("Hue", span_around(self, "hue", hue, 0, -0.5, 0.5), 0),
         ]
         self._steps = [(adjust, reach) for adjust, reach, none in steps if reach != (none, none)]
 
@@ -222,7 +191,7 @@ class RandomColorAdjust(ImageTransform):
 
     def _apply(self, image: Any, *drawn: Any) -> Any:
         for adjust, amount in drawn:
-            image = adjust(image, amount)
+            image = _adjusted(image, adjust, amount)
         return image
 
 

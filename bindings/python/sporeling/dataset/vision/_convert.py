@@ -18,18 +18,6 @@ from sporeling.dataset.transforms.transforms import TypeCast
 from sporeling.dataset.vision._decoding import decode
 from sporeling.dataset.vision._image import check_image, pillow
 
-__all__ = [
-    "HWC2CHW",
-    "Decode",
-    "Normalize",
-    "NormalizePad",
-    "Rescale",
-    "ToNumpy",
-    "ToPIL",
-    "ToTensor",
-    "ToType",
-]
-
 
 class Decode(Transform):
     """Decodes an image file's bytes into RGB: an array, or a Pillow image with `to_pil`."""

@@ -28,25 +28,6 @@ from sporeling.dataset.vision._image import (
 from sporeling.dataset.vision._resize import resize
 from sporeling.dataset.vision.utils import Border, Inter, get_image_size
 
-__all__ = [
-    "CenterCrop",
-    "Crop",
-    "FiveCrop",
-    "HorizontalFlip",
-    "Pad",
-    "PadToSize",
-    "RandomCrop",
-    "RandomCropDecodeResize",
-    "RandomHorizontalFlip",
-    "RandomResize",
-    "RandomResizedCrop",
-    "RandomVerticalFlip",
-    "Resize",
-    "ResizedCrop",
-    "TenCrop",
-    "VerticalFlip",
-]
-
 
 class _Fixed(ImageTransform, StackTransform):
     """A transform without chance whose `_apply` takes arrays (..., H, W, C)."""

@@ -20,16 +20,6 @@ from sporeling.dataset.vision._crop import random_box
 from sporeling.dataset.vision._image import ImageTransform, Range, like, pair, span, through_array
 from sporeling.dataset.vision.utils import ImageBatchFormat
 
-__all__ = [
-    "CutMixBatch",
-    "CutOut",
-    "Erase",
-    "MixUpBatch",
-    "RandomErasing",
-    "RandomSelectSubpolicy",
-    "UniformAugment",
-]
-
 
 def _box_around_random_point(height: int, width: int, rows: int, columns: int) -> tuple[slice, ...]:
     """Place a box with its middle anywhere in the image, and cut off what sticks out."""

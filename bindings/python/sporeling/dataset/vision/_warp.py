@@ -22,8 +22,6 @@ from sporeling.dataset.vision._image import (
 from sporeling.dataset.vision._resize import pillow_filter
 from sporeling.dataset.vision.utils import Inter, get_image_size
 
-__all__ = ["Affine", "Perspective", "RandomAffine", "RandomPerspective", "RandomRotation", "Rotate"]
-
 
 def _shift(x: float, y: float) -> np.ndarray:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]])

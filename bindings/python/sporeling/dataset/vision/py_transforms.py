@@ -3,24 +3,35 @@
 from collections.abc import Sequence
 
 from sporeling.dataset.vision import _convert, _mix
-from sporeling.dataset.vision.transforms import *
+from sporeling.dataset.vision.transforms import (
+    HWC2CHW, AdjustBrightness, AdjustContrast, AdjustGamma, AdjustHue, AdjustSaturation,
+    AdjustSharpness, Affine, AutoContrast, Border, CenterCrop, ConvertColor, ConvertMode, Crop,
+    CutMixBatch, CutOut, Equalize, Erase, FiveCrop, GaussianBlur, Grayscale, HorizontalFlip,
+    ImageBatchFormat, Inter, Invert, MixUpBatch, Pad, PadToSize, Perspective, Posterize,
+    RandomAdjustSharpness, RandomAffine, RandomAutoContrast, RandomColor, RandomColorAdjust,
+    RandomCrop, RandomCropDecodeResize, RandomEqualize, RandomErasing, RandomGrayscale,
+    RandomHorizontalFlip, RandomInvert, RandomPerspective, RandomPosterize, RandomResize,
+    RandomResizedCrop, RandomRotation, RandomSelectSubpolicy, RandomSharpness, RandomSolarize,
+    RandomVerticalFlip, Rescale, Resize, ResizedCrop, Rotate, Solarize, TenCrop, ToNumpy, ToPIL,
+    ToTensor, ToType, UniformAugment, VerticalFlip, get_image_num_channels, get_image_size,
+)  # fmt: skip
 
 
-class Decode(_convert.Decode):  # type: ignore[no-redef]
+class Decode(_convert.Decode):
     """Decodes an image file's bytes into a Pillow image in RGB."""
 
     def __init__(self) -> None:
         super().__init__(to_pil=True)
 
 
-class Normalize(_convert.Normalize):  # type: ignore[no-redef]
+class Normalize(_convert.Normalize):
     """Computes `(x - mean) / std` for each channel of a (C, H, W) array."""
 
     def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__(mean, std, is_hwc=False)
 
 
-class NormalizePad(_convert.NormalizePad):  # type: ignore[no-redef]
+class NormalizePad(_convert.NormalizePad):
     """Normalizes a (C, H, W) array and adds a channel of zeros."""
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], dtype: str = "float32") -> None:

@@ -1,3 +1,0 @@
-"""The 1.x path of the general transforms."""
-
-from sporeling.dataset.transforms.transforms import *
