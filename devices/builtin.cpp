@@ -1,6 +1,6 @@
 #include "sporeling/core/device.h"
 #include "sporeling/devices/ascend/cards.h"
-#include "sporeling/devices/cpu/kernels.h"
+#include "sporeling/devices/cpu/machinery/kernels.h"
 
 namespace sporeling::detail {
 

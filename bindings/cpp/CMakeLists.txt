@@ -46,9 +46,10 @@ add_library(sporeling::testing ALIAS sporeling_testing)
 set(config ${CMAKE_INSTALL_LIBDIR}/cmake/sporeling)
 install(TARGETS sporeling_cpp sporeling_testing EXPORT sporelingTargets)
 install(EXPORT sporelingTargets NAMESPACE sporeling:: DESTINATION ${config})
-install(DIRECTORY ./ ../../core ../../autograd ../../ops
+install(DIRECTORY ./ ../../core ../../autograd
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sporeling FILES_MATCHING PATTERN *.h
         REGEX "/(io/file|nn/settings)\\.h$" EXCLUDE)
+install(FILES ${SPORELING_OP_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sporeling/ops)
 configure_file(${PROJECT_SOURCE_DIR}/cmake/sporelingConfig.cmake.in sporelingConfig.cmake @ONLY)
 write_basic_package_version_file(sporelingConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sporelingConfig.cmake

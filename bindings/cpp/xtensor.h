@@ -3,7 +3,7 @@
 #include <xtensor/containers/xadapt.hpp>
 #include <xtensor/views/xstrided_view.hpp>
 
-#include "sporeling/ops/export.h"
+#include "sporeling/ops/loan.h"
 
 // Exchange with xtensor, without copies. A write on either side is seen on the other.
 namespace sporeling {

@@ -1,4 +1,4 @@
-#include "sporeling/devices/cpu/control_groups.h"
+#include "sporeling/devices/cpu/machinery/control_groups.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <fstream>

@@ -12,8 +12,8 @@ FORBIDDEN = {
     "autograd": r"sporeling/(?!core/|autograd/)|dnnl|tbb|Python\.h|pybind11|xtensor|xsimd",
     "ops": r"sporeling/(?!core/|autograd/|ops/)|dnnl|tbb|Python\.h|pybind11|xtensor|xsimd",
     "devices": r"sporeling/(?!core/|ops/|devices/)|Python\.h|pybind11",
-    "bindings/cpp": r"sporeling/devices/(?!cpu/parallel\.h)|dnnl|Python\.h|pybind11",
-    "bindings/python": r"sporeling/devices/(?!cpu/parallel\.h)|dnnl",
+    "bindings/cpp": r"sporeling/devices/(?!cpu/machinery/parallel\.h)|dnnl|Python\.h|pybind11",
+    "bindings/python": r"sporeling/devices/(?!cpu/machinery/parallel\.h)|dnnl",
 }
 
 
@@ -35,7 +35,10 @@ def test_the_cpp_manual_promises_only_what_its_headers_make_public():
     rows = re.findall(r"^\| `(.*)` \| (.*) \|$", table, re.MULTILINE)
     assert len(rows) > 15
     for header, names in rows:
-        source = (ROOT / (header if "/" in header else f"bindings/cpp/{header}")).read_text()
+        (path,) = ROOT.glob(
+            header.replace("/", "/**/") if "/" in header else f"bindings/cpp/{header}"
+        )
+        source = path.read_text()
         public = re.sub(r"(?s)namespace (op|detail) \{.*?\}  // namespace \1", "", source)
         declared = re.findall(r"^\w.*?(\w+)\(", public, re.MULTILINE)
         assert set(re.findall(r"`(\w+)`", names)) <= set(declared), header

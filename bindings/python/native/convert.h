@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "interpreter.h"
+#include "gil.h"
 #include "sporeling/core/generator.h"
 #include "sporeling/ops/index.h"
 #include "sporeling/ops/window.h"

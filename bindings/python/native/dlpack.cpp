@@ -4,7 +4,7 @@
 
 #include "bind.h"
 #include "sporeling/ops/copy.h"
-#include "sporeling/ops/export.h"
+#include "sporeling/ops/loan.h"
 
 namespace sporeling::python {
 namespace {

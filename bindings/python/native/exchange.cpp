@@ -3,7 +3,7 @@
 #include "bind.h"
 #include "sporeling/ops/booleans.h"
 #include "sporeling/ops/copy.h"
-#include "sporeling/ops/export.h"
+#include "sporeling/ops/loan.h"
 #include "sporeling/ops/visible.h"
 
 namespace sporeling::python {

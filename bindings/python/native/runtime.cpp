@@ -1,7 +1,7 @@
 // Devices, threads and the random state.
 
 #include "bind.h"
-#include "sporeling/devices/cpu/parallel.h"
+#include "sporeling/devices/cpu/machinery/parallel.h"
 #include "sporeling/ops/fallback.h"
 
 namespace sporeling::python {

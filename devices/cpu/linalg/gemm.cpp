@@ -1,0 +1,450 @@
+#include "sporeling/devices/cpu/linalg/gemm.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "sporeling/devices/cpu/machinery/parallel.h"
+
+namespace sporeling::cpu {
+namespace {
+
+constexpr int64_t kInnerBlock = 768;
+constexpr int64_t kRowBlock = 1152;
+// A multiple of every tile's height.
+constexpr int64_t kRowGroup = 24;
+// How many terms a lane adds up before a dot product starts a new sum, which bounds its drift.
+constexpr int64_t kDotSteps = 256;
+// The rows of a large `b` that are read in place together: more would evict each other.
+constexpr int64_t kStreamedBlock = 48;
+// An operand this small stays in the cache, however it is laid out.
+constexpr int64_t kSmallBytes = 64 << 10;
+// Multiply-adds that pay for waking a thread.
+constexpr int64_t kWorkPerThread = 1 << 19;
+// A multiple of every panel's width, and the multiply-adds that pay for handing out such a strip.
+constexpr int64_t kStripColumns = 64;
+constexpr int64_t kStripWork = 1 << 22;
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+
+  int64_t size() const { return end - begin; }
+  Range from(int64_t first, int64_t limit) const { return {first, std::min(first + limit, end)}; }
+};
+
+/// Piece `index` of `pieces` that cover [0, count) and start at multiples of `unit`.
+Range piece_of(int64_t count, int64_t unit, int64_t index, int64_t pieces) {
+  if (pieces == 1) return {0, count};
+  const int64_t units = divide_up(count, unit);
+  return {units * index / pieces * unit, std::min(units * (index + 1) / pieces * unit, count)};
+}
+
+class Buffer {
+ public:
+  std::byte* reserve(int64_t bytes) {
+    const auto count = static_cast<size_t>(divide_up(bytes, sizeof(Line)));
+    if (count > lines_.size()) lines_ = std::vector<Line>(count);
+    return data();
+  }
+  std::byte* data() { return reinterpret_cast<std::byte*>(lines_.data()); }
+
+ private:
+  struct alignas(64) Line {
+    std::array<std::byte, 64> bytes;
+  };
+  std::vector<Line> lines_;
+};
+
+/// One per thread. The block sizes bound it to a few megabytes.
+struct Workspace {
+  std::vector<int64_t> a_rows;
+  std::vector<int64_t> a_inner;
+  std::vector<int64_t> b_rows;
+  std::vector<int64_t> b_columns;
+  std::vector<int64_t> c_rows;
+  Buffer a;
+  Buffer b;
+};
+
+/// Out of line, or its callers would ask the loader for the address at every use.
+[[gnu::noinline]] Workspace& workspace() {
+  thread_local Workspace instance;
+  return instance;
+}
+
+/// A packed block of `b` stays in the second-level cache while all the rows of `a` pass by it.
+int64_t block_bytes() {
+  static const int64_t kBytes =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20) * 3 / 8;
+  return kBytes;
+}
+
+/// How `b` is read.
+enum class Route : uint8_t { Dots, InPlace, Streamed, Packed };
+
+Route choose_route(const Product& p) {
+  if (p.packed_b != nullptr) return Route::Packed;
+  const int64_t rows = p.a.rows.size();
+  const int64_t inner = p.b.rows.size();
+  const int64_t columns = p.b.columns.size();
+  // Each dot product ends with a sum across lanes, which only a long one repays.
+  const int64_t thinness = std::min(rows, columns * 4);
+  if (thinness <= 12 && inner >= 32 * thinness && p.a.columns.is_adjacent() &&
+      p.b.rows.is_adjacent() && p.b.columns.is_even()) {
+    return Route::Dots;
+  }
+  if (p.b.columns.is_adjacent() && p.b.rows.is_even()) {
+    if (inner * p.b.rows.stride() * item_size(p.dtype) <= kSmallBytes) return Route::InPlace;
+    if (p.b.rows.stride() <= 64) return Route::InPlace;
+    if (rows <= 32) return Route::Streamed;
+  }
+  return Route::Packed;
+}
+
+/// Whether `a` is large and transposed, and so would cost a cache line, mostly of the same set, at
+/// each of `steps`.
+bool is_scattered(const Product& p, int64_t steps) {
+  const int64_t stride = p.a.columns.stride();
+  return p.a.rows.is_adjacent() && stride > 64 && steps * stride * item_size(p.dtype) > kSmallBytes;
+}
+
+/// Short blocks let a panel that is one cache line wide stay in the first-level cache, and the
+/// packed copy of a scattered `a` in the second.
+int64_t panel_depth(const Product& p) {
+  const bool narrow = product_loops(p.dtype).panel_width * item_size(p.dtype) <= 64;
+  return narrow || is_scattered(p, p.b.rows.size()) ? kInnerBlock / 2 : kInnerBlock;
+}
+
+/// Computes rectangles of one member of the batch, on the calling thread.
+class Multiplier {
+ public:
+  Multiplier(const Product& p, Route route, int64_t member)
+      : p_(p),
+        route_(route),
+        item_(item_size(p.dtype)),
+        member_(member),
+        a_(p.a.data + (p.a.batch.offset(member) * item_)),
+        b_(p.b.data + (p.b.batch.offset(member) * item_)) {}
+
+  /// Sums over `inner` alone, into the matrix at `c`.
+  void run(Range rows, Range columns, Range inner, std::byte* c, const MatrixAxis& c_rows,
+           const std::byte* bias) {
+    c_ = c;
+    bias_ = bias;
+    const int64_t row_block = even_block(rows.size(), kRowBlock, kRowGroup);
+    const int64_t inner_block = route_ == Route::Dots ? kDotSteps * loops_.lanes
+                                : route_ == Route::Streamed
+                                    ? kStreamedBlock
+                                    : even_block(inner.size(), panel_depth(p_), 16);
+    for (int64_t i = rows.begin; i < rows.end; i += row_block) {
+      const Range some_rows = rows.from(i, row_block);
+      block_.c_rows = c_rows.offsets(i, some_rows.size(), space_.c_rows).at;
+      for (int64_t k = inner.begin; k < inner.end; k += inner_block) {
+        const Range some_inner = inner.from(k, inner_block);
+        block_.accumulate = k > inner.begin || (p_.accumulate && k == 0);
+        if (route_ == Route::Dots) {
+          multiply_by_dots(some_rows, columns, some_inner);
+        } else {
+          select_a(some_rows, some_inner, columns.size());
+          multiply_by_panels(columns, some_inner);
+        }
+      }
+    }
+  }
+
+ private:
+  void select_columns(GemmBlock& block, Range columns) const {
+    block.columns = columns.size();
+    block.c = c_ + (columns.begin * item_);
+    block.bias = bias_ != nullptr ? bias_ + (columns.begin * item_) : nullptr;
+  }
+
+  void multiply_by_dots(Range rows, Range columns, Range inner) {
+    block_.a = a_ + (inner.begin * item_);
+    block_.a_rows = p_.a.rows.offsets(rows.begin, rows.size(), space_.a_rows);
+    block_.a_inner = {nullptr, inner.size()};
+    block_.b_stride = p_.b.columns.stride();
+    block_.b = b_ + ((inner.begin + (columns.begin * block_.b_stride)) * item_);
+    select_columns(block_, columns);
+    loops_.multiply_by_dots(block_);
+  }
+
+  void select_a(Range rows, Range inner, int64_t columns) {
+    block_.a = a_;
+    block_.a_rows = p_.a.rows.offsets(rows.begin, rows.size(), space_.a_rows);
+    block_.a_inner = p_.a.columns.offsets(inner.begin, inner.size(), space_.a_inner);
+    if (!is_scattered(p_, inner.size()) || columns <= loops_.lanes) return;
+    const int64_t width = round_up(inner.size(), loops_.lanes) + loops_.lanes;
+    std::byte* packed = space_.a.reserve(rows.size() * width * item_);
+    loops_.pack(packed, width, 0, a_, block_.a_rows, block_.a_inner);
+    block_.a = packed;
+    block_.a_rows = MatrixAxis(rows.size(), width).offsets(0, rows.size(), space_.a_rows);
+    block_.a_inner = MatrixAxis(inner.size(), 1).offsets(0, inner.size(), space_.a_inner);
+  }
+
+  void multiply_by_panels(Range columns, Range inner) {
+    const int64_t panel = loops_.panel_width;
+    if (route_ != Route::Packed) {
+      // Rows are read in whole vectors. Where that could pass the end of `b`, the last panel is
+      // packed.
+      const int64_t stride = p_.b.rows.stride();
+      const bool has_room = (p_.b.rows.size() - inner.end) * stride >= loops_.lanes;
+      const int64_t ragged =
+          has_room || columns.size() % loops_.lanes == 0 ? 0 : columns.size() % panel;
+      multiply_block({columns.begin, columns.end - ragged},
+                     b_ + (((inner.begin * stride) + columns.begin) * item_), stride, panel);
+      if (ragged == 0) return;
+      columns.begin = columns.end - ragged;
+    }
+    const int64_t step =
+        std::max<int64_t>(block_bytes() / (inner.size() * item_ * panel), 1) * panel;
+    for (int64_t j = columns.begin; j < columns.end; j += step) {
+      const Range some = columns.from(j, step);
+      if (p_.packed_b != nullptr) {
+        const int64_t width = packed_width(loops_, p_.b.columns.size());
+        const int64_t panels_before =
+            (member_ * divide_up(p_.b.columns.size(), panel)) + (j / panel);
+        const int64_t start = ((panels_before * p_.b.rows.size()) + inner.begin) * width;
+        multiply_block(some, p_.packed_b + (start * item_), width, p_.b.rows.size() * width);
+        continue;
+      }
+      const int64_t width = packed_width(loops_, some.size());
+      std::byte* packed = space_.b.reserve(inner.size() * round_up(some.size(), width) * item_);
+      loops_.pack(packed, width, inner.size() * width, b_,
+                  p_.b.rows.offsets(inner.begin, inner.size(), space_.b_rows),
+                  p_.b.columns.offsets(j, some.size(), space_.b_columns));
+      multiply_block(some, packed, width, inner.size() * width);
+    }
+  }
+
+  void multiply_block(Range columns, const std::byte* b, int64_t stride, int64_t panel_stride) {
+    GemmBlock tiles = block_;
+    tiles.b_stride = stride;
+    const bool is_cached = b == space_.b.data();
+    for (int64_t i = 0; i < block_.a_rows.count; i += kRowGroup) {
+      tiles.a_rows = {block_.a_rows.at + i, std::min(kRowGroup, block_.a_rows.count - i)};
+      tiles.c_rows = block_.c_rows + i;
+      tiles.next_panel = is_cached || i > 0 ? 0 : panel_stride;
+      const std::byte* panel = b;
+      for (int64_t j = columns.begin; j < columns.end; j += loops_.panel_width) {
+        tiles.b = panel;
+        select_columns(tiles, columns.from(j, loops_.panel_width));
+        loops_.multiply_panel(tiles);
+        panel += panel_stride * item_;
+      }
+    }
+  }
+
+  const Product& p_;
+  const ProductLoops& loops_ = product_loops(p_.dtype);
+  Workspace& space_ = workspace();
+  Route route_;
+  int64_t item_;
+  int64_t member_;
+  const std::byte* a_;
+  const std::byte* b_;
+  std::byte* c_ = nullptr;
+  const std::byte* bias_ = nullptr;
+  GemmBlock block_{};
+};
+
+bool is_one_panel(const Product& p, Route route) {
+  return (route == Route::InPlace || route == Route::Packed) && p.packed_b == nullptr &&
+         p.c.rows.size() <= 2 * kRowGroup && p.b.rows.size() <= 64 &&
+         p.c.columns.size() <= product_loops(p.dtype).panel_width;
+}
+
+/// Members of a batch that are one small panel each, and so can share their tables of offsets.
+void multiply_small(const Product& p, Route route, Range members) {
+  const ProductLoops& loops = product_loops(p.dtype);
+  Workspace& space = workspace();
+  const int64_t item = item_size(p.dtype);
+  const int64_t inner = p.b.rows.size();
+  const int64_t columns = p.c.columns.size();
+  const int64_t width = packed_width(loops, columns);
+  const bool in_place = route == Route::InPlace && width == columns;
+  const Offsets b_rows = p.b.rows.offsets(0, inner, space.b_rows);
+  const Offsets b_columns = p.b.columns.offsets(0, columns, space.b_columns);
+  std::byte* packed = space.b.reserve(inner * width * item);
+  GemmBlock block{.a_rows = p.a.rows.offsets(0, p.a.rows.size(), space.a_rows),
+                  .a_inner = p.a.columns.offsets(0, inner, space.a_inner),
+                  .b_stride = in_place ? p.b.rows.stride() : width,
+                  .columns = columns,
+                  .c_rows = p.c.rows.offsets(0, p.c.rows.size(), space.c_rows).at,
+                  .accumulate = p.accumulate};
+  for (int64_t member = members.begin; member < members.end; ++member) {
+    const std::byte* b = p.b.data + (p.b.batch.offset(member) * item);
+    if (!in_place) loops.pack(packed, width, 0, b, b_rows, b_columns);
+    block.a = p.a.data + (p.a.batch.offset(member) * item);
+    block.b = in_place ? b : packed;
+    block.c = p.c.data + (p.c.batch.offset(member) * item);
+    if (p.bias != nullptr) block.bias = p.bias + (member * p.bias_stride * item);
+    loops.multiply_panel(block);
+  }
+}
+
+struct Grid {
+  int64_t rows = 1;
+  int64_t columns = 1;
+};
+
+/// Cuts a result into at most `pieces` rectangles, so that the largest costs the least.
+Grid choose_grid(const Product& p, int64_t pieces) {
+  // Fetching and packing an element costs about as much as this many multiply-adds.
+  constexpr int64_t kFetchCost = 16;
+  const int64_t row_cost = is_scattered(p, p.b.rows.size()) ? 2 * kFetchCost : kFetchCost / 2;
+  const int64_t rows = p.c.rows.size();
+  const int64_t columns = p.c.columns.size();
+  const int64_t panel = product_loops(p.dtype).panel_width;
+  Grid best;
+  int64_t least = INT64_MAX;
+  for (int64_t across = 1; across <= std::min(pieces, divide_up(columns, panel)); ++across) {
+    const int64_t down = std::min(pieces / across, divide_up(rows, 2));
+    const int64_t height = divide_up(rows, down);
+    const int64_t width = std::min(divide_up(divide_up(columns, panel), across) * panel, columns);
+    // The next op shares the result out by rows, so other threads fetch parts of rows from this
+    // one.
+    const int64_t handover = across > 1 ? kFetchCost * height * width / p.b.rows.size() : 0;
+    const int64_t cost = (height * width) + (row_cost * height) + (kFetchCost * width) + handover;
+    if (cost < least) {
+      least = cost;
+      best = {down, across};
+    }
+  }
+  return best;
+}
+
+/// A long sum with a small result is cut into parts, which are summed apart and then added.
+int64_t choose_parts(const Product& p) {
+  const int64_t results = p.c.batch.size() * p.c.rows.size() * p.c.columns.size();
+  const int64_t inner = p.b.rows.size();
+  if (inner < 8192 || results > 16384) return 1;
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min<int64_t>(inner / 2048, 32)));
+}
+
+int64_t choose_threads(const Product& p) {
+  // Thin products wait for memory, and so cost more than their multiply-adds.
+  const double work =
+      static_cast<double>(p.c.batch.size() * (p.c.rows.size() + 4) * (p.c.columns.size() + 8)) *
+      static_cast<double>(p.b.rows.size() + 16) / kWorkPerThread;
+  return work < 2 ? 1 : static_cast<int64_t>(std::min<double>(work, available_threads()));
+}
+
+/// Whether strips of columns are many, long and free of shared work, as `multiply_by_strips` needs.
+bool suits_strips(const Product& p, int64_t threads) {
+  const int64_t inner = p.b.rows.size();
+  return threads > 1 && p.c.batch.size() == 1 &&
+         p.c.columns.size() >= 4 * threads * kStripColumns &&
+         p.c.rows.size() * inner >= kStripWork / kStripColumns && p.c.rows.size() >= 128 &&
+         p.c.rows.size() <= 2 * p.c.columns.size() && !is_scattered(p, inner) &&
+         choose_parts(p) == 1;
+}
+
+void multiply_by_strips(const Product& p, Route route) {
+  const int64_t columns = p.c.columns.size();
+  parallel_for_balanced(divide_up(columns, kStripColumns), 4, [&](int64_t begin, int64_t end) {
+    Multiplier(p, route, 0)
+        .run({0, p.c.rows.size()}, {begin * kStripColumns, std::min(end * kStripColumns, columns)},
+             {0, p.b.rows.size()}, p.c.data, p.c.rows, p.bias);
+  });
+}
+
+void multiply_large(const Product& p, Route route, int64_t threads) {
+  const ProductLoops& loops = product_loops(p.dtype);
+  const int64_t item = item_size(p.dtype);
+  const int64_t batch = p.c.batch.size();
+  const int64_t rows = p.c.rows.size();
+  const int64_t columns = p.c.columns.size();
+  const int64_t parts = choose_parts(p);
+  const int64_t wholes = batch * parts;
+  const Grid grid = threads == 1 || wholes >= 8 * threads
+                        ? Grid{}
+                        : choose_grid(p, threads / std::gcd(threads, wholes));
+  const int64_t cells = grid.rows * grid.columns;
+
+  // The first part goes straight to `c`.
+  const Tensor partial =
+      parts > 1 ? Tensor::empty({batch, parts - 1, rows, columns}, p.dtype, cpu_device())
+                : Tensor();
+  const MatrixAxis partial_rows(rows, columns);
+  const auto result = [&](int64_t member, int64_t part) {
+    return part == 0
+               ? p.c.data + (p.c.batch.offset(member) * item)
+               : partial.data() + (((member * (parts - 1)) + part - 1) * rows * columns * item);
+  };
+  const auto run_tasks = [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t cell = task % cells;
+      const int64_t part = task / cells % parts;
+      const int64_t member = task / cells / parts;
+      const bool biased = part == 0 && p.bias != nullptr;
+      Multiplier(p, route, member)
+          .run(piece_of(rows, 2, cell / grid.columns, grid.rows),
+               piece_of(columns, loops.panel_width, cell % grid.columns, grid.columns),
+               piece_of(p.b.rows.size(), 16, part, parts), result(member, part),
+               part == 0 ? p.c.rows : partial_rows,
+               biased ? p.bias + (member * p.bias_stride * item) : nullptr);
+    }
+  };
+  parallel_for(wholes * cells, std::max<int64_t>(wholes * cells / threads, 1), run_tasks);
+  if (parts == 1) return;
+  const int64_t start = 0;
+  const Offsets c_rows = p.c.rows.offsets(0, rows, workspace().c_rows);
+  for (int64_t member = 0; member < batch; ++member) {
+    for (int64_t part = 1; part < parts; ++part) {
+      loops.add_runs(result(member, 0), c_rows, {&start, 1}, columns, result(member, part));
+    }
+  }
+}
+
+}  // namespace
+
+const ProductLoops& product_loops(DType dtype) {
+  const auto& all = loops<GemmLoops>();
+  if (is_floating(dtype)) return dtype == DType::Float32 ? all.float32 : all.float64;
+  return dtype == DType::Int32 ? all.int32 : all.int64;
+}
+
+void gemm(const Product& p) {
+  const Route route = choose_route(p);
+  const int64_t threads = choose_threads(p);
+  if (suits_strips(p, threads)) return multiply_by_strips(p, route);
+  if (!is_one_panel(p, route)) return multiply_large(p, route, threads);
+  const int64_t batch = p.c.batch.size();
+  parallel_for(batch, std::max<int64_t>(batch / threads, 1),
+               [&](int64_t begin, int64_t end) { multiply_small(p, route, {begin, end}); });
+}
+
+Tensor pack_matrices(const MatrixBatch& b, DType dtype) {
+  const ProductLoops& loops = product_loops(dtype);
+  const int64_t item = item_size(dtype);
+  const int64_t rows = b.rows.size();
+  const int64_t width = packed_width(loops, b.columns.size());
+  const int64_t panels = divide_up(b.columns.size(), width);
+  Tensor packed = Tensor::empty({b.batch.size(), panels, rows, width}, dtype, cpu_device());
+  parallel_for(b.batch.size() * panels, grain_for(rows * width), [&](int64_t begin, int64_t end) {
+    Workspace& space = workspace();
+    for (int64_t panel = begin; panel < end; ++panel) {
+      const Range columns = Range{0, b.columns.size()}.from(panel % panels * width, width);
+      for (int64_t k = 0; k < rows; k += kInnerBlock) {
+        loops.pack(packed.data() + (((panel * rows) + k) * width * item), width, 0,
+                   b.data + (b.batch.offset(panel / panels) * item),
+                   b.rows.offsets(k, std::min(kInnerBlock, rows - k), space.b_rows),
+                   b.columns.offsets(columns.begin, columns.size(), space.b_columns));
+      }
+    }
+  });
+  return packed;
+}
+
+bool gains_from_packed_b(const Product& product) {
+  const int64_t rows = product.a.rows.size();
+  const Route route = choose_route(product);
+  return rows <= 256 && product.b.rows.size() * product.b.columns.size() >= 2048 &&
+         (route == Route::Packed || (route == Route::Streamed && rows > 4));
+}
+
+}  // namespace sporeling::cpu

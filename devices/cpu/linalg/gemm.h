@@ -1,0 +1,56 @@
+#pragma once
+
+#include "sporeling/devices/cpu/linalg/matrix_axis.h"
+#include "sporeling/devices/cpu/machinery/blocks.h"
+
+namespace sporeling::cpu {
+
+struct MatrixBatch {
+  std::byte* data;
+  MatrixAxis batch;
+  MatrixAxis rows;
+  MatrixAxis columns;
+};
+
+inline MatrixBatch transposed(MatrixBatch x) {
+  std::swap(x.rows, x.columns);
+  return x;
+}
+
+/// `c = a @ b + bias` for each member of a batch. No size is 0, and the columns of `c` are
+/// adjacent.
+struct Product {
+  /// Float32, Float64, Int32 or Int64 for `gemm`.
+  DType dtype;
+  MatrixBatch a;
+  MatrixBatch b;
+  MatrixBatch c;
+  /// Null, or one value per column. A batch member's are `bias_stride` after the previous one's.
+  const std::byte* bias = nullptr;
+  int64_t bias_stride = 0;
+  /// Null, or the result of `pack_matrices(b)`, which is then read in its place.
+  const std::byte* packed_b = nullptr;
+  /// Adds to `c`, in place of a bias.
+  bool accumulate = false;
+};
+
+/// The order of each sum depends on the shapes and layouts, and not on the number of threads.
+void gemm(const Product& product);
+
+/// Whether one stride describes each axis, none is broadcast, and rows or columns are adjacent.
+bool is_plain(const MatrixBatch& x);
+/// For bfloat16, with plain operands, a row-major `c` and one bias for the whole batch. Does
+/// nothing, and returns false, if oneDNN has no fast routine for the product.
+bool gemm_with_onednn(const Product& product);
+
+/// `b` in the layout that `gemm` reads fastest: (batch, panel, row, `packed_width` columns).
+Tensor pack_matrices(const MatrixBatch& b, DType dtype);
+inline int64_t packed_width(const ProductLoops& loops, int64_t columns) {
+  return std::min(loops.panel_width, round_up(columns, loops.lanes));
+}
+/// Whether `gemm` spends a good part of its time on packing `b`.
+bool gains_from_packed_b(const Product& product);
+
+const ProductLoops& product_loops(DType dtype);
+
+}  // namespace sporeling::cpu

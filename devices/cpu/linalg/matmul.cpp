@@ -1,0 +1,168 @@
+#include "sporeling/ops/matmul.h"
+
+#include "sporeling/devices/cpu/linalg/gemm.h"
+#include "sporeling/devices/cpu/machinery/kernels.h"
+#include "sporeling/devices/cpu/machinery/packed_weights.h"
+#include "sporeling/devices/cpu/machinery/parallel.h"
+#include "sporeling/devices/cpu/simd/machinery/elements.h"
+#include "sporeling/ops/copy.h"
+
+namespace sporeling::cpu {
+namespace {
+
+constexpr int64_t kSlabElements = 1 << 15;
+
+/// Integers wrap, so the low bits of a wider signed product are those of any narrower one.
+DType working_dtype(DType dtype) {
+  if (is_floating(dtype)) return widened(dtype);
+  return item_size(dtype) == 8 ? DType::Int64 : DType::Int32;
+}
+
+/// Converts each stored element once, however often it is broadcast.
+Tensor converted(const Tensor& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  Shape stored = x.shape();
+  for (size_t i = 0; i < stored.size(); ++i) {
+    if (x.strides()[i] == 0) stored[i] = 1;
+  }
+  const Tensor copy =
+      arranged(x.alias(stored, x.strides(), x.offset()), memory_order(x.strides()), dtype);
+  return copy.alias(x.shape(), broadcast_strides(stored, copy.strides(), x.shape()), 0);
+}
+
+/// With `fold`, the batch axes count as rows.
+MatrixBatch matrices_of(const Tensor& x, bool transposed, bool fold) {
+  const int64_t last = x.rank() - 1;
+  if (fold) return {x.data(), {}, {x, 0, last}, {x, last, last + 1}};
+  const int64_t row_axis = transposed ? last : last - 1;
+  const int64_t column_axis = transposed ? last - 1 : last;
+  return {
+      x.data(), {x, 0, last - 1}, {x, row_axis, row_axis + 1}, {x, column_axis, column_axis + 1}};
+}
+
+/// Whether the whole batch of `b` is one matrix.
+bool is_shared(const Tensor& b) {
+  for (int64_t i = 0; i < b.rank() - 2; ++i) {
+    if (b.shape()[i] > 1 && b.strides()[i] != 0) return false;
+  }
+  return true;
+}
+
+Product product_of(const op::MatMul& op, const Tensor& a, const Tensor& b, const Tensor& c) {
+  const bool fold = !op.transpose_a && is_shared(b);
+  Product product{.dtype = c.dtype(),
+                  .a = matrices_of(a, op.transpose_a, fold),
+                  .b = matrices_of(b, op.transpose_b, false),
+                  .c = matrices_of(c, false, fold)};
+  if (fold) product.b.batch = {};
+  return product;
+}
+
+void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor bias,
+              const Tensor& c) {
+  Product product = product_of(op, a, b, c);
+  Tensor packed;
+  if (product.c.columns.size() == 1 && product.c.rows.size() > 1 && product.a.rows.is_even()) {
+    // One column would fill one lane of each vector. Its transpose is the same memory.
+    std::swap(product.a, product.b);
+    for (MatrixBatch* x : {&product.a, &product.b, &product.c}) std::swap(x->rows, x->columns);
+    if (bias.defined()) bias = bias.alias({product.c.columns.size()}, {0}, bias.offset());
+  } else if (product.b.batch.size() == 1 && gains_from_packed_b(product)) {
+    packed = packed_if_reused(b, {kGemmPacker, op.transpose_b ? 1 : 0},
+                              [&] { return pack_matrices(product.b, product.dtype); });
+    if (packed.defined()) product.packed_b = packed.data();
+  }
+  if (bias.defined()) {
+    bias = contiguous(bias);
+    product.bias = bias.data();
+  }
+  gemm(product);
+}
+
+/// Whether `b` is a large weight that meets so few rows that widening it would take the most time.
+bool is_thin(const Product& p) {
+  return p.c.batch.size() == 1 && p.c.rows.size() <= 64 && p.b.rows.is_adjacent() &&
+         p.b.rows.size() * p.b.columns.size() > 4 * kSlabElements;
+}
+
+/// Widens a few columns of `b`, which is of `stored`, at a time, so that they never leave the
+/// cache.
+void multiply_by_slabs(const Product& whole, DType stored) {
+  const int64_t inner = whole.b.rows.size();
+  const int64_t width = round_up(divide_up(kSlabElements, inner), 16);
+  const int64_t columns = whole.b.columns.size();
+  const int64_t item = item_size(whole.dtype);
+  parallel_for(divide_up(columns, width), 1, [&](int64_t begin, int64_t end) {
+    const Tensor slab = Tensor::empty({width, inner}, whole.dtype, cpu_device());
+    Product part = whole;
+    part.b.data = slab.data();
+    for (int64_t first = begin * width; first < end * width; first += width) {
+      const int64_t count = std::min(width, columns - first);
+      for (int64_t j = 0; j < count; ++j) {
+        convert_elements(slab.data() + (j * inner * item), whole.dtype,
+                         whole.b.data + (whole.b.columns.offset(first + j) * item_size(stored)),
+                         stored, inner);
+      }
+      part.b.columns = {count, inner};
+      part.c.columns = {count, 1};
+      part.c.data = whole.c.data + (first * item);
+      if (whole.bias != nullptr) part.bias = whole.bias + (first * item);
+      gemm(part);
+    }
+  });
+}
+
+bool try_natively(const op::MatMul& op, Tensor a, Tensor b, Tensor bias, const Tensor& c) {
+  // oneDNN takes milliseconds to compile for a new shape, which a smaller product is slow to repay.
+  constexpr int64_t kLeastWork = 1 << 26;
+  if (c.numel() < kLeastWork / a.size(op.transpose_a ? -2 : -1) || !multiplies_natively(c.dtype()))
+    return false;
+  const Product given = product_of(op, a, b, c);
+  if (std::min({given.c.rows.size(), given.c.columns.size(), given.b.rows.size()}) < 8)
+    return false;
+  if (!is_plain(given.a)) a = contiguous(a);
+  if (!is_plain(given.b)) b = contiguous(b);
+  Product product = product_of(op, a, b, c);
+  if (bias.defined()) {
+    bias = contiguous(bias);
+    product.bias = bias.data();
+  }
+  return is_plain(product.a) && is_plain(product.b) && gemm_with_onednn(product);
+}
+
+void matmul(const op::MatMul& op, KernelCall& call) {
+  const Tensor& a = call.inputs[0];
+  const Tensor& b = call.inputs[1];
+  const Tensor bias = call.inputs.size() > 2 ? call.inputs[2] : Tensor();
+  const Tensor c = call.allocate();
+  if (a.numel() == 0) return copy_into(c, bias.defined() ? Operand(bias) : Operand(0));
+  const DType dtype = working_dtype(c.dtype());
+  if (dtype == c.dtype()) return multiply(op, a, b, bias, c);
+  if (try_natively(op, a, b, bias, c)) return;
+
+  const Tensor wide_a = converted(a, dtype);
+  const Tensor wide_bias = bias.defined() ? contiguous(converted(bias, dtype)) : Tensor();
+  const Tensor wide_c = Tensor::empty(c.shape(), dtype, call.device);
+  if (Product product = product_of(op, wide_a, b, wide_c); is_thin(product)) {
+    if (bias.defined()) product.bias = wide_bias.data();
+    multiply_by_slabs(product, b.dtype());
+  } else {
+    multiply(op, wide_a, converted(b, dtype), wide_bias, wide_c);
+  }
+  copy_into(c, wide_c);
+}
+
+void matmul_into(const op::MatMulInto& op, KernelCall& call) {
+  Product product = product_of(op.product, call.inputs[1], call.inputs[2], call.inputs[0]);
+  product.accumulate = true;
+  gemm(product);
+}
+
+}  // namespace
+
+void register_matmul() {
+  add_kernel<op::MatMul, matmul>();
+  add_kernel<op::MatMulInto, matmul_into>();
+}
+
+}  // namespace sporeling::cpu
