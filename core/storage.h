@@ -23,12 +23,12 @@ struct Storage {
   static uint64_t begin_era();
 
   /// Whether code outside Sporeling may write here, unseen by `version`.
-  bool is_exposed() const { return owner != nullptr || exports > 0; }
+  bool is_exposed() const { return owner != nullptr || loans > 0; }
 
   std::atomic<int32_t> references = 1;
   /// Live NumPy arrays and the like that share this memory.
-  std::atomic<int32_t> exports = 0;
-  /// Counts writes, and ended exports.
+  std::atomic<int32_t> loans = 0;
+  /// Counts writes, and ended loans.
   std::atomic<uint64_t> version = 0;
   uint64_t birth = 0;
   void* data = nullptr;

@@ -18,7 +18,7 @@ auto as_xtensor(const Tensor& x) {
   if (!x.device().is_cpu()) {
     fail<ValueError>("as_xtensor", "the tensor must be on the CPU, but got ", x.device().name());
   }
-  const std::shared_ptr<T> exported(std::make_shared<detail::Export>(x), x.data<T>());
+  const std::shared_ptr<T> exported(std::make_shared<detail::Loan>(x), x.data<T>());
 
   std::vector<size_t> shape(x.shape().begin(), x.shape().end());
   std::vector<ptrdiff_t> strides;

@@ -1,3 +1,4 @@
+#include "sporeling/ops/convolution.h"
 #include "sporeling/devices/ascend/kernels.h"
 
 namespace sporeling::ascend {

@@ -1,5 +1,7 @@
 #include "sporeling/devices/ascend/formula.h"
+#include "sporeling/ops/activation.h"
 #include "sporeling/ops/loss.h"
+#include "sporeling/ops/math.h"
 
 namespace sporeling::ascend {
 namespace {

@@ -1,5 +1,8 @@
+#include "sporeling/ops/gather.h"
 #include "sporeling/devices/ascend/card.h"
 #include "sporeling/devices/ascend/kernels.h"
+#include "sporeling/ops/activation.h"
+#include "sporeling/ops/reduce.h"
 
 namespace sporeling::ascend {
 namespace {
@@ -35,9 +38,9 @@ void run_gather(const op::Gather& op, KernelCall& call) {
   const TensorSpan indices = call.inputs.subspan(1);
   const int64_t axis = op.indexing.axis;
   const Tensor positions = positions_in(x, indices, op.indexing, false).merged;
-  deliver(call, op.indexing.along
-                    ? take_elements(x, axis, positions)
-                    : take_slices(in_three(x, axis, indices.size()), 1, reshape(positions, {-1})));
+  deliver(call, op.indexing.along ? take_elements(x, axis, positions)
+                                  : take_slices(in_three(x, axis, indices.size()), 1,
+                                                detail::cheap_reshape(positions, {-1})));
 }
 
 /// For each of `size` slots, one more than the number of the last update that names it, or 0.
@@ -65,10 +68,12 @@ void run_scatter(const op::Scatter& op, KernelCall& call) {
   const auto [merged, valid] = positions_in(target, indices, op.indexing, true);
 
   const bool along = op.indexing.along;
-  const Tensor slots = along ? reshape(target, {1, -1, 1}) : in_three(target, axis, indices.size());
+  const Tensor slots =
+      along ? detail::cheap_reshape(target, {1, -1, 1}) : in_three(target, axis, indices.size());
   const Tensor positions =
-      reshape(along ? flat_positions(target.shape(), axis, merged) : merged, {-1});
-  const Tensor updates = reshape(movable(call.inputs[1]), {slots.size(0), -1, slots.size(2)});
+      detail::cheap_reshape(along ? flat_positions(target.shape(), axis, merged) : merged, {-1});
+  const Tensor updates =
+      detail::cheap_reshape(movable(call.inputs[1]), {slots.size(0), -1, slots.size(2)});
   Tensor result;
   if (adds) {
     result = add_slices(widen(slots), 1, positions, where(valid, widen(updates), 0));
@@ -77,7 +82,7 @@ void run_scatter(const op::Scatter& op, KernelCall& call) {
     result =
         where(unsqueeze(writers > 0, 1), take_slices(updates, 1, maximum(writers - 1, 0)), slots);
   }
-  copy_into(target, reshape(result, target.shape()));
+  copy_into(target, detail::cheap_reshape(result, target.shape()));
 }
 
 }  // namespace
@@ -99,8 +104,9 @@ Tensor add_slices(const Tensor& x, int64_t axis, const Tensor& positions, const 
 Tensor take_elements(const Tensor& x, int64_t axis, const Tensor& positions) {
   if (movable(x).dtype() == DType::Int16) {
     // aclnnGather lacks this dtype.
-    const Tensor flat = reshape(flat_positions(x.shape(), axis, positions), {-1});
-    return reshape(take_slices(reshape(x, {-1}), 0, flat), positions.shape());
+    const Tensor flat = detail::cheap_reshape(flat_positions(x.shape(), axis, positions), {-1});
+    return detail::cheap_reshape(take_slices(detail::cheap_reshape(x, {-1}), 0, flat),
+                                 positions.shape());
   }
   Shape reached = positions.shape();
   reached[axis] = x.size(axis);

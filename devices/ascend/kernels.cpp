@@ -50,14 +50,14 @@ Tensor movable(const Tensor& x) {
 Tensor in_three(const Tensor& x, int64_t axis, size_t count) {
   const int64_t end = axis + static_cast<int64_t>(count);
   const Shape& shape = x.shape();
-  return reshape(
+  return detail::cheap_reshape(
       x, {product(shape, 0, axis), product(shape, axis, end), product(shape, end, x.rank())});
 }
 
 Tensor positions_along(const Tensor& x, int64_t axis, DType dtype) {
   Shape shape(x.rank() - axis, 1);
   shape[0] = x.size(axis);
-  return reshape(arange(0, x.size(axis), 1, dtype, x.device()), shape);
+  return detail::cheap_reshape(arange(0, x.size(axis), 1, dtype, x.device()), shape);
 }
 
 }  // namespace sporeling::ascend

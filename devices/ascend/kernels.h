@@ -1,7 +1,11 @@
 #pragma once
 
 #include "sporeling/devices/ascend/operators.h"
-#include "sporeling/ops/ops.h"
+#include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/compare.h"
+#include "sporeling/ops/copy.h"
+#include "sporeling/ops/creation.h"
+#include "sporeling/ops/view.h"
 
 // A kernel calls aclnn operators, or composes other ops where none has our meaning.
 namespace sporeling::ascend {

@@ -1,3 +1,4 @@
+#include "sporeling/ops/matmul.h"
 #include "sporeling/devices/ascend/kernels.h"
 
 namespace sporeling::ascend {
@@ -11,14 +12,16 @@ void run_matmul(const op::MatMul& op, KernelCall& call) {
   if (a.size(-1) == 0) return copy_into(result, bias.defined() ? Operand(bias) : 0);
 
   if (b.rank() > 2) {
-    aclnn::batch_matmul(flatten(a, 0, -3), flatten(b, 0, -3), flatten(result, 0, -3),
-                        aclnn::kKeepDType);
+    aclnn::batch_matmul(detail::cheap_flatten(a, 0, -3), detail::cheap_flatten(b, 0, -3),
+                        detail::cheap_flatten(result, 0, -3), aclnn::kKeepDType);
     if (bias.defined()) detail::add_into(result, bias);
   } else if (bias.defined()) {
     const Number one{1, DType::Float32};
-    aclnn::addmm(bias, flatten(a, 0, -2), b, one, one, flatten(result, 0, -2), aclnn::kKeepDType);
+    aclnn::addmm(bias, detail::cheap_flatten(a, 0, -2), b, one, one,
+                 detail::cheap_flatten(result, 0, -2), aclnn::kKeepDType);
   } else {
-    aclnn::mm(flatten(a, 0, -2), b, flatten(result, 0, -2), aclnn::kKeepDType);
+    aclnn::mm(detail::cheap_flatten(a, 0, -2), b, detail::cheap_flatten(result, 0, -2),
+              aclnn::kKeepDType);
   }
 }
 

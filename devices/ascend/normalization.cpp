@@ -1,12 +1,18 @@
 // The norms run in float32, as aclnn wants one dtype for the input, the scale and the statistics.
 
+#include "sporeling/ops/normalization.h"
 #include "sporeling/devices/ascend/kernels.h"
+#include "sporeling/ops/math.h"
+#include "sporeling/ops/reduce.h"
+#include "sporeling/ops/softmax.h"
 
 namespace sporeling::ascend {
 namespace {
 
 /// As (batch, channels, the rest, 1), in float32.
-Tensor as_images(const Tensor& x) { return reshape(widen(x), {x.size(0), x.size(1), -1, 1}); }
+Tensor as_images(const Tensor& x) {
+  return detail::cheap_reshape(widen(x), {x.size(0), x.size(1), -1, 1});
+}
 
 /// In training this overwrites the statistics, which must be finite, with the batch's mean and
 /// unbiased variance. What aclnn saves beside them differs between chips, and is not used.
@@ -24,7 +30,7 @@ void run_batch_norm_train(const op::BatchNormTrain& op, KernelCall& call) {
   const int64_t count = x.numel() / x.size(1);
   // One element per channel has no unbiased variance, but is its own mean.
   const bool several = count > 1;
-  const Tensor mean = several ? zeros_like(call.inputs[1]) : flatten(clone(widen(x)));
+  const Tensor mean = several ? zeros_like(call.inputs[1]) : detail::cheap_flatten(clone(widen(x)));
   const Tensor variance = zeros_like(mean);
   deliver(call, batch_norm(call.inputs, mean, variance, several, op.epsilon));
   deliver(call, mean);
@@ -38,7 +44,9 @@ void run_batch_norm_infer(const op::BatchNormInfer& op, KernelCall& call) {
 }
 
 void run_batch_norm_grad(const op::BatchNormGrad& op, KernelCall& call) {
-  const auto per_channel = [&](size_t input) { return reshape(call.inputs[input], {-1, 1, 1}); };
+  const auto per_channel = [&](size_t input) {
+    return detail::cheap_reshape(call.inputs[input], {-1, 1, 1});
+  };
   const Tensor g = as_images(call.inputs[0]);
   const Tensor inverse_deviation = rsqrt(per_channel(4) + op.epsilon);
   const Tensor normal = (as_images(call.inputs[1]) - per_channel(3)) * inverse_deviation;
@@ -52,12 +60,12 @@ void run_batch_norm_grad(const op::BatchNormGrad& op, KernelCall& call) {
 }
 
 void run_layer_norm(const op::LayerNorm& op, KernelCall& call) {
-  const Tensor scale = flatten(call.inputs[1]);
-  const Tensor x = reshape(widen(call.inputs[0]), {-1, scale.numel()});
+  const Tensor scale = detail::cheap_flatten(call.inputs[1]);
+  const Tensor x = detail::cheap_reshape(widen(call.inputs[0]), {-1, scale.numel()});
   const Tensor y = blank(x, x.shape());
   const Tensor centre = blank(x, {x.size(0), 1});
-  aclnn::layer_norm(x, scale.shape(), scale, flatten(call.inputs[2]), op.epsilon, y, centre,
-                    blank(centre, centre.shape()));
+  aclnn::layer_norm(x, scale.shape(), scale, detail::cheap_flatten(call.inputs[2]), op.epsilon, y,
+                    centre, blank(centre, centre.shape()));
   deliver(call, y);
   deliver(call, centre);
   // aclnn gives 1 / sqrt(variance + epsilon), in which a small variance is lost.
@@ -65,9 +73,9 @@ void run_layer_norm(const op::LayerNorm& op, KernelCall& call) {
 }
 
 void run_layer_norm_grad(const op::LayerNormGrad& op, KernelCall& call) {
-  const Tensor scale = flatten(call.inputs[2]);
+  const Tensor scale = detail::cheap_flatten(call.inputs[2]);
   const auto rows = [&](size_t input, int64_t width) {
-    return reshape(widen(call.inputs[input]), {-1, width});
+    return detail::cheap_reshape(widen(call.inputs[input]), {-1, width});
   };
   const Tensor x = rows(1, scale.numel());
   const Tensors results = {blank(x, x.shape()), blank(x, scale.shape()), blank(x, scale.shape())};

@@ -1,6 +1,8 @@
 // aclnn has no momentum step, and its Adam corrects the bias itself and takes only host numbers.
 
 #include "sporeling/devices/ascend/kernels.h"
+#include "sporeling/ops/math.h"
+#include "sporeling/ops/optimizer.h"
 
 namespace sporeling::ascend {
 namespace {
@@ -9,7 +11,7 @@ namespace {
 class Setting {
  public:
   Setting(const Tensor& given, DType dtype)
-      : value_(given.is_literal() ? given : cast(reshape(given, {}), dtype)) {}
+      : value_(given.is_literal() ? given : cast(detail::cheap_reshape(given, {}), dtype)) {}
 
   bool is(double number) const {
     return value_.is_literal() && value_.literal_value().as<double>() == number;

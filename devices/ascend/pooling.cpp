@@ -4,6 +4,9 @@
 #include <vector>
 
 #include "sporeling/devices/ascend/kernels.h"
+#include "sporeling/ops/pooling.h"
+#include "sporeling/ops/reduce.h"
+#include "sporeling/ops/resample.h"
 
 namespace sporeling::ascend {
 namespace {
@@ -51,7 +54,7 @@ class Taps {
     Shape shape = x.shape();
     shape[axis_] = std::ssize(windows_);
     shape.insert(inner_axis(), width_);
-    return reshape(take_slices(x, axis_, positions), shape);
+    return detail::cheap_reshape(take_slices(x, axis_, positions), shape);
   }
 
   /// Zeroes the repeats in what `spread` returns.
@@ -75,7 +78,7 @@ class Taps {
     shape.erase(inner_axis());
     shape[axis_] = size;
     return add_slices(zeros(shape, gradient.dtype(), device_), axis_, positions(),
-                      flatten(shares, axis_, inner_axis()));
+                      detail::cheap_flatten(shares, axis_, inner_axis()));
   }
 
  private:
@@ -99,8 +102,8 @@ void run_max_pool(const op::MaxPool& op, KernelCall& call) {
   if (op.with_indices) {
     Shape channel = maxima.shape();
     channel[0] = channel[1] = 1;
-    origins =
-        reshape(arange(0, element_count(call.op, channel), 1, DType::Int32, call.device), channel);
+    origins = detail::cheap_reshape(
+        arange(0, element_count(call.op, channel), 1, DType::Int32, call.device), channel);
   }
   for (size_t i = op.window.input.size(); i-- > 0;) {
     const Taps taps(op, i, false, call.device);
@@ -120,9 +123,10 @@ void run_max_pool_grad(const op::MaxPoolGrad& /*op*/, KernelCall& call) {
   const Tensor gradient = widen(call.inputs[0]);
   const Shape& shape = call.specs[0].shape;
   const Shape rows = {product(shape, 0, 2), product(shape, 2, std::ssize(shape))};
-  const Tensor origins = reshape(cast(call.inputs[1], DType::Int64), {rows[0], -1});
+  const Tensor origins = detail::cheap_reshape(cast(call.inputs[1], DType::Int64), {rows[0], -1});
   deliver(call, add_slices(zeros({rows[0] * rows[1]}, gradient.dtype(), call.device), 0,
-                           flatten(flat_positions(rows, 1, origins)), flatten(gradient)));
+                           detail::cheap_flatten(flat_positions(rows, 1, origins)),
+                           detail::cheap_flatten(gradient)));
 }
 
 bool suits_avg_pool_2d(const op::Pooling& op, DType dtype) {

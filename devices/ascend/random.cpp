@@ -2,6 +2,8 @@
 #include <numbers>
 
 #include "sporeling/devices/ascend/kernels.h"
+#include "sporeling/ops/activation.h"
+#include "sporeling/ops/random.h"
 
 namespace sporeling::ascend {
 namespace {

@@ -1,6 +1,8 @@
 #include <cmath>
 
 #include "sporeling/devices/ascend/kernels.h"
+#include "sporeling/ops/reduce.h"
+#include "sporeling/ops/scan.h"
 
 namespace sporeling::ascend {
 namespace {

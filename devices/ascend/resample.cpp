@@ -1,4 +1,6 @@
+#include "sporeling/ops/resample.h"
 #include "sporeling/devices/ascend/kernels.h"
+#include "sporeling/ops/reduce.h"
 
 namespace sporeling::ascend {
 namespace {
@@ -10,9 +12,11 @@ void run_resample(const op::Resample& op, KernelCall& call) {
                 dtype);
   };
   const Tensor lines = in_three(widen(call.inputs[0]), op.axis);
-  const Tensor weights = reshape(upload(matrix.weights, lines.dtype()), {matrix.taps, -1, 1});
-  const Tensor taps = reshape(take_slices(lines, 1, upload(matrix.sources, DType::Int64)),
-                              {lines.size(0), matrix.taps, -1, lines.size(2)});
+  const Tensor weights =
+      detail::cheap_reshape(upload(matrix.weights, lines.dtype()), {matrix.taps, -1, 1});
+  const Tensor taps =
+      detail::cheap_reshape(take_slices(lines, 1, upload(matrix.sources, DType::Int64)),
+                            {lines.size(0), matrix.taps, -1, lines.size(2)});
   // A tap of weight 0 must not pass on a NaN.
   deliver(call, sum(where(weights == 0, 0, taps * weights), {1}));
 }

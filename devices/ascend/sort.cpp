@@ -1,4 +1,7 @@
+#include "sporeling/ops/sort.h"
 #include "sporeling/devices/ascend/kernels.h"
+#include "sporeling/ops/gather.h"
+#include "sporeling/ops/reduce.h"
 
 namespace sporeling::ascend {
 namespace {
@@ -32,7 +35,7 @@ void run_nonzero(const op::Nonzero& /*op*/, KernelCall& call) {
   call.specs[0].shape[0] = count;
   const Tensor result = call.allocate();
   if (count == 0) return;
-  const Tensor flat = reshape(mask, {-1});
+  const Tensor flat = detail::cheap_reshape(mask, {-1});
   const Tensor positions = positions_along(flat, 0);
   Tensor found = order_by(where(flat, positions, positions + flat.numel()), 0, count);
   for (int64_t axis = mask.rank() - 1; axis > 0; --axis) {

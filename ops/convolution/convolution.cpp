@@ -123,7 +123,7 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
   detail::require_shape(kOp, "bias", bias, {shape[1]});
   Shape column(extra.size() + 1, 1);
   column[0] = shape[1];
-  return std::move(result) + reshape(cast(bias, weight.dtype()), column);
+  return std::move(result) + detail::cheap_reshape(cast(bias, weight.dtype()), column);
 }
 
 Tensor conv_input_grad(const Tensor& gradient, const Tensor& weight, const Shape& input_shape,

@@ -79,8 +79,9 @@ Tensors MaxPool::backward(Backward& b) const {
 
 Tensors MaxPoolGrad::backward(Backward& b) {
   const Tensor positions = b.input(1);
-  return {
-      reshape(take_along_axis(flatten(b.grad(), 2), flatten(positions, 2), 2), positions.shape())};
+  return {detail::cheap_reshape(
+      take_along_axis(detail::cheap_flatten(b.grad(), 2), detail::cheap_flatten(positions, 2), 2),
+      positions.shape())};
 }
 
 Tensors AvgPool::backward(Backward& b) const {

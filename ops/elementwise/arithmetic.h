@@ -5,8 +5,9 @@
 namespace sporeling {
 namespace op {
 extern Elementwise kAdd, kSub, kMul, kDiv, kFloorDiv, kTruncDiv, kFloorMod, kTruncMod, kPow,
-    kMaximum, kMinimum, kNeg, kAbs, kSign, kSquare, kBitwiseAnd, kBitwiseOr, kBitwiseXor,
-    kShiftLeft, kShiftRight;
+    kMaximum, kMinimum, kNeg, kAbs, kSign, kSquare, kBitwiseAnd, kBitwiseOr, kBitwiseXor;
+/// A count that is negative or past the width shifts every bit out.
+extern Elementwise kShiftLeft, kShiftRight;
 }  // namespace op
 
 inline Tensor add(Operand a, Operand b) { return op::kAdd(std::move(a), std::move(b)); }
@@ -20,8 +21,6 @@ inline Tensor floor_div(Operand a, Operand b) { return op::kFloorDiv(std::move(a
 inline Tensor trunc_div(Operand a, Operand b) { return op::kTruncDiv(std::move(a), std::move(b)); }
 /// The remainder with the sign of `b`.
 inline Tensor floor_mod(Operand a, Operand b) { return op::kFloorMod(std::move(a), std::move(b)); }
-/// The remainder with the sign of `a`.
-inline Tensor trunc_mod(Operand a, Operand b) { return op::kTruncMod(std::move(a), std::move(b)); }
 /// An integer to a negative power truncates: it is 0 unless the base is 1 or -1.
 Tensor pow(Operand base, Operand exponent);
 /// NaN if either is. A tie splits the gradient.
@@ -32,21 +31,8 @@ inline Tensor abs(Tensor x) { return op::kAbs(std::move(x)); }
 /// 0 for NaN.
 inline Tensor sign(Tensor x) { return op::kSign(std::move(x)); }
 inline Tensor square(Tensor x) { return op::kSquare(std::move(x)); }
-inline Tensor bitwise_and(Operand a, Operand b) {
-  return op::kBitwiseAnd(std::move(a), std::move(b));
-}
-inline Tensor bitwise_or(Operand a, Operand b) {
-  return op::kBitwiseOr(std::move(a), std::move(b));
-}
 inline Tensor bitwise_xor(Operand a, Operand b) {
   return op::kBitwiseXor(std::move(a), std::move(b));
-}
-/// A count that is negative or past the width shifts every bit out.
-inline Tensor shift_left(Operand a, Operand b) {
-  return op::kShiftLeft(std::move(a), std::move(b));
-}
-inline Tensor shift_right(Operand a, Operand b) {
-  return op::kShiftRight(std::move(a), std::move(b));
 }
 
 namespace detail {

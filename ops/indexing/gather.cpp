@@ -71,10 +71,10 @@ Tensor surviving_updates(const Shape& shape, TensorSpan indices, Indexing indexi
   }
   // Only the slots that are written get read, so they need no first value.
   const Tensor slots = Tensor::empty(slots_shape, DType::Int64, index.device());
-  const Tensor order =
-      reshape(arange(0, index.numel(), 1, DType::Int64, index.device()), index.shape());
+  const Tensor order = detail::cheap_reshape(
+      arange(0, index.numel(), 1, DType::Int64, index.device()), index.shape());
   scatter_into(slots, indices, order, indexing);
-  return reshape(gather(slots, indices, indexing) == order, mask_shape);
+  return detail::cheap_reshape(gather(slots, indices, indexing) == order, mask_shape);
 }
 
 /// The dtype in which to divide values of `dtype`.

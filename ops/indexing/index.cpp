@@ -169,8 +169,8 @@ bool fill_under_mask(const Tensor& x, std::span<const Subscript> subscripts, con
   Shape shape = mask->shape();
   shape.resize(x.rank(), 1);
   const Autocast exact(std::nullopt);
-  copy_into(x, where(reshape(to_device(*mask, x.device()), shape),
-                     reshape(tensor_like(value, x), {}), x));
+  copy_into(x, where(detail::cheap_reshape(to_device(*mask, x.device()), shape),
+                     detail::cheap_reshape(tensor_like(value, x), {}), x));
   return true;
 }
 

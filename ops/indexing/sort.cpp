@@ -31,7 +31,7 @@ Tensors topk(const Tensor& x, int64_t k, int64_t axis, bool largest) {
   if (x.rank() > 0) {
     return detail::apply(op::Sort{wrap_axis("TopK", axis, x.rank()), k, largest}, {x});
   }
-  Tensors results = topk(reshape(x, {1}), k, axis, largest);
+  Tensors results = topk(detail::cheap_reshape(x, {1}), k, axis, largest);
   for (Tensor& result : results) result = squeeze(result);
   return results;
 }

@@ -249,7 +249,7 @@ Tensors LogDeterminant::backward(Backward& b) {
   const Tensor a = b.input();
   Tensor scale = b.grad();
   if (is_complex(a.dtype())) scale = make_complex(real(scale), imag(b.grad(1) * conj(b.output(1))));
-  return {reshape(scale, joined(batch_of(a), {1, 1})) *
+  return {detail::cheap_reshape(scale, joined(batch_of(a), {1, 1})) *
           solve_as(Form::Unchecked, adjoint(a), identity_like(a))};
 }
 

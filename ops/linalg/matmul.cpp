@@ -59,8 +59,8 @@ Tensors op::MatMul::backward(Backward& b) const {
       [&] {
         // One matrix that served every batch gets its gradient from one long product.
         const bool shared = g.rank() > std::ssize(b.info(1).shape);
-        const Tensor left = shared ? flatten(b.input(0), 0, -2) : b.input(0);
-        const Tensor rows = shared ? flatten(g, 0, -2) : g;
+        const Tensor left = shared ? detail::cheap_flatten(b.input(0), 0, -2) : b.input(0);
+        const Tensor rows = shared ? detail::cheap_flatten(g, 0, -2) : g;
         return transpose_b ? weight_gradient(b, rows, left, {true, transpose_a})
                            : weight_gradient(b, left, rows, {!transpose_a, false});
       },

@@ -52,7 +52,8 @@ Tensor conform(std::string_view op, const Tensor& gradient, const VariableInfo& 
   if (broadcasts_to(variable.shape, result.shape())) {
     result = sum_to_shape(result, variable.shape);
   } else if (result.numel() == 1 || broadcasts_to(result.shape(), variable.shape)) {
-    result = broadcast_to(result.numel() == 1 ? reshape(result, {}) : result, variable.shape);
+    result = broadcast_to(result.numel() == 1 ? detail::cheap_reshape(result, {}) : result,
+                          variable.shape);
   } else {
     fail<ValueError>(op, "a gradient must fit its tensor's shape ", variable.shape, ", but got ",
                      result.shape());

@@ -190,7 +190,7 @@ Tensor prod_form(const op::Prod& op, TensorSpan inputs) {
       z = concat(std::array{parts[0] * parts[1], parts[2]}, axis);
     }
   }
-  return reshape(z, shape);
+  return detail::cheap_reshape(z, shape);
 }
 
 /// Gives the result, or an undefined tensor for an op that overwrites its input.

@@ -7,19 +7,19 @@
 namespace sporeling::detail {
 
 /// Lends a CPU tensor's memory to code that may write it unseen, for as long as this lives.
-class Export {
+class Loan {
  public:
-  explicit Export(const Tensor& x) : tensor_(in_visible_layout(x.alias())) {
+  explicit Loan(const Tensor& x) : tensor_(in_visible_layout(x.alias())) {
     note_read(x);
     prepare_write(tensor_);
-    ++tensor_.storage().exports;
+    ++tensor_.storage().loans;
   }
-  Export(const Export&) = delete;
-  Export& operator=(const Export&) = delete;
-  ~Export() {
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() {
     if (tensor_.storage().owner == nullptr) make_booleans_plain(tensor_);
     ++tensor_.storage().version;
-    --tensor_.storage().exports;
+    --tensor_.storage().loans;
   }
 
   /// An alias, whose shape and strides nothing else can change.

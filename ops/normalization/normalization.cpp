@@ -21,7 +21,7 @@ Dims all_but_channels(const Tensor& x) {
 Tensor along_channels(const Tensor& values, const Tensor& x) {
   Shape shape(x.rank() - 1, 1);
   shape[0] = values.numel();
-  return reshape(values, shape);
+  return detail::cheap_reshape(values, shape);
 }
 
 /// The gradient of `x`, and `x` normalised over `axes`, by ops that differentiate again.
@@ -137,11 +137,12 @@ Tensors GroupNorm::backward(Backward& b) const {
                          {b.grad(), x, b.input(1), b.output(1), b.output(2)});
   }
   const Shape grouped = {x.size(0), groups, x.size(1) / groups, -1};
-  const Tensor g = reshape(b.grad(), grouped);
-  const auto [of_x, normal] = composed_backward(
-      g, reshape(x, grouped), reshape(b.input(1), {groups, -1, 1}), {2, 3}, epsilon);
-  return {reshape(of_x, x.shape()), flatten(sum(g * normal, {0, 3})),
-          flatten(sum(cast(g, normal.dtype()), {0, 3}))};
+  const Tensor g = detail::cheap_reshape(b.grad(), grouped);
+  const auto [of_x, normal] =
+      composed_backward(g, detail::cheap_reshape(x, grouped),
+                        detail::cheap_reshape(b.input(1), {groups, -1, 1}), {2, 3}, epsilon);
+  return {detail::cheap_reshape(of_x, x.shape()), detail::cheap_flatten(sum(g * normal, {0, 3})),
+          detail::cheap_flatten(sum(cast(g, normal.dtype()), {0, 3}))};
 }
 
 }  // namespace op
@@ -228,11 +229,13 @@ Tensors group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const T
     return detail::apply(op::GroupNorm{groups, epsilon}, inputs);
   }
   const Autocast exact(std::nullopt);
-  const Tensor lines = reshape(cast(inputs[0], inputs[1].dtype()), {x.size(0), groups, -1});
+  const Tensor lines =
+      detail::cheap_reshape(cast(inputs[0], inputs[1].dtype()), {x.size(0), groups, -1});
   const Tensors plain = layer_norm(lines, {}, {}, 2, epsilon);
-  const Tensor y =
-      reshape(plain[0], x.shape()) * along_channels(inputs[1], x) + along_channels(inputs[2], x);
-  return {cast(y, inputs[0].dtype()), reshape(plain[1], statistics), reshape(plain[2], statistics)};
+  const Tensor y = detail::cheap_reshape(plain[0], x.shape()) * along_channels(inputs[1], x) +
+                   along_channels(inputs[2], x);
+  return {cast(y, inputs[0].dtype()), detail::cheap_reshape(plain[1], statistics),
+          detail::cheap_reshape(plain[2], statistics)};
 }
 
 }  // namespace sporeling

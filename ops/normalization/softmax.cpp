@@ -11,7 +11,8 @@ namespace sporeling {
 namespace {
 
 Tensor normalise(const Tensor& x, int64_t axis, bool log) {
-  if (x.rank() == 0) return reshape(normalise(reshape(x, {1}), axis, log), {});
+  if (x.rank() == 0)
+    return detail::cheap_reshape(normalise(detail::cheap_reshape(x, {1}), axis, log), {});
   return detail::compute(op::Softmax{wrap_axis(op::Softmax::kName, axis, x.rank()), log}, {x});
 }
 
@@ -64,7 +65,8 @@ Tensor nll_loss(const Tensor& log_probabilities, const Tensor& labels,
   const Tensor classes = unsqueeze(ignore_index ? where(counted, labels, 0) : labels, 1);
   try {
     const Indexing by_class = {.axis = 1, .along = true, .wrap = false};
-    const Tensor picked = reshape(gather(log_probabilities, {&classes, 1}, by_class), shape);
+    const Tensor picked =
+        detail::cheap_reshape(gather(log_probabilities, {&classes, 1}, by_class), shape);
     return ignore_index ? masked_scale(counted, picked, -1) : -picked;
   } catch (const IndexError& error) {
     throw IndexError(join_text("For '", kOp, "', a label is not one of the ",

@@ -47,7 +47,7 @@ Tensor reduce(const Tensor& x, const Dims& axes, bool keep_dims) {
 
 template <class Op>
 Tensor locate(const Tensor& x, int64_t axis, bool keep_dims) {
-  if (x.rank() == 0) return locate<Op>(reshape(x, {1}), axis, false);
+  if (x.rank() == 0) return locate<Op>(detail::cheap_reshape(x, {1}), axis, false);
   Op op;
   op.axis = wrap_axis(Op::kName, axis, x.rank());
   op.keep_dims = keep_dims;
@@ -60,7 +60,7 @@ Tensor with_kept_axes(const op::Reduction& op, const Tensor& reduced) {
   if (op.keep_dims || reduced.rank() == 0) return reduced;
   Shape shape = reduced.shape();
   for (const int64_t axis : op.axes) shape.insert(axis, 1);
-  return reshape(reduced, shape);
+  return detail::cheap_reshape(reduced, shape);
 }
 
 /// For each element, the product of those before it along the last axis.
@@ -134,9 +134,9 @@ Tensors Prod::backward(Backward& b) const {
   if (axes.empty()) return {b.grad()};
   // The product of the others, from both sides, since dividing the whole fails at a zero.
   for (size_t i = axes.size(); i-- > 0;) x = move_axis(x, axes[i], -1);
-  const Tensor lines = flatten(x, -std::ssize(axes));
+  const Tensor lines = detail::cheap_flatten(x, -std::ssize(axes));
   Tensor others = product_before(lines) * flip(product_before(flip(lines, {-1})), {-1});
-  others = reshape(others, x.shape());
+  others = detail::cheap_reshape(others, x.shape());
   for (const int64_t axis : axes) others = move_axis(others, -1, axis);
   return {with_kept_axes(*this, b.grad()) * others};
 }
@@ -202,7 +202,8 @@ Tensor detail::scaled_norm(const op::Norm& op, const Tensor& x) {
   const Tensor size = maximum(peak, std::sqrt(op.epsilon));
   const Tensor unit = where(logical_and(size > 0, size < INFINITY), size, 1);
   const Tensor squares = sum(square(values / unit), op.axes, true) / op.divisor;
-  return reshape(sqrt(squares + op.epsilon / unit / unit) * unit, op.infer({&x, 1})[0].shape);
+  return detail::cheap_reshape(sqrt(squares + op.epsilon / unit / unit) * unit,
+                               op.infer({&x, 1})[0].shape);
 }
 
 Tensor norm(const Tensor& x, const Dims& axes, bool keep_dims, double divisor, double epsilon) {
@@ -247,7 +248,7 @@ Tensor sum_to_shape(const Tensor& x, const Shape& shape) {
     if (i < added || shape[i - added] != x.size(i)) axes.push_back(i);
   }
   if (added == 0 || std::ssize(axes) == added) return sum(x, axes, added == 0);
-  return reshape(sum(x, axes), shape);
+  return detail::cheap_reshape(sum(x, axes), shape);
 }
 
 }  // namespace sporeling

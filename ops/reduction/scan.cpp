@@ -11,7 +11,8 @@ using detail::shifted;
 
 template <class Op>
 Tensor scan(const Tensor& x, int64_t axis) {
-  if (x.rank() == 0) return reshape(scan<Op>(reshape(x, {1}), axis), {});
+  if (x.rank() == 0)
+    return detail::cheap_reshape(scan<Op>(detail::cheap_reshape(x, {1}), axis), {});
   return detail::compute(Op{wrap_axis(Op::kName, axis, x.rank())}, {x});
 }
 

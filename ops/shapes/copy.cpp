@@ -191,8 +191,8 @@ Tensor tile(const Tensor& x, Dims counts) {
     }
     shape[i] *= counts[i];
   }
-  const Tensor copies = broadcast_to(reshape(x, single), repeated);
-  return reshape(detail::row_major_copy(copies), shape);
+  const Tensor copies = broadcast_to(detail::cheap_reshape(x, single), repeated);
+  return detail::cheap_reshape(detail::row_major_copy(copies), shape);
 }
 
 Scalar item(const Tensor& x) {

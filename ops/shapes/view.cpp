@@ -117,43 +117,45 @@ Shape flattened(const Tensor& x, int64_t first, int64_t last) {
 }  // namespace
 
 Tensor detail::slice(const Tensor& x, AxisRanges ranges, Shape shape) {
-  if (element_count("Slice", shape) == x.numel()) return reshape(x, std::move(shape));
+  if (element_count("Slice", shape) == x.numel()) return detail::cheap_reshape(x, std::move(shape));
   return partial_view("Slice", x,
                       [ranges = std::move(ranges), shape = std::move(shape)](const Tensor& source) {
                         return sliced_alias(source, ranges, shape);
                       });
 }
 
-Tensor reshape(const Tensor& x, Shape shape) {
+Tensor detail::cheap_reshape(const Tensor& x, Shape shape) {
   shape = filled_in(x, std::move(shape));
   std::optional<Dims> strides = reshaped_strides(x, shape);
-  if (!strides) return reshape(contiguous(x), std::move(shape));
+  if (!strides) return detail::cheap_reshape(contiguous(x), std::move(shape));
   const bool is_visible = detail::has_hidden_layout(x) && is_visibly_a_view(x, shape);
   return make_view(
       "Reshape", x, x.alias(std::move(shape), std::move(*strides), x.offset()),
-      [](Backward& b) { return Tensors{reshape(b.grad(), b.info(0).shape)}; }, is_visible);
+      [](Backward& b) { return Tensors{detail::cheap_reshape(b.grad(), b.info(0).shape)}; },
+      is_visible);
+}
+
+Tensor detail::cheap_flatten(const Tensor& x, int64_t first, int64_t last) {
+  return detail::cheap_reshape(x, flattened(x, first, last));
+}
+
+Tensor reshape(const Tensor& x, Shape shape) {
+  if (!detail::has_hidden_layout(x)) return detail::cheap_reshape(x, std::move(shape));
+  shape = filled_in(x, std::move(shape));
+  if (!is_visibly_a_view(x, shape))
+    return detail::cheap_reshape(detail::row_major_copy(x), std::move(shape));
+  const Tensor source = reshaped_strides(x, shape) ? x : detail::in_visible_layout(x);
+  return detail::cheap_reshape(source, std::move(shape));
 }
 
 Tensor flatten(const Tensor& x, int64_t first, int64_t last) {
   return reshape(x, flattened(x, first, last));
 }
 
-Tensor detail::visible_reshape(const Tensor& x, Shape shape) {
-  if (!has_hidden_layout(x)) return reshape(x, std::move(shape));
-  shape = filled_in(x, std::move(shape));
-  if (!is_visibly_a_view(x, shape)) return reshape(row_major_copy(x), std::move(shape));
-  const Tensor source = reshaped_strides(x, shape) ? x : in_visible_layout(x);
-  return reshape(source, std::move(shape));
-}
-
-Tensor detail::visible_flatten(const Tensor& x, int64_t first, int64_t last) {
-  return visible_reshape(x, flattened(x, first, last));
-}
-
 Tensor unsqueeze(const Tensor& x, int64_t axis) {
   Shape shape = x.shape();
   shape.insert(wrap_axis("ExpandDims", axis, x.rank() + 1), 1);
-  return reshape(x, std::move(shape));
+  return detail::cheap_reshape(x, std::move(shape));
 }
 
 Tensor squeeze(const Tensor& x, const Dims& axes) {
@@ -166,7 +168,7 @@ Tensor squeeze(const Tensor& x, const Dims& axes) {
       fail<ValueError>("Squeeze", "axis ", i, " must have size 1, but got shape ", x.shape());
     }
   }
-  return reshape(x, std::move(shape));
+  return detail::cheap_reshape(x, std::move(shape));
 }
 
 Tensor permute(const Tensor& x, const Dims& axes) {
@@ -294,11 +296,11 @@ Tensor as_strided(const Tensor& x, Shape shape, Dims strides, int64_t offset) {
   const detail::Layout layout{std::move(shape), std::move(strides), offset};
   layout.require_within("AsStrided", x.numel());
   const Tensor packed = detail::visibly_packed(x);
-  return make_view("AsStrided", packed,
-                   packed.alias(layout.shape, layout.strides, packed.offset() + offset),
-                   [layout, count = x.numel()](Backward& b) {
-                     return Tensors{reshape(layout.spread(b.grad(), count), b.info(0).shape)};
-                   });
+  return make_view(
+      "AsStrided", packed, packed.alias(layout.shape, layout.strides, packed.offset() + offset),
+      [layout, count = x.numel()](Backward& b) {
+        return Tensors{detail::cheap_reshape(layout.spread(b.grad(), count), b.info(0).shape)};
+      });
 }
 
 Tensor view_as_real(const Tensor& z) {

@@ -5,7 +5,8 @@
 // Views share their input's memory and need no kernel. A write to one reaches the other.
 namespace sporeling {
 
-/// One size may be -1. The result is a copy if no strides can express it.
+/// One size may be -1. It is a view if strides can express that in the visible layout
+/// (core/arrangement.h), as for any op's result, and otherwise a copy.
 Tensor reshape(const Tensor& x, Shape shape);
 /// Merges the axes from `first` to `last`, both included.
 Tensor flatten(const Tensor& x, int64_t first = 0, int64_t last = -1);
@@ -38,10 +39,10 @@ inline Tensor stop_gradient(const Tensor& x) { return x.alias(); }
 
 namespace detail {
 
-// These are views exactly where the visible layout makes them so, at the price of a copy where
-// the actual one disagrees. Compositions have no need of that.
-Tensor visible_reshape(const Tensor& x, Shape shape);
-Tensor visible_flatten(const Tensor& x, int64_t first, int64_t last);
+// For compositions, gradient rules and kernels, whose results nobody writes through. These go by
+// the actual strides, so whether they copy depends on the layout that the device chose.
+Tensor cheap_reshape(const Tensor& x, Shape shape);
+Tensor cheap_flatten(const Tensor& x, int64_t first = 0, int64_t last = -1);
 
 /// Selects `length` positions of one axis, `step` apart.
 struct AxisRange {

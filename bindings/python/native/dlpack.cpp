@@ -37,19 +37,19 @@ DType dtype_of(DLDataType type) {
 }
 
 template <class Managed>
-struct Loan : detail::Export {
-  using Export::Export;
+struct ManagedLoan : detail::Loan {
+  using Loan::Loan;
   Managed managed;
 };
 
 template <class Managed>
 void end_export(Managed* managed) {
-  delete static_cast<Loan<Managed>*>(managed->manager_ctx);
+  delete static_cast<ManagedLoan<Managed>*>(managed->manager_ctx);
 }
 
 template <class Managed>
 Object export_as(const Tensor& x, bool copied) {
-  auto held = std::make_unique<Loan<Managed>>(x);
+  auto held = std::make_unique<ManagedLoan<Managed>>(x);
   Managed& managed = held->managed;
   managed.dl_tensor = {.data = held->tensor().data(),
                        .device = {kDLCPU, 0},

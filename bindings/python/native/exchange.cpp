@@ -17,7 +17,7 @@ struct Buffer {
     }
   }
 
-  detail::Export memory;
+  detail::Loan memory;
   std::vector<Py_ssize_t> shape;
   std::vector<Py_ssize_t> strides;
 };

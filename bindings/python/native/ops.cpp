@@ -129,8 +129,8 @@ void bind_creation_and_copies(PyObject* module) {
 }
 
 void bind_views(PyObject* module) {
-  def<detail::visible_reshape>(module, "reshape", "x, shape");
-  def<detail::visible_flatten>(module, "flatten", "x, first, last");
+  def<reshape>(module, "reshape", "x, shape");
+  def<flatten>(module, "flatten", "x, first, last");
   def<unsqueeze>(module, "unsqueeze", "x, axis");
   def<squeeze>(module, "squeeze", "x, axis");
   def<permute>(module, "permute", "x, axes");

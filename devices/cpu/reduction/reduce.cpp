@@ -221,7 +221,7 @@ void finish_sums(const op::Reduction& op, KernelCall& call, const Finish& finish
     if (!trusted(values[i])) place[count++] = i;
   }
   for (size_t i = op.axes.size(); i-- > 0;) x = move_axis(x, op.axes[i], -1);
-  x = reshape(x, {result.numel(), -1});
+  x = detail::cheap_reshape(x, {result.numel(), -1});
   if (count < result.numel()) x = take(x, narrow(places, 0, 0, count), 0);
   const Tensor redone = contiguous(redo(x));
   for (int64_t i = 0; i < count; ++i) values[place[i]] = redone.data<T>()[i];
