@@ -15,8 +15,7 @@ target_include_directories(_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/pyth
 
 # pybind11 shares its exception translators between modules whose tags agree. Ours has a C++
 # runtime of its own, and must not be handed the exceptions of another.
-set_source_files_properties(native/module.cpp PROPERTIES
-  COMPILE_DEFINITIONS PYBIND11_COMPILER_TYPE="_sporeling")
+target_compile_definitions(_core PRIVATE PYBIND11_COMPILER_TYPE="_sporeling")
 set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS _core DESTINATION sporeling)

@@ -61,4 +61,12 @@ Tensors dropout(const Tensor& x, double drop, RandomStream stream) {
   return {masked_scale(mask, x, drop < 1 ? 1 / (1 - drop) : 0.0), mask};
 }
 
+std::array<int64_t, 2> detail::fans(const Shape& shape) {
+  if (shape.size() < 2) {
+    fail<ValueError>("initializer", "'the rank' must be at least 2, but got ", shape.size());
+  }
+  const int64_t window = product(shape, 2, std::ssize(shape));
+  return {shape[1] * window, shape[0] * window};
+}
+
 }  // namespace sporeling

@@ -37,4 +37,9 @@ Tensor random(Distribution distribution, Shape shape, Scalar a, Scalar b, DType 
 /// Returns the result and the mask of the elements kept.
 Tensors dropout(const Tensor& x, double drop, RandomStream stream = default_generator().next());
 
+namespace detail {
+/// The inputs per output and the outputs per input of a weight shaped (out, in, window...).
+std::array<int64_t, 2> fans(const Shape& shape);
+}  // namespace detail
+
 }  // namespace sporeling

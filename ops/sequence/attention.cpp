@@ -11,6 +11,7 @@
 #include "sporeling/ops/random.h"
 #include "sporeling/ops/reduce.h"
 #include "sporeling/ops/softmax.h"
+#include "sporeling/ops/view.h"
 
 namespace sporeling {
 namespace {
@@ -64,4 +65,72 @@ Attention attention(const Tensor& query, const Tensor& key, const Tensor& value,
   return result;
 }
 
+namespace detail {
+namespace {
+
+/// The masks, shaped to broadcast against scores of (batch, heads, queries, keys).
+Tensors masks_for(const Tensor& q, int64_t keys, const HeadOptions& options) {
+  Tensors masks;
+  const auto add = [&](const Tensor& given, Shape shape) {
+    const int64_t known = given.size(given.rank() - 1);
+    shape.push_back(known);
+    Dims after(shape.size(), 0);
+    after[shape.size() - 1] = keys - known;
+    const Tensor mask =
+        cheap_reshape(is_floating(given.dtype()) ? given : cast(given, DType::Bool), shape);
+    masks.push_back(keys == known ? mask : pad(mask, Dims(shape.size(), 0), after));
+  };
+  if (options.is_causal) {
+    const auto positions = [&](int64_t end) { return arange(0, end, 1, DType::Int64, q.device()); };
+    masks.push_back(positions(keys) > unsqueeze(positions(q.size(2)), 1));
+  }
+  if (const Tensor& mask = options.attn_mask; mask.defined()) {
+    add(mask, mask.rank() == 2 ? Shape{q.size(2)} : Shape{q.size(0), q.size(1), q.size(2)});
+  }
+  if (options.key_padding_mask.defined()) add(options.key_padding_mask, {q.size(0), 1, 1});
+  return masks;
+}
+
+}  // namespace
+
+Tensor split_heads(const Tensor& x, int64_t heads) {
+  if (x.rank() != 3 || heads < 1) {
+    fail<ValueError>("Attention", "shape ", x.shape(), " cannot be split into ", heads, " heads");
+  }
+  return permute(cheap_reshape(x, {x.size(0), x.size(1), heads, x.size(2) / heads}), {1, 2, 0, 3});
+}
+
+Tensor join_heads(const Tensor& x) { return cheap_flatten(permute(x, {2, 0, 1, 3}), 2); }
+
+Tensors project_heads(TensorSpan inputs, TensorSpan weights, const Tensor& bias, int64_t heads,
+                      bool same) {
+  const Dims thirds(3, inputs[0].size(2));
+  Tensors parts;
+  if (same && weights.size() == 1) {
+    parts = split(linear(inputs[0], weights[0], bias), thirds, -1);
+  } else {
+    parts =
+        weights.size() == 1 ? split(weights[0], thirds) : Tensors(weights.begin(), weights.end());
+    const Tensors biases = bias.defined() ? split(bias, thirds) : Tensors(3, Tensor());
+    for (size_t i = 0; i < 3; ++i) parts[i] = linear(inputs[i], parts[i], biases[i]);
+  }
+  for (Tensor& part : parts) part = split_heads(part, heads);
+  return parts;
+}
+
+Tensors attend_by_heads(TensorSpan heads, const HeadOptions& options) {
+  const Tensor& q = heads[0];
+  const Tensors masks = masks_for(q, heads[1].size(2), options);
+  const Attention found =
+      attention(q, heads[1], heads[2], masks, std::pow(q.size(3), -0.5), options.drop);
+  const Tensor joined = join_heads(found.output);
+  if (options.weights == HeadWeights::None) return {joined, Tensor()};
+  const bool average = options.weights == HeadWeights::Mean;
+  const bool equally_blind = found.blind.rank() < 4 || found.blind.size(1) == 1;
+  Tensor weights = average && equally_blind ? mean(found.weights, {1}, true) : found.weights;
+  if (!masks.empty()) weights = where(found.blind, 0, weights);
+  return {joined, cast(average ? mean(weights, {1}) : weights, q.dtype())};
+}
+
+}  // namespace detail
 }  // namespace sporeling

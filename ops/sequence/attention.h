@@ -20,4 +20,35 @@ struct Attention {
 Attention attention(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
                     double scale, double drop = 0);
 
+// Multi-head attention, for the layers of Python and of C++, which check the shapes.
+namespace detail {
+
+/// (length, batch, features) as (batch, heads, length, features of a head), and back.
+Tensor split_heads(const Tensor& x, int64_t heads);
+Tensor join_heads(const Tensor& x);
+
+/// The heads of the query, the key and the value, projected by three weights or by the thirds of
+/// one. One product serves all three if they are `same`.
+Tensors project_heads(TensorSpan inputs, TensorSpan weights, const Tensor& bias, int64_t heads,
+                      bool same);
+
+/// Which of the attention's weights a caller wants.
+enum class HeadWeights : uint8_t { None, Each, Mean };
+
+/// A mask of floats is added to the scores, and any other hides keys where it is not zero. Keys
+/// past the end of a mask are visible.
+struct HeadOptions {
+  /// (queries, keys) or (batch * heads, queries, keys).
+  Tensor attn_mask{};
+  /// (batch, keys).
+  Tensor key_padding_mask{};
+  bool is_causal = false;
+  double drop = 0;
+  HeadWeights weights = HeadWeights::Mean;
+};
+
+/// Attends with the three results of `project_heads`. Returns the joined heads and the weights.
+Tensors attend_by_heads(TensorSpan heads, const HeadOptions& options);
+
+}  // namespace detail
 }  // namespace sporeling

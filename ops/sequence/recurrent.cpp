@@ -3,7 +3,11 @@
 #include "sporeling/autograd/query.h"
 #include "sporeling/ops/activation.h"
 #include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/compare.h"
 #include "sporeling/ops/copy.h"
+#include "sporeling/ops/creation.h"
+#include "sporeling/ops/matmul.h"
+#include "sporeling/ops/random.h"
 #include "sporeling/ops/view.h"
 
 namespace sporeling {
@@ -49,4 +53,85 @@ Tensor lstm_step(const Tensor& from_x, const Tensor& from_h, const Tensor& c) {
                : composed_step(from_x, from_h, c);
 }
 
+namespace detail {
+namespace {
+
+/// From the input's and the state's terms of the gates.
+Tensors next_state(Recurrence kind, const Tensor& from_x, const Tensor& from_h, TensorSpan state) {
+  if (state.size() != (kind == Recurrence::Lstm ? 2 : 1)) {
+    fail<ValueError>("RNN", "the state must be (h, c) for an LSTM, and otherwise (h)");
+  }
+  if (kind == Recurrence::Lstm) return unbind(lstm_step(from_x, from_h, state[1]));
+  if (kind == Recurrence::Tanh) return {tanh(from_x + from_h)};
+  if (kind == Recurrence::Relu) return {relu(from_x + from_h)};
+  const int64_t size = state[0].size(1);
+  const Tensors of_x = split(from_x, {2 * size, size}, -1);
+  const Tensors of_h = split(from_h, {2 * size, size}, -1);
+  const Tensors gates = split(sigmoid(of_x[0] + of_h[0]), {size, size}, -1);
+  const Tensor fresh = tanh(of_x[1] + gates[0] * of_h[1]);
+  return {fresh + gates[1] * (state[0] - fresh)};
+}
+
+/// Advances `state` through the sequence, and returns `h` at every step.
+Tensor run_pass(Recurrence kind, const Tensor& x, Tensors& state, RecurrentWeights weights,
+                const Tensor& running, bool reverse) {
+  if (kind != Recurrence::Gru && weights.bias_of_h.defined()) {
+    // Only a GRU gates its hidden bias. The others add it once, to all the steps.
+    const Tensor bias = std::exchange(weights.bias_of_h, {});
+    weights.bias_of_x = weights.bias_of_x.defined() ? weights.bias_of_x + bias : bias;
+  }
+  Tensors steps = unbind(linear(x, weights.of_x, weights.bias_of_x));
+  for (int64_t i = 0; i < std::ssize(steps); ++i) {
+    host_hooks.check_interrupt();
+    const int64_t t = reverse ? std::ssize(steps) - 1 - i : i;
+    Tensors next =
+        next_state(kind, steps[t], linear(state[0], weights.of_h, weights.bias_of_h), state);
+    if (weights.projection.defined()) next[0] = linear(next[0], weights.projection);
+    for (size_t part = 0; running.defined() && part < next.size(); ++part) {
+      next[part] = where(select(running, 0, t), next[part], state[part]);
+    }
+    state = std::move(next);
+    steps[t] = state[0];
+  }
+  return running.defined() ? where(running, stack(steps), 0) : stack(steps);
+}
+
+}  // namespace
+
+Tensors recurrent_step(Recurrence kind, const Tensor& x, TensorSpan state,
+                       const RecurrentWeights& weights) {
+  const Tensor from_x = linear(x, weights.of_x, weights.bias_of_x);
+  return next_state(kind, from_x, linear(state[0], weights.of_h, weights.bias_of_h), state);
+}
+
+Tensors unroll(Recurrence kind, Tensor x, TensorSpan state,
+               const std::vector<RecurrentWeights>& weights, int64_t directions, double drop,
+               const Tensor& lengths) {
+  if (directions < 1 || weights.size() % directions != 0) {
+    fail<ValueError>("RNN", weights.size(), " passes cannot form layers of ", directions);
+  }
+  Tensor running;
+  if (lengths.defined()) {
+    const Tensor times = arange(0, x.size(0), 1, DType::Int64, x.device());
+    running = cheap_reshape(times, {x.size(0), 1, 1}) < cheap_reshape(lengths, {x.size(1), 1});
+  }
+  std::vector<Tensors> parts;
+  for (const Tensor& part : state) parts.push_back(unbind(part));
+  for (size_t first = 0; first < weights.size(); first += directions) {
+    if (first > 0 && drop != 0) x = dropout(x, drop)[0];
+    Tensors outputs;
+    for (size_t i = first; i < first + directions; ++i) {
+      Tensors own;
+      for (const Tensors& part : parts) own.push_back(part[i]);
+      outputs.push_back(run_pass(kind, x, own, weights[i], running, i > first));
+      for (size_t part = 0; part < parts.size(); ++part) parts[part][i] = own[part];
+    }
+    x = directions > 1 ? concat(outputs, -1) : outputs[0];
+  }
+  Tensors results = {x};
+  for (const Tensors& part : parts) results.push_back(stack(part));
+  return results;
+}
+
+}  // namespace detail
 }  // namespace sporeling

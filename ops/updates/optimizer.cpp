@@ -1,6 +1,10 @@
 #include "sporeling/ops/optimizer.h"
 
+#include <cmath>
+
+#include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/copy.h"
+#include "sporeling/ops/view.h"
 
 namespace sporeling {
 namespace {
@@ -53,6 +57,15 @@ void adam_step(TensorSpan weights, TensorSpan means, TensorSpan squares, TensorS
       weights, {means, squares}, gradients,
       {&o.rate, &o.beta1, &o.beta2, &o.epsilon, &o.shrink, &o.weight_decay, &o.gradient_scale},
       o.nesterov);
+}
+
+Tensor detail::adam_correction(const Operand& beta1_power, const Operand& beta2_power) {
+  const auto rest = [](const Tensor& power) { return 1 - power.literal_value().as<double>(); };
+  const Operand first = beta1_power.is_literal() ? Operand(rest(beta1_power)) : 1 - beta1_power;
+  const Operand second =
+      beta2_power.is_literal() ? Operand(std::sqrt(rest(beta2_power))) : pow(1 - beta2_power, 0.5);
+  if (!first.is_literal() || !second.is_literal()) return cheap_reshape(second / first, {});
+  return Operand(std::sqrt(rest(beta2_power)) / rest(beta1_power));
 }
 
 }  // namespace sporeling

@@ -20,7 +20,7 @@ struct MomentumOptions {
 /// g <- g * gradient_scale + weight_decay * w;  m and v <- the moving means of g and of g * g;
 /// w <- w * shrink - rate * (nesterov ? beta1 * m + (1 - beta1) * g : m) / (sqrt(v) + epsilon)
 ///
-/// Bias correction is the caller's, through `rate` and `epsilon`.
+/// Bias correction is the caller's: `rate` takes the factor from `adam_correction`.
 struct AdamOptions {
   Operand rate = 1e-3;
   Operand beta1 = 0.9;
@@ -63,5 +63,10 @@ void momentum_step(TensorSpan weights, TensorSpan accumulators, TensorSpan gradi
                    const MomentumOptions& options);
 void adam_step(TensorSpan weights, TensorSpan means, TensorSpan squares, TensorSpan gradients,
                const AdamOptions& options);
+
+namespace detail {
+/// The factor on the rate that undoes the bias of both means. It is a literal if both powers are.
+Tensor adam_correction(const Operand& beta1_power, const Operand& beta2_power);
+}  // namespace detail
 
 }  // namespace sporeling

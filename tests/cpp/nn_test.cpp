@@ -110,6 +110,17 @@ TEST_CASE("Losses have Python's results") {
   check_layer("cross_entropy", CrossEntropyLoss({.ignore_index = 1, .label_smoothing = 0.2}));
 }
 
+TEST_CASE("Cross-entropy takes class weights and probabilities") {
+  // The classes have the probabilities 1/4 and 3/4 in each row.
+  const Tensor logits = log(tensor({{1.0, 3.0}, {1.0, 3.0}}));
+  const double rare = std::log(4.0);
+  const double common = std::log(4.0 / 3);
+  const CrossEntropyLoss loss({.weight = tensor({2.0, 1.0})});
+  CHECK_THAT(loss(logits, tensor({0, 1})), AllClose(((2 * rare) + common) / 3));
+  CHECK_THAT(loss(logits, tensor({{0.5, 0.5}, {0.0, 1.0}})), AllClose((rare + (1.5 * common)) / 2));
+  CHECK_THROWS_AS(loss(zeros({1, 3}), tensor({0})), ValueError);
+}
+
 TEST_CASE("An infinite logit costs nothing if its label agrees") {
   CHECK_THAT(BCEWithLogitsLoss("none")(tensor({INFINITY, -INFINITY, INFINITY}), tensor({1, 0, 0})),
              AllClose(tensor({0, 0, INFINITY})));

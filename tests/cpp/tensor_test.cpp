@@ -101,6 +101,16 @@ TEST_CASE("A write through xtensor does not reach what the tape has saved") {
   CHECK_THAT(grad(fn)(ones({1})), AllClose(3));
 }
 
+TEST_CASE("A write through the reshape of a convolution reaches it") {
+  const Tensor y = convolution(ones({2, 3, 4, 4}), ones({5, 3, 1, 1}), {}, {});
+  REQUIRE_FALSE(y.is_contiguous());  // The device chose channels-last.
+  reshape(y, {2, -1})[{1, 17}] = -1;
+  flatten(y)[2] = -2;
+  CHECK(item<float>(y[{1, 1, 0, 1}]) == -1);
+  CHECK(item<float>(y[{0, 0, 0, 2}]) == -2);
+  CHECK(item<float>(sum(y)) == (158 * 3) - 3);
+}
+
 TEST_CASE("A tensor borrows an xtensor lvalue, and takes over an rvalue") {
   xt::xarray<float, xt::layout_type::column_major> array = {{1, 2, 3}, {4, 5, 6}};
   from_xtensor(array)[{0, 1}] = 9;

@@ -1,6 +1,9 @@
 """Each folder includes only those above it, and heavy libraries stay where they are used."""
 
+import json
 import re
+import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -28,6 +31,47 @@ def test_includes_point_upwards(folder):
         if re.search(FORBIDDEN[folder], header)
     ]
     assert offences == []
+
+
+LAYERS = ["core", "autograd", "ops", "devices"]
+# (the folder that calls, the later one that defines) -> the functions, which the first declares
+BACK_EDGES = {
+    ("core", "devices"): {"detail::register_builtin_devices"},
+    ("autograd", "ops"): {
+        f"autograd::algebra::{name}"
+        for name in ["accumulate", "conform", "copy", "filled", "read_view_rule", "write_view_rule"]
+    },
+}
+
+
+def symbols(objects, kinds):
+    listing = subprocess.check_output(["nm", "--demangle", *objects], text=True)
+    return set(re.findall(rf"^[0-9a-f ]+ [{kinds}] sporeling::(.*)$", listing, re.MULTILINE))
+
+
+def test_the_linker_finds_only_the_known_back_edges():
+    objects = {layer: [] for layer in LAYERS}
+    for unit in json.loads((ROOT / "build/compile_commands.json").read_text()):
+        layer = Path(unit["file"]).relative_to(ROOT).parts[0]
+        objects.get(layer, []).append(Path(unit["directory"], unit["output"]))
+    defined = {layer: symbols(objects[layer], "TDBR") for layer in LAYERS}
+    found = {}
+    for position, layer in enumerate(LAYERS):
+        wanted = symbols(objects[layer], "U")
+        for later in LAYERS[position + 1 :]:
+            if names := wanted & defined[later]:
+                found[layer, later] = {name.partition("(")[0] for name in names}
+    assert found == BACK_EDGES
+
+
+@pytest.mark.parametrize(
+    "top", ["core", "autograd", "ops", "devices", "bindings/cpp", "bindings/python/native"]
+)
+def test_no_cpp_folder_is_a_heap(top):
+    modules = {
+        path.with_suffix("") for path in (ROOT / top).rglob("*") if path.suffix in (".h", ".cpp")
+    }
+    assert max(Counter(module.parent for module in modules).values()) <= 25
 
 
 def test_the_cpp_manual_promises_only_what_its_headers_make_public():

@@ -1,7 +1,5 @@
 #include "sporeling/nn/attention.h"
 
-#include <cmath>
-
 #include "sporeling/nn/settings.h"
 #include "sporeling/ops/ops.h"
 
@@ -9,23 +7,6 @@ namespace sporeling::nn {
 namespace {
 
 constexpr std::string_view kAttention = "MultiheadAttention";
-
-/// The masks, shaped to broadcast against scores of (batch, heads, queries, keys).
-Tensors for_scores(const Shape& shape, const AttentionMasks& masks) {
-  Tensors shaped;
-  if (const Tensor& mask = masks.attn_mask; mask.defined()) {
-    const bool shared = mask.rank() == 2;
-    detail::require_shape(
-        kAttention, "attn_mask", mask,
-        shared ? Shape{shape[2], shape[3]} : Shape{shape[0] * shape[1], shape[2], shape[3]});
-    shaped.push_back(shared ? mask : reshape(mask, shape));
-  }
-  if (const Tensor& mask = masks.key_padding_mask; mask.defined()) {
-    detail::require_shape(kAttention, "key_padding_mask", mask, {shape[0], shape[3]});
-    shaped.push_back(reshape(mask, {shape[0], 1, 1, shape[3]}));
-  }
-  return shaped;
-}
 
 }  // namespace
 
@@ -50,35 +31,33 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads,
   }
 }
 
-Tensor MultiheadAttention::project(const Tensor& x, int64_t which) const {
-  detail::require_rank(kAttention, x, {3});
-  const int64_t width = in_proj_weight.size(1);
-  const auto part = [&](const Tensor& all) {
-    return all.defined() ? narrow(all, 0, which * width, width) : all;
-  };
-  const Tensor heads = reshape(linear(x, part(in_proj_weight), part(in_proj_bias)),
-                               {x.size(0), x.size(1), num_heads_, width / num_heads_});
-  return permute(heads, batch_first_ ? Dims{0, 2, 1, 3} : Dims{1, 2, 0, 3});
-}
-
 std::pair<Tensor, Tensor> MultiheadAttention::operator()(const Tensor& query, const Tensor& key,
                                                          const Tensor& value,
                                                          const AttentionMasks& masks) const {
+  const auto swapped = [&](const Tensor& x) {
+    detail::require_rank(kAttention, x, {3});
+    return batch_first_ ? transpose(x, 0, 1) : x;
+  };
   detail::require_shape(kAttention, "value", value, key.shape());
-  const Tensor q = project(query, 0);
-  const Tensor k = project(key, 1);
-  if (q.size(0) != k.size(0)) {
+  const Tensors inputs = {swapped(query), swapped(key), swapped(value)};
+  const int64_t batch = inputs[0].size(1);
+  if (batch != inputs[1].size(1)) {
     fail<ValueError>(kAttention, "'query' and 'key' must have one batch size, but got shapes ",
                      query.shape(), " and ", key.shape());
   }
-  const Attention heads = attention(
-      q, k, project(value, 2), for_scores({q.size(0), num_heads_, q.size(2), k.size(2)}, masks),
-      1 / std::sqrt(q.size(-1)), dropout_.probability());
-  const Tensor joined =
-      flatten(permute(heads.output, batch_first_ ? Dims{0, 2, 1, 3} : Dims{2, 0, 1, 3}), 2);
-  const bool shared = heads.blind.rank() < 4 || heads.blind.size(1) == 1;
-  const Tensor weights = shared ? mean(heads.weights, {1}, true) : heads.weights;
-  return {out_proj(joined), cast(mean(where(heads.blind, 0, weights), {1}), joined.dtype())};
+  const auto& [padding, mask] = masks;
+  Shape pairs = {inputs[0].size(0), inputs[1].size(0)};
+  if (padding.defined()) {
+    detail::require_shape(kAttention, "key_padding_mask", padding, {batch, pairs[1]});
+  }
+  if (mask.defined() && mask.rank() != 2) pairs.insert(0, batch * num_heads_);
+  if (mask.defined()) detail::require_shape(kAttention, "attn_mask", mask, pairs);
+
+  const Tensors heads = detail::project_heads(inputs, Tensors{in_proj_weight}, in_proj_bias,
+                                              num_heads_, query.is_same(key) && key.is_same(value));
+  const Tensors found = detail::attend_by_heads(
+      heads, {.attn_mask = mask, .key_padding_mask = padding, .drop = dropout_.probability()});
+  return {swapped(out_proj(found[0])), found[1]};
 }
 
 TransformerEncoderLayer::TransformerEncoderLayer(int64_t d_model, int64_t nhead,

@@ -34,9 +34,6 @@ class MultiheadAttention : public Cell {
   Dense& out_proj;
 
  private:
-  /// The query's, the key's or the value's projection, as (batch, heads, length, features).
-  Tensor project(const Tensor& x, int64_t which) const;
-
   Dropout& dropout_;
   int64_t num_heads_;
   bool batch_first_;

@@ -10,16 +10,8 @@
 namespace sporeling::nn {
 namespace {
 
-/// How many weights meet at one unit, whose channels lie along `axis`.
-double fan(const Shape& shape, size_t axis) {
-  if (shape.size() < 2) {
-    fail<ValueError>("Initializer", "a fan needs two or more axes, but got shape ", shape);
-  }
-  return std::max<int64_t>(shape[axis] * product(shape, 2, std::ssize(shape)), 1);
-}
-
 double he_deviation(const Shape& shape, double slope) {
-  return std::sqrt(2 / ((1 + (slope * slope)) * fan(shape, 1)));
+  return std::sqrt(2 / ((1 + (slope * slope)) * std::max<int64_t>(detail::fans(shape)[0], 1)));
 }
 
 Tensor uniform(const Shape& shape, double bound, DType dtype) {
@@ -65,7 +57,8 @@ Initializer HeUniform(double negative_slope) {
 
 Initializer XavierUniform(double gain) {
   return [=](const Shape& shape, DType dtype) {
-    return uniform(shape, gain * std::sqrt(6 / (fan(shape, 0) + fan(shape, 1))), dtype);
+    const auto [in, out] = detail::fans(shape);
+    return uniform(shape, gain * std::sqrt(6.0 / std::max<int64_t>(in + out, 1)), dtype);
   };
 }
 

@@ -1,7 +1,5 @@
 #include "sporeling/nn/losses.h"
 
-#include <cmath>
-
 #include "sporeling/nn/settings.h"
 #include "sporeling/ops/loss.h"
 #include "sporeling/ops/ops.h"
@@ -12,12 +10,13 @@ LossBase::LossBase(const std::string& reduction)
     : reduction_(detail::one_of("LossBase", "reduction", reduction, {"mean", "sum", "none"})) {}
 
 Tensor LossBase::get_loss(const Tensor& losses) const {
-  if (reduction_ == "none") return losses;
-  return reduction_ == "sum" ? sum(losses) : mean(losses);
+  return detail::reduced(losses, reduction_);
 }
 
 Tensor MSELoss::operator()(const Tensor& logits, const Tensor& labels) const {
-  return get_loss(square(logits - labels));
+  const Tensor gaps = logits - labels;
+  if (reduction_ == "none" || !is_floating(gaps.dtype())) return get_loss(square(gaps));
+  return detail::total_of_squares(gaps, reduction_ == "mean");
 }
 
 Tensor L1Loss::operator()(const Tensor& logits, const Tensor& labels) const {
@@ -31,34 +30,21 @@ Tensor BCEWithLogitsLoss::operator()(const Tensor& logits, const Tensor& labels)
 }
 
 Tensor SoftmaxCrossEntropyWithLogits::operator()(const Tensor& logits, const Tensor& labels) const {
-  constexpr std::string_view kOp = "SoftmaxCrossEntropyWithLogits";
-  detail::require_rank(kOp, logits, {2});
+  detail::require_rank("SoftmaxCrossEntropyWithLogits", logits, {2});
   if (sparse_) return get_loss(cross_entropy(logits, labels));
-  detail::require_shape(kOp, "labels", labels, logits.shape());
-  const Tensor log_probabilities = log_softmax(logits, 1);
-  // A class that is masked out, and has no share, costs nothing.
-  const Tensor unused = logical_and(log_probabilities == -INFINITY, labels == 0);
-  return get_loss(-sum(where(unused, 0, log_probabilities) * labels, {1}));
+  return detail::expected_surprise(log_softmax(logits, 1), labels, {.reduction = reduction_});
 }
 
 CrossEntropyLoss::CrossEntropyLoss(const CrossEntropyOptions& options)
-    : LossBase(options.reduction),
-      ignore_index_(options.ignore_index),
-      smoothing_(
-          detail::in_range("CrossEntropyLoss", "label_smoothing", options.label_smoothing, 0, 1)) {}
+    : LossBase(options.reduction), options_(options) {
+  detail::in_range("CrossEntropyLoss", "label_smoothing", options.label_smoothing, 0, 1);
+}
 
 Tensor CrossEntropyLoss::operator()(const Tensor& logits, const Tensor& labels) const {
-  const Tensor log_probabilities = log_softmax(logits, 1);
-  Tensor losses = nll_loss(log_probabilities, labels, ignore_index_);
-  const Tensor counted = labels != ignore_index_;
-  if (smoothing_ > 0) {
-    const Tensor spread = masked_scale(counted, mean(log_probabilities, {1}), -smoothing_);
-    losses = (1 - smoothing_) * losses + spread;
-  }
-  if (reduction_ != "mean") return get_loss(losses);
-  // Sums and counts overflow a 16-bit float long before their ratio does.
-  const DType wide = widened(losses.dtype());
-  return cast(sum(cast(losses, wide)) / sum(cast(counted, wide)), losses.dtype());
+  const Tensor x = log_softmax(cast(logits, widened(logits.dtype())), 1);
+  return cast(is_floating(labels.dtype()) ? detail::expected_surprise(x, labels, options_)
+                                          : detail::weighted_nll_loss(x, labels, options_)[0],
+              logits.dtype());
 }
 
 }  // namespace sporeling::nn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sporeling/nn/cell.h"
+#include "sporeling/ops/model_losses.h"
 
 namespace sporeling::nn {
 
@@ -47,21 +48,16 @@ class SoftmaxCrossEntropyWithLogits : public LossBase {
   bool sparse_;
 };
 
-struct CrossEntropyOptions {
-  int64_t ignore_index = -100;
-  std::string reduction = "mean";
-  double label_smoothing = 0;
-};
+using CrossEntropyOptions = ClassLossOptions;
 
-/// Of logits with the classes on axis 1, and class indices. The mean leaves out ignored labels.
+/// Of logits with the classes on axis 1, and class indices or probabilities.
 class CrossEntropyLoss : public LossBase {
  public:
   explicit CrossEntropyLoss(const CrossEntropyOptions& options = {});
   Tensor operator()(const Tensor& logits, const Tensor& labels) const;
 
  private:
-  int64_t ignore_index_;
-  double smoothing_;
+  CrossEntropyOptions options_;
 };
 
 }  // namespace sporeling::nn

@@ -19,11 +19,10 @@ LSTM::LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options)
   const auto add_each = [&](std::string_view kind, Parameter Pass::* member, const Shape& first,
                             const Shape& later) {
     for (int64_t i = 0; i < std::ssize(passes_); ++i) {
-      Pass& pass = passes_[i];
       const int64_t layer = i / directions();
-      pass.reverse = i % directions() == 1;
-      pass.*member = add(join_text(kind, "_l", layer, pass.reverse ? "_reverse" : ""),
-                         init.parameter(layer == 0 ? first : later, options.dtype));
+      passes_[i].*member =
+          add(join_text(kind, "_l", layer, i % directions() == 1 ? "_reverse" : ""),
+              init.parameter(layer == 0 ? first : later, options.dtype));
     }
   };
   const int64_t gates = 4 * hidden_size;
@@ -34,46 +33,25 @@ LSTM::LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options)
   add_each("bias_hh", &Pass::bias_hh, {gates}, {gates});
 }
 
-Tensor LSTM::Pass::run(const Tensor& x, LSTMState& state) const {
-  Tensors steps = unbind(linear(x, weight_ih, bias_ih));
-  for (size_t i = 0; i < steps.size(); ++i) {
-    Tensor& step = steps[reverse ? steps.size() - 1 - i : i];
-    const Tensors next = unbind(lstm_step(step, linear(state.h, weight_hh, bias_hh), state.c));
-    state = {next[0], next[1]};
-    step = state.h;
-  }
-  return stack(steps);
-}
-
 std::pair<Tensor, LSTMState> LSTM::operator()(const Tensor& x, const LSTMState& hx) const {
   detail::require_rank("LSTM", x, {3});
-  Tensor sequence = options_.batch_first ? transpose(x, 0, 1) : x;
+  const Tensor sequence = options_.batch_first ? transpose(x, 0, 1) : x;
   if (sequence.size(0) == 0) {
     fail<ValueError>("LSTM", "the sequence must have a step, but got shape ", x.shape());
   }
   const Shape state_shape = {std::ssize(passes_), sequence.size(1), hidden_size_};
-  const auto per_pass = [&](const Tensor& given) {
-    if (!given.defined()) return unbind(zeros(state_shape, x.dtype(), x.device()));
-    detail::require_shape("LSTM", "hx", given, state_shape);
-    return unbind(given);
-  };
-  Tensors h = per_pass(hx.h);
-  Tensors c = per_pass(hx.c);
-
-  for (int64_t layer = 0; layer < options_.num_layers; ++layer) {
-    if (layer > 0 && training() && options_.dropout > 0) {
-      sequence = dropout(sequence, options_.dropout)[0];
-    }
-    Tensors outputs;
-    for (int64_t i = layer * directions(); i < (layer + 1) * directions(); ++i) {
-      LSTMState state = {h[i], c[i]};
-      outputs.push_back(passes_[i].run(sequence, state));
-      h[i] = state.h;
-      c[i] = state.c;
-    }
-    sequence = outputs.size() == 1 ? outputs[0] : concat(outputs, -1);
+  Tensors state = {hx.h, hx.c};
+  for (Tensor& part : state) {
+    if (!part.defined()) part = zeros(state_shape, x.dtype(), x.device());
+    detail::require_shape("LSTM", "hx", part, state_shape);
   }
-  return {options_.batch_first ? transpose(sequence, 0, 1) : sequence, {stack(h), stack(c)}};
+  std::vector<detail::RecurrentWeights> weights;
+  for (const auto& [of_x, of_h, bias_of_x, bias_of_h] : passes_) {
+    weights.push_back({of_x, of_h, bias_of_x, bias_of_h});
+  }
+  const Tensors found = detail::unroll(detail::Recurrence::Lstm, sequence, state, weights,
+                                       directions(), training() ? options_.dropout : 0);
+  return {options_.batch_first ? transpose(found[0], 0, 1) : found[0], {found[1], found[2]}};
 }
 
 }  // namespace sporeling::nn

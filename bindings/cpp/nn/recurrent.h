@@ -35,9 +35,6 @@ class LSTM : public Cell {
     Parameter weight_hh;
     Parameter bias_ih;
     Parameter bias_hh;
-    bool reverse = false;
-
-    Tensor run(const Tensor& x, LSTMState& state) const;
   };
 
   int64_t directions() const { return options_.bidirectional ? 2 : 1; }

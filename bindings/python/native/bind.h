@@ -29,8 +29,13 @@ struct Signature {
 void add_function(PyObject* module, const char* name, const char* parameters, FastFunction function,
                   const void* data = nullptr);
 
-template <class T>
-using Loaded = std::conditional_t<std::same_as<T, TensorSpan>, Tensors, std::remove_cvref_t<T>>;
+/// What holds the value for a parameter of type `T`.
+template <class T, class Plain = std::remove_cvref_t<T>>
+using Loaded =
+    std::conditional_t<std::same_as<Plain, TensorSpan>, Tensors,
+                       std::conditional_t<std::same_as<Plain, Device>, DeviceChoice,
+                                          std::conditional_t<std::same_as<Plain, std::string_view>,
+                                                             std::string, Plain>>>;
 
 template <auto function, class Result, class... Parameters>
 constexpr FastFunction adapter(Result (*)(Parameters...)) {
@@ -68,6 +73,8 @@ void bind_explaining(PyObject* module);
 void bind_observer(PyObject* module);
 void bind_ops(PyObject* module);
 void bind_autograd(PyObject* module);
+void bind_formulas(PyObject* module);
+void bind_modes(PyObject* module);
 void bind_runtime(PyObject* module);
 
 // The buffer protocol, for the tensor type.

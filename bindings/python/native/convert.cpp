@@ -5,8 +5,10 @@
 namespace sporeling::python {
 namespace {
 
-std::span<PyObject*> items_of(PyObject* tuple) {
-  return {PySequence_Fast_ITEMS(tuple), static_cast<size_t>(PyTuple_GET_SIZE(tuple))};
+std::string_view entry_of(const Argument& argument) {
+  std::string_view rest = argument.parameters;
+  for (size_t i = 0; i < argument.position; ++i) rest.remove_prefix(rest.find(", ") + 2);
+  return rest.substr(0, rest.find(','));
 }
 
 std::optional<Scalar> builtin_number(PyObject* object) {
@@ -52,11 +54,9 @@ Subscript load_subscript(PyObject* object) {
 
 constinit Package package;
 
-std::string_view Argument::name() const {
-  std::string_view rest = parameters;
-  for (size_t i = 0; i < position; ++i) rest.remove_prefix(rest.find(", ") + 2);
-  return rest.substr(0, rest.find(','));
-}
+std::string_view Argument::name() const { return entry_of(*this).substr(is_optional() ? 1 : 0); }
+
+bool Argument::is_optional() const { return entry_of(*this).starts_with('?'); }
 
 void Argument::reject(std::string_view wanted, PyObject* given) const {
   const bool blank = is_tensor(given) && !handle_of(given).defined();
@@ -77,11 +77,6 @@ Tensor try_operand(PyObject* object) {
 }
 
 template <>
-MaybeTensor load(PyObject* object, const Argument& argument) {
-  return {object == Py_None ? Tensor() : load<Tensor>(object, argument)};
-}
-
-template <>
 Operand load(PyObject* object, const Argument& argument) {
   Tensor operand = try_operand(object);
   if (!operand.defined()) argument.reject("a Tensor or a number", object);
@@ -93,6 +88,15 @@ Tensors load(PyObject* object, const Argument& argument) {
   const Object tuple = as_tuple(object, argument, "a tuple or list of Tensors");
   Tensors tensors;
   for (PyObject* item : items_of(tuple.get())) tensors.push_back(load<Tensor>(item, argument));
+  return tensors;
+}
+
+Tensors load_optional_tensors(PyObject* object, const Argument& argument) {
+  const Object tuple = as_tuple(object, argument, "a tuple of Tensors");
+  Tensors tensors;
+  for (PyObject* item : items_of(tuple.get())) {
+    tensors.push_back(item == Py_None ? Tensor() : load<Tensor>(item, argument));
+  }
   return tensors;
 }
 

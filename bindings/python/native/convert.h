@@ -41,16 +41,16 @@ inline Tensor& handle_of(PyObject* object) {
 /// Which argument is being read, for errors.
 struct Argument {
   std::string_view function;
-  /// The function's parameter names, with ", " between them.
+  /// The function's parameter names, with ", " between them. A tensor that may be None has a "?"
+  /// before its name.
   std::string_view parameters;
   size_t position = 0;
 
   [[noreturn]] void reject(std::string_view wanted, PyObject* given) const;
   std::string_view name() const;
+  bool is_optional() const;
 };
 
-/// A tensor or None.
-struct MaybeTensor : Tensor {};
 /// A device's name, a tensor that is on it, or None for the default one.
 struct DeviceChoice {
   Device* device;
@@ -62,11 +62,11 @@ T load(PyObject* object, const Argument& argument);
 
 template <>
 inline Tensor load(PyObject* object, const Argument& argument) {
-  if (!is_tensor(object) || !handle_of(object).defined()) argument.reject("a Tensor", object);
-  return handle_of(object);
+  if (is_tensor(object) && handle_of(object).defined()) return handle_of(object);
+  if (object != Py_None || !argument.is_optional()) argument.reject("a Tensor", object);
+  return {};
 }
 // clang-format off
-template <> MaybeTensor load(PyObject*, const Argument&);
 template <> Operand load(PyObject*, const Argument&);
 template <> Tensors load(PyObject*, const Argument&);
 template <> Scalar load(PyObject*, const Argument&);
@@ -87,11 +87,25 @@ inline PyObject* load(PyObject* object, const Argument& /*argument*/) {
   return object;
 }
 
+/// The position of `name` among `choices`, as the enumerator of that number.
+template <class Enum>
+Enum choose(std::string_view op, const std::string& name,
+            std::initializer_list<std::string_view> choices) {
+  const auto* found = std::ranges::find(choices, name);
+  if (found == choices.end()) fail<ValueError>(op, "there is no mode '", name, "'");
+  return static_cast<Enum>(found - choices.begin());
+}
+
+/// A tuple or list, in which None stands for an undefined tensor.
+Tensors load_optional_tensors(PyObject* object, const Argument& argument);
 /// A tensor or a literal. Undefined if `object` can be neither.
 Tensor try_operand(PyObject* object);
 SmallVector<Subscript, 4> load_subscripts(PyObject* key);
 /// The items of a tuple or list, safe from changes to the list.
 Object as_tuple(PyObject* object, const Argument& argument, std::string_view wanted);
+inline std::span<PyObject*> items_of(PyObject* tuple) {
+  return {PySequence_Fast_ITEMS(tuple), static_cast<size_t>(PyTuple_GET_SIZE(tuple))};
+}
 
 /// None for an undefined tensor, and a number for a literal.
 Object to_python(Tensor tensor);
@@ -122,5 +136,6 @@ template <class... Items>
 Object make_tuple(const Items&... items) {
   return to_python(std::array{to_python(items)...});
 }
+inline Object to_python(RandomStream stream) { return make_tuple(stream.seed, stream.index); }
 
 }  // namespace sporeling::python

@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <utility>
 
-// How native code lives with the interpreter: references, errors, calls back, the GIL and exit.
+// What native code must do to live under the GIL: references, errors, calls back, forks and exit.
 namespace sporeling::python {
 
 /// Thrown when Python's error indicator is already set.

@@ -27,23 +27,12 @@ KeepDims load(PyObject* object, const Argument& argument) {
 namespace {
 
 using In = const Tensor&;
-using Maybe = const MaybeTensor&;
-
-/// The position of `name` among `choices`, as the enumerator of that number.
-template <class Enum>
-Enum choose(std::string_view op, const std::string& name,
-            std::initializer_list<std::string_view> choices) {
-  const auto* found = std::ranges::find(choices, name);
-  if (found == choices.end()) fail<ValueError>(op, "there is no mode '", name, "'");
-  return static_cast<Enum>(found - choices.begin());
-}
 
 /// The dtype that a composition of these arguments rounds to, if its steps must not.
 std::optional<DType> composition_dtype(PyObject* arguments) {
   Tensors floats;
   const Object items = as_tuple(arguments, {"composition_dtype", "arguments"}, "a tuple");
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
-    PyObject* item = PyTuple_GET_ITEM(items.get(), i);
+  for (PyObject* item : items_of(items.get())) {
     if (!is_tensor(item) || !handle_of(item).defined()) continue;
     if (is_floating(handle_of(item).dtype())) floats.push_back(handle_of(item));
   }
@@ -93,16 +82,10 @@ void bind_elementwise(PyObject* module) {
 }
 
 void bind_creation_and_copies(PyObject* module) {
-  def<[](const Shape& shape, DType dtype, DeviceChoice device) {
-    return Tensor::empty(shape, dtype, device);
-  }>(module, "empty", "shape, dtype, device");
-  def<[](const Shape& shape, Scalar value, DType dtype, DeviceChoice device) {
-    return full(shape, value, dtype, device);
-  }>(module, "full", "shape, value, dtype, device");
+  def<Tensor::empty>(module, "empty", "shape, dtype, device");
+  def<full>(module, "full", "shape, value, dtype, device");
   def<full_like>(module, "full_like", "x, value");
-  def<[](Scalar start, Scalar stop, Scalar step, DType dtype, DeviceChoice device) {
-    return arange(start, stop, step, dtype, device);
-  }>(module, "arange", "start, stop, step, dtype, device");
+  def<arange>(module, "arange", "start, stop, step, dtype, device");
   def<tensor_like>(module, "tensor_like", "value, like");
   def<[](const std::string& name, const Shape& shape, Scalar a, Scalar b, DType dtype,
          RandomStream stream, DeviceChoice device) {
@@ -116,8 +99,7 @@ void bind_creation_and_copies(PyObject* module) {
   def<astype>(module, "astype", "x, dtype");
   def<bitcast>(module, "bitcast", "x, dtype");
   def<contiguous>(module, "contiguous", "x");
-  def<[](In x, DeviceChoice device) { return to_device(x, device); }>(module, "to_device",
-                                                                      "x, device");
+  def<to_device>(module, "to_device", "x, device");
   def<copy_into>(module, "copy_into", "target, value");
   def<assign>(module, "assign", "target, value");
   def<concat>(module, "concat", "tensors, axis");
@@ -148,15 +130,10 @@ void bind_views(PyObject* module) {
   def<detail::visible_layout>(module, "visible_layout", "x");
   def<detail::visibly_packed>(module, "visibly_packed", "x");
   def<stop_gradient>(module, "stop_gradient", "x");
-  def<[](const std::string& op, int64_t axis, int64_t rank) { return wrap_axis(op, axis, rank); }>(
-      module, "wrap_axis", "op, axis, rank");
-  def<[](const std::string& op, const Dims& axes, int64_t rank) {
-    return wrap_axes(op, axes, rank);
-  }>(module, "wrap_axes", "op, axis, rank");
+  def<wrap_axis>(module, "wrap_axis", "op, axis, rank");
+  def<wrap_axes>(module, "wrap_axes", "op, axis, rank");
   def<composition_dtype>(module, "composition_dtype", "arguments");
-  def<[](const std::string& op, const Shape& a, const Shape& b) {
-    return broadcast_shapes(op, a, b);
-  }>(module, "broadcast_shapes", "op, shape, other");
+  def<broadcast_shapes>(module, "broadcast_shapes", "op, shape, other");
 }
 
 template <auto reduce, class Axes = const Dims&>
@@ -231,14 +208,10 @@ void bind_complex(PyObject* module) {
 
 void bind_layers(PyObject* module) {
   def<matmul>(module, "matmul", "x, y, transpose_a, transpose_b");
-  def<[](In x, In weight, Maybe bias) { return linear(x, weight, bias); }>(module, "linear",
-                                                                           "x, weight, bias");
-  def<[](In x, In weight, Maybe bias, const Sliding& sliding, int64_t groups) {
-    return convolution(x, weight, bias, sliding, groups);
-  }>(module, "convolution", "x, weight, bias, sliding, groups");
-  def<[](In x, In weight, Maybe bias, const Sliding& sliding, int64_t groups, const Dims& extra) {
-    return conv_transpose(x, weight, bias, sliding, groups, extra);
-  }>(module, "conv_transpose", "x, weight, bias, sliding, groups, output_padding");
+  def<linear>(module, "linear", "x, weight, ?bias");
+  def<convolution>(module, "convolution", "x, weight, ?bias, sliding, groups");
+  def<conv_transpose>(module, "conv_transpose",
+                      "x, weight, ?bias, sliding, groups, output_padding");
   def<conv_input_grad>(module, "conv_input_grad", "gradient, weight, input_shape, sliding, groups");
   def<conv_weight_grad>(module, "conv_weight_grad", "x, gradient, weight_shape, sliding, groups");
 
@@ -253,20 +226,12 @@ void bind_layers(PyObject* module) {
     return resample(x, axis, size, start, step, filter);
   }>(module, "resample", "x, axis, size, start, step, filter");
 
-  def<[](In x, Maybe scale, Maybe shift, Maybe mean, Maybe variance, double momentum,
-         double epsilon) {
-    return batch_norm_train(x, scale, shift, mean, variance, momentum, epsilon);
-  }>(module, "batch_norm_train", "x, scale, bias, mean, variance, momentum, epsilon");
-  def<[](In x, Maybe scale, Maybe shift, In mean, In variance, double epsilon) {
-    return batch_norm_infer(x, scale, shift, mean, variance, epsilon);
-  }>(module, "batch_norm_infer", "x, scale, bias, mean, variance, epsilon");
-  def<[](In x, Maybe scale, Maybe shift, int64_t axis, double epsilon) {
-    return layer_norm(x, scale, shift, axis, epsilon);
-  }>(module, "layer_norm", "x, gamma, beta, axis, epsilon");
+  def<batch_norm_train>(module, "batch_norm_train",
+                        "x, ?scale, ?bias, ?mean, ?variance, momentum, epsilon");
+  def<batch_norm_infer>(module, "batch_norm_infer", "x, ?scale, ?bias, mean, variance, epsilon");
+  def<layer_norm>(module, "layer_norm", "x, ?gamma, ?beta, axis, epsilon");
 
-  def<[](In x, int64_t groups, Maybe scale, Maybe shift, double epsilon) {
-    return group_norm(x, groups, scale, shift, epsilon);
-  }>(module, "group_norm", "x, groups, weight, bias, epsilon");
+  def<group_norm>(module, "group_norm", "x, groups, ?weight, ?bias, epsilon");
 
   def<lstm_step>(module, "lstm_step", "from_x, from_h, c");
   def<softmax>(module, "softmax", "x, axis");

@@ -1,8 +1,28 @@
-// Devices, threads and the random state.
+// The cold functions, which pybind11 binds: devices, threads, the random state and snapshots.
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
 #include "bind.h"
 #include "sporeling/devices/cpu/machinery/parallel.h"
 #include "sporeling/ops/fallback.h"
+
+/// pybind11 converts these types as the hot functions do, and with the same classes of error.
+template <class T>
+  requires std::same_as<T, sporeling::Tensor> || std::same_as<T, sporeling::RandomStream> ||
+           std::same_as<T, sporeling::python::DeviceChoice>
+struct pybind11::detail::type_caster<T> {
+  PYBIND11_TYPE_CASTER(T, const_name("object"));
+
+  bool load(handle source, bool /*convert*/) {
+    const bool is_device = std::same_as<T, sporeling::python::DeviceChoice>;
+    value = sporeling::python::load<T>(source.ptr(), {"runtime", is_device ? "device" : "state"});
+    return true;
+  }
+  static handle cast(const T& result, return_value_policy /*policy*/, handle /*parent*/) {
+    return sporeling::python::to_python(result).release();
+  }
+};
 
 namespace sporeling::python {
 namespace {
@@ -13,42 +33,38 @@ std::vector<std::string_view> op_names() {
   return names;
 }
 
-std::vector<Object> fallback_counts() {
-  std::vector<Object> counts;
-  for (const auto& [op, count] : cpu_fallback_counts()) counts.push_back(make_tuple(op, count));
-  return counts;
-}
-
-Object as_pair(RandomStream stream) { return make_tuple(stream.seed, stream.index); }
-
 }  // namespace
 
-void bind_runtime(PyObject* module) {
-  def<[](DeviceChoice choice) { return choice.device->name(); }>(module, "device_name", "device");
-  def<[](DeviceChoice choice) { set_default_device(choice); }>(module, "set_default_device",
-                                                               "device");
-  def<[](DeviceChoice choice) { choice.device->synchronize(); }>(module, "synchronize", "device");
-  def<[](DeviceChoice choice) { choice.device->release_idle_memory(); }>(
-      module, "release_idle_memory", "device");
-  def<fallback_counts>(module, "cpu_fallback_counts", "");
+void bind_runtime(PyObject* handle) {
+  auto module = pybind11::reinterpret_borrow<pybind11::module_>(handle);
+  pybind11::register_local_exception_translator([](std::exception_ptr error) {
+    guarded<-1>([&]() -> int { std::rethrow_exception(std::move(error)); });
+  });
 
-  def<num_threads>(module, "num_threads", "");
-  def<[](int64_t count) {
+  module.def("device_name", [](DeviceChoice choice) { return choice.device->name(); });
+  module.def("set_default_device", [](DeviceChoice choice) { set_default_device(choice); });
+  module.def("synchronize", [](DeviceChoice choice) { choice.device->synchronize(); });
+  module.def("release_idle_memory", [](DeviceChoice it) { it.device->release_idle_memory(); });
+  module.def("cpu_fallback_counts", cpu_fallback_counts);
+
+  module.def("num_threads", num_threads);
+  module.def("set_num_threads", [](pybind11::handle given) {
+    const auto count = load<int64_t>(given.ptr(), {"set_num_threads", "count"});
     set_num_threads(static_cast<int>(std::clamp<int64_t>(count, INT32_MIN, INT32_MAX)));
-  }>(module, "set_num_threads", "count");
+  });
 
-  def<[] { return as_pair(default_generator().state()); }>(module, "random_state", "");
-  def<[] { return as_pair(default_generator().next()); }>(module, "next_stream", "");
-  def<[](PyObject* state) {
-    draw_apart(state == Py_None ? std::optional<RandomStream>()
-                                : load<RandomStream>(state, {"draw_apart", "state"}));
-  }>(module, "draw_apart", "state");
-  def<[](RandomStream state) { default_generator().set_state(state); }>(module, "set_random_state",
-                                                                        "state");
+  module.def("random_state", [] { return default_generator().state(); });
+  module.def("set_random_state", [](RandomStream state) { default_generator().set_state(state); });
+  module.def("next_stream", [] { return default_generator().next(); });
+  module.def("draw_apart", draw_apart);
 
-  def<op_names>(module, "op_names", "");
-  def<hold_kernels>(module, "hold_kernels", "");
-  def<release_kernels>(module, "release_kernels", "");
+  pybind11::class_<detail::Snapshot>(module, "Snapshot")
+      .def(pybind11::init([](const Tensor& x) { return new detail::Snapshot(x.alias()); }))
+      .def("value", &detail::Snapshot::value);
+
+  module.def("op_names", op_names);
+  module.def("hold_kernels", hold_kernels);
+  module.def("release_kernels", release_kernels);
 }
 
 }  // namespace sporeling::python

@@ -48,7 +48,7 @@ def empty_cache() -> None:
 
 def cpu_fallback_counts() -> dict[str, int]:
     """Return how often each op has run on the CPU because its device could not run it."""
-    return dict(_core.cpu_fallback_counts())
+    return _core.cpu_fallback_counts()
 
 
 def ms_memory_recycle() -> None:

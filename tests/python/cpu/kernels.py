@@ -34,7 +34,7 @@ def layouts(x, broadcast=True):
 
 def with_gradients(function, arrays, seed):
     """The result, then the gradient of each argument."""
-    query = _core.begin_query()
+    query = _core.begin_query([])
     try:
         result = function(*[_core.add_argument(query, tensor(x)) for x in arrays])
         _core.finish_query(query, [result])

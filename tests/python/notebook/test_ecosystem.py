@@ -4,6 +4,7 @@ import ast
 import copy
 import gc
 import pickle
+import re
 import weakref
 from pathlib import Path
 
@@ -182,9 +183,16 @@ def test_matplotlib_takes_tensors():
 
 
 def test_the_native_module_has_what_its_stubs_list():
-    """mypy notices a name that the package uses and the stubs lack."""
     stubs = ast.parse(Path(ms.__file__).with_name("_core.pyi").read_text())
     named = (node for node in stubs.body if hasattr(node, "name") or hasattr(node, "target"))
     listed = {node.name if hasattr(node, "name") else node.target.id for node in named}
     assert "matmul" in listed
     assert {name for name in listed if name[0] != "_"} <= vars(ms._core).keys()
+
+
+def test_the_native_module_has_what_the_package_uses():
+    """mypy cannot tell, as to the stubs any unlisted name is an elementwise op."""
+    source = "".join(path.read_text() for path in Path(ms.__file__).parent.rglob("*.py"))
+    used = set(re.findall(r"\b_core\.(\w+)", source)) - {"pyi"}
+    assert "relu" in used
+    assert used - vars(ms._core).keys() == set()

@@ -71,9 +71,8 @@ class Recording:
         self._weight_targets = {id(w): i for i, w in enumerate(trained)}
         self._argument_targets: dict[int, range] = {}
         self._target_count = len(trained)
-        self.query = _core.begin_query()
+        self.query = _core.begin_query(trained)
         try:
-            _core.add_weights(self.query, trained)
             hooks.attach_kept(trained)
             fresh = list(args)
             for position in positions:

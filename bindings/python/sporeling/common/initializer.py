@@ -89,9 +89,7 @@ def _check_rank(owner: object, shape: Sequence[int], low: int, high: float = mat
 
 def _calculate_fan_in_and_fan_out(shape: Sequence[int]) -> tuple[int, int]:
     """Return the inputs per output and the outputs per input of a weight (out, in, window...)."""
-    _check_rank("initializer", shape, 2)
-    window = math.prod(shape[2:])
-    return shape[1] * window, shape[0] * window
+    return _core.fans(tuple(shape))
 
 
 def _calculate_in_and_out(arr: np.ndarray) -> tuple[int, int]:

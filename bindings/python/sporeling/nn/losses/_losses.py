@@ -9,7 +9,6 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._settings import offered
-from sporeling.ops.losses._losses import total_of_squares
 from sporeling.ops.machinery._numeric import narrowed, wide
 from sporeling.ops.machinery._precision import rounded_once
 
@@ -78,7 +77,7 @@ class MSELoss(LossBase):
         if not gaps.dtype.is_floating_point:
             return self.get_loss(_core.square(gaps))
         if self.reduce and type(self).get_loss is LossBase.get_loss:
-            return total_of_squares(gaps, self.average)
+            return _core.total_of_squares(gaps, self.average)
         return narrowed(self.get_loss(_core.square(wide(gaps))), gaps)
 
 

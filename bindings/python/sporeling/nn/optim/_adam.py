@@ -61,7 +61,7 @@ class Adam(Optimizer):
 
     def construct(self, gradients: Any) -> Any:
         """Update the parameters from their gradients."""
-        correction = rules.adam_correction(
+        correction = _core.adam_correction(
             _advance(self.beta1_power, self.beta1), _advance(self.beta2_power, self.beta2)
         )
         betas = self.beta1, self.beta2, self.eps

@@ -10,11 +10,13 @@ from sporeling.common.parameter import ParameterTuple
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._settings import check_rank, describe, fan_in_uniform, parameter
-from sporeling.ops.sequence._steps import GATE_COUNTS, State, run_stack, run_step
 
 
 def _plain_mode(owner: object, nonlinearity: str) -> str:
     return f"RNN_{check.one_of(owner, 'nonlinearity', nonlinearity, ['tanh', 'relu']).upper()}"
+
+
+_GATE_COUNTS = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
 
 
 class _Recurrent(Cell):
@@ -32,7 +34,7 @@ class _Recurrent(Cell):
         shape = (self._gate_count * self.hidden_size, *columns)
         return parameter(fan_in_uniform(self.hidden_size), shape, dtype, name)
 
-    def _as_state(self, hx: Any, shape: tuple[int, ...]) -> State:
+    def _as_state(self, hx: Any, shape: tuple[int, ...]) -> tuple[Tensor, ...]:
         state = tuple(check.typed(self, "hx", hx, tuple, list)) if self.is_lstm else (hx,)
         if len(state) != 1 + self.is_lstm:
             raise TypeError(check.rule(self, f"'hx' must be (h, c), but got {len(state)} items"))
@@ -59,9 +61,9 @@ class _RNNBase(_Recurrent):
         bidirectional: bool = False,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        self.mode = check.one_of(self, "mode", mode, GATE_COUNTS)
+        self.mode = check.one_of(self, "mode", mode, _GATE_COUNTS)
         self.is_lstm = mode == "LSTM"
-        super().__init__(input_size, hidden_size, has_bias, GATE_COUNTS[mode])
+        super().__init__(input_size, hidden_size, has_bias, _GATE_COUNTS[mode])
         self.num_layers = check.integer(self, "num_layers", num_layers, 1, check.MOST_REPEATS)
         self.batch_first = check.typed(self, "batch_first", batch_first, bool)
         self.dropout = check.number(self, "dropout", dropout, 0, 1)
@@ -111,12 +113,12 @@ class _RNNBase(_Recurrent):
         if x.dtype is not self.w_ih_list[0].dtype and x.dtype.is_floating_point:
             weights = self.cast_inputs(weights, x.dtype)
         dropout = self.dropout if self.training else 0
-        y, state = run_stack(
+        y, *last = _core.unroll(
             self.mode, x, state, weights, 1 + self.bidirectional, dropout, seq_length
         )
         if self.batch_first:
             y = _core.transpose(y, 0, 1)
-        return y, (state if self.is_lstm else state[0])
+        return y, (tuple(last) if self.is_lstm else last[0])
 
 
 class RNN(_RNNBase):
@@ -173,14 +175,15 @@ class _RecurrentCell(RNNCellBase):
     def __init__(
         self, mode: str, input_size: int, hidden_size: int, has_bias: bool, dtype: mstype.Type
     ) -> None:
-        super().__init__(input_size, hidden_size, has_bias, GATE_COUNTS[mode], dtype)
+        super().__init__(input_size, hidden_size, has_bias, _GATE_COUNTS[mode], dtype)
         self.mode = mode
         self.is_lstm = mode == "LSTM"
 
     def construct(self, x: Tensor, hx: Any) -> Any:
         check_rank(self, x, 2)
         weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
-        state = run_step(self.mode, x, self._as_state(hx, (len(x), self.hidden_size)), weights)
+        state = self._as_state(hx, (len(x), self.hidden_size))
+        state = _core.recurrent_step(self.mode, x, state, weights)
         return state if self.is_lstm else state[0]
 
 

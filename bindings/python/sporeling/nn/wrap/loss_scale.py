@@ -113,11 +113,11 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         # Here, so that it serves a subclass's `construct` too.
         network, self._overflowed = self.network, False
         held = (*network.untrainable_params(), *network.buffers())
-        statistics = [(x, _core.snapshot(x)) for x in held if x.dtype.is_floating_point]
+        statistics = [(x, _core.Snapshot(x)) for x in held if x.dtype.is_floating_point]
         result = super().__call__(*args, **kwargs)
         for x, before in statistics if self._overflowed else ():
             if not _all_finite(x):
-                _core.assign(x, _core.snapshot_value(before))
+                _core.assign(x, before.value())
         return result
 
     @_whole_step

@@ -7,41 +7,21 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops.losses._losses import Reduction, paired, reduced, widened_for
-from sporeling.ops.machinery._layer_support import along, shaped, with_gradient
+from sporeling.ops.machinery._layer_support import shaped, with_gradient
 from sporeling.ops.machinery._numeric import FLOATS, floating, positions, require_rank, wide
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
 
-def _expected_surprise(log_probabilities: Tensor, shares: Tensor) -> Tensor:
-    """Return `-sum(shares * log_probabilities)` over the classes, where 0 * -inf is 0."""
-    possible = _core.where(log_probabilities == -math.inf, shares != 0, True)
-    return -_core.sum(_core.where(possible, log_probabilities, 0) * shares, 1, False)
-
-
-def _weighted_nll(
-    op: str, x: Tensor, labels: Tensor, weight: Tensor | None, ignore_index: int, smoothing: float
-) -> tuple[Tensor, Tensor]:
-    """Return each label's loss, and the total weight of the labels that count."""
-    losses = _core.nll_loss(x, labels, ignore_index)
-    counted = labels != ignore_index
-    if weight is None:
-        shares = wide(counted)
-    else:
-        weight = _core.cast(shaped(op, "weight", weight, x.shape[1:2]), x.dtype)
-        shares = _core.where(counted, _core.take(weight, _core.where(counted, labels, 0), 0), 0)
-        losses = losses * shares
-    if smoothing:
-        check.number(op, "label_smoothing", smoothing, 0, 1)
-        uniform = _core.mean(x if weight is None else x * along(weight, 1, x.ndim), 1, False)
-        losses = losses * (1 - smoothing) - _core.masked_scale(counted, uniform, smoothing)
-    return losses, _core.sum(wide(shares), None, False)
-
-
-def _weighted_reduction(op: str, losses: Tensor, total: Tensor, reduction: str) -> Tensor:
-    if reduction != "mean":
-        return reduced(op, losses, reduction)
-    return _core.cast(_core.sum(wide(losses), None, False) / total, losses.dtype)
+def _options(
+    op: str, x: Tensor, weight: Tensor | None, reduction: str, smoothing: float
+) -> tuple[str, float, Tensor | None]:
+    """Check the options of a loss over the classes on axis 1 of `x`."""
+    return (
+        check.one_of(op, "reduction", reduction, ("none", "mean", "sum")),
+        check.number(op, "label_smoothing", smoothing, 0, 1) if smoothing else 0,
+        None if weight is None else shaped(op, "weight", weight, x.shape[1:2]),
+    )
 
 
 @rounded_once
@@ -60,8 +40,8 @@ def nll_loss(
     if isinstance(target, Tensor) and target.ndim == inputs.ndim and target.shape[1] == 1:
         target = target[:, 0]
     inputs = widened_for("nll_loss", inputs, weight)
-    losses, total = _weighted_nll("nll_loss", inputs, target, weight, ignore_index, label_smoothing)
-    return _weighted_reduction("nll_loss", losses, total, reduction)
+    checked = _options("nll_loss", inputs, weight, reduction, label_smoothing)
+    return _core.weighted_nll_loss(inputs, target, ignore_index, *checked)[0]
 
 
 @_primitive
@@ -77,8 +57,9 @@ def NLLLoss(
     """Return minus the weighted log-probability of each label, and the labels' total weight."""
     if require_rank("NLLLoss", "logits", logits, 1, 2).ndim == 1:
         logits, labels = logits[None], _core.reshape(labels, 1)
-    losses, total = _weighted_nll("NLLLoss", logits, labels, weight, ignore_index, 0)
-    return _weighted_reduction("NLLLoss", losses, total, reduction), _core.cast(total, losses.dtype)
+    options = _options("NLLLoss", logits, weight, reduction, 0)
+    loss, total = _core.weighted_nll_loss(logits, labels, ignore_index, *options)
+    return loss, _core.cast(total, loss.dtype)
 
 
 @rounded_once
@@ -95,16 +76,12 @@ def cross_entropy(
     x = _core.log_softmax(widened_for(op, input, target), 0 if input.ndim == 1 else 1)
     if check.typed(op, "target", target, Tensor).dtype not in FLOATS:
         return nll_loss(x, target, weight, ignore_index, reduction, label_smoothing)
-    shares = _core.cast(shaped(op, "target", target, x.shape), x.dtype)
+    shaped(op, "target", target, x.shape)
     if x.ndim == 1:
-        x, shares = x[None], shares[None]
-    if check.number(op, "label_smoothing", label_smoothing, 0, 1):
-        shares = shares * (1 - label_smoothing) + label_smoothing / x.shape[1]
-    if weight is not None:
-        weight = _core.cast(shaped(op, "weight", weight, x.shape[1:2]), x.dtype)
-        shares = shares * along(weight, 1, x.ndim)
-    losses = _expected_surprise(x, shares)
-    return reduced(op, losses[0] if input.ndim == 1 else losses, reduction)
+        x, target = x[None], target[None]
+    smoothing = check.number(op, "label_smoothing", label_smoothing, 0, 1)
+    loss = _core.expected_surprise(x, target, *_options(op, x, weight, reduction, smoothing))
+    return _core.reshape(loss, ()) if input.ndim == 1 else loss
 
 
 @_primitive

@@ -55,18 +55,12 @@ def _difference(op: str, input: Tensor, target: Tensor) -> Tensor:
     return check.typed(op, "input", input, Tensor) - check.typed(op, "target", target, Tensor)
 
 
-def total_of_squares(gaps: Tensor, average: bool) -> Tensor:
-    """Return the sum or the mean of the squares, in one pass."""
-    total = _core.sum_of_squares(gaps, None, False)
-    return narrowed(total / gaps.size if average else total, gaps)
-
-
 @rounded_once
 def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """Return the squared difference."""
     gaps = _difference("mse_loss", input, target)
     if reduction == "mean":
-        return total_of_squares(gaps, average=True)
+        return _core.total_of_squares(gaps, True)
     return narrowed(reduced("mse_loss", _core.square(wide(gaps)), reduction), gaps)
 
 

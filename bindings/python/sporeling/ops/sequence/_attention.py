@@ -37,34 +37,6 @@ def shared_heads(x: Tensor, heads: int) -> Tensor:
     return _core.take(x, positions(heads, x) // max(heads // own, 1), -3)
 
 
-def _split_heads(x: Tensor, heads: int) -> Tensor:
-    """View (length, batch, features) as (batch, heads, length, features of a head)."""
-    length, count, features = x.shape
-    return _core.permute(_core.reshape(x, (length, count, heads, features // heads)), (1, 2, 0, 3))
-
-
-def _join_heads(x: Tensor) -> Tensor:
-    return _core.flatten(_core.permute(x, (2, 0, 1, 3)), 2, 3)
-
-
-def _projections(inputs: list[Tensor], weights: Any, bias: Tensor | None, same: bool) -> Any:
-    """Project the query, key and value by three weights, or by the thirds of one."""
-    thirds = (inputs[0].shape[-1],) * 3
-    if isinstance(weights, Tensor):
-        if same:
-            return _core.split(_core.linear(inputs[0], weights, bias), thirds, -1)
-        weights = _core.split(weights, thirds, 0)
-    biases = [None] * 3 if bias is None else _core.split(bias, thirds, 0)
-    return map(_core.linear, inputs, weights, biases)
-
-
-def _extended(mask: Tensor, keys: int) -> Tensor:
-    """Let a mask admit the keys that were appended."""
-    before = [0] * mask.ndim
-    extra = keys - mask.shape[-1]
-    return _core.pad(mask, before, [*before[1:], extra], 0) if extra else mask
-
-
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,
@@ -115,10 +87,8 @@ def multi_head_attention_forward(
         raise ValueError(check.rule(op, rule))
 
     separate = (q_proj_weight, k_proj_weight, v_proj_weight)
-    weights = separate if use_separate_proj_weight else in_proj_weight
-    q, k, v = (
-        _split_heads(x, num_heads) for x in _projections(inputs, weights, in_proj_bias, same)
-    )
+    weights = separate if use_separate_proj_weight else (in_proj_weight,)
+    q, k, v = _core.project_heads(inputs, weights, in_proj_bias, num_heads, bool(same))
     size = features // num_heads
 
     def completed(x: Tensor, static: Tensor | None, bias: Tensor | None) -> Tensor:
@@ -131,43 +101,33 @@ def multi_head_attention_forward(
 
     keys = keys if static_k is None else require_rank(op, "static_k", static_k, 3).shape[1]
     k, v = completed(k, static_k, bias_k), completed(v, static_v, bias_v)
-    masks = [distances(q, k) > 0] if is_causal else []
     if attn_mask is not None:
-        if require_rank(op, "attn_mask", attn_mask, 2, 3).ndim == 2:
-            shaped(op, "attn_mask", attn_mask, (length, keys))
-        else:
-            shaped(op, "attn_mask", attn_mask, (count * num_heads, length, keys))
-            attn_mask = _core.reshape(attn_mask, (count, num_heads, length, keys))
-        masks.append(_extended(as_mask(attn_mask), k.shape[2]))
+        axes = require_rank(op, "attn_mask", attn_mask, 2, 3).ndim
+        shaped(op, "attn_mask", attn_mask, (count * num_heads, length, keys)[-axes:])
     if key_padding_mask is not None:
         shaped(op, "key_padding_mask", key_padding_mask, (count, keys)[3 - rank :])
-        padding = _core.reshape(key_padding_mask, (count, 1, 1, keys))
-        masks.append(_extended(as_mask(padding), k.shape[2]))
 
-    heads, _, shares, blind = _core.attention(
-        q, k, v, masks, size**-0.5, dropout_p if training else 0
+    wanted = "none" if not need_weights else "mean" if average_attn_weights else "each"
+    drop = dropout_p if training else 0
+    joined, shares = _core.attend_by_heads(
+        (q, k, v), attn_mask, key_padding_mask, bool(is_causal), drop, wanted
     )
-    result = _core.linear(_join_heads(heads), out_proj_weight, out_proj_bias)
-    result = result if rank == 3 else result[:, 0]
-    if not need_weights:
-        return result, None
-    if average_attn_weights and (blind.ndim < 4 or blind.shape[1] == 1):
-        shares = _core.mean(shares, 1, True)
-    shares = _core.where(blind, 0, shares) if masks else shares
-    shares = _core.cast(_core.mean(shares, 1, False) if average_attn_weights else shares, q.dtype)
-    return result, shares if rank == 3 else shares[0]
+    result = _core.linear(joined, out_proj_weight, out_proj_bias)
+    if rank == 3:
+        return result, shares
+    return result[:, 0], shares[0] if need_weights else None
 
 
 def _as_heads(x: Tensor, layout: str, head_size: int) -> Tensor:
     if layout.endswith("H"):
         x = x if layout == "SBH" else _core.transpose(x, 0, 1)
-        return _split_heads(x, x.shape[-1] // head_size)
+        return _core.split_heads(x, x.shape[-1] // head_size)
     return x if layout == "BNSD" else _core.transpose(x, 1, 2)
 
 
 def _as_layout(heads: Tensor, layout: str) -> Tensor:
     if layout == "SBH":
-        return _join_heads(heads)
+        return _core.join_heads(heads)
     result = heads if layout == "BNSD" else _core.transpose(heads, 1, 2)
     return _core.flatten(result, 2, 3) if layout == "BSH" else result
 

@@ -10,7 +10,6 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped, zeros
 from sporeling.ops.machinery._numeric import floating, require_rank
 from sporeling.ops.primitive import _primitive
-from sporeling.ops.sequence._steps import run_stack
 
 _Tensors = tuple[Tensor, ...]
 
@@ -64,7 +63,7 @@ def LSTM(
         of_x, of_h, *rest = parts[cell::cells]
         bias = rest.pop() if has_bias else None
         weights.append((of_x, of_h, bias, None, *rest))
-    y, last = run_stack("LSTM", input, state, weights, directions, dropout)
+    y, *last = _core.unroll("LSTM", input, state, weights, directions, dropout, None)
     return y, *last, zeros((1, 1), y), zeros((1, 1), y)
 
 

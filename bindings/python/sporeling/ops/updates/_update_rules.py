@@ -76,12 +76,6 @@ def sgd(
         marker.__dict__["_cleared_at"] = marker._address, marker._version
 
 
-def adam_correction(beta1_power: Any, beta2_power: Any) -> Any:
-    """Return the factor on the rate that undoes the bias of both means."""
-    correction = (1 - beta2_power) ** 0.5 / (1 - beta1_power)
-    return _core.reshape(correction, ()) if isinstance(correction, Tensor) else correction
-
-
 def adam_weight_decay(
     weights: _Tensors,
     means: _Tensors,

@@ -42,7 +42,7 @@ def _correction(op: str, beta1_power: Any, beta2_power: Any = 0.0) -> Any:
         raise ValueError(check.rule(op, f"'beta1_power' must not be 1, but got {first}"))
     if not isinstance(second, Tensor) and second > 1:
         raise ValueError(check.rule(op, f"'beta2_power' must be at most 1, but got {second}"))
-    return rules.adam_correction(first, second)
+    return _core.adam_correction(first, second)
 
 
 def _run(op: str, rule: Callable[..., None], tensors: _Tensors, *values: Any) -> _Tensors:

@@ -1,0 +1,74 @@
+// The formulas that Python's layers and optimizers share with those of the C++ API.
+
+#include "bind.h"
+#include "sporeling/ops/attention.h"
+#include "sporeling/ops/model_losses.h"
+#include "sporeling/ops/optimizer.h"
+#include "sporeling/ops/random.h"
+#include "sporeling/ops/recurrent.h"
+
+namespace sporeling::python {
+
+using detail::Recurrence;
+using detail::RecurrentWeights;
+
+template <>
+Recurrence load(PyObject* object, const Argument& argument) {
+  return choose<Recurrence>(argument.function, load<std::string>(object, argument),
+                            {"RNN_TANH", "RNN_RELU", "GRU", "LSTM"});
+}
+
+template <>
+RecurrentWeights load(PyObject* object, const Argument& argument) {
+  Tensors given = load_optional_tensors(object, argument);
+  if (given.size() == 4) given.push_back({});
+  if (given.size() != 5 || !given[0].defined() || !given[1].defined()) {
+    argument.reject("two Tensors and their biases", object);
+  }
+  return {given[0], given[1], given[2], given[3], given[4]};
+}
+
+namespace {
+
+using In = const Tensor&;
+
+Tensors unroll(Recurrence kind, In x, TensorSpan state, PyObject* passes, int64_t directions,
+               double drop, In lengths) {
+  const Argument argument = {"unroll", "weights"};
+  const Object tuple = as_tuple(passes, argument, "a list");
+  std::vector<RecurrentWeights> weights;
+  for (PyObject* pass : items_of(tuple.get())) {
+    weights.push_back(load<RecurrentWeights>(pass, argument));
+  }
+  return detail::unroll(kind, x, state, weights, directions, drop, lengths);
+}
+
+}  // namespace
+
+void bind_formulas(PyObject* module) {
+  def<[](In x, In labels, int64_t ignored, const std::string& reduction, double smoothing,
+         In weight) {
+    return detail::weighted_nll_loss(x, labels, {ignored, reduction, smoothing, weight});
+  }>(module, "weighted_nll_loss", "x, labels, ignore_index, reduction, label_smoothing, ?weight");
+  def<[](In x, In target, const std::string& reduction, double smoothing, In weight) {
+    return detail::expected_surprise(x, target, {0, reduction, smoothing, weight});
+  }>(module, "expected_surprise", "x, target, reduction, label_smoothing, ?weight");
+  def<detail::total_of_squares>(module, "total_of_squares", "gaps, average");
+
+  def<detail::split_heads>(module, "split_heads", "x, heads");
+  def<detail::join_heads>(module, "join_heads", "x");
+  def<detail::project_heads>(module, "project_heads", "inputs, weights, ?bias, heads, same");
+  def<[](TensorSpan heads, In mask, In padding, bool causal, double drop,
+         const std::string& wanted) {
+    const auto weights = choose<detail::HeadWeights>("attention", wanted, {"none", "each", "mean"});
+    return detail::attend_by_heads(heads, {mask, padding, causal, drop, weights});
+  }>(module, "attend_by_heads",
+     "heads, ?attn_mask, ?key_padding_mask, is_causal, dropout_p, wanted");
+
+  def<detail::recurrent_step>(module, "recurrent_step", "mode, x, state, weights");
+  def<unroll>(module, "unroll", "mode, x, state, weights, directions, dropout, ?lengths");
+  def<detail::adam_correction>(module, "adam_correction", "beta1_power, beta2_power");
+  def<detail::fans>(module, "fans", "shape");
+}
+
+}  // namespace sporeling::python

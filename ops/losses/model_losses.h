@@ -1,0 +1,34 @@
+#pragma once
+
+#include "sporeling/ops/op.h"
+
+// The losses that the layers of Python and of C++ share. Classes lie on axis 1.
+namespace sporeling {
+
+struct ClassLossOptions {
+  /// A label that costs nothing, and that the mean leaves out.
+  int64_t ignore_index = -100;
+  /// "mean", "sum" or "none".
+  std::string reduction = "mean";
+  /// The share of each target that is spread evenly over the classes.
+  double label_smoothing = 0;
+  /// A factor for each class, or undefined.
+  Tensor weight{};
+};
+
+namespace detail {
+
+Tensor reduced(const Tensor& losses, std::string_view reduction);
+
+/// The loss for class indices, and the total weight of those that count, which divides the mean.
+Tensors weighted_nll_loss(const Tensor& log_probabilities, const Tensor& labels,
+                          const ClassLossOptions& options);
+/// The loss for probabilities of the same shape, where 0 * -inf is 0.
+Tensor expected_surprise(const Tensor& log_probabilities, const Tensor& probabilities,
+                         const ClassLossOptions& options);
+
+/// The sum or the mean of the squares, in one pass and rounded once.
+Tensor total_of_squares(const Tensor& gaps, bool average);
+
+}  // namespace detail
+}  // namespace sporeling
