@@ -1,7 +1,7 @@
 """The kinds of argument that many functions take, for annotations."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -28,3 +28,7 @@ MaybeDType: TypeAlias = DTypeLike | None
 DeviceLike: TypeAlias = str | Tensor | None
 Pair: TypeAlias = tuple[Tensor, Tensor]
 Tensors: TypeAlias = tuple[Tensor, ...]
+# A result of the same form as the argument.
+OneOrMore = TypeVar("OneOrMore", Tensor, Sequence[Tensor])
+# The default of an argument that has two names, and must be given under one of them.
+OMITTED: Any = None

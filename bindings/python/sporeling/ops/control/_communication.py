@@ -1,8 +1,10 @@
 """Operators that exchange tensors among the processes of a group."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from sporeling import _arguments as check
+from sporeling.common._types import Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.communication import _collectives, _groups, comm_func
 from sporeling.communication._collectives import joined
@@ -46,7 +48,7 @@ def ReduceScatter(input_x: Tensor, *, op: _Reduction = "sum", group: str = WORLD
 
 
 @_primitive
-def Broadcast(input_x: Any, *, root_rank: int, group: str = WORLD) -> tuple[Tensor, ...]:
+def Broadcast(input_x: Sequence[Tensor], *, root_rank: int, group: str = WORLD) -> Tensors:
     """Return the tuple of tensors that the member at position `root_rank` passed."""
     check.typed("Broadcast", "input_x", input_x, tuple, list)
     source = _world_rank("Broadcast", group, root_rank)

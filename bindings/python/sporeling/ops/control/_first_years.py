@@ -1,11 +1,10 @@
 """Operators of MindSpore's first years, which its later releases no longer have."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.queries import GradOperation
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Pair
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import tensor
 from sporeling.ops.primitive import _primitive
@@ -17,7 +16,7 @@ grad_with_sens = GradOperation(sens_param=True)
 issubclass_ = mstype.issubclass_
 
 
-def isinstance_(inst: Any, type_: mstype.Type) -> bool:
+def isinstance_(inst: object, type_: mstype.Type) -> bool:
     """Return whether the type of a value is a case of `type_`."""
     return mstype.issubclass_(mstype.get_py_obj_dtype(inst), type_)
 
@@ -37,7 +36,7 @@ def neg_tensor(x: Tensor) -> Tensor:
 
 
 @_primitive
-def ReLUV2(input_x: Tensor) -> tuple[Tensor, Tensor]:
+def ReLUV2(input_x: Tensor) -> Pair:
     """Return `max(x, 0)`, and a uint8 mask of the positive elements, in the shape of `x`."""
     return _core.relu(input_x), _core.cast(input_x > 0, mstype.uint8)
 

@@ -2,17 +2,19 @@
 
 import functools
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling._autograd.compiling import jit
 from sporeling._autograd.custom import intercept
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Operand
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
 
 _Function = Callable[..., Any]
+_Kind = str | type | mstype.Type
 
 _CLASSES: dict[str, Any] = {
     "Tensor": Tensor,
@@ -35,7 +37,7 @@ _CLASSES: dict[str, Any] = {
 _ABSENT = ("RowTensor", "SparseTensor", "COOTensor", "CSRTensor", "MapTensor", "IndexedSlices")
 
 
-def _class_for(kind: Any) -> Any:
+def _class_for(kind: _Kind) -> type | tuple[()]:
     if isinstance(kind, type):
         return kind
     check.typed("MultitypeFuncGraph", "each type", kind, str, mstype.Type)
@@ -52,7 +54,7 @@ class MultitypeFuncGraph:
         self.name = name
         self.entries: list[tuple[tuple[Any, ...], _Function]] = []
 
-    def register(self, *type_names: Any) -> Callable[[_Function], _Function]:
+    def register(self, *type_names: _Kind) -> Callable[[_Function], _Function]:
         """Return a decorator that adds an overload, for types such as "Tensor" and "Number"."""
         classes = tuple(map(_class_for, type_names))
 
@@ -62,7 +64,7 @@ class MultitypeFuncGraph:
 
         return add
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: object) -> Any:
         if len(self.entries) == 1:
             return self.entries[0][1](*args)
         for classes, function in self.entries:
@@ -99,7 +101,7 @@ class HyperMap(Map):
     """Like `Map`, but down to the leaves of nested tuples and lists."""
 
     def _apply(self, function: _Function, *operands: Any) -> Any:
-        def visit(*items: Any) -> Any:
+        def visit(*items: object) -> Any:
             if isinstance(items[0], tuple | list):
                 return Map._apply(self, visit, *items)
             return function(*items)
@@ -110,17 +112,17 @@ class HyperMap(Map):
 hyper_map = HyperMap()
 
 
-def hyper_add(x: Any, y: Any) -> Any:
+def hyper_add(x: Operand, y: Operand) -> Any:
     """Add two values that nest alike, leaf by leaf."""
     return hyper_map(lambda a, b: a + b, x, y)
 
 
-def zip_operation(*sequences: Any) -> tuple[Any, ...]:
+def zip_operation(*sequences: Iterable[object]) -> tuple[Any, ...]:
     """Return `zip` of the sequences as a tuple."""
     return tuple(zip(*sequences, strict=False))
 
 
-def partial(func: _Function, *args: Any) -> _Function:
+def partial(func: _Function, *args: object) -> _Function:
     """Return `func` with its first arguments fixed."""
     return functools.partial(func, *args)
 
@@ -128,7 +130,7 @@ def partial(func: _Function, *args: Any) -> _Function:
 Partial = _primitive(partial, "Partial")
 
 
-def add_flags(fn: Any = None, **flags: Any) -> Any:
+def add_flags(fn: _Function | None = None, **flags: object) -> _Function:
     """Return the function as it is: the flags only guide MindSpore's graph compiler."""
     return jit(fn)
 
@@ -137,12 +139,12 @@ core = add_flags
 
 
 @_primitive
-def InsertGradientOf(x: Any, *, f: Callable[..., Any]) -> Any:
+def InsertGradientOf(x: object, *, f: _Function) -> Any:
     """Return `x`. On the way back, its gradient becomes `f(gradient)`."""
     return intercept("InsertGradientOf", x, lambda g: f(g[0] if isinstance(x, Tensor) else g))
 
 
 @_primitive
-def HookBackward(*inputs: Any, hook_fn: Callable[..., Any], cell_id: str = "") -> Any:
+def HookBackward(*inputs: object, hook_fn: _Function, cell_id: str = "") -> Any:
     """Return the inputs. On the way back, `hook_fn` sees the tuple of their gradients."""
     return intercept("HookBackward", inputs[0] if len(inputs) == 1 else inputs, hook_fn)

@@ -15,9 +15,8 @@ from sporeling.common.tensor import Tensor
 
 def _untracked(op: str, x: Tensor) -> Tensor:
     if _core.is_tracked(x):
-        raise RuntimeError(
-            check.rule(op, "the tensor must not be one that is being differentiated")
-        )
+        rule = "the tensor must not be one that is being differentiated"
+        raise RuntimeError(check.rule(op, rule))
     return x
 
 
@@ -39,9 +38,8 @@ class _Methods(TensorMethods):
         with replacing(path) as file:
             file.write(array.reshape(-1).view(np.uint8).data)
         if array.size:
-            _core.rebind(
-                self, _core.share_array(_on_disk(array, os.path.dirname(path)), self.dtype)
-            )
+            mapped = _on_disk(array, os.path.dirname(path))
+            _core.rebind(self, _core.share_array(mapped, self.dtype))
         self._offload_path = file_path
         return True
 

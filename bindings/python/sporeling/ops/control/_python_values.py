@@ -2,14 +2,19 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Container, Iterable, Sequence
+from typing import Any, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Axes, DTypeLike
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
+
+_Value = TypeVar("_Value")
+_Key = TypeVar("_Key")
+_Function = Callable[..., Any]
 
 bool_and = operator.and_
 bool_not = operator.not_
@@ -51,22 +56,22 @@ def scalar_min(x: float, y: float) -> float:
     return min(x, y)
 
 
-def array_to_scalar(x: Tensor) -> Any:
+def array_to_scalar(x: Tensor) -> float:
     """Return the only element as a Python number."""
     return _core.item(x)
 
 
-def make_tuple(*items: Any) -> tuple[Any, ...]:
+def make_tuple(*items: object) -> tuple[Any, ...]:
     """Return the arguments as a tuple."""
     return items
 
 
-def make_list(*items: Any) -> list[Any]:
+def make_list(*items: _Value) -> list[_Value]:
     """Return the arguments as a list."""
     return list(items)
 
 
-def make_dict(keys: Sequence[Any], values: Sequence[Any]) -> dict[Any, Any]:
+def make_dict(keys: Sequence[_Key], values: Sequence[_Value]) -> dict[_Key, _Value]:
     """Return the dict that pairs the keys with the values."""
     return dict(zip(keys, values, strict=True))
 
@@ -81,24 +86,24 @@ def make_slice(*bounds: int | None) -> slice:
     return slice(*bounds)
 
 
-def in_dict(key: Any, mapping: dict[Any, Any]) -> bool:
+def in_dict(key: object, mapping: Container[object]) -> bool:
     """Return `key in mapping`."""
     return key in mapping
 
 
-def not_in_dict(key: Any, mapping: dict[Any, Any]) -> bool:
+def not_in_dict(key: object, mapping: Container[object]) -> bool:
     """Return `key not in mapping`."""
     return key not in mapping
 
 
-def tuple_setitem(items: Sequence[Any], index: int, value: Any) -> tuple[Any, ...]:
+def tuple_setitem(items: Sequence[_Value], index: int, value: _Value) -> tuple[_Value, ...]:
     """Return the items as a tuple, with `value` at `index`."""
     changed = list(items)
     changed[index] = value
     return tuple(changed)
 
 
-def tuple_reversed(items: Sequence[Any]) -> tuple[Any, ...]:
+def tuple_reversed(items: Sequence[_Value]) -> tuple[_Value, ...]:
     """Return the items in reverse order."""
     return tuple(reversed(items))
 
@@ -108,28 +113,28 @@ def tuple_div(dividends: Sequence[int], divisors: Sequence[int]) -> tuple[int, .
     return tuple(a // b for a, b in zip(dividends, divisors, strict=True))
 
 
-def reduced_shape(shape: Sequence[int], axis: Any) -> tuple[int, ...]:
+def reduced_shape(shape: Sequence[int], axis: Axes) -> tuple[int, ...]:
     """Return the shape that a reduction over `axis` leaves if it keeps its axes."""
     axes = _core.wrap_axes("reduced_shape", axis, len(shape))
     return tuple(1 if i in axes or not axes else size for i, size in enumerate(shape))
 
 
-def switch(condition: Any, if_true: Any, if_false: Any) -> Any:
+def switch(condition: object, if_true: _Value, if_false: _Value) -> _Value:
     """Return one of two values."""
     return if_true if condition else if_false
 
 
-def typeof(x: Any) -> mstype.Type:
+def typeof(x: object) -> mstype.Type:
     """Return the type of a value."""
     return mstype.get_py_obj_dtype(x)
 
 
-def isconstant(x: Any) -> bool:
+def isconstant(x: object) -> bool:
     """Return True: every value is known when an operator runs."""
     return True
 
 
-def is_sequence_value_unknown(shape: Sequence[Any]) -> bool:
+def is_sequence_value_unknown(shape: Sequence[object]) -> bool:
     """Return False: no shape is open when an operator runs."""
     return False
 
@@ -137,17 +142,20 @@ def is_sequence_value_unknown(shape: Sequence[Any]) -> bool:
 is_sequence_shape_unknown = is_sequence_value_unknown
 
 
-def mixed_precision_cast(dst_dtype: Any, x: Any) -> Any:
+def mixed_precision_cast(dst_dtype: DTypeLike, x: object) -> Any:
     """Cast the floating tensors in `x`, which may nest, and leave all else as it is."""
     if isinstance(x, tuple | list):
         return tuple(mixed_precision_cast(dst_dtype, item) for item in x)
-    is_float = isinstance(x, Tensor) and x.dtype.is_floating_point
-    return _core.cast(x, dst_dtype) if is_float else x
+    return _core.cast(x, dst_dtype) if isinstance(x, Tensor) and x.dtype.is_floating_point else x
 
 
 @_primitive
 def ForiLoop(
-    lower: Any, upper: Any, loop_func: Callable[..., Any], init_val: Any, unroll: bool = True
+    lower: int | Tensor,
+    upper: int | Tensor,
+    loop_func: _Function,
+    init_val: object,
+    unroll: bool = True,
 ) -> Any:
     """Replace a value by `loop_func(i, value)` for each i from `lower` up to `upper`."""
     check.function("ForiLoop", "loop_func", loop_func)
@@ -157,7 +165,7 @@ def ForiLoop(
 
 
 @_primitive
-def WhileLoop(cond_func: Callable[..., Any], loop_func: Callable[..., Any], init_val: Any) -> Any:
+def WhileLoop(cond_func: _Function, loop_func: _Function, init_val: object) -> Any:
     """Replace a value by `loop_func(value)` for as long as `cond_func(value)` holds."""
     while cond_func(init_val):
         init_val = loop_func(init_val)
@@ -166,9 +174,9 @@ def WhileLoop(cond_func: Callable[..., Any], loop_func: Callable[..., Any], init
 
 @_primitive
 def Scan(
-    loop_func: Callable[..., Any],
-    init: Any,
-    xs: Any,
+    loop_func: _Function,
+    init: object,
+    xs: Iterable[object] | None,
     length: int | None = None,
     unroll: bool = True,
 ) -> tuple[Any, list[Any]]:

@@ -1,8 +1,8 @@
 """Writing to variables, and the operators that steer a program without computing."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -10,65 +10,69 @@ from sporeling._autograd import overflow
 from sporeling._autograd.trees import map_tensors
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import autocast
+from sporeling.common._types import DTypeLike, Operand, ShapeLike, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
 
+_Value = TypeVar("_Value")
 
-def _fitted(value: Any) -> Any:
+
+def _fitted(value: Operand) -> Operand:
     """Counters are written as () and as (1,), and programs mix the two."""
-    is_single = isinstance(value, Tensor) and value.size == 1
-    return _core.reshape(value, ()) if is_single and value.ndim else value
+    if isinstance(value, Tensor) and value.size == 1 and value.ndim:
+        return _core.reshape(value, ())
+    return value
 
 
-def assign(variable: Tensor, value: Any) -> Tensor:
+def assign(variable: Tensor, value: Operand) -> Tensor:
     """Overwrite `variable` with `value`, converted to its dtype, and return it."""
     _core.assign(variable, _fitted(value))
     return variable
 
 
-def _update(op: str, variable: Tensor, value: Any) -> Tensor:
+def _update(op: str, variable: Tensor, value: Operand) -> Tensor:
     if not (isinstance(variable, Tensor) and _core.try_update(op, variable, value)):
         with autocast(None):
             _core.assign(variable, getattr(_core, op)(variable, value))
     return variable
 
 
-def assign_add(variable: Tensor, value: Any) -> Tensor:
+def assign_add(variable: Tensor, value: Operand) -> Tensor:
     """Add `value` to `variable` in place, and return it."""
     return _update("add", variable, _fitted(value))
 
 
-def assign_sub(variable: Tensor, value: Any) -> Tensor:
+def assign_sub(variable: Tensor, value: Operand) -> Tensor:
     """Subtract `value` from `variable` in place, and return it."""
     return _update("sub", variable, _fitted(value))
 
 
-def depend(value: Any, expr: Any) -> Any:
+def depend(value: _Value, expr: object) -> _Value:
     """Return `value`. Python has already evaluated `expr`, which is all that this asks for."""
     return value
 
 
-def control_depend(src: Any, dst: Any, *, depend_mode: int = 0) -> bool:
+def control_depend(src: object, dst: object, *, depend_mode: int = 0) -> bool:
     """Return True. Operators run in the order of their calls, so there is nothing to arrange."""
     return True
 
 
-def stop_gradient(value: Any) -> Any:
+def stop_gradient(value: _Value) -> _Value:
     """Return a tensor, or a container of them, as constants that no gradient passes.
 
     Setting elements of a result leaves its input alone.
     """
     if isinstance(value, Tensor):
-        return _core.sparing_alias(_core.stop_gradient(value))
+        return _core.sparing_alias(_core.stop_gradient(value))  # type: ignore[return-value]
     return map_tensors(stop_gradient, value)
 
 
-def identity(x: Any) -> Any:
+def identity(x: _Value) -> _Value:
     """Return a copy of a tensor, and any other value as it is."""
-    return _core.clone(x) if isinstance(x, Tensor) else x
+    return _core.clone(x) if isinstance(x, Tensor) else x  # type: ignore[return-value]
 
 
-def print_(*input_x: Any) -> None:
+def print_(*input_x: object) -> None:
     """Print each value on a line of its own, tensors with their shape and dtype."""
     for value in input_x:
         print(repr(value) if isinstance(value, Tensor) else value)
@@ -81,19 +85,19 @@ def Identity(input_x: Tensor) -> Tensor:
 
 
 @_primitive
-def IdentityN(x: Sequence[Tensor]) -> tuple[Tensor, ...]:
+def IdentityN(x: Sequence[Tensor]) -> Tensors:
     """Return a copy of each tensor."""
     return tuple(map(_core.clone, check.typed("IdentityN", "x", x, tuple, list)))
 
 
 @_primitive
-def UpdateState(state: Any, *values: Any) -> Any:
+def UpdateState(state: object, *values: object) -> Any:
     """Return `state`. The values have already been evaluated."""
     return state
 
 
 @_primitive
-def Assert(condition: Any, input_data: Sequence[Any], *, summarize: int = 3) -> None:
+def Assert(condition: Tensor | bool, input_data: Sequence[Tensor], *, summarize: int = 3) -> None:
     """Raise RuntimeError unless `condition` holds, showing the first elements of each tensor."""
     if not condition:
         shown = [x.reshape(-1)[:summarize].tolist() for x in input_data]
@@ -113,13 +117,13 @@ def CheckNumerics(x: Tensor) -> Tensor:
 @_primitive
 def PyFunc(
     *inputs: Tensor,
-    fn: Any,
-    in_types: tuple[Any, ...],
-    in_shapes: tuple[Any, ...],
-    out_types: tuple[Any, ...],
-    out_shapes: tuple[Any, ...],
+    fn: Callable[..., object],
+    in_types: tuple[DTypeLike, ...],
+    in_shapes: tuple[ShapeLike, ...],
+    out_types: tuple[DTypeLike, ...],
+    out_shapes: tuple[ShapeLike, ...],
     stateful: bool = True,
-) -> tuple[Tensor, ...]:
+) -> Tensors:
     """Call `fn` on the inputs as arrays, and return its results as tensors. No gradient flows."""
     results = fn(*(x.asnumpy() for x in inputs))
     if not isinstance(results, tuple):

@@ -15,9 +15,8 @@ def keep(values: Pending, owner: object, kind: str, name: str, value: Tensor) ->
         raise ValueError(check.rule(owner, "'name' must not be empty"))
     shape = check.typed(owner, "value", value, Tensor).shape
     if kind == "scalar" and value.size != 1:
-        raise ValueError(
-            check.rule(owner, f"'{name}' must be one number, but has the shape {shape}")
-        )
+        rule = f"'{name}' must be one number, but has the shape {shape}"
+        raise ValueError(check.rule(owner, rule))
     if kind == "image" and (len(shape) != 4 or shape[1] not in (1, 3) or not value.size):
         raise ValueError(check.rule(owner, f"'{name}' must be (N, 1 or 3, H, W), but is {shape}"))
     values[kind, name] = Tensor(value.asnumpy())

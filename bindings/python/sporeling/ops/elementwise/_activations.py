@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import MaybeDType, Tensors
 from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.machinery._layer_support import along, overwrite, with_gradient
-from sporeling.ops.machinery._numeric import FLOATS, floating
+from sporeling.ops.machinery._numeric import FLOATS, converted, floating
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
@@ -21,7 +21,7 @@ ABOVE_ZERO = 1e-37
 _SATURATED = 1000.0
 
 
-def _on_floats(function: Callable[..., Tensor], x: Tensor, *args: Any) -> Tensor:
+def _on_floats(function: Callable[..., Tensor], x: Tensor, *args: float) -> Tensor:
     """Apply a function of floats, and give integers their dtype back."""
     if check.typed("activation", "input", x, Tensor).dtype in FLOATS:
         return function(x, *args)
@@ -65,10 +65,8 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
 def rrelu(input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3) -> Tensor:
     """Multiply each negative element by its own random slope between `lower` and `upper`."""
     check.number("rrelu", "lower", lower, high=check.number("rrelu", "upper", upper))
-    shape = floating("rrelu", input).shape
-    return _core.leaky_relu(
-        input, _core.random("uniform", shape, lower, upper, input.dtype, None, input)
-    )
+    x = floating("rrelu", input)
+    return _core.leaky_relu(x, _core.random("uniform", x.shape, lower, upper, x.dtype, None, x))
 
 
 def elu(input_x: Tensor, alpha: float = 1.0) -> Tensor:
@@ -218,7 +216,7 @@ def threshold(input: Tensor, thr: float, value: float) -> Tensor:
     return _core.where(input <= thr, _core.full((), value, input.dtype, input), input)
 
 
-def _halves(op: str, x: Tensor, axis: int) -> tuple[Tensor, ...]:
+def _halves(op: str, x: Tensor, axis: int) -> Tensors:
     size = x.shape[_core.wrap_axis(op, axis, x.ndim)] if floating(op, x).ndim else 1
     if size % 2:
         raise ValueError(check.rule(op, f"axis {axis} needs an even size, but got shape {x.shape}"))
@@ -237,7 +235,7 @@ def swiglu(input: Tensor, dim: int = -1) -> Tensor:
     return _core.silu(gates) * values
 
 
-def softmax(input: Tensor, axis: int = -1, *, dtype: Any = None) -> Tensor:
+def softmax(input: Tensor, axis: int = -1, *, dtype: MaybeDType = None) -> Tensor:
     """Return the exponentials, scaled to sum to 1 along `axis`."""
     return _core.softmax(input if dtype is None else _core.cast(input, dtype), axis)
 
@@ -252,7 +250,7 @@ def Softmax(input: Tensor, *, axis: int | tuple = -1) -> Tensor:
     return _core.softmax(input, axis[0])
 
 
-def softmin(x: Tensor, axis: int = -1, *, dtype: Any = None) -> Tensor:
+def softmin(x: Tensor, axis: int = -1, *, dtype: MaybeDType = None) -> Tensor:
     """Return the softmax of `-x`."""
     return softmax(_core.neg(x), axis, dtype=dtype)
 
@@ -269,10 +267,9 @@ def LogSoftmax(logits: Tensor, *, axis: int = -1) -> Tensor:
 
 
 @_primitive
-def LogSoftmaxExt(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:
+def LogSoftmaxExt(input: Tensor, dim: int | None = None, dtype: MaybeDType = None) -> Tensor:
     """Return the logarithm of the softmax, worked out in `dtype`."""
-    x = input if dtype is None else _core.cast(input, dtype)
-    return _core.log_softmax(x, -1 if dim is None else dim)
+    return _core.log_softmax(converted(input, dtype), -1 if dim is None else dim)
 
 
 @rounded_once
@@ -313,7 +310,7 @@ GLU = _primitive(glu, "GLU", attributes_from="axis")
 
 
 class _Methods(TensorMethods):
-    def softmax(self: Tensor, axis: int, dtype: Any = None) -> Tensor:
+    def softmax(self: Tensor, axis: int, dtype: MaybeDType = None) -> Tensor:
         """Return the exponentials, scaled to sum to 1 along `axis`."""
         return softmax(self, axis, dtype=dtype)
 

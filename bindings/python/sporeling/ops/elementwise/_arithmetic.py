@@ -8,43 +8,44 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import OMITTED, Operand
 from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.machinery._numeric import INEXACT, narrowed, precise, promoted, scaled, wide
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
 
-def add(input: Any, other: Any) -> Tensor:
+def add(input: Operand, other: Operand) -> Tensor:
     """Return `input + other`."""
     return _core.add(input, other)
 
 
-def sub(input: Any, other: Any) -> Tensor:
+def sub(input: Operand, other: Operand) -> Tensor:
     """Return `input - other`."""
     return _core.sub(input, other)
 
 
 @rounded_once
-def _with_multiple(combine: Callable[..., Tensor], x: Any, other: Any, alpha: float) -> Tensor:
+def _with_multiple(combine: Callable[..., Tensor], x: Operand, other: Any, alpha: float) -> Tensor:
     return combine(x, other * alpha)
 
 
-def add_multiple(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+def add_multiple(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """Return `input + alpha * other`."""
     return _core.add(input, other) if alpha == 1 else _with_multiple(_core.add, input, other, alpha)
 
 
-def subtract(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+def subtract(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """Return `input - alpha * other`."""
     return _core.sub(input, other) if alpha == 1 else _with_multiple(_core.sub, input, other, alpha)
 
 
-def mul(input: Any, other: Any) -> Tensor:
+def mul(input: Operand, other: Operand) -> Tensor:
     """Return `input * other`."""
     return _core.mul(input, other)
 
 
-def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     """Return `input / other`, or that rounded by 'floor' or 'trunc' in the operands' dtype."""
     if rounding_mode is None:
         return _core.div(input, other)
@@ -53,17 +54,17 @@ def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
 
 
 @_primitive
-def DivMod(input: Any, other: Any, rounding_mode: str | None = None) -> Tensor:
+def DivMod(input: Operand, other: Operand, rounding_mode: str | None = None) -> Tensor:
     """Return `input / other`, or that rounded by 'floor' or 'trunc' in the operands' dtype."""
     return div(input, other, rounding_mode=rounding_mode)
 
 
-def true_divide(dividend: Any, divisor: Any) -> Tensor:
+def true_divide(dividend: Operand, divisor: Operand) -> Tensor:
     """Return `dividend / divisor`. Integers give float32."""
     return _core.div(dividend, divisor)
 
 
-def tensor_div(x: Any, y: Any) -> Tensor:
+def tensor_div(x: Operand, y: Operand) -> Tensor:
     """Return `x / y` in the operands' dtype, so truncated for integers."""
     dtype = _core.result_type(x, y)
     if dtype not in INEXACT:
@@ -74,48 +75,48 @@ def tensor_div(x: Any, y: Any) -> Tensor:
     return _core.div(x, y)
 
 
-def floor_divide(input: Any, other: Any) -> Tensor:
+def floor_divide(input: Operand, other: Operand) -> Tensor:
     """Return `input / other` rounded down."""
     return _core.floor_div(input, other)
 
 
-def floor_div(x: Any, y: Any) -> Tensor:
+def floor_div(x: Operand, y: Operand) -> Tensor:
     """Return `x / y` rounded down."""
     return _core.floor_div(x, y)
 
 
-def truncate_div(x: Any, y: Any) -> Tensor:
+def truncate_div(x: Operand, y: Operand) -> Tensor:
     """Return `x / y` rounded towards zero."""
     return _core.trunc_div(x, y)
 
 
-def remainder(input: Any, other: Any) -> Tensor:
+def remainder(input: Operand, other: Operand) -> Tensor:
     """Return the remainder that has the sign of `other`."""
     return _core.floor_mod(input, other)
 
 
-def floor_mod(x: Any, y: Any) -> Tensor:
+def floor_mod(x: Operand, y: Operand) -> Tensor:
     """Return the remainder that has the sign of `y`."""
     return _core.floor_mod(x, y)
 
 
-def fmod(input: Any, other: Any) -> Tensor:
+def fmod(input: Operand, other: Operand) -> Tensor:
     """Return the remainder that has the sign of `input`."""
     return _core.trunc_mod(input, other)
 
 
-def truncate_mod(x: Any, y: Any) -> Tensor:
+def truncate_mod(x: Operand, y: Operand) -> Tensor:
     """Return the remainder that has the sign of `x`."""
     return _core.trunc_mod(x, y)
 
 
-def pow(input: Any, exponent: Any) -> Tensor:
+def pow(input: Operand, exponent: Operand) -> Tensor:
     """Return `input ** exponent`."""
     return _core.pow(input, exponent)
 
 
 @own_precision
-def float_power(input: Any, exponent: Any) -> Tensor:
+def float_power(input: Operand, exponent: Operand) -> Tensor:
     """Return `input ** exponent`, computed in float64."""
     operands = input, exponent
     if not any(isinstance(x, Tensor) for x in operands):
@@ -130,12 +131,12 @@ def ldexp(x: Tensor, other: Tensor) -> Tensor:
     return narrowed(wide(x) * _core.pow(2.0, wide(other)), x)
 
 
-def maximum(input: Any, other: Any) -> Tensor:
+def maximum(input: Operand, other: Operand) -> Tensor:
     """Return the larger of each pair, or NaN if either is."""
     return _core.maximum(input, other)
 
 
-def minimum(input: Any, other: Any) -> Tensor:
+def minimum(input: Operand, other: Operand) -> Tensor:
     """Return the smaller of each pair, or NaN if either is."""
     return _core.minimum(input, other)
 
@@ -151,7 +152,7 @@ def fmin(input: Tensor, other: Tensor) -> Tensor:
 
 
 @_primitive
-def DivNoNan(x1: Any, x2: Any) -> Tensor:
+def DivNoNan(x1: Operand, x2: Operand) -> Tensor:
     """Return `x1 / x2`, but zero wherever `x2` is zero."""
     x1, x2 = promoted(x1, x2)
     zero = x2 == 0
@@ -159,19 +160,19 @@ def DivNoNan(x1: Any, x2: Any) -> Tensor:
 
 
 @_primitive
-def MulNoNan(x: Any, y: Any) -> Tensor:
+def MulNoNan(x: Operand, y: Operand) -> Tensor:
     """Return `x * y`, but zero wherever `y` is zero."""
     x, y = promoted(x, y)
     return _core.where((y == 0) & (x - x != 0), False, x) * y
 
 
-def xdivy(x: Any, y: Any) -> Tensor:
+def xdivy(x: Operand, y: Operand) -> Tensor:
     """Return `x / y`, but zero wherever `x` is zero."""
     zero = _core.equal(x, 0)
     return _core.where(zero, 0, _core.div(x, _core.where(zero, 1, promoted(x, y)[1])))
 
 
-def xlogy(input: Any, other: Any) -> Tensor:
+def xlogy(input: Operand, other: Operand) -> Tensor:
     """Return `input * log(other)`, but zero wherever `input` is zero and `other` is a number."""
     x, y = promoted(input, other)
     has_no_logarithm = (y <= 0) | (y == float("inf"))
@@ -179,25 +180,25 @@ def xlogy(input: Any, other: Any) -> Tensor:
 
 
 @_primitive
-def SquaredDifference(x: Any, y: Any) -> Tensor:
+def SquaredDifference(x: Operand, y: Operand) -> Tensor:
     """Return `(x - y) ** 2`."""
     return _core.square(_core.sub(x, y))
 
 
 @rounded_once
-def lerp(input: Tensor, end: Tensor, weight: Any) -> Tensor:
+def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     """Return the point that is the fraction `weight` of the way from `input` to `end`."""
     return input + weight * _core.sub(end, input)
 
 
 @rounded_once
-def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> Tensor:
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Operand = 1) -> Tensor:
     """Return `input + value * tensor1 * tensor2`."""
     return input + scaled(_core.mul(tensor1, tensor2), value)
 
 
 @rounded_once
-def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> Tensor:
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Operand = 1) -> Tensor:
     """Return `input + value * tensor1 / tensor2`."""
     return input + scaled(tensor_div(tensor1, tensor2), value)
 
@@ -273,27 +274,29 @@ class _Methods(TensorMethods):
     addcmul = addcmul
     addcdiv = addcdiv
 
-    def add(self: Tensor, other: Any, *, alpha: float = 1) -> Tensor:
+    def add(self: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
         """Return `self + alpha * other`."""
         return add_multiple(self, other, alpha=alpha)
 
-    def sub(self: Tensor, other: Any = None, *, alpha: float = 1, y: Any = None) -> Tensor:
+    def sub(
+        self: Tensor, other: Operand = OMITTED, *, alpha: float = 1, y: Operand = OMITTED
+    ) -> Tensor:
         """Return `self - alpha * other`. `y` is the former name of `other`."""
         return subtract(self, other if y is None else y, alpha=alpha)
 
-    def float_power(self: Tensor, other: Any) -> Tensor:
+    def float_power(self: Tensor, other: Operand) -> Tensor:
         """Return `self ** other`, computed in float64."""
         return float_power(self, other)
 
-    def multiply(self: Tensor, value: Any) -> Tensor:
+    def multiply(self: Tensor, value: Operand) -> Tensor:
         """Return `self * value`."""
         return _core.mul(self, value)
 
-    def true_divide(self: Tensor, other: Any) -> Tensor:
+    def true_divide(self: Tensor, other: Operand) -> Tensor:
         """Return `self / other`. Integers give float32."""
         return _core.div(self, other)
 
-    def remainder(self: Tensor, other: Any = None, *, divisor: Any = None) -> Tensor:
+    def remainder(self: Tensor, other: Operand = OMITTED, *, divisor: Operand = OMITTED) -> Tensor:
         """Return the remainder that has the sign of `other`, formerly called `divisor`."""
         return _core.floor_mod(self, other if divisor is None else divisor)
 

@@ -6,21 +6,23 @@ of J take Hankel's integral, whose variable is stepped through geometrically.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from functools import partial
 
 from sporeling import _core
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import narrowed, precise
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 
 _LARGE = 25
 _ANGLES = 40
 _ASYMPTOTIC_TERMS = 20
+_Unary = Callable[[Tensor], Tensor]
+_Form = Callable[[Tensor, int], Tensor]
 
 
-def _poisson(wave: Callable[[Tensor], Tensor], x: Tensor, order: int) -> Tensor:
+def _poisson(wave: _Unary, x: Tensor, order: int) -> Tensor:
     angles = [(i + 0.5) * math.pi / _ANGLES for i in range(_ANGLES)]
     total = sum(wave(x * math.cos(t)) * math.sin(t) ** (2 * order) for t in angles)
     return x**order * total / _ANGLES
@@ -33,9 +35,9 @@ def _hankel_nodes(order: int) -> Iterator[tuple[float, float]]:
         yield s, math.exp(-s) * s ** (order + 0.5) / (4 * math.gamma(order + 0.5))
 
 
-def _oscillating(wave: Callable[[Tensor], Tensor], x: Tensor, order: int) -> Tensor:
+def _oscillating(wave: _Unary, x: Tensor, order: int) -> Tensor:
     """Return J for the cosine, or Y for the sine."""
-    total: Any = 0
+    total: Tensor | float = 0
     for s, weight in _hankel_nodes(order):
         slope = s / 2 / x
         phase = x + (order - 0.5) * _core.atan(slope) - (order + 0.5) * math.pi / 2
@@ -43,19 +45,19 @@ def _oscillating(wave: Callable[[Tensor], Tensor], x: Tensor, order: int) -> Ten
     return _core.where(x == math.inf, 0, total * _core.sqrt(2 / math.pi / x))
 
 
-def _by_size(x: Tensor, order: int, small: Any, large: Any) -> Tensor:
+def _by_size(x: Tensor, order: int, small: _Form, large: _Form) -> Tensor:
     """Join two forms of a function that is even or odd as `order` is."""
     is_large = _core.abs(x) > _LARGE
-    far = large(_core.where(is_large, _core.abs(x), _LARGE)) * _core.sign(x) ** order
-    return _core.where(is_large, far, small(_core.where(is_large, 0, x)))
+    far = large(_core.where(is_large, _core.abs(x), _LARGE), order) * _core.sign(x) ** order
+    return _core.where(is_large, far, small(_core.where(is_large, 0, x), order))
 
 
 def _i(x: Tensor, order: int, scaled: bool = False) -> Tensor:
-    def small(x: Tensor) -> Tensor:
+    def small(x: Tensor, order: int) -> Tensor:
         result = _poisson(_core.exp, x, order)
         return result * _core.exp(-_core.abs(x)) if scaled else result
 
-    def large(x: Tensor) -> Tensor:
+    def large(x: Tensor, order: int) -> Tensor:
         total = term = _core.rsqrt(2 * math.pi * x)
         for k in range(1, _ASYMPTOTIC_TERMS):
             term = term * (((2 * k - 1) ** 2 - 4 * order**2) / (8 * k)) / x
@@ -65,17 +67,8 @@ def _i(x: Tensor, order: int, scaled: bool = False) -> Tensor:
     return _by_size(x, order, small, large)
 
 
-def _i_scaled(x: Tensor, order: int) -> Tensor:
-    return _i(x, order, scaled=True)
-
-
 def _j(x: Tensor, order: int) -> Tensor:
-    return _by_size(
-        x,
-        order,
-        lambda x: _poisson(_core.cos, x, order),
-        lambda x: _oscillating(_core.cos, x, order),
-    )
+    return _by_size(x, order, partial(_poisson, _core.cos), partial(_oscillating, _core.cos))
 
 
 def _y(x: Tensor, order: int) -> Tensor:
@@ -91,7 +84,7 @@ def _k(x: Tensor, order: int) -> Tensor:
     return _k_scaled(x, order) * _core.exp(-x)
 
 
-def _spellings(name: str, family: Callable[[Tensor, int], Tensor], what: str) -> tuple[Any, Any]:
+def _spellings(name: str, family: _Form, what: str = "") -> tuple[_Unary, type[_Described[Tensor]]]:
     """Return the function and the primitive for a name such as 'I0e'."""
 
     def function(x: Tensor) -> Tensor:
@@ -103,16 +96,16 @@ def _spellings(name: str, family: Callable[[Tensor, int], Tensor], what: str) ->
     return exact, _primitive(exact, f"Bessel{name}")
 
 
-bessel_i0, BesselI0 = _spellings("I0", _i, "")
-bessel_i1, BesselI1 = _spellings("I1", _i, "")
-bessel_i0e, BesselI0e = _spellings("I0e", _i_scaled, " times `exp(-abs(x))`")
-bessel_i1e, BesselI1e = _spellings("I1e", _i_scaled, " times `exp(-abs(x))`")
-bessel_j0, BesselJ0 = _spellings("J0", _j, "")
-bessel_j1, BesselJ1 = _spellings("J1", _j, "")
-bessel_y0, BesselY0 = _spellings("Y0", _y, "")
-bessel_y1, BesselY1 = _spellings("Y1", _y, "")
-bessel_k0, BesselK0 = _spellings("K0", _k, "")
-bessel_k1, BesselK1 = _spellings("K1", _k, "")
+bessel_i0, BesselI0 = _spellings("I0", _i)
+bessel_i1, BesselI1 = _spellings("I1", _i)
+bessel_i0e, BesselI0e = _spellings("I0e", partial(_i, scaled=True), " times `exp(-abs(x))`")
+bessel_i1e, BesselI1e = _spellings("I1e", partial(_i, scaled=True), " times `exp(-abs(x))`")
+bessel_j0, BesselJ0 = _spellings("J0", _j)
+bessel_j1, BesselJ1 = _spellings("J1", _j)
+bessel_y0, BesselY0 = _spellings("Y0", _y)
+bessel_y1, BesselY1 = _spellings("Y1", _y)
+bessel_k0, BesselK0 = _spellings("K0", _k)
+bessel_k1, BesselK1 = _spellings("K1", _k)
 bessel_k0e, BesselK0e = _spellings("K0e", _k_scaled, " times `exp(x)`")
 bessel_k1e, BesselK1e = _spellings("K1e", _k_scaled, " times `exp(x)`")
 

@@ -1,12 +1,12 @@
 """Operators on the bits of integers and floats, and on the divisors of integers."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import Operand
 from sporeling.common.tensor import Tensor
+from sporeling.ops.machinery._layer_support import with_gradient
 from sporeling.ops.machinery._numeric import FLOATS, INEXACT, floating, narrowed, promoted, tensor
 from sporeling.ops.primitive import _primitive
 
@@ -23,17 +23,17 @@ def _integers(op: str, x: Tensor) -> Tensor:
     return x
 
 
-def bitwise_and(input: Any, other: Any) -> Tensor:
+def bitwise_and(input: Operand, other: Operand) -> Tensor:
     """Return `input & other`."""
     return _core.bitwise_and(input, other)
 
 
-def bitwise_or(input: Any, other: Any) -> Tensor:
+def bitwise_or(input: Operand, other: Operand) -> Tensor:
     """Return `input | other`."""
     return _core.bitwise_or(input, other)
 
 
-def bitwise_xor(input: Any, other: Any) -> Tensor:
+def bitwise_xor(input: Operand, other: Operand) -> Tensor:
     """Return `input ^ other`."""
     return _core.bitwise_xor(input, other)
 
@@ -50,12 +50,12 @@ def invert(x: Tensor) -> Tensor:
     return bitwise_not(x)
 
 
-def bitwise_left_shift(input: Any, other: Any) -> Tensor:
+def bitwise_left_shift(input: Operand, other: Operand) -> Tensor:
     """Return `input << other`."""
     return _core.shift_left(input, other)
 
 
-def bitwise_right_shift(input: Any, other: Any) -> Tensor:
+def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
     """Return `input >> other`, which keeps the sign."""
     return _core.shift_right(input, other)
 
@@ -97,7 +97,7 @@ def signbit(input: Tensor) -> Tensor:
     return (_bits(input) if tensor("signbit", input).dtype in FLOATS else input) < 0
 
 
-def copysign(x: Tensor, other: Any) -> Tensor:
+def copysign(x: Tensor, other: Operand) -> Tensor:
     """Return the magnitudes of `x` with the signs of `other`."""
     x, other = promoted(x, other)
     x = narrowed(x, x)
@@ -111,13 +111,7 @@ def nextafter(input: Tensor, other: Tensor) -> Tensor:
     grows = (target > x) != signbit(start)
     moved = _core.bitcast(_core.where(grows, _bits(start) + 1, _bits(start) - 1), x.dtype)
     moved = _core.where((x < target) | (x > target), moved, _core.where(x != x, x, target))
-
-    def rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> Any:
-        return arriving
-
-    return _core.attach_rule(
-        "NextAfter", [_core.broadcast_to(x, moved.shape)], [moved], rule, False
-    )[0]
+    return with_gradient("NextAfter", moved, lambda g, _: [g], _core.broadcast_to(x, moved.shape))
 
 
 BitwiseAnd = _primitive(bitwise_and, "BitwiseAnd")

@@ -1,19 +1,21 @@
 """What a tensor is made of and where it lives: dtypes, devices, sizes and copies."""
 
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, overload
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import DeviceLike, DTypeLike, MaybeDType, Number, Operand
 from sporeling.common.storage import UntypedStorage
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
 
 
-def cast(input: Any, dtype: Any) -> Tensor:
+def cast(input: Operand, dtype: DTypeLike) -> Tensor:
     """Return a tensor or a number as a tensor of `dtype`."""
     if isinstance(input, Tensor):
         return _core.astype(input, dtype)
@@ -21,7 +23,7 @@ def cast(input: Any, dtype: Any) -> Tensor:
 
 
 @_primitive
-def Cast(input_x: Any, dtype: Any) -> Tensor:
+def Cast(input_x: Operand, dtype: DTypeLike) -> Tensor:
     """Return a tensor or a number as a tensor of `dtype`."""
     return _core.astype(input_x, dtype) if isinstance(input_x, Tensor) else cast(input_x, dtype)
 
@@ -31,7 +33,7 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
     return _core.astype(input, dtype(other))
 
 
-def scalar_cast(input_x: Any, input_y: Any) -> Any:
+def scalar_cast(input_x: Number | Tensor, input_y: mstype.Type) -> float:
     """Return a number as the Python number that stands for the dtype `input_y`."""
     return mstype.dtype_to_pytype(input_y)(input_x)
 
@@ -89,7 +91,7 @@ def move_to(input: Tensor, to: str = "CPU", blocking: bool = True) -> Tensor:
 
 
 @_primitive
-def DynamicShape(input_x: Tensor, *, dtype: Any = 9) -> Tensor:
+def DynamicShape(input_x: Tensor, *, dtype: object = 9) -> Tensor:
     """The former name of `TensorShape`."""
     return dyn_shape(input_x)
 
@@ -111,7 +113,7 @@ TensorShape = _primitive(dyn_shape, "TensorShape")
 TypeAs = _primitive(type_as, "TypeAs")
 
 
-def _caster(target: mstype.Type) -> Any:
+def _caster(target: mstype.Type) -> Callable[[Tensor], Tensor]:
     def method(self: Tensor) -> Tensor:
         return _core.astype(self, target)
 
@@ -119,16 +121,12 @@ def _caster(target: mstype.Type) -> Any:
     return method
 
 
-def _names_device(value: Any) -> bool:
-    return isinstance(value, str) and value.lower().startswith(("cpu", "ascend", "gpu", "npu"))
-
-
 class _Methods(TensorMethods):
     def to(
         self: Tensor,
-        *args: Any,
-        dtype: Any = None,
-        device: Any = None,
+        *args: MaybeDType | Tensor | bool,
+        dtype: MaybeDType = None,
+        device: DeviceLike = None,
         other: Tensor | None = None,
         non_blocking: bool = False,
         copy: bool = False,
@@ -140,7 +138,7 @@ class _Methods(TensorMethods):
                 flags.append(arg)
             elif isinstance(arg, Tensor):
                 device, dtype = arg, arg.dtype
-            elif _names_device(arg):
+            elif isinstance(arg, str) and arg.lower().startswith(("cpu", "ascend", "gpu", "npu")):
                 device = arg
             elif arg is not None:
                 dtype = arg
@@ -149,12 +147,16 @@ class _Methods(TensorMethods):
             result = _core.to_device(result, device)
         return _core.clone(result) if copy or any(flags[1:]) else result
 
-    def to_(self: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor:
+    def to_(self: Tensor, device: DeviceLike = None, non_blocking: bool = False) -> Tensor:
         """Move this tensor to `device`, and return it."""
         _core.rebind(self, _core.to_device(self, device))
         return self
 
-    def type(self: Tensor, dtype: Any = None) -> Any:
+    @overload
+    def type(self: Tensor, dtype: None = None) -> str: ...
+    @overload
+    def type(self: Tensor, dtype: DTypeLike) -> Tensor: ...
+    def type(self: Tensor, dtype: MaybeDType = None) -> Tensor | str:
         """Return the values as `dtype`, or without one the name of the present dtype."""
         return str(self.dtype) if dtype is None else _core.astype(self, dtype)
 
@@ -205,7 +207,11 @@ class _Methods(TensorMethods):
         """Return whether the elements lie row-major and without gaps."""
         return _core.visible_layout(self)._contiguous
 
-    def stride(self: Tensor, dim: int | None = None) -> Any:
+    @overload
+    def stride(self: Tensor, dim: None = None) -> list[int]: ...
+    @overload
+    def stride(self: Tensor, dim: int) -> int: ...
+    def stride(self: Tensor, dim: int | None = None) -> int | list[int]:
         """Return the elements from one position to the next, along `dim` or along each axis."""
         strides = _core.visible_layout(self)._strides
         return list(strides) if dim is None else strides[_core.wrap_axis("stride", dim, self.ndim)]
@@ -224,17 +230,17 @@ class _Methods(TensorMethods):
         """Return the address of the first element."""
         return self._address
 
-    def copy_(self: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
+    def copy_(self: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
         """Overwrite this tensor with `src`, broadcast and converted, and return it."""
         _core.copy_into(self, _core.to_device(src, self) if isinstance(src, Tensor) else src)
         return self
 
     def set_(
         self: Tensor,
-        source: Any = None,
+        source: Tensor | UntypedStorage | None = None,
         storage_offset: int = 0,
-        size: Any = None,
-        stride: Any = None,
+        size: Sequence[int] | None = None,
+        stride: Sequence[int] | None = None,
     ) -> Tensor:
         """Make this a view of a tensor or a storage, or of `size` elements of it, or else empty."""
         if isinstance(source, UntypedStorage):
@@ -248,7 +254,7 @@ class _Methods(TensorMethods):
         _core.rebind(self, source)
         return self
 
-    def set_dtype(self: Tensor, dtype: Any) -> mstype.Type:
+    def set_dtype(self: Tensor, dtype: DTypeLike) -> mstype.Type:
         """Convert this tensor to `dtype`, and return that."""
         _core.rebind(self, _core.astype(self, dtype))
         return self.dtype

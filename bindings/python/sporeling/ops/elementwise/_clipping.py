@@ -1,14 +1,14 @@
 """Limits on the values of tensors and on their norms."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import MaybeDType, MaybeOperand, OneOrMore
 from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.elementwise._comparison import isfinite
 from sporeling.ops.machinery._numeric import (
@@ -24,35 +24,36 @@ from sporeling.ops.primitive import _primitive
 from sporeling.ops.reduction._vector_norm import length, lp_norm
 
 
-def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
+def clamp(input: Tensor, min: MaybeOperand = None, max: MaybeOperand = None) -> Tensor:
     """Return `input` kept from `min` to `max`, of which one may be None."""
     if min is not None and max is not None:
         return _core.clamp(input, min, max)
     if min is None and max is None:
         raise ValueError(check.rule("clamp", "'min' or 'max' must be given"))
     if _core.result_type(input, max if min is None else min) in FLOATS:
-        return _core.clamp(
-            input, -math.inf if min is None else min, math.inf if max is None else max
-        )
+        low, high = -math.inf if min is None else min, math.inf if max is None else max
+        return _core.clamp(input, low, high)
     return _core.maximum(input, min) if max is None else _core.minimum(input, max)
 
 
-def clamp_(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
+def clamp_(input: Tensor, min: MaybeOperand = None, max: MaybeOperand = None) -> Tensor:
     """Overwrite `input` with the result of `clamp`, and return it."""
     return tensor("clamp_", input).clamp_(min, max)
 
 
-def _members(op: str, x: Any) -> list[Tensor]:
+def _members(op: str, x: Tensor | Sequence[Tensor]) -> list[Tensor]:
     tensors = [x] if isinstance(x, Tensor) else check.typed(op, "x", x, Tensor, tuple, list)
     return [check.typed(op, "x", member, Tensor) for member in tensors]
 
 
-def _each(op: str, function: Callable[[Tensor], Tensor], x: Any) -> Any:
+def _each(op: str, function: Callable[[Tensor], Tensor], x: OneOrMore) -> OneOrMore:
     """Apply `function` to a Tensor, or to each of a sequence of them to make a tuple."""
     return function(x) if isinstance(x, Tensor) else tuple(map(function, _members(op, x)))
 
 
-def clip_by_value(x: Any, clip_value_min: Any = None, clip_value_max: Any = None) -> Any:
+def clip_by_value(
+    x: OneOrMore, clip_value_min: MaybeOperand = None, clip_value_max: MaybeOperand = None
+) -> OneOrMore:
     """Keep a Tensor, or each of several, within bounds that are converted to its dtype."""
 
     def limit(member: Tensor) -> Tensor:
@@ -62,7 +63,7 @@ def clip_by_value(x: Any, clip_value_min: Any = None, clip_value_max: Any = None
     return _each("clip_by_value", limit, x)
 
 
-def _joint_norm(op: str, x: Any, order: float) -> Tensor:
+def _joint_norm(op: str, x: Tensor | Sequence[Tensor], order: float) -> Tensor:
     members = _members(op, x)
     norms = [length(x) if order == 2 else lp_norm(wide(x), order) for x in members]
     if any(norm.dtype is mstype.float64 for norm in norms):
@@ -70,31 +71,32 @@ def _joint_norm(op: str, x: Any, order: float) -> Tensor:
     return lp_norm(_core.stack(norms, 0), order)
 
 
-def _scaled(op: str, x: Any, factor: Tensor) -> Any:
+def _scaled(op: str, x: OneOrMore, factor: Tensor) -> OneOrMore:
     return _each(op, lambda member: narrowed(member * factor, member), x)
 
 
 @own_precision
-def clip_by_global_norm(x: Any, clip_norm: Any = 1.0, use_norm: None = None) -> Any:
+def clip_by_global_norm(
+    x: OneOrMore, clip_norm: float | Tensor = 1.0, use_norm: None = None
+) -> OneOrMore:
     """Scale tensors by one factor, so that the 2-norm of all together is at most `clip_norm`."""
     op = "clip_by_global_norm"
     if use_norm is not None:
         raise ValueError(check.rule(op, f"'use_norm' must be None, but got {use_norm}"))
-    limit = (
-        clip_norm if isinstance(clip_norm, Tensor) else check.positive(op, "clip_norm", clip_norm)
-    )
-    if not _members(op, x):
+    if not isinstance(clip_norm, Tensor):
+        clip_norm = check.positive(op, "clip_norm", clip_norm)
+    if not isinstance(x, Tensor) and not _members(op, x):
         return ()
-    return _scaled(op, x, limit / _core.maximum(_joint_norm(op, x, 2), limit))
+    return _scaled(op, x, clip_norm / _core.maximum(_joint_norm(op, x, 2), clip_norm))
 
 
 @own_precision
 def clip_by_norm(
-    x: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
-) -> Any:
+    x: OneOrMore, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
+) -> OneOrMore:
     """Scale tensors by one factor, so that the norm of all together is at most `max_norm`."""
     op = "clip_by_norm"
-    if not _members(op, x):
+    if not isinstance(x, Tensor) and not _members(op, x):
         return ()
     norm = _joint_norm(op, x, 2.0 if norm_type is None else float(norm_type))
     if error_if_nonfinite and not isfinite(norm):
@@ -104,7 +106,9 @@ def clip_by_norm(
 
 @_primitive
 @own_precision
-def ClipByNorm(x: Tensor, clip_norm: Any, *, axis: int | tuple[int, ...] | None = None) -> Tensor:
+def ClipByNorm(
+    x: Tensor, clip_norm: float | Tensor, *, axis: int | tuple[int, ...] | None = None
+) -> Tensor:
     """Scale down the vectors over `axis` whose 2-norm exceeds `clip_norm`."""
     values = wide(x)
     return values * (clip_norm / _core.maximum(length(values, axis, True), clip_norm))
@@ -139,12 +143,12 @@ class _Methods(TensorMethods):
 
     def clip(
         self: Tensor,
-        min: Any = None,
-        max: Any = None,
-        dtype: Any = None,
+        min: MaybeOperand = None,
+        max: MaybeOperand = None,
+        dtype: MaybeDType = None,
         *,
-        xmin: Any = None,
-        xmax: Any = None,
+        xmin: MaybeOperand = None,
+        xmax: MaybeOperand = None,
     ) -> Tensor:
         """Return the values kept from `min` to `max`, formerly called `xmin` and `xmax`."""
         limited = clamp(self, min if xmin is None else xmin, max if xmax is None else xmax)

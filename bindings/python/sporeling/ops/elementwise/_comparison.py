@@ -2,59 +2,59 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import OMITTED, Operand
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import FLOATS, LIMITS, floating, promoted, tensor, wide
 from sporeling.ops.primitive import _primitive
 
 
-def equal(input: Any, other: Any) -> Tensor:
+def equal(input: Operand, other: Operand) -> Tensor:
     """Return where `input == other`."""
     return _core.equal(input, other)
 
 
-def not_equal(input: Any, other: Any) -> Tensor:
+def not_equal(input: Operand, other: Operand) -> Tensor:
     """Return where `input != other`."""
     return _core.not_equal(input, other)
 
 
-def less(input: Any, other: Any) -> Tensor:
+def less(input: Operand, other: Operand) -> Tensor:
     """Return where `input < other`."""
     return _core.less(input, other)
 
 
-def less_equal(input: Any, other: Any) -> Tensor:
+def less_equal(input: Operand, other: Operand) -> Tensor:
     """Return where `input <= other`."""
     return _core.less_equal(input, other)
 
 
-def greater(input: Any, other: Any) -> Tensor:
+def greater(input: Operand, other: Operand) -> Tensor:
     """Return where `input > other`."""
     return _core.greater(input, other)
 
 
-def greater_equal(input: Any, other: Any) -> Tensor:
+def greater_equal(input: Operand, other: Operand) -> Tensor:
     """Return where `input >= other`."""
     return _core.greater_equal(input, other)
 
 
-def logical_and(input: Any, other: Any) -> Tensor:
+def logical_and(input: Operand, other: Operand) -> Tensor:
     """Return where both are true, that is, not zero."""
     return _core.logical_and(input, other)
 
 
-def logical_or(input: Any, other: Any) -> Tensor:
+def logical_or(input: Operand, other: Operand) -> Tensor:
     """Return where either is true, that is, not zero."""
     return _core.logical_or(input, other)
 
 
-def logical_xor(input: Any, other: Any) -> Tensor:
+def logical_xor(input: Operand, other: Operand) -> Tensor:
     """Return where exactly one is true, that is, not zero."""
     return _core.logical_xor(input, other)
 
@@ -64,7 +64,7 @@ def logical_not(input: Tensor) -> Tensor:
     return _core.logical_not(input)
 
 
-def where(condition: Tensor, input: Any, other: Any) -> Tensor:
+def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     """Return `input` where `condition` holds, and `other` elsewhere."""
     return _core.where(condition, input, other)
 
@@ -240,18 +240,20 @@ class _Methods(TensorMethods):
     heaviside = heaviside
     nan_to_num = nan_to_num
 
-    def where(self: Tensor, condition: Tensor, y: Any = None, *, other: Any = None) -> Tensor:
+    def where(
+        self: Tensor, condition: Tensor, y: Operand = OMITTED, *, other: Operand = OMITTED
+    ) -> Tensor:
         """Return this tensor where `condition` holds, and `y`, or `other`, elsewhere."""
         return _core.where(condition, self, y if other is None else other)
 
     def isclose(
         self: Tensor,
-        other: Any = None,
+        other: Tensor = OMITTED,
         rtol: float = 1e-05,
         atol: float = 1e-08,
         equal_nan: bool = False,
         *,
-        x2: Any = None,
+        x2: Tensor = OMITTED,
     ) -> Tensor:
         """Return where this tensor is close to `other`, formerly called `x2`."""
         return isclose(self, other if x2 is None else x2, rtol, atol, equal_nan)

@@ -1,11 +1,10 @@
 """The elementary functions, each of which has a kernel. Most give float32 for integers."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Operand
 from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.elementwise._arithmetic import tensor_div
 from sporeling.ops.machinery._numeric import FLOATS, precise, tensor, wide
@@ -167,7 +166,7 @@ def arcsin(x: Tensor) -> Tensor:
     return _core.asin(x)
 
 
-def atan2(input: Any, other: Any) -> Tensor:
+def atan2(input: Operand, other: Operand) -> Tensor:
     """Return the angle of the point with ordinate `input` and abscissa `other`."""
     return _core.atan2(input, other)
 

@@ -4,12 +4,12 @@ Most shift their argument up by a recurrence, and sum the asymptotic series ther
 """
 
 import math
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Operand, Pair
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import floating, narrowed, precise, promoted
@@ -21,7 +21,7 @@ _LARGEST_SHAPE = 10**8
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
 
 
-def _folded(x: Tensor) -> tuple[Tensor, Tensor]:
+def _folded(x: Tensor) -> Pair:
     """Return `1 - x` and the angle `pi * x` where `x` is not positive, and else `x` and 1."""
     return _core.where(x <= 0, 1 - x, x), _core.where(x <= 0, (x - _core.round(x)) * math.pi, 1)
 
@@ -69,7 +69,7 @@ def digamma(input: Tensor) -> Tensor:
     return narrowed(_core.where((x < 0) & (angle == 0), math.nan, result), input)
 
 
-def _positive_zeta(s: Any, q: Tensor) -> Tensor:
+def _positive_zeta(s: Tensor, q: Tensor) -> Tensor:
     z = q + _SHIFT
     series, rising = z / (s - 1) + 0.5, s
     for n, b in _BERNOULLI.items():
@@ -79,7 +79,7 @@ def _positive_zeta(s: Any, q: Tensor) -> Tensor:
 
 
 @own_precision
-def zeta(input: Any, other: Any) -> Tensor:
+def zeta(input: Operand, other: Operand) -> Tensor:
     """Return the sum of `(other + k) ** -input` over k = 0, 1, 2..."""
     input, other = promoted(input, other)
     s, q = precise(input), precise(other)
@@ -94,7 +94,7 @@ def zeta(input: Any, other: Any) -> Tensor:
 
 
 @own_precision
-def polygamma(n: Any, input: Tensor) -> Tensor:
+def polygamma(n: int | Tensor, input: Tensor) -> Tensor:
     """Return the `n`-th derivative of `digamma`."""
     order = check.integer("Polygamma", "n", n.item() if isinstance(n, Tensor) else n, 0, 170)
     if order == 0:
@@ -112,7 +112,7 @@ def _term_numbers(op: str, shapes: Tensor) -> range:
     return range(80 + 9 * math.isqrt(math.ceil(largest)), 0, -1)
 
 
-def _gamma_shares(op: str, shape: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
+def _gamma_shares(op: str, shape: Tensor, end: Tensor) -> Pair:
     """Return the shares of the gamma integral below and above `end`."""
     first, second = promoted(shape, end)
     valid = (first > 0) & (first < math.inf) & (second >= 0)

@@ -1,13 +1,18 @@
 """Rounding to the levels of a narrow integer, for training that is aware of quantisation."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._types import Pair
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import along, shaped, with_gradient
 from sporeling.ops.machinery._numeric import floating, narrowed, wide
 from sporeling.ops.primitive import _primitive
+
+_Op = Callable[..., Tensor]
 
 
 class _Delay(int):
@@ -132,10 +137,8 @@ def FakeQuantWithMinMaxVarsPerChannel(
     return _quantized(x, low, high, num_bits, narrow_range, True)
 
 
-def _updated_range(
-    x: Tensor, low: Tensor, high: Tensor, axis: int | None, decay: float
-) -> tuple[Tensor, Tensor]:
-    def updated(old: Tensor, extreme: Any, including_zero: Any) -> Tensor:
+def _updated_range(x: Tensor, low: Tensor, high: Tensor, axis: int | None, decay: float) -> Pair:
+    def updated(old: Tensor, extreme: _Op, including_zero: _Op) -> Tensor:
         bound = _bound("MinMaxUpdate", x, old, axis)
         others = [i for i in range(-x.ndim, 0) if i != -bound.ndim]
         found = _core.reshape(extreme(x, others, False) if others else x, bound.shape)
@@ -148,7 +151,7 @@ def _updated_range(
 @_primitive(check=_check)
 def MinMaxUpdatePerLayer(
     x: Tensor, min: Tensor, max: Tensor, *, ema: bool = False, ema_decay: float = 0.999
-) -> tuple[Tensor, Tensor]:
+) -> Pair:
     """Return the range of `x`, or with `ema` its moving average, widened to include 0."""
     return _updated_range(x, min, max, None, ema_decay if ema else 0)
 
@@ -162,24 +165,15 @@ def MinMaxUpdatePerChannel(
     ema: bool = False,
     ema_decay: float = 0.999,
     channel_axis: int = 1,
-) -> tuple[Tensor, Tensor]:
+) -> Pair:
     """Return what `MinMaxUpdatePerLayer` does, for each channel."""
     return _updated_range(x, min, max, channel_axis, ema_decay if ema else 0)
 
 
 @_primitive(check=_check)
+@functools.wraps(FakeQuantPerLayer._function, assigned=["__annotations__"])
 def FakeQuantWithMinMaxUpdate(
-    x: Tensor,
-    min: Tensor,
-    max: Tensor,
-    *,
-    num_bits: int = 8,
-    ema: bool = False,
-    ema_decay: float = 0.999,
-    quant_delay: int = 0,
-    symmetric: bool = False,
-    narrow_range: bool = False,
-    training: bool = True,
-) -> tuple[Tensor, Tensor]:
+    x: Tensor, min: Tensor, max: Tensor, *, ema: bool = False, ema_decay: float = 0.999, **_: object
+) -> Pair:
     """The former name of `MinMaxUpdatePerLayer`, with the attributes of `FakeQuantWithMinMax`."""
     return _updated_range(x, min, max, None, ema_decay if ema else 0)

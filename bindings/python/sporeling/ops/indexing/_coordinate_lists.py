@@ -1,12 +1,12 @@
 """Operators on sparse data that comes as plain tensors: coordinates, values and a shape."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._conversion import to_tensor
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Ints, Operand, ShapeLike, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise._arithmetic import tensor_div
 from sporeling.ops.indexing._gather import _require_indices, gather_nd
@@ -14,14 +14,15 @@ from sporeling.ops.indexing._scatter import scatter_nd, tensor_scatter_add, tens
 from sporeling.ops.indexing._sets import _groups, _row_order
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import floating, narrowed, require_rank, scaled, wide
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.reduction._segments import unsorted_segment_max, unsorted_segment_sum
 from sporeling.ops.shapes._shapes import _ints
 
-_Tensors = tuple[Tensor, ...]
+_Combine = Callable[[Tensor, Tensor], Tensor]
+_Sparse = tuple[Tensor, Tensor, ShapeLike]
 
 
-def _checked_shape(op: str, indices: Tensor, values: Tensor, shape: Any) -> list[int]:
+def _checked_shape(op: str, indices: Tensor, values: Tensor, shape: ShapeLike) -> list[int]:
     """Require a row of coordinates within `shape` for each value, and return that shape."""
     sizes = _ints(shape)
     shaped(op, "indices", indices, (len(require_rank(op, "values", values, 1)), len(sizes)))
@@ -32,7 +33,7 @@ def _checked_shape(op: str, indices: Tensor, values: Tensor, shape: Any) -> list
 
 
 @_primitive
-def SparseToDense(indices: Tensor, values: Tensor, sparse_shape: Any) -> Tensor:
+def SparseToDense(indices: Tensor, values: Tensor, sparse_shape: ShapeLike) -> Tensor:
     """Return zeros of `sparse_shape` with the values at the coordinates `indices`."""
     zeros = require_rank("SparseToDense", "values", values, 1).new_zeros(sparse_shape)
     return tensor_scatter_update(zeros, indices, values)
@@ -41,9 +42,9 @@ def SparseToDense(indices: Tensor, values: Tensor, sparse_shape: Any) -> Tensor:
 @_primitive
 def SparseToDenseV2(
     indices: Tensor,
-    output_shape: Any,
+    output_shape: ShapeLike,
     values: Tensor,
-    default_value: Any,
+    default_value: Operand,
     *,
     validate_indices: bool = True,
 ) -> Tensor:
@@ -52,9 +53,8 @@ def SparseToDenseV2(
     `validate_indices` requires those to be distinct and in row-major order.
     """
     op = "SparseToDenseV2"
-    rows = (
-        indices if require_rank(op, "indices", indices, 0, 2).ndim == 2 else indices.reshape(-1, 1)
-    )
+    require_rank(op, "indices", indices, 0, 2)
+    rows = indices if indices.ndim == 2 else indices.reshape(-1, 1)
     values = values if values.ndim else _core.broadcast_to(values, len(rows))
     shape = _checked_shape(op, rows, values, output_shape)
     if validate_indices and _groups(rows)[0].tolist() != list(range(len(rows))):
@@ -65,7 +65,7 @@ def SparseToDenseV2(
 
 @_primitive
 def SparseTensorDenseAdd(
-    x1_indices: Tensor, x1_values: Tensor, x1_shape: Any, x2: Tensor
+    x1_indices: Tensor, x1_values: Tensor, x1_shape: ShapeLike, x2: Tensor
 ) -> Tensor:
     """Return `x2` plus a sparse tensor of the same shape."""
     check.one_of("SparseTensorDenseAdd", "x1_shape", tuple(_ints(x1_shape)), [x2.shape])
@@ -76,7 +76,7 @@ def SparseTensorDenseAdd(
 def SparseTensorDenseMatmul(
     indices: Tensor,
     values: Tensor,
-    sparse_shape: Any,
+    sparse_shape: ShapeLike,
     dense: Tensor,
     *,
     adjoint_st: bool = False,
@@ -99,19 +99,19 @@ def SparseTensorDenseMatmul(
 def SparseAddmm(
     x1_indices: Tensor,
     x1_values: Tensor,
-    x1_shape: Any,
+    x1_shape: ShapeLike,
     x2: Tensor,
     x3: Tensor,
-    alpha: Any,
-    beta: Any,
+    alpha: Operand,
+    beta: Operand,
 ) -> Tensor:
     """Return `alpha` times the product of a sparse matrix and `x2`, plus `beta * x3`."""
     product = SparseTensorDenseMatmul()(x1_indices, x1_values, x1_shape, x2)
     return scaled(product, alpha) + scaled(shaped("SparseAddmm", "x3", x3, product.shape), beta)
 
 
-def _with_dense(name: str, combine: Callable[[Tensor, Tensor], Tensor], word: str) -> Any:
-    def run(x1_indices: Tensor, x1_values: Tensor, x1_shape: Any, x2: Tensor) -> Tensor:
+def _with_dense(name: str, combine: _Combine, word: str) -> type[_Described[Tensor]]:
+    def run(x1_indices: Tensor, x1_values: Tensor, x1_shape: ShapeLike, x2: Tensor) -> Tensor:
         shape = _checked_shape(name, x1_indices, x1_values, x1_shape)
         return combine(x1_values, gather_nd(_core.broadcast_to(x2, shape), x1_indices))
 
@@ -126,7 +126,7 @@ SparseDenseCwiseDiv = _with_dense("SparseDenseCwiseDiv", tensor_div, "over")
 
 @_primitive
 @own_precision
-def SparseSoftmax(indices: Tensor, values: Tensor, shape: Any) -> Tensor:
+def SparseSoftmax(indices: Tensor, values: Tensor, shape: ShapeLike) -> Tensor:
     """Return the softmax of the values that share all but their last coordinate."""
     _checked_shape("SparseSoftmax", indices, floating("SparseSoftmax", values), shape)
     firsts, lines, _ = _groups(indices[:, :-1])
@@ -136,14 +136,14 @@ def SparseSoftmax(indices: Tensor, values: Tensor, shape: Any) -> Tensor:
 
 
 @_primitive
-def SparseReorder(indices: Tensor, values: Tensor, shape: Any) -> _Tensors:
+def SparseReorder(indices: Tensor, values: Tensor, shape: ShapeLike) -> Tensors:
     """Return the coordinates and the values in row-major order."""
     _checked_shape("SparseReorder", indices, values, shape)
     order = _row_order(indices)
     return indices[order], values[order]
 
 
-def coalesce(x_indices: Tensor, x_values: Tensor, x_shape: Tensor) -> _Tensors:
+def coalesce(x_indices: Tensor, x_values: Tensor, x_shape: Tensor) -> Tensors:
     """Sort a sparse tensor, and sum the values at one place. Coordinates are columns here."""
     rows = require_rank("Coalesce", "x_indices", x_indices, 2).T
     _checked_shape("Coalesce", rows, x_values, x_shape)
@@ -154,9 +154,8 @@ def coalesce(x_indices: Tensor, x_values: Tensor, x_shape: Tensor) -> _Tensors:
 Coalesce = _primitive(coalesce, "Coalesce")
 
 
-def _merged(op: str, combine: Callable[[Tensor, Tensor], Tensor], *operands: Any) -> _Tensors:
+def _merged(op: str, combine: _Combine, first: _Sparse, second: _Sparse) -> Tensors:
     """Combine two (indices, values, shape) wherever either has a value, in row-major order."""
-    first, second = operands[:3], operands[3:]
     check.one_of(op, "x2_shape", _checked_shape(op, *second), [_checked_shape(op, *first)])
     indices = _core.concat([first[0], second[0]], 0)
     firsts, places, _ = _groups(indices)
@@ -173,27 +172,26 @@ def SparseAdd(
     x2_indices: Tensor,
     x2_values: Tensor,
     x2_shape: Tensor,
-    thresh: Any,
-) -> _Tensors:
+    thresh: Operand,
+) -> Tensors:
     """Return the sum of two sparse tensors, less the values whose magnitude is below `thresh`."""
-    operands = x1_indices, x1_values, x1_shape, x2_indices, x2_values, x2_shape
-    indices, values = _merged("SparseAdd", _core.add, *operands)
+    first, second = (x1_indices, x1_values, x1_shape), (x2_indices, x2_values, x2_shape)
+    indices, values = _merged("SparseAdd", _core.add, first, second)
     kept = ~(_core.abs(values) < thresh)
     return indices[kept], values[kept], x1_shape
 
 
-def _of_two(name: str, choose: Callable[[Tensor, Tensor], Tensor], word: str) -> Any:
+def _of_two(name: str, choose: _Combine, word: str) -> type[_Described[Tensors]]:
     def run(
         x1_indices: Tensor,
         x1_values: Tensor,
-        x1_shape: Any,
+        x1_shape: ShapeLike,
         x2_indices: Tensor,
         x2_values: Tensor,
-        x2_shape: Any,
-    ) -> _Tensors:
-        return _merged(
-            name, choose, x1_indices, x1_values, x1_shape, x2_indices, x2_values, x2_shape
-        )
+        x2_shape: ShapeLike,
+    ) -> Tensors:
+        first, second = (x1_indices, x1_values, x1_shape), (x2_indices, x2_values, x2_shape)
+        return _merged(name, choose, first, second)
 
     run.__doc__ = f"Return the coordinates at which either has a value, and the {word} value there."
     return _primitive(run, name)
@@ -207,10 +205,10 @@ SparseSparseMinimum = _of_two("SparseSparseMinimum", _core.minimum, "smaller")
 def SparseConcat(
     sp_input_indices: Sequence[Tensor],
     sp_input_values: Sequence[Tensor],
-    sp_input_shapes: Sequence[Any],
+    sp_input_shapes: Sequence[ShapeLike],
     *,
     concat_dim: int = 0,
-) -> _Tensors:
+) -> Tensors:
     """Join sparse tensors along an axis. The coordinates come in row-major order."""
     op = "SparseConcat"
     values = _core.concat(sp_input_values, 0)
@@ -230,7 +228,9 @@ def SparseConcat(
 
 
 @_primitive
-def SparseSlice(indices: Tensor, values: Tensor, shape: Any, start: Any, size: Any) -> _Tensors:
+def SparseSlice(
+    indices: Tensor, values: Tensor, shape: ShapeLike, start: Ints, size: ShapeLike
+) -> Tensors:
     """Return the coordinates, the values and the shape of the part in the box at `start`."""
     op = "SparseSlice"
     whole = _checked_shape(op, indices, values, shape)
@@ -247,8 +247,8 @@ def SparseSlice(indices: Tensor, values: Tensor, shape: Any, start: Any, size: A
 
 @_primitive
 def SparseFillEmptyRows(
-    indices: Tensor, values: Tensor, dense_shape: Any, default_value: Any
-) -> _Tensors:
+    indices: Tensor, values: Tensor, dense_shape: ShapeLike, default_value: Operand
+) -> Tensors:
     """Start each empty row of a sparse matrix with `default_value`.
 
     Return the coordinates and values by row, which rows were empty, and where each value went.

@@ -1,32 +1,34 @@
 """Reading elements by index or by mask."""
 
 import math
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, overload
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import OMITTED, Operand, Pair, Tensors
 from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.machinery._numeric import positions, require_rank, tensor
 from sporeling.ops.primitive import _primitive
 
 
-def _require_mask(op: str, mask: Any) -> Tensor:
+def _require_mask(op: str, mask: Tensor) -> Tensor:
     if check.typed(op, "mask", mask, Tensor).dtype is not mstype.bool_:
         raise TypeError(check.rule(op, f"the mask must hold booleans, but got {mask.dtype}"))
     return mask
 
 
-def _require_indices(op: str, indices: Any) -> Tensor:
+def _require_indices(op: str, indices: Tensor) -> Tensor:
     """Require a tensor of integers, and return it as int64."""
     if not isinstance(check.typed(op, "indices", indices, Tensor).dtype, mstype.Int | mstype.UInt):
         raise TypeError(check.rule(op, f"indices must be integers, but got {indices.dtype}"))
     return _core.cast(_core.stop_gradient(indices), mstype.int64)
 
 
-def _coordinates(op: str, indices: Tensor) -> tuple[Tensor, ...]:
+def _coordinates(op: str, indices: Tensor) -> Tensors:
     """Turn rows of coordinates into one tensor of positions per axis."""
     return _core.unbind(require_rank(op, "indices", indices, 1, math.inf), -1)
 
@@ -107,13 +109,15 @@ def EmbeddingLookup(input_params: Tensor, input_indices: Tensor, offset: int) ->
     return _core.where(held, picked, False)
 
 
-def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[False] = False) -> Tensor: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> Tensors: ...
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | Tensors:
     """Return a row of coordinates per non-zero element, or a vector of positions per axis."""
-    if check.typed("nonzero", "as_tuple", as_tuple, bool):
-        return _core.unbind(
-            _core.nonzero(_core.reshape(input, tensor("nonzero", input).shape or 1)), 1
-        )
-    return _core.nonzero(input)
+    if not check.typed("nonzero", "as_tuple", as_tuple, bool):
+        return _core.nonzero(input)
+    return _core.unbind(_core.nonzero(_core.reshape(input, tensor("nonzero", input).shape or 1)), 1)
 
 
 def argwhere(input: Tensor) -> Tensor:
@@ -121,14 +125,14 @@ def argwhere(input: Tensor) -> Tensor:
     return _core.nonzero(input)
 
 
-def masked_fill(input_x: Tensor, mask: Tensor, value: Any) -> Tensor:
+def masked_fill(input_x: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """Return `value` where the mask is true, and `input_x` elsewhere."""
     if type(value) is not float or not getattr(input_x, "dtype", mstype.bool_).is_floating_point:
         value = _core.tensor_like(value, input_x)
     return _core.where(_require_mask("MaskedFill", mask), value, input_x)
 
 
-def _flat_selection(op: str, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+def _flat_selection(op: str, x: Tensor, mask: Tensor) -> Pair:
     """Return `x` broadcast with the mask, and the row-major positions where that is true."""
     own = check.typed(op, "input", x, Tensor).shape
     shape = _core.broadcast_shapes(op, own, _require_mask(op, mask).shape)
@@ -148,13 +152,12 @@ def _masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
         found = f"the source must have {chosen.size} elements or more, but got {source.size}"
         raise ValueError(check.rule("MaskedScatter", found))
     result = _core.clone(_core.reshape(x, -1))
-    _core.scatter_into(
-        result, [chosen], source.reshape(-1)[: chosen.size], 0, False, False, "assign"
-    )
+    values = source.reshape(-1)[: chosen.size]
+    _core.scatter_into(result, [chosen], values, 0, False, False, "assign")
     return _core.reshape(result, x.shape)
 
 
-def _fitted(op: str, indices: Any, length: int, mode: str, like: Tensor) -> Tensor:
+def _fitted(op: str, indices: Tensor, length: int, mode: str, like: Tensor) -> Tensor:
     """Apply one of NumPy's rules for positions outside an axis."""
     places = _require_indices(op, to_tensor(indices, None, like))
     if check.one_of(op, "mode", mode, ("raise", "wrap", "clip")) == "raise" or length == 0:
@@ -177,24 +180,24 @@ class _Methods(TensorMethods):
         by_element = not isinstance(args[0], Tensor) if args else "dim" in kwargs
         return (gather_elements if by_element else gather)(self, *args, **kwargs)
 
-    def index(self: Tensor, indices: Any) -> Tensor:
+    def index(self: Tensor, indices: Sequence[Tensor]) -> Tensor:
         """Return `self[indices[0], indices[1], ...]`, for tensors of positions or masks."""
         check.typed("index", "indices", indices, tuple, list)
         return self[tuple(check.typed("index", "each of indices", x, Tensor) for x in indices)]
 
     def index_select(
-        self: Tensor, dim: Any = None, index: Any = None, *, axis: Any = None
+        self: Tensor, dim: int = OMITTED, index: Tensor = OMITTED, *, axis: int = OMITTED
     ) -> Tensor:
         """Pick the slices along `dim` that the vector `index` lists."""
         return index_select(self, axis if dim is None else dim, index)
 
     def take(
         self: Tensor,
-        indices: Any = None,
+        indices: Operand = OMITTED,
         axis: int | None = None,
         mode: str = "clip",
         *,
-        index: Any = None,
+        index: Operand = OMITTED,
     ) -> Tensor:
         """Pick slices along `axis`, or elements. `mode` may 'wrap' or 'raise' on positions outside.
 
@@ -207,7 +210,7 @@ class _Methods(TensorMethods):
             places = _core.where(places < 0, places.long() + length, places)
         return _core.take(x, _fitted("take", places, length, mode, x), axis)
 
-    def choose(self: Tensor, choices: Any, mode: str = "clip") -> Tensor:
+    def choose(self: Tensor, choices: Iterable[Operand], mode: str = "clip") -> Tensor:
         """Take each element from that of the `choices` which this tensor names at its place."""
         options = [to_tensor(choice, None, self) for choice in choices]
         shape = self.shape

@@ -1,10 +1,9 @@
 """Bookkeeping on ids and tokens, for sharded tables, beam search and the scoring of sequences."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import DTypeLike, Pair, ShapeLike
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._scatter import scatter_nd, scatter_update
 from sporeling.ops.machinery._layer_support import shaped, zeros
@@ -22,7 +21,7 @@ def MapUniform(input: Tensor, per_group_size: int, group_num: int) -> Tensor:
 
 
 @_primitive
-def SubAndFilter(input_x: Tensor, max_num: int, offset: int) -> tuple[Tensor, Tensor]:
+def SubAndFilter(input_x: Tensor, max_num: int, offset: int) -> Pair:
     """Return the ids less `offset` that then lie in [0, max_num), and their positions."""
     ids = _core.reshape(input_x, -1) - offset
     kept = _core.reshape(_core.nonzero((ids >= 0) & (ids < max_num)), -1)
@@ -30,7 +29,7 @@ def SubAndFilter(input_x: Tensor, max_num: int, offset: int) -> tuple[Tensor, Te
 
 
 @_primitive
-def UpdateCache(input_x: Tensor, indices: Tensor, updates: Tensor, max_num: Any) -> Tensor:
+def UpdateCache(input_x: Tensor, indices: Tensor, updates: Tensor, max_num: int | Tensor) -> Tensor:
     """Overwrite those of the rows `indices` of a variable that lie in [0, max_num). Return [0]."""
     shaped("UpdateCache", "updates", updates, indices.shape + input_x.shape[1:])
     held = (indices >= 0) & (indices < max_num)
@@ -43,11 +42,10 @@ def NoRepeatNGram(state_seq: Tensor, log_probs: Tensor, *, ngram_size: int = 1) 
     """Give the lowest finite score to each token that would repeat an n-gram of its beam."""
     op = "NoRepeatNGram"
     length = require_rank(op, "state_seq", state_seq, 3).shape[-1]
-    check.one_of(
-        op, "log_probs.shape[:-1]", floating(op, log_probs).shape[:-1], [state_seq.shape[:-1]]
-    )
+    beams = state_seq.shape[:-1]
+    check.one_of(op, "log_probs.shape[:-1]", floating(op, log_probs).shape[:-1], [beams])
     count = length - check.integer(op, "ngram_size", ngram_size, 1, length) + 1
-    repeats = _core.full((*state_seq.shape[:-1], count), True, mstype.bool_, state_seq)
+    repeats = _core.full((*beams, count), True, mstype.bool_, state_seq)
     for i in range(ngram_size - 1):
         repeats = repeats & (state_seq[..., i : i + count] == state_seq[..., count + i, None])
     hits = _core.full(log_probs.shape, 0, mstype.int32, log_probs)
@@ -56,9 +54,7 @@ def NoRepeatNGram(state_seq: Tensor, log_probs: Tensor, *, ngram_size: int = 1) 
 
 
 @_primitive
-def RaggedRange(
-    starts: Tensor, limits: Tensor, deltas: Tensor, *, Tsplits: Any
-) -> tuple[Tensor, Tensor]:
+def RaggedRange(starts: Tensor, limits: Tensor, deltas: Tensor, *, Tsplits: DTypeLike) -> Pair:
     """Return where each of several ranges begins and the last one ends, and all their numbers."""
     if not _core.all(deltas, None, False):
         raise ValueError(check.rule("RaggedRange", f"no delta may be 0, but got {deltas}"))
@@ -73,7 +69,7 @@ def RaggedRange(
     return _core.cast(splits, Tsplits), _core.cast(values, starts.dtype)
 
 
-def _token_rows(indices: Tensor, values: Tensor, shape: list[int]) -> tuple[Tensor, Tensor]:
+def _token_rows(indices: Tensor, values: Tensor, shape: list[int]) -> Pair:
     """Return sparse sequences as padded rows, and their lengths."""
     present = scatter_nd(indices, _core.full(values.shape, 1, mstype.int64, values), shape)
     # Tokens keep their order, but a gap in their positions is no token.
@@ -86,10 +82,10 @@ def _token_rows(indices: Tensor, values: Tensor, shape: list[int]) -> tuple[Tens
 def EditDistance(
     hypothesis_indices: Tensor,
     hypothesis_values: Tensor,
-    hypothesis_shape: Any,
+    hypothesis_shape: ShapeLike,
     truth_indices: Tensor,
     truth_values: Tensor,
-    truth_shape: Any,
+    truth_shape: ShapeLike,
     *,
     normalize: bool = True,
 ) -> Tensor:

@@ -9,10 +9,11 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import _no_grad, autocast
+from sporeling.common._types import OMITTED, Ints, Operand, ShapeLike, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _coordinates
 from sporeling.ops.machinery._numeric import require_rank, tensor
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.shapes._shapes import _ints
 
 # How an update meets the value at its place: the last word of an op's name, and its meaning.
@@ -26,6 +27,8 @@ _VERBS = {
     "min": "Lower to at most the updates",
 }
 _REDUCTIONS = {"none": "assign", "add": "add", "multiply": "mul", "mul": "mul"}
+_Write = Callable[..., Tensor]
+_Spellings = tuple[_Write, type[_Described[Tensor]]]
 
 
 def _write(
@@ -65,7 +68,7 @@ def _write_variable(
         return _write(op, x, indices, updates, verb, axis)
 
 
-def _leading(op: str, x: Tensor, indices: Tensor) -> tuple[Tensor, ...]:
+def _leading(op: str, x: Tensor, indices: Tensor) -> Tensors:
     coordinates = _coordinates(op, indices)
     if not 0 < len(coordinates) <= check.typed(op, "input_x", x, Tensor).ndim:
         found = f"a row of indices must address 1 to {x.ndim} axes, but got shape {indices.shape}"
@@ -73,14 +76,12 @@ def _leading(op: str, x: Tensor, indices: Tensor) -> tuple[Tensor, ...]:
     return coordinates
 
 
-def _spellings(
-    op: str, name: str, doc: str, function: Any, locking: bool | None
-) -> tuple[Any, Any]:
+def _spellings(op: str, name: str, doc: str, function: _Write, locking: bool | None) -> _Spellings:
     """Name and describe `function`, and make its operator, with `use_locking` unless None."""
 
     def with_lock(
         input_x: Tensor, indices: Tensor, updates: Tensor, *, use_locking: bool = bool(locking)
-    ) -> Any:
+    ) -> Tensor:
         return function(input_x, indices, updates)
 
     function.__name__ = function.__qualname__ = name
@@ -88,7 +89,7 @@ def _spellings(
     return function, _primitive(function if locking is None else with_lock, op)
 
 
-def _by_rows(verb: str) -> tuple[Callable[..., Tensor], Any]:
+def _by_rows(verb: str) -> _Spellings:
     op = f"Scatter{verb.title()}"
 
     def function(input_x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
@@ -100,7 +101,7 @@ def _by_rows(verb: str) -> tuple[Callable[..., Tensor], Any]:
     return _spellings(op, f"scatter_{verb}", doc, function, verb == "update")
 
 
-def _by_coordinates(verb: str) -> tuple[Callable[..., Tensor], Any]:
+def _by_coordinates(verb: str) -> _Spellings:
     op = f"ScatterNd{verb.title()}"
 
     def function(
@@ -112,7 +113,7 @@ def _by_coordinates(verb: str) -> tuple[Callable[..., Tensor], Any]:
     return _spellings(op, f"scatter_nd_{verb}", doc, function, verb == "update")
 
 
-def _on_copy(verb: str) -> tuple[Callable[..., Tensor], Any]:
+def _on_copy(verb: str) -> _Spellings:
     op = f"TensorScatter{verb.title()}"
 
     def function(input_x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
@@ -149,13 +150,13 @@ tensor_scatter_max, TensorScatterMax = _on_copy("max")
 tensor_scatter_min, TensorScatterMin = _on_copy("min")
 
 
-def scatter_nd(indices: Tensor, updates: Tensor, shape: Any) -> Tensor:
+def scatter_nd(indices: Tensor, updates: Tensor, shape: ShapeLike) -> Tensor:
     """Return zeros of `shape` with the updates added at the coordinates `indices`."""
     result = check.typed("ScatterNd", "updates", updates, Tensor).new_zeros(shape)
     return _write("ScatterNd", result, _leading("ScatterNd", result, indices), updates, "add")
 
 
-def _write_elements(x: Tensor, axis: int, index: Tensor, src: Any, reduce: str) -> Tensor:
+def _write_elements(x: Tensor, axis: int, index: Tensor, src: Operand, reduce: str) -> Tensor:
     """Update, in place, the element that each of `index` names along `axis`. Return `x`."""
     mode = _REDUCTIONS[check.one_of("scatter", "reduce", reduce, _REDUCTIONS)]
     shape = check.typed("scatter", "index", index, Tensor).shape
@@ -166,7 +167,7 @@ def _write_elements(x: Tensor, axis: int, index: Tensor, src: Any, reduce: str) 
     return x
 
 
-def scatter(input: Tensor, axis: int, index: Tensor, src: Any) -> Tensor:
+def scatter(input: Tensor, axis: int, index: Tensor, src: Operand) -> Tensor:
     """Return a copy with `src` at the elements that `index` names along `axis`."""
     return _write_elements(_core.clone(input), axis, index, src, "none")
 
@@ -176,20 +177,16 @@ def tensor_scatter_elements(
 ) -> Tensor:
     """Return a copy with the updates put, or added, where `indices` says along `axis`."""
     op = "TensorScatterElements"
-    if (
-        check.typed(op, "updates", updates, Tensor).shape
-        != check.typed(op, "indices", indices, Tensor).shape
-    ):
-        found = f"the updates must have shape {indices.shape}, but got {updates.shape}"
+    shape = check.typed(op, "updates", updates, Tensor).shape
+    if shape != check.typed(op, "indices", indices, Tensor).shape:
+        found = f"the updates must have shape {indices.shape}, but got {shape}"
         raise _core.OperatorValueError(check.rule(op, found))
     return _write_elements(_core.clone(input_x), axis, indices, updates, reduction)
 
 
-def _write_slices(
-    op: str, x: Tensor, axis: int, index: Tensor, source: Tensor, verb: str
-) -> Tensor:
+def _write_slices(op: str, x: Tensor, axis: int, index: Tensor, src: Tensor, verb: str) -> Tensor:
     index = require_rank(op, "index", index, 1)
-    return _write(op, x, [index], source, verb, _core.wrap_axis(op, axis, x.ndim))
+    return _write(op, x, [index], src, verb, _core.wrap_axis(op, axis, x.ndim))
 
 
 def index_add(
@@ -211,19 +208,19 @@ def inplace_index_add(var: Tensor, indices: Tensor, updates: Tensor, axis: int) 
     return index_add(var, indices, updates, axis)
 
 
-def _fill_slices(x: Tensor, dim: Any, index: Tensor, value: Any) -> Tensor:
+def _fill_slices(x: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
     """Fill the slices `index` along `dim` with a number, in place, and return the tensor."""
     require_rank("IndexFill", "index", index, 0, 1)
     _core.scatter_into(x, [index], value, dim, False, True, "assign")
     return x
 
 
-def index_fill(x: Tensor, axis: Any, index: Tensor, value: Any) -> Tensor:
+def index_fill(x: Tensor, axis: int, index: Tensor, value: Operand) -> Tensor:
     """Return a copy whose slices `index` along `axis` are filled with a number."""
     return _fill_slices(_core.clone(x), axis, index, value)
 
 
-def _put(x: Tensor, indices: Sequence[Tensor], values: Any, accumulate: bool = False) -> Tensor:
+def _put(x: Tensor, indices: Sequence[Tensor], values: Operand, accumulate: bool = False) -> Tensor:
     """Write, or add, `values` at `self[indices]`, and return this tensor."""
     positions: list[Tensor] = []
     for index in check.typed("IndexPut", "indices", indices, tuple, list):
@@ -240,62 +237,36 @@ def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False)
     return input.copy_(_core.reshape(flat, input.shape))
 
 
-def _rows_of_copy(op: str, x: Tensor, v: Tensor, indices: Any, verb: str) -> Tensor:
+def _rows_of_copy(op: str, x: Tensor, v: Tensor, indices: Ints, verb: str) -> Tensor:
     rows = to_tensor(_ints(indices), mstype.int64, x)
     return _write(op, _core.clone(x), [_core.where(rows < 0, rows + len(x), rows)], v, verb)
 
 
-def inplace_update(x: Tensor, v: Tensor, indices: Any) -> Tensor:
+def inplace_update(x: Tensor, v: Tensor, indices: Ints) -> Tensor:
     """Return a copy with `v` as its rows `indices`."""
     return _rows_of_copy("InplaceUpdate", x, v, indices, "update")
 
 
-def inplace_add(x: Tensor, v: Tensor, indices: Any) -> Tensor:
+def inplace_add(x: Tensor, v: Tensor, indices: Ints) -> Tensor:
     """Return a copy with `v` added to its rows `indices`."""
     return _rows_of_copy("InplaceAdd", x, v, indices, "add")
 
 
-def inplace_sub(x: Tensor, v: Tensor, indices: Any) -> Tensor:
+def inplace_sub(x: Tensor, v: Tensor, indices: Ints) -> Tensor:
     """Return a copy with `v` subtracted from its rows `indices`."""
     return _rows_of_copy("InplaceSub", x, v, indices, "sub")
 
 
-def _with_fixed_rows(function: Callable[..., Tensor], op: str) -> Any:
-    def run(x: Tensor, v: Tensor, *, indices: int | tuple[int, ...]) -> Tensor:
-        return function(x, v, indices)
-
-    run.__doc__ = function.__doc__
-    return _primitive(run, op)
-
-
 @_primitive
-def InplaceUpdateV2(x: Tensor, indices: Any, v: Tensor) -> Tensor:
+def InplaceUpdateV2(x: Tensor, indices: Ints, v: Tensor) -> Tensor:
     """Return a copy with `v` as its rows `indices`."""
     return inplace_update(x, v, indices)
 
 
 @_primitive
-def IndexAdd(
-    x: Tensor,
-    indices: Tensor,
-    y: Tensor,
-    *,
-    axis: int,
-    use_lock: bool = True,
-    check_index_bound: bool = True,
+def IndexPut(
+    x1: Tensor, x2: Tensor, indices: Sequence[Tensor], *, accumulate: Literal[0, 1] = 0
 ) -> Tensor:
-    """Add `y` to the slices `indices` along `axis` of a variable, in place."""
-    return index_add(x, indices, y, axis)
-
-
-@_primitive
-def InplaceIndexAdd(var: Tensor, indices: Tensor, updates: Tensor, *, axis: int) -> Tensor:
-    """The same as `IndexAdd`."""
-    return index_add(var, indices, updates, axis)
-
-
-@_primitive
-def IndexPut(x1: Tensor, x2: Tensor, indices: Any, *, accumulate: Literal[0, 1] = 0) -> Tensor:
     """Return a copy of `x1` with `x2` written, or added, at `indices`."""
     return _put(_core.clone(x1), indices, x2, bool(accumulate))
 
@@ -321,15 +292,17 @@ def ScatterAddWithAxis(
     return tensor_scatter_elements(input_x, indices, updates, axis, "add")
 
 
+IndexAdd = _primitive(index_add, "IndexAdd", attributes_from="axis")
 IndexFill = _primitive(index_fill, "IndexFill")
-InplaceAdd = _with_fixed_rows(inplace_add, "InplaceAdd")
-InplaceSub = _with_fixed_rows(inplace_sub, "InplaceSub")
-InplaceUpdate = _with_fixed_rows(inplace_update, "InplaceUpdate")
+InplaceAdd = _primitive(inplace_add, "InplaceAdd", attributes_from="indices")
+InplaceIndexAdd = _primitive(inplace_index_add, "InplaceIndexAdd", attributes_from="axis")
+InplaceSub = _primitive(inplace_sub, "InplaceSub", attributes_from="indices")
+InplaceUpdate = _primitive(inplace_update, "InplaceUpdate", attributes_from="indices")
 ScatterNd = _primitive(scatter_nd, "ScatterNd")
 ScatterNonAliasingAdd = _primitive(tensor_scatter_add, "ScatterNonAliasingAdd")
 
 
-def _starts_with_axis(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _starts_with_axis(args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
     """Tell a call with PyTorch's `(dim, index, ...)` from one with `(indices, ...)`."""
     return not isinstance(args[0], Tensor) if args else "dim" in kwargs
 
@@ -337,12 +310,12 @@ def _starts_with_axis(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
 class _Methods(TensorMethods):
     def scatter(
         self: Tensor,
-        dim: Any = None,
-        index: Any = None,
-        src: Any = None,
+        dim: int = OMITTED,
+        index: Tensor = OMITTED,
+        src: Operand = OMITTED,
         reduce: str = "none",
         *,
-        axis: Any = None,
+        axis: int = OMITTED,
     ) -> Tensor:
         """Return a copy with `src` at the elements that `index` names along `dim`."""
         return _write_elements(_core.clone(self), axis if dim is None else dim, index, src, reduce)
@@ -351,9 +324,9 @@ class _Methods(TensorMethods):
         self: Tensor,
         dim: int,
         index: Tensor,
-        src: Any = None,
+        src: Operand = OMITTED,
         *,
-        value: Any = None,
+        value: Operand = OMITTED,
         reduce: str = "none",
     ) -> Tensor:
         """Put `src` at the elements that `index` names along `dim`, and return this tensor."""
@@ -386,11 +359,13 @@ class _Methods(TensorMethods):
         """Overwrite the slices `index` along `dim`, and return this tensor."""
         return _write_slices("index_copy_", self, dim, index, tensor, "update")
 
-    def index_put(self: Tensor, indices: Any, values: Any, accumulate: bool = False) -> Tensor:
+    def index_put(
+        self: Tensor, indices: Sequence[Tensor], values: Operand, accumulate: bool = False
+    ) -> Tensor:
         """Return a copy with `values` written, or added, at `indices`."""
         return _put(_core.clone(self), indices, values, accumulate)
 
-    def itemset(self: Tensor, *args: Any) -> Tensor:
+    def itemset(self: Tensor, *args: Operand) -> Tensor:
         """Return a copy with the last argument at a flat position, at coordinates, or alone."""
         *place, value = args
         result = _core.clone(self.reshape(-1))

@@ -2,13 +2,15 @@
 
 import itertools
 import math
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, overload
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import DTypeLike, Operand, Pair, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices
 from sporeling.ops.indexing._sorting import _bisect
@@ -17,6 +19,7 @@ from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._shapes import _ints
 
 _Format = Literal["NHWC", "NCHW"]
+_Grouping = Callable[[Tensor], Tensors]
 
 
 def _as_rows(x: Tensor, dim: int | None) -> Tensor:
@@ -25,7 +28,7 @@ def _as_rows(x: Tensor, dim: int | None) -> Tensor:
     return _core.reshape(_core.stop_gradient(moved), (len(moved), math.prod(moved.shape[1:])))
 
 
-def _runs(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _runs(rows: Tensor) -> Tensors:
     """Return where each run of equal rows starts, the run of each row, and each run's length."""
     begins = _core.full(len(rows), True, mstype.bool_, rows)
     begins[1:] = _core.any(rows[1:] != rows[:-1], 1, False)
@@ -48,14 +51,14 @@ def _row_order(rows: Tensor) -> Tensor:
     return order
 
 
-def _groups(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _groups(rows: Tensor) -> Tensors:
     """Like `_runs`, for all the equal rows wherever they lie. The groups come in sorted order."""
     order = _row_order(rows)
     starts, members, sizes = _runs(rows[order])
     return order[starts], members[_inverse(order)], sizes
 
 
-def _distinct(x: Tensor, dim: int | None, grouping: Any, inverse: bool, counts: bool) -> Any:
+def _distinct(x: Tensor, dim: int | None, grouping: _Grouping, inverse: bool, counts: bool) -> Any:
     firsts, members, sizes = grouping(_as_rows(x, dim))
     if dim is None:
         values, members = _core.reshape(x, -1)[firsts], _core.reshape(members, x.shape)
@@ -65,6 +68,10 @@ def _distinct(x: Tensor, dim: int | None, grouping: Any, inverse: bool, counts: 
     return (values, *extras) if extras else values
 
 
+@overload
+def _sorted_unique(input: Tensor, sorted: bool = True, *, dim: int | None = None) -> Tensor: ...
+@overload
+def _sorted_unique(input: Tensor, *flags: int | None, **named: int | None) -> Any: ...
 def _sorted_unique(
     input: Tensor,
     sorted: bool = True,
@@ -76,6 +83,10 @@ def _sorted_unique(
     return _distinct(input, dim, _groups, return_inverse, return_counts)
 
 
+@overload
+def unique_consecutive(input: Tensor, *, dim: int | None = None) -> Tensor: ...
+@overload
+def unique_consecutive(input: Tensor, *flags: int | None, **named: int | None) -> Any: ...
 @check.renamed(x="input", return_idx="return_inverse", axis="dim")
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
@@ -84,7 +95,7 @@ def unique_consecutive(
     return _distinct(input, dim, _runs, return_inverse, return_counts)
 
 
-def unique(input: Tensor) -> tuple[Tensor, Tensor]:
+def unique(input: Tensor) -> Pair:
     """Return the distinct elements in order of appearance, and each element's place among them."""
     firsts, members, _ = _groups(_as_rows(input, None))
     firsts, order = _core.sort(firsts, 0, False)
@@ -93,7 +104,7 @@ def unique(input: Tensor) -> tuple[Tensor, Tensor]:
     return _core.reshape(input, -1)[firsts], _core.cast(places, index_type)
 
 
-def unique_with_pad(x: Tensor, pad_num: Any) -> tuple[Tensor, Tensor]:
+def unique_with_pad(x: Tensor, pad_num: Operand) -> Pair:
     """Like `unique` for a vector, with the values padded to its length by `pad_num`."""
     values, places = unique(require_rank("UniqueWithPad", "x", x, 1))
     return _core.pad(values, 0, x.size - values.size, pad_num), places
@@ -124,13 +135,13 @@ def UniqueConsecutive(
     return_inverse: bool = False,
     return_counts: bool = False,
     dim: int | None = None,
-) -> Any:
+) -> Tensors:
     """Return one of each run of equal elements or slices, who went where, and how many did."""
     return unique_consecutive(input, True, True, dim)
 
 
 @_primitive
-def ListDiff(x: Tensor, y: Tensor, *, out_idx: Any = mstype.int32) -> tuple[Tensor, Tensor]:
+def ListDiff(x: Tensor, y: Tensor, *, out_idx: DTypeLike = mstype.int32) -> Pair:
     """Return the elements of the vector `x` that are not in `y`, and their positions."""
     for name, vector in (("x", x), ("y", y)):
         require_rank("ListDiff", name, vector, 1)
@@ -139,7 +150,7 @@ def ListDiff(x: Tensor, y: Tensor, *, out_idx: Any = mstype.int32) -> tuple[Tens
 
 
 @_primitive
-def InvertPermutation(input_x: Any) -> tuple[int, ...]:
+def InvertPermutation(input_x: Sequence[int]) -> tuple[int, ...]:
     """Return the permutation that undoes a tuple of positions."""
     order = _ints(check.typed("InvertPermutation", "input_x", input_x, tuple, list))
     if sorted(order) != list(range(len(order))):

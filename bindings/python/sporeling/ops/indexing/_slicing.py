@@ -6,6 +6,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import OMITTED, Axes, Ints, ShapeLike
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices
 from sporeling.ops.machinery._numeric import positions, require_rank
@@ -18,7 +19,7 @@ def narrow(input: Tensor, axis: int, start: int, length: int) -> Tensor:
     return _core.narrow(input, axis, start, length)
 
 
-def slice(input_x: Tensor, begin: Any, size: Any) -> Tensor:
+def slice(input_x: Tensor, begin: Ints, size: ShapeLike) -> Tensor:
     """Return a view of the box at `begin`. A size of -1 reaches to the end of its axis."""
     starts, lengths = _ints(begin), _ints(size)
     shape = check.typed("Slice", "input_x", input_x, Tensor).shape
@@ -33,7 +34,7 @@ def slice(input_x: Tensor, begin: Any, size: Any) -> Tensor:
     return input_x
 
 
-def _subscripts(rank: int, begin: Any, end: Any, strides: Any, *masks: int) -> tuple[Any, ...]:
+def _subscripts(rank: int, begin: Ints, end: Ints, strides: Ints, *masks: int) -> tuple:
     """Return what goes between brackets for the arguments of StridedSlice."""
     starts, stops, steps = _ints(begin), _ints(end), _ints(strides)
     open_start, open_stop, ellipsis, new_axis, shrink = masks
@@ -46,7 +47,7 @@ def _subscripts(rank: int, begin: Any, end: Any, strides: Any, *masks: int) -> t
         raise ValueError(check.rule("StridedSlice", found))
     if not any(masks) and len(steps) <= rank:
         return tuple(map(builtins.slice, starts, stops, steps))
-    key: list[Any] = []
+    key: list[object] = []
     for i, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
         bit = 1 << i
         if (ellipsis | new_axis) & bit:
@@ -63,9 +64,9 @@ def _subscripts(rank: int, begin: Any, end: Any, strides: Any, *masks: int) -> t
 
 def strided_slice(
     input_x: Tensor,
-    begin: Any,
-    end: Any,
-    strides: Any,
+    begin: Ints,
+    end: Ints,
+    strides: Ints,
     begin_mask: int = 0,
     end_mask: int = 0,
     ellipsis_mask: int = 0,
@@ -107,12 +108,12 @@ def slice_scatter(
     return result
 
 
-def flip(input: Tensor, dims: Any) -> Tensor:
+def flip(input: Tensor, dims: Ints) -> Tensor:
     """Reverse the order along the axes `dims`."""
     return _core.flip(input, dims)
 
 
-def reverse(x: Tensor, axis: Any) -> Tensor:
+def reverse(x: Tensor, axis: Axes) -> Tensor:
     """Reverse the order along the axes `axis`."""
     return _core.flip(x, axis)
 
@@ -127,7 +128,7 @@ def flipud(input: Tensor) -> Tensor:
     return _core.flip(input, 0)
 
 
-def rot90(input: Tensor, k: int, dims: Any) -> Tensor:
+def rot90(input: Tensor, k: int, dims: Ints) -> Tensor:
     """Turn by `k` quarters, from the first of the two axes `dims` towards the second."""
     check.typed("rot90", "dims", dims, tuple, list)
     axes = _core.wrap_axes("rot90", dims, check.typed("rot90", "input", input, Tensor).ndim)
@@ -138,16 +139,15 @@ def rot90(input: Tensor, k: int, dims: Any) -> Tensor:
     return _core.transpose(flipped, *axes) if turns % 2 else flipped
 
 
-def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
+def roll(input: Tensor, shifts: Ints, dims: Axes = None) -> Tensor:
     """Shift along `dims`, or in row-major order. What leaves one end enters at the other."""
     if dims is None:
         return _core.reshape(roll(_core.reshape(input, -1), shifts, 0), input.shape)
     check.typed("Roll", "input", input, Tensor)
     steps, axes = _ints(shifts), _ints(dims)
     if len(steps) != len(axes):
-        raise ValueError(
-            check.rule("Roll", f"each axis needs one shift, but got {shifts} for {dims}")
-        )
+        rule = f"each axis needs one shift, but got {shifts} for {dims}"
+        raise ValueError(check.rule("Roll", rule))
     for step, axis in zip(steps, axes, strict=True):
         length = input.shape[_core.wrap_axis("Roll", axis, input.ndim)]
         moved = step % max(length, 1)
@@ -175,43 +175,31 @@ def reverse_sequence(x: Tensor, seq_lengths: Tensor, seq_dim: int, batch_dim: in
 
 
 @_primitive
-def StridedSlice(
-    input_x: Tensor,
-    begin: Any,
-    end: Any,
-    strides: Any,
-    *,
-    begin_mask: int = 0,
-    end_mask: int = 0,
-    ellipsis_mask: int = 0,
-    new_axis_mask: int = 0,
-    shrink_axis_mask: int = 0,
-) -> Tensor:
-    """Index with ranges. Bit i of a mask opens range i, or makes it `...`, None or one position."""
-    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return strided_slice(input_x, begin, end, strides, *masks)
-
-
-@_primitive
 def ReverseV2(input: Tensor, *, axis: tuple[int, ...]) -> Tensor:
     """Reverse the order along the axes `axis`."""
     return _core.flip(input, axis)
 
 
 @_primitive(renamed={"shift": "shifts", "axis": "dims"})
-def Roll(input: Tensor, *, shifts: int | tuple[int, ...], dims: Any = None) -> Tensor:
+def Roll(input: Tensor, *, shifts: int | tuple[int, ...], dims: Axes = None) -> Tensor:
     """Shift along `dims`, or in row-major order. What leaves one end enters at the other."""
     return roll(input, shifts, dims)
 
 
 Slice = _primitive(slice, "Slice")
+StridedSlice = _primitive(strided_slice, "StridedSlice", attributes_from="begin_mask")
 ReverseSequence = _primitive(reverse_sequence, "ReverseSequence", attributes_from="seq_dim")
 tensor_slice = slice
 
 
 class _Methods(TensorMethods):
     def narrow(
-        self: Tensor, dim: Any = None, start: Any = None, length: Any = None, *, axis: Any = None
+        self: Tensor,
+        dim: int = OMITTED,
+        start: int = OMITTED,
+        length: int = OMITTED,
+        *,
+        axis: int = OMITTED,
     ) -> Tensor:
         """Return a view of `length` positions along `dim`, from `start` on."""
         return _core.narrow(self, axis if dim is None else dim, start, length)

@@ -9,16 +9,15 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import DTypeLike, Ints, Operand, Pair
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices
 from sporeling.ops.machinery._numeric import keeps, require_rank
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._creation import _count
 
-_Pair = tuple[Tensor, Tensor]
 
-
-def sort(input_x: Tensor, axis: int = -1, descending: bool = False) -> _Pair:
+def sort(input_x: Tensor, axis: int = -1, descending: bool = False) -> Pair:
     """Return the values in order along `axis`, and their int32 positions."""
     values, positions = _core.sort(input_x, axis, descending)
     return values, _core.cast(positions, mstype.int32)
@@ -36,18 +35,18 @@ def msort(input: Tensor) -> Tensor:
 
 def topk(
     input: Tensor, k: int, dim: int | None = None, largest: bool = True, sorted: bool = True
-) -> _Pair:
+) -> Pair:
     """Return the `k` largest or smallest values along `dim` in order, and their int32 positions."""
     values, positions = _core.topk(input, k, -1 if dim is None else dim, largest)
     return values, _core.cast(positions, mstype.int32)
 
 
-def top_k(input_x: Tensor, k: int, sorted: bool = True) -> _Pair:
+def top_k(input_x: Tensor, k: int, sorted: bool = True) -> Pair:
     """Return the `k` largest values along the last axis in order, and their int32 positions."""
     return topk(input_x, k)
 
 
-def _kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> _Pair:
+def _kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Pair:
     """Return the `k`th smallest value along `dim`, counted from 1, and its position."""
     smallest = _core.topk(input, check.integer("kthvalue", "k", k, 1), dim, False)
     values, positions = (_core.narrow(x, dim, -1, 1) if x.ndim else x for x in smallest)
@@ -59,9 +58,7 @@ def _kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> _P
 def intopk(x1: Tensor, x2: Tensor, k: int) -> Tensor:
     """Return, per row of scores, whether fewer than `k` beat that of the class in `x2`."""
     rows, classes = require_rank("InTopK", "x1", x1, 2).shape
-    labels = _core.reshape(
-        _require_indices("InTopK", require_rank("InTopK", "x2", x2, 1)), (rows, 1)
-    )
+    labels = _require_indices("InTopK", require_rank("InTopK", "x2", x2, 1)).reshape(rows, 1)
     known = (labels >= 0) & (labels < classes)
     scores = _core.take_along_axis(x1, _core.where(known, labels, 0), 1)
     beaten_by = _core.sum(_core.cast(x1 > scores, mstype.int32), 1, True)
@@ -92,7 +89,7 @@ def _bisect(ordered: Tensor, values: Tensor, right: bool) -> Tensor:
 
 def searchsorted(
     sorted_sequence: Tensor,
-    values: Any,
+    values: Operand,
     *,
     out_int32: bool = False,
     right: bool = False,
@@ -100,9 +97,8 @@ def searchsorted(
     sorter: Tensor | None = None,
 ) -> Tensor:
     """Return where the values would go in each ordered row: before equal ones, or `right` after."""
-    check.one_of(
-        "searchsorted", "side", side, (None, "right") if right else (None, "left", "right")
-    )
+    sides = (None, "right") if right else (None, "left", "right")
+    check.one_of("searchsorted", "side", side, sides)
     if sorter is not None:
         sorted_sequence = _core.take_along_axis(sorted_sequence, sorter, -1)
     if not isinstance(values, Tensor):
@@ -113,7 +109,7 @@ def searchsorted(
 
 
 @own_precision
-def bucketize(input: Tensor, boundaries: Any, *, right: bool = False) -> Tensor:
+def bucketize(input: Tensor, boundaries: Operand, *, right: bool = False) -> Tensor:
     """Return the int32 number of boundaries below each element, or with `right` not above it."""
     dtype = check.typed("bucketize", "input", input, Tensor).dtype
     edges = to_tensor(boundaries, dtype if dtype.is_floating_point else mstype.float64, input)
@@ -122,19 +118,19 @@ def bucketize(input: Tensor, boundaries: Any, *, right: bool = False) -> Tensor:
 
 
 @_primitive
-def Sort(x: Tensor, *, axis: int = -1, descending: bool = False) -> _Pair:
+def Sort(x: Tensor, *, axis: int = -1, descending: bool = False) -> Pair:
     """Return the values in order along `axis`, and their int32 positions."""
     return sort(x, axis, descending)
 
 
 @_primitive
-def TopK(input_x: Tensor, k: int, *, sorted: bool = True) -> _Pair:
+def TopK(input_x: Tensor, k: int, *, sorted: bool = True) -> Pair:
     """Return the `k` largest values along the last axis in order, and their int32 positions."""
     return topk(input_x, k)
 
 
 @_primitive
-def NthElement(input: Tensor, n: Any, *, reverse: bool = False) -> Tensor:
+def NthElement(input: Tensor, n: Ints, *, reverse: bool = False) -> Tensor:
     """Return the value at position `n` of each last axis in ascending, or reverse, order."""
     require_rank("NthElement", "input", input, 1, math.inf)
     return _core.topk(input, _count("NthElement", "n", n) + 1, -1, reverse)[0][..., -1]
@@ -152,7 +148,7 @@ def SearchSorted(
     values: Tensor,
     sorter: Tensor | None = None,
     *,
-    dtype: Any = mstype.int64,
+    dtype: DTypeLike | bool = mstype.int64,
     right: bool = False,
 ) -> Tensor:
     """Return where the values would go in each ordered row: before equal ones, or `right` after."""
@@ -160,13 +156,13 @@ def SearchSorted(
 
 
 @_primitive
-def LowerBound(sorted_x: Tensor, values: Tensor, *, out_type: Any = mstype.int32) -> Tensor:
+def LowerBound(sorted_x: Tensor, values: Tensor, *, out_type: DTypeLike = mstype.int32) -> Tensor:
     """Return the first place where each value could go in its ordered row."""
     return _core.cast(_bisect(sorted_x, values, False), out_type)
 
 
 @_primitive
-def UpperBound(sorted_x: Tensor, values: Tensor, *, out_type: Any = mstype.int32) -> Tensor:
+def UpperBound(sorted_x: Tensor, values: Tensor, *, out_type: DTypeLike = mstype.int32) -> Tensor:
     """Return the last place where each value could go in its ordered row."""
     return _core.cast(_bisect(sorted_x, values, True), out_type)
 
@@ -187,8 +183,8 @@ class _Methods(TensorMethods):
         descending: bool = False,
         stable: bool = False,
         *,
-        axis: Any = None,
-    ) -> _Pair:
+        axis: int | None = None,
+    ) -> Pair:
         """Return the values in order along `dim`, and their int32 positions."""
         return sort(self, dim if axis is None else axis, descending)
 
@@ -198,13 +194,13 @@ class _Methods(TensorMethods):
         descending: bool = False,
         stable: bool = False,
         *,
-        axis: Any = None,
+        axis: int | None = None,
     ) -> Tensor:
         """Return the int32 positions that put the values in order along `dim`."""
         return argsort(self, dim if axis is None else axis, descending)
 
     def searchsorted(
-        self: Tensor, v: Any, side: str = "left", sorter: Tensor | None = None
+        self: Tensor, v: Operand, side: str = "left", sorter: Tensor | None = None
     ) -> Tensor:
         """Return, as int32, where the values `v` would go in this ordered tensor."""
         return searchsorted(self, v, out_int32=True, side=side, sorter=sorter)

@@ -9,6 +9,7 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import DTypeLike, MaybeDType, Operand, Pair
 from sporeling.common.tensor import Tensor
 
 FLOATS = frozenset(mstype.float_type)
@@ -35,7 +36,7 @@ def tensor(op: str, x: Any) -> Tensor:
     return check.typed(op, "input", x, Tensor)
 
 
-def floating(op: str, x: Any) -> Tensor:
+def floating(op: str, x: object) -> Tensor:
     """Require a Tensor of floats."""
     if isinstance(x, Tensor) and x.dtype in FLOATS:
         return x
@@ -57,14 +58,14 @@ def require_rank(op: str, name: str, x: Any, low: int, high: float | None = None
     raise _core.OperatorValueError(check.rule(op, rule))
 
 
-def require_index_dtype(owner: object, name: str, dtype: Any) -> Any:
+def require_index_dtype(owner: object, name: str, dtype: DTypeLike) -> DTypeLike:
     """Require int32 or int64."""
     if dtype not in (mstype.int32, mstype.int64):
         raise TypeError(check.rule(owner, f"'{name}' must be int32 or int64, but got {dtype}"))
     return dtype
 
 
-def keeps(op: str, keep_dims: Any) -> bool:
+def keeps(op: str, keep_dims: object) -> bool:
     """Require a bool, as the kernels of reductions do, for those that keep axes by themselves."""
     if not isinstance(keep_dims, bool | np.bool_):
         rule = "'keep_dims' must be a bool (several axes go in one tuple), but got"
@@ -72,7 +73,7 @@ def keeps(op: str, keep_dims: Any) -> bool:
     return bool(keep_dims)
 
 
-def holding(op: str, dtype: Any, most: int) -> Any:
+def holding(op: str, dtype: DTypeLike, most: int) -> mstype.Type:
     """Require a dtype of numbers in which the counts or positions up to `most` are exact."""
     dtype = _core.empty(0, dtype, "CPU").dtype
     if dtype is mstype.bool_ or dtype in mstype.complex_type:
@@ -82,12 +83,12 @@ def holding(op: str, dtype: Any, most: int) -> Any:
     return dtype
 
 
-def require_room(shape: Sequence[int], dtype: Any, device: Tensor) -> None:
+def require_room(shape: Sequence[int], dtype: DTypeLike, device: Tensor) -> None:
     """Raise at once if a result that is built in many steps could never fit."""
     _core.empty(shape, dtype, device)
 
 
-def converted(x: Tensor, dtype: Any) -> Tensor:
+def converted(x: Tensor, dtype: MaybeDType) -> Tensor:
     """Return `x` as `dtype`, unless that is None."""
     return x if dtype is None else _core.cast(x, dtype)
 
@@ -109,14 +110,14 @@ def narrowed(result: Tensor, x: Tensor) -> Tensor:
     return result if result.dtype is dtype else _core.cast(result, dtype)
 
 
-def promoted(a: Any, b: Any) -> tuple[Tensor, Tensor]:
+def promoted(a: Operand, b: Operand) -> Pair:
     """Return two operands, of which either may be a number, as tensors of their common dtype."""
     device = a if isinstance(a, Tensor) else b if isinstance(b, Tensor) else None
     like = _core.empty(0, _core.result_type(a, b), device)
     return _core.tensor_like(a, like), _core.tensor_like(b, like)
 
 
-def scaled(x: Tensor, factor: Any) -> Tensor:
+def scaled(x: Tensor, factor: Operand) -> Tensor:
     """Return `x * factor` in the dtype of `x`."""
     if isinstance(factor, Tensor) or x.dtype not in FLOATS:
         return x * _core.tensor_like(factor, x)

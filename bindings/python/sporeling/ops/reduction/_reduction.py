@@ -8,20 +8,13 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Axes, DTypeLike, MaybeDType, MaybeOperand, ShapeLike
 from sporeling.common.tensor import Tensor
-from sporeling.ops.machinery._numeric import (
-    FLOATS,
-    INEXACT,
-    converted,
-    floating,
-    narrowed,
-    tensor,
-    wide,
-)
+from sporeling.ops.machinery._numeric import FLOATS, INEXACT, converted, floating, narrowed, wide
 from sporeling.ops.primitive import _primitive
 
 
-def summable(x: Tensor, dtype: Any) -> Tensor:
+def summable(x: Tensor, dtype: MaybeDType) -> Tensor:
     """Return `x` as `dtype`. Without one, integers and booleans become int64."""
     if dtype is None and isinstance(x, Tensor) and (x.dtype in INEXACT or x.dtype is mstype.uint64):
         return x
@@ -30,7 +23,7 @@ def summable(x: Tensor, dtype: Any) -> Tensor:
 
 @_primitive
 def ReduceSum(
-    x: Tensor, axis: Any = (), *, keep_dims: bool = False, skip_mode: bool = False
+    x: Tensor, axis: Axes = (), *, keep_dims: bool = False, skip_mode: bool = False
 ) -> Tensor:
     """Return the sums over `axis`, in the dtype of `x`. With `skip_mode`, no axes means none."""
     if skip_mode and not _core.wrap_axes("ReduceSum", axis, max(x.ndim, 1)):
@@ -39,66 +32,70 @@ def ReduceSum(
 
 
 @_primitive
-def ReduceMean(x: Tensor, axis: Any = (), *, keep_dims: bool = False) -> Tensor:
+def ReduceMean(x: Tensor, axis: Axes = (), *, keep_dims: bool = False) -> Tensor:
     """Return the means over `axis`, in the dtype of `x`."""
     return _core.mean(x, axis, keep_dims)
 
 
 @_primitive
-def ReduceProd(x: Tensor, axis: Any = (), *, keep_dims: bool = False) -> Tensor:
+def ReduceProd(x: Tensor, axis: Axes = (), *, keep_dims: bool = False) -> Tensor:
     """Return the products over `axis`, in the dtype of `x`."""
     return _core.prod(x, axis, keep_dims)
 
 
 @_primitive
-def ReduceAll(input: Tensor, axis: Any = None, *, keep_dims: bool = False) -> Tensor:
+def ReduceAll(input: Tensor, axis: Axes = None, *, keep_dims: bool = False) -> Tensor:
     """Return whether every element over `axis` is true."""
     return _core.all(input, axis, keep_dims)
 
 
 @_primitive
-def ReduceAny(x: Tensor, axis: Any = (), *, keep_dims: bool = False) -> Tensor:
+def ReduceAny(x: Tensor, axis: Axes = (), *, keep_dims: bool = False) -> Tensor:
     """Return whether some element over `axis` is true."""
     return _core.any(x, axis, keep_dims)
 
 
-def reduce_sum(x: Tensor, axis: Any = ()) -> Tensor:
+def reduce_sum(x: Tensor, axis: Axes = ()) -> Tensor:
     """Return the sums over `axis`, in the dtype of `x`."""
     return _core.sum(x, axis, False)
 
 
-def reduce_mean(x: Tensor, axis: Any = ()) -> Tensor:
+def reduce_mean(x: Tensor, axis: Axes = ()) -> Tensor:
     """Return the means over `axis`, in the dtype of `x`."""
     return _core.mean(x, axis, False)
 
 
-def sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+def sum(
+    input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: MaybeDType = None
+) -> Tensor:
     """Return the sums over `dim`. Integers and booleans give int64."""
     return _core.sum(summable(input, dtype), dim, keepdim)
 
 
-def mean(x: Tensor, axis: Any = None, keep_dims: bool = False) -> Tensor:
+def mean(x: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """Return the means over `axis`, in the dtype of `x`."""
     return _core.mean(x, axis, keep_dims)
 
 
-def prod(input: Tensor, axis: Any = None, keep_dims: bool = False, dtype: Any = None) -> Tensor:
+def prod(
+    input: Tensor, axis: Axes = None, keep_dims: bool = False, dtype: MaybeDType = None
+) -> Tensor:
     """Return the products over `axis`. Integers and booleans give int64."""
     return _core.prod(summable(input, dtype), axis, keep_dims)
 
 
-def all(input: Tensor, axis: Any = None, keep_dims: bool = False) -> Tensor:
+def all(input: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """Return whether every element over `axis` is true."""
     return _core.all(input, axis, keep_dims)
 
 
-def any(input: Tensor, axis: Any = None, keep_dims: bool = False) -> Tensor:
+def any(input: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """Return whether some element over `axis` is true."""
     return _core.any(input, axis, keep_dims)
 
 
 def count_nonzero(
-    x: Tensor, axis: Any = (), keep_dims: bool = False, dtype: Any = mstype.int32
+    x: Tensor, axis: Axes = (), keep_dims: bool = False, dtype: DTypeLike = mstype.int32
 ) -> Tensor:
     """Return how many elements over `axis` are not zero."""
     return _core.sum(_core.cast(_core.cast(x, mstype.bool_), dtype), axis, keep_dims)
@@ -110,9 +107,11 @@ def CountNonZero(x: Tensor, *, dims: int | tuple[int, ...] | None = None) -> Ten
     return count_nonzero(x, dims, False, mstype.int64)
 
 
-def nansum(input: Tensor, axis: Any = None, keepdims: bool = False, *, dtype: Any = None) -> Tensor:
+def nansum(
+    input: Tensor, axis: Axes = None, keepdims: bool = False, *, dtype: MaybeDType = None
+) -> Tensor:
     """Return the sums over `axis`, counting NaN as zero."""
-    numbers = _core.where(tensor("nansum", input) != input, False, input)
+    numbers = _core.where(check.typed("nansum", "input", input, Tensor) != input, False, input)
     if dtype in FLOATS or input.dtype not in FLOATS:
         numbers = converted(numbers, dtype)
     return converted(_core.sum(numbers, axis, keepdims), dtype)
@@ -120,7 +119,7 @@ def nansum(input: Tensor, axis: Any = None, keepdims: bool = False, *, dtype: An
 
 @own_precision
 def nanmean(
-    input: Tensor, axis: Any = None, keepdims: bool = False, *, dtype: Any = None
+    input: Tensor, axis: Axes = None, keepdims: bool = False, *, dtype: MaybeDType = None
 ) -> Tensor:
     """Return the means over `axis` of the elements that are not NaN."""
     x = converted(floating("nanmean", input), dtype)
@@ -129,7 +128,7 @@ def nanmean(
 
 @check.renamed(x="input", axis="dim", keep_dims="keepdim")
 @own_precision
-def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
+def logsumexp(input: Tensor, dim: Axes, keepdim: bool = False) -> Tensor:
     """Return `log(sum(exp(input)))` over `dim`, without overflow."""
     x = wide(input)
     peak = _core.stop_gradient((_core.amax if x.size else _core.sum)(x, dim, True))
@@ -148,12 +147,12 @@ class _Methods(TensorMethods):
 
     def sum(
         self: Tensor,
-        axis: Any = None,
+        axis: Axes = None,
         *rest: Any,
-        dtype: Any = None,
+        dtype: MaybeDType = None,
         keepdims: bool = False,
-        initial: Any = None,
-        dim: Any = None,
+        initial: MaybeOperand = None,
+        dim: Axes = None,
         keepdim: bool = False,
     ) -> Tensor:
         """Return the sums over `axis`, plus `initial`.
@@ -169,89 +168,85 @@ class _Methods(TensorMethods):
                 raise TypeError(check.rule("sum", rule))
             dtype, keepdims, initial = rest + named[len(rest) :]
         x = self if dtype is None and self.dtype in FLOATS else summable(self, dtype)
-        total = _core.sum(
-            x, axis if dim is None else dim, keepdim if keepdims is False else keepdims
-        )
+        keep = keepdim if keepdims is False else keepdims
+        total = _core.sum(x, axis if dim is None else dim, keep)
         return total if initial is None else total + _core.tensor_like(initial, total)
 
     def mean(
         self: Tensor,
-        axis: Any = None,
+        axis: Axes = None,
         keep_dims: bool = False,
         *,
-        dim: Any = None,
+        dim: Axes = None,
         keepdim: bool = False,
-        dtype: Any = None,
+        dtype: MaybeDType = None,
     ) -> Tensor:
         """Return the means over `axis`."""
         x = self if dtype is None else _core.cast(self, dtype)
-        return _core.mean(
-            x, axis if dim is None else dim, keepdim if keep_dims is False else keep_dims
-        )
+        keep = keepdim if keep_dims is False else keep_dims
+        return _core.mean(x, axis if dim is None else dim, keep)
 
     def prod(
         self: Tensor,
-        axis: Any = None,
+        axis: Axes = None,
         keep_dims: bool = False,
-        dtype: Any = None,
+        dtype: MaybeDType = None,
         *,
-        dim: Any = None,
+        dim: Axes = None,
         keepdim: bool = False,
     ) -> Tensor:
         """Return the products over `axis`. Integers and booleans give int64."""
-        return prod(
-            self, axis if dim is None else dim, keepdim if keep_dims is False else keep_dims, dtype
-        )
+        keep = keepdim if keep_dims is False else keep_dims
+        return prod(self, axis if dim is None else dim, keep, dtype)
 
     def all(
         self: Tensor,
-        axis: Any = None,
+        axis: Axes = None,
         keep_dims: bool = False,
         *,
-        dim: Any = None,
+        dim: Axes = None,
         keepdim: bool = False,
     ) -> Tensor:
         """Return whether every element over `axis` is true."""
-        return _core.all(
-            self, axis if dim is None else dim, keepdim if keep_dims is False else keep_dims
-        )
+        keep = keepdim if keep_dims is False else keep_dims
+        return _core.all(self, axis if dim is None else dim, keep)
 
     def any(
         self: Tensor,
-        axis: Any = None,
+        axis: Axes = None,
         keep_dims: bool = False,
         *,
-        dim: Any = None,
+        dim: Axes = None,
         keepdim: bool = False,
     ) -> Tensor:
         """Return whether some element over `axis` is true."""
-        return _core.any(
-            self, axis if dim is None else dim, keepdim if keep_dims is False else keep_dims
-        )
+        keep = keepdim if keep_dims is False else keep_dims
+        return _core.any(self, axis if dim is None else dim, keep)
 
     def count_nonzero(
-        self: Tensor, axis: Any = (), keep_dims: bool = False, dtype: Any = None, *, dim: Any = None
+        self: Tensor,
+        axis: Axes = (),
+        keep_dims: bool = False,
+        dtype: MaybeDType = None,
+        *,
+        dim: Axes = None,
     ) -> Tensor:
         """Return how many elements over `axis` are not zero, by default as int32."""
         return count_nonzero(self, axis if dim is None else dim, keep_dims, dtype or mstype.int32)
 
     def nansum(
         self: Tensor,
-        axis: Any = None,
+        axis: Axes = None,
         keepdims: bool = False,
         *,
-        dim: Any = None,
+        dim: Axes = None,
         keepdim: bool = False,
-        dtype: Any = None,
+        dtype: MaybeDType = None,
     ) -> Tensor:
         """Return the sums over `axis`, counting NaN as zero."""
-        return nansum(
-            self,
-            axis if dim is None else dim,
-            keepdim if keepdims is False else keepdims,
-            dtype=dtype,
-        )
+        keep = keepdim if keepdims is False else keepdims
+        return nansum(self, axis if dim is None else dim, keep, dtype=dtype)
 
-    def sum_to_size(self: Tensor, *size: Any) -> Tensor:
+    def sum_to_size(self: Tensor, *size: ShapeLike) -> Tensor:
         """Undo a broadcast from the shape `size` by summing. Integers give int64."""
         return _core.sum_to_shape(summable(self, None), size[0] if len(size) == 1 else size)

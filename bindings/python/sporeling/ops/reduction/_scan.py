@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import MaybeDType, Pair
 from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise._composed_math import logaddexp
 from sporeling.ops.machinery._numeric import (
@@ -24,7 +24,7 @@ from sporeling.ops.machinery._numeric import (
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.reduction._reduction import summable
 
-_Pair = tuple[Tensor, Tensor]
+_Op = Callable[..., Tensor]
 
 
 def _shifted(x: Tensor, axis: int, distance: int, fill: float) -> Tensor:
@@ -39,14 +39,7 @@ def _distances(length: int) -> list[int]:
     return [1 << step for step in range(max(length - 1, 0).bit_length())]
 
 
-def _scan(
-    scan: Callable[[Tensor, int], Tensor],
-    start: float,
-    x: Tensor,
-    axis: Any,
-    exclusive: bool,
-    reverse: bool,
-) -> Tensor:
+def _scan(scan: _Op, start: float, x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Tensor:
     axis = _core.item(axis) if isinstance(axis, Tensor) else axis
     if tensor("scan", x).ndim == 0:
         return _core.squeeze(_scan(scan, start, x[None], axis, exclusive, reverse), 0)
@@ -56,12 +49,12 @@ def _scan(
     return _core.flip(result, axis) if reverse else result
 
 
-def cumsum(x: Tensor, axis: int, dtype: Any = None) -> Tensor:
+def cumsum(x: Tensor, axis: int, dtype: MaybeDType = None) -> Tensor:
     """Return the running sums along `axis`, by default in the dtype of `x`."""
     return _core.cumsum(converted(x, dtype), axis)
 
 
-def cumprod(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+def cumprod(input: Tensor, dim: int, dtype: MaybeDType = None) -> Tensor:
     """Return the running products along `dim`. Integers and booleans give int64."""
     return _core.cumprod(summable(input, dtype), dim)
 
@@ -90,14 +83,14 @@ def CumProd(x: Tensor, axis: int, *, exclusive: bool = False, reverse: bool = Fa
 
 @_primitive
 def CumulativeLogsumexp(
-    x: Tensor, axis: Any, *, exclusive: bool = False, reverse: bool = False
+    x: Tensor, axis: int, *, exclusive: bool = False, reverse: bool = False
 ) -> Tensor:
     """Return `log(cumsum(exp(x)))`, with the options of `CumSum`."""
     lowest = -LIMITS[floating("CumulativeLogsumexp", x).dtype][1]
     return _scan(logcumsumexp, lowest, x, axis, exclusive, reverse)
 
 
-def running_extreme(op: str, x: Tensor, axis: int, beats: Callable[[Any, Any], Tensor]) -> _Pair:
+def running_extreme(op: str, x: Tensor, axis: int, beats: _Op) -> Pair:
     """Return the best element so far and its int64 position. Of equal ones the last wins."""
     axis = _core.wrap_axis(op, axis, max(tensor(op, x).ndim, 1))
     if x.ndim == 0:
@@ -115,18 +108,18 @@ def running_extreme(op: str, x: Tensor, axis: int, beats: Callable[[Any, Any], T
     return _core.take_along_axis(x, index, axis), index
 
 
-def cummax(input: Tensor, axis: int) -> _Pair:
+def cummax(input: Tensor, axis: int) -> Pair:
     """Return the largest element so far along `axis`, and its int64 position."""
     return running_extreme("Cummax", input, axis, _core.greater)
 
 
-def cummin(input: Tensor, axis: int) -> _Pair:
+def cummin(input: Tensor, axis: int) -> Pair:
     """Return the smallest element so far along `axis`, and its int32 position."""
     values, index = running_extreme("Cummin", input, axis, _core.less)
     return values, _core.cast(index, mstype.int32)
 
 
-def _neighbours(op: str, x: Tensor, axis: int) -> _Pair:
+def _neighbours(op: str, x: Tensor, axis: int) -> Pair:
     """Return `x` without its last element along `axis`, and without its first."""
     length = x.shape[_core.wrap_axis(op, axis, x.ndim)]
     kept = max(length - 1, 0)
@@ -153,7 +146,7 @@ def diff(
 def trapz(y: Tensor, x: Tensor | None = None, *, dx: float = 1.0, dim: int = -1) -> Tensor:
     """Integrate along `dim` by trapezoids, over the points `x` or in steps of `dx`."""
     left, right = _neighbours("trapz", _core.move_axis(wide(y), dim, -1), -1)
-    widths: Any = check.number("trapz", "dx", dx)
+    widths: float | Tensor = check.number("trapz", "dx", dx)
     if x is not None:
         widths = diff(_core.move_axis(wide(x), dim if x.ndim > 1 else 0, -1))
     return narrowed(_core.sum((left + right) * widths, -1, False) / 2, y)
@@ -171,7 +164,7 @@ class _Methods(TensorMethods):
     diff = diff
 
     def cumsum(
-        self: Tensor, axis: int | None = None, dtype: Any = None, *, dim: Any = None
+        self: Tensor, axis: int | None = None, dtype: MaybeDType = None, *, dim: int | None = None
     ) -> Tensor:
         """Return the running sums along `axis` or over all. Narrow integers give int32."""
         axis = axis if dim is None else dim

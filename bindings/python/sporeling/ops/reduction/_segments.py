@@ -1,21 +1,23 @@
 """Reductions over the rows that share a segment id."""
 
 import math
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import autocast, own_precision
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices
 from sporeling.ops.machinery._numeric import finite_range, floating, narrowed, require_rank, wide
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.shapes._creation import _count
 
+_Count = Ints | None
 
-def _combined(x: Tensor, slots: Tensor, count: int, mode: str, start: Any) -> Tensor:
+
+def _combined(x: Tensor, slots: Tensor, count: int, mode: str, start: float) -> Tensor:
     result = x.new_full((count, *x.shape[slots.ndim :]), start)
     _core.scatter_into(result, [slots], x, 0, False, False, mode)
     return result
@@ -28,7 +30,9 @@ def _sizes(x: Tensor, slots: Tensor, count: int) -> Tensor:
 
 
 @autocast(None)
-def _reduced(op: str, x: Tensor, ids: Tensor, count: Any, mode: str, empty: Any = None) -> Tensor:
+def _reduced(
+    op: str, x: Tensor, ids: Tensor, count: Ints, mode: str, empty: int | None = None
+) -> Tensor:
     """Reduce each segment. `empty` is the maximum or minimum of none, by default a finite limit."""
     ids, count = _require_indices(op, ids), _count(op, "num_segments", count)
     if check.typed(op, "x", x, Tensor).shape[: ids.ndim] != ids.shape:
@@ -45,27 +49,27 @@ def _reduced(op: str, x: Tensor, ids: Tensor, count: Any, mode: str, empty: Any 
     return extremes.masked_fill(vacant, limit if empty is None else empty)[1:]
 
 
-def unsorted_segment_sum(input_x: Tensor, segment_ids: Tensor, num_segments: Any) -> Tensor:
+def unsorted_segment_sum(input_x: Tensor, segment_ids: Tensor, num_segments: Ints) -> Tensor:
     """Sum the rows of each segment. Rows with a negative id are left out."""
     return _reduced("UnsortedSegmentSum", input_x, segment_ids, num_segments, "add")
 
 
-def unsorted_segment_prod(x: Tensor, segment_ids: Tensor, num_segments: Any) -> Tensor:
+def unsorted_segment_prod(x: Tensor, segment_ids: Tensor, num_segments: Ints) -> Tensor:
     """Multiply the rows of each segment. Rows with a negative id are left out."""
     return _reduced("UnsortedSegmentProd", x, segment_ids, num_segments, "mul")
 
 
-def unsorted_segment_max(x: Tensor, segment_ids: Tensor, num_segments: Any) -> Tensor:
+def unsorted_segment_max(x: Tensor, segment_ids: Tensor, num_segments: Ints) -> Tensor:
     """Return each segment's maximum, or the dtype's lowest finite value for an empty one."""
     return _reduced("UnsortedSegmentMax", x, segment_ids, num_segments, "max")
 
 
-def unsorted_segment_min(x: Tensor, segment_ids: Tensor, num_segments: Any) -> Tensor:
+def unsorted_segment_min(x: Tensor, segment_ids: Tensor, num_segments: Ints) -> Tensor:
     """Return each segment's minimum, or the dtype's highest finite value for an empty one."""
     return _reduced("UnsortedSegmentMin", x, segment_ids, num_segments, "min")
 
 
-def _in_order(op: str, x: Tensor, segment_ids: Tensor, mode: str, count: Any = None) -> Tensor:
+def _in_order(op: str, x: Tensor, segment_ids: Tensor, mode: str, count: _Count = None) -> Tensor:
     ids = _require_indices(op, require_rank(op, "segment_ids", segment_ids, 1))
     if _core.any(ids < _core.pad(ids, 1, -1, 0), None, False):
         raise ValueError(check.rule(op, f"the ids must ascend from 0 or more, but got {ids}"))
@@ -74,28 +78,12 @@ def _in_order(op: str, x: Tensor, segment_ids: Tensor, mode: str, count: Any = N
     return _reduced(op, x, ids, count, mode, empty=0)
 
 
-@_primitive
-def SegmentSum(input_x: Tensor, segment_ids: Tensor) -> Tensor:
-    """Sum the rows of each segment. The ids ascend."""
-    return _in_order("SegmentSum", input_x, segment_ids, "add")
+def _ascending(op: str, mode: str, summary: str) -> type[_Described[Tensor]]:
+    def run(input_x: Tensor, segment_ids: Tensor) -> Tensor:
+        return _in_order(op, input_x, segment_ids, mode)
 
-
-@_primitive
-def SegmentProd(input_x: Tensor, segment_ids: Tensor) -> Tensor:
-    """Multiply the rows of each segment. The ids ascend."""
-    return _in_order("SegmentProd", input_x, segment_ids, "mul")
-
-
-@_primitive
-def SegmentMax(input_x: Tensor, segment_ids: Tensor) -> Tensor:
-    """Return each segment's maximum, or 0 for an empty one. The ids ascend."""
-    return _in_order("SegmentMax", input_x, segment_ids, "max")
-
-
-@_primitive
-def SegmentMin(input_x: Tensor, segment_ids: Tensor) -> Tensor:
-    """Return each segment's minimum, or 0 for an empty one. The ids ascend."""
-    return _in_order("SegmentMin", input_x, segment_ids, "min")
+    run.__doc__ = f"{summary} The ids ascend."
+    return _primitive(run, op)
 
 
 @_primitive
@@ -114,11 +102,11 @@ def sparse_segment_mean(x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tens
     return SegmentMean()(_core.gather(x, [indices], 0, False, False), segment_ids)
 
 
-@own_precision
-def _over_picked_rows(name: str, result: str, power: float) -> tuple[Any, Any]:
+def _over_picked_rows(kind: str, power: float) -> tuple[type[_Described[Tensor]], ...]:
     """Make the two operators that divide each segment's sum by its size to the `power`."""
+    name = f"SparseSegment{kind}"
 
-    def counted(x: Tensor, indices: Tensor, segment_ids: Tensor, num_segments: Any) -> Tensor:
+    def counted(x: Tensor, indices: Tensor, segment_ids: Tensor, num_segments: _Count) -> Tensor:
         rows = _core.gather(floating(name, x) if power else x, [indices], 0, False, False)
         sums = _in_order(name, wide(rows) if power else rows, segment_ids, "add", num_segments)
         if not power:
@@ -129,18 +117,18 @@ def _over_picked_rows(name: str, result: str, power: float) -> tuple[Any, Any]:
     def plain(x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tensor:
         return counted(x, indices, segment_ids, None)
 
-    summary = f"Return the {result} of the rows `indices` in each segment. The ids ascend."
-    counted.__doc__ = plain.__doc__ = summary
+    divisor = {0: "", 0.5: ", over the root of their number", 1: ", over their number"}[power]
+    counted.__doc__ = plain.__doc__ = f"Sum the rows `indices` by ascending segment id{divisor}."
     return _primitive(plain, name), _primitive(counted, f"{name}WithNumSegments")
 
 
-SparseSegmentSum, SparseSegmentSumWithNumSegments = _over_picked_rows("SparseSegmentSum", "sum", 0)
-SparseSegmentMean, SparseSegmentMeanWithNumSegments = _over_picked_rows(
-    "SparseSegmentMean", "mean", 1
-)
-SparseSegmentSqrtN, SparseSegmentSqrtNWithNumSegments = _over_picked_rows(
-    "SparseSegmentSqrtN", "sum, over the root of the number,", 0.5
-)
+SegmentSum = _ascending("SegmentSum", "add", "Sum the rows of each segment.")
+SegmentProd = _ascending("SegmentProd", "mul", "Multiply the rows of each segment.")
+SegmentMax = _ascending("SegmentMax", "max", "Return each segment's maximum, or 0 if it is empty.")
+SegmentMin = _ascending("SegmentMin", "min", "Return each segment's minimum, or 0 if it is empty.")
+SparseSegmentSum, SparseSegmentSumWithNumSegments = _over_picked_rows("Sum", 0)
+SparseSegmentMean, SparseSegmentMeanWithNumSegments = _over_picked_rows("Mean", 1)
+SparseSegmentSqrtN, SparseSegmentSqrtNWithNumSegments = _over_picked_rows("SqrtN", 0.5)
 UnsortedSegmentMax = _primitive(unsorted_segment_max, "UnsortedSegmentMax")
 UnsortedSegmentMin = _primitive(unsorted_segment_min, "UnsortedSegmentMin")
 UnsortedSegmentProd = _primitive(unsorted_segment_prod, "UnsortedSegmentProd")

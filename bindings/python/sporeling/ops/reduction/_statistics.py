@@ -1,53 +1,44 @@
 """Variances, order statistics and histograms."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Axes, Operand, Pair
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped, zeros
-from sporeling.ops.machinery._numeric import (
-    FLOATS,
-    floating,
-    keeps,
-    narrowed,
-    require_rank,
-    tensor,
-    wide,
-)
+from sporeling.ops.machinery._numeric import floating, keeps, narrowed, require_rank, tensor, wide
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.reduction._reduction import count_nonzero
 
-_Pair = tuple[Tensor, Tensor]
 
-
-def var(input: Tensor, axis: Any = None, ddof: float = 0, keepdims: bool = False) -> Tensor:
+def var(input: Tensor, axis: Axes = None, ddof: float = 0, keepdims: bool = False) -> Tensor:
     """Return the variances over `axis`, dividing by the count less `ddof`."""
     return _core.variance(input, axis, keepdims, ddof)
 
 
 def _std_of_1x(
-    input_x: Tensor, axis: Any = (), unbiased: bool = True, keep_dims: bool = False
-) -> _Pair:
+    input_x: Tensor, axis: Axes = (), unbiased: bool = True, keep_dims: bool = False
+) -> Pair:
     return std_mean(input_x, axis, check.typed("std", "unbiased", unbiased, bool), keep_dims)
 
 
 @check.formerly(_std_of_1x, "input_x unbiased keep_dims")
-def std(input: Tensor, axis: Any = None, ddof: float = 0, keepdims: bool = False) -> Tensor:
+def std(input: Tensor, axis: Axes = None, ddof: float = 0, keepdims: bool = False) -> Tensor:
     """Return the standard deviations over `axis`, dividing by the count less `ddof`."""
     return _core.deviation(input, axis, keepdims, ddof)
 
 
-def var_mean(input: Tensor, axis: Any = None, ddof: float = 0, keepdims: bool = False) -> _Pair:
+def var_mean(input: Tensor, axis: Axes = None, ddof: float = 0, keepdims: bool = False) -> Pair:
     """Return `var` and the means."""
     return var(input, axis, ddof, keepdims), _core.mean(narrowed(input, input), axis, keepdims)
 
 
-def std_mean(input: Tensor, axis: Any = None, ddof: float = 0, keepdims: bool = False) -> _Pair:
+def std_mean(input: Tensor, axis: Axes = None, ddof: float = 0, keepdims: bool = False) -> Pair:
     """Return `std` and the means."""
     return std(input, axis, ddof, keepdims), _core.mean(narrowed(input, input), axis, keepdims)
 
@@ -55,7 +46,7 @@ def std_mean(input: Tensor, axis: Any = None, ddof: float = 0, keepdims: bool = 
 @_primitive
 def ReduceStd(
     x: Tensor, *, axis: int | tuple[int, ...] = (), unbiased: bool = True, keep_dims: bool = False
-) -> _Pair:
+) -> Pair:
     """Return the standard deviations and the means over `axis`."""
     return std_mean(floating("ReduceStd", x), axis, unbiased, keep_dims)
 
@@ -84,7 +75,7 @@ def cov(
     return narrowed(_core.squeeze(covariance, None), input)
 
 
-def middle(x: Tensor, axis: int, keep_dims: bool, ignore_nan: bool = False) -> _Pair:
+def middle(x: Tensor, axis: int, keep_dims: bool, ignore_nan: bool = False) -> Pair:
     """Return the lower middle element along `axis`, or else the first NaN, and its position."""
     keep_dims = keeps("Median", keep_dims)
     if tensor("Median", x).ndim == 0:
@@ -102,17 +93,17 @@ def middle(x: Tensor, axis: int, keep_dims: bool, ignore_nan: bool = False) -> _
 
 def _median_of_1x(
     x: Tensor, global_median: bool = False, axis: int = 0, keep_dims: bool = False
-) -> _Pair:
+) -> Pair:
     return Median(global_median, axis, keep_dims)(x)
 
 
 @check.formerly(_median_of_1x, "x global_median keep_dims")
-def median(input: Tensor, axis: int = -1, keepdims: bool = False) -> _Pair:
+def median(input: Tensor, axis: int = -1, keepdims: bool = False) -> Pair:
     """Return the lower middle element along `axis`, and its position."""
     return middle(input, axis, keepdims)
 
 
-def nanmedian(input: Tensor, axis: int = -1, keepdims: bool = False) -> _Pair:
+def nanmedian(input: Tensor, axis: int = -1, keepdims: bool = False) -> Pair:
     """Return the lower middle element along `axis` of those that are not NaN, and its position."""
     return middle(input, axis, keepdims, ignore_nan=True)
 
@@ -125,7 +116,7 @@ def Median(
     axis: int = 0,
     keep_dims: bool = False,
     ignore_nan: bool = False,
-) -> _Pair:
+) -> Pair:
     """Return the lower middle element along `axis` and its position, or that of all and 0."""
     if not global_median:
         return middle(x, axis, keep_dims, ignore_nan)
@@ -139,7 +130,7 @@ def Median(
 @own_precision
 def Quantile(
     input: Tensor,
-    q: Any,
+    q: Operand,
     *,
     dim: int | None = None,
     keep_dims: bool = False,
@@ -150,10 +141,8 @@ def Quantile(
     q = _core.tensor_like(q, _core.empty(0, mstype.float64, x))
     require_rank("Quantile", "q", q, 0, 1)
     if x.size == 0 or not ((q >= 0) & (q <= 1)).all():
-        found = f"shape {x.shape} and {q}"
-        raise ValueError(
-            check.rule("Quantile", f"elements and 'q' in [0, 1] are needed, but got {found}")
-        )
+        rule = f"elements and 'q' in [0, 1] are needed, but got shape {x.shape} and {q}"
+        raise ValueError(check.rule("Quantile", rule))
     shape = _core.sum(x, dim, keep_dims).shape
     lines = _core.reshape(x, -1) if dim is None or x.ndim == 0 else _core.move_axis(x, dim, -1)
     ordered = _core.sort(lines, -1, False)[0]
@@ -170,12 +159,14 @@ def Quantile(
     return narrowed(_core.reshape(_core.move_axis(result, -1, 0), q.shape + shape), input)
 
 
-def quantile(input: Tensor, q: Any, axis: int | None = None, keepdims: bool = False) -> Tensor:
+def quantile(input: Tensor, q: Operand, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """Return the values that the fractions `q` of the elements lie below, interpolated linearly."""
     return Quantile(axis, keepdims)(input, q)
 
 
-def nanquantile(input: Tensor, q: Any, axis: int | None = None, keepdims: bool = False) -> Tensor:
+def nanquantile(
+    input: Tensor, q: Operand, axis: int | None = None, keepdims: bool = False
+) -> Tensor:
     """Return `quantile` of the elements that are not NaN."""
     return Quantile(axis, keepdims, ignore_nan=True)(input, q)
 
@@ -199,18 +190,15 @@ def occurrences(input: Tensor, weights: Tensor | None = None, minlength: int = 0
     if input.dtype.is_floating_point:
         raise TypeError(check.rule("bincount", f"integers are needed, but got {input.dtype}"))
     if (input < 0).any():
-        raise ValueError(
-            check.rule("bincount", f"no element may be negative, but got {input.min()}")
-        )
+        rule = f"no element may be negative, but got {input.min()}"
+        raise ValueError(check.rule("bincount", rule))
     count = check.integer("bincount", "minlength", minlength)
     count = max(count, int(input.max()) + 1 if input.size else 0)
     if weights is None:
         return _counts(input, count)
     if tensor("bincount", weights).shape != input.shape:
-        found = f"{weights.shape} and {input.shape}"
-        raise ValueError(
-            check.rule("bincount", f"one weight per element is needed, but got {found}")
-        )
+        rule = f"one weight per element is needed, but got {weights.shape} and {input.shape}"
+        raise ValueError(check.rule("bincount", rule))
     return _tally(input, count, wide(weights))
 
 
@@ -220,7 +208,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
 
 
 @_primitive
-def Bincount(array: Tensor, size: Any, weights: Tensor) -> Tensor:
+def Bincount(array: Tensor, size: int | Tensor, weights: Tensor) -> Tensor:
     """Return the sum of the weights of each number below `size`. No weights means ones."""
     count = check.integer("Bincount", "size", int(size))
     if weights.size == 0:
@@ -247,7 +235,7 @@ def ConfusionMatrix(
     return _core.cast(totals, dtype)
 
 
-def _bin_of(x: Tensor, bins: int, low: Any, high: Any) -> Tensor:
+def _bin_of(x: Tensor, bins: int, low: float | Tensor, high: float | Tensor) -> Tensor:
     return _core.clamp(_core.floor((x - low) * bins / (high - low)), 0, bins - 1)
 
 
@@ -266,7 +254,8 @@ def histc(input: Tensor, bins: int = 100, min: float = 0.0, max: float = 0.0) ->
         raise ValueError(check.rule("histc", f"the range must be finite, but got [{low}, {high}]"))
     index = _core.where((x >= low) & (x <= high), _bin_of(x, bins, low, high), bins)
     # 16-bit floats could not hold the counts.
-    return _core.cast(_counts(index, bins), (wide(input) if input.dtype in FLOATS else input).dtype)
+    like = wide(input) if input.dtype.is_floating_point else input
+    return _core.cast(_counts(index, bins), like.dtype)
 
 
 @_primitive
@@ -284,23 +273,21 @@ def HistogramFixedWidth(x: Tensor, range: Tensor, *, nbins: int, dtype: str = "i
     return _core.cast(_counts(_core.where(index != index, nbins, index), nbins), dtype)
 
 
-def _spread_method(statistic: Any) -> Any:
+def _spread_method(statistic: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def overloads(
         self: Tensor,
-        axis: Any = None,
+        axis: Axes = None,
         ddof: float = 0,
         keepdims: bool = False,
         *,
-        dim: Any = None,
+        dim: Axes = None,
         correction: float | None = None,
         keepdim: bool | None = None,
     ) -> Tensor:
         if dim is None and correction is None and keepdim is None:
             return statistic(self, axis, ddof, keepdims)
-        ddof = 1 if correction is None else correction
-        return statistic(
-            self, axis if dim is None else dim, ddof, False if keepdim is None else keepdim
-        )
+        axis, ddof = axis if dim is None else dim, 1 if correction is None else correction
+        return statistic(self, axis, ddof, False if keepdim is None else keepdim)
 
     overloads.__name__ = overloads.__qualname__ = statistic.__name__
     overloads.__doc__ = f"{statistic.__doc__} With the keywords of `mint`, that is 1 by default."
@@ -322,10 +309,9 @@ class _Methods(TensorMethods):
         axis: int = -1,
         keepdims: bool = False,
         *,
-        dim: Any = None,
+        dim: int | None = None,
         keepdim: bool = False,
-    ) -> _Pair:
+    ) -> Pair:
         """Return the lower middle element along `axis`, and its position."""
-        return middle(
-            self, axis if dim is None else dim, keepdim if keepdims is False else keepdims
-        )
+        keep = keepdim if keepdims is False else keepdims
+        return middle(self, axis if dim is None else dim, keep)

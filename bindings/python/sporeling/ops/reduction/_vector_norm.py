@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._modes import _no_grad, own_precision
+from sporeling.common._types import Axes, MaybeDType, Pair, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.linalg._einsum import dots
 from sporeling.ops.machinery._in_blocks import blocks_of
@@ -24,16 +24,14 @@ from sporeling.ops.machinery._numeric import (
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
-_Tensors = tuple[Tensor, ...]
 
-
-def length(x: Tensor, axis: Any = None, keep_dims: bool = False) -> Tensor:
+def length(x: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """Return the 2-norms over `axis`, as float32 unless `x` is float64."""
     return _core.norm(x, axis, keep_dims, 1, 0)
 
 
 @own_precision
-def _norm_by_powers(x: Tensor, order: float, axis: Any, keep_dims: bool) -> Tensor:
+def _norm_by_powers(x: Tensor, order: float, axis: Axes, keep_dims: bool) -> Tensor:
     sizes = _core.abs(x)
     if order == 0:
         return _core.sum(_core.cast(x != 0, x.dtype), axis, keep_dims)
@@ -51,7 +49,7 @@ def _norm_by_powers(x: Tensor, order: float, axis: Any, keep_dims: bool) -> Tens
     return norm * _core.reshape(unit, norm.shape)
 
 
-def lp_norm(input: Tensor, order: float, axis: Any = None, keep_dims: bool = False) -> Tensor:
+def lp_norm(input: Tensor, order: float, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """Return the norms of any order over `axis`. The gradient at a zero vector is zero."""
     if isinstance(input, Tensor) and input.dtype.is_complex:
         input = _core.abs(input)
@@ -61,7 +59,12 @@ def lp_norm(input: Tensor, order: float, axis: Any = None, keep_dims: bool = Fal
 
 
 def vector_norm(
-    x: Tensor, ord: float = 2, axis: Any = None, keepdims: bool = False, *, dtype: Any = None
+    x: Tensor,
+    ord: float = 2,
+    axis: Axes = None,
+    keepdims: bool = False,
+    *,
+    dtype: MaybeDType = None,
 ) -> Tensor:
     """Return the norms of order `ord` over `axis`. Order 0 counts the elements that are not 0."""
     return lp_norm(converted(x, dtype), check.number("vector_norm", "ord", ord), axis, keepdims)
@@ -81,12 +84,12 @@ def LpNorm(
 
 
 @_primitive
-def EuclideanNorm(x: Tensor, axes: Any, *, keep_dims: bool = False) -> Tensor:
+def EuclideanNorm(x: Tensor, axes: Axes, *, keep_dims: bool = False) -> Tensor:
     """Return the 2-norms over `axes`, in the dtype of `x`."""
     return _core.cast(lp_norm(x, 2, axes, keep_dims), x.dtype)
 
 
-def bounded_length(x: Tensor, axis: Any, least_square: float) -> Tensor:
+def bounded_length(x: Tensor, axis: Axes, least_square: float) -> Tensor:
     """Return what `L2Normalize` divides by."""
     return _core.clamp(length(x, axis, True), math.sqrt(max(least_square, 0)), math.inf)
 
@@ -110,7 +113,7 @@ def L2Loss(input_x: Tensor) -> Tensor:
 
 
 @_primitive
-def SquareSumAll(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+def SquareSumAll(x: Tensor, y: Tensor) -> Pair:
     """Return the sum of the squares of each input."""
     return narrowed(_sum_of_squares(x), x), narrowed(_sum_of_squares(y), y)
 
@@ -121,7 +124,7 @@ def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     return lp_norm(_core.sub(input, other), p)
 
 
-def _differences(x1: Tensor, x2: Tensor, *alike: Tensor) -> Iterator[_Tensors]:
+def _differences(x1: Tensor, x2: Tensor, *alike: Tensor) -> Iterator[Tensors]:
     """Yield some rows of `x1` less every row of `x2`, with the same rows of `alike`."""
     batch = _core.broadcast_shapes("Cdist", x1.shape[:-2], x2.shape[:-2])
     others = _core.unsqueeze(wide(x2), -3)
@@ -130,7 +133,7 @@ def _differences(x1: Tensor, x2: Tensor, *alike: Tensor) -> Iterator[_Tensors]:
 
 
 @own_precision
-def distance_gradients(g: Tensor, x1: Tensor, x2: Tensor, distances: Tensor, p: float) -> _Tensors:
+def distance_gradients(g: Tensor, x1: Tensor, x2: Tensor, distances: Tensor, p: float) -> Tensors:
     """Return the gradients of both inputs of `cdist`, from its result and the gradient of that."""
     of_rows, of_others = [], _core.full_like(wide(x2), 0)
     for gaps, weight, apart in _differences(x1, x2, g, distances):
@@ -147,9 +150,8 @@ def distance_gradients(g: Tensor, x1: Tensor, x2: Tensor, distances: Tensor, p: 
         pulls = slopes * weight
         of_rows.append(_core.sum(pulls, -2, False))
         of_others = of_others - _core.sum(pulls, -3, False)
-    return _core.sum_to_shape(_core.concat(of_rows, -2), x1.shape), _core.sum_to_shape(
-        of_others, x2.shape
-    )
+    of_x1 = _core.sum_to_shape(_core.concat(of_rows, -2), x1.shape)
+    return of_x1, _core.sum_to_shape(of_others, x2.shape)
 
 
 @own_precision
@@ -166,7 +168,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
     with _no_grad():
         result = _core.concat([lp_norm(gaps, p, -1) for (gaps,) in _differences(x1, x2)], -2)
 
-    def rule(inputs: _Tensors, outputs: _Tensors, arriving: _Tensors, _: object) -> _Tensors:
+    def rule(inputs: Tensors, outputs: Tensors, arriving: Tensors, _: object) -> Tensors:
         return distance_gradients(arriving[0], inputs[0], inputs[1], outputs[0], p)
 
     return narrowed(_core.attach_rule("Cdist", [x1, x2], [result], rule, True)[0], x1)

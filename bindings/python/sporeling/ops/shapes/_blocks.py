@@ -6,10 +6,11 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.primitive import _primitive
-from sporeling.ops.shapes._padding import _pad, _pairs
+from sporeling.ops.shapes._padding import Paddings, _pad, _pairs
 from sporeling.ops.shapes._shapes import _ints
 
 
@@ -57,24 +58,21 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
 
 def channel_shuffle(x: Tensor, groups: int) -> Tensor:
     """Interleave the channels of `groups` groups."""
-    size = _divided(
-        "ChannelShuffle", require_rank("ChannelShuffle", "x", x, 3, math.inf), 1, groups
-    )
-    cut = (x.shape[0], groups, size, math.prod(x.shape[2:]))
+    require_rank("ChannelShuffle", "x", x, 3, math.inf)
+    cut = (len(x), groups, _divided("ChannelShuffle", x, 1, groups), math.prod(x.shape[2:]))
     return _regrouped(x, cut, (0, 2, 1, 3), x.shape)
 
 
-def _block_sizes(op: str, x: Tensor, block: Any, count: int) -> list[int]:
+def _block_sizes(op: str, x: Tensor, block: Ints, count: int) -> list[int]:
     sizes = [block] * count if isinstance(block, int) else _ints(block)
     if len(sizes) != count or min(sizes, default=1) < 1:
-        raise ValueError(
-            check.rule(op, f"{count} positive block sizes are needed, but got {block}")
-        )
+        rule = f"{count} positive block sizes are needed, but got {block}"
+        raise ValueError(check.rule(op, rule))
     require_rank(op, "input_x", x, count + 1, math.inf)
     return sizes
 
 
-def space_to_batch_nd(input_x: Tensor, block_size: Any, paddings: Any) -> Tensor:
+def space_to_batch_nd(input_x: Tensor, block_size: Ints, paddings: Paddings) -> Tensor:
     """Pad the last axes, and make a sample of each position within their blocks."""
     op = "SpaceToBatchND"
     widths = _pairs(op, paddings)
@@ -87,7 +85,7 @@ def space_to_batch_nd(input_x: Tensor, block_size: Any, paddings: Any) -> Tensor
     return _regrouped(x, cut, order, (x.shape[0] * math.prod(blocks), *x.shape[1:kept], *counts))
 
 
-def batch_to_space_nd(input_x: Tensor, block_shape: Any, crops: Any) -> Tensor:
+def batch_to_space_nd(input_x: Tensor, block_shape: Ints, crops: Paddings) -> Tensor:
     """Interleave samples into blocks along the last axes, and crop those."""
     op = "BatchToSpaceND"
     widths = _pairs(op, crops)
@@ -119,25 +117,21 @@ def SpaceToDepth(x: Tensor, *, block_size: int) -> Tensor:
 
 
 @_primitive
-def SpaceToBatchND(input_x: Tensor, *, block_shape: int | tuple[int, ...], paddings: Any) -> Tensor:
+def SpaceToBatchND(
+    input_x: Tensor, *, block_shape: int | tuple[int, ...], paddings: Paddings
+) -> Tensor:
     """Pad the last axes, and make a sample of each position within their blocks."""
     return space_to_batch_nd(input_x, block_shape, paddings)
 
 
-@_primitive
-def BatchToSpaceND(input_x: Tensor, *, block_shape: int | tuple[int, ...], crops: Any) -> Tensor:
-    """Interleave samples into blocks along the last axes, and crop those."""
-    return batch_to_space_nd(input_x, block_shape, crops)
-
-
 @_primitive(check=_check_block)
-def SpaceToBatch(input_x: Tensor, *, block_size: int, paddings: Any) -> Tensor:
+def SpaceToBatch(input_x: Tensor, *, block_size: int, paddings: Paddings) -> Tensor:
     """`SpaceToBatchND` with square blocks."""
     return space_to_batch_nd(input_x, block_size, paddings)
 
 
 @_primitive(check=_check_block)
-def BatchToSpace(input_x: Tensor, *, block_size: int, crops: Any) -> Tensor:
+def BatchToSpace(input_x: Tensor, *, block_size: int, crops: Paddings) -> Tensor:
     """`BatchToSpaceND` with square blocks."""
     return batch_to_space_nd(input_x, block_size, crops)
 
@@ -148,4 +142,5 @@ def ChannelShuffle(x: Tensor, *, group: int) -> Tensor:
     return channel_shuffle(x, group)
 
 
+BatchToSpaceND = _primitive(batch_to_space_nd, "BatchToSpaceND", attributes_from="block_shape")
 BatchToSpaceNDV2 = _primitive(batch_to_space_nd, "BatchToSpaceNDV2")

@@ -11,17 +11,18 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import autocast, own_precision
+from sporeling.common._types import DeviceLike, DTypeLike, Ints, MaybeDType, Operand, ShapeLike
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import positions
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 
 
-def _count(op: str, name: str, value: Any, low: int = 0) -> int:
+def _count(op: str, name: str, value: Ints, low: int = 0) -> int:
     """Require an integer of at least `low`, which may come as a tensor of one element."""
     return check.integer(op, name, value.item() if isinstance(value, Tensor) else value, low)
 
 
-def _natural_dtype(*values: Any) -> mstype.Type:
+def _natural_dtype(*values: Operand) -> mstype.Type:
     """Return the dtype that holds these numbers and tensors together."""
     dtype: mstype.Type = mstype.bool_
     for value in sorted(values, key=lambda value: not isinstance(value, Tensor)):
@@ -29,17 +30,17 @@ def _natural_dtype(*values: Any) -> mstype.Type:
     return dtype
 
 
-def zeros(size: Any, dtype: Any = None) -> Tensor:
+def zeros(size: ShapeLike, dtype: MaybeDType = None) -> Tensor:
     """Return a tensor of zeros, float32 by default."""
     return _core.full(size, 0, dtype or mstype.float32, None)
 
 
-def ones(shape: Any, dtype: Any = None) -> Tensor:
+def ones(shape: ShapeLike, dtype: MaybeDType = None) -> Tensor:
     """Return a tensor of ones, float32 by default."""
     return _core.full(shape, 1, dtype or mstype.float32, None)
 
 
-def full(size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
+def full(size: ShapeLike, fill_value: Operand, *, dtype: MaybeDType = None) -> Tensor:
     """Return a tensor filled with a number. It is int64 by default, whatever the number."""
     dtype = dtype or mstype.int64
     if not isinstance(fill_value, Tensor):
@@ -50,12 +51,12 @@ def full(size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
     return _core.empty(size, dtype, fill_value).copy_(_core.reshape(fill_value, ()))
 
 
-def fill(type: Any, shape: Any, value: Any) -> Tensor:
+def fill(type: DTypeLike, shape: ShapeLike, value: Operand) -> Tensor:
     """Return a tensor of the dtype `type`, filled with `value`."""
     return full(shape, value, dtype=mstype.pytype_to_dtype(type))
 
 
-def full_like(input: Tensor, fill_value: Any, *, dtype: Any = None) -> Tensor:
+def full_like(input: Tensor, fill_value: Operand, *, dtype: MaybeDType = None) -> Tensor:
     """Return a tensor like `input`, filled with a number."""
     check.typed("full_like", "input", input, Tensor)
     if isinstance(fill_value, Tensor):
@@ -65,17 +66,17 @@ def full_like(input: Tensor, fill_value: Any, *, dtype: Any = None) -> Tensor:
     return _core.full(input.shape, fill_value, dtype, input)
 
 
-def zeros_like(input: Tensor, *, dtype: Any = None) -> Tensor:
+def zeros_like(input: Tensor, *, dtype: MaybeDType = None) -> Tensor:
     """Return zeros with the shape of `input`, and by default its dtype."""
     return _core.full_like(input, 0) if dtype is None else full_like(input, 0, dtype=dtype)
 
 
-def ones_like(input: Tensor, *, dtype: Any = None) -> Tensor:
+def ones_like(input: Tensor, *, dtype: MaybeDType = None) -> Tensor:
     """Return ones with the shape of `input`, and by default its dtype."""
     return _core.full_like(input, 1) if dtype is None else full_like(input, 1, dtype=dtype)
 
 
-def fills(x: Tensor, value: Any) -> Tensor:
+def fills(x: Tensor, value: Operand) -> Tensor:
     """Return a tensor like `x`, filled with `value`."""
     return full_like(x, value)
 
@@ -87,14 +88,16 @@ def zero_(input: Tensor) -> Tensor:
 
 
 @check.renamed(t="dtype")
-def eye(n: int, m: int | None = None, dtype: Any = None) -> Tensor:
+def eye(n: int, m: int | None = None, dtype: MaybeDType = None) -> Tensor:
     """Return an `n` by `m` matrix with ones on the diagonal and zeros elsewhere."""
     result = zeros((n, n if m is None else m), dtype)
     _core.copy_into(_core.diagonal(result, 0, 0, 1), 1)
     return result
 
 
-def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None) -> Tensor:
+def arange(
+    start: Operand = 0, end: Operand | None = None, step: Operand = 1, *, dtype: MaybeDType = None
+) -> Tensor:
     """Return the numbers from `start` up to but without `end`, `step` apart."""
     if end is None:
         start, end = 0, start
@@ -110,14 +113,14 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None)
 
 
 @check.renamed(limit="end", delta="step")
-def range(start: Any, end: Any, step: Any, maxlen: int = 1000000) -> Tensor:
+def range(start: Operand, end: Operand, step: Operand, maxlen: int = 1000000) -> Tensor:
     """The same as `arange`. `maxlen` only guides MindSpore's graph compiler."""
     return arange(start, end, step)
 
 
 @autocast(None)
 @own_precision
-def _spaced(start: Any, end: Any, steps: Any) -> Tensor:
+def _spaced(start: Operand, end: Operand, steps: Ints) -> Tensor:
     """Return float64 points along a new last axis."""
     steps = _count("LinSpace", "steps", steps)
     first, last = (_core.unsqueeze(to_tensor(x, mstype.float64), -1) for x in (start, end))
@@ -128,7 +131,7 @@ def _spaced(start: Any, end: Any, steps: Any) -> Tensor:
 
 
 @check.renamed(stop="end", num="steps")
-def linspace(start: Any, end: Any, steps: Any) -> Tensor:
+def linspace(start: Operand, end: Operand, steps: Ints) -> Tensor:
     """Return `steps` evenly spaced numbers from `start` to `end`, both included."""
     steps = _count("LinSpace", "steps", steps, 1)
     return _core.cast(_spaced(start, end, steps), _natural_dtype(start, end, 1.0))
@@ -136,13 +139,13 @@ def linspace(start: Any, end: Any, steps: Any) -> Tensor:
 
 @autocast(None)
 def logspace(
-    start: Any, end: Any, steps: int, base: float = 10, *, dtype: Any = mstype.float32
+    start: Operand, end: Operand, steps: int, base: float = 10, *, dtype: DTypeLike = mstype.float32
 ) -> Tensor:
     """Return `base` to the power of `steps` evenly spaced numbers from `start` to `end`."""
     return _core.cast(_core.reshape(base ** _spaced(start, end, steps), -1), dtype)
 
 
-def _meshgrid_of_1x(inputs: Any, indexing: str = "xy") -> tuple[Tensor, ...]:
+def _meshgrid_of_1x(inputs: Sequence[Tensor], indexing: str = "xy") -> tuple[Tensor, ...]:
     return meshgrid(inputs, indexing=indexing)
 
 
@@ -179,7 +182,7 @@ _FEW_CLASSES = 32
 
 
 def one_hot(
-    indices: Tensor, depth: int, on_value: Any = 1, off_value: Any = 0, axis: int = -1
+    indices: Tensor, depth: int, on_value: Operand = 1, off_value: Operand = 0, axis: int = -1
 ) -> Tensor:
     """Add an axis that holds `on_value` at each index. An index outside it sets nothing."""
     if check.typed("OneHot", "indices", indices, Tensor).dtype.is_floating_point:
@@ -211,81 +214,91 @@ def sequence_mask(lengths: Tensor, maxlen: int | None = None) -> Tensor:
     return steps < _core.unsqueeze(lengths, -1)
 
 
-def scalar_to_tensor(input_x: Any, dtype: Any = mstype.float32) -> Tensor:
+def scalar_to_tensor(input_x: Operand, dtype: DTypeLike = mstype.float32) -> Tensor:
     """Return a number as a tensor without axes."""
     return _core.full((), input_x, dtype, None)
 
 
-def tuple_to_array(input_x: Sequence[Any]) -> Tensor:
+def tuple_to_array(input_x: Sequence[float]) -> Tensor:
     """Return numbers as a vector: int32 if they are all ints, or else float32."""
     check.typed("TupleToArray", "input_x", input_x, tuple, list)
     whole = all(isinstance(number, int) for number in input_x)
     return to_tensor(input_x, mstype.int32 if whole else mstype.float32)
 
 
-def scalar_to_array(input_x: Any) -> Tensor:
+def scalar_to_array(input_x: Operand) -> Tensor:
     """Return a number as a tensor without axes: int32 for an int, or else float32."""
     return scalar_to_tensor(input_x, mstype.int32 if isinstance(input_x, int) else mstype.float32)
 
 
 @_primitive
-def Fill(dtype: Any, dims: Any, x: Any) -> Tensor:
+def Fill(dtype: DTypeLike, dims: ShapeLike, x: Operand) -> Tensor:
     """Return a tensor of the shape `dims`, filled with `x`."""
     return fill(dtype, dims, x) if isinstance(x, Tensor) else _core.full(dims, x, dtype, None)
 
 
 @_primitive
-def FillV2(shape: Any, value: Tensor) -> Tensor:
+def FillV2(shape: ShapeLike, value: Tensor) -> Tensor:
     """Return a tensor filled with the element of `value`, in its dtype."""
     return full(shape, value, dtype=check.typed("FillV2", "value", value, Tensor).dtype)
 
 
 @_primitive
-def ZerosLike(x: Any) -> Tensor:
+def ZerosLike(x: Tensor) -> Tensor:
     """Return zeros with the shape and dtype of `x`."""
     return _core.full_like(x, 0)
 
 
 @_primitive
-def OnesLike(x: Any) -> Tensor:
+def OnesLike(x: Tensor) -> Tensor:
     """Return ones with the shape and dtype of `x`."""
     return _core.full_like(x, 1)
 
 
 @_primitive
-def LinSpace(start: Any, stop: Any, num: Any) -> Tensor:
+def LinSpace(start: Operand, stop: Operand, num: Ints) -> Tensor:
     """Return `num` evenly spaced numbers from `start` to `stop`, both included."""
     return linspace(start, stop, num)
 
 
 @_primitive
 def LogSpace(
-    start: Tensor, end: Tensor, *, steps: int = 10, base: int = 10, dtype: Any = mstype.float32
+    start: Tensor,
+    end: Tensor,
+    *,
+    steps: int = 10,
+    base: int = 10,
+    dtype: DTypeLike = mstype.float32,
 ) -> Tensor:
     """Return `base` to the power of `steps` evenly spaced numbers from `start` to `end`."""
     return logspace(start, end, steps, base, dtype=dtype)
 
 
 @_primitive
-def Meshgrid(inputs: Any, *, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
+def Meshgrid(
+    inputs: Sequence[Tensor], *, indexing: Literal["xy", "ij"] = "xy"
+) -> tuple[Tensor, ...]:
     """Return coordinate grids for the vectors. With 'xy', the first two axes are swapped."""
     return meshgrid(check.typed("Meshgrid", "inputs", inputs, tuple, list), indexing=indexing)
 
 
 @_primitive
-def OneHot(indices: Tensor, depth: int, on_value: Any, off_value: Any, *, axis: int = -1) -> Tensor:
+def OneHot(
+    indices: Tensor, depth: int, on_value: Operand, off_value: Operand, *, axis: int = -1
+) -> Tensor:
     """Add an axis that holds `on_value` at each index. An index outside it sets nothing."""
     return one_hot(indices, depth, on_value, off_value, axis)
 
 
-Eye = _primitive(inspect.unwrap(eye), "Eye")
+_Maker = type[_Described[Tensor]]
+Eye: _Maker = _primitive(inspect.unwrap(eye), "Eye")
 Fills = _primitive(fills, "Fills")
 Ones = _primitive(ones, "Ones")
 ScalarToArray = _primitive(scalar_to_array, "ScalarToArray")
 ScalarToTensor = _primitive(scalar_to_tensor, "ScalarToTensor")
 TupleToArray = _primitive(tuple_to_array, "TupleToArray")
 Zeros = _primitive(zeros, "Zeros")
-Range = _primitive(inspect.unwrap(range), "Range", attributes_from="maxlen")
+Range: _Maker = _primitive(inspect.unwrap(range), "Range", attributes_from="maxlen")
 tensor_range = range
 
 
@@ -296,23 +309,27 @@ def RangeV2(start: Tensor, limit: Tensor, delta: Tensor, *, maxlen: int = 100000
 
 
 class _Methods(TensorMethods):
-    def new_empty(self: Tensor, size: Any, *, dtype: Any = None, device: Any = None) -> Tensor:
+    def new_empty(
+        self: Tensor, size: ShapeLike, *, dtype: MaybeDType = None, device: DeviceLike = None
+    ) -> Tensor:
         """Return an uninitialised tensor, by default with this one's dtype and device."""
         return _core.empty(size, dtype or self.dtype, device or self)
 
-    def new_full(self: Tensor, size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
+    def new_full(
+        self: Tensor, size: ShapeLike, fill_value: Operand, *, dtype: MaybeDType = None
+    ) -> Tensor:
         """Return a filled tensor on this one's device, by default with its dtype."""
         return _core.full(size, fill_value, dtype or self.dtype, self)
 
-    def new_zeros(self: Tensor, size: Any, dtype: Any = None) -> Tensor:
+    def new_zeros(self: Tensor, size: ShapeLike, dtype: MaybeDType = None) -> Tensor:
         """Return zeros on this tensor's device, by default with its dtype."""
         return _core.full(size, 0, dtype or self.dtype, self)
 
-    def new_ones(self: Tensor, size: Any, dtype: Any = None) -> Tensor:
+    def new_ones(self: Tensor, size: ShapeLike, dtype: MaybeDType = None) -> Tensor:
         """Return ones on this tensor's device, by default with its dtype."""
         return _core.full(size, 1, dtype or self.dtype, self)
 
-    def fill_(self: Tensor, value: Any) -> Tensor:
+    def fill_(self: Tensor, value: Operand) -> Tensor:
         """Overwrite every element with a number, and return this tensor."""
         return self.copy_(value.reshape(()) if isinstance(value, Tensor) else value)
 

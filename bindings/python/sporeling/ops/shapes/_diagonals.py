@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import DTypeLike, Ints, Operand, Pair
 from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.indexing._slicing import _overwrite
 from sporeling.ops.machinery._numeric import below_diagonal, require_index_dtype, require_rank
@@ -36,7 +37,7 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     return _core.where(_depths("Triu", input) <= -diagonal, input, False)
 
 
-def matrix_band_part(x: Tensor, lower: Any, upper: Any) -> Tensor:
+def matrix_band_part(x: Tensor, lower: Ints, upper: Ints) -> Tensor:
     """Keep `lower` diagonals below the main one and `upper` above, or all for a negative count."""
     depths = _depths("MatrixBandPart", x)
     (below,), (above,) = _ints(lower), _ints(upper)
@@ -44,16 +45,16 @@ def matrix_band_part(x: Tensor, lower: Any, upper: Any) -> Tensor:
     return _core.where(kept, x, False)
 
 
-def _cells(op: str, mask: Tensor, dtype: Any) -> Tensor:
+def _cells(op: str, mask: Tensor, dtype: DTypeLike) -> Tensor:
     return _core.cast(_core.nonzero(mask).T, require_index_dtype(op, "dtype", dtype))
 
 
-def tril_indices(row: int, col: int, offset: int = 0, *, dtype: Any = mstype.int64) -> Tensor:
+def tril_indices(row: int, col: int, offset: int = 0, *, dtype: DTypeLike = mstype.int64) -> Tensor:
     """Return the rows and the columns of the cells that `tril` keeps."""
     return _cells("TrilIndices", tril(ones((row, col), mstype.bool_), offset), dtype)
 
 
-def triu_indices(row: int, col: int, offset: int = 0, *, dtype: Any = mstype.int64) -> Tensor:
+def triu_indices(row: int, col: int, offset: int = 0, *, dtype: DTypeLike = mstype.int64) -> Tensor:
     """Return the rows and the columns of the cells that `triu` keeps."""
     return _cells("TriuIndices", triu(ones((row, col), mstype.bool_), offset), dtype)
 
@@ -87,9 +88,8 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
 
 def diag(input: Tensor) -> Tensor:
     """Return zeros with the axes of `input` twice over, and `input` where both halves agree."""
-    return _core.reshape(
-        diagflat(require_rank("Diag", "input", input, 1, math.inf)), input.shape * 2
-    )
+    matrix = diagflat(require_rank("Diag", "input", input, 1, math.inf))
+    return _core.reshape(matrix, input.shape * 2)
 
 
 def _matrix_diag(input: Tensor, diagonal: int = 0) -> Tensor:
@@ -110,7 +110,7 @@ def block_diag(*inputs: Tensor) -> Tensor:
     return _core.concat(rows, 0) if rows else ones((1, 0))
 
 
-def _fill_diagonal(input_x: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
+def _fill_diagonal(input_x: Tensor, fill_value: Operand, wrap: bool = False) -> Tensor:
     """Return a copy with a value on the diagonal. With `wrap`, a tall matrix gets further ones."""
     shape = require_rank("FillDiagonal", "input_x", input_x, 2, math.inf).shape
     if len(shape) > 2 and len(set(shape)) > 1:
@@ -122,12 +122,11 @@ def _fill_diagonal(input_x: Tensor, fill_value: Any, wrap: bool = False) -> Tens
     return _core.reshape(result, shape)
 
 
-def _band(op: str, k: Any) -> tuple[int, int]:
+def _band(op: str, k: Ints) -> tuple[int, int]:
     bounds = _ints(k)
     if len(bounds) not in (1, 2) or bounds[0] > bounds[-1]:
-        raise ValueError(
-            check.rule(op, f"'k' must be one offset or two in order, but got {bounds}")
-        )
+        rule = f"'k' must be one offset or two in order, but got {bounds}"
+        raise ValueError(check.rule(op, rule))
     return bounds[0], bounds[-1]
 
 
@@ -143,7 +142,7 @@ def _packed_shape(op: str, x: Tensor, low: int, high: int) -> tuple[int, ...]:
 
 def _paired_diagonals(
     op: str, x: Tensor, packed: Tensor, low: int, high: int, align: str
-) -> Iterator[tuple[Tensor, Tensor]]:
+) -> Iterator[Pair]:
     """Yield each diagonal of `x` and its place in `packed`, both as views."""
     above, below = check.one_of(op, "align", align, get_args(_Align)).split("_")
     shape = _packed_shape(op, x, low, high)
@@ -158,7 +157,9 @@ def _paired_diagonals(
         yield line, _core.narrow(row, -1, (shape[-1] - length) * to_right, length)
 
 
-def matrix_set_diag(x: Tensor, diagonal: Tensor, k: Any = 0, align: str = "RIGHT_LEFT") -> Tensor:
+def matrix_set_diag(
+    x: Tensor, diagonal: Tensor, k: Ints = 0, align: _Align = "RIGHT_LEFT"
+) -> Tensor:
     """Return a copy with new diagonals: number `k`, or the band between two offsets."""
     op, result = "MatrixSetDiagV3", _core.clone(x)
     for line, values in _paired_diagonals(op, result, diagonal, *_band(op, k), align):
@@ -167,7 +168,7 @@ def matrix_set_diag(x: Tensor, diagonal: Tensor, k: Any = 0, align: str = "RIGHT
 
 
 def matrix_diag_part(
-    x: Tensor, k: Any = 0, padding_value: Any = 0, align: str = "RIGHT_LEFT"
+    x: Tensor, k: Ints = 0, padding_value: Operand = 0, align: _Align = "RIGHT_LEFT"
 ) -> Tensor:
     """Return diagonal `k`, or those between two offsets, highest first and padded to one length."""
     op = "MatrixDiagPartV3"
@@ -180,11 +181,11 @@ def matrix_diag_part(
 
 def matrix_diag(
     x: Tensor,
-    k: Any = 0,
-    num_rows: Any = -1,
-    num_cols: Any = -1,
-    padding_value: Any = 0,
-    align: str = "RIGHT_LEFT",
+    k: Ints = 0,
+    num_rows: Ints = -1,
+    num_cols: Ints = -1,
+    padding_value: Operand = 0,
+    align: _Align = "RIGHT_LEFT",
 ) -> Tensor:
     """Return matrices with `x` as diagonal `k`, or as a band. Size -1 is the least that fits."""
     op = "MatrixDiagV3"
@@ -224,46 +225,21 @@ def Tril(x: Tensor, *, diagonal: int = 0) -> Tensor:
 
 
 @_primitive
-def TrilIndices(*, row: int, col: int, offset: int = 0, dtype: Any = mstype.int32) -> Tensor:
+def TrilIndices(*, row: int, col: int, offset: int = 0, dtype: DTypeLike = mstype.int32) -> Tensor:
     """Return the rows and the columns of the cells that `Tril` keeps."""
     return tril_indices(row, col, offset, dtype=dtype)
 
 
 @_primitive
-def TriuIndices(*, row: int, col: int, offset: int = 0, dtype: Any = mstype.int32) -> Tensor:
+def TriuIndices(*, row: int, col: int, offset: int = 0, dtype: DTypeLike = mstype.int32) -> Tensor:
     """Return the rows and the columns of the cells that `Triu` keeps."""
     return triu_indices(row, col, offset, dtype=dtype)
 
 
-@_primitive
-def MatrixDiagV3(
-    x: Tensor,
-    k: Any,
-    num_rows: Any,
-    num_cols: Any,
-    padding_value: Any,
-    *,
-    align: _Align = "RIGHT_LEFT",
-) -> Tensor:
-    """Return matrices with `x` as diagonal `k`, or as the band between two offsets."""
-    return matrix_diag(x, k, num_rows, num_cols, padding_value, align)
-
-
-@_primitive
-def MatrixDiagPartV3(
-    x: Tensor, k: Any, padding_value: Any, *, align: _Align = "RIGHT_LEFT"
-) -> Tensor:
-    """Return diagonal `k`, or those between two offsets, highest first and padded to one length."""
-    return matrix_diag_part(x, k, padding_value, align)
-
-
-@_primitive
-def MatrixSetDiagV3(x: Tensor, diagonal: Tensor, k: Any, *, align: _Align = "RIGHT_LEFT") -> Tensor:
-    """Return a copy with new diagonals: number `k`, or the band between two offsets."""
-    return matrix_set_diag(x, diagonal, k, align)
-
-
 Diag = _primitive(diag, "Diag")
+MatrixDiagV3 = _primitive(matrix_diag, "MatrixDiagV3", attributes_from="align")
+MatrixDiagPartV3 = _primitive(matrix_diag_part, "MatrixDiagPartV3", attributes_from="align")
+MatrixSetDiagV3 = _primitive(matrix_set_diag, "MatrixSetDiagV3", attributes_from="align")
 MatrixBandPart = _primitive(matrix_band_part, "MatrixBandPart")
 Triu = _primitive(triu, "Triu", attributes_from="diagonal")
 Diagonal = _primitive(diagonal, "Diagonal", attributes_from="offset")

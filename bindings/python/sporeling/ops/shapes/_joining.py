@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from types import EllipsisType
 from typing import Any
 
 from sporeling import _arguments as check
@@ -10,19 +11,18 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import OMITTED, Axes, Ints, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._shapes import _ints, _sizes, atleast_1d, atleast_2d, atleast_3d
-
-_Pieces = tuple[Tensor, ...]
 
 
 def _length(op: str, x: Tensor, axis: int) -> int:
     return check.typed(op, "input", x, Tensor).shape[_core.wrap_axis(op, axis, x.ndim)]
 
 
-def _several(op: str, tensors: Any) -> Any:
+def _several(op: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     check.typed(op, "tensors", tensors, tuple, list)
     return [check.typed(op, "tensors", x, Tensor) for x in tensors]
 
@@ -64,17 +64,17 @@ def column_stack(tensors: Sequence[Tensor]) -> Tensor:
     return _core.concat([x if x.ndim > 1 else _core.unsqueeze(x, 1) for x in parts], 1)
 
 
-def unstack(input_x: Tensor, axis: int = 0) -> _Pieces:
+def unstack(input_x: Tensor, axis: int = 0) -> Tensors:
     """Return the slices along an axis, without that axis."""
     return _core.unbind(input_x, axis)
 
 
-def unbind(input: Tensor, dim: int = 0) -> _Pieces:
+def unbind(input: Tensor, dim: int = 0) -> Tensors:
     """Return the slices along an axis, without that axis."""
     return _core.unbind(input, dim)
 
 
-def _equal_pieces(x: Tensor, axis: int, count: int) -> _Pieces:
+def _equal_pieces(x: Tensor, axis: Any, count: int) -> Tensors:
     size, rest = divmod(_length("Split", x, axis), check.integer("Split", "output_num", count, 1))
     if rest:
         found = f"{count} pieces must divide axis {axis} evenly, but got shape {x.shape}"
@@ -84,11 +84,11 @@ def _equal_pieces(x: Tensor, axis: int, count: int) -> _Pieces:
 
 def split(
     tensor: Tensor,
-    split_size_or_sections: Any = None,
+    split_size_or_sections: Ints = OMITTED,
     axis: int = 0,
     *,
     output_num: int | None = None,
-) -> _Pieces:
+) -> Tensors:
     """Cut an axis into pieces of one size, the last perhaps smaller, or of the listed sizes."""
     sizes = split_size_or_sections
     if output_num is not None:
@@ -101,13 +101,13 @@ def split(
     return _core.split(tensor, sizes, axis)
 
 
-def chunk(input: Tensor, chunks: int, axis: int = 0) -> _Pieces:
+def chunk(input: Tensor, chunks: int, axis: int = 0) -> Tensors:
     """Cut an axis into at most `chunks` pieces of one size, the last perhaps smaller."""
     size = -(-_length("chunk", input, axis) // check.integer("chunk", "chunks", chunks, 1))
     return split(input, size, axis) if size else _core.split(input, [0] * chunks, axis)
 
 
-def tensor_split(input: Tensor, indices_or_sections: Any, axis: int = 0) -> _Pieces:
+def tensor_split(input: Tensor, indices_or_sections: Ints, axis: int = 0) -> Tensors:
     """Cut an axis into that many pieces of nearly one size, or at the listed positions."""
     length = _length("tensor_split", input, axis)
     if isinstance(indices_or_sections, tuple | list):
@@ -119,27 +119,27 @@ def tensor_split(input: Tensor, indices_or_sections: Any, axis: int = 0) -> _Pie
     return _core.split(input, [size + 1] * rest + [size] * (count - rest), axis)
 
 
-def vsplit(input: Tensor, indices_or_sections: Any) -> _Pieces:
+def vsplit(input: Tensor, indices_or_sections: Ints) -> Tensors:
     """Apply `tensor_split` to the first axis."""
     return tensor_split(require_rank("vsplit", "input", input, 1, math.inf), indices_or_sections, 0)
 
 
-def hsplit(input: Tensor, indices_or_sections: Any) -> _Pieces:
+def hsplit(input: Tensor, indices_or_sections: Ints) -> Tensors:
     """Apply `tensor_split` to the second axis."""
     return tensor_split(require_rank("hsplit", "input", input, 2, math.inf), indices_or_sections, 1)
 
 
-def dsplit(input: Tensor, indices_or_sections: Any) -> _Pieces:
+def dsplit(input: Tensor, indices_or_sections: Ints) -> Tensors:
     """Apply `tensor_split` to the third axis."""
     return tensor_split(require_rank("dsplit", "input", input, 3, math.inf), indices_or_sections, 2)
 
 
-def tile(input: Tensor, dims: Any) -> Tensor:
+def tile(input: Tensor, dims: Ints) -> Tensor:
     """Repeat the whole tensor `dims` times along each axis, counted from the last."""
     return _core.tile(input, dims)
 
 
-def repeat_interleave(input: Tensor, repeats: Any, axis: int | None = None) -> Tensor:
+def repeat_interleave(input: Tensor, repeats: Ints, axis: int | None = None) -> Tensor:
     """Repeat each slice along `axis`, or each element, a number of times or its own number."""
     if axis is None:
         input, axis = _core.reshape(input, -1), 0
@@ -150,10 +150,8 @@ def repeat_interleave(input: Tensor, repeats: Any, axis: int | None = None) -> T
         raise ValueError(check.rule("repeat_interleave", found))
     axis %= input.ndim
     if len(counts) == 1:
-        copies = _core.tile(
-            _core.unsqueeze(input, axis + 1), counts + [1] * (input.ndim - axis - 1)
-        )
-        return _core.flatten(copies, axis, axis + 1)
+        counts += [1] * (input.ndim - axis - 1)
+        return _core.flatten(_core.tile(_core.unsqueeze(input, axis + 1), counts), axis, axis + 1)
     # A mark where each run ends: the marks up to a place count the slice that belongs there.
     ends = _core.cumsum(to_tensor(counts, mstype.int64, input), 0)
     marks = _core.full(sum(counts) + 1, 0, mstype.int64, input)
@@ -185,7 +183,7 @@ def ParallelConcat(values: Sequence[Tensor]) -> Tensor:
 
 
 @_primitive
-def Unstack(input_x: Tensor, *, axis: int = 0, num: int | None = None) -> _Pieces:
+def Unstack(input_x: Tensor, *, axis: int = 0, num: int | None = None) -> Tensors:
     """Return the slices along an axis, without that axis. `num` is their expected count."""
     if num is not None and num != _length("Unstack", input_x, axis):
         found = f"'num' must be the size of axis {axis} of {input_x.shape}, but got {num}"
@@ -194,7 +192,7 @@ def Unstack(input_x: Tensor, *, axis: int = 0, num: int | None = None) -> _Piece
 
 
 @_primitive
-def Split(input_x: Tensor, *, axis: int = 0, output_num: int = 1) -> _Pieces:
+def Split(input_x: Tensor, *, axis: int = 0, output_num: int = 1) -> Tensors:
     """Cut an axis into `output_num` equal pieces."""
     return _equal_pieces(input_x, axis, output_num)
 
@@ -202,7 +200,7 @@ def Split(input_x: Tensor, *, axis: int = 0, output_num: int = 1) -> _Pieces:
 @_primitive
 def SplitV(
     input_x: Tensor, *, size_splits: tuple[int, ...], split_dim: int, num_split: int
-) -> _Pieces:
+) -> Tensors:
     """Cut an axis into pieces of the listed sizes, of which one may be -1 for the rest."""
     sizes = _ints(size_splits)
     check.one_of("SplitV", "num_split", num_split, [len(sizes)])
@@ -220,26 +218,31 @@ concat = cat
 class _Methods(TensorMethods):
     def split(
         self: Tensor,
-        split_size_or_sections: Any = None,
+        split_size_or_sections: Ints = OMITTED,
         axis: int = 0,
         *,
-        split_size: Any = None,
+        split_size: Ints | None = None,
         dim: int | None = None,
         output_num: int | None = None,
-    ) -> _Pieces:
+    ) -> Tensors:
         """Cut an axis into pieces of one size, the last perhaps smaller, or of the listed sizes."""
         sizes = split_size_or_sections if split_size is None else split_size
         return split(self, sizes, axis if dim is None else dim, output_num=output_num)
 
-    def chunk(self: Tensor, chunks: int, dim: int = 0, *, axis: int | None = None) -> _Pieces:
+    def chunk(self: Tensor, chunks: int, dim: int = 0, *, axis: int | None = None) -> Tensors:
         """Cut an axis into at most `chunks` pieces of one size, the last perhaps smaller."""
         return chunk(self, chunks, dim if axis is None else axis)
 
-    def tile(self: Tensor, *counts: Any, dims: Any = None, reps: Any = None) -> Tensor:
+    def tile(self: Tensor, *counts: Ints, dims: Axes = None, reps: Ints | None = None) -> Tensor:
         """Repeat the whole tensor along each axis, counted from the last."""
         return _core.tile(self, _sizes(counts) if counts else reps if dims is None else dims)
 
-    def repeat(self: Tensor, *counts: Any, repeats: Any = None, axis: Any = ...) -> Tensor:
+    def repeat(
+        self: Tensor,
+        *counts: Any,
+        repeats: Ints | None = None,
+        axis: int | EllipsisType | None = ...,
+    ) -> Tensor:
         """Tile with a count per axis. Arguments that suit only NumPy's `repeat` do as that does."""
         if axis is ... and len(counts) == 2:
             per_slice = isinstance(counts[0], tuple | list)
@@ -251,13 +254,12 @@ class _Methods(TensorMethods):
         return repeat_interleave(self, sizes, None if axis is ... else axis)
 
     def repeat_interleave(
-        self: Tensor, repeats: Any, dim: int | None = None, *, output_size: int | None = None
+        self: Tensor, repeats: Ints, dim: int | None = None, *, output_size: int | None = None
     ) -> Tensor:
         """Repeat each slice along `dim`, or each element, a number of times or its own number."""
         result = repeat_interleave(self, repeats, dim)
-        check.one_of(
-            "repeat_interleave", "output_size", output_size, [None, result.shape[dim or 0]]
-        )
+        length = result.shape[dim or 0]
+        check.one_of("repeat_interleave", "output_size", output_size, [None, length])
         return result
 
     dsplit = dsplit

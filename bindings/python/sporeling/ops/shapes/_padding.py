@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
+
+import numpy as np
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._types import Ints, MaybeOperand
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank, tensor
 from sporeling.ops.primitive import _primitive
@@ -13,6 +16,7 @@ from sporeling.ops.shapes._shapes import _ints
 
 # (before, after) for each of the last axes, in the order of the axes.
 _Widths = Sequence[Sequence[int]]
+Paddings = Sequence[Ints] | np.ndarray | Tensor
 
 
 def _border(op: str, x: Tensor, axis: int, width: int, mode: str, leading: bool) -> Tensor:
@@ -35,7 +39,7 @@ def _cropped(x: Tensor, axis: int, before: int, after: int) -> Tensor:
     return _core.narrow(x, axis, start, x.shape[axis] - start + min(after, 0))
 
 
-def _pad(op: str, x: Tensor, widths: _Widths, mode: str, value: Any = None) -> Tensor:
+def _pad(op: str, x: Tensor, widths: _Widths, mode: str, value: MaybeOperand = None) -> Tensor:
     """Pad the last axes. A negative width crops."""
     first = require_rank(op, "input_x", x, len(widths), math.inf).ndim - len(widths)
     if mode == "constant":
@@ -55,7 +59,7 @@ def _pad(op: str, x: Tensor, widths: _Widths, mode: str, value: Any = None) -> T
     return x
 
 
-def _pairs(op: str, paddings: Any, count: int | None = None, crops: bool = False) -> _Widths:
+def _pairs(op: str, paddings: Paddings, count: int | None = None, crops: bool = False) -> _Widths:
     """Read `count` rows of two widths, which may be negative only if the operator `crops`."""
     rows = paddings.tolist() if hasattr(paddings, "tolist") else paddings
     pairs = [_ints(row) for row in check.typed(op, "paddings", rows, tuple, list)]
@@ -66,11 +70,11 @@ def _pairs(op: str, paddings: Any, count: int | None = None, crops: bool = False
     return pairs
 
 
-def _pair_per_axis(op: str, x: Tensor, paddings: Any, crops: bool = False) -> _Widths:
+def _pair_per_axis(op: str, x: Tensor, paddings: Paddings, crops: bool = False) -> _Widths:
     return _pairs(op, paddings, tensor(op, x).ndim, crops)
 
 
-def _flat_pairs(op: str, paddings: Any, interleaved: bool = True) -> _Widths:
+def _flat_pairs(op: str, paddings: Paddings, interleaved: bool = True) -> _Widths:
     """Read a flat list that starts at the last axis: in pairs, or all starts and then all ends."""
     flat = _ints(paddings)
     half, odd = divmod(len(flat), 2)
@@ -80,12 +84,14 @@ def _flat_pairs(op: str, paddings: Any, interleaved: bool = True) -> _Widths:
     return list(zip(*sides, strict=True))[::-1]
 
 
-def _pad_of_1x(input_x: Tensor, paddings: Any) -> Tensor:
+def _pad_of_1x(input_x: Tensor, paddings: Paddings) -> Tensor:
     return _pad("pad", input_x, _pair_per_axis("pad", input_x, paddings, True), "constant")
 
 
 @check.formerly(_pad_of_1x, "paddings")
-def pad(input_x: Tensor, padding: Any, mode: str = "constant", value: Any = None) -> Tensor:
+def pad(
+    input_x: Tensor, padding: Paddings, mode: str = "constant", value: MaybeOperand = None
+) -> Tensor:
     """Pad with flat (before, after) widths from the last axis on, or with a pair per axis."""
     check.one_of("pad", "mode", mode, ("constant", "reflect", "replicate", "circular"))
     if mode != "constant" and value not in (None, 0):
@@ -99,7 +105,7 @@ def pad(input_x: Tensor, padding: Any, mode: str = "constant", value: Any = None
     return _pad("pad", input_x, widths, "edge" if mode == "replicate" else mode, value)
 
 
-def mirror_pad(input_x: Tensor, paddings: Any, mode: str) -> Tensor:
+def mirror_pad(input_x: Tensor, paddings: Paddings, mode: str) -> Tensor:
     """Pad with a mirror image, which repeats the edge if 'SYMMETRIC' and not if 'REFLECT'."""
     check.one_of("MirrorPad", "mode", mode, ("REFLECT", "SYMMETRIC"))
     return _pad("MirrorPad", input_x, _pair_per_axis("MirrorPad", input_x, paddings), mode.lower())
@@ -107,26 +113,24 @@ def mirror_pad(input_x: Tensor, paddings: Any, mode: str) -> Tensor:
 
 def padding(x: Tensor, pad_dim_size: int = 8) -> Tensor:
     """Extend a last axis of size 1 to `pad_dim_size` with zeros."""
-    check.one_of(
-        "Padding", "x.shape[-1]", require_rank("Padding", "x", x, 2, math.inf).shape[-1], [1]
-    )
+    require_rank("Padding", "x", x, 2, math.inf)
+    check.one_of("Padding", "x.shape[-1]", x.shape[-1], [1])
     extra = check.integer("Padding", "pad_dim_size", pad_dim_size, 1) - 1
     return _pad("Padding", x, [(0, extra)], "constant")
 
 
 @_primitive(check=lambda op: _pairs("Pad", op.paddings))
-def Pad(input_x: Tensor, *, paddings: tuple[Any, ...]) -> Tensor:
+def Pad(input_x: Tensor, *, paddings: tuple[Sequence[int], ...]) -> Tensor:
     """Pad with zeros, given a (before, after) pair per axis."""
-    return _pad(
-        "Pad", require_rank("Pad", "input_x", input_x, 0, len(paddings)), paddings, "constant"
-    )
+    require_rank("Pad", "input_x", input_x, 0, len(paddings))
+    return _pad("Pad", input_x, paddings, "constant")
 
 
 @_primitive
 def PadV3(
     x: Tensor,
-    paddings: Any,
-    constant_value: Any = None,
+    paddings: Paddings,
+    constant_value: MaybeOperand = None,
     *,
     mode: Literal["constant", "reflect", "edge", "circular"] = "constant",
     paddings_contiguous: bool = True,
@@ -138,7 +142,7 @@ def PadV3(
 
 @_primitive
 def MirrorPad(
-    input_x: Tensor, paddings: Any, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
+    input_x: Tensor, paddings: Paddings, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
 ) -> Tensor:
     """Pad with a mirror image, which repeats the edge if 'SYMMETRIC' and not if 'REFLECT'."""
     return mirror_pad(input_x, paddings, mode)

@@ -9,17 +9,18 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import OMITTED, Axes, Ints, OneOrMore, ShapeLike
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank, swapped
 from sporeling.ops.primitive import _primitive
 
 
-def _sizes(arguments: tuple[Any, ...]) -> Any:
+def _sizes(arguments: tuple[Any, ...]) -> Ints:
     """Return the ints of a call that takes them one by one or as one sequence."""
     return arguments[0] if len(arguments) == 1 else arguments
 
 
-def _ints(value: Any) -> list[int]:
+def _ints(value: object) -> list[int]:
     """Return an int, or a sequence or tensor of them, as a list."""
     if hasattr(value, "tolist"):
         value = value.tolist()
@@ -31,7 +32,7 @@ def _ints(value: Any) -> list[int]:
         raise TypeError(f"An int or a sequence of ints is needed, but got {value!r}.") from None
 
 
-def reshape(input: Tensor, shape: Any) -> Tensor:
+def reshape(input: Tensor, shape: ShapeLike) -> Tensor:
     """Return the elements in a new shape, in which one size may be -1."""
     return _core.reshape(input, shape)
 
@@ -66,7 +67,7 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     return _core.unsqueeze(input, dim)
 
 
-def squeeze(input: Tensor, axis: Any = None) -> Tensor:
+def squeeze(input: Tensor, axis: Axes = None) -> Tensor:
     """Drop those of the given axes, or of all, that have size 1."""
     if axis is None or axis == () or axis == []:
         return _core.squeeze(input, None)
@@ -75,12 +76,12 @@ def squeeze(input: Tensor, axis: Any = None) -> Tensor:
     return _core.squeeze(input, axes) if axes else input
 
 
-def transpose(input: Tensor, dims: Any = None, *, input_perm: Any = None) -> Tensor:
+def transpose(input: Tensor, dims: Axes = None, *, input_perm: Axes = None) -> Tensor:
     """Return the axes in the order `dims`."""
     return _core.permute(input, input_perm if dims is None else dims)
 
 
-def permute(input: Tensor, axis: Any) -> Tensor:
+def permute(input: Tensor, axis: Axes) -> Tensor:
     """Return the axes in the order `axis`."""
     return _core.permute(input, axis)
 
@@ -105,7 +106,7 @@ def adjoint(x: Tensor) -> Tensor:
     return _core.conj(_core.transpose(x, -2, -1))
 
 
-def movedim(x: Tensor, source: Any, destination: Any) -> Tensor:
+def movedim(x: Tensor, source: Ints, destination: Ints) -> Tensor:
     """Move the axes `source` to the places `destination`. The others keep their order."""
     rank = check.typed("movedim", "x", x, Tensor).ndim
     moved, places = (_core.wrap_axes("movedim", axes, rank) for axes in (source, destination))
@@ -118,12 +119,12 @@ def movedim(x: Tensor, source: Any, destination: Any) -> Tensor:
     return _core.permute(x, order)
 
 
-def broadcast_to(input: Tensor, shape: Any) -> Tensor:
+def broadcast_to(input: Tensor, shape: ShapeLike) -> Tensor:
     """Repeat axes of size 1, without a copy, to reach `shape`. A size of -1 keeps the axis."""
     return _core.broadcast_to(input, shape)
 
 
-def expand(input_x: Tensor, size: Any) -> Tensor:
+def expand(input_x: Tensor, size: ShapeLike) -> Tensor:
     """The same as `broadcast_to`."""
     return _core.broadcast_to(input_x, size)
 
@@ -133,23 +134,24 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
     return _core.broadcast_to(input, check.typed("expand_as", "other", other, Tensor).shape)
 
 
-def _each(op: str, inputs: Any, new_shape: Callable[[tuple[int, ...]], Any]) -> Any:
-    if isinstance(inputs, tuple | list):
-        return tuple(_each(op, x, new_shape) for x in inputs)
-    return _core.reshape(inputs, new_shape(check.typed(op, "inputs", inputs, Tensor).shape))
+def _each(op: str, inputs: OneOrMore, new_shape: Callable[[tuple[int, ...]], Ints]) -> OneOrMore:
+    if isinstance(inputs, Tensor):
+        return _core.reshape(inputs, new_shape(inputs.shape))
+    several = check.typed(op, "inputs", inputs, Tensor, tuple, list)
+    return tuple(_each(op, x, new_shape) for x in several)
 
 
-def atleast_1d(inputs: Any) -> Any:
+def atleast_1d(inputs: OneOrMore) -> OneOrMore:
     """Give a tensor, or each of several, at least one axis."""
     return _each("atleast_1d", inputs, lambda shape: shape or 1)
 
 
-def atleast_2d(inputs: Any) -> Any:
+def atleast_2d(inputs: OneOrMore) -> OneOrMore:
     """Give a tensor, or each of several, at least two axes. A vector becomes a row."""
     return _each("atleast_2d", inputs, lambda shape: (1,) * (2 - len(shape)) + shape)
 
 
-def atleast_3d(inputs: Any) -> Any:
+def atleast_3d(inputs: OneOrMore) -> OneOrMore:
     """Give a tensor, or each of several, at least three axes. A matrix gets a last one."""
     return _each("atleast_3d", atleast_2d(inputs), lambda shape: shape + (1,) * (3 - len(shape)))
 
@@ -169,7 +171,7 @@ def Squeeze(input: Tensor, *, axis: int | tuple[int, ...] = ()) -> Tensor:
 
 
 @_primitive
-def Transpose(input: Tensor, dims: Any) -> Tensor:
+def Transpose(input: Tensor, dims: Ints) -> Tensor:
     """Return the axes in the order `dims`."""
     return _core.permute(input, dims)
 
@@ -181,7 +183,7 @@ def BroadcastTo(input: Tensor, *, shape: tuple[int, ...]) -> Tensor:
 
 
 @_primitive
-def ConjugateTranspose(x: Tensor, perm: Any) -> Tensor:
+def ConjugateTranspose(x: Tensor, perm: Ints) -> Tensor:
     """Return the conjugates, with the axes in the order `perm`."""
     return _core.conj(_core.permute(x, perm))
 
@@ -201,7 +203,7 @@ class _Methods(TensorMethods):
         """This tensor with its axes in reverse order."""
         return _core.permute(self, range(self.ndim - 1, -1, -1))
 
-    def view(self: Tensor, *shape: Any, dtype: Any = None) -> Tensor:
+    def view(self: Tensor, *shape: Ints | mstype.Type, dtype: mstype.Type | None = None) -> Tensor:
         """Return the elements in a new shape or, given a dtype, a copy of the bytes as that."""
         target = shape[0] if len(shape) == 1 else dtype or shape
         if isinstance(target, mstype.Type):
@@ -210,11 +212,11 @@ class _Methods(TensorMethods):
 
     def flatten(
         self: Tensor,
-        first: Any = None,
+        first: int | str | None = None,
         last: int | None = None,
         /,
         *,
-        start_dim: Any = 0,
+        start_dim: int = 0,
         end_dim: int = -1,
         order: str = "C",
     ) -> Tensor:
@@ -232,7 +234,7 @@ class _Methods(TensorMethods):
             return _core.flatten(self, start_dim, end_dim)
         return flatten(self, order, start_dim=start_dim, end_dim=end_dim)
 
-    def squeeze(self: Tensor, *axes: Any, axis: Any = None, dim: Any = None) -> Tensor:
+    def squeeze(self: Tensor, *axes: Ints, axis: Axes = None, dim: Axes = None) -> Tensor:
         """Drop those of the given axes, or of all, that have size 1."""
         return squeeze(self, _sizes(axes) if axes else dim if axis is None else axis)
 
@@ -247,26 +249,26 @@ class _Methods(TensorMethods):
         order = axes[0] if len(axes) == 1 else axes or None
         return self.T if order is None else _core.permute(self, order)
 
-    def permute(self: Tensor, *axis: Any, dims: Any = None) -> Tensor:
+    def permute(self: Tensor, *axis: Ints, dims: Axes = None) -> Tensor:
         """Return the axes in a new order."""
         return _core.permute(self, axis[0] if len(axis) == 1 else axis or dims)
 
-    def expand(self: Tensor, *size: Any) -> Tensor:
+    def expand(self: Tensor, *size: ShapeLike) -> Tensor:
         """Repeat axes of size 1, without a copy, to reach `size`. A size of -1 keeps the axis."""
         return _core.broadcast_to(self, _sizes(size))
 
-    def resize(self: Tensor, *new_shape: Any) -> Tensor:
+    def resize(self: Tensor, *new_shape: ShapeLike) -> Tensor:
         """Return the elements in a new shape, cut short or continued with zeros to fit."""
         result = _core.full(_sizes(new_shape), 0, self.dtype, self)
         kept = min(self.size, result.size)
         ravel(result)[:kept] = ravel(self)[:kept]
         return result
 
-    def unsqueeze(self: Tensor, dim: Any = None, *, axis: Any = None) -> Tensor:
+    def unsqueeze(self: Tensor, dim: int = OMITTED, *, axis: int = OMITTED) -> Tensor:
         """Insert an axis of size 1."""
         return _core.unsqueeze(self, axis if dim is None else dim)
 
-    def expand_as(self: Tensor, other: Any = None, *, x: Any = None) -> Tensor:
+    def expand_as(self: Tensor, other: Tensor = OMITTED, *, x: Tensor = OMITTED) -> Tensor:
         """Broadcast this tensor to the shape of `other`."""
         return expand_as(self, x if other is None else other)
 
@@ -275,8 +277,16 @@ class _Methods(TensorMethods):
         """The conjugate transpose of a matrix."""
         return adjoint(require_rank("H", "self", self, 2))
 
-    mT = property(swapped)
-    mH = property(adjoint)
+    @property
+    def mT(self: Tensor) -> Tensor:
+        """Each matrix transposed."""
+        return swapped(self)
+
+    @property
+    def mH(self: Tensor) -> Tensor:
+        """The conjugate transpose of each matrix."""
+        return adjoint(self)
+
     adjoint = adjoint
     broadcast_to = broadcast_to
     expand_dims = expand_dims
