@@ -31,7 +31,16 @@ def _world_rank(owner: str, group: str, position: int) -> int:
 
 @_primitive
 def AllReduce(input_x: Tensor, *, op: _Reduction = "sum", group: str = WORLD) -> Tensor:
-    """Combine the ranks' tensors element by element."""
+    """Combine the ranks' tensors element by element.
+
+    Every member of `group` calls it with a tensor of one shape and dtype, after
+    `communication.init`, and each gets the result. `op` is "sum", "max", "min", "prod" or "avg",
+    which `ops.ReduceOp` also names. In a single process, the values come back as they are.
+
+    >>> ms.communication.init()
+    >>> ops.AllReduce(ops.ReduceOp.SUM)(Tensor([1.0, 2.0])).tolist()
+    [1.0, 2.0]
+    """
     return _collectives.all_reduce(input_x, op, joined("AllReduce", group, input_x))
 
 

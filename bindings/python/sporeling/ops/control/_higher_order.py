@@ -48,14 +48,35 @@ def _class_for(kind: _Kind) -> type | tuple[()]:
 
 
 class MultitypeFuncGraph:
-    """A function with overloads. A call runs the first one registered for its arguments' types."""
+    """A function with overloads. A call runs the first one registered for its arguments' types.
+
+    `name` appears in errors. If only one overload is registered, it runs whatever the types.
+    Training code maps such a function over gradients with `HyperMap`.
+
+    >>> scale = ops.MultitypeFuncGraph("scale")
+    >>> @scale.register("Number", "Tensor")
+    ... def scale_tensor(factor, x):
+    ...     return x * factor
+    >>> scale(2, Tensor([1, 2])).tolist()
+    [2, 4]
+    """
 
     def __init__(self, name: str, read_value: bool = False) -> None:
         self.name = name
         self.entries: list[tuple[tuple[Any, ...], _Function]] = []
 
     def register(self, *type_names: _Kind) -> Callable[[_Function], _Function]:
-        """Return a decorator that adds an overload, for types such as "Tensor" and "Number"."""
+        """Return a decorator that adds an overload, for types such as "Tensor" and "Number".
+
+        Give one type per argument: a class, or a name such as "Bool", "Int", "Float", "String",
+        "Tuple", "List", "Function" or "None". The decorator returns the function unchanged.
+
+        >>> size = ops.MultitypeFuncGraph("size")
+        >>> _ = size.register("Tensor")(lambda x: x.size)
+        >>> _ = size.register("Number")(lambda x: 1)
+        >>> size(ops.zeros((2, 3))), size(0.5)
+        (6, 1)
+        """
         classes = tuple(map(_class_for, type_names))
 
         def add(function: _Function) -> _Function:
@@ -98,7 +119,17 @@ class Map:
 
 
 class HyperMap(Map):
-    """Like `Map`, but down to the leaves of nested tuples and lists."""
+    """Like `Map`, but down to the leaves of nested tuples and lists.
+
+    The function goes to the constructor, or comes first in the call. It gets one leaf of each
+    operand, and those must nest alike. The results nest in the same way, in tuples.
+
+    >>> ops.HyperMap()(lambda a, b: a * b, (1, [2, 3]), (10, [20, 30]))
+    (10, (40, 90))
+    >>> grads = Tensor([2.0]), Tensor([4.0])
+    >>> [g.item() for g in ops.HyperMap(ops.partial(ops.mul, 0.5))(grads)]
+    [1.0, 2.0]
+    """
 
     def _apply(self, function: _Function, *operands: Any) -> Any:
         def visit(*items: object) -> Any:
@@ -123,7 +154,14 @@ def zip_operation(*sequences: Iterable[object]) -> tuple[Any, ...]:
 
 
 def partial(func: _Function, *args: object) -> _Function:
-    """Return `func` with its first arguments fixed."""
+    """Return `func` with its first arguments fixed.
+
+    It gives `HyperMap` the arguments that all leaves share.
+
+    >>> from_ten = ops.partial(ops.sub, 10)
+    >>> from_ten(Tensor([1, 2])).tolist()
+    [9, 8]
+    """
     return functools.partial(func, *args)
 
 

@@ -77,7 +77,11 @@ def make_dict(keys: Sequence[_Key], values: Sequence[_Value]) -> dict[_Key, _Val
 
 
 def make_range(*bounds: int) -> tuple[int, ...]:
-    """Return `range(*bounds)` as a tuple."""
+    """Return `range(*bounds)` as a tuple.
+
+    >>> ops.make_range(3), ops.make_range(1, 6, 2)
+    ((0, 1, 2), (1, 3, 5))
+    """
     return tuple(range(*bounds))
 
 

@@ -25,7 +25,18 @@ def _fitted(value: Operand) -> Operand:
 
 
 def assign(variable: Tensor, value: Operand) -> Tensor:
-    """Overwrite `variable` with `value`, converted to its dtype, and return it."""
+    """Overwrite `variable` with `value`, converted to its dtype, and return it.
+
+    `value` is a number, or a tensor that broadcasts to the variable. The write is in place and no
+    gradient records it, so it may change a weight inside `construct`.
+
+    >>> steps = Parameter(Tensor([0, 0]), name="steps", requires_grad=False)
+    >>> ops.assign(steps, Tensor([1, 2])).tolist()
+    [1, 2]
+    >>> _ = ops.Assign()(steps, 5)
+    >>> steps.tolist()
+    [5, 5]
+    """
     _core.assign(variable, _fitted(value))
     return variable
 
@@ -48,7 +59,14 @@ def assign_sub(variable: Tensor, value: Operand) -> Tensor:
 
 
 def depend(value: _Value, expr: object) -> _Value:
-    """Return `value`. Python has already evaluated `expr`, which is all that this asks for."""
+    """Return `value`. Python has already evaluated `expr`, which is all that this asks for.
+
+    MindSpore's graphs need it to order side effects. Here ops run in the order of their calls.
+
+    >>> count = Parameter(Tensor(0), name="count", requires_grad=False)
+    >>> ops.depend(Tensor(1.5), ops.assign_add(count, 1)).item(), count.item()
+    (1.5, 1)
+    """
     return value
 
 
@@ -61,6 +79,9 @@ def stop_gradient(value: _Value) -> _Value:
     """Return a tensor, or a container of them, as constants that no gradient passes.
 
     Setting elements of a result leaves its input alone.
+
+    >>> ms.grad(lambda x: x * ops.stop_gradient(x))(Tensor(3.0)).item()  # Not 6.
+    3.0
     """
     if isinstance(value, Tensor):
         return _core.sparing_alias(_core.stop_gradient(value))  # type: ignore[return-value]
@@ -68,19 +89,40 @@ def stop_gradient(value: _Value) -> _Value:
 
 
 def identity(x: _Value) -> _Value:
-    """Return a copy of a tensor, and any other value as it is."""
+    """Return a copy of a tensor, and any other value as it is.
+
+    Gradients flow through, and a write to the copy leaves the original alone.
+
+    >>> x = Tensor([1, 2])
+    >>> ops.identity(x)[0] = 9
+    >>> x.tolist(), ops.identity("text")
+    ([1, 2], 'text')
+    """
     return _core.clone(x) if isinstance(x, Tensor) else x  # type: ignore[return-value]
 
 
 def print_(*input_x: object) -> None:
-    """Print each value on a line of its own, tensors with their shape and dtype."""
+    """Print each value on a line of its own, tensors with their shape and dtype.
+
+    Python's own `print` also works everywhere, in `construct` and in graph mode too.
+
+    >>> ops.Print()("step", 3)
+    step
+    3
+    """
     for value in input_x:
         print(repr(value) if isinstance(value, Tensor) else value)
 
 
 @_primitive
 def Identity(input_x: Tensor) -> Tensor:
-    """Return the values in new memory."""
+    """Return the values in new memory.
+
+    Gradients flow through.
+
+    >>> ops.Identity()(Tensor([1, 2])).tolist()
+    [1, 2]
+    """
     return _core.clone(input_x)
 
 
@@ -137,13 +179,30 @@ def PyFunc(
 
 @_primitive
 def NPUAllocFloatStatus() -> Tensor:
-    """Return the eight overflow flags of a saturating device, all clear."""
+    """Return the eight overflow flags of a saturating device, all clear.
+
+    Programs written for Ascend clear them with `NPUClearFloatStatus` before the backward pass, and
+    read them with `NPUGetFloatStatus` after it. New code can ask `amp.all_finite` about the
+    gradients.
+
+    >>> status = ops.NPUAllocFloatStatus()()
+    >>> status.shape, status.sum().item()
+    ((8,), 0.0)
+    """
     return _core.full(8, 0, mstype.float32, None)
 
 
 @_primitive
 def NPUClearFloatStatus(x: Tensor) -> Tensor:
-    """Clear the flags in `x`, and return eight zeros."""
+    """Clear the flags in `x`, and return eight zeros.
+
+    It also forgets every overflow so far, so call it before the backward pass.
+
+    >>> status = ops.ones(8)
+    >>> _ = ops.NPUClearFloatStatus()(status)
+    >>> status.sum().item()
+    0.0
+    """
     overflow.flag.clear()
     _core.assign(x, 0)
     return _core.full_like(x, 0)
@@ -151,7 +210,17 @@ def NPUClearFloatStatus(x: Tensor) -> Tensor:
 
 @_primitive
 def NPUGetFloatStatus(x: Tensor) -> Tensor:
-    """Set the flags in `x` if a gradient since their clearing was not finite. Return zeros."""
+    """Set the flags in `x` if a gradient since their clearing was not finite. Return zeros.
+
+    The answer is in `x`, not in the result: a sum above 0 means overflow.
+
+    >>> status = ops.NPUAllocFloatStatus()()
+    >>> _ = ops.NPUClearFloatStatus()(status)
+    >>> _ = ms.grad(ops.log)(Tensor(0.0))  # The gradient is infinite.
+    >>> _ = ops.NPUGetFloatStatus()(status)
+    >>> status.sum().item() > 0
+    True
+    """
     if overflow.flag.read():
         _core.assign(x, 1)
     return _core.full_like(x, 0)

@@ -29,13 +29,27 @@ def _on_floats(function: Callable[..., Tensor], x: Tensor, *args: float) -> Tens
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
-    """Replace negative elements with 0."""
+    """Replace negative elements with 0.
+
+    The shape and the dtype stay, and so does NaN. The gradient at 0 is 0. With `inplace`, the
+    result overwrites `input`.
+
+    >>> ops.relu(Tensor([-1.0, 2.0])).tolist()
+    [0.0, 2.0]
+    """
     return overwrite(input, _core.relu(input)) if inplace else _core.relu(input)
 
 
 @_primitive
 def ReLU(input: Tensor) -> Tensor:
-    """Replace negative elements with 0."""
+    """Replace negative elements with 0.
+
+    The primitive of `ops.relu`.
+
+    >>> relu = ops.ReLU()
+    >>> relu(Tensor([-1.0, 2.0])).tolist()
+    [0.0, 2.0]
+    """
     return _core.relu(input)
 
 
@@ -115,7 +129,14 @@ def fast_gelu(x: Tensor) -> Tensor:
 
 
 def sigmoid(input: Tensor) -> Tensor:
-    """Return `1 / (1 + exp(-input))`."""
+    """Return `1 / (1 + exp(-input))`.
+
+    The results lie between 0 and 1. Floats keep their dtype, and integers give float32.
+
+    >>> x = Tensor([1.0, -1.0])
+    >>> print(ops.sigmoid(x).asnumpy().round(3), ops.Sigmoid()(x).asnumpy().round(3))
+    [0.731 0.269] [0.731 0.269]
+    """
     return _core.sigmoid(input)
 
 
@@ -130,7 +151,14 @@ def silu(input: Tensor) -> Tensor:
 
 
 def tanh(input: Tensor) -> Tensor:
-    """Return the hyperbolic tangent."""
+    """Return the hyperbolic tangent.
+
+    The results lie between -1 and 1. Floats keep their dtype, and integers give float32.
+
+    >>> x = Tensor([1.0, -1.0])
+    >>> print(ops.tanh(x).asnumpy().round(3), ops.Tanh()(x).asnumpy().round(3))
+    [ 0.762 -0.762] [ 0.762 -0.762]
+    """
     return _core.tanh(input)
 
 
@@ -236,13 +264,30 @@ def swiglu(input: Tensor, dim: int = -1) -> Tensor:
 
 
 def softmax(input: Tensor, axis: int = -1, *, dtype: MaybeDType = None) -> Tensor:
-    """Return the exponentials, scaled to sum to 1 along `axis`."""
+    """Return the exponentials, scaled to sum to 1 along `axis`.
+
+    Large scores do not overflow, and one of minus infinity gets a share of 0. With `dtype`, the
+    input is converted first.
+
+    >>> scores = Tensor([[1000.0, 1000.0], [0.0, 1.0]])
+    >>> print(ops.softmax(scores).asnumpy().round(3))
+    [[0.5   0.5  ]
+     [0.269 0.731]]
+    """
     return _core.softmax(input if dtype is None else _core.cast(input, dtype), axis)
 
 
 @_primitive
 def Softmax(input: Tensor, *, axis: int | tuple = -1) -> Tensor:
-    """Return the exponentials, scaled to sum to 1 along `axis`."""
+    """Return the exponentials, scaled to sum to 1 along `axis`.
+
+    The primitive of `ops.softmax`. `axis` is an int, or a tuple of one.
+
+    >>> down_columns = ops.Softmax(axis=0)
+    >>> print(down_columns(Tensor([[0.0], [1.0]])).asnumpy().round(3))
+    [[0.269]
+     [0.731]]
+    """
     if not isinstance(axis, tuple | list):
         return _core.softmax(input, axis)
     if len(axis) != 1:
@@ -262,7 +307,14 @@ def log_softmax(logits: Tensor, axis: int = -1) -> Tensor:
 
 @_primitive
 def LogSoftmax(logits: Tensor, *, axis: int = -1) -> Tensor:
-    """Return the logarithm of the softmax."""
+    """Return the logarithm of the softmax.
+
+    It works along `axis`, and stays finite where the softmax itself would round to 0.
+
+    >>> log_softmax = ops.LogSoftmax(axis=-1)
+    >>> log_softmax(Tensor([0.0, -200.0])).tolist()[1]
+    -200.0
+    """
     return _core.log_softmax(logits, axis)
 
 

@@ -16,12 +16,30 @@ from sporeling.ops.primitive import _primitive
 
 
 def add(input: Operand, other: Operand) -> Tensor:
-    """Return `input + other`."""
+    """Return `input + other`.
+
+    The operands broadcast to one shape and promote to one dtype. Either may be a number.
+
+    >>> x = Tensor([1.0, 4.0])
+    >>> ops.add(x, 2).tolist()
+    [3.0, 6.0]
+    >>> ops.Add()(x, Tensor([[10.0], [20.0]])).tolist()
+    [[11.0, 14.0], [21.0, 24.0]]
+    """
     return _core.add(input, other)
 
 
 def sub(input: Operand, other: Operand) -> Tensor:
-    """Return `input - other`."""
+    """Return `input - other`.
+
+    The operands broadcast to one shape and promote to one dtype. Either may be a number.
+
+    >>> x = Tensor([1.0, 4.0])
+    >>> ops.sub(x, 2).tolist()
+    [-1.0, 2.0]
+    >>> ops.Sub()(10, x).tolist()
+    [9.0, 6.0]
+    """
     return _core.sub(input, other)
 
 
@@ -41,7 +59,16 @@ def subtract(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
 
 
 def mul(input: Operand, other: Operand) -> Tensor:
-    """Return `input * other`."""
+    """Return `input * other`.
+
+    The operands broadcast to one shape and promote to one dtype. Either may be a number.
+
+    >>> x = Tensor([1.0, 4.0])
+    >>> ops.mul(x, 2).tolist()
+    [2.0, 8.0]
+    >>> ops.Mul()(x, x).tolist()
+    [1.0, 16.0]
+    """
     return _core.mul(input, other)
 
 
@@ -60,12 +87,29 @@ def DivMod(input: Operand, other: Operand, rounding_mode: str | None = None) -> 
 
 
 def true_divide(dividend: Operand, divisor: Operand) -> Tensor:
-    """Return `dividend / divisor`. Integers give float32."""
+    """Return `dividend / divisor`. Integers give float32.
+
+    The operands broadcast to one shape and promote to one dtype. Either may be a number.
+
+    >>> x = Tensor([1, 7])
+    >>> ops.true_divide(x, 2).tolist()
+    [0.5, 3.5]
+    >>> ops.Div()(x, 2).tolist()
+    [0.5, 3.5]
+    """
     return _core.div(dividend, divisor)
 
 
 def tensor_div(x: Operand, y: Operand) -> Tensor:
-    """Return `x / y` in the operands' dtype, so truncated for integers."""
+    """Return `x / y` in the operands' dtype, so truncated for integers.
+
+    The operands broadcast to one shape and promote to one dtype. Either may be a number.
+
+    >>> ops.tensor_div(Tensor([7, -7]), 2).tolist()
+    [3, -3]
+    >>> ops.RealDiv()(Tensor([7.0, -7.0]), 2).tolist()
+    [3.5, -3.5]
+    """
     dtype = _core.result_type(x, y)
     if dtype not in INEXACT:
         return _core.trunc_div(x, y)
@@ -111,7 +155,17 @@ def truncate_mod(x: Operand, y: Operand) -> Tensor:
 
 
 def pow(input: Operand, exponent: Operand) -> Tensor:
-    """Return `input ** exponent`."""
+    """Return `input ** exponent`.
+
+    The operands broadcast to one shape and promote to one dtype. Either may be a number. A negative
+    base with a fractional exponent gives NaN.
+
+    >>> x = Tensor([1.0, 3.0])
+    >>> ops.pow(x, 2).tolist()
+    [1.0, 9.0]
+    >>> ops.Pow()(Tensor([2, 3]), Tensor([3, 2])).tolist()
+    [8, 9]
+    """
     return _core.pow(input, exponent)
 
 
@@ -132,12 +186,32 @@ def ldexp(x: Tensor, other: Tensor) -> Tensor:
 
 
 def maximum(input: Operand, other: Operand) -> Tensor:
-    """Return the larger of each pair, or NaN if either is."""
+    """Return the larger of each pair, or NaN if either is.
+
+    The operands broadcast to one shape and promote to one dtype. Either may be a number. For the
+    largest element of one tensor, see `ops.amax`.
+
+    >>> x = Tensor([1.0, 4.0])
+    >>> ops.maximum(x, 2).tolist()
+    [2.0, 4.0]
+    >>> ops.Maximum()(x, Tensor([3.0, 0.0])).tolist()
+    [3.0, 4.0]
+    """
     return _core.maximum(input, other)
 
 
 def minimum(input: Operand, other: Operand) -> Tensor:
-    """Return the smaller of each pair, or NaN if either is."""
+    """Return the smaller of each pair, or NaN if either is.
+
+    The operands broadcast to one shape and promote to one dtype. Either may be a number. For the
+    smallest element of one tensor, see `ops.amin`.
+
+    >>> x = Tensor([1.0, 4.0])
+    >>> ops.minimum(x, 2).tolist()
+    [1.0, 2.0]
+    >>> ops.Minimum()(x, Tensor([3.0, 0.0])).tolist()
+    [1.0, 0.0]
+    """
     return _core.minimum(input, other)
 
 

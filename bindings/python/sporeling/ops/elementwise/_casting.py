@@ -16,7 +16,14 @@ from sporeling.ops.primitive import _primitive
 
 
 def cast(input: Operand, dtype: DTypeLike) -> Tensor:
-    """Return a tensor or a number as a tensor of `dtype`."""
+    """Return a tensor or a number as a tensor of `dtype`.
+
+    Floats become integers by dropping the fraction. A tensor that has the dtype already is not
+    copied. Gradients flow between floating dtypes.
+
+    >>> ops.cast(Tensor([1.7, -1.7]), ms.int32).tolist()
+    [1, -1]
+    """
     if isinstance(input, Tensor):
         return _core.astype(input, dtype)
     return to_tensor(input, mstype.pytype_to_dtype(dtype))
@@ -24,7 +31,14 @@ def cast(input: Operand, dtype: DTypeLike) -> Tensor:
 
 @_primitive
 def Cast(input_x: Operand, dtype: DTypeLike) -> Tensor:
-    """Return a tensor or a number as a tensor of `dtype`."""
+    """Return a tensor or a number as a tensor of `dtype`.
+
+    The primitive of `ops.cast`. Floats become integers by dropping the fraction.
+
+    >>> cast = ops.Cast()
+    >>> print(cast(Tensor([1, 2]), ms.float16).dtype)
+    Float16
+    """
     return _core.astype(input_x, dtype) if isinstance(input_x, Tensor) else cast(input_x, dtype)
 
 
@@ -39,12 +53,25 @@ def scalar_cast(input_x: Number | Tensor, input_y: mstype.Type) -> float:
 
 
 def dtype(x: Tensor) -> mstype.Type:
-    """Return the type of the elements."""
+    """Return the type of the elements.
+
+    It is the same as `x.dtype`.
+
+    >>> print(ops.dtype(Tensor([1.0])), ops.DType()(Tensor([1])))
+    Float32 Int64
+    """
     return x.dtype if isinstance(x, Tensor) else check.typed("DType", "x", x, Tensor)
 
 
 def shape(input_x: Tensor) -> tuple[int, ...]:
-    """Return the sizes of the axes."""
+    """Return the sizes of the axes.
+
+    It is the same tuple as `input_x.shape`. `ops.dyn_shape` gives a tensor.
+
+    >>> x = ops.zeros((2, 3))
+    >>> ops.shape(x), ops.Shape()(x)
+    ((2, 3), (2, 3))
+    """
     if isinstance(input_x, Tensor):
         return input_x.shape
     return check.typed("Shape", "input_x", input_x, Tensor)
@@ -265,10 +292,21 @@ class _Methods(TensorMethods):
     bfloat16 = _caster(mstype.bfloat16)
     byte = _caster(mstype.uint8)
     double = _caster(mstype.float64)
-    float = _caster(mstype.float32)
     half = _caster(mstype.float16)
     long = _caster(mstype.int64)
     short = _caster(mstype.int16)
+
     # Last, as they would hide the built-in types from the annotations above.
+    def float(self: Tensor) -> Tensor:
+        """Return the values as float32, without a copy if they are that already.
+
+        `half`, `bfloat16`, `double`, `bool`, `byte`, `short`, `int` and `long` do the same for
+        their dtypes. For a Python number, write `float(x)` or `x.item()`.
+
+        >>> (Tensor([1, 2]) > 1).float().tolist()
+        [0.0, 1.0]
+        """
+        return _core.astype(self, mstype.float32)
+
     bool = _caster(mstype.bool_)
     int = _caster(mstype.int32)

@@ -54,7 +54,14 @@ def _each(op: str, function: Callable[[Tensor], Tensor], x: OneOrMore) -> OneOrM
 def clip_by_value(
     x: OneOrMore, clip_value_min: MaybeOperand = None, clip_value_max: MaybeOperand = None
 ) -> OneOrMore:
-    """Keep a Tensor, or each of several, within bounds that are converted to its dtype."""
+    """Keep a Tensor, or each of several, within bounds that are converted to its dtype.
+
+    A bound is a number or a tensor that broadcasts, and one of the two may be None. Several tensors
+    come back as a tuple.
+
+    >>> ops.clip_by_value(Tensor([-3.0, 0.5, 3.0]), -1, 1).tolist()
+    [-1.0, 0.5, 1.0]
+    """
 
     def limit(member: Tensor) -> Tensor:
         bounds = (clip_value_min, clip_value_max)
@@ -79,7 +86,16 @@ def _scaled(op: str, x: OneOrMore, factor: Tensor) -> OneOrMore:
 def clip_by_global_norm(
     x: OneOrMore, clip_norm: float | Tensor = 1.0, use_norm: None = None
 ) -> OneOrMore:
-    """Scale tensors by one factor, so that the 2-norm of all together is at most `clip_norm`."""
+    """Scale tensors by one factor, so that the 2-norm of all together is at most `clip_norm`.
+
+    This is the usual way to clip gradients: their direction stays, and so do gradients that are
+    short enough. A sequence comes back as a tuple, and each tensor keeps its dtype. `use_norm` must
+    be None.
+
+    >>> grads = Tensor([6.0]), Tensor([8.0])  # Their norm is 10.
+    >>> [round(g.item(), 3) for g in ops.clip_by_global_norm(grads, 5.0)]
+    [3.0, 4.0]
+    """
     op = "clip_by_global_norm"
     if use_norm is not None:
         raise ValueError(check.rule(op, f"'use_norm' must be None, but got {use_norm}"))

@@ -15,37 +15,102 @@ from sporeling.ops.primitive import _primitive
 
 
 def equal(input: Operand, other: Operand) -> Tensor:
-    """Return where `input == other`."""
+    """Return where `input == other`.
+
+    The operands broadcast, and either may be a number. The result holds booleans. NaN equals
+    nothing. `mint.equal` gives one bool for whole tensors instead.
+
+    >>> x = Tensor([1, 2, 3])
+    >>> ops.equal(x, 2).tolist()
+    [False, True, False]
+    >>> ops.Equal()(x, 2).tolist()
+    [False, True, False]
+    """
     return _core.equal(input, other)
 
 
 def not_equal(input: Operand, other: Operand) -> Tensor:
-    """Return where `input != other`."""
+    """Return where `input != other`.
+
+    The operands broadcast, and either may be a number. The result holds booleans. NaN differs from
+    everything.
+
+    >>> x = Tensor([1, 2, 3])
+    >>> ops.not_equal(x, 2).tolist()
+    [True, False, True]
+    >>> ops.NotEqual()(x, 2).tolist()
+    [True, False, True]
+    """
     return _core.not_equal(input, other)
 
 
 def less(input: Operand, other: Operand) -> Tensor:
-    """Return where `input < other`."""
+    """Return where `input < other`.
+
+    The operands broadcast, and either may be a number. The result holds booleans.
+
+    >>> x = Tensor([1, 2, 3])
+    >>> ops.less(x, 2).tolist()
+    [True, False, False]
+    >>> ops.Less()(x, 2).tolist()
+    [True, False, False]
+    """
     return _core.less(input, other)
 
 
 def less_equal(input: Operand, other: Operand) -> Tensor:
-    """Return where `input <= other`."""
+    """Return where `input <= other`.
+
+    The operands broadcast, and either may be a number. The result holds booleans.
+
+    >>> x = Tensor([1, 2, 3])
+    >>> ops.less_equal(x, 2).tolist()
+    [True, True, False]
+    >>> ops.LessEqual()(x, 2).tolist()
+    [True, True, False]
+    """
     return _core.less_equal(input, other)
 
 
 def greater(input: Operand, other: Operand) -> Tensor:
-    """Return where `input > other`."""
+    """Return where `input > other`.
+
+    The operands broadcast, and either may be a number. The result holds booleans.
+
+    >>> x = Tensor([1, 2, 3])
+    >>> ops.greater(x, 2).tolist()
+    [False, False, True]
+    >>> ops.Greater()(x, 2).tolist()
+    [False, False, True]
+    """
     return _core.greater(input, other)
 
 
 def greater_equal(input: Operand, other: Operand) -> Tensor:
-    """Return where `input >= other`."""
+    """Return where `input >= other`.
+
+    The operands broadcast, and either may be a number. The result holds booleans.
+
+    >>> x = Tensor([1, 2, 3])
+    >>> ops.greater_equal(x, 2).tolist()
+    [False, True, True]
+    >>> ops.GreaterEqual()(x, 2).tolist()
+    [False, True, True]
+    """
     return _core.greater_equal(input, other)
 
 
 def logical_and(input: Operand, other: Operand) -> Tensor:
-    """Return where both are true, that is, not zero."""
+    """Return where both are true, that is, not zero.
+
+    The operands broadcast, and the result holds booleans.
+
+    >>> x = Tensor([1, 2, 3])
+    >>> ops.logical_and(x > 1, x < 3).tolist()
+    [False, True, False]
+    >>> ops.LogicalAnd()(x > 1, x < 3).tolist()
+    [False, True, False]
+    """
     return _core.logical_and(input, other)
 
 
@@ -65,7 +130,17 @@ def logical_not(input: Tensor) -> Tensor:
 
 
 def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
-    """Return `input` where `condition` holds, and `other` elsewhere."""
+    """Return `input` where `condition` holds, and `other` elsewhere.
+
+    All three broadcast to one shape, and the two choices may be numbers. Both are computed
+    everywhere, so an infinite slope in the one not chosen can still make a gradient NaN.
+
+    >>> x = Tensor([-1.0, 2.0])
+    >>> ops.where(x > 0, x, 0).tolist()
+    [0.0, 2.0]
+    >>> ops.Select()(x > 0, x, -x).tolist()
+    [1.0, 2.0]
+    """
     return _core.where(condition, input, other)
 
 
@@ -175,7 +250,14 @@ def _has_overflow(x: Tensor) -> Tensor:
 
 @_primitive
 def FloatStatus(x: Tensor) -> Tensor:
-    """Return [1.0] if any element is infinite or NaN, and [0.0] otherwise."""
+    """Return [1.0] if any element is infinite or NaN, and [0.0] otherwise.
+
+    The result is float32, whatever the dtype of `x`. Loss scaling sums it over the gradients.
+
+    >>> status = ops.FloatStatus()
+    >>> status(Tensor([1.0, 2.0])).tolist(), status(Tensor([1.0, np.inf])).tolist()
+    ([0.0], [1.0])
+    """
     return _core.cast(_core.reshape(_has_overflow(x), 1), mstype.float32)
 
 

@@ -12,12 +12,30 @@ from sporeling.ops.primitive import _primitive
 
 
 def abs(input: Tensor) -> Tensor:
-    """Return the absolute values."""
+    """Return the absolute values.
+
+    The dtype stays, but complex numbers give their real magnitudes. The gradient at 0 is 0.
+
+    >>> x = Tensor([-2, 0, 3])
+    >>> ops.abs(x).tolist()
+    [2, 0, 3]
+    >>> ops.Abs()(x).tolist()
+    [2, 0, 3]
+    """
     return _core.abs(input)
 
 
 def neg(input: Tensor) -> Tensor:
-    """Return `-input`."""
+    """Return `-input`.
+
+    The shape and the dtype stay.
+
+    >>> x = Tensor([-2, 0, 3])
+    >>> ops.neg(x).tolist()
+    [2, 0, -3]
+    >>> ops.Neg()(x).tolist()
+    [2, 0, -3]
+    """
     return _core.neg(input)
 
 
@@ -27,17 +45,44 @@ def sign(input: Tensor) -> Tensor:
 
 
 def square(input: Tensor) -> Tensor:
-    """Return `input * input`."""
+    """Return `input * input`.
+
+    The shape and the dtype stay, so narrow integers may overflow.
+
+    >>> x = Tensor([-2, 3])
+    >>> ops.square(x).tolist()
+    [4, 9]
+    >>> ops.Square()(x).tolist()
+    [4, 9]
+    """
     return _core.square(input)
 
 
 def reciprocal(input: Tensor) -> Tensor:
-    """Return `1 / input`."""
+    """Return `1 / input`.
+
+    Floats keep their dtype, and integers give float32. Zero gives infinity.
+
+    >>> x = Tensor([2.0, -4.0])
+    >>> ops.reciprocal(x).tolist()
+    [0.5, -0.25]
+    >>> ops.Reciprocal()(x).tolist()
+    [0.5, -0.25]
+    """
     return _core.reciprocal(input)
 
 
 def sqrt(x: Tensor) -> Tensor:
-    """Return the square roots."""
+    """Return the square roots.
+
+    Floats keep their dtype, and integers give float32. A negative element gives NaN.
+
+    >>> x = Tensor([4.0, 2.25])
+    >>> ops.sqrt(x).tolist()
+    [2.0, 1.5]
+    >>> ops.Sqrt()(x).tolist()
+    [2.0, 1.5]
+    """
     return _core.sqrt(x)
 
 
@@ -47,7 +92,14 @@ def rsqrt(input: Tensor) -> Tensor:
 
 
 def exp(input: Tensor) -> Tensor:
-    """Return e to the power of each element."""
+    """Return e to the power of each element.
+
+    Floats keep their dtype, and integers give float32.
+
+    >>> x = Tensor([1.0, -1.0])
+    >>> print(ops.exp(x).asnumpy().round(3), ops.Exp()(x).asnumpy().round(3))
+    [2.718 0.368] [2.718 0.368]
+    """
     return _core.exp(input)
 
 
@@ -57,7 +109,15 @@ def expm1(input: Tensor) -> Tensor:
 
 
 def log(input: Tensor) -> Tensor:
-    """Return the natural logarithms."""
+    """Return the natural logarithms.
+
+    Floats keep their dtype, and integers give float32. Zero gives minus infinity, and a negative
+    element NaN.
+
+    >>> x = Tensor([2.0, 10.0])
+    >>> print(ops.log(x).asnumpy().round(3), ops.Log()(x).asnumpy().round(3))
+    [0.693 2.303] [0.693 2.303]
+    """
     return _core.log(input)
 
 
@@ -67,7 +127,14 @@ def log1p(input: Tensor) -> Tensor:
 
 
 def sin(input: Tensor) -> Tensor:
-    """Return the sines of angles in radians."""
+    """Return the sines of angles in radians.
+
+    Floats keep their dtype, and integers give float32.
+
+    >>> x = Tensor([1.0, 2.0])
+    >>> print(ops.sin(x).asnumpy().round(3), ops.Sin()(x).asnumpy().round(3))
+    [0.841 0.909] [0.841 0.909]
+    """
     return _core.sin(input)
 
 
@@ -137,7 +204,16 @@ def erfinv(input: Tensor) -> Tensor:
 
 
 def floor(input: Tensor) -> Tensor:
-    """Return each element rounded down."""
+    """Return each element rounded down.
+
+    The dtype stays, and the gradient is zero.
+
+    >>> x = Tensor([1.5, -1.5])
+    >>> ops.floor(x).tolist()
+    [1.0, -2.0]
+    >>> ops.Floor()(x).tolist()
+    [1.0, -2.0]
+    """
     return _core.floor(input)
 
 
@@ -183,7 +259,16 @@ def frac(x: Tensor) -> Tensor:
 
 @own_precision
 def _round(input: Tensor, decimals: int = 0) -> Tensor:
-    """Round to `decimals` places. Halves go to the even neighbour."""
+    """Round to `decimals` places. Halves go to the even neighbour.
+
+    The dtype stays, and the gradient is zero. Negative `decimals` round to tens, hundreds and so
+    on.
+
+    >>> ops.Round()(Tensor([0.5, 1.5, 2.6])).tolist()
+    [0.0, 2.0, 3.0]
+    >>> Tensor([14, 26]).round(-1).tolist()
+    [10, 30]
+    """
     if decimals == 0:
         return _core.round(input)
     scale = 10.0 ** max(check.integer("Round", "decimals", decimals, -308, 308), -decimals)

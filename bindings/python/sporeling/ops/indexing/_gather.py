@@ -64,7 +64,15 @@ def gather(input_params: Tensor, input_indices: Tensor, axis: int, batch_dims: i
 def Gather(
     input_params: Tensor, input_indices: Tensor, axis: int, *, batch_dims: int = 0
 ) -> Tensor:
-    """Pick slices along `axis`. The first `batch_dims` axes of both tensors go together."""
+    """Pick slices along `axis`. The first `batch_dims` axes of both tensors go together.
+
+    In the result, the shape of the indices takes the place of `axis`. A negative index counts from
+    the end, and one outside the axis raises.
+
+    >>> table = Tensor([[1, 2], [3, 4], [5, 6]])
+    >>> ops.Gather()(table, Tensor([2, 0]), 0).tolist()
+    [[5, 6], [1, 2]]
+    """
     if batch_dims:
         return _gather_batches(input_params, input_indices, axis, batch_dims)
     return _core.take(input_params, input_indices, axis)
@@ -81,7 +89,17 @@ def take(input: Tensor, index: Tensor) -> Tensor:
 
 
 def gather_d(x: Tensor, dim: int, index: Tensor) -> Tensor:
-    """Pick, for each element of `index`, the one that it names along `dim`."""
+    """Pick, for each element of `index`, the one that it names along `dim`.
+
+    `index` has as many axes as `x`, and gives the result its shape. For `dim` 1, `result[i, j]` is
+    `x[i, index[i, j]]`.
+
+    >>> x, index = Tensor([[1, 2], [3, 4]]), Tensor([[1], [0]])
+    >>> ops.gather_d(x, 1, index).tolist()
+    [[2], [3]]
+    >>> ops.GatherD()(x, 1, index).tolist()
+    [[2], [3]]
+    """
     return _core.take_along_axis(x, index, dim)
 
 
@@ -91,7 +109,16 @@ def gather_elements(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def gather_nd(input_x: Tensor, indices: Tensor) -> Tensor:
-    """Pick the slices whose leading coordinates lie along the last axis of `indices`."""
+    """Pick the slices whose leading coordinates lie along the last axis of `indices`.
+
+    With k coordinates in a row, the result has the shape `indices.shape[:-1] + input_x.shape[k:]`.
+
+    >>> x = Tensor([[1, 2], [3, 4]])
+    >>> ops.gather_nd(x, Tensor([[0, 1], [1, 0]])).tolist()
+    [2, 3]
+    >>> ops.GatherNd()(x, Tensor([[1]])).tolist()
+    [[3, 4]]
+    """
     coordinates = _coordinates("GatherNd", indices)
     if not coordinates:
         return _core.clone(_core.broadcast_to(input_x, indices.shape[:-1] + input_x.shape))

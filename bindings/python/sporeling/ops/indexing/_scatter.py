@@ -151,7 +151,17 @@ tensor_scatter_min, TensorScatterMin = _on_copy("min")
 
 
 def scatter_nd(indices: Tensor, updates: Tensor, shape: ShapeLike) -> Tensor:
-    """Return zeros of `shape` with the updates added at the coordinates `indices`."""
+    """Return zeros of `shape` with the updates added at the coordinates `indices`.
+
+    Each row of `indices` holds k leading coordinates, so `updates` has the shape
+    `indices.shape[:-1] + shape[k:]`. Updates to one place add up. The result has their dtype.
+
+    >>> indices, updates = Tensor([[0], [2], [2]]), Tensor([1, 2, 3])
+    >>> ops.scatter_nd(indices, updates, (4,)).tolist()
+    [1, 0, 5, 0]
+    >>> ops.ScatterNd()(indices, updates, (4,)).tolist()
+    [1, 0, 5, 0]
+    """
     result = check.typed("ScatterNd", "updates", updates, Tensor).new_zeros(shape)
     return _write("ScatterNd", result, _leading("ScatterNd", result, indices), updates, "add")
 

@@ -20,7 +20,16 @@ def narrow(input: Tensor, axis: int, start: int, length: int) -> Tensor:
 
 
 def slice(input_x: Tensor, begin: Ints, size: ShapeLike) -> Tensor:
-    """Return a view of the box at `begin`. A size of -1 reaches to the end of its axis."""
+    """Return a view of the box at `begin`. A size of -1 reaches to the end of its axis.
+
+    `begin` and `size` have an int for every axis.
+
+    >>> x = Tensor([[1, 2, 3], [4, 5, 6]])
+    >>> ops.slice(x, (0, 1), (2, -1)).tolist()
+    [[2, 3], [5, 6]]
+    >>> ops.Slice()(x, (1, 0), (1, 2)).tolist()
+    [[4, 5]]
+    """
     starts, lengths = _ints(begin), _ints(size)
     shape = check.typed("Slice", "input_x", input_x, Tensor).shape
     if not len(starts) == len(lengths) == len(shape) or min(starts, default=0) < 0:
@@ -73,7 +82,18 @@ def strided_slice(
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
 ) -> Tensor:
-    """Index with ranges. Bit i of a mask opens range i, or makes it `...`, None or one position."""
+    """Index with ranges. Bit i of a mask opens range i, or makes it `...`, None or one position.
+
+    Range i is `begin[i]:end[i]:strides[i]`, and axes without one stay whole. `begin_mask` and
+    `end_mask` leave out that bound. `shrink_axis_mask` takes the position `begin[i]` and drops the
+    axis. For the primitive, the masks go to the constructor.
+
+    >>> x = Tensor([[1, 2, 3], [4, 5, 6]])
+    >>> ops.strided_slice(x, (0, 0), (2, 3), (1, 2)).tolist()  # x[0:2, 0:3:2]
+    [[1, 3], [4, 6]]
+    >>> ops.StridedSlice(shrink_axis_mask=1)(x, (1, 1), (2, 3), (1, 1)).tolist()  # x[1, 1:3]
+    [5, 6]
+    """
     rank = check.typed("StridedSlice", "input_x", input_x, Tensor).ndim
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     return input_x[_subscripts(rank, begin, end, strides, *masks)]
@@ -176,7 +196,14 @@ def reverse_sequence(x: Tensor, seq_lengths: Tensor, seq_dim: int, batch_dim: in
 
 @_primitive
 def ReverseV2(input: Tensor, *, axis: tuple[int, ...]) -> Tensor:
-    """Reverse the order along the axes `axis`."""
+    """Reverse the order along the axes `axis`.
+
+    `axis` is a tuple or a list. The result is a copy.
+
+    >>> x = Tensor([[1, 2, 3], [4, 5, 6]])
+    >>> ops.ReverseV2(axis=[1])(x).tolist()
+    [[3, 2, 1], [6, 5, 4]]
+    """
     return _core.flip(input, axis)
 
 

@@ -119,13 +119,28 @@ def bucketize(input: Tensor, boundaries: Operand, *, right: bool = False) -> Ten
 
 @_primitive
 def Sort(x: Tensor, *, axis: int = -1, descending: bool = False) -> Pair:
-    """Return the values in order along `axis`, and their int32 positions."""
+    """Return the values in order along `axis`, and their int32 positions.
+
+    Equal values keep their order, and NaN is above every number.
+
+    >>> values, positions = ops.Sort(descending=True)(Tensor([2.0, 3.0, 1.0]))
+    >>> values.tolist(), positions.tolist()
+    ([3.0, 2.0, 1.0], [1, 0, 2])
+    """
     return sort(x, axis, descending)
 
 
 @_primitive
 def TopK(input_x: Tensor, k: int, *, sorted: bool = True) -> Pair:
-    """Return the `k` largest values along the last axis in order, and their int32 positions."""
+    """Return the `k` largest values along the last axis in order, and their int32 positions.
+
+    The largest comes first, whatever `sorted` says. For another axis or for the smallest values,
+    see `ops.topk`.
+
+    >>> values, positions = ops.TopK()(Tensor([[1.0, 5.0, 3.0]]), 2)
+    >>> values.tolist(), positions.tolist()
+    ([[5.0, 3.0]], [[1, 2]])
+    """
     return topk(input_x, k)
 
 

@@ -8,7 +8,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._extremes import Extremes
 from sporeling.common._methods import TensorMethods
-from sporeling.common._types import Axes, DTypeLike, MaybeOperand, Pair
+from sporeling.common._types import Axes, MaybeOperand, Pair
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import keeps, require_index_dtype
 from sporeling.ops.primitive import _primitive
@@ -100,7 +100,17 @@ SMALLEST = _Extreme("min", _core.amin, _core.argmin, _core.minimum)
 
 @_primitive
 def ReduceMax(x: Tensor, axis: Axes = (), *, keep_dims: bool = False) -> Tensor:
-    """Return the largest elements over `axis`. Ties share the gradient."""
+    """Return the largest elements over `axis`. Ties share the gradient.
+
+    `axis` is an int or several, and `()` means all axes. They go from the shape, or with
+    `keep_dims` stay with size 1.
+
+    >>> x = Tensor([[1.0, 7.0, 3.0], [9.0, 5.0, 6.0]])
+    >>> ops.ReduceMax()(x).item()
+    9.0
+    >>> ops.ReduceMax(keep_dims=True)(x, 1).tolist()
+    [[7.0], [9.0]]
+    """
     return _core.amax(x, axis, keep_dims)
 
 
@@ -160,7 +170,17 @@ def max(
     initial: MaybeOperand = None,
     where: MaybeOperand = None,
 ) -> Pair:
-    """Return the largest elements along `axis`, and their positions."""
+    """Return the largest elements along `axis`, and their positions.
+
+    The result is always a pair, with int64 positions. With no axis it is the largest of all, and 0.
+    `initial` competes with the elements, and stands in wherever the mask `where` is false.
+    `ops.amax` gives the values alone.
+
+    >>> x = Tensor([[1.0, 7.0, 3.0], [9.0, 5.0, 6.0]])
+    >>> values, positions = ops.max(x, 1)
+    >>> values.tolist(), positions.tolist()
+    ([7.0, 9.0], [1, 0])
+    """
     return LARGEST.with_position(LARGEST.candidates(input, initial, where), axis, keepdims)
 
 
@@ -193,20 +213,35 @@ def _check_output_type(op: Any) -> None:
 
 
 @_primitive(check=_check_output_type)
-def Argmax(input_x: Tensor, *, axis: int = -1, output_type: DTypeLike = mstype.int32) -> Tensor:
-    """Return the position of the first largest element along `axis`."""
+def Argmax(input_x: Tensor, *, axis: int = -1, output_type: Any = mstype.int32) -> Tensor:
+    """Return the position of the first largest element along `axis`.
+
+    The axis goes from the shape. `output_type` is int32 or int64.
+
+    >>> x = Tensor([[1.0, 7.0, 3.0], [9.0, 5.0, 6.0]])
+    >>> ops.Argmax(axis=1)(x).tolist()
+    [1, 0]
+    """
     return _core.cast(_core.argmax(input_x, axis, False), output_type)
 
 
 @_primitive(check=_check_output_type)
-def Argmin(x: Tensor, *, axis: int = -1, output_type: DTypeLike = mstype.int32) -> Tensor:
+def Argmin(x: Tensor, *, axis: int = -1, output_type: Any = mstype.int32) -> Tensor:
     """Return the position of the first smallest element along `axis`."""
     return _core.cast(_core.argmin(x, axis, False), output_type)
 
 
 @_primitive
 def ArgMaxWithValue(input: Tensor, *, axis: int = 0, keep_dims: bool = False) -> Pair:
-    """Return the positions of the largest elements along `axis`, and then those elements."""
+    """Return the positions of the largest elements along `axis`, and then those elements.
+
+    That is the reverse of the order of `ops.max`. With `keep_dims`, the axis stays with size 1.
+
+    >>> x = Tensor([[1.0, 7.0, 3.0], [9.0, 5.0, 6.0]])
+    >>> positions, values = ops.ArgMaxWithValue(axis=1)(x)
+    >>> positions.tolist(), values.tolist()
+    ([1, 0], [7.0, 9.0])
+    """
     return LARGEST.with_position(input, axis, keep_dims)[::-1]
 
 

@@ -25,7 +25,17 @@ def summable(x: Tensor, dtype: MaybeDType) -> Tensor:
 def ReduceSum(
     x: Tensor, axis: Axes = (), *, keep_dims: bool = False, skip_mode: bool = False
 ) -> Tensor:
-    """Return the sums over `axis`, in the dtype of `x`. With `skip_mode`, no axes means none."""
+    """Return the sums over `axis`, in the dtype of `x`. With `skip_mode`, no axes means none.
+
+    `axis` is an int or several, and `()` means all axes. They go from the shape, or with
+    `keep_dims` stay with size 1.
+
+    >>> x = Tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
+    >>> ops.ReduceSum()(x).item()
+    21.0
+    >>> ops.ReduceSum(keep_dims=True)(x, 1).tolist()
+    [[6.0], [15.0]]
+    """
     if skip_mode and not _core.wrap_axes("ReduceSum", axis, max(x.ndim, 1)):
         return x
     return _core.sum(x, axis, keep_dims)
@@ -33,7 +43,17 @@ def ReduceSum(
 
 @_primitive
 def ReduceMean(x: Tensor, axis: Axes = (), *, keep_dims: bool = False) -> Tensor:
-    """Return the means over `axis`, in the dtype of `x`."""
+    """Return the means over `axis`, in the dtype of `x`.
+
+    `axis` is an int or several, and `()` means all axes. They go from the shape, or with
+    `keep_dims` stay with size 1.
+
+    >>> x = Tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
+    >>> ops.ReduceMean()(x).item()
+    3.5
+    >>> ops.ReduceMean(keep_dims=True)(x, 0).tolist()
+    [[2.5, 3.5, 4.5]]
+    """
     return _core.mean(x, axis, keep_dims)
 
 
@@ -68,12 +88,28 @@ def reduce_mean(x: Tensor, axis: Axes = ()) -> Tensor:
 def sum(
     input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: MaybeDType = None
 ) -> Tensor:
-    """Return the sums over `dim`. Integers and booleans give int64."""
+    """Return the sums over `dim`. Integers and booleans give int64.
+
+    `dim` is an int or several, and None means all axes. They go from the shape, or with `keepdim`
+    stay with size 1. With `dtype`, the input is converted first.
+
+    >>> x = Tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
+    >>> ops.sum(x, 1).tolist(), ops.sum(x > 2).item()
+    ([6.0, 15.0], 4)
+    """
     return _core.sum(summable(input, dtype), dim, keepdim)
 
 
 def mean(x: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
-    """Return the means over `axis`, in the dtype of `x`."""
+    """Return the means over `axis`, in the dtype of `x`.
+
+    `axis` is an int or several, and None means all axes. They go from the shape, or with
+    `keep_dims` stay with size 1. Convert integers to floats first, or the fraction is lost.
+
+    >>> x = Tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
+    >>> ops.mean(x, 0).tolist(), ops.mean(x, 1, keep_dims=True).shape
+    ([2.5, 3.5, 4.5], (2, 1))
+    """
     return _core.mean(x, axis, keep_dims)
 
 
@@ -158,6 +194,14 @@ class _Methods(TensorMethods):
         """Return the sums over `axis`, plus `initial`.
 
         After the axis come, by position, either `keepdim` or `dtype, keepdims, initial`.
+
+        `axis` is an int or several, and None means all axes. They go from the shape, or with
+        `keepdims` stay with size 1. `dim` and `keepdim` are other names for the two. Integers and
+        booleans give int64, unless `dtype` is given.
+
+        >>> x = Tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
+        >>> x.sum().item(), x.sum(axis=1).tolist(), x.sum(dim=0, keepdim=True).shape
+        (21.0, [6.0, 15.0], (1, 3))
         """
         if len(rest) == 1 and isinstance(rest[0], bool):
             keepdim = rest[0]
@@ -181,7 +225,16 @@ class _Methods(TensorMethods):
         keepdim: bool = False,
         dtype: MaybeDType = None,
     ) -> Tensor:
-        """Return the means over `axis`."""
+        """Return the means over `axis`.
+
+        `axis` is an int or several, and None means all axes. They go from the shape, or with
+        `keep_dims` stay with size 1. `dim` and `keepdim` are other names for the two. The result
+        has this tensor's dtype, so give integers a floating `dtype`.
+
+        >>> x = Tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
+        >>> x.mean().item(), x.mean(axis=0).tolist(), x.mean(dim=1, keepdim=True).shape
+        (3.5, [2.5, 3.5, 4.5], (2, 1))
+        """
         x = self if dtype is None else _core.cast(self, dtype)
         keep = keepdim if keep_dims is False else keep_dims
         return _core.mean(x, axis if dim is None else dim, keep)

@@ -97,7 +97,15 @@ def bounded_length(x: Tensor, axis: Axes, least_square: float) -> Tensor:
 @_primitive
 @own_precision
 def L2Normalize(x: Tensor, *, axis: int | tuple[int, ...] = 0, epsilon: float = 1e-4) -> Tensor:
-    """Divide by the 2-norm over `axis`. `epsilon` is the least that its square counts as."""
+    """Divide by the 2-norm over `axis`. `epsilon` is the least that its square counts as.
+
+    The shape and the dtype stay. `axis` is 0 by default, so a batch of row vectors needs `axis=1`.
+
+    >>> normalize = ops.L2Normalize(axis=1)
+    >>> print(normalize(Tensor([[3.0, 4.0], [0.0, 0.0]])).asnumpy().round(3))
+    [[0.6 0.8]
+     [0.  0. ]]
+    """
     return narrowed(x / bounded_length(floating("L2Normalize", x), axis, epsilon), x)
 
 

@@ -31,12 +31,28 @@ def _natural_dtype(*values: Operand) -> mstype.Type:
 
 
 def zeros(size: ShapeLike, dtype: MaybeDType = None) -> Tensor:
-    """Return a tensor of zeros, float32 by default."""
+    """Return a tensor of zeros, float32 by default.
+
+    The shape is an int or a sequence of them, not one argument per axis.
+
+    >>> ops.zeros(2).tolist()
+    [0.0, 0.0]
+    >>> ops.Zeros()((1, 2), ms.int32).tolist()
+    [[0, 0]]
+    """
     return _core.full(size, 0, dtype or mstype.float32, None)
 
 
 def ones(shape: ShapeLike, dtype: MaybeDType = None) -> Tensor:
-    """Return a tensor of ones, float32 by default."""
+    """Return a tensor of ones, float32 by default.
+
+    The shape is an int or a sequence of them, not one argument per axis.
+
+    >>> ops.ones(2).tolist()
+    [1.0, 1.0]
+    >>> ops.Ones()((1, 2), ms.int32).tolist()
+    [[1, 1]]
+    """
     return _core.full(shape, 1, dtype or mstype.float32, None)
 
 
@@ -52,7 +68,13 @@ def full(size: ShapeLike, fill_value: Operand, *, dtype: MaybeDType = None) -> T
 
 
 def fill(type: DTypeLike, shape: ShapeLike, value: Operand) -> Tensor:
-    """Return a tensor of the dtype `type`, filled with `value`."""
+    """Return a tensor of the dtype `type`, filled with `value`.
+
+    The dtype comes first. `value` is a number, or a tensor of one element.
+
+    >>> ops.fill(ms.float32, (1, 2), 7).tolist()
+    [[7.0, 7.0]]
+    """
     return full(shape, value, dtype=mstype.pytype_to_dtype(type))
 
 
@@ -67,12 +89,24 @@ def full_like(input: Tensor, fill_value: Operand, *, dtype: MaybeDType = None) -
 
 
 def zeros_like(input: Tensor, *, dtype: MaybeDType = None) -> Tensor:
-    """Return zeros with the shape of `input`, and by default its dtype."""
+    """Return zeros with the shape of `input`, and by default its dtype.
+
+    The result is on the device of `input`, and no gradient flows back.
+
+    >>> ops.zeros_like(Tensor([[3, 4]])).tolist()
+    [[0, 0]]
+    """
     return _core.full_like(input, 0) if dtype is None else full_like(input, 0, dtype=dtype)
 
 
 def ones_like(input: Tensor, *, dtype: MaybeDType = None) -> Tensor:
-    """Return ones with the shape of `input`, and by default its dtype."""
+    """Return ones with the shape of `input`, and by default its dtype.
+
+    The result is on the device of `input`, and no gradient flows back.
+
+    >>> ops.ones_like(Tensor([[3, 4]])).tolist()
+    [[1, 1]]
+    """
     return _core.full_like(input, 1) if dtype is None else full_like(input, 1, dtype=dtype)
 
 
@@ -89,7 +123,15 @@ def zero_(input: Tensor) -> Tensor:
 
 @check.renamed(t="dtype")
 def eye(n: int, m: int | None = None, dtype: MaybeDType = None) -> Tensor:
-    """Return an `n` by `m` matrix with ones on the diagonal and zeros elsewhere."""
+    """Return an `n` by `m` matrix with ones on the diagonal and zeros elsewhere.
+
+    Without `m` it is square, and without `dtype` float32.
+
+    >>> ops.eye(2).tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    >>> ops.Eye()(2, 3, ms.int32).tolist()
+    [[1, 0, 0], [0, 1, 0]]
+    """
     result = zeros((n, n if m is None else m), dtype)
     _core.copy_into(_core.diagonal(result, 0, 0, 1), 1)
     return result
@@ -98,7 +140,14 @@ def eye(n: int, m: int | None = None, dtype: MaybeDType = None) -> Tensor:
 def arange(
     start: Operand = 0, end: Operand | None = None, step: Operand = 1, *, dtype: MaybeDType = None
 ) -> Tensor:
-    """Return the numbers from `start` up to but without `end`, `step` apart."""
+    """Return the numbers from `start` up to but without `end`, `step` apart.
+
+    One argument alone is the end, counted from 0. The dtype is int64 by default, or float32 if an
+    argument is a float. A step that leads away from `end` raises.
+
+    >>> ops.arange(3).tolist(), ops.arange(1, 0, -0.25).tolist()
+    ([0, 1, 2], [1.0, 0.75, 0.5, 0.25])
+    """
     if end is None:
         start, end = 0, start
     if dtype is None:
@@ -184,7 +233,14 @@ _FEW_CLASSES = 32
 def one_hot(
     indices: Tensor, depth: int, on_value: Operand = 1, off_value: Operand = 0, axis: int = -1
 ) -> Tensor:
-    """Add an axis that holds `on_value` at each index. An index outside it sets nothing."""
+    """Add an axis that holds `on_value` at each index. An index outside it sets nothing.
+
+    The new axis has size `depth` and lies at `axis`. The dtype is that of the two values, so the
+    defaults give int64.
+
+    >>> ops.one_hot(Tensor([2, 0, -1]), 3).tolist()
+    [[0, 0, 1], [1, 0, 0], [0, 0, 0]]
+    """
     if check.typed("OneHot", "indices", indices, Tensor).dtype.is_floating_point:
         raise TypeError(check.rule("OneHot", f"indices must be integers, but got {indices.dtype}"))
     axis = _core.wrap_axis("OneHot", axis, indices.ndim + 1)
@@ -215,12 +271,25 @@ def sequence_mask(lengths: Tensor, maxlen: int | None = None) -> Tensor:
 
 
 def scalar_to_tensor(input_x: Operand, dtype: DTypeLike = mstype.float32) -> Tensor:
-    """Return a number as a tensor without axes."""
+    """Return a number as a tensor without axes.
+
+    It is float32 by default, also for an int.
+
+    >>> x = ops.scalar_to_tensor(3)
+    >>> x.shape, x.item()
+    ((), 3.0)
+    """
     return _core.full((), input_x, dtype, None)
 
 
 def tuple_to_array(input_x: Sequence[float]) -> Tensor:
-    """Return numbers as a vector: int32 if they are all ints, or else float32."""
+    """Return numbers as a vector: int32 if they are all ints, or else float32.
+
+    In spite of the name, the result is a Tensor.
+
+    >>> print(ops.tuple_to_array((1, 2)).dtype, ops.tuple_to_array((1, 2.5)).tolist())
+    Int32 [1.0, 2.5]
+    """
     check.typed("TupleToArray", "input_x", input_x, tuple, list)
     whole = all(isinstance(number, int) for number in input_x)
     return to_tensor(input_x, mstype.int32 if whole else mstype.float32)
@@ -233,7 +302,13 @@ def scalar_to_array(input_x: Operand) -> Tensor:
 
 @_primitive
 def Fill(dtype: DTypeLike, dims: ShapeLike, x: Operand) -> Tensor:
-    """Return a tensor of the shape `dims`, filled with `x`."""
+    """Return a tensor of the shape `dims`, filled with `x`.
+
+    The primitive of `ops.fill`. The dtype comes first.
+
+    >>> ops.Fill()(ms.int32, (1, 2), 7).tolist()
+    [[7, 7]]
+    """
     return fill(dtype, dims, x) if isinstance(x, Tensor) else _core.full(dims, x, dtype, None)
 
 
@@ -245,13 +320,25 @@ def FillV2(shape: ShapeLike, value: Tensor) -> Tensor:
 
 @_primitive
 def ZerosLike(x: Tensor) -> Tensor:
-    """Return zeros with the shape and dtype of `x`."""
+    """Return zeros with the shape and dtype of `x`.
+
+    The primitive of `ops.zeros_like`.
+
+    >>> ops.ZerosLike()(Tensor([3.0, 4.0])).tolist()
+    [0.0, 0.0]
+    """
     return _core.full_like(x, 0)
 
 
 @_primitive
 def OnesLike(x: Tensor) -> Tensor:
-    """Return ones with the shape and dtype of `x`."""
+    """Return ones with the shape and dtype of `x`.
+
+    The primitive of `ops.ones_like`.
+
+    >>> ops.OnesLike()(Tensor([3.0, 4.0])).tolist()
+    [1.0, 1.0]
+    """
     return _core.full_like(x, 1)
 
 
@@ -286,7 +373,15 @@ def Meshgrid(
 def OneHot(
     indices: Tensor, depth: int, on_value: Operand, off_value: Operand, *, axis: int = -1
 ) -> Tensor:
-    """Add an axis that holds `on_value` at each index. An index outside it sets nothing."""
+    """Add an axis that holds `on_value` at each index. An index outside it sets nothing.
+
+    The primitive of `ops.one_hot`. The new axis has size `depth`, and the dtype is that of the two
+    values.
+
+    >>> on, off = Tensor(1.0), Tensor(0.0)
+    >>> ops.OneHot()(Tensor([2, 0]), 3, on, off).tolist()
+    [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
+    """
     return one_hot(indices, depth, on_value, off_value, axis)
 
 

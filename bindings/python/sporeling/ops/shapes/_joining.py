@@ -28,12 +28,27 @@ def _several(op: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
 
 
 def cat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
-    """Join tensors along an axis that they have."""
+    """Join tensors along an axis that they have.
+
+    `tensors` is a tuple or a list, whose sizes agree on every other axis. `ops.stack` makes a new
+    axis instead.
+
+    >>> a, b = Tensor([[1, 2]]), Tensor([[3, 4]])
+    >>> ops.cat([a, b]).tolist(), ops.cat([a, b], axis=1).tolist()
+    ([[1, 2], [3, 4]], [[1, 2, 3, 4]])
+    """
     return _core.concat(tensors, axis)
 
 
 def stack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
-    """Join tensors of one shape along a new axis."""
+    """Join tensors of one shape along a new axis.
+
+    `axis` is its place in the result, and its size is the number of tensors.
+
+    >>> a, b = Tensor([1, 2]), Tensor([3, 4])
+    >>> ops.stack([a, b]).tolist(), ops.stack([a, b], axis=1).tolist()
+    ([[1, 2], [3, 4]], [[1, 3], [2, 4]])
+    """
     return _core.stack([tensors] if isinstance(tensors, Tensor) else tensors, axis)
 
 
@@ -89,7 +104,16 @@ def split(
     *,
     output_num: int | None = None,
 ) -> Tensors:
-    """Cut an axis into pieces of one size, the last perhaps smaller, or of the listed sizes."""
+    """Cut an axis into pieces of one size, the last perhaps smaller, or of the listed sizes.
+
+    The pieces are views, in a tuple. An int is the size of a piece, unlike in `ops.Split`. For a
+    number of equal pieces, give `output_num` by name.
+
+    >>> [piece.tolist() for piece in ops.split(ops.arange(5), 2)]
+    [[0, 1], [2, 3], [4]]
+    >>> [piece.tolist() for piece in ops.split(ops.arange(5), [1, 4])]
+    [[0], [1, 2, 3, 4]]
+    """
     sizes = split_size_or_sections
     if output_num is not None:
         # MindSpore 1.x took the axis in second place.
@@ -135,7 +159,17 @@ def dsplit(input: Tensor, indices_or_sections: Ints) -> Tensors:
 
 
 def tile(input: Tensor, dims: Ints) -> Tensor:
-    """Repeat the whole tensor `dims` times along each axis, counted from the last."""
+    """Repeat the whole tensor `dims` times along each axis, counted from the last.
+
+    More counts than axes add axes in front. The result is a copy: `ops.broadcast_to` repeats an
+    axis of size 1 without one.
+
+    >>> x = Tensor([1, 2])
+    >>> ops.tile(x, (2,)).tolist()
+    [1, 2, 1, 2]
+    >>> ops.Tile()(x, (2, 1)).tolist()
+    [[1, 2], [1, 2]]
+    """
     return _core.tile(input, dims)
 
 
@@ -166,13 +200,28 @@ def repeat_elements(x: Tensor, rep: int, axis: int = 0) -> Tensor:
 
 @_primitive
 def Concat(tensors: Sequence[Tensor], *, axis: int = 0) -> Tensor:
-    """Join tensors along an axis that they have."""
+    """Join tensors along an axis that they have.
+
+    The primitive of `ops.cat`. The tensors come in one tuple or list, and their sizes agree on
+    every other axis.
+
+    >>> a, b = Tensor([[1, 2]]), Tensor([[3, 4]])
+    >>> ops.Concat(axis=1)((a, b)).tolist()
+    [[1, 2, 3, 4]]
+    """
     return _core.concat(tensors, axis)
 
 
 @_primitive
 def Stack(tensors: Sequence[Tensor], *, axis: int = 0) -> Tensor:
-    """Join tensors of one shape along a new axis."""
+    """Join tensors of one shape along a new axis.
+
+    The primitive of `ops.stack`. The tensors come in one tuple or list.
+
+    >>> a, b = Tensor([1, 2]), Tensor([3, 4])
+    >>> ops.Stack(axis=1)((a, b)).tolist()
+    [[1, 3], [2, 4]]
+    """
     return _core.stack(tensors, axis)
 
 
@@ -193,7 +242,14 @@ def Unstack(input_x: Tensor, *, axis: int = 0, num: int | None = None) -> Tensor
 
 @_primitive
 def Split(input_x: Tensor, *, axis: int = 0, output_num: int = 1) -> Tensors:
-    """Cut an axis into `output_num` equal pieces."""
+    """Cut an axis into `output_num` equal pieces.
+
+    The pieces are views, in a tuple. A size that `output_num` does not divide raises.
+
+    >>> left, right = ops.Split(axis=1, output_num=2)(Tensor([[1, 2, 3, 4]]))
+    >>> left.tolist(), right.tolist()
+    ([[1, 2]], [[3, 4]])
+    """
     return _equal_pieces(input_x, axis, output_num)
 
 
@@ -243,7 +299,15 @@ class _Methods(TensorMethods):
         repeats: Ints | None = None,
         axis: int | EllipsisType | None = ...,
     ) -> Tensor:
-        """Tile with a count per axis. Arguments that suit only NumPy's `repeat` do as that does."""
+        """Tile with a count per axis. Arguments that suit only NumPy's `repeat` do as that does.
+
+        With at least a count per axis, the whole tensor is repeated, as by `tile`. With `axis`, or
+        with fewer counts, each slice or element is repeated where it is, as by `repeat_interleave`.
+
+        >>> x = Tensor([[1, 2]])
+        >>> x.repeat(1, 2).tolist(), x.repeat(2, axis=1).tolist()
+        ([[1, 2, 1, 2]], [[1, 1, 2, 2]])
+        """
         if axis is ... and len(counts) == 2:
             per_slice = isinstance(counts[0], tuple | list)
             if per_slice or self.ndim > 2 or counts[1] <= 0:

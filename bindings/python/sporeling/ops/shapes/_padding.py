@@ -121,7 +121,14 @@ def padding(x: Tensor, pad_dim_size: int = 8) -> Tensor:
 
 @_primitive(check=lambda op: _pairs("Pad", op.paddings))
 def Pad(input_x: Tensor, *, paddings: tuple[Sequence[int], ...]) -> Tensor:
-    """Pad with zeros, given a (before, after) pair per axis."""
+    """Pad with zeros, given a (before, after) pair per axis.
+
+    No width may be negative. For other values, or for borders that mirror or repeat, see `ops.pad`.
+
+    >>> pad = ops.Pad(((1, 0), (0, 2)))
+    >>> pad(Tensor([[1, 2]])).tolist()
+    [[0, 0, 0, 0], [1, 2, 0, 0]]
+    """
     require_rank("Pad", "input_x", input_x, 0, len(paddings))
     return _pad("Pad", input_x, paddings, "constant")
 

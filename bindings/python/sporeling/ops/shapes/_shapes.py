@@ -33,7 +33,17 @@ def _ints(value: object) -> list[int]:
 
 
 def reshape(input: Tensor, shape: ShapeLike) -> Tensor:
-    """Return the elements in a new shape, in which one size may be -1."""
+    """Return the elements in a new shape, in which one size may be -1.
+
+    They are read in row-major order, and -1 stands for the size that is left. The result is a view
+    where the layout allows, and else a copy.
+
+    >>> x = ops.arange(4)
+    >>> ops.reshape(x, (2, -1)).tolist()
+    [[0, 1], [2, 3]]
+    >>> ops.Reshape()(x, (1, 4)).tolist()
+    [[0, 1, 2, 3]]
+    """
     return _core.reshape(input, shape)
 
 
@@ -58,7 +68,14 @@ def flatten(input: Tensor, order: str = "C", *, start_dim: int = 1, end_dim: int
 
 
 def expand_dims(input_x: Tensor, axis: int) -> Tensor:
-    """Insert an axis of size 1."""
+    """Insert an axis of size 1.
+
+    `axis` is its place in the result, so -1 makes it the last. The result is a view.
+
+    >>> x = ops.zeros((2, 3))
+    >>> ops.expand_dims(x, 0).shape, ops.ExpandDims()(x, -1).shape, x.expand_dims(1).shape
+    ((1, 2, 3), (2, 3, 1), (2, 1, 3))
+    """
     return _core.unsqueeze(input_x, axis)
 
 
@@ -77,7 +94,15 @@ def squeeze(input: Tensor, axis: Axes = None) -> Tensor:
 
 
 def transpose(input: Tensor, dims: Axes = None, *, input_perm: Axes = None) -> Tensor:
-    """Return the axes in the order `dims`."""
+    """Return the axes in the order `dims`.
+
+    Axis i of the result is axis `dims[i]` of the input, and every axis is named once. The result is
+    a view. To swap two axes, see `ops.swapaxes`.
+
+    >>> x = ops.zeros((2, 3, 4))
+    >>> ops.transpose(x, (2, 0, 1)).shape
+    (4, 2, 3)
+    """
     return _core.permute(input, input_perm if dims is None else dims)
 
 
@@ -87,7 +112,14 @@ def permute(input: Tensor, axis: Axes) -> Tensor:
 
 
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
-    """Swap two axes."""
+    """Swap two axes.
+
+    The result is a view. A negative axis counts from the end.
+
+    >>> x = ops.zeros((2, 3, 4))
+    >>> x.swapaxes(0, -1).shape
+    (4, 3, 2)
+    """
     return _core.transpose(input, axis0, axis1)
 
 
@@ -158,7 +190,14 @@ def atleast_3d(inputs: OneOrMore) -> OneOrMore:
 
 @_primitive
 def Flatten(input_x: Tensor) -> Tensor:
-    """Keep the first axis, and merge the others into one."""
+    """Keep the first axis, and merge the others into one.
+
+    A vector becomes a column.
+
+    >>> x = ops.zeros((2, 3, 4))
+    >>> ops.Flatten()(x).shape
+    (2, 12)
+    """
     if require_rank("Flatten", "input_x", input_x, 1, math.inf).ndim == 1:
         return _core.unsqueeze(input_x, 1)
     return _core.flatten(input_x, 1, -1)
@@ -166,19 +205,41 @@ def Flatten(input_x: Tensor) -> Tensor:
 
 @_primitive
 def Squeeze(input: Tensor, *, axis: int | tuple[int, ...] = ()) -> Tensor:
-    """Drop those of the given axes, or of all, that have size 1."""
+    """Drop those of the given axes, or of all, that have size 1.
+
+    The result is a view. A named axis of another size stays. Without `axis`, a batch of one loses
+    its first axis too.
+
+    >>> x = ops.zeros((1, 3, 1))
+    >>> ops.Squeeze()(x).shape, ops.Squeeze(axis=2)(x).shape
+    ((3,), (1, 3))
+    """
     return squeeze(input, axis)
 
 
 @_primitive
 def Transpose(input: Tensor, dims: Ints) -> Tensor:
-    """Return the axes in the order `dims`."""
+    """Return the axes in the order `dims`.
+
+    Axis i of the result is axis `dims[i]` of the input, and every axis is named once. The result is
+    a view.
+
+    >>> to_channels_last = ops.Transpose()
+    >>> to_channels_last(ops.zeros((8, 3, 5, 6)), (0, 2, 3, 1)).shape
+    (8, 5, 6, 3)
+    """
     return _core.permute(input, dims)
 
 
 @_primitive
 def BroadcastTo(input: Tensor, *, shape: tuple[int, ...]) -> Tensor:
-    """Repeat axes of size 1, without a copy, to reach `shape`. A size of -1 keeps the axis."""
+    """Repeat axes of size 1, without a copy, to reach `shape`. A size of -1 keeps the axis.
+
+    The shapes line up at their ends, and new axes go in front.
+
+    >>> ops.BroadcastTo((2, -1))(Tensor([[1, 2]])).tolist()
+    [[1, 2], [1, 2]]
+    """
     return _core.broadcast_to(input, shape)
 
 
@@ -204,7 +265,17 @@ class _Methods(TensorMethods):
         return _core.permute(self, range(self.ndim - 1, -1, -1))
 
     def view(self: Tensor, *shape: Ints | mstype.Type, dtype: mstype.Type | None = None) -> Tensor:
-        """Return the elements in a new shape or, given a dtype, a copy of the bytes as that."""
+        """Return the elements in a new shape or, given a dtype, a copy of the bytes as that.
+
+        The sizes come one by one or in a tuple, and one may be -1. As with `reshape`, a tensor
+        whose layout allows no view is copied.
+
+        >>> x = ops.arange(6)
+        >>> x.view(2, -1).shape, x.view((3, 2)).shape
+        ((2, 3), (3, 2))
+        >>> hex(Tensor([1.0]).view(ms.int32).item())
+        '0x3f800000'
+        """
         target = shape[0] if len(shape) == 1 else dtype or shape
         if isinstance(target, mstype.Type):
             return _core.bitcast(self, target)
@@ -235,13 +306,28 @@ class _Methods(TensorMethods):
         return flatten(self, order, start_dim=start_dim, end_dim=end_dim)
 
     def squeeze(self: Tensor, *axes: Ints, axis: Axes = None, dim: Axes = None) -> Tensor:
-        """Drop those of the given axes, or of all, that have size 1."""
+        """Drop those of the given axes, or of all, that have size 1.
+
+        The result is a view. A named axis of another size stays. `dim` is another name for `axis`.
+
+        >>> x = ops.zeros((1, 3, 1))
+        >>> x.squeeze().shape, x.squeeze(0).shape, x.squeeze(1).shape
+        ((3,), (3, 1), (1, 3, 1))
+        """
         return squeeze(self, _sizes(axes) if axes else dim if axis is None else axis)
 
     def transpose(
         self: Tensor, *axes: Any, dim0: int | None = None, dim1: int | None = None
     ) -> Tensor:
-        """Swap two axes given as ints. Anything else is their new order, reversed by default."""
+        """Swap two axes given as ints. Anything else is their new order, reversed by default.
+
+        The result is a view. Two ints always swap, so `transpose(0, 1)` transposes a matrix, but
+        `transpose((0, 1))` leaves it as it is.
+
+        >>> x = ops.zeros((2, 3, 4))
+        >>> x.transpose(0, 1).shape, x.transpose(2, 0, 1).shape, x.transpose().shape
+        ((3, 2, 4), (4, 2, 3), (4, 3, 2))
+        """
         if dim1 is not None:
             axes = (*axes, dim1) if dim0 is None else (dim0, dim1)
         if len(axes) == 2:
@@ -250,7 +336,14 @@ class _Methods(TensorMethods):
         return self.T if order is None else _core.permute(self, order)
 
     def permute(self: Tensor, *axis: Ints, dims: Axes = None) -> Tensor:
-        """Return the axes in a new order."""
+        """Return the axes in a new order.
+
+        Every axis is named once, one by one or in a tuple. The result is a view.
+
+        >>> x = ops.zeros((2, 3, 4))
+        >>> x.permute(2, 0, 1).shape
+        (4, 2, 3)
+        """
         return _core.permute(self, axis[0] if len(axis) == 1 else axis or dims)
 
     def expand(self: Tensor, *size: ShapeLike) -> Tensor:
@@ -265,11 +358,24 @@ class _Methods(TensorMethods):
         return result
 
     def unsqueeze(self: Tensor, dim: int = OMITTED, *, axis: int = OMITTED) -> Tensor:
-        """Insert an axis of size 1."""
+        """Insert an axis of size 1.
+
+        `dim` is its place in the result, so -1 makes it the last. The result is a view.
+
+        >>> x = ops.zeros((2, 3))
+        >>> x.unsqueeze(0).shape, x.unsqueeze(-1).shape
+        ((1, 2, 3), (2, 3, 1))
+        """
         return _core.unsqueeze(self, axis if dim is None else dim)
 
     def expand_as(self: Tensor, other: Tensor = OMITTED, *, x: Tensor = OMITTED) -> Tensor:
-        """Broadcast this tensor to the shape of `other`."""
+        """Broadcast this tensor to the shape of `other`.
+
+        Axes of size 1 repeat without a copy, and new axes go in front.
+
+        >>> Tensor([1, 2]).expand_as(ops.zeros((2, 2))).tolist()
+        [[1, 2], [1, 2]]
+        """
         return expand_as(self, x if other is None else other)
 
     @property
