@@ -212,8 +212,9 @@ class _Methods(TensorMethods):
                 raise TypeError(check.rule("sum", rule))
             dtype, keepdims, initial = rest + named[len(rest) :]
         x = self if dtype is None and self.dtype in FLOATS else summable(self, dtype)
-        keep = keepdim if keepdims is False else keepdims
-        total = _core.sum(x, axis if dim is None else dim, keep)
+        total = _core.sum(
+            x, axis if dim is None else dim, keepdim if keepdims is False else keepdims
+        )
         return total if initial is None else total + _core.tensor_like(initial, total)
 
     def mean(
@@ -236,8 +237,9 @@ class _Methods(TensorMethods):
         (3.5, [2.5, 3.5, 4.5], (2, 1))
         """
         x = self if dtype is None else _core.cast(self, dtype)
-        keep = keepdim if keep_dims is False else keep_dims
-        return _core.mean(x, axis if dim is None else dim, keep)
+        return _core.mean(
+            x, axis if dim is None else dim, keepdim if keep_dims is False else keep_dims
+        )
 
     def prod(
         self: Tensor,
