@@ -12,7 +12,6 @@ Hardsigmoid = nn.HSigmoid
 Hardswish = nn.HSwish
 LogSoftmax = nn.LogSoftmaxExt
 PReLU = nn.PReLUExt
-ReLU = nn.ReLU
 Softshrink = nn.SoftShrink
 
 
@@ -51,13 +50,18 @@ class Tanh(PlainCell):
         return _core.tanh(input)
 
 
-class ELU(Cell):
+class _InPlace(Cell):
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+
+class ELU(_InPlace):
     """`x` where positive, and `alpha * (exp(x) - 1)` elsewhere."""
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
-        super().__init__()
+        super().__init__(inplace)
         self.alpha = alpha
-        self.inplace = inplace
 
     def construct(self, input: Tensor) -> Tensor:
         return F.elu(input, self.alpha, self.inplace)
@@ -85,36 +89,27 @@ class GLU(Cell):
         return F.glu(input, self.dim)
 
 
-class Hardtanh(Cell):
+class Hardtanh(_InPlace):
     """`x` clipped to [min_val, max_val]."""
 
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
-        super().__init__()
+        super().__init__(inplace)
         self.min_val = min_val
         self.max_val = max_val
-        self.inplace = inplace
 
     def construct(self, input: Tensor) -> Tensor:
         return F.hardtanh(input, self.min_val, self.max_val, self.inplace)
 
 
-class ReLU6(Cell):
+class ReLU6(_InPlace):
     """`x` clipped to [0, 6]."""
-
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
 
     def construct(self, input: Tensor) -> Tensor:
         return F.relu6(input, self.inplace)
 
 
-class SiLU(Cell):
+class SiLU(_InPlace):
     """`x * sigmoid(x)`."""
-
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
 
     def construct(self, x: Tensor) -> Tensor:
         return F.silu(x, self.inplace)
@@ -131,14 +126,13 @@ class Softmax(Cell):
         return F.softmax(input, self.dim)
 
 
-class Threshold(Cell):
+class Threshold(_InPlace):
     """`x` where above `threshold`, and `value` elsewhere."""
 
     def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
-        super().__init__()
+        super().__init__(inplace)
         self.threshold = threshold
         self.value = value
-        self.inplace = inplace
 
     def construct(self, input: Tensor) -> Tensor:
         return F.threshold(input, self.threshold, self.value, self.inplace)

@@ -10,12 +10,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
 from sporeling.nn.cell import Cell
 from sporeling.nn.convolution._convolution import weight_channels
-from sporeling.nn.machinery._settings import (
-    describe,
-    fan_in_uniform,
-    parameter,
-    per_axis,
-)
+from sporeling.nn.machinery._settings import describe, fan_in_uniform, parameter, per_axis
 from sporeling.ops.convolution._sliding import batched, padding_of
 
 

@@ -6,75 +6,51 @@ from sporeling import _core, nn
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
 from sporeling.nn.cell import Cell
+from sporeling.nn.convolution._pooling import _Windowed
+from sporeling.nn.vision._images import _Upsample
 
-AdaptiveAvgPool3d = nn.AdaptiveAvgPool3d
-AdaptiveMaxPool2d = nn.AdaptiveMaxPool2d
 AvgPool1d = nn.AvgPool1dExt
 AvgPool2d = nn.AvgPool2dExt
 AvgPool3d = nn.AvgPool3dExt
 Dropout = nn.DropoutExt
 Dropout2d = nn.Dropout2dExt
 Embedding = nn.EmbeddingExt
-Identity = nn.Identity
-Linear = nn.Linear
 MaxPool2d = nn.MaxPool2dExt
-PixelShuffle = nn.PixelShuffle
-ConstantPad1d = nn.ConstantPad1d
-ConstantPad2d = nn.ConstantPad2d
-ConstantPad3d = nn.ConstantPad3d
-ReflectionPad1d = nn.ReflectionPad1d
-ReflectionPad2d = nn.ReflectionPad2d
-ReflectionPad3d = nn.ReflectionPad3d
-ReplicationPad1d = nn.ReplicationPad1d
-ReplicationPad2d = nn.ReplicationPad2d
-ReplicationPad3d = nn.ReplicationPad3d
-ZeroPad1d = nn.ZeroPad1d
-ZeroPad2d = nn.ZeroPad2d
-ZeroPad3d = nn.ZeroPad3d
 
 
-class AdaptiveAvgPool1d(Cell):
-    """Averages (N, C, L) over the windows that give `output_size`."""
-
+class _Adaptive(Cell):
     def __init__(self, output_size: Any) -> None:
         super().__init__()
         self.output_size = output_size
+
+
+class AdaptiveAvgPool1d(_Adaptive):
+    """Averages (N, C, L) over the windows that give `output_size`."""
 
     def construct(self, input: Tensor) -> Tensor:
         return F.adaptive_avg_pool1d(input, self.output_size)
 
 
-class AdaptiveAvgPool2d(Cell):
+class AdaptiveAvgPool2d(_Adaptive):
     """Averages (N, C, H, W) over the windows that give `output_size`."""
-
-    def __init__(self, output_size: Any) -> None:
-        super().__init__()
-        self.output_size = output_size
 
     def construct(self, input: Tensor) -> Tensor:
         return F.adaptive_avg_pool2d(input, self.output_size)
 
 
-class AdaptiveMaxPool1d(Cell):
+class AdaptiveMaxPool1d(_Adaptive):
     """The maxima of (N, C, L) over the windows that give `output_size`."""
 
     def __init__(self, output_size: Any, return_indices: bool = False) -> None:
-        super().__init__()
-        self.output_size = output_size
+        super().__init__(output_size)
         self.return_indices = return_indices
 
     def construct(self, input: Tensor) -> Any:
         return F.adaptive_max_pool1d(input, self.output_size, self.return_indices)
 
 
-class MaxUnpool2d(Cell):
+class MaxUnpool2d(_Windowed):
     """Puts the maxima of MaxPool2d back at their `indices`, among zeros."""
-
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0) -> None:
-        super().__init__()
-        self.kernel_size = kernel_size
-        self.stride = stride
-        self.padding = padding
 
     def construct(self, input: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
         return F.max_unpool2d(
@@ -94,23 +70,20 @@ class Flatten(Cell):
         return _core.flatten(input, self.start_dim, self.end_dim)
 
 
-class Unfold(Cell):
+class Unfold(_Windowed):
     """Turns each window of (N, C, H, W) into a column."""
 
     def __init__(
         self, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
     ) -> None:
-        super().__init__()
-        self.kernel_size = kernel_size
+        super().__init__(kernel_size, stride, padding)
         self.dilation = dilation
-        self.padding = padding
-        self.stride = stride
 
     def construct(self, input: Tensor) -> Tensor:
         return F.unfold(input, self.kernel_size, self.dilation, self.padding, self.stride)
 
 
-class Fold(Cell):
+class Fold(_Windowed):
     """Adds the columns of Unfold back into an image of `output_size`."""
 
     def __init__(
@@ -121,35 +94,17 @@ class Fold(Cell):
         padding: Any = 0,
         stride: Any = 1,
     ) -> None:
-        super().__init__()
+        super().__init__(kernel_size, stride, padding)
         self.output_size = output_size
-        self.kernel_size = kernel_size
         self.dilation = dilation
-        self.padding = padding
-        self.stride = stride
 
     def construct(self, input: Tensor) -> Tensor:
         sliding = (self.kernel_size, self.dilation, self.padding, self.stride)
         return F.fold(input, self.output_size, *sliding)
 
 
-class Upsample(Cell):
+class Upsample(_Upsample):
     """Resizes the spatial axes to `size` or by `scale_factor`."""
-
-    def __init__(
-        self,
-        size: Any = None,
-        scale_factor: Any = None,
-        mode: str = "nearest",
-        align_corners: bool | None = None,
-        recompute_scale_factor: bool | None = None,
-    ) -> None:
-        super().__init__()
-        self.size = size
-        self.scale_factor = scale_factor
-        self.mode = mode
-        self.align_corners = align_corners
-        self.recompute_scale_factor = recompute_scale_factor
 
     def construct(self, input: Tensor) -> Tensor:
         options = (self.mode, self.align_corners, self.recompute_scale_factor)

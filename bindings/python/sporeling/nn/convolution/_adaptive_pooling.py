@@ -1,76 +1,71 @@
 """Pooling to a given size, pooling by norms, and unpooling."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import ops
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
+from sporeling.nn.convolution._pooling import _Windowed
 
 
-class AdaptiveAvgPool1d(Cell):
-    """Averages (N, C, L) over the windows that give `output_size`."""
-
-    def __init__(self, output_size: Any) -> None:
+class _ToLength(Cell):
+    def __init__(self, output_size: int) -> None:
         super().__init__()
         self.output_size = check.integer(self, "output_size", output_size, 1)
+
+
+class _AdaptiveAvgPool(Cell):
+    def __init__(self, output_size: Any) -> None:
+        super().__init__()
+        self.output_size = check.typed(self, "output_size", output_size, int, tuple, list)
+
+
+class _AdaptiveMaxPool(Cell):
+    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.return_indices = check.typed(self, "return_indices", return_indices, bool)
+
+
+class AdaptiveAvgPool1d(_ToLength):
+    """Averages (N, C, L) over the windows that give `output_size`."""
 
     def construct(self, input: Tensor) -> Tensor:
         return ops.adaptive_avg_pool1d(input, self.output_size)
 
 
-class AdaptiveMaxPool1d(Cell):
+class AdaptiveMaxPool1d(_ToLength):
     """The maxima of (N, C, L) over the windows that give `output_size`."""
-
-    def __init__(self, output_size: int) -> None:
-        super().__init__()
-        self.output_size = check.integer(self, "output_size", output_size, 1)
 
     def construct(self, x: Tensor) -> Tensor:
         return ops.adaptive_max_pool1d(x, self.output_size)
 
 
-class AdaptiveAvgPool2d(Cell):
+class AdaptiveAvgPool2d(_AdaptiveAvgPool):
     """Averages (N, C, H, W) over the windows that give `output_size`."""
-
-    def __init__(self, output_size: Any) -> None:
-        super().__init__()
-        self.output_size = check.typed(self, "output_size", output_size, int, tuple, list)
 
     def construct(self, input: Tensor) -> Tensor:
         return ops.adaptive_avg_pool2d(input, self.output_size)
 
 
-class AdaptiveMaxPool2d(Cell):
+class AdaptiveMaxPool2d(_AdaptiveMaxPool):
     """The maxima of (N, C, H, W) over the windows that give `output_size`."""
-
-    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
-        super().__init__()
-        self.output_size = output_size
-        self.return_indices = check.typed(self, "return_indices", return_indices, bool)
 
     def construct(self, input: Tensor) -> Any:
         return ops.adaptive_max_pool2d(input, self.output_size, self.return_indices)
 
 
-class AdaptiveAvgPool3d(Cell):
+class AdaptiveAvgPool3d(_AdaptiveAvgPool):
     """Averages (N, C, D, H, W) over the windows that give `output_size`."""
-
-    def __init__(self, output_size: Any) -> None:
-        super().__init__()
-        self.output_size = check.typed(self, "output_size", output_size, int, tuple, list)
 
     def construct(self, input: Tensor) -> Tensor:
         return ops.adaptive_avg_pool3d(input, self.output_size)
 
 
-class AdaptiveMaxPool3d(Cell):
+class AdaptiveMaxPool3d(_AdaptiveMaxPool):
     """The maxima of (N, C, D, H, W) over the windows that give `output_size`."""
-
-    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
-        super().__init__()
-        self.output_size = output_size
-        self.return_indices = check.typed(self, "return_indices", return_indices, bool)
 
     def construct(self, input: Tensor) -> Any:
         return ops.adaptive_max_pool3d(input, self.output_size, self.return_indices)
@@ -130,36 +125,27 @@ class LPPool2d(_LPPool):
         return ops.lp_pool2d(x, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
 
-class _MaxUnpool(Cell):
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0) -> None:
-        super().__init__()
-        self.kernel_size = kernel_size
-        self.stride = stride
-        self.padding = padding
+class _MaxUnpool(_Windowed):
+    _unpool: Callable[..., Tensor]
+
+    def construct(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+        window = (self.kernel_size, self.stride, self.padding)
+        return self._unpool(x, indices, *window, output_size or None)
 
 
 class MaxUnpool1d(_MaxUnpool):
     """Puts the maxima of MaxPool1d back at their `indices`, among zeros."""
 
-    def construct(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
-        return ops.max_unpool1d(
-            x, indices, self.kernel_size, self.stride, self.padding, output_size or None
-        )
+    _unpool = staticmethod(ops.max_unpool1d)
 
 
 class MaxUnpool2d(_MaxUnpool):
     """Puts the maxima of MaxPool2d back at their `indices`, among zeros."""
 
-    def construct(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
-        return ops.max_unpool2d(
-            x, indices, self.kernel_size, self.stride, self.padding, output_size or None
-        )
+    _unpool = staticmethod(ops.max_unpool2d)
 
 
 class MaxUnpool3d(_MaxUnpool):
     """Puts the maxima of MaxPool3d back at their `indices`, among zeros."""
 
-    def construct(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
-        return ops.max_unpool3d(
-            x, indices, self.kernel_size, self.stride, self.padding, output_size or None
-        )
+    _unpool = staticmethod(ops.max_unpool3d)

@@ -149,24 +149,8 @@ def weight_channels(
     return out_channels, in_channels // groups
 
 
-def _as_one_row(
-    owner: object, kernel_size: int, stride: int, pad_mode: str, padding: int, dilation: int
-) -> tuple[Any, Any, str, Any, Any]:
-    """Return 1-D settings as those of an image of one row, which is how checkpoints store them."""
-    sizes = {"kernel_size": kernel_size, "stride": stride, "dilation": dilation}
-    window, step, gap = ((1, check.integer(owner, name, n, 1)) for name, n in sizes.items())
-    return window, step, pad_mode, (0, 0, padding, padding), gap
-
-
-def _as_one_row_weight(owner: object, init: Any) -> Any:
-    if not isinstance(init, Tensor):
-        return init
-    check_rank(owner, init, 3)
-    return _core.unsqueeze(init, 2)
-
-
-class Conv1d(_Conv):
-    """Convolves (N, C, L). The weight has shape (out, in / group, 1, kernel_size)."""
+class _OneRow(_Conv):
+    """Treats a sequence as an image of one row, which is how checkpoints store its weight."""
 
     def __init__(
         self,
@@ -183,13 +167,25 @@ class Conv1d(_Conv):
         bias_init: Any = None,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        sliding = _as_one_row(self, kernel_size, stride, pad_mode, padding, dilation)
-        weights = (group, has_bias, _as_one_row_weight(self, weight_init), bias_init)
-        super().__init__(in_channels, out_channels, *sliding, *weights, dtype=dtype)
+        sizes = {"kernel_size": kernel_size, "stride": stride, "dilation": dilation}
+        window, step, gap = ((1, check.integer(self, name, n, 1)) for name, n in sizes.items())
+        if isinstance(weight_init, Tensor):
+            check_rank(self, weight_init, 3)
+            weight_init = _core.unsqueeze(weight_init, 2)
+        sliding = (window, step, pad_mode, (0, 0, padding, padding), gap)
+        weights = (group, has_bias, weight_init, bias_init)
+        transposed = isinstance(self, _ConvTranspose)
+        super().__init__(in_channels, out_channels, *sliding, *weights, "NCHW", transposed, dtype)
+        if isinstance(self, _ConvTranspose):
+            self._set_output_padding((0, 0))
 
     def construct(self, x: Tensor) -> Tensor:
         check_rank(self, x, 3)
         return _core.squeeze(super().construct(_core.unsqueeze(x, 2)), 2)
+
+
+class Conv1d(_OneRow):
+    """Convolves (N, C, L). The weight has shape (out, in / group, 1, kernel_size)."""
 
 
 class Conv2d(_Conv):
@@ -246,32 +242,8 @@ class Conv3d(_Conv):
         super().__init__(in_channels, out_channels, *sliding, *weights, data_format, dtype=dtype)
 
 
-class Conv1dTranspose(_ConvTranspose):
+class Conv1dTranspose(_OneRow, _ConvTranspose):
     """The transpose of Conv1d. The weight has shape (in, out / group, 1, kernel_size)."""
-
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: int,
-        stride: int = 1,
-        pad_mode: str = "same",
-        padding: int = 0,
-        dilation: int = 1,
-        group: int = 1,
-        has_bias: bool = False,
-        weight_init: Any = None,
-        bias_init: Any = None,
-        dtype: mstype.Type = mstype.float32,
-    ) -> None:
-        sliding = _as_one_row(self, kernel_size, stride, pad_mode, padding, dilation)
-        weights = (group, has_bias, _as_one_row_weight(self, weight_init), bias_init)
-        super().__init__(in_channels, out_channels, *sliding, *weights, "NCHW", True, dtype)
-        self._set_output_padding((0, 0))
-
-    def construct(self, x: Tensor) -> Tensor:
-        check_rank(self, x, 3)
-        return _core.squeeze(super().construct(_core.unsqueeze(x, 2)), 2)
 
 
 class Conv2dTranspose(_ConvTranspose):

@@ -187,7 +187,15 @@ class AvgPool3d(_AvgPool):
     _axes = 3
 
 
-class _AvgPoolExt(Cell):
+class _Windowed(Cell):
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0) -> None:
+        super().__init__()
+        self.kernel_size = kernel_size
+        self.stride = stride
+        self.padding = padding
+
+
+class _AvgPoolExt(_Windowed):
     _axes: int
 
     def __init__(
@@ -199,10 +207,7 @@ class _AvgPoolExt(Cell):
         count_include_pad: bool = True,
         divisor_override: int | None = None,
     ) -> None:
-        super().__init__()
-        self.kernel_size = kernel_size
-        self.stride = stride
-        self.padding = padding
+        super().__init__(kernel_size, stride, padding)
         self.ceil_mode = ceil_mode
         self.count_include_pad = count_include_pad
         self.divisor_override = divisor_override
@@ -240,7 +245,7 @@ class AvgPool3dExt(_AvgPoolExt):
     _axes = 3
 
 
-class MaxPool2dExt(Cell):
+class MaxPool2dExt(_Windowed):
     """The largest value in each window of (N, C, H, W). By default the windows do not overlap."""
 
     def __init__(
@@ -252,10 +257,7 @@ class MaxPool2dExt(Cell):
         return_indices: bool = False,
         ceil_mode: bool = False,
     ) -> None:
-        super().__init__()
-        self.kernel_size = kernel_size
-        self.stride = stride
-        self.padding = padding
+        super().__init__(kernel_size, stride, padding)
         self.dilation = dilation
         self.return_indices = return_indices
         self.ceil_mode = ceil_mode

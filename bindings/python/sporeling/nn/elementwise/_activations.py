@@ -195,23 +195,21 @@ class Hardtanh(Cell):
         return ops.hardtanh(x, self.min_val, self.max_val)
 
 
-class HShrink(Cell):
-    """0 within `lambd` of 0, and `x` elsewhere."""
-
+class _Shrink(Cell):
     def __init__(self, lambd: float = 0.5) -> None:
         super().__init__()
         self.lambd = lambd
+
+
+class HShrink(_Shrink):
+    """0 within `lambd` of 0, and `x` elsewhere."""
 
     def construct(self, input: Tensor) -> Tensor:
         return ops.hardshrink(input, self.lambd)
 
 
-class SoftShrink(Cell):
+class SoftShrink(_Shrink):
     """`x` moved towards 0 by `lambd`, and no further."""
-
-    def __init__(self, lambd: float = 0.5) -> None:
-        super().__init__()
-        self.lambd = lambd
 
     def construct(self, input: Tensor) -> Tensor:
         return ops.softshrink(input, self.lambd)
@@ -229,12 +227,14 @@ class Threshold(Cell):
         return ops.threshold(input_x, self.threshold, self.value)
 
 
-class GLU(Cell):
-    """The first half along `axis`, times the sigmoid of the second."""
-
+class _AlongAxis(Cell):
     def __init__(self, axis: int = -1) -> None:
         super().__init__()
         self.axis = axis
+
+
+class GLU(_AlongAxis):
+    """The first half along `axis`, times the sigmoid of the second."""
 
     def construct(self, x: Tensor) -> Tensor:
         return ops.glu(x, self.axis)
@@ -255,23 +255,15 @@ class Softmax(Cell):
         return ops.Softmax(self.axis)(input)
 
 
-class Softmin(Cell):
+class Softmin(_AlongAxis):
     """The softmax of `-x`."""
-
-    def __init__(self, axis: Any = -1) -> None:
-        super().__init__()
-        self.axis = axis
 
     def construct(self, x: Tensor) -> Tensor:
         return ops.softmin(x, self.axis)
 
 
-class LogSoftmax(Cell):
+class LogSoftmax(_AlongAxis):
     """The logarithm of the softmax along `axis`."""
-
-    def __init__(self, axis: int = -1) -> None:
-        super().__init__()
-        self.axis = axis
 
     def construct(self, x: Tensor) -> Tensor:
         return _core.log_softmax(x, self.axis)

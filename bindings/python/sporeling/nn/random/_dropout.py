@@ -77,12 +77,14 @@ class Dropout3d(_RandomDrop):
         return ops.dropout3d(x, self.p) if self.training and self.p else x
 
 
-class DropoutExt(_RandomDrop):
-    """While training, zeroes elements with probability `p` and scales up the rest."""
-
+class _DropInPlace(_RandomDrop):
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__(p)
         self.inplace = inplace
+
+
+class DropoutExt(_DropInPlace):
+    """While training, zeroes elements with probability `p` and scales up the rest."""
 
     def construct(self, input: Tensor) -> Tensor:
         if not (self.training and self.p):
@@ -90,12 +92,8 @@ class DropoutExt(_RandomDrop):
         return overwrite(input, _core.dropout(input, self.p, None)[0], self.inplace)
 
 
-class Dropout2dExt(_RandomDrop):
+class Dropout2dExt(_DropInPlace):
     """While training, zeroes whole channels with probability `p` and scales up the rest."""
-
-    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        super().__init__(p)
-        self.inplace = inplace
 
     def construct(self, input: Tensor) -> Tensor:
         if not (self.training and self.p):

@@ -202,27 +202,26 @@ class RNNCell(_RecurrentCell):
         super().__init__(_plain_mode(self, nonlinearity), input_size, hidden_size, has_bias, dtype)
 
 
-class GRUCell(_RecurrentCell):
+class _GatedCell(_RecurrentCell):
+    _mode: str
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        has_bias: bool = True,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__(self._mode, input_size, hidden_size, has_bias, dtype)
+
+
+class GRUCell(_GatedCell):
     """One step of GRU: returns the next `h`."""
 
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        has_bias: bool = True,
-        dtype: mstype.Type = mstype.float32,
-    ) -> None:
-        super().__init__("GRU", input_size, hidden_size, has_bias, dtype)
+    _mode = "GRU"
 
 
-class LSTMCell(_RecurrentCell):
+class LSTMCell(_GatedCell):
     """One step of LSTM: takes and returns the state (h, c)."""
 
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        has_bias: bool = True,
-        dtype: mstype.Type = mstype.float32,
-    ) -> None:
-        super().__init__("LSTM", input_size, hidden_size, has_bias, dtype)
+    _mode = "LSTM"

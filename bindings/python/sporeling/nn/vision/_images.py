@@ -13,9 +13,7 @@ from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._settings import PlainCell, check_rank
 
 
-class Upsample(Cell):
-    """Resizes the spatial axes to `size` or by `scale_factor`."""
-
+class _Upsample(Cell):
     def __init__(
         self,
         size: Any = None,
@@ -30,6 +28,10 @@ class Upsample(Cell):
         self.mode = mode
         self.align_corners = align_corners
         self.recompute_scale_factor = recompute_scale_factor
+
+
+class Upsample(_Upsample):
+    """Resizes the spatial axes to `size` or by `scale_factor`."""
 
     def construct(self, x: Tensor) -> Tensor:
         options = (self.mode, self.align_corners, self.recompute_scale_factor)
