@@ -57,7 +57,7 @@ from sporeling.nn.losses._losses import (
 from sporeling.nn.losses._special_losses import (
     DiceLoss, FocalLoss, MultiClassDiceLoss, SampledSoftmaxLoss,
 )  # fmt: skip
-from sporeling.nn.machinery._settings import no_init_parameters
+from sporeling.nn.machinery._parameters import no_init_parameters
 from sporeling.nn.normalization._batch_norm import (
     BatchNorm1d, BatchNorm2d, BatchNorm3d, InstanceNorm1d, InstanceNorm2d, InstanceNorm3d,
     _BatchNorm, _InstanceNorm,

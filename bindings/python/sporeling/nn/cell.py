@@ -16,6 +16,7 @@ from sporeling._autograd.recording import Call
 from sporeling._autograd.trees import map_arguments, map_tensors
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import call_selectively
+from sporeling.common._types import Operand
 from sporeling.common.tensor import Tensor
 from sporeling.nn.machinery._cell_errors import has_place, note_place
 from sporeling.nn.machinery._cell_state import CellState
@@ -23,6 +24,8 @@ from sporeling.nn.machinery._cell_state import CellState
 __all__ = ["Cell"]
 
 _Call = Callable[..., Any]
+Self = TypeVar("Self", bound="Cell")
+_Tree = TypeVar("_Tree")
 _Result = TypeVar("_Result", covariant=True)
 _PRECISION_FLAGS = {"fp16": mstype.float16, "bf16": mstype.bfloat16, "fp32": mstype.float32}
 
@@ -50,9 +53,10 @@ class Cell(CellState, _core.CellBase):
     phase = "train"
     param_prefix = ""
     bprop_debug = compiled = False
-    cell_type = None
+    cell_type: str | None = None
     parallel_parameter_name_list = ()
     parameter_layout_dict = jit_config_dict = types.MappingProxyType[str, Any]({})
+    bprop: _Call
     _was_called = False
     _keeps_forward = False
     _kept_forward: KeptForward | None = None
@@ -77,7 +81,7 @@ class Cell(CellState, _core.CellBase):
 
         def __call__(self: _Constructs[_Result], /, *args: object, **kwargs: object) -> _Result: ...
 
-    def _call_wrapped(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _call_wrapped(self, /, *args: object, **kwargs: object) -> object:
         if not self._was_called:
             self._was_called = True
             self.check_names_and_refresh_name()
@@ -107,27 +111,27 @@ class Cell(CellState, _core.CellBase):
         )
         return [wrapper for applies, wrapper in wrappers if applies]
 
-    def _call_and_keep(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
+    def _call_and_keep(self, inner: _Call, /, *args: object, **kwargs: object) -> object:
         # Dropped first, so that two forwards are never held at once.
         self._kept_forward = None
         kept = self._kept_forward = KeptForward(Call(inner, args, kwargs), self.trainable_params())
         return kept.recording.value
 
-    def _call_noted(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
+    def _call_noted(self, inner: _Call, /, *args: object, **kwargs: object) -> object:
         note_call(self)
         return inner(*args, **kwargs)
 
-    def _call_selectively(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
+    def _call_selectively(self, inner: _Call, /, *args: object, **kwargs: object) -> object:
         return call_selectively(self._selective_dtype, inner, *args, **kwargs)
 
-    def _call_in_precision(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
+    def _call_in_precision(self, inner: _Call, /, *args: object, **kwargs: object) -> object:
         dtype = None if self._updates_weights else self._precision
         cast = functools.partial(cast_floats, dtype)
         args = map_arguments(cast, args)
         kwargs = {name: map_arguments(cast, value) for name, value in kwargs.items()}
         return _core.call_autocast(lambda: inner(*args, **kwargs), dtype, False)
 
-    def _call_with_bprop(self, inner: _Call, /, *args: Any, **kwargs: Any) -> Any:
+    def _call_with_bprop(self, inner: _Call, /, *args: object, **kwargs: object) -> object:
         weights = getattr(self, "internal_params", None) or self.trainable_params()
         given = in_order(self.construct, args, kwargs)
         forward = functools.partial(inner, *args, **kwargs)
@@ -149,11 +153,14 @@ class Cell(CellState, _core.CellBase):
         # Even with a `__len__` of 0, since `if self.shortcut:` asks whether there is a Cell.
         return True
 
-    def cast(self, x: Any, dtype: mstype.Type) -> Tensor:
+    def _cast(self, x: Operand, dtype: mstype.Type) -> Tensor:
         """Return a tensor or a number as `dtype`. Cells of MindSpore 1.x inherit this operator."""
         return _core.cast(x, dtype) if isinstance(x, Tensor) else Tensor(x, dtype)
 
-    def cast_inputs(self, inputs: Any, dst_type: mstype.Type) -> Any:
+    # Declared as an attribute, since many subclasses assign `ops.Cast()` to it.
+    cast: Callable[..., Tensor] = _cast
+
+    def cast_inputs(self, inputs: _Tree, dst_type: mstype.Type) -> _Tree:
         """Return `inputs` with its floating tensors cast to `dst_type`."""
         return map_tensors(functools.partial(cast_floats, dst_type), inputs)
 
@@ -162,7 +169,7 @@ class Cell(CellState, _core.CellBase):
         """The name of the class."""
         return type(self).__name__
 
-    def add_flags(self, **flags: Any) -> Any:
+    def add_flags(self: Self, **flags: object) -> Self:
         """Store each flag as an attribute, and return the Cell. `fp16=True` is `to_float`."""
         vars(self).update(flags, _flags={**self.get_flags(), **flags})
         for name, dtype in _PRECISION_FLAGS.items():
@@ -171,7 +178,7 @@ class Cell(CellState, _core.CellBase):
                 self._calls_directly = False
         return self
 
-    def add_flags_recursive(self, **flags: Any) -> Any:
+    def add_flags_recursive(self: Self, **flags: object) -> Self:
         """Call `add_flags` on this Cell and all those below it, and return the Cell."""
         self.add_flags(**flags)
         for cell in self.cells():
@@ -182,36 +189,36 @@ class Cell(CellState, _core.CellBase):
         """Return the flags that `add_flags` has stored."""
         return vars(self).get("_flags", {})
 
-    def set_train(self, mode: bool = True) -> Any:
+    def set_train(self: Self, mode: bool = True) -> Self:
         """Put this Cell and all those below it in training or evaluation mode, and return it."""
         self.phase = "train" if mode else "predict"
         return self.add_flags_recursive(training=mode)
 
-    def to_float(self, dst_type: mstype.Type) -> Any:
+    def to_float(self: Self, dst_type: mstype.Type) -> Self:
         """Make the ops here and below compute in `dst_type`. Parameters keep their own dtype."""
         check.one_of(self, "dst_type", dst_type, list(_PRECISION_FLAGS.values()))
         return self.add_flags_recursive(**{n: t is dst_type for n, t in _PRECISION_FLAGS.items()})
 
-    def set_grad(self, requires_grad: bool = True) -> Any:
+    def set_grad(self: Self, requires_grad: bool = True) -> Self:
         """Record each call, so that a gradient call on the same inputs need not run it again."""
         self.requires_grad = self._keeps_forward = requires_grad
         self._kept_forward = None
         self._calls_directly = False
         return self
 
-    def recompute(self, mode: bool = True, **options: Any) -> None:
+    def recompute(self, mode: bool = True, **options: object) -> None:
         """Keep no inner value for the gradient, which then runs this Cell's operators again."""
         self._recomputed = check.typed(self, "mode", mode, bool)
         self._calls_directly = False
 
-    def apply(self, fn: Callable[["Cell"], Any]) -> Any:
+    def apply(self: Self, fn: Callable[["Cell"], object]) -> Self:
         """Call `fn` on each Cell below this one, children first, then on this one. Return it."""
         for cell in self.cells():
             cell.apply(fn)
         fn(self)
         return self
 
-    def set_inputs(self, *inputs: Any, **kwargs: Any) -> None:
+    def set_inputs(self, *inputs: object, **kwargs: object) -> None:
         """Note the shapes that inputs may have. Every shape runs, with or without this."""
         self._dynamic_inputs = (*inputs, *kwargs.values())
 
@@ -219,11 +226,11 @@ class Cell(CellState, _core.CellBase):
         """Return what `set_inputs` was given."""
         return self._dynamic_inputs
 
-    def compile_and_run(self, *args: Any, **kwargs: Any) -> Any:
+    def compile_and_run(self, *args: object, **kwargs: object) -> Any:
         """Call the Cell."""
         return self(*args, **kwargs)
 
-    def _compiler_hint(self, *args: Any, **kwargs: Any) -> Any:
+    def _compiler_hint(self: Self, *args: object, **kwargs: object) -> Self:
         """Return the Cell: this only guides MindSpore's graph compiler."""
         return self
 
@@ -231,11 +238,11 @@ class Cell(CellState, _core.CellBase):
     set_broadcast_flag = set_comm_fusion = shard = _compiler_hint
     exec_checkpoint_graph = offload = remove_redundant_parameters = _compiler_hint
 
-    def set_boost(self, boost_type: str) -> Any:
+    def set_boost(self: Self, boost_type: str) -> Self:
         """Store the flag 'less_bn', and return the Cell. Every batch norm still runs."""
         return self.add_flags(**{check.one_of(self, "boost_type", boost_type, ["less_bn"]): True})
 
-    def update_cell_type(self, cell_type: Any) -> None:
+    def update_cell_type(self, cell_type: str | None) -> None:
         """Set the label `cell_type`."""
         self.cell_type = cell_type
 

@@ -5,6 +5,7 @@ from sporeling import _core, nn
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
 from sporeling.nn.cell import Cell
+from sporeling.nn.elementwise._activations import _AlongDim
 from sporeling.nn.machinery._settings import PlainCell
 
 Hardshrink = nn.HShrink
@@ -115,12 +116,8 @@ class SiLU(_InPlace):
         return F.silu(x, self.inplace)
 
 
-class Softmax(Cell):
+class Softmax(_AlongDim):
     """Exponentials that sum to 1 along `dim`."""
-
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim = dim
 
     def construct(self, input: Tensor) -> Tensor:
         return F.softmax(input, self.dim)

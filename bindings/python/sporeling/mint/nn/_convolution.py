@@ -1,16 +1,19 @@
 """Convolutions."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
 from sporeling.nn.cell import Cell
 from sporeling.nn.convolution._convolution import weight_channels
-from sporeling.nn.machinery._settings import describe, fan_in_uniform, parameter, per_axis
+from sporeling.nn.machinery._parameters import fan_in_uniform, parameter, parameter_if
+from sporeling.nn.machinery._settings import describe, per_axis
 from sporeling.ops.convolution._sliding import batched, padding_of
 
 
@@ -22,10 +25,10 @@ class _Conv(Cell):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints | str = 0,
+        dilation: Ints = 1,
         groups: int = 1,
         bias: bool = True,
         padding_mode: str = "zeros",
@@ -50,7 +53,7 @@ class _Conv(Cell):
         shape = (*channels, *self.kernel_size)
         init = fan_in_uniform(math.prod(shape[1:]))
         self.weight = parameter(init, shape, dtype)
-        self.bias = parameter(init, out_channels, dtype) if bias else None
+        self.bias = parameter_if(bias, init, out_channels, dtype)
 
     def construct(self, input: Tensor) -> Tensor:
         if input.ndim != self._axes + 2:
@@ -98,13 +101,13 @@ class ConvTranspose2d(_Conv):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        output_padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints = 0,
+        output_padding: Ints = 0,
         groups: int = 1,
         bias: bool = True,
-        dilation: Any = 1,
+        dilation: Ints = 1,
         padding_mode: str = "zeros",
         dtype: mstype.Type | None = None,
     ) -> None:
@@ -112,7 +115,7 @@ class ConvTranspose2d(_Conv):
         super().__init__(in_channels, out_channels, *sliding, groups, bias, padding_mode, dtype)
         self.output_padding = per_axis(self, "output_padding", output_padding, 2, 0)
 
-    def construct(self, input: Tensor, output_size: Any = None) -> Tensor:
+    def construct(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         extra = self.output_padding
         if output_size is not None:
             check.one_of(self, "the length of 'output_size'", len(output_size), [2, input.ndim])

@@ -1,13 +1,15 @@
 """Layers that pool, pad, resize, drop and look up."""
 
-from typing import Any
+from collections.abc import Callable
 
 from sporeling import _core, nn
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
 from sporeling.nn.cell import Cell
 from sporeling.nn.convolution._pooling import _Windowed
-from sporeling.nn.vision._images import _Upsample
+from sporeling.nn.machinery._settings import TensorOrPair
+from sporeling.nn.vision._images import Scales, _Upsample
+from sporeling.ops.convolution._sliding import Sizes
 
 AvgPool1d = nn.AvgPool1dExt
 AvgPool2d = nn.AvgPool2dExt
@@ -19,40 +21,43 @@ MaxPool2d = nn.MaxPool2dExt
 
 
 class _Adaptive(Cell):
-    def __init__(self, output_size: Any) -> None:
+    _pool: Callable[..., Tensor]
+
+    def __init__(self, output_size: Sizes) -> None:
         super().__init__()
         self.output_size = output_size
+
+    def construct(self, input: Tensor) -> Tensor:
+        return self._pool(input, self.output_size)
 
 
 class AdaptiveAvgPool1d(_Adaptive):
     """Averages (N, C, L) over the windows that give `output_size`."""
 
-    def construct(self, input: Tensor) -> Tensor:
-        return F.adaptive_avg_pool1d(input, self.output_size)
+    _pool = staticmethod(F.adaptive_avg_pool1d)
 
 
 class AdaptiveAvgPool2d(_Adaptive):
     """Averages (N, C, H, W) over the windows that give `output_size`."""
 
-    def construct(self, input: Tensor) -> Tensor:
-        return F.adaptive_avg_pool2d(input, self.output_size)
+    _pool = staticmethod(F.adaptive_avg_pool2d)
 
 
 class AdaptiveMaxPool1d(_Adaptive):
     """The maxima of (N, C, L) over the windows that give `output_size`."""
 
-    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
+    def __init__(self, output_size: Sizes, return_indices: bool = False) -> None:
         super().__init__(output_size)
         self.return_indices = return_indices
 
-    def construct(self, input: Tensor) -> Any:
+    def construct(self, input: Tensor) -> TensorOrPair:
         return F.adaptive_max_pool1d(input, self.output_size, self.return_indices)
 
 
 class MaxUnpool2d(_Windowed):
     """Puts the maxima of MaxPool2d back at their `indices`, among zeros."""
 
-    def construct(self, input: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+    def construct(self, input: Tensor, indices: Tensor, output_size: tuple | None = None) -> Tensor:
         return F.max_unpool2d(
             input, indices, self.kernel_size, self.stride, self.padding, output_size
         )
@@ -74,7 +79,7 @@ class Unfold(_Windowed):
     """Turns each window of (N, C, H, W) into a column."""
 
     def __init__(
-        self, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
+        self, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
     ) -> None:
         super().__init__(kernel_size, stride, padding)
         self.dilation = dilation
@@ -88,11 +93,11 @@ class Fold(_Windowed):
 
     def __init__(
         self,
-        output_size: Any,
-        kernel_size: Any,
-        dilation: Any = 1,
-        padding: Any = 0,
-        stride: Any = 1,
+        output_size: Sizes,
+        kernel_size: Sizes,
+        dilation: Sizes = 1,
+        padding: Sizes = 0,
+        stride: Sizes = 1,
     ) -> None:
         super().__init__(kernel_size, stride, padding)
         self.output_size = output_size
@@ -114,12 +119,12 @@ class Upsample(_Upsample):
 class UpsamplingBilinear2d(Upsample):
     """Resizes (N, C, H, W) bilinearly, with its corners kept in place."""
 
-    def __init__(self, size: Any = None, scale_factor: Any = None) -> None:
+    def __init__(self, size: Sizes | None = None, scale_factor: Scales = None) -> None:
         super().__init__(size, scale_factor, "bilinear", True)
 
 
 class UpsamplingNearest2d(Upsample):
     """Resizes (N, C, H, W) by taking the nearest pixel."""
 
-    def __init__(self, size: Any = None, scale_factor: Any = None) -> None:
+    def __init__(self, size: Sizes | None = None, scale_factor: Scales = None) -> None:
         super().__init__(size, scale_factor, "nearest")

@@ -1,15 +1,15 @@
 """Normalisation layers."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core, nn
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.communication import _groups
 from sporeling.mint.nn import functional as F
 from sporeling.nn.cell import Cell
-from sporeling.nn.machinery._settings import check_rank, describe, parameter
+from sporeling.nn.machinery._parameters import ParameterOrNone, parameter, parameter_if
+from sporeling.nn.machinery._settings import check_rank, describe
 from sporeling.nn.normalization._normalization import _GroupNorm
 from sporeling.nn.normalization._sync_batch_norm import _normalize_over_ranks
 
@@ -56,10 +56,10 @@ class _BatchNorm(Cell):
         self.affine = affine
         self.track_running_stats = track_running_stats
         self.dtype = dtype or mstype.float32
-        self.weight = parameter("ones", num_features, dtype) if affine else None
-        self.bias = parameter("zeros", num_features, dtype) if affine else None
+        self.weight = parameter_if(affine, "ones", num_features, dtype)
+        self.bias = parameter_if(affine, "zeros", num_features, dtype)
 
-        def statistic(init: str, shape: Any, dtype: Any) -> Any:
+        def statistic(init: str, shape: Ints, dtype: mstype.Type | None) -> ParameterOrNone:
             return parameter(init, shape, dtype, None, False) if track_running_stats else None
 
         self.running_mean = statistic("zeros", num_features, dtype)

@@ -3,15 +3,17 @@
 import itertools
 import operator
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar
 
 from sporeling import _arguments as check
 from sporeling.nn.cell import Cell
-from sporeling.nn.machinery._cell_tree import _CHILDREN
+from sporeling.nn.machinery._cell_tree import _CHILDREN, CellTree
 
 # How many of the first members are searched for parameters that they gained after joining
 _SEARCHED = 16
+_Named = Mapping[str, Cell] | Iterable[tuple[str, Cell] | list[Any]]
+_Self = TypeVar("_Self", bound="_Sequence")
 
 
 def _first_name(cell: Cell) -> str | None:
@@ -79,13 +81,13 @@ class _Sequence(_Container):
             self._put(key, cell, prefix)
         self._relist()
 
-    def _key_at(self, index: Any) -> str:
+    def _key_at(self, index: SupportsIndex) -> str:
         if not -len(self._keys) <= operator.index(index) < len(self._keys):
             rule = f"the index must pick one of {len(self._keys)} Cells, but got {index}"
             raise IndexError(check.rule(self, rule))
         return self._keys[index]
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if not isinstance(value, Cell):
             super().__setattr__(name, value)
         elif name in self._cells:
@@ -100,7 +102,7 @@ class _Sequence(_Container):
         super().__delattr__(name)
         self._relist()
 
-    def insert_child_to_cell(self, child_name: str, child_cell: Any) -> None:
+    def insert_child_to_cell(self, child_name: str, child_cell: CellTree | None) -> None:
         """Add or replace the member called `child_name`, without renaming its parameters."""
         super().insert_child_to_cell(child_name, child_cell)
         self._list(child_name)
@@ -114,7 +116,7 @@ class _Sequence(_Container):
     def __iter__(self) -> Iterator[Any]:
         return map(vars(self).__getitem__, self._keys)
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: SupportsIndex | slice) -> Any:
         return self._slice(index) if isinstance(index, slice) else vars(self)[self._key_at(index)]
 
     def _slice(self, index: slice) -> "_Sequence":
@@ -124,16 +126,16 @@ class _Sequence(_Container):
     def __setitem__(self, index: int, cell: Cell) -> None:
         setattr(self, self._key_at(index), check.typed(self, "each member", cell, Cell))
 
-    def __delitem__(self, index: Any) -> None:
+    def __delitem__(self, index: SupportsIndex | slice) -> None:
         gone = set(self._keys[index] if isinstance(index, slice) else [self._key_at(index)])
         kept = [(key, cell) for key, cell in self._children() if key not in gone]
         self._refill((str(i) if key.isdigit() else key, cell) for i, (key, cell) in enumerate(kept))
 
-    def append(self, cell: Cell) -> Any:
+    def append(self: _Self, cell: Cell) -> _Self:
         """Add a Cell at the end, and return the container."""
         return self._append(cell, self._name_prefix())
 
-    def _append(self, cell: Cell, prefix: str) -> Any:
+    def _append(self: _Self, cell: Cell, prefix: str) -> _Self:
         position = len(self._keys)
         # A slice keeps its members' keys, so the next position may be taken.
         while str(position) in vars(self):
@@ -146,12 +148,16 @@ class _Sequence(_Container):
 class SequentialCell(_Sequence):
     """Calls Cells in turn, each on the last one's result. Takes Cells, a list or an OrderedDict."""
 
-    def __init__(self, *args: Any) -> None:
+    def __init__(self, *args: Cell | Iterable[Cell] | Mapping[str, Cell]) -> None:
         super().__init__()
-        members = args[0] if len(args) == 1 and not isinstance(args[0], Cell) else list(args)
+        members: Any = args[0] if len(args) == 1 and not isinstance(args[0], Cell) else list(args)
         check.typed(self, "args", members, list, OrderedDict)
         pairs = members.items() if isinstance(members, OrderedDict) else enumerate(members)
         self._refill((str(key), cell) for key, cell in pairs)
+
+    if TYPE_CHECKING:  # The keys of an OrderedDict become attributes.
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def _relist(self) -> None:
         super()._relist()
@@ -181,13 +187,13 @@ class SequentialCell(_Sequence):
         part._relist()
         return part
 
-    def append(self, cell: Cell) -> Any:
+    def append(self, cell: Cell) -> "SequentialCell":
         """Add a Cell at the end, and return the container."""
         super().append(cell)
         self.cell_list.append(cell)
         return self
 
-    def construct(self, input_data: Any) -> Any:
+    def construct(self, input_data: object) -> Any:
         for cell in self.cell_list:
             input_data = cell(input_data)
         return input_data
@@ -199,7 +205,7 @@ class CellList(_Sequence):
     # `vmap` gives each slice of the batch to the member of that position.
     _one_cell_per_slice = True
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Iterable[Cell], **kwargs: bool) -> None:
         super().__init__(kwargs.get("auto_prefix", True))
         if len(args) == 1:
             self.extend(args[0])
@@ -228,14 +234,14 @@ class CellList(_Sequence):
         cells.insert(index, check.typed(self, "each member", cell, Cell))
         self._refill((str(i), member) for i, member in enumerate(cells))
 
-    def construct(self, *inputs: Any) -> Any:
+    def construct(self, *inputs: object) -> Any:
         raise NotImplementedError(check.rule(self, "call the members, not the list"))
 
 
 class CellDict(_Container):
     """An ordered dict whose Cells are registered as children."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: "_Named | CellDict", **kwargs: bool) -> None:
         super().__init__(kwargs.get("auto_prefix", True))
         if len(args) == 1:
             self.update(args[0])
@@ -274,23 +280,23 @@ class CellDict(_Container):
         """Remove the Cell under `key`, and return it."""
         return self._cells.pop(key)
 
-    def keys(self) -> Any:
+    def keys(self) -> KeysView[str]:
         """Return the keys, in order."""
         return self._cells.keys()
 
-    def values(self) -> Any:
+    def values(self) -> ValuesView[Any]:
         """Return the Cells, in order."""
         return self._cells.values()
 
-    def items(self) -> Any:
+    def items(self) -> ItemsView[str, Any]:
         """Return the (key, Cell) pairs, in order."""
         return self._cells.items()
 
-    def update(self, cells: Any) -> None:
+    def update(self, cells: "_Named | CellDict") -> None:
         """Add or replace Cells, from a mapping or from (key, Cell) pairs."""
         check.typed(self, "cells", cells, Iterable)
         for key, cell in cells.items() if isinstance(cells, Mapping | CellDict) else cells:
             self[key] = cell
 
-    def construct(self, *inputs: Any) -> Any:
+    def construct(self, *inputs: object) -> Any:
         raise NotImplementedError(check.rule(self, "call the members, not the dict"))

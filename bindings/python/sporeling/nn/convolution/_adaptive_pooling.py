@@ -1,13 +1,14 @@
 """Pooling to a given size, pooling by norms, and unpooling."""
 
 from collections.abc import Callable
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import ops
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.convolution._pooling import _Windowed
+from sporeling.nn.machinery._settings import TensorOrPair
+from sporeling.ops.convolution._sliding import Sizes
 
 
 class _ToLength(Cell):
@@ -17,13 +18,13 @@ class _ToLength(Cell):
 
 
 class _AdaptiveAvgPool(Cell):
-    def __init__(self, output_size: Any) -> None:
+    def __init__(self, output_size: Sizes) -> None:
         super().__init__()
         self.output_size = check.typed(self, "output_size", output_size, int, tuple, list)
 
 
 class _AdaptiveMaxPool(Cell):
-    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
+    def __init__(self, output_size: Sizes, return_indices: bool = False) -> None:
         super().__init__()
         self.output_size = output_size
         self.return_indices = check.typed(self, "return_indices", return_indices, bool)
@@ -53,7 +54,7 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPool):
 class AdaptiveMaxPool2d(_AdaptiveMaxPool):
     """The maxima of (N, C, H, W) over the windows that give `output_size`."""
 
-    def construct(self, input: Tensor) -> Any:
+    def construct(self, input: Tensor) -> TensorOrPair:
         return ops.adaptive_max_pool2d(input, self.output_size, self.return_indices)
 
 
@@ -67,7 +68,7 @@ class AdaptiveAvgPool3d(_AdaptiveAvgPool):
 class AdaptiveMaxPool3d(_AdaptiveMaxPool):
     """The maxima of (N, C, D, H, W) over the windows that give `output_size`."""
 
-    def construct(self, input: Tensor) -> Any:
+    def construct(self, input: Tensor) -> TensorOrPair:
         return ops.adaptive_max_pool3d(input, self.output_size, self.return_indices)
 
 
@@ -76,9 +77,9 @@ class _FractionalMaxPool(Cell):
 
     def __init__(
         self,
-        kernel_size: Any,
-        output_size: Any = None,
-        output_ratio: Any = None,
+        kernel_size: Sizes,
+        output_size: Sizes | None = None,
+        output_ratio: float | tuple[float, ...] | None = None,
         return_indices: bool = False,
         _random_samples: Tensor | None = None,
     ) -> None:
@@ -89,20 +90,26 @@ class _FractionalMaxPool(Cell):
 class FractionalMaxPool2d(_FractionalMaxPool):
     """2-D max pooling with uneven steps, to `output_size` or by `output_ratio`."""
 
-    def construct(self, input: Tensor) -> Any:
+    def construct(self, input: Tensor) -> TensorOrPair:
         return ops.fractional_max_pool2d(input, *self._settings)
 
 
 class FractionalMaxPool3d(_FractionalMaxPool):
     """3-D max pooling with uneven steps, to `output_size` or by `output_ratio`."""
 
-    def construct(self, input: Tensor) -> Any:
+    def construct(self, input: Tensor) -> TensorOrPair:
         return ops.fractional_max_pool3d(input, *self._settings)
 
 
 class _LPPool(Cell):
+    _pool: Callable[..., Tensor]
+
     def __init__(
-        self, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False
+        self,
+        norm_type: float,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        ceil_mode: bool = False,
     ) -> None:
         super().__init__()
         self.norm_type = norm_type
@@ -110,25 +117,26 @@ class _LPPool(Cell):
         self.stride = stride
         self.ceil_mode = ceil_mode
 
+    def construct(self, x: Tensor) -> Tensor:
+        return self._pool(x, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
+
 
 class LPPool1d(_LPPool):
     """The norm of order `norm_type` of each 1-D window."""
 
-    def construct(self, x: Tensor) -> Tensor:
-        return ops.lp_pool1d(x, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
+    _pool = staticmethod(ops.lp_pool1d)
 
 
 class LPPool2d(_LPPool):
     """The norm of order `norm_type` of each 2-D window."""
 
-    def construct(self, x: Tensor) -> Tensor:
-        return ops.lp_pool2d(x, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
+    _pool = staticmethod(ops.lp_pool2d)
 
 
 class _MaxUnpool(_Windowed):
     _unpool: Callable[..., Tensor]
 
-    def construct(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+    def construct(self, x: Tensor, indices: Tensor, output_size: Sizes | None = None) -> Tensor:
         window = (self.kernel_size, self.stride, self.padding)
         return self._unpool(x, indices, *window, output_size or None)
 

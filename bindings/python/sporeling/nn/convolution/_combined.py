@@ -3,21 +3,23 @@
 from typing import Any
 
 from sporeling import _arguments as check
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.convolution._convolution import Conv2d
-from sporeling.nn.elementwise._activations import LeakyReLU, as_activation
+from sporeling.nn.elementwise._activations import Activation, LeakyReLU, as_activation
 from sporeling.nn.linalg._dense import Dense
+from sporeling.nn.machinery._parameters import Init
 from sporeling.nn.normalization._batch_norm import BatchNorm1d, BatchNorm2d
 
 
 class _BnAct(Cell):
     def _follow_with(
-        self, norm: Cell | None, activation: Any, alpha: float, after_fake: bool
+        self, norm: Cell | None, activation: Activation, alpha: float, after_fake: bool
     ) -> None:
         self.has_bn = norm is not None
         self.after_fake = check.typed(self, "after_fake", after_fake, bool)
-        self.batchnorm: Any = norm
+        self.batchnorm: Cell | Any = norm
         is_leaky = isinstance(activation, str) and activation.lower() == "leakyrelu"
         self.activation = LeakyReLU(alpha) if is_leaky else as_activation(self, activation)
         self.has_act = self.activation is not None
@@ -34,19 +36,19 @@ class Conv2dBnAct(_BnAct):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
         pad_mode: str = "same",
-        padding: Any = 0,
-        dilation: Any = 1,
+        padding: Ints = 0,
+        dilation: Ints = 1,
         group: int = 1,
         has_bias: bool = False,
-        weight_init: Any = "normal",
-        bias_init: Any = "zeros",
+        weight_init: Init = "normal",
+        bias_init: Init = "zeros",
         has_bn: bool = False,
         momentum: float = 0.997,
         eps: float = 1e-05,
-        activation: Any = None,
+        activation: Activation = None,
         alpha: float = 0.2,
         after_fake: bool = True,
     ) -> None:
@@ -69,13 +71,13 @@ class DenseBnAct(_BnAct):
         self,
         in_channels: int,
         out_channels: int,
-        weight_init: Any = "normal",
-        bias_init: Any = "zeros",
+        weight_init: Init = "normal",
+        bias_init: Init = "zeros",
         has_bias: bool = True,
         has_bn: bool = False,
         momentum: float = 0.9,
         eps: float = 1e-05,
-        activation: Any = None,
+        activation: Activation = None,
         alpha: float = 0.2,
         after_fake: bool = True,
     ) -> None:

@@ -2,22 +2,15 @@
 
 import functools
 import math
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.machinery._settings import (
-    check_rank,
-    default_inits,
-    describe,
-    keyword,
-    offered,
-    parameter,
-    per_axis,
-)
+from sporeling.nn.machinery._parameters import Init, default_inits, parameter, parameter_if
+from sporeling.nn.machinery._settings import check_rank, describe, keyword, offered, per_axis
 
 
 def _deconv_output_length(
@@ -46,15 +39,15 @@ class _Conv(Cell):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any,
+        kernel_size: Ints,
+        stride: Ints,
         pad_mode: str,
-        padding: Any,
-        dilation: Any,
+        padding: Ints,
+        dilation: Ints,
         group: int,
         has_bias: bool,
-        weight_init: Any,
-        bias_init: Any,
+        weight_init: Init | None,
+        bias_init: Init | None,
         data_format: str = "NCHW",
         transposed: bool = False,
         dtype: mstype.Type = mstype.float32,
@@ -85,17 +78,17 @@ class _Conv(Cell):
         channels = weight_channels(self, in_channels, out_channels, group, transposed)
         # A subclass that runs the convolution itself may ask for one spatial axis.
         is_1d = kernel_size == self.kernel_size[:1] and not self._has_fixed_axes
-        shape = (*channels, *(kernel_size if is_1d else self.kernel_size))
+        shape = (*channels, *(self.kernel_size[:1] if is_1d else self.kernel_size))
         if data_format == "NHWC":
             shape = (shape[0], *shape[2:], shape[1])
         self.weight_init, self.bias_init = default_inits(
             weight_init, bias_init, math.prod(shape[1:])
         )
         self.weight = parameter(self.weight_init, shape, dtype)
-        self.bias = parameter(self.bias_init, out_channels, dtype) if has_bias else None
+        self.bias = parameter_if(has_bias, self.bias_init, out_channels, dtype)
 
     @functools.cached_property
-    def conv2d(self) -> Any:
+    def conv2d(self) -> ops.Primitive:
         """The primitive with these settings, for subclasses that change the weight first."""
         names = ("pad_mode", "stride", "dilation", "group", "data_format")
         settings = {name: getattr(self, name) for name in names}
@@ -163,8 +156,8 @@ class _OneRow(_Conv):
         dilation: int = 1,
         group: int = 1,
         has_bias: bool = False,
-        weight_init: Any = None,
-        bias_init: Any = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
         sizes = {"kernel_size": kernel_size, "stride": stride, "dilation": dilation}
@@ -197,15 +190,15 @@ class Conv2d(_Conv):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
         pad_mode: str = "same",
-        padding: Any = 0,
-        dilation: Any = 1,
+        padding: Ints = 0,
+        dilation: Ints = 1,
         group: int = 1,
         has_bias: bool = False,
-        weight_init: Any = None,
-        bias_init: Any = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         data_format: str = "NCHW",
         dtype: mstype.Type = mstype.float32,
     ) -> None:
@@ -224,15 +217,15 @@ class Conv3d(_Conv):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
         pad_mode: str = "same",
-        padding: Any = 0,
-        dilation: Any = 1,
+        padding: Ints = 0,
+        dilation: Ints = 1,
         group: int = 1,
         has_bias: bool = False,
-        weight_init: Any = None,
-        bias_init: Any = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         data_format: str = "NCDHW",
         dtype: mstype.Type = mstype.float32,
     ) -> None:
@@ -256,16 +249,16 @@ class Conv2dTranspose(_ConvTranspose):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
         pad_mode: str = "same",
-        padding: Any = 0,
-        output_padding: Any = 0,
-        dilation: Any = 1,
+        padding: Ints = 0,
+        output_padding: Ints = 0,
+        dilation: Ints = 1,
         group: int = 1,
         has_bias: bool = False,
-        weight_init: Any = None,
-        bias_init: Any = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
         sliding = (kernel_size, stride, pad_mode, padding, dilation)
@@ -287,16 +280,16 @@ class Conv3dTranspose(_ConvTranspose):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
         pad_mode: str = "same",
-        padding: Any = 0,
-        dilation: Any = 1,
+        padding: Ints = 0,
+        dilation: Ints = 1,
         group: int = 1,
-        output_padding: Any = 0,
+        output_padding: Ints = 0,
         has_bias: bool = False,
-        weight_init: Any = None,
-        bias_init: Any = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         data_format: str = "NCDHW",
         dtype: mstype.Type = mstype.float32,
     ) -> None:

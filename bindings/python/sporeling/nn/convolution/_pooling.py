@@ -1,24 +1,26 @@
 """Pooling over sliding windows. The stride defaults to 1, but to the window in the Ext layers."""
 
-from typing import Any
+from collections.abc import Callable
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.machinery._settings import check_rank, describe, keyword, per_axis
+from sporeling.nn.machinery._settings import TensorOrPair, check_rank, describe, keyword, per_axis
 from sporeling.ops.convolution._pooling import avg_pool, max_pool
-from sporeling.ops.convolution._sliding import sides
+from sporeling.ops.convolution._sliding import Sizes, sides
 
 
 class _PoolNd(Cell):
     """Pools inputs with or without a batch axis. A subclass defines `_pool` for those with one."""
 
     _axes = 2
+    _pool: Callable[..., TensorOrPair]
 
     def __init__(
-        self, kernel_size: Any, stride: Any, pad_mode: str, data_format: str = "NCHW"
+        self, kernel_size: Ints, stride: Ints, pad_mode: str, data_format: str = "NCHW"
     ) -> None:
         super().__init__()
         self.pad_mode = keyword(self, "pad_mode", pad_mode, ["VALID", "SAME", "PAD"])
@@ -28,7 +30,7 @@ class _PoolNd(Cell):
         self._size = per_axis(self, "kernel_size", kernel_size, self._axes)
         self._strides = per_axis(self, "stride", stride, self._axes)
 
-    def _slide(self, padding: Any, dilation: Any, ceil_mode: bool, /, **options: bool) -> None:
+    def _slide(self, padding: Ints, dilation: Ints, ceil_mode: bool, /, **options: bool) -> None:
         """Settle the window's path. Padding, dilation and `options` need `pad_mode='pad'`."""
         self.padding = padding
         self.ceil_mode = check.typed(self, "ceil_mode", ceil_mode, bool)
@@ -40,7 +42,7 @@ class _PoolNd(Cell):
                 raise ValueError(check.rule(self, rule))
         self._sliding = (self._strides, "same" if self.pad_mode == "SAME" else pads, gaps)
 
-    def construct(self, x: Tensor) -> Any:
+    def construct(self, x: Tensor) -> TensorOrPair:
         if x.ndim == self._axes + 2 and self.format == "NCHW":
             return self._pool(x)
         check_rank(self, x, self._axes + 1, self._axes + 2)
@@ -61,11 +63,11 @@ class _PoolNd(Cell):
 class _MaxPool(_PoolNd):
     def __init__(
         self,
-        kernel_size: Any = 1,
-        stride: Any = 1,
+        kernel_size: Ints = 1,
+        stride: Ints = 1,
         pad_mode: str = "valid",
-        padding: Any = 0,
-        dilation: Any = 1,
+        padding: Ints = 0,
+        dilation: Ints = 1,
         return_indices: bool = False,
         ceil_mode: bool = False,
     ) -> None:
@@ -76,7 +78,7 @@ class _MaxPool(_PoolNd):
             padding, dilation, ceil_mode, return_indices=return_indices, ceil_mode=ceil_mode
         )
 
-    def _pool(self, x: Tensor) -> Any:
+    def _pool(self, x: Tensor) -> TensorOrPair:
         if not self.return_indices and x.dtype.is_floating_point:
             return _core.max_pool(x, self._size, self._sliding, self.ceil_mode)
         floats = x if x.dtype.is_floating_point else _core.cast(x, mstype.float64)
@@ -98,11 +100,11 @@ class MaxPool2d(_MaxPool):
 
     def __init__(
         self,
-        kernel_size: Any = 1,
-        stride: Any = 1,
+        kernel_size: Ints = 1,
+        stride: Ints = 1,
         pad_mode: str = "valid",
-        padding: Any = 0,
-        dilation: Any = 1,
+        padding: Ints = 0,
+        dilation: Ints = 1,
         return_indices: bool = False,
         ceil_mode: bool = False,
         data_format: str = "NCHW",
@@ -122,10 +124,10 @@ class MaxPool3d(_MaxPool):
 class _AvgPool(_PoolNd):
     def __init__(
         self,
-        kernel_size: Any = 1,
-        stride: Any = 1,
+        kernel_size: Ints = 1,
+        stride: Ints = 1,
         pad_mode: str = "valid",
-        padding: Any = 0,
+        padding: Ints = 0,
         ceil_mode: bool = False,
         count_include_pad: bool = True,
         divisor_override: int | None = None,
@@ -152,10 +154,10 @@ class AvgPool1d(_AvgPool):
 
     def __init__(
         self,
-        kernel_size: Any = 1,
-        stride: Any = 1,
+        kernel_size: Ints = 1,
+        stride: Ints = 1,
         pad_mode: str = "valid",
-        padding: Any = 0,
+        padding: Ints = 0,
         ceil_mode: bool = False,
         count_include_pad: bool = True,
     ) -> None:
@@ -167,10 +169,10 @@ class AvgPool2d(_AvgPool):
 
     def __init__(
         self,
-        kernel_size: Any = 1,
-        stride: Any = 1,
+        kernel_size: Ints = 1,
+        stride: Ints = 1,
         pad_mode: str = "valid",
-        padding: Any = 0,
+        padding: Ints = 0,
         ceil_mode: bool = False,
         count_include_pad: bool = True,
         divisor_override: int | None = None,
@@ -188,7 +190,7 @@ class AvgPool3d(_AvgPool):
 
 
 class _Windowed(Cell):
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0) -> None:
+    def __init__(self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
         super().__init__()
         self.kernel_size = kernel_size
         self.stride = stride
@@ -200,9 +202,9 @@ class _AvgPoolExt(_Windowed):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
         ceil_mode: bool = False,
         count_include_pad: bool = True,
         divisor_override: int | None = None,
@@ -224,9 +226,9 @@ class AvgPool1dExt(_AvgPoolExt):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
         ceil_mode: bool = False,
         count_include_pad: bool = True,
     ) -> None:
@@ -250,10 +252,10 @@ class MaxPool2dExt(_Windowed):
 
     def __init__(
         self,
-        kernel_size: Any = 1,
-        stride: Any = None,
-        padding: Any = 0,
-        dilation: Any = 1,
+        kernel_size: Sizes = 1,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
         return_indices: bool = False,
         ceil_mode: bool = False,
     ) -> None:
@@ -262,7 +264,7 @@ class MaxPool2dExt(_Windowed):
         self.return_indices = return_indices
         self.ceil_mode = ceil_mode
 
-    def construct(self, input: Tensor) -> Any:
+    def construct(self, input: Tensor) -> TensorOrPair:
         options = (self.stride, self.padding, self.dilation, self.ceil_mode)
         index_type = mstype.int64 if self.return_indices else None
         return max_pool(2, input, self.kernel_size, *options, index_type)

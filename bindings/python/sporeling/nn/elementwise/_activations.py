@@ -1,7 +1,7 @@
 """Activation functions as layers."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,14 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Number
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.machinery._settings import PlainCell, check_rank, offered, parameter
+from sporeling.nn.machinery._parameters import parameter
+from sporeling.nn.machinery._settings import PlainCell, check_rank, offered
 from sporeling.ops.machinery._layer_support import class_axis
+
+Activation = str | Cell | ops.Primitive | None
 
 
 class ReLU(PlainCell):
@@ -245,7 +249,7 @@ class Softmax(Cell):
 
     softmax = functools.cached_property(lambda self: ops.Softmax(self.axis))
 
-    def __init__(self, axis: Any = -1) -> None:
+    def __init__(self, axis: int | Sequence[int] = -1) -> None:
         super().__init__()
         self.axis = check.typed(self, "axis", axis, int, tuple, list)
 
@@ -269,12 +273,14 @@ class LogSoftmax(_AlongAxis):
         return _core.log_softmax(x, self.axis)
 
 
-class LogSoftmaxExt(Cell):
-    """The logarithm of the softmax along `dim`: by default 0 for 1 or 3 axes, and else 1."""
-
+class _AlongDim(Cell):
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         self.dim = dim
+
+
+class LogSoftmaxExt(_AlongDim):
+    """The logarithm of the softmax along `dim`: by default 0 for 1 or 3 axes, and else 1."""
 
     def construct(self, x: Tensor) -> Tensor:
         return _core.log_softmax(x, class_axis(x, self.dim))
@@ -283,7 +289,7 @@ class LogSoftmaxExt(Cell):
 class PReLU(Cell):
     """LeakyReLU with a learnt slope for each channel, or one for all."""
 
-    def __init__(self, channel: int = 1, w: Any = 0.25) -> None:
+    def __init__(self, channel: int = 1, w: Number | list[float] | Tensor = 0.25) -> None:
         super().__init__()
         check.integer(self, "channel", channel, 1)
         check.typed(self, "w", w, float, np.float32, list, Tensor)
@@ -351,7 +357,7 @@ def get_activation(name: str | None, prim_name: str | None = None) -> Cell | Non
     return _activation[name]()
 
 
-def as_activation(owner: object, activation: Any) -> Any:
+def as_activation(owner: object, activation: Activation) -> Cell | Any:
     """Return what a layer's `activation` argument stands for."""
     if isinstance(activation, str | None):
         return get_activation(activation, type(owner).__name__)

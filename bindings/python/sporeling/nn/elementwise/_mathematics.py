@@ -1,12 +1,12 @@
 """Mathematical functions that MindSpore 1.x offered as layers."""
 
 import math
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Axes, Ints
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._settings import PlainCell
@@ -17,7 +17,7 @@ from sporeling.ops.reduction._vector_norm import lp_norm
 class ClipByNorm(Cell):
     """Scales `x` down so that its L2 norm over `axis` is at most `clip_norm`."""
 
-    def __init__(self, axis: Any = None) -> None:
+    def __init__(self, axis: Axes = None) -> None:
         super().__init__()
         self.axis = check.typed(self, "axis", axis, int, tuple, list, type(None))
         self.clip_by_norm = ops.ClipByNorm(axis)
@@ -29,7 +29,7 @@ class ClipByNorm(Cell):
 class Norm(Cell):
     """The L2 norm over `axis`, by default over all axes."""
 
-    def __init__(self, axis: Any = (), keep_dims: bool = False) -> None:
+    def __init__(self, axis: Axes = (), keep_dims: bool = False) -> None:
         super().__init__()
         self.axis = axis
         self.keep_dims = check.typed(self, "keep_dims", keep_dims, bool)
@@ -41,7 +41,7 @@ class Norm(Cell):
 class Moments(Cell):
     """The mean and the biased variance over `axis`, by default over all axes."""
 
-    def __init__(self, axis: Any = None, keep_dims: bool | None = None) -> None:
+    def __init__(self, axis: Axes = None, keep_dims: bool | None = None) -> None:
         super().__init__()
         self.axis = check.typed(self, "axis", axis, int, tuple, list, type(None))
         self.keep_dims = bool(check.typed(self, "keep_dims", keep_dims, bool, type(None)))
@@ -54,7 +54,7 @@ class Moments(Cell):
 class ReduceLogSumExp(Cell):
     """`log(sum(exp(x)))` over `axis`."""
 
-    def __init__(self, axis: Any, keep_dims: bool = False) -> None:
+    def __init__(self, axis: Ints, keep_dims: bool = False) -> None:
         super().__init__()
         self.axis = check.typed(self, "axis", axis, int, tuple, list)
         self.keep_dims = check.typed(self, "keep_dims", keep_dims, bool)

@@ -5,11 +5,13 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.convolution._convolution import Conv2d
+from sporeling.nn.elementwise._activations import Activation
 from sporeling.nn.linalg._dense import Dense
-from sporeling.nn.machinery._settings import parameter
+from sporeling.nn.machinery._parameters import Init, parameter
 from sporeling.ops.elementwise import _quantization as quant
 
 
@@ -71,10 +73,10 @@ class DenseQuant(Dense):
         self,
         in_channels: int,
         out_channels: int,
-        weight_init: Any = "normal",
-        bias_init: Any = "zeros",
+        weight_init: Init = "normal",
+        bias_init: Init = "zeros",
         has_bias: bool = True,
-        activation: Any = None,
+        activation: Activation = None,
         **options: Any,
     ) -> None:
         super().__init__(in_channels, out_channels, weight_init, bias_init, has_bias, activation)
@@ -97,21 +99,21 @@ class Conv2dBnFoldQuant(Conv2d):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
         pad_mode: str = "same",
-        padding: Any = 0,
-        dilation: Any = 1,
+        padding: Ints = 0,
+        dilation: Ints = 1,
         group: int = 1,
         eps: float = 1e-05,
         momentum: float = 0.997,
         has_bias: bool = False,
-        weight_init: Any = "normal",
-        bias_init: Any = "zeros",
-        beta_init: Any = "zeros",
-        gamma_init: Any = "ones",
-        mean_init: Any = "zeros",
-        var_init: Any = "ones",
+        weight_init: Init = "normal",
+        bias_init: Init = "zeros",
+        beta_init: Init = "zeros",
+        gamma_init: Init = "ones",
+        mean_init: Init = "zeros",
+        var_init: Init = "ones",
         *,
         freeze_bn: int = 100000,
         fake: bool = True,

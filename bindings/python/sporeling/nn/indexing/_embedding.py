@@ -1,14 +1,14 @@
 """Tables of vectors, looked up by index."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Ints
 from sporeling.common.initializer import Normal
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.machinery._settings import check_rank, describe, offered, parameter
+from sporeling.nn.machinery._parameters import Init, parameter
+from sporeling.nn.machinery._settings import check_rank, describe, offered
 
 
 class Embedding(Cell):
@@ -21,7 +21,7 @@ class Embedding(Cell):
         vocab_size: int,
         embedding_size: int,
         use_one_hot: bool = False,
-        embedding_table: Any = "normal",
+        embedding_table: Init = "normal",
         dtype: mstype.Type = mstype.float32,
         padding_idx: int | None = None,
     ) -> None:
@@ -101,10 +101,10 @@ class EmbeddingLookup(Cell):
         self,
         vocab_size: int,
         embedding_size: int,
-        param_init: Any = "normal",
+        param_init: Init = "normal",
         target: str = "CPU",
         slice_mode: str = "batch_slice",
-        manual_shapes: Any = None,
+        manual_shapes: Ints | None = None,
         max_norm: float | None = None,
         sparse: bool = True,
         dtype: mstype.Type = mstype.float32,
@@ -146,10 +146,10 @@ class MultiFieldEmbeddingLookup(EmbeddingLookup):
         vocab_size: int,
         embedding_size: int,
         field_size: int,
-        param_init: Any = "normal",
+        param_init: Init = "normal",
         target: str = "CPU",
         slice_mode: str = "batch_slice",
-        feature_num_list: Any = None,
+        feature_num_list: Ints | None = None,
         max_norm: float | None = None,
         sparse: bool = True,
         operator: str = "SUM",

@@ -1,20 +1,21 @@
 """Fully connected layers."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.elementwise._activations import as_activation
-from sporeling.nn.machinery._settings import (
+from sporeling.nn.elementwise._activations import Activation, as_activation
+from sporeling.nn.machinery._parameters import (
+    Init,
     default_inits,
-    describe,
     fan_in_uniform,
-    offered,
     parameter,
+    parameter_if,
 )
+from sporeling.nn.machinery._settings import describe, offered
+
+_Inits = tuple[Init | None, Init | None]
 
 
 class _Affine(Cell):
@@ -24,13 +25,13 @@ class _Affine(Cell):
     shape_op = offered("Shape")
 
     def __init__(
-        self, shape: tuple[int, int], weight_init: Any, bias_init: Any, has_bias: bool, dtype: Any
+        self, rows: int, columns: int, inits: _Inits, has_bias: bool, dtype: mstype.Type | None
     ) -> None:
         super().__init__()
         self.has_bias = check.typed(self, "has_bias", has_bias, bool)
-        weight_init, bias_init = default_inits(weight_init, bias_init, shape[1])
-        self.weight = parameter(weight_init, shape, dtype)
-        self.bias = parameter(bias_init, shape[0], dtype) if has_bias else None
+        weight_init, bias_init = default_inits(*inits, columns)
+        self.weight = parameter(weight_init, (rows, columns), dtype)
+        self.bias = parameter_if(has_bias, bias_init, rows, dtype)
 
 
 class Dense(_Affine):
@@ -40,15 +41,15 @@ class Dense(_Affine):
         self,
         in_channels: int,
         out_channels: int,
-        weight_init: Any = None,
-        bias_init: Any = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         has_bias: bool = True,
-        activation: Any = None,
+        activation: Activation = None,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
         self.in_channels = check.integer(self, "in_channels", in_channels, 1)
         self.out_channels = check.integer(self, "out_channels", out_channels, 1)
-        super().__init__((out_channels, in_channels), weight_init, bias_init, has_bias, dtype)
+        super().__init__(out_channels, in_channels, (weight_init, bias_init), has_bias, dtype)
         self.activation = as_activation(self, activation)
         self.activation_flag = self.activation is not None
 
@@ -69,13 +70,13 @@ class Linear(_Affine):
         in_features: int,
         out_features: int,
         bias: bool = True,
-        weight_init: Any = None,
-        bias_init: Any = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         dtype: mstype.Type | None = None,
     ) -> None:
         self.in_features = check.integer(self, "in_features", in_features, 1)
         self.out_features = check.integer(self, "out_features", out_features, 1)
-        super().__init__((out_features, in_features), weight_init, bias_init, bias, dtype)
+        super().__init__(out_features, in_features, (weight_init, bias_init), bias, dtype)
 
     def construct(self, x: Tensor) -> Tensor:
         return _core.linear(x, self.weight, self.bias)
@@ -92,8 +93,8 @@ class BiDense(Cell):
         in1_channels: int,
         in2_channels: int,
         out_channels: int,
-        weight_init: Any = None,
-        bias_init: Any = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         has_bias: bool = True,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
@@ -107,7 +108,7 @@ class BiDense(Cell):
             for init in (weight_init, bias_init)
         )
         self.weight = parameter(weight_init, (out_channels, in1_channels, in2_channels), dtype)
-        self.bias = parameter(bias_init, out_channels, dtype) if has_bias else None
+        self.bias = parameter_if(has_bias, bias_init, out_channels, dtype)
 
     def construct(self, input1: Tensor, input2: Tensor) -> Tensor:
         return ops.bidense(input1, input2, self.weight, self.bias)

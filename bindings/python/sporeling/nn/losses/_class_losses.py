@@ -1,10 +1,10 @@
 """The losses of classification and ranking."""
 
 from collections.abc import Callable
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.nn.losses._losses import LossBase
 from sporeling.nn.machinery._settings import check_rank
@@ -78,12 +78,14 @@ class NLLLoss(LossBase):
         return ops.nll_loss(logits, labels, self.weight, self.ignore_index, self.reduction)
 
 
-class BCELoss(LossBase):
-    """Binary cross-entropy of probabilities."""
-
+class _Weighted(LossBase):
     def __init__(self, weight: Tensor | None = None, reduction: str = "mean") -> None:
         super().__init__(reduction)
         self.weight = weight
+
+
+class BCELoss(_Weighted):
+    """Binary cross-entropy of probabilities."""
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return ops.binary_cross_entropy(logits, labels, self.weight, self.reduction)
@@ -119,7 +121,7 @@ class CTCLoss(LossBase):
         self.zero_infinity = check.typed(self, "zero_infinity", zero_infinity, bool)
 
     def construct(
-        self, log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any
+        self, log_probs: Tensor, targets: Tensor, input_lengths: Ints, target_lengths: Ints
     ) -> Tensor:
         check_rank(self, log_probs, 2, 3)
         batched = log_probs.ndim == 3
@@ -138,12 +140,8 @@ class SoftMarginLoss(LossBase):
         return ops.soft_margin_loss(logits, labels, self.reduction)
 
 
-class MultiLabelSoftMarginLoss(LossBase):
+class MultiLabelSoftMarginLoss(_Weighted):
     """Binary cross-entropy of (N, C) logits, averaged over the classes."""
-
-    def __init__(self, weight: Tensor | None = None, reduction: str = "mean") -> None:
-        super().__init__(reduction)
-        self.weight = weight
 
     def construct(self, x: Tensor, target: Tensor) -> Tensor:
         return ops.multilabel_soft_margin_loss(x, target, self.weight, self.reduction)
@@ -214,7 +212,7 @@ class TripletMarginLoss(LossBase):
         swap: bool = False,
         eps: float = 1e-06,
         reduction: str = "mean",
-        margin: Any = 1.0,
+        margin: Tensor | float = 1.0,
     ) -> None:
         super().__init__(reduction)
         self.p = p
@@ -222,7 +220,9 @@ class TripletMarginLoss(LossBase):
         self.eps = eps
         self.margin = margin
 
-    def construct(self, x: Tensor, positive: Tensor, negative: Tensor, margin: Any = 1.0) -> Tensor:
+    def construct(
+        self, x: Tensor, positive: Tensor, negative: Tensor, margin: Tensor | float = 1.0
+    ) -> Tensor:
         margin = margin if self.margin == 1 else self.margin
         return ops.triplet_margin_loss(
             x, positive, negative, margin, self.p, self.eps, self.swap, self.reduction

@@ -31,7 +31,7 @@ class LossBase(Cell):
         """Return all the axes of `x`."""
         return tuple(range(x.ndim))
 
-    def get_loss(self, x: Tensor, weights: Any = 1.0) -> Tensor:
+    def get_loss(self, x: Tensor, weights: Tensor | float = 1.0) -> Tensor:
         """Weight the losses of the elements, and reduce them."""
         dtype = x.dtype
         if not (type(weights) is float and weights == 1 and dtype.is_floating_point):

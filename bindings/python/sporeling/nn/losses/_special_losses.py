@@ -1,13 +1,13 @@
 """Losses for overlapping masks, for rare classes and for very many classes."""
 
 import math
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Axes, Tensors
 from sporeling.common.tensor import Tensor
-from sporeling.nn.elementwise._activations import _activation, as_activation
+from sporeling.nn.elementwise._activations import Activation, _activation, as_activation
 from sporeling.nn.losses._losses import LossBase
 from sporeling.nn.machinery._settings import check_rank
 from sporeling.ops.machinery._numeric import narrowed, promoted, wide
@@ -22,7 +22,7 @@ def _check_same_shape(owner: object, logits: Tensor, label: Tensor) -> None:
 
 
 @rounded_once
-def _dice_loss(x: Tensor, y: Tensor, axes: Any, smooth: float) -> Tensor:
+def _dice_loss(x: Tensor, y: Tensor, axes: Axes, smooth: float) -> Tensor:
     x, y = promoted(x, y)
     a, b = wide(x), wide(y)
     overlap, total = _core.sum(a * b, axes, False), _core.sum(a * a + b * b, axes, False)
@@ -48,7 +48,7 @@ class MultiClassDiceLoss(LossBase):
         self,
         weights: Tensor | None = None,
         ignore_indiex: int | None = None,
-        activation: Any = "softmax",
+        activation: Activation = "softmax",
     ) -> None:
         super().__init__()
         self.weights = check.typed(self, "weights", weights, Tensor, type(None))
@@ -120,7 +120,7 @@ class SampledSoftmaxLoss(LossBase):
         num_sampled: int,
         num_classes: int,
         num_true: int = 1,
-        sampled_values: Any = None,
+        sampled_values: Tensors | list[Tensor] | None = None,
         remove_accidental_hits: bool = True,
         seed: int = 0,
         reduction: str = "none",

@@ -60,7 +60,7 @@ class CellHooks:
         """Call `hook_fn(cell, gradients of the inputs, gradients of the outputs)` after it."""
         return self._add_hook("leaving", hook_fn)
 
-    def _call_with_hooks(self, inner: _Hook, /, *args: Any, **kwargs: Any) -> Any:
+    def _call_with_hooks(self, inner: _Hook, /, *args: object, **kwargs: object) -> object:
         """Backward hooks stand outside the forward hooks: they see what the caller gets."""
         for hook, with_kwargs in self._hooks_of("before"):
             result = hook(self, args, kwargs) if with_kwargs else hook(self, args)
@@ -99,7 +99,7 @@ class _GradientHooks:
             return contextlib.nullcontext(args)
         return standing_in(args, intercept(type(self._cell).__name__, inputs, self._leave))
 
-    def watching_output(self, output: Any) -> Any:
+    def watching_output(self, output: object) -> object:
         is_hooked = self._cell._hooks_of("arriving") or self._cell._hooks_of("leaving")
         if not (is_hooked and _core.is_recording()):
             return output

@@ -2,17 +2,20 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Container, Iterator, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.hooks import HookHandle
+from sporeling.common._types import DeviceLike, DTypeLike
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.machinery._cell_hooks import CellHooks
 from sporeling.nn.machinery._cell_tree import CellTree
 from sporeling.nn.machinery._narrowing import cast_or_refuse
 
+_Self = TypeVar("_Self", bound="CellState")
+_State = OrderedDict[str, Tensor]
 _EXTRA_STATE = "_extra_state"
 
 
@@ -177,8 +180,11 @@ class CellState(CellTree, CellHooks):
                 raise RuntimeError(check.rule(self, rule))
 
     def state_dict(
-        self, destination: Any = None, prefix: str = "", keep_vars: bool = False
-    ) -> OrderedDict[str, Tensor]:
+        self,
+        destination: _State | None = None,
+        prefix: str = "",
+        keep_vars: bool = False,
+    ) -> _State:
         """Return the parameters and persistent buffers by attribute path, without copying them."""
         state = OrderedDict() if destination is None else destination
         self._run_state_hooks("before_saving", prefix, keep_vars)
@@ -237,7 +243,7 @@ class CellState(CellTree, CellHooks):
             cell._load(below[name], f"{prefix}{name}.", mismatch, errors)
         self._run_state_hooks("after_loading", mismatch)
 
-    def to(self, *args: Any, **kwargs: Any) -> Any:
+    def to(self: _Self, *args: DeviceLike | DTypeLike, **kwargs: Any) -> _Self:
         """Move the parameters and buffers to a device, cast the floating ones, or both."""
         for x in self._tensors():
             moved = x.to(*args, **kwargs)
@@ -246,7 +252,7 @@ class CellState(CellTree, CellHooks):
             _core.rebind(x, Parameter(moved))
         return self
 
-    def to_empty(self, *, device: Any = None, recurse: bool = True) -> Any:
+    def to_empty(self: _Self, *, device: DeviceLike = None, recurse: bool = True) -> _Self:
         """Give the parameters and buffers new, uninitialised memory on `device`, to be loaded."""
         for x in self._tensors(recurse):
             _core.rebind(x, _core.empty(x.shape, x.dtype, device or x))

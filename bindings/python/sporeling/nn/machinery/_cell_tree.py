@@ -5,7 +5,7 @@ order, and two sets of names tell them from what was stored around `__setattr__`
 """
 
 from collections import OrderedDict
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, MutableMapping, ValuesView
 from typing import TYPE_CHECKING, Any
 
 from sporeling import _arguments as check
@@ -23,17 +23,15 @@ class _Members(MutableMapping[str, Any]):
         self._cell, self._kind = cell, kind
 
     def __contains__(self, name: object) -> bool:
-        return name in self._cell._names(self._kind) and self._is_listed(name)
-
-    def _is_listed(self, name: Any) -> bool:
-        return isinstance(vars(self._cell).get(name), CellTree | Parameter)
+        is_named = name in self._cell._names(self._kind)
+        return is_named and isinstance(vars(self._cell).get(str(name)), CellTree | Parameter)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self:
             raise KeyError(name)
         return vars(self._cell)[name]
 
-    def __setitem__(self, name: str, value: Any) -> None:
+    def __setitem__(self, name: str, value: object) -> None:
         self._cell._store(name, value)
 
     def __delitem__(self, name: str) -> None:
@@ -52,7 +50,7 @@ class _MembersOf:
     def __init__(self, kind: str) -> None:
         self._kind = kind
 
-    def __get__(self, cell: Any, owner: type | None = None) -> Any:
+    def __get__(self, cell: "CellTree | None", owner: type | None = None) -> object:
         return self if cell is None else _Members(cell, self._kind)
 
 
@@ -74,7 +72,7 @@ class CellTree:
         for kind in _CHILDREN, _WEIGHTS:
             vars(self).setdefault(kind, set())
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: dict[str, object] | tuple[Any, Any]) -> None:
         attributes, slots = state if isinstance(state, tuple) else (state, {})
         for kind in _CHILDREN, _WEIGHTS:
             vars(self).pop(kind, None)
@@ -100,7 +98,7 @@ class CellTree:
             else:
                 self._names(kind).discard(name)
 
-    def _store(self, name: str, value: Any) -> None:
+    def _store(self, name: str, value: object) -> None:
         """Set a member, without renaming parameters."""
         self.__dict__[name] = value
         self._enrol(name)
@@ -173,7 +171,7 @@ class CellTree:
         self._check_member_name(param_name or "", replaces, not check_name_contain_dot)
         setattr(self, param_name, check.typed(self, "param", param, Parameter, type(None)))
 
-    def insert_child_to_cell(self, child_name: str, child_cell: Any) -> None:
+    def insert_child_to_cell(self, child_name: str, child_cell: "CellTree | None") -> None:
         """Register `child_cell` as the attribute `child_name`, without renaming its parameters."""
         self._check_member_name(child_name, isinstance(vars(self).get(child_name), CellTree))
         if not isinstance(child_cell, CellTree | None):
@@ -188,7 +186,7 @@ class CellTree:
             first_names.setdefault(id(cell), (name, cell))
         return OrderedDict(first_names.values())
 
-    def cells(self) -> Any:
+    def cells(self) -> ValuesView[Any]:
         """Return the direct children."""
         return self.name_cells().values()
 

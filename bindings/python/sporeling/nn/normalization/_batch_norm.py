@@ -1,14 +1,14 @@
 """Normalisation that keeps moving statistics."""
 
 import functools
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.machinery._settings import check_rank, parameter
+from sporeling.nn.machinery._parameters import Init, parameter
+from sporeling.nn.machinery._settings import check_rank
 
 
 class _BatchNorm(Cell):
@@ -22,10 +22,10 @@ class _BatchNorm(Cell):
         eps: float = 1e-05,
         momentum: float = 0.9,
         affine: bool = True,
-        gamma_init: Any = "ones",
-        beta_init: Any = "zeros",
-        moving_mean_init: Any = "zeros",
-        moving_var_init: Any = "ones",
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        moving_mean_init: Init = "zeros",
+        moving_var_init: Init = "ones",
         use_batch_statistics: bool | None = None,
         data_format: str = "NCHW",
         dtype: mstype.Type = mstype.float32,
@@ -47,12 +47,12 @@ class _BatchNorm(Cell):
         self.beta = parameter(beta_init, num_features, dtype, requires_grad=affine)
 
     @functools.cached_property
-    def bn_train(self) -> Any:
+    def bn_train(self) -> ops.Primitive:
         """The training primitive with these settings, for subclasses."""
         return ops.BatchNorm(True, self._epsilon, self._new_share, self.format)
 
     @functools.cached_property
-    def bn_infer(self) -> Any:
+    def bn_infer(self) -> ops.Primitive:
         """The inference primitive with these settings, for subclasses."""
         return ops.BatchNorm(False, self._epsilon, data_format=self.format)
 
@@ -102,10 +102,10 @@ class BatchNorm3d(Cell):
         eps: float = 1e-05,
         momentum: float = 0.9,
         affine: bool = True,
-        gamma_init: Any = "ones",
-        beta_init: Any = "zeros",
-        moving_mean_init: Any = "zeros",
-        moving_var_init: Any = "ones",
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        moving_mean_init: Init = "zeros",
+        moving_var_init: Init = "ones",
         use_batch_statistics: bool | None = None,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
@@ -129,8 +129,8 @@ class _InstanceNorm(Cell):
         eps: float = 1e-05,
         momentum: float = 0.1,
         affine: bool = True,
-        gamma_init: Any = "ones",
-        beta_init: Any = "zeros",
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
         dtype: mstype.Type = mstype.float32,
     ) -> None:
         super().__init__()

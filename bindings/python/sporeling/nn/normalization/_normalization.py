@@ -1,14 +1,15 @@
 """Normalisation within each sample."""
 
 import functools
-from typing import Any
+from collections.abc import Sequence
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.machinery._settings import describe, parameter
+from sporeling.nn.machinery._parameters import Init, parameter, parameter_if
+from sporeling.nn.machinery._settings import describe
 
 
 def _check_tail(owner: object, x: Tensor, axis: int, shape: tuple[int, ...]) -> None:
@@ -22,11 +23,11 @@ class LayerNorm(Cell):
 
     def __init__(
         self,
-        normalized_shape: Any,
+        normalized_shape: Sequence[int],
         begin_norm_axis: int = -1,
         begin_params_axis: int = -1,
-        gamma_init: Any = "ones",
-        beta_init: Any = "zeros",
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
         epsilon: float = 1e-07,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
@@ -39,7 +40,7 @@ class LayerNorm(Cell):
         self.beta = parameter(beta_init, normalized_shape, dtype)
 
     @functools.cached_property
-    def layer_norm(self) -> Any:
+    def layer_norm(self) -> ops.Primitive:
         """The primitive that subclasses expect to inherit."""
         return ops.LayerNorm(self.begin_norm_axis, self.begin_params_axis, self.epsilon)
 
@@ -57,7 +58,7 @@ class LayerNormExt(Cell):
 
     def __init__(
         self,
-        normalized_shape: Any,
+        normalized_shape: int | Sequence[int],
         eps: float = 1e-05,
         elementwise_affine: bool = True,
         bias: bool = True,
@@ -71,8 +72,8 @@ class LayerNormExt(Cell):
         self.normalized_shape = shape
         self.eps = eps
         self.elementwise_affine = elementwise_affine
-        self.weight = parameter("ones", shape, dtype) if elementwise_affine else None
-        self.bias = parameter("zeros", shape, dtype) if elementwise_affine and bias else None
+        self.weight = parameter_if(elementwise_affine, "ones", shape, dtype)
+        self.bias = parameter_if(elementwise_affine and bias, "zeros", shape, dtype)
 
     def construct(self, input: Tensor) -> Tensor:
         axis = -len(self.normalized_shape)
@@ -109,8 +110,8 @@ class GroupNorm(_GroupNorm):
         num_channels: int,
         eps: float = 1e-05,
         affine: bool = True,
-        gamma_init: Any = "ones",
-        beta_init: Any = "zeros",
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
         dtype: mstype.Type = mstype.float32,
     ) -> None:
         super().__init__(num_groups, num_channels, eps, affine)

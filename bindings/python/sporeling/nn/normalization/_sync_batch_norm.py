@@ -1,13 +1,12 @@
 """Batch normalisation whose batch is spread over several processes."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import autocast
 from sporeling.common.tensor import Tensor
 from sporeling.communication import _collectives, _groups, _transport
+from sporeling.nn.machinery._parameters import Init
 from sporeling.nn.normalization._batch_norm import _BatchNorm
 
 
@@ -63,10 +62,10 @@ class SyncBatchNorm(_BatchNorm):
         eps: float = 1e-05,
         momentum: float = 0.9,
         affine: bool = True,
-        gamma_init: Any = "ones",
-        beta_init: Any = "zeros",
-        moving_mean_init: Any = "zeros",
-        moving_var_init: Any = "ones",
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        moving_mean_init: Init = "zeros",
+        moving_var_init: Init = "ones",
         use_batch_statistics: bool | None = None,
         process_groups: list[list[int]] | None = None,
         dtype: mstype.Type = mstype.float32,
@@ -104,10 +103,10 @@ class GlobalBatchNorm(SyncBatchNorm):
         eps: float = 1e-05,
         momentum: float = 0.9,
         affine: bool = True,
-        gamma_init: Any = "ones",
-        beta_init: Any = "zeros",
-        moving_mean_init: Any = "zeros",
-        moving_var_init: Any = "ones",
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        moving_mean_init: Init = "zeros",
+        moving_var_init: Init = "ones",
         use_batch_statistics: bool | None = None,
         device_num_each_group: int = 2,
     ) -> None:

@@ -1,13 +1,12 @@
 """The normal, uniform, Bernoulli and categorical distributions."""
 
 import math
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.nn.probability._base import DistributionBase, spread
+from sporeling.nn.probability._base import DistributionBase, Value, spread
 from sporeling.ops.machinery._numeric import positions, wide
 from sporeling.ops.random._random import within
 from sporeling.ops.random._sampling import _draw
@@ -31,8 +30,8 @@ class Normal(DistributionBase):
 
     def __init__(
         self,
-        mean: Any = None,
-        sd: Any = None,
+        mean: Value = None,
+        sd: Value = None,
         seed: int | None = None,
         dtype: mstype.Type = mstype.float32,
         name: str = "Normal",
@@ -80,8 +79,8 @@ class Uniform(DistributionBase):
 
     def __init__(
         self,
-        low: Any = None,
-        high: Any = None,
+        low: Value = None,
+        high: Value = None,
         seed: int | None = None,
         dtype: mstype.Type = mstype.float32,
         name: str = "Uniform",
@@ -126,7 +125,7 @@ class Bernoulli(DistributionBase):
 
     def __init__(
         self,
-        probs: Any = None,
+        probs: Value = None,
         seed: int | None = None,
         dtype: mstype.Type = mstype.int32,
         name: str = "Bernoulli",
@@ -170,7 +169,7 @@ class Categorical(DistributionBase):
 
     def __init__(
         self,
-        probs: Any = None,
+        probs: Value = None,
         seed: int | None = None,
         dtype: mstype.Type = mstype.int32,
         name: str = "Categorical",

@@ -1,7 +1,6 @@
 """Layers that drop values at random while training."""
 
 import functools
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
@@ -36,7 +35,7 @@ class Dropout(Cell):
         return 1 - self.keep_prob if self.p is None else self.p
 
     @functools.cached_property
-    def dropout(self) -> Any:
+    def dropout(self) -> ops.Primitive:
         """The primitive that subclasses expect to inherit."""
         return ops.Dropout(1.0 - self._drop)
 

@@ -1,14 +1,12 @@
 """Multi-head attention."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.linalg._dense import Dense
-from sporeling.nn.machinery._settings import fan_in_uniform, parameter
+from sporeling.nn.machinery._parameters import fan_in_uniform, parameter_if
 
 
 def projection(in_channels: int, out_channels: int, has_bias: bool, dtype: mstype.Type) -> Dense:
@@ -50,17 +48,15 @@ class MultiheadAttention(Cell):
         self.batch_first = check.typed(self, "batch_first", batch_first, bool)
         self.dtype = dtype
 
-        def optional(wanted: bool, init: str, *shape: int) -> Any:
-            return parameter(init, shape, dtype) if wanted else None
-
+        init = "xavier_uniform"
         packed = self._qkv_same_embed_dim = self.kdim == self.vdim == embed_dim
-        self.in_proj_weight = optional(packed, "xavier_uniform", 3 * embed_dim, embed_dim)
-        self.q_proj_weight = optional(not packed, "xavier_uniform", embed_dim, embed_dim)
-        self.k_proj_weight = optional(not packed, "xavier_uniform", embed_dim, self.kdim)
-        self.v_proj_weight = optional(not packed, "xavier_uniform", embed_dim, self.vdim)
-        self.in_proj_bias = optional(has_bias, "zeros", 3 * embed_dim)
-        self.bias_k = optional(add_bias_kv, "xavier_normal", 1, 1, embed_dim)
-        self.bias_v = optional(add_bias_kv, "xavier_normal", 1, 1, embed_dim)
+        self.in_proj_weight = parameter_if(packed, init, (3 * embed_dim, embed_dim), dtype)
+        self.q_proj_weight = parameter_if(not packed, init, (embed_dim, embed_dim), dtype)
+        self.k_proj_weight = parameter_if(not packed, init, (embed_dim, self.kdim), dtype)
+        self.v_proj_weight = parameter_if(not packed, init, (embed_dim, self.vdim), dtype)
+        self.in_proj_bias = parameter_if(has_bias, "zeros", 3 * embed_dim, dtype)
+        self.bias_k = parameter_if(add_bias_kv, "xavier_normal", (1, 1, embed_dim), dtype)
+        self.bias_v = parameter_if(add_bias_kv, "xavier_normal", (1, 1, embed_dim), dtype)
         self.out_proj = projection(embed_dim, embed_dim, has_bias, dtype)
 
     def construct(

@@ -1,15 +1,19 @@
 """Recurrent layers, and their single steps."""
 
-import functools
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common import dtype as mstype
-from sporeling.common.parameter import ParameterTuple
+from sporeling.common._types import Tensors
+from sporeling.common.dtype import Type, float32
+from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.machinery._settings import check_rank, describe, fan_in_uniform, parameter
+from sporeling.nn.machinery._parameters import ParameterOrNone, fan_in_uniform, parameter
+from sporeling.nn.machinery._settings import TensorOrPair, check_rank, describe
+
+# `h`, or for an LSTM (h, c)
+_Given = Tensor | Tensors | list[Tensor]
 
 
 def _plain_mode(owner: object, nonlinearity: str) -> str:
@@ -29,12 +33,12 @@ class _Recurrent(Cell):
         self.has_bias = check.typed(self, "has_bias", has_bias, bool)
         self._gate_count = gate_count
 
-    def _gates(self, name: str, dtype: mstype.Type, *columns: int) -> Any:
+    def _gates(self, name: str, dtype: Type, *columns: int) -> Parameter:
         """Return a weight, or without `columns` a bias, that has a row for each gate and unit."""
         shape = (self._gate_count * self.hidden_size, *columns)
         return parameter(fan_in_uniform(self.hidden_size), shape, dtype, name)
 
-    def _as_state(self, hx: Any, shape: tuple[int, ...]) -> tuple[Tensor, ...]:
+    def _as_state(self, hx: Any, shape: tuple[int, ...]) -> Tensors:
         state = tuple(check.typed(self, "hx", hx, tuple, list)) if self.is_lstm else (hx,)
         if len(state) != 1 + self.is_lstm:
             raise TypeError(check.rule(self, f"'hx' must be (h, c), but got {len(state)} items"))
@@ -59,7 +63,7 @@ class _RNNBase(_Recurrent):
         batch_first: bool = False,
         dropout: float = 0.0,
         bidirectional: bool = False,
-        dtype: mstype.Type = mstype.float32,
+        dtype: Type = float32,
     ) -> None:
         self.mode = check.one_of(self, "mode", mode, _GATE_COUNTS)
         self.is_lstm = mode == "LSTM"
@@ -86,14 +90,16 @@ class _RNNBase(_Recurrent):
         self.b_ih_list = ParameterTuple(self._gates(f"bias_ih_{key}", dtype) for key in biased)
         self.b_hh_list = ParameterTuple(self._gates(f"bias_hh_{key}", dtype) for key in biased)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Parameter:
         """Find a member of the four lists by its name, such as `weight_ih_l0`."""
         for key, member in self._own_parameters():
             if key == name:
                 return member
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
-    def construct(self, x: Tensor, hx: Any = None, seq_length: Tensor | None = None) -> Any:
+    def construct(
+        self, x: Tensor, hx: _Given | None = None, seq_length: Tensor | None = None
+    ) -> tuple[Tensor, TensorOrPair]:
         check_rank(self, x, 3)
         if self.batch_first:
             x = _core.transpose(x, 0, 1)
@@ -133,7 +139,7 @@ class RNN(_RNNBase):
         batch_first: bool = False,
         dropout: float = 0.0,
         bidirectional: bool = False,
-        dtype: mstype.Type = mstype.float32,
+        dtype: Type = float32,
         *,
         nonlinearity: str = "tanh",
     ) -> None:
@@ -141,16 +147,32 @@ class RNN(_RNNBase):
         super().__init__(_plain_mode(self, nonlinearity), input_size, hidden_size, *options)
 
 
-class GRU(_RNNBase):
+class _Gated(_RNNBase):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        has_bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        dtype: Type = float32,
+    ) -> None:
+        options = (num_layers, has_bias, batch_first, dropout, bidirectional, dtype)
+        super().__init__(self.mode, input_size, hidden_size, *options)
+
+
+class GRU(_Gated):
     """Layers of gated recurrent units over a sequence. Returns (outputs, last h)."""
 
-    __init__ = functools.partialmethod(_RNNBase.__init__, "GRU")
+    mode = "GRU"
 
 
-class LSTM(_RNNBase):
+class LSTM(_Gated):
     """Layers of long short-term memory over a sequence. Returns (outputs, (last h, last c))."""
 
-    __init__ = functools.partialmethod(_RNNBase.__init__, "LSTM")
+    mode = "LSTM"
 
 
 class RNNCellBase(_Recurrent):
@@ -162,24 +184,25 @@ class RNNCellBase(_Recurrent):
         hidden_size: int,
         has_bias: bool,
         num_chunks: int,
-        dtype: mstype.Type = mstype.float32,
+        dtype: Type = float32,
     ) -> None:
         super().__init__(input_size, hidden_size, has_bias, num_chunks)
         self.weight_ih = self._gates("weight_ih", dtype, input_size)
         self.weight_hh = self._gates("weight_hh", dtype, hidden_size)
-        self.bias_ih = self._gates("bias_ih", dtype) if has_bias else None
-        self.bias_hh = self._gates("bias_hh", dtype) if has_bias else None
+        self.bias_ih: ParameterOrNone = self._gates("bias_ih", dtype) if has_bias else None
+        self.bias_hh: ParameterOrNone = self._gates("bias_hh", dtype) if has_bias else None
 
 
 class _RecurrentCell(RNNCellBase):
-    def __init__(
-        self, mode: str, input_size: int, hidden_size: int, has_bias: bool, dtype: mstype.Type
-    ) -> None:
-        super().__init__(input_size, hidden_size, has_bias, _GATE_COUNTS[mode], dtype)
-        self.mode = mode
-        self.is_lstm = mode == "LSTM"
+    mode: str
 
-    def construct(self, x: Tensor, hx: Any) -> Any:
+    def __init__(
+        self, input_size: int, hidden_size: int, has_bias: bool = True, dtype: Type = float32
+    ) -> None:
+        super().__init__(input_size, hidden_size, has_bias, _GATE_COUNTS[self.mode], dtype)
+        self.is_lstm = self.mode == "LSTM"
+
+    def construct(self, x: Tensor, hx: _Given) -> TensorOrPair:
         check_rank(self, x, 2)
         weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
         state = self._as_state(hx, (len(x), self.hidden_size))
@@ -196,32 +219,20 @@ class RNNCell(_RecurrentCell):
         hidden_size: int,
         has_bias: bool = True,
         nonlinearity: str = "tanh",
-        dtype: mstype.Type = mstype.float32,
+        dtype: Type = float32,
     ) -> None:
         self.nonlinearity = check.typed(self, "nonlinearity", nonlinearity, str)
-        super().__init__(_plain_mode(self, nonlinearity), input_size, hidden_size, has_bias, dtype)
+        self.mode = _plain_mode(self, nonlinearity)
+        super().__init__(input_size, hidden_size, has_bias, dtype)
 
 
-class _GatedCell(_RecurrentCell):
-    _mode: str
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        has_bias: bool = True,
-        dtype: mstype.Type = mstype.float32,
-    ) -> None:
-        super().__init__(self._mode, input_size, hidden_size, has_bias, dtype)
-
-
-class GRUCell(_GatedCell):
+class GRUCell(_RecurrentCell):
     """One step of GRU: returns the next `h`."""
 
-    _mode = "GRU"
+    mode = "GRU"
 
 
-class LSTMCell(_GatedCell):
+class LSTMCell(_RecurrentCell):
     """One step of LSTM: takes and returns the state (h, c)."""
 
-    _mode = "LSTM"
+    mode = "LSTM"

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 from sporeling import _arguments as check
 from sporeling.common import dtype as mstype
@@ -19,7 +19,7 @@ from sporeling.nn.sequence._attention import MultiheadAttention, projection
 class _TransformerLayer(Cell):
     """Some attentions, then a feed-forward network. Each has a residual, a norm and a dropout."""
 
-    _attentions: tuple[str, ...]
+    _has_memory = False
 
     def __init__(
         self,
@@ -27,7 +27,7 @@ class _TransformerLayer(Cell):
         nhead: int,
         dim_feedforward: int = 2048,
         dropout: float = 0.1,
-        activation: Any = "relu",
+        activation: str | Callable[[Tensor], Tensor] = "relu",
         layer_norm_eps: float = 1e-05,
         batch_first: bool = False,
         norm_first: bool = False,
@@ -39,17 +39,18 @@ class _TransformerLayer(Cell):
         self.dim_feedforward = dim_feedforward
         self.batch_first = batch_first
         self.norm_first = norm_first
-        for name in self._attentions:
-            attention = MultiheadAttention(
-                d_model, nhead, dropout, batch_first=batch_first, dtype=dtype
-            )
-            setattr(self, name, attention)
+        attention = partial(MultiheadAttention, batch_first=batch_first, dtype=dtype)
+        self.self_attn = attention(d_model, nhead, dropout)
+        if self._has_memory:
+            self.multihead_attn = attention(d_model, nhead, dropout)
         self.dense1 = projection(d_model, dim_feedforward, True, dtype)
         self.dropout = Dropout(p=dropout)
         self.dense2 = projection(dim_feedforward, d_model, True, dtype)
-        for i in range(1, len(self._attentions) + 2):
-            setattr(self, f"norm{i}", LayerNorm((d_model,), epsilon=layer_norm_eps, dtype=dtype))
-            setattr(self, f"dropout{i}", Dropout(p=dropout))
+        norm = partial(LayerNorm, (d_model,), epsilon=layer_norm_eps, dtype=dtype)
+        self.norm1, self.dropout1 = norm(), Dropout(p=dropout)
+        self.norm2, self.dropout2 = norm(), Dropout(p=dropout)
+        if self._has_memory:
+            self.norm3, self.dropout3 = norm(), Dropout(p=dropout)
         if not callable(activation):
             check.one_of(self, "activation", activation, ["relu", "gelu"])
             activation = ReLU() if activation == "relu" else GELU(approximate=False)
@@ -67,8 +68,6 @@ class _TransformerLayer(Cell):
 class TransformerEncoderLayer(_TransformerLayer):
     """Self-attention, then a feed-forward network. `norm_first` normalises before each."""
 
-    _attentions = ("self_attn",)
-
     def construct(
         self,
         src: Tensor,
@@ -85,7 +84,7 @@ class TransformerEncoderLayer(_TransformerLayer):
 class TransformerDecoderLayer(_TransformerLayer):
     """Self-attention, attention to `memory`, then a feed-forward network."""
 
-    _attentions = ("self_attn", "multihead_attn")
+    _has_memory = True
 
     def construct(
         self,
@@ -166,7 +165,7 @@ class Transformer(Cell):
         num_decoder_layers: int = 6,
         dim_feedforward: int = 2048,
         dropout: float = 0.1,
-        activation: Any = "relu",
+        activation: str | Callable[[Tensor], Tensor] = "relu",
         custom_encoder: Cell | None = None,
         custom_decoder: Cell | None = None,
         layer_norm_eps: float = 1e-05,

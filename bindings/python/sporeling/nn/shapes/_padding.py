@@ -1,7 +1,7 @@
 """Layers that pad."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 from sporeling import _arguments as check
 from sporeling import ops
@@ -13,7 +13,7 @@ from sporeling.nn.machinery._settings import describe
 class Pad(Cell):
     """Pads each axis by a (before, after) pair, with zeros or by mirroring."""
 
-    def __init__(self, paddings: Any, mode: str = "CONSTANT") -> None:
+    def __init__(self, paddings: tuple[Sequence[int], ...], mode: str = "CONSTANT") -> None:
         super().__init__()
         self.mode = check.one_of(self, "mode", mode, ["CONSTANT", "REFLECT", "SYMMETRIC"])
         self.paddings = check.typed(self, "paddings", paddings, tuple)
@@ -32,7 +32,7 @@ class _PadNd(Cell):
     _mode = "constant"
     value: float | None = None
 
-    def __init__(self, padding: Any) -> None:
+    def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         check.typed(self, "padding", padding, int, tuple, list)
         amounts = (padding,) * 2 * self._axes if isinstance(padding, int) else padding
@@ -50,7 +50,7 @@ class _PadNd(Cell):
 
 
 class _ConstantPadNd(_PadNd):
-    def __init__(self, padding: Any, value: float) -> None:
+    def __init__(self, padding: int | Sequence[int], value: float) -> None:
         super().__init__(padding)
         self.value = check.typed(self, "value", value, int, float)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 
@@ -12,10 +13,10 @@ from sporeling.nn.cell import Cell
 class Identity(Cell):
     """Returns its input, and ignores the arguments that it is made with."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
 
-    def construct(self, input: Any) -> Any:
+    def construct(self, input: object) -> Any:
         return input
 
 
@@ -87,7 +88,7 @@ class PixelUnshuffle(Cell):
 class Roll(Cell):
     """Shifts elements along `axis`, and brings those that fall off back at the other end."""
 
-    def __init__(self, shift: Any, axis: Any) -> None:
+    def __init__(self, shift: Ints, axis: Ints) -> None:
         super().__init__()
         self.shift = check.typed(self, "shift", shift, int, tuple, list)
         self.axis = check.typed(self, "axis", axis, int, tuple, list)
@@ -103,7 +104,9 @@ class TimeDistributed(Cell):
     then has its time axis next to that one.
     """
 
-    def __init__(self, layer: Any, time_axis: int, reshape_with_axis: int | None = None) -> None:
+    def __init__(
+        self, layer: Cell | ops.Primitive, time_axis: int, reshape_with_axis: int | None = None
+    ) -> None:
         super().__init__()
         self.layer = check.typed(self, "layer", layer, Cell, ops.Primitive)
         self.time_axis = check.typed(self, "time_axis", time_axis, int)

@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._settings import PlainCell, check_rank
+
+Scales = float | Sequence[float] | None
+_Four = Sequence[int]
 
 
 class _Upsample(Cell):
     def __init__(
         self,
-        size: Any = None,
-        scale_factor: Any = None,
+        size: Ints | None = None,
+        scale_factor: Scales = None,
         mode: str = "nearest",
         align_corners: bool | None = None,
         recompute_scale_factor: bool | None = None,
@@ -48,7 +51,7 @@ class ResizeBilinear(Cell):
     def construct(
         self,
         x: Tensor,
-        size: Any = None,
+        size: Sequence[int] | None = None,
         scale_factor: int | None = None,
         align_corners: bool = False,
     ) -> Tensor:
@@ -62,7 +65,7 @@ class ResizeBilinear(Cell):
 class Unfold(Cell):
     """Turns each window of (N, C, H, W) into channels. Each setting is [1, rows, columns, 1]."""
 
-    def __init__(self, ksizes: Any, strides: Any, rates: Any, padding: str = "valid") -> None:
+    def __init__(self, ksizes: _Four, strides: _Four, rates: _Four, padding: str = "valid") -> None:
         super().__init__()
         settings = []
         for name, value in {"ksizes": ksizes, "strides": strides, "rates": rates}.items():
@@ -189,7 +192,7 @@ class MSSSIM(SSIM):
     @own_precision
     def construct(self, img1: Tensor, img2: Tensor) -> Tensor:
         images = self._scaled(img1, img2)
-        product: Any = 1
+        product: Tensor | int = 1
         for power in self.power_factors[:-1]:
             product = product * _core.relu(self._similarities(*images)[1]) ** power
             images = [_core.avg_pool(image, 2, (2, 0, 1), False, False) for image in images]

@@ -1,0 +1,51 @@
+"""How layers make their parameters."""
+
+import contextlib
+import math
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from sporeling.common._types import Ints, Number
+from sporeling.common.dtype import Type, float32
+from sporeling.common.initializer import HeUniform, Initializer, Uniform, initializer
+from sporeling.common.parameter import Parameter
+from sporeling.common.tensor import Tensor
+
+# What fills a parameter: an initializer or its name, one number, or the values themselves.
+Init = Initializer | str | Number | Tensor
+# A layer's settings decide this, and its user knows them. With `Any` in place of None, a type
+# checker asks nobody to narrow a union.
+ParameterOrNone = Parameter | Any
+
+
+@contextlib.contextmanager
+def no_init_parameters() -> Iterator[None]:
+    """Mark layers whose values will be loaded. They are initialised all the same."""
+    yield
+
+
+def parameter(
+    init: Init, shape: Ints, dtype: Type | None, name: str | None = None, requires_grad: bool = True
+) -> Parameter:
+    """Return a parameter filled by `init`. No `dtype` means float32."""
+    return Parameter(initializer(init, shape, dtype or float32), name, requires_grad)
+
+
+def fan_in_uniform(fan_in: int) -> Uniform:
+    """Return the initializer that keeps a sum of `fan_in` products at a steady scale."""
+    return Uniform(1 / math.sqrt(max(fan_in, 1)))
+
+
+def default_inits(weight: Init | None, bias: Init | None, fan_in: int) -> tuple[Init, Init]:
+    """Replace None by the default of Conv and Dense, which SPORELING_LEGACY_INIT=1 makes 1.x's."""
+    if os.environ.get("SPORELING_LEGACY_INIT") == "1":
+        defaults: tuple[Init, Init] = ("normal", "zeros")
+    else:
+        defaults = (HeUniform(math.sqrt(5)), fan_in_uniform(fan_in))
+    return defaults[0] if weight is None else weight, defaults[1] if bias is None else bias
+
+
+def parameter_if(wanted: bool, init: Init, shape: Ints, dtype: Type | None) -> ParameterOrNone:
+    """Return a trainable parameter if it is `wanted`, and else None."""
+    return parameter(init, shape, dtype) if wanted else None
