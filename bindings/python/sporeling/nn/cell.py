@@ -44,8 +44,24 @@ def cast_floats(dtype: mstype.Type | None, x: Tensor) -> Tensor:
 class Cell(CellState, _core.CellBase):
     """A layer or a model. Subclass it, assign Parameters and Cells, and define `construct`.
 
-    A method `bprop(*inputs, out, dout)` replaces the gradient of `construct`. With `auto_prefix`,
-    attaching a Cell renames its parameters to their paths.
+    Call `super().__init__()` first. An attribute that holds a Parameter or a Cell is registered,
+    but a plain list of them is not: use `CellList`. With `auto_prefix`, attaching a Cell renames
+    its parameters to their paths, which are their keys in a checkpoint. A new Cell is in evaluation
+    mode until `set_train()`. A method `bprop(*inputs, out, dout)` replaces the gradient of
+    `construct`.
+
+    >>> class Net(nn.Cell):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.head = nn.Dense(4, 2)
+    ...
+    ...     def construct(self, x):
+    ...         return ops.relu(self.head(x))
+    >>> net = Net()
+    >>> net(ops.ones((3, 4))).shape
+    (3, 2)
+    >>> [p.name for p in net.trainable_params()]
+    ['head.weight', 'head.bias']
     """
 
     training = False
@@ -170,7 +186,15 @@ class Cell(CellState, _core.CellBase):
         return type(self).__name__
 
     def add_flags(self: Self, **flags: object) -> Self:
-        """Store each flag as an attribute, and return the Cell. `fp16=True` is `to_float`."""
+        """Store each flag as an attribute of this Cell alone, and return the Cell.
+
+        `fp16=True`, `bf16=True` and `fp32=True` also set the precision of its calls, as `to_float`
+        does.
+
+        >>> net = nn.ReLU().add_flags(stage=2)
+        >>> net.get_flags()
+        {'stage': 2}
+        """
         vars(self).update(flags, _flags={**self.get_flags(), **flags})
         for name, dtype in _PRECISION_FLAGS.items():
             if name in flags and (flags[name] or self._precision is dtype):
@@ -179,7 +203,12 @@ class Cell(CellState, _core.CellBase):
         return self
 
     def add_flags_recursive(self: Self, **flags: object) -> Self:
-        """Call `add_flags` on this Cell and all those below it, and return the Cell."""
+        """Call `add_flags` on this Cell and all those below it, and return the Cell.
+
+        >>> net = nn.SequentialCell(nn.ReLU(), nn.Tanh()).add_flags_recursive(stage=2)
+        >>> net[1].stage
+        2
+        """
         self.add_flags(**flags)
         for cell in self.cells():
             cell.add_flags_recursive(**flags)
@@ -190,17 +219,46 @@ class Cell(CellState, _core.CellBase):
         return vars(self).get("_flags", {})
 
     def set_train(self: Self, mode: bool = True) -> Self:
-        """Put this Cell and all those below it in training or evaluation mode, and return it."""
+        """Put this Cell and all those below it in training or evaluation mode, and return it.
+
+        The mode is the attribute `training`, which layers such as Dropout and BatchNorm2d read. It
+        starts as False, and has no effect on which parameters get gradients.
+
+        >>> net = nn.SequentialCell(nn.Dropout(p=0.5)).set_train()
+        >>> net[0].training
+        True
+        >>> net.set_train(False)(ops.ones(3)).tolist()
+        [1.0, 1.0, 1.0]
+        """
         self.phase = "train" if mode else "predict"
         return self.add_flags_recursive(training=mode)
 
     def to_float(self: Self, dst_type: mstype.Type) -> Self:
-        """Make the ops here and below compute in `dst_type`. Parameters keep their own dtype."""
+        """Make the ops here and below compute in `dst_type`, and return the Cell.
+
+        `dst_type` is float16, bfloat16 or float32. Floating inputs are cast to it, and the result
+        is not cast back. Parameters keep their own dtype. To keep one layer in float32, call this
+        on it afterwards.
+
+        >>> net = nn.Dense(4, 2).to_float(ms.float16)
+        >>> print(net(ops.ones((1, 4))).dtype, net.weight.dtype)
+        Float16 Float32
+        """
         check.one_of(self, "dst_type", dst_type, list(_PRECISION_FLAGS.values()))
         return self.add_flags_recursive(**{n: t is dst_type for n, t in _PRECISION_FLAGS.items()})
 
     def set_grad(self: Self, requires_grad: bool = True) -> Self:
-        """Record each call, so that a gradient call on the same inputs need not run it again."""
+        """Record each call, so that a gradient call on the same inputs need not run it again.
+
+        Returns the Cell. Gradients need no such call, and `set_grad(False)` freezes nothing: for
+        that, set `requires_grad` on the parameters.
+
+        >>> net = nn.ReLU().set_grad()
+        >>> x = Tensor([-1.0, 2.0])
+        >>> y = net(x)
+        >>> ops.GradOperation()(net)(x).tolist()
+        [0.0, 1.0]
+        """
         self.requires_grad = self._keeps_forward = requires_grad
         self._kept_forward = None
         self._calls_directly = False

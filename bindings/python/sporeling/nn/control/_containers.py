@@ -146,7 +146,17 @@ class _Sequence(_Container):
 
 
 class SequentialCell(_Sequence):
-    """Calls Cells in turn, each on the last one's result. Takes Cells, a list or an OrderedDict."""
+    """Calls Cells in turn, each on the last one's result.
+
+    It takes the Cells themselves, a list of them, or an OrderedDict that names them. It can be
+    indexed, sliced and appended to. A member's position or key starts the names of its parameters.
+
+    >>> net = nn.SequentialCell(nn.Dense(4, 8), nn.ReLU(), nn.Dense(8, 2))
+    >>> net(ops.ones((3, 4))).shape
+    (3, 2)
+    >>> net[-1].weight.name
+    '2.weight'
+    """
 
     def __init__(self, *args: Cell | Iterable[Cell] | Mapping[str, Cell]) -> None:
         super().__init__()
@@ -200,7 +210,17 @@ class SequentialCell(_Sequence):
 
 
 class CellList(_Sequence):
-    """A list whose Cells are registered as children."""
+    """A list whose Cells are registered as children, which those of a plain list are not.
+
+    It takes an iterable of Cells, or nothing. Call the members, not the list.
+
+    >>> blocks = nn.CellList([nn.Dense(4, 4, has_bias=False) for _ in range(2)])
+    >>> x = ops.ones((3, 4))
+    >>> for block in blocks:
+    ...     x = x + block(x)
+    >>> [p.name for p in blocks.trainable_params()]
+    ['0.weight', '1.weight']
+    """
 
     # `vmap` gives each slice of the batch to the member of that position.
     _one_cell_per_slice = True

@@ -45,7 +45,14 @@ class AdaptiveMaxPool1d(_ToLength):
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPool):
-    """Averages (N, C, H, W) over the windows that give `output_size`."""
+    """Averages (N, C, H, W) over the windows that give `output_size`.
+
+    That is one integer or (rows, columns), where None keeps the input's size.
+
+    >>> x = ops.arange(8.0).reshape(1, 2, 2, 2)
+    >>> nn.AdaptiveAvgPool2d(1)(x).tolist()
+    [[[[1.5]], [[5.5]]]]
+    """
 
     def construct(self, input: Tensor) -> Tensor:
         return ops.adaptive_avg_pool2d(input, self.output_size)

@@ -178,11 +178,35 @@ class _OneRow(_Conv):
 
 
 class Conv1d(_OneRow):
-    """Convolves (N, C, L). The weight has shape (out, in / group, 1, kernel_size)."""
+    """Convolves (N, in_channels, L) into (N, out_channels, L').
+
+    The settings are Conv2d's, each one integer. The weight has shape
+    (out_channels, in_channels / group, 1, kernel_size), but a Tensor given as `weight_init` lacks
+    the axis of size 1.
+
+    >>> conv = nn.Conv1d(1, 1, 2, pad_mode="valid", weight_init="ones")
+    >>> conv(Tensor([[[1.0, 2.0, 4.0]]])).tolist()
+    [[[3.0, 6.0]]]
+    """
 
 
 class Conv2d(_Conv):
-    """Convolves (N, C, H, W). Four values of `padding` are top, bottom, left and right."""
+    """Convolves (N, in_channels, H, W) into (N, out_channels, H', W').
+
+    `kernel_size`, `stride` and `dilation` are one integer or a pair. With `pad_mode` 'same', the
+    default, H' is `ceil(H / stride)`. 'valid' pads nothing, and 'pad' adds `padding` zeros: one
+    amount, or (top, bottom, left, right). There is no bias unless `has_bias`.
+
+    The weight has shape (out_channels, in_channels / group, *kernel_size). `weight_init` and
+    `bias_init` are each an Initializer, its name, a number or a Tensor. With `data_format='NHWC'`,
+    the channels come last in the input, the weight and the result.
+
+    >>> x = ops.ones((1, 3, 8, 8))
+    >>> nn.Conv2d(3, 16, 3, stride=2)(x).shape
+    (1, 16, 4, 4)
+    >>> nn.Conv2d(3, 16, 5, pad_mode="pad", padding=1)(x).shape
+    (1, 16, 6, 6)
+    """
 
     _has_fixed_axes = True
 
@@ -209,7 +233,15 @@ class Conv2d(_Conv):
 
 
 class Conv3d(_Conv):
-    """Convolves (N, C, D, H, W)."""
+    """Convolves (N, in_channels, D, H, W) into (N, out_channels, D', H', W').
+
+    The settings are Conv2d's, with three sizes for two. Six values of `padding` are the amounts
+    before and after D, H and W in turn.
+
+    >>> conv = nn.Conv3d(2, 4, (1, 3, 3), pad_mode="valid")
+    >>> conv(ops.ones((1, 2, 5, 8, 8))).shape
+    (1, 4, 5, 6, 6)
+    """
 
     _has_fixed_axes = True
 
@@ -240,9 +272,17 @@ class Conv1dTranspose(_OneRow, _ConvTranspose):
 
 
 class Conv2dTranspose(_ConvTranspose):
-    """The transpose of Conv2d. With 'same', each size grows by the factor `stride`.
+    """The transpose of Conv2d, which enlarges (N, in_channels, H, W).
 
-    `output_padding` appends rows and columns of zeros, unlike that of `mint.nn.ConvTranspose2d`.
+    With `pad_mode` 'same', the default, each size grows by the factor `stride`. With 'pad', H
+    becomes `(H - 1) * stride + dilation * (kernel_size - 1) + 1`, less the `padding` of both sides.
+    `output_padding` then appends rows and columns of zeros, unlike that of
+    `mint.nn.ConvTranspose2d`. The weight has shape
+    (in_channels, out_channels / group, *kernel_size).
+
+    >>> up = nn.Conv2dTranspose(8, 3, 4, stride=2, pad_mode="pad", padding=1)
+    >>> up(ops.ones((1, 8, 5, 5))).shape
+    (1, 3, 10, 10)
     """
 
     def __init__(

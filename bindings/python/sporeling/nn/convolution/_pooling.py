@@ -96,7 +96,16 @@ class MaxPool1d(_MaxPool):
 
 
 class MaxPool2d(_MaxPool):
-    """The largest value in each window of (N, C, H, W)."""
+    """The largest value in each window of (N, C, H, W) or (C, H, W).
+
+    `kernel_size` and `stride` are one integer or a pair, and the stride is 1 by default. `pad_mode`
+    is 'valid', 'same' or 'pad'. Only 'pad' allows `padding`, `dilation`, `ceil_mode` and
+    `return_indices`, which makes the result (values, positions within each flattened image).
+
+    >>> x = ops.arange(16.0).reshape(1, 1, 4, 4)
+    >>> nn.MaxPool2d(2, stride=2)(x).tolist()
+    [[[[5.0, 7.0], [13.0, 15.0]]]]
+    """
 
     def __init__(
         self,
@@ -165,7 +174,16 @@ class AvgPool1d(_AvgPool):
 
 
 class AvgPool2d(_AvgPool):
-    """The mean of each window of (N, C, H, W). The padding of 'same' is not counted."""
+    """The mean of each window of (N, C, H, W) or (C, H, W).
+
+    `kernel_size` and `stride` are one integer or a pair, and the stride is 1 by default. `pad_mode`
+    is 'valid', 'same' or 'pad'. The padding of 'same' is not counted, and the `padding` of 'pad' is
+    if `count_include_pad`. `divisor_override` replaces the count.
+
+    >>> x = ops.arange(16.0).reshape(1, 1, 4, 4)
+    >>> nn.AvgPool2d(2, stride=2)(x).tolist()
+    [[[[2.5, 4.5], [10.5, 12.5]]]]
+    """
 
     def __init__(
         self,

@@ -20,7 +20,11 @@ Activation = str | Cell | ops.Primitive | None
 
 
 class ReLU(PlainCell):
-    """`max(x, 0)`."""
+    """`max(x, 0)`, for each element.
+
+    >>> nn.ReLU()(Tensor([-1.0, 0.0, 2.0])).tolist()
+    [0.0, 0.0, 2.0]
+    """
 
     relu = offered("ReLU")
 
@@ -29,14 +33,22 @@ class ReLU(PlainCell):
 
 
 class ReLU6(PlainCell):
-    """`x` clipped to [0, 6]."""
+    """`x` clipped to [0, 6].
+
+    >>> nn.ReLU6()(Tensor([-1.0, 3.0, 8.0])).tolist()
+    [0.0, 3.0, 6.0]
+    """
 
     def construct(self, x: Tensor) -> Tensor:
         return ops.relu6(x)
 
 
 class Sigmoid(PlainCell):
-    """`1 / (1 + exp(-x))`."""
+    """`1 / (1 + exp(-x))`, for each element.
+
+    >>> [round(y, 3) for y in nn.Sigmoid()(Tensor([0.0, 2.0])).tolist()]
+    [0.5, 0.881]
+    """
 
     sigmoid = offered("Sigmoid")
 
@@ -45,7 +57,11 @@ class Sigmoid(PlainCell):
 
 
 class Tanh(PlainCell):
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent of each element.
+
+    >>> [round(y, 3) for y in nn.Tanh()(Tensor([0.0, 1.0])).tolist()]
+    [0.0, 0.762]
+    """
 
     tanh = offered("Tanh")
 
@@ -125,7 +141,15 @@ class Softmax2d(PlainCell):
 
 
 class GELU(Cell):
-    """The Gaussian error linear unit. `approximate` picks its tanh form."""
+    """`x` times the probability that a standard normal value is below it.
+
+    By default this is approximated with tanh. `approximate=False` gives the exact form.
+
+    >>> round(nn.GELU()(Tensor(1.0)).item(), 4)
+    0.8412
+    >>> round(nn.GELU(approximate=False)(Tensor(1.0)).item(), 4)
+    0.8413
+    """
 
     gelu = offered("GeLU")
 
@@ -138,7 +162,11 @@ class GELU(Cell):
 
 
 class LeakyReLU(Cell):
-    """`x` where positive, and `alpha * x` elsewhere."""
+    """`x` where positive, and `alpha * x` elsewhere. `alpha` is 0.2 by default.
+
+    >>> nn.LeakyReLU(0.25)(Tensor([-2.0, 3.0])).tolist()
+    [-0.5, 3.0]
+    """
 
     def __init__(self, alpha: float = 0.2) -> None:
         super().__init__()
@@ -245,7 +273,11 @@ class GLU(_AlongAxis):
 
 
 class Softmax(Cell):
-    """Exponentials that sum to 1 along `axis`."""
+    """Exponentials that sum to 1 along `axis`, by default the last.
+
+    >>> [round(y, 3) for y in nn.Softmax()(Tensor([0.0, 1.0])).tolist()]
+    [0.269, 0.731]
+    """
 
     softmax = functools.cached_property(lambda self: ops.Softmax(self.axis))
 
@@ -267,7 +299,11 @@ class Softmin(_AlongAxis):
 
 
 class LogSoftmax(_AlongAxis):
-    """The logarithm of the softmax along `axis`."""
+    """The logarithm of the softmax along `axis`, which stays finite where that rounds to 0.
+
+    >>> nn.LogSoftmax()(Tensor([0.0, -200.0])).tolist()[1]
+    -200.0
+    """
 
     def construct(self, x: Tensor) -> Tensor:
         return _core.log_softmax(x, self.axis)
@@ -348,7 +384,14 @@ _activation: dict[str, Callable[[], Cell]] = {
 
 
 def get_activation(name: str | None, prim_name: str | None = None) -> Cell | None:
-    """Return a new activation by its name, such as 'relu'. None, or '' as in 1.x, gives None."""
+    """Return a new activation layer, with its default settings, by a name such as 'relu'.
+
+    None, or '' as in MindSpore 1.x, gives None. An unknown name raises a KeyError that lists the
+    known ones, and names `prim_name` as the caller.
+
+    >>> nn.get_activation("relu6")(Tensor([-1.0, 8.0])).tolist()
+    [0.0, 6.0]
+    """
     if name is None or name == "":
         return None
     if name not in _activation:

@@ -15,7 +15,11 @@ from sporeling.ops.reduction._vector_norm import lp_norm
 
 
 class ClipByNorm(Cell):
-    """Scales `x` down so that its L2 norm over `axis` is at most `clip_norm`."""
+    """Scales `x` down so that its L2 norm over `axis`, by default all, is at most `clip_norm`.
+
+    >>> nn.ClipByNorm()(Tensor([0.0, 8.0]), Tensor(2.0)).tolist()
+    [0.0, 2.0]
+    """
 
     def __init__(self, axis: Axes = None) -> None:
         super().__init__()

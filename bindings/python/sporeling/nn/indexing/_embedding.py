@@ -12,7 +12,16 @@ from sporeling.nn.machinery._settings import check_rank, describe, offered
 
 
 class Embedding(Cell):
-    """Returns a row of `embedding_table` for each id. The row `padding_idx` starts as zeros."""
+    """Returns a row of `embedding_table` for each integer id: (...) gives (..., embedding_size).
+
+    The argument `embedding_table` fills the table: an Initializer, its name, a number or a Tensor
+    of shape (vocab_size, embedding_size). The row `padding_idx` starts as zeros, but is trained
+    like any other. `use_one_hot` changes nothing.
+
+    >>> embedding = nn.Embedding(3, 2, embedding_table=ops.arange(6.0).reshape(3, 2))
+    >>> embedding(Tensor([2, 0])).tolist()
+    [[4.0, 5.0], [0.0, 1.0]]
+    """
 
     gather = offered("Gather")
 

@@ -35,7 +35,16 @@ class _Affine(Cell):
 
 
 class Dense(_Affine):
-    """`activation(x @ weight.T + bias)`, on the last axis."""
+    """`activation(x @ weight.T + bias)`, from (..., in_channels) to (..., out_channels).
+
+    `weight` has shape (out_channels, in_channels). `weight_init` and `bias_init` are each an
+    Initializer, its name, a number or a Tensor; by default values are uniform within
+    `1 / sqrt(in_channels)` of 0. `activation` is a name such as 'relu', a Cell or a primitive.
+
+    >>> dense = nn.Dense(3, 2, weight_init="ones", bias_init=0.5)
+    >>> dense(Tensor([[1.0, 2.0, 3.0]])).tolist()
+    [[6.5, 6.5]]
+    """
 
     def __init__(
         self,

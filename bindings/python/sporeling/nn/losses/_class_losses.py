@@ -12,10 +12,15 @@ from sporeling.ops.machinery._precision import rounded_once
 
 
 class SoftmaxCrossEntropyWithLogits(LossBase):
-    """Cross-entropy of (N, C) logits with probabilities or, if `sparse`, with class indices.
+    """Cross-entropy of (N, C) logits with probabilities or, if `sparse`, with (N,) class indices.
 
-    Unless `reduction` is 'mean', a negative index has no loss, nor has 255 if it is no class, since
-    segmentation masks mark unlabelled pixels so. Any other index that is no class raises.
+    By default it gives a loss per sample: `reduction` is 'none', 'mean' or 'sum'. Unless that is
+    'mean', a negative index has no loss, nor has 255 if it is no class, since segmentation masks
+    mark unlabelled pixels so. Any other index that is no class raises.
+
+    >>> loss = nn.SoftmaxCrossEntropyWithLogits(sparse=True, reduction="mean")
+    >>> round(loss(ops.zeros((2, 4)), Tensor([0, 3])).item(), 3)  # log(4)
+    1.386
     """
 
     def _init_before_1_0(
@@ -45,7 +50,16 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
 
 
 class CrossEntropyLoss(LossBase):
-    """Cross-entropy of logits, whose classes are on axis 1, with indices or probabilities."""
+    """Cross-entropy of logits, whose classes are on axis 1, with indices or probabilities.
+
+    For logits (N, C, ...), labels are integers (N, ...) or floats of the logits' shape. `weight`
+    holds a factor for each class. Labels equal to `ignore_index` have no loss, and do not count in
+    the mean. `label_smoothing` is the share of each label that is spread over all classes.
+
+    >>> logits = Tensor([[0.0, 0.0], [9.0, 1.0]])
+    >>> round(nn.CrossEntropyLoss()(logits, Tensor([1, -100])).item(), 3)  # log(2)
+    0.693
+    """
 
     def __init__(
         self,
@@ -85,14 +99,29 @@ class _Weighted(LossBase):
 
 
 class BCELoss(_Weighted):
-    """Binary cross-entropy of probabilities."""
+    """Binary cross-entropy of probabilities, with floating labels of the same shape.
+
+    `weight` multiplies the loss of each element. For values that have not been through a sigmoid,
+    use BCEWithLogitsLoss.
+
+    >>> round(nn.BCELoss()(Tensor([0.25, 0.75]), Tensor([1.0, 0.0])).item(), 3)  # log(4)
+    1.386
+    """
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return ops.binary_cross_entropy(logits, labels, self.weight, self.reduction)
 
 
 class BCEWithLogitsLoss(LossBase):
-    """Binary cross-entropy of logits. `pos_weight` weighs the positive term."""
+    """Binary cross-entropy of `sigmoid(logits)`, which stays accurate for large logits.
+
+    The labels are floating and have the logits' shape. `weight` multiplies the loss of each
+    element, and `pos_weight` only its positive term. Both broadcast.
+
+    >>> loss = nn.BCEWithLogitsLoss("none", pos_weight=Tensor([2.0]))
+    >>> [round(y, 3) for y in loss(ops.zeros(2), Tensor([0.0, 1.0])).tolist()]
+    [0.693, 1.386]
+    """
 
     def __init__(
         self,

@@ -14,7 +14,16 @@ from sporeling.ops.machinery._precision import rounded_once
 
 
 class LossBase(Cell):
-    """The base of losses. `get_loss` applies the `reduction`: 'mean', 'sum' or 'none'."""
+    """The base of losses. A subclass defines `construct`, and ends it with `get_loss`.
+
+    That weights the losses of the elements and applies the `reduction`: 'mean', 'sum' or 'none'.
+
+    >>> class CubicLoss(nn.LossBase):
+    ...     def construct(self, logits, labels):
+    ...         return self.get_loss(ops.abs(logits - labels) ** 3)
+    >>> CubicLoss("sum")(Tensor([1.0, 2.0]), Tensor([0.0, 0.0])).item()
+    9.0
+    """
 
     reduce_mean = offered("ReduceMean")
     reduce_sum = offered("ReduceSum")
@@ -53,7 +62,11 @@ def _difference(owner: object, logits: Tensor, labels: Tensor) -> Tensor:
 
 
 class L1Loss(LossBase):
-    """The absolute error."""
+    """The absolute error of two tensors that broadcast, reduced by 'mean', 'sum' or 'none'.
+
+    >>> nn.L1Loss()(Tensor([1.0, 5.0]), Tensor([2.0, 2.0])).item()
+    2.0
+    """
 
     @rounded_once
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -69,7 +82,11 @@ class MAELoss(LossBase):
 
 
 class MSELoss(LossBase):
-    """The squared error."""
+    """The squared error of two tensors that broadcast, reduced by 'mean', 'sum' or 'none'.
+
+    >>> nn.MSELoss()(Tensor([1.0, 5.0]), Tensor([2.0, 2.0])).item()
+    5.0
+    """
 
     @rounded_once
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -98,7 +115,13 @@ class RMSELoss(LossBase):
 
 
 class SmoothL1Loss(LossBase):
-    """The absolute error, made quadratic below `beta`."""
+    """The absolute error `d`, smoothed: `d**2 / (2 * beta)` below `beta`, else `d - beta / 2`.
+
+    By default it is not reduced: `reduction` is 'none', 'mean' or 'sum'.
+
+    >>> nn.SmoothL1Loss()(Tensor([0.5, 3.0]), Tensor([0.0, 0.0])).tolist()
+    [0.125, 2.5]
+    """
 
     def __init__(self, beta: float = 1.0, reduction: str = "none") -> None:
         super().__init__(reduction)

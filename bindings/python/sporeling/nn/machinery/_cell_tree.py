@@ -187,13 +187,26 @@ class CellTree:
         return OrderedDict(first_names.values())
 
     def cells(self) -> ValuesView[Any]:
-        """Return the direct children."""
+        """Return the direct children, each once. `cells_and_names` goes all the way down.
+
+        >>> net = nn.SequentialCell(nn.ReLU(), nn.SequentialCell(nn.Tanh()))
+        >>> [cell.cls_name for cell in net.cells()]
+        ['ReLU', 'SequentialCell']
+        """
         return self.name_cells().values()
 
     def cells_and_names(
         self, cells: set[Any] | None = None, name_prefix: str = ""
     ) -> Iterator[tuple[str, Any]]:
-        """Yield (path, Cell) for this Cell and each one below it that is not among `cells`."""
+        """Yield (path, Cell) for this Cell and each one below it, parents first and each once.
+
+        The path of this Cell is `name_prefix`. Those in the set `cells` are skipped, with what is
+        below them.
+
+        >>> net = nn.SequentialCell(nn.ReLU(), nn.SequentialCell(nn.Tanh()))
+        >>> [(path, cell.cls_name) for path, cell in net.cells_and_names()]
+        [('', 'SequentialCell'), ('0', 'ReLU'), ('1', 'SequentialCell'), ('1.0', 'Tanh')]
+        """
         return self._paths_below(set() if cells is None else cells, name_prefix)
 
     def _paths_below(self, seen: set[Any], name_prefix: str) -> Iterator[tuple[str, Any]]:
@@ -217,7 +230,14 @@ class CellTree:
     def parameters_and_names(
         self, name_prefix: str = "", expand: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Yield (attribute path, Parameter), each Parameter once. `expand` includes children."""
+        """Yield (attribute path, Parameter), each Parameter once. `expand` includes children.
+
+        The path starts at this Cell, so it may differ from the Parameter's own `name`.
+
+        >>> net = nn.SequentialCell(nn.Dense(4, 2))
+        >>> [(path, p.name) for path, p in net[0].parameters_and_names()]
+        [('weight', '0.weight'), ('bias', '0.bias')]
+        """
         seen = set()
         for path, cell in (
             self._paths_below(set(), name_prefix) if expand else [(name_prefix, self)]
@@ -228,11 +248,24 @@ class CellTree:
                     yield f"{path}.{name}" if path else name, parameter
 
     def get_parameters(self, expand: bool = True) -> Iterator[Parameter]:
-        """Yield the parameters, frozen ones too."""
+        """Yield the parameters, frozen ones too. `expand` includes those of the children.
+
+        >>> [p.name for p in nn.BatchNorm2d(3).get_parameters()]
+        ['mean', 'variance', 'gamma', 'beta']
+        """
         return (parameter for _, parameter in self.parameters_and_names(expand=expand))
 
     def trainable_params(self, recurse: bool = True) -> list[Parameter]:
-        """Return the parameters that require a gradient. If their names clash, all are renamed."""
+        """Return a list of the parameters that require a gradient, as an optimizer takes it.
+
+        `recurse` includes those of the children. If their names clash, all are renamed to their
+        paths.
+
+        >>> net = nn.Dense(4, 2)
+        >>> net.bias.requires_grad = False
+        >>> [p.name for p in net.trainable_params()]
+        ['weight']
+        """
         trainable = [p for p in self.get_parameters(recurse) if p.requires_grad]
         if len({p.name for p in trainable}) < len(trainable):
             self.update_parameters_name(recurse=recurse)
@@ -243,7 +276,15 @@ class CellTree:
         return [p for p in self.get_parameters(recurse) if not p.requires_grad]
 
     def parameters_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter]:
-        """Return the parameters by their own names. If those clash, all are renamed."""
+        """Return the parameters by their own names, frozen ones too, without copying them.
+
+        `recurse` includes those of the children. If their names clash, all are renamed to their
+        paths.
+
+        >>> net = nn.SequentialCell(nn.Dense(4, 2))
+        >>> {name: p.shape for name, p in net.parameters_dict().items()}
+        {'0.weight': (2, 4), '0.bias': (2,)}
+        """
         if self._repeated_name(recurse) is not None:
             self.update_parameters_name(recurse=recurse)
         return OrderedDict((p.name, p) for p in self.get_parameters(recurse))
@@ -254,7 +295,12 @@ class CellTree:
         return OrderedDict((p.name, p) for p in shared) or None
 
     def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Parameter, Parameter]:
-        """Map each parameter to itself: initializers have already run."""
+        """Map each parameter to itself: initializers have run when a layer is made.
+
+        >>> net = nn.Dense(4, 2)
+        >>> net.init_parameters_data()[net.weight] is net.weight
+        True
+        """
         return {p: p for p in self.get_parameters()}
 
     def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:

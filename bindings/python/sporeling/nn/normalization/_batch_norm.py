@@ -82,19 +82,46 @@ class _BatchNorm(Cell):
 
 
 class BatchNorm1d(_BatchNorm):
-    """Normalises the channels of (N, C) or (N, C, L). `momentum` weighs the old statistics."""
+    """Normalises the channels of (N, C) or (N, C, L), with the settings of BatchNorm2d.
+
+    >>> norm = nn.BatchNorm1d(1).set_train()
+    >>> [round(y, 3) for y in norm(Tensor([[1.0], [5.0]])).flatten().tolist()]
+    [-1.0, 1.0]
+    """
 
     _ranks = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
-    """Normalises the channels of (N, C, H, W). `momentum` weighs the old statistics."""
+    """Normalises each of the `num_features` channels of (N, C, H, W), then scales and shifts it.
+
+    While training it uses the batch's statistics and updates `moving_mean` and `moving_variance`,
+    and otherwise it uses those. `use_batch_statistics` of True or False decides that whatever the
+    mode. `momentum` is the share that the old statistics keep, so 0.9 here is 0.1 in PyTorch.
+    `affine=False` freezes the scale `gamma` and the shift `beta`.
+
+    >>> norm = nn.BatchNorm2d(1, momentum=0.75).set_train()
+    >>> y = norm(Tensor([[[[2.0, 6.0]]]]))
+    >>> [round(value, 3) for value in y.flatten().tolist()]
+    [-1.0, 1.0]
+    >>> norm.moving_mean.tolist()
+    [1.0]
+    """
 
     _ranks = (4,)
 
 
 class BatchNorm3d(Cell):
-    """Normalises the channels of (N, C, D, H, W). Its parameters are those of the child `bn2d`."""
+    """Normalises the channels of (N, C, D, H, W), with the settings of BatchNorm2d.
+
+    Its parameters are those of the child `bn2d`.
+
+    >>> norm = nn.BatchNorm3d(3)
+    >>> norm(ops.ones((2, 3, 4, 5, 5))).shape
+    (2, 3, 4, 5, 5)
+    >>> norm.bn2d.gamma.shape
+    (3,)
+    """
 
     def __init__(
         self,

@@ -19,7 +19,16 @@ def _check_tail(owner: object, x: Tensor, axis: int, shape: tuple[int, ...]) -> 
 
 
 class LayerNorm(Cell):
-    """Normalises over the axes from `begin_norm_axis` on, then scales and shifts."""
+    """Normalises over the axes from `begin_norm_axis` on, then scales and shifts.
+
+    The scale `gamma` and the shift `beta` have `normalized_shape`, a tuple or a list, which must be
+    the input's sizes from `begin_params_axis` on. Both axes are the last by default. `epsilon` is
+    added to the variance.
+
+    >>> y = nn.LayerNorm((2,))(Tensor([[1.0, 3.0], [30.0, 10.0]]))
+    >>> [round(value, 3) for value in y.flatten().tolist()]
+    [-1.0, 1.0, 1.0, -1.0]
+    """
 
     def __init__(
         self,
@@ -102,7 +111,15 @@ class _GroupNorm(Cell):
 
 
 class GroupNorm(_GroupNorm):
-    """Normalises each sample over groups of its channels, then scales and shifts each channel."""
+    """Normalises each sample over groups of its channels, then scales and shifts each channel.
+
+    The input is (N, num_channels, ...), and `num_groups` must divide `num_channels`. Training and
+    evaluation are alike. `affine=False` freezes the scale `gamma` and the shift `beta`.
+
+    >>> y = nn.GroupNorm(2, 4)(Tensor([1.0, 3.0, 30.0, 10.0]).reshape(1, 4, 1, 1))
+    >>> [round(value, 3) for value in y.flatten().tolist()]
+    [-1.0, 1.0, 1.0, -1.0]
+    """
 
     def __init__(
         self,

@@ -12,9 +12,14 @@ from sporeling.ops.machinery._layer_support import overwrite
 
 
 class Dropout(Cell):
-    """While training, zeroes elements at random and scales up the rest.
+    """While training, zeroes elements at random and scales up the rest, so that the mean stays.
 
-    The first argument is the share to keep. `p`, the share to drop, overrides it.
+    The first argument is the share to keep. `p`, the share to drop, overrides it, so write
+    `Dropout(p=0.1)`. Until `set_train()`, the input passes unchanged.
+
+    >>> dropout = nn.Dropout(p=0.75).set_train()
+    >>> sorted(set(dropout(ops.ones(1000)).tolist()))
+    [0.0, 4.0]
     """
 
     def __init__(

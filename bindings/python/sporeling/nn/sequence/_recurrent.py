@@ -170,7 +170,19 @@ class GRU(_Gated):
 
 
 class LSTM(_Gated):
-    """Layers of long short-term memory over a sequence. Returns (outputs, (last h, last c))."""
+    """Layers of long short-term memory over a sequence. Returns (outputs, (last h, last c)).
+
+    Call it as `lstm(x, hx=None, seq_length=None)`. `x` is (steps, batch, input_size), and the
+    outputs are (steps, batch, directions * hidden_size); `batch_first` swaps the first two axes of
+    both. `hx` is (h, c), by default zeros, and each is always
+    (num_layers * directions, batch, hidden_size). `seq_length` holds the number of real steps of
+    each sample. `dropout` acts between layers, while training.
+
+    >>> lstm = nn.LSTM(4, 8, num_layers=2, batch_first=True, bidirectional=True)
+    >>> outputs, (h, c) = lstm(ops.ones((3, 5, 4)))
+    >>> outputs.shape, h.shape
+    ((3, 5, 16), (4, 3, 8))
+    """
 
     mode = "LSTM"
 

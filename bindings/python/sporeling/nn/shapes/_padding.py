@@ -11,7 +11,17 @@ from sporeling.nn.machinery._settings import describe
 
 
 class Pad(Cell):
-    """Pads each axis by a (before, after) pair, with zeros or by mirroring."""
+    """Pads with zeros or by mirroring. `paddings` is a tuple of (before, after) for each axis.
+
+    `mode` is 'CONSTANT' for zeros, 'REFLECT' to mirror about the edge, or 'SYMMETRIC' to mirror the
+    edge too.
+
+    >>> x = Tensor([[1.0, 2.0, 3.0]])
+    >>> nn.Pad(((0, 0), (2, 1)))(x).tolist()
+    [[0.0, 0.0, 1.0, 2.0, 3.0, 0.0]]
+    >>> nn.Pad(((0, 0), (2, 1)), "REFLECT")(x).tolist()
+    [[3.0, 2.0, 1.0, 2.0, 3.0, 2.0]]
+    """
 
     def __init__(self, paddings: tuple[Sequence[int], ...], mode: str = "CONSTANT") -> None:
         super().__init__()

@@ -11,7 +11,12 @@ from sporeling.nn.cell import Cell
 
 
 class Identity(Cell):
-    """Returns its input, and ignores the arguments that it is made with."""
+    """Returns its input, and ignores the arguments that it is made with.
+
+    >>> x = Tensor([1.0, 2.0])
+    >>> nn.Identity()(x) is x
+    True
+    """
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
@@ -21,7 +26,13 @@ class Identity(Cell):
 
 
 class Flatten(Cell):
-    """Merges the axes from `start_dim` to `end_dim`. A vector becomes a column."""
+    """Merges the axes from `start_dim` to `end_dim`, by default all but the batch's.
+
+    With those defaults, a vector becomes a column.
+
+    >>> nn.Flatten()(ops.ones((2, 3, 4))).shape
+    (2, 12)
+    """
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()

@@ -42,7 +42,15 @@ class Upsample(_Upsample):
 
 
 class ResizeBilinear(Cell):
-    """Resizes (N, C, H, W) bilinearly, to the `size` or by the `scale_factor` of each call."""
+    """Resizes (N, C, H, W) bilinearly, to the `size` or by the `scale_factor` of each call.
+
+    `size` is (rows, columns), and `scale_factor` an integer. A call's `align_corners` keeps the
+    corner pixels in place. `half_pixel_centers` samples at the centres of pixels instead.
+
+    >>> x = Tensor([[[[0.0, 4.0]]]])
+    >>> nn.ResizeBilinear()(x, size=(1, 3), align_corners=True).tolist()
+    [[[[0.0, 2.0, 4.0]]]]
+    """
 
     def __init__(self, half_pixel_centers: bool = False) -> None:
         super().__init__()
