@@ -14,6 +14,8 @@ RIGHT = [
     "x.sum().sqrt().add_(1).T.float().shape",
     "ops.Add()(x, x).shape, nn.Dense(1, 2, has_bias=True)(x).ndim, mint.exp(x).dtype",
     "ms.Model, ms.dataset.MnistDataset, nn.Accuracy, ms.numpy.zeros, ms.amp.all_finite",
+    "ms.numpy.add([[1, 2]], 0.5, dtype=float).T, ms.numpy.fft.fft2(x, axes=(0, 1)).shape",
+    "values, places = mint.max(x, 0); mint.max(x).item(), ms.numpy.linspace(0, 1).shape",
 ]
 WRONG = [
     "x.summ()",
@@ -26,6 +28,10 @@ WRONG = [
     "ms.Modell",
     "nn.Dens",
     "mint.nope",
+    "mint.max(x, 0).shape",
+    "ms.numpy.exp(x, dtpe=float)",
+    "ms.numpy.fft.rfft(x, dim=0)",
+    "ms.numpy.linspace(0, 1).shap",
 ]
 
 

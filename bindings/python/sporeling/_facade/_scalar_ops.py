@@ -3,25 +3,24 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
 
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive, _Result
 
 
-def unary(name: str, function: Callable[[Any], Any], result: str) -> Any:
+def unary(name: str, function: Callable[..., _Result], result: str) -> type[_Described[_Result]]:
     """Make an operator class from a built-in function of one value."""
 
-    def run(x: Any) -> Any:
+    def run(x: object) -> _Result:
         return function(x)
 
     run.__doc__ = f"Return {result}."
     return _primitive(run, name)
 
 
-def binary(name: str, function: Callable[[Any, Any], Any], result: str) -> Any:
+def binary(name: str, function: Callable[..., _Result], result: str) -> type[_Described[_Result]]:
     """Make an operator class from a built-in function of two values."""
 
-    def run(x: Any, y: Any) -> Any:
+    def run(x: object, y: object) -> _Result:
         return function(x, y)
 
     run.__doc__ = f"Return {result}."

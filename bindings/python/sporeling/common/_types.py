@@ -16,6 +16,7 @@ Number: TypeAlias = int | float | complex | np.generic
 # What arithmetic takes. Arrays and nested lists are converted.
 Operand: TypeAlias = Tensor | Number | np.ndarray | Sequence["Operand"]
 MaybeOperand: TypeAlias = Operand | None
+Operands: TypeAlias = Sequence[Operand] | Tensor | np.ndarray
 # Sizes or positions: one, or several in a sequence or a tensor.
 Ints: TypeAlias = int | np.integer | Sequence[int | np.integer | Tensor] | np.ndarray | Tensor
 ShapeLike: TypeAlias = Ints
@@ -32,3 +33,6 @@ Tensors: TypeAlias = tuple[Tensor, ...]
 OneOrMore = TypeVar("OneOrMore", Tensor, Sequence[Tensor])
 # The default of an argument that has two names, and must be given under one of them.
 OMITTED: Any = None
+# A result that the arguments make one tensor or several. Checkers allow what a Tensor does, which
+# includes indexing and unpacking, so the caller need not narrow it.
+Outputs: TypeAlias = Tensor | Any

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -13,28 +13,17 @@ from sporeling.common import _conversion
 from sporeling.common import dtype as mstype
 from sporeling.common._bounds import within
 from sporeling.common._modes import autocast
+from sporeling.common._types import DTypeLike, Ints, Number, Operand
 from sporeling.common.tensor import Tensor
 
 __all__ = [
-    "Constant",
-    "Dirac",
-    "HeNormal",
-    "HeUniform",
-    "Identity",
-    "Initializer",
-    "Normal",
-    "One",
-    "Orthogonal",
-    "Sparse",
-    "TruncatedNormal",
-    "Uniform",
-    "VarianceScaling",
-    "XavierNormal",
-    "XavierUniform",
-    "Zero",
-    "initializer",
-]
+    "Constant", "Dirac", "HeNormal", "HeUniform", "Identity", "Initializer", "Normal", "One",
+    "Orthogonal", "Sparse", "TruncatedNormal", "Uniform", "VarianceScaling", "XavierNormal",
+    "XavierUniform", "Zero", "initializer",
+]  # fmt: skip
 
+_Class = TypeVar("_Class", bound=type)
+_Distribution = Literal["uniform", "normal", "truncated_normal"]
 _Shape = tuple[int, ...]
 _INITIALIZER_ALIAS: dict[str, type] = {}
 # Of the standard normal distribution, cut at -2 and 2.
@@ -42,19 +31,32 @@ _TRUNCATED_DEVIATION = 0.87962566103423978
 
 
 class Initializer:
-    """The base class. A subclass defines `_initialize(arr)`, which fills a NumPy array."""
+    """The base of the rules for first values, which `initializer` and layers take.
+
+    A subclass defines `_initialize(arr)`, which fills a NumPy array of zeros in place. Calling an
+    instance on an array fills that one.
+
+    >>> class Ramp(ms.common.initializer.Initializer):
+    ...     def _initialize(self, arr):
+    ...         arr[...] = np.arange(arr.shape[-1])
+    >>> nn.Dense(3, 2, weight_init=Ramp()).weight.tolist()
+    [[0.0, 1.0, 2.0], [0.0, 1.0, 2.0]]
+    """
 
     # What subclasses written for MindSpore 1.x pass to `random_normal`.
     seed = (0, 0)
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: object) -> None:
         self._kwargs = kwargs
 
-    def _initialize(self, arr: np.ndarray) -> Any:
+    def _initialize(self, arr: np.ndarray) -> object:
         raise NotImplementedError(check.rule(self, "the method '_initialize' must be defined"))
 
-    def __call__(self, arr: np.ndarray) -> Any:
+    def __call__(self, arr: np.ndarray) -> object:
         return self._initialize(arr)
+
+
+_Rule = Initializer | str | Number | Tensor
 
 
 class _TensorInitializer(Initializer):
@@ -67,17 +69,17 @@ class _TensorInitializer(Initializer):
         arr[...] = self._make(arr.shape, mstype.pytype_to_dtype(arr.dtype)).asnumpy()
 
 
-def _register(*aliases: str) -> Callable[[Any], Any]:
+def _register(*aliases: str) -> Callable[[_Class], _Class]:
     """Let `initializer` find the decorated class by its name and by `aliases`."""
 
-    def register(cls: type) -> type:
+    def register(cls: _Class) -> _Class:
         _INITIALIZER_ALIAS.update(dict.fromkeys([cls.__name__.lower(), *aliases], cls))
         return cls
 
     return register
 
 
-def _assignment(arr: np.ndarray, num: Any) -> np.ndarray:
+def _assignment(arr: np.ndarray, num: Operand) -> np.ndarray:
     """Fill `arr` with a number or an array, and return it."""
     arr[...] = num
     return arr
@@ -113,26 +115,22 @@ def _calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     return gains[nonlinearity]
 
 
-def _random(
-    distribution: Literal["uniform", "normal", "truncated_normal"],
-    shape: Any,
-    a: float,
-    b: float,
-    dtype: mstype.Type,
-) -> Tensor:
+def _random(kind: _Distribution, shape: Ints, a: float, b: float, dtype: mstype.Type) -> Tensor:
     drawn_as = dtype if dtype.is_floating_point else mstype.float32
-    return _core.cast(_core.random(distribution, shape, a, b, drawn_as, None, None), dtype)
+    return _core.cast(_core.random(kind, shape, a, b, drawn_as, None, None), dtype)
 
 
-def _init_random_normal(mean: float, sigma: float, shape: Any) -> np.ndarray:
+def _init_random_normal(mean: float, sigma: float, shape: Ints) -> np.ndarray:
     return _random("normal", shape, mean, sigma, mstype.float32).asnumpy()
 
 
-def _init_random_uniform(a: float, b: float, shape: Any) -> np.ndarray:
+def _init_random_uniform(a: float, b: float, shape: Ints) -> np.ndarray:
     return _random("uniform", shape, a, b, mstype.float32).asnumpy()
 
 
-def _init_truncated_normal(a: float, b: float, mean: float, sigma: float, shape: Any) -> np.ndarray:
+def _init_truncated_normal(
+    a: float, b: float, mean: float, sigma: float, shape: _Shape
+) -> np.ndarray:
     return TruncatedNormal(sigma, mean, a, b)._make(shape, mstype.float32).asnumpy()
 
 
@@ -154,10 +152,16 @@ def _with_variance(distribution: str, variance: float, shape: _Shape, dtype: mst
 
 
 class Constant(_TensorInitializer):
-    """Every element is `value`, which may also be an array that broadcasts."""
+    """Every element is `value`, which may also be an array that broadcasts to the shape.
 
-    def __init__(self, value: Any) -> None:
-        super().__init__(value=value)
+    A plain number in the place of an initializer means the same.
+
+    >>> from sporeling.common.initializer import Constant, initializer
+    >>> initializer(Constant([1, 2]), (2, 2)).tolist()
+    [[1.0, 2.0], [1.0, 2.0]]
+    """
+
+    def __init__(self, value: Operand) -> None:
         self.value = value
 
     def _make(self, shape: _Shape, dtype: mstype.Type) -> Tensor:
@@ -168,7 +172,12 @@ class Constant(_TensorInitializer):
 
 @_register("zeros")
 class Zero(_TensorInitializer):
-    """Every element is 0."""
+    """Every element is 0. Its name is 'zeros'.
+
+    >>> from sporeling.common.initializer import Zero
+    >>> nn.Dense(3, 2, bias_init=Zero()).bias.tolist()
+    [0.0, 0.0]
+    """
 
     def _make(self, shape: _Shape, dtype: mstype.Type) -> Tensor:
         return _core.full(shape, 0, dtype, None)
@@ -184,10 +193,15 @@ class One(_TensorInitializer):
 
 @_register()
 class Uniform(_TensorInitializer):
-    """Uniform between `-scale` and `scale`."""
+    """Uniform between `-scale` and `scale`, whatever the shape. Its name is 'uniform'.
+
+    >>> from sporeling.common.initializer import Uniform, initializer
+    >>> w = initializer(Uniform(0.5), (100, 100)).asnumpy()
+    >>> print(f"{w.min():.2f} {w.max():.2f}")
+    -0.50 0.50
+    """
 
     def __init__(self, scale: float = 0.07) -> None:
-        super().__init__(scale=scale)
         self.scale = scale
 
     def _make(self, shape: _Shape, dtype: mstype.Type) -> Tensor:
@@ -196,38 +210,47 @@ class Uniform(_TensorInitializer):
 
 @_register()
 class Normal(_TensorInitializer):
-    """Normal. The deviation comes before the mean."""
+    """Normal, with the standard deviation `sigma`, which comes before `mean`.
+
+    Its name is 'normal'.
+
+    >>> from sporeling.common.initializer import Normal, initializer
+    >>> w = initializer(Normal(2, 5), (300, 300)).asnumpy()
+    >>> print(f"{w.mean():.1f} {w.std():.1f}")
+    5.0 2.0
+    """
 
     def __init__(self, sigma: float = 0.01, mean: float = 0.0) -> None:
-        super().__init__(sigma=sigma, mean=mean)
-        self.sigma = sigma
-        self.mean = mean
+        self.sigma, self.mean = sigma, mean
 
     def _make(self, shape: _Shape, dtype: mstype.Type) -> Tensor:
-        return _random(
-            "normal", shape, self.mean, check.number(self, "sigma", self.sigma, 0), dtype
-        )
+        sigma = check.number(self, "sigma", self.sigma, 0)
+        return _random("normal", shape, self.mean, sigma, dtype)
 
 
 @_register()
 class TruncatedNormal(_TensorInitializer):
-    """Normal, kept between the values `a` and `b`. The default bounds mean two deviations."""
+    """Normal, kept between the values `a` and `b`. Its name is 'truncatednormal'.
+
+    The default bounds are special: they mean two deviations to each side of `mean`. `sigma` is the
+    deviation before the cut, so with them that of the values is `0.88 * sigma`.
+
+    >>> from sporeling.common.initializer import TruncatedNormal, initializer
+    >>> w = initializer(TruncatedNormal(0.1), (300, 300)).asnumpy()
+    >>> print(f"{w.min():.2f} {w.max():.2f} {w.std():.3f}")
+    -0.20 0.20 0.088
+    """
 
     def __init__(
         self, sigma: float = 0.01, mean: float = 0.0, a: float = -2.0, b: float = 2.0
     ) -> None:
-        super().__init__(sigma=sigma, mean=mean, a=a, b=b)
-        self.sigma = sigma
-        self.mean = mean
-        self.a = a
-        self.b = b
+        self.sigma, self.mean, self.a, self.b = sigma, mean, a, b
 
     def _make(self, shape: _Shape, dtype: mstype.Type) -> Tensor:
         low, high = self.a, self.b
         if (low, high) != (-2, 2):
-            low, high = (
-                (n - self.mean) / check.positive(self, "sigma", self.sigma) for n in (low, high)
-            )
+            sigma = check.positive(self, "sigma", self.sigma)
+            low, high = (low - self.mean) / sigma, (high - self.mean) / sigma
         standard = _random("truncated_normal", shape, low, high, mstype.float32)
         with autocast(None):
             values = standard * self.sigma + self.mean
@@ -243,7 +266,6 @@ class _Xavier(_TensorInitializer):
     _distribution: str
 
     def __init__(self, gain: float = 1) -> None:
-        super().__init__(gain=gain)
         self.gain = gain
 
     def _make(self, shape: _Shape, dtype: mstype.Type) -> Tensor:
@@ -260,7 +282,16 @@ class XavierNormal(_Xavier):
 
 @_register("xavier_uniform")
 class XavierUniform(_Xavier):
-    """Uniform, with the variance `2 * gain**2 / (fan_in + fan_out)`."""
+    """Uniform, with the variance `2 * gain**2 / (fan_in + fan_out)`.
+
+    For a weight shaped (out, in, window...), the fans are `in` and `out` times the size of the
+    window. The bound is `gain * sqrt(6 / (fan_in + fan_out))`. Its name is 'xavier_uniform'.
+
+    >>> from sporeling.common.initializer import XavierUniform, initializer
+    >>> w = initializer(XavierUniform(), (400, 200)).asnumpy()
+    >>> print(f"{w.max():.3f}")
+    0.100
+    """
 
     _distribution = "uniform"
 
@@ -271,10 +302,7 @@ class _He(_TensorInitializer):
     def __init__(
         self, negative_slope: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
     ) -> None:
-        super().__init__(negative_slope=negative_slope, mode=mode, nonlinearity=nonlinearity)
-        self.negative_slope = negative_slope
-        self.mode = mode
-        self.nonlinearity = nonlinearity
+        self.negative_slope, self.mode, self.nonlinearity = negative_slope, mode, nonlinearity
 
     def _make(self, shape: _Shape, dtype: mstype.Type) -> Tensor:
         gain = _calculate_gain(self.nonlinearity, self.negative_slope)
@@ -284,14 +312,33 @@ class _He(_TensorInitializer):
 
 @_register("he_normal")
 class HeNormal(_He):
-    """Normal, with the variance `gain**2 / fan` for the gain of `nonlinearity`."""
+    """Normal, with the variance `gain**2 / fan` for the gain of `nonlinearity`.
+
+    For a weight shaped (out, in, window...), the fan is the size of the window times `in`, or with
+    `mode='fan_out'` times `out`. The gain is `sqrt(2 / (1 + negative_slope**2))` for 'leaky_relu',
+    `sqrt(2)` for 'relu', 5/3 for 'tanh', and 1 for 'linear' and 'sigmoid'. Its name is 'he_normal'.
+
+    >>> from sporeling.common.initializer import HeNormal, initializer
+    >>> w = initializer(HeNormal(), (400, 8, 5, 5)).asnumpy()
+    >>> print(f"{w.std():.2f}")
+    0.10
+    """
 
     _distribution = "normal"
 
 
 @_register("he_uniform")
 class HeUniform(_He):
-    """Uniform, with the variance `gain**2 / fan` for the gain of `nonlinearity`."""
+    """Uniform, with the variance `gain**2 / fan` for the gain of `nonlinearity`.
+
+    The bound is `gain * sqrt(3 / fan)`, with the fan and the gain as in `HeNormal`. Its name is
+    'he_uniform'.
+
+    >>> from sporeling.common.initializer import HeUniform, initializer
+    >>> w = initializer(HeUniform(), (100, 600)).asnumpy()
+    >>> print(f"{w.max():.3f}")
+    0.100
+    """
 
     _distribution = "uniform"
 
@@ -303,7 +350,6 @@ class VarianceScaling(_TensorInitializer):
     def __init__(
         self, scale: float = 1.0, mode: str = "fan_in", distribution: str = "truncated_normal"
     ) -> None:
-        super().__init__(scale=scale, mode=mode, distribution=distribution)
         self.scale = check.positive(self, "scale", scale)
         self.mode = check.one_of(self, "mode", mode, ["fan_in", "fan_out", "fan_avg"])
         choices = ["uniform", "truncated_normal", "untruncated_normal"]
@@ -329,7 +375,6 @@ class Dirac(Initializer):
     """The weight of a convolution that passes its input channels through, in each group."""
 
     def __init__(self, groups: int = 1) -> None:
-        super().__init__(groups=groups)
         self.groups = groups
 
     def _initialize(self, arr: np.ndarray) -> None:
@@ -348,7 +393,6 @@ class Orthogonal(Initializer):
     """Orthonormal rows or columns times `gain`, with all axes but the first taken as one."""
 
     def __init__(self, gain: float = 1.0) -> None:
-        super().__init__(gain=gain)
         self.gain = gain
 
     def _initialize(self, arr: np.ndarray) -> None:
@@ -366,9 +410,7 @@ class Sparse(Initializer):
     """A normal matrix in which the share `sparsity` of each column is 0."""
 
     def __init__(self, sparsity: float, sigma: float = 0.01) -> None:
-        super().__init__(sparsity=sparsity, sigma=sigma)
-        self.sparsity = sparsity
-        self.sigma = sigma
+        self.sparsity, self.sigma = sparsity, sigma
 
     def _initialize(self, arr: np.ndarray) -> None:
         _check_rank(self, arr.shape, 2, 2)
@@ -377,10 +419,20 @@ class Sparse(Initializer):
         np.put_along_axis(arr, shuffled_rows[: math.ceil(self.sparsity * len(arr))], 0, axis=0)
 
 
-def initializer(init: Any, shape: Any = None, dtype: mstype.Type = mstype.float32) -> Tensor:
+def initializer(
+    init: _Rule, shape: Ints | None = None, dtype: DTypeLike = mstype.float32
+) -> Tensor:
     """Return a tensor filled by `init`: an Initializer, its name or a number.
 
-    A Tensor comes back as it is, if it has the shape.
+    A name is that of a class in any case ('HeUniform'), or one such as 'zeros', 'ones', 'he_normal'
+    or 'xavier_uniform'. The values are made at once, and `set_seed` makes them repeat. A Tensor
+    comes back as it is, if it has the shape.
+
+    >>> from sporeling.common.initializer import initializer
+    >>> Parameter(initializer("ones", (2, 3)), name="w").tolist()
+    [[1.0, 1.0, 1.0], [1.0, 1.0, 1.0]]
+    >>> initializer(7, 2, ms.int32).tolist()
+    [7, 7]
     """
     check.typed("initializer", "init", init, Tensor, str, Initializer, numbers.Number)
     if shape is not None:
@@ -397,17 +449,15 @@ def initializer(init: Any, shape: Any = None, dtype: mstype.Type = mstype.float3
         raise TypeError(check.rule("initializer", "'shape' is needed unless 'init' is a Tensor"))
     if isinstance(init, str):
         name = check.one_of("initializer", "init", init.lower(), _INITIALIZER_ALIAS)
-        init = _INITIALIZER_ALIAS[name]()
-    elif not isinstance(init, Initializer):
-        init = Constant(init)
+        maker = _INITIALIZER_ALIAS[name]()
+    else:
+        maker = init if isinstance(init, Initializer) else Constant(init)
     if not isinstance(dtype, mstype.Type):
         dtype = mstype.pytype_to_dtype(dtype)
-    if type(init)._initialize is _TensorInitializer._initialize:
-        return init._make(shape, dtype)
-    array = np.zeros(
-        shape, np.float32 if dtype is mstype.bfloat16 else mstype.dtype_to_nptype(dtype)
-    )
-    init(array)
+    if type(maker)._initialize is _TensorInitializer._initialize:
+        return maker._make(shape, dtype)
+    filled_as = np.float32 if dtype is mstype.bfloat16 else mstype.dtype_to_nptype(dtype)
+    maker(array := np.zeros(shape, filled_as))
     return _core.cast(_conversion.share_array(array), dtype)
 
 

@@ -14,11 +14,10 @@ from sporeling.mint._layers import (
     batch_norm_elemt, batch_norm_gather_stats_with_counts, batch_norm_stats, conv_tbc, npu_gelu,
     softmax,
 )  # fmt: skip
-from sporeling.mint._linalg import norm, trace
-from sporeling.mint._matmul import addr_, baddbmm, bmm, cdist, dot, mv, vdot
+from sporeling.mint._matmul import addr_, baddbmm, bmm, cdist, dot, mv, trace, vdot
 from sporeling.mint._reduction import (
     all, amax, amin, any, argmin, count_nonzero, cummax, cummin, cumsum, diff, max, mean, median,
-    min, nansum, prod, std, std_mean, var, var_mean,
+    min, nansum, norm, prod, std, std_mean, var, var_mean,
 )  # fmt: skip
 from sporeling.mint.nn.functional._linear import conv2d
 from sporeling.ops.elementwise._activations import sigmoid, tanh

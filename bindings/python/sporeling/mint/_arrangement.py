@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from sporeling import _core, ops
+from sporeling.common._types import Axes, Ints, Operand, ShapeLike, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import tensor
-
-_Tensors = tuple[Tensor, ...]
 
 
 def clone(input: Tensor) -> Tensor:
@@ -25,12 +24,12 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return _core.flatten(input, start_dim, end_dim)
 
 
-def squeeze(input: Tensor, dim: Any = None) -> Tensor:
+def squeeze(input: Tensor, dim: Axes = None) -> Tensor:
     """Drop those of the given axes, or of all, that have size 1."""
     return ops.squeeze(input, dim)
 
 
-def permute(input: Tensor, dims: Any) -> Tensor:
+def permute(input: Tensor, dims: ShapeLike) -> Tensor:
     """Return the axes in the order `dims`."""
     return _core.permute(input, dims)
 
@@ -48,23 +47,22 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return _core.stack(tensors, dim)
 
 
-def split(tensor: Tensor, split_size_or_sections: Any, dim: int = 0) -> _Tensors:
+def split(tensor: Tensor, split_size_or_sections: Ints, dim: int = 0) -> Tensors:
     """Cut an axis into pieces of one size, the last perhaps smaller, or of the listed sizes."""
     return ops.split(tensor, split_size_or_sections, dim)
 
 
-def chunk(input: Tensor, chunks: int, dim: int = 0) -> _Tensors:
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> Tensors:
     """Cut an axis into at most `chunks` pieces of one size, the last perhaps smaller."""
     return ops.chunk(input, chunks, dim)
 
 
 def repeat_interleave(
-    input: Tensor, repeats: Any, dim: int | None = None, *, output_size: int | None = None
+    input: Tensor, repeats: Ints, dim: int | None = None, *, output_size: int | None = None
 ) -> Tensor:
     """Repeat each slice along `dim`, or each element, a number of times or its own number."""
-    return tensor("repeat_interleave", input).repeat_interleave(
-        repeats, dim, output_size=output_size
-    )
+    x = tensor("repeat_interleave", input)
+    return x.repeat_interleave(repeats, dim, output_size=output_size)
 
 
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
@@ -89,7 +87,7 @@ def index_add(
     return _core.clone(input).index_add_(dim, index, source, alpha=alpha)
 
 
-def scatter(input: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
+def scatter(input: Tensor, dim: int, index: Tensor, src: Operand) -> Tensor:
     """Return a copy with `src` at the elements that `index` names along `dim`."""
     return ops.scatter(input, dim, index, src)
 
@@ -101,7 +99,7 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
 
 def sort(
     input: Tensor, *, dim: int = -1, descending: bool = False, stable: bool = False
-) -> _Tensors:
+) -> Tensors:
     """Return the values in order along `dim`, and their positions. The order is always stable."""
     return _core.sort(input, dim, descending)
 
@@ -113,6 +111,6 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool
 
 def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
-) -> _Tensors:
+) -> Tensors:
     """Return the `k` largest or smallest values along `dim` in order, and their positions."""
     return _core.topk(input, k, dim, largest)

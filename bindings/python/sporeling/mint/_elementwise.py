@@ -1,18 +1,12 @@
 """Functions of each element or pair of elements. Most are those of `ops`."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core, ops
+from sporeling.common._types import MaybeOperand, Outputs
 from sporeling.common.tensor import Tensor
-from sporeling.ops.elementwise._arithmetic import (
-    add_multiple,
-)
+from sporeling.ops.elementwise._arithmetic import add_multiple
 
-
-def add(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
-    """Return `input + alpha * other`."""
-    return add_multiple(input, other, alpha=alpha)
+add = add_multiple
 
 
 def sqrt(input: Tensor) -> Tensor:
@@ -46,7 +40,7 @@ def equal(input: Tensor, other: Tensor) -> bool:
     return first == second and bool(_core.all(input == other, None, False))
 
 
-def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
+def where(condition: Tensor, input: MaybeOperand = None, other: MaybeOperand = None) -> Outputs:
     """Return `input` where `condition` holds, else `other`. Alone, it gives those coordinates."""
     if input is None and other is None:
         return ops.nonzero(condition, as_tuple=True)

@@ -1,10 +1,10 @@
 """The layer functions that `mint` has at its top level."""
 
 import math
-from typing import Any
 
 from sporeling import _core
 from sporeling.common._modes import own_precision
+from sporeling.common._types import MaybeDType, Pair
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn.functional._activations import gelu
 from sporeling.ops.elementwise import _activations
@@ -12,7 +12,7 @@ from sporeling.ops.machinery._numeric import require_rank, wide
 from sporeling.ops.machinery._precision import rounded_once
 
 
-def softmax(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+def softmax(input: Tensor, dim: int, *, dtype: MaybeDType = None) -> Tensor:
     """Return the exponentials, scaled to sum to 1 along `dim`."""
     return _activations.softmax(input, dim, dtype=dtype)
 
@@ -30,7 +30,7 @@ def npu_gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 
 @own_precision
-def batch_norm_stats(input: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+def batch_norm_stats(input: Tensor, eps: float) -> Pair:
     """Return each channel's mean and `1 / sqrt(variance + eps)`."""
     require_rank("batch_norm_stats", "input", input, 2, math.inf)
     x, axes = wide(input), (0, *range(2, input.ndim))
@@ -46,7 +46,7 @@ def batch_norm_gather_stats_with_counts(
     momentum: float = 0.1,
     eps: float = 1e-05,
     counts: Tensor | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> Pair:
     """Join rows of `batch_norm_stats`, each of `counts` values, and update the running ones."""
     require_rank("batch_norm_gather_stats_with_counts", "counts", counts, 1)
     sizes = _core.unsqueeze(_core.tensor_like(counts, mean), 1)

@@ -1,9 +1,10 @@
-"""Products of vectors and matrices, and distances between rows."""
+"""Products and traces of vectors and matrices, and distances between rows."""
 
 from sporeling import _core, ops
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import overwrite
 from sporeling.ops.machinery._numeric import require_rank
+from sporeling.ops.reduction._reduction import summable
 
 
 def dot(input: Tensor, other: Tensor) -> Tensor:
@@ -48,3 +49,8 @@ def cdist(
 ) -> Tensor:
     """Return the `p`-norm distance from each row of `x1` to each of `x2`, alike in every mode."""
     return ops.cdist(x1, x2, p)
+
+
+def trace(input: Tensor) -> Tensor:
+    """Return the sum of the diagonal of a matrix. Integers and booleans give int64."""
+    return ops.trace(summable(input, None))

@@ -1,18 +1,28 @@
 """Functions of each element, or of each pair. `dtype` converts the result."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._types import MaybeDType, MaybeOperand, Operand, Pair
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_tensor, converted, pair, unified
 from sporeling.ops.elementwise import _bitwise
 from sporeling.ops.machinery._numeric import INEXACT, floating
 
 _Function = Callable[..., Tensor]
+_ReadPair = Callable[[Operand, Operand], Sequence[Operand]]
+
+
+class _Unary(Protocol):
+    def __call__(self, x: Operand, dtype: MaybeDType = None) -> Tensor: ...
+
+
+class _Binary(Protocol):
+    def __call__(self, x1: Operand, x2: Operand, dtype: MaybeDType = None) -> Tensor: ...
 
 
 def _named(function: _Function, name: str, result: str) -> _Function:
@@ -21,25 +31,25 @@ def _named(function: _Function, name: str, result: str) -> _Function:
     return function
 
 
-def _unary(name: str, op: _Function, result: str, read: _Function = as_floats) -> _Function:
-    def function(x: Any, dtype: Any = None) -> Tensor:
+def _unary(name: str, op: _Function, result: str, read: _Function = as_floats) -> _Unary:
+    def function(x: Operand, dtype: MaybeDType = None) -> Tensor:
         return converted(op(read(x)), dtype)
 
     return _named(function, name, result)
 
 
-def _binary(name: str, op: _Function, result: str, read: Callable[..., Any] = pair) -> _Function:
-    def function(x1: Any, x2: Any, dtype: Any = None) -> Tensor:
+def _binary(name: str, op: _Function, result: str, read: _ReadPair = pair) -> _Binary:
+    def function(x1: Operand, x2: Operand, dtype: MaybeDType = None) -> Tensor:
         return converted(op(*read(x1, x2)), dtype)
 
     return _named(function, name, result)
 
 
-def _floats(a: Any, b: Any) -> list[Tensor]:
+def _floats(a: Operand, b: Operand) -> list[Tensor]:
     return [as_floats(x) for x in unified(a, b)]
 
 
-def _bounded(a: Any, b: Any) -> Any:
+def _bounded(a: Operand, b: Operand) -> Sequence[Operand]:
     """Return two operands, with a number in the dtype of the tensor that it limits."""
     if isinstance(a, Tensor) and isinstance(b, int | float):
         return a, _core.tensor_like(b, a)
@@ -56,10 +66,6 @@ def _reciprocal(x: Tensor) -> Tensor:
     return _core.reciprocal(x) if x.dtype in INEXACT else _core.trunc_div(1, x)
 
 
-def _power_of_two(x: Tensor) -> Tensor:
-    return ops.exp2(x) if x.dtype.is_floating_point else 2**x
-
-
 def _on_integers(op: _Function) -> _Function:
     return lambda a, b: _core.cast(op(_core.cast(a, "int64"), _core.cast(b, "int64")), a.dtype)
 
@@ -71,14 +77,13 @@ def _with_sign(x: Tensor, other: Tensor) -> Tensor:
 abs = fabs = absolute = _unary("absolute", _core.abs, "the magnitudes", as_tensor)
 square = _unary("square", _core.square, "the squares", as_tensor)
 reciprocal = _unary("reciprocal", _reciprocal, "`1 / x`, truncated for integers", as_tensor)
-exp2 = _unary("exp2", _power_of_two, "`2 ** x`", as_tensor)
+exp2 = _unary("exp2", lambda x: 2**x, "`2 ** x`", as_tensor)
 bitwise_not = invert = _unary("invert", _bitwise.bitwise_not, "each bit flipped", as_tensor)
 sign = _unary("sign", _core.sign, "-1, 0 or 1 as floats, by the sign of `x`")
 sqrt = _unary("sqrt", _core.sqrt, "the square roots")
 cbrt = _unary("cbrt", _cube_root, "the cube roots")
 exp = _unary("exp", _core.exp, "`e ** x`")
 expm1 = _unary("expm1", _core.expm1, "`e ** x - 1`, accurately near 0")
-log = _unary("log", _core.log, "the natural logarithms")
 log1p = _unary("log1p", _core.log1p, "`log(1 + x)`, accurately near 0")
 log2 = _unary("log2", ops.log2, "the logarithms to base 2")
 log10 = _unary("log10", ops.log10, "the logarithms to base 10")
@@ -124,27 +129,38 @@ bitwise_or = _binary("bitwise_or", _core.bitwise_or, "the bits that either has")
 bitwise_xor = _binary("bitwise_xor", _core.bitwise_xor, "the bits that just one has")
 
 
-def arccos(input: Any, dtype: Any = None) -> Tensor:
+def log(x: Operand, dtype: MaybeDType = None) -> Tensor:
+    """Return the natural logarithms: minus infinity for 0, and NaN below it.
+
+    Integers and booleans give float32. `dtype` converts the result.
+
+    >>> [round(value, 3) for value in ms.numpy.log([1, 100, 0]).tolist()]
+    [0.0, 4.605, -inf]
+    """
+    return converted(_core.log(as_floats(x)), dtype)
+
+
+def arccos(input: Operand, dtype: MaybeDType = None) -> Tensor:
     """Return the inverse cosines."""
     return converted(_core.acos(as_floats(input)), dtype)
 
 
-def negative(a: Any, dtype: Any = None) -> Tensor:
+def negative(a: Operand, dtype: MaybeDType = None) -> Tensor:
     """Return `-a`."""
     return converted(-as_tensor(a), dtype)
 
 
-def positive(a: Any, dtype: Any = None) -> Tensor:
+def positive(a: Operand, dtype: MaybeDType = None) -> Tensor:
     """Return a copy."""
     return converted(_core.clone(as_tensor(a)), dtype)
 
 
-def fix(x: Any) -> Tensor:
+def fix(x: Operand) -> Tensor:
     """Return the values rounded towards 0."""
     return trunc(x)
 
 
-def around(a: Any, decimals: int = 0) -> Tensor:
+def around(a: Operand, decimals: int = 0) -> Tensor:
     """Round to so many decimal places, and on a tie to the even digit."""
     a = as_tensor(a)
     if a.dtype in INEXACT:
@@ -157,12 +173,12 @@ def around(a: Any, decimals: int = 0) -> Tensor:
 round = around
 
 
-def divmod(x1: Any, x2: Any, dtype: Any = None) -> tuple[Tensor, Tensor]:
+def divmod(x1: Operand, x2: Operand, dtype: MaybeDType = None) -> Pair:
     """Return `x1 // x2` and the remainders."""
     return floor_divide(x1, x2, dtype), remainder(x1, x2, dtype)
 
 
-def clip(x: Any, xmin: Any, xmax: Any, dtype: Any = None) -> Tensor:
+def clip(x: Operand, xmin: MaybeOperand, xmax: MaybeOperand, dtype: MaybeDType = None) -> Tensor:
     """Limit the values to a range. One of its ends may be None."""
     if xmin is None and xmax is None:
         raise ValueError(check.rule("clip", "'xmin' or 'xmax' is needed, but got neither"))

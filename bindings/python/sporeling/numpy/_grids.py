@@ -1,24 +1,32 @@
 """Evenly spaced numbers, grids of coordinates, and windows."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import autocast, own_precision
+from sporeling.common._types import DTypeLike, MaybeDType, MaybeOperand, Operand, Outputs, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._creation import tri
 from sporeling.numpy._operands import as_dtype, as_indices, as_tensor, as_vector, converted
 from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.shapes._creation import _count, _spaced
 
-_Tensors = tuple[Tensor, ...]
 
+def arange(
+    start: Operand, stop: MaybeOperand = None, step: MaybeOperand = None, dtype: MaybeDType = None
+) -> Tensor:
+    """Return the numbers from `start` up to but without `stop`, `step` apart.
 
-def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Tensor:
-    """Return the numbers from `start` up to but without `stop`, `step` apart."""
+    A lone argument is `stop`. They are int32 if all arguments are integers, and else float32.
+
+    >>> ms.numpy.arange(3).tolist()
+    [0, 1, 2]
+    >>> ms.numpy.arange(1, 0, -0.25).tolist()
+    [1.0, 0.75, 0.5, 0.25]
+    """
     given = (*((0, start) if stop is None else (start, stop)), 1 if step is None else step)
     start, stop, step = (x.item() if hasattr(x, "item") else x for x in given)
     is_whole = type(start) is type(stop) is type(step) is int
@@ -28,7 +36,7 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
     return _core.cast(_core.arange(start, stop, step, mstype.float64, None), dtype)
 
 
-def _points(op: str, start: Any, stop: Any, num: int, endpoint: bool, axis: int) -> Tensor:
+def _points(op: str, start: Operand, stop: Operand, num: int, endpoint: bool, axis: int) -> Tensor:
     num = _count(op, "num", num)
     points = _spaced(start, stop, num + (not endpoint))
     return _core.move_axis(_core.narrow(points, -1, 0, num), -1, axis)
@@ -36,14 +44,14 @@ def _points(op: str, start: Any, stop: Any, num: int, endpoint: bool, axis: int)
 
 @autocast(None)
 def linspace(
-    start: Any,
-    stop: Any,
+    start: Operand,
+    stop: Operand,
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,
-    dtype: Any = None,
+    dtype: MaybeDType = None,
     axis: int = 0,
-) -> Any:
+) -> Outputs:
     """Return `num` evenly spaced numbers from `start` to `stop`, and with `retstep` their gap."""
     points = converted(_points("linspace", start, stop, num, endpoint, axis), dtype or float)
     if not retstep:
@@ -54,12 +62,12 @@ def linspace(
 
 @autocast(None)
 def logspace(
-    start: Any,
-    stop: Any,
+    start: Operand,
+    stop: Operand,
     num: int = 50,
     endpoint: bool = True,
     base: float = 10.0,
-    dtype: Any = None,
+    dtype: MaybeDType = None,
     axis: int = 0,
 ) -> Tensor:
     """Return `base` to the power of each number that `linspace` gives."""
@@ -69,7 +77,12 @@ def logspace(
 @autocast(None)
 @own_precision
 def geomspace(
-    start: Any, stop: Any, num: int = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
+    start: Operand,
+    stop: Operand,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: MaybeDType = None,
+    axis: int = 0,
 ) -> Tensor:
     """Return `num` numbers from `start` to `stop`, each the same multiple of the one before."""
     first, last = (as_tensor(x, mstype.float64) for x in (start, stop))
@@ -81,15 +94,12 @@ def geomspace(
 
 def _grid(vectors: list[Tensor], sparse: bool) -> list[Tensor]:
     """Return each vector along its own axis, repeated along the others unless `sparse`."""
-    rank, shape = len(vectors), [x.size for x in vectors]
-    spread = [
-        _core.reshape(x, [x.size if i == axis else 1 for i in range(rank)])
-        for axis, x in enumerate(vectors)
-    ]
+    ones, shape = [1] * len(vectors), [x.size for x in vectors]
+    spread = [_core.reshape(x, [*ones[:i], x.size, *ones[i + 1 :]]) for i, x in enumerate(vectors)]
     return spread if sparse else [_core.clone(_core.broadcast_to(x, shape)) for x in spread]
 
 
-def meshgrid(*xi: Any, sparse: bool = False, indexing: str = "xy") -> list[Tensor]:
+def meshgrid(*xi: Operand, sparse: bool = False, indexing: str = "xy") -> list[Tensor]:
     """Return coordinate grids for the vectors. With 'xy', the first two axes are swapped."""
     if indexing not in ("xy", "ij"):
         raise TypeError(check.rule("meshgrid", f"'indexing' is 'xy' or 'ij', but got {indexing!r}"))
@@ -110,7 +120,7 @@ class _Grid:
             return linspace(start, key.stop, int(abs(key.step)))
         return arange(start, key.stop, key.step)
 
-    def __getitem__(self, keys: Any) -> Any:
+    def __getitem__(self, keys: slice | tuple[slice, ...]) -> Outputs:
         if not isinstance(keys, tuple):
             return self._vector(keys)
         grids = _grid([self._vector(key) for key in keys], self._sparse)
@@ -120,50 +130,50 @@ class _Grid:
 mgrid, ogrid = _Grid(sparse=False), _Grid(sparse=True)
 
 
-def indices(dimensions: Any, dtype: Any = mstype.int32, sparse: bool = False) -> list[Tensor]:
+def indices(
+    dimensions: Sequence[int], dtype: DTypeLike = mstype.int32, sparse: bool = False
+) -> list[Tensor]:
     """Return, for each axis of a shape, every element's position along it."""
     check.typed("indices", "dimensions", dimensions, tuple, list)
     return _grid([arange(size, dtype=dtype) for size in dimensions], sparse)
 
 
-def ix_(*args: Any) -> _Tensors:
+def ix_(*args: Operand) -> Tensors:
     """Return subscripts that pick every combination of the listed positions or masks."""
-    vectors = [as_tensor(x) for x in args]
-    for x in vectors:
-        require_rank("ix_", "args", x, 1)
+    vectors = [require_rank("ix_", "args", as_tensor(x), 1) for x in args]
     picked = [as_indices(x.argwhere()) if x.dtype is mstype.bool_ else x for x in vectors]
     return tuple(_grid(picked, sparse=True))
 
 
-def diag_indices(n: int, ndim: int = 2) -> _Tensors:
+def diag_indices(n: int, ndim: int = 2) -> Tensors:
     """Return the subscripts of the main diagonal of `ndim` axes of size `n`."""
     return (arange(check.integer("diag_indices", "n", n)),) * ndim
 
 
-def _subscripts(mask: Tensor) -> _Tensors:
+def _subscripts(mask: Tensor) -> Tensors:
     return _core.unbind(as_indices(_core.nonzero(mask)), 1)
 
 
-def tril_indices(n: int, k: int = 0, m: int | None = None) -> _Tensors:
+def tril_indices(n: int, k: int = 0, m: int | None = None) -> Tensors:
     """Return the rows and columns on and below diagonal `k` of an `n` by `m` matrix."""
     return _subscripts(tri(n, m, k, bool))
 
 
-def triu_indices(n: int, k: int = 0, m: int | None = None) -> _Tensors:
+def triu_indices(n: int, k: int = 0, m: int | None = None) -> Tensors:
     """Return the rows and columns on and above diagonal `k` of an `n` by `m` matrix."""
     return _subscripts(~tri(n, m, k - 1, bool))
 
 
-def tril_indices_from(arr: Tensor, k: int = 0) -> _Tensors:
+def tril_indices_from(arr: Tensor, k: int = 0) -> Tensors:
     """Return `tril_indices` for the shape of a matrix."""
-    require_rank("tril_indices_from", "arr", arr, 2)
-    return tril_indices(arr.shape[0], k, arr.shape[1])
+    rows, columns = require_rank("tril_indices_from", "arr", arr, 2).shape
+    return tril_indices(rows, k, columns)
 
 
-def triu_indices_from(arr: Tensor, k: int = 0) -> _Tensors:
+def triu_indices_from(arr: Tensor, k: int = 0) -> Tensors:
     """Return `triu_indices` for the shape of a matrix."""
-    require_rank("triu_indices_from", "arr", arr, 2)
-    return triu_indices(arr.shape[0], k, arr.shape[1])
+    rows, columns = require_rank("triu_indices_from", "arr", arr, 2).shape
+    return triu_indices(rows, k, columns)
 
 
 def _window(op: str, window: Callable[..., Tensor], length: int) -> Tensor:

@@ -1,17 +1,17 @@
 """Comparisons, tests of elements, and sets."""
 
 import numbers
-from typing import Any
 
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._types import MaybeDType, Operand, Outputs, Pair
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._elementwise import _binary, _unary
 from sporeling.numpy._operands import as_indices, as_tensor, as_vector, converted, unified
 from sporeling.ops.indexing._sets import _as_rows, _groups, _isin
 
 
-def _truths(a: Any, b: Any) -> tuple[Tensor, Tensor]:
+def _truths(a: Operand, b: Operand) -> Pair:
     return as_tensor(a, bool), as_tensor(b, bool)
 
 
@@ -30,35 +30,35 @@ isfinite = _unary("isfinite", ops.isfinite, "where `x` is neither infinite nor N
 signbit = _unary("signbit", ops.signbit, "where `x` has a minus sign")
 
 
-def logical_not(a: Any, dtype: Any = None) -> Tensor:
+def logical_not(a: Operand, dtype: MaybeDType = None) -> Tensor:
     """Return where `a` is zero."""
     return converted(_core.logical_not(as_tensor(a, bool)), dtype)
 
 
-def isposinf(x: Any) -> Tensor:
+def isposinf(x: Operand) -> Tensor:
     """Return where `x` is plus infinity."""
     return ops.isposinf(as_tensor(x))
 
 
-def isneginf(x: Any) -> Tensor:
+def isneginf(x: Operand) -> Tensor:
     """Return where `x` is minus infinity."""
     return ops.isneginf(as_tensor(x))
 
 
-def isscalar(element: Any) -> bool:
+def isscalar(element: object) -> bool:
     """Return whether this is a number or a string. A tensor never is."""
     return isinstance(element, numbers.Number | str)
 
 
 def isclose(
-    a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
+    a: Operand, b: Operand, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
 ) -> Tensor:
     """Return where `abs(a - b) <= atol + rtol * abs(b)`."""
     a, b = unified(a, b)
     return ops.isclose(a, b, rtol, atol, equal_nan)
 
 
-def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Tensor:
+def array_equal(a1: Operand, a2: Operand, equal_nan: bool = False) -> Tensor:
     """Return whether the shapes and all the elements are equal."""
     a, b = unified(a1, a2)
     if a.shape != b.shape:
@@ -66,7 +66,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Tensor:
     return _core.all((a == b) | ((a != a) & (b != b)) if equal_nan else a == b, None, False)
 
 
-def array_equiv(a1: Any, a2: Any) -> Tensor:
+def array_equiv(a1: Operand, a2: Operand) -> Tensor:
     """Return whether the shapes broadcast and all the elements are then equal."""
     a, b = unified(a1, a2)
     if all(m == n or 1 in (m, n) for m, n in zip(a.shape[::-1], b.shape[::-1], strict=False)):
@@ -74,18 +74,18 @@ def array_equiv(a1: Any, a2: Any) -> Tensor:
     return _core.full((), False, mstype.bool_, a)
 
 
-def isin(element: Any, test_elements: Any, invert: bool = False) -> Tensor:
+def isin(element: Operand, test_elements: Operand, invert: bool = False) -> Tensor:
     """Return where an element is among `test_elements`, or with `invert` where it is not."""
     found = _isin(*unified(element, test_elements))
     return ~found if invert else found
 
 
-def in1d(ar1: Any, ar2: Any, invert: bool = False) -> Tensor:
+def in1d(ar1: Operand, ar2: Operand, invert: bool = False) -> Tensor:
     """Return `isin` as a vector."""
     return isin(as_vector(ar1), ar2, invert)
 
 
-def unique(x: Any, return_inverse: bool = False) -> Any:
+def unique(x: Operand, return_inverse: bool = False) -> Outputs:
     """Return the distinct elements in order of appearance, and if asked each element's place."""
     values, places = ops.unique(as_vector(x))
     return (values, places) if return_inverse else values
@@ -97,8 +97,8 @@ def _firsts(x: Tensor) -> Tensor:
 
 
 def intersect1d(
-    ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
-) -> Any:
+    ar1: Operand, ar2: Operand, assume_unique: bool = False, return_indices: bool = False
+) -> Outputs:
     """Return the elements that both have, in order, and if asked where each first has them."""
     a, b = unified(as_vector(ar1), as_vector(ar2))
     in_a, in_b = (_firsts(x) for x in (a, b))
@@ -106,7 +106,7 @@ def intersect1d(
     return (a[in_a], as_indices(in_a), as_indices(in_b)) if return_indices else a[in_a]
 
 
-def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Tensor:
+def setdiff1d(ar1: Operand, ar2: Operand, assume_unique: bool = False) -> Tensor:
     """Return the elements of `ar1` that `ar2` lacks: in order and once, unless `assume_unique`."""
     a = as_vector(ar1)
     a = a if assume_unique else a[_firsts(a)]

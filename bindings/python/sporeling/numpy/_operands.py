@@ -1,26 +1,27 @@
 """Arguments as tensors, by the dtype rules of `mindspore.numpy`."""
 
 import functools
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import _first_leaf, to_tensor
+from sporeling.common._types import DTypeLike, MaybeDType, Operand
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import INEXACT
 
-_NUMBERS: dict[Any, mstype.Type] = {bool: mstype.bool_, int: mstype.int32, float: mstype.float32}
+_NUMBERS: dict[object, mstype.Type] = {bool: mstype.bool_, int: mstype.int32, float: mstype.float32}
 _NAMED = _NUMBERS | {"int": mstype.int32, "uint": mstype.uint32, "float": mstype.float32}
 
 
-def as_dtype(dtype: Any) -> mstype.Type:
+def as_dtype(dtype: DTypeLike) -> mstype.Type:
     """Return the type for a Python class, a NumPy type or a name."""
     return _NAMED.get(dtype) or mstype.pytype_to_dtype(dtype)
 
 
-def as_tensor(x: Any, dtype: Any = None) -> Tensor:
+def as_tensor(x: Operand, dtype: MaybeDType = None) -> Tensor:
     """Return a tensor as it is, and other data in 32 bits unless its integers need more."""
     if isinstance(x, Tensor):
         return converted(x, dtype)
@@ -34,23 +35,23 @@ def as_tensor(x: Any, dtype: Any = None) -> Tensor:
     return to_tensor(data, dtype and as_dtype(dtype))
 
 
-def converted(x: Tensor, dtype: Any) -> Tensor:
+def converted(x: Tensor, dtype: MaybeDType) -> Tensor:
     """Return `x` as `dtype`, unless that is None."""
     return x if dtype is None else _core.cast(x, as_dtype(dtype))
 
 
-def as_floats(x: Any) -> Tensor:
+def as_floats(x: Operand) -> Tensor:
     """Return `x` as a tensor: of float32, unless it has a floating or a complex dtype."""
     x = as_tensor(x)
     return x if x.dtype in INEXACT else _core.cast(x, mstype.float32)
 
 
-def as_vector(x: Any) -> Tensor:
+def as_vector(x: Operand) -> Tensor:
     """Return the elements in one axis."""
     return _core.reshape(as_tensor(x), -1)
 
 
-def along(x: Any, axis: Any) -> tuple[Tensor, Any]:
+def along(x: Operand, axis: int | None) -> tuple[Tensor, int]:
     """Return a tensor and the axis to work on. No axis stands for all elements in one."""
     x = as_tensor(x)
     return (as_vector(x), axis or 0) if axis is None or x.ndim == 0 else (x, axis)
@@ -64,7 +65,7 @@ def promote(first: mstype.Type, second: mstype.Type) -> mstype.Type:
     return _core.result_type(_core.empty(1, first, "CPU"), _core.empty(1, second, "CPU"))
 
 
-def unified(*operands: Any) -> list[Tensor]:
+def unified(*operands: Operand) -> list[Tensor]:
     """Return tensors of the operands' common dtype. A number is rounded only to that."""
     tensors = [as_tensor(x) for x in operands]
     dtype = functools.reduce(promote, (x.dtype for x in tensors))
@@ -75,7 +76,7 @@ def unified(*operands: Any) -> list[Tensor]:
     ]
 
 
-def pair(a: Any, b: Any) -> Any:
+def pair(a: Operand, b: Operand) -> Sequence[Operand]:
     """Return two operands that the native promotion takes to the dtype of `unified`."""
     for x, other in ((a, b), (b, a)):
         if isinstance(x, Tensor):

@@ -1,14 +1,17 @@
 """Borders, by each of NumPy's rules."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
+from sporeling.common._types import MaybeOperand, Operand
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._indexing import apply_along_axis
 from sporeling.numpy._operands import as_floats, as_tensor
 from sporeling.ops.machinery._numeric import positions, precise, require_room
 
+_Filler = Callable[..., Tensor | None]
 _COPYING = ("edge", "wrap", "reflect", "symmetric")
 _STATISTICS = {
     "maximum": lambda x: _core.amax(x, -1, True),
@@ -19,10 +22,10 @@ _STATISTICS = {
 _MODES = ("constant", "empty", "linear_ramp", *_COPYING, *_STATISTICS)
 
 
-def _per_side(name: str, value: Any, rank: int) -> list[list[Any]]:
+def _per_side(name: str, value: object, rank: int) -> list[list[Any]]:
     """Spread a value, a pair or a pair per axis to (before, after) for each axis."""
 
-    def spread(items: Any, count: int) -> list[Any]:
+    def spread(items: object, count: int) -> list[Any]:
         items = items if isinstance(items, tuple | list) else [items]
         if len(items) not in (1, count):
             found = f"'{name}' must be one value, a pair or {rank} pairs, but got {value}"
@@ -54,7 +57,7 @@ def _copied(x: Tensor, before: int, after: int, mode: str, odd: bool) -> Tensor:
     return _core.where(mirrored, 2 * last - values, values) + rise
 
 
-def _computed(x: Tensor, widths: Any, mode: str, options: Any) -> Tensor:
+def _computed(x: Tensor, widths: list[int], mode: str, options: list[Any]) -> Tensor:
     """Extend the last axis with a constant, a ramp or a statistic on each side."""
     borders = []
     for side, (width, option) in enumerate(zip(widths, options, strict=True)):
@@ -65,17 +68,17 @@ def _computed(x: Tensor, widths: Any, mode: str, options: Any) -> Tensor:
             ramp = option + (edge - option) / width * precise(positions(width, x))
             border = _core.flip(ramp, -1) if side else ramp
         else:
-            count = (
-                x.shape[-1] if option is None else check.integer("pad", "stat_length", option, 1)
-            )
-            border = _STATISTICS[mode](x[..., -count:] if side else x[..., :count])
+            n = check.integer("pad", "stat_length", x.shape[-1] if option is None else option, 1)
+            border = _STATISTICS[mode](x[..., -n:] if side else x[..., :n])
         if border.dtype.is_floating_point and not x.dtype.is_floating_point:
             border = _core.floor(border) if mode == "linear_ramp" else _core.round(border)
         borders.append(_core.broadcast_to(_core.cast(border, x.dtype), (*x.shape[:-1], width)))
     return _core.concat([borders[0], x, borders[1]], -1)
 
 
-def _filled_by(function: Any, x: Tensor, widths: Any, options: dict[str, Any]) -> Tensor:
+def _filled_by(
+    function: _Filler, x: Tensor, widths: list[list[int]], options: dict[str, object]
+) -> Tensor:
     """Have `function(vector, widths, axis, options)` fill or replace each padded vector."""
 
     def fill(vector: Tensor, axis: int) -> Tensor:
@@ -88,14 +91,14 @@ def _filled_by(function: Any, x: Tensor, widths: Any, options: dict[str, Any]) -
 
 
 def pad(
-    arr: Any,
-    pad_width: Any,
-    mode: Any = "constant",
-    stat_length: Any = None,
-    constant_values: Any = 0,
-    end_values: Any = 0,
+    arr: Operand,
+    pad_width: Operand,
+    mode: str | _Filler = "constant",
+    stat_length: MaybeOperand = None,
+    constant_values: Operand = 0,
+    end_values: Operand = 0,
     reflect_type: str = "even",
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Tensor:
     """Add a border: one width, a (before, after) pair, or a pair per axis. Modes are NumPy's."""
     x = as_tensor(arr)

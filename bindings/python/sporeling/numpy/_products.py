@@ -3,11 +3,13 @@
 import functools
 import itertools
 import math
-from typing import Any
+import operator
+from collections.abc import Sequence
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Ints, MaybeDType, MaybeOperand, Operand, Operands
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_tensor, as_vector, converted, pair, unified
 from sporeling.ops.linalg._matmul import _contract
@@ -15,41 +17,45 @@ from sporeling.ops.machinery._numeric import positions, precise, require_rank, w
 from sporeling.ops.machinery._precision import rounded_once
 
 
-def matmul(x1: Any, x2: Any, dtype: Any = None) -> Tensor:
+def matmul(x1: Operand, x2: Operand, dtype: MaybeDType = None) -> Tensor:
     """Return `x1 @ x2`: batch axes broadcast, and a vector stands for a row or a column."""
-    a, b = pair(x1, x2)
-    return converted(a @ b, dtype)
+    return converted(operator.matmul(*pair(x1, x2)), dtype)
 
 
-def dot(a: Any, b: Any) -> Tensor:
+def dot(a: Operand, b: Operand) -> Tensor:
     """Sum the products over the last axis of `a` and the last but one, or only one, of `b`."""
     a, b = unified(a, b)
     return _contract("dot", a, b, -1, -min(b.ndim, 2)) if a.ndim and b.ndim else a * b
 
 
-def inner(a: Any, b: Any) -> Tensor:
+def inner(a: Operand, b: Operand) -> Tensor:
     """Sum the products over the last axis of each."""
     return ops.inner(*unified(a, b))
 
 
-def outer(a: Any, b: Any) -> Tensor:
+def outer(a: Operand, b: Operand) -> Tensor:
     """Return the matrix of the products of each element of `a` with each of `b`."""
     return ops.outer(as_vector(a), as_vector(b))
 
 
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
+def tensordot(a: Operand, b: Operand, axes: int | Sequence[Ints] = 2) -> Tensor:
     """Sum the products over pairs of axes. An int n pairs the last n of `a` with the first n."""
     a, b = unified(a, b)
     return ops.tensor_dot(a, b, axes)
 
 
-def kron(a: Any, b: Any) -> Tensor:
+def kron(a: Operand, b: Operand) -> Tensor:
     """Return the Kronecker product: a block `element * b` for each element of `a`."""
     return ops.kron(*unified(a, b))
 
 
 def cross(
-    a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
+    a: Operand,
+    b: Operand,
+    axisa: int = -1,
+    axisb: int = -1,
+    axisc: int = -1,
+    axis: int | None = None,
 ) -> Tensor:
     """Return cross products of vectors of 2 or 3 elements; for two of 2, just the third element."""
     axisa, axisb, axisc = (axisa, axisb, axisc) if axis is None else (axis,) * 3
@@ -60,12 +66,12 @@ def cross(
     return result[..., 2] if sizes == [2, 2] else _core.move_axis(result, -1, axisc)
 
 
-def matrix_power(a: Any, n: int) -> Tensor:
+def matrix_power(a: Operand, n: int) -> Tensor:
     """Return the `n`-th powers of square matrices, or of their inverses if `n` is negative."""
     return ops.matrix_power(as_tensor(a), n)
 
 
-def multi_dot(arrays: Any) -> Tensor:
+def multi_dot(arrays: Operands) -> Tensor:
     """Multiply a chain of matrices in the cheapest order. The first and last may be vectors."""
     check.integer("multi_dot", "len(arrays)", len(arrays), 2)
     chain = unified(*arrays)
@@ -96,9 +102,8 @@ def _chain_product(*chain: Tensor) -> Tensor:
     return product(0, len(chain))
 
 
-def _vector(op: str, x: Any) -> Tensor:
-    require_rank(op, "input", x := as_tensor(x), 0, 1)
-    return as_vector(x)
+def _vector(op: str, x: Operand) -> Tensor:
+    return as_vector(require_rank(op, "input", as_tensor(x), 0, 1))
 
 
 @own_precision
@@ -115,39 +120,39 @@ def _convolved(op: str, a: Tensor, v: Tensor, mode: str, late: bool) -> Tensor:
     return _core.cast(result[0, 0], long.dtype)
 
 
-def convolve(a: Any, v: Any, mode: str = "full") -> Tensor:
+def convolve(a: Operand, v: Operand, mode: str = "full") -> Tensor:
     """Return the convolution of two vectors: 'full', 'valid', or the 'same' size as the longer."""
     return _convolved("convolve", _vector("convolve", a), _vector("convolve", v), mode, False)
 
 
-def correlate(a: Any, v: Any, mode: str = "valid") -> Tensor:
+def correlate(a: Operand, v: Operand, mode: str = "valid") -> Tensor:
     """Return the dot products of `a` with `v` at each shift. `mode` is that of `convolve`."""
     a, v = (as_floats(_vector("correlate", x)) for x in (a, v))
     return _convolved("correlate", a, _core.flip(v, 0), mode, len(a) < len(v))
 
 
-def _aligned(op: str, *polynomials: Any) -> list[Tensor]:
+def _aligned(op: str, *polynomials: Operand) -> list[Tensor]:
     vectors = [_vector(op, p) for p in polynomials]
     return [_core.pad(p, max(map(len, vectors)) - len(p), 0, 0) for p in vectors]
 
 
-def polyadd(a1: Any, a2: Any) -> Tensor:
+def polyadd(a1: Operand, a2: Operand) -> Tensor:
     """Return the sum of two polynomials."""
     return _core.add(*_aligned("polyadd", a1, a2))
 
 
-def polysub(a1: Any, a2: Any) -> Tensor:
+def polysub(a1: Operand, a2: Operand) -> Tensor:
     """Return the difference of two polynomials."""
     return _core.sub(*_aligned("polysub", a1, a2))
 
 
-def polymul(a1: Any, a2: Any) -> Tensor:
+def polymul(a1: Operand, a2: Operand) -> Tensor:
     """Return the product of two polynomials."""
     return convolve(a1, a2)
 
 
 @own_precision
-def polyval(p: Any, x: Any) -> Tensor:
+def polyval(p: Operand, x: Operand) -> Tensor:
     """Return the values of a polynomial at `x`, as floats."""
     p, x = map(wide, unified(_vector("polyval", p), x))
     result = _core.full_like(x, 0)
@@ -161,7 +166,7 @@ def _powers(p: Tensor) -> Tensor:
     return _core.cast(len(p) - positions(len(p), p), p.dtype)
 
 
-def polyder(p: Any, m: int = 1) -> Tensor:
+def polyder(p: Operand, m: int = 1) -> Tensor:
     """Return the `m`-th derivative of a polynomial."""
     p = unified(_vector("polyder", p), 1)[0]
     for _ in range(min(check.integer("polyder", "m", m), len(p))):
@@ -169,7 +174,7 @@ def polyder(p: Any, m: int = 1) -> Tensor:
     return p
 
 
-def polyint(p: Any, m: int = 1, k: Any = None) -> Tensor:
+def polyint(p: Operand, m: int = 1, k: MaybeOperand = None) -> Tensor:
     """Return the `m`-th integral of a polynomial. `k` has one constant, or one for each step."""
     p = as_floats(_vector("polyint", p))
     constants = _vector("polyint", as_tensor(0 if k is None else k, p.dtype))
@@ -181,7 +186,7 @@ def polyint(p: Any, m: int = 1, k: Any = None) -> Tensor:
     return p
 
 
-def vander(x: Any, N: int | None = None, increasing: bool = False) -> Tensor:
+def vander(x: Operand, N: int | None = None, increasing: bool = False) -> Tensor:
     """Return a column for each of the first `N` powers of a vector, by default falling."""
     require_rank("vander", "x", x := as_tensor(x), 1)
     count = len(x) if N is None else check.integer("vander", "N", N)

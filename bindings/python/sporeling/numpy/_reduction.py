@@ -1,12 +1,13 @@
 """Sums, extremes and statistics over axes. No axis means all of them."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Axes, MaybeDType, MaybeOperand, Operand, Outputs
 from sporeling.common.tensor import Tensor
 from sporeling.numpy._operands import as_floats, as_indices, as_tensor, converted, unified
 from sporeling.ops.machinery._numeric import INEXACT, require_rank, wide
@@ -15,9 +16,22 @@ from sporeling.ops.reduction._vector_norm import length
 
 
 def sum(
-    a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False, initial: Any = None
+    a: Operand,
+    axis: Axes = None,
+    dtype: MaybeDType = None,
+    keepdims: bool = False,
+    initial: MaybeOperand = None,
 ) -> Tensor:
-    """Return the sums, plus `initial`. Integers are summed as int64 by default."""
+    """Return the sums over one axis, several or all, plus `initial`.
+
+    The elements are converted to `dtype` first. Without one, integers and booleans are summed as
+    int64. `keepdims` leaves the summed axes in place, with size 1.
+
+    >>> ms.numpy.sum([[1, 2], [3, 4]], axis=1, keepdims=True).tolist()
+    [[3], [7]]
+    >>> ms.numpy.sum([True, False, True], initial=10).item()
+    12
+    """
     a = as_tensor(a, dtype)
     if dtype is None and a.dtype not in INEXACT:
         a = _core.cast(a, mstype.int64)
@@ -25,25 +39,28 @@ def sum(
     return converted(total if initial is None else total + initial, dtype)
 
 
-def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Tensor:
+def trace(
+    a: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: MaybeDType = None
+) -> Tensor:
     """Return the sums of a diagonal of the matrices in two axes."""
     return sum(_core.diagonal(as_tensor(a), offset, axis1, axis2), -1, dtype)
 
 
-def mean(a: Any, axis: Any = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
+def mean(a: Operand, axis: Axes = None, keepdims: bool = False, dtype: MaybeDType = None) -> Tensor:
     """Return the means, by default in the dtype of `a`: truncated, for integers."""
     return _core.mean(as_tensor(a, dtype), axis, keepdims)
 
 
 @rounded_once
-def average(x: Any, axis: Any = None, weights: Any = None, returned: bool = False) -> Any:
+def average(
+    x: Operand, axis: Axes = None, weights: MaybeOperand = None, returned: bool = False
+) -> Outputs:
     """Return the weighted means, and if `returned` the sums of the weights too."""
     x = as_tensor(x)
     if weights is None:
         result = mean(x, axis)
-        return (
-            (result, _core.full_like(result, x.size // (result.size or 1))) if returned else result
-        )
+        count = x.size // (result.size or 1)
+        return (result, _core.full_like(result, count)) if returned else result
     x, weights = map(as_floats, unified(x, weights))
     if weights.shape != x.shape:
         if not isinstance(axis, int) or weights.ndim != 1:
@@ -57,25 +74,33 @@ def average(x: Any, axis: Any = None, weights: Any = None, returned: bool = Fals
     return (result, total) if returned else result
 
 
-def var(x: Any, axis: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
+def var(x: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """Return the variances, with `ddof` fewer than the count as the divisor."""
     return _core.variance(as_floats(x), axis, keepdims, ddof)
 
 
-def std(x: Any, axis: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
+def std(x: Operand, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """Return the square roots of `var`."""
     return ops.std(as_floats(x), axis, ddof, keepdims)
 
 
 def amax(
-    a: Any, axis: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
+    a: Operand,
+    axis: Axes = None,
+    keepdims: bool = False,
+    initial: MaybeOperand = None,
+    where: Operand = True,
 ) -> Tensor:
     """Return the largest of `initial` and the elements that `where` marks."""
     return ops.amax(as_tensor(a), axis, keepdims, initial=initial, where=where)
 
 
 def amin(
-    a: Any, axis: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
+    a: Operand,
+    axis: Axes = None,
+    keepdims: bool = False,
+    initial: MaybeOperand = None,
+    where: Operand = True,
 ) -> Tensor:
     """Return the smallest of `initial` and the elements that `where` marks."""
     return ops.amin(as_tensor(a), axis, keepdims, initial=initial, where=where)
@@ -84,32 +109,34 @@ def amin(
 max, min = amax, amin
 
 
-def ptp(x: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
+def ptp(x: Operand, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """Return the largest elements minus the smallest."""
     return amax(x, axis, keepdims) - amin(x, axis, keepdims)
 
 
-def argmax(a: Any, axis: int | None = None) -> Tensor:
+def argmax(a: Operand, axis: int | None = None) -> Tensor:
     """Return, as int64, where the largest element first occurs along `axis`, or among all."""
     return ops.argmax(as_tensor(a), axis)
 
 
-def argmin(a: Any, axis: int | None = None) -> Tensor:
+def argmin(a: Operand, axis: int | None = None) -> Tensor:
     """Return, as int32, where the smallest element first occurs along `axis`, or among all."""
     return as_indices(ops.argmin(as_tensor(a), axis))
 
 
-def sometrue(a: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
+def sometrue(a: Operand, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """Return whether any element is not zero."""
     return _core.any(as_tensor(a, bool), axis, bool(keepdims))
 
 
-def count_nonzero(x: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
+def count_nonzero(x: Operand, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """Return how many elements are not zero."""
     return as_indices(sum(as_tensor(x, bool), axis, keepdims=keepdims))
 
 
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
+def norm(
+    x: Operand, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
+) -> Tensor:
     """Return a vector norm over one axis or a matrix norm over two. By default, that of all."""
     x = wide(as_tensor(x))
     if isinstance(ord, str) and len(_core.wrap_axes("norm", axis, x.ndim) or x.shape) < 2:
@@ -117,13 +144,15 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> T
     return ops.norm(x, ord, axis, keepdims)
 
 
-def nansum(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
+def nansum(
+    a: Operand, axis: Axes = None, dtype: MaybeDType = None, keepdims: bool = False
+) -> Tensor:
     """Return the sums of the elements that are not NaN."""
     a = as_tensor(a)
     return sum(_core.where(a == a, a, 0), axis, dtype or a.dtype, bool(keepdims))
 
 
-def _nan_mean(x: Tensor, present: Tensor, axis: Any, keepdims: bool, ddof: int = 0) -> Tensor:
+def _nan_mean(x: Tensor, present: Tensor, axis: Axes, keepdims: bool, ddof: int = 0) -> Tensor:
     keepdims = bool(keepdims)
     count = _core.cast(sum(present, axis, keepdims=keepdims) - ddof, x.dtype)
     total = _core.sum(_core.where(present, x, 0), axis, keepdims)
@@ -131,7 +160,9 @@ def _nan_mean(x: Tensor, present: Tensor, axis: Any, keepdims: bool, ddof: int =
 
 
 @own_precision
-def nanmean(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
+def nanmean(
+    a: Operand, axis: Axes = None, dtype: MaybeDType = None, keepdims: bool = False
+) -> Tensor:
     """Return the means of the elements that are not NaN."""
     a = wide(as_tensor(a))
     return converted(_nan_mean(a, a == a, axis, keepdims), dtype)
@@ -139,7 +170,7 @@ def nanmean(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False)
 
 @own_precision
 def nanvar(
-    a: Any, axis: Any = None, dtype: Any = None, ddof: int = 0, keepdims: bool = False
+    a: Operand, axis: Axes = None, dtype: MaybeDType = None, ddof: int = 0, keepdims: bool = False
 ) -> Tensor:
     """Return the variances of the elements that are not NaN."""
     a = wide(as_tensor(a))
@@ -149,7 +180,7 @@ def nanvar(
 
 @own_precision
 def nanstd(
-    a: Any, axis: Any = None, dtype: Any = None, ddof: int = 0, keepdims: bool = False
+    a: Operand, axis: Axes = None, dtype: MaybeDType = None, ddof: int = 0, keepdims: bool = False
 ) -> Tensor:
     """Return the square roots of `nanvar`."""
     a, keepdims = wide(as_tensor(a)), bool(keepdims)
@@ -159,34 +190,39 @@ def nanstd(
     return converted(_core.where(count > 0, spread, math.nan), dtype)
 
 
-def _nan_extreme(reduce: Any, loser: float, a: Tensor, axis: Any, keepdims: bool) -> Tensor:
-    keepdims = bool(keepdims)
+def _nan_extreme(
+    reduce: Callable[..., Tensor], loser: float, a: Tensor, axis: Axes, keepdims: bool
+) -> Tensor:
     if not a.dtype.is_floating_point:
-        return reduce(a, axis, keepdims)
-    best = reduce(_core.where(a == a, a, loser), axis, keepdims)
-    return _core.where(_core.any(a == a, axis, keepdims), best, math.nan)
+        return reduce(a, axis, bool(keepdims))
+    best = reduce(_core.where(a == a, a, loser), axis, bool(keepdims))
+    return _core.where(sometrue(a == a, axis, keepdims), best, math.nan)
 
 
-def nanmax(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
+def nanmax(
+    a: Operand, axis: Axes = None, dtype: MaybeDType = None, keepdims: bool = False
+) -> Tensor:
     """Return the largest of the elements that are not NaN."""
     return converted(_nan_extreme(_core.amax, -math.inf, as_tensor(a), axis, keepdims), dtype)
 
 
-def nanmin(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
+def nanmin(
+    a: Operand, axis: Axes = None, dtype: MaybeDType = None, keepdims: bool = False
+) -> Tensor:
     """Return the smallest of the elements that are not NaN."""
     return converted(_nan_extreme(_core.amin, math.inf, as_tensor(a), axis, keepdims), dtype)
 
 
 @own_precision
 def cov(
-    m: Any,
-    y: Any = None,
+    m: Operand,
+    y: MaybeOperand = None,
     rowvar: bool = True,
     bias: bool = False,
     ddof: int | None = None,
-    fweights: Any = None,
-    aweights: Any = None,
-    dtype: Any = None,
+    fweights: MaybeOperand = None,
+    aweights: MaybeOperand = None,
+    dtype: MaybeDType = None,
 ) -> Tensor:
     """Return the covariances of the rows of `m` and `y`, or without `rowvar` of their columns."""
     parts = []
@@ -202,7 +238,9 @@ def cov(
 
 
 @own_precision
-def corrcoef(x: Any, y: Any = None, rowvar: bool = True, dtype: Any = None) -> Tensor:
+def corrcoef(
+    x: Operand, y: MaybeOperand = None, rowvar: bool = True, dtype: MaybeDType = None
+) -> Tensor:
     """Return the correlations of the rows of `x` and `y`, or without `rowvar` of their columns."""
     matrix = ops.atleast_2d(cov(x, y, rowvar))
     spread = _core.sqrt(_core.diagonal(matrix, 0, 0, 1))

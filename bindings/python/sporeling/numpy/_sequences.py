@@ -1,49 +1,47 @@
 """Running totals, differences, integrals and interpolation along an axis."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Axes, MaybeDType, MaybeOperand, Operand, Outputs
 from sporeling.common.tensor import Tensor
+from sporeling.numpy._creation import promote_types
 from sporeling.numpy._indexing import searchsorted
-from sporeling.numpy._operands import (
-    along,
-    as_dtype,
-    as_floats,
-    as_tensor,
-    as_vector,
-    converted,
-    promote,
-    unified,
-)
+from sporeling.numpy._operands import along, as_floats, as_tensor, as_vector, unified
 from sporeling.ops.machinery._numeric import require_rank, wide
 
 
-def _accumulated(scan: Any, a: Any, axis: int | None, dtype: Any) -> Tensor:
-    a, axis = along(a, axis)
-    wanted = as_dtype(dtype or (a.dtype if a.dtype.is_floating_point or a.itemsize > 2 else int))
-    return converted(scan(converted(a, promote(a.dtype, wanted)), axis), wanted)
+def _accumulated(scan: Callable[..., Tensor], a: Tensor, axis: int, dtype: MaybeDType) -> Tensor:
+    dtype = dtype or (a.dtype if a.dtype.is_floating_point or a.itemsize > 2 else int)
+    return as_tensor(scan(as_tensor(a, promote_types(a.dtype, dtype)), axis), dtype)
 
 
-def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Tensor:
+def cumsum(a: Operand, axis: int | None = None, dtype: MaybeDType = None) -> Tensor:
     """Return the running sums along `axis`, or of all elements. Narrow integers become int32."""
-    return _accumulated(_core.cumsum, a, axis, dtype)
+    return _accumulated(_core.cumsum, *along(a, axis), dtype)
 
 
-def cumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Tensor:
+def cumprod(a: Operand, axis: int | None = None, dtype: MaybeDType = None) -> Tensor:
     """Return the running products along `axis`, or of all. Narrow integers become int32."""
-    return _accumulated(_core.cumprod, a, axis, dtype)
+    return _accumulated(_core.cumprod, *along(a, axis), dtype)
 
 
-def nancumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Tensor:
+def nancumsum(a: Operand, axis: int | None = None, dtype: MaybeDType = None) -> Tensor:
     """Return `cumsum`, with NaN counted as zero."""
     a = as_tensor(a)
     return cumsum(_core.where(a == a, a, False), axis, dtype)
 
 
-def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Tensor:
+def diff(
+    a: Operand,
+    n: int = 1,
+    axis: int = -1,
+    prepend: MaybeOperand = None,
+    append: MaybeOperand = None,
+) -> Tensor:
     """Return each element minus the one before, `n` times over, after extending the ends."""
     a = as_tensor(a)
     axis = _core.wrap_axis("diff", axis, a.ndim)
@@ -55,14 +53,14 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     return ops.diff(a, n, axis)
 
 
-def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Tensor:
+def ediff1d(ary: Operand, to_end: MaybeOperand = None, to_begin: MaybeOperand = None) -> Tensor:
     """Return the differences of all the elements, between `to_begin` and `to_end`."""
     steps = ops.diff(as_vector(ary))
     parts = [as_tensor(x, steps.dtype) for x in (to_begin, steps, to_end) if x is not None]
     return _core.concat([as_vector(x) for x in parts], 0)
 
 
-def _slopes(y: Tensor, spacing: Any, edge_order: int) -> Tensor:
+def _slopes(y: Tensor, spacing: Operand, edge_order: int) -> Tensor:
     """Differentiate along the last axis, through the parabola of each three neighbours."""
     length = check.integer("gradient", "the axis' size", y.shape[-1], edge_order + 1)
     spacing = as_tensor(spacing, y.dtype)
@@ -78,7 +76,7 @@ def _slopes(y: Tensor, spacing: Any, edge_order: int) -> Tensor:
 
 
 @own_precision
-def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
+def gradient(f: Operand, *varargs: Operand, axis: Axes = None, edge_order: int = 1) -> Outputs:
     """Estimate the slopes along each axis, given a spacing or coordinates. Several are a list."""
     f = wide(as_tensor(f))
     axes = _core.wrap_axes("gradient", axis, f.ndim) or range(f.ndim)
@@ -93,13 +91,13 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     return slopes[0] if len(slopes) == 1 else slopes
 
 
-def trapz(y: Any, x: Any = None, dx: float = 1.0, axis: int = -1) -> Tensor:
+def trapz(y: Operand, x: MaybeOperand = None, dx: float = 1.0, axis: int = -1) -> Tensor:
     """Integrate along `axis` by the trapezoid rule, at the points `x` or `dx` apart."""
     return ops.trapz(as_floats(y), None if x is None else as_floats(x), dx=float(dx), dim=axis)
 
 
 @own_precision
-def unwrap(p: Any, discont: float = math.pi, axis: int = -1) -> Tensor:
+def unwrap(p: Operand, discont: float = math.pi, axis: int = -1) -> Tensor:
     """Add whole turns to angles, so that no step along `axis` exceeds pi and `discont`."""
     p = wide(as_tensor(p))
     steps = diff(p, axis=axis, prepend=ops.tensor_split(p, [1], axis)[0])
@@ -108,7 +106,9 @@ def unwrap(p: Any, discont: float = math.pi, axis: int = -1) -> Tensor:
 
 
 @own_precision
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Tensor:
+def interp(
+    x: Operand, xp: Operand, fp: Operand, left: MaybeOperand = None, right: MaybeOperand = None
+) -> Tensor:
     """Join the points (`xp`, `fp`) by lines and read them at `x`. `xp` must rise."""
     x, xp, fp = map(wide, unified(x, xp, fp))
     require_rank("interp", "xp", xp, 1)

@@ -1,11 +1,11 @@
 """NumPy's discrete Fourier transforms on tensors."""
 
-from collections.abc import Callable as _Callable
-from typing import Any as _Any
+from typing import Protocol
 
-from sporeling import ops as _ops
-from sporeling.common.tensor import Tensor as _Tensor
-from sporeling.numpy._operands import as_tensor as _as_tensor
+from sporeling import ops
+from sporeling.common._types import Axes, Operand
+from sporeling.common.tensor import Tensor
+from sporeling.numpy._operands import as_tensor
 from sporeling.ops import fftfreq, rfftfreq
 
 __all__ = [
@@ -15,24 +15,35 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _family(name: str) -> list[_Callable[..., _Tensor]]:
+class _AlongOne(Protocol):
+    def __call__(
+        self, a: Operand, n: int | None = ..., axis: int = -1, norm: str | None = ...
+    ) -> Tensor: ...
+
+
+class _AlongMany(Protocol):
+    def __call__(
+        self, a: Operand, s: Axes = ..., axes: Axes = ..., norm: str | None = ...
+    ) -> Tensor: ...
+
+
+def _family(name: str) -> tuple[_AlongOne, _AlongMany, _AlongMany]:
     """Return the three functions of `ops` for a transform, with NumPy's names for parameters."""
-    originals = [getattr(_ops, name + suffix) for suffix in ("", "2", "n")]
+    originals = [getattr(ops, name + suffix) for suffix in ("", "2", "n")]
 
-    def one(a: _Any, n: int | None = None, axis: int = -1, norm: str | None = None) -> _Tensor:
-        return originals[0](_as_tensor(a), n, axis, norm)
+    def one(a: Operand, n: int | None = None, axis: int = -1, norm: str | None = None) -> Tensor:
+        return originals[0](as_tensor(a), n, axis, norm)
 
-    def two(a: _Any, s: _Any = None, axes: _Any = (-2, -1), norm: str | None = None) -> _Tensor:
-        return originals[1](_as_tensor(a), s, axes, norm)
+    def two(a: Operand, s: Axes = None, axes: Axes = (-2, -1), norm: str | None = None) -> Tensor:
+        return originals[1](as_tensor(a), s, axes, norm)
 
-    def many(a: _Any, s: _Any = None, axes: _Any = None, norm: str | None = None) -> _Tensor:
-        return originals[2](_as_tensor(a), s, axes, norm)
+    def many(a: Operand, s: Axes = None, axes: Axes = None, norm: str | None = None) -> Tensor:
+        return originals[2](as_tensor(a), s, axes, norm)
 
-    functions: list[_Any] = [one, two, many]
-    for function, original in zip(functions, originals, strict=True):
+    for function, original in zip((one, two, many), originals, strict=True):
         function.__name__ = function.__qualname__ = original.__name__
         function.__doc__ = original.__doc__
-    return functions
+    return one, two, many
 
 
 fft, fft2, fftn = _family("fft")
@@ -43,11 +54,11 @@ hfft, hfft2, hfftn = _family("hfft")
 ihfft, ihfft2, ihfftn = _family("ihfft")
 
 
-def fftshift(x: _Any, axes: _Any = None) -> _Tensor:
+def fftshift(x: Operand, axes: Axes = None) -> Tensor:
     """Move the frequency zero to the middle of `axes`, by default all."""
-    return _ops.fftshift(_as_tensor(x), axes)
+    return ops.fftshift(as_tensor(x), axes)
 
 
-def ifftshift(x: _Any, axes: _Any = None) -> _Tensor:
+def ifftshift(x: Operand, axes: Axes = None) -> Tensor:
     """Undo `fftshift`."""
-    return _ops.ifftshift(_as_tensor(x), axes)
+    return ops.ifftshift(as_tensor(x), axes)
