@@ -39,7 +39,14 @@ def _periods(
 
 
 def piecewise_constant_lr(milestone: Sequence[int], learning_rates: Sequence[float]) -> list[float]:
-    """Return `learning_rates[i]` for the steps up to `milestone[i]`."""
+    """Return `learning_rates[i]` for the steps up to `milestone[i]`.
+
+    The milestones count steps from the start, so the last one is the length of the list. An
+    optimizer takes the list as its `learning_rate`, and raises once it is used up.
+
+    >>> nn.piecewise_constant_lr([2, 5], [0.1, 0.01])
+    [0.1, 0.1, 0.01, 0.01, 0.01]
+    """
     op = "piecewise_constant_lr"
     check.typed(op, "milestone", milestone, list, tuple)
     if len(check.typed(op, "learning_rates", learning_rates, list, tuple)) != len(milestone):

@@ -24,10 +24,19 @@ def _share(global_step: Tensor, steps: int) -> Tensor:
 
 
 class LearningRateSchedule(Cell):
-    """The base of schedules. `construct` takes the step as a Tensor, and returns the rate."""
+    """The base of schedules. `construct` takes the step as a Tensor, and returns the rate.
 
-    def __init__(self) -> None:
-        super().__init__()
+    An optimizer takes a schedule as its `learning_rate`, and calls it before each update with
+    `global_step`: int32 of shape (1,), which starts at 0. The result holds one number.
+
+    >>> class Halving(nn.learning_rate_schedule.LearningRateSchedule):
+    ...     def construct(self, global_step):
+    ...         return 0.5 ** global_step.float()
+    >>> optimizer = nn.SGD([Parameter([1.0], "w")], Halving())
+    >>> _ = optimizer((Tensor([1.0]),))
+    >>> round(optimizer.get_lr().item(), 4)
+    0.5
+    """
 
     def construct(self, global_step: Tensor) -> Tensor:
         """Return the rate for `global_step`."""
@@ -92,7 +101,16 @@ class CosineDecayLR(LearningRateSchedule):
 
 
 class PolynomialDecayLR(LearningRateSchedule):
-    """Falls by a power law until `decay_steps`, which `update_decay_steps` moves on each time."""
+    """Falls by a power law until `decay_steps`, which `update_decay_steps` moves on each time.
+
+    The rate is `(learning_rate - end_learning_rate) * (1 - step / decay_steps) ** power` above
+    `end_learning_rate`, where it then stays. With `update_decay_steps`, the end is instead the
+    next multiple of `decay_steps`.
+
+    >>> schedule = nn.PolynomialDecayLR(1.0, 0.2, decay_steps=4, power=2.0)
+    >>> [round(schedule(Tensor(step)).item(), 4) for step in (0, 2, 4, 6)]
+    [1.0, 0.4, 0.2, 0.2]
+    """
 
     def __init__(
         self,
@@ -119,7 +137,14 @@ class PolynomialDecayLR(LearningRateSchedule):
 
 
 class WarmUpLR(LearningRateSchedule):
-    """Rises evenly from zero to `learning_rate` at `warmup_steps`, and stays there."""
+    """Rises evenly from zero to `learning_rate` at `warmup_steps`, and stays there.
+
+    Pass it as an optimizer's `learning_rate`. The first update, at step 0, has a rate of zero.
+
+    >>> schedule = nn.WarmUpLR(0.5, warmup_steps=4)
+    >>> [schedule(Tensor(step)).item() for step in (0, 1, 4, 9)]
+    [0.0, 0.125, 0.5, 0.5]
+    """
 
     def __init__(self, learning_rate: float, warmup_steps: int) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
 """The optimizers that have `param_groups`. With `maximize` they climb the gradient."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -9,13 +9,14 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.experimental.optim.optimizer import Group, Optimizer
+from sporeling.nn.optim._groups import Gradients, Weights
 from sporeling.nn.optim.optimizer import _check_gradients
 from sporeling.ops.updates import _update_rules as rules
 
 _Pair = tuple[float, float]
 
 
-def _settings(arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def _settings(arguments: Group) -> tuple[Weights, Group]:
     """Split the `locals()` of a constructor into the parameters and the defaults."""
     skipped = ("self", "params", "__class__")
     return arguments["params"], {n: x for n, x in arguments.items() if n not in skipped}
@@ -33,7 +34,7 @@ def _unbiased(beta: float, step: Tensor) -> Tensor:
 class _Counting(Optimizer):
     _counter = "step_t"
 
-    def __init__(self, params: Any, defaults: dict[str, Any]) -> None:
+    def __init__(self, params: Weights, defaults: Group) -> None:
         super().__init__(params, defaults)
         setattr(self, self._counter, Parameter(Tensor(0, mstype.int32)))
 
@@ -49,8 +50,8 @@ class SGD(Optimizer):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any,
+        params: Weights,
+        lr: float | Tensor,
         momentum: float = 0,
         dampening: float = 0,
         weight_decay: float = 0.0,
@@ -61,7 +62,7 @@ class SGD(Optimizer):
         super().__init__(*_settings(locals()))
         rules.check_nesterov(self, nesterov, momentum, dampening)
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         for group, (w, a, stat, g) in self._groups(gradients):
             options = group["lr"], group["momentum"], group["dampening"], group["nesterov"]
@@ -80,8 +81,8 @@ class Adam(_Counting):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any = 1e-3,
+        params: Weights,
+        lr: float | Tensor = 1e-3,
         betas: _Pair = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.0,
@@ -91,7 +92,7 @@ class Adam(_Counting):
     ) -> None:
         super().__init__(*_settings(locals()))
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         step = self._next_step()
         for group, (weights, means, squares, peaks, given) in self._groups(gradients):
@@ -121,8 +122,8 @@ class AdamW(Adam):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any = 1e-3,
+        params: Weights,
+        lr: float | Tensor = 1e-3,
         betas: _Pair = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
@@ -140,8 +141,8 @@ class Adamax(_Counting):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any = 2e-3,
+        params: Weights,
+        lr: float | Tensor = 2e-3,
         betas: _Pair = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.0,
@@ -150,7 +151,7 @@ class Adamax(_Counting):
     ) -> None:
         super().__init__(*_settings(locals()))
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         step = self._next_step()
         for group, w, m, v, g in self._each(gradients):
@@ -167,8 +168,8 @@ class NAdam(_Counting):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any = 2e-3,
+        params: Weights,
+        lr: float | Tensor = 2e-3,
         betas: _Pair = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.0,
@@ -183,7 +184,7 @@ class NAdam(_Counting):
         super().add_param_group(param_group)
         self.mu_product.set_data(_core.pad(self.mu_product, 0, 1, 1), slice_shape=True)
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         _check_gradients(self, gradients, self.parameters)
         step = self._next_step()
@@ -209,15 +210,15 @@ class RAdam(_Counting):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any = 1e-3,
+        params: Weights,
+        lr: float | Tensor = 1e-3,
         betas: _Pair = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.0,
     ) -> None:
         super().__init__(*_settings(locals()))
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         step = self._next_step()
         for group, w, m, v, g in self._each(gradients):
@@ -240,8 +241,8 @@ class Adagrad(_Counting):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any = 1e-2,
+        params: Weights,
+        lr: float | Tensor = 1e-2,
         lr_decay: float = 0.0,
         weight_decay: float = 0.0,
         initial_accumulator_value: float = 0.0,
@@ -255,13 +256,12 @@ class Adagrad(_Counting):
         name = "initial_accumulator_value"
         return check.number(self, name, group[name], 0)
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         done = self._next_step() - 1
         for group, w, total, g in self._each(gradients):
-            rules.adagrad(
-                w, total, g, group["lr"] / (1 + done * group["lr_decay"]), group["eps"], True
-            )
+            rate = group["lr"] / (1 + done * group["lr_decay"])
+            rules.adagrad(w, total, g, rate, group["eps"], True)
         return True
 
 
@@ -272,8 +272,8 @@ class Adadelta(Optimizer):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any = 1.0,
+        params: Weights,
+        lr: float | Tensor = 1.0,
         rho: float = 0.9,
         eps: float = 1e-6,
         weight_decay: float = 0.0,
@@ -283,7 +283,7 @@ class Adadelta(Optimizer):
         super().__init__(*_settings(locals()))
         check.number(self, "rho", rho, 0, 1)
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         for group, w, squares, moves, g in self._each(gradients):
             rules.adadelta(w, squares, moves, g, group["lr"], group["rho"], group["eps"])
@@ -297,8 +297,8 @@ class RMSprop(Optimizer):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any = 1e-2,
+        params: Weights,
+        lr: float | Tensor = 1e-2,
         alpha: float = 0.99,
         eps: float = 1e-8,
         weight_decay: float = 0.0,
@@ -308,7 +308,7 @@ class RMSprop(Optimizer):
     ) -> None:
         super().__init__(*_settings(locals()))
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         for group, w, mean, square, moment, g in self._each(gradients):
             spread = rules.spread(square, mean if group["centered"] else None, g, group["alpha"])
@@ -326,8 +326,8 @@ class Rprop(_Counting):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any = 1e-2,
+        params: Weights,
+        lr: float | Tensor = 1e-2,
         etas: _Pair = (0.5, 1.2),
         step_sizes: _Pair = (1e-6, 50),
         *,
@@ -336,13 +336,11 @@ class Rprop(_Counting):
         super().__init__(*_settings(locals()))
         rules.check_rprop(self, etas, step_sizes)
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         first = self._next_step() == 1
-        for group, w, previous, size, g in self._each(gradients):
-            rules.rprop(
-                w, previous, size, g, group["lr"], group["etas"], group["step_sizes"], first
-            )
+        for group, w, last, size, g in self._each(gradients):
+            rules.rprop(w, last, size, g, group["lr"], group["etas"], group["step_sizes"], first)
         return True
 
 
@@ -353,8 +351,8 @@ class ASGD(_Counting):
 
     def __init__(
         self,
-        params: Any,
-        lr: Any = 1e-2,
+        params: Weights,
+        lr: float | Tensor = 1e-2,
         lambd: float = 1e-4,
         alpha: float = 0.75,
         t0: float = 1e6,
@@ -363,7 +361,7 @@ class ASGD(_Counting):
     ) -> None:
         super().__init__(*_settings(locals()))
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         done = self._next_step() - 1
         for group, w, mean, g in self._each(gradients):

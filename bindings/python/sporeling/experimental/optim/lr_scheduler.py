@@ -3,7 +3,7 @@
 import bisect
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, SupportsFloat
 
 from sporeling import _arguments as check
 from sporeling.common import dtype as mstype
@@ -30,7 +30,12 @@ __all__ = [
 ]
 
 
-def _are_close(rates: Sequence[Any], others: Sequence[Any]) -> bool:
+_Rate = Tensor | float
+_ByGroup = float | Sequence[float]
+_Lambda = Callable[[int], _Rate]
+
+
+def _are_close(rates: Sequence[_Rate], others: Sequence[_Rate]) -> bool:
     pairs = zip(rates, others, strict=True)
     return all(math.isclose(float(a), float(b), rel_tol=2e-7) for a, b in pairs)
 
@@ -56,12 +61,12 @@ class _Rates:
         """Return the present rate of each group."""
         return self._last_lr
 
-    def _set(self, rates: Sequence[Any]) -> None:
+    def _set(self, rates: Sequence[_Rate]) -> None:
         optimizer = self.optimizer
         for group, kept, rate in zip(optimizer.param_groups, optimizer.lrs, rates, strict=True):
             group["lr"] = kept.set_data(rate)
 
-    def _per_group(self, name: str, value: Any) -> list[Any]:
+    def _per_group(self, name: str, value: object) -> list[Any]:
         count = len(self.optimizer.param_groups)
         values = list(value) if isinstance(value, list | tuple) else [value] * count
         if len(values) != count:
@@ -119,14 +124,14 @@ class LRScheduler(_Rates):
         """Go to `epoch` from rates that were saved with it, or with the one before."""
         self.step()
 
-    def get_lr(self) -> list[Any]:
+    def get_lr(self) -> Sequence[_Rate]:
         """Return the rate of each group for `last_epoch`."""
         return [self._rate(i, float(self.last_epoch)) for i in range(len(self.base_lrs))]
 
-    def _rate(self, group: int, epoch: float) -> Any:
+    def _rate(self, group: int, epoch: float) -> _Rate:
         raise NotImplementedError(check.rule(self, "the method 'get_lr' must be defined"))
 
-    def _get_closed_form_lr(self) -> list[Any]:
+    def _get_closed_form_lr(self) -> Sequence[_Rate]:
         return self.get_lr()
 
     def step(self, epoch: float | None = None) -> None:
@@ -144,7 +149,7 @@ class _Factor(LRScheduler):
     def _factor(self, epoch: float) -> float:
         raise NotImplementedError
 
-    def _rate(self, group: int, epoch: float) -> Any:
+    def _rate(self, group: int, epoch: float) -> _Rate:
         before = self._factor(epoch - 1) if epoch else 1
         base, present = self.base_lrs[group], self.optimizer.param_groups[group]["lr"]
         # A rate that nothing else has changed is computed afresh, so that rounding cannot add up.
@@ -152,7 +157,7 @@ class _Factor(LRScheduler):
             return self._scaled(base, self._factor(epoch))
         return self._scaled(present, self._factor(epoch) / before)
 
-    def _get_closed_form_lr(self) -> list[Any]:
+    def _get_closed_form_lr(self) -> Sequence[_Rate]:
         return [self._scaled(base, self._factor(float(self.last_epoch))) for base in self.base_lrs]
 
     def _catch_up(self, epoch: int) -> None:
@@ -166,7 +171,7 @@ class _Factor(LRScheduler):
         wanted = [self._scaled(base, self._factor(epoch)) for base in self.base_lrs]
         self.step(epoch if _are_close(self._last_lr, wanted) else None)
 
-    def _scaled(self, rate: Any, factor: float) -> Any:
+    def _scaled(self, rate: _Rate, factor: float) -> _Rate:
         return self.eta_min + (rate - self.eta_min) * factor
 
 
@@ -263,12 +268,14 @@ class LambdaLR(LRScheduler):
 
     _is_cumulative = False
 
-    def __init__(self, optimizer: Optimizer, lr_lambda: Any, last_epoch: int = -1) -> None:
+    def __init__(
+        self, optimizer: Optimizer, lr_lambda: _Lambda | Sequence[_Lambda], last_epoch: int = -1
+    ) -> None:
         _Rates.__init__(self, optimizer)
         self.lr_lambdas = self._per_group("lr_lambda", lr_lambda)
         super().__init__(optimizer, last_epoch)
 
-    def _rate(self, group: int, epoch: float) -> Any:
+    def _rate(self, group: int, epoch: float) -> _Rate:
         return self.base_lrs[group] * self.lr_lambdas[group](int(epoch))
 
 
@@ -277,7 +284,7 @@ class MultiplicativeLR(LambdaLR):
 
     _is_cumulative = True
 
-    def _rate(self, group: int, epoch: float) -> Any:
+    def _rate(self, group: int, epoch: float) -> _Rate:
         factor = self.lr_lambdas[group](int(epoch)) if epoch else 1
         return self.optimizer.param_groups[group]["lr"] * factor
 
@@ -322,7 +329,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         self.eta_min = check.number(self, "eta_min", eta_min)
         super().__init__(optimizer, last_epoch)
 
-    def _rate(self, group: int, epoch: float) -> Any:
+    def _rate(self, group: int, epoch: float) -> _Rate:
         period = self.T_0
         while self.T_mult > 1 and epoch >= period:
             epoch, period = epoch - period, period * self.T_mult
@@ -338,8 +345,8 @@ class CyclicLR(LRScheduler):
     def __init__(
         self,
         optimizer: Optimizer,
-        base_lr: Any,
-        max_lr: Any,
+        base_lr: _ByGroup,
+        max_lr: _ByGroup,
         step_size_up: int = 2000,
         step_size_down: int | None = None,
         mode: str = "triangular",
@@ -358,7 +365,7 @@ class CyclicLR(LRScheduler):
         self.mode, self.gamma, self.scale_fn, self.scale_mode = mode, gamma, scale_fn, scale_mode
         super().__init__(optimizer, last_epoch)
 
-    def _rate(self, group: int, epoch: float) -> Any:
+    def _rate(self, group: int, epoch: float) -> _Rate:
         cycles, place = divmod(epoch, self._up + self._down)
         height = min(place / self._up, 1 - (place - self._up) / self._down)
         if self.scale_fn is not None:
@@ -414,7 +421,7 @@ class ReduceLROnPlateau(_Rates):
         threshold: float = 1e-4,
         threshold_mode: str = "rel",
         cooldown: int = 0,
-        min_lr: Any = 0,
+        min_lr: _ByGroup = 0,
         eps: float = 1e-8,
     ) -> None:
         super().__init__(optimizer)
@@ -427,7 +434,7 @@ class ReduceLROnPlateau(_Rates):
         worst = -self._sign * math.inf
         self._keep(mstype.float64, best=worst, wait=0, cooldown_counter=0, last_epoch=0)
 
-    def step(self, metrics: Any) -> None:
+    def step(self, metrics: SupportsFloat) -> None:
         """Take note of an epoch's metric."""
         margin = self._sign * self.threshold
         bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin

@@ -11,19 +11,25 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.optim._groups import as_list, require_distinct
+from sporeling.nn.optim._groups import Gradients, Weights, as_list, require_distinct
 from sporeling.nn.optim._state import keep_progress, states_of
 from sporeling.nn.optim.optimizer import _check_count, _check_gradients
 from sporeling.ops.machinery._numeric import wide
 
-__all__ = ["Optimizer"]
+__all__ = ["Optimizer", "ParamGroup"]
 
 Group = dict[str, Any]
 _SCHEDULED = re.compile(r"\bscheduler\d+_\w+$")
 
 
-class _Group(Group):
-    """A group's settings. A rate that is set by hand also goes to the Parameter that is saved."""
+class ParamGroup(Group):
+    """A group's settings. A rate that is set by hand also goes to the Parameter that is saved.
+
+    >>> optimizer = mint.optim.SGD([Parameter([1.0], "w")], lr=0.5)
+    >>> optimizer.param_groups[0]["lr"] = 0.25
+    >>> optimizer.lrs[0].item()
+    0.25
+    """
 
     saved_rate: Parameter | None = None
 
@@ -45,7 +51,7 @@ class Optimizer(Cell):
     # The rates at which the last scheduler that resumed on fresh rates left the groups
     _caught_up_rates: list[float] | None = None
 
-    def __init__(self, params: Any, defaults: dict[str, Any]) -> None:
+    def __init__(self, params: Weights, defaults: Group) -> None:
         super().__init__(auto_prefix=False)
         self.defaults = defaults
         self.param_groups: list[Group] = []
@@ -63,7 +69,8 @@ class Optimizer(Cell):
         weights = check.typed(self, "param_group", param_group, dict)["params"]
         weights = [weights] if isinstance(weights, Parameter) else list(weights)
         require_distinct(self, [*self.parameters, *weights])
-        group = _Group({"params": weights, **self.defaults, **param_group} | {"params": weights})
+        group = ParamGroup({"params": weights, **self.defaults, **param_group})
+        group["params"] = weights
         for name in group.keys() & {"eps", "weight_decay", "momentum", "lr_decay", "alpha"}:
             check.number(self, name, group[name], 0)
         for beta in group.get("betas", ()):
@@ -98,7 +105,7 @@ class Optimizer(Cell):
         """Update the parameters from their gradients."""
         raise NotImplementedError(check.rule(self, "the method 'construct' must be defined"))
 
-    def _groups(self, gradients: Any) -> Iterator[tuple[Group, list[Any]]]:
+    def _groups(self, gradients: Gradients) -> Iterator[tuple[Group, list[Any]]]:
         """Yield each group with its weights, each kind of its state, and its gradients."""
         _check_count(self, gradients, self.parameters)
         whole = [self.parameters, *(getattr(self, name) for name in self._states), gradients]
@@ -106,7 +113,7 @@ class Optimizer(Cell):
             start, stop = self.group_start_id[i : i + 2]
             yield group, [column[start:stop] for column in whole]
 
-    def _each(self, gradients: Any) -> Iterator[tuple[Any, ...]]:
+    def _each(self, gradients: Gradients) -> Iterator[tuple[Any, ...]]:
         """Yield (group, weight, states..., wide gradient to descend with the decay added)."""
         _check_gradients(self, gradients, self.parameters)
         for group, columns in self._groups(gradients):

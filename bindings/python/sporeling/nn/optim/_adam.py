@@ -1,11 +1,10 @@
 """Adam and its relatives."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
+from sporeling.nn.optim._groups import Decay, Gradients, Rate, Weights
 from sporeling.nn.optim._state import states_of
 from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
@@ -25,21 +24,37 @@ def _advance(power: Parameter, beta: Tensor) -> Parameter:
 
 
 class Adam(Optimizer):
-    """Steps by the mean gradient over its root mean square, with the bias corrected in the rate."""
+    """Steps by the mean gradient over its root mean square, with the bias corrected in the rate.
+
+    `params` are Parameters or groups of them, and `learning_rate` a number, a list with a rate for
+    each step, or a schedule: see `nn.Optimizer`. `beta1` and `beta2` are the shares that the means
+    of the gradient and of its square keep at each step, and `eps` is added to the root.
+    `weight_decay` joins the gradient, where `nn.AdamWeightDecay` keeps it apart. `use_amsgrad`
+    divides by the largest mean square so far.
+
+    Call it with a tuple of gradients. The first step moves each element by about the rate:
+
+    >>> w = Parameter([1.0, 2.0], "w")
+    >>> optimizer = nn.Adam([w], learning_rate=0.1)
+    >>> gradients = ms.grad(lambda: (w * w).sum(), None, optimizer.parameters)
+    >>> _ = optimizer(gradients())
+    >>> print(w.asnumpy().round(3))
+    [0.9 1.9]
+    """
 
     _power_shape: tuple[int, ...] = ()
 
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any = 1e-3,
+        params: Weights,
+        learning_rate: Rate = 1e-3,
         beta1: float = 0.9,
         beta2: float = 0.999,
         eps: float = 1e-8,
         use_locking: bool = False,
         use_nesterov: bool = False,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
         loss_scale: float = 1.0,
         use_amsgrad: bool = False,
         **kwargs: bool,
@@ -59,7 +74,7 @@ class Adam(Optimizer):
         if use_amsgrad:
             self.vhat = states_of(self.parameters, "vhat.")
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         correction = _core.adam_correction(
             _advance(self.beta1_power, self.beta1), _advance(self.beta2_power, self.beta2)
@@ -87,14 +102,14 @@ class LazyAdam(Adam):
 
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any = 1e-3,
+        params: Weights,
+        learning_rate: Rate = 1e-3,
         beta1: float = 0.9,
         beta2: float = 0.999,
         eps: float = 1e-8,
         use_locking: bool = False,
         use_nesterov: bool = False,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
         loss_scale: float = 1.0,
     ) -> None:
         options = use_locking, use_nesterov, weight_decay, loss_scale
@@ -106,25 +121,38 @@ class AdamOffload(LazyAdam):
 
 
 class AdamWeightDecay(Optimizer):
-    """Adam without bias correction, whose weight decay stays out of the moving means."""
+    """Adam without bias correction, whose weight decay stays out of the moving means.
+
+    A step is `w -= learning_rate * (m / (sqrt(v) + eps) + weight_decay * w)`, where `m` and `v`
+    are the moving means of the gradient and of its square. In a flat list of `params`, names with
+    'beta' or 'gamma' are not decayed; `nn.Optimizer` explains groups. For PyTorch's rule, which
+    corrects the bias, use `mint.optim.AdamW`.
+
+    >>> weight, bias = Parameter([2.0], "weight"), Parameter([2.0], "bias")
+    >>> groups = [{"params": [weight], "weight_decay": 0.5}, {"params": [bias]}]
+    >>> optimizer = nn.AdamWeightDecay(groups, learning_rate=0.5)
+    >>> _ = optimizer((Tensor([0.0]), Tensor([0.0])))
+    >>> weight.item(), bias.item()
+    (1.5, 2.0)
+    """
 
     _decouples_decay = True
 
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any = 1e-3,
+        params: Weights,
+        learning_rate: Rate = 1e-3,
         beta1: float = 0.9,
         beta2: float = 0.999,
         eps: float = 1e-6,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
         _keep_betas(self, (1,), eps, beta1=beta1, beta2=beta2)
         self.moments1 = states_of(self.parameters, "adam_m.")
         self.moments2 = states_of(self.parameters, "adam_v.")
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         batches = self._batches(gradients, self.moments1, self.moments2)
         for (w, m, v, g), rate, decay, _ in batches:
@@ -138,12 +166,12 @@ class AdaMax(Optimizer):
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any = 0.001,
+        params: Weights,
+        learning_rate: Rate = 0.001,
         beta1: float = 0.9,
         beta2: float = 0.999,
         eps: float = 1e-8,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
         loss_scale: float = 1.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
@@ -152,7 +180,7 @@ class AdaMax(Optimizer):
         self.moment1 = states_of(self.parameters, "moment1.")
         self.moment2 = states_of(self.parameters, "moment2.")
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         bias = (1 - _advance(self.beta1_power, self.beta1)).reshape(())
         for w, m, v, g, rate in self._each(gradients, self.moment1, self.moment2):
@@ -168,12 +196,12 @@ class Lamb(Optimizer):
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any,
+        params: Weights,
+        learning_rate: Rate,
         beta1: float = 0.9,
         beta2: float = 0.999,
         eps: float = 1e-6,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
         _keep_betas(self, (), eps, beta1=beta1, beta2=beta2)
@@ -181,7 +209,7 @@ class Lamb(Optimizer):
         self.moments1 = states_of(self.parameters, "lamb_m.")
         self.moments2 = states_of(self.parameters, "lamb_v.")
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         step = self.global_step.reshape(()) + 1
         for w, m, v, g, rate, decay in self._each(gradients, self.moments1, self.moments2):

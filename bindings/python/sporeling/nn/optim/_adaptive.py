@@ -5,6 +5,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.parameter import Parameter, ParameterTuple
+from sporeling.nn.optim._groups import Decay, Gradients, Rate, Weights
 from sporeling.nn.optim._state import states_of
 from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
@@ -16,18 +17,18 @@ class Adagrad(Optimizer):
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
+        params: Weights,
         accum: float = 0.1,
-        learning_rate: Any = 0.001,
+        learning_rate: Rate = 0.001,
         update_slots: bool = True,
         loss_scale: float = 1.0,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.update_slots = check.typed(self, "update_slots", update_slots, bool)
         self.accum = states_of(self.parameters, "accum.", check.number(self, "accum", accum, 0))
 
-    def construct(self, grads: Any) -> Any:
+    def construct(self, grads: Gradients) -> bool:
         """Update the parameters from their gradients."""
         # The smallest normal float32 keeps 0 / 0 away from a weight that has had no gradient yet.
         for w, total, g, rate in self._each(grads, self.accum):
@@ -41,21 +42,21 @@ class ProximalAdagrad(Optimizer):
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
+        params: Weights,
         accum: float = 0.1,
-        learning_rate: Any = 0.001,
+        learning_rate: Rate = 0.001,
         l1: float = 0.0,
         l2: float = 0.0,
         use_locking: bool = False,
         loss_scale: float = 1.0,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.l1, self.l2 = check.number(self, "l1", l1, 0), check.number(self, "l2", l2, 0)
         self.use_locking = check.typed(self, "use_locking", use_locking, bool)
         self.accum = states_of(self.parameters, "accum.", check.number(self, "accum", accum, 0))
 
-    def construct(self, grads: Any) -> Any:
+    def construct(self, grads: Gradients) -> bool:
         """Update the parameters from their gradients."""
         for w, total, g, rate in self._each(grads, self.accum):
             rules.proximal_adagrad(w, total, g, rate, self.l1, self.l2)
@@ -70,15 +71,15 @@ class FTRL(Optimizer):
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
+        params: Weights,
         initial_accum: float = 0.1,
-        learning_rate: Any = 0.001,
+        learning_rate: Rate = 0.001,
         lr_power: float = -0.5,
         l1: float = 0.0,
         l2: float = 0.0,
         use_locking: bool = False,
         loss_scale: float = 1.0,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.l1, self.l2 = check.number(self, "l1", l1, 0), check.number(self, "l2", l2, 0)
@@ -88,7 +89,7 @@ class FTRL(Optimizer):
         self.moments = states_of(self.parameters, "moments.", start)
         self.linear = states_of(self.parameters, "linear.")
 
-    def construct(self, grads: Any) -> Any:
+    def construct(self, grads: Gradients) -> bool:
         """Update the parameters from their gradients."""
         for w, total, linear, g, rate in self._each(grads, self.moments, self.linear):
             rules.ftrl(w, total, linear, g, rate, self.l1, self.l2, self.lr_power)
@@ -101,12 +102,12 @@ class Adadelta(Optimizer):
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any = 1.0,
+        params: Weights,
+        learning_rate: Rate = 1.0,
         rho: float = 0.9,
         epsilon: float = 1e-6,
         loss_scale: float = 1.0,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.rho = check.number(self, "rho", rho, 0, 1)
@@ -114,7 +115,7 @@ class Adadelta(Optimizer):
         self.accum = states_of(self.parameters, "accum.")
         self.accum_update = states_of(self.parameters, "accum_update.")
 
-    def construct(self, grads: Any) -> Any:
+    def construct(self, grads: Gradients) -> bool:
         """Update the parameters from their gradients."""
         for w, squares, moves, g, rate in self._each(grads, self.accum, self.accum_update):
             rules.adadelta(w, squares, moves, g, rate, self.rho, self.epsilon)
@@ -122,20 +123,31 @@ class Adadelta(Optimizer):
 
 
 class RMSProp(Optimizer):
-    """Divides each gradient by its running root mean square, or by its deviation if `centered`."""
+    """Divides each gradient by its running root mean square, or by its deviation if `centered`.
+
+    The mean square starts at 1, and keeps the share `decay` at each step. `epsilon` is added
+    under the root. `momentum` adds that share of the last move to the next. `nn.Optimizer`
+    explains the other arguments.
+
+    >>> w = Parameter([1.0], "w")
+    >>> optimizer = nn.RMSProp([w], learning_rate=0.5, decay=0.5)
+    >>> _ = optimizer((Tensor([7.0]),))  # The mean square is now (1 + 49) / 2.
+    >>> round(w.item(), 4)
+    0.3
+    """
 
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any = 0.1,
+        params: Weights,
+        learning_rate: Rate = 0.1,
         decay: float = 0.9,
         momentum: float = 0.0,
         epsilon: float = 1e-10,
         use_locking: bool = False,
         centered: bool = False,
         loss_scale: float = 1.0,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.decay = check.number(self, "decay", decay, 0)
@@ -148,7 +160,7 @@ class RMSProp(Optimizer):
         self.ms = states_of(self.parameters, "mean_square.", 1)
         self.moment = states_of(self.parameters, "moment.")
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         means: Any = self.mg if self.centered else [None] * self.param_length
         options = self.decay, self.momentum, self.epsilon
@@ -174,11 +186,11 @@ class Rprop(Optimizer):
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any = 0.1,
+        params: Weights,
+        learning_rate: Rate = 0.1,
         etas: tuple[float, float] = (0.5, 1.2),
         step_sizes: tuple[float, float] = (1e-6, 50.0),
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
         rules.check_rprop(self, etas, step_sizes)
@@ -186,7 +198,7 @@ class Rprop(Optimizer):
         self.prev = states_of(self.parameters, "prev.")
         self.step_size = states_of(self.parameters, "step_size.")
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         first = self.global_step.reshape(()) == 0
         for w, previous, size, g, rate in self._each(gradients, self.prev, self.step_size):
@@ -200,12 +212,12 @@ class ASGD(Optimizer):
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any = 0.1,
+        params: Weights,
+        learning_rate: Rate = 0.1,
         lambd: float = 1e-4,
         alpha: float = 0.75,
         t0: float = 1e6,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
         self.lambd = check.number(self, "lambd", lambd)
@@ -214,7 +226,7 @@ class ASGD(Optimizer):
         self.eta = ParameterTuple(Parameter(0.0, f"eta_{w.name}") for w in self.parameters)
         self.ax = states_of(self.parameters, "ax_.")
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         step = self.global_step.reshape(()) + 1.0
         for weight, mu, eta, ax, g, rate in self._each(gradients, self.mu, self.eta, self.ax):

@@ -2,8 +2,8 @@
 
 import functools
 import numbers
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, SupportsFloat, TypeAlias
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -12,6 +12,12 @@ from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 
+# Type checkers take a list of groups with different keys for a list of objects.
+Weights: TypeAlias = Iterable[Parameter | dict[str, Any]] | Sequence[object]
+Rate: TypeAlias = float | Tensor | SupportsFloat | Iterable[SupportsFloat] | Cell
+Decay: TypeAlias = float | Cell
+Gradients: TypeAlias = Sequence[Tensor]
+_Ints: TypeAlias = tuple[int, ...]
 _GROUP_KEYS = ("params", "lr", "weight_decay", "grad_centralization", "order_params")
 
 
@@ -19,13 +25,20 @@ class Setting(NamedTuple):
     """How one weight is updated. The rate and the decay are tensors, or Cells of the step."""
 
     weight: Parameter
-    rate: Any
-    decay: Any
+    rate: Parameter | Cell
+    decay: Tensor | Cell
     decayed: bool
     centralized: bool = False
 
 
-class _ListedRate(Cell):
+class ListedRate(Cell):
+    """The schedule that an optimizer makes of a list of rates. It gives the entry for a step.
+
+    >>> optimizer = nn.SGD([Parameter([1.0], "w")], [0.5, 0.25])
+    >>> optimizer.learning_rate(Tensor(1)).item()
+    0.25
+    """
+
     def __init__(self, rates: Parameter) -> None:
         super().__init__(auto_prefix=False)
         self.learning_rate = rates
@@ -40,7 +53,15 @@ class _ListedRate(Cell):
             raise IndexError(check.rule("Optimizer", rule)) from None
 
 
-class _ScaledDecay(Cell):
+class ScaledDecay(Cell):
+    """An optimizer's schedule of weight decay, times its loss scale.
+
+    >>> decay = nn.WarmUpLR(0.5, 2)
+    >>> optimizer = nn.SGD([Parameter([1.0], "w")], weight_decay=decay, loss_scale=8.0)
+    >>> optimizer.weight_decay(Tensor(1)).item()
+    2.0
+    """
+
     def __init__(self, schedule: Cell, loss_scale: float) -> None:
         super().__init__(auto_prefix=False)
         self.weight_decay = schedule
@@ -50,38 +71,38 @@ class _ScaledDecay(Cell):
         return self.weight_decay(global_step) * self.loss_scale
 
 
-def as_rate(owner: object, rate: Any, name: str) -> Parameter | Cell:
+# Pickles of db3eda7 have these names.
+_ListedRate, _ScaledDecay = ListedRate, ScaledDecay
+
+
+def as_rate(owner: object, rate: Rate, name: str) -> Parameter | Cell:
     """Return a fixed rate as a Parameter, and any other as a Cell."""
     if isinstance(rate, Cell):
         return rate
+    values: Any = rate
     if isinstance(rate, numbers.Real):
-        rate = check.number(owner, "learning_rate", rate, 0)
+        values = check.number(owner, "learning_rate", rate, 0)
     elif isinstance(rate, str) or not isinstance(rate, Iterable):
         rule = f"'learning_rate' must be a number, a sequence or a Cell, but got {rate!r}"
         raise TypeError(check.rule(owner, rule))
     elif not hasattr(rate, "ndim"):
-        rate = [float(value) for value in rate]
-    rates = Parameter(Tensor(rate, mstype.float32), name)
+        values = [float(value) for value in values]
+    rates = Parameter(Tensor(values, mstype.float32), name)
     if rates.ndim > 1:
         rule = f"'learning_rate' must have at most one axis, but got shape {rates.shape}"
         raise ValueError(check.rule(owner, rule))
-    return _ListedRate(rates) if rates.ndim else rates
+    return ListedRate(rates) if rates.ndim else rates
 
 
-def as_schedule(rate: Parameter | Cell) -> Cell:
-    """Return a rate as a Cell of the step."""
-    return rate if isinstance(rate, Cell) else _ListedRate(rate)
-
-
-def as_decay(owner: object, decay: Any, loss_scale: float) -> tuple[Tensor | Cell, bool]:
+def as_decay(owner: object, decay: Decay, loss_scale: float) -> tuple[Tensor | Cell, bool]:
     """Return the decay that is added to a gradient still scaled, and whether there is any."""
     if isinstance(decay, Cell):
-        return _ScaledDecay(decay, loss_scale), True
+        return ScaledDecay(decay, loss_scale), True
     value = check.number(owner, "weight_decay", decay, 0)
     return Tensor(value * loss_scale, mstype.float32), value > 0
 
 
-def as_list(owner: object, name: str, members: Any, *types: type) -> list[Any]:
+def as_list(owner: object, name: str, members: object, *types: type) -> list[Any]:
     """Return the members of an iterable that is not empty, each of one of `types`."""
     if members is not None and (isinstance(members, Tensor) or not isinstance(members, Iterable)):
         rule = f"'{name}' must be a list, but got {type(members).__name__}"
@@ -103,12 +124,7 @@ def require_distinct(owner: object, weights: Iterable[Parameter]) -> None:
 
 
 @functools.lru_cache(maxsize=32)
-def alike(
-    rates: tuple[int, ...],
-    decays: tuple[int, ...],
-    decayed: tuple[bool, ...],
-    updated: tuple[bool, ...],
-) -> list[list[int]]:
+def alike(rates: _Ints, decays: _Ints, decayed: _Ints, updated: _Ints) -> list[list[int]]:
     """Sort the places of the `updated` weights into sets that share a rate and a decay.
 
     Rates and decays are given by their ids. An empty tuple means the same for every weight.
@@ -122,7 +138,7 @@ def alike(
 
 
 def grouped_settings(
-    owner: object, groups: list[Any], rate: Any, decay: Any, loss_scale: float
+    owner: object, groups: list[Any], rate: Parameter | Cell, decay: Decay, loss_scale: float
 ) -> list[Setting]:
     """Return the settings of the weights in `groups`, in the order that gradients will come."""
     settings: dict[Parameter, Setting] = {}

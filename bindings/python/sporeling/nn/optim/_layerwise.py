@@ -1,14 +1,15 @@
 """Optimizers that scale the step of each weight as a whole."""
 
 from collections.abc import Callable
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Ints
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
+from sporeling.nn.optim._groups import Decay, Gradients, Rate, Weights
 from sporeling.nn.optim._state import state_of
 from sporeling.nn.optim.optimizer import Optimizer, _check_gradients, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
@@ -46,7 +47,7 @@ class LARS(Optimizer):
         self.use_clip = check.typed(self, "use_clip", use_clip, bool)
         self.lars_flag = tuple(map(lars_filter, self.parameters))
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         _check_gradients(self, gradients, self.parameters)
         rates, decays = map(self._per_weight, (self.get_lr(), self.get_weight_decay()))
@@ -77,13 +78,13 @@ class AdaFactor(Optimizer):
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any = None,
+        params: Weights,
+        learning_rate: Rate | None = None,
         eps: tuple[float, float] = (1e-30, 1e-3),
         clip_threshold: float = 1.0,
         decay_rate: float = 0.8,
         beta1: float | None = 0.9,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
         scale_parameter: bool = True,
         relative_step: bool = True,
         warmup_init: bool = False,
@@ -93,7 +94,8 @@ class AdaFactor(Optimizer):
         if (learning_rate is None) != relative_step or (warmup_init and not relative_step):
             rule = "give either 'learning_rate' or 'relative_step', which 'warmup_init' needs"
             raise ValueError(check.rule(self, rule))
-        super().__init__(0.0 if relative_step else learning_rate, params, weight_decay, loss_scale)
+        rate = 0.0 if learning_rate is None else learning_rate
+        super().__init__(rate, params, weight_decay, loss_scale)
         self.eps = tuple(check.number(self, "eps", value, 0) for value in eps)
         self.clip_threshold = check.number(self, "clip_threshold", clip_threshold, 0)
         self.decay_rate = check.number(self, "decay_rate", decay_rate, 0, 1)
@@ -107,13 +109,13 @@ class AdaFactor(Optimizer):
         self.exp_avg_sq = self._zeros("exp_avg_sq_", lambda s: 1 if len(s) > 1 else s)
         self.step = Parameter([0.0], "afactor_step")
 
-    def _zeros(self, prefix: str, shape: Callable[[tuple[int, ...]], Any]) -> ParameterTuple:
+    def _zeros(self, prefix: str, shape: Callable[[tuple[int, ...]], Ints]) -> ParameterTuple:
         states = [state_of(w, prefix, 0, shape(w.shape)) for w in self.parameters]
         if self.compression:
             states = [Parameter(_core.cast(x, mstype.float16), x.name) for x in states]
         return ParameterTuple(states)
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         step = rules.store(self.step, self.step + 1).reshape(())
         keep = 1 - step**-self.decay_rate

@@ -1,25 +1,36 @@
 """Gradient descent with momentum."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.parameter import Parameter
+from sporeling.nn.optim._groups import Decay, Gradients, Rate, Weights
 from sporeling.nn.optim._state import states_of
 from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
 
 
 class Momentum(Optimizer):
-    """Keeps `a = momentum * a + g`, and moves each weight by `-learning_rate * a`."""
+    """Keeps `a = momentum * a + g`, and moves each weight by `-learning_rate * a`.
+
+    With `use_nesterov` the move is `-learning_rate * (g + momentum * a)`. `nn.Optimizer` explains
+    groups of `params`, schedules, `weight_decay` and `loss_scale`.
+
+    >>> w = Parameter([10.0], "w")
+    >>> optimizer = nn.Momentum([w], learning_rate=1.0, momentum=0.5)
+    >>> for _ in range(2):
+    ...     _ = optimizer((Tensor([2.0]),))
+    ...     print(w.item())
+    8.0
+    5.0
+    """
 
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any,
+        params: Weights,
+        learning_rate: Rate,
         momentum: float,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
         loss_scale: float = 1.0,
         use_nesterov: bool = False,
     ) -> None:
@@ -29,7 +40,7 @@ class Momentum(Optimizer):
         self.params = self.parameters
         self.moments = states_of(self.parameters, "moments.")
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         for (w, a, g), rate, decay, scale in self._batches(gradients, self.moments):
             _core.momentum_step(w, a, g, rate, self.momentum, 1.0, decay, scale, self.use_nesterov)
@@ -37,16 +48,27 @@ class Momentum(Optimizer):
 
 
 class SGD(Optimizer):
-    """Gradient descent. With momentum, gradients after the first weigh `1 - dampening`."""
+    """Gradient descent. With momentum, gradients after the first weigh `1 - dampening`.
+
+    Without momentum a step is `w -= learning_rate * (g + weight_decay * w)`. `nesterov` needs
+    momentum and no dampening. `nn.Optimizer` explains groups of `params` and schedules.
+
+    >>> w = Parameter([1.0, 2.0], "w")
+    >>> optimizer = nn.SGD([w], learning_rate=0.25)
+    >>> gradients = ms.grad(lambda: (w * w).sum(), None, optimizer.parameters)
+    >>> _ = optimizer(gradients())
+    >>> w.tolist()
+    [0.5, 1.0]
+    """
 
     @opt_init_args_register
     def __init__(
         self,
-        params: Any,
-        learning_rate: Any = 0.1,
+        params: Weights,
+        learning_rate: Rate = 0.1,
         momentum: float = 0.0,
         dampening: float = 0.0,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
         nesterov: bool = False,
         loss_scale: float = 1.0,
     ) -> None:
@@ -58,7 +80,7 @@ class SGD(Optimizer):
         self.accum = states_of(self.parameters, "accum.")
         self.stat = states_of(self.parameters, "stat.", 1)
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         options = self.momentum, self.dampening, self.nesterov
         for (w, a, stat, g), rate, decay, scale in self._batches(gradients, self.accum, self.stat):

@@ -1,23 +1,26 @@
 """What an optimizer holds between steps. All of it is Parameters, so checkpoints find it."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Generic, TypeVar
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Axes
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor, _adopt
 from sporeling.nn.cell import Cell
 from sporeling.ops.machinery._numeric import wide
 
+_Number = TypeVar("_Number", bool, int, float)
 
-def state_of(weight: Parameter, prefix: str, value: float = 0, shape: Any = None) -> Parameter:
+
+def state_of(weight: Parameter, prefix: str, value: float = 0, shape: Axes = None) -> Parameter:
     """Return a state of `weight`, full of `value`. 16 bits would underflow, so it has 32."""
     like = wide(weight) if weight.dtype in (mstype.float16, mstype.bfloat16) else weight
     if shape is not None:
         like = _core.empty(shape, like.dtype, like)
     attributes = {**vars(weight), "_name": prefix + weight.name, "_widened_from": weight.dtype}
-    return cast(Parameter, _adopt(Parameter, _core.full_like(like, value), attributes))
+    return _adopt(Parameter, _core.full_like(like, value), attributes)
 
 
 def states_of(weights: Iterable[Parameter], prefix: str, value: float = 0) -> ParameterTuple:
@@ -34,19 +37,19 @@ def keep_progress(optimizer: Cell, name: str, value: Tensor) -> Parameter:
     return kept
 
 
-class KeptNumber:
+class KeptNumber(Generic[_Number]):
     """An attribute that reads as a Python number. Once given a Parameter, it is stored there."""
 
-    def __init__(self, kind: type) -> None:
-        self._kind = kind
+    def __init__(self, kind: type[_Number]) -> None:
+        self._kind: type[_Number] = kind
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else self._kind(vars(instance)[self._name])
+    def __get__(self, instance: object, owner: type | None = None) -> _Number:
+        return self if instance is None else self._kind(vars(instance)[self._name])  # type: ignore[return-value]
 
-    def __set__(self, instance: object, value: Any) -> None:
+    def __set__(self, instance: object, value: _Number | Parameter) -> None:
         if isinstance(kept := vars(instance).get(self._name), Parameter):
             kept.set_data(value)
         else:

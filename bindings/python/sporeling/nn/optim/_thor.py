@@ -1,29 +1,29 @@
 """Momentum on gradients that each layer's curvature has rescaled."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling._autograd.custom import intercept
 from sporeling.common._modes import _no_grad, autocast
+from sporeling.common._types import Operand
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.convolution._convolution import Conv2d
 from sporeling.nn.indexing._embedding import Embedding
 from sporeling.nn.linalg._dense import Dense
+from sporeling.nn.optim._groups import Decay, Gradients, Rate
 from sporeling.nn.optim._momentum import Momentum
 from sporeling.nn.optim._state import KeptNumber, keep_progress
 from sporeling.nn.optim.optimizer import _check_count
 from sporeling.ops.machinery._numeric import identity, wide
 from sporeling.parallel._utils import _get_device_num
 
-__all__ = ["thor"]
 
-
-def _weight_of(layer: Any) -> Parameter | None:
+def _weight_of(layer: Cell) -> Parameter | None:
     """Return the weight of a layer whose curvature can be measured."""
     forward = type(layer).construct
     if forward is Embedding.construct:
@@ -32,13 +32,13 @@ def _weight_of(layer: Any) -> Parameter | None:
     return layer.weight if is_plain or forward is Dense.construct else None
 
 
-def _rows(layer: Any, x: Tensor) -> Tensor:
+def _rows(layer: Cell, x: Tensor) -> Tensor:
     """Return a row of channels for each sample and position."""
     x = _core.move_axis(x, 1, -1) if isinstance(layer, Conv2d) else x
     return _core.reshape(wide(x), (-1, x.shape[-1]))
 
 
-def _input_moments(layer: Any, x: Tensor) -> Tensor:
+def _input_moments(layer: Cell, x: Tensor) -> Tensor:
     """Return the mean outer product of the weight's inputs; for ids, just its diagonal."""
     if isinstance(layer, Embedding):
         return ops.bincount(_core.reshape(x, -1), minlength=layer.vocab_size) / x.size
@@ -50,12 +50,20 @@ def _input_moments(layer: Any, x: Tensor) -> Tensor:
     return rows.T @ rows / len(rows)
 
 
-class _Curvature:
-    """A forward hook that measures a layer's curvature as a Kronecker product of two factors."""
+class Curvature:
+    """A forward hook that measures a layer's curvature as a Kronecker product of two factors.
+
+    `thor` puts one on each layer whose gradient it rescales, and a copy of the layer has it too.
+
+    >>> net = nn.Dense(2, 3)
+    >>> optimizer = nn.thor(net, 0.1, 0.01, 0.9)
+    >>> [w.shape for w in optimizer.get_parameters() if "curvature0" in w.name]
+    [(), (3, 3), (2, 2)]
+    """
 
     is_due = KeptNumber(bool)
 
-    def __init__(self, optimizer: Cell, place: int, layer: Any, gain: float) -> None:
+    def __init__(self, optimizer: Cell, place: int, layer: Cell, gain: float) -> None:
         def keep(name: str, value: Tensor) -> Parameter:
             return keep_progress(optimizer, f"curvature{place}_{name}", value)
 
@@ -74,12 +82,12 @@ class _Curvature:
         self.factors: list[Tensor] = []
         self.inverses = [keep("outputs", outputs), keep("inputs", inputs)]
 
-    def __call__(self, layer: Any, args: Any, output: Tensor) -> Tensor:
+    def __call__(self, layer: Cell, args: Sequence[Tensor], output: Tensor) -> Tensor:
         if not (self.is_due and _core.is_recording()):
             return output
         x = _core.stop_gradient(args[0])
 
-        def measure(gradients: Any) -> None:
+        def measure(gradients: Gradients) -> None:
             with _no_grad(), autocast(None):
                 rows = _rows(layer, gradients[0])
                 self.factors = [rows.T @ rows * self.gain, _input_moments(layer, x)]
@@ -90,7 +98,7 @@ class _Curvature:
         linear = _core.cast(_core.linear(args[0], layer.weight, layer.bias), output.dtype)
         return layer.activation(intercept("thor", linear, measure))
 
-    def rescale(self, gradient: Tensor, damping: Any) -> Tensor:
+    def rescale(self, gradient: Tensor, damping: Tensor) -> Tensor:
         """Return `gradient` between the inverses of the damped factors."""
         # A step whose scaled loss overflowed is measured again.
         if self.factors and all(factor.isfinite().all() for factor in self.factors):
@@ -111,6 +119,10 @@ class _Curvature:
         return _core.reshape(result, gradient.shape)
 
 
+# Pickles of db3eda7 have this name.
+_Curvature = Curvature
+
+
 class thor(Momentum):
     """Momentum on `inv(G + s) @ g @ inv(A + s)`, for dense, Conv2d and embedding weights.
 
@@ -122,15 +134,15 @@ class thor(Momentum):
     def __init__(
         self,
         net: Cell,
-        learning_rate: Any,
-        damping: Any,
+        learning_rate: Rate,
+        damping: Operand,
         momentum: float,
-        weight_decay: Any = 0.0,
+        weight_decay: Decay = 0.0,
         loss_scale: float = 1.0,
         batch_size: int = 32,
         use_nesterov: bool = False,
         decay_filter: Callable[[Parameter], bool] = lambda x: True,
-        split_indices: Any = None,
+        split_indices: Sequence[int] | None = None,
         enable_clip_grad: bool = False,
         frequency: int = 100,
     ) -> None:
@@ -149,14 +161,14 @@ class thor(Momentum):
         self.enable_clip_grad = check.typed(self, "enable_clip_grad", enable_clip_grad, bool)
         gain = check.integer(self, "batch_size", batch_size, 1) / loss_scale**2
         places = {id(weight): i for i, weight in enumerate(weights)}
-        self._curvatures: dict[int, _Curvature] = {}
+        self._curvatures: dict[int, Curvature] = {}
         for _, layer in net.cells_and_names():
             # A weight that two layers share follows the first.
             if (place := places.pop(id(_weight_of(layer)), None)) is not None:
-                self._curvatures[place] = _Curvature(self, place, layer, gain)
+                self._curvatures[place] = Curvature(self, place, layer, gain)
                 layer.register_forward_hook(self._curvatures[place])
 
-    def construct(self, gradients: Any) -> Any:
+    def construct(self, gradients: Gradients) -> bool:
         """Update the parameters from their gradients."""
         _check_count(self, gradients, self.parameters)
         step, gradients = int(self.global_step), list(gradients)

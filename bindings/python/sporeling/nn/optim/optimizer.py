@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ParamSpec, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
@@ -13,29 +13,36 @@ from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.control._containers import CellList
 from sporeling.nn.optim import _groups
+from sporeling.nn.optim._groups import Decay, Gradients, ListedRate, Rate, ScaledDecay, Weights
 from sporeling.ops.machinery._numeric import wide
 from sporeling.ops.updates._update_rules import require_inexact
 
-__all__ = ["Optimizer"]
+__all__ = ["ListedRate", "Optimizer", "ScaledDecay"]
 
+_Arguments = ParamSpec("_Arguments")
+_Value = TypeVar("_Value")
+_Factor = Tensor | float
+# Weights that are updated alike: the columns (weights, each kind of state, gradients), and the
+# rate, decay and scale. The gradient to apply is `g * scale + decay * w`.
+_Batch = tuple[Sequence[Sequence[Tensor]], _Factor, _Factor, _Factor]
 _NO_DECAY = 0.0
 _LISTS = tuple, list
 
 
-def opt_init_args_register(fn: Callable[..., None]) -> Callable[..., None]:
+def opt_init_args_register(fn: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
     """Decorate an optimizer's `__init__`, so that it keeps its arguments as `init_args`."""
 
     @functools.wraps(fn)
-    def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
-        bound = inspect.signature(fn).bind(self, *args, **kwargs)
+    def initialise(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> None:
+        bound = inspect.signature(fn).bind(*args, **kwargs)
         bound.apply_defaults()
         given = dict(list(bound.arguments.items())[1:])
-        vars(self).update(
+        vars(args[0]).update(
             init_params={"params": given.pop("params", None)},
             init_learning_rate=given.pop("learning_rate", None),
             init_args=given,
         )
-        fn(self, *args, **kwargs)
+        fn(*args, **kwargs)
 
     return initialise
 
@@ -45,14 +52,14 @@ def _writes_to(tensors: Iterable[Tensor]) -> list[tuple[int, int]]:
     return [(x._address, x._version) for x in tensors]
 
 
-def _check_count(owner: object, gradients: Any, weights: Sequence[Tensor]) -> None:
+def _check_count(owner: object, gradients: Gradients, weights: Sequence[Tensor]) -> None:
     if isinstance(gradients, Tensor) or len(gradients) != len(weights):
         found = "one Tensor" if isinstance(gradients, Tensor) else len(gradients)
         rule = f"there must be a tuple of {len(weights)} gradients, but got {found}"
         raise ValueError(check.rule(owner, rule))
 
 
-def _check_gradients(owner: object, gradients: Any, weights: Sequence[Parameter]) -> None:
+def _check_gradients(owner: object, gradients: Gradients, weights: Sequence[Parameter]) -> None:
     """Check what the fused steps check for themselves, before any weight has changed."""
     _check_count(owner, gradients, weights)
     for gradient, w in zip(gradients, weights, strict=True):
@@ -62,18 +69,8 @@ def _check_gradients(owner: object, gradients: Any, weights: Sequence[Parameter]
             raise ValueError(check.rule(owner, rule))
 
 
-def _ids(setting: Any) -> tuple[int, ...]:
+def _ids(setting: object) -> tuple[int, ...]:
     return tuple(map(id, setting)) if isinstance(setting, _LISTS) else ()
-
-
-class _Batch(NamedTuple):
-    """Weights that are updated alike. The gradient to apply is `g * scale + decay * w`."""
-
-    # The weights, each kind of state, and the gradients.
-    columns: list[Sequence[Tensor]]
-    rate: Any
-    decay: Any
-    scale: Any
 
 
 class Optimizer(Cell):
@@ -82,6 +79,23 @@ class Optimizer(Cell):
     `parameters` are Parameters, or dicts with the keys 'params', 'lr', 'weight_decay' and
     'grad_centralization', or 'order_params'. A rate is a number, a sequence with one entry per
     step, or a Cell of the step. A flat list is not decayed where a name has 'beta' or 'gamma'.
+
+    A call updates the weights in place, and counts the step in `global_step`. The gradients are a
+    tuple in the order of `parameters`, each of its weight's shape. They are divided by
+    `loss_scale`, and get `weight_decay` times the weight added. The state is Parameters, so
+    `save_checkpoint` takes it.
+
+    A subclass defines `construct(gradients)`, with the help of `get_lr`, `decay_weight` and
+    `scale_grad`:
+
+    >>> class SignDescent(nn.Optimizer):
+    ...     def construct(self, gradients):
+    ...         for w, g in zip(self.parameters, gradients):
+    ...             ops.assign_sub(w, self.get_lr() * g.sign())
+    >>> w = Parameter([1.0, 1.0], "w")
+    >>> SignDescent(0.25, [w])((Tensor([3.0, -7.0]),))
+    >>> w.tolist()
+    [0.75, 1.25]
     """
 
     _updates_weights = True
@@ -96,7 +110,11 @@ class Optimizer(Cell):
     _counts_steps = False
 
     def __init__(
-        self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0
+        self,
+        learning_rate: Rate,
+        parameters: Weights,
+        weight_decay: Decay = 0.0,
+        loss_scale: float = 1.0,
     ) -> None:
         super().__init__(auto_prefix=False)
         given = _groups.as_list(self, "parameters", parameters, Parameter, dict)
@@ -141,7 +159,7 @@ class Optimizer(Cell):
     def _set_base_target(self, value: str) -> None:
         self._target = check.one_of(self, "target", value, ["CPU", "GPU", "Ascend"])
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         if self._counts_steps or not self._is_dynamic_lr_or_weight_decay():
             return super().__call__(*args, **kwargs)
         # In MindSpore 1.x `get_lr` counted the updates, so optimizers written then do not.
@@ -155,7 +173,7 @@ class Optimizer(Cell):
     def _keep_rates(self, rates: Sequence[Any]) -> None:
         self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
         if self.dynamic_lr:
-            schedules = {id(rate): _groups.as_schedule(rate) for rate in rates}
+            schedules = {id(x): x if isinstance(x, Cell) else ListedRate(x) for x in rates}
             rates = [schedules[id(rate)] for rate in rates]
         if not self.is_group_lr:
             self.learning_rate = rates[0]
@@ -179,45 +197,40 @@ class Optimizer(Cell):
     map_reverse = functools.cached_property(lambda self: ops.Map(reverse=True))
     assignadd = functools.cached_property(lambda self: ops.AssignAdd())
 
-    def _at_this_step(self, values: Iterable[Any]) -> tuple[Tensor, ...]:
-        values = list(values)
+    def _at_this_step(self, setting: Any, is_grouped: bool) -> Tensor | tuple[Tensor, ...]:
+        values = list(setting) if is_grouped else [setting]
         now = {
             id(cell): _core.reshape(Tensor(cell(self.global_step), mstype.float32), ())
             for cell in dict.fromkeys(values)
             if isinstance(cell, Cell)
         }
-        return tuple(now.get(id(value), value) for value in values)
+        found = tuple(now.get(id(value), value) for value in values)
+        return found if is_grouped else found[0]
 
     def get_lr(self) -> Any:
         """Return this step's rate, or one for each parameter if groups have their own."""
-        if not self.dynamic_lr:
-            return self.learning_rate
-        if self.is_group_lr:
-            return self._at_this_step(self.learning_rate)
-        return self._at_this_step([self.learning_rate])[0]
+        rate = self.learning_rate
+        return self._at_this_step(rate, self.is_group_lr) if self.dynamic_lr else rate
 
     def get_weight_decay(self) -> Any:
         """Return this step's decay times the loss scale, or one for each parameter of groups."""
-        if not self.dynamic_weight_decay:
-            return self.weight_decay
-        if self.is_group:
-            return self._at_this_step(self.weight_decay)
-        return self._at_this_step([self.weight_decay])[0]
+        decay = self.weight_decay
+        return self._at_this_step(decay, self.is_group) if self.dynamic_weight_decay else decay
 
-    def get_lr_parameter(self, param: Any) -> Any:
+    def get_lr_parameter(self, param: Parameter | list[Parameter]) -> Any:
         """Return the Parameter or Cell that holds the rate of `param`, or of each in a list."""
-        if isinstance(check.typed(self, "param", param, Parameter, list), list):
+        if isinstance(param := check.typed(self, "param", param, Parameter, list), list):
             return [self.get_lr_parameter(member) for member in param]
         for i, weight in enumerate(self.parameters):
             if weight is param:
                 return self.learning_rate[i] if self.is_group_lr else self.learning_rate
         raise ValueError(check.rule(self, f"'{param.name}' is not among its parameters"))
 
-    def flatten_gradients(self, gradients: Any) -> Any:
+    def flatten_gradients(self, gradients: _Value) -> _Value:
         """Return `gradients`: weights are never fused into chunks."""
         return gradients
 
-    def decay_weight(self, gradients: Any) -> Any:
+    def decay_weight(self, gradients: Gradients) -> Gradients:
         """Return `gradients` with the weight decay added."""
         if not self.exec_weight_decay:
             return gradients
@@ -229,7 +242,7 @@ class Optimizer(Cell):
             )
         )
 
-    def gradients_centralization(self, gradients: Any) -> Any:
+    def gradients_centralization(self, gradients: Gradients) -> Gradients:
         """Return `gradients`, with a mean of zero per output channel where a group asks for it.
 
         As in MindSpore, only weights with a multiple of 16 input channels are changed.
@@ -243,17 +256,18 @@ class Optimizer(Cell):
             for g, wanted in zip(gradients, self.grad_centralization_flags, strict=True)
         )
 
-    def scale_grad(self, gradients: Any) -> Any:
+    def scale_grad(self, gradients: Gradients) -> Gradients:
         """Return `gradients` divided by the loss scale."""
         if not self.need_scale:
             return gradients
         return tuple(_core.cast(wide(g) * self.reciprocal_scale, g.dtype) for g in gradients)
 
-    def broadcast_params(self, optim_result: Any) -> Any:
+    def broadcast_params(self, optim_result: _Value) -> _Value:
         """Return `optim_result`: each process updates every weight itself."""
         return optim_result
 
     _grad_sparse_indices_deduplicate = flatten_gradients
+    _plain_preparation = decay_weight, gradients_centralization, scale_grad
 
     def _is_dynamic_lr_or_weight_decay(self) -> bool:
         return self.dynamic_lr or self.dynamic_weight_decay
@@ -262,19 +276,16 @@ class Optimizer(Cell):
         """Update the parameters from their gradients."""
         raise NotImplementedError(check.rule(self, "the method 'construct' must be defined"))
 
-    def _per_weight(self, setting: Any) -> Sequence[Any]:
+    def _per_weight(self, setting: Tensor | tuple[Tensor, ...]) -> Sequence[Tensor]:
         return setting if isinstance(setting, _LISTS) else [setting] * len(self.parameters)
 
     def _prepares_plainly(self) -> bool:
         """Return whether a fused step does all that the three methods on gradients would."""
-        return (
-            not self.grad_centralization
-            and getattr(self.decay_weight, "__func__", None) is _PLAIN_PREPARATION[0]
-            and getattr(self.gradients_centralization, "__func__", None) is _PLAIN_PREPARATION[1]
-            and getattr(self.scale_grad, "__func__", None) is _PLAIN_PREPARATION[2]
-        )
+        methods = self.decay_weight, self.gradients_centralization, self.scale_grad
+        functions = tuple([getattr(method, "__func__", None) for method in methods])
+        return functions == self._plain_preparation and not self.grad_centralization
 
-    def _batches(self, gradients: Any, *states: Sequence[Tensor]) -> list[_Batch]:
+    def _batches(self, gradients: Gradients, *states: Sequence[Tensor]) -> Sequence[_Batch]:
         """Start a step, with the settings as they are now."""
         _check_count(self, gradients, self.parameters)
         is_scaled, is_decayed = self.need_scale, self.exec_weight_decay or self._decouples_decay
@@ -296,16 +307,16 @@ class Optimizer(Cell):
         for places in _groups.alike(_ids(rate), _ids(decay), flags, tuple(self.optim_filter)):
             first = places[0]
             own_rate = rate[first] if isinstance(rate, _LISTS) else rate
-            own_decay: Any = _NO_DECAY
+            own_decay: _Factor = _NO_DECAY
             if flags and flags[first]:
                 own_decay = decay[first] if isinstance(decay, _LISTS) else decay
                 own_decay = own_decay * scale if is_scaled else own_decay
             is_whole = len(places) == len(gradients)
             columns = whole if is_whole else [[c[i] for i in places] for c in whole]
-            batches.append(_Batch(columns, own_rate, own_decay, scale))
+            batches.append((columns, own_rate, own_decay, scale))
         return batches
 
-    def _each(self, gradients: Any, *states: Sequence[Tensor]) -> Iterator[tuple[Any, ...]]:
+    def _each(self, gradients: Gradients, *states: Sequence[Tensor]) -> Iterator[tuple[Any, ...]]:
         """Start a step, and yield (weight, states..., wide gradient to apply, rate).
 
         A decay that is decoupled comes last, instead of in the gradient.
@@ -318,10 +329,3 @@ class Optimizer(Cell):
                     yield weight, *own, g, rate, decay
                 else:
                     yield weight, *own, g if decay is _NO_DECAY else g + wide(weight) * decay, rate
-
-
-_PLAIN_PREPARATION = [
-    Optimizer.decay_weight,
-    Optimizer.gradients_centralization,
-    Optimizer.scale_grad,
-]
