@@ -1,45 +1,16 @@
 """Metrics that add up over the batches of an evaluation."""
 
 from sporeling.nn.metrics._classification import (
-    F1,
-    ROC,
-    Accuracy,
-    ConfusionMatrix,
-    ConfusionMatrixMetric,
-    Fbeta,
-    Precision,
-    Recall,
-    Top1CategoricalAccuracy,
-    Top5CategoricalAccuracy,
-    TopKCategoricalAccuracy,
-    auc,
-)
+    F1, ROC, Accuracy, ConfusionMatrix, ConfusionMatrixMetric, Fbeta, Precision, Recall,
+    Top1CategoricalAccuracy, Top5CategoricalAccuracy, TopKCategoricalAccuracy, auc,
+)  # fmt: skip
 from sporeling.nn.metrics._means import MAE, MSE, CosineSimilarity, Dice, Loss, Perplexity
 from sporeling.nn.metrics._names import get_metric_fn, get_metrics, names
 from sporeling.nn.metrics.metric import Metric, rearrange_inputs
 
 __all__ = [
-    "F1",
-    "MAE",
-    "MSE",
-    "ROC",
-    "Accuracy",
-    "ConfusionMatrix",
-    "ConfusionMatrixMetric",
-    "CosineSimilarity",
-    "Dice",
-    "Fbeta",
-    "Loss",
-    "Metric",
-    "Perplexity",
-    "Precision",
-    "Recall",
-    "Top1CategoricalAccuracy",
-    "Top5CategoricalAccuracy",
-    "TopKCategoricalAccuracy",
-    "auc",
-    "get_metric_fn",
-    "get_metrics",
-    "names",
-    "rearrange_inputs",
-]
+    "F1", "MAE", "MSE", "ROC", "Accuracy", "ConfusionMatrix", "ConfusionMatrixMetric",
+    "CosineSimilarity", "Dice", "Fbeta", "Loss", "Metric", "Perplexity", "Precision", "Recall",
+    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "auc",
+    "get_metric_fn", "get_metrics", "names", "rearrange_inputs",
+]  # fmt: skip

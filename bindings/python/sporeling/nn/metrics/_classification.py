@@ -15,10 +15,8 @@ def _labels(owner: object, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     if alike and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
         return y.argmax(1)
     if scores.ndim < 2 or y.shape != scores.shape[:1] + scores.shape[2:]:
-        raise ValueError(
-            f"For '{type(owner).__name__}', scores (N, classes, ...) need labels (N, ...) or "
-            f"one-hot ones, but got {scores.shape} and {y.shape}."
-        )
+        rule = "scores (N, classes, ...) need labels (N, ...) or one-hot ones"
+        raise ValueError(check.rule(owner, f"{rule}, but got {scores.shape} and {y.shape}"))
     return y
 
 
@@ -32,7 +30,7 @@ def _cells(owner: Tally, predicted: np.ndarray, y: np.ndarray, classes: int) -> 
     return _flat_classes(owner, y, classes) * classes + _flat_classes(owner, predicted, classes)
 
 
-def _ratio(top: Any, bottom: Any) -> Any:
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom == 0, 1, bottom)
 
 
@@ -52,7 +50,16 @@ class _ByKind(Tally):
 
 
 class Accuracy(_ByKind):
-    """The share of samples whose highest score is at the label, or whose labels are all right."""
+    """The share of samples whose highest score is at the label, or whose labels are all right.
+
+    `update` takes scores (N, classes, ...), and labels (N, ...) or one-hot ones. With the
+    `eval_type` "multilabel", both are (N, classes) of 0 and 1. `Model` knows it as "accuracy".
+
+    >>> metric = nn.Accuracy()
+    >>> metric.update(Tensor([[0.1, 0.9], [0.8, 0.2]]), Tensor([1, 1]))
+    >>> metric.eval()
+    0.5
+    """
 
     def _terms(self, *arrays: np.ndarray) -> tuple[Any, ...]:
         if self._multilabel:
@@ -126,14 +133,32 @@ class TopKCategoricalAccuracy(Tally):
 
 
 class Top1CategoricalAccuracy(TopKCategoricalAccuracy):
-    """The share of samples whose label has the highest score."""
+    """The share of samples whose label has the highest score.
+
+    `update` takes scores (N, classes), and labels (N,), (N, 1) or one-hot ones. Of equal scores
+    the first wins. `Model` knows it as "top_1_accuracy".
+
+    >>> metric = nn.Top1CategoricalAccuracy()
+    >>> metric.update(Tensor([[0.1, 0.7, 0.2], [0.5, 0.3, 0.2]]), Tensor([1, 2]))
+    >>> metric.eval()
+    0.5
+    """
 
     def __init__(self) -> None:
         super().__init__(1)
 
 
 class Top5CategoricalAccuracy(TopKCategoricalAccuracy):
-    """The share of samples whose label is among the five highest scores."""
+    """The share of samples whose label is among the five highest scores.
+
+    `update` takes scores (N, classes), and labels (N,), (N, 1) or one-hot ones. `Model` knows it
+    as "top_5_accuracy".
+
+    >>> metric = nn.Top5CategoricalAccuracy()
+    >>> metric.update(Tensor([[0, 1, 2, 3, 4, 5]] * 4), Tensor([0, 1, 3, 5]))
+    >>> metric.eval()
+    0.75
+    """
 
     def __init__(self) -> None:
         super().__init__(5)
@@ -192,6 +217,7 @@ _RATES: dict[str, Callable[..., Any]] = {
     "balanced_accuracy ba": lambda tp, fp, tn, fn: (tp / (tp + fn) + tn / (tn + fp)) / 2,
     "f1_score f1": lambda tp, fp, tn, fn: 2 * tp / (2 * tp + fp + fn),
 }
+_RATE_BY_NAME = {name: rate for names, rate in _RATES.items() for name in names.split()}
 
 
 class ConfusionMatrixMetric(Tally):
@@ -209,9 +235,8 @@ class ConfusionMatrixMetric(Tally):
     ) -> None:
         super().__init__()
         check.unset(self, calculation_method=calculation_method)
-        rates = {name: rate for names, rate in _RATES.items() for name in names.split()}
         name = metric_name.lower().replace(" ", "_")
-        self._rate = rates[check.one_of(self, "metric_name", name, rates)]
+        self._rate_name = check.one_of(self, "metric_name", name, _RATE_BY_NAME)
         self.skip_channel = check.typed(self, "skip_channel", skip_channel, bool)
 
     def _terms(self, *arrays: np.ndarray) -> tuple[Any, ...]:
@@ -226,7 +251,7 @@ class ConfusionMatrixMetric(Tally):
     def eval(self) -> np.ndarray:
         """Return the rate as an array of one value, which is NaN if it has no cases."""
         with np.errstate(invalid="ignore"):
-            return np.array([self._rate(*self._totals())])
+            return np.array([_RATE_BY_NAME[self._rate_name](*self._totals())])
 
 
 class ROC(Tally):
@@ -263,7 +288,7 @@ class ROC(Tally):
         return tuple(map(list, zip(*curves, strict=True)))
 
 
-def auc(x: Any, y: Any, reorder: bool = False) -> float:
+def auc(x: np.ndarray | list[float], y: np.ndarray | list[float], reorder: bool = False) -> float:
     """Return the area under the points (x, y) by trapezoids. `reorder` sorts them by x first."""
     x, y = (np.ravel(check.typed("auc", "x and y", v, np.ndarray, list)) for v in (x, y))
     if len(x) != len(y) or len(x) < 2:

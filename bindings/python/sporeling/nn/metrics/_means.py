@@ -9,7 +9,17 @@ from sporeling.nn.metrics.metric import Tally
 
 
 class Loss(Tally):
-    """The mean of the batches' losses."""
+    """The mean of the batches' losses.
+
+    `update` takes one loss: a number in a Tensor, or a vector, whose mean counts. Each batch
+    weighs the same, whatever its size. `Model` knows this metric as "loss".
+
+    >>> metric = nn.Loss()
+    >>> metric.update(Tensor(1.0))
+    >>> metric.update(Tensor([2.0, 6.0]))
+    >>> metric.eval()
+    2.5
+    """
 
     _inputs = 1
 

@@ -33,7 +33,7 @@ def names() -> list[str]:
     return list(_BY_NAME)
 
 
-def get_metric_fn(name: str, *args: Any, **kwargs: Any) -> Metric:
+def get_metric_fn(name: str, *args: object, **kwargs: object) -> Metric:
     """Make the metric called `name`."""
     if name not in _BY_NAME:
         raise KeyError(f"There is no metric called {name!r}; the names are {names()}.")

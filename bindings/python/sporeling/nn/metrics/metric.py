@@ -3,7 +3,7 @@
 import abc
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,18 +13,37 @@ from sporeling.common.tensor import Tensor
 __all__ = ["Metric", "rearrange_inputs"]
 
 
-def rearrange_inputs(func: Callable[..., Any]) -> Callable[..., Any]:
+_Batch = Tensor | np.ndarray | list[Any]
+_Metric = TypeVar("_Metric", bound="Metric")
+_Result = TypeVar("_Result")
+
+
+def rearrange_inputs(func: Callable[..., _Result]) -> Callable[..., _Result]:
     """Decorate a metric's `update` so that it receives the inputs chosen by `set_indexes`."""
 
     @functools.wraps(func)
-    def update(self: Any, *inputs: Any) -> Any:
+    def update(self: "Metric", *inputs: object) -> _Result:
         return func(self, *([inputs[i] for i in self.indexes] if self.indexes else inputs))
 
     return update
 
 
 class Metric(abc.ABC):
-    """A measure of predictions: `clear` it, `update` it with each batch, and `eval` it."""
+    """A measure of predictions: `clear` it, `update` it with each batch, and `eval` it.
+
+    A subclass defines these three methods. `Model.eval` passes `update` the prediction and the
+    label, or all the outputs of an `eval_network` that has no `eval_indexes`.
+
+    >>> class WorstError(nn.Metric):
+    ...     def clear(self):
+    ...         self.worst = 0.0
+    ...     def update(self, prediction, label):
+    ...         self.worst = max(self.worst, (prediction - label).abs().max().item())
+    ...     def eval(self):
+    ...         return self.worst
+    >>> WorstError()(Tensor([1.0, 5.0]), Tensor([2.0, 2.0]))
+    3.0
+    """
 
     _indexes: list[int] | None = None
 
@@ -48,20 +67,20 @@ class Metric(abc.ABC):
         """Which of the inputs `update` uses, in order."""
         return self._indexes
 
-    def set_indexes(self, indexes: list[int]) -> "Metric":
+    def set_indexes(self: _Metric, indexes: list[int]) -> _Metric:
         """Choose which of the inputs `update` uses, in order."""
         if not isinstance(indexes, list) or not all(isinstance(i, int) for i in indexes):
             raise ValueError(check.rule(self, f"'indexes' must be a list of int, not {indexes}"))
         self._indexes = indexes
         return self
 
-    def __call__(self, *inputs: Any) -> Any:
+    def __call__(self, *inputs: object) -> Any:
         """Return the value for one batch alone."""
         self.clear()
         self.update(*inputs)
         return self.eval()
 
-    def _convert_data(self, data: Any) -> np.ndarray:
+    def _convert_data(self, data: _Batch) -> np.ndarray:
         check.typed(self, "an input", data, Tensor, list, np.ndarray)
         array = np.asarray(data.asnumpy() if isinstance(data, Tensor) else data)
         return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
@@ -84,7 +103,7 @@ class Tally(Metric):
         self._batches: list[tuple[Any, ...]] = []
 
     @rearrange_inputs
-    def update(self, *inputs: Any) -> None:
+    def update(self, *inputs: _Batch) -> None:
         """Add a batch: the predictions, and for most metrics then the labels."""
         if len(inputs) != self._inputs:
             raise ValueError(check.rule(self, f"it takes {self._inputs} inputs, not {len(inputs)}"))
@@ -116,6 +135,5 @@ class Tally(Metric):
 
     def _same_shape(self, y_pred: np.ndarray, y: np.ndarray) -> None:
         if y_pred.shape != y.shape:
-            raise ValueError(
-                check.rule(self, f"the shapes must agree, but got {y_pred.shape} and {y.shape}")
-            )
+            rule = f"the shapes must agree, but got {y_pred.shape} and {y.shape}"
+            raise ValueError(check.rule(self, rule))
