@@ -11,6 +11,10 @@ from sporeling import mint, nn, ops
 x = ms.Tensor([1.0])
 """
 RIGHT = [
+    "net = nn.Dense(1, 2); weights = net.trainable_params()",
+    "groups = [{'params': weights, 'lr': 0.1}, {'order_params': weights}]",
+    "nn.Adam(groups, [0.1, 0.2]), nn.SGD(iter(weights), x), nn.Lamb(weights, nn.WarmUpLR(0.1, 2))",
+    "ms.amp.auto_mixed_precision(net, 'O2').in_channels, ms.amp.StaticLossScaler(2).scale(x).shape",
     "x.sum().sqrt().add_(1).T.float().shape",
     "ops.Add()(x, x).shape, nn.Dense(1, 2, has_bias=True)(x).ndim, mint.exp(x).dtype",
     "ms.Model, ms.dataset.MnistDataset, nn.Accuracy, ms.numpy.zeros, ms.amp.all_finite",
@@ -18,6 +22,9 @@ RIGHT = [
     "values, places = mint.max(x, 0); mint.max(x).item(), ms.numpy.linspace(0, 1).shape",
 ]
 WRONG = [
+    "nn.Adam(weights, lr=0.1)",
+    "nn.Momentum(weights, 0.1)",
+    "ms.Model(net).train(1, [x])",
     "x.summ()",
     "ops.relu(x).shap",
     "ops.nope(x)",

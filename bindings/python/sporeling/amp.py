@@ -2,13 +2,12 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from sporeling import _arguments as check
 from sporeling.common import dtype as mstype
-from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
-from sporeling.nn.wrap.loss_scale import _all_finite, _rescale, _scaled, _unscaled
+from sporeling.nn.wrap.loss_scale import Tensors, _rescale, _scaled, _state, _unscaled, all_finite
 from sporeling.train.amp import (
     auto_mixed_precision,
     build_train_network,
@@ -38,12 +37,10 @@ __all__ = [
 ]
 
 
-def all_finite(inputs: Any) -> Tensor:
-    """Return a bool Tensor that says whether all of `inputs` are free of NaN and infinity."""
-    return _all_finite(inputs)
+_Scaled = TypeVar("_Scaled", bound=Tensors)
 
 
-def _each(function: Callable[[Tensor, Tensor], Tensor], inputs: Any, scale: Tensor) -> Any:
+def _each(function: Callable[[Tensor, Tensor], Tensor], inputs: Tensors, scale: Tensor) -> Any:
     if isinstance(inputs, Tensor):
         return function(inputs, scale)
     kind = list if isinstance(inputs, list) else tuple
@@ -54,15 +51,15 @@ class LossScaler(abc.ABC):
     """The base of the scalers for hand-written steps."""
 
     @abc.abstractmethod
-    def scale(self, inputs: Any) -> Any:
+    def scale(self, inputs: _Scaled) -> _Scaled:
         """Multiply a loss, or a tuple of them, by the scale."""
 
     @abc.abstractmethod
-    def unscale(self, inputs: Any) -> Any:
+    def unscale(self, inputs: _Scaled) -> _Scaled:
         """Divide a loss or gradients by the scale."""
 
     @abc.abstractmethod
-    def adjust(self, grads_finite: Any) -> bool:
+    def adjust(self, grads_finite: Tensor | bool) -> bool:
         """Update the scale after a step."""
 
 
@@ -70,18 +67,18 @@ class StaticLossScaler(LossScaler):
     """A constant scale."""
 
     def __init__(self, scale_value: float) -> None:
-        scale = Tensor(check.number(self, "scale_value", scale_value, 1), mstype.float32)
-        self.scale_value = Parameter(scale, name="scale_value", requires_grad=False)
+        scale = check.number(self, "scale_value", scale_value, 1)
+        self.scale_value = _state(scale, mstype.float32, "scale_value")
 
-    def scale(self, inputs: Any) -> Any:
+    def scale(self, inputs: _Scaled) -> _Scaled:
         """Multiply a loss, or a tuple of them, by the scale."""
         return _each(_scaled, inputs, self.scale_value)
 
-    def unscale(self, inputs: Any) -> Any:
+    def unscale(self, inputs: _Scaled) -> _Scaled:
         """Divide a loss or gradients by the scale."""
         return _each(_unscaled, inputs, self.scale_value)
 
-    def adjust(self, grads_finite: Any) -> bool:
+    def adjust(self, grads_finite: Tensor | bool) -> bool:
         """Leave the scale as it is."""
         return False
 
@@ -93,9 +90,9 @@ class DynamicLossScaler(StaticLossScaler):
         super().__init__(scale_value)
         self.scale_factor = check.positive(self, "scale_factor", scale_factor)
         self.scale_window = check.integer(self, "scale_window", scale_window, 1)
-        self.counter = Parameter(Tensor(0, mstype.int32), name="counter", requires_grad=False)
+        self.counter = _state(0, mstype.int32, "counter")
 
-    def adjust(self, grads_finite: Any) -> bool:
+    def adjust(self, grads_finite: Tensor | bool) -> bool:
         """Lower the scale unless `grads_finite`, or raise it at the end of a window."""
         steps = (int(self.counter) + 1) % self.scale_window if grads_finite else 0
         if not steps:

@@ -1,6 +1,7 @@
 """Adding up the gradients of several small batches before one update."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeVar
 
 from sporeling import _arguments as check
 from sporeling import ops
@@ -8,8 +9,11 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
+from sporeling.nn.wrap.loss_scale import _state
 
 __all__ = ["GradientAccumulation", "gradient_accumulation_op", "gradient_clear_op"]
+
+_Loss = TypeVar("_Loss")
 
 gradient_accumulation_op = ops.MultitypeFuncGraph("gradient_accumulation_op")
 gradient_clear_op = ops.MultitypeFuncGraph("gradient_clear_op")
@@ -30,25 +34,20 @@ def _clear(total: Parameter) -> Parameter:
 class GradientAccumulation(Cell):
     """Called with (loss, grads). Every `max_accumulation_step` calls, applies their mean."""
 
-    def __init__(self, max_accumulation_step: int, optimizer: Any) -> None:
+    def __init__(self, max_accumulation_step: int, optimizer: Cell) -> None:
         super().__init__(auto_prefix=False)
-        self._max_accumulation_step = check.integer(
-            self, "max_accumulation_step", max_accumulation_step, 1
-        )
-        self.optimizer = optimizer
+        steps = check.integer(self, "max_accumulation_step", max_accumulation_step, 1)
+        self._max_accumulation_step, self.optimizer = steps, optimizer
         # Subclasses use these, and the private names too.
         self.weights, self.hyper_map = optimizer.parameters, ops.HyperMap()
         self._grad_accumulation = optimizer.parameters.clone("grad_accumulation", "zeros")
-        self._accumulation_step = Parameter(
-            Tensor(0, mstype.int32), "accumulation_step", requires_grad=False
-        )
+        self._accumulation_step = _state(0, mstype.int32, "accumulation_step")
 
-    def construct(self, loss: Any, grads: tuple[Tensor, ...]) -> Any:
+    def construct(self, loss: _Loss, grads: Sequence[Tensor]) -> _Loss:
+        steps = self._max_accumulation_step
         for total, grad in zip(self._grad_accumulation, grads, strict=True):
-            _accumulate(self._max_accumulation_step, total, grad)
-        self._accumulation_step.set_data(
-            (self._accumulation_step + 1) % self._max_accumulation_step
-        )
+            _accumulate(steps, total, grad)
+        self._accumulation_step.set_data((self._accumulation_step + 1) % steps)
         if not self._accumulation_step:
             self.optimizer(self._grad_accumulation)
             for total in self._grad_accumulation:

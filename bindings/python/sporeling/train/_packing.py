@@ -18,11 +18,11 @@ def owner_of(key: str) -> str:
     return re.sub(rf"({OUTLINE}|:part\d+)$", "", key)
 
 
-def pack(name: str, value: Any) -> dict[str, Tensor]:
+def pack(name: str, value: object) -> dict[str, Tensor]:
     """Return the entries for numbers, strings, None, tensors and arrays in lists, tuples, dicts."""
     parts: dict[str, Tensor] = {}
 
-    def outline(x: Any) -> Any:
+    def outline(x: Any) -> object:
         x = x.item() if isinstance(x, np.generic) else x
         if x is None or type(x) in (bool, int, float, str):
             return x
@@ -45,7 +45,7 @@ def pack(name: str, value: Any) -> dict[str, Tensor]:
 def unpack(name: str, entries: Mapping[str, Any]) -> Any:
     """Return the value that was packed under `name`."""
 
-    def build(node: dict[str, Any]) -> Any:
+    def build(node: dict[str, Any]) -> object:
         ((kind, content),) = node.items()
         if kind in ("tensor", "array"):
             number, in_pairs = content

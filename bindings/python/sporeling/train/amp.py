@@ -1,8 +1,8 @@
 """Running a network in half precision, and building its training step."""
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 from sporeling import _arguments as check
 from sporeling import nn, ops
@@ -10,7 +10,7 @@ from sporeling._autograd.trees import map_tensors
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import call_selectively
 from sporeling.nn.cell import Cell, cast_floats
-from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, WithLossCell
+from sporeling.nn.wrap.cell_wrapper import LossFn, TrainOneStepCell, WithLossCell
 from sporeling.nn.wrap.loss_scale import TrainOneStepWithLossScaleCell
 from sporeling.train.loss_scale_manager import DynamicLossScaleManager, LossScaleManager
 
@@ -22,6 +22,10 @@ __all__ = [
     "get_white_list",
 ]
 
+_Value = TypeVar("_Value")
+_Network = TypeVar("_Network", bound=Callable[..., object])
+_Cell = TypeVar("_Cell", bound=Cell)
+_Kinds = tuple[type, ...]
 _LEVELS = ["O0", "O1", "O2", "O3", "auto"]
 _TRAINING_OPTIONS = ["cast_model_type", "keep_batchnorm_fp32", "loss_scale_manager"]
 
@@ -42,31 +46,49 @@ def get_black_list() -> list[type]:
     return [nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.LayerNorm]
 
 
-def _cast(dtype: Any, value: Any) -> Any:
+def _cast(dtype: mstype.Type, value: _Value) -> _Value:
     return map_tensors(functools.partial(cast_floats, dtype), value)
 
 
-def _cast_output(dtype: Any, cell: Cell, inputs: Any, output: Any) -> Any:
+def cast_output(dtype: mstype.Type, cell: Cell, inputs: object, output: _Value) -> _Value:
+    """Return `output` with its floats as `dtype`. Bound to a dtype, it is the levels' forward hook.
+
+    >>> import functools
+    >>> layer = nn.ReLU()
+    >>> _ = layer.register_forward_hook(functools.partial(ms.train.amp.cast_output, ms.float16))
+    >>> print(layer(Tensor([1.0])).dtype)
+    Float16
+    """
     return _cast(dtype, output)
 
 
-def _run_in(cell: Cell, inside: Any, outside: Any) -> None:
-    cell.to_float(inside)
-    cell.register_forward_hook(functools.partial(_cast_output, outside))
+def call_in(inside: mstype.Type, outside: mstype.Type, primitive: Any, *inputs: object) -> object:
+    """Call `primitive` with its floats as `inside`, and return them as `outside`, as O1 does.
 
-
-def _call_in(inside: Any, outside: Any, primitive: Any, *inputs: Any) -> Any:
+    >>> print(ms.train.amp.call_in(ms.float16, ms.float32, ops.ReLU(), Tensor([2049.0])))
+    [2048.]
+    """
     return _cast(outside, primitive(*_cast(inside, inputs)))
 
 
-def _set_apart(cell: Cell, kinds: tuple[type, ...], inside: Any, outside: Any) -> None:
+# Pickles of db3eda7 have these names.
+_cast_output, _call_in = cast_output, call_in
+
+
+class _Selective(functools.partial[object]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return auto_mixed_precision, (self.args[1], "auto", self.args[0])
+
+
+def _set_apart(cell: Cell, kinds: _Kinds, inside: mstype.Type, outside: mstype.Type) -> None:
     """Make the Cells and primitives of `kinds` work in one dtype and return another."""
     if isinstance(cell, kinds):
-        _run_in(cell, inside, outside)
+        cell.to_float(inside)
+        cell.register_forward_hook(functools.partial(cast_output, outside))
         return
     for name, member in list(vars(cell).items()):
         if isinstance(member, kinds) and not isinstance(member, Cell):
-            vars(cell)[name] = functools.partial(_call_in, inside, outside, member)
+            vars(cell)[name] = functools.partial(call_in, inside, outside, member)
     for child in cell.cells():
         _set_apart(child, kinds, inside, outside)
 
@@ -81,12 +103,12 @@ def _trained_parts(cell: Cell) -> list[Cell]:
 
 
 def custom_mixed_precision(
-    network: Cell,
+    network: _Cell,
     *,
     white_list: Sequence[type] | None = None,
     black_list: Sequence[type] | None = None,
-    dtype: Any = mstype.float16,
-) -> Cell:
+    dtype: mstype.Type = mstype.float16,
+) -> _Cell:
     """Make `network` use `dtype` only in `white_list`, or everywhere but in `black_list`.
 
     The network is changed in place and returned. Its parameters and outputs stay float32.
@@ -101,11 +123,13 @@ def custom_mixed_precision(
         else:
             part.to_float(dtype)
             _set_apart(part, tuple(black_list or ()), mstype.float32, dtype)
-            part.register_forward_hook(functools.partial(_cast_output, mstype.float32))
+            part.register_forward_hook(functools.partial(cast_output, mstype.float32))
     return network
 
 
-def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Any = mstype.float16) -> Any:
+def auto_mixed_precision(
+    network: _Network, amp_level: str = "O0", dtype: mstype.Type = mstype.float16
+) -> _Network:
     """Make `network` use `dtype`: in the white list (O1), outside the black list (O2), or all (O3).
 
     O0 changes nothing. A Cell is changed in place and returned. The level "auto" also takes a
@@ -115,21 +139,22 @@ def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Any = mstyp
     op = "auto_mixed_precision"
     if check.one_of(op, "amp_level", amp_level, _LEVELS) == "auto":
         check.one_of(op, "dtype", dtype, [mstype.float16, mstype.bfloat16])
-        if isinstance(check.function(op, "network", network), Cell):
-            for part in _trained_parts(network):
-                part._selective_dtype, part._calls_directly = dtype, False
-            return network
-        return functools.wraps(network)(functools.partial(call_selectively, dtype, network))
-    check.typed(op, "network", network, Cell)
-    if amp_level == "O0":
+        if not isinstance(network, Cell):
+            selective = _Selective(call_selectively, dtype, check.function(op, "network", network))
+            return cast(_Network, functools.update_wrapper(selective, network))
+        for part in _trained_parts(network):
+            part._selective_dtype, part._calls_directly = dtype, False
         return network
+    cell = check.typed(op, "network", cast(Cell, network), Cell)
     if amp_level == "O1":
-        return custom_mixed_precision(network, white_list=get_white_list(), dtype=dtype)
-    kept = get_black_list() if amp_level == "O2" else []
-    return custom_mixed_precision(network, black_list=kept, dtype=dtype)
+        custom_mixed_precision(cell, white_list=get_white_list(), dtype=dtype)
+    elif amp_level != "O0":
+        kept = get_black_list() if amp_level == "O2" else []
+        custom_mixed_precision(cell, black_list=kept, dtype=dtype)
+    return network
 
 
-def _with_loss(network: Cell, loss_fn: Any, level: str, options: dict[str, Any]) -> Cell:
+def _with_loss(network: Cell, loss_fn: LossFn | None, level: str, options: dict[str, Any]) -> Cell:
     """Set the network's precision, and put the loss behind it."""
     check.one_of("amp", "level", level, _LEVELS)
     for name in options:
@@ -154,10 +179,10 @@ def _loss_scale_manager(level: str, options: dict[str, Any]) -> LossScaleManager
 def build_train_network(
     network: Cell,
     optimizer: Cell,
-    loss_fn: Cell | None = None,
+    loss_fn: LossFn | None = None,
     level: str = "O0",
     boost_level: str = "O0",
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Cell:
     """Return a Cell that takes one training step at the precision `level`.
 

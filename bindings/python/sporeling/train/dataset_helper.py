@@ -1,10 +1,14 @@
 """Reading a dataset in the epochs of a training loop."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from sporeling import _arguments as check
 from sporeling.common import dtype as mstype
+from sporeling.common.tensor import Tensor
+
+if TYPE_CHECKING:
+    from sporeling.dataset import Dataset
 
 __all__ = ["DatasetHelper", "connect_network_with_dataset", "data_sink"]
 
@@ -18,7 +22,11 @@ class DatasetHelper:
     """
 
     def __init__(
-        self, dataset: Any, dataset_sink_mode: bool = True, sink_size: int = -1, epoch_num: int = 1
+        self,
+        dataset: "Dataset",
+        dataset_sink_mode: bool = True,
+        sink_size: int = -1,
+        epoch_num: int = 1,
     ) -> None:
         check.typed(self, "dataset_sink_mode", dataset_sink_mode, bool)
         if check.integer(self, "sink_size", sink_size, -1) == 0:
@@ -38,13 +46,13 @@ class DatasetHelper:
         self._rows._seek(step)
         self._done = step % self.sink_size()
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[list[Tensor]]:
         if self._steps is None:
             return iter(self._rows)
         done, self._done = self._done, 0
         return (self._next_row() for _ in range(done, self._steps))
 
-    def _next_row(self) -> Any:
+    def _next_row(self) -> list[Tensor]:
         row = next(self._rows, None) or next(self._rows, None)
         if row is None:
             raise ValueError(check.rule(self, "the dataset is empty"))
@@ -54,7 +62,7 @@ class DatasetHelper:
         """Return the number of steps in an epoch."""
         return self._steps or self.dataset.get_dataset_size()
 
-    def types_shapes(self) -> tuple[list[Any], list[list[int]]]:
+    def types_shapes(self) -> tuple[list[mstype.Type], list[list[int]]]:
         """Return the dtypes and shapes of the first batch."""
         types = [mstype.pytype_to_dtype(kind) for kind in self.dataset.output_types()]
         return types, self.dataset.output_shapes()
@@ -77,10 +85,10 @@ def connect_network_with_dataset(network: T, dataset_helper: DatasetHelper) -> T
 
 def data_sink(
     fn: Callable[..., T],
-    dataset: Any,
+    dataset: "Dataset",
     sink_size: int = 1,
-    jit_config: Any = None,
-    input_signature: Any = None,
+    jit_config: object = None,
+    input_signature: object = None,
 ) -> Callable[[], T]:
     """Return a function that calls `fn` on the next `sink_size` batches, for the last result."""
     helper = DatasetHelper(dataset, True, check.integer("data_sink", "sink_size", sink_size, 1))

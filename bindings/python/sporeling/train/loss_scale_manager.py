@@ -32,6 +32,17 @@ class FixedLossScaleManager(LossScaleManager):
     """A constant scale.
 
     Without `drop_overflow_update` the gradients stay scaled: give the optimizer that `loss_scale`.
+
+    With it, a step whose gradients are not finite is left out, and the others are scaled back.
+    Pass the manager to `Model` or `amp.build_train_network`.
+
+    >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+    >>> optimizer = nn.SGD(net.trainable_params(), learning_rate=0.25)
+    >>> manager = ms.FixedLossScaleManager(1024.0)
+    >>> step = ms.build_train_network(net, optimizer, nn.MSELoss(), loss_scale_manager=manager)
+    >>> loss, overflow, scale = step(Tensor([[1.0]]), Tensor([[5.0]]))
+    >>> scale.item(), net.weight.item()
+    (1024.0, 3.0)
     """
 
     def __init__(self, loss_scale: float = 128.0, drop_overflow_update: bool = True) -> None:
@@ -52,7 +63,19 @@ class FixedLossScaleManager(LossScaleManager):
 
 
 class DynamicLossScaleManager(LossScaleManager):
-    """A scale that falls by `scale_factor` at an overflow, and rises after `scale_window` steps."""
+    """A scale that falls by `scale_factor` at an overflow, and rises after `scale_window` steps.
+
+    Pass it to `Model` or `amp.build_train_network` as `loss_scale_manager`. Steps that overflow
+    are left out, as the first few are while the scale falls from its high start.
+
+    >>> manager = ms.DynamicLossScaleManager(1024.0, scale_factor=2, scale_window=2)
+    >>> for overflow in True, False, False:
+    ...     manager.update_loss_scale(overflow)
+    ...     print(manager.get_loss_scale())
+    512.0
+    512.0
+    1024.0
+    """
 
     # The attributes that a backup keeps
     _resumed = "loss_scale", "_good_steps", "_bad_steps"

@@ -4,19 +4,22 @@ import contextlib
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sporeling import _arguments as check
 from sporeling.context import ParallelMode as ParallelMode
 from sporeling.context import get_auto_parallel_context
 from sporeling.nn.cell import Cell
 from sporeling.nn.metrics import Loss, get_metrics
-from sporeling.nn.wrap.cell_wrapper import WithEvalCell
+from sporeling.nn.wrap.cell_wrapper import LossFn, WithEvalCell
 from sporeling.nn.wrap.grad_reducer import _start_alike
 from sporeling.train import amp
-from sporeling.train.callback import Callback, RunContext, _CallbackManager, _InternalCallbackParam
+from sporeling.train.callback import Callback, CallbackManager, RunContext, RunState
 from sporeling.train.callback._progress import ProgressBar
 from sporeling.train.dataset_helper import DatasetHelper
+
+if TYPE_CHECKING:
+    from sporeling.dataset import Dataset
 
 __all__ = ["Model"]
 
@@ -33,6 +36,18 @@ class Model:
     Without `loss_fn` the network returns the loss itself, and without `optimizer` it also takes
     the step. `eval_indexes` says where the loss, the prediction and the label are among the
     outputs of `eval_network`. `kwargs` are those of `amp.build_train_network`.
+
+    With `loss_fn` a batch has two columns, the data and the label. `metrics` is a set of names
+    such as "accuracy", or a dict of `nn.Metric`s. `amp_level` is a level of
+    `amp.auto_mixed_precision`.
+
+    >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+    >>> optimizer = nn.SGD(net.trainable_params(), learning_rate=0.25)
+    >>> rows = dataset.NumpySlicesDataset((np.float32([[1], [1]]), np.float32([[5], [5]])))
+    >>> model = ms.Model(net, nn.MSELoss(), optimizer, metrics={"mae"})
+    >>> model.train(1, rows.batch(1))
+    >>> model.eval(rows.batch(2))
+    {'mae': 1.0}
     """
 
     # Counts evaluations by all Models. One made by a callback leaves shared layers in eval mode.
@@ -41,14 +56,14 @@ class Model:
     def __init__(
         self,
         network: Cell,
-        loss_fn: Any = None,
+        loss_fn: LossFn | None = None,
         optimizer: Cell | None = None,
         metrics: dict[str, Any] | set[str] | None = None,
         eval_network: Cell | None = None,
         eval_indexes: list[int] | None = None,
         amp_level: str = "O0",
         boost_level: str = "O0",
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         self._network = check.typed(self, "network", network, Cell)
         self._loss_fn, self._optimizer = loss_fn, optimizer
@@ -92,8 +107,8 @@ class Model:
 
     def build(
         self,
-        train_dataset: Any = None,
-        valid_dataset: Any = None,
+        train_dataset: "Dataset | None" = None,
+        valid_dataset: "Dataset | None" = None,
         sink_size: int = -1,
         epoch: int = 1,
         sink_mode: bool = True,
@@ -103,7 +118,7 @@ class Model:
     def train(
         self,
         epoch: int,
-        train_dataset: Any,
+        train_dataset: "Dataset",
         callbacks: Callbacks = None,
         dataset_sink_mode: bool = False,
         sink_size: int = -1,
@@ -112,6 +127,17 @@ class Model:
         """Train from the end of `initial_epoch` to the end of `epoch`.
 
         In sink mode a `sink_size` makes an epoch that many steps. Callbacks see every step.
+
+        `train_dataset` is batched already, and each batch makes one step, in training mode.
+        `callbacks` is one `Callback` or a list. A later call goes on from the weights as they are.
+
+        >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+        >>> optimizer = nn.SGD(net.trainable_params(), learning_rate=0.25)
+        >>> rows = dataset.NumpySlicesDataset((np.float32([[1], [1]]), np.float32([[5], [5]])))
+        >>> model = ms.Model(net, nn.MSELoss(), optimizer)
+        >>> model.train(2, rows.batch(2), callbacks=ms.LossMonitor())
+        epoch: 1 step: 1, loss is 16.0
+        epoch: 2 step: 1, loss is 4.0
         """
         helper = DatasetHelper(train_dataset, dataset_sink_mode, sink_size)
         self._train(epoch, helper, callbacks, initial_epoch)
@@ -119,8 +145,8 @@ class Model:
     def fit(
         self,
         epoch: int,
-        train_dataset: Any,
-        valid_dataset: Any = None,
+        train_dataset: "Dataset",
+        valid_dataset: "Dataset | None" = None,
         valid_frequency: int | list[int] = 1,
         callbacks: Callbacks = None,
         dataset_sink_mode: bool = False,
@@ -135,7 +161,7 @@ class Model:
         if valid_dataset is not None:
             self._require_metrics()
 
-        def validate(state: _InternalCallbackParam, manager: _CallbackManager) -> None:
+        def validate(state: RunState, manager: CallbackManager) -> None:
             if valid_dataset is not None and state.cur_epoch_num in valid_frequency:
                 training = {key: state[key] for key in ("cur_step_num", "batch_num", "net_outputs")}
                 run_context = RunContext(state)
@@ -155,15 +181,15 @@ class Model:
         helper: DatasetHelper,
         callbacks: Callbacks,
         initial_epoch: int,
-        validate: Callable[[_InternalCallbackParam, _CallbackManager], None] | None = None,
+        validate: Callable[[RunState, CallbackManager], None] | None = None,
     ) -> None:
         check.integer(self, "epoch", epochs, 1)
         check.integer(self, "initial_epoch", initial_epoch, 0, epochs - 1)
         steps = self._steps_in(helper)
-        manager = _CallbackManager(callbacks)
+        manager = CallbackManager(callbacks)
         if _in_notebook():
             manager.callbacks.append(ProgressBar())
-        state = _InternalCallbackParam(
+        state = RunState(
             mode="train",
             network=self._network,
             train_network=self._train_network,
@@ -210,7 +236,7 @@ class Model:
         return steps
 
     def _train_epoch(
-        self, helper: DatasetHelper, run_context: RunContext, manager: _CallbackManager
+        self, helper: DatasetHelper, run_context: RunContext, manager: CallbackManager
     ) -> None:
         state = run_context.original_args()
         step, scales = self._train_network, self._loss_scale_manager
@@ -223,9 +249,8 @@ class Model:
                 step.set_train()
                 evaluations = Model._evaluations
             if self._loss_fn is not None and len(batch) != 2:
-                raise ValueError(
-                    check.rule(self, f"'loss_fn' needs 2 columns (data, label), not {len(batch)}")
-                )
+                rule = f"'loss_fn' needs 2 columns (data, label), not {len(batch)}"
+                raise ValueError(check.rule(self, rule))
             state.cur_step_num += 1
             state.train_dataset_element = batch
             manager.on_train_step_begin(run_context)
@@ -244,13 +269,21 @@ class Model:
             raise ValueError(check.rule(self, "evaluation needs 'metrics', but none were given"))
 
     def eval(
-        self, valid_dataset: Any, callbacks: Callbacks = None, dataset_sink_mode: bool = False
+        self, valid_dataset: "Dataset", callbacks: Callbacks = None, dataset_sink_mode: bool = False
     ) -> dict[str, Any]:
-        """Run through the dataset in evaluation mode, and return the value of each metric."""
+        """Run through the dataset in evaluation mode, and return the value of each metric.
+
+        The keys are those of `metrics`. The network stays in evaluation mode afterwards.
+
+        >>> rows = dataset.NumpySlicesDataset((np.float32([[0, 1], [1, 0]]), np.int32([1, 1])))
+        >>> model = ms.Model(nn.Identity(), nn.CrossEntropyLoss(), metrics={"accuracy"})
+        >>> model.eval(rows.batch(2))
+        {'accuracy': 0.5}
+        """
         self._require_metrics()
         check.typed(self, "dataset_sink_mode", dataset_sink_mode, bool)
-        with _CallbackManager(callbacks) as manager:
-            state = _InternalCallbackParam(
+        with CallbackManager(callbacks) as manager:
+            state = RunState(
                 mode="eval",
                 network=self._network,
                 dataset_sink_mode=False,
@@ -259,7 +292,9 @@ class Model:
             self._evaluate(valid_dataset, RunContext(state), manager)
         return state.metrics
 
-    def _evaluate(self, dataset: Any, run_context: RunContext, manager: _CallbackManager) -> None:
+    def _evaluate(
+        self, dataset: "Dataset", run_context: RunContext, manager: CallbackManager
+    ) -> None:
         network, state = self._eval_network, run_context.original_args()
         assert network is not None
         helper = DatasetHelper(dataset, False)
@@ -291,18 +326,21 @@ class Model:
         state.metrics = {name: metric.eval() for name, metric in self._metric_fns.items()}
         manager.on_eval_end(run_context)
 
-    def _update_metrics(self, outputs: Sequence[Any]) -> None:
+    def _update_metrics(self, outputs: Sequence[object]) -> None:
+        indexes = self._eval_indexes
         for metric in self._metric_fns.values():
-            if self._eval_indexes is None:
-                metric.update(*outputs)
-            else:
-                places = (
-                    self._eval_indexes[:1] if isinstance(metric, Loss) else self._eval_indexes[1:]
-                )
-                metric.update(*(outputs[place] for place in places))
+            places = indexes and (indexes[:1] if isinstance(metric, Loss) else indexes[1:])
+            metric.update(*([outputs[place] for place in places] if places else outputs))
 
-    def predict(self, *predict_data: Any, backend: None = None, config: None = None) -> Any:
-        """Call the network in evaluation mode."""
+    def predict(self, *predict_data: object, backend: None = None, config: None = None) -> Any:
+        """Call the network in evaluation mode.
+
+        `predict_data` are the network's inputs, with their batch axis. The result is its output.
+
+        >>> model = ms.Model(nn.SequentialCell(nn.Dropout(p=0.5), nn.ReLU()))
+        >>> model.predict(Tensor([[-1.0, 2.0]])).tolist()
+        [[0.0, 2.0]]
+        """
         check.unset(self, backend=backend, config=config)
         Model._evaluations += 1
         return self._network.set_train(False)(*predict_data)

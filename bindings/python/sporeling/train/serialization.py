@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,8 @@ __all__ = [
 
 Path = str | os.PathLike[str]
 Prefixes = str | list[str] | tuple[str, ...] | None
+_Saved = Cell | Sequence[Parameter | dict[str, Any]] | dict[str, Any]
+_Pairs = list[tuple[Holding, str | None]]
 
 
 class _Background:
@@ -111,19 +113,15 @@ def _values_of(net: Cell) -> Iterator[tuple[str, Tensor]]:
                 warnings.warn(f"'{holding.name}' is not saved: {error}", stacklevel=1)
 
 
-def _named_values(save_obj: Any) -> Iterable[tuple[str, Any]]:
+def _named_values(save_obj: _Saved) -> Iterable[tuple[str, Any]]:
     if isinstance(save_obj, Cell):
         return _values_of(save_obj)
-    if isinstance(
-        check.typed("save_checkpoint", "save_obj", save_obj, Cell, list, tuple, dict), dict
-    ):
+    if isinstance(save_obj, dict):
         return save_obj.items()
-    for item in save_obj:
+    for item in check.typed("save_checkpoint", "save_obj", save_obj, Cell, list, tuple, dict):
         if not isinstance(item, Parameter) and not (isinstance(item, dict) and "data" in item):
-            raise TypeError(
-                "For 'save_checkpoint', a list must hold Parameters or dicts with 'name' and "
-                f"'data', but got {type(item).__name__}."
-            )
+            rule = "a list must hold Parameters or dicts with 'name' and 'data'"
+            raise TypeError(check.rule("save_checkpoint", f"{rule}, but got {type(item).__name__}"))
     return [(x["name"], x["data"]) if isinstance(x, dict) else (x.name, x) for x in save_obj]
 
 
@@ -149,7 +147,7 @@ def _entries(pairs: Iterable[tuple[str, Any]], snapshot: bool) -> Entries:
 
 
 def save_checkpoint(
-    save_obj: Cell | list[Any] | dict[str, Any],
+    save_obj: _Saved,
     ckpt_file_name: Path,
     integrated_save: bool = True,
     async_save: bool | str = False,
@@ -159,7 +157,7 @@ def save_checkpoint(
     choice_func: Callable[[str], bool] | None = None,
     crc_check: bool = False,
     format: str = "ckpt",
-    **kwargs: Any,
+    **kwargs: object,
 ) -> None:
     """Save a Cell, a dict, or a list of Parameters or of `{"name", "data"}`.
 
@@ -167,6 +165,13 @@ def save_checkpoint(
     numbers, strings, Tensors and Generators. The file gets the suffix of `format`, and replaces an
     older one only when it is complete. With `async_save` the values are copied and written by a
     thread, whose error is raised by the next save or load, or else fails the process at its exit.
+
+    `choice_func` picks entries by name, and `crc_check` adds a checksum. To resume a training, save
+    the step's Cell, which holds the optimizer too.
+
+    >>> ms.save_checkpoint(nn.Dense(3, 2), "dense", append_dict={"epoch": 4})
+    >>> sorted(ms.load_checkpoint("dense.ckpt"))
+    ['bias', 'epoch', 'weight']
     """
     check.unset("save_checkpoint", enc_key=enc_key, **kwargs)
     check.one_of("save_checkpoint", "async_save", async_save, [False, True, "process", "thread"])
@@ -218,6 +223,15 @@ def load_checkpoint(
 
     An entry is kept if its name begins with a `specify_prefix` and with no `filter_prefix`, and
     `choice_func` accepts it. A missing, damaged or foreign file raises ValueError.
+
+    A name that ends in ".safetensors" is read in that format. `strict_load` is as in
+    `load_param_into_net`. A number that was saved comes back as a Parameter without axes.
+
+    >>> ms.save_checkpoint(nn.Dense(2, 1, weight_init="ones"), "dense.ckpt", append_dict={"n": 4})
+    >>> net = nn.Dense(2, 1)
+    >>> values = ms.load_checkpoint("dense.ckpt", net)
+    >>> net.weight.tolist(), int(values["n"])
+    ([[1.0, 1.0]], 4)
     """
     check.unset("load_checkpoint", dec_key=dec_key, remove_redundancy=remove_redundancy)
     path, format = _file_and_format("load_checkpoint", ckpt_file_name, format)
@@ -249,7 +263,7 @@ def load_checkpoint(
     return values
 
 
-def _converted(name: str, target: Tensor, value: Any, strict_load: bool) -> Tensor:
+def _converted(name: str, target: Tensor, value: Tensor, strict_load: bool) -> Tensor:
     """Return `value` in the shape and dtype of `target`, if it may stand for it."""
     check.typed("load_param_into_net", name, value, Tensor)
     families = mstype.Float | mstype.BFloat, mstype.Int | mstype.UInt, mstype.Complex
@@ -259,11 +273,9 @@ def _converted(name: str, target: Tensor, value: Any, strict_load: bool) -> Tens
     # MindSpore keeps an optimizer's state for a 16-bit weight in 16 bits.
     exact = value.dtype in (target.dtype, getattr(target, "_widened_from", None))
     if not fits or not (exact or (alike and not strict_load)):
-        raise RuntimeError(
-            f"For 'load_param_into_net', '{name}' must have the same shape and type in the "
-            f"network and in the checkpoint, but got {target.dtype} {target.shape} and "
-            f"{value.dtype} {value.shape}."
-        )
+        rule = f"'{name}' must have the same shape and type in the network and in the checkpoint"
+        found = f"{target.dtype} {target.shape} and {value.dtype} {value.shape}"
+        raise RuntimeError(check.rule("load_param_into_net", f"{rule}, but got {found}"))
     try:
         return cast_or_refuse(name, _core.reshape(value, target.shape), target.dtype)
     except OverflowError as error:
@@ -274,7 +286,7 @@ def _update_param(param: Parameter, new_param: Tensor, strict_load: bool) -> Non
     param.set_data(_converted(param.name, param, new_param, strict_load))
 
 
-def _pair_up(net: Cell, values: dict[str, Any], strict: bool) -> list[tuple[Holding, str | None]]:
+def _pair_up(net: Cell, values: dict[str, Any], strict: bool) -> _Pairs:
     """Return each thing that `net` can take back, with its key in `values` if it has one."""
 
     def is_wanted(holding: Holding, key: str | None) -> bool:
@@ -288,18 +300,13 @@ def _pair_up(net: Cell, values: dict[str, Any], strict: bool) -> list[tuple[Hold
     return [pair for pair in pairs if is_wanted(*pair)]
 
 
-def _fill(
-    pairs: list[tuple[Holding, str | None]],
-    values: dict[str, Any],
-    strict: bool,
-    resuming: bool = False,
-) -> None:
+def _fill(pairs: _Pairs, values: dict[str, Any], strict: bool, resuming: bool = False) -> None:
     """Load all the pairs that have a key, or raise before any has changed. Warn of the others.
 
     When `resuming`, a buffer takes the shape and dtype that the training had given it.
     """
 
-    def value_for(holding: Holding, key: str) -> Any:
+    def value_for(holding: Holding, key: str) -> object:
         value = _packing.unpack(key, values) if key + _packing.OUTLINE in values else values[key]
         if holding.kind == "extra":
             return value
@@ -327,6 +334,13 @@ def load_param_into_net(
     convert among their own kind. A mismatch, or a value outside the range of its new dtype, raises
     and changes nothing. Returns the names of the parameters that were not loaded, and the dict's
     names that the network lacks.
+
+    >>> net = nn.Dense(2, 1, has_bias=False)
+    >>> values = {"weight": Parameter([[3.0, 4.0]]), "epoch": Parameter(7)}
+    >>> ms.load_param_into_net(net, values)
+    ([], ['epoch'])
+    >>> net.weight.tolist()
+    [[3.0, 4.0]]
     """
     check.unset("load_param_into_net", remove_redundancy=remove_redundancy)
     check.typed("load_param_into_net", "net", net, Cell)

@@ -1,7 +1,6 @@
 """The entry point that programs use to prepare a Model for the THOR optimizer."""
 
-from typing import Any
-
+from sporeling.nn.cell import Cell
 from sporeling.train.model import Model
 
 __all__ = ["ConvertModelUtils"]
@@ -13,12 +12,12 @@ class ConvertModelUtils:
     @staticmethod
     def convert_to_thor_model(
         model: Model,
-        network: Any,
-        loss_fn: Any = None,
-        optimizer: Any = None,
-        metrics: Any = None,
+        network: Cell,
+        loss_fn: object = None,
+        optimizer: Cell | None = None,
+        metrics: object = None,
         amp_level: str = "O0",
-        loss_scale_manager: Any = None,
+        loss_scale_manager: object = None,
         keep_batchnorm_fp32: bool = False,
     ) -> Model:
         """Return `model`: run eagerly, a second-order optimizer needs no loop of its own."""

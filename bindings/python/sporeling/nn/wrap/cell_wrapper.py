@@ -1,7 +1,7 @@
 """Cells that wrap a network with its loss, its gradient or a whole training step."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import ops
@@ -10,6 +10,7 @@ from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor
 from sporeling.context import get_auto_parallel_context
 from sporeling.nn.cell import Cell
+from sporeling.nn.optim._groups import Gradients
 from sporeling.nn.wrap.grad_reducer import _REPLICATING_MODES, DistributedGradReducer, _start_alike
 
 __all__ = [
@@ -21,18 +22,26 @@ __all__ = [
     "WithLossCell",
 ]
 
-
-_Construct = TypeVar("_Construct", bound=Callable[..., object])
+# The loss is a Tensor, or several. Cells are callables too.
+LossFn = Callable[..., Any]
 
 
 class WithLossCell(Cell):
-    """Computes `loss_fn(backbone(data), label)`."""
+    """Computes `loss_fn(backbone(data), label)`.
 
-    def __init__(self, backbone: Cell, loss_fn: Callable[..., Any]) -> None:
+    This is the network that `nn.TrainOneStepCell` expects. The parameters keep their names. For
+    more inputs than these two, write a Cell that returns the loss.
+
+    >>> with_loss = nn.WithLossCell(nn.ReLU(), nn.MSELoss())
+    >>> with_loss(Tensor([-1.0, 3.0]), Tensor([0.0, 1.0])).item()
+    2.0
+    """
+
+    def __init__(self, backbone: Cell, loss_fn: LossFn) -> None:
         super().__init__(auto_prefix=False)
         self._backbone, self._loss_fn = backbone, loss_fn
 
-    def construct(self, data: Any, label: Any) -> Any:
+    def construct(self, data: object, label: object) -> Tensor:
         return self._loss_fn(self._backbone(data), label)
 
     @property
@@ -44,14 +53,12 @@ class WithLossCell(Cell):
 class WithEvalCell(Cell):
     """Returns (loss, outputs, label). `add_cast_fp32` first makes the outputs float32."""
 
-    def __init__(
-        self, network: Cell, loss_fn: Callable[..., Any], add_cast_fp32: bool = False
-    ) -> None:
+    def __init__(self, network: Cell, loss_fn: LossFn, add_cast_fp32: bool = False) -> None:
         super().__init__(auto_prefix=False)
         self._network, self._loss_fn = network, loss_fn
         self.add_cast_fp32 = check.typed(self, "add_cast_fp32", add_cast_fp32, bool)
 
-    def construct(self, data: Any, label: Any) -> tuple[Any, Any, Any]:
+    def construct(self, data: object, label: Tensor) -> tuple[Tensor, Any, Tensor]:
         outputs = self._network(data)
         if self.add_cast_fp32:
             outputs = outputs.astype(mstype.float32)
@@ -62,7 +69,7 @@ class WithEvalCell(Cell):
 class WithGradCell(Cell):
     """Returns the gradients of the loss for the trainable parameters, starting from `sens`."""
 
-    def __init__(self, network: Cell, loss_fn: Any = None, sens: Any = None) -> None:
+    def __init__(self, network: Cell, loss_fn: LossFn | None = None, sens: object = None) -> None:
         super().__init__(auto_prefix=False)
         self.network, self.loss_fn, self.sens = network, loss_fn, sens
         self.weights = ParameterTuple(network.trainable_params())
@@ -96,7 +103,7 @@ class ForwardValueAndGrad(Cell):
     def construct(self, *inputs: Any) -> tuple[Any, Any]:
         outputs = []
 
-        def forward(*arguments: Any) -> Any:
+        def forward(*arguments: object) -> object:
             outputs.append(self.network(*arguments))
             return outputs[0]
 
@@ -104,20 +111,11 @@ class ForwardValueAndGrad(Cell):
         return outputs[0], grads
 
 
-def _times(outputs: Any, scale: Any) -> Any:
+def _times(outputs: Any, scale: Tensor | float) -> Any:
     """Scale a loss, or each of several. Half precision cannot hold the product, so it widens."""
     if isinstance(outputs, tuple | list):
         return tuple(_times(output, scale) for output in outputs)
     return (outputs.astype(mstype.float32) if outputs.itemsize < 4 else outputs) * scale
-
-
-_WHOLE_STEPS: list[Callable[..., object]] = []
-
-
-def _whole_step(construct: _Construct) -> _Construct:
-    """Mark a `construct` that gets the loss and its gradients from one call of the network."""
-    _WHOLE_STEPS.append(construct)
-    return construct
 
 
 class TrainOneStepCell(Cell):
@@ -125,10 +123,20 @@ class TrainOneStepCell(Cell):
 
     Returns the loss, and with `return_grad` also a dict of the gradients by name. In the
     data-parallel mode the gradients are first reduced over the ranks.
+
+    A call passes its inputs to `network`, and the loss is the one before the update. `sens` scales
+    the gradients, so give the optimizer the same `loss_scale`. Call `set_train` first, for layers
+    such as dropout.
+
+    >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+    >>> optimizer = nn.SGD(net.trainable_params(), learning_rate=0.25)
+    >>> step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.MSELoss()), optimizer).set_train()
+    >>> [step(Tensor([[1.0]]), Tensor([[5.0]])).item() for _ in range(3)]
+    [16.0, 4.0, 1.0]
     """
 
     def __init__(
-        self, network: Cell, optimizer: Any, sens: float | None = None, return_grad: bool = False
+        self, network: Cell, optimizer: Cell, sens: float | None = None, return_grad: bool = False
     ) -> None:
         super().__init__(auto_prefix=False)
         self.network, self.optimizer = network, optimizer
@@ -137,7 +145,7 @@ class TrainOneStepCell(Cell):
         self.grad = ops.GradOperation(get_by_list=True, sens_param=True)
         self.grad_no_sens = ops.GradOperation(get_by_list=True)
         # A subclass calls the network and then `self.grad`, which must not run it again.
-        if type(self).construct not in _WHOLE_STEPS:
+        if type(self).construct is not type(self)._whole_step:
             network.set_grad()
         self.parallel_mode = get_auto_parallel_context("parallel_mode")
         self.reducer_flag = self.parallel_mode in _REPLICATING_MODES
@@ -147,17 +155,18 @@ class TrainOneStepCell(Cell):
             self.mean, self.degree = self.grad_reducer.mean, self.grad_reducer.degree
         _start_alike(self)
 
-    def _loss_and_grads(self, inputs: tuple[Any, ...], scale: Any) -> tuple[Any, Any]:
+    def _loss_and_grads(
+        self, inputs: Sequence[object], scale: Tensor | float | None
+    ) -> tuple[Any, Gradients]:
         losses = []
 
-        def forward() -> Any:
+        def forward() -> object:
             losses.append(self.network(*inputs))
             return losses[0] if scale is None else _times(losses[0], scale)
 
         grads = self.grad_no_sens(forward, self.weights)()
         return losses[0], grads
 
-    @_whole_step
     def construct(self, *inputs: Any) -> Any:
         loss, grads = self._loss_and_grads(inputs, None if self.sens == 1 else self.sens)
         grads = self.grad_reducer(grads)
@@ -165,6 +174,9 @@ class TrainOneStepCell(Cell):
         if self.return_grad:
             return loss, {weight.name: g for weight, g in zip(self.weights, grads, strict=True)}
         return loss
+
+    # The `construct` that is known to get the loss and its gradients from one call of the network
+    _whole_step = construct
 
 
 class ParameterUpdate(Cell):

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -25,12 +24,9 @@ _BUCKET_ELEMENTS = 1 << 20
 def _buckets(grads: Sequence[Tensor], positions: Iterable[int]) -> Iterator[list[int]]:
     """Group the positions of the gradients that travel together."""
     bucket: list[int] = []
-    elements = 0
-    for i in sorted(positions, key=lambda i: str(_transport.reducible(grads[i].dtype))):
-        if bucket and (
-            elements + grads[i].size > _BUCKET_ELEMENTS
-            or _transport.reducible(grads[i].dtype) != _transport.reducible(grads[bucket[0]].dtype)
-        ):
+    kinds, elements = {i: str(_transport.reducible(grads[i].dtype)) for i in positions}, 0
+    for i in sorted(kinds, key=kinds.__getitem__):
+        if bucket and (elements + grads[i].size > _BUCKET_ELEMENTS or kinds[i] != kinds[bucket[0]]):
             yield bucket
             bucket, elements = [], 0
         bucket.append(i)
@@ -58,6 +54,15 @@ class DistributedGradReducer(Cell):
 
     `mean` defaults to the context's `gradients_mean`, and `degree` to the size of the group. The
     gradient of a `layerwise_parallel` parameter belongs to its rank, and passes unchanged.
+
+    Call `communication.init()` first. Each rank then calls the Cell with a gradient for each of
+    `parameters`, and gets the same tuple back, in the same shapes and dtypes. `fusion_type` has no
+    effect. Here the job has one rank:
+
+    >>> ms.communication.init()
+    >>> reducer = nn.DistributedGradReducer([Parameter([0.0, 0.0], "w")], mean=True, degree=2)
+    >>> reducer((Tensor([2.0, 6.0]),))[0].tolist()
+    [1.0, 3.0]
     """
 
     def __init__(
@@ -91,13 +96,18 @@ class DistributedGradReducer(Cell):
         return tuple(reduced)
 
 
-def _broadcast_once(step: Cell, inputs: Any) -> None:
+def broadcast_once(step: Cell, inputs: object) -> None:
+    """Give a training step rank 0's state, as a forward pre-hook. Only the first call does."""
     if vars(step).pop("_awaits_broadcast", False):
         world = _groups.find(step)
         for holding in step._holdings():
             x = holding.tensor
             if x is not None and not (isinstance(x, Parameter) and x.layerwise_parallel):
                 holding.write(_transport.broadcast(x, 0, world))
+
+
+# Pickles of db3eda7 have this name.
+_broadcast_once = broadcast_once
 
 
 def _start_alike(step: Cell) -> None:
@@ -110,7 +120,7 @@ def _start_alike(step: Cell) -> None:
         return
     if get_auto_parallel_context("parameter_broadcast"):
         step._awaits_broadcast = True
-        step.register_forward_pre_hook(_broadcast_once)
+        step.register_forward_pre_hook(broadcast_once)
     elif get_seed() is None:
         warnings.warn(
             "The ranks may start from different weights. Call set_seed(), or pass "

@@ -1,6 +1,7 @@
 """A training step that scales the loss and leaves out the updates that overflow."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeAlias, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
@@ -8,7 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
-from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, _times, _whole_step
+from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, _times
 
 __all__ = [
     "DynamicLossScaleUpdateCell",
@@ -17,6 +18,8 @@ __all__ = [
 ]
 
 
+Tensors: TypeAlias = Tensor | Iterable["Tensors"]
+_Value = TypeVar("_Value")
 _LARGEST_SCALE = 2.0**127
 
 
@@ -28,11 +31,12 @@ def _unscaled(value: Tensor, scale: Tensor) -> Tensor:
     return _core.cast(value / scale, value.dtype)
 
 
-def _all_finite(tensors: Any) -> Tensor:
-    if isinstance(tensors, Tensor):
+def all_finite(inputs: Tensors) -> Tensor:
+    """Return a bool Tensor that says whether all of `inputs` are free of NaN and infinity."""
+    if isinstance(inputs, Tensor):
         # Zero times NaN or infinity is NaN, and times anything else cannot overflow.
-        return _core.sum(tensors * 0, None, False) == 0
-    parts = [_all_finite(item) for item in tensors]
+        return _core.sum(inputs * 0, None, False) == 0
+    parts = [all_finite(item) for item in inputs]
     return _core.all(_core.stack(parts, 0), None, False) if parts else Tensor(True)
 
 
@@ -43,7 +47,7 @@ def _rescale(scale: Parameter, factor: float, upwards: bool) -> None:
         scale.set_data(_core.full_like(scale, value))
 
 
-def _state(value: Any, dtype: Any, name: str) -> Parameter:
+def _state(value: Tensor | float, dtype: mstype.Type, name: str) -> Parameter:
     return Parameter(Tensor(value, dtype), name=name, requires_grad=False)
 
 
@@ -52,7 +56,16 @@ grad_scale.register("Tensor", "Tensor")(lambda scale, grad: _unscaled(grad, scal
 
 
 class FixedLossScaleUpdateCell(Cell):
-    """Holds a loss scale that never changes."""
+    """Holds a loss scale that never changes.
+
+    Pass it as the `scale_sense` of `nn.TrainOneStepWithLossScaleCell`. It is called with the
+    scale's Parameter and the overflow flag, and returns the flag.
+
+    >>> update = nn.FixedLossScaleUpdateCell(1024.0)
+    >>> scale = Parameter(update.get_loss_scale(), "scale")
+    >>> update(scale, Tensor(True)).item(), scale.item()
+    (True, 1024.0)
+    """
 
     def __init__(self, loss_scale_value: float) -> None:
         super().__init__()
@@ -62,13 +75,25 @@ class FixedLossScaleUpdateCell(Cell):
         """Return the scale to begin with."""
         return self.loss_scale_value
 
-    def construct(self, loss_scale: Parameter, overflow: Any) -> Any:
+    def construct(self, loss_scale: Parameter, overflow: _Value) -> _Value:
         return overflow
 
 
 class DynamicLossScaleUpdateCell(FixedLossScaleUpdateCell):
-    """Divides the scale by `scale_factor` at an overflow, and multiplies it after `scale_window`
-    steps without one. It is called with the scale's Parameter and the flag, and returns the flag.
+    """A loss scale that falls at an overflow, and rises after `scale_window` steps without one.
+
+    It starts at `loss_scale_value`, is divided or multiplied by `scale_factor`, and never falls
+    below 1. Pass the Cell as the `scale_sense` of `nn.TrainOneStepWithLossScaleCell`. It is called
+    with the scale's Parameter and the overflow flag, and returns the flag.
+
+    >>> update = nn.DynamicLossScaleUpdateCell(1024.0, scale_factor=2, scale_window=2)
+    >>> scale = Parameter(update.get_loss_scale(), "scale")
+    >>> for overflow in True, False, False:
+    ...     _ = update(scale, Tensor(overflow))
+    ...     print(scale.item())
+    512.0
+    512.0
+    1024.0
     """
 
     def __init__(self, loss_scale_value: float, scale_factor: float, scale_window: int) -> None:
@@ -78,7 +103,7 @@ class DynamicLossScaleUpdateCell(FixedLossScaleUpdateCell):
         self.cur_iter = _state(1, mstype.int32, "current_iterator_step")
         self.last_overflow_iter = _state(0, mstype.int32, "last_overflow_iterator_step")
 
-    def construct(self, loss_scale: Parameter, overflow: Any) -> Any:
+    def construct(self, loss_scale: Parameter, overflow: _Value) -> _Value:
         if overflow or int(self.cur_iter) - int(self.last_overflow_iter) >= self.scale_window:
             _rescale(loss_scale, self.scale_factor, upwards=not overflow)
             self.last_overflow_iter.set_data(self.cur_iter)
@@ -91,11 +116,22 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
 
     `scale_sense` is the scale as a Tensor, or a Cell that updates it. Returns the loss, whether the
     step overflowed, and the scale that it used.
+
+    The gradients are divided by the scale again, so the optimizer needs no `loss_scale`.
+
+    >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+    >>> optimizer = nn.SGD(net.trainable_params(), learning_rate=0.25)
+    >>> with_loss = nn.WithLossCell(net, nn.MSELoss())
+    >>> step = nn.TrainOneStepWithLossScaleCell(with_loss, optimizer, Tensor(1024.0))
+    >>> [x.item() for x in step(Tensor([[1.0]]), Tensor([[5.0]]))], net.weight.item()
+    ([16.0, False, 1024.0], 3.0)
+    >>> [x.item() for x in step(Tensor([[1.0]]), Tensor([[np.inf]]))], net.weight.item()
+    ([inf, True, 1024.0], 3.0)
     """
 
     _overflowed: Tensor | bool = False
 
-    def __init__(self, network: Cell, optimizer: Any, scale_sense: Cell | Tensor) -> None:
+    def __init__(self, network: Cell, optimizer: Cell, scale_sense: Cell | Tensor) -> None:
         super().__init__(network, optimizer)
         check.typed(self, "scale_sense", scale_sense, Cell, Tensor)
         self.loss_scaling_manager = scale_sense if isinstance(scale_sense, Cell) else None
@@ -109,18 +145,17 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         self.reduce_sum, self.less_equal = ops.ReduceSum(), ops.LessEqual()
         self.is_distributed, self.gpu_target = self.parallel_mode != "stand_alone", False
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         # Here, so that it serves a subclass's `construct` too.
         network, self._overflowed = self.network, False
         held = (*network.untrainable_params(), *network.buffers())
         statistics = [(x, _core.Snapshot(x)) for x in held if x.dtype.is_floating_point]
         result = super().__call__(*args, **kwargs)
         for x, before in statistics if self._overflowed else ():
-            if not _all_finite(x):
+            if not all_finite(x):
                 _core.assign(x, before.value())
         return result
 
-    @_whole_step
     def construct(self, *inputs: Any) -> tuple[Any, Tensor, Tensor]:
         scale = self.scale_sense.copy()
         loss, grads = self._loss_and_grads(inputs, scale.reshape(()))
@@ -130,17 +165,21 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
             self.optimizer(grads)
         return loss, overflow, scale
 
+    _whole_step = construct
+
     def set_sense_scale(self, sens: Tensor) -> None:
         """Set the scale."""
         self.scale_sense.set_data(check.typed(self, "sens", sens, Tensor))
 
-    def start_overflow_check(self, pre_cond: Any, compute_input: Any) -> tuple[Tensor, Any]:
+    def start_overflow_check(
+        self, pre_cond: object, compute_input: _Value
+    ) -> tuple[Tensor, _Value]:
         """Return a status for `get_overflow_status`, and `compute_input` as it is."""
         return Tensor(False), compute_input
 
-    def get_overflow_status(self, status: Any, compute_output: Any) -> Tensor:
+    def get_overflow_status(self, status: object, compute_output: Tensors) -> Tensor:
         """Tell whether any Tensor in `compute_output` holds NaN or infinity."""
-        overflow = self._overflowed = _core.logical_not(_all_finite(compute_output))
+        overflow = self._overflowed = _core.logical_not(all_finite(compute_output))
         return overflow
 
     def process_loss_scale(self, overflow: Tensor) -> Tensor:

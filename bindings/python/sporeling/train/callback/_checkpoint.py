@@ -11,12 +11,13 @@ from sporeling import _arguments as check
 from sporeling.common._streams import restore_streams, save_streams
 from sporeling.nn.cell import Cell
 from sporeling.train import _packing, serialization
-from sporeling.train.callback._callback import Callback, RunContext, _step_in_epoch
+from sporeling.train.callback._callback import Callback, RunContext, RunState, _step_in_epoch
+from sporeling.train.serialization import Path
 
 _RUN_STATE = ["epoch_num", "step_num", "rng_state"]
 
 
-def _run_state(state: Any, start: dict[str, Any]) -> dict[str, Any]:
+def _run_state(state: RunState, start: dict[str, Any]) -> dict[str, Any]:
     """Fill in those of `_RUN_STATE` that `start` has. The counts add to the values there."""
     now = {"epoch_num": state.cur_epoch_num, "step_num": state.cur_step_num}
     filled = start | {key: start[key] + count for key, count in now.items() if key in start}
@@ -28,6 +29,14 @@ class CheckpointConfig:
 
     Steps win over seconds, and `keep_checkpoint_max` over `keep_checkpoint_per_n_minutes`.
     `append_info` lists "epoch_num", "step_num", "rng_state" and dicts of further values.
+
+    The steps are counted over the whole run, so for a file per epoch give the dataset's size.
+    `saved_network` is saved in place of the training network, which holds the optimizer too.
+
+    >>> config = ms.CheckpointConfig(save_checkpoint_steps=100, append_info=["epoch_num"])
+    >>> saver = ms.ModelCheckpoint("lenet", "checkpoints", config)
+    >>> config.save_checkpoint_steps, config.keep_checkpoint_max
+    (100, 5)
     """
 
     def __init__(
@@ -46,7 +55,7 @@ class CheckpointConfig:
         crc_check: bool = False,
         remove_redundancy: bool = False,
         format: str = "ckpt",
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         check.unset(self, enc_key=enc_key, remove_redundancy=remove_redundancy, **kwargs)
         steps = check.integer(self, "save_checkpoint_steps", save_checkpoint_steps or 0)
@@ -74,11 +83,9 @@ class CheckpointConfig:
 
     def get_checkpoint_policy(self) -> dict[str, Any]:
         """Return the settings for saving and keeping."""
-        names = (
-            *("save_checkpoint_steps", "save_checkpoint_seconds"),
-            *("keep_checkpoint_max", "keep_checkpoint_per_n_minutes", "saved_network"),
-        )
-        return {name: getattr(self, name) for name in names}
+        saving = "save_checkpoint_steps", "save_checkpoint_seconds"
+        keeping = "keep_checkpoint_max", "keep_checkpoint_per_n_minutes"
+        return {name: getattr(self, name) for name in (*saving, *keeping, "saved_network")}
 
 
 class ModelCheckpoint(Callback):
@@ -86,12 +93,24 @@ class ModelCheckpoint(Callback):
 
     If an earlier run left such files, the prefix becomes `prefix_1` and so on, and they are kept.
     `prefix` and `directory` may be functions of the run's state.
+
+    Without a `config` it saves after every step, and keeps the last five files.
+
+    >>> import os
+    >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+    >>> optimizer = nn.SGD(net.trainable_params(), learning_rate=0.25)
+    >>> rows = dataset.NumpySlicesDataset((np.float32([[1], [1]]), np.float32([[5], [5]])))
+    >>> model = ms.Model(net, nn.MSELoss(), optimizer)
+    >>> config = ms.CheckpointConfig(save_checkpoint_steps=2, keep_checkpoint_max=2)
+    >>> model.train(3, rows.batch(1), ms.ModelCheckpoint("line", "saved", config))
+    >>> sorted(os.listdir("saved"))
+    ['line-2_2.ckpt', 'line-3_2.ckpt']
     """
 
     def __init__(
         self,
-        prefix: str | Callable[[Any], str] = "CKP",
-        directory: str | Callable[[Any], str] | None = None,
+        prefix: str | Callable[[RunState], str] = "CKP",
+        directory: Path | Callable[[RunState], str] | None = None,
         config: CheckpointConfig | None = None,
     ) -> None:
         if not callable(prefix) and (not isinstance(prefix, str) or "/" in prefix):
@@ -101,7 +120,7 @@ class ModelCheckpoint(Callback):
         if isinstance(self._directory, str):
             os.makedirs(self._directory, exist_ok=True)
         self._prefix = prefix
-        self._state: Any = None
+        self._state: RunState | None = None
         self._files: list[tuple[str, float]] = []
         self._last_step: int | None = None
         self._last_time = time.monotonic()
@@ -111,9 +130,10 @@ class ModelCheckpoint(Callback):
         """The path of the last file saved."""
         return self._files[-1][0] if self._files else ""
 
-    def __exit__(self, *error: Any) -> None:
-        if error[0] is not None and self._config.exception_save and self._state:
-            self._write(self._state, "_breakpoint")
+    def __exit__(self, *error: object) -> None:
+        state, self._state = self._state, None
+        if error[0] is not None and self._config.exception_save and state:
+            self._write(state, "_breakpoint")
         serialization._background.wait()
 
     def step_end(self, run_context: RunContext) -> None:
@@ -135,19 +155,16 @@ class ModelCheckpoint(Callback):
         serialization._background.wait()
         self._remove_old()
 
-    def _stem(self, state: Any, directory: str) -> str:
+    def _stem(self, state: RunState, directory: str) -> str:
         if callable(self._prefix):
             return self._prefix(state)
-        pattern = (
-            rf"{re.escape(self._prefix)}(?:_(\d+))?-\d+_\d+(_breakpoint)?\.{self._config.format}"
-        )
-        if not self._files and (
-            earlier := [m for name in os.listdir(directory) if (m := re.fullmatch(pattern, name))]
-        ):
+        pattern = re.escape(self._prefix) + r"(?:_(\d+))?-\d+_\d+(_breakpoint)?\."
+        names, suffix = [] if self._files else os.listdir(directory), self._config.format
+        if earlier := [m for name in names if (m := re.fullmatch(pattern + suffix, name))]:
             self._prefix += f"_{1 + max(int(match[1] or 0) for match in earlier)}"
         return f"{self._prefix}-{state.cur_epoch_num}_{_step_in_epoch(state)}"
 
-    def _write(self, state: Any, mark: str = "") -> str:
+    def _write(self, state: RunState, mark: str = "") -> str:
         config = self._config
         directory = self._directory(state) if callable(self._directory) else self._directory
         os.makedirs(directory, exist_ok=True)
@@ -161,7 +178,7 @@ class ModelCheckpoint(Callback):
         )
         return path
 
-    def _save_ckpt(self, state: Any) -> None:
+    def _save_ckpt(self, state: RunState) -> None:
         # Old files go only once their successor is complete, which in the background is later.
         serialization._background.wait()
         self._remove_old()
@@ -184,7 +201,7 @@ def _remove(path: str) -> None:
         os.remove(path)
 
 
-def _counting_parts(state: Any) -> list[Any]:
+def _counting_parts(state: RunState) -> list[Any]:
     """Return the parts of a run, apart from its Cells, that carry something from step to step."""
     parts = [*state.get("list_callback", ()), state.get("loss_scale_manager")]
     return [part for part in parts if getattr(part, "_resumed", ())]
@@ -203,7 +220,10 @@ class BackupAndRestore(Callback):
     _pending: dict[str, Any] | None = None
 
     def __init__(
-        self, backup_dir: str, save_freq: str | int = "epoch", delete_checkpoint: bool = True
+        self,
+        backup_dir: Path,
+        save_freq: str | int = "epoch",
+        delete_checkpoint: bool = True,
     ) -> None:
         self.save_freq = save_freq
         self._steps = 0 if save_freq == "epoch" else check.integer(self, "save_freq", save_freq, 1)
@@ -228,7 +248,7 @@ class BackupAndRestore(Callback):
             self._restore(run_context.original_args(), self._pending)
             self._pending = None
 
-    def _restore(self, state: Any, values: dict[str, Any]) -> None:
+    def _restore(self, state: RunState, values: dict[str, Any]) -> None:
         pairs = serialization._pair_up(state.train_network, values, strict=True)
         run = _packing.unpack("run", values) if "run" + _packing.OUTLINE in values else {}
         # Without that outline a backup has parameters alone, and perhaps not all the optimizer's.
@@ -249,7 +269,7 @@ class BackupAndRestore(Callback):
                 saved_parts = [x for x in saved_parts if x is not saved]
         restore_streams(values["rng_state"])
 
-    def _save(self, state: Any, step_in_epoch: int) -> None:
+    def _save(self, state: RunState, step_in_epoch: int) -> None:
         network = state.train_network
         parts = [{name: getattr(x, name) for name in x._resumed} for x in _counting_parts(state)]
         extras = {

@@ -9,7 +9,19 @@ from sporeling.train.callback._callback import Callback, RunContext, _handle_los
 
 
 class LossMonitor(Callback):
-    """Prints the loss every `per_print_times` steps (0 for never). NaN or infinity raises."""
+    """Prints the loss every `per_print_times` steps (0 for never). NaN or infinity raises.
+
+    The steps are counted over the whole run, and shown within their epoch. The loss is that of
+    the step alone. In `Model.fit` it also prints the metrics.
+
+    >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+    >>> optimizer = nn.SGD(net.trainable_params(), learning_rate=0.25)
+    >>> rows = dataset.NumpySlicesDataset((np.float32([[1], [1]]), np.float32([[5], [5]])))
+    >>> model = ms.Model(net, nn.MSELoss(), optimizer)
+    >>> model.train(2, rows.batch(1), ms.LossMonitor(per_print_times=2))
+    epoch: 1 step: 2, loss is 4.0
+    epoch: 2 step: 2, loss is 0.25
+    """
 
     def __init__(self, per_print_times: int = 1) -> None:
         self._per_print_times = check.integer(self, "per_print_times", per_print_times)
@@ -33,7 +45,17 @@ class LossMonitor(Callback):
 
 
 class TimeMonitor(Callback):
-    """Prints the time of each epoch and of its mean step. `data_time` adds the wait for data."""
+    """Prints the time of each epoch and of its mean step. `data_time` adds the wait for data.
+
+    `data_size` is the number of steps in an epoch. `Model` supplies that, so it can be left out.
+
+    >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+    >>> optimizer = nn.SGD(net.trainable_params(), learning_rate=0.25)
+    >>> rows = dataset.NumpySlicesDataset((np.float32([[1], [1]]), np.float32([[5], [5]])))
+    >>> model = ms.Model(net, nn.MSELoss(), optimizer)
+    >>> model.train(1, rows.batch(1), ms.TimeMonitor())
+    Train epoch time: ... ms, per step time: ... ms
+    """
 
     def __init__(self, data_size: int | None = None, data_time: bool = False) -> None:
         self.data_size, self.data_time = data_size, check.typed(self, "data_time", data_time, bool)

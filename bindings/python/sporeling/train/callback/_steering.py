@@ -3,29 +3,25 @@
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
-from sporeling.train.callback._callback import Callback, RunContext, _handle_loss
+from sporeling.train.callback._callback import Callback, RunContext, RunState, _handle_loss
 
 _BETTER_WHEN_HIGHER = ("acc", "auc", "bleu", "dice", "f1", "fbeta", "iou", "prec", "recall", "top")
 
 
-def _change_rate(owner: Callback, state: Any, change: Callable[[float], float]) -> float | None:
-    """Pass the optimizer's learning rate through `change`. Returns the new rate if it differs."""
+def _rate_of(owner: Callback, state: RunState) -> tuple[Parameter, float]:
+    """Return the Parameter that holds the optimizer's learning rate, and its value."""
     optimizer = state.optimizer or getattr(state.train_network, "optimizer", None)
     rate = getattr(optimizer, "learning_rate", None)
     if not isinstance(rate, Parameter) or rate.size != 1:
         raise ValueError(check.rule(owner, "the optimizer must have one constant learning rate"))
     # The shortest decimal of the float32, so that 0.1 arrives as 0.1
-    old = float(str(rate.asnumpy().flat[0]))
-    new = float(change(old))
-    rate.set_data(Tensor(new, rate.dtype))
-    return None if new == old else new
+    return rate, float(str(rate.asnumpy().flat[0]))
 
 
 class LearningRateScheduler(Callback):
@@ -37,9 +33,8 @@ class LearningRateScheduler(Callback):
     def step_end(self, run_context: RunContext) -> None:
         """Set the rate."""
         state = run_context.original_args()
-        _change_rate(
-            self, state, lambda rate: self.learning_rate_function(rate, state.cur_step_num)
-        )
+        rate, old = _rate_of(self, state)
+        rate.set_data(float(self.learning_rate_function(old, state.cur_step_num)))
 
 
 class _Watcher(Callback):
@@ -64,7 +59,7 @@ class _Watcher(Callback):
     def _beats(self, value: float, other: float) -> bool:
         return self._sign * (value - other) > self.min_delta
 
-    def _value(self, state: Any) -> float | None:
+    def _value(self, state: RunState) -> float | None:
         results = state.get("eval_results", {})
         if self.monitor in results:
             return float(np.mean(results[self.monitor]))
@@ -172,9 +167,8 @@ class ReduceLROnPlateau(_Watcher):
             self.wait += 1
             if self.wait >= self.patience:
                 self.wait, self.cooldown_counter = 0, self.cooldown
-                new = _change_rate(
-                    self, state, lambda lr: min(lr, max(lr * self.factor, self.min_lr))
-                )
-                if self.verbose and new is not None:
+                rate, old = _rate_of(self, state)
+                rate.set_data(new := min(old, max(old * self.factor, self.min_lr)))
+                if self.verbose and new != old:
                     epoch = f"Epoch {state.cur_epoch_num:05d}"
                     print(f"{epoch}: ReduceLROnPlateau reducing learning rate to {new:g}.")

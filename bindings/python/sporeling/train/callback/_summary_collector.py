@@ -6,17 +6,13 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling.common.tensor import Tensor
-from sporeling.train.callback._callback import Callback, RunContext, _handle_loss
+from sporeling.train.callback._callback import Callback, RunContext, RunState, _handle_loss
+from sporeling.train.serialization import Path
 from sporeling.train.summary import SummaryRecord
 
 _SWITCHES = ["collect_metric", "collect_input_data", "histogram_regular"]
 # These describe graphs and lineage for MindInsight, which TensorBoard has no place for.
-_UNUSED = [
-    "collect_graph",
-    "collect_dataset_graph",
-    "collect_train_lineage",
-    "collect_eval_lineage",
-]
+_UNUSED = [f"collect_{x}" for x in ("graph", "dataset_graph", "train_lineage", "eval_lineage")]
 
 
 class SummaryCollector(Callback):
@@ -28,7 +24,7 @@ class SummaryCollector(Callback):
 
     def __init__(
         self,
-        summary_dir: str,
+        summary_dir: Path,
         collect_freq: int = 10,
         num_process: int = 32,
         collect_specified_data: dict[str, Any] | None = None,
@@ -38,27 +34,22 @@ class SummaryCollector(Callback):
         max_file_size: int | None = None,
         export_options: dict[str, Any] | None = None,
     ) -> None:
-        chosen = dict(
-            check.typed(self, "collect_specified_data", collect_specified_data or {}, dict)
-        )
-        check.unset(
-            self,
-            custom_lineage_data=custom_lineage_data,
-            collect_landscape=chosen.pop("collect_landscape", None),
-        )
+        given = check.typed(self, "collect_specified_data", collect_specified_data or {}, dict)
+        chosen = dict(given)
+        landscape = chosen.pop("collect_landscape", None)
+        check.unset(self, custom_lineage_data=custom_lineage_data, collect_landscape=landscape)
         for key in chosen:
             check.one_of(self, "collect_specified_data", key, _SWITCHES + _UNUSED)
         self._chosen = dict.fromkeys(_SWITCHES, keep_default_action) | chosen
         self._period = check.integer(self, "collect_freq", collect_freq, 1)
-        self._tensor_period = check.integer(
-            self, "collect_tensor_freq", collect_tensor_freq or collect_freq, 1
-        )
+        tensor_period = collect_tensor_freq or collect_freq
+        self._tensor_period = check.integer(self, "collect_tensor_freq", tensor_period, 1)
         self._record = SummaryRecord(
             summary_dir, max_file_size=max_file_size, export_options=export_options
         )
         self._recorded_step = 0
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         self._recorded_step = 0
 
     def on_train_step_end(self, run_context: RunContext) -> None:
@@ -85,16 +76,16 @@ class SummaryCollector(Callback):
                 self._record.add_value("scalar", f"eval/{name}", Tensor(float(value)))
         self._record.record(state.get("cur_epoch_num", 0))
 
-    def _collect(self, state: Any) -> None:
+    def _collect(self, state: RunState) -> None:
         loss = _handle_loss(state.net_outputs)
         if self._chosen["collect_metric"] and isinstance(loss, float):
             self._record.add_value("scalar", "loss/auto", Tensor(loss))
         pattern, parameters = self._chosen["histogram_regular"], state.network.trainable_params()
         if isinstance(pattern, str):
             parameters = [item for item in parameters if re.match(pattern, item.name)]
-        for parameter in (
-            parameters if isinstance(pattern, str) else parameters[: 5 * bool(pattern)]
-        ):
+        else:
+            parameters = parameters[:5] if pattern else []
+        for parameter in parameters:
             self._record.add_value("histogram", f"{parameter.name}/auto", parameter)
         step = state.cur_step_num
         tensors = not self._recorded_step or step % self._tensor_period == 0

@@ -41,11 +41,11 @@ class SummaryRecord:
 
     def __init__(
         self,
-        log_dir: str,
+        log_dir: str | os.PathLike[str],
         file_prefix: str = "events",
         file_suffix: str = "_MS",
         num_process: int = 32,
-        network: Any = None,
+        network: object = None,
         max_file_size: int | None = None,
         raise_exception: bool = False,
         export_options: dict[str, Any] | None = None,
@@ -60,9 +60,8 @@ class SummaryRecord:
         # TensorBoard reads the files that have "tfevents" in their names.
         name = f"{file_prefix}.out.tfevents.summary.{time.time_ns()}.{os.getpid()}{file_suffix}"
         self._path = os.path.join(os.path.abspath(log_dir), name)
-        self._limit = (
-            np.inf if max_file_size is None else check.integer(self, "max_file_size", max_file_size)
-        )
+        size = max_file_size
+        self._limit = np.inf if size is None else check.integer(self, "max_file_size", size)
         self._raises = raise_exception
         self._values: _summaries.Pending = {}
         self._closed = False
@@ -79,9 +78,8 @@ class SummaryRecord:
             os.makedirs(self._folder, exist_ok=True)
             event = _framed(file_version="brain.Event:2") + event
         if self._size + len(event) > self._limit:
-            warnings.warn(
-                f"'{self._path}' is at 'max_file_size'; events are dropped.", stacklevel=3
-            )
+            message = f"'{self._path}' is at 'max_file_size'; events are dropped."
+            warnings.warn(message, stacklevel=3)
             return
         try:
             with open(self._path, "ab") as file:
@@ -113,7 +111,7 @@ class SummaryRecord:
             raise ValueError(check.rule(self, "the record has been closed"))
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     @property
@@ -133,7 +131,7 @@ class SummaryRecord:
     def record(
         self,
         step: int,
-        train_network: Any = None,
+        train_network: object = None,
         plugin_filter: Callable[[str], bool] | None = None,
     ) -> bool:
         """Write the waiting values whose kind `plugin_filter` accepts. False if that fails."""
