@@ -19,9 +19,8 @@ _Tensors = tuple[Tensor, ...]
 
 def _through_statistics(scaled: Tensor, normal: Tensor, axes: Any) -> Tensor:
     """Take out of a norm's gradient what its mean and its variance absorb."""
-    return (
-        scaled - _core.mean(scaled, axes, True) - normal * _core.mean(scaled * normal, axes, True)
-    )
+    centred = scaled - _core.mean(scaled, axes, True)
+    return centred - normal * _core.mean(scaled * normal, axes, True)
 
 
 @_primitive

@@ -96,12 +96,19 @@ def AdaptiveMaxPool3D(x: Tensor, output_size: Any) -> Any:
 
 
 def _max_unpool(
-    rank: int, x: Tensor, indices: Tensor, size: Any, stride: Any, padding: Any, output_size: Any
+    rank: int,
+    x: Tensor,
+    indices: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    output_size: Sequence[int] | None = None,
 ) -> Tensor:
+    """Put pooled maxima back at their positions in {} of zeros."""
     op = f"max_unpool{rank}d"
     batch = batched(op, x, rank)
     indices = batched(op, shaped(op, "indices", indices, x.shape), rank)
-    size = spatial(op, "kernel_size", size, rank)
+    size = spatial(op, "kernel_size", kernel_size, rank)
     stride = spatial(op, "stride", stride or size, rank)
     padding = spatial(op, "padding", padding, rank, 0)
     sizes = zip(batch.shape[2:], size, stride, padding, strict=True)
@@ -116,40 +123,9 @@ def _max_unpool(
     return unbatched(_core.reshape(result, (*batch.shape[:2], *wanted)), x)
 
 
-def max_unpool1d(
-    x: Tensor,
-    indices: Tensor,
-    kernel_size: Sizes,
-    stride: Sizes | None = None,
-    padding: Sizes = 0,
-    output_size: tuple | None = None,
-) -> Tensor:
-    """Put pooled maxima back at their positions in a sequence of zeros."""
-    return _max_unpool(1, x, indices, kernel_size, stride, padding, output_size)
-
-
-def max_unpool2d(
-    x: Tensor,
-    indices: Tensor,
-    kernel_size: Sizes,
-    stride: Sizes | None = None,
-    padding: Sizes = 0,
-    output_size: tuple | None = None,
-) -> Tensor:
-    """Put pooled maxima back at their positions in an image of zeros."""
-    return _max_unpool(2, x, indices, kernel_size, stride, padding, output_size)
-
-
-def max_unpool3d(
-    x: Tensor,
-    indices: Tensor,
-    kernel_size: Sizes,
-    stride: Sizes | None = None,
-    padding: Sizes = 0,
-    output_size: tuple | None = None,
-) -> Tensor:
-    """Put pooled maxima back at their positions in a volume of zeros."""
-    return _max_unpool(3, x, indices, kernel_size, stride, padding, output_size)
+max_unpool1d = of_rank(1, _max_unpool)
+max_unpool2d = of_rank(2, _max_unpool)
+max_unpool3d = of_rank(3, _max_unpool)
 
 
 def _unpool_primitive(rank: int, x: Tensor, argmax: Tensor, data_format: str, *window: Any) -> Any:

@@ -20,7 +20,7 @@ from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.primitive import _primitive
 
 
-def checker(rank: int) -> Any:
+def checker(rank: int) -> Callable[[_Described], None]:
     """Return the check of a convolution primitive's attributes."""
 
     def check_attributes(op: Any) -> None:
@@ -44,9 +44,8 @@ def conv1d(
 ) -> Tensor:
     """Convolve a batch of sequences with `weight`, shaped (out, in / groups, width)."""
     options = sliding("conv1d", 1, pad_mode, padding, stride, dilation)
-    return _core.convolution(
-        require_rank("conv1d", "input", input, 3), weight, bias, options, groups
-    )
+    require_rank("conv1d", "input", input, 3)
+    return _core.convolution(input, weight, bias, options, groups)
 
 
 def conv2d(
@@ -61,9 +60,8 @@ def conv2d(
 ) -> Tensor:
     """Convolve a batch of images with `weight`, shaped (out, in / groups, height, width)."""
     options = sliding("conv2d", 2, pad_mode, padding, stride, dilation)
-    return _core.convolution(
-        require_rank("conv2d", "input", input, 4), weight, bias, options, groups
-    )
+    require_rank("conv2d", "input", input, 4)
+    return _core.convolution(input, weight, bias, options, groups)
 
 
 def conv3d(
@@ -78,9 +76,8 @@ def conv3d(
 ) -> Tensor:
     """Convolve a batch of volumes with `weight`, shaped (out, in / groups, window...)."""
     options = sliding("conv3d", 3, pad_mode, padding, stride, dilation)
-    return _core.convolution(
-        require_rank("conv3d", "input", input, 5), weight, bias, options, groups
-    )
+    require_rank("conv3d", "input", input, 5)
+    return _core.convolution(input, weight, bias, options, groups)
 
 
 def conv_transpose2d(
@@ -113,9 +110,8 @@ def conv3d_transpose(
     op = "Conv3DTranspose"
     options = sliding(op, 3, pad_mode, padding, stride, dilation)
     extra = spatial(op, "output_padding", output_padding, 3, 0)
-    return _core.conv_transpose(
-        require_rank(op, "x", inputs, 5), weight, None, options, group, extra
-    )
+    require_rank(op, "x", inputs, 5)
+    return _core.conv_transpose(inputs, weight, None, options, group, extra)
 
 
 @_primitive(check=checker(2))

@@ -58,43 +58,28 @@ def _fixed_windows(op: str, rank: int, x: Tensor, size: Any, output: Any, phases
 
 
 def _fractional_max_pool(
-    rank: int, x: Tensor, size: Any, output: Any, ratio: Any, return_indices: bool, phases: Any
-) -> Any:
-    op = f"fractional_max_pool{rank}d"
-    if (output is None) == (ratio is None):
-        rule = f"give either 'output_size' or 'output_ratio', but got {output} and {ratio}"
+    rank: int,
+    input: Tensor,
+    kernel_size: Sizes,
+    output_size: Sizes | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Tensor | Any:
+    """Return the maxima of windows of {} that lie at uneven, random steps."""
+    op, size, ratio = f"fractional_max_pool{rank}d", output_size, output_ratio
+    if size is None and ratio is not None:
+        ratios = ratio if isinstance(ratio, Sequence) else [ratio] * rank
+        size = [int(n * r) for n, r in zip(batched(op, input, rank).shape[2:], ratios, strict=True)]
+    elif size is None or ratio is not None:
+        rule = f"give either 'output_size' or 'output_ratio', but got {size} and {ratio}"
         raise ValueError(check.rule(op, rule))
-    if output is None:
-        ratios = ratio if isinstance(ratio, tuple | list) else [ratio] * rank
-        output = [int(n * r) for n, r in zip(batched(op, x, rank).shape[2:], ratios, strict=True)]
-    results = _fixed_windows(op, rank, x, size, output, phases)
+    results = _fixed_windows(op, rank, input, kernel_size, size, _random_samples)
     return results if return_indices else results[0]
 
 
-def fractional_max_pool2d(
-    input: Tensor,
-    kernel_size: Sizes,
-    output_size: Sizes | None = None,
-    output_ratio: Any = None,
-    return_indices: bool = False,
-    _random_samples: Tensor | None = None,
-) -> Any:
-    """Return the maxima of windows of an image that lie at uneven, random steps."""
-    options = (output_size, output_ratio, return_indices, _random_samples)
-    return _fractional_max_pool(2, input, kernel_size, *options)
-
-
-def fractional_max_pool3d(
-    input: Tensor,
-    kernel_size: Sizes,
-    output_size: Sizes | None = None,
-    output_ratio: Any = None,
-    return_indices: bool = False,
-    _random_samples: Tensor | None = None,
-) -> Any:
-    """Return the maxima of windows of a volume that lie at uneven, random steps."""
-    options = (output_size, output_ratio, return_indices, _random_samples)
-    return _fractional_max_pool(3, input, kernel_size, *options)
+fractional_max_pool2d = of_rank(2, _fractional_max_pool)
+fractional_max_pool3d = of_rank(3, _fractional_max_pool)
 
 
 @_primitive
@@ -163,7 +148,7 @@ def _random_bounds(op: str, x: Tensor, ratios: Any, pseudo_random: bool, seed: i
     return tuple(bounds)
 
 
-def _cell_pool(name: str, average: bool, summary: str) -> Any:
+def _cell_pool(name: str, average: bool, kind: str) -> type[_Described[_Tensors]]:
     def pool(
         x: Tensor,
         *,
@@ -178,9 +163,7 @@ def _cell_pool(name: str, average: bool, summary: str) -> Any:
         bounds = _random_bounds(name, x, pooling_ratio, pseudo_random, key)
         return pool_cells(x, bounds, overlapping, average), *bounds
 
-    pool.__doc__ = (
-        f"Return the {summary} of random cells of channels-last images, and their bounds."
-    )
+    pool.__doc__ = f"Return the {kind} of random cells of channels-last images, and their bounds."
     return _primitive(pool, name)
 
 

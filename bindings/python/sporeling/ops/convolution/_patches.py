@@ -40,13 +40,9 @@ def _windows(op: str, x: Tensor, kernel: _Sizes, stride: _Sizes, dilation: _Size
 def _columns(op: str, x: Tensor, kernel: Any, dilation: Any, padding: Any, stride: Any) -> Tensor:
     """Return (N, C, cells of a window, windows)."""
     widths = [(width, width) for width in _per_axis(op, "padding", padding, low=0)]
-    windows = _windows(
-        op,
-        _pad(op, require_rank(op, "input", x, 4), widths, "constant"),
-        _per_axis(op, "kernel_size", kernel),
-        _per_axis(op, "stride", stride),
-        _per_axis(op, "dilation", dilation),
-    )
+    padded = _pad(op, require_rank(op, "input", x, 4), widths, "constant")
+    kernel, stride = _per_axis(op, "kernel_size", kernel), _per_axis(op, "stride", stride)
+    windows = _windows(op, padded, kernel, stride, _per_axis(op, "dilation", dilation))
     return _core.flatten(_core.flatten(_core.contiguous(windows), 4, 5), 2, 3)
 
 

@@ -62,15 +62,13 @@ def _sums_over(
 ) -> Tensor:
     before, after = padding_of(x.shape, size, options)
     padding = []
-    for n, k, s, low, high in zip(
-        x.shape[2:], size, options[0], before[2:], after[2:], strict=True
-    ):
+    axes = zip(x.shape[2:], size, options[0], before[2:], after[2:], strict=True)
+    for n, k, s, low, high in axes:
         # A window that hangs over the end gets padding, so that all have one divisor.
         last = -((k - n - low - high) // s) * s
         padding += [low, last + k - n - low if ceil_mode and last < n + low else high]
-    return _core.avg_pool(x, size, (options[0], padding, 1), False, True) * (
-        math.prod(size) / divisor
-    )
+    means = _core.avg_pool(x, size, (options[0], padding, 1), False, True)
+    return means * (math.prod(size) / divisor)
 
 
 def avg_pool(
@@ -164,8 +162,9 @@ def avg_pool3d(
 
 
 @own_precision
-def _lp_pool(rank: int, x: Tensor, power: float, size: Any, stride: Any, ceil_mode: bool) -> Tensor:
-    op = f"lp_pool{rank}d"
+def _lp_pool(rank: int, x: Tensor, norm_type: float, kernel_size: Sizes, stride: Sizes | None = None, ceil_mode: bool = False) -> Tensor:
+    """Return `sum(x ** norm_type) ** (1 / norm_type)` over each window of {}."""
+    op, power, size = f"lp_pool{rank}d", norm_type, kernel_size
     if check.number(op, "norm_type", power) == 0:
         raise ValueError(check.rule(op, "'norm_type' must not be 0"))
     # Squares fit float32 in units of the largest element. Other powers soon need more range.
@@ -177,26 +176,8 @@ def _lp_pool(rank: int, x: Tensor, power: float, size: Any, stride: Any, ceil_mo
     return narrowed(root(sums, power) * unit, x)
 
 
-def lp_pool1d(
-    x: Tensor,
-    norm_type: float,
-    kernel_size: int,
-    stride: int | None = None,
-    ceil_mode: bool = False,
-) -> Tensor:
-    """Return `sum(x ** norm_type) ** (1 / norm_type)` over each window of a sequence."""
-    return _lp_pool(1, x, norm_type, kernel_size, stride, ceil_mode)
-
-
-def lp_pool2d(
-    x: Tensor,
-    norm_type: float,
-    kernel_size: Sizes,
-    stride: Sizes | None = None,
-    ceil_mode: bool = False,
-) -> Tensor:
-    """Return `sum(x ** norm_type) ** (1 / norm_type)` over each window of an image."""
-    return _lp_pool(2, x, norm_type, kernel_size, stride, ceil_mode)
+lp_pool1d = of_rank(1, _lp_pool)
+lp_pool2d = of_rank(2, _lp_pool)
 
 
 def check_2d(op: Any) -> None:

@@ -53,7 +53,7 @@ def slogdet(input: Tensor) -> _Tensors:
     return _core.slogdet(input)
 
 
-def _determinant_rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> _Tensors:
+def _determinant_rule(inputs: _Tensors, outputs: _Tensors, arriving: _Tensors, _: object) -> _Tensors:
     (a,), (determinant,), (g,) = inputs, outputs, arriving
     if determinant.all():
         return ((g * _core.conj(determinant))[..., None, None] * _core.adjoint(_core.inverse(a)),)
@@ -71,9 +71,8 @@ def det(input: Tensor) -> Tensor:
     with _no_grad():
         sign, logarithm = _core.slogdet(a)
         result = sign * _core.exp(logarithm)
-    return _core.cast(
-        _core.attach_rule("det", [a], [result], _determinant_rule, True)[0], input.dtype
-    )
+    (result,) = _core.attach_rule("det", [a], [result], _determinant_rule, True)
+    return _core.cast(result, input.dtype)
 
 
 def logdet(input: Tensor) -> Tensor:
@@ -92,9 +91,8 @@ def MatrixTriangularSolve(
     matrix: Tensor, rhs: Tensor, *, lower: bool = True, adjoint: bool = False
 ) -> Tensor:
     """Solve with one triangle of `matrix`, which `adjoint` transposes and conjugates."""
-    return _core.solve_triangular(
-        _core.adjoint(matrix) if adjoint else matrix, rhs, lower != adjoint
-    )
+    matrix = _core.adjoint(matrix) if adjoint else matrix
+    return _core.solve_triangular(matrix, rhs, lower != adjoint)
 
 
 def triangular_solve(
@@ -112,9 +110,8 @@ def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor
     """Return x with `A @ x == input`, given the Cholesky factor `input2` of A."""
     require_square("CholeskySolve", input2)
     lower = _core.adjoint(input2) if check.typed("CholeskySolve", "upper", upper, bool) else input2
-    return _core.solve_triangular(
-        _core.adjoint(lower), _core.solve_triangular(lower, input, True), False
-    )
+    forward = _core.solve_triangular(lower, input, True)
+    return _core.solve_triangular(_core.adjoint(lower), forward, False)
 
 
 def cholesky_inverse(input_x: Tensor, upper: bool = False) -> Tensor:
@@ -138,13 +135,13 @@ def lu_solve(b: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
     return _core.solve_triangular(upper, forward, False)
 
 
-def _pseudo_inverse_rule(inputs: Any, outputs: Any, arriving: Any, needs: Any) -> _Tensors:
+def _pseudo_inverse_rule(inputs: _Tensors, outputs: _Tensors, arriving: _Tensors, _: object) -> _Tensors:
     # The gradient of `svd` cannot always be found where singular values are equal.
     (a,), (p,), (g,) = inputs, outputs, arriving
     adjoint = _core.adjoint
     # The products below are grouped so that only the shorter side is ever squared.
     if a.shape[-2] < a.shape[-1]:
-        (turned,) = _pseudo_inverse_rule([adjoint(a)], [adjoint(p)], [adjoint(g)], needs)
+        (turned,) = _pseudo_inverse_rule((adjoint(a),), (adjoint(p),), (adjoint(g),), None)
         return (adjoint(turned),)
     left, right = adjoint(g) @ (p @ adjoint(p)), adjoint(p) @ (p @ adjoint(g))
     return (left - a @ (p @ left) + right - right @ (p @ a) - adjoint(p) @ (g @ adjoint(p)),)
@@ -164,9 +161,8 @@ def pinv(x: Tensor, *, atol: Any = None, rtol: Any = None, hermitian: bool = Fal
         s, u, v = _core.svd(a, False)
         cutoff = _core.maximum(atol[..., None], _core.tensor_like(rtol, s)[..., None] * s[..., :1])
         result = (v * _core.where(s <= cutoff, 0, 1 / s)[..., None, :]) @ _core.adjoint(u)
-    return _core.cast(
-        _core.attach_rule("pinv", [a], [result], _pseudo_inverse_rule, True)[0], x.dtype
-    )
+    (result,) = _core.attach_rule("pinv", [a], [result], _pseudo_inverse_rule, True)
+    return _core.cast(result, x.dtype)
 
 
 @own_precision
@@ -243,13 +239,10 @@ def TridiagonalSolve(diagonals: Tensor, rhs: Tensor, *, partial_pivoting: bool =
         return _core.clone(rhs)
     leading = _core.broadcast_shapes(op, bands.shape[:-2], b.shape[:-2])
     # The last entry above the diagonal lies outside the matrix.
-    bands = _core.where(
-        positions(bands.shape[-1], b) == b.shape[-2] - 1 + positions(3, b)[:, None], 0, bands
-    )
-    parts = (
-        _core.broadcast_to(x, leading + x.shape[-2:]) for x in (swapped(_core.flip(bands, -2)), b)
-    )
-    rows = _eliminated(_core.concat(list(parts), -1))
+    is_outside = positions(bands.shape[-1], b) == b.shape[-2] - 1 + positions(3, b)[:, None]
+    entries = swapped(_core.flip(_core.where(is_outside, 0, bands), -2))
+    parts = [_core.broadcast_to(x, leading + x.shape[-2:]) for x in (entries, b)]
+    rows = _eliminated(_core.concat(parts, -1))
     if (_core.stack(rows, 0)[..., 0] == 0).any():
         raise ValueError(check.rule(op, "the matrix must be invertible, but it is singular"))
     solved = [_core.full_like(rows[0][..., 3:], 0)] * 2
@@ -269,9 +262,8 @@ def SolveTriangular(
         a, b = _core.cast(a, dtype), _core.cast(b, dtype)
     is_vector = b.ndim == a.ndim - 1
     columns = b[..., None] if is_vector else b
-    x, _ = triangular_solve(
-        columns, _core.conj(a) if trans == 2 else a, not lower, trans != 0, unit_diagonal
-    )
+    matrix = _core.conj(a) if trans == 2 else a
+    x, _ = triangular_solve(columns, matrix, not lower, trans != 0, unit_diagonal)
     return x[..., 0] if is_vector else x
 
 

@@ -66,9 +66,8 @@ def CusMatrixCombine(x: Tensor) -> Tensor:
 
 def _check_origin(op: Any) -> None:
     if len(op.origin_shape) != 2:
-        raise ValueError(
-            check.rule(op, f"'origin_shape' must be a pair, but got {op.origin_shape}")
-        )
+        rule = f"'origin_shape' must be a pair, but got {op.origin_shape}"
+        raise ValueError(check.rule(op, rule))
 
 
 @_primitive(check=_check_origin)

@@ -36,19 +36,15 @@ def reduced(op: str, losses: Tensor, reduction: str) -> Tensor:
 
 def paired(op: str, prediction: Tensor, target: Tensor) -> Tensor:
     """Require floats and a target of their shape, and return the target in their dtype."""
-    return _core.cast(
-        shaped(op, "target", target, floating(op, prediction).shape), prediction.dtype
-    )
+    shaped(op, "target", target, floating(op, prediction).shape)
+    return _core.cast(target, prediction.dtype)
 
 
 def widened_for(op: str, prediction: Tensor, other: Tensor | None) -> Tensor:
     """Require floats. Halves become float32 if `other` is, as labels are under mixed precision."""
     is_half = floating(op, prediction).dtype.itemsize == 2
-    return (
-        wide(prediction)
-        if is_half and getattr(other, "dtype", None) is mstype.float32
-        else prediction
-    )
+    is_mixed = is_half and getattr(other, "dtype", None) is mstype.float32
+    return wide(prediction) if is_mixed else prediction
 
 
 def _difference(op: str, input: Tensor, target: Tensor) -> Tensor:
@@ -77,10 +73,8 @@ def smooth_l1_loss(
     """Return the absolute difference less `beta / 2`, rounded to a parabola within `beta` of 0."""
     input = widened_for("SmoothL1Loss", input, target)
     target = paired("SmoothL1Loss", input, target)
-    if (
-        not (type(beta) is float and beta > 0)
-        and check.number("SmoothL1Loss", "beta", beta, 0) == 0
-    ):
+    is_plain = type(beta) is float and beta > 0
+    if not is_plain and check.number("SmoothL1Loss", "beta", beta, 0) == 0:
         return l1_loss(input, target, reduction)
     return reduced("SmoothL1Loss", _core.smooth_l1(input, target, beta), reduction)
 

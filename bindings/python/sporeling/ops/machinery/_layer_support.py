@@ -1,13 +1,33 @@
 """What the neural network operators share: checks of their tensors, and small compositions."""
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.recording import Recording
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank, tensor
+
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def of_rank(
+    rank: int, function: Callable[Concatenate[int, _Arguments], _Result]
+) -> Callable[_Arguments, _Result]:
+    """Make `name2d(...)` from `_name(rank, ...)`, in whose help `{}` is what has that many axes."""
+
+    def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        return function(rank, *args, **kwargs)
+
+    call.__name__ = call.__qualname__ = f"{function.__name__[1:]}{rank}d"
+    call.__module__ = function.__module__
+    call.__doc__ = (function.__doc__ or "").format(("a sequence", "an image", "a volume")[rank - 1])
+    vars(call)["__wrapped__"] = functools.partial(function, rank)  # For `inspect.signature`.
+    return call
 
 
 def shaped(op: str, name: str, x: Any, shape: Sequence[int | None]) -> Tensor:

@@ -127,11 +127,9 @@ def _move_statistics(
     mean: Tensor, variance: Tensor, centre: Tensor, spread: Tensor, count: int, momentum: float
 ) -> None:
     """Move the running statistics towards those of `count` values, the variance made unbiased."""
-    for running, found, correction in (
-        (mean, centre, 1),
-        (variance, spread, count / max(count - 1, 1)),
-    ):
-        _core.move_statistic(running, _core.reshape(found, running.shape), momentum, correction)
+    correction = count / max(count - 1, 1)
+    _core.move_statistic(mean, _core.reshape(centre, mean.shape), momentum, 1)
+    _core.move_statistic(variance, _core.reshape(spread, variance.shape), momentum, correction)
 
 
 @_primitive(check=_check_rates)
@@ -232,10 +230,8 @@ def LayerNorm(
     """Normalise over the axes from `begin_norm_axis` on. Also return the mean and variance."""
     first = _core.wrap_axis("LayerNorm", begin_params_axis, floating("LayerNorm", input_x).ndim)
     sizes = input_x.shape[first:]
-    gamma, beta = (
-        shaped("LayerNorm", "gamma", gamma, sizes),
-        shaped("LayerNorm", "beta", beta, sizes),
-    )
+    shaped("LayerNorm", "gamma", gamma, sizes)
+    shaped("LayerNorm", "beta", beta, sizes)
     return _by_layer(input_x, gamma, beta, begin_norm_axis, epsilon)
 
 
@@ -277,7 +273,7 @@ def lrn(
     bias: float = 1.0,
     alpha: float = 1.0,
     beta: float = 0.5,
-    norm_region: str = "ACROSS_CHANNELS",
+    norm_region: Literal["ACROSS_CHANNELS"] = "ACROSS_CHANNELS",
 ) -> Tensor:
     """Divide by `(bias + alpha * s) ** beta`, where s sums the squares of nearby channels."""
     check.one_of("LRN", "norm_region", norm_region, ["ACROSS_CHANNELS"])
@@ -288,18 +284,7 @@ def lrn(
     return _core.cast(values * (means * (alpha * width) + bias) ** -beta, x.dtype)
 
 
-@_primitive
-def LRN(
-    x: Tensor,
-    *,
-    depth_radius: int = 5,
-    bias: float = 1.0,
-    alpha: float = 1.0,
-    beta: float = 0.5,
-    norm_region: Literal["ACROSS_CHANNELS"] = "ACROSS_CHANNELS",
-) -> Tensor:
-    """Divide by `(bias + alpha * s) ** beta`, where s sums the squares of nearby channels."""
-    return lrn(x, depth_radius, bias, alpha, beta)
+LRN = _primitive(lrn, "LRN", attributes_from="depth_radius")
 
 
 RmsNorm = _primitive(rms_norm, "RmsNorm", attributes_from="epsilon")

@@ -71,9 +71,8 @@ def _gamma(alpha: Tensor, stream: _Stream) -> Tensor:
 def _log_factorial(k: Tensor) -> Tensor:
     """Stirling's series, taken three steps further up, where it is good to 1e-6."""
     z = k + 4
-    series = (
-        (z - 0.5) * _core.log(z) - z + math.log(math.tau) / 2 + (1 - 1 / (30 * z * z)) / (12 * z)
-    )
+    tail = (1 - 1 / (30 * z * z)) / (12 * z)
+    series = (z - 0.5) * _core.log(z) - z + math.log(math.tau) / 2 + tail
     return series - _core.log((k + 1) * (k + 2) * (k + 3))
 
 
@@ -140,10 +139,8 @@ def gamma(shape: Any, alpha: Any, beta: Any, seed: int | None = None) -> Tensor:
 
 
 def _random_gamma(shape: Any, alpha: Tensor, stream: _Stream) -> Tensor:
-    draws = _gamma(
-        _per_parameter("RandomGamma", "alpha", shape, floating("RandomGamma", alpha)), stream
-    )
-    return _core.cast(draws, alpha.dtype)
+    alphas = _per_parameter("RandomGamma", "alpha", shape, floating("RandomGamma", alpha))
+    return _core.cast(_gamma(alphas, stream), alpha.dtype)
 
 
 def random_gamma(shape: Any, alpha: Tensor, seed: int | None = None, seed2: int = 0) -> Tensor:
@@ -233,9 +230,8 @@ def StandardLaplace(shape: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
 @own_precision
 def Cauchy(*, size: tuple[int, ...], median: float = 0.0, sigma: float = 1.0) -> Tensor:
     """Return float32 values from a Cauchy distribution."""
-    return _core.cast(
-        _core.tan((_unit(size, None) - 0.5) * math.pi) * sigma + median, mstype.float32
-    )
+    standard = _core.tan((_unit(size, None) - 0.5) * math.pi)
+    return _core.cast(standard * sigma + median, mstype.float32)
 
 
 @_primitive

@@ -45,27 +45,17 @@ def _drop_channels(op: str, x: Tensor, rank: int, keep: float) -> tuple[Tensor, 
     return _core.cast(_core.masked_scale(mask, x, 1 / keep if keep else 0.0), x.dtype), mask
 
 
-def _channel_dropout(rank: int, x: Tensor, p: float, training: bool) -> Tensor:
+def _dropout(rank: int, input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
+    """Zero each channel of {} with probability `p`, and scale the others up."""
     op = f"dropout{rank}d"
     keep = 1 - check.number(op, "p", p, 0, 1)
-    return (
-        _drop_channels(op, x, rank, keep)[0] if check.typed(op, "training", training, bool) else x
-    )
+    check.typed(op, "training", training, bool)
+    return _drop_channels(op, input, rank, keep)[0] if training else input
 
 
-def dropout1d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
-    """Zero each channel of a sequence with probability `p`, and scale the others up."""
-    return _channel_dropout(1, input, p, training)
-
-
-def dropout2d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
-    """Zero each channel of an image with probability `p`, and scale the others up."""
-    return _channel_dropout(2, input, p, training)
-
-
-def dropout3d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
-    """Zero each channel of a volume with probability `p`, and scale the others up."""
-    return _channel_dropout(3, input, p, training)
+dropout1d = of_rank(1, _dropout)
+dropout2d = of_rank(2, _dropout)
+dropout3d = of_rank(3, _dropout)
 
 
 def _check_share(op: Any) -> None:

@@ -64,9 +64,8 @@ def _draw(op: str, weights: Tensor, count: Any, replacement: bool, stream: _Stre
         return _bisect(totals, points, False)
     # Each position waits an exponential time at the rate of its weight, and the first ones win.
     waits = -_core.log(_unit(weights.shape, stream, weights)) / weights
-    return _core.topk(
-        waits, check.integer(op, "num_samples", count, 1, waits.shape[-1]), -1, False
-    )[1]
+    check.integer(op, "num_samples", count, 1, waits.shape[-1])
+    return _core.topk(waits, count, -1, False)[1]
 
 
 def _masked_choice(mask: Tensor, count: int, stream: _Stream) -> _Tensors:
@@ -131,14 +130,13 @@ def _candidates(
     true_classes: Tensor,
     sizes: tuple[int, int, int],
     unique: bool,
-    law: tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]],
     stream: _Stream,
     avoid_true: bool = False,
+    zipf: bool = False,
 ) -> _Tensors:
     """Return classes, and the expected counts of the true ones and of those.
 
-    `sizes` is (num_true, num_sampled, range_max). `law` is the inverse of the distribution
-    function, and the probability of a class.
+    `sizes` is (num_true, num_sampled, range_max). The draws are uniform, or follow Zipf's law.
     """
     num_true, wanted, limit = (check.integer(op, "each size", size, 1) for size in sizes)
     known = _require_indices(op, require_rank(op, "true_classes", true_classes, 2))
@@ -147,11 +145,11 @@ def _candidates(
     if limit - len(avoided) < (wanted if unique else 1):
         found = f"there must be enough classes to draw {wanted}, but got {limit - len(avoided)}"
         raise ValueError(check.rule(op, found))
-    quantile, probability = law
     chosen: list[int] = []
     tries, streams = 0, _substreams(stream)
     while len(chosen) < wanted:
-        batch = _core.minimum(quantile(_unit(wanted, next(streams))), limit - 1)
+        u = _unit(wanted, next(streams))
+        batch = _core.minimum(_core.expm1(u * math.log1p(limit)) if zipf else u * limit, limit - 1)
         for candidate in _core.cast(batch, mstype.int64).tolist():
             tries += len(chosen) < wanted
             if len(chosen) < wanted and candidate not in avoided:
@@ -159,7 +157,8 @@ def _candidates(
                 avoided.update([candidate] * unique)
 
     def expected(classes: Tensor) -> Tensor:
-        p = probability(_core.cast(classes, mstype.float64))
+        c = _core.cast(classes, mstype.float64)
+        p = _core.log1p(1 / (c + 1)) / math.log1p(limit) if zipf else _core.full_like(c, 1 / limit)
         repeated = unique and tries > wanted
         return (-_core.expm1(_core.log1p(-p) * tries) if repeated else p * wanted).float()
 
@@ -167,15 +166,7 @@ def _candidates(
     return sampled, expected(known), expected(sampled)
 
 
-def _uniform_law(limit: int) -> Any:
-    return lambda u: u * limit, lambda c: _core.full_like(c, 1 / limit)
 
-
-def _log_uniform_law(limit: int) -> Any:
-    return (
-        lambda u: _core.expm1(u * math.log1p(limit)),
-        lambda c: _core.log1p(1 / (c + 1)) / math.log1p(limit),
-    )
 
 
 def uniform_candidate_sampler(
@@ -189,8 +180,7 @@ def uniform_candidate_sampler(
 ) -> _Tensors:
     """Return classes drawn uniformly, and the expected counts of the true ones and of those."""
     op, sizes = "UniformCandidateSampler", (num_true, num_sampled, range_max)
-    law, stream = _uniform_law(range_max), _stream(op, seed)
-    return _candidates(op, true_classes, sizes, unique, law, stream, remove_accidental_hits)
+    return _candidates(op, true_classes, sizes, unique, _stream(op, seed), remove_accidental_hits)
 
 
 def log_uniform_candidate_sampler(
@@ -204,8 +194,7 @@ def log_uniform_candidate_sampler(
     """Return classes drawn by Zipf's law, and the expected counts of the true ones and of those."""
     op, sizes = "LogUniformCandidateSampler", (num_true, num_sampled, range_max)
     return _candidates(
-        op, true_classes, sizes, unique, _log_uniform_law(range_max), _stream(op, seed)
-    )
+        op, true_classes, sizes, unique, _stream(op, seed), zipf=True)
 
 
 @_primitive(check=_count_calls)
@@ -221,8 +210,8 @@ def UniformCandidateSampler(
 ) -> _Tensors:
     """Return classes drawn uniformly, and the expected counts of the true ones and of those."""
     op, sizes = "UniformCandidateSampler", (num_true, num_sampled, range_max)
-    law, stream = _uniform_law(range_max), _operator_stream(seed)
-    return _candidates(op, true_classes, sizes, unique, law, stream, remove_accidental_hits)
+    stream = _operator_stream(seed)
+    return _candidates(op, true_classes, sizes, unique, stream, remove_accidental_hits)
 
 
 @_primitive(check=_count_calls)
@@ -237,8 +226,7 @@ def LogUniformCandidateSampler(
 ) -> _Tensors:
     """Return classes drawn by Zipf's law, and the expected counts of the true ones and of those."""
     op, sizes = "LogUniformCandidateSampler", (num_true, num_sampled, range_max)
-    law, stream = _log_uniform_law(range_max), _operator_stream(seed)
-    return _candidates(op, true_classes, sizes, unique, law, stream)
+    return _candidates(op, true_classes, sizes, unique, _operator_stream(seed), zipf=True)
 
 
 @_primitive

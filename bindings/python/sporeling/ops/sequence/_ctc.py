@@ -60,10 +60,8 @@ def _alignments(
     final = _core.pad(alpha[samples, steps], (0, 1), (0, 0), _NEVER)
     total = _log_sum([final[samples, 2 * lengths], final[samples, 2 * lengths + 1]])
     alpha = _core.stop_gradient(alpha[:, 1:])
-    return (
-        _core.where(total < _NEVER / 2, math.inf, -total),
-        _core.where(alpha < _NEVER / 2, -math.inf, alpha),
-    )
+    losses = _core.where(total < _NEVER / 2, math.inf, -total)
+    return losses, _core.where(alpha < _NEVER / 2, -math.inf, alpha)
 
 
 def _ctc(
@@ -157,9 +155,8 @@ def CTCLoss(
     values = shaped(op, "labels_values", labels_values, (None,))
     if _core.any((values < 0) | (values > blank), None, False):
         raise ValueError(check.rule(op, f"the labels must be in [0, {blank}], but got {values}"))
-    labels = _dense(
-        shaped(op, "labels_indices", labels_indices, (len(values), 2)), values, count, blank
-    )
+    shaped(op, "labels_indices", labels_indices, (len(values), 2))
+    labels = _dense(labels_indices, values, count, blank)
     kept = (labels < blank) & ~_repeats(labels) if preprocess_collapse_repeated else labels < blank
     indices, values, lengths = _packed(labels, kept)
     targets = _dense(indices, values, count, blank)

@@ -46,10 +46,8 @@ def LSTM(
     directions = 2 if bidirectional else 1
     cells = num_layers * directions
     size, gates = proj_size or hidden_size, 4 * hidden_size
-    state = (
-        shaped("LSTM", "the state", h, (cells, count, size)),
-        shaped("LSTM", "the state", c, (cells, count, hidden_size)),
-    )
+    shaped("LSTM", "the state", h, (cells, count, size))
+    shaped("LSTM", "the state", c, (cells, count, hidden_size))
     shapes: list[tuple[int, ...]] = [(gates, input_size)] * directions
     shapes += [(gates, directions * size)] * (cells - directions) + [(gates, size)] * cells
     shapes += [(size, hidden_size)] * (cells if proj_size else 0) + [(gates,)] * (cells * has_bias)
@@ -63,7 +61,7 @@ def LSTM(
         of_x, of_h, *rest = parts[cell::cells]
         bias = rest.pop() if has_bias else None
         weights.append((of_x, of_h, bias, None, *rest))
-    y, *last = _core.unroll("LSTM", input, state, weights, directions, dropout, None)
+    y, *last = _core.unroll("LSTM", input, (h, c), weights, directions, dropout, None)
     return y, *last, zeros((1, 1), y), zeros((1, 1), y)
 
 
@@ -169,9 +167,7 @@ def DynamicGRUV2(
     dtype = next(t for t in (bias_input, bias_hidden, init_h) if t is not None).dtype
 
     def layer(weight: Tensor, rows: int, bias: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        weight = _core.transpose(
-            _core.cast(shaped(op, "a weight", weight, (rows, 3 * size)), dtype), 0, 1
-        )
+        weight = swapped(_core.cast(shaped(op, "a weight", weight, (rows, 3 * size)), dtype))
         return weight, None if bias is None else shaped(op, "a bias", bias, (3 * size,))
 
     hidden = layer(weight_hidden, size, bias_hidden)

@@ -41,20 +41,15 @@ def _overlaps(rows: Tensor, columns: Tensor, edge: int, of_rows: bool = False) -
 
 
 @own_precision
-def iou(anchor_boxes: Tensor, gt_boxes: Tensor, mode: str = "iou") -> Tensor:
+def iou(anchor_boxes: Tensor, gt_boxes: Tensor, mode: Literal["iou", "iof"] = "iou") -> Tensor:
     """Return a row per true box: intersections over unions, or for "iof" over that box."""
     of_truth = check.one_of("IOU", "mode", mode, ("iou", "iof")) == "iof"
-    anchors, truths = (
-        _boxes("IOU", "anchor_boxes", anchor_boxes),
-        _boxes("IOU", "gt_boxes", gt_boxes),
-    )
+    anchors = _boxes("IOU", "anchor_boxes", anchor_boxes)
+    truths = _boxes("IOU", "gt_boxes", gt_boxes)
     return narrowed(_overlaps(truths, anchors, 1, of_truth), anchor_boxes)
 
 
-@_primitive
-def IOU(anchor_boxes: Tensor, gt_boxes: Tensor, *, mode: Literal["iou", "iof"] = "iou") -> Tensor:
-    """Return a row per true box: intersections over unions, or for "iof" over that box."""
-    return iou(anchor_boxes, gt_boxes, mode)
+IOU = _primitive(iou, "IOU", attributes_from="mode")
 
 
 def _centres_and_sizes(boxes: Tensor) -> tuple[Tensor, Tensor]:
@@ -214,10 +209,8 @@ def CombinedNonMaxSuppression(
     total = _count(op, "max_total_size", max_total_size, 1)
     total = min(total, each * classes) if pad_per_class else total
     found, chosen = zeros((images, total, 6), scores), []
-    for image, (corners, ratings) in enumerate(
-        zip(boxes, _core.stop_gradient(scores), strict=True)
-    ):
-        rows = [found[image, :0]]
+    for image, ratings in enumerate(_core.stop_gradient(scores)):
+        corners, rows = boxes[image], [found[image, :0]]
         for label in range(classes):
             limits = (min(each, total), iou_threshold, score_threshold)
             kept = _best_apart(op, corners[:, label], ratings[:, label], *limits)

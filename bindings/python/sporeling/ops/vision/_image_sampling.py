@@ -25,8 +25,7 @@ from sporeling.ops.primitive import _primitive
 
 # The (indices, weights) of the elements of one axis that make up each sample.
 _Taps = list[tuple[Tensor, Tensor]]
-_Mode = Literal["bilinear", "nearest"]
-_Padding = Literal["zeros", "border", "reflection"]
+
 
 
 def _tap(index: Tensor, weight: Tensor, length: int) -> tuple[Tensor, Tensor]:
@@ -124,32 +123,24 @@ def grid_sample(
     return _core.move_axis(_core.cast(samples, input.dtype), -1, 1)
 
 
-@_primitive
-def GridSampler2D(
-    input_x: Tensor,
-    grid: Tensor,
-    *,
-    interpolation_mode: _Mode = "bilinear",
-    padding_mode: _Padding = "zeros",
-    align_corners: bool = False,
-) -> Tensor:
-    """Read images at the points of `grid`, given as (x, y) from -1 to 1."""
-    require_rank("GridSampler2D", "input_x", input_x, 4)
-    return grid_sample(input_x, grid, interpolation_mode, padding_mode, align_corners)
+def _grid_sampler(name: str, rank: int) -> type[_Described[Tensor]]:
+    def run(
+        input_x: Tensor,
+        grid: Tensor,
+        *,
+        interpolation_mode: Literal["bilinear", "nearest"] = "bilinear",
+        padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
+        align_corners: bool = False,
+    ) -> Tensor:
+        """Read images or volumes at the points of `grid`, given as (x, y[, z]) from -1 to 1."""
+        require_rank(name, "input_x", input_x, rank + 2)
+        return grid_sample(input_x, grid, interpolation_mode, padding_mode, align_corners)
+
+    return _primitive(run, name)
 
 
-@_primitive
-def GridSampler3D(
-    input_x: Tensor,
-    grid: Tensor,
-    *,
-    interpolation_mode: _Mode = "bilinear",
-    padding_mode: _Padding = "zeros",
-    align_corners: bool = False,
-) -> Tensor:
-    """Read volumes at the points of `grid`, given as (x, y, z) from -1 to 1."""
-    require_rank("GridSampler3D", "input_x", input_x, 5)
-    return grid_sample(input_x, grid, interpolation_mode, padding_mode, align_corners)
+GridSampler2D = _grid_sampler("GridSampler2D", 2)
+GridSampler3D = _grid_sampler("GridSampler3D", 3)
 
 
 def _steps(count: int, like: Tensor) -> Tensor:
@@ -210,10 +201,9 @@ def crop_and_resize(
     corners = _core.unbind(wide(shaped(op, "boxes", boxes, (None, 4)))[..., None], 1)
     batch = along(shaped(op, "box_indices", box_indices, boxes.shape[:1]), 0, 3)
     axes, outside = [], []
-    for i, (length, size) in enumerate(
-        zip(lengths, spatial(op, "crop_size", crop_size, 2), strict=True)
-    ):
-        position = _crop_positions(corners[i], corners[i + 2], length, size, method)
+    sizes = spatial(op, "crop_size", crop_size, 2)
+    for i, length in enumerate(lengths):
+        position = _crop_positions(corners[i], corners[i + 2], length, sizes[i], method)
         position = _core.unsqueeze(position, 2 - i)
         outside.append((position < 0) | (position > length - 1))
         if method == "nearest":
@@ -253,19 +243,14 @@ def _deformed_windows(
     count, channels, *lengths = floating(op, require_rank(op, "x", x, 4)).shape
     size, pads = spatial(op, "kernel_size", kernel_size, 2), sides(op, padding, 2)
     strides, dilations = spatial(op, "strides", strides, 2), spatial(op, "dilations", dilations, 2)
-    outputs = [
-        (lengths[i] + pads[2 * i] + pads[2 * i + 1] - (size[i] - 1) * dilations[i] - 1)
-        // strides[i]
-        + 1
-        for i in range(2)
-    ]
+    padded = [length + pads[2 * i] + pads[2 * i + 1] for i, length in enumerate(lengths)]
+    outputs = [(padded[i] - (size[i] - 1) * dilations[i] - 1) // strides[i] + 1 for i in range(2)]
     parts = check.integer(op, "deformable_groups", deformable_groups, 1)
     shaped(op, "offsets", offsets, (count, 3 * parts * math.prod(size), *outputs))
     # Each group of channels becomes an image of its own.
     images = _core.reshape(x, (count, parts, channels // parts, *lengths))
-    shift_x, shift_y, factors = _core.unbind(
-        _core.reshape(wide(offsets), (count, 3, parts, *size, *outputs)), 1
-    )
+    offsets = _core.reshape(wide(offsets), (count, 3, parts, *size, *outputs))
+    shift_x, shift_y, factors = _core.unbind(offsets, 1)
     axes = []
     for i, shift in enumerate((shift_y, shift_x)):
         taps = along(_steps(size[i], shift), 2 + i, 6) * dilations[i]
@@ -332,9 +317,8 @@ def CropAndResizeGradImage(
     """Return the gradient of the images of `CropAndResize`, in the dtype `T`."""
     options = boxes, box_index, grads.shape[1:3], method
     images = _core.full([int(size) for size in image_size], 0, T, grads)
-    return pull_back(
-        lambda x: crop_and_resize(x, *options), _core.cast(grads, mstype.float32), images
-    )[0]
+    arriving = _core.cast(grads, mstype.float32)
+    return pull_back(lambda x: crop_and_resize(x, *options), arriving, images)[0]
 
 
 @_primitive

@@ -225,9 +225,8 @@ def ResizeBicubic(
 def ResizeArea(images: Tensor, size: Any, *, align_corners: bool = False) -> Tensor:
     """Resize channels-last images to float32 ones, each pixel the mean of the area it covers."""
     x = _core.move_axis(_core.cast(images, mstype.float32), -1, 1)
-    return _core.move_axis(
-        _resize_images("ResizeArea", x, size, "area", align_corners, False), 1, -1
-    )
+    resized = _resize_images("ResizeArea", x, size, "area", align_corners, False)
+    return _core.move_axis(resized, 1, -1)
 
 
 @_primitive
