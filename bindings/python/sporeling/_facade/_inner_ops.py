@@ -1,11 +1,11 @@
 """The few of MindSpore's internal operators that programs reach for."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.control._first_years import IsInstance, IsSubClass, SameTypeShape
 from sporeling.ops.control._python_values import isconstant, mixed_precision_cast
@@ -41,7 +41,7 @@ def ConvertToDynamic(input: Tensor, *, is_dynamic_rank: bool = False) -> Tensor:
 
 
 @_primitive
-def DynamicBroadcastGradientArgs(s0: Any, s1: Any) -> tuple[Tensor, ...]:
+def DynamicBroadcastGradientArgs(s0: Ints, s1: Ints) -> tuple[Tensor, ...]:
     """Return, for each of two shapes that broadcast, the axes to sum its gradient over."""
     rank = len(_core.broadcast_shapes("DynamicBroadcastGradientArgs", s0, s1))
     padded = ([1] * (rank - len(shape)) + _ints(shape) for shape in (s0, s1))
@@ -63,7 +63,7 @@ def DynamicStitch(indices: Sequence[Tensor], data: Sequence[Tensor]) -> Tensor:
 
 
 @_primitive
-def TensorCopySlices(x: Tensor, value: Tensor, begin: Any, end: Any, strides: Any) -> Tensor:
+def TensorCopySlices(x: Tensor, value: Tensor, begin: Ints, end: Ints, strides: Ints) -> Tensor:
     """Return a copy with `value` in the ranges of its first axes."""
     result = _core.clone(x)
     ranges = zip(_ints(begin), _ints(end), _ints(strides), strict=True)

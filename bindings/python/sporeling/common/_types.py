@@ -17,6 +17,9 @@ Number: TypeAlias = int | float | complex | np.generic
 Operand: TypeAlias = Tensor | Number | np.ndarray | Sequence["Operand"]
 MaybeOperand: TypeAlias = Operand | None
 Operands: TypeAlias = Sequence[Operand] | Tensor | np.ndarray
+# One number, which a tensor may hold.
+Scalar: TypeAlias = float | Tensor
+Count: TypeAlias = int | Tensor
 # Sizes or positions: one, or several in a sequence or a tensor.
 Ints: TypeAlias = int | np.integer | Sequence[int | np.integer | Tensor] | np.ndarray | Tensor
 ShapeLike: TypeAlias = Ints

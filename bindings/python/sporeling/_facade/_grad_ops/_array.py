@@ -3,22 +3,23 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
+from sporeling.common._types import Count, Ints, Operand
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing import _slicing
 from sporeling.ops.machinery._layer_support import transposed
 from sporeling.ops.machinery._numeric import positions
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.reduction import _segments
 from sporeling.ops.shapes import _padding
 from sporeling.ops.shapes._shapes import _ints, reshape
 
 
-def _unpadded(op: str, dy: Tensor, widths: Any, mode: str) -> Tensor:
+def _unpadded(op: str, dy: Tensor, widths: Sequence[tuple[int, int]], mode: str) -> Tensor:
     if mode == "constant":
         return _padding._pad(op, dy, [(-before, -after) for before, after in widths], mode)
     growth = [0] * (dy.ndim - len(widths)) + [sum(pair) for pair in widths]
@@ -29,7 +30,7 @@ def _unpadded(op: str, dy: Tensor, widths: Any, mode: str) -> Tensor:
 
 
 @_primitive
-def SliceGrad(dy: Tensor, x: Tensor, begin: Any, size: Any) -> Tensor:
+def SliceGrad(dy: Tensor, x: Tensor, begin: Ints, size: Ints) -> Tensor:
     """Return zeros of the shape of `x`, with `dy` in the box that `Slice` took."""
     result = dy.new_zeros(x.shape)
     box = _slicing.slice(result, begin, size)
@@ -40,10 +41,10 @@ def SliceGrad(dy: Tensor, x: Tensor, begin: Any, size: Any) -> Tensor:
 @_primitive
 def StridedSliceGrad(
     dy: Tensor,
-    shapex: Any,
-    begin: Any,
-    end: Any,
-    strides: Any,
+    shapex: Ints,
+    begin: Ints,
+    end: Ints,
+    strides: Ints,
     *,
     begin_mask: int = 0,
     end_mask: int = 0,
@@ -60,7 +61,7 @@ def StridedSliceGrad(
 
 
 @_primitive
-def GatherDGradV2(x: Tensor, dim: Any, index: Tensor, dout: Tensor) -> Tensor:
+def GatherDGradV2(x: Tensor, dim: Count, index: Tensor, dout: Tensor) -> Tensor:
     """Return zeros of the shape of `x`, with `dout` added where `GatherD` read."""
     return dout.new_zeros(x.shape).scatter_add_(dim, index, dout)
 
@@ -73,7 +74,7 @@ def MaskedSelectGrad(input: Tensor, mask: Tensor, grad: Tensor) -> Tensor:
 
 @_primitive
 def MirrorPadGrad(
-    dy: Tensor, paddings: Any, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
+    dy: Tensor, paddings: Operand, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
 ) -> Tensor:
     """Fold the border of `dy` back onto the elements that it mirrors."""
     widths = _padding._pair_per_axis("MirrorPadGrad", dy, paddings)
@@ -83,7 +84,7 @@ def MirrorPadGrad(
 @_primitive
 def PadV3Grad(
     x: Tensor,
-    paddings: Any,
+    paddings: Operand,
     *,
     mode: Literal["constant", "reflect", "edge", "circular"] = "reflect",
     paddings_contiguous: bool = True,
@@ -102,8 +103,8 @@ def ConcatOffset(input_x: Sequence[Tensor], *, N: int = 2, axis: int = 0) -> Ten
     return to_tensor([[start * (i == axis) for i in range(rank)] for start in starts], mstype.int64)
 
 
-def _of_picked_rows(name: str, counted: Any) -> Any:
-    def run(x: Tensor, indices: Tensor, segment_ids: Tensor, output_dim0: Any) -> Tensor:
+def _of_picked_rows(name: str, counted: type[_Described[Tensor]]) -> type[_Described[Tensor]]:
+    def run(x: Tensor, indices: Tensor, segment_ids: Tensor, output_dim0: Ints) -> Tensor:
         shape = (*_ints(output_dim0), *x.shape[1:])
         return transposed(counted(), x, shape, indices, segment_ids, len(x))
 

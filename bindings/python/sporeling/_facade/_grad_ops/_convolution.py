@@ -1,8 +1,9 @@
 """The gradients of the weights of convolutions."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from sporeling import _core
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._convolution import checker, first_shape
 from sporeling.ops.convolution._sliding import Format2D, Sizes, channels_first, in_format, sliding
@@ -13,7 +14,7 @@ from sporeling.ops.primitive import _primitive
 def Conv2DBackpropFilter(
     dout: Tensor,
     x: Tensor,
-    filter_sizes: Any,
+    filter_sizes: Ints,
     *,
     out_channel: int,
     kernel_size: Sizes,
@@ -40,7 +41,7 @@ def Conv2DBackpropFilter(
 def Conv3DBackpropFilter(
     x: Tensor,
     dout: Tensor,
-    filter_size: Any,
+    filter_size: Ints,
     *,
     out_channel: int,
     kernel_size: Sizes,

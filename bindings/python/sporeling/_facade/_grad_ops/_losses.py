@@ -3,16 +3,15 @@
 # mypy takes the classes that `_primitive` makes for functions, which cannot be base classes.
 # mypy: disable-error-code="valid-type, misc"
 
-from typing import Any
-
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops.losses import _classification_losses as classification
 from sporeling.ops.losses import _losses as distance
 from sporeling.ops.machinery._layer_support import pull_back
+from sporeling.ops.primitive import _Described
 
 
-def _of_prediction(op: Any, dout: Tensor, x: Tensor, *others: Tensor | None) -> Tensor:
+def _of_prediction(op: _Described, dout: Tensor, x: Tensor, *others: Tensor | None) -> Tensor:
     def weighted(x: Tensor) -> Tensor:
         result = op._run(x, *others)
         # The gradient of a reduced loss may come with the shape (1,).

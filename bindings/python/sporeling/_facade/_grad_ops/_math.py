@@ -1,11 +1,13 @@
 """The gradients of the mathematical operators. `dout` and `dy` are the arriving gradient."""
 
 import math
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Literal
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Ints, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise._arithmetic import tensor_div
 from sporeling.ops.elementwise._gamma import Mvlgamma, igamma
@@ -15,8 +17,6 @@ from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.reduction._vector_norm import bounded_length, distance_gradients, later_rows
 from sporeling.ops.shapes._diagonals import tril, triu
-
-_Tensors = tuple[Tensor, ...]
 
 
 @_primitive
@@ -94,7 +94,9 @@ def LogitGrad(grad: Tensor, input: Tensor, *, eps: float = -1.0) -> Tensor:
     return _core.where(is_outside, outside, grad / (input * (1 - input)))
 
 
-def _to_chosen(loses: Any, x: Tensor, y: Tensor, grads: Tensor) -> _Tensors:
+def _to_chosen(
+    loses: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor, grads: Tensor
+) -> Tensors:
     """Send the gradient to the operand that does not lose, or half of it to each."""
     share = _core.where(x == y, tensor_div(grads, 2), grads)
     to_x, to_y = _core.where(loses(x, y), 0, share), _core.where(loses(y, x), 0, share)
@@ -104,7 +106,7 @@ def _to_chosen(loses: Any, x: Tensor, y: Tensor, grads: Tensor) -> _Tensors:
 @_primitive
 def MaximumGrad(
     x: Tensor, y: Tensor, grads: Tensor, *, grad_x: bool = True, grad_y: bool = True
-) -> _Tensors:
+) -> Tensors:
     """Return the gradients of both inputs of `Maximum`. A tie is shared."""
     return _to_chosen(_core.less, x, y, grads)
 
@@ -112,7 +114,7 @@ def MaximumGrad(
 @_primitive
 def MinimumGrad(
     x1: Tensor, x2: Tensor, grads: Tensor, *, grad_x: bool = True, grad_y: bool = True
-) -> _Tensors:
+) -> Tensors:
     """Return the gradients of both inputs of `Minimum`. A tie is shared."""
     return _to_chosen(_core.greater, x1, x2, grads)
 
@@ -120,13 +122,13 @@ def MinimumGrad(
 @_primitive
 def MaximumGradGrad(
     x: Tensor, y: Tensor, dx: Tensor, dy: Tensor, *, grad_x: bool = True, grad_y: bool = True
-) -> _Tensors:
+) -> Tensors:
     """Return the gradients of the three inputs of `MaximumGrad`."""
     return _core.full_like(x, 0), _core.full_like(y, 0), _core.where(x >= y, dx, dy)
 
 
 @_primitive
-def MinimumGradGrad(x1: Tensor, x2: Tensor, grad_y1: Tensor, grad_y2: Tensor) -> _Tensors:
+def MinimumGradGrad(x1: Tensor, x2: Tensor, grad_y1: Tensor, grad_y2: Tensor) -> Tensors:
     """Return the gradients of the three inputs of `MinimumGrad`."""
     return _core.full_like(x1, 0), _core.full_like(x2, 0), _core.where(x1 <= x2, grad_y1, grad_y2)
 
@@ -149,7 +151,7 @@ def L2NormalizeGrad(
 
 
 @_primitive
-def TraceGrad(y_grad: Tensor, x_shape: Any) -> Tensor:
+def TraceGrad(y_grad: Tensor, x_shape: Ints) -> Tensor:
     """Return the gradient of `Trace` for a matrix of that shape."""
     rows, columns = (positions(int(size), y_grad) for size in x_shape)
     return _core.where(rows[:, None] == columns, y_grad, False)
@@ -204,7 +206,7 @@ def MedianGrad(
 @_primitive
 def LuUnpackGrad(
     L_grad: Tensor, U_grad: Tensor, LU_data: Tensor, *, L_grad_flag: bool, U_grad_flag: bool
-) -> _Tensors:
+) -> Tensors:
     """Return what the gradients of L and of U each give to the packed input of `LuUnpack`."""
     of_lower, of_upper = _core.full_like(LU_data, 0), _core.full_like(LU_data, 0)
     if L_grad_flag:

@@ -3,10 +3,9 @@
 # mypy takes the classes that `_primitive` makes for functions, which cannot be base classes.
 # mypy: disable-error-code="valid-type, misc"
 
-from typing import Any
-
 from sporeling import _core
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Ints, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import Format2D
 from sporeling.ops.machinery._layer_support import along, pull_back
@@ -14,10 +13,8 @@ from sporeling.ops.machinery._numeric import narrowed, wide
 from sporeling.ops.normalization import _normalization
 from sporeling.ops.primitive import _primitive
 
-_Tensors = tuple[Tensor, ...]
 
-
-def _through_statistics(scaled: Tensor, normal: Tensor, axes: Any) -> Tensor:
+def _through_statistics(scaled: Tensor, normal: Tensor, axes: Ints) -> Tensor:
     """Take out of a norm's gradient what its mean and its variance absorb."""
     centred = scaled - _core.mean(scaled, axes, True)
     return centred - normal * _core.mean(scaled * normal, axes, True)
@@ -36,7 +33,7 @@ def BatchNormGrad(
     is_training: bool = False,
     epsilon: float = 1e-5,
     data_format: Format2D = "NCHW",
-) -> _Tensors:
+) -> Tensors:
     """Return the gradients of the input, the scale and the bias of `BatchNorm`."""
     axis = 1 if data_format == "NCHW" else x.ndim - 1
     others = [i for i in range(x.ndim) if i != axis]
@@ -61,7 +58,7 @@ def LayerNormGrad(
     *,
     begin_norm_axis: int = 1,
     begin_params_axis: int = 1,
-) -> _Tensors:
+) -> Tensors:
     """Return the gradients of the input, gamma and beta of `LayerNorm`."""
     first = _core.wrap_axis("LayerNormGrad", begin_norm_axis, x.ndim)
     shape = x.shape[:first] + (1,) * (x.ndim - first)
@@ -85,7 +82,7 @@ def InstanceNormV2Grad(
     *,
     is_training: bool = True,
     epsilon: float = 1e-5,
-) -> _Tensors:
+) -> Tensors:
     """Return the gradients of the input, gamma and beta of `InstanceNormV2`."""
     centre = save_mean if is_training else mean
     inverse = save_variance if is_training else _core.rsqrt(variance + epsilon)
@@ -96,7 +93,7 @@ def InstanceNormV2Grad(
 
 @_primitive
 @own_precision
-def RmsNormGrad(dy: Tensor, x: Tensor, rstd: Tensor, gamma: Tensor) -> _Tensors:
+def RmsNormGrad(dy: Tensor, x: Tensor, rstd: Tensor, gamma: Tensor) -> Tensors:
     """Return the gradients of the input and gamma of `RmsNorm`."""
     normal, scaled = wide(x) * rstd, wide(dy) * gamma
     absorbed = normal * _core.mean(scaled * normal, tuple(range(-gamma.ndim, 0)), True)
@@ -110,7 +107,7 @@ class LRNGrad(_normalization.LRN):
         return pull_back(self._run, grads, x)[0]
 
 
-def _following(x: Tensor, axes: Any, mean: Tensor, variance: Tensor) -> _Tensors:
+def _following(x: Tensor, axes: Ints, mean: Tensor, variance: Tensor) -> Tensors:
     """Return the saved statistics, with the gradients that they have as functions of `x`."""
     centre = _core.mean(wide(x), axes, True)
     centred = x - _core.reshape(mean, centre.shape)
@@ -135,12 +132,12 @@ def BatchNormGradGrad(
     is_training: bool = False,
     epsilon: float = 1e-5,
     data_format: Format2D = "NCHW",
-) -> _Tensors:
+) -> Tensors:
     """Return the gradients of `x`, `dy` and `scale` of `BatchNormGrad`."""
     channels = 1 if data_format == "NCHW" else x.ndim - 1
     others = [axis for axis in range(x.ndim) if axis != channels]
 
-    def first_order(x: Tensor, dy: Tensor, scale: Tensor) -> _Tensors:
+    def first_order(x: Tensor, dy: Tensor, scale: Tensor) -> Tensors:
         statistics = _following(x, others, mean, variance) if is_training else (mean, variance)
         return BatchNormGrad(is_training, epsilon, data_format)(dy, x, scale, *statistics)
 
@@ -160,11 +157,11 @@ def LayerNormGradGrad(
     *,
     begin_norm_axis: int = 1,
     begin_params_axis: int = 1,
-) -> _Tensors:
+) -> Tensors:
     """Return the gradients of `x`, `dy` and `gamma` of `LayerNormGrad`."""
     axes = list(range(_core.wrap_axis("LayerNormGradGrad", begin_norm_axis, x.ndim), x.ndim))
 
-    def first_order(x: Tensor, dy: Tensor, gamma: Tensor) -> _Tensors:
+    def first_order(x: Tensor, dy: Tensor, gamma: Tensor) -> Tensors:
         centre, spread = _following(x, axes, mean, variance)
         return LayerNormGrad(begin_norm_axis, begin_params_axis)(x, dy, spread, centre, gamma)
 

@@ -6,6 +6,7 @@
 from typing import Any, Literal
 
 from sporeling import _core
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution import _adaptive_pooling, _pooling
 from sporeling.ops.convolution._fractional_pooling import pool_cells
@@ -98,14 +99,14 @@ def AdaptiveMaxPool3DGrad(input_grad: Tensor, x: Tensor, argmax: Tensor) -> Tens
 
 
 @_primitive
-def AdaptiveAvgPool2DGrad(input_grad: Tensor, orig_input_shape: Any) -> Tensor:
+def AdaptiveAvgPool2DGrad(input_grad: Tensor, orig_input_shape: Ints) -> Tensor:
     """Return the gradient of `AdaptiveAvgPool2D` from its input's shape."""
     pool = _adaptive_pooling.adaptive_avg_pool2d
     return transposed(pool, input_grad, orig_input_shape, input_grad.shape[-2:])
 
 
 @_primitive
-def AdaptiveAvgPool3DGrad(y_grad: Tensor, orig_input_shape: Any) -> Tensor:
+def AdaptiveAvgPool3DGrad(y_grad: Tensor, orig_input_shape: Ints) -> Tensor:
     """Return the gradient of `AdaptiveAvgPool3D` from its input's shape."""
     pool = _adaptive_pooling.adaptive_avg_pool3d
     return transposed(pool, y_grad, orig_input_shape, y_grad.shape[-3:])
@@ -113,7 +114,7 @@ def AdaptiveAvgPool3DGrad(y_grad: Tensor, orig_input_shape: Any) -> Tensor:
 
 @_primitive
 def AvgPool3DGrad(
-    origin_input_shape: Any,
+    origin_input_shape: Ints,
     grads: Tensor,
     *,
     kernel_size: Sizes = 1,
@@ -186,7 +187,7 @@ def FractionalMaxPoolGrad(
 
 @_primitive
 def FractionalAvgPoolGrad(
-    x_shape: Any, dout: Tensor, rows: Tensor, columns: Tensor, *, overlapping: bool = False
+    x_shape: Ints, dout: Tensor, rows: Tensor, columns: Tensor, *, overlapping: bool = False
 ) -> Tensor:
     """Return the gradient of `FractionalAvgPool` from its input's shape and its cells' bounds."""
     return transposed(pool_cells, dout, x_shape, (rows, columns), overlapping, True)

@@ -1,11 +1,13 @@
 """Pooling to a given size, and the inverse of max pooling."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Ints, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import (
     Sizes,
@@ -15,22 +17,22 @@ from sporeling.ops.convolution._sliding import (
     spatial,
     unbatched,
 )
-from sporeling.ops.machinery._layer_support import shaped, zeros
+from sporeling.ops.machinery._layer_support import of_rank, shaped, zeros
 from sporeling.ops.primitive import _primitive
 
 
-def _output_size(op: str, x: Tensor, size: Any, rank: int) -> tuple[int, ...]:
+def _output_size(op: str, x: Tensor, size: Sizes, rank: int) -> tuple[int, ...]:
     if isinstance(size, tuple | list) and len(size) == rank:
         size = [n if s in (None, -1) else s for n, s in zip(x.shape[2:], size, strict=True)]
     return spatial(op, "output_size", size, rank)
 
 
-def _adaptive_avg_pool(op: str, rank: int, x: Tensor, size: Any) -> Tensor:
+def _adaptive_avg_pool(op: str, rank: int, x: Tensor, size: Sizes) -> Tensor:
     batch = batched(op, x, rank)
     return unbatched(_core.adaptive_avg_pool(batch, _output_size(op, batch, size, rank)), x)
 
 
-def adaptive_max_pool(rank: int, x: Tensor, size: Any, return_indices: bool) -> Any:
+def adaptive_max_pool(rank: int, x: Tensor, size: Sizes, return_indices: bool) -> Any:
     """Pool `rank` axes to `size`. Indices are int64, but int32 for volumes."""
     op = f"adaptive_max_pool{rank}d"
     batch = batched(op, x, rank)
@@ -61,12 +63,16 @@ def adaptive_max_pool1d(input: Tensor, output_size: int) -> Tensor:
     return adaptive_max_pool(1, input, output_size, False)
 
 
-def adaptive_max_pool2d(input: Tensor, output_size: Sizes, return_indices: bool = False) -> Any:
+def adaptive_max_pool2d(
+    input: Tensor, output_size: Sizes, return_indices: bool = False
+) -> Tensor | Any:
     """Return the maxima of a grid of even windows of an image and, if asked, their positions."""
     return adaptive_max_pool(2, input, output_size, return_indices)
 
 
-def adaptive_max_pool3d(input: Tensor, output_size: Sizes, return_indices: bool = False) -> Any:
+def adaptive_max_pool3d(
+    input: Tensor, output_size: Sizes, return_indices: bool = False
+) -> Tensor | Any:
     """Return the maxima of a grid of even windows of a volume and, if asked, their positions."""
     return adaptive_max_pool(3, input, output_size, return_indices)
 
@@ -84,13 +90,13 @@ def AdaptiveAvgPool3D(x: Tensor, *, output_size: Sizes) -> Tensor:
 
 
 @_primitive
-def AdaptiveMaxPool2D(input: Tensor, *, output_size: Sizes) -> Any:
+def AdaptiveMaxPool2D(input: Tensor, *, output_size: Sizes) -> Tensors:
     """Return the maxima of a grid of even windows of an image, and their positions."""
     return adaptive_max_pool(2, input, output_size, True)
 
 
 @_primitive
-def AdaptiveMaxPool3D(x: Tensor, output_size: Any) -> Any:
+def AdaptiveMaxPool3D(x: Tensor, output_size: Ints) -> Tensors:
     """Return the maxima of a grid of even windows of a volume, and their positions."""
     return adaptive_max_pool(3, x, output_size, True)
 
@@ -128,8 +134,10 @@ max_unpool2d = of_rank(2, _max_unpool)
 max_unpool3d = of_rank(3, _max_unpool)
 
 
-def _unpool_primitive(rank: int, x: Tensor, argmax: Tensor, data_format: str, *window: Any) -> Any:
-    size, stride, padding, shape = window
+def _unpool_primitive(
+    rank: int, x: Tensor, argmax: Tensor, data_format: str, shape: tuple, *window: Sizes
+) -> Tensor:
+    size, stride, padding = window
     x, argmax = (channels_first(f"MaxUnpool{rank}D", t, rank, data_format) for t in (x, argmax))
     shape = shape if data_format[1] == "C" else shape[1:-1]
     stride = stride if any(spatial("MaxUnpool", "strides", stride, rank, 0)) else None
@@ -148,7 +156,7 @@ def MaxUnpool2D(
     data_format: Literal["NCHW", "NHWC"] = "NCHW",
 ) -> Tensor:
     """Put pooled maxima back at their positions in images of zeros."""
-    return _unpool_primitive(2, x, argmax, data_format, ksize, strides, pads, output_shape)
+    return _unpool_primitive(2, x, argmax, data_format, output_shape, ksize, strides, pads)
 
 
 @_primitive
@@ -163,4 +171,4 @@ def MaxUnpool3D(
     data_format: Literal["NCDHW", "NDHWC"] = "NCDHW",
 ) -> Tensor:
     """Put pooled maxima back at their positions in volumes of zeros."""
-    return _unpool_primitive(3, x, argmax, data_format, ksize, strides, pads, output_shape)
+    return _unpool_primitive(3, x, argmax, data_format, output_shape, ksize, strides, pads)

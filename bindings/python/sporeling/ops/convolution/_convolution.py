@@ -1,9 +1,11 @@
 """Convolutions over one to three axes, and their transposes."""
 
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import (
     Format2D,
@@ -17,13 +19,13 @@ from sporeling.ops.convolution._sliding import (
 )
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import require_rank
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 
 
 def checker(rank: int) -> Callable[[_Described], None]:
     """Return the check of a convolution primitive's attributes."""
 
-    def check_attributes(op: Any) -> None:
+    def check_attributes(op: _Described) -> None:
         sliding(op, rank, op.pad_mode, op.pad, op.stride, op.dilation)
         for name in ("in_channel", "out_channel", "channel_multiplier", "group"):
             check.integer(op, name, getattr(op, name, 1), 1)
@@ -120,7 +122,7 @@ def Conv2D(
     w: Tensor,
     *,
     out_channel: int,
-    kernel_size: Any,
+    kernel_size: Sizes,
     mode: Literal[1] = 1,
     pad_mode: str = "valid",
     pad: Sizes = 0,
@@ -141,7 +143,7 @@ def Conv2D(
 def Conv2DBackpropInput(
     dout: Tensor,
     w: Tensor,
-    input_sizes: Any,
+    input_sizes: Ints,
     *,
     out_channel: int,
     kernel_size: Sizes,
@@ -164,7 +166,7 @@ def Conv2DBackpropInput(
     return in_format(_core.conv_input_grad(dout, w, shape, options, group), data_format)
 
 
-def first_shape(sizes: Any, data_format: str) -> list[int]:
+def first_shape(sizes: Ints, data_format: str) -> list[int]:
     """Return a shape that is given in `data_format` with its channels on axis 1."""
     shape = [int(size) for size in sizes]
     return shape if data_format[1] == "C" else [shape[0], shape[-1], *shape[1:-1]]
@@ -179,7 +181,7 @@ def DepthwiseConv2dNative(
     w: Tensor,
     *,
     channel_multiplier: int,
-    kernel_size: Any,
+    kernel_size: Sizes,
     mode: Literal[3] = 3,
     pad_mode: str = "valid",
     pad: Sizes = 0,
@@ -201,7 +203,7 @@ def Conv3D(
     w: Tensor,
     *,
     out_channel: int,
-    kernel_size: Any,
+    kernel_size: Sizes,
     mode: Literal[1] = 1,
     pad_mode: str = "valid",
     pad: Sizes = 0,
@@ -219,7 +221,7 @@ def Conv3D(
 def Conv3DBackpropInput(
     w: Tensor,
     dout: Tensor,
-    input_size: Any,
+    input_size: Ints,
     *,
     out_channel: int,
     kernel_size: Sizes,
@@ -243,7 +245,7 @@ def Conv3DTranspose(
     *,
     in_channel: int,
     out_channel: int,
-    kernel_size: Any,
+    kernel_size: Sizes,
     mode: Literal[1] = 1,
     pad_mode: str = "valid",
     pad: Sizes = 0,

@@ -1,12 +1,14 @@
 """Pooling over windows that lie unevenly, at random."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Ints, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import (
     Sizes,
@@ -16,12 +18,10 @@ from sporeling.ops.convolution._sliding import (
     spatial,
     unbatched,
 )
-from sporeling.ops.machinery._layer_support import along, shaped
+from sporeling.ops.machinery._layer_support import along, of_rank, shaped
 from sporeling.ops.machinery._numeric import positions, require_rank, wide
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.random._seeds import _fixed_stream
-
-_Tensors = tuple[Tensor, ...]
 
 
 def _uneven_steps(span: int, steps: int, phase: Tensor) -> Tensor:
@@ -33,7 +33,9 @@ def _uneven_steps(span: int, steps: int, phase: Tensor) -> Tensor:
 
 
 @own_precision
-def _fixed_windows(op: str, rank: int, x: Tensor, size: Any, output: Any, phases: Any) -> _Tensors:
+def _fixed_windows(
+    op: str, rank: int, x: Tensor, size: Ints, output: Ints, phases: Tensor | None
+) -> Tensors:
     batch = batched(op, x, rank)
     size, output = spatial(op, "kernel_size", size, rank), spatial(op, "output_size", output, rank)
     lengths = batch.shape[2:]
@@ -90,7 +92,7 @@ def FractionalMaxPoolWithFixedKsize(
     ksize: Sizes,
     output_shape: Sizes,
     data_format: Literal["NCHW"] = "NCHW",
-) -> _Tensors:
+) -> Tensors:
     """Return the maxima of windows of an image at uneven steps, and their positions."""
     op = "FractionalMaxPoolWithFixedKsize"
     return _fixed_windows(op, 2, input_x, ksize, output_shape, random_samples)
@@ -101,10 +103,10 @@ def FractionalMaxPool3DWithFixedKsize(
     x: Tensor,
     random_samples: Tensor,
     *,
-    ksize: Any,
+    ksize: float | tuple | list,
     output_shape: Sizes,
     data_format: Literal["NCDHW", "NDHWC"] = "NCDHW",
-) -> _Tensors:
+) -> Tensors:
     """Return the maxima of windows of a volume at uneven steps, and their positions."""
     op = "FractionalMaxPool3DWithFixedKsize"
     size = [int(k) for k in ksize] if isinstance(ksize, tuple | list) else int(ksize)
@@ -114,7 +116,7 @@ def FractionalMaxPool3DWithFixedKsize(
 
 
 @own_precision
-def pool_cells(x: Tensor, bounds: _Tensors, overlapping: bool, average: bool) -> Tensor:
+def pool_cells(x: Tensor, bounds: Tensors, overlapping: bool, average: bool) -> Tensor:
     """Pool channels-last images between the bounds of their rows and of their columns."""
     result = wide(x) if average else x
     for axis, marks in enumerate(bounds, 1):
@@ -132,7 +134,9 @@ def pool_cells(x: Tensor, bounds: _Tensors, overlapping: bool, average: bool) ->
     return _core.cast(result, x.dtype)
 
 
-def _random_bounds(op: str, x: Tensor, ratios: Any, pseudo_random: bool, seed: int) -> _Tensors:
+def _random_bounds(
+    op: str, x: Tensor, ratios: Sequence[float], pseudo_random: bool, seed: int
+) -> Tensors:
     if len(ratios) != 4 or ratios[0] != 1 or ratios[3] != 1 or min(ratios) < 1:
         rule = f"'pooling_ratio' must be (1, at least 1, at least 1, 1), but got {ratios}"
         raise ValueError(check.rule(op, rule))
@@ -148,7 +152,7 @@ def _random_bounds(op: str, x: Tensor, ratios: Any, pseudo_random: bool, seed: i
     return tuple(bounds)
 
 
-def _cell_pool(name: str, average: bool, kind: str) -> type[_Described[_Tensors]]:
+def _cell_pool(name: str, average: bool, kind: str) -> type[_Described[Tensors]]:
     def pool(
         x: Tensor,
         *,
@@ -158,7 +162,7 @@ def _cell_pool(name: str, average: bool, kind: str) -> type[_Described[_Tensors]
         deterministic: bool = False,
         seed: int = 0,
         seed2: int = 0,
-    ) -> _Tensors:
+    ) -> Tensors:
         key = hash((seed, seed2)) % 2**62 + 1 if deterministic else 0
         bounds = _random_bounds(name, x, pooling_ratio, pseudo_random, key)
         return pool_cells(x, bounds, overlapping, average), *bounds

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
-from sporeling.ops.convolution._sliding import padding_of
+from sporeling.ops.convolution._sliding import Sizes, padding_of
 from sporeling.ops.machinery._numeric import positions, require_rank
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._padding import _pad
@@ -17,7 +17,7 @@ from sporeling.ops.shapes._shapes import _ints
 _Sizes = Sequence[int]
 
 
-def _per_axis(op: str, name: str, value: Any, count: int = 2, low: int = 1) -> list[int]:
+def _per_axis(op: str, name: str, value: Ints, count: int = 2, low: int = 1) -> list[int]:
     sizes = _ints(value)
     if len(sizes) not in (1, count) or min(sizes) < low:
         found = f"'{name}' must be 1 or {count} ints of at least {low}, but got {value}"
@@ -37,7 +37,9 @@ def _windows(op: str, x: Tensor, kernel: _Sizes, stride: _Sizes, dilation: _Size
     return _core.as_strided(x, [*x.shape[:2], *kernel, *counts], strides, 0)
 
 
-def _columns(op: str, x: Tensor, kernel: Any, dilation: Any, padding: Any, stride: Any) -> Tensor:
+def _columns(
+    op: str, x: Tensor, kernel: Ints, dilation: Ints, padding: Ints, stride: Ints
+) -> Tensor:
     """Return (N, C, cells of a window, windows)."""
     widths = [(width, width) for width in _per_axis(op, "padding", padding, low=0)]
     padded = _pad(op, require_rank(op, "input", x, 4), widths, "constant")
@@ -47,7 +49,7 @@ def _columns(op: str, x: Tensor, kernel: Any, dilation: Any, padding: Any, strid
 
 
 def unfold(
-    input: Tensor, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
+    input: Tensor, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
 ) -> Tensor:
     """Return (N, C * cells, windows): a column for each sliding window of an image."""
     if require_rank("unfold", "input", input, 3, 4).ndim == 3:
@@ -57,11 +59,11 @@ def unfold(
 
 def col2im(
     input_x: Tensor,
-    output_size: Any,
-    kernel_size: Any,
-    dilation: Any,
-    padding_value: Any,
-    stride: Any,
+    output_size: Ints,
+    kernel_size: Ints,
+    dilation: Ints,
+    padding_value: Ints,
+    stride: Ints,
 ) -> Tensor:
     """Add the windows in (N, C, cells, windows) up into an image of `output_size`."""
     size = _per_axis("Col2Im", "output_size", output_size)
@@ -78,11 +80,11 @@ def col2im(
 
 def fold(
     input: Tensor,
-    output_size: Any,
-    kernel_size: Any,
-    dilation: Any = 1,
-    padding: Any = 0,
-    stride: Any = 1,
+    output_size: Ints,
+    kernel_size: Ints,
+    dilation: Ints = 1,
+    padding: Ints = 0,
+    stride: Ints = 1,
 ) -> Tensor:
     """Add the windows in (N, C * cells, windows) up into an image of `output_size`."""
     if require_rank("fold", "input", input, 2, 3).ndim == 2:
@@ -96,7 +98,7 @@ def fold(
     return col2im(columns, output_size, kernel_size, dilation, padding, stride)
 
 
-def _spatial(op: str, name: str, value: Any, count: int) -> list[int]:
+def _spatial(op: str, name: str, value: Ints, count: int) -> list[int]:
     """Read sizes that may also come with ones for the batch and for the channels, first or last."""
     sizes = _ints(value)
     if len(sizes) == count + 2 and sizes[0] == 1 and 1 in (sizes[1], sizes[-1]):
@@ -105,7 +107,7 @@ def _spatial(op: str, name: str, value: Any, count: int) -> list[int]:
 
 
 def _patches(
-    op: str, x: Tensor, count: int, kernel: Any, stride: Any, rate: Any, mode: str
+    op: str, x: Tensor, count: int, kernel: Ints, stride: Ints, rate: Ints, mode: str
 ) -> Tensor:
     """Return (N, cells * C, *positions)."""
     require_rank(op, "input_x", x, count + 2)
@@ -119,7 +121,7 @@ def _patches(
 
 @_primitive
 def ExtractImagePatches(
-    input_x: Tensor, *, ksizes: Any, strides: Any, rates: Any, padding: str = "VALID"
+    input_x: Tensor, *, ksizes: Sizes, strides: Sizes, rates: Sizes, padding: str = "VALID"
 ) -> Tensor:
     """Lay each window of an image out along the channels, cell after cell."""
     return _patches("ExtractImagePatches", input_x, 2, ksizes, strides, rates, padding)
@@ -127,7 +129,7 @@ def ExtractImagePatches(
 
 @_primitive
 def ExtractVolumePatches(
-    input_x: Tensor, *, kernel_size: Any, strides: Any, padding: str
+    input_x: Tensor, *, kernel_size: Sizes, strides: Sizes, padding: str
 ) -> Tensor:
     """Lay each window of a volume out along the channels, cell after cell."""
     return _patches("ExtractVolumePatches", input_x, 3, kernel_size, strides, 1, padding)
@@ -135,7 +137,7 @@ def ExtractVolumePatches(
 
 @_primitive
 def Im2Col(
-    x: Tensor, *, ksizes: Any, strides: Any = 1, dilations: Any = 1, pads: Any = 0
+    x: Tensor, *, ksizes: Sizes, strides: Sizes = 1, dilations: Sizes = 1, pads: Sizes = 0
 ) -> Tensor:
     """Return (N, C, cells, windows): the sliding windows of an image."""
     return _columns("Im2Col", x, ksizes, dilations, pads, strides)
@@ -144,12 +146,12 @@ def Im2Col(
 @_primitive
 def Col2Im(
     x: Tensor,
-    output_size: Any,
+    output_size: Ints,
     *,
-    kernel_size: Any,
-    dilation: Any = 1,
-    padding: Any = 0,
-    stride: Any = 1,
+    kernel_size: Sizes,
+    dilation: Sizes = 1,
+    padding: Sizes = 0,
+    stride: Sizes = 1,
 ) -> Tensor:
     """Add the windows in (N, C, cells, windows) up into an image of `output_size`."""
     return col2im(x, output_size, kernel_size, dilation, padding, stride)

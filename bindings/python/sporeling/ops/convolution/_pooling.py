@@ -7,6 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Ints, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._patches import _windows
 from sporeling.ops.convolution._sliding import (
@@ -21,7 +22,7 @@ from sporeling.ops.convolution._sliding import (
     spatial,
     unbatched,
 )
-from sporeling.ops.machinery._layer_support import along, shaped
+from sporeling.ops.machinery._layer_support import along, of_rank, shaped
 from sporeling.ops.machinery._numeric import (
     floating,
     narrowed,
@@ -31,7 +32,7 @@ from sporeling.ops.machinery._numeric import (
     root,
     wide,
 )
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.reduction._vector_norm import lp_norm
 
 OLD_KEYWORDS = {"ksize": "kernel_size", "padding": "pad_mode"}
@@ -40,12 +41,12 @@ OLD_KEYWORDS = {"ksize": "kernel_size", "padding": "pad_mode"}
 def max_pool(
     rank: int,
     x: Tensor,
-    kernel_size: Any,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
+    kernel_size: Ints,
+    stride: Ints,
+    padding: Ints,
+    dilation: Ints,
     ceil_mode: bool,
-    index_type: Any = None,
+    index_type: mstype.Type | None = None,
 ) -> Any:
     """Pool over `rank` axes. With an `index_type`, also return the positions within a channel."""
     op = f"max_pool{rank}d"
@@ -74,9 +75,9 @@ def _sums_over(
 def avg_pool(
     rank: int,
     x: Tensor,
-    kernel_size: Any,
-    stride: Any,
-    padding: Any,
+    kernel_size: Ints,
+    stride: Ints,
+    padding: Ints,
     ceil_mode: bool,
     count_padding: bool,
     divisor: int | None = None,
@@ -101,7 +102,7 @@ def max_pool2d(
     dilation: Sizes = 1,
     return_indices: bool = False,
     ceil_mode: bool = False,
-) -> Any:
+) -> Tensor | Any:
     """Return each window's maximum and, if asked, its position within its channel."""
     index_type = mstype.int64 if return_indices else None
     return max_pool(2, x, kernel_size, stride, padding, dilation, ceil_mode, index_type)
@@ -115,7 +116,7 @@ def max_pool3d(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Any:
+) -> Tensor | Any:
     """Return each window's maximum and, if asked, its position within its channel."""
     index_type = mstype.int64 if return_indices else None
     return max_pool(3, x, kernel_size, stride, padding, dilation, ceil_mode, index_type)
@@ -162,7 +163,14 @@ def avg_pool3d(
 
 
 @own_precision
-def _lp_pool(rank: int, x: Tensor, norm_type: float, kernel_size: Sizes, stride: Sizes | None = None, ceil_mode: bool = False) -> Tensor:
+def _lp_pool(
+    rank: int,
+    x: Tensor,
+    norm_type: float,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    ceil_mode: bool = False,
+) -> Tensor:
     """Return `sum(x ** norm_type) ** (1 / norm_type)` over each window of {}."""
     op, power, size = f"lp_pool{rank}d", norm_type, kernel_size
     if check.number(op, "norm_type", power) == 0:
@@ -180,7 +188,7 @@ lp_pool1d = of_rank(1, _lp_pool)
 lp_pool2d = of_rank(2, _lp_pool)
 
 
-def check_2d(op: Any) -> None:
+def check_2d(op: _Described) -> None:
     """Check the attributes of `MaxPool` and its kin, and spell them as `_core` takes them."""
     op.pad_mode = check.one_of(op, "pad_mode", op.pad_mode.upper(), ("VALID", "SAME"))
     op.kernel_size = spatial(op, "kernel_size", op.kernel_size, 2)
@@ -237,7 +245,7 @@ def MaxPoolWithArgmax(
     return in_format(values, data_format), in_format(indices, data_format)
 
 
-def _index_type(op: Any) -> None:
+def _index_type(op: _Described) -> None:
     require_index_dtype(op, "argmax_type", op.argmax_type)
 
 
@@ -250,8 +258,8 @@ def MaxPoolWithArgmaxV2(
     pads: Sizes = 0,
     dilation: Sizes = (1, 1),
     ceil_mode: bool = False,
-    argmax_type: Any = mstype.int64,
-) -> Any:
+    argmax_type: mstype.Type = mstype.int64,
+) -> Tensors:
     """Return each window's maximum, and its row-major position within its channel."""
     require_rank("MaxPoolWithArgmaxV2", "x", x, 4)
     return max_pool(2, x, kernel_size, strides, pads, dilation, ceil_mode, argmax_type)
@@ -267,14 +275,14 @@ def MaxPool3DWithArgmax(
     dilation: Sizes = (1, 1, 1),
     ceil_mode: bool = False,
     data_format: Literal["NCDHW"] = "NCDHW",
-    argmax_type: Any = mstype.int64,
-) -> Any:
+    argmax_type: mstype.Type = mstype.int64,
+) -> Tensors:
     """Return each window's maximum, and its row-major position within its channel."""
     require_rank("MaxPool3DWithArgmax", "x", x, 5)
     return max_pool(3, x, ksize, strides, pads, dilation, ceil_mode, argmax_type)
 
 
-def _check_3d(op: Any) -> None:
+def _check_3d(op: _Described) -> None:
     spatial(op, "kernel_size", op.kernel_size, 3)
     sliding(op, 3, op.pad_mode, op.attrs.get("pad", op.attrs.get("pad_list")), op.strides)
     check.integer(op, "divisor_override", op.attrs.get("divisor_override", 0))

@@ -5,15 +5,18 @@ from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank
 
 Format2D = Literal["NCHW", "NHWC"]
-Sizes = int | tuple
-Sliding = tuple[Any, Any, Any]
+# One size for all spatial axes, or one for each.
+Sizes = int | tuple | list | Tensor
+# The strides, the padding or "same", and the dilations.
+Sliding = tuple[tuple[int, ...], Any, tuple[int, ...]]
 
 
-def spatial(op: object, name: str, value: Any, rank: int, low: int = 1) -> tuple[int, ...]:
+def spatial(op: object, name: str, value: Ints, rank: int, low: int = 1) -> tuple[int, ...]:
     """Return one size per spatial axis, from one for all or with the batch's and channels' too."""
     if type(value) is int and value >= low:
         return (value,) * rank
@@ -29,7 +32,7 @@ def spatial(op: object, name: str, value: Any, rank: int, low: int = 1) -> tuple
     return values
 
 
-def sides(op: object, padding: Any, rank: int) -> tuple[int, ...]:
+def sides(op: object, padding: Ints, rank: int) -> tuple[int, ...]:
     """Return the padding before and after each axis in turn."""
     if isinstance(padding, tuple | list) and len(padding) == 2 * rank:
         return spatial(op, "padding", padding, 2 * rank, 0)
@@ -37,7 +40,7 @@ def sides(op: object, padding: Any, rank: int) -> tuple[int, ...]:
 
 
 def sliding(
-    op: object, rank: int, pad_mode: str, padding: Any, stride: Any, dilation: Any = 1
+    op: object, rank: int, pad_mode: str, padding: Ints, stride: Ints, dilation: Ints = 1
 ) -> Sliding:
     """Check a window's options, and return them as `_core` takes them."""
     mode = check.typed(op, "pad_mode", pad_mode, str).lower()

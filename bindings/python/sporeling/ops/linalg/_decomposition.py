@@ -6,6 +6,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import (
     below_diagonal,
@@ -17,8 +18,6 @@ from sporeling.ops.machinery._numeric import (
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
-_Tensors = tuple[Tensor, ...]
-
 
 def cholesky(input_x: Tensor, upper: bool = False) -> Tensor:
     """Return the lower L with `L @ L.T == input_x`, or with `upper` its transpose."""
@@ -28,7 +27,7 @@ def cholesky(input_x: Tensor, upper: bool = False) -> Tensor:
     return _core.cholesky(input_x)
 
 
-def qr(input: Tensor, mode: str = "reduced") -> _Tensors:
+def qr(input: Tensor, mode: str = "reduced") -> Tensors:
     """Return Q with orthonormal columns and the upper R. In the mode 'complete', Q is square."""
     if mode not in ("reduced", "complete"):
         raise TypeError(check.rule("qr", f"'mode' must be 'reduced' or 'complete', but got {mode}"))
@@ -36,7 +35,7 @@ def qr(input: Tensor, mode: str = "reduced") -> _Tensors:
 
 
 @_primitive
-def Qr(x: Tensor, *, full_matrices: bool = False) -> _Tensors:
+def Qr(x: Tensor, *, full_matrices: bool = False) -> Tensors:
     """Return Q with orthonormal columns and the upper R. With `full_matrices`, Q is square."""
     return _core.qr(x, full_matrices)
 
@@ -48,7 +47,7 @@ def svd(input: Tensor, full_matrices: bool = False, compute_uv: bool = True) -> 
 
 
 @_primitive
-def Svd(input: Tensor, *, full_matrices: bool = False, compute_uv: bool = True) -> _Tensors:
+def Svd(input: Tensor, *, full_matrices: bool = False, compute_uv: bool = True) -> Tensors:
     """Return (s, u, v) with `u @ diag(s) @ v.T == input`. Without `compute_uv`, u and v are [0]."""
     if compute_uv:
         return svd(input, full_matrices)
@@ -56,19 +55,19 @@ def Svd(input: Tensor, *, full_matrices: bool = False, compute_uv: bool = True) 
 
 
 @_primitive
-def Eigh(A: Tensor, *, compute_eigenvectors: bool = True, lower: bool = True) -> Any:
+def Eigh(A: Tensor, *, compute_eigenvectors: bool = True, lower: bool = True) -> Tensor | Any:
     """Return the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
     factors = _core.eigh(A if lower else _core.adjoint(A))
     return factors if compute_eigenvectors else factors[0]
 
 
 @_primitive
-def SelfAdjointEig(x: Tensor, *, compute_v: bool = True) -> _Tensors:
+def SelfAdjointEig(x: Tensor, *, compute_v: bool = True) -> Tensors:
     """Return the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
     return _core.eigh(x)
 
 
-def eig(A: Tensor) -> _Tensors:
+def eig(A: Tensor) -> Tensors:
     """Return the eigenvalues of square matrices, and unit eigenvectors as columns: all complex."""
     return _core.eig(A)
 
@@ -79,13 +78,13 @@ def eigvals(A: Tensor) -> Tensor:
 
 
 @_primitive
-def Eig(x: Tensor, *, compute_v: bool = False) -> _Tensors:
+def Eig(x: Tensor, *, compute_v: bool = False) -> Tensors:
     """Return the eigenvalues, and with `compute_v` the eigenvectors, or else a zero."""
     values, vectors = _core.eig(x)
     return values, vectors if compute_v else _core.full((), 0, values.dtype, x)
 
 
-def geqrf(input: Tensor) -> _Tensors:
+def geqrf(input: Tensor) -> Tensors:
     """Return R with the Householder vectors of Q below its diagonal, and their scales."""
     return _core.householder(input)
 
@@ -162,7 +161,7 @@ def lu_unpack(
 @_primitive
 def LuUnpack(
     LU_data: Tensor, LU_pivots: Tensor, *, unpack_data: bool = True, unpack_pivots: bool = True
-) -> _Tensors:
+) -> Tensors:
     """Return (P, L, U) from a packed LU factorization: all three, whatever the attributes."""
     return lu_unpack(LU_data, LU_pivots)
 
@@ -179,7 +178,7 @@ class _Methods(TensorMethods):
     geqrf = geqrf
     orgqr = orgqr
 
-    def qr(self: Tensor, some: bool = True) -> _Tensors:
+    def qr(self: Tensor, some: bool = True) -> Tensors:
         """Return Q with orthonormal columns and the upper R. Without `some`, Q is square."""
         return _core.qr(self, not some)
 

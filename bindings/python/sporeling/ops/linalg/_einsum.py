@@ -4,6 +4,8 @@ import functools
 import itertools
 import math
 import re
+from collections.abc import Sequence
+from types import EllipsisType
 from typing import Any
 
 from sporeling import _arguments as check
@@ -17,6 +19,8 @@ _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 # A tensor, and a character for each of its axes.
 _Labelled = tuple[Tensor, str]
+# An operand, all of them, or the numbers of an operand's axes.
+_Argument = Tensor | Sequence[Tensor | int | EllipsisType]
 
 
 def _error(text: str) -> ValueError:
@@ -121,7 +125,7 @@ _contract_in_steps = rounded_once(_contract)
 def _from_sublists(arguments: tuple[Any, ...]) -> tuple[str, tuple[Tensor, ...]]:
     """Convert (operand, its axes as numbers, ..., the result's axes) to an equation."""
 
-    def term(axes: Any) -> str:
+    def term(axes: _Argument) -> str:
         return "".join(
             "..." if n is ... else _LETTERS[check.integer("Einsum", "label", n, 0, 51)]
             for n in check.typed("Einsum", "sublist", axes, list, tuple)
@@ -133,7 +137,7 @@ def _from_sublists(arguments: tuple[Any, ...]) -> tuple[str, tuple[Tensor, ...]]
     return equation, arguments[::2]
 
 
-def einsum(equation: Any, *operands: Any) -> Tensor:
+def einsum(equation: str | Tensor, *operands: _Argument) -> Tensor:
     """Multiply the operands as their axes are labelled, and sum over what the result lacks."""
     if isinstance(equation, Tensor) and operands:
         equation, operands = _from_sublists((equation, *operands))

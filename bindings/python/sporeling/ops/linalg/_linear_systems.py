@@ -1,13 +1,13 @@
 """Inverses, determinants and solutions, for the matrices in the last two axes."""
 
 import math
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import _no_grad, own_precision
+from sporeling.common._types import Scalar, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.linalg._decomposition import lu_unpack
 from sporeling.ops.machinery._numeric import (
@@ -24,8 +24,6 @@ from sporeling.ops.machinery._numeric import (
 )
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
-
-_Tensors = tuple[Tensor, ...]
 
 
 def _matrices(op: str, x: Tensor) -> Tensor:
@@ -48,12 +46,12 @@ def MatrixInverse(x: Tensor, *, adjoint: bool = False) -> Tensor:
     return _core.adjoint(_core.inverse(x)) if adjoint else _core.inverse(x)
 
 
-def slogdet(input: Tensor) -> _Tensors:
+def slogdet(input: Tensor) -> Tensors:
     """Return the signs of the determinants, and the logarithms of their magnitudes."""
     return _core.slogdet(input)
 
 
-def _determinant_rule(inputs: _Tensors, outputs: _Tensors, arriving: _Tensors, _: object) -> _Tensors:
+def _determinant_rule(inputs: Tensors, outputs: Tensors, arriving: Tensors, _: object) -> Tensors:
     (a,), (determinant,), (g,) = inputs, outputs, arriving
     if determinant.all():
         return ((g * _core.conj(determinant))[..., None, None] * _core.adjoint(_core.inverse(a)),)
@@ -97,7 +95,7 @@ def MatrixTriangularSolve(
 
 def triangular_solve(
     b: Tensor, A: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
-) -> _Tensors:
+) -> Tensors:
     """Return x with `A @ x == b` for one triangle of `A`, and a copy of `A`."""
     require_square("triangular_solve", A)
     matrix = _core.where(below_diagonal(A) == 0, 1, A) if unitriangular else A
@@ -135,7 +133,9 @@ def lu_solve(b: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
     return _core.solve_triangular(upper, forward, False)
 
 
-def _pseudo_inverse_rule(inputs: _Tensors, outputs: _Tensors, arriving: _Tensors, _: object) -> _Tensors:
+def _pseudo_inverse_rule(
+    inputs: Tensors, outputs: Tensors, arriving: Tensors, _: object
+) -> Tensors:
     # The gradient of `svd` cannot always be found where singular values are equal.
     (a,), (p,), (g,) = inputs, outputs, arriving
     adjoint = _core.adjoint
@@ -148,7 +148,9 @@ def _pseudo_inverse_rule(inputs: _Tensors, outputs: _Tensors, arriving: _Tensors
 
 
 @own_precision
-def pinv(x: Tensor, *, atol: Any = None, rtol: Any = None, hermitian: bool = False) -> Tensor:
+def pinv(
+    x: Tensor, *, atol: Scalar | None = None, rtol: Scalar | None = None, hermitian: bool = False
+) -> Tensor:
     """Return the pseudo-inverses. Singular values up to `max(atol, rtol * largest)` count as 0."""
     a = _matrices("pinv", x)
     if check.typed("pinv", "hermitian", hermitian, bool):
@@ -166,7 +168,7 @@ def pinv(x: Tensor, *, atol: Any = None, rtol: Any = None, hermitian: bool = Fal
 
 
 @own_precision
-def _least_squares(op: str, matrix: Tensor, rhs: Tensor, penalty: Any) -> Tensor:
+def _least_squares(op: str, matrix: Tensor, rhs: Tensor, penalty: Scalar) -> Tensor:
     """Return the shortest x that minimizes `|matrix @ x - rhs|² + penalty * |x|²`."""
     is_vector = inexact(op, rhs).ndim == 1
     a, b = _matrices(op, matrix), _matrices(op, rhs[:, None] if is_vector else rhs)
@@ -193,7 +195,9 @@ def Lstsq(x: Tensor, a: Tensor, *, fast: bool = True, l2_regularizer: float = 0.
 
 
 @_primitive
-def MatrixSolveLs(matrix: Tensor, rhs: Tensor, l2_regularizer: Any, *, fast: bool = True) -> Tensor:
+def MatrixSolveLs(
+    matrix: Tensor, rhs: Tensor, l2_regularizer: Scalar, *, fast: bool = True
+) -> Tensor:
     """Return the least-squares solution. Its weighted norm counts too, but only if `fast`."""
     return _least_squares("MatrixSolveLs", matrix, rhs, l2_regularizer if fast else 0)
 

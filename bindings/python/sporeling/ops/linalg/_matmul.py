@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._methods import TensorMethods
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.linalg._einsum import dots
 from sporeling.ops.machinery._numeric import FLOATS, promoted, require_rank, scaled, tensor
@@ -14,6 +15,8 @@ from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
 _NO_AXIS = -65530
+# A number, or the axes of each of two inputs.
+_Paired = int | Sequence[Ints]
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
@@ -115,7 +118,7 @@ def addbmm(
     return _blend(input, _contract("addbmm", batch1, batch2, (0, 2), (0, 1)), beta, alpha)
 
 
-def _contract(op: str, a: Tensor, b: Tensor, a_axes: Any, b_axes: Any, batch: int = 0) -> Tensor:
+def _contract(op: str, a: Tensor, b: Tensor, a_axes: Ints, b_axes: Ints, batch: int = 0) -> Tensor:
     """Sum the products over pairs of axes. The first `batch` axes are shared."""
     a_axes = _core.wrap_axes(op, a_axes, tensor(op, a).ndim)
     b_axes = _core.wrap_axes(op, b_axes, tensor(op, b).ndim)
@@ -135,13 +138,13 @@ def _contract(op: str, a: Tensor, b: Tensor, a_axes: Any, b_axes: Any, batch: in
     return _core.reshape(product, (*a.shape[:batch], *rows, *columns))
 
 
-def _axis_pair(op: str, axes: Any) -> Any:
+def _axis_pair(op: str, axes: _Paired) -> Sequence[Ints]:
     if len(check.typed(op, "axes", axes, int, tuple, list)) != 2:
         raise ValueError(check.rule(op, f"'axes' must have one entry per input, but got {axes}"))
     return axes
 
 
-def tensor_dot(x1: Tensor, x2: Tensor, axes: Any) -> Tensor:
+def tensor_dot(x1: Tensor, x2: Tensor, axes: _Paired) -> Tensor:
     """Sum the products over pairs of axes. An int n pairs the last n of `x1` with the first n."""
     if isinstance(axes, int):
         axes = range(-check.integer("tensor_dot", "axes", axes), 0), range(axes)
@@ -155,7 +158,7 @@ def dot(input: Tensor, other: Tensor) -> Tensor:
     return _contract("dot", input, other, -1, -2)
 
 
-def batch_dot(x1: Tensor, x2: Tensor, axes: Any = None) -> Tensor:
+def batch_dot(x1: Tensor, x2: Tensor, axes: _Paired | None = None) -> Tensor:
     """For each item along the first axis, sum the products over one axis of each input."""
     require_rank("batch_dot", "x1", x1, 2, math.inf)
     require_rank("batch_dot", "x2", x2, 2, math.inf)
@@ -246,7 +249,9 @@ class _Methods(TensorMethods):
     addbmm = addbmm
     baddbmm = baddbmm
 
-    def matmul(self: Tensor, tensor2: Any = None, *, other: Any = None) -> Tensor:
+    def matmul(
+        self: Tensor, tensor2: Tensor | None = None, *, other: Tensor | None = None
+    ) -> Tensor:
         """Return `self @ tensor2`, which may also be named `other`."""
         return _core.matmul(self, tensor2 if other is None else other, False, False)
 

@@ -1,13 +1,13 @@
 """Traces, powers and norms of matrices."""
 
 import math
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Axes, Ints, MaybeDType
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import (
     INEXACT,
@@ -28,6 +28,7 @@ from sporeling.ops.primitive import _primitive
 from sporeling.ops.reduction._reduction import summable
 from sporeling.ops.reduction._vector_norm import lp_norm
 
+_Order = float | str | None
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 # With a norm of at most 1, the next term of the exponential series is below 1e-17.
 _SERIES_TERMS = 18
@@ -96,7 +97,12 @@ def TridiagonalMatMul(superdiag: Tensor, maindiag: Tensor, subdiag: Tensor, rhs:
 
 @own_precision
 def matrix_norm(
-    A: Tensor, ord: Any = "fro", axis: Any = (-2, -1), keepdims: bool = False, *, dtype: Any = None
+    A: Tensor,
+    ord: float | str = "fro",
+    axis: Ints = (-2, -1),
+    keepdims: bool = False,
+    *,
+    dtype: MaybeDType = None,
 ) -> Tensor:
     """Return a norm of the matrices in two axes: 'fro', 'nuc', ±1, ±2 or ±inf."""
     A = converted(tensor("matrix_norm", A), dtype)
@@ -124,14 +130,19 @@ def NuclearNorm(x: Tensor, *, dim: tuple[int, ...] | None = None, keepdim: bool 
 
 
 def _vector_norm_of_1x(
-    input_x: Tensor, axis: Any, p: int = 2, keep_dims: bool = False, epsilon: float = 1e-12
+    input_x: Tensor, axis: Ints, p: int = 2, keep_dims: bool = False, epsilon: float = 1e-12
 ) -> Tensor:
     return _core.maximum(lp_norm(input_x, p, axis, keep_dims), epsilon)
 
 
 @check.formerly(_vector_norm_of_1x, "axis p keep_dims epsilon")
 def norm(
-    A: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
+    A: Tensor,
+    ord: _Order = None,
+    dim: Axes = None,
+    keepdim: bool = False,
+    *,
+    dtype: MaybeDType = None,
 ) -> Tensor:
     """Return a vector norm over one axis or a matrix norm over two. By default, that of all."""
     A = converted(tensor("norm", A), dtype)
@@ -144,7 +155,7 @@ def norm(
 
 
 @rounded_once
-def cond(A: Tensor, p: Any = None) -> Tensor:
+def cond(A: Tensor, p: _Order = None) -> Tensor:
     """Return the condition numbers in the matrix norm `p`, by default 2."""
     if p not in (None, 2, -2):
         return matrix_norm(A, p) * matrix_norm(_core.inverse(A), p)
@@ -161,7 +172,7 @@ class _Methods(TensorMethods):
     norm = norm
 
     def trace(
-        self: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None
+        self: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: MaybeDType = None
     ) -> Tensor:
         """Return the sums along a diagonal of two axes. Integers and booleans give int64."""
         return _core.sum(summable(_core.diagonal(self, offset, axis1, axis2), dtype), -1, False)

@@ -1,7 +1,5 @@
 """The operators with which the THOR optimizer inverts its block-diagonal curvature matrices."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
@@ -13,7 +11,7 @@ from sporeling.ops.machinery._numeric import (
     swapped,
     wide,
 )
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 
 __all__ = [
     "CusBatchMatMul", "CusCholeskyTrsm", "CusFusedAbsMax1", "CusMatMulCube", "CusMatrixCombine",
@@ -64,7 +62,7 @@ def CusMatrixCombine(x: Tensor) -> Tensor:
     return _core.reshape(grid, (count * size, count * size))
 
 
-def _check_origin(op: Any) -> None:
+def _check_origin(op: _Described) -> None:
     if len(op.origin_shape) != 2:
         rule = f"'origin_shape' must be a pair, but got {op.origin_shape}"
         raise ValueError(check.rule(op, rule))

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 from sporeling import _core
 from sporeling.common._modes import _no_grad
+from sporeling.common._types import Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import pull_back
 
 # How many elements an inner value may always have.
 _BLOCK_ELEMENTS = 1 << 19
-_Tensors = tuple[Tensor, ...]
 
 
-def blocks_of(tensors: Sequence[Tensor], axis: int, per_row: int, room: int = 0) -> list[_Tensors]:
+def blocks_of(tensors: Sequence[Tensor], axis: int, per_row: int, room: int = 0) -> list[Tensors]:
     """Cut tensors alike along `axis`, where each position needs `per_row` inner elements."""
     length = tensors[0].shape[axis]
     step = max(room, _BLOCK_ELEMENTS) // per_row + 1 if per_row else length + 1
@@ -22,7 +22,7 @@ def blocks_of(tensors: Sequence[Tensor], axis: int, per_row: int, room: int = 0)
 
 
 def in_blocks(
-    name: str, function: Callable[..., Tensor], rows: _Tensors, shared: _Tensors, per_row: int
+    name: str, function: Callable[..., Tensor], rows: Tensors, shared: Tensors, per_row: int
 ) -> Tensor:
     """Return `function(*rows, *shared)`, which treats each position of axis 0 of `rows` by itself.
 
@@ -34,7 +34,7 @@ def in_blocks(
         return function(*rows, *shared)
     count = len(rows)
 
-    def rule(inputs: _Tensors, _: _Tensors, arriving: _Tensors, __: object) -> list[Tensor]:
+    def rule(inputs: Tensors, _: Tensors, arriving: Tensors, __: object) -> list[Tensor]:
         of_rows, totals = [], [_core.full_like(x, 0) for x in inputs[count:]]
         for g, *block in blocks_of((*arriving, *inputs[:count]), 0, per_row, room):
             gradients = pull_back(function, g, *block, *inputs[count:])

@@ -7,9 +7,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.recording import Recording
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank, tensor
-
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -30,7 +30,7 @@ def of_rank(
     return call
 
 
-def shaped(op: str, name: str, x: Any, shape: Sequence[int | None]) -> Tensor:
+def shaped(op: str, name: str, x: Tensor, shape: Sequence[int | None]) -> Tensor:
     """Require a Tensor of this shape, where None is any size."""
     if isinstance(x, Tensor) and x.shape == shape:
         return x
@@ -66,10 +66,7 @@ def overwrite(target: Tensor, value: Tensor, wanted: bool = True) -> Tensor:
 
 
 def with_gradient(
-    name: str,
-    result: Tensor,
-    rule: Callable[..., Sequence[Tensor | None]],
-    *inputs: Tensor,
+    name: str, result: Tensor, rule: Callable[..., Sequence[Tensor | None]], *inputs: Tensor
 ) -> Tensor:
     """Return `result` with the gradients `rule(arriving gradient, *inputs)` in place of its own."""
     if not _core.is_recording():
@@ -79,12 +76,14 @@ def with_gradient(
     )[0]
 
 
-def pull_back(function: Callable[..., Any], gradient: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
+def pull_back(
+    function: Callable[..., Any], gradient: Tensor | Sequence[Tensor] | None, *inputs: Tensor
+) -> tuple[Tensor, ...]:
     """Return the gradients of the inputs of `function`, given that of its result."""
     indices = range(len(inputs))
     return Recording(function, inputs, indices, ()).gradients(gradient, indices, ())[0]
 
 
-def transposed(linear: Any, dout: Tensor, shape: Any, *args: Any) -> Tensor:
+def transposed(linear: Callable[..., Tensor], dout: Tensor, shape: Ints, *args: object) -> Tensor:
     """Apply the transpose of `linear(x, *args)`, for an x of `shape`."""
     return pull_back(lambda x: linear(x, *args), dout, zeros([int(n) for n in shape], dout))[0]

@@ -7,19 +7,18 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Ints, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import Format2D, in_format
 from sporeling.ops.machinery._layer_support import along, pull_back, shaped
 from sporeling.ops.machinery._numeric import floating, narrowed, require_rank, wide
-from sporeling.ops.primitive import _primitive
-
-Tensors = tuple[Tensor, ...]
+from sporeling.ops.primitive import _Described, _primitive
 
 
 def batch_norm(
     input_x: Tensor,
-    running_mean: Any,
-    running_var: Any,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
     weight: Tensor | None,
     bias: Tensor | None,
     training: bool = False,
@@ -59,7 +58,7 @@ def _by_layer(
     return _with_statistics(x, tuple(range(axis % x.ndim, x.ndim)), results)
 
 
-def _check_rates(op: Any) -> None:
+def _check_rates(op: _Described) -> None:
     check.number(op, "momentum", op.momentum, 0, 1)
     check.number(op, "epsilon", check.positive(op, "epsilon", op.epsilon), high=1)
 
@@ -204,7 +203,7 @@ def group_norm(
 
 def layer_norm(
     input: Tensor,
-    normalized_shape: Any,
+    normalized_shape: Ints,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -10,9 +9,11 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import autocast, own_precision
+from sporeling.common._types import DeviceLike, Ints, MaybeDType, Operand
+from sporeling.common.generator import Generator
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import floating, holding, positions
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.random._random import _shape
 from sporeling.ops.random._seeds import (
     _count_calls,
@@ -29,13 +30,13 @@ _Streams = Iterator[_Stream]
 _HIGH_RATE = 10
 
 
-def _unit(shape: Any, stream: _Stream, device: Any = None) -> Tensor:
+def _unit(shape: Ints, stream: _Stream, device: DeviceLike = None) -> Tensor:
     """Return float64 values that are uniform strictly between 0 and 1."""
     return _core.random("uniform", shape, 2.0**-54, 1, mstype.float64, stream, device)
 
 
 @autocast(None)
-def _parameter(op: str, name: str, value: Any, shape: Any) -> Tensor:
+def _parameter(op: str, name: str, value: Operand, shape: Ints) -> Tensor:
     """Return a parameter that must not be negative as a float64 constant broadcast to `shape`."""
     wide = _core.stop_gradient(to_tensor(value, mstype.float64))
     if not _core.all((wide >= 0) & (wide < math.inf), None, False):
@@ -111,7 +112,7 @@ def _poisson(rate: Tensor, stream: _Stream) -> Tensor:
     return _core.reshape(counts, rate.shape)
 
 
-def _per_parameter(op: str, name: str, shape: Any, value: Tensor) -> Tensor:
+def _per_parameter(op: str, name: str, shape: Ints, value: Tensor) -> Tensor:
     """Return `value` repeated so that each of its elements gets samples of `shape`."""
     own = check.typed(op, name, value, Tensor).shape
     if isinstance(_shape(op, shape), Tensor) and shape.ndim != 1:
@@ -120,41 +121,41 @@ def _per_parameter(op: str, name: str, shape: Any, value: Tensor) -> Tensor:
 
 
 @autocast(None)
-def _scaled_gamma(shape: Any, alpha: Any, beta: Any, stream: _Stream) -> Tensor:
+def _scaled_gamma(shape: Ints, alpha: Operand, beta: Operand, stream: _Stream) -> Tensor:
     scale = _parameter("Gamma", "beta", beta, _shape("Gamma", shape))
     draws = _gamma(_parameter("Gamma", "alpha", alpha, scale.shape), stream)
     return _core.cast(draws * scale, mstype.float32)
 
 
 @autocast(None)
-def _laplace(shape: Any, stream: _Stream) -> Tensor:
+def _laplace(shape: Ints, stream: _Stream) -> Tensor:
     u = _unit(_shape("StandardLaplace", shape), stream)
     draws = _core.where(u < 0.5, _core.log(2 * u), -_core.log(2 - 2 * u))
     return _core.cast(draws, mstype.float32)
 
 
-def gamma(shape: Any, alpha: Any, beta: Any, seed: int | None = None) -> Tensor:
+def gamma(shape: Ints, alpha: Operand, beta: Operand, seed: int | None = None) -> Tensor:
     """Return float32 gamma values of concentration `alpha` and scale `beta`, all broadcast."""
     return _scaled_gamma(shape, alpha, beta, _stream("gamma", seed))
 
 
-def _random_gamma(shape: Any, alpha: Tensor, stream: _Stream) -> Tensor:
+def _random_gamma(shape: Ints, alpha: Tensor, stream: _Stream) -> Tensor:
     alphas = _per_parameter("RandomGamma", "alpha", shape, floating("RandomGamma", alpha))
     return _core.cast(_gamma(alphas, stream), alpha.dtype)
 
 
-def random_gamma(shape: Any, alpha: Tensor, seed: int | None = None, seed2: int = 0) -> Tensor:
+def random_gamma(shape: Ints, alpha: Tensor, seed: int | None = None, seed2: int = 0) -> Tensor:
     """Return gamma values of scale 1: samples of `shape`, in front, for each concentration."""
     return _random_gamma(shape, alpha, _stream("random_gamma", seed, seed2))
 
 
-def poisson(shape: Any, mean: Any, seed: int | None = None) -> Tensor:
+def poisson(shape: Ints, mean: Operand, seed: int | None = None) -> Tensor:
     """Return int32 Poisson counts, with `mean` and `shape` broadcast together."""
     rate = _parameter("Poisson", "mean", mean, _shape("Poisson", shape))
     return _core.cast(_poisson(rate, _stream("poisson", seed)), mstype.int32)
 
 
-def _require_counts(dtype: Any) -> Any:
+def _require_counts(dtype: MaybeDType) -> MaybeDType:
     """Require a dtype that holds any likely count: narrow integers would wrap around."""
     if holding("RandomPoisson", dtype, 0) not in (mstype.int32, mstype.int64, *mstype.float_type):
         rule = f"'dtype' must be int32, int64 or a floating type, but got {dtype}"
@@ -163,57 +164,57 @@ def _require_counts(dtype: Any) -> Any:
 
 
 def random_poisson(
-    shape: Any, rate: Tensor, seed: int | None = None, dtype: Any = mstype.float32
+    shape: Ints, rate: Tensor, seed: int | None = None, dtype: MaybeDType = mstype.float32
 ) -> Tensor:
     """Return Poisson counts: samples of `shape`, in front, for each rate."""
     rates = _per_parameter("RandomPoisson", "rate", shape, rate)
     return _core.cast(_poisson(rates, _stream("random_poisson", seed)), _require_counts(dtype))
 
 
-def standard_laplace(shape: Any, seed: int | None = None, seed2: int = 0) -> Tensor:
+def standard_laplace(shape: Ints, seed: int | None = None, seed2: int = 0) -> Tensor:
     """Return float32 values with the density exp(-|x|) / 2."""
     return _laplace(shape, _stream("standard_laplace", seed, seed2))
 
 
-def laplace(shape: Any, mean: Any, lambda_param: Any, seed: int | None = None) -> Tensor:
+def laplace(shape: Ints, mean: Operand, lambda_param: Operand, seed: int | None = None) -> Tensor:
     """Return standard Laplace values of `shape`, times `lambda_param`, plus `mean`."""
     return standard_laplace(shape, seed) * lambda_param + mean
 
 
 @autocast(None)
-def exponential_(input: Tensor, lambd: float = 1, *, generator: Any = None) -> Tensor:
+def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Overwrite with exponential values of the rate `lambd`, and return the tensor."""
     u = _unit(floating("exponential_", input).shape, _generator_stream(generator), input)
     return input.copy_(_core.log(u) / -check.positive("exponential_", "lambd", lambd))
 
 
 @_primitive(check=_count_calls)
-def Gamma(shape: Any, alpha: Any, beta: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
+def Gamma(shape: Ints, alpha: Operand, beta: Operand, *, seed: int = 0, seed2: int = 0) -> Tensor:
     """Return float32 gamma values of concentration `alpha` and scale `beta`, all broadcast."""
     return _scaled_gamma(shape, alpha, beta, _operator_stream(seed, seed2))
 
 
 @_primitive(check=_count_calls)
-def RandomGamma(shape: Any, alpha: Tensor, *, seed: int = 0, seed2: int = 0) -> Tensor:
+def RandomGamma(shape: Ints, alpha: Tensor, *, seed: int = 0, seed2: int = 0) -> Tensor:
     """Return gamma values of scale 1: samples of `shape`, in front, for each concentration."""
     return _random_gamma(shape, alpha, _operator_stream(seed, seed2))
 
 
 @_primitive(check=_count_calls)
-def Poisson(shape: Any, mean: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
+def Poisson(shape: Ints, mean: Operand, *, seed: int = 0, seed2: int = 0) -> Tensor:
     """Return int32 Poisson counts, with `mean` and `shape` broadcast together."""
     rate = _parameter("Poisson", "mean", mean, _shape("Poisson", shape))
     return _core.cast(_poisson(rate, _operator_stream(seed, seed2)), mstype.int32)
 
 
-def _check_poisson(op: Any) -> None:
+def _check_poisson(op: _Described) -> None:
     _require_counts(op.dtype)
     _count_calls(op)
 
 
 @_primitive(check=_check_poisson)
 def RandomPoisson(
-    shape: Any, rate: Tensor, *, seed: int = 0, seed2: int = 0, dtype: Any = mstype.int64
+    shape: Ints, rate: Tensor, *, seed: int = 0, seed2: int = 0, dtype: MaybeDType = mstype.int64
 ) -> Tensor:
     """Return Poisson counts: samples of `shape`, in front, for each rate."""
     rates = _per_parameter("RandomPoisson", "rate", shape, rate)
@@ -221,7 +222,7 @@ def RandomPoisson(
 
 
 @_primitive(check=_count_calls)
-def StandardLaplace(shape: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
+def StandardLaplace(shape: Ints, *, seed: int = 0, seed2: int = 0) -> Tensor:
     """Return float32 values with the density exp(-|x|) / 2."""
     return _laplace(shape, _operator_stream(seed, seed2))
 

@@ -1,15 +1,15 @@
 """Dropping elements or whole channels at random."""
 
 import math
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Ints, Scalar
 from sporeling.common.tensor import Tensor
-from sporeling.ops.machinery._layer_support import shaped
+from sporeling.ops.machinery._layer_support import of_rank, shaped
 from sporeling.ops.machinery._numeric import floating, require_rank
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.random._seeds import _count_calls, _operator_stream, _stream
 
 # `DropoutGenMask` packs eight elements into a byte, and rounds up to this many.
@@ -25,7 +25,7 @@ def dropout(
     return _core.dropout(input, p, None if seed is None else _stream("dropout", seed))[0]
 
 
-def _check_dropout(op: Any) -> None:
+def _check_dropout(op: _Described) -> None:
     check.number(op, "keep_prob", check.positive(op, "keep_prob", op.keep_prob), high=1)
     _count_calls(op)
 
@@ -58,7 +58,7 @@ dropout2d = of_rank(2, _dropout)
 dropout3d = of_rank(3, _dropout)
 
 
-def _check_share(op: Any) -> None:
+def _check_share(op: _Described) -> None:
     check.number(op, "keep_prob", op.keep_prob, 0, 1)
 
 
@@ -76,7 +76,7 @@ def Dropout3D(x: Tensor, *, keep_prob: float = 0.5) -> tuple[Tensor, Tensor]:
     return y, _core.clone(_core.broadcast_to(mask, x.shape))
 
 
-def _mask_bytes(shape: Any) -> int:
+def _mask_bytes(shape: Ints) -> int:
     return -(-math.prod(shape) // _MASK_BLOCK) * (_MASK_BLOCK // 8)
 
 
@@ -85,7 +85,7 @@ def _bits(like: Tensor) -> Tensor:
 
 
 @_primitive(check=_count_calls)
-def DropoutGenMask(shape: tuple, keep_prob: Any, *, Seed0: int = 0, Seed1: int = 0) -> Tensor:
+def DropoutGenMask(shape: tuple, keep_prob: Scalar, *, Seed0: int = 0, Seed1: int = 0) -> Tensor:
     """Draw a bit for each element of `shape`, set with probability `keep_prob`, packed in bytes."""
     size, stream = (_mask_bytes(shape), 8), _operator_stream(Seed0, Seed1)
     kept = _core.random("bernoulli", size, float(keep_prob), 0, mstype.bool_, stream, None)
@@ -93,7 +93,7 @@ def DropoutGenMask(shape: tuple, keep_prob: Any, *, Seed0: int = 0, Seed1: int =
 
 
 @_primitive
-def DropoutDoMask(input_x: Tensor, mask: Tensor, keep_prob: Any) -> Tensor:
+def DropoutDoMask(input_x: Tensor, mask: Tensor, keep_prob: Scalar) -> Tensor:
     """Keep the elements whose bit from `DropoutGenMask` is set, and divide them by `keep_prob`."""
     shape = floating("DropoutDoMask", input_x).shape
     bits = shaped("DropoutDoMask", "mask", mask, (_mask_bytes(shape),))[:, None] & _bits(mask)

@@ -1,6 +1,6 @@
 """Uniform, normal and Bernoulli noise. `_seeds` says what a seed does."""
 
-from typing import Any
+from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -9,9 +9,11 @@ from sporeling.common._bounds import within
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
+from sporeling.common._types import DeviceLike, Ints, MaybeDType, Operand, Scalar
+from sporeling.common.generator import Generator
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import LIMITS, finite_range, floating, tensor
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.random._seeds import (
     _count_calls,
     _fixed_stream,
@@ -24,12 +26,17 @@ from sporeling.ops.random._seeds import (
 from sporeling.ops.shapes._shapes import _ints, _sizes
 
 
-def _shape(op: str, shape: Any) -> Any:
+def _shape(op: str, shape: Ints) -> Ints:
     return check.typed(op, "shape", shape, tuple, list, Tensor)
 
 
 def _noise(
-    op: str, kind: Any, shape: Any, dtype: Any, stream: _Stream, device: Any = None
+    op: str,
+    kind: Literal["uniform", "normal"],
+    shape: Ints,
+    dtype: mstype.Type | None,
+    stream: _Stream,
+    device: DeviceLike = None,
 ) -> Tensor:
     """Return standard 'uniform' or 'normal' floats, float32 by default."""
     if dtype is not None and dtype not in mstype.float_type:
@@ -38,7 +45,13 @@ def _noise(
 
 
 def _integers(
-    op: str, low: Any, high: Any, shape: Any, dtype: Any, stream: _Stream, device: Any = None
+    op: str,
+    low: Ints,
+    high: Ints,
+    shape: Ints,
+    dtype: mstype.Type | None,
+    stream: _Stream,
+    device: DeviceLike = None,
 ) -> Tensor:
     """Return whole numbers from `low` up to but without `high`, int64 by default."""
     (low,), (high,) = _ints(low), _ints(high)
@@ -51,7 +64,7 @@ def _integers(
 
 
 @own_precision
-def _coins(like: Tensor, p: Any, stream: _Stream) -> Tensor:
+def _coins(like: Tensor, p: Scalar, stream: _Stream) -> Tensor:
     """Return a tensor like `like` with ones, each with probability `p`, and zeros."""
     if not isinstance(p, Tensor):
         heads = _core.random("bernoulli", like.shape, p, 0, mstype.bool_, stream, like)
@@ -63,30 +76,34 @@ def _coins(like: Tensor, p: Any, stream: _Stream) -> Tensor:
     return _core.cast(heads, like.dtype)
 
 
-def rand(*size: Any, dtype: Any = None, seed: int | None = None) -> Tensor:
+def rand(*size: Ints, dtype: mstype.Type | None = None, seed: int | None = None) -> Tensor:
     """Return floats that are uniform in [0, 1)."""
     return _noise("rand", "uniform", _sizes(size), dtype, _stream("rand", seed))
 
 
-def randn(*size: Any, dtype: Any = None, seed: int | None = None) -> Tensor:
+def randn(*size: Ints, dtype: mstype.Type | None = None, seed: int | None = None) -> Tensor:
     """Return floats from the standard normal distribution."""
     return _noise("randn", "normal", _sizes(size), dtype, _stream("randn", seed))
 
 
-def rand_like(input: Tensor, seed: int | None = None, *, dtype: Any = None) -> Tensor:
+def rand_like(
+    input: Tensor, seed: int | None = None, *, dtype: mstype.Type | None = None
+) -> Tensor:
     """Return a tensor like `input` that is uniform in [0, 1)."""
     shape, stream = tensor("rand_like", input).shape, _stream("rand_like", seed)
     return _noise("rand_like", "uniform", shape, dtype or input.dtype, stream, input)
 
 
-def randn_like(input: Tensor, seed: int | None = None, *, dtype: Any = None) -> Tensor:
+def randn_like(
+    input: Tensor, seed: int | None = None, *, dtype: mstype.Type | None = None
+) -> Tensor:
     """Return standard normal floats in the shape of `input`, float32 by default."""
     shape, stream = tensor("randn_like", input).shape, _stream("randn_like", seed)
     return _noise("randn_like", "normal", shape, dtype, stream, input)
 
 
 def randint(
-    low: int, high: int, size: Any, seed: int | None = None, *, dtype: Any = None
+    low: int, high: int, size: Ints, seed: int | None = None, *, dtype: mstype.Type | None = None
 ) -> Tensor:
     """Return integers that are uniform in [low, high), int64 by default."""
     check.one_of("randint", "dtype", dtype, (None, *mstype.int_type, *mstype.uint_type))
@@ -94,27 +111,31 @@ def randint(
 
 
 def randint_like(
-    input: Tensor, low: int, high: int, seed: int | None = None, *, dtype: Any = None
+    input: Tensor, low: int, high: int, seed: int | None = None, *, dtype: mstype.Type | None = None
 ) -> Tensor:
     """Return integers like `input` that are uniform in [low, high)."""
     shape = tensor("randint_like", input).shape
     return _core.to_device(randint(low, high, shape, seed, dtype=dtype or input.dtype), input)
 
 
-def standard_normal(shape: Any, seed: int | None = None, seed2: int = 0) -> Tensor:
+def standard_normal(shape: Ints, seed: int | None = None, seed2: int = 0) -> Tensor:
     """Return float32 values from the standard normal distribution."""
     op = "StandardNormal"
     return _noise(op, "normal", _shape(op, shape), None, _stream(op, seed, seed2))
 
 
-def normal(shape: Any, mean: Any, stddev: Any, seed: int | None = None) -> Tensor:
+def normal(shape: Ints, mean: Operand, stddev: Operand, seed: int | None = None) -> Tensor:
     """Return standard normal values of `shape`, times `stddev`, plus `mean`."""
     return standard_normal(shape, seed) * stddev + mean
 
 
 @own_precision
 def uniform(
-    shape: Any, minval: Any, maxval: Any, seed: int | None = None, dtype: Any = mstype.float32
+    shape: Ints,
+    minval: Scalar,
+    maxval: Scalar,
+    seed: int | None = None,
+    dtype: mstype.Type = mstype.float32,
 ) -> Tensor:
     """Return floats or integers that are uniform in [minval, maxval)."""
     shape, stream = _shape("uniform", shape), _stream("uniform", seed)
@@ -130,35 +151,41 @@ def uniform(
 
 
 @check.renamed(x="input")
-def bernoulli(input: Tensor, p: Any = 0.5, seed: int | None = None) -> Tensor:
+def bernoulli(input: Tensor, p: Scalar = 0.5, seed: int | None = None) -> Tensor:
     """Return a tensor like `input` with ones, each with probability `p`, and zeros."""
     stream = None if seed is None else _fixed_stream(check.integer("Bernoulli", "seed", seed, -1))
     return _coins(tensor("Bernoulli", input), p, stream)
 
 
-def bernoulli_(input: Tensor, p: Any = 0.5, *, generator: Any = None) -> Tensor:
+def bernoulli_(input: Tensor, p: Scalar = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Overwrite with ones, each with probability `p`, and zeros. Return the tensor."""
     return tensor("bernoulli_", input).copy_(_coins(input, p, _generator_stream(generator)))
 
 
-def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Any = None) -> Tensor:
+def normal_(
+    input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
+) -> Tensor:
     """Overwrite with values from a normal distribution, and return the tensor."""
     shape, stream = tensor("normal_", input).shape, _generator_stream(generator)
     return input.copy_(_core.random("normal", shape, mean, std, input.dtype, stream, input))
 
 
-def _uniform_like(x: Tensor, from_: float = 0.0, to: float = 1.0, generator: Any = None) -> Tensor:
+def _uniform_like(
+    x: Tensor, from_: float = 0.0, to: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Return a tensor like this one that is uniform in [from_, to)."""
     return _core.random("uniform", x.shape, from_, to, x.dtype, _generator_stream(generator), x)
 
 
-def uniform_(input: Tensor, from_: float = 0, to: float = 1, *, generator: Any = None) -> Tensor:
+def uniform_(
+    input: Tensor, from_: float = 0, to: float = 1, *, generator: Generator | None = None
+) -> Tensor:
     """Overwrite with values that are uniform in [from_, to), and return the tensor."""
     return tensor("uniform_", input).copy_(_uniform_like(input, from_, to, generator))
 
 
 def random_(
-    input: Tensor, from_: int = 0, to: int | None = None, *, generator: Any = None
+    input: Tensor, from_: int = 0, to: int | None = None, *, generator: Generator | None = None
 ) -> Tensor:
     """Overwrite with whole numbers in [from_, to), by default as high as the dtype is exact."""
     dtype, stream = tensor("random_", input).dtype, _generator_stream(generator)
@@ -169,21 +196,23 @@ def random_(
 
 
 @_primitive(check=_count_calls)
-def StandardNormal(shape: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
+def StandardNormal(shape: Ints, *, seed: int = 0, seed2: int = 0) -> Tensor:
     """Return float32 values from the standard normal distribution."""
     op = "StandardNormal"
     return _noise(op, "normal", _shape(op, shape), None, _operator_stream(seed, seed2))
 
 
 @_primitive(check=_count_calls)
-def UniformReal(shape: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
+def UniformReal(shape: Ints, *, seed: int = 0, seed2: int = 0) -> Tensor:
     """Return float32 values that are uniform in [0, 1)."""
     op = "UniformReal"
     return _noise(op, "uniform", _shape(op, shape), None, _operator_stream(seed, seed2))
 
 
 @_primitive(check=_count_calls)
-def UniformInt(shape: Any, minval: Any, maxval: Any, *, seed: int = 0, seed2: int = 0) -> Tensor:
+def UniformInt(
+    shape: Ints, minval: Scalar, maxval: Scalar, *, seed: int = 0, seed2: int = 0
+) -> Tensor:
     """Return int32 values that are uniform in [minval, maxval)."""
     op, stream = "UniformInt", _operator_stream(seed, seed2)
     return _integers(op, minval, maxval, _shape(op, shape), mstype.int32, stream)
@@ -191,7 +220,7 @@ def UniformInt(shape: Any, minval: Any, maxval: Any, *, seed: int = 0, seed2: in
 
 @_primitive(check=_count_calls)
 def TruncatedNormal(
-    shape: Any, *, dtype: Any = mstype.float32, seed: int = 0, seed2: int = 0
+    shape: Ints, *, dtype: MaybeDType = mstype.float32, seed: int = 0, seed2: int = 0
 ) -> Tensor:
     """Return standard normal values that lie within two deviations."""
     stream = _operator_stream(seed, seed2)
@@ -201,7 +230,14 @@ def TruncatedNormal(
 @_primitive(check=_count_calls)
 @own_precision
 def ParameterizedTruncatedNormal(
-    shape: Any, mean: Any, stdevs: Any, min: Any, max: Any, *, seed: int = 0, seed2: int = 0
+    shape: Ints,
+    mean: Operand,
+    stdevs: Operand,
+    min: Operand,
+    max: Operand,
+    *,
+    seed: int = 0,
+    seed2: int = 0,
 ) -> Tensor:
     """Return normal values within [min, max]. Each parameter is one number, or one per sample."""
     op, sizes = "ParameterizedTruncatedNormal", _ints(shape)
@@ -219,7 +255,7 @@ def ParameterizedTruncatedNormal(
 
 
 @_primitive
-def Bernoulli(x: Tensor, p: Any, *, seed: int = -1, offset: int = 0) -> Tensor:
+def Bernoulli(x: Tensor, p: Scalar, *, seed: int = -1, offset: int = 0) -> Tensor:
     """Return a tensor like `x` with ones, each with probability `p`, and zeros."""
     return _coins(tensor("Bernoulli", x), p, _fixed_stream(seed, offset))
 
@@ -233,13 +269,13 @@ def Uniform(
     return _core.random("uniform", shape, minval, maxval, x.dtype, stream, x)
 
 
-def _check_whole(op: Any) -> None:
+def _check_whole(op: _Described) -> None:
     if op.dtype not in (*mstype.int_type, *mstype.uint_type):
         raise TypeError(check.rule(op, f"'dtype' must be an integer type, but got {op.dtype}"))
 
 
 @_primitive(check=_check_whole)
-def NonDeterministicInts(shape: Any, *, dtype: Any = mstype.int64) -> Tensor:
+def NonDeterministicInts(shape: Ints, *, dtype: mstype.Type = mstype.int64) -> Tensor:
     """Return integers from the whole range of `dtype`."""
     low, high = finite_range(mstype.int64)
     return _core.cast(_integers("NonDeterministicInts", low, high, shape, None, None), dtype)
@@ -247,7 +283,11 @@ def NonDeterministicInts(shape: Any, *, dtype: Any = mstype.int64) -> Tensor:
 
 class _Methods(TensorMethods):
     def bernoulli(
-        self: Tensor, p: Any = None, seed: int | None = None, *, generator: Any = None
+        self: Tensor,
+        p: Scalar | None = None,
+        seed: int | None = None,
+        *,
+        generator: Generator | None = None,
     ) -> Tensor:
         """Return ones and zeros. The probability of a one is `p`, or else this tensor's element."""
         if generator is None:

@@ -1,8 +1,6 @@
 """Random orders, and random choices among positions."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -10,11 +8,12 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import autocast, own_precision
+from sporeling.common._types import Count, DeviceLike, MaybeDType, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices, _require_mask
 from sporeling.ops.indexing._sorting import _bisect
 from sporeling.ops.machinery._numeric import LIMITS, floating, holding, positions, require_rank
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.random._distributions import _parameter, _unit
 from sporeling.ops.random._seeds import (
     _count_calls,
@@ -26,22 +25,22 @@ from sporeling.ops.random._seeds import (
 )
 from sporeling.ops.shapes._creation import _count
 
-_Tensors = tuple[Tensor, ...]
-
 
 @autocast(None)
-def _permutation(n: Any, stream: _Stream, device: Any = None, kept: int | None = None) -> Tensor:
+def _permutation(
+    n: Count, stream: _Stream, device: DeviceLike = None, kept: int | None = None
+) -> Tensor:
     """Return the numbers below `n` in a random order, or the first `kept` of them."""
     keys = _unit(_count("randperm", "n", n), stream, device)
     return _core.topk(keys, keys.size if kept is None else kept, 0, False)[1]
 
 
-def _ordering(n: Any, dtype: Any, stream: _Stream) -> Tensor:
+def _ordering(n: Count, dtype: MaybeDType, stream: _Stream) -> Tensor:
     dtype = holding("randperm", dtype, _count("randperm", "n", n) - 1)
     return _core.cast(_permutation(n, stream), dtype)
 
 
-def _check_dtype(op: Any) -> None:
+def _check_dtype(op: _Described) -> None:
     holding(op.name, op.dtype, 0)
 
 
@@ -52,7 +51,7 @@ def _shuffled(x: Tensor, stream: _Stream) -> Tensor:
 
 
 @autocast(None)
-def _draw(op: str, weights: Tensor, count: Any, replacement: bool, stream: _Stream) -> Tensor:
+def _draw(op: str, weights: Tensor, count: Count, replacement: bool, stream: _Stream) -> Tensor:
     """Return `count` int64 positions per row, each as likely as its weight."""
     count = _count(op, "num_samples", count, 1)
     weights = _parameter(op, "input", require_rank(op, "input", weights, 1, 2), ())
@@ -68,7 +67,7 @@ def _draw(op: str, weights: Tensor, count: Any, replacement: bool, stream: _Stre
     return _core.topk(waits, count, -1, False)[1]
 
 
-def _masked_choice(mask: Tensor, count: int, stream: _Stream) -> _Tensors:
+def _masked_choice(mask: Tensor, count: int, stream: _Stream) -> Tensors:
     op = "RandomChoiceWithMask"
     candidates = _core.nonzero(require_rank(op, "input_x", _require_mask(op, mask), 1, math.inf))
     kept = min(check.integer(op, "count", count, 1), len(candidates))
@@ -77,7 +76,7 @@ def _masked_choice(mask: Tensor, count: int, stream: _Stream) -> _Tensors:
     return _core.pad(chosen, (0, 0), (count - kept, 0), 0), is_real
 
 
-def randperm(n: Any, seed: int = 0, offset: int = 0, dtype: Any = mstype.int64) -> Tensor:
+def randperm(n: Count, seed: int = 0, offset: int = 0, dtype: MaybeDType = mstype.int64) -> Tensor:
     """Return the numbers below `n` in a random order, which a positive seed fixes."""
     stream = _fixed_stream(check.integer("randperm", "seed", seed, -1), offset)
     return _ordering(n, dtype, stream)
@@ -98,7 +97,7 @@ def multinomial(
 
 
 def multinomial_with_replacement(
-    x: Tensor, seed: Any, offset: Any, numsamples: int, replacement: bool = False
+    x: Tensor, seed: Count, offset: Count, numsamples: int, replacement: bool = False
 ) -> Tensor:
     """Return `numsamples` int64 positions per row, each as likely as its weight."""
     stream = _fixed_stream(int(seed), int(offset))
@@ -107,7 +106,7 @@ def multinomial_with_replacement(
 
 @own_precision
 def random_categorical(
-    logits: Tensor, num_sample: Any, seed: Any = 0, dtype: Any = mstype.int64
+    logits: Tensor, num_sample: Count, seed: Count = 0, dtype: MaybeDType = mstype.int64
 ) -> Tensor:
     """Return `num_sample` classes per row, drawn from the softmax of its logits."""
     op = "RandomCategorical"
@@ -119,7 +118,7 @@ def random_categorical(
 
 def choice_with_mask(
     input_x: Tensor, count: int = 256, seed: int | None = None, seed2: int = 0
-) -> _Tensors:
+) -> Tensors:
     """Return the coordinates of `count` random true elements, and which rows are not padding."""
     return _masked_choice(input_x, count, _stream("choice_with_mask", seed, seed2))
 
@@ -133,7 +132,7 @@ def _candidates(
     stream: _Stream,
     avoid_true: bool = False,
     zipf: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Return classes, and the expected counts of the true ones and of those.
 
     `sizes` is (num_true, num_sampled, range_max). The draws are uniform, or follow Zipf's law.
@@ -166,9 +165,6 @@ def _candidates(
     return sampled, expected(known), expected(sampled)
 
 
-
-
-
 def uniform_candidate_sampler(
     true_classes: Tensor,
     num_true: int,
@@ -177,7 +173,7 @@ def uniform_candidate_sampler(
     range_max: int,
     seed: int = 0,
     remove_accidental_hits: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Return classes drawn uniformly, and the expected counts of the true ones and of those."""
     op, sizes = "UniformCandidateSampler", (num_true, num_sampled, range_max)
     return _candidates(op, true_classes, sizes, unique, _stream(op, seed), remove_accidental_hits)
@@ -190,11 +186,10 @@ def log_uniform_candidate_sampler(
     unique: bool = True,
     range_max: int = 5,
     seed: int = 0,
-) -> _Tensors:
+) -> Tensors:
     """Return classes drawn by Zipf's law, and the expected counts of the true ones and of those."""
     op, sizes = "LogUniformCandidateSampler", (num_true, num_sampled, range_max)
-    return _candidates(
-        op, true_classes, sizes, unique, _stream(op, seed), zipf=True)
+    return _candidates(op, true_classes, sizes, unique, _stream(op, seed), zipf=True)
 
 
 @_primitive(check=_count_calls)
@@ -207,7 +202,7 @@ def UniformCandidateSampler(
     range_max: int,
     seed: int = 0,
     remove_accidental_hits: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Return classes drawn uniformly, and the expected counts of the true ones and of those."""
     op, sizes = "UniformCandidateSampler", (num_true, num_sampled, range_max)
     stream = _operator_stream(seed)
@@ -223,7 +218,7 @@ def LogUniformCandidateSampler(
     unique: bool = True,
     range_max: int = 5,
     seed: int = 0,
-) -> _Tensors:
+) -> Tensors:
     """Return classes drawn by Zipf's law, and the expected counts of the true ones and of those."""
     op, sizes = "LogUniformCandidateSampler", (num_true, num_sampled, range_max)
     return _candidates(op, true_classes, sizes, unique, _operator_stream(seed), zipf=True)
@@ -232,7 +227,7 @@ def LogUniformCandidateSampler(
 @_primitive
 def ComputeAccidentalHits(
     true_classes: Tensor, sampled_candidates: Tensor, *, num_true: int = 1
-) -> _Tensors:
+) -> Tensors:
     """Return the rows and the candidates' positions where a true class was drawn, and -FLT_MAX."""
     op = "ComputeAccidentalHits"
     width = require_rank(op, "true_classes", true_classes, 2).shape[1]
@@ -242,14 +237,19 @@ def ComputeAccidentalHits(
     return rows, places, rows.new_full(len(rows), -LIMITS[mstype.float32][1], dtype=mstype.float32)
 
 
-def _check_multinomial(op: Any) -> None:
+def _check_multinomial(op: _Described) -> None:
     _check_dtype(op)
     _count_calls(op)
 
 
 @_primitive(check=_check_multinomial)
 def Multinomial(
-    x: Tensor, num_samples: Any, *, seed: int = 0, seed2: int = 0, dtype: Any = mstype.int32
+    x: Tensor,
+    num_samples: Count,
+    *,
+    seed: int = 0,
+    seed2: int = 0,
+    dtype: MaybeDType = mstype.int32,
 ) -> Tensor:
     """Return `num_samples` positions per row, each as likely as its weight, with replacement."""
     drawn = _draw("Multinomial", x, num_samples, True, _operator_stream(seed, seed2))
@@ -259,7 +259,7 @@ def Multinomial(
 @_primitive(check=_count_calls)
 def RandomChoiceWithMask(
     input_x: Tensor, *, count: int = 256, seed: int = 0, seed2: int = 0
-) -> _Tensors:
+) -> Tensors:
     """Return the coordinates of `count` random true elements, and which rows are not padding."""
     return _masked_choice(input_x, count, _operator_stream(seed, seed2))
 
@@ -271,7 +271,9 @@ def RandomShuffle(x: Tensor, *, seed: int = 0, seed2: int = 0) -> Tensor:
 
 
 @_primitive(check=_check_dtype)
-def Randperm(n: Any, *, max_length: int = 1, pad: int = -1, dtype: Any = mstype.int32) -> Tensor:
+def Randperm(
+    n: Count, *, max_length: int = 1, pad: int = -1, dtype: MaybeDType = mstype.int32
+) -> Tensor:
     """Return the numbers below `n` in a random order, padded to `max_length`."""
     count = check.integer("Randperm", "n", int(n), 0, max_length)
     return _core.pad(randperm(count, dtype=dtype), 0, max_length - count, pad)

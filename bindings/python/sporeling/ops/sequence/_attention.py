@@ -7,6 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
+from sporeling.common._types import DTypeLike, Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import FLOATS, floating, positions, require_rank, wide
@@ -64,7 +65,7 @@ def multi_head_attention_forward(
     is_causal: bool = False,
     k_is_v: bool = False,
     q_is_k: bool = False,
-    dtype: Any = mstype.float32,
+    dtype: DTypeLike = mstype.float32,
     *,
     need_weights: bool = True,
 ) -> tuple[Tensor, Any]:
@@ -187,9 +188,9 @@ def FlashAttentionScore(
     drop_mask: Tensor | None = None,
     padding_mask: Tensor | None = None,
     attn_mask: Tensor | None = None,
-    prefix: Any = None,
-    actual_seq_qlen: Any = None,
-    actual_seq_kvlen: Any = None,
+    prefix: Ints | None = None,
+    actual_seq_qlen: Ints | None = None,
+    actual_seq_kvlen: Ints | None = None,
     *,
     head_num: int,
     keep_prob: float = 1.0,
@@ -218,9 +219,9 @@ def flash_attention_score(
     drop_mask: Tensor | None = None,
     padding_mask: Tensor | None = None,
     attn_mask: Tensor | None = None,
-    prefix: Any = None,
-    actual_seq_qlen: Any = None,
-    actual_seq_kvlen: Any = None,
+    prefix: Ints | None = None,
+    actual_seq_qlen: Ints | None = None,
+    actual_seq_kvlen: Ints | None = None,
     keep_prob: float = 1.0,
     scalar_value: float = 1.0,
     pre_tokens: int = _UNLIMITED,

@@ -1,13 +1,14 @@
 """Connectionist temporal classification. Scores are shaped (time, batch, classes)."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.recording import Recording
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.losses._losses import reduced
 from sporeling.ops.machinery._layer_support import pull_back, shaped, with_gradient
@@ -24,7 +25,7 @@ def _log_sum(terms: list[Tensor]) -> Tensor:
     return _core.log(_core.sum(_core.exp(stacked - largest), 0, False)) + largest
 
 
-def _lengths(op: str, name: str, lengths: Any, x: Tensor, longest: int) -> Tensor:
+def _lengths(op: str, name: str, lengths: Ints, x: Tensor, longest: int) -> Tensor:
     lengths = shaped(op, name, Tensor(lengths, mstype.int64, device=x.device), x.shape[1:2])
     if _core.any((lengths < 0) | (lengths > longest), None, False):
         rule = f"'{name}' must be in [0, {longest}], but got {lengths}"
@@ -65,7 +66,7 @@ def _alignments(
 
 
 def _ctc(
-    log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any, blank: int
+    log_probs: Tensor, targets: Tensor, input_lengths: Ints, target_lengths: Ints, blank: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     op = "CTCLossV2"
     x = wide(floating(op, require_rank(op, "log_probs", log_probs, 3)))
@@ -84,8 +85,8 @@ def _ctc(
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,
-    input_lengths: Any,
-    target_lengths: Any,
+    input_lengths: Ints,
+    target_lengths: Ints,
     blank: int = 0,
     reduction: str = "mean",
     zero_infinity: bool = False,
@@ -104,8 +105,8 @@ def ctc_loss(
 def CTCLossV2(
     log_probs: Tensor,
     targets: Tensor,
-    input_lengths: Any,
-    target_lengths: Any,
+    input_lengths: Ints,
+    target_lengths: Ints,
     *,
     blank: int = 0,
     reduction: Literal["none"] = "none",
@@ -206,8 +207,8 @@ class CTCLossV2Grad(CTCLossV2):  # type: ignore[valid-type]
         grad_out: Tensor,
         log_probs: Tensor,
         targets: Tensor,
-        input_lengths: Any,
-        target_lengths: Any,
+        input_lengths: Ints,
+        target_lengths: Ints,
         neg_log_likelihood: Tensor,
         log_alpha: Tensor,
     ) -> Tensor:

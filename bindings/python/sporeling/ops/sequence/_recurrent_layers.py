@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._types import Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped, zeros
-from sporeling.ops.machinery._numeric import floating, require_rank
-from sporeling.ops.primitive import _primitive
-
-_Tensors = tuple[Tensor, ...]
+from sporeling.ops.machinery._numeric import floating, require_rank, swapped
+from sporeling.ops.primitive import _Described, _primitive
 
 
-def _check_lstm(op: Any) -> None:
+def _check_lstm(op: _Described) -> None:
     for name in ("input_size", "hidden_size"):
         check.integer(op, name, op.attrs[name], 1)
     check.integer(op, "num_layers", op.num_layers, 1, check.MOST_REPEATS)
@@ -36,7 +35,7 @@ def LSTM(
     bidirectional: bool,
     dropout: float,
     proj_size: int = 0,
-) -> _Tensors:
+) -> Tensors:
     """Run an LSTM. Return its outputs, the last h and c, and two placeholders.
 
     `w` holds all the input weights, then all the hidden ones, then with `proj_size` the matrices
@@ -66,8 +65,8 @@ def LSTM(
 
 
 def _unroll(
-    step: Callable[..., _Tensors], projected: Tensor, state: _Tensors, lengths: Tensor | None
-) -> _Tensors:
+    step: Callable[..., Tensors], projected: Tensor, state: Tensors, lengths: Tensor | None
+) -> Tensors:
     """Return the outputs, then every result of `step` over time. Its first results are the state.
 
     Past its length, a sample keeps its state and its outputs are 0.
@@ -85,7 +84,7 @@ def _unroll(
     return tuple(_core.stack(values, 0) for values in zip(*steps, strict=True))
 
 
-def _check_plain(op: Any) -> None:
+def _check_plain(op: _Described) -> None:
     check.unset(op, keep_prob=op.keep_prob != 1, cell_clip=op.cell_clip != -1, num_proj=op.num_proj)
 
 
@@ -109,7 +108,7 @@ def DynamicRNN(
     activation: Literal["tanh"] = "tanh",
     forget_bias: float = 0.0,
     is_training: bool = True,
-) -> _Tensors:
+) -> Tensors:
     """Run one LSTM layer. Return y, h, c, the gates (input, new, forget, output) and tanh(c).
 
     `w` is (input size + hidden size, 4 * hidden size), with the gates in that order.
@@ -124,7 +123,7 @@ def DynamicRNN(
         _core.cast(shaped(op, "the state", s, (1, count, size))[0], dtype) for s in (init_h, init_c)
     )
 
-    def step(from_x: Tensor, h: Tensor, c: Tensor) -> _Tensors:
+    def step(from_x: Tensor, h: Tensor, c: Tensor) -> Tensors:
         admit, new, forget, emit = _core.split(from_x + h @ of_h, (size,) * 4, 1)
         admit, new, emit = _core.sigmoid(admit), _core.tanh(new), _core.sigmoid(emit)
         forget = _core.sigmoid(forget + forget_bias if forget_bias else forget)
@@ -156,7 +155,7 @@ def DynamicGRUV2(
     gate_order: Literal["rzh", "zrh"] = "rzh",
     reset_after: Literal[True] = True,
     is_training: bool = True,
-) -> _Tensors:
+) -> Tensors:
     """Run one GRU layer. Return y, h, the gates (update, reset, new) and h's term of the last.
 
     The weights are (input size, 3 * hidden size) and (hidden size, 3 * hidden size).
@@ -172,7 +171,7 @@ def DynamicGRUV2(
 
     hidden = layer(weight_hidden, size, bias_hidden)
 
-    def step(from_x: Tensor, h: Tensor) -> _Tensors:
+    def step(from_x: Tensor, h: Tensor) -> Tensors:
         x_gates, x_new = _core.split(from_x, (2 * size, size), 1)
         h_gates, h_new = _core.split(_core.linear(h, *hidden), (2 * size, size), 1)
         gates = _core.split(_core.sigmoid(x_gates + h_gates), (size, size), 1)

@@ -9,6 +9,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import autocast
+from sporeling.common._types import Axes, MaybeDType
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._slicing import roll
 from sporeling.ops.machinery._numeric import positions, require_rank, swapped, tensor
@@ -34,7 +35,9 @@ def _whole(half: Tensor, axis: int, size: int) -> Tensor:
     return _core.concat([half, _core.conj(mirrored)], axis)
 
 
-def _axes_and_sizes(op: str, x: Tensor, s: Any, dim: Any, half: _Half) -> list[tuple[int, int]]:
+def _axes_and_sizes(
+    op: str, x: Tensor, s: Sequence[int] | int | None, dim: Axes, half: _Half
+) -> list[tuple[int, int]]:
     require_rank(op, "input", x, 1, math.inf)
     s = (s,) if isinstance(s, int) else s
     count = x.ndim if s is None else len(check.typed(op, "s", s, tuple, list))
@@ -50,7 +53,14 @@ def _axes_and_sizes(op: str, x: Tensor, s: Any, dim: Any, half: _Half) -> list[t
 
 @autocast(None)
 def _transform(
-    op: str, x: Tensor, s: Any, dim: Any, norm: str | None, *, inverse: bool, half: _Half
+    op: str,
+    x: Tensor,
+    s: Sequence[int] | int | None,
+    dim: Axes,
+    norm: str | None,
+    *,
+    inverse: bool,
+    half: _Half,
 ) -> Tensor:
     check.one_of(op, "norm", norm, (None, "backward", "forward", "ortho"))
     *others, (last, length) = steps = _axes_and_sizes(op, x, s, dim, half)
@@ -74,10 +84,20 @@ def _family(name: str, result: str, inverse: bool, half: _Half) -> list[Callable
     def one(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
         return run(name, input, None if n is None else (n,), (dim,), norm)
 
-    def two(input: Tensor, s: Any = None, dim: Any = (-2, -1), norm: str | None = None) -> Tensor:
+    def two(
+        input: Tensor,
+        s: Sequence[int] | int | None = None,
+        dim: Axes = (-2, -1),
+        norm: str | None = None,
+    ) -> Tensor:
         return run(f"{name}2", input, s, dim, norm)
 
-    def many(input: Tensor, s: Any = None, dim: Any = None, norm: str | None = None) -> Tensor:
+    def many(
+        input: Tensor,
+        s: Sequence[int] | int | None = None,
+        dim: Axes = None,
+        norm: str | None = None,
+    ) -> Tensor:
         return run(f"{name}n", input, s, dim, norm)
 
     variants: dict[str, Any] = {"": one, "2": two, "n": many}
@@ -123,34 +143,34 @@ def FFTWithSize(
 
 
 @autocast(None)
-def _frequencies(op: str, n: int, d: float, dtype: Any, signed: bool) -> Tensor:
+def _frequencies(op: str, n: int, d: float, dtype: MaybeDType, signed: bool) -> Tensor:
     n = check.integer(op, "n", n, 1)
     turns = _core.arange(0, n if signed else n // 2 + 1, 1, mstype.float64, None)
     turns = _core.where(2 * turns < n, turns, turns - n) if signed else turns
     return _core.cast(turns / (n * check.number(op, "d", d)), dtype or mstype.float32)
 
 
-def fftfreq(n: int, d: float = 1.0, dtype: Any = None) -> Tensor:
+def fftfreq(n: int, d: float = 1.0, dtype: MaybeDType = None) -> Tensor:
     """Return the frequency of each element of `fft`, for `n` samples that are `d` apart."""
     return _frequencies("fftfreq", n, d, dtype, True)
 
 
-def rfftfreq(n: int, d: float = 1.0, dtype: Any = None) -> Tensor:
+def rfftfreq(n: int, d: float = 1.0, dtype: MaybeDType = None) -> Tensor:
     """Return the frequency of each element of `rfft`, for `n` samples that are `d` apart."""
     return _frequencies("rfftfreq", n, d, dtype, False)
 
 
-def _shifted(op: str, x: Tensor, dim: Any, direction: int) -> Tensor:
+def _shifted(op: str, x: Tensor, dim: Axes, direction: int) -> Tensor:
     axes: Sequence[int] = _core.wrap_axes(op, dim, tensor(op, x).ndim) or range(x.ndim)
     return roll(x, [direction * (x.shape[axis] // 2) for axis in axes], list(axes))
 
 
-def fftshift(input: Tensor, dim: Any = None) -> Tensor:
+def fftshift(input: Tensor, dim: Axes = None) -> Tensor:
     """Move the frequency zero to the middle of the axes `dim`, by default all."""
     return _shifted("fftshift", input, dim, 1)
 
 
-def ifftshift(input: Tensor, dim: Any = None) -> Tensor:
+def ifftshift(input: Tensor, dim: Axes = None) -> Tensor:
     """Undo `fftshift`."""
     return _shifted("ifftshift", input, dim, -1)
 

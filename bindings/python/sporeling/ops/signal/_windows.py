@@ -8,6 +8,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import autocast, own_precision
+from sporeling.common._types import Count, Scalar
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._creation import _count
@@ -16,7 +17,11 @@ from sporeling.ops.shapes._creation import _count
 @autocast(None)
 @own_precision
 def _window(
-    op: str, length: Any, periodic: bool, dtype: Any, height: Callable[[Tensor], Tensor]
+    op: str,
+    length: Count,
+    periodic: bool,
+    dtype: mstype.Type | None,
+    height: Callable[[Tensor], Tensor],
 ) -> Tensor:
     """Sample `height`, a function from -1 at the window's start to 1 at its end."""
     count = _count(op, "window_length", length)
@@ -32,32 +37,38 @@ def _cosines(*weights: float) -> Callable[[Tensor], Any]:
     return lambda x: sum(w * _core.cos(x * (k * math.pi)) for k, w in enumerate(weights))
 
 
-def bartlett_window(window_length: Any, periodic: bool = True, *, dtype: Any = None) -> Tensor:
+def bartlett_window(
+    window_length: Count, periodic: bool = True, *, dtype: mstype.Type | None = None
+) -> Tensor:
     """Return a triangle, float32 by default."""
     dtype = dtype or mstype.float32
     return _window("BartlettWindow", window_length, periodic, dtype, lambda x: 1 - abs(x))
 
 
-def blackman_window(window_length: Any, periodic: bool = True, *, dtype: Any = None) -> Tensor:
+def blackman_window(
+    window_length: Count, periodic: bool = True, *, dtype: mstype.Type | None = None
+) -> Tensor:
     """Return Blackman's sum of three cosines, float32 by default."""
     height = _cosines(0.42, 0.5, 0.08)
     return _window("BlackmanWindow", window_length, periodic, dtype or mstype.float32, height)
 
 
 def hamming_window(
-    window_length: Any,
+    window_length: Count,
     periodic: bool = True,
     alpha: float = 0.54,
     beta: float = 0.46,
     *,
-    dtype: Any = None,
+    dtype: mstype.Type | None = None,
 ) -> Tensor:
     """Return a cosine of amplitude `beta` raised by `alpha`, float32 by default."""
     height = _cosines(alpha, beta)
     return _window("HammingWindow", window_length, periodic, dtype or mstype.float32, height)
 
 
-def hann_window(window_length: int, periodic: bool = True, *, dtype: Any = None) -> Tensor:
+def hann_window(
+    window_length: int, periodic: bool = True, *, dtype: mstype.Type | None = None
+) -> Tensor:
     """Return a raised cosine that starts at 0, float64 by default."""
     height = _cosines(0.5, 0.5)
     return _window("hann_window", window_length, periodic, dtype or mstype.float64, height)
@@ -65,12 +76,16 @@ def hann_window(window_length: int, periodic: bool = True, *, dtype: Any = None)
 
 @own_precision
 def kaiser_window(
-    window_length: int, periodic: bool = True, beta: float = 12.0, *, dtype: Any = None
+    window_length: int,
+    periodic: bool = True,
+    beta: float = 12.0,
+    *,
+    dtype: mstype.Type | None = None,
 ) -> Tensor:
     """Return Kaiser's window, narrower for a larger `beta`, float64 by default."""
     check.number("kaiser_window", "beta", beta, -700, 700)
 
-    def bessel(square: Any) -> Any:
+    def bessel(square: Scalar) -> Scalar:
         """The power series of I0 at `beta * sqrt(square)`, in Horner's form."""
         total = 1.0
         for k in range(int(abs(beta)) + 20, 0, -1):
@@ -85,7 +100,7 @@ def kaiser_window(
 
 @_primitive
 def BartlettWindow(
-    window_length: Any, *, periodic: bool = True, dtype: Any = mstype.float32
+    window_length: Count, *, periodic: bool = True, dtype: mstype.Type | None = mstype.float32
 ) -> Tensor:
     """Return a triangle."""
     return bartlett_window(window_length, periodic, dtype=dtype)
@@ -93,7 +108,7 @@ def BartlettWindow(
 
 @_primitive
 def BlackmanWindow(
-    window_length: Any, *, periodic: bool = True, dtype: Any = mstype.float32
+    window_length: Count, *, periodic: bool = True, dtype: mstype.Type | None = mstype.float32
 ) -> Tensor:
     """Return Blackman's sum of three cosines."""
     return blackman_window(window_length, periodic, dtype=dtype)
@@ -101,12 +116,12 @@ def BlackmanWindow(
 
 @_primitive
 def HammingWindow(
-    length: Any,
+    length: Count,
     *,
     periodic: bool = True,
     alpha: float = 0.54,
     beta: float = 0.46,
-    dtype: Any = mstype.float32,
+    dtype: mstype.Type | None = mstype.float32,
 ) -> Tensor:
     """Return a cosine of amplitude `beta` raised by `alpha`."""
     return hamming_window(length, periodic, alpha, beta, dtype=dtype)

@@ -8,9 +8,10 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._types import Scalar, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_index_dtype
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.updates import _update_rules as rules
 from sporeling.ops.updates._updates import (
     Adam,
@@ -18,7 +19,6 @@ from sporeling.ops.updates._updates import (
     ApplyMomentum,
     _alike,
     _scalars,
-    _Tensors,
 )
 
 
@@ -33,11 +33,11 @@ def _check_rows(op: str, var: Tensor, grad: Tensor, indices: Tensor) -> None:
 def _run(
     op: str,
     rule: Callable[..., Any],
-    targets: _Tensors,
+    targets: Tensors,
     grad: Tensor,
     indices: Tensor,
-    *values: Any,
-) -> _Tensors:
+    *values: Scalar,
+) -> Tensors:
     _alike(op, targets)
     _check_rows(op, targets[0], grad, indices)
     rules.on_rows(rule, targets, grad, indices, *_scalars(op, *values))
@@ -47,14 +47,14 @@ def _run(
 def _proximal_adagrad(
     var: Tensor,
     accum: Tensor,
-    lr: Any,
-    l1: Any,
-    l2: Any,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
     grad: Tensor,
     indices: Tensor,
     *,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of `nn.ProximalAdagrad` on the rows at `indices`, and return (var, accum)."""
     op = "SparseApplyProximalAdagrad"
     return _run(op, rules.proximal_adagrad, (var, accum), grad, indices, lr, l1, l2)
@@ -74,7 +74,7 @@ def SparseApplyAdagrad(
     lr: float,
     update_slots: bool = True,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of `nn.Adagrad` on the rows at `indices`, and return (var, accum)."""
     options = lr, 0.0, update_slots
     return _run("SparseApplyAdagrad", rules.adagrad, (var, accum), grad, indices, *options)
@@ -91,7 +91,7 @@ def SparseApplyAdagradV2(
     epsilon: float,
     use_locking: bool = False,
     update_slots: bool = True,
-) -> _Tensors:
+) -> Tensors:
     """`SparseApplyAdagrad` with `epsilon` added under the root."""
     options = lr, 0.0, update_slots, epsilon
     return _run("SparseApplyAdagradV2", rules.adagrad, (var, accum), grad, indices, *options)
@@ -102,14 +102,14 @@ def SparseApplyAdadelta(
     var: Tensor,
     accum: Tensor,
     accum_update: Tensor,
-    lr: Any,
-    rho: Any,
+    lr: Scalar,
+    rho: Scalar,
     grad: Tensor,
     indices: Tensor,
     *,
     epsilon: float,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of `nn.Adadelta` on the rows at `indices`. Returns (var, accum, accum_update)."""
     targets = var, accum, accum_update
     return _run("SparseApplyAdadelta", rules.adadelta, targets, grad, indices, lr, rho, epsilon)
@@ -120,7 +120,7 @@ def SparseApplyRMSProp(
     var: Tensor,
     ms: Tensor,
     mom: Tensor,
-    lr: Any,
+    lr: Scalar,
     grad: Tensor,
     indices: Tensor,
     *,
@@ -128,7 +128,7 @@ def SparseApplyRMSProp(
     momentum: float,
     epsilon: float,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of `nn.RMSProp` on the rows at `indices`, and return (var, ms, mom).
 
     An element whose gradient is 0 keeps its mean square.
@@ -137,7 +137,7 @@ def SparseApplyRMSProp(
     return _run("SparseApplyRMSProp", rules.sparse_rmsprop, targets, grad, indices, *options)
 
 
-def _check_ftrl(op: Any) -> None:
+def _check_ftrl(op: _Described) -> None:
     check.positive(op, "lr", op.lr)
     check.number(op, "l1", op.l1, 0)
     check.number(op, "l2", op.l2, 0)
@@ -156,7 +156,7 @@ def _ftrl(
     l2: float,
     lr_power: float,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of `nn.FTRL` on the rows at `indices`, and return (var, accum, linear)."""
     options = lr, l1, l2, lr_power
     return _run("SparseApplyFtrl", rules.ftrl, (var, accum, linear), grad, indices, *options)
@@ -180,7 +180,7 @@ def SparseApplyFtrlV2(
     l2_shrinkage: float,
     lr_power: float,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """`SparseApplyFtrl` whose linear term also gathers `2 * l2_shrinkage * var`."""
     options = lr, l1, l2, lr_power, l2_shrinkage
     return _run("SparseApplyFtrlV2", rules.ftrl, (var, accum, linear), grad, indices, *options)
@@ -191,18 +191,18 @@ def FusedSparseAdam(
     var: Tensor,
     m: Tensor,
     v: Tensor,
-    beta1_power: Any,
-    beta2_power: Any,
-    lr: Any,
-    beta1: Any,
-    beta2: Any,
-    epsilon: Any,
+    beta1_power: Scalar,
+    beta2_power: Scalar,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
     gradient: Tensor,
     indices: Tensor,
     *,
     use_locking: bool = False,
     use_nesterov: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """`Adam` on every row, with a gradient that is zero but at `indices`."""
     _check_rows("FusedSparseAdam", var, gradient, indices)
     dense = _core.full_like(var, 0)
@@ -216,18 +216,18 @@ def FusedSparseLazyAdam(
     var: Tensor,
     m: Tensor,
     v: Tensor,
-    beta1_power: Any,
-    beta2_power: Any,
-    lr: Any,
-    beta1: Any,
-    beta2: Any,
-    epsilon: Any,
+    beta1_power: Scalar,
+    beta2_power: Scalar,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
     gradient: Tensor,
     indices: Tensor,
     *,
     use_locking: bool = False,
     use_nesterov: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """`Adam` on the rows at `indices` alone."""
 
     def rule(*rows: Tensor) -> None:
@@ -241,10 +241,10 @@ def FusedSparseLazyAdam(
 def SparseApplyMomentum(
     var: Tensor,
     accum: Tensor,
-    lr: Any,
+    lr: Scalar,
     grad: Tensor,
     indices: Tensor,
-    momentum: Any,
+    momentum: Scalar,
     *,
     use_locking: bool = False,
     use_nesterov: bool = False,
@@ -260,9 +260,9 @@ def SparseApplyMomentum(
 @_primitive
 def SparseApplyProximalGradientDescent(
     var: Tensor,
-    alpha: Any,
-    l1: Any,
-    l2: Any,
+    alpha: Scalar,
+    l1: Scalar,
+    l2: Scalar,
     grad: Tensor,
     indices: Tensor,
     *,
@@ -280,10 +280,10 @@ def SparseApplyAdagradDA(
     grad_square_accum: Tensor,
     grad: Tensor,
     indices: Tensor,
-    lr: Any,
-    l1: Any,
-    l2: Any,
-    global_step: Any,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    global_step: Scalar,
     *,
     use_locking: bool = False,
 ) -> Tensor:
@@ -298,10 +298,10 @@ def SparseApplyCenteredRMSProp(
     mg: Tensor,
     ms: Tensor,
     mom: Tensor,
-    lr: Any,
-    rho: Any,
-    momentum: Any,
-    epsilon: Any,
+    lr: Scalar,
+    rho: Scalar,
+    momentum: Scalar,
+    epsilon: Scalar,
     grad: Tensor,
     indices: Tensor,
     *,

@@ -10,6 +10,7 @@ from typing import Any
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Scalar
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import INEXACT
 from sporeling.ops.machinery._numeric import wide as wide
@@ -30,7 +31,7 @@ def store(target: Tensor, value: Tensor) -> Tensor:
     return value
 
 
-def average(mean: Tensor, value: Tensor, keep: Any) -> Tensor:
+def average(mean: Tensor, value: Tensor, keep: Scalar) -> Tensor:
     """Move a running mean towards `value`."""
     return store(mean, wide(mean) * keep + value * (1 - keep))
 
@@ -52,12 +53,12 @@ def sgd(
     accumulators: _Tensors,
     unstarted: _Tensors,
     gradients: _Tensors,
-    rate: Any,
-    momentum: Any,
+    rate: Scalar,
+    momentum: Scalar,
     dampening: float,
     nesterov: bool,
-    decay: Any,
-    scale: Any,
+    decay: Scalar,
+    scale: Scalar,
 ) -> None:
     """Momentum whose first step, which `unstarted` marks with ones, is not dampened."""
     if not weights:
@@ -81,11 +82,11 @@ def adam_weight_decay(
     means: _Tensors,
     squares: _Tensors,
     gradients: _Tensors,
-    rate: Any,
-    beta1: Any,
-    beta2: Any,
-    eps: Any,
-    decay: Any,
+    rate: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    eps: Scalar,
+    decay: Scalar,
 ) -> None:
     """Adam with decoupled decay and no bias correction."""
     shrink = 1 - rate * decay
@@ -95,7 +96,15 @@ def adam_weight_decay(
 
 
 def amsgrad(
-    w: Tensor, m: Tensor, v: Tensor, peak: Tensor, g: Tensor, rate: Any, b1: Any, b2: Any, eps: Any
+    w: Tensor,
+    m: Tensor,
+    v: Tensor,
+    peak: Tensor,
+    g: Tensor,
+    rate: Scalar,
+    b1: Scalar,
+    b2: Scalar,
+    eps: Scalar,
 ) -> None:
     """Adam that divides by the largest mean square so far."""
     g = wide(g)
@@ -108,11 +117,11 @@ def adamax(
     m: Tensor,
     v: Tensor,
     g: Tensor,
-    rate: Any,
-    b1: Any,
-    b2: Any,
-    eps: Any,
-    least: Any = 0,
+    rate: Scalar,
+    b1: Scalar,
+    b2: Scalar,
+    eps: Scalar,
+    least: Scalar = 0,
 ) -> None:
     """Adam in the maximum norm. `least` is added to the gradient's size, and `eps` to the norm."""
     g = wide(g)
@@ -125,12 +134,12 @@ def lamb(
     m: Tensor,
     v: Tensor,
     g: Tensor,
-    rate: Any,
-    b1: Any,
-    b2: Any,
-    eps: Any,
-    decay: Any,
-    step: Any,
+    rate: Scalar,
+    b1: Scalar,
+    b2: Scalar,
+    eps: Scalar,
+    decay: Scalar,
+    step: Scalar,
 ) -> None:
     """Adam with decoupled decay, times the ratio of the weight's norm to the update's."""
     g = wide(g)
@@ -143,7 +152,13 @@ def lamb(
 
 
 def adagrad(
-    w: Tensor, total: Tensor, g: Tensor, rate: Any, eps: Any, accumulate: bool, least: Any = 0
+    w: Tensor,
+    total: Tensor,
+    g: Tensor,
+    rate: Scalar,
+    eps: Scalar,
+    accumulate: bool,
+    least: Scalar = 0,
 ) -> None:
     """Divide by the root of the sum of the squared gradients and `least`, plus `eps`."""
     g = wide(g)
@@ -151,23 +166,32 @@ def adagrad(
     store(w, w - rate * g / (_core.sqrt(total + least if least else total) + eps))
 
 
-def _shrunk(x: Tensor, amount: Any) -> Tensor:
+def _shrunk(x: Tensor, amount: Scalar) -> Tensor:
     return _core.sign(x) * _core.relu(abs(x) - amount)
 
 
-def proximal_descent(w: Tensor, g: Tensor, rate: Any, l1: Any, l2: Any) -> None:
+def proximal_descent(w: Tensor, g: Tensor, rate: Scalar, l1: Scalar, l2: Scalar) -> None:
     """A plain step, and then the pull of both penalties towards zero."""
     store(w, _shrunk(wide(w) - rate * g, rate * l1) / (1 + rate * l2))
 
 
-def proximal_adagrad(w: Tensor, total: Tensor, g: Tensor, rate: Any, l1: Any, l2: Any) -> None:
+def proximal_adagrad(
+    w: Tensor, total: Tensor, g: Tensor, rate: Scalar, l1: Scalar, l2: Scalar
+) -> None:
     """`proximal_descent` with Adagrad's rate for each element."""
     g = wide(g)
     proximal_descent(w, g, rate * _core.rsqrt(store(total, total + g * g)), l1, l2)
 
 
 def dual_averaging(
-    w: Tensor, total: Tensor, squares: Tensor, g: Tensor, rate: Any, l1: Any, l2: Any, step: Any
+    w: Tensor,
+    total: Tensor,
+    squares: Tensor,
+    g: Tensor,
+    rate: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    step: Scalar,
 ) -> None:
     """Adagrad that computes the weight afresh from the sums of the gradients and their squares."""
     g = wide(g)
@@ -180,10 +204,10 @@ def ftrl(
     total: Tensor,
     linear: Tensor,
     g: Tensor,
-    rate: Any,
-    l1: Any,
-    l2: Any,
-    power: Any,
+    rate: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    power: Scalar,
     shrinkage: float = 0.0,
 ) -> None:
     """Follow the regularized leader."""
@@ -195,7 +219,7 @@ def ftrl(
 
 
 def adadelta(
-    w: Tensor, squares: Tensor, moves: Tensor, g: Tensor, rate: Any, rho: Any, eps: Any
+    w: Tensor, squares: Tensor, moves: Tensor, g: Tensor, rate: Scalar, rho: Scalar, eps: Scalar
 ) -> None:
     """Scale the gradient by the root mean square of the updates over that of the gradients."""
     g = wide(g)
@@ -204,7 +228,7 @@ def adadelta(
     store(w, w - rate * update)
 
 
-def spread(squares: Tensor, means: Tensor | None, g: Tensor, keep: Any) -> Tensor:
+def spread(squares: Tensor, means: Tensor | None, g: Tensor, keep: Scalar) -> Tensor:
     """Update the running mean square, and return it, less the squared mean if that is kept."""
     square = average(squares, g * g, keep)
     return square if means is None else square - _core.square(average(means, g, keep))
@@ -215,10 +239,10 @@ def rmsprop(
     squares: Tensor,
     moment: Tensor,
     g: Tensor,
-    rate: Any,
-    keep: Any,
-    momentum: Any,
-    eps: Any,
+    rate: Scalar,
+    keep: Scalar,
+    momentum: Scalar,
+    eps: Scalar,
     means: Tensor | None = None,
 ) -> None:
     """Divide by the running root mean square, or by the deviation if there are `means`."""
@@ -227,14 +251,14 @@ def rmsprop(
     store(w, w - store(moment, moment * momentum + move))
 
 
-def sparse_rmsprop(w: Tensor, squares: Tensor, moment: Tensor, g: Tensor, *options: Any) -> None:
+def sparse_rmsprop(w: Tensor, squares: Tensor, moment: Tensor, g: Tensor, *options: Scalar) -> None:
     """`rmsprop` that keeps the mean square of an element whose gradient is zero."""
     rate, keep, momentum, eps = options
     kept = _core.where(g == 0, 1.0, _core.full_like(g, keep))
     rmsprop(w, squares, moment, g, rate, kept, momentum, eps)
 
 
-def check_rprop(owner: object, etas: Any, step_sizes: Any) -> None:
+def check_rprop(owner: object, etas: Sequence[float], step_sizes: Sequence[float]) -> None:
     """Require a factor below 1 and one above, and a least and a greatest step."""
     for name, pair in ("etas", etas), ("step_sizes", step_sizes):
         if len(check.typed(owner, name, pair, tuple)) != 2 or pair[0] > pair[1]:
@@ -248,7 +272,7 @@ def rprop(
     previous: Tensor,
     size: Tensor,
     g: Tensor,
-    rate: Any,
+    rate: Scalar,
     factors: Sequence[float],
     limits: Sequence[float],
     first: Tensor,
@@ -260,7 +284,7 @@ def rprop(
     store(w, w - length * _core.sign(store(previous, _core.where(agreement < 0, 0.0, g))))
 
 
-def asgd(w: Tensor, mean: Tensor, g: Tensor, rate: Any, lambd: float, share: Any) -> None:
+def asgd(w: Tensor, mean: Tensor, g: Tensor, rate: Scalar, lambd: float, share: Scalar) -> None:
     """A plain step with decay, after which `mean` moves by `share` towards the weight."""
     moved = store(w, wide(w) * (1 - lambd * rate) - rate * g)
     store(mean, _core.where(share == 1, moved, mean + (moved - mean) * share))
@@ -271,8 +295,8 @@ def lars(
     g: Tensor,
     weight_norm: Tensor,
     gradient_norm: Tensor,
-    decay: Any,
-    rate: Any,
+    decay: Scalar,
+    rate: Scalar,
     eps: float,
     coefficient: float,
     clip: bool,
@@ -286,7 +310,7 @@ def lars(
 
 
 def on_rows(
-    rule: Callable[..., None], targets: _Tensors, g: Tensor, indices: Tensor, *options: Any
+    rule: Callable[..., None], targets: _Tensors, g: Tensor, indices: Tensor, *options: Scalar
 ) -> None:
     """Apply `rule` to the rows of `targets` at `indices`. The gradients of one row are summed."""
     if not indices.size:

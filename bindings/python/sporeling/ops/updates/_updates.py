@@ -6,15 +6,14 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._types import Scalar, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import wide
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.updates import _update_rules as rules
 
-_Tensors = tuple[Tensor, ...]
 
-
-def _alike(op: str, targets: _Tensors, *gradients: Tensor) -> None:
+def _alike(op: str, targets: Tensors, *gradients: Tensor) -> None:
     """Require a weight and its states to be floats, and to have one shape with any gradient."""
     weight = targets[0]
     for x in *targets, *gradients:
@@ -25,7 +24,7 @@ def _alike(op: str, targets: _Tensors, *gradients: Tensor) -> None:
         rules.require_inexact(op, x)
 
 
-def _scalars(op: str, *values: Any) -> list[Any]:
+def _scalars(op: str, *values: Scalar) -> list[Any]:
     """Return hyperparameters as numbers and 0-d tensors."""
     for value in values:
         check.typed(op, "a hyperparameter", value, Tensor, float, int)
@@ -35,7 +34,7 @@ def _scalars(op: str, *values: Any) -> list[Any]:
     return [_core.reshape(x, ()) if isinstance(x, Tensor) else x for x in values]
 
 
-def _correction(op: str, beta1_power: Any, beta2_power: Any = 0.0) -> Any:
+def _correction(op: str, beta1_power: Scalar, beta2_power: Scalar = 0.0) -> Scalar:
     """Return Adam's factor on the rate. Tensors go unchecked, as reading waits for the device."""
     first, second = _scalars(op, beta1_power, beta2_power)
     if not isinstance(first, Tensor) and first == 1:
@@ -45,7 +44,7 @@ def _correction(op: str, beta1_power: Any, beta2_power: Any = 0.0) -> Any:
     return _core.adam_correction(first, second)
 
 
-def _run(op: str, rule: Callable[..., None], tensors: _Tensors, *values: Any) -> _Tensors:
+def _run(op: str, rule: Callable[..., None], tensors: Tensors, *values: Scalar) -> Tensors:
     """Apply `rule` to (weight, states..., gradient), and return all but the gradient."""
     _alike(op, tensors[:-1], tensors[-1])
     rule(*tensors, *_scalars(op, *values))
@@ -53,7 +52,7 @@ def _run(op: str, rule: Callable[..., None], tensors: _Tensors, *values: Any) ->
 
 
 @_primitive
-def ApplyGradientDescent(var: Tensor, alpha: Any, delta: Tensor) -> Tensor:
+def ApplyGradientDescent(var: Tensor, alpha: Scalar, delta: Tensor) -> Tensor:
     """Subtract `alpha * delta` from `var`, and return it."""
     _alike("ApplyGradientDescent", (var,), delta)
     rules.store(var, var - delta * _scalars("ApplyGradientDescent", alpha)[0])
@@ -62,7 +61,7 @@ def ApplyGradientDescent(var: Tensor, alpha: Any, delta: Tensor) -> Tensor:
 
 @_primitive
 def ApplyProximalGradientDescent(
-    var: Tensor, alpha: Any, l1: Any, l2: Any, delta: Tensor
+    var: Tensor, alpha: Scalar, l1: Scalar, l2: Scalar, delta: Tensor
 ) -> Tensor:
     """Subtract `alpha * delta` from `var`, shrink it by the two penalties, and return it."""
     op = "ApplyProximalGradientDescent"
@@ -73,9 +72,9 @@ def ApplyProximalGradientDescent(
 def ApplyMomentum(
     variable: Tensor,
     accumulation: Tensor,
-    learning_rate: Any,
+    learning_rate: Scalar,
     gradient: Tensor,
-    momentum: Any,
+    momentum: Scalar,
     *,
     use_nesterov: bool = False,
     use_locking: bool = False,
@@ -89,13 +88,13 @@ def ApplyMomentum(
 
 @_primitive
 def FusedWeightScaleApplyMomentum(
-    weight_decay: Any,
-    loss_scale: Any,
+    weight_decay: Scalar,
+    loss_scale: Scalar,
     variable: Tensor,
     accumulation: Tensor,
-    learning_rate: Any,
+    learning_rate: Scalar,
     gradient: Tensor,
-    momentum: Any,
+    momentum: Scalar,
 ) -> Tensor:
     """`ApplyMomentum` of `(gradient + weight_decay * variable) * loss_scale`."""
     options = learning_rate, momentum, 1.0, weight_decay * loss_scale, loss_scale, False
@@ -107,19 +106,19 @@ def FusedWeightScaleApplyMomentum(
 def ApplyKerasMomentum(
     var: Tensor,
     accum: Tensor,
-    lr: Any,
+    lr: Scalar,
     grad: Tensor,
-    momentum: Any,
+    momentum: Scalar,
     *,
     use_locking: bool = False,
     use_nesterov: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of momentum whose accumulator holds the move itself. Returns (var, accum)."""
     _core.momentum_step([var], [accum], [grad], -1.0, momentum, 1.0, 0.0, -lr, use_nesterov)
     return var, accum
 
 
-def _check_sgd(op: Any) -> None:
+def _check_sgd(op: _Described) -> None:
     rules.check_nesterov(op, op.nesterov, 1, op.dampening)
 
 
@@ -127,9 +126,9 @@ def _check_sgd(op: Any) -> None:
 def SGD(
     parameters: Tensor,
     gradient: Tensor,
-    learning_rate: Any,
+    learning_rate: Scalar,
     accum: Tensor,
-    momentum: Any,
+    momentum: Scalar,
     stat: Tensor,
     *,
     dampening: float = 0.0,
@@ -151,17 +150,17 @@ def Adam(
     var: Tensor,
     m: Tensor,
     v: Tensor,
-    beta1_power: Any,
-    beta2_power: Any,
-    lr: Any,
-    beta1: Any,
-    beta2: Any,
-    epsilon: Any,
+    beta1_power: Scalar,
+    beta2_power: Scalar,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
     gradient: Tensor,
     *,
     use_locking: bool = False,
     use_nesterov: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of `nn.Adam`, and return (var, m, v)."""
     rate = lr * _correction("Adam", beta1_power, beta2_power)
     options = rate, beta1, beta2, epsilon, 1.0, 0.0, 1.0, use_nesterov
@@ -173,12 +172,12 @@ def Adam(
 def AdamNoUpdateParam(
     m: Tensor,
     v: Tensor,
-    beta1_power: Any,
-    beta2_power: Any,
-    lr: Any,
-    beta1: Any,
-    beta2: Any,
-    epsilon: Any,
+    beta1_power: Scalar,
+    beta2_power: Scalar,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
     gradient: Tensor,
     *,
     use_locking: bool = False,
@@ -194,15 +193,15 @@ def AdamWeightDecay(
     var: Tensor,
     m: Tensor,
     v: Tensor,
-    lr: Any,
-    beta1: Any,
-    beta2: Any,
-    epsilon: Any,
-    decay: Any,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
+    decay: Scalar,
     gradient: Tensor,
     *,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of `nn.AdamWeightDecay`, and return (var, m, v). `var` may be narrower."""
     _alike("AdamWeightDecay", (var, m, v), gradient)
     weight = var if var.dtype is m.dtype else _core.cast(var, m.dtype)
@@ -217,16 +216,16 @@ def FusedCastAdamWeightDecay(
     var: Tensor,
     m: Tensor,
     v: Tensor,
-    lr: Any,
-    beta1: Any,
-    beta2: Any,
-    epsilon: Any,
-    decay: Any,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
+    decay: Scalar,
     gradient: Tensor,
-    global_norm: Any = 1.0,
+    global_norm: Scalar = 1.0,
     *,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """`AdamWeightDecay` of `gradient / global_norm`."""
     (norm,) = _scalars("FusedCastAdamWeightDecay", global_norm)
     options = lr, beta1, beta2, epsilon, decay
@@ -239,16 +238,16 @@ def ApplyAdamWithAmsgradV2(
     m: Tensor,
     v: Tensor,
     vhat: Tensor,
-    beta1_power: Any,
-    beta2_power: Any,
-    lr: Any,
-    beta1: Any,
-    beta2: Any,
-    epsilon: Any,
+    beta1_power: Scalar,
+    beta2_power: Scalar,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
     grad: Tensor,
     *,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of `nn.Adam` with `use_amsgrad`, and return (var, m, v, vhat)."""
     op = "ApplyAdamWithAmsgrad"
     rate = lr * _correction(op, beta1_power, beta2_power)
@@ -261,16 +260,16 @@ def ApplyAdamWithAmsgrad(
     m: Tensor,
     v: Tensor,
     vhat: Tensor,
-    beta1_power: Any,
-    beta2_power: Any,
-    lr: Any,
+    beta1_power: Scalar,
+    beta2_power: Scalar,
+    lr: Scalar,
     grad: Tensor,
     *,
     beta1: float = 0.9,
     beta2: float = 0.999,
     epsilon: float = 1e-8,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """`ApplyAdamWithAmsgradV2` with the betas and epsilon as attributes."""
     options = beta1_power, beta2_power, lr, beta1, beta2, epsilon
     return ApplyAdamWithAmsgradV2._function(var, m, v, vhat, *options, grad)
@@ -281,13 +280,13 @@ def ApplyAdaMax(
     var: Tensor,
     m: Tensor,
     v: Tensor,
-    beta1_power: Any,
-    lr: Any,
-    beta1: Any,
-    beta2: Any,
-    epsilon: Any,
+    beta1_power: Scalar,
+    lr: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    epsilon: Scalar,
     grad: Tensor,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of `nn.AdaMax`, and return (var, m, v)."""
     options = lr * _correction("ApplyAdaMax", beta1_power), beta1, beta2, epsilon
     return _run("ApplyAdaMax", rules.adamax, (var, m, v, grad), *options)
@@ -295,24 +294,36 @@ def ApplyAdaMax(
 
 @_primitive
 def ApplyAdadelta(
-    var: Tensor, accum: Tensor, accum_update: Tensor, lr: Any, rho: Any, epsilon: Any, grad: Tensor
-) -> _Tensors:
+    var: Tensor,
+    accum: Tensor,
+    accum_update: Tensor,
+    lr: Scalar,
+    rho: Scalar,
+    epsilon: Scalar,
+    grad: Tensor,
+) -> Tensors:
     """Take a step of `nn.Adadelta`, and return (var, accum, accum_update)."""
     return _run("ApplyAdadelta", rules.adadelta, (var, accum, accum_update, grad), lr, rho, epsilon)
 
 
 @_primitive
 def ApplyAdagrad(
-    var: Tensor, accum: Tensor, lr: Any, grad: Tensor, *, update_slots: bool = True
-) -> _Tensors:
+    var: Tensor, accum: Tensor, lr: Scalar, grad: Tensor, *, update_slots: bool = True
+) -> Tensors:
     """Take a step of `nn.Adagrad`, and return (var, accum)."""
     return _run("ApplyAdagrad", rules.adagrad, (var, accum, grad), lr, 0.0, update_slots)
 
 
 @_primitive
 def ApplyAdagradV2(
-    var: Tensor, accum: Tensor, lr: Any, grad: Tensor, *, epsilon: float, update_slots: bool = True
-) -> _Tensors:
+    var: Tensor,
+    accum: Tensor,
+    lr: Scalar,
+    grad: Tensor,
+    *,
+    epsilon: float,
+    update_slots: bool = True,
+) -> Tensors:
     """`ApplyAdagrad` with `epsilon` added to the divisor."""
     return _run("ApplyAdagradV2", rules.adagrad, (var, accum, grad), lr, epsilon, update_slots)
 
@@ -323,10 +334,10 @@ def ApplyAdagradDA(
     gradient_accumulator: Tensor,
     gradient_squared_accumulator: Tensor,
     grad: Tensor,
-    lr: Any,
-    l1: Any,
-    l2: Any,
-    global_step: Any,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
+    global_step: Scalar,
     *,
     use_locking: bool = False,
 ) -> Tensor:
@@ -339,13 +350,13 @@ def ApplyAdagradDA(
 def ApplyProximalAdagrad(
     var: Tensor,
     accum: Tensor,
-    lr: Any,
-    l1: Any,
-    l2: Any,
+    lr: Scalar,
+    l1: Scalar,
+    l2: Scalar,
     grad: Tensor,
     *,
     use_locking: bool = False,
-) -> _Tensors:
+) -> Tensors:
     """Take a step of `nn.ProximalAdagrad`, and return (var, accum)."""
     return _run("ApplyProximalAdagrad", rules.proximal_adagrad, (var, accum, grad), lr, l1, l2)
 
@@ -356,10 +367,10 @@ def ApplyFtrl(
     accum: Tensor,
     linear: Tensor,
     grad: Tensor,
-    lr: Any = 0.001,
-    l1: Any = 0.0,
-    l2: Any = 0.0,
-    lr_power: Any = -0.5,
+    lr: Scalar = 0.001,
+    l1: Scalar = 0.0,
+    l2: Scalar = 0.0,
+    lr_power: Scalar = -0.5,
     *,
     use_locking: bool = False,
 ) -> Tensor:
@@ -372,11 +383,11 @@ def ApplyRMSProp(
     var: Tensor,
     mean_square: Tensor,
     moment: Tensor,
-    learning_rate: Any,
+    learning_rate: Scalar,
     grad: Tensor,
-    decay: Any,
-    momentum: Any,
-    epsilon: Any,
+    decay: Scalar,
+    momentum: Scalar,
+    epsilon: Scalar,
     *,
     use_locking: bool = False,
 ) -> Tensor:
@@ -392,10 +403,10 @@ def ApplyCenteredRMSProp(
     mean_square: Tensor,
     moment: Tensor,
     grad: Tensor,
-    learning_rate: Any,
-    decay: Any,
-    momentum: Any,
-    epsilon: Any,
+    learning_rate: Scalar,
+    decay: Scalar,
+    momentum: Scalar,
+    epsilon: Scalar,
     *,
     use_locking: bool = False,
 ) -> Tensor:
@@ -406,15 +417,21 @@ def ApplyCenteredRMSProp(
     return _run("ApplyCenteredRMSProp", rule, (var, mean_square, moment, grad), *options)[0]
 
 
-def _agreement(op: str, var: Tensor, m: Tensor, grad: Tensor, beta: Any) -> Tensor:
+def _agreement(op: str, var: Tensor, m: Tensor, grad: Tensor, beta: Scalar) -> Tensor:
     _alike(op, (var, m), grad)
     return _core.sign(grad) * _core.sign(rules.average(m, grad, beta))
 
 
 @_primitive
 def ApplyAddSign(
-    var: Tensor, m: Tensor, lr: Any, alpha: Any, sign_decay: Any, beta: Any, grad: Tensor
-) -> _Tensors:
+    var: Tensor,
+    m: Tensor,
+    lr: Scalar,
+    alpha: Scalar,
+    sign_decay: Scalar,
+    beta: Scalar,
+    grad: Tensor,
+) -> Tensors:
     """Step by `grad` times `alpha`, plus or minus `sign_decay` as it agrees with its mean `m`."""
     lr, alpha, sign_decay, beta = _scalars("ApplyAddSign", lr, alpha, sign_decay, beta)
     factor = alpha + sign_decay * _agreement("ApplyAddSign", var, m, grad, beta)
@@ -424,8 +441,14 @@ def ApplyAddSign(
 
 @_primitive
 def ApplyPowerSign(
-    var: Tensor, m: Tensor, lr: Any, logbase: Any, sign_decay: Any, beta: Any, grad: Tensor
-) -> _Tensors:
+    var: Tensor,
+    m: Tensor,
+    lr: Scalar,
+    logbase: Scalar,
+    sign_decay: Scalar,
+    beta: Scalar,
+    grad: Tensor,
+) -> Tensors:
     """Step by `grad` times or over `exp(logbase * sign_decay)`, as it agrees with its mean `m`."""
     lr, logbase, sign_decay, beta = _scalars("ApplyPowerSign", lr, logbase, sign_decay, beta)
     factor = _core.exp(logbase * sign_decay * _agreement("ApplyPowerSign", var, m, grad, beta))
@@ -437,10 +460,10 @@ def ApplyPowerSign(
 def LARSUpdate(
     weight: Tensor,
     gradient: Tensor,
-    norm_weight: Any,
-    norm_gradient: Any,
-    weight_decay: Any,
-    learning_rate: Any,
+    norm_weight: Scalar,
+    norm_gradient: Scalar,
+    weight_decay: Scalar,
+    learning_rate: Scalar,
     *,
     epsilon: float = 1e-5,
     hyperpara: float = 0.001,

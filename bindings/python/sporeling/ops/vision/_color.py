@@ -1,11 +1,11 @@
 """Colours of images whose last axis holds red, green and blue, or hue, saturation and value."""
 
 import math
-from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Scalar
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import floating, narrowed, require_rank, wide
 from sporeling.ops.primitive import _primitive
@@ -17,7 +17,7 @@ def _pixels(op: str, x: Tensor, least_rank: int) -> Tensor:
     return wide(x)
 
 
-def _amount(op: str, name: str, value: Any, like: Tensor) -> Tensor:
+def _amount(op: str, name: str, value: Scalar, like: Tensor) -> Tensor:
     return require_rank(op, name, _core.tensor_like(value, like), 0)
 
 
@@ -59,7 +59,7 @@ def HSVToRGB(x: Tensor) -> Tensor:
 
 @_primitive
 @own_precision
-def AdjustHue(image: Tensor, delta: Any) -> Tensor:
+def AdjustHue(image: Tensor, delta: Scalar) -> Tensor:
     """Move each pixel's hue round by `delta` turns."""
     hue, low, high = _hue_and_range(_pixels("AdjustHue", image, 3))
     return narrowed(_rgb(hue + _amount("AdjustHue", "delta", delta, hue), high - low, high), image)
@@ -67,7 +67,7 @@ def AdjustHue(image: Tensor, delta: Any) -> Tensor:
 
 @_primitive
 @own_precision
-def AdjustSaturation(image: Tensor, scale: Any) -> Tensor:
+def AdjustSaturation(image: Tensor, scale: Scalar) -> Tensor:
     """Multiply each pixel's saturation by `scale`, and keep it in [0, 1]."""
     hue, low, high = _hue_and_range(_pixels("AdjustSaturation", image, 3))
     saturation = _saturation(low, high) * _amount("AdjustSaturation", "scale", scale, hue)
@@ -76,7 +76,7 @@ def AdjustSaturation(image: Tensor, scale: Any) -> Tensor:
 
 @_primitive
 @own_precision
-def AdjustContrastv2(images: Tensor, contrast_factor: Any) -> Tensor:
+def AdjustContrastv2(images: Tensor, contrast_factor: Scalar) -> Tensor:
     """Scale each channel's distance from its mean over the image."""
     pixels = _pixels("AdjustContrastv2", images, 3)
     factor = _amount("AdjustContrastv2", "contrast_factor", contrast_factor, pixels)

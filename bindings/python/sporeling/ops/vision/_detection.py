@@ -2,14 +2,15 @@
 
 import functools
 import math
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Count, Scalar
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped, zeros
 from sporeling.ops.machinery._numeric import floating, narrowed, positions, require_rank, wide
@@ -57,7 +58,7 @@ def _centres_and_sizes(boxes: Tensor) -> tuple[Tensor, Tensor]:
     return (low + high) / 2, high - low + 1
 
 
-def _four(op: str, name: str, values: Any, like: Tensor) -> Tensor:
+def _four(op: str, name: str, values: Sequence[float], like: Tensor) -> Tensor:
     if len(check.typed(op, name, values, tuple, list)) != 4:
         raise ValueError(check.rule(op, f"'{name}' needs 4 values, but got {values}"))
     return Tensor(values, like.dtype, device=like.device)
@@ -143,7 +144,7 @@ def _survivors(ranked: Tensor, most: int, clash: Callable[[Tensor, Tensor], Tens
     return _core.concat([ranked[:0], *kept], 0)[:most]
 
 
-def _ranked_above(scores: Tensor, threshold: Any) -> Tensor:
+def _ranked_above(scores: Tensor, threshold: Scalar) -> Tensor:
     best, order = _core.sort(scores, 0, True)
     return order[best > threshold]
 
@@ -164,7 +165,12 @@ def NMSWithMask(bboxes: Tensor, *, iou_threshold: float = 0.5) -> tuple[Tensor, 
 
 
 def _best_apart(
-    op: str, boxes: Tensor, scores: Tensor, most: Any, iou_threshold: Any, score_threshold: Any
+    op: str,
+    boxes: Tensor,
+    scores: Tensor,
+    most: Count,
+    iou_threshold: Scalar,
+    score_threshold: Scalar,
 ) -> Tensor:
     """Suppress among boxes whose two corners come in either order."""
     first, second = _core.split(_boxes(op, "boxes", boxes), (2, 2), 1)
@@ -176,7 +182,11 @@ def _best_apart(
 
 @_primitive
 def NonMaxSuppressionV3(
-    boxes: Tensor, scores: Tensor, max_output_size: Any, iou_threshold: Any, score_threshold: Any
+    boxes: Tensor,
+    scores: Tensor,
+    max_output_size: Count,
+    iou_threshold: Scalar,
+    score_threshold: Scalar,
 ) -> Tensor:
     """Return the numbers of the best boxes that overlap no better one that was chosen."""
     limits = (max_output_size, iou_threshold, score_threshold)
@@ -187,10 +197,10 @@ def NonMaxSuppressionV3(
 def CombinedNonMaxSuppression(
     boxes: Tensor,
     scores: Tensor,
-    max_output_size_per_class: Any,
-    max_total_size: Any,
-    iou_threshold: Any,
-    score_threshold: Any,
+    max_output_size_per_class: Count,
+    max_total_size: Count,
+    iou_threshold: Scalar,
+    score_threshold: Scalar,
     *,
     pad_per_class: bool = False,
     clip_boxes: bool = True,
@@ -228,9 +238,9 @@ def CombinedNonMaxSuppression(
 def NonMaxSuppressionWithOverlaps(
     overlaps: Tensor,
     scores: Tensor,
-    max_output_size: Any,
-    overlap_threshold: Any,
-    score_threshold: Any,
+    max_output_size: Count,
+    overlap_threshold: Scalar,
+    score_threshold: Scalar,
 ) -> Tensor:
     """Return what `NonMaxSuppressionV3` does, from a matrix of the boxes' overlaps."""
     op = "NonMaxSuppressionWithOverlaps"

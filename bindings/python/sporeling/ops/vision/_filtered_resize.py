@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import spatial
 from sporeling.ops.elementwise._composed_math import sinc
@@ -56,7 +57,7 @@ def _weights(
 @_primitive
 def ScaleAndTranslate(
     images: Tensor,
-    size: Any,
+    size: Ints,
     scale: Tensor,
     translation: Tensor,
     *,

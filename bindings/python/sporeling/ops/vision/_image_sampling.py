@@ -5,27 +5,21 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
+from sporeling.common._types import DTypeLike, Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import sides, spatial
 from sporeling.ops.machinery._layer_support import along, pull_back, shaped
-from sporeling.ops.machinery._numeric import (
-    floating,
-    positions,
-    require_rank,
-    require_room,
-    wide,
-)
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.machinery._numeric import floating, positions, require_rank, require_room, wide
+from sporeling.ops.primitive import _Described, _primitive
 
 # The (indices, weights) of the elements of one axis that make up each sample.
 _Taps = list[tuple[Tensor, Tensor]]
-
 
 
 def _tap(index: Tensor, weight: Tensor, length: int) -> tuple[Tensor, Tensor]:
@@ -149,7 +143,7 @@ def _steps(count: int, like: Tensor) -> Tensor:
 
 
 @own_precision
-def affine_grid(theta: Tensor, size: Any, align_corners: bool = False) -> Tensor:
+def affine_grid(theta: Tensor, size: Ints, align_corners: bool = False) -> Tensor:
     """Return the grid on which `grid_sample` applies the affine maps `theta`, to give `size`."""
     op = "affine_grid"
     if len(size) not in (4, 5):
@@ -168,7 +162,7 @@ def affine_grid(theta: Tensor, size: Any, align_corners: bool = False) -> Tensor
 
 
 @_primitive
-def AffineGrid(theta: Tensor, output_size: Any, *, align_corners: bool = False) -> Tensor:
+def AffineGrid(theta: Tensor, output_size: Ints, *, align_corners: bool = False) -> Tensor:
     """Return the grid on which a grid sampler applies the affine maps `theta`."""
     return affine_grid(theta, output_size, align_corners)
 
@@ -190,7 +184,7 @@ def crop_and_resize(
     image: Tensor,
     boxes: Tensor,
     box_indices: Tensor,
-    crop_size: Any,
+    crop_size: Ints,
     method: str = "bilinear",
     extrapolation_value: float = 0.0,
 ) -> Tensor:
@@ -220,7 +214,7 @@ def CropAndResize(
     x: Tensor,
     boxes: Tensor,
     box_index: Tensor,
-    crop_size: Any,
+    crop_size: Ints,
     *,
     method: Literal["bilinear", "nearest", "bilinear_v2"] = "bilinear",
     extrapolation_value: float = 0.0,
@@ -233,10 +227,10 @@ def _deformed_windows(
     op: str,
     x: Tensor,
     offsets: Tensor,
-    kernel_size: Any,
-    strides: Any,
-    padding: Any,
-    dilations: Any,
+    kernel_size: Ints,
+    strides: Ints,
+    padding: Ints,
+    dilations: Ints,
     deformable_groups: int,
 ) -> Tensor:
     """Return (N, C, *kernel, *positions): what each moved tap of each window reads."""
@@ -309,9 +303,9 @@ def CropAndResizeGradImage(
     grads: Tensor,
     boxes: Tensor,
     box_index: Tensor,
-    image_size: Any,
+    image_size: Ints,
     *,
-    T: Any,
+    T: DTypeLike,
     method: str = "bilinear",
 ) -> Tensor:
     """Return the gradient of the images of `CropAndResize`, in the dtype `T`."""

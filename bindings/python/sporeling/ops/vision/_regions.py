@@ -3,7 +3,7 @@
 import collections
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -20,7 +20,7 @@ from sporeling.ops.machinery._numeric import (
     swapped,
     wide,
 )
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.vision._image_sampling import _Images, _linear_taps, _steps, _Taps
 
 _MOST_SAMPLES = 1024
@@ -54,7 +54,7 @@ def _bin_taps(start: Tensor, width: Tensor, bins: int, count: int, length: int) 
     return [(index, weight * share) for index, weight in near]
 
 
-def _check_regions(op: Any) -> None:
+def _check_regions(op: _Described) -> None:
     check.positive(op, "spatial_scale", op.spatial_scale)
     for name in op.attrs.keys() & {"pooled_height", "pooled_width", "group_size", "output_dim"}:
         check.integer(op, name, op.attrs[name], 1)

@@ -7,15 +7,17 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Axes, Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import spatial
 from sporeling.ops.machinery._numeric import FLOATS, require_rank
 from sporeling.ops.machinery._precision import rounded_once
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 
 # Which points of the input and the output coincide: the centres of the first and last elements,
 # their outer edges, or only the first elements.
 Alignment = Literal["align_corners", "half_pixel", "asymmetric"]
+Scales = float | Sequence[float] | Tensor | None
 # mode -> the rank of its input, or the lowest and the highest
 _RANKS: dict[str, tuple[int, ...]] = {
     "nearest": (3, 5),
@@ -48,7 +50,11 @@ def _resize_axis(
 
 
 def _resize(
-    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Any = None
+    x: Tensor,
+    sizes: Sequence[int],
+    filter: str,
+    alignment: str,
+    scales: Sequence[float] | None = None,
 ) -> Tensor:
     """Resize the axes after the batch's and the channels'."""
     if "cubic" in filter or "spline" in filter:
@@ -58,7 +64,7 @@ def _resize(
 
 
 def _resize_axes(
-    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Any
+    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Sequence[float] | None
 ) -> Tensor:
     # The last axis costs the most per element, so it goes while the tensor is smallest.
     axes = range(len(sizes))
@@ -68,7 +74,7 @@ def _resize_axes(
     return _core.clone(x) if result is x else result
 
 
-def _sizes_and_scales(op: str, x: Tensor, size: Any, scale: Any) -> tuple[tuple[int, ...], Any]:
+def _sizes_and_scales(op: str, x: Tensor, size: Axes, scale: Scales) -> tuple[tuple[int, ...], Any]:
     rank = x.ndim - 2
     if (size is None) == (scale is None):
         found = f"{size} and {scale}"
@@ -83,7 +89,7 @@ def _sizes_and_scales(op: str, x: Tensor, size: Any, scale: Any) -> tuple[tuple[
     return _sizes(op, [int(n * s) for n, s in zip(x.shape[2:], scales, strict=True)], rank), scales
 
 
-def _sizes(op: str, size: Any, rank: int) -> tuple[int, ...]:
+def _sizes(op: str, size: Ints, rank: int) -> tuple[int, ...]:
     size = size.tolist() if isinstance(size, Tensor) else size
     if isinstance(size, tuple | list):
         if len(size) != rank:
@@ -93,7 +99,13 @@ def _sizes(op: str, size: Any, rank: int) -> tuple[int, ...]:
 
 
 def interpolated(
-    x: Tensor, size: Any, scale: Any, mode: str, align_corners: Any, recompute: Any, cubic: str
+    x: Tensor,
+    size: Axes,
+    scale: Scales,
+    mode: str,
+    align_corners: bool | None,
+    recompute: bool | None,
+    cubic: str,
 ) -> Tensor:
     """`interpolate`, with `cubic` as the filter of the mode "bicubic"."""
     op = "interpolate"
@@ -114,9 +126,9 @@ def interpolated(
 
 def _interpolate_1x(
     x: Tensor,
-    roi: Any = None,
-    scales: Any = None,
-    sizes: Any = None,
+    roi: object = None,
+    scales: Scales = None,
+    sizes: Axes = None,
     coordinate_transformation_mode: str = "align_corners",
     mode: str = "linear",
 ) -> Tensor:
@@ -130,11 +142,11 @@ def _interpolate_1x(
 
 def interpolate(
     input: Tensor,
-    size: Any = None,
-    scale_factor: Any = None,
+    size: Axes = None,
+    scale_factor: Scales = None,
     mode: Any = "nearest",
-    align_corners: Any = None,
-    recompute_scale_factor: Any = None,
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
     **keywords_1x: Any,
 ) -> Tensor:
     """Resize the spatial axes to `size`, or by `scale_factor`.
@@ -155,8 +167,8 @@ def interpolate(
 
 def upsample(
     input: Tensor,
-    size: Any = None,
-    scale_factor: Any = None,
+    size: Axes = None,
+    scale_factor: Scales = None,
     mode: str = "nearest",
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
@@ -165,7 +177,9 @@ def upsample(
     return interpolate(input, size, scale_factor, mode, align_corners, recompute_scale_factor)
 
 
-def _resize_images(op: str, x: Tensor, size: Any, filter: str, corners: bool, half: bool) -> Tensor:
+def _resize_images(
+    op: str, x: Tensor, size: Ints, filter: str, corners: bool, half: bool
+) -> Tensor:
     if corners and half:
         rule = "'align_corners' and 'half_pixel_centers' must not both be True"
         raise ValueError(check.rule(op, rule))
@@ -173,7 +187,7 @@ def _resize_images(op: str, x: Tensor, size: Any, filter: str, corners: bool, ha
     return _resize(require_rank(op, "x", x, 4), _sizes(op, size, 2), filter, alignment)
 
 
-def _check_size(op: Any) -> None:
+def _check_size(op: _Described) -> None:
     op.size = _sizes(op.name, op.size, 2)
 
 
@@ -187,7 +201,7 @@ def ResizeBilinear(
 
 @_primitive
 def ResizeBilinearV2(
-    image: Tensor, size: Any, *, align_corners: bool = False, half_pixel_centers: bool = False
+    image: Tensor, size: Ints, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:
     """Resize a batch of images by bilinear interpolation."""
     flags = (align_corners, half_pixel_centers)
@@ -205,7 +219,7 @@ def ResizeNearestNeighbor(
 
 @_primitive
 def ResizeNearestNeighborV2(
-    image: Tensor, size: Any, *, align_corners: bool = False, half_pixel_centers: bool = False
+    image: Tensor, size: Ints, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:
     """Resize a batch of images by repeating or dropping pixels."""
     flags = (align_corners, half_pixel_centers)
@@ -214,7 +228,7 @@ def ResizeNearestNeighborV2(
 
 @_primitive
 def ResizeBicubic(
-    image: Tensor, size: Any, *, align_corners: bool = False, half_pixel_centers: bool = False
+    image: Tensor, size: Ints, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:
     """Resize a batch of images by bicubic interpolation."""
     filter = "tabled_spline" if half_pixel_centers else "tabled_cubic"
@@ -222,7 +236,7 @@ def ResizeBicubic(
 
 
 @_primitive
-def ResizeArea(images: Tensor, size: Any, *, align_corners: bool = False) -> Tensor:
+def ResizeArea(images: Tensor, size: Ints, *, align_corners: bool = False) -> Tensor:
     """Resize channels-last images to float32 ones, each pixel the mean of the area it covers."""
     x = _core.move_axis(_core.cast(images, mstype.float32), -1, 1)
     resized = _resize_images("ResizeArea", x, size, "area", align_corners, False)
@@ -231,7 +245,7 @@ def ResizeArea(images: Tensor, size: Any, *, align_corners: bool = False) -> Ten
 
 @_primitive
 def ResizeLinear1D(
-    x: Tensor, size: Any, *, coordinate_transformation_mode: Alignment = "align_corners"
+    x: Tensor, size: Ints, *, coordinate_transformation_mode: Alignment = "align_corners"
 ) -> Tensor:
     """Resize a batch of sequences by linear interpolation. A single output is the first input."""
     sizes = _sizes("ResizeLinear1D", size, 1)
@@ -242,9 +256,9 @@ def ResizeLinear1D(
 @_primitive
 def ResizeV2(
     x: Tensor,
-    roi: Any,
-    scales: Any,
-    sizes: Any,
+    roi: object,
+    scales: Scales,
+    sizes: Sequence[int] | Tensor,
     *,
     coordinate_transformation_mode: Alignment = "half_pixel",
     mode: Literal["nearest", "linear", "cubic"] = "nearest",
@@ -255,14 +269,14 @@ def ResizeV2(
 
 
 @_primitive
-def UpsampleNearest3D(x: Tensor, output_size: Any = None, scales: Any = None) -> Tensor:
+def UpsampleNearest3D(x: Tensor, output_size: Axes = None, scales: Scales = None) -> Tensor:
     """Resize a batch of volumes by repeating or dropping voxels."""
     return interpolate(require_rank("UpsampleNearest3D", "x", x, 5), output_size, scales)
 
 
 @_primitive
 def UpsampleTrilinear3D(
-    x: Tensor, output_size: Any = None, scales: Any = None, *, align_corners: bool = False
+    x: Tensor, output_size: Axes = None, scales: Scales = None, *, align_corners: bool = False
 ) -> Tensor:
     """Resize a batch of volumes by trilinear interpolation."""
     return interpolate(x, output_size, scales, "trilinear", align_corners)

@@ -1,14 +1,11 @@
 """Activations and dropout."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common._types import MaybeDType
 from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise import _activations
-from sporeling.ops.elementwise._activations import (
-    relu,
-)
+from sporeling.ops.elementwise._activations import relu
 from sporeling.ops.machinery._layer_support import class_axis, overwrite
 from sporeling.ops.random import _dropout
 
@@ -96,13 +93,13 @@ def threshold_(input: Tensor, threshold: float, value: float) -> Tensor:
     return overwrite(input, _activations.threshold(input, threshold, value))
 
 
-def softmax(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:
+def softmax(input: Tensor, dim: int | None = None, dtype: MaybeDType = None) -> Tensor:
     """Return the exponentials, scaled to sum to 1 along `dim`: by default the channels."""
     x = input if dtype is None else _core.cast(input, dtype)
     return _core.softmax(x, class_axis(x, dim))
 
 
-def log_softmax(input: Tensor, dim: int | None = None, *, dtype: Any = None) -> Tensor:
+def log_softmax(input: Tensor, dim: int | None = None, *, dtype: MaybeDType = None) -> Tensor:
     """Return the logarithm of the softmax."""
     x = input if dtype is None else _core.cast(input, dtype)
     return _core.log_softmax(x, class_axis(x, dim))

@@ -1,7 +1,7 @@
 """Dense layers, embeddings, convolutions and attention."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -16,7 +16,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return _core.linear(input, weight, bias)
 
 
-def _convolution(rank: int, subject: str) -> Any:
+def _convolution(rank: int, subject: str) -> Callable[..., Tensor]:
     op = f"conv{rank}d"
 
     def convolve(

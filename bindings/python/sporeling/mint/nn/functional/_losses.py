@@ -3,10 +3,7 @@
 from sporeling import _core
 from sporeling.common.tensor import Tensor
 from sporeling.ops.losses import _classification_losses, _losses
-from sporeling.ops.losses._classification_losses import (
-    divergences,
-    reduced_divergence,
-)
+from sporeling.ops.losses._classification_losses import divergences, reduced_divergence
 from sporeling.ops.machinery._numeric import floating
 from sporeling.ops.machinery._precision import rounded_once
 

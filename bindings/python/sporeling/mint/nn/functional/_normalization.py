@@ -1,9 +1,8 @@
 """Normalisation."""
 
-from typing import Any
-
 from sporeling import _core
 from sporeling.common._modes import own_precision
+from sporeling.common._types import Axes
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import floating, narrowed, wide
 from sporeling.ops.normalization import _normalization
@@ -26,7 +25,7 @@ def batch_norm(
 
 
 @own_precision
-def normalize(input: Tensor, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> Tensor:
+def normalize(input: Tensor, p: float = 2.0, dim: Axes = 1, eps: float = 1e-12) -> Tensor:
     """Divide by the p-norm along `dim`, which counts as at least `eps`."""
     x = wide(floating("normalize", input))
     return narrowed(x / _core.maximum(lp_norm(x, p, dim, True), eps), input)

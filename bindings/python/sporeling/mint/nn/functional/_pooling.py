@@ -3,14 +3,17 @@
 from typing import Any
 
 from sporeling.common import dtype as mstype
+from sporeling.common._types import Axes
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution import _adaptive_pooling
 from sporeling.ops.convolution._pooling import avg_pool, max_pool
 from sporeling.ops.convolution._sliding import Sizes
-from sporeling.ops.vision._resize import interpolated
+from sporeling.ops.vision._resize import Scales, interpolated
 
 
-def adaptive_max_pool1d(input: Tensor, output_size: Sizes, return_indices: bool = False) -> Any:
+def adaptive_max_pool1d(
+    input: Tensor, output_size: Sizes, return_indices: bool = False
+) -> Tensor | Any:
     """Return the maxima of even windows of a sequence and, if asked, their positions."""
     return _adaptive_pooling.adaptive_max_pool(1, input, output_size, return_indices)
 
@@ -63,7 +66,7 @@ def max_pool2d(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Any:
+) -> Tensor | Any:
     """Return each window's maximum and, if asked, its position within its channel."""
     index_type = mstype.int64 if return_indices else None
     return max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, index_type)
@@ -83,8 +86,8 @@ def max_unpool2d(
 
 def interpolate(
     input: Tensor,
-    size: Any = None,
-    scale_factor: Any = None,
+    size: Axes = None,
+    scale_factor: Scales = None,
     mode: str = "nearest",
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
@@ -97,8 +100,8 @@ def interpolate(
 
 def upsample(
     input: Tensor,
-    size: Any = None,
-    scale_factor: Any = None,
+    size: Axes = None,
+    scale_factor: Scales = None,
     mode: str = "nearest",
     align_corners: bool | None = None,
 ) -> Tensor:
