@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common._types import Ints
+from sporeling.common._types import IntList, Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.control._first_years import IsInstance, IsSubClass, SameTypeShape
 from sporeling.ops.control._python_values import isconstant, mixed_precision_cast
@@ -41,7 +41,7 @@ def ConvertToDynamic(input: Tensor, *, is_dynamic_rank: bool = False) -> Tensor:
 
 
 @_primitive
-def DynamicBroadcastGradientArgs(s0: Ints, s1: Ints) -> tuple[Tensor, ...]:
+def DynamicBroadcastGradientArgs(s0: IntList, s1: IntList) -> tuple[Tensor, ...]:
     """Return, for each of two shapes that broadcast, the axes to sum its gradient over."""
     rank = len(_core.broadcast_shapes("DynamicBroadcastGradientArgs", s0, s1))
     padded = ([1] * (rank - len(shape)) + _ints(shape) for shape in (s0, s1))

@@ -20,8 +20,9 @@ Operands: TypeAlias = Sequence[Operand] | Tensor | np.ndarray
 # One number, which a tensor may hold.
 Scalar: TypeAlias = float | Tensor
 Count: TypeAlias = int | Tensor
-# Sizes or positions: one, or several in a sequence or a tensor.
-Ints: TypeAlias = int | np.integer | Sequence[int | np.integer | Tensor] | np.ndarray | Tensor
+# Sizes or positions: several in a sequence or a tensor, and for `Ints` also just one.
+IntList: TypeAlias = Sequence[int | np.integer | Tensor] | np.ndarray | Tensor
+Ints: TypeAlias = int | np.integer | IntList
 ShapeLike: TypeAlias = Ints
 # None stands for all of them.
 Axes: TypeAlias = Ints | None

@@ -8,7 +8,7 @@ from typing import Literal
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common._types import Count, Ints, Operand
+from sporeling.common._types import Ints, Operand
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing import _slicing
 from sporeling.ops.machinery._layer_support import transposed
@@ -19,7 +19,7 @@ from sporeling.ops.shapes import _padding
 from sporeling.ops.shapes._shapes import _ints, reshape
 
 
-def _unpadded(op: str, dy: Tensor, widths: Sequence[tuple[int, int]], mode: str) -> Tensor:
+def _unpadded(op: str, dy: Tensor, widths: Sequence[Sequence[int]], mode: str) -> Tensor:
     if mode == "constant":
         return _padding._pad(op, dy, [(-before, -after) for before, after in widths], mode)
     growth = [0] * (dy.ndim - len(widths)) + [sum(pair) for pair in widths]
@@ -61,7 +61,7 @@ def StridedSliceGrad(
 
 
 @_primitive
-def GatherDGradV2(x: Tensor, dim: Count, index: Tensor, dout: Tensor) -> Tensor:
+def GatherDGradV2(x: Tensor, dim: int, index: Tensor, dout: Tensor) -> Tensor:
     """Return zeros of the shape of `x`, with `dout` added where `GatherD` read."""
     return dout.new_zeros(x.shape).scatter_add_(dim, index, dout)
 

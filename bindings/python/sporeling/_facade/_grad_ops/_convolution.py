@@ -3,7 +3,7 @@
 from typing import Literal
 
 from sporeling import _core
-from sporeling.common._types import Ints
+from sporeling.common._types import IntList, Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._convolution import checker, first_shape
 from sporeling.ops.convolution._sliding import Format2D, Sizes, channels_first, in_format, sliding
@@ -14,7 +14,7 @@ from sporeling.ops.primitive import _primitive
 def Conv2DBackpropFilter(
     dout: Tensor,
     x: Tensor,
-    filter_sizes: Ints,
+    filter_sizes: IntList,
     *,
     out_channel: int,
     kernel_size: Sizes,

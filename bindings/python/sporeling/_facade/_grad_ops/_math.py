@@ -7,7 +7,7 @@ from typing import Literal
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
-from sporeling.common._types import Ints, Tensors
+from sporeling.common._types import IntList, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise._arithmetic import tensor_div
 from sporeling.ops.elementwise._gamma import Mvlgamma, igamma
@@ -151,7 +151,7 @@ def L2NormalizeGrad(
 
 
 @_primitive
-def TraceGrad(y_grad: Tensor, x_shape: Ints) -> Tensor:
+def TraceGrad(y_grad: Tensor, x_shape: IntList) -> Tensor:
     """Return the gradient of `Trace` for a matrix of that shape."""
     rows, columns = (positions(int(size), y_grad) for size in x_shape)
     return _core.where(rows[:, None] == columns, y_grad, False)

@@ -1,23 +1,21 @@
 """The gradients of pooling. A class has the attributes of the operator that it derives from."""
 
 # mypy takes the classes that `_primitive` makes for functions, which cannot be base classes.
-# mypy: disable-error-code="valid-type, misc"
+# mypy: disable-error-code="valid-type, misc, override"
 
-from typing import Any, Literal
+from typing import Literal
 
 from sporeling import _core
-from sporeling.common._types import Ints
+from sporeling.common._types import IntList
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution import _adaptive_pooling, _pooling
 from sporeling.ops.convolution._fractional_pooling import pool_cells
 from sporeling.ops.convolution._sliding import Sizes
 from sporeling.ops.machinery._layer_support import pull_back, transposed, zeros
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 
 
-class _FromInput:
-    _run: Any
-
+class _FromInput(_Described[Tensor]):
     def __call__(self, x: Tensor, out: Tensor, dout: Tensor) -> Tensor:
         return pull_back(self._run, dout, x)[0]
 
@@ -34,9 +32,7 @@ class MaxPool3DGrad(_FromInput, _pooling.MaxPool3D):
     """The gradient of `MaxPool3D` from its input."""
 
 
-class _AtMaxima:
-    _run: Any
-
+class _AtMaxima(_Described[Tensor]):
     def __call__(self, x: Tensor, out: Tensor, grad: Tensor) -> Tensor:
         return transposed(lambda dout: pull_back(self._run, dout, x)[0], grad, out.shape)
 
@@ -99,14 +95,14 @@ def AdaptiveMaxPool3DGrad(input_grad: Tensor, x: Tensor, argmax: Tensor) -> Tens
 
 
 @_primitive
-def AdaptiveAvgPool2DGrad(input_grad: Tensor, orig_input_shape: Ints) -> Tensor:
+def AdaptiveAvgPool2DGrad(input_grad: Tensor, orig_input_shape: IntList) -> Tensor:
     """Return the gradient of `AdaptiveAvgPool2D` from its input's shape."""
     pool = _adaptive_pooling.adaptive_avg_pool2d
     return transposed(pool, input_grad, orig_input_shape, input_grad.shape[-2:])
 
 
 @_primitive
-def AdaptiveAvgPool3DGrad(y_grad: Tensor, orig_input_shape: Ints) -> Tensor:
+def AdaptiveAvgPool3DGrad(y_grad: Tensor, orig_input_shape: IntList) -> Tensor:
     """Return the gradient of `AdaptiveAvgPool3D` from its input's shape."""
     pool = _adaptive_pooling.adaptive_avg_pool3d
     return transposed(pool, y_grad, orig_input_shape, y_grad.shape[-3:])
@@ -114,7 +110,7 @@ def AdaptiveAvgPool3DGrad(y_grad: Tensor, orig_input_shape: Ints) -> Tensor:
 
 @_primitive
 def AvgPool3DGrad(
-    origin_input_shape: Ints,
+    origin_input_shape: IntList,
     grads: Tensor,
     *,
     kernel_size: Sizes = 1,
@@ -132,9 +128,7 @@ def AvgPool3DGrad(
     return transposed(pool, grads, origin_input_shape)
 
 
-class _Unpooling:
-    _run: Any
-
+class _Unpooling(_Described[Tensor]):
     def __call__(self, x: Tensor, grads: Tensor, argmax: Tensor) -> Tensor:
         return transposed(self._run, grads, x.shape, argmax)
 
@@ -187,7 +181,7 @@ def FractionalMaxPoolGrad(
 
 @_primitive
 def FractionalAvgPoolGrad(
-    x_shape: Ints, dout: Tensor, rows: Tensor, columns: Tensor, *, overlapping: bool = False
+    x_shape: IntList, dout: Tensor, rows: Tensor, columns: Tensor, *, overlapping: bool = False
 ) -> Tensor:
     """Return the gradient of `FractionalAvgPool` from its input's shape and its cells' bounds."""
     return transposed(pool_cells, dout, x_shape, (rows, columns), overlapping, True)

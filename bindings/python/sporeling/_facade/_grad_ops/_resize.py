@@ -1,23 +1,19 @@
 """The gradients of resizing and sampling. A class has the attributes of the one it derives from."""
 
 # mypy takes the classes that `_primitive` makes for functions, which cannot be base classes.
-# mypy: disable-error-code="valid-type, misc"
+# mypy: disable-error-code="valid-type, misc, override"
 
-from typing import Any
-
-from sporeling.common._types import Axes, Ints
+from sporeling.common._types import Axes, IntList
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import Sizes, spatial
 from sporeling.ops.machinery._layer_support import pull_back, transposed
 from sporeling.ops.machinery._numeric import narrowed
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.vision import _filtered_resize, _image_sampling, _regions, _resize
 from sporeling.ops.vision._resize import Scales
 
 
-class _FromImage:
-    _run: Any
-
+class _FromImage(_Described[Tensor]):
     def __call__(self, grads: Tensor, image: Tensor) -> Tensor:
         return narrowed(transposed(self._run, grads, image.shape, grads.shape[2:]), image)
 
@@ -37,7 +33,7 @@ class ResizeLinear1DGrad(_FromImage, _resize.ResizeLinear1D):
 class ResizeNearestNeighborV2Grad(_resize.ResizeNearestNeighborV2):
     """The gradient of `ResizeNearestNeighborV2` from its input's height and width."""
 
-    def __call__(self, grads: Tensor, size: Ints) -> Tensor:
+    def __call__(self, grads: Tensor, size: IntList) -> Tensor:
         return transposed(self._run, grads, (*grads.shape[:2], *size), grads.shape[2:])
 
 
@@ -45,11 +41,9 @@ class ResizeNearestNeighborGrad(ResizeNearestNeighborV2Grad):
     """The gradient of `ResizeNearestNeighbor` from its input's height and width."""
 
 
-class _FromInputSize:
-    _run: Any
-
+class _FromInputSize(_Described[Tensor]):
     def __call__(
-        self, dy: Tensor, input_size: Ints, output_size: Axes = None, scales: Scales = None
+        self, dy: Tensor, input_size: IntList, output_size: Axes = None, scales: Scales = None
     ) -> Tensor:
         return transposed(self._run, dy, input_size, output_size, scales)
 
@@ -86,7 +80,7 @@ GridSampler3DGrad = _primitive(GridSampler2DGrad._function, "GridSampler3DGrad")
 class AffineGridGrad(_image_sampling.AffineGrid):
     """The gradient of `AffineGrid`."""
 
-    def __call__(self, y_grad: Tensor, x_size: Ints) -> Tensor:
+    def __call__(self, y_grad: Tensor, x_size: IntList) -> Tensor:
         rank = y_grad.shape[-1]
         return transposed(self._run, y_grad, (len(y_grad), rank, rank + 1), x_size)
 
@@ -94,14 +88,16 @@ class AffineGridGrad(_image_sampling.AffineGrid):
 class ROIAlignGrad(_regions.ROIAlign):
     """The gradient of the features of `ROIAlign` from their shape."""
 
-    def __call__(self, dy: Tensor, rois: Tensor, xdiff_shape: Ints) -> Tensor:
+    def __call__(self, dy: Tensor, rois: Tensor, xdiff_shape: IntList) -> Tensor:
         return transposed(self._run, dy, xdiff_shape, rois)
 
 
 class ResizeV2Grad(_resize.ResizeV2):
     """The gradient of `ResizeV2` from its input's shape."""
 
-    def __call__(self, grads: Tensor, roi: object, scales: Scales, original_size: Ints) -> Tensor:
+    def __call__(
+        self, grads: Tensor, roi: object, scales: Scales, original_size: IntList
+    ) -> Tensor:
         return transposed(self._run, grads, original_size, roi, scales, grads.shape)
 
 

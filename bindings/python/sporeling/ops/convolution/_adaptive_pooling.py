@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -18,29 +18,34 @@ from sporeling.ops.convolution._sliding import (
     unbatched,
 )
 from sporeling.ops.machinery._layer_support import of_rank, shaped, zeros
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 
 
-def _output_size(op: str, x: Tensor, size: Sizes, rank: int) -> tuple[int, ...]:
+def _output_size(op: str, x: Tensor, size: Ints, rank: int) -> tuple[int, ...]:
     if isinstance(size, tuple | list) and len(size) == rank:
         size = [n if s in (None, -1) else s for n, s in zip(x.shape[2:], size, strict=True)]
     return spatial(op, "output_size", size, rank)
 
 
-def _adaptive_avg_pool(op: str, rank: int, x: Tensor, size: Sizes) -> Tensor:
+def _adaptive_avg_pool(op: str, rank: int, x: Tensor, size: Ints) -> Tensor:
     batch = batched(op, x, rank)
     return unbatched(_core.adaptive_avg_pool(batch, _output_size(op, batch, size, rank)), x)
 
 
-def adaptive_max_pool(rank: int, x: Tensor, size: Sizes, return_indices: bool) -> Any:
-    """Pool `rank` axes to `size`. Indices are int64, but int32 for volumes."""
+def adaptive_max_pool(
+    rank: int, input: Tensor, output_size: Ints | Sizes, return_indices: bool = False
+) -> Tensor | Any:
+    """Return the maxima of a grid of even windows of {} and, if asked, their positions.
+
+    The positions are int64, but int32 for volumes.
+    """
     op = f"adaptive_max_pool{rank}d"
-    batch = batched(op, x, rank)
-    values, indices = _core.adaptive_max_pool(batch, _output_size(op, batch, size, rank))
+    batch = batched(op, input, rank)
+    values, indices = _core.adaptive_max_pool(batch, _output_size(op, batch, output_size, rank))
     if not check.typed(op, "return_indices", return_indices, bool):
-        return unbatched(values, x)
+        return unbatched(values, input)
     indices = indices if rank == 3 else _core.cast(indices, mstype.int64)
-    return unbatched(values, x), unbatched(indices, x)
+    return unbatched(values, input), unbatched(indices, input)
 
 
 def adaptive_avg_pool1d(input: Tensor, output_size: int) -> Tensor:
@@ -63,18 +68,8 @@ def adaptive_max_pool1d(input: Tensor, output_size: int) -> Tensor:
     return adaptive_max_pool(1, input, output_size, False)
 
 
-def adaptive_max_pool2d(
-    input: Tensor, output_size: Sizes, return_indices: bool = False
-) -> Tensor | Any:
-    """Return the maxima of a grid of even windows of an image and, if asked, their positions."""
-    return adaptive_max_pool(2, input, output_size, return_indices)
-
-
-def adaptive_max_pool3d(
-    input: Tensor, output_size: Sizes, return_indices: bool = False
-) -> Tensor | Any:
-    """Return the maxima of a grid of even windows of a volume and, if asked, their positions."""
-    return adaptive_max_pool(3, input, output_size, return_indices)
+adaptive_max_pool2d = of_rank(2, adaptive_max_pool)
+adaptive_max_pool3d = of_rank(3, adaptive_max_pool)
 
 
 @_primitive
@@ -92,13 +87,13 @@ def AdaptiveAvgPool3D(x: Tensor, *, output_size: Sizes) -> Tensor:
 @_primitive
 def AdaptiveMaxPool2D(input: Tensor, *, output_size: Sizes) -> Tensors:
     """Return the maxima of a grid of even windows of an image, and their positions."""
-    return adaptive_max_pool(2, input, output_size, True)
+    return tuple(adaptive_max_pool(2, input, output_size, True))
 
 
 @_primitive
 def AdaptiveMaxPool3D(x: Tensor, output_size: Ints) -> Tensors:
     """Return the maxima of a grid of even windows of a volume, and their positions."""
-    return adaptive_max_pool(3, x, output_size, True)
+    return tuple(adaptive_max_pool(3, x, output_size, True))
 
 
 def _max_unpool(
@@ -134,41 +129,29 @@ max_unpool2d = of_rank(2, _max_unpool)
 max_unpool3d = of_rank(3, _max_unpool)
 
 
-def _unpool_primitive(
-    rank: int, x: Tensor, argmax: Tensor, data_format: str, shape: tuple, *window: Sizes
-) -> Tensor:
-    size, stride, padding = window
-    x, argmax = (channels_first(f"MaxUnpool{rank}D", t, rank, data_format) for t in (x, argmax))
-    shape = shape if data_format[1] == "C" else shape[1:-1]
-    stride = stride if any(spatial("MaxUnpool", "strides", stride, rank, 0)) else None
-    return in_format(_max_unpool(rank, x, argmax, size, stride, padding, shape), data_format)
+def _unpooling(rank: int, first: str, last: str) -> type[_Described[Tensor]]:
+    op = f"MaxUnpool{rank}D"
+
+    def run(
+        x: Tensor,
+        argmax: Tensor,
+        *,
+        ksize: Sizes,
+        strides: Sizes = 0,
+        pads: Sizes = 0,
+        output_shape: tuple = (),
+        data_format: str = first,
+    ) -> Tensor:
+        """Put pooled maxima back at their positions in a batch of zeros."""
+        x, argmax = (channels_first(op, t, rank, data_format) for t in (x, argmax))
+        shape = output_shape if data_format == first else output_shape[1:-1]
+        stride = strides if any(spatial("MaxUnpool", "strides", strides, rank, 0)) else None
+        return in_format(_max_unpool(rank, x, argmax, ksize, stride, pads, shape), data_format)
+
+    return _primitive(
+        run, op, check=lambda p: check.one_of(p, "data_format", p.data_format, (first, last))
+    )
 
 
-@_primitive
-def MaxUnpool2D(
-    x: Tensor,
-    argmax: Tensor,
-    *,
-    ksize: Sizes,
-    strides: Sizes = 0,
-    pads: Sizes = 0,
-    output_shape: tuple = (),
-    data_format: Literal["NCHW", "NHWC"] = "NCHW",
-) -> Tensor:
-    """Put pooled maxima back at their positions in images of zeros."""
-    return _unpool_primitive(2, x, argmax, data_format, output_shape, ksize, strides, pads)
-
-
-@_primitive
-def MaxUnpool3D(
-    x: Tensor,
-    argmax: Tensor,
-    *,
-    ksize: Sizes,
-    strides: Sizes = 0,
-    pads: Sizes = 0,
-    output_shape: tuple = (),
-    data_format: Literal["NCDHW", "NDHWC"] = "NCDHW",
-) -> Tensor:
-    """Put pooled maxima back at their positions in volumes of zeros."""
-    return _unpool_primitive(3, x, argmax, data_format, output_shape, ksize, strides, pads)
+MaxUnpool2D = _unpooling(2, "NCHW", "NHWC")
+MaxUnpool3D = _unpooling(3, "NCDHW", "NDHWC")

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common._types import Ints
+from sporeling.common._types import IntList, Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import (
     Format2D,
@@ -17,7 +17,7 @@ from sporeling.ops.convolution._sliding import (
     spatial,
     unbatched,
 )
-from sporeling.ops.machinery._layer_support import shaped
+from sporeling.ops.machinery._layer_support import of_rank, shaped
 from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.primitive import _Described, _primitive
 
@@ -34,7 +34,8 @@ def checker(rank: int) -> Callable[[_Described], None]:
     return check_attributes
 
 
-def conv1d(
+def _conv(
+    rank: int,
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
@@ -44,42 +45,16 @@ def conv1d(
     dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Convolve a batch of sequences with `weight`, shaped (out, in / groups, width)."""
-    options = sliding("conv1d", 1, pad_mode, padding, stride, dilation)
-    require_rank("conv1d", "input", input, 3)
+    """Convolve {} per sample with `weight`, shaped (out, in / groups, window...)."""
+    op = f"conv{rank}d"
+    options = sliding(op, rank, pad_mode, padding, stride, dilation)
+    require_rank(op, "input", input, rank + 2)
     return _core.convolution(input, weight, bias, options, groups)
 
 
-def conv2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Sizes = 1,
-    pad_mode: str = "valid",
-    padding: Sizes = 0,
-    dilation: Sizes = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Convolve a batch of images with `weight`, shaped (out, in / groups, height, width)."""
-    options = sliding("conv2d", 2, pad_mode, padding, stride, dilation)
-    require_rank("conv2d", "input", input, 4)
-    return _core.convolution(input, weight, bias, options, groups)
-
-
-def conv3d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Sizes = 1,
-    pad_mode: str = "valid",
-    padding: Sizes = 0,
-    dilation: Sizes = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Convolve a batch of volumes with `weight`, shaped (out, in / groups, window...)."""
-    options = sliding("conv3d", 3, pad_mode, padding, stride, dilation)
-    require_rank("conv3d", "input", input, 5)
-    return _core.convolution(input, weight, bias, options, groups)
+conv1d = of_rank(1, _conv)
+conv2d = of_rank(2, _conv)
+conv3d = of_rank(3, _conv)
 
 
 def conv_transpose2d(
@@ -143,7 +118,7 @@ def Conv2D(
 def Conv2DBackpropInput(
     dout: Tensor,
     w: Tensor,
-    input_sizes: Ints,
+    input_sizes: IntList,
     *,
     out_channel: int,
     kernel_size: Sizes,
@@ -166,7 +141,7 @@ def Conv2DBackpropInput(
     return in_format(_core.conv_input_grad(dout, w, shape, options, group), data_format)
 
 
-def first_shape(sizes: Ints, data_format: str) -> list[int]:
+def first_shape(sizes: IntList, data_format: str) -> list[int]:
     """Return a shape that is given in `data_format` with its channels on axis 1."""
     shape = [int(size) for size in sizes]
     return shape if data_format[1] == "C" else [shape[0], shape[-1], *shape[1:-1]]

@@ -49,9 +49,9 @@ def _fixed_windows(
         phases = phases[None]
     shaped(op, "random_samples", phases, shape)
     # Images give the phase of their width first.
-    phases = _core.unbind(wide(phases), 2)[:: -1 if rank == 2 else 1]
+    by_axis = _core.unbind(wide(phases), 2)[:: -1 if rank == 2 else 1]
     values, indices = _core.max_pool_with_indices(batch, size, (1, 0, 1), False)
-    for i, phase in enumerate(phases):
+    for i, phase in enumerate(by_axis):
         starts = _uneven_steps(lengths[i] - size[i], output[i] - 1, phase[..., None])
         starts = _core.reshape(starts, (*shape[:2], *[1] * i, output[i], *[1] * (rank - 1 - i)))
         starts = _core.broadcast_to(starts, (*shape[:2], *output[: i + 1], *values.shape[i + 3 :]))

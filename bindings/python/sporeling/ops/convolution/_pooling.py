@@ -42,7 +42,7 @@ def max_pool(
     rank: int,
     x: Tensor,
     kernel_size: Ints,
-    stride: Ints,
+    stride: Ints | None,
     padding: Ints,
     dilation: Ints,
     ceil_mode: bool,
@@ -76,7 +76,7 @@ def avg_pool(
     rank: int,
     x: Tensor,
     kernel_size: Ints,
-    stride: Ints,
+    stride: Ints | None,
     padding: Ints,
     ceil_mode: bool,
     count_padding: bool,
@@ -284,7 +284,7 @@ def MaxPool3DWithArgmax(
 
 def _check_3d(op: _Described) -> None:
     spatial(op, "kernel_size", op.kernel_size, 3)
-    sliding(op, 3, op.pad_mode, op.attrs.get("pad", op.attrs.get("pad_list")), op.strides)
+    sliding(op, 3, op.pad_mode, op.attrs.get("pad", op.attrs.get("pad_list", 0)), op.strides)
     check.integer(op, "divisor_override", op.attrs.get("divisor_override", 0))
 
 

@@ -13,7 +13,7 @@ Format2D = Literal["NCHW", "NHWC"]
 # One size for all spatial axes, or one for each.
 Sizes = int | tuple | list | Tensor
 # The strides, the padding or "same", and the dilations.
-Sliding = tuple[tuple[int, ...], Any, tuple[int, ...]]
+Sliding = tuple[Sequence[int], Any, Sequence[int]]
 
 
 def spatial(op: object, name: str, value: Ints, rank: int, low: int = 1) -> tuple[int, ...]:
@@ -46,13 +46,13 @@ def sliding(
     mode = check.typed(op, "pad_mode", pad_mode, str).lower()
     if mode == "pad":
         padding = padding if type(padding) is int and padding >= 0 else sides(op, padding, rank)
-    else:
+    elif mode not in ("valid", "same"):
         check.one_of(op, "pad_mode", mode, ("valid", "same", "pad"))
-        if not (type(padding) is int and padding == 0) and any(sides(op, padding, rank)):
-            rule = f"the padding must be 0 unless 'pad_mode' is 'pad', but got {padding}"
-            raise ValueError(check.rule(op, rule))
-        padding = "same" if mode == "same" else 0
-    return spatial(op, "stride", stride, rank), padding, spatial(op, "dilation", dilation, rank)
+    elif not (type(padding) is int and padding == 0) and any(sides(op, padding, rank)):
+        rule = f"the padding must be 0 unless 'pad_mode' is 'pad', but got {padding}"
+        raise ValueError(check.rule(op, rule))
+    margins = padding if mode == "pad" else "same" if mode == "same" else 0
+    return spatial(op, "stride", stride, rank), margins, spatial(op, "dilation", dilation, rank)
 
 
 def channels_first(op: str, x: Tensor, rank: int, data_format: str = "NC") -> Tensor:

@@ -139,13 +139,14 @@ def _from_sublists(arguments: tuple[Any, ...]) -> tuple[str, tuple[Tensor, ...]]
 
 def einsum(equation: str | Tensor, *operands: _Argument) -> Tensor:
     """Multiply the operands as their axes are labelled, and sum over what the result lacks."""
+    given: Sequence[Any] = operands
     if isinstance(equation, Tensor) and operands:
-        equation, operands = _from_sublists((equation, *operands))
+        equation, given = _from_sublists((equation, *operands))
     elif len(operands) == 1 and isinstance(operands[0], tuple | list):
-        operands = tuple(operands[0])
-    ranks = tuple(check.typed("Einsum", "operands", x, Tensor).ndim for x in operands)
+        given = operands[0]
+    ranks = tuple(check.typed("Einsum", "operands", x, Tensor).ndim for x in given)
     terms, result = _parse(check.typed("Einsum", "equation", equation, str), ranks)
-    labelled = list(map(_without_repeats, operands, terms))
+    labelled = list(map(_without_repeats, given, terms))
 
     sizes: dict[str, int] = {}
     for x, labels in labelled:
@@ -153,7 +154,7 @@ def einsum(equation: str | Tensor, *operands: _Argument) -> Tensor:
             if sizes.setdefault(label, size) == 1:
                 sizes[label] = size
             elif size not in (1, sizes[label]):
-                raise _error(f"'{equation}' does not fit the shapes {[x.shape for x in operands]}")
+                raise _error(f"'{equation}' does not fit the shapes {[x.shape for x in given]}")
     labelled = [_without_broadcasts(x, labels, sizes) for x, labels in labelled]
     tensors, names = zip(*labelled, strict=True)
     # One product rounds once by itself, and may use the processor's 16-bit arithmetic.

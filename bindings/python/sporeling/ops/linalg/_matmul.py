@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -138,10 +138,10 @@ def _contract(op: str, a: Tensor, b: Tensor, a_axes: Ints, b_axes: Ints, batch: 
     return _core.reshape(product, (*a.shape[:batch], *rows, *columns))
 
 
-def _axis_pair(op: str, axes: _Paired) -> Sequence[Ints]:
+def _axis_pair(op: str, axes: Sequence[Ints]) -> tuple[Ints, Ints]:
     if len(check.typed(op, "axes", axes, int, tuple, list)) != 2:
         raise ValueError(check.rule(op, f"'axes' must have one entry per input, but got {axes}"))
-    return axes
+    return axes[0], axes[1]
 
 
 def tensor_dot(x1: Tensor, x2: Tensor, axes: _Paired) -> Tensor:
@@ -249,9 +249,7 @@ class _Methods(TensorMethods):
     addbmm = addbmm
     baddbmm = baddbmm
 
-    def matmul(
-        self: Tensor, tensor2: Tensor | None = None, *, other: Tensor | None = None
-    ) -> Tensor:
+    def matmul(self: Tensor, tensor2: Any = None, *, other: Any = None) -> Tensor:
         """Return `self @ tensor2`, which may also be named `other`."""
         return _core.matmul(self, tensor2 if other is None else other, False, False)
 

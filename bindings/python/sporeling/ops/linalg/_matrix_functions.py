@@ -116,8 +116,8 @@ def matrix_norm(
     if ord in ("nuc", 2, -2):
         lengths = _core.svd(x, False)[0]
     else:
-        lengths = lp_norm(x, 1, -2 if abs(ord) == 1 else -1)
-    result = lp_norm(lengths, 1 if ord == "nuc" else math.copysign(math.inf, ord), -1)
+        lengths = lp_norm(x, 1, -2 if ord in (1, -1) else -1)
+    result = lp_norm(lengths, 1 if ord == "nuc" else math.copysign(math.inf, float(ord)), -1)
     if keepdims:
         result = _core.reshape(result, [1 if i in axes else n for i, n in enumerate(A.shape)])
     return narrowed(result, _core.real(A))

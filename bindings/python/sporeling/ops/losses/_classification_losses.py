@@ -1,7 +1,6 @@
 """Losses that compare predicted probabilities with classes or with other probabilities."""
 
 import math
-from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -10,7 +9,7 @@ from sporeling.ops.losses._losses import Reduction, paired, reduced, widened_for
 from sporeling.ops.machinery._layer_support import shaped, with_gradient
 from sporeling.ops.machinery._numeric import FLOATS, floating, positions, require_rank, wide
 from sporeling.ops.machinery._precision import rounded_once
-from sporeling.ops.primitive import _primitive
+from sporeling.ops.primitive import _Described, _primitive
 
 
 def _options(
@@ -235,12 +234,8 @@ def kl_div(logits: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
     return reduced_divergence(divergences(logits, target), reduction)
 
 
-@_primitive
-def KLDivLoss(
-    logits: Tensor,
-    labels: Tensor,
-    *,
-    reduction: Literal["none", "mean", "sum", "batchmean"] = "mean",
-) -> Tensor:
-    """Return the Kullback-Leibler divergence of the log-probabilities `logits` from `labels`."""
-    return kl_div(logits, labels, reduction)
+def _check_divergence(op: _Described) -> None:
+    check.one_of(op, "reduction", op.reduction, ("none", "mean", "sum", "batchmean"))
+
+
+KLDivLoss = _primitive(kl_div, "KLDivLoss", attributes_from="reduction", check=_check_divergence)

@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.recording import Recording
-from sporeling.common._types import Ints
+from sporeling.common._types import IntList
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank, tensor
 
@@ -18,12 +18,12 @@ _Result = TypeVar("_Result")
 def of_rank(
     rank: int, function: Callable[Concatenate[int, _Arguments], _Result]
 ) -> Callable[_Arguments, _Result]:
-    """Make `name2d(...)` from `_name(rank, ...)`, in whose help `{}` is what has that many axes."""
+    """Make `name2d(...)` from `name(rank, ...)`, in whose help `{}` is what has that many axes."""
 
     def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         return function(rank, *args, **kwargs)
 
-    call.__name__ = call.__qualname__ = f"{function.__name__[1:]}{rank}d"
+    call.__name__ = call.__qualname__ = f"{function.__name__.lstrip('_')}{rank}d"
     call.__module__ = function.__module__
     call.__doc__ = (function.__doc__ or "").format(("a sequence", "an image", "a volume")[rank - 1])
     vars(call)["__wrapped__"] = functools.partial(function, rank)  # For `inspect.signature`.
@@ -84,6 +84,8 @@ def pull_back(
     return Recording(function, inputs, indices, ()).gradients(gradient, indices, ())[0]
 
 
-def transposed(linear: Callable[..., Tensor], dout: Tensor, shape: Ints, *args: object) -> Tensor:
+def transposed(
+    linear: Callable[..., Tensor], dout: Tensor, shape: IntList, *args: object
+) -> Tensor:
     """Apply the transpose of `linear(x, *args)`, for an x of `shape`."""
     return pull_back(lambda x: linear(x, *args), dout, zeros([int(n) for n in shape], dout))[0]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._modes import own_precision
-from sporeling.common._types import Ints, Tensors
+from sporeling.common._types import Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import Format2D, in_format
 from sporeling.ops.machinery._layer_support import along, pull_back, shaped
@@ -26,7 +26,7 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each channel. Training uses the batch's statistics and moves the running ones."""
-    statistics = (running_mean, running_var)
+    statistics: tuple[Any, Any] = (running_mean, running_var)  # Only training takes None.
     if training:
         return _core.batch_norm_train(input_x, weight, bias, *statistics, momentum, eps)[0]
     return _core.batch_norm_infer(input_x, weight, bias, *statistics, eps)
@@ -203,7 +203,7 @@ def group_norm(
 
 def layer_norm(
     input: Tensor,
-    normalized_shape: Ints,
+    normalized_shape: int | Sequence[int],
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,

@@ -115,7 +115,7 @@ def _poisson(rate: Tensor, stream: _Stream) -> Tensor:
 def _per_parameter(op: str, name: str, shape: Ints, value: Tensor) -> Tensor:
     """Return `value` repeated so that each of its elements gets samples of `shape`."""
     own = check.typed(op, name, value, Tensor).shape
-    if isinstance(_shape(op, shape), Tensor) and shape.ndim != 1:
+    if isinstance(shape := _shape(op, shape), Tensor) and shape.ndim != 1:
         raise ValueError(check.rule(op, f"'shape' must be a vector, but got {shape.shape}"))
     return _parameter(op, name, value, [*_ints(shape), *own])
 
@@ -127,26 +127,15 @@ def _scaled_gamma(shape: Ints, alpha: Operand, beta: Operand, stream: _Stream) -
     return _core.cast(draws * scale, mstype.float32)
 
 
-@autocast(None)
-def _laplace(shape: Ints, stream: _Stream) -> Tensor:
-    u = _unit(_shape("StandardLaplace", shape), stream)
-    draws = _core.where(u < 0.5, _core.log(2 * u), -_core.log(2 - 2 * u))
-    return _core.cast(draws, mstype.float32)
-
-
 def gamma(shape: Ints, alpha: Operand, beta: Operand, seed: int | None = None) -> Tensor:
     """Return float32 gamma values of concentration `alpha` and scale `beta`, all broadcast."""
     return _scaled_gamma(shape, alpha, beta, _stream("gamma", seed))
 
 
-def _random_gamma(shape: Ints, alpha: Tensor, stream: _Stream) -> Tensor:
-    alphas = _per_parameter("RandomGamma", "alpha", shape, floating("RandomGamma", alpha))
-    return _core.cast(_gamma(alphas, stream), alpha.dtype)
-
-
 def random_gamma(shape: Ints, alpha: Tensor, seed: int | None = None, seed2: int = 0) -> Tensor:
     """Return gamma values of scale 1: samples of `shape`, in front, for each concentration."""
-    return _random_gamma(shape, alpha, _stream("random_gamma", seed, seed2))
+    alphas = _per_parameter("RandomGamma", "alpha", shape, floating("RandomGamma", alpha))
+    return _core.cast(_gamma(alphas, _stream("random_gamma", seed, seed2)), alpha.dtype)
 
 
 def poisson(shape: Ints, mean: Operand, seed: int | None = None) -> Tensor:
@@ -171,9 +160,12 @@ def random_poisson(
     return _core.cast(_poisson(rates, _stream("random_poisson", seed)), _require_counts(dtype))
 
 
+@autocast(None)
 def standard_laplace(shape: Ints, seed: int | None = None, seed2: int = 0) -> Tensor:
     """Return float32 values with the density exp(-|x|) / 2."""
-    return _laplace(shape, _stream("standard_laplace", seed, seed2))
+    stream = _stream("standard_laplace", seed, seed2)
+    u = _unit(_shape("StandardLaplace", shape), stream)
+    return _core.cast(_core.where(u < 0.5, _core.log(2 * u), -_core.log(2 - 2 * u)), mstype.float32)
 
 
 def laplace(shape: Ints, mean: Operand, lambda_param: Operand, seed: int | None = None) -> Tensor:
@@ -197,7 +189,7 @@ def Gamma(shape: Ints, alpha: Operand, beta: Operand, *, seed: int = 0, seed2: i
 @_primitive(check=_count_calls)
 def RandomGamma(shape: Ints, alpha: Tensor, *, seed: int = 0, seed2: int = 0) -> Tensor:
     """Return gamma values of scale 1: samples of `shape`, in front, for each concentration."""
-    return _random_gamma(shape, alpha, _operator_stream(seed, seed2))
+    return random_gamma(shape, alpha, seed, seed2)
 
 
 @_primitive(check=_count_calls)
@@ -224,7 +216,7 @@ def RandomPoisson(
 @_primitive(check=_count_calls)
 def StandardLaplace(shape: Ints, *, seed: int = 0, seed2: int = 0) -> Tensor:
     """Return float32 values with the density exp(-|x|) / 2."""
-    return _laplace(shape, _operator_stream(seed, seed2))
+    return standard_laplace(shape, seed, seed2)
 
 
 @_primitive

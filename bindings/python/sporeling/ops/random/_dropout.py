@@ -1,11 +1,12 @@
 """Dropping elements or whole channels at random."""
 
 import math
+from collections.abc import Sequence
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.common._types import Ints, Scalar
+from sporeling.common._types import Scalar
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import of_rank, shaped
 from sporeling.ops.machinery._numeric import floating, require_rank
@@ -76,7 +77,7 @@ def Dropout3D(x: Tensor, *, keep_prob: float = 0.5) -> tuple[Tensor, Tensor]:
     return y, _core.clone(_core.broadcast_to(mask, x.shape))
 
 
-def _mask_bytes(shape: Ints) -> int:
+def _mask_bytes(shape: Sequence[int]) -> int:
     return -(-math.prod(shape) // _MASK_BLOCK) * (_MASK_BLOCK // 8)
 
 

@@ -25,18 +25,17 @@ from sporeling.ops.random._seeds import (
 )
 from sporeling.ops.shapes._shapes import _ints, _sizes
 
+_DType = mstype.Type | None
+_Source = Generator | None
+_Kind = Literal["uniform", "normal"]
+
 
 def _shape(op: str, shape: Ints) -> Ints:
     return check.typed(op, "shape", shape, tuple, list, Tensor)
 
 
 def _noise(
-    op: str,
-    kind: Literal["uniform", "normal"],
-    shape: Ints,
-    dtype: mstype.Type | None,
-    stream: _Stream,
-    device: DeviceLike = None,
+    op: str, kind: _Kind, shape: Ints, dtype: _DType, stream: _Stream, device: DeviceLike = None
 ) -> Tensor:
     """Return standard 'uniform' or 'normal' floats, float32 by default."""
     if dtype is not None and dtype not in mstype.float_type:
@@ -46,10 +45,10 @@ def _noise(
 
 def _integers(
     op: str,
-    low: Ints,
-    high: Ints,
+    low: Scalar,
+    high: Scalar,
     shape: Ints,
-    dtype: mstype.Type | None,
+    dtype: _DType,
     stream: _Stream,
     device: DeviceLike = None,
 ) -> Tensor:
@@ -76,34 +75,30 @@ def _coins(like: Tensor, p: Scalar, stream: _Stream) -> Tensor:
     return _core.cast(heads, like.dtype)
 
 
-def rand(*size: Ints, dtype: mstype.Type | None = None, seed: int | None = None) -> Tensor:
+def rand(*size: Ints, dtype: _DType = None, seed: int | None = None) -> Tensor:
     """Return floats that are uniform in [0, 1)."""
     return _noise("rand", "uniform", _sizes(size), dtype, _stream("rand", seed))
 
 
-def randn(*size: Ints, dtype: mstype.Type | None = None, seed: int | None = None) -> Tensor:
+def randn(*size: Ints, dtype: _DType = None, seed: int | None = None) -> Tensor:
     """Return floats from the standard normal distribution."""
     return _noise("randn", "normal", _sizes(size), dtype, _stream("randn", seed))
 
 
-def rand_like(
-    input: Tensor, seed: int | None = None, *, dtype: mstype.Type | None = None
-) -> Tensor:
+def rand_like(input: Tensor, seed: int | None = None, *, dtype: _DType = None) -> Tensor:
     """Return a tensor like `input` that is uniform in [0, 1)."""
     shape, stream = tensor("rand_like", input).shape, _stream("rand_like", seed)
     return _noise("rand_like", "uniform", shape, dtype or input.dtype, stream, input)
 
 
-def randn_like(
-    input: Tensor, seed: int | None = None, *, dtype: mstype.Type | None = None
-) -> Tensor:
+def randn_like(input: Tensor, seed: int | None = None, *, dtype: _DType = None) -> Tensor:
     """Return standard normal floats in the shape of `input`, float32 by default."""
     shape, stream = tensor("randn_like", input).shape, _stream("randn_like", seed)
     return _noise("randn_like", "normal", shape, dtype, stream, input)
 
 
 def randint(
-    low: int, high: int, size: Ints, seed: int | None = None, *, dtype: mstype.Type | None = None
+    low: int, high: int, size: Ints, seed: int | None = None, *, dtype: _DType = None
 ) -> Tensor:
     """Return integers that are uniform in [low, high), int64 by default."""
     check.one_of("randint", "dtype", dtype, (None, *mstype.int_type, *mstype.uint_type))
@@ -111,7 +106,7 @@ def randint(
 
 
 def randint_like(
-    input: Tensor, low: int, high: int, seed: int | None = None, *, dtype: mstype.Type | None = None
+    input: Tensor, low: int, high: int, seed: int | None = None, *, dtype: _DType = None
 ) -> Tensor:
     """Return integers like `input` that are uniform in [low, high)."""
     shape = tensor("randint_like", input).shape
@@ -144,9 +139,8 @@ def uniform(
     if dtype not in mstype.float_type:
         raise TypeError(check.rule("uniform", f"'dtype' must be a signed type, but got {dtype}"))
     draws = _noise("uniform", "uniform", shape, dtype if dtype.itemsize > 2 else None, stream)
-    low, high = (
-        _core.tensor_like(x, draws) if isinstance(x, Tensor) else x for x in (minval, maxval)
-    )
+    ends = minval, maxval
+    low, high = (_core.tensor_like(x, draws) if isinstance(x, Tensor) else x for x in ends)
     return within(draws * (high - low) + low, minval, maxval, dtype)
 
 
@@ -157,35 +151,33 @@ def bernoulli(input: Tensor, p: Scalar = 0.5, seed: int | None = None) -> Tensor
     return _coins(tensor("Bernoulli", input), p, stream)
 
 
-def bernoulli_(input: Tensor, p: Scalar = 0.5, *, generator: Generator | None = None) -> Tensor:
+def bernoulli_(input: Tensor, p: Scalar = 0.5, *, generator: _Source = None) -> Tensor:
     """Overwrite with ones, each with probability `p`, and zeros. Return the tensor."""
     return tensor("bernoulli_", input).copy_(_coins(input, p, _generator_stream(generator)))
 
 
-def normal_(
-    input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
-) -> Tensor:
+def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: _Source = None) -> Tensor:
     """Overwrite with values from a normal distribution, and return the tensor."""
     shape, stream = tensor("normal_", input).shape, _generator_stream(generator)
     return input.copy_(_core.random("normal", shape, mean, std, input.dtype, stream, input))
 
 
 def _uniform_like(
-    x: Tensor, from_: float = 0.0, to: float = 1.0, generator: Generator | None = None
+    x: Tensor, from_: float = 0.0, to: float = 1.0, generator: _Source = None
 ) -> Tensor:
     """Return a tensor like this one that is uniform in [from_, to)."""
     return _core.random("uniform", x.shape, from_, to, x.dtype, _generator_stream(generator), x)
 
 
 def uniform_(
-    input: Tensor, from_: float = 0, to: float = 1, *, generator: Generator | None = None
+    input: Tensor, from_: float = 0, to: float = 1, *, generator: _Source = None
 ) -> Tensor:
     """Overwrite with values that are uniform in [from_, to), and return the tensor."""
     return tensor("uniform_", input).copy_(_uniform_like(input, from_, to, generator))
 
 
 def random_(
-    input: Tensor, from_: int = 0, to: int | None = None, *, generator: Generator | None = None
+    input: Tensor, from_: int = 0, to: int | None = None, *, generator: _Source = None
 ) -> Tensor:
     """Overwrite with whole numbers in [from_, to), by default as high as the dtype is exact."""
     dtype, stream = tensor("random_", input).dtype, _generator_stream(generator)
@@ -283,11 +275,7 @@ def NonDeterministicInts(shape: Ints, *, dtype: mstype.Type = mstype.int64) -> T
 
 class _Methods(TensorMethods):
     def bernoulli(
-        self: Tensor,
-        p: Scalar | None = None,
-        seed: int | None = None,
-        *,
-        generator: Generator | None = None,
+        self: Tensor, p: Scalar | None = None, seed: int | None = None, *, generator: _Source = None
     ) -> Tensor:
         """Return ones and zeros. The probability of a one is `p`, or else this tensor's element."""
         if generator is None:

@@ -67,15 +67,6 @@ def _draw(op: str, weights: Tensor, count: Count, replacement: bool, stream: _St
     return _core.topk(waits, count, -1, False)[1]
 
 
-def _masked_choice(mask: Tensor, count: int, stream: _Stream) -> Tensors:
-    op = "RandomChoiceWithMask"
-    candidates = _core.nonzero(require_rank(op, "input_x", _require_mask(op, mask), 1, math.inf))
-    kept = min(check.integer(op, "count", count, 1), len(candidates))
-    chosen = _core.cast(candidates[_permutation(len(candidates), stream, mask, kept)], mstype.int32)
-    is_real = positions(count, mask) < kept
-    return _core.pad(chosen, (0, 0), (count - kept, 0), 0), is_real
-
-
 def randperm(n: Count, seed: int = 0, offset: int = 0, dtype: MaybeDType = mstype.int64) -> Tensor:
     """Return the numbers below `n` in a random order, which a positive seed fixes."""
     stream = _fixed_stream(check.integer("randperm", "seed", seed, -1), offset)
@@ -120,7 +111,12 @@ def choice_with_mask(
     input_x: Tensor, count: int = 256, seed: int | None = None, seed2: int = 0
 ) -> Tensors:
     """Return the coordinates of `count` random true elements, and which rows are not padding."""
-    return _masked_choice(input_x, count, _stream("choice_with_mask", seed, seed2))
+    op, stream = "RandomChoiceWithMask", _stream("choice_with_mask", seed, seed2)
+    mask = require_rank(op, "input_x", _require_mask(op, input_x), 1, math.inf)
+    candidates = _core.nonzero(mask)
+    kept = min(check.integer(op, "count", count, 1), len(candidates))
+    chosen = _core.cast(candidates[_permutation(len(candidates), stream, mask, kept)], mstype.int32)
+    return _core.pad(chosen, (0, 0), (count - kept, 0), 0), positions(count, mask) < kept
 
 
 @autocast(None)
@@ -192,36 +188,13 @@ def log_uniform_candidate_sampler(
     return _candidates(op, true_classes, sizes, unique, _stream(op, seed), zipf=True)
 
 
-@_primitive(check=_count_calls)
-def UniformCandidateSampler(
-    true_classes: Tensor,
-    *,
-    num_true: int,
-    num_sampled: int,
-    unique: bool,
-    range_max: int,
-    seed: int = 0,
-    remove_accidental_hits: bool = False,
-) -> Tensors:
-    """Return classes drawn uniformly, and the expected counts of the true ones and of those."""
-    op, sizes = "UniformCandidateSampler", (num_true, num_sampled, range_max)
-    stream = _operator_stream(seed)
-    return _candidates(op, true_classes, sizes, unique, stream, remove_accidental_hits)
-
-
-@_primitive(check=_count_calls)
-def LogUniformCandidateSampler(
-    true_classes: Tensor,
-    *,
-    num_true: int = 1,
-    num_sampled: int = 5,
-    unique: bool = True,
-    range_max: int = 5,
-    seed: int = 0,
-) -> Tensors:
-    """Return classes drawn by Zipf's law, and the expected counts of the true ones and of those."""
-    op, sizes = "LogUniformCandidateSampler", (num_true, num_sampled, range_max)
-    return _candidates(op, true_classes, sizes, unique, _operator_stream(seed), zipf=True)
+_SAMPLER = {"attributes_from": "num_true", "check": _count_calls}
+UniformCandidateSampler = _primitive(
+    uniform_candidate_sampler, "UniformCandidateSampler", **_SAMPLER
+)
+LogUniformCandidateSampler = _primitive(
+    log_uniform_candidate_sampler, "LogUniformCandidateSampler", **_SAMPLER
+)
 
 
 @_primitive
@@ -261,7 +234,7 @@ def RandomChoiceWithMask(
     input_x: Tensor, *, count: int = 256, seed: int = 0, seed2: int = 0
 ) -> Tensors:
     """Return the coordinates of `count` random true elements, and which rows are not padding."""
-    return _masked_choice(input_x, count, _operator_stream(seed, seed2))
+    return choice_with_mask(input_x, count, seed, seed2)
 
 
 @_primitive(check=_count_calls)

@@ -51,7 +51,12 @@ def _operator_stream(seed: int, seed2: int = 0) -> _Stream:
 
 
 def _stream(op: str, seed: int | None, seed2: int = 0) -> _Stream:
-    """Return the next stream of the function `op` for its `seed`, and the `seed2` of 1.x."""
+    """Return the next stream of the function `op` for its `seed`, and the `seed2` of 1.x.
+
+    The function may be running for an operator, whose seed has a counter of its own.
+    """
+    if isinstance(seed, _CountedSeed):
+        return _operator_stream(seed, seed2)
     seed = 0 if seed is None else check.integer(op, "seed", seed)
     if seed2:
         seed = _streams.mixed(seed, check.integer(op, "seed2", seed2))

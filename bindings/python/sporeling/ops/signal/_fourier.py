@@ -18,6 +18,8 @@ from sporeling.ops.shapes._padding import _pad
 
 # The side of a transform that is conjugate-symmetric, and so keeps one half of its last axis.
 _Half = Literal["input", "output"] | None
+_Lengths = int | Sequence[int] | None
+_Norm = str | None
 
 
 def _resized(x: Tensor, axis: int, size: int) -> Tensor:
@@ -36,7 +38,7 @@ def _whole(half: Tensor, axis: int, size: int) -> Tensor:
 
 
 def _axes_and_sizes(
-    op: str, x: Tensor, s: Sequence[int] | int | None, dim: Axes, half: _Half
+    op: str, x: Tensor, s: _Lengths, dim: Axes, half: _Half
 ) -> list[tuple[int, int]]:
     require_rank(op, "input", x, 1, math.inf)
     s = (s,) if isinstance(s, int) else s
@@ -53,14 +55,7 @@ def _axes_and_sizes(
 
 @autocast(None)
 def _transform(
-    op: str,
-    x: Tensor,
-    s: Sequence[int] | int | None,
-    dim: Axes,
-    norm: str | None,
-    *,
-    inverse: bool,
-    half: _Half,
+    op: str, x: Tensor, s: _Lengths, dim: Axes, norm: _Norm, *, inverse: bool, half: _Half
 ) -> Tensor:
     check.one_of(op, "norm", norm, (None, "backward", "forward", "ortho"))
     *others, (last, length) = steps = _axes_and_sizes(op, x, s, dim, half)
@@ -81,23 +76,13 @@ def _family(name: str, result: str, inverse: bool, half: _Half) -> list[Callable
     """Return the functions of a transform over one, two and any number of axes."""
     run = functools.partial(_transform, inverse=inverse, half=half)
 
-    def one(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
+    def one(input: Tensor, n: int | None = None, dim: int = -1, norm: _Norm = None) -> Tensor:
         return run(name, input, None if n is None else (n,), (dim,), norm)
 
-    def two(
-        input: Tensor,
-        s: Sequence[int] | int | None = None,
-        dim: Axes = (-2, -1),
-        norm: str | None = None,
-    ) -> Tensor:
+    def two(input: Tensor, s: _Lengths = None, dim: Axes = (-2, -1), norm: _Norm = None) -> Tensor:
         return run(f"{name}2", input, s, dim, norm)
 
-    def many(
-        input: Tensor,
-        s: Sequence[int] | int | None = None,
-        dim: Axes = None,
-        norm: str | None = None,
-    ) -> Tensor:
+    def many(input: Tensor, s: _Lengths = None, dim: Axes = None, norm: _Norm = None) -> Tensor:
         return run(f"{name}n", input, s, dim, norm)
 
     variants: dict[str, Any] = {"": one, "2": two, "n": many}

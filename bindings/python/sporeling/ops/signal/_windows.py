@@ -13,15 +13,13 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._creation import _count
 
+_DType = mstype.Type | None
+
 
 @autocast(None)
 @own_precision
 def _window(
-    op: str,
-    length: Count,
-    periodic: bool,
-    dtype: mstype.Type | None,
-    height: Callable[[Tensor], Tensor],
+    op: str, length: Count, periodic: bool, dtype: _DType, height: Callable[[Tensor], Tensor]
 ) -> Tensor:
     """Sample `height`, a function from -1 at the window's start to 1 at its end."""
     count = _count(op, "window_length", length)
@@ -37,17 +35,13 @@ def _cosines(*weights: float) -> Callable[[Tensor], Any]:
     return lambda x: sum(w * _core.cos(x * (k * math.pi)) for k, w in enumerate(weights))
 
 
-def bartlett_window(
-    window_length: Count, periodic: bool = True, *, dtype: mstype.Type | None = None
-) -> Tensor:
+def bartlett_window(window_length: Count, periodic: bool = True, *, dtype: _DType = None) -> Tensor:
     """Return a triangle, float32 by default."""
     dtype = dtype or mstype.float32
     return _window("BartlettWindow", window_length, periodic, dtype, lambda x: 1 - abs(x))
 
 
-def blackman_window(
-    window_length: Count, periodic: bool = True, *, dtype: mstype.Type | None = None
-) -> Tensor:
+def blackman_window(window_length: Count, periodic: bool = True, *, dtype: _DType = None) -> Tensor:
     """Return Blackman's sum of three cosines, float32 by default."""
     height = _cosines(0.42, 0.5, 0.08)
     return _window("BlackmanWindow", window_length, periodic, dtype or mstype.float32, height)
@@ -59,16 +53,14 @@ def hamming_window(
     alpha: float = 0.54,
     beta: float = 0.46,
     *,
-    dtype: mstype.Type | None = None,
+    dtype: _DType = None,
 ) -> Tensor:
     """Return a cosine of amplitude `beta` raised by `alpha`, float32 by default."""
     height = _cosines(alpha, beta)
     return _window("HammingWindow", window_length, periodic, dtype or mstype.float32, height)
 
 
-def hann_window(
-    window_length: int, periodic: bool = True, *, dtype: mstype.Type | None = None
-) -> Tensor:
+def hann_window(window_length: int, periodic: bool = True, *, dtype: _DType = None) -> Tensor:
     """Return a raised cosine that starts at 0, float64 by default."""
     height = _cosines(0.5, 0.5)
     return _window("hann_window", window_length, periodic, dtype or mstype.float64, height)
@@ -76,31 +68,25 @@ def hann_window(
 
 @own_precision
 def kaiser_window(
-    window_length: int,
-    periodic: bool = True,
-    beta: float = 12.0,
-    *,
-    dtype: mstype.Type | None = None,
+    window_length: int, periodic: bool = True, beta: float = 12.0, *, dtype: _DType = None
 ) -> Tensor:
     """Return Kaiser's window, narrower for a larger `beta`, float64 by default."""
     check.number("kaiser_window", "beta", beta, -700, 700)
 
-    def bessel(square: Scalar) -> Scalar:
+    def bessel(square: Scalar) -> Any:
         """The power series of I0 at `beta * sqrt(square)`, in Horner's form."""
-        total = 1.0
+        total: Scalar = 1.0
         for k in range(int(abs(beta)) + 20, 0, -1):
             total = 1 + total * (square * (beta / (2 * k)) ** 2)
         return total
 
-    dtype = dtype or mstype.float64
-    return _window(
-        "kaiser_window", window_length, periodic, dtype, lambda x: bessel(1 - x * x) / bessel(1)
-    )
+    op, dtype = "kaiser_window", dtype or mstype.float64
+    return _window(op, window_length, periodic, dtype, lambda x: bessel(1 - x * x) / bessel(1))
 
 
 @_primitive
 def BartlettWindow(
-    window_length: Count, *, periodic: bool = True, dtype: mstype.Type | None = mstype.float32
+    window_length: Count, *, periodic: bool = True, dtype: _DType = mstype.float32
 ) -> Tensor:
     """Return a triangle."""
     return bartlett_window(window_length, periodic, dtype=dtype)
@@ -108,7 +94,7 @@ def BartlettWindow(
 
 @_primitive
 def BlackmanWindow(
-    window_length: Count, *, periodic: bool = True, dtype: mstype.Type | None = mstype.float32
+    window_length: Count, *, periodic: bool = True, dtype: _DType = mstype.float32
 ) -> Tensor:
     """Return Blackman's sum of three cosines."""
     return blackman_window(window_length, periodic, dtype=dtype)
@@ -121,7 +107,7 @@ def HammingWindow(
     periodic: bool = True,
     alpha: float = 0.54,
     beta: float = 0.46,
-    dtype: mstype.Type | None = mstype.float32,
+    dtype: _DType = mstype.float32,
 ) -> Tensor:
     """Return a cosine of amplitude `beta` raised by `alpha`."""
     return hamming_window(length, periodic, alpha, beta, dtype=dtype)

@@ -186,55 +186,40 @@ def SparseApplyFtrlV2(
     return _run("SparseApplyFtrlV2", rules.ftrl, (var, accum, linear), grad, indices, *options)
 
 
-@_primitive
-def FusedSparseAdam(
-    var: Tensor,
-    m: Tensor,
-    v: Tensor,
-    beta1_power: Scalar,
-    beta2_power: Scalar,
-    lr: Scalar,
-    beta1: Scalar,
-    beta2: Scalar,
-    epsilon: Scalar,
-    gradient: Tensor,
-    indices: Tensor,
-    *,
-    use_locking: bool = False,
-    use_nesterov: bool = False,
-) -> Tensors:
-    """`Adam` on every row, with a gradient that is zero but at `indices`."""
-    _check_rows("FusedSparseAdam", var, gradient, indices)
-    dense = _core.full_like(var, 0)
-    _core.scatter_into(dense, [indices], gradient, 0, False, False, "add")
-    options = beta1_power, beta2_power, lr, beta1, beta2, epsilon
-    return Adam._function(var, m, v, *options, dense, use_nesterov=use_nesterov)
+def _sparse_adam(op: str, lazy: bool, summary: str) -> type[_Described[Tensors]]:
+    def run(
+        var: Tensor,
+        m: Tensor,
+        v: Tensor,
+        beta1_power: Scalar,
+        beta2_power: Scalar,
+        lr: Scalar,
+        beta1: Scalar,
+        beta2: Scalar,
+        epsilon: Scalar,
+        gradient: Tensor,
+        indices: Tensor,
+        *,
+        use_locking: bool = False,
+        use_nesterov: bool = False,
+    ) -> Tensors:
+        def step(*tensors: Tensor) -> Tensors:
+            options = beta1_power, beta2_power, lr, beta1, beta2, epsilon
+            return Adam._function(*tensors[:3], *options, tensors[3], use_nesterov=use_nesterov)
+
+        if lazy:
+            return _run(op, step, (var, m, v), gradient, indices)
+        _check_rows(op, var, gradient, indices)
+        dense = _core.full_like(var, 0)
+        _core.scatter_into(dense, [indices], gradient, 0, False, False, "add")
+        return step(var, m, v, dense)
+
+    run.__doc__ = summary
+    return _primitive(run, op)
 
 
-@_primitive
-def FusedSparseLazyAdam(
-    var: Tensor,
-    m: Tensor,
-    v: Tensor,
-    beta1_power: Scalar,
-    beta2_power: Scalar,
-    lr: Scalar,
-    beta1: Scalar,
-    beta2: Scalar,
-    epsilon: Scalar,
-    gradient: Tensor,
-    indices: Tensor,
-    *,
-    use_locking: bool = False,
-    use_nesterov: bool = False,
-) -> Tensors:
-    """`Adam` on the rows at `indices` alone."""
-
-    def rule(*rows: Tensor) -> None:
-        options = beta1_power, beta2_power, lr, beta1, beta2, epsilon
-        Adam._function(*rows[:3], *options, rows[3], use_nesterov=use_nesterov)
-
-    return _run("FusedSparseLazyAdam", rule, (var, m, v), gradient, indices)
+FusedSparseAdam = _sparse_adam("FusedSparseAdam", False, "`Adam`, with zeros but at `indices`.")
+FusedSparseLazyAdam = _sparse_adam("FusedSparseLazyAdam", True, "`Adam` on the rows at `indices`.")
 
 
 @_primitive

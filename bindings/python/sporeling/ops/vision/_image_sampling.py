@@ -11,7 +11,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
-from sporeling.common._types import DTypeLike, Ints
+from sporeling.common._types import DTypeLike, IntList, Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import sides, spatial
 from sporeling.ops.machinery._layer_support import along, pull_back, shaped
@@ -143,7 +143,7 @@ def _steps(count: int, like: Tensor) -> Tensor:
 
 
 @own_precision
-def affine_grid(theta: Tensor, size: Ints, align_corners: bool = False) -> Tensor:
+def affine_grid(theta: Tensor, size: IntList, align_corners: bool = False) -> Tensor:
     """Return the grid on which `grid_sample` applies the affine maps `theta`, to give `size`."""
     op = "affine_grid"
     if len(size) not in (4, 5):
@@ -162,7 +162,7 @@ def affine_grid(theta: Tensor, size: Ints, align_corners: bool = False) -> Tenso
 
 
 @_primitive
-def AffineGrid(theta: Tensor, output_size: Ints, *, align_corners: bool = False) -> Tensor:
+def AffineGrid(theta: Tensor, output_size: IntList, *, align_corners: bool = False) -> Tensor:
     """Return the grid on which a grid sampler applies the affine maps `theta`."""
     return affine_grid(theta, output_size, align_corners)
 
@@ -303,7 +303,7 @@ def CropAndResizeGradImage(
     grads: Tensor,
     boxes: Tensor,
     box_index: Tensor,
-    image_size: Ints,
+    image_size: IntList,
     *,
     T: DTypeLike,
     method: str = "bilinear",

@@ -31,7 +31,7 @@ _RANKS: dict[str, tuple[int, ...]] = {
 
 
 def _resize_axis(
-    x: Tensor, axis: int, size: int, filter: str, alignment: str, scale: float | None
+    x: Tensor, axis: int, size: int, filter: str, alignment: str, scale: float
 ) -> Tensor:
     length = x.shape[axis]
     step = 1 / scale if scale else length / size
@@ -50,11 +50,7 @@ def _resize_axis(
 
 
 def _resize(
-    x: Tensor,
-    sizes: Sequence[int],
-    filter: str,
-    alignment: str,
-    scales: Sequence[float] | None = None,
+    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Sequence[float] = ()
 ) -> Tensor:
     """Resize the axes after the batch's and the channels'."""
     if "cubic" in filter or "spline" in filter:
@@ -64,28 +60,33 @@ def _resize(
 
 
 def _resize_axes(
-    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Sequence[float] | None
+    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Sequence[float]
 ) -> Tensor:
     # The last axis costs the most per element, so it goes while the tensor is smallest.
     axes = range(len(sizes))
     result = x
     for i in axes[::-1] if math.prod(sizes) > math.prod(x.shape[2:]) else axes:
-        result = _resize_axis(result, i + 2, sizes[i], filter, alignment, scales and scales[i])
+        result = _resize_axis(
+            result, i + 2, sizes[i], filter, alignment, scales[i] if scales else 0
+        )
     return _core.clone(x) if result is x else result
 
 
-def _sizes_and_scales(op: str, x: Tensor, size: Axes, scale: Scales) -> tuple[tuple[int, ...], Any]:
+def _sizes_and_scales(
+    op: str, x: Tensor, size: Axes, scale: Scales
+) -> tuple[Sequence[int], Sequence[float]]:
     rank = x.ndim - 2
-    if (size is None) == (scale is None):
-        found = f"{size} and {scale}"
-        raise ValueError(check.rule(op, f"give either a size or a scale, but got {found}"))
-    if scale is None:
-        return _sizes(op, size, rank), None
+    if size is not None and scale is None:
+        return _sizes(op, size, rank), ()
+    if size is not None or scale is None:
+        raise ValueError(
+            check.rule(op, f"give either a size or a scale, but got {size} and {scale}")
+        )
     scale = scale.tolist() if isinstance(scale, Tensor) else scale
-    scales = list(scale) if isinstance(scale, tuple | list) else [scale] * rank
-    if len(scales) != rank:
+    given = list(scale) if isinstance(scale, tuple | list) else [scale] * rank
+    if len(given) != rank:
         raise ValueError(check.rule(op, f"the scale needs {rank} values, but got {scale}"))
-    scales = [check.positive(op, "scale_factor", factor) for factor in scales]
+    scales = [check.positive(op, "scale_factor", factor) for factor in given]
     return _sizes(op, [int(n * s) for n, s in zip(x.shape[2:], scales, strict=True)], rank), scales
 
 
@@ -103,8 +104,8 @@ def interpolated(
     size: Axes,
     scale: Scales,
     mode: str,
-    align_corners: bool | None,
-    recompute: bool | None,
+    align_corners: object,
+    recompute: object,
     cubic: str,
 ) -> Tensor:
     """`interpolate`, with `cubic` as the filter of the mode "bicubic"."""
@@ -113,7 +114,7 @@ def interpolated(
     if recompute and size is not None:
         raise ValueError(check.rule(op, "'recompute_scale_factor' needs a scale, but got a size"))
     sizes, scales = _sizes_and_scales(op, x, size, scale)
-    scales = None if recompute else scales
+    scales = () if recompute else scales
     if mode.endswith(("linear", "cubic")):
         alignment = "align_corners" if align_corners else "half_pixel"
         return _resize(x, sizes, cubic if mode == "bicubic" else "linear", alignment, scales)
@@ -127,7 +128,7 @@ def interpolated(
 def _interpolate_1x(
     x: Tensor,
     roi: object = None,
-    scales: Scales = None,
+    scales: Sequence[float] | None = None,
     sizes: Axes = None,
     coordinate_transformation_mode: str = "align_corners",
     mode: str = "linear",
@@ -144,9 +145,9 @@ def interpolate(
     input: Tensor,
     size: Axes = None,
     scale_factor: Scales = None,
-    mode: Any = "nearest",
-    align_corners: bool | None = None,
-    recompute_scale_factor: bool | None = None,
+    mode: str | Axes = "nearest",
+    align_corners: bool | str | None = None,
+    recompute_scale_factor: bool | str | None = None,
     **keywords_1x: Any,
 ) -> Tensor:
     """Resize the spatial axes to `size`, or by `scale_factor`.
@@ -155,8 +156,9 @@ def interpolate(
     mode).
     """
     if not isinstance(mode, str):
-        rest = [value for value in (align_corners, recompute_scale_factor) if value is not None]
-        return _interpolate_1x(input, size, scale_factor, mode, *rest, **keywords_1x)
+        later = [value for value in (align_corners, recompute_scale_factor) if value is not None]
+        arguments: list[Any] = [size, scale_factor, mode, *later]
+        return _interpolate_1x(input, *arguments, **keywords_1x)
     if keywords_1x:
         return _interpolate_1x(input, mode="linear" if mode == "nearest" else mode, **keywords_1x)
     cubic = "tabled_cubic" if align_corners else "tabled_spline"
@@ -165,16 +167,7 @@ def interpolate(
     )
 
 
-def upsample(
-    input: Tensor,
-    size: Axes = None,
-    scale_factor: Scales = None,
-    mode: str = "nearest",
-    align_corners: bool | None = None,
-    recompute_scale_factor: bool | None = None,
-) -> Tensor:
-    """The same as `interpolate`."""
-    return interpolate(input, size, scale_factor, mode, align_corners, recompute_scale_factor)
+upsample = interpolate
 
 
 def _resize_images(
@@ -199,13 +192,20 @@ def ResizeBilinear(
     return _resize_images("ResizeBilinear", x, size, "linear", align_corners, half_pixel_centers)
 
 
-@_primitive
-def ResizeBilinearV2(
-    image: Tensor, size: Ints, *, align_corners: bool = False, half_pixel_centers: bool = False
-) -> Tensor:
-    """Resize a batch of images by bilinear interpolation."""
-    flags = (align_corners, half_pixel_centers)
-    return _resize_images("ResizeBilinearV2", image, size, "linear", *flags)
+def _resizing(op: str, plain: str, centred: str, how: str) -> type[_Described[Tensor]]:
+    def run(
+        image: Tensor, size: Ints, *, align_corners: bool = False, half_pixel_centers: bool = False
+    ) -> Tensor:
+        filter = centred if half_pixel_centers else plain
+        return _resize_images(op, image, size, filter, align_corners, half_pixel_centers)
+
+    run.__doc__ = f"Resize a batch of images by {how} interpolation."
+    return _primitive(run, op)
+
+
+ResizeBilinearV2 = _resizing("ResizeBilinearV2", "linear", "linear", "bilinear")
+ResizeBicubic = _resizing("ResizeBicubic", "tabled_cubic", "tabled_spline", "bicubic")
+ResizeNearestNeighborV2 = _resizing("ResizeNearestNeighborV2", "nearest", "nearest", "nearest")
 
 
 @_primitive(check=_check_size)
@@ -215,24 +215,6 @@ def ResizeNearestNeighbor(
     """Resize a batch of images by repeating or dropping pixels."""
     flags = (align_corners, half_pixel_centers)
     return _resize_images("ResizeNearestNeighbor", input_x, size, "nearest", *flags)
-
-
-@_primitive
-def ResizeNearestNeighborV2(
-    image: Tensor, size: Ints, *, align_corners: bool = False, half_pixel_centers: bool = False
-) -> Tensor:
-    """Resize a batch of images by repeating or dropping pixels."""
-    flags = (align_corners, half_pixel_centers)
-    return _resize_images("ResizeNearestNeighborV2", image, size, "nearest", *flags)
-
-
-@_primitive
-def ResizeBicubic(
-    image: Tensor, size: Ints, *, align_corners: bool = False, half_pixel_centers: bool = False
-) -> Tensor:
-    """Resize a batch of images by bicubic interpolation."""
-    filter = "tabled_spline" if half_pixel_centers else "tabled_cubic"
-    return _resize_images("ResizeBicubic", image, size, filter, align_corners, half_pixel_centers)
 
 
 @_primitive
