@@ -103,21 +103,18 @@ def ConcatOffset(input_x: Sequence[Tensor], *, N: int = 2, axis: int = 0) -> Ten
     return to_tensor([[start * (i == axis) for i in range(rank)] for start in starts], mstype.int64)
 
 
-def _of_picked_rows(name: str, counted: type[_Described[Tensor]]) -> type[_Described[Tensor]]:
+def _of_picked_rows(name: str) -> type[_Described[Tensor]]:
     def run(x: Tensor, indices: Tensor, segment_ids: Tensor, output_dim0: Ints) -> Tensor:
         shape = (*_ints(output_dim0), *x.shape[1:])
-        return transposed(counted(), x, shape, indices, segment_ids, len(x))
+        forward = getattr(_segments, f"{name}WithNumSegments")()
+        return transposed(forward, x, shape, indices, segment_ids, len(x))
 
     run.__doc__ = f"Return the gradient of `{name}` for an input of `output_dim0` rows."
     return _primitive(run, f"{name}Grad")
 
 
-SparseSegmentMeanGrad = _of_picked_rows(
-    "SparseSegmentMean", _segments.SparseSegmentMeanWithNumSegments
-)
-SparseSegmentSqrtNGrad = _of_picked_rows(
-    "SparseSegmentSqrtN", _segments.SparseSegmentSqrtNWithNumSegments
-)
+SparseSegmentMeanGrad = _of_picked_rows("SparseSegmentMean")
+SparseSegmentSqrtNGrad = _of_picked_rows("SparseSegmentSqrtN")
 FlattenGrad = _primitive(reshape, "FlattenGrad")
 
 

@@ -148,9 +148,10 @@ def _unpooling(rank: int, first: str, last: str) -> type[_Described[Tensor]]:
         stride = strides if any(spatial("MaxUnpool", "strides", strides, rank, 0)) else None
         return in_format(_max_unpool(rank, x, argmax, ksize, stride, pads, shape), data_format)
 
-    return _primitive(
-        run, op, check=lambda p: check.one_of(p, "data_format", p.data_format, (first, last))
-    )
+    def check_format(operator: _Described) -> None:
+        check.one_of(op, "data_format", operator.data_format, (first, last))
+
+    return _primitive(run, op, check=check_format)
 
 
 MaxUnpool2D = _unpooling(2, "NCHW", "NHWC")

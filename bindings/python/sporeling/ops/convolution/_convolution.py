@@ -45,7 +45,7 @@ def _conv(
     dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Convolve {} per sample with `weight`, shaped (out, in / groups, window...)."""
+    """Convolve a batch with `weight`, shaped (out, in / groups, window...). A sample is {}."""
     op = f"conv{rank}d"
     options = sliding(op, rank, pad_mode, padding, stride, dilation)
     require_rank(op, "input", input, rank + 2)
@@ -106,7 +106,16 @@ def Conv2D(
     group: int = 1,
     data_format: Format2D = "NCHW",
 ) -> Tensor:
-    """Convolve a batch of images. With "NHWC", the weight has its input channels last too."""
+    """Convolve a batch of images. With "NHWC", the weight has its input channels last too.
+
+    `x` is (N, C, H, W), and `w` is (out_channel, C / group, *kernel_size). There is no bias:
+    `nn.Conv2d` holds both. The `pad_mode` "valid" adds no padding, "same" enough for a result of
+    `ceil(H / stride)` rows, and "pad" adds `pad`, one width or (top, bottom, left, right).
+
+    >>> conv = ops.Conv2D(out_channel=1, kernel_size=2)
+    >>> conv(Tensor([[[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]]]), ops.ones((1, 1, 2, 2))).tolist()
+    [[[[12.0, 16.0]]]]
+    """
     x = channels_first("Conv2D", x, 2, data_format)
     w = channels_first("Conv2D", w, 2, data_format)
     shaped("Conv2D", "w", w, (out_channel, w.shape[1], *kernel_size))

@@ -134,7 +134,8 @@ def avg_pool1d(
     return avg_pool(1, input_x, kernel_size, stride, padding, ceil_mode, count_include_pad)
 
 
-def avg_pool2d(
+def _avg_pool(
+    rank: int,
     input_x: Tensor,
     kernel_size: Sizes = 1,
     stride: Sizes = 1,
@@ -143,23 +144,13 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int = 0,
 ) -> Tensor:
-    """Average each window of a batch of images."""
+    """Average each window of {}, or of a batch of them."""
     options = (stride, padding, ceil_mode, count_include_pad, divisor_override)
-    return avg_pool(2, input_x, kernel_size, *options)
+    return avg_pool(rank, input_x, kernel_size, *options)
 
 
-def avg_pool3d(
-    input_x: Tensor,
-    kernel_size: Sizes = 1,
-    stride: Sizes = 1,
-    padding: Sizes = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int = 0,
-) -> Tensor:
-    """Average each window of a batch of volumes."""
-    options = (stride, padding, ceil_mode, count_include_pad, divisor_override)
-    return avg_pool(3, input_x, kernel_size, *options)
+avg_pool2d = of_rank(2, _avg_pool)
+avg_pool3d = of_rank(3, _avg_pool)
 
 
 @own_precision

@@ -9,6 +9,7 @@ from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank
 
+_MODES = ("valid", "same", "pad")
 Format2D = Literal["NCHW", "NHWC"]
 # One size for all spatial axes, or one for each.
 Sizes = int | tuple | list | Tensor
@@ -43,11 +44,11 @@ def sliding(
     op: object, rank: int, pad_mode: str, padding: Ints, stride: Ints, dilation: Ints = 1
 ) -> Sliding:
     """Check a window's options, and return them as `_core` takes them."""
-    mode = check.typed(op, "pad_mode", pad_mode, str).lower()
+    mode = pad_mode if pad_mode in _MODES else check.typed(op, "pad_mode", pad_mode, str).lower()
     if mode == "pad":
         padding = padding if type(padding) is int and padding >= 0 else sides(op, padding, rank)
-    elif mode not in ("valid", "same"):
-        check.one_of(op, "pad_mode", mode, ("valid", "same", "pad"))
+    elif mode not in _MODES:
+        check.one_of(op, "pad_mode", mode, _MODES)
     elif not (type(padding) is int and padding == 0) and any(sides(op, padding, rank)):
         rule = f"the padding must be 0 unless 'pad_mode' is 'pad', but got {padding}"
         raise ValueError(check.rule(op, rule))

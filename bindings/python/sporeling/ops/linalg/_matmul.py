@@ -20,7 +20,16 @@ _Paired = int | Sequence[Ints]
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
-    """Return `input @ other`: batch axes broadcast, and a vector stands for a row or a column."""
+    """Return `input @ other`: batch axes broadcast, and a vector stands for a row or a column.
+
+    (..., n, k) times (..., k, m) gives (..., n, m). A vector's added axis is dropped from the
+    result, so two vectors give their dot product.
+
+    >>> ops.matmul(Tensor([[1, 2], [3, 4]]), Tensor([1, 10])).tolist()
+    [21, 43]
+    >>> ops.matmul(ops.ones((5, 2, 3)), ops.ones((3, 4))).shape
+    (5, 2, 4)
+    """
     return _core.matmul(input, other, False, False)
 
 
@@ -28,7 +37,14 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 def MatMul(
     input: Tensor, mat2: Tensor, *, transpose_a: bool = False, transpose_b: bool = False
 ) -> Tensor:
-    """Return the product of two matrices, either of which may be transposed first."""
+    """Return the product of two matrices, either of which may be transposed first.
+
+    (n, k) times (k, m) gives (n, m). Both need exactly two axes: `BatchMatMul` takes more.
+
+    >>> product = ops.MatMul(transpose_b=True)
+    >>> product(Tensor([[1.0, 2.0]]), Tensor([[3.0, 4.0], [5.0, 6.0]])).tolist()
+    [[11.0, 17.0]]
+    """
     result = _core.matmul(input, mat2, transpose_a, transpose_b)
     if input.ndim != 2 or mat2.ndim != 2:
         found = f"{input.shape} and {mat2.shape}"
@@ -40,7 +56,15 @@ def MatMul(
 def BatchMatMul(
     x: Tensor, y: Tensor, *, transpose_a: bool = False, transpose_b: bool = False
 ) -> Tensor:
-    """Return the products of the matrices in the last two axes. The other axes broadcast."""
+    """Return the products of the matrices in the last two axes. The other axes broadcast.
+
+    (..., n, k) times (..., k, m) gives (..., n, m). `transpose_a` and `transpose_b` first swap the
+    last two axes of their input.
+
+    >>> queries, keys = ops.ones((8, 5, 16)), ops.ones((8, 7, 16))
+    >>> ops.BatchMatMul(transpose_b=True)(queries, keys).shape
+    (8, 5, 7)
+    """
     result = _core.matmul(x, y, transpose_a, transpose_b)
     if x.ndim < 2 or y.ndim < 2:
         found = f"{x.shape} and {y.shape}"
@@ -219,7 +243,14 @@ def Cross(input: Tensor, other: Tensor, *, dim: int = _NO_AXIS) -> Tensor:
 def BiasAdd(
     input_x: Tensor, bias: Tensor, *, data_format: Literal["NCHW", "NHWC", "NCDHW"] = "NCHW"
 ) -> Tensor:
-    """Add one bias to each channel."""
+    """Add one bias to each channel.
+
+    `input_x` has two to five axes, with its channels on axis 1, or last for "NHWC". `bias` is a
+    vector with an element per channel.
+
+    >>> ops.BiasAdd()(ops.zeros((1, 2, 3)), Tensor([1.0, 2.0])).tolist()
+    [[[1.0, 1.0, 1.0], [2.0, 2.0, 2.0]]]
+    """
     require_rank("BiasAdd", "input_x", input_x, 2, 5)
     axis = input_x.ndim - 1 if data_format == "NHWC" else 1
     if tensor("BiasAdd", bias).shape != (input_x.shape[axis],):

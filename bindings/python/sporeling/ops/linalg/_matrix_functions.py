@@ -144,7 +144,19 @@ def norm(
     *,
     dtype: MaybeDType = None,
 ) -> Tensor:
-    """Return a vector norm over one axis or a matrix norm over two. By default, that of all."""
+    """Return a vector norm over one axis or a matrix norm over two. By default, that of all.
+
+    Without `ord`, it is the root of the sum of the squares over `dim`. For one axis, `ord` is the
+    power, where 0 counts what is not zero and ±inf picks the largest or smallest magnitude. For
+    two, it is 'fro', 'nuc', ±1 (column sums), ±2 (singular values) or ±inf (row sums). With `ord`
+    but no `dim`, `A` must be a vector or a matrix. `dtype` converts `A` first.
+
+    >>> x = Tensor([[3.0, -4.0], [6.0, 8.0]])
+    >>> ops.norm(x, dim=1).tolist()
+    [5.0, 10.0]
+    >>> ops.norm(x, 1).item()
+    12.0
+    """
     A = converted(tensor("norm", A), dtype)
     if ord is None:
         return lp_norm(A, 2, dim, bool(keepdim) if dim is None else keepdim)

@@ -85,7 +85,15 @@ def cross_entropy(
 
 @_primitive
 def SoftmaxCrossEntropyWithLogits(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Return each row's cross-entropy, and `softmax(logits) - labels`, which is its gradient."""
+    """Return each row's cross-entropy, and `softmax(logits) - labels`, which is its gradient.
+
+    Both inputs are (batch, classes), and a row of `labels` is one-hot or holds probabilities. For
+    class numbers, use `ops.cross_entropy`.
+
+    >>> loss, slopes = ops.SoftmaxCrossEntropyWithLogits()(ops.zeros((1, 2)), Tensor([[1.0, 0.0]]))
+    >>> round(loss.item(), 3), [round(slope, 3) for slope in slopes[0].tolist()]
+    (0.693, [-0.5, 0.5])
+    """
     op = "SoftmaxCrossEntropyWithLogits"
     labels = _core.stop_gradient(paired(op, require_rank(op, "logits", logits, 2), labels))
     losses, slopes = _core.dense_cross_entropy(_core.stop_gradient(logits), labels)
@@ -123,9 +131,8 @@ def SparseSoftmaxCrossEntropyWithLogits(
 @rounded_once
 def SparseSoftmaxCrossEntropyWithLogitsV2(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Return the cross-entropy of each row and its class, and the gradient of that."""
-    x = _core.log_softmax(
-        require_rank("SparseSoftmaxCrossEntropyWithLogitsV2", "logits", logits, 2), 1
-    )
+    require_rank("SparseSoftmaxCrossEntropyWithLogitsV2", "logits", logits, 2)
+    x = _core.log_softmax(logits, 1)
     return _core.nll_loss(x, labels, None), _sparse_slopes(x, labels)
 
 
@@ -153,13 +160,29 @@ def binary_cross_entropy(
 def BinaryCrossEntropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: Reduction = "mean"
 ) -> Tensor:
-    """Return the cross-entropy of two sets of probabilities."""
+    """Return the cross-entropy of two sets of probabilities.
+
+    `input` and `target` have one shape and lie in [0, 1]: for logits, use `BCEWithLogitsLoss`.
+    `weight` scales each element's loss, before `reduction` takes the "mean", the "sum" or "none".
+
+    >>> losses = ops.BinaryCrossEntropy("none")(Tensor([0.5, 0.9]), Tensor([1.0, 0.0]))
+    >>> [round(loss, 3) for loss in losses.tolist()]
+    [0.693, 2.303]
+    """
     return binary_cross_entropy(input, target, weight, reduction)
 
 
 @_primitive
 def SigmoidCrossEntropyWithLogits(logits: Tensor, label: Tensor) -> Tensor:
-    """Return the cross-entropy of each `sigmoid(logits)` and its label, which gets no gradient."""
+    """Return the cross-entropy of each `sigmoid(logits)` and its label, which gets no gradient.
+
+    The labels lie in [0, 1], and they and the result have the shape of `logits`. Large logits do
+    not overflow.
+
+    >>> losses = ops.SigmoidCrossEntropyWithLogits()(Tensor([0.0, 100.0]), Tensor([1.0, 0.0]))
+    >>> [round(loss, 3) for loss in losses.tolist()]
+    [0.693, 100.0]
+    """
     label = paired("SigmoidCrossEntropyWithLogits", logits, label)
     return _core.logistic_loss(logits, _core.stop_gradient(label))
 

@@ -145,10 +145,8 @@ def InstanceNorm(
     """Normalise each channel of each sample. Also return their means and inverse deviations."""
     op = "InstanceNorm"
     x = require_rank(op, "input_x", input_x, 3, 5)
-    gamma, beta = (
-        along(_core.cast(shaped(op, "gamma and beta", values, x.shape[1:2]), x.dtype), 1, x.ndim)
-        for values in (gamma, beta)
-    )
+    vectors = (shaped(op, "gamma and beta", values, x.shape[1:2]) for values in (gamma, beta))
+    gamma, beta = (along(_core.cast(values, x.dtype), 1, x.ndim) for values in vectors)
     y, means, variances = _by_layer(x, None, None, 2, epsilon)
     if x.size:
         centre, spread = _core.mean(means, 0, False), _core.mean(variances, 0, False)

@@ -76,12 +76,28 @@ def _coins(like: Tensor, p: Scalar, stream: _Stream) -> Tensor:
 
 
 def rand(*size: Ints, dtype: _DType = None, seed: int | None = None) -> Tensor:
-    """Return floats that are uniform in [0, 1)."""
+    """Return floats that are uniform in [0, 1).
+
+    The sizes come one by one or in a tuple, and `dtype` is float32 by default. `ms.set_seed` makes
+    the draws repeatable. A nonzero `seed` selects a sequence of its own, which moves on with each
+    call.
+
+    >>> x = ops.rand(2, 3)
+    >>> x.shape, bool(((x >= 0) & (x < 1)).all())
+    ((2, 3), True)
+    """
     return _noise("rand", "uniform", _sizes(size), dtype, _stream("rand", seed))
 
 
 def randn(*size: Ints, dtype: _DType = None, seed: int | None = None) -> Tensor:
-    """Return floats from the standard normal distribution."""
+    """Return floats from the standard normal distribution.
+
+    The sizes, `dtype` and `seed` are as for `rand`.
+
+    >>> x = ops.randn(100, 100)
+    >>> x.shape, round(x.mean().item()), round(x.std().item())
+    ((100, 100), 0, 1)
+    """
     return _noise("randn", "normal", _sizes(size), dtype, _stream("randn", seed))
 
 
@@ -189,14 +205,30 @@ def random_(
 
 @_primitive(check=_count_calls)
 def StandardNormal(shape: Ints, *, seed: int = 0, seed2: int = 0) -> Tensor:
-    """Return float32 values from the standard normal distribution."""
+    """Return float32 values from the standard normal distribution.
+
+    `shape` is a tuple, a list or a tensor. With both seeds 0, the draws follow `ms.set_seed`.
+    Otherwise the operator has a sequence of its own, which is the same in every run and moves on
+    with each call.
+
+    >>> first, second = ops.StandardNormal(seed=7), ops.StandardNormal(seed=7)
+    >>> first((2, 3)).tolist() == second((2, 3)).tolist()
+    True
+    """
     op = "StandardNormal"
     return _noise(op, "normal", _shape(op, shape), None, _operator_stream(seed, seed2))
 
 
 @_primitive(check=_count_calls)
 def UniformReal(shape: Ints, *, seed: int = 0, seed2: int = 0) -> Tensor:
-    """Return float32 values that are uniform in [0, 1)."""
+    """Return float32 values that are uniform in [0, 1).
+
+    `shape` and the seeds are as for `StandardNormal`.
+
+    >>> x = ops.UniformReal()((2, 3))
+    >>> x.shape, bool(((x >= 0) & (x < 1)).all())
+    ((2, 3), True)
+    """
     op = "UniformReal"
     return _noise(op, "uniform", _shape(op, shape), None, _operator_stream(seed, seed2))
 

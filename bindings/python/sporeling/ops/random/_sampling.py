@@ -1,6 +1,7 @@
 """Random orders, and random choices among positions."""
 
 import math
+from collections.abc import Callable
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -188,13 +189,12 @@ def log_uniform_candidate_sampler(
     return _candidates(op, true_classes, sizes, unique, _stream(op, seed), zipf=True)
 
 
-_SAMPLER = {"attributes_from": "num_true", "check": _count_calls}
-UniformCandidateSampler = _primitive(
-    uniform_candidate_sampler, "UniformCandidateSampler", **_SAMPLER
-)
-LogUniformCandidateSampler = _primitive(
-    log_uniform_candidate_sampler, "LogUniformCandidateSampler", **_SAMPLER
-)
+def _sampler(function: Callable[..., Tensors], name: str) -> type[_Described[Tensors]]:
+    return _primitive(function, name, attributes_from="num_true", check=_count_calls)
+
+
+UniformCandidateSampler = _sampler(uniform_candidate_sampler, "UniformCandidateSampler")
+LogUniformCandidateSampler = _sampler(log_uniform_candidate_sampler, "LogUniformCandidateSampler")
 
 
 @_primitive

@@ -111,7 +111,16 @@ def DynamicRNN(
 ) -> Tensors:
     """Run one LSTM layer. Return y, h, c, the gates (input, new, forget, output) and tanh(c).
 
-    `w` is (input size + hidden size, 4 * hidden size), with the gates in that order.
+    `x` is (time, batch, input size), and `init_h` and `init_c` are (1, batch, hidden size). `w` is
+    (input size + hidden size, 4 * hidden size) and `b` is (4 * hidden size,), with the gates in
+    that order. Each result is (time, batch, hidden size). `seq_length` is None or a length per
+    sample, past which y is 0 and the state stays. Only `forget_bias` and `is_training` may differ
+    from their defaults. `nn.LSTM` holds its own weights, and has more options.
+
+    >>> x, state = ops.ones((5, 2, 3)), ops.zeros((1, 2, 4))
+    >>> y, h, c, *_ = ops.DynamicRNN()(x, ops.ones((7, 16)), ops.zeros(16), None, state, state)
+    >>> y.shape, h[-1].shape
+    ((5, 2, 4), (2, 4))
     """
     op = "DynamicRNN"
     _, count, width = floating(op, require_rank(op, "x", x, 3)).shape
@@ -119,9 +128,8 @@ def DynamicRNN(
     dtype = shaped(op, "b", b, (4 * size,)).dtype
     w = _core.cast(shaped(op, "w", w, (width + size, 4 * size)), dtype)
     of_x, of_h = _core.split(w, (width, size), 0)
-    state = (
-        _core.cast(shaped(op, "the state", s, (1, count, size))[0], dtype) for s in (init_h, init_c)
-    )
+    given = (shaped(op, "the state", s, (1, count, size)) for s in (init_h, init_c))
+    state = tuple(_core.cast(s[0], dtype) for s in given)
 
     def step(from_x: Tensor, h: Tensor, c: Tensor) -> Tensors:
         admit, new, forget, emit = _core.split(from_x + h @ of_h, (size,) * 4, 1)
@@ -132,7 +140,7 @@ def DynamicRNN(
         return emit * squashed, c, admit, new, forget, emit, squashed
 
     projected = _core.linear(_core.cast(x, dtype), _core.transpose(of_x, 0, 1), b)
-    return _unroll(step, projected, tuple(state), seq_length)
+    return _unroll(step, projected, state, seq_length)
 
 
 @_primitive(check=_check_plain)

@@ -3,9 +3,6 @@
 `grad[i]` belongs to the row `indices[i]`, and the gradients of a repeated row are summed first.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._types import Scalar, Tensors
@@ -31,12 +28,7 @@ def _check_rows(op: str, var: Tensor, grad: Tensor, indices: Tensor) -> None:
 
 
 def _run(
-    op: str,
-    rule: Callable[..., Any],
-    targets: Tensors,
-    grad: Tensor,
-    indices: Tensor,
-    *values: Scalar,
+    op: str, rule: rules.Rule, targets: Tensors, grad: Tensor, indices: Tensor, *values: Scalar
 ) -> Tensors:
     _alike(op, targets)
     _check_rows(op, targets[0], grad, indices)

@@ -16,6 +16,7 @@ from sporeling.ops.machinery._numeric import INEXACT
 from sporeling.ops.machinery._numeric import wide as wide
 
 _Tensors = Sequence[Tensor]
+Rule = Callable[..., object]
 
 
 def require_inexact(owner: object, x: Tensor) -> None:
@@ -152,17 +153,11 @@ def lamb(
 
 
 def adagrad(
-    w: Tensor,
-    total: Tensor,
-    g: Tensor,
-    rate: Scalar,
-    eps: Scalar,
-    accumulate: bool,
-    least: Scalar = 0,
+    w: Tensor, total: Tensor, g: Tensor, rate: Scalar, eps: Scalar, update: bool, least: Scalar = 0
 ) -> None:
     """Divide by the root of the sum of the squared gradients and `least`, plus `eps`."""
     g = wide(g)
-    total = store(total, total + g * g) if accumulate else wide(total)
+    total = store(total, total + g * g) if update else wide(total)
     store(w, w - rate * g / (_core.sqrt(total + least if least else total) + eps))
 
 
@@ -304,14 +299,11 @@ def lars(
     """Return the decayed gradient, scaled to a share of the weight's norm. Nothing is written."""
     trust = coefficient * weight_norm / (gradient_norm + decay * weight_norm + eps)
     trust = _core.where((weight_norm > 0) & (gradient_norm > 0), trust, 1.0)
-    return _core.cast(
-        (wide(g) + decay * wide(w)) * (_core.minimum(trust / rate, 1) if clip else trust), g.dtype
-    )
+    factor = _core.minimum(trust / rate, 1) if clip else trust
+    return _core.cast((wide(g) + decay * wide(w)) * factor, g.dtype)
 
 
-def on_rows(
-    rule: Callable[..., None], targets: _Tensors, g: Tensor, indices: Tensor, *options: Scalar
-) -> None:
+def on_rows(rule: Rule, targets: _Tensors, g: Tensor, indices: Tensor, *options: Scalar) -> None:
     """Apply `rule` to the rows of `targets` at `indices`. The gradients of one row are summed."""
     if not indices.size:
         return

@@ -1,7 +1,6 @@
 """Primitives that apply one optimizer's rule to one weight, in place."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 from sporeling import _arguments as check
@@ -44,7 +43,7 @@ def _correction(op: str, beta1_power: Scalar, beta2_power: Scalar = 0.0) -> Scal
     return _core.adam_correction(first, second)
 
 
-def _run(op: str, rule: Callable[..., None], tensors: Tensors, *values: Scalar) -> Tensors:
+def _run(op: str, rule: rules.Rule, tensors: Tensors, *values: Scalar) -> Tensors:
     """Apply `rule` to (weight, states..., gradient), and return all but the gradient."""
     _alike(op, tensors[:-1], tensors[-1])
     rule(*tensors, *_scalars(op, *values))

@@ -165,19 +165,14 @@ def NMSWithMask(bboxes: Tensor, *, iou_threshold: float = 0.5) -> tuple[Tensor, 
 
 
 def _best_apart(
-    op: str,
-    boxes: Tensor,
-    scores: Tensor,
-    most: Count,
-    iou_threshold: Scalar,
-    score_threshold: Scalar,
+    op: str, boxes: Tensor, scores: Tensor, most: Count, overlap: Scalar, least_score: Scalar
 ) -> Tensor:
     """Suppress among boxes whose two corners come in either order."""
     first, second = _core.split(_boxes(op, "boxes", boxes), (2, 2), 1)
     rows = _core.concat([_core.minimum(first, second), _core.maximum(first, second)], 1)
-    order = _ranked_above(shaped(op, "scores", scores, boxes.shape[:1]), score_threshold)
+    order = _ranked_above(shaped(op, "scores", scores, boxes.shape[:1]), least_score)
     most = _count(op, "max_output_size", most)
-    return _survivors(order, most, lambda a, b: _overlaps(rows[a], rows[b], 0) > iou_threshold)
+    return _survivors(order, most, lambda a, b: _overlaps(rows[a], rows[b], 0) > overlap)
 
 
 @_primitive

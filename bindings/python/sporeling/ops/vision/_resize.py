@@ -53,10 +53,9 @@ def _resize(
     x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Sequence[float] = ()
 ) -> Tensor:
     """Resize the axes after the batch's and the channels'."""
-    if "cubic" in filter or "spline" in filter:
-        # These overshoot, so what lies between two axes may not fit 16 bits.
-        return rounded_once(_resize_axes)(x, sizes, filter, alignment, scales)
-    return _resize_axes(x, sizes, filter, alignment, scales)
+    # These filters overshoot, so what lies between two axes may not fit 16 bits.
+    run = rounded_once(_resize_axes) if "cubic" in filter or "spline" in filter else _resize_axes
+    return run(x, sizes, filter, alignment, scales)
 
 
 def _resize_axes(
@@ -100,13 +99,7 @@ def _sizes(op: str, size: Ints, rank: int) -> tuple[int, ...]:
 
 
 def interpolated(
-    x: Tensor,
-    size: Axes,
-    scale: Scales,
-    mode: str,
-    align_corners: object,
-    recompute: object,
-    cubic: str,
+    x: Tensor, size: Axes, scale: Scales, mode: str, corners: object, recompute: object, cubic: str
 ) -> Tensor:
     """`interpolate`, with `cubic` as the filter of the mode "bicubic"."""
     op = "interpolate"
@@ -116,9 +109,9 @@ def interpolated(
     sizes, scales = _sizes_and_scales(op, x, size, scale)
     scales = () if recompute else scales
     if mode.endswith(("linear", "cubic")):
-        alignment = "align_corners" if align_corners else "half_pixel"
+        alignment = "align_corners" if corners else "half_pixel"
         return _resize(x, sizes, cubic if mode == "bicubic" else "linear", alignment, scales)
-    if align_corners is not None:
+    if corners is not None:
         raise ValueError(check.rule(op, f"the mode '{mode}' takes no 'align_corners'"))
     if mode == "area":
         return _core.adaptive_avg_pool(x, sizes)
@@ -152,8 +145,20 @@ def interpolate(
 ) -> Tensor:
     """Resize the spatial axes to `size`, or by `scale_factor`.
 
+    `input` is (batch, channels, ...), with one to three spatial axes. Give one of the two, as a
+    number for all those axes or one for each. The modes "nearest", "nearest-exact" and "area" take
+    any such input, "linear" one axis, "bilinear" and "bicubic" two, and "trilinear" three. For the
+    last four, `align_corners` makes the centres of the corner pixels coincide, not their outer
+    edges.
+
     The form of MindSpore 1.x works too: (x, roi, scales, sizes, coordinate_transformation_mode,
     mode).
+
+    >>> x = Tensor([[[0.0, 4.0]]])
+    >>> ops.interpolate(x, size=4).tolist()
+    [[[0.0, 0.0, 4.0, 4.0]]]
+    >>> ops.interpolate(x, scale_factor=2.0, mode="linear").tolist()
+    [[[0.0, 1.0, 3.0, 4.0]]]
     """
     if not isinstance(mode, str):
         later = [value for value in (align_corners, recompute_scale_factor) if value is not None]
@@ -188,7 +193,14 @@ def _check_size(op: _Described) -> None:
 def ResizeBilinear(
     x: Tensor, *, size: tuple, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:
-    """Resize a batch of images by bilinear interpolation."""
+    """Resize a batch of images by bilinear interpolation.
+
+    (N, C, H, W) becomes (N, C, *size). By default only the first pixels coincide. With
+    `align_corners` the last ones do too, and with `half_pixel_centers` the images' outer edges.
+
+    >>> ops.ResizeBilinear((1, 3), align_corners=True)(Tensor([[[[0.0, 4.0]]]])).tolist()
+    [[[[0.0, 2.0, 4.0]]]]
+    """
     return _resize_images("ResizeBilinear", x, size, "linear", align_corners, half_pixel_centers)
 
 
@@ -212,7 +224,14 @@ ResizeNearestNeighborV2 = _resizing("ResizeNearestNeighborV2", "nearest", "neare
 def ResizeNearestNeighbor(
     input_x: Tensor, *, size: tuple, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:
-    """Resize a batch of images by repeating or dropping pixels."""
+    """Resize a batch of images by repeating or dropping pixels.
+
+    (N, C, H, W) becomes (N, C, *size). Integers work too, as for masks of classes. The two flags
+    are those of `ResizeBilinear`.
+
+    >>> ops.ResizeNearestNeighbor((2, 4))(Tensor([[[[1, 2]]]])).tolist()
+    [[[[1, 1, 2, 2], [1, 1, 2, 2]]]]
+    """
     flags = (align_corners, half_pixel_centers)
     return _resize_images("ResizeNearestNeighbor", input_x, size, "nearest", *flags)
 

@@ -8,6 +8,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution import _adaptive_pooling
 from sporeling.ops.convolution._pooling import avg_pool, max_pool
 from sporeling.ops.convolution._sliding import Sizes
+from sporeling.ops.machinery._layer_support import of_rank
 from sporeling.ops.vision._resize import Scales, interpolated
 
 
@@ -30,7 +31,8 @@ def avg_pool1d(
     return avg_pool(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad)
 
 
-def avg_pool2d(
+def _avg_pool(
+    rank: int,
     input: Tensor,
     kernel_size: Sizes,
     stride: Sizes | None = None,
@@ -39,23 +41,13 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    """Average each window of an image."""
+    """Average each window of {}, or of a batch of them."""
     options = (stride, padding, ceil_mode, count_include_pad, divisor_override)
-    return avg_pool(2, input, kernel_size, *options)
+    return avg_pool(rank, input, kernel_size, *options)
 
 
-def avg_pool3d(
-    input: Tensor,
-    kernel_size: Sizes,
-    stride: Sizes | None = None,
-    padding: Sizes = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Tensor:
-    """Average each window of a volume."""
-    options = (stride, padding, ceil_mode, count_include_pad, divisor_override)
-    return avg_pool(3, input, kernel_size, *options)
+avg_pool2d = of_rank(2, _avg_pool)
+avg_pool3d = of_rank(3, _avg_pool)
 
 
 def max_pool2d(
@@ -92,7 +84,7 @@ def interpolate(
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
 ) -> Tensor:
-    """Resize the spatial axes to `size`, or by `scale_factor`."""
+    """Resize the spatial axes to `size`, or by `scale_factor`. `ops.interpolate` has the modes."""
     return interpolated(
         input, size, scale_factor, mode, align_corners, recompute_scale_factor, "cubic"
     )
