@@ -8,7 +8,7 @@ from typing import Literal
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
-from sporeling.common._types import Ints, Operand
+from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing import _slicing
 from sporeling.ops.machinery._layer_support import transposed
@@ -74,7 +74,7 @@ def MaskedSelectGrad(input: Tensor, mask: Tensor, grad: Tensor) -> Tensor:
 
 @_primitive
 def MirrorPadGrad(
-    dy: Tensor, paddings: Operand, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
+    dy: Tensor, paddings: _padding.Paddings, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
 ) -> Tensor:
     """Fold the border of `dy` back onto the elements that it mirrors."""
     widths = _padding._pair_per_axis("MirrorPadGrad", dy, paddings)
@@ -84,7 +84,7 @@ def MirrorPadGrad(
 @_primitive
 def PadV3Grad(
     x: Tensor,
-    paddings: Operand,
+    paddings: _padding.Paddings,
     *,
     mode: Literal["constant", "reflect", "edge", "circular"] = "reflect",
     paddings_contiguous: bool = True,

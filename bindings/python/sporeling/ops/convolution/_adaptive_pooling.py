@@ -32,20 +32,15 @@ def _adaptive_avg_pool(op: str, rank: int, x: Tensor, size: Ints) -> Tensor:
     return unbatched(_core.adaptive_avg_pool(batch, _output_size(op, batch, size, rank)), x)
 
 
-def adaptive_max_pool(
-    rank: int, input: Tensor, output_size: Ints | Sizes, return_indices: bool = False
-) -> Tensor | Any:
-    """Return the maxima of a grid of even windows of {} and, if asked, their positions.
-
-    The positions are int64, but int32 for volumes.
-    """
+def adaptive_max_pool(rank: int, x: Tensor, size: Ints, return_indices: bool) -> Any:
+    """Pool `rank` axes to `size`. Indices are int64, but int32 for volumes."""
     op = f"adaptive_max_pool{rank}d"
-    batch = batched(op, input, rank)
-    values, indices = _core.adaptive_max_pool(batch, _output_size(op, batch, output_size, rank))
+    batch = batched(op, x, rank)
+    values, indices = _core.adaptive_max_pool(batch, _output_size(op, batch, size, rank))
     if not check.typed(op, "return_indices", return_indices, bool):
-        return unbatched(values, input)
+        return unbatched(values, x)
     indices = indices if rank == 3 else _core.cast(indices, mstype.int64)
-    return unbatched(values, input), unbatched(indices, input)
+    return unbatched(values, x), unbatched(indices, x)
 
 
 def adaptive_avg_pool1d(input: Tensor, output_size: int) -> Tensor:
@@ -68,8 +63,14 @@ def adaptive_max_pool1d(input: Tensor, output_size: int) -> Tensor:
     return adaptive_max_pool(1, input, output_size, False)
 
 
-adaptive_max_pool2d = of_rank(2, adaptive_max_pool)
-adaptive_max_pool3d = of_rank(3, adaptive_max_pool)
+def adaptive_max_pool2d(input: Tensor, output_size: Sizes, return_indices: bool = False) -> Any:
+    """Return the maxima of a grid of even windows of an image and, if asked, their positions."""
+    return adaptive_max_pool(2, input, output_size, return_indices)
+
+
+def adaptive_max_pool3d(input: Tensor, output_size: Sizes, return_indices: bool = False) -> Any:
+    """Return the maxima of a grid of even windows of a volume and, if asked, their positions."""
+    return adaptive_max_pool(3, input, output_size, return_indices)
 
 
 @_primitive
@@ -87,23 +88,24 @@ def AdaptiveAvgPool3D(x: Tensor, *, output_size: Sizes) -> Tensor:
 @_primitive
 def AdaptiveMaxPool2D(input: Tensor, *, output_size: Sizes) -> Tensors:
     """Return the maxima of a grid of even windows of an image, and their positions."""
-    return tuple(adaptive_max_pool(2, input, output_size, True))
+    return adaptive_max_pool(2, input, output_size, True)
 
 
 @_primitive
 def AdaptiveMaxPool3D(x: Tensor, output_size: Ints) -> Tensors:
     """Return the maxima of a grid of even windows of a volume, and their positions."""
-    return tuple(adaptive_max_pool(3, x, output_size, True))
+    return adaptive_max_pool(3, x, output_size, True)
 
 
 def _max_unpool(
-    rank: int,
     x: Tensor,
     indices: Tensor,
     kernel_size: Sizes,
     stride: Sizes | None = None,
     padding: Sizes = 0,
     output_size: Sequence[int] | None = None,
+    *,
+    rank: int = 0,
 ) -> Tensor:
     """Put pooled maxima back at their positions in {} of zeros."""
     op = f"max_unpool{rank}d"
@@ -146,7 +148,7 @@ def _unpooling(rank: int, first: str, last: str) -> type[_Described[Tensor]]:
         x, argmax = (channels_first(op, t, rank, data_format) for t in (x, argmax))
         shape = output_shape if data_format == first else output_shape[1:-1]
         stride = strides if any(spatial("MaxUnpool", "strides", strides, rank, 0)) else None
-        return in_format(_max_unpool(rank, x, argmax, ksize, stride, pads, shape), data_format)
+        return in_format(_max_unpool(x, argmax, ksize, stride, pads, shape, rank=rank), data_format)
 
     def check_format(operator: _Described) -> None:
         check.one_of(op, "data_format", operator.data_format, (first, last))

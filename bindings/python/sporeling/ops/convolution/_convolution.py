@@ -35,7 +35,6 @@ def checker(rank: int) -> Callable[[_Described], None]:
 
 
 def _conv(
-    rank: int,
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
@@ -44,6 +43,8 @@ def _conv(
     padding: Sizes = 0,
     dilation: Sizes = 1,
     groups: int = 1,
+    *,
+    rank: int = 0,
 ) -> Tensor:
     """Convolve a batch with `weight`, shaped (out, in / groups, window...). A sample is {}."""
     op = f"conv{rank}d"

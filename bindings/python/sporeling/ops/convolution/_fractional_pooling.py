@@ -60,13 +60,14 @@ def _fixed_windows(
 
 
 def _fractional_max_pool(
-    rank: int,
     input: Tensor,
     kernel_size: Sizes,
     output_size: Sizes | None = None,
     output_ratio: float | Sequence[float] | None = None,
     return_indices: bool = False,
     _random_samples: Tensor | None = None,
+    *,
+    rank: int = 0,
 ) -> Tensor | Any:
     """Return the maxima of windows of {} that lie at uneven, random steps."""
     op, size, ratio = f"fractional_max_pool{rank}d", output_size, output_ratio

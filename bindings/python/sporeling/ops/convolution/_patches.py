@@ -8,7 +8,7 @@ from sporeling import _core
 from sporeling.common._methods import TensorMethods
 from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
-from sporeling.ops.convolution._sliding import Sizes, padding_of
+from sporeling.ops.convolution._sliding import padding_of
 from sporeling.ops.machinery._numeric import positions, require_rank
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._padding import _pad
@@ -121,7 +121,7 @@ def _patches(
 
 @_primitive
 def ExtractImagePatches(
-    input_x: Tensor, *, ksizes: Sizes, strides: Sizes, rates: Sizes, padding: str = "VALID"
+    input_x: Tensor, *, ksizes: Ints, strides: Ints, rates: Ints, padding: str = "VALID"
 ) -> Tensor:
     """Lay each window of an image out along the channels, cell after cell."""
     return _patches("ExtractImagePatches", input_x, 2, ksizes, strides, rates, padding)
@@ -129,7 +129,7 @@ def ExtractImagePatches(
 
 @_primitive
 def ExtractVolumePatches(
-    input_x: Tensor, *, kernel_size: Sizes, strides: Sizes, padding: str
+    input_x: Tensor, *, kernel_size: Ints, strides: Ints, padding: str
 ) -> Tensor:
     """Lay each window of a volume out along the channels, cell after cell."""
     return _patches("ExtractVolumePatches", input_x, 3, kernel_size, strides, 1, padding)
@@ -137,7 +137,7 @@ def ExtractVolumePatches(
 
 @_primitive
 def Im2Col(
-    x: Tensor, *, ksizes: Sizes, strides: Sizes = 1, dilations: Sizes = 1, pads: Sizes = 0
+    x: Tensor, *, ksizes: Ints, strides: Ints = 1, dilations: Ints = 1, pads: Ints = 0
 ) -> Tensor:
     """Return (N, C, cells, windows): the sliding windows of an image."""
     return _columns("Im2Col", x, ksizes, dilations, pads, strides)
@@ -148,10 +148,10 @@ def Col2Im(
     x: Tensor,
     output_size: Ints,
     *,
-    kernel_size: Sizes,
-    dilation: Sizes = 1,
-    padding: Sizes = 0,
-    stride: Sizes = 1,
+    kernel_size: Ints,
+    dilation: Ints = 1,
+    padding: Ints = 0,
+    stride: Ints = 1,
 ) -> Tensor:
     """Add the windows in (N, C, cells, windows) up into an image of `output_size`."""
     return col2im(x, output_size, kernel_size, dilation, padding, stride)

@@ -135,7 +135,6 @@ def avg_pool1d(
 
 
 def _avg_pool(
-    rank: int,
     input_x: Tensor,
     kernel_size: Sizes = 1,
     stride: Sizes = 1,
@@ -143,6 +142,8 @@ def _avg_pool(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int = 0,
+    *,
+    rank: int = 0,
 ) -> Tensor:
     """Average each window of {}, or of a batch of them."""
     options = (stride, padding, ceil_mode, count_include_pad, divisor_override)
@@ -153,14 +154,14 @@ avg_pool2d = of_rank(2, _avg_pool)
 avg_pool3d = of_rank(3, _avg_pool)
 
 
-@own_precision
 def _lp_pool(
-    rank: int,
     x: Tensor,
     norm_type: float,
     kernel_size: Sizes,
     stride: Sizes | None = None,
     ceil_mode: bool = False,
+    *,
+    rank: int = 0,
 ) -> Tensor:
     """Return `sum(x ** norm_type) ** (1 / norm_type)` over each window of {}."""
     op, power, size = f"lp_pool{rank}d", norm_type, kernel_size
@@ -175,8 +176,8 @@ def _lp_pool(
     return narrowed(root(sums, power) * unit, x)
 
 
-lp_pool1d = of_rank(1, _lp_pool)
-lp_pool2d = of_rank(2, _lp_pool)
+lp_pool1d = own_precision(of_rank(1, _lp_pool))
+lp_pool2d = own_precision(of_rank(2, _lp_pool))
 
 
 def check_2d(op: _Described) -> None:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._methods import TensorMethods
-from sporeling.common._types import Ints
+from sporeling.common._types import OMITTED, Ints
 from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.linalg._einsum import dots
 from sporeling.ops.machinery._numeric import FLOATS, promoted, require_rank, scaled, tensor
@@ -280,7 +280,7 @@ class _Methods(TensorMethods):
     addbmm = addbmm
     baddbmm = baddbmm
 
-    def matmul(self: Tensor, tensor2: Any = None, *, other: Any = None) -> Tensor:
+    def matmul(self: Tensor, tensor2: Tensor = OMITTED, *, other: Tensor = OMITTED) -> Tensor:
         """Return `self @ tensor2`, which may also be named `other`."""
         return _core.matmul(self, tensor2 if other is None else other, False, False)
 

@@ -1,8 +1,9 @@
 """What the neural network operators share: checks of their tensors, and small compositions."""
 
-import functools
+import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from types import FunctionType
+from typing import Any, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -11,23 +12,21 @@ from sporeling.common._types import IntList
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_rank, tensor
 
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 
-def of_rank(
-    rank: int, function: Callable[Concatenate[int, _Arguments], _Result]
-) -> Callable[_Arguments, _Result]:
-    """Make `name2d(...)` from `name(rank, ...)`, in whose help `{}` is what has that many axes."""
+def of_rank(rank: int, function: _Function) -> _Function:
+    """Make `name2d` from `_name`, whose last parameter is the keyword `rank`.
 
-    def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        return function(rank, *args, **kwargs)
-
-    call.__name__ = call.__qualname__ = f"{function.__name__.lstrip('_')}{rank}d"
-    call.__module__ = function.__module__
-    call.__doc__ = (function.__doc__ or "").format(("a sequence", "an image", "a volume")[rank - 1])
-    vars(call)["__wrapped__"] = functools.partial(function, rank)  # For `inspect.signature`.
-    return call
+    In its help, `{}` is what has that many axes. A copy, unlike a wrapper, costs a call nothing.
+    """
+    name = f"{function.__name__[1:]}{rank}d"
+    copy: Any = FunctionType(function.__code__, function.__globals__, name, function.__defaults__)
+    copy.__qualname__, copy.__kwdefaults__ = name, {"rank": rank}
+    copy.__doc__ = (function.__doc__ or "").format(("a sequence", "an image", "a volume")[rank - 1])
+    whole = inspect.signature(function)
+    copy.__signature__ = whole.replace(parameters=list(whole.parameters.values())[:-1])
+    return copy
 
 
 def shaped(op: str, name: str, x: Tensor, shape: Sequence[int | None]) -> Tensor:

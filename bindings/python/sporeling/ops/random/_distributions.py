@@ -9,10 +9,10 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import autocast, own_precision
-from sporeling.common._types import DeviceLike, Ints, MaybeDType, Operand
+from sporeling.common._types import DeviceLike, DTypeLike, Ints, Operand
 from sporeling.common.generator import Generator
 from sporeling.common.tensor import Tensor
-from sporeling.ops.machinery._numeric import floating, holding, positions
+from sporeling.ops.machinery._numeric import FLOATS, floating, holding, positions
 from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.random._random import _shape
 from sporeling.ops.random._seeds import (
@@ -144,16 +144,16 @@ def poisson(shape: Ints, mean: Operand, seed: int | None = None) -> Tensor:
     return _core.cast(_poisson(rate, _stream("poisson", seed)), mstype.int32)
 
 
-def _require_counts(dtype: MaybeDType) -> MaybeDType:
+def _require_counts(dtype: DTypeLike) -> DTypeLike:
     """Require a dtype that holds any likely count: narrow integers would wrap around."""
-    if holding("RandomPoisson", dtype, 0) not in (mstype.int32, mstype.int64, *mstype.float_type):
+    if holding("RandomPoisson", dtype, 0) not in FLOATS | {mstype.int32, mstype.int64}:
         rule = f"'dtype' must be int32, int64 or a floating type, but got {dtype}"
         raise TypeError(check.rule("RandomPoisson", rule))
     return dtype
 
 
 def random_poisson(
-    shape: Ints, rate: Tensor, seed: int | None = None, dtype: MaybeDType = mstype.float32
+    shape: Ints, rate: Tensor, seed: int | None = None, dtype: DTypeLike = mstype.float32
 ) -> Tensor:
     """Return Poisson counts: samples of `shape`, in front, for each rate."""
     rates = _per_parameter("RandomPoisson", "rate", shape, rate)
@@ -206,7 +206,7 @@ def _check_poisson(op: _Described) -> None:
 
 @_primitive(check=_check_poisson)
 def RandomPoisson(
-    shape: Ints, rate: Tensor, *, seed: int = 0, seed2: int = 0, dtype: MaybeDType = mstype.int64
+    shape: Ints, rate: Tensor, *, seed: int = 0, seed2: int = 0, dtype: DTypeLike = mstype.int64
 ) -> Tensor:
     """Return Poisson counts: samples of `shape`, in front, for each rate."""
     rates = _per_parameter("RandomPoisson", "rate", shape, rate)

@@ -46,7 +46,7 @@ def _drop_channels(op: str, x: Tensor, rank: int, keep: float) -> tuple[Tensor, 
     return _core.cast(_core.masked_scale(mask, x, 1 / keep if keep else 0.0), x.dtype), mask
 
 
-def _dropout(rank: int, input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
+def _dropout(input: Tensor, p: float = 0.5, training: bool = True, *, rank: int = 0) -> Tensor:
     """Zero each channel of {} with probability `p`, and scale the others up."""
     op = f"dropout{rank}d"
     keep = 1 - check.number(op, "p", p, 0, 1)

@@ -9,7 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import autocast, own_precision
-from sporeling.common._types import Count, DeviceLike, MaybeDType, Tensors
+from sporeling.common._types import Count, DeviceLike, DTypeLike, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices, _require_mask
 from sporeling.ops.indexing._sorting import _bisect
@@ -36,7 +36,7 @@ def _permutation(
     return _core.topk(keys, keys.size if kept is None else kept, 0, False)[1]
 
 
-def _ordering(n: Count, dtype: MaybeDType, stream: _Stream) -> Tensor:
+def _ordering(n: Count, dtype: DTypeLike, stream: _Stream) -> Tensor:
     dtype = holding("randperm", dtype, _count("randperm", "n", n) - 1)
     return _core.cast(_permutation(n, stream), dtype)
 
@@ -68,7 +68,7 @@ def _draw(op: str, weights: Tensor, count: Count, replacement: bool, stream: _St
     return _core.topk(waits, count, -1, False)[1]
 
 
-def randperm(n: Count, seed: int = 0, offset: int = 0, dtype: MaybeDType = mstype.int64) -> Tensor:
+def randperm(n: Count, seed: int = 0, offset: int = 0, dtype: DTypeLike = mstype.int64) -> Tensor:
     """Return the numbers below `n` in a random order, which a positive seed fixes."""
     stream = _fixed_stream(check.integer("randperm", "seed", seed, -1), offset)
     return _ordering(n, dtype, stream)
@@ -98,7 +98,7 @@ def multinomial_with_replacement(
 
 @own_precision
 def random_categorical(
-    logits: Tensor, num_sample: Count, seed: Count = 0, dtype: MaybeDType = mstype.int64
+    logits: Tensor, num_sample: Count, seed: Count = 0, dtype: DTypeLike = mstype.int64
 ) -> Tensor:
     """Return `num_sample` classes per row, drawn from the softmax of its logits."""
     op = "RandomCategorical"
@@ -217,12 +217,7 @@ def _check_multinomial(op: _Described) -> None:
 
 @_primitive(check=_check_multinomial)
 def Multinomial(
-    x: Tensor,
-    num_samples: Count,
-    *,
-    seed: int = 0,
-    seed2: int = 0,
-    dtype: MaybeDType = mstype.int32,
+    x: Tensor, num_samples: Count, *, seed: int = 0, seed2: int = 0, dtype: DTypeLike = mstype.int32
 ) -> Tensor:
     """Return `num_samples` positions per row, each as likely as its weight, with replacement."""
     drawn = _draw("Multinomial", x, num_samples, True, _operator_stream(seed, seed2))
@@ -245,7 +240,7 @@ def RandomShuffle(x: Tensor, *, seed: int = 0, seed2: int = 0) -> Tensor:
 
 @_primitive(check=_check_dtype)
 def Randperm(
-    n: Count, *, max_length: int = 1, pad: int = -1, dtype: MaybeDType = mstype.int32
+    n: Count, *, max_length: int = 1, pad: int = -1, dtype: DTypeLike = mstype.int32
 ) -> Tensor:
     """Return the numbers below `n` in a random order, padded to `max_length`."""
     count = check.integer("Randperm", "n", int(n), 0, max_length)

@@ -2,12 +2,12 @@
 
 from sporeling import _arguments as check
 from sporeling import _core, ops
-from sporeling.common._types import Ints, Scalar
+from sporeling.common._types import IntList, Scalar
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices
 
 
-def pad(input: Tensor, pad: Ints, mode: str = "constant", value: Scalar | None = None) -> Tensor:
+def pad(input: Tensor, pad: IntList, mode: str = "constant", value: Scalar | None = None) -> Tensor:
     """Pad with flat (before, after) widths from the last axis on."""
     return ops.pad(input, pad, mode, value)
 

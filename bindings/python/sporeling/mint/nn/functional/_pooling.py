@@ -32,7 +32,6 @@ def avg_pool1d(
 
 
 def _avg_pool(
-    rank: int,
     input: Tensor,
     kernel_size: Sizes,
     stride: Sizes | None = None,
@@ -40,6 +39,8 @@ def _avg_pool(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,
+    *,
+    rank: int = 0,
 ) -> Tensor:
     """Average each window of {}, or of a batch of them."""
     options = (stride, padding, ceil_mode, count_include_pad, divisor_override)
