@@ -78,6 +78,8 @@ class Flatten(Cell):
 class Unfold(_Windowed):
     """Turns each window of (N, C, H, W) into a column."""
 
+    stride: Sizes
+
     def __init__(
         self, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
     ) -> None:
@@ -90,6 +92,8 @@ class Unfold(_Windowed):
 
 class Fold(_Windowed):
     """Adds the columns of Unfold back into an image of `output_size`."""
+
+    stride: Sizes
 
     def __init__(
         self,
