@@ -7,17 +7,15 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common._types import DeviceLike, MaybeDType, Operand, ShapeLike, Tensors
-from sporeling.common.generator import Generator
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import tensor
-from sporeling.ops.random._random import _integers, _noise
+from sporeling.ops.random._random import _DType, _integers, _noise, _Source
 from sporeling.ops.random._sampling import _draw, _ordering
 from sporeling.ops.random._seeds import _generator_stream
 from sporeling.ops.shapes._creation import _natural_dtype, _spaced
 from sporeling.ops.shapes._shapes import _sizes
 
 _Size: TypeAlias = ShapeLike | None
-_Source: TypeAlias = Generator | None
 
 
 def empty(
@@ -64,25 +62,25 @@ def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str | None = None) -
 
 
 def rand(
-    *size: ShapeLike, generator: _Source = None, dtype: MaybeDType = None, device: DeviceLike = None
+    *size: ShapeLike, generator: _Source = None, dtype: _DType = None, device: DeviceLike = None
 ) -> Tensor:
     """Return floats that are uniform in [0, 1)."""
     return _noise("rand", "uniform", _sizes(size), dtype, _generator_stream(generator), device)
 
 
 def randn(
-    *size: ShapeLike, generator: _Source = None, dtype: MaybeDType = None, device: DeviceLike = None
+    *size: ShapeLike, generator: _Source = None, dtype: _DType = None, device: DeviceLike = None
 ) -> Tensor:
     """Return floats from the standard normal distribution."""
     return _noise("randn", "normal", _sizes(size), dtype, _generator_stream(generator), device)
 
 
-def rand_like(input: Tensor, *, dtype: MaybeDType = None, device: DeviceLike = None) -> Tensor:
+def rand_like(input: Tensor, *, dtype: _DType = None, device: DeviceLike = None) -> Tensor:
     """Return a tensor like `input` that is uniform in [0, 1)."""
     return _core.to_device(ops.rand_like(input, dtype=dtype), device or input)
 
 
-def randn_like(input: Tensor, *, dtype: MaybeDType = None, device: DeviceLike = None) -> Tensor:
+def randn_like(input: Tensor, *, dtype: _DType = None, device: DeviceLike = None) -> Tensor:
     """Return a tensor like `input` from the standard normal distribution."""
     dtype = dtype or tensor("randn_like", input).dtype
     return _core.to_device(ops.randn_like(input, dtype=dtype), device or input)
@@ -95,21 +93,21 @@ def _bounds(op: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def randint(
-    *args: ShapeLike, generator: _Source = None, dtype: MaybeDType = None, device: DeviceLike = None
+    *args: ShapeLike, generator: _Source = None, dtype: _DType = None, device: DeviceLike = None
 ) -> Tensor:
     """Given `([low,] high, size)`, return whole numbers that are uniform in [low, high)."""
     low, high = _bounds("randint", args[:-1])
     return _integers("randint", low, high, args[-1], dtype, _generator_stream(generator), device)
 
 
-def randint_like(*args: ShapeLike, dtype: MaybeDType = None, device: DeviceLike = None) -> Tensor:
+def randint_like(*args: ShapeLike, dtype: _DType = None, device: DeviceLike = None) -> Tensor:
     """Given `(input, [low,] high)`, return whole numbers like `input` in [low, high)."""
     (low, high), like = _bounds("randint_like", args[1:]), tensor("randint_like", args[0])
     dtype, device = dtype or like.dtype, device or like
     return _integers("randint_like", low, high, like.shape, dtype, None, device)
 
 
-def randperm(n: int, *, generator: _Source = None, dtype: MaybeDType = mstype.int64) -> Tensor:
+def randperm(n: int, *, generator: _Source = None, dtype: mstype.Type = mstype.int64) -> Tensor:
     """Return the numbers below `n` in a random order."""
     return _ordering(n, dtype, _generator_stream(generator))
 
