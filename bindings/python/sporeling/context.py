@@ -76,9 +76,16 @@ def set_device(device_target: str, device_id: int | None = None) -> None:
 
 
 def set_context(**kwargs: Any) -> None:
-    """Set `device_target`, `device_id` or `mode`. Either mode runs eagerly.
+    """Set `device_target`, `device_id` or `mode` for the whole process.
 
-    Options that only tune MindSpore's compiler are accepted and have no effect.
+    `device_target` is "CPU" or "Ascend", and says where new tensors go; the variable
+    SPORELING_DEVICE overrides it. `mode` is `PYNATIVE_MODE` or `GRAPH_MODE`, and either runs
+    eagerly. Options that only tune MindSpore's compiler are accepted and have no effect. An unknown
+    one raises ValueError.
+
+    >>> ms.set_context(device_target="CPU", mode=ms.GRAPH_MODE)
+    >>> ms.get_context("mode") == ms.GRAPH_MODE
+    True
     """
     for name in kwargs.keys() - {"device_target", *_settings}:
         raise ValueError(f"For 'set_context', there is no option '{name}'.")
@@ -98,7 +105,14 @@ def set_context(**kwargs: Any) -> None:
 
 
 def get_context(attr_key: str) -> Any:
-    """Return a setting. `device_target` is the device really in use."""
+    """Return a setting. `device_target` is the device really in use.
+
+    `attr_key` is the name of an option of `set_context`.
+
+    >>> ms.set_context(device_target="CPU")
+    >>> ms.get_context("device_target"), ms.get_context("device_id")
+    ('CPU', 0)
+    """
     if attr_key == "device_target":
         return _core.device_name(None).partition(":")[0]
     if attr_key not in _settings:

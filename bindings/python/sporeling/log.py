@@ -2,6 +2,7 @@
 
 import logging
 import os
+from typing import Any
 
 __all__ = ["critical", "debug", "error", "get_level", "get_log_config", "info", "warning"]
 
@@ -34,6 +35,15 @@ def _configure() -> logging.Logger:
 logger = _logger = _configure()
 debug = _logger.debug
 info = _logger.info
-warning = _logger.warning
 error = _logger.error
 critical = _logger.critical
+
+
+def warning(msg: object, *args: object, **kwargs: Any) -> None:
+    """Write `msg % args` to standard error, unless GLOG_v is 3 or 4. Keywords are `logging`'s.
+
+    >>> ms.log.logger.addFilter(lambda record: print(record.levelname, record.getMessage()))
+    >>> ms.log.warning("%d rows were skipped", 3)
+    WARNING 3 rows were skipped
+    """
+    _logger.warning(msg, *args, **kwargs | {"stacklevel": kwargs.get("stacklevel", 1) + 1})

@@ -2,7 +2,6 @@
 
 import gc
 import itertools
-from typing import Any
 
 from sporeling import _core
 from sporeling.common.tensor import Tensor
@@ -10,23 +9,20 @@ from sporeling.common.tensor import Tensor
 __all__ = ["cpu_fallback_counts", "device_count", "empty_cache", "is_available", "synchronize"]
 
 
-def _opens(name: str) -> bool:
+def is_available(device_target: str) -> bool:
+    """Return whether tensors can be put on this kind of device."""
     try:
-        _core.device_name(name)
+        _core.device_name(device_target)
     except (RuntimeError, ValueError):
         return False
     return True
 
 
-def is_available(device_target: str) -> bool:
-    """Return whether tensors can be put on this kind of device."""
-    return _opens(device_target)
-
-
 def device_count(device_target: str | None = None) -> int:
     """Return how many devices there are of this kind, or of the kind in use."""
     kind = device_target or _core.device_name(None).partition(":")[0]
-    return 1 if kind == "CPU" else next(i for i in itertools.count() if not _opens(f"{kind}:{i}"))
+    missing = (i for i in itertools.count() if not is_available(f"{kind}:{i}"))
+    return 1 if kind == "CPU" else next(missing)
 
 
 def get_current_device() -> tuple[str, int]:
@@ -65,7 +61,7 @@ def run_check() -> None:
     print(f"Sporeling is installed, and multiplies correctly on {x.device}.")
 
 
-def _tuning_hint(*args: Any, **kwargs: Any) -> None:
+def _tuning_hint(*args: object, **kwargs: object) -> None:
     """Do nothing: this only tunes MindSpore's own runtime."""
 
 

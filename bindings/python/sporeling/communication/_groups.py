@@ -1,6 +1,7 @@
 """Named sets of ranks."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 from sporeling import _arguments as check
@@ -53,7 +54,7 @@ def find(owner: object, name: str | None = WORLD) -> Group:
     return _groups[name]
 
 
-def create(owner: object, name: str, ranks: Any) -> Group:
+def create(owner: object, name: str, ranks: Iterable[int]) -> Group:
     """Make a group. Its members wait for each other, and no other rank need call."""
     world = find(owner)
     ranks = tuple(check.integer(owner, "rank_ids", rank, 0, world.size - 1) for rank in ranks)

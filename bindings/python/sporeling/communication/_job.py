@@ -7,11 +7,14 @@ import functools
 import os
 import sys
 import time
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import TYPE_CHECKING
 
 from sporeling import _core
 from sporeling._extras import require
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
 # Set by the launchers of MPICH and Open MPI. One that speaks PMIx alone gives only PMIX_RANK.
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
@@ -40,7 +43,7 @@ class Job:
         self._notices = self.world.Dup()
         self._exchanges: collections.Counter[Hashable] = collections.Counter()
         self._departed: dict[int, collections.Counter[Hashable]] = {}
-        self._unfinished: list[Any] = []
+        self._unfinished: list[MPI.Request] = []
         self._pid = os.getpid()
         host = self.world.Split_type(self.mpi.COMM_TYPE_SHARED)
         self.ranks_on_host: list[int] = host.allgather(self.world.rank)
@@ -52,7 +55,7 @@ class Job:
         sys.excepthook = functools.partial(self._abort, sys.excepthook)
         atexit.register(self._leave)
 
-    def wait(self, request: Any, kind: Hashable, ranks: Iterable[int]) -> None:
+    def wait(self, request: "MPI.Request", kind: Hashable, ranks: Iterable[int]) -> None:
         """Finish the next exchange of one `kind`, in which the `ranks` of the world take part."""
         self._exchanges[kind] += 1
         # If this raises, MPI may still write to the buffers, which the request keeps alive.
@@ -84,7 +87,7 @@ class Job:
             time.sleep(0.01)
         self.mpi.Request.waitall(sent)
 
-    def _abort(self, report: Any, *error: Any) -> None:
+    def _abort(self, report: Callable[..., object], *error: object) -> None:
         report(*error)
         if os.getpid() == self._pid and not self.mpi.Is_finalized():
             print(f"Rank {self.world.rank} failed, which ends the job.", file=sys.stderr)
@@ -96,7 +99,7 @@ class Job:
             self.mpi.COMM_WORLD.Abort(1)
 
 
-def _share_cores(host: Any) -> None:
+def _share_cores(host: "MPI.Comm") -> None:
     """Divide the threads by the number of ranks that may run on this rank's cores."""
     mine = os.sched_getaffinity(0)
     rivals = sum(not mine.isdisjoint(cores) for cores in host.allgather(mine))

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -11,6 +11,9 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.communication._groups import Group
 from sporeling.communication._job import Job, current_job
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
 # Before MPI 4 a count is a C int, so no call moves more than this to or from a rank.
 _MOST_BYTES = 1 << 30
@@ -31,7 +34,7 @@ def _bytes(x: Tensor) -> list[Any]:
     return [memoryview(_core.buffer_alias(x)), _job().mpi.BYTE]
 
 
-def _finish(request: Any, group: Group) -> None:
+def _finish(request: "MPI.Request", group: Group) -> None:
     _job().wait(request, group.name, group.ranks)
 
 
@@ -68,7 +71,7 @@ def _pieces(x: Tensor, rows: int, group: Group) -> Sequence[Tensor]:
 
 
 def _move(
-    start: Callable[[Tensor, Tensor], Any],
+    start: Callable[[Tensor, Tensor], "MPI.Request"],
     sent: Sequence[Tensor],
     results: Sequence[Tensor],
     group: Group,
@@ -94,7 +97,7 @@ def reducible(dtype: mstype.Type) -> mstype.Type:
     return mstype.float32 if dtype.is_floating_point else mstype.int32
 
 
-def _operation(op: str, dtype: mstype.Type) -> Any:
+def _operation(op: str, dtype: mstype.Type) -> "MPI.Op":
     if dtype is mstype.bool_:
         op = {"sum": "max", "prod": "min"}.get(op, op)
     return getattr(_job().mpi, op.upper())
@@ -149,30 +152,26 @@ def _integer_mean(x: Tensor, group: Group, scatter: bool) -> Tensor:
     return _core.where((floor < 0) & (remainders % group.size != 0), floor + 1, floor)
 
 
+def _from_each(
+    start: Callable[..., "MPI.Request"], x: Tensor, rows: int, shape: Sequence[int], group: Group
+) -> Tensor:
+    """Send `x` as `rows` rows, and return in `shape` the row that arrives from each member."""
+    result = _core.empty(shape, x.dtype, "CPU")
+    sent, targets = _pieces(_on_host(x), rows, group), _pieces(result, group.size, group)
+    _move(lambda piece, target: start(_bytes(piece), _bytes(target)), sent, targets, group)
+    return _core.to_device(result, x)
+
+
 def gather(x: Tensor, group: Group) -> Tensor:
     """Return the ranks' tensors along a new first axis."""
     agree("AllGather", [x], group)
-    result = _core.empty((group.size, *x.shape), x.dtype, "CPU")
-    _move(
-        lambda piece, target: group.mpi.Iallgather(_bytes(piece), _bytes(target)),
-        _pieces(_on_host(x), 1, group),
-        _pieces(result, group.size, group),
-        group,
-    )
-    return _core.to_device(result, x)
+    return _from_each(group.mpi.Iallgather, x, 1, (group.size, *x.shape), group)
 
 
 def exchange(x: Tensor, group: Group) -> Tensor:
     """Send row i to rank i, and return the rows that arrive."""
     agree("AlltoAll", [x], group)
-    result = _core.empty(x.shape, x.dtype, "CPU")
-    _move(
-        lambda piece, target: group.mpi.Ialltoall(_bytes(piece), _bytes(target)),
-        _pieces(_on_host(x), group.size, group),
-        _pieces(result, group.size, group),
-        group,
-    )
-    return _core.to_device(result, x)
+    return _from_each(group.mpi.Ialltoall, x, group.size, x.shape, group)
 
 
 def broadcast(x: Tensor, root: int, group: Group) -> Tensor:
@@ -199,7 +198,7 @@ def send(x: Tensor, peer: int, tag: int, group: Group) -> None:
 
 
 def receive(like: Tensor, peer: int, tag: int, group: Group) -> Tensor:
-    def fill(message: Any) -> None:
+    def fill(message: bytearray | list[Any]) -> None:
         request = group.mpi.Irecv(message, peer, tag)
         _job().wait(request, (group.name, peer, group.rank, tag), [group.ranks[peer]])
 

@@ -4,6 +4,8 @@ Each has finished when it returns. Those with `async_op` return (result, handle)
 is None unless `async_op` is set.
 """
 
+from typing import Any
+
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
@@ -31,7 +33,9 @@ class _Finished:
         """Return at once: the result is ready."""
 
 
-_Result = tuple[Tensor, _Finished | None]
+# None without `async_op`. `Any` in its place spares those who set it a test before `wait`.
+_Handle = _Finished | Any
+_Result = tuple[Tensor, _Handle]
 
 
 def all_reduce(

@@ -36,7 +36,15 @@ class GlobalComm:
 
 
 def init(backend_name: str | None = None) -> None:
-    """Join the processes that `mpirun` started. Without `mpirun`, this process is a job of one."""
+    """Join the processes that `mpirun` started. Without `mpirun`, this process is a job of one.
+
+    Every process calls it once, before it exchanges anything. `backend_name` is "hccl", "nccl" or
+    "mccl", and each of them is MPI here.
+
+    >>> ms.communication.init()
+    >>> ms.communication.get_rank(), ms.communication.get_group_size()
+    (0, 1)
+    """
     backend = "hccl" if backend_name is None else backend_name
     if check.typed("init", "backend_name", backend, str) not in ("hccl", "nccl", "mccl"):
         rule = f"'backend_name' must be 'hccl', 'nccl' or 'mccl', but got '{backend}'"
@@ -55,12 +63,26 @@ def release() -> None:
 
 
 def get_rank(group: str = HCCL_WORLD_COMM_GROUP) -> int:
-    """Return this process's position in the group."""
+    """Return this process's position in the group.
+
+    It counts from 0, and the default group is the whole job. Pass it to a dataset as `shard_id`.
+
+    >>> ms.communication.init()
+    >>> ms.communication.get_rank()
+    0
+    """
     return _groups.find("get_rank", group).rank
 
 
 def get_group_size(group: str = HCCL_WORLD_COMM_GROUP) -> int:
-    """Return the number of processes in the group."""
+    """Return the number of processes in the group.
+
+    The default group is the whole job. Pass its size to a dataset as `num_shards`.
+
+    >>> ms.communication.init()
+    >>> ms.communication.get_group_size()
+    1
+    """
     return _groups.find("get_group_size", group).size
 
 

@@ -7,7 +7,7 @@ never shows in the results.
 
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -34,15 +34,15 @@ class FileBytes(np.ndarray):
         return FileBytes.named, (np.asarray(self), self.path)
 
 
-def runs_once(source: Any) -> bool:
+def runs_once(source: object) -> TypeGuard[Iterator[Any]]:
     """Tell a generator, an open file or the like, whose `__iter__` is native and never rewinds."""
     return isinstance(source, Iterator) and not inspect.isfunction(type(source).__iter__)
 
 
-def to_value(item: Any) -> Any:
+def to_value(item: object) -> Any:
     """Copy what a user's code returned into an array, since that code may reuse its buffer."""
     if isinstance(item, dict):
-        return {key: _to_entry(entry) for key, entry in item.items()}
+        return {key: detached(entry) for key, entry in item.items()}
     if isinstance(item, FileBytes) and item.path:
         return item
     array = np.array(item.asnumpy() if hasattr(item, "asnumpy") else item, order="C")
@@ -56,11 +56,12 @@ def to_value(item: Any) -> Any:
     return array
 
 
-def _to_entry(entry: Any) -> Any:
+def detached(entry: object) -> object:
+    """Copy an array, whose buffer its maker may reuse."""
     return entry.copy() if isinstance(entry, np.ndarray) else entry
 
 
-def to_row(result: Any, width: int) -> Row:
+def to_row(result: object, width: int) -> Row:
     """Split what a source returned into `width` columns."""
     if isinstance(result, tuple) or (isinstance(result, list) and (width > 1 or len(result) == 1)):
         if len(result) != width:

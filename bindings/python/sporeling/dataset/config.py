@@ -13,7 +13,16 @@ _chosen: dict[str, Any] = {}
 
 
 def set_seed(seed: int) -> None:
-    """Fix shuffling and random transforms. Also seeds `random` and NumPy's global generator."""
+    """Fix shuffling and random transforms. Also seeds `random` and NumPy's global generator.
+
+    `seed` is from 0 to 2**32 - 1. `ms.set_seed` sets this seed too.
+
+    >>> def order():
+    ...     dataset.config.set_seed(7)
+    ...     return [x.item() for (x,) in dataset.NumpySlicesDataset(np.arange(9), shuffle=True)]
+    >>> order() == order()
+    True
+    """
     _seeds._seed_data(check.integer("set_seed", "seed", seed, 0, 2**32 - 1))
 
 
@@ -28,7 +37,14 @@ def _chosen_seed() -> int | None:
 
 
 def set_prefetch_size(size: int) -> None:
-    """Set how many finished rows (batches, after `batch`) an iterator keeps ready."""
+    """Set how many finished rows (batches, after `batch`) an iterator keeps ready.
+
+    The default is 16. More of them smooth out slow rows, and take more memory.
+
+    >>> dataset.config.set_prefetch_size(4)
+    >>> dataset.config.get_prefetch_size()
+    4
+    """
     _chosen["prefetch_size"] = check.integer("set_prefetch_size", "size", size, 1, 2**31 - 1)
 
 
@@ -59,7 +75,7 @@ def _recorded(
 ) -> tuple[Callable[..., None], Callable[[], bool | int]]:
     """Make the setter and getter of an option that tunes MindSpore's engine and no result."""
 
-    def setter(*args: Any, **kwargs: Any) -> None:
+    def setter(*args: object, **kwargs: object) -> None:
         """Record an option of MindSpore's data engine. It has no effect here."""
         value = next(iter((*args, *kwargs.values())), None)
         _chosen[name] = check.typed(f"set_{name}", "value", value, type(default))

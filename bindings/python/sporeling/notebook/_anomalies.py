@@ -3,7 +3,6 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from sporeling import _core
 from sporeling.common.tensor import Tensor
@@ -17,7 +16,7 @@ class AnomalyError(FloatingPointError):
     """An op or its gradient gave a NaN or an infinity under `detect_anomaly`."""
 
 
-def _worst(values: Sequence[Any]) -> int:
+def _worst(values: Sequence[object]) -> int:
     extremes = [value for value in values if isinstance(value, float)]
     for x in values:
         if isinstance(x, Tensor) and x.dtype.is_floating_point and x.size:
@@ -27,7 +26,9 @@ def _worst(values: Sequence[Any]) -> int:
     return _INFINITY if any(map(math.isinf, extremes)) else _FINITE
 
 
-def _check(what: str, given: Sequence[Any], made: Sequence[Any], at: Callable[[], Origin]) -> None:
+def _check(
+    what: str, given: Sequence[object], made: Sequence[object], at: Callable[[], Origin]
+) -> None:
     if (found := _worst(made)) == _FINITE:
         return
     # An op that writes in place has overwritten that input.
@@ -47,10 +48,10 @@ class _Detector:
     def before_op(self, op: str) -> None:
         pass
 
-    def after_op(self, op: str, inputs: Sequence[Any], outputs: Sequence[Tensor]) -> None:
+    def after_op(self, op: str, inputs: Sequence[object], outputs: Sequence[Tensor]) -> None:
         _check(f"'{op}'", inputs, outputs, self._locator.origin)
 
-    def after_record(self, op: str, *details: Any) -> Callable[..., None]:
+    def after_record(self, op: str, *details: object) -> Callable[..., None]:
         origin = self._locator.origin()
         what = f"In the backward pass, the gradient of '{op}'"
         return lambda arriving, leaving, seconds: _check(what, arriving, leaving, lambda: origin)

@@ -3,7 +3,6 @@
 import html
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
@@ -30,7 +29,7 @@ def _blocks(x: Tensor) -> Iterator[Tensor]:
         yield from _blocks(part)
 
 
-def _survey(x: Tensor) -> tuple[Any, Any, int]:
+def _survey(x: Tensor) -> tuple[float, float, int]:
     """Return the least and the greatest number, and how many elements are NaN."""
     # A broadcast's repeats are read once.
     distinct = x[tuple(slice(None) if stride else slice(1) for stride in x._strides)]
@@ -67,7 +66,7 @@ def _grid(matrix: Tensor, numbered_rows: bool) -> str:
     }
     largest = max((abs(value) for value in values.values() if math.isfinite(value)), default=0)
 
-    def value_entry(value: Any) -> str:
+    def value_entry(value: float) -> str:
         if not math.isfinite(value):
             return _entry(number(value), "background:#d32f2f;color:white")
         hue = "33,150,243" if value > 0 else "255,152,0"

@@ -44,7 +44,7 @@ class _Timer:
     def before_op(self, op: str) -> None:
         self._started = time.perf_counter()
 
-    def after_op(self, op: str, inputs: Sequence[Any], outputs: Sequence[Tensor]) -> None:
+    def after_op(self, op: str, inputs: Sequence[object], outputs: Sequence[Tensor]) -> None:
         _core.synchronize(outputs[0])
         seconds = time.perf_counter() - self._started
         total = self.totals[op]
@@ -61,6 +61,14 @@ class Profiler:
 
     Showing it gives a table per op. `schedule(step)` tells whether to time a step, of which
     `step()` ends each, and `on_trace_ready(profiler)` is called after each timed stretch.
+
+    `summary` returns that table's rows, and `analyse` writes it and a timeline under `output_path`.
+
+    >>> x = Tensor([1.0, 2.0])
+    >>> with ms.Profiler() as profiler:
+    ...     y = x * x * x
+    >>> [(row["op"], row["calls"]) for row in profiler.summary()]
+    [('Mul', 2)]
     """
 
     def __init__(
@@ -69,8 +77,8 @@ class Profiler:
         output_path: str | os.PathLike[str] = "./data",
         start_profile: bool = True,
         schedule: Callable[[int], bool] | None = None,
-        on_trace_ready: Callable[["Profiler"], Any] | None = None,
-        **hints: Any,
+        on_trace_ready: Callable[["Profiler"], object] | None = None,
+        **hints: object,
     ) -> None:
         for name in hints.keys() - _HINTS:
             warnings.warn(check.rule(self, f"there is no option '{name}'"), stacklevel=2)
@@ -110,7 +118,7 @@ class Profiler:
         self.start()
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         self.stop()
 
     def add_metadata(self, key: str, value: str) -> None:

@@ -29,7 +29,7 @@ def _norm(gradients: Sequence[Tensor]) -> float:
     return math.sqrt(sum(float(_core.sum(_core.square(g), None, False)) for g in wide))
 
 
-def _note_backward(node: Node, arriving: Sequence[Tensor], leaving: Any, seconds: float) -> None:
+def _note_backward(node: Node, arriving: Sequence[Tensor], leaving: object, seconds: float) -> None:
     node.backward_seconds = (node.backward_seconds or 0) + seconds
     node.gradient_norm = _norm(arriving)
 
@@ -50,7 +50,7 @@ class _Recorder:
         _core.synchronize(None)
         self._started = time.perf_counter()
 
-    def after_op(self, op: str, inputs: Any, outputs: Any) -> None:
+    def after_op(self, op: str, inputs: Sequence[object], outputs: Sequence[Tensor]) -> None:
         self._started = None
 
     def after_record(
@@ -116,7 +116,7 @@ class Tape:
 
 
 def record(
-    function: Callable[..., Any], *args: Any, weights: Sequence[Parameter] | None = None
+    function: Callable[..., Any], *args: object, weights: Sequence[Parameter] | None = None
 ) -> Tape:
     """Run `function(*args)` forward and backward once, and return its tape.
 
@@ -133,7 +133,7 @@ def record(
     ]
     recorder, leaves = _Recorder(), []
 
-    def observed(*fresh: Any) -> Any:
+    def observed(*fresh: object) -> object:
         for position in positions:
             for x in tensors_in(fresh[position]):
                 leaves.append(recorder.add_leaf(x, "Input", f"argument {position}"))

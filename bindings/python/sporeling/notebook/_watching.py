@@ -7,7 +7,6 @@ import os
 import sys
 import threading
 from types import FrameType
-from typing import Any
 
 from sporeling import _core
 from sporeling.nn.cell import Cell
@@ -16,13 +15,13 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _thread = threading.local()
 
 
-def watch(observer: Any) -> None:
+def watch(observer: object) -> None:
     """Show this thread's ops to `observer`. An earlier one sees nothing until this one leaves."""
     vars(_thread).setdefault("observers", []).append(observer)
     _core.swap_observer(observer)
 
 
-def unwatch(observer: Any) -> None:
+def unwatch(observer: object) -> None:
     """Undo `watch`, in any order."""
     _thread.observers = [each for each in getattr(_thread, "observers", []) if each is not observer]
     _core.swap_observer(_thread.observers[-1] if _thread.observers else None)

@@ -10,7 +10,14 @@ from sporeling.communication.management import GlobalComm, get_group_size, get_r
 
 
 class ParallelMode:
-    """How work is split among processes. The two automatic modes run on one process only."""
+    """How work is split among processes. The two automatic modes run on one process only.
+
+    `STAND_ALONE` is the default. With `DATA_PARALLEL`, each process holds the whole model and reads
+    its own share of the data. The members are plain strings.
+
+    >>> ms.ParallelMode.DATA_PARALLEL
+    'data_parallel'
+    """
 
     STAND_ALONE = "stand_alone"
     DATA_PARALLEL = "data_parallel"
@@ -71,7 +78,7 @@ def _option(owner: str, name: str) -> str:
     return option
 
 
-def _check_option(owner: str, name: str, value: Any) -> None:
+def _check_option(owner: str, name: str, value: object) -> None:
     if name != "dataset_strategy":
         check.typed(owner, name, value, type(_DEFAULTS[name]))
     if name in ("device_num", "global_rank"):
@@ -84,10 +91,17 @@ def _check_option(owner: str, name: str, value: Any) -> None:
             raise NotImplementedError(check.rule(owner, f"{rule}. Use 'data_parallel'"))
 
 
-def set_auto_parallel_context(**kwargs: Any) -> None:
+def set_auto_parallel_context(**kwargs: object) -> None:
     """Set `parallel_mode`, `gradients_mean`, `parameter_broadcast` or `device_num`.
 
-    MindSpore's other options are accepted and have no effect.
+    Call it after `communication.init`, and before making the training step or `Model`.
+    `gradients_mean` averages the processes' gradients, which are otherwise summed.
+    `parameter_broadcast` starts all of them from the weights of rank 0. MindSpore's other options
+    are accepted and have no effect.
+
+    >>> ms.set_auto_parallel_context(parallel_mode="data_parallel", gradients_mean=True)
+    >>> ms.get_auto_parallel_context("gradients_mean")
+    True
     """
     owner = "set_auto_parallel_context"
     options = {_option(owner, name): value for name, value in kwargs.items()}
@@ -97,7 +111,11 @@ def set_auto_parallel_context(**kwargs: Any) -> None:
 
 
 def get_auto_parallel_context(attr_key: str) -> Any:
-    """Return an option. After `init`, `device_num` and `global_rank` default to the job's."""
+    """Return an option. After `init`, `device_num` and `global_rank` default to the job's.
+
+    >>> ms.get_auto_parallel_context("parallel_mode"), ms.get_auto_parallel_context("device_num")
+    ('stand_alone', 1)
+    """
     name = _option("get_auto_parallel_context", attr_key)
     if name in _chosen:
         return _chosen[name]
@@ -107,7 +125,13 @@ def get_auto_parallel_context(attr_key: str) -> Any:
 
 
 def reset_auto_parallel_context() -> None:
-    """Restore the default of every option."""
+    """Restore the default of every option.
+
+    >>> ms.set_auto_parallel_context(parallel_mode="data_parallel")
+    >>> ms.reset_auto_parallel_context()
+    >>> ms.get_auto_parallel_context("parallel_mode")
+    'stand_alone'
+    """
     _chosen.clear()
 
 
@@ -130,5 +154,11 @@ class _Accessors:
 
 @functools.cache
 def auto_parallel_context() -> _Accessors:
-    """Return the options as an object with a getter and a setter for each."""
+    """Return the options as an object with a getter and a setter for each.
+
+    >>> from sporeling.parallel._auto_parallel_context import auto_parallel_context
+    >>> auto_parallel_context().set_gradients_mean(True)
+    >>> auto_parallel_context().get_gradients_mean()
+    True
+    """
     return _Accessors()

@@ -1,7 +1,5 @@
 """Settings of MindSpore's search for a way to split a model. They change nothing here."""
 
-from typing import Any
-
 from sporeling import _arguments as check
 
 __all__ = ["get_algo_parameters", "reset_algo_parameters", "set_algo_parameters"]
@@ -14,10 +12,10 @@ _DEFAULTS = {
     "tensor_slice_align_enable": False,
     "tensor_slice_align_size": 16,
 }
-_chosen: dict[str, Any] = {}
+_chosen: dict[str, float] = {}
 
 
-def set_algo_parameters(**kwargs: Any) -> None:
+def set_algo_parameters(**kwargs: float) -> None:
     """Remember settings of the search."""
     for name, value in kwargs.items():
         check.one_of("set_algo_parameters", "the option", name, _DEFAULTS)
@@ -25,7 +23,7 @@ def set_algo_parameters(**kwargs: Any) -> None:
     _chosen.update(kwargs)
 
 
-def get_algo_parameters(attr_key: str) -> Any:
+def get_algo_parameters(attr_key: str) -> float:
     """Return a setting of the search."""
     check.one_of("get_algo_parameters", "attr_key", attr_key, _DEFAULTS)
     return _chosen.get(attr_key, _DEFAULTS[attr_key])

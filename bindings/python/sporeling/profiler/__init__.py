@@ -1,7 +1,7 @@
 """MindSpore's spellings of `notebook.Profiler`."""
 
 import enum as _enum
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ AicoreMetrics = _choices(
 _ExperimentalConfig = dict
 
 
-def profile(activities: Any = None, **options: Any) -> Profiler:
+def profile(activities: Iterable[_enum.Enum] | None = None, **options: Any) -> Profiler:
     """Return a Profiler that waits for `start` or a `with` block."""
     return Profiler(**{**options, "start_profile": False})
 

@@ -11,9 +11,10 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling.dataset import config
 from sporeling.dataset.engine import _batching, _mapping, _selecting
-from sporeling.dataset.engine._batching import BatchInfo
+from sporeling.dataset.engine._batching import BatchInfo, PadInfo
 from sporeling.dataset.engine._stage import Names, Stage
 from sporeling.dataset.engine.iterators import DictIterator, TupleIterator
+from sporeling.dataset.transforms._base import Operation, Operations
 
 
 class Dataset(Stage):
@@ -41,18 +42,36 @@ class Dataset(Stage):
         output_numpy: bool = False,
         do_copy: bool = False,
     ) -> TupleIterator:
-        """Iterate over rows as lists of Tensors, or of arrays with `output_numpy`."""
+        """Iterate over rows as lists of Tensors, or of arrays with `output_numpy`.
+
+        `columns` selects and orders the columns. A loop that runs to its end reads one epoch, and
+        the next loop over the same iterator reads the next. After `num_epochs` of them it raises,
+        and -1 sets no limit. `do_copy` has no effect.
+
+        >>> rows = dataset.NumpySlicesDataset({"x": [1, 2], "y": [3, 4]}, shuffle=False)
+        >>> [(y.item(), x.item()) for y, x in rows.create_tuple_iterator(["y", "x"])]
+        [(3, 1), (4, 2)]
+        """
         return TupleIterator(self, columns, num_epochs, output_numpy, do_copy)
 
     def create_dict_iterator(
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> DictIterator:
-        """Iterate over rows as dicts of Tensors, or of arrays with `output_numpy`."""
+        """Iterate over rows as dicts of Tensors, or of arrays with `output_numpy`.
+
+        A loop that runs to its end reads one epoch, and the next loop over the same iterator reads
+        the next. After `num_epochs` of them it raises, and -1 sets no limit. `do_copy` has no
+        effect.
+
+        >>> rows = dataset.NumpySlicesDataset({"x": [1, 2], "y": [3, 4]}, shuffle=False)
+        >>> [row["y"].item() for row in rows.create_dict_iterator(num_epochs=1)]
+        [3, 4]
+        """
         return DictIterator(self, num_epochs, output_numpy, do_copy)
 
     def map(
         self,
-        operations: Any,
+        operations: Operation | Operations,
         input_columns: Names | None = None,
         output_columns: Names | None = None,
         num_parallel_workers: int | None = None,
@@ -60,8 +79,19 @@ class Dataset(Stage):
     ) -> Dataset:
         """Pass `input_columns` (by default the first) of each row through `operations` in turn.
 
-        `python_multiprocessing=True` makes the workers processes. `column_order` selects and
-        orders the resulting columns.
+        An operation is a transform or a function. It receives a NumPy array for each column, and
+        returns a value or a tuple of them. The results replace the inputs, under the names
+        `output_columns` if these are given. Nothing runs until the dataset is read.
+
+        Your own functions run on one worker, unless you ask for more with `num_parallel_workers`.
+        The keyword `python_multiprocessing=True` makes the workers processes, and `column_order`
+        selects and orders the resulting columns.
+
+        >>> rows = dataset.NumpySlicesDataset([0, 1, 2, 3, 4], "x", shuffle=False)
+        >>> [x.item() for (x,) in rows.map([np.square, lambda x: x + 1], "x")]
+        [1, 2, 5, 10, 17]
+        >>> rows.map(lambda x: (x, -x), "x", ["plus", "minus"]).get_col_names()
+        ['plus', 'minus']
         """
         order = kwargs.pop("column_order", None) or kwargs.pop("columns_order", None)
         mapped = MapDataset(
@@ -76,10 +106,20 @@ class Dataset(Stage):
         num_parallel_workers: int | None = None,
         **kwargs: Any,
     ) -> Dataset:
-        """Stack consecutive rows.
+        """Stack consecutive rows, which gives each column a new first axis.
 
-        `per_batch_map(*columns, batch_info)` receives each of `input_columns` as a list of rows,
-        and returns the `output_columns` to stack in their place.
+        The rows of a column must agree in shape and dtype. `drop_remainder` leaves out a last batch
+        that is short. `batch_size` may be a function of a `BatchInfo`.
+
+        The keyword `per_batch_map` is called as `per_batch_map(*columns, batch_info)`. It receives
+        each of `input_columns` as a list of rows, and returns the `output_columns` to stack in
+        their place.
+
+        >>> rows = dataset.NumpySlicesDataset([0, 1, 2, 3, 4], "x", shuffle=False)
+        >>> [x.tolist() for (x,) in rows.batch(2)]
+        [[0, 1], [2, 3], [4]]
+        >>> [x.tolist() for (x,) in rows.batch(2, drop_remainder=True)]
+        [[0, 1], [2, 3]]
         """
         order = kwargs.pop("column_order", None)
         batched = BatchDataset(self, batch_size, drop_remainder, num_parallel_workers, **kwargs)
@@ -90,8 +130,8 @@ class Dataset(Stage):
         batch_size: int | Callable[[BatchInfo], int],
         drop_remainder: bool = False,
         num_parallel_workers: int | None = None,
-        pad_info: dict[str, Any] | None = None,
-    ) -> PaddedBatchDataset:
+        pad_info: PadInfo | None = None,
+    ) -> Dataset:
         """Pad rows and stack them. `pad_info` maps a column to `(shape, value)`.
 
         A size of None is the largest in the batch, and an empty dict pads every column so.
@@ -106,10 +146,10 @@ class Dataset(Stage):
         bucket_boundaries: list[int],
         bucket_batch_sizes: list[int],
         element_length_function: Callable[..., int] | None = None,
-        pad_info: dict[str, Any] | None = None,
+        pad_info: PadInfo | None = None,
         pad_to_bucket_boundary: bool = False,
         drop_remainder: bool = False,
-    ) -> BucketBatchByLengthDataset:
+    ) -> Dataset:
         """Make padded batches of rows whose lengths lie between the same two boundaries."""
         return BucketBatchByLengthDataset(
             self,
@@ -122,19 +162,34 @@ class Dataset(Stage):
             drop_remainder,
         )
 
-    def shuffle(self, buffer_size: int) -> ShuffleDataset:
-        """Give out rows at random from a buffer of `buffer_size`."""
+    def shuffle(self, buffer_size: int) -> Dataset:
+        """Give out rows at random from a buffer of `buffer_size`.
+
+        The order is new in each epoch. `buffer_size` is at least 2, and only one as large as the
+        dataset mixes all of it. A source's own `shuffle=True` does that without holding any rows.
+
+        >>> rows = dataset.NumpySlicesDataset([0, 1, 2, 3, 4], "x", shuffle=False)
+        >>> sorted(x.item() for (x,) in rows.shuffle(5))
+        [0, 1, 2, 3, 4]
+        """
         return ShuffleDataset(self, buffer_size)
 
-    def repeat(self, count: int | None = None) -> RepeatDataset:
-        """Read the dataset `count` times in each epoch, or without end for None or -1."""
+    def repeat(self, count: int | None = None) -> Dataset:
+        """Read the dataset `count` times in each epoch, or without end for None or -1.
+
+        A shuffle or a random transform that comes before it draws anew each time.
+
+        >>> rows = dataset.NumpySlicesDataset([0, 1, 2, 3, 4], "x", shuffle=False)
+        >>> [x.item() for (x,) in rows.take(2).repeat(3)]
+        [0, 1, 0, 1, 0, 1]
+        """
         return RepeatDataset(self, count)
 
-    def take(self, count: int = -1) -> TakeDataset:
+    def take(self, count: int = -1) -> Dataset:
         """Keep the first `count` rows, or all for -1."""
         return TakeDataset(self, count)
 
-    def skip(self, count: int) -> SkipDataset:
+    def skip(self, count: int) -> Dataset:
         """Leave out the first `count` rows."""
         return SkipDataset(self, count)
 
@@ -143,19 +198,24 @@ class Dataset(Stage):
         predicate: Callable[..., bool],
         input_columns: Names | None = None,
         num_parallel_workers: int | None = None,
-    ) -> FilterDataset:
+    ) -> Dataset:
         """Keep the rows whose `input_columns` (by default all) satisfy `predicate`."""
         return FilterDataset(self, predicate, input_columns, num_parallel_workers)
 
-    def project(self, columns: Names) -> ProjectDataset:
-        """Keep `columns`, in that order."""
+    def project(self, columns: Names) -> Dataset:
+        """Keep `columns`, in that order.
+
+        >>> rows = dataset.NumpySlicesDataset({"x": [1], "y": [2], "z": [3]})
+        >>> rows.project(["z", "x"]).get_col_names()
+        ['z', 'x']
+        """
         return ProjectDataset(self, columns)
 
-    def rename(self, input_columns: Names, output_columns: Names) -> RenameDataset:
+    def rename(self, input_columns: Names, output_columns: Names) -> Dataset:
         """Give columns new names."""
         return RenameDataset(self, input_columns, output_columns)
 
-    def zip(self, datasets: Dataset | Sequence[Dataset]) -> ZipDataset:
+    def zip(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
         """Add the columns of other datasets, as far as the shortest goes."""
         return ZipDataset([self, *_several(datasets)])
 

@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,10 @@ from sporeling.dataset._blocks import Block, Column, Row, Wanted
 from sporeling.dataset._workers import Job, Run, Task, reported
 from sporeling.dataset.engine._mapping import replaced
 from sporeling.dataset.engine._stage import Names, Stage, name_list, worker_count
-from sporeling.dataset.transforms._base import padded_to
+from sporeling.dataset.transforms._base import Filler, padded_to
+
+# For a column: the shape to pad it to, and the value to pad with
+PadInfo = Mapping[str, tuple[Sequence[int | None] | None, Filler] | None]
 
 
 class BatchInfo:
@@ -53,7 +56,7 @@ def stack(name: str, pieces: Sequence[Column]) -> Any:
     return np.asarray(pieces[0]) if len(pieces) == 1 else np.concatenate(pieces)
 
 
-def _stack_entries(entries: list[Any]) -> Any:
+def _stack_entries(entries: list[Any]) -> object:
     if all(isinstance(entry, dict) for entry in entries):
         return stack("dict", [entries])
     numeric = np.ndarray | np.generic | int | float | str
@@ -63,7 +66,7 @@ def _stack_entries(entries: list[Any]) -> Any:
 
 
 def _padded(
-    name: str, rows: list[np.ndarray], shape: Sequence[int | None] | None, fill: Any, size: int
+    name: str, rows: list[np.ndarray], shape: Sequence[int | None] | None, fill: Filler, size: int
 ) -> list[np.ndarray]:
     """Pad or cut rows to `shape`, where None means `size`, or the largest if that is 0."""
     shape = [None] * rows[0].ndim if shape is None else shape
@@ -78,7 +81,7 @@ def _padded(
 
 
 def _pad_and_stack(
-    names: list[str], pieces: list[Block], pad_info: dict[str, Any] | None, size: int = 0
+    names: list[str], pieces: list[Block], pad_info: PadInfo | None, size: int = 0
 ) -> Block:
     batch: Block = []
     for name, parts in zip(names, zip(*pieces, strict=True), strict=True):
@@ -104,7 +107,7 @@ class BatchStage(Stage):
         output_columns: Names | None = None,
         python_multiprocessing: bool = False,
         max_rowsize: int | None = None,
-        pad_info: dict[str, Any] | None = None,
+        pad_info: PadInfo | None = None,
     ) -> None:
         super().__init__(input_dataset)
         if not callable(batch_size):
@@ -214,7 +217,7 @@ class BucketStage(Stage):
         bucket_boundaries: list[int],
         bucket_batch_sizes: list[int],
         element_length_function: Callable[..., int] | None,
-        pad_info: dict[str, Any] | None,
+        pad_info: PadInfo | None,
         pad_to_bucket_boundary: bool,
         drop_remainder: bool,
     ) -> None:

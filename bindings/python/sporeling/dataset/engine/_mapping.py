@@ -15,6 +15,8 @@ from sporeling.dataset._blocks import Block, Row, Wanted
 from sporeling.dataset._workers import Job, Run, Task, reported
 from sporeling.dataset.engine._stage import Names, Stage, name_list, worker_count
 from sporeling.dataset.transforms._base import (
+    Operation,
+    Operations,
     flattened,
     is_built_in,
     random_kind,
@@ -57,7 +59,7 @@ class MapStage(Stage):
     def __init__(
         self,
         input_dataset: Stage,
-        operations: Any = None,
+        operations: Operation | Operations | None = None,
         input_columns: Names | None = None,
         output_columns: Names | None = None,
         num_parallel_workers: int | None = None,
@@ -138,7 +140,7 @@ class MapStage(Stage):
                         stack = operation._apply_stack(stack)
                     columns = [stack]
                     continue
-                finish = _blocks.to_value if index == len(self._segments) - 1 else _kept
+                finish = _blocks.to_value if index == len(self._segments) - 1 else _blocks.detached
                 keys = [task.key ^ number for number in self._streams[index]]
                 results = []
                 for i, row in enumerate(_blocks.rows([columns])):
@@ -152,11 +154,7 @@ class MapStage(Stage):
         return replaced(task.block, places, columns)
 
 
-def _kept(value: Any) -> Any:
-    return value.copy() if isinstance(value, np.ndarray) else value
-
-
-def _through(operations: list[Any], keys: list[int], row: tuple[Any, ...], position: int) -> Row:
+def _through(operations: Operations, keys: list[int], row: tuple[Any, ...], position: int) -> Row:
     enter = _random.enter_row
     for index, operation in enumerate(operations):
         enter(keys[index], position)

@@ -74,7 +74,7 @@ class MappableDataset(Dataset):
             return len(range(len(origin))[: self.sampler.num_samples or None])
         return len(self._indices(0, 0))
 
-    def use_sampler(self, new_sampler: Any) -> None:
+    def use_sampler(self, new_sampler: samplers.Indices) -> None:
         """Replace the sampler."""
         self.sampler = samplers.select_sampler(None, new_sampler, None, None, None)
         self.dataset_size = None

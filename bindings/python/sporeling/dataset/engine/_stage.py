@@ -16,7 +16,7 @@ from sporeling.dataset._workers import Job, Run
 Names = str | Sequence[str]
 
 
-def name_list(owner: object, argument: str, names: Any) -> list[str]:
+def name_list(owner: object, argument: str, names: Names) -> list[str]:
     """Accept one column name or several different ones."""
     check.typed(owner, argument, names, str, list, tuple)
     result = [names] if isinstance(names, str) else list(names)
@@ -144,7 +144,15 @@ class Stage:
         raise NotImplementedError
 
     def get_dataset_size(self) -> int:
-        """Return the number of rows (batches, after `batch`) in an epoch."""
+        """Return the number of rows (batches, after `batch`) in an epoch.
+
+        `len` gives the same. After `filter`, or for a source without a length, the first call reads
+        a whole epoch to count.
+
+        >>> rows = dataset.NumpySlicesDataset([0, 1, 2, 3, 4], "x", shuffle=False)
+        >>> rows.get_dataset_size(), rows.batch(2).get_dataset_size()
+        (5, 3)
+        """
         if self.dataset_size is None:
             self.dataset_size = self._size()
         return self.dataset_size

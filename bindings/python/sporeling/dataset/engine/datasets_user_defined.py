@@ -5,12 +5,13 @@ import itertools
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from sporeling import _arguments as check
-from sporeling.common.dtype import dtype_to_nptype
+from sporeling.common.dtype import Type, dtype_to_nptype
+from sporeling.common.tensor import Tensor
 from sporeling.dataset import _blocks, _random
 from sporeling.dataset._blocks import Block, Row, Wanted, runs_once
 from sporeling.dataset._workers import WATCHED_ROWS, Job, Pace, Run, Task, reported
@@ -18,31 +19,44 @@ from sporeling.dataset.engine._base import Dataset
 from sporeling.dataset.engine._batching import stack
 from sporeling.dataset.engine._source import ArraySource, MappableDataset
 from sporeling.dataset.engine._stage import Names, name_list, worker_count
-from sporeling.dataset.engine.samplers import Shuffle, select_sampler
+from sporeling.dataset.engine.samplers import Indices, Shuffle, select_sampler
 
 __all__ = ["GeneratorDataset", "NumpySlicesDataset", "PaddedDataset"]
+
+
+class _Indexable(Protocol):
+    def __getitem__(self, index: int, /) -> object: ...
 
 
 class GeneratorDataset(MappableDataset):
     """Rows from a Python object: one with `__getitem__` and `__len__`, an iterable, or a function.
 
-    Only the first kind can be shuffled, sampled, sharded or read by several workers. Those are
-    processes unless `python_multiprocessing` is False. `batch_sampler` gives the indices of each
-    batch, and `collate_fn` may join its samples.
+    A row is a tuple with an array, number or string for each of `column_names`, or one bare value.
+    A function is called in each epoch, and returns an iterable of rows.
+
+    Only the first kind can be sampled, sharded, read by several workers or shuffled, and it is
+    shuffled unless `shuffle` is False. The workers are processes unless `python_multiprocessing` is
+    False. `batch_sampler` gives the indices of each batch, and `collate_fn` may join its samples.
+
+    >>> samples = [(np.full(2, label, np.float32), label) for label in range(3)]
+    >>> rows = dataset.GeneratorDataset(samples, ["data", "label"], shuffle=False)
+    >>> data, labels = next(iter(rows.batch(3)))
+    >>> data.shape, labels.tolist()
+    ((3, 2), [0, 1, 2])
     """
 
     _failure = ""
 
     def __init__(
         self,
-        source: Any,
+        source: _Indexable | Iterable[object] | Callable[[], Iterable[object]],
         column_names: Names | None = None,
-        column_types: Sequence[Any] | None = None,
+        column_types: Sequence[Type] | None = None,
         schema: None = None,
         num_samples: int | None = None,
         num_parallel_workers: int | None = 1,
-        shuffle: bool | None = None,
-        sampler: Any = None,
+        shuffle: bool | Shuffle | None = None,
+        sampler: Indices | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
         python_multiprocessing: bool = True,
@@ -75,15 +89,15 @@ class GeneratorDataset(MappableDataset):
             select_sampler(num_samples, sampler, shuffle, num_shards, shard_id),
             Job(self._read, workers, python_multiprocessing),
         )
-        self.source = source
+        self.source: Any = source
         self._may_be_endless = not isinstance(source, Sized)
         self._types = column_types and [np.dtype(dtype_to_nptype(kind)) for kind in column_types]
-        self._batches = list(batch_sampler or ()) if runs_once(batch_sampler) else batch_sampler
+        self._batches = list(batch_sampler) if runs_once(batch_sampler) else batch_sampler
         self._collate = collate_fn
         # A generator or a file cannot start again, so its rows are kept for the later epochs.
-        self._kept = itertools.tee(map(self._row, source), 1)[0] if runs_once(source) else None
+        self._kept = itertools.tee(map(self._row, self.source), 1)[0] if runs_once(source) else None
 
-    def _row(self, result: Any) -> Row:
+    def _row(self, result: object) -> Row:
         row = _blocks.to_row(result, len(self.column_names))
         if self._types and (found := [value.dtype for value in row]) != self._types:
             raise TypeError(f"'column_types' are {self._types}, but got {found}")
@@ -192,7 +206,7 @@ class GeneratorDataset(MappableDataset):
     def _subset(self, positions: np.ndarray, mixes: bool) -> Dataset:
         return (MappableDataset if self._by_sampler else Dataset)._subset(self, positions, mixes)
 
-    def use_sampler(self, new_sampler: Any) -> None:
+    def use_sampler(self, new_sampler: Indices) -> None:
         """Replace the sampler of a source that has `__getitem__` and `__len__`."""
         if not self._by_sampler:
             raise ValueError(check.rule(self, "this source is not read through a sampler"))
@@ -204,12 +218,12 @@ class NumpySlicesDataset(ArraySource):
 
     def __init__(
         self,
-        data: Any,
+        data: np.ndarray | Tensor | Sequence[object] | dict[str, Any],
         column_names: Names | None = None,
         num_samples: int | None = None,
         num_parallel_workers: int | None = 1,
-        shuffle: bool | None = None,
-        sampler: Any = None,
+        shuffle: bool | Shuffle | None = None,
+        sampler: Indices | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
     ) -> None:

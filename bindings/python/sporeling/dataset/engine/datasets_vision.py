@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from sporeling.dataset._workers import Job, Task, reported
 from sporeling.dataset.engine import _files, _image_folders
 from sporeling.dataset.engine._source import ArraySource, MappableDataset
 from sporeling.dataset.engine._stage import worker_count
-from sporeling.dataset.engine.samplers import select_sampler
+from sporeling.dataset.engine.samplers import Indices, Shuffle, select_sampler
 from sporeling.dataset.vision import Decode
 
 __all__ = [
@@ -47,12 +47,12 @@ class _PackedImages(ArraySource):
 
     def __init__(
         self,
-        dataset_dir: str,
+        dataset_dir: str | os.PathLike[str],
         usage: str | None = None,
         num_samples: int | None = None,
         num_parallel_workers: int | None = None,
-        shuffle: bool | None = None,
-        sampler: Any = None,
+        shuffle: bool | Shuffle | None = None,
+        sampler: Indices | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
         cache: None = None,
@@ -99,7 +99,19 @@ class _PackedImages(ArraySource):
 
 
 class MnistDataset(_PackedImages):
-    """MNIST's IDX files, as the columns `image` (uint8, 28 x 28 x 1) and `label` (uint32)."""
+    """MNIST's IDX files, as the columns `image` (uint8, 28 x 28 x 1) and `label` (uint32).
+
+    `dataset_dir` holds files such as `train-images-idx3-ubyte`, gzipped or not, and `usage` is
+    "train", "test" or "all". The rows are shuffled unless `shuffle` is False. `num_shards` and
+    `shard_id` give each process its own share, and `num_samples` limits the rows of an epoch.
+
+    >>> import pathlib, struct
+    >>> images = struct.pack(">4I", 0x803, 1, 28, 28) + bytes(28 * 28)
+    >>> _ = pathlib.Path("train-images-idx3-ubyte").write_bytes(images)
+    >>> _ = pathlib.Path("train-labels-idx1-ubyte").write_bytes(struct.pack(">2IB", 0x801, 1, 7))
+    >>> [(image.shape, label.item()) for image, label in dataset.MnistDataset(".", "train")]
+    [((28, 28, 1), 7)]
+    """
 
     _patterns: ClassVar = {
         "test": r"t10k-images[.-]idx3-ubyte",
@@ -135,7 +147,16 @@ class KMnistDataset(MnistDataset):
 
 
 class Cifar10Dataset(_PackedImages):
-    """CIFAR-10's binary files, as the columns `image` (uint8, 32 x 32 x 3) and `label` (uint32)."""
+    """CIFAR-10's binary files, as the columns `image` (uint8, 32 x 32 x 3) and `label` (uint32).
+
+    `dataset_dir` holds `data_batch_1.bin` to `data_batch_5.bin` and `test_batch.bin`, and `usage`
+    is "train", "test" or "all". The rows are shuffled unless `shuffle` is False. `num_shards` and
+    `shard_id` give each process its own share, and `num_samples` limits the rows of an epoch.
+
+    >>> np.full(1 + 3 * 32 * 32, 7, np.uint8).tofile("test_batch.bin")  # a label and its pixels
+    >>> [(image.shape, label.item()) for image, label in dataset.Cifar10Dataset(".", "test")]
+    [((32, 32, 3), 7)]
+    """
 
     _patterns: ClassVar = {"train": r"data_batch_\d+\.bin", "test": r"test_batch\.bin"}
     _example = "the binary version (data_batch_1.bin, test_batch.bin), not the pickled Python one"
@@ -175,17 +196,30 @@ class ImageFolderDataset(MappableDataset):
     """A folder of images for each class, as the columns `image` and `label` (int32).
 
     `image` is the file's bytes, or RGB pixels with `decode`. Classes are numbered in the order of
-    their names, unless `class_indexing` selects and numbers them. `decrypt(path)` may stand in
-    for reading a file.
+    their names, unless `class_indexing` selects and numbers them. `decrypt(path)` may stand in for
+    reading a file.
+
+    The rows are shuffled unless `shuffle` is False. `num_shards` and `shard_id` give each process
+    its own share, and `num_samples` limits the rows of an epoch.
+
+    >>> import os, PIL.Image
+    >>> for name in "cat", "dog":
+    ...     os.makedirs(f"pets/{name}")
+    ...     PIL.Image.new("RGB", (6, 4)).save(f"pets/{name}/1.png")
+    >>> pets = dataset.ImageFolderDataset("pets", decode=True, shuffle=False)
+    >>> pets.get_class_indexing()
+    {'cat': 0, 'dog': 1}
+    >>> [(image.shape, label.item()) for image, label in pets]
+    [((4, 6, 3), 0), ((4, 6, 3), 1)]
     """
 
     def __init__(
         self,
-        dataset_dir: str,
+        dataset_dir: str | os.PathLike[str],
         num_samples: int | None = None,
         num_parallel_workers: int | None = None,
-        shuffle: bool | None = None,
-        sampler: Any = None,
+        shuffle: bool | Shuffle | None = None,
+        sampler: Indices | None = None,
         extensions: list[str] | None = None,
         class_indexing: dict[str, int] | None = None,
         decode: bool = False,

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import weakref
 from collections.abc import Iterator as _Stream
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -18,16 +18,12 @@ from sporeling.dataset.engine._stage import Stage
 
 __all__ = ["DictIterator", "TupleIterator"]
 
-
-def _finish(value: Any) -> Any:
-    if isinstance(value, dict):
-        return value
-    return np.asarray(value, order="C")
+_Row = TypeVar("_Row")
 
 
 def _produce(dataset: Stage, epoch: int, start: int, drop: int, run: Run) -> _Stream[list[Any]]:
     for row in _blocks.rows(_blocks.after(dataset._blocks(run, epoch, start), drop)):
-        yield [_finish(value) for value in row]
+        yield [value if isinstance(value, dict) else np.asarray(value, order="C") for value in row]
 
 
 def _end(run: Run, bookmark: Bookmark | None) -> None:
@@ -36,7 +32,7 @@ def _end(run: Run, bookmark: Bookmark | None) -> None:
         bookmark.end()
 
 
-def _to_tensor(value: Any) -> Any:
+def _to_tensor(value: object) -> object:
     if isinstance(value, dict):
         return {key: _to_tensor(entry) for key, entry in value.items()}
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OSU":
@@ -44,7 +40,7 @@ def _to_tensor(value: Any) -> Any:
     return Tensor(np.asarray(value)) if isinstance(value, int | float) else value
 
 
-class Iterator:
+class Iterator(Generic[_Row]):
     """Rows of a dataset. Each `for` loop that runs to its end reads one epoch."""
 
     _bookmark: Bookmark | None = None
@@ -93,10 +89,10 @@ class Iterator:
                 return self._pass(self._epoch, drop=self._skip)
         return self._pass(self._epoch, self._skip, begins=not resumes)
 
-    def __iter__(self) -> "Iterator":
+    def __iter__(self) -> "Iterator[_Row]":
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> _Row:
         if self._run is None:
             if 0 <= self._num_epochs <= self._epoch:
                 raise RuntimeError(
@@ -111,10 +107,10 @@ class Iterator:
             raise
         return self._pack(row if self._output_numpy else [_to_tensor(value) for value in row])
 
-    def _pack(self, row: list[Any]) -> Any:
-        return row
+    def _pack(self, row: list[Any]) -> _Row:
+        return cast(_Row, row)
 
-    def get_next(self) -> Any:
+    def get_next(self) -> _Row:
         """Return the next row, as `next` does."""
         return next(self)
 
@@ -133,14 +129,14 @@ class Iterator:
     release = stop
 
 
-class DictIterator(Iterator):
+class DictIterator(Iterator[dict[str, Any]]):
     """Gives each row as a dict from column name to value."""
 
     def _pack(self, row: list[Any]) -> dict[str, Any]:
         return dict(zip(self._names, row, strict=True))
 
 
-class TupleIterator(Iterator):
+class TupleIterator(Iterator[list[Any]]):
     """Gives each row as a list of values, in the order of the columns or of `columns`."""
 
     def __init__(

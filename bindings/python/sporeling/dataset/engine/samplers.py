@@ -4,7 +4,7 @@ import enum
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -23,6 +23,8 @@ __all__ = [
     "SubsetSampler",
     "WeightedRandomSampler",
 ]
+# A sampler is one too.
+Indices = Iterable[SupportsIndex]
 
 
 class Shuffle(str, enum.Enum):
@@ -47,11 +49,11 @@ class _Draw:
     common_random: np.random.Generator
 
 
-def _is_on(owner: object, shuffle: Any) -> bool:
+def _is_on(owner: object, shuffle: bool | Shuffle) -> bool:
     return check.typed(owner, "shuffle", shuffle, bool, Shuffle) not in (False, Shuffle.FALSE)
 
 
-def _index_array(owner: object, indices: Iterable[Any]) -> np.ndarray:
+def _index_array(owner: object, indices: Indices) -> np.ndarray:
     array = np.array(list(indices))
     if array.size and (array.ndim != 1 or array.dtype.kind not in "iu"):
         raise TypeError(
@@ -71,7 +73,7 @@ class Sampler:
         if num_samples is not None:
             self.num_samples = check.integer(self, "num_samples", num_samples)
 
-    def __iter__(self) -> Iterator[int]:
+    def __iter__(self) -> Iterator[SupportsIndex]:
         raise NotImplementedError(check.rule(self, "only your own samplers can be iterated"))
 
     def add_child(self, sampler: "Sampler") -> None:
@@ -119,7 +121,7 @@ class Sampler:
 class IterSampler(Sampler):
     """Reads the indices that an iterable gives in each epoch."""
 
-    def __init__(self, sampler: Iterable[int], num_samples: int | None = None) -> None:
+    def __init__(self, sampler: Indices, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
         check.typed(self, "sampler", sampler, Iterable)
         # An endless one, such as `itertools.cycle`, is read only as far as `num_samples`.
@@ -127,7 +129,7 @@ class IterSampler(Sampler):
             list(itertools.islice(sampler, num_samples or None)) if runs_once(sampler) else sampler
         )
 
-    def __iter__(self) -> Iterator[int]:
+    def __iter__(self) -> Iterator[SupportsIndex]:
         return iter(self.sampler)
 
 
@@ -164,7 +166,7 @@ class RandomSampler(Sampler):
 class SubsetSampler(Sampler):
     """Reads the rows at `indices`, in that order."""
 
-    def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
+    def __init__(self, indices: Indices, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
         self.indices = _index_array(self, indices if isinstance(indices, Iterable) else [indices])
 
@@ -187,7 +189,10 @@ class WeightedRandomSampler(Sampler):
     shuffle = True
 
     def __init__(
-        self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True
+        self,
+        weights: Sequence[float] | np.ndarray,
+        num_samples: int | None = None,
+        replacement: bool = True,
     ) -> None:
         super().__init__(num_samples)
         self.weights = np.array(weights, np.float64).ravel()
@@ -205,6 +210,13 @@ class DistributedSampler(Sampler):
     """Reads every `num_shards`th row. Shorter shards are filled up from the start.
 
     With an `offset` of 0 or more they are not filled up, and the first row goes to that shard.
+
+    Pass the job's size as `num_shards` and the process's rank as `shard_id`. With `shuffle`, all
+    processes deal from one order, which is new in each epoch.
+
+    >>> second = dataset.DistributedSampler(2, 1, shuffle=False)
+    >>> [x.item() for (x,) in dataset.NumpySlicesDataset([0, 1, 2, 3, 4], sampler=second)]
+    [1, 3, 0]
     """
 
     def __init__(
@@ -266,8 +278,8 @@ class PKSampler(Sampler):
 
 def select_sampler(
     num_samples: int | None,
-    input_sampler: Any,
-    shuffle: bool | None,
+    input_sampler: Indices | None,
+    shuffle: bool | Shuffle | None,
     num_shards: int | None,
     shard_id: int | None,
 ) -> Sampler:

@@ -14,5 +14,5 @@ class Compose(transforms.Compose):
     """Applies `transforms` in turn, and returns the outputs as a tuple."""
 
     @_base.built_in
-    def __call__(self, *inputs: Any) -> tuple[Any, ...]:
+    def __call__(self, *inputs: object) -> tuple[Any, ...]:
         return _base.run_chain(self.transforms, inputs)

@@ -2,23 +2,25 @@
 
 import enum
 from collections.abc import Sequence
-from typing import Any
+from types import EllipsisType
 
 import numpy as np
 
 from sporeling import _arguments as check
+from sporeling.common._types import DTypeLike
 from sporeling.dataset._random import stream
 from sporeling.dataset.transforms._base import (
+    Choosing,
     Compose,
+    Filler,
+    Operations,
     StackTransform,
     Transform,
+    Value,
     as_array,
     built_in,
-    callables,
     numpy_type,
     padded_to,
-    run_chain,
-    unwrapped,
 )
 
 __all__ = [
@@ -50,52 +52,47 @@ class Relational(enum.IntEnum):
     LE = 5
 
 
-class RandomApply(Transform):
+class RandomApply(Choosing):
     """Applies all of `transforms` with probability `prob`, and otherwise none."""
 
     _chooses = "whether"
 
-    def __init__(self, transforms: Sequence[Any], prob: float = 0.5) -> None:
-        self.transforms = callables(self, transforms)
+    def __init__(self, transforms: Operations, prob: float = 0.5) -> None:
+        super().__init__(transforms)
         self.prob = check.number(self, "prob", prob, 0, 1)
 
-    @built_in
-    def __call__(self, *inputs: Any) -> Any:
-        return unwrapped(
-            run_chain(self.transforms if stream().random() < self.prob else [], inputs)
-        )
+    def _choose(self) -> Operations:
+        return self.transforms if stream().random() < self.prob else []
 
 
-class RandomChoice(Transform):
+class RandomChoice(Choosing):
     """Applies one of `transforms`, chosen at random."""
 
     _chooses = "one"
 
-    def __init__(self, transforms: Sequence[Any]) -> None:
-        self.transforms = callables(self, transforms)
-
-    @built_in
-    def __call__(self, *inputs: Any) -> Any:
-        return unwrapped(run_chain([stream().choice(self.transforms)], inputs))
+    def _choose(self) -> Operations:
+        return [stream().choice(self.transforms)]
 
 
-class RandomOrder(Transform):
+class RandomOrder(Choosing):
     """Applies all of `transforms`, in a random order."""
 
     _chooses = "order"
 
-    def __init__(self, transforms: Sequence[Any]) -> None:
-        self.transforms = callables(self, transforms)
-
-    @built_in
-    def __call__(self, *inputs: Any) -> Any:
-        return unwrapped(run_chain(stream().sample(self.transforms, len(self.transforms)), inputs))
+    def _choose(self) -> Operations:
+        return stream().sample(self.transforms, len(self.transforms))
 
 
 class TypeCast(StackTransform):
-    """Converts to `data_type`."""
+    """Converts to `data_type`, which is a dtype of ours or of NumPy's.
 
-    def __init__(self, data_type: Any) -> None:
+    Floats become integers by dropping their fractions.
+
+    >>> dataset.transforms.TypeCast(ms.int32)(np.array([1.9, -1.9]))
+    array([ 1, -1], dtype=int32)
+    """
+
+    def __init__(self, data_type: DTypeLike) -> None:
         self.data_type = numpy_type(self, data_type)
 
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
@@ -130,7 +127,7 @@ class OneHot(StackTransform):
 class Fill(StackTransform):
     """Replaces every element by `fill_value`."""
 
-    def __init__(self, fill_value: Any) -> None:
+    def __init__(self, fill_value: float | str | bytes) -> None:
         self.fill_value = check.typed(self, "fill_value", fill_value, str, bytes, int, float)
 
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
@@ -144,7 +141,9 @@ class Mask(StackTransform):
 
     _COMPARISONS = (np.equal, np.not_equal, np.greater, np.greater_equal, np.less, np.less_equal)
 
-    def __init__(self, operator: Relational, constant: Any, dtype: Any = np.bool_) -> None:
+    def __init__(
+        self, operator: Relational, constant: float | str | bytes, dtype: DTypeLike = np.bool_
+    ) -> None:
         self.operator = check.typed(self, "operator", operator, Relational)
         self.constant, self.dtype = constant, numpy_type(self, dtype)
 
@@ -155,7 +154,7 @@ class Mask(StackTransform):
 class PadEnd(StackTransform):
     """Pads or cuts the end of each axis to `pad_shape`, in which None keeps a size."""
 
-    def __init__(self, pad_shape: Sequence[int | None], pad_value: Any = None) -> None:
+    def __init__(self, pad_shape: Sequence[int | None], pad_value: Filler = None) -> None:
         self.pad_shape = [
             None if size is None else check.integer(self, "pad_shape", size, 1)
             for size in check.typed(self, "pad_shape", pad_shape, list, tuple)
@@ -172,8 +171,8 @@ class PadEnd(StackTransform):
 class Slice(StackTransform):
     """Selects along each axis by an index, a list of indices or a slice. No axis is dropped."""
 
-    def __init__(self, *slices: Any) -> None:
-        kinds = int, list, slice, type(None), type(...)
+    def __init__(self, *slices: int | list[int] | slice | EllipsisType | None) -> None:
+        kinds = int, list, slice, type(None), EllipsisType
         self.slices = [check.typed(self, "slices", item, *kinds) for item in slices]
 
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
@@ -193,7 +192,7 @@ class Concatenate(Transform):
         self.prepend, self.append = prepend, append
 
     @built_in
-    def __call__(self, *inputs: Any) -> np.ndarray:
+    def __call__(self, *inputs: Value) -> np.ndarray:
         parts = [as_array(x) for x in (self.prepend, *inputs, self.append) if x is not None]
         if any(part.ndim != 1 for part in parts):
             raise self._error(f"the inputs must be vectors, not {[part.shape for part in parts]}")
@@ -204,7 +203,7 @@ class Duplicate(Transform):
     """Returns a column and a copy of it."""
 
     @built_in
-    def __call__(self, *inputs: Any) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, *inputs: Value) -> tuple[np.ndarray, np.ndarray]:
         (array,) = map(as_array, inputs)
         return array, array.copy()
 
@@ -213,7 +212,7 @@ class Unique(Transform):
     """Returns the distinct values as they first appear, each element's place there, and counts."""
 
     @built_in
-    def __call__(self, *inputs: Any) -> tuple[np.ndarray, ...]:
+    def __call__(self, *inputs: Value) -> tuple[np.ndarray, ...]:
         (array,) = map(as_array, inputs)
         values, first, places, counts = np.unique(array, True, True, True)
         order = np.argsort(first)

@@ -1,13 +1,16 @@
 """Transforms of colour, contrast and sharpness. Integer arrays saturate; float arrays do not."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import is_pil
+from sporeling.dataset.transforms._base import (
+    Picture,
+    is_pil,
+)
 from sporeling.dataset.vision._image import (
     ImageTransform,
     Range,
@@ -22,6 +25,9 @@ from sporeling.dataset.vision._image import (
     through_array,
 )
 from sporeling.dataset.vision.utils import ConvertMode
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 def _channels(image: np.ndarray) -> np.ndarray:
@@ -67,9 +73,7 @@ _FADED: dict[str, Callable[[np.ndarray], np.ndarray | float]] = {
 }
 
 
-def _hue(image: Any, turn: float) -> Any:
-    if is_pil(image):
-        return through_array(lambda array: _hue(array, turn), image)
+def _hue(image: np.ndarray, turn: float) -> np.ndarray:
     if image.ndim == 2 or image.shape[-1] == 1:
         return image
     red, green, blue = planes = _channels(image)
@@ -85,9 +89,9 @@ def _hue(image: Any, turn: float) -> Any:
     return like(np.stack(list(planes), -1), image.dtype)
 
 
-def _adjusted(image: Any, what: str, amount: float) -> Any:
+def _adjusted(image: Picture, what: str, amount: float) -> Picture:
     if what not in _FADED:  # "Hue", for which pickles of db3eda7 hold the function `_hue`
-        return _hue(image, amount)
+        return through_array(lambda array: _hue(array, amount), image)
     if is_pil(image):
         return getattr(pillow("ImageEnhance"), what)(image).enhance(amount)
     result = np.multiply(image, amount, dtype=np.result_type(image, np.float32))
@@ -105,8 +109,8 @@ class _Adjustment(ImageTransform):
     def _draw(self, height: int, width: int) -> tuple[Any, ...]:
         return (stream().uniform(*self._amounts),)
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
-        return _adjusted(image, self._adjust, *drawn)
+    def _apply(self, image: Picture, amount: float) -> Picture:
+        return _adjusted(image, self._adjust, amount)
 
 
 class AdjustBrightness(_Adjustment):
@@ -166,6 +170,14 @@ class RandomColorAdjust(ImageTransform):
     """Adjusts four properties by random amounts, in a random order.
 
     Each argument is a range, or how far to go to either side of no change.
+
+    No change is the factor 1 for `brightness`, `contrast` and `saturation`, so 0.4 means (0.6,
+    1.4). `hue` is a share of the colour circle, from -0.5 to 0.5. The image is a Pillow image or an
+    array (H, W, 3).
+
+    >>> pixel = np.array([[[10, 100, 200]]], np.uint8)
+    >>> dataset.vision.RandomColorAdjust(brightness=(2, 2))(pixel).tolist()
+    [[[20, 200, 255]]]
     """
 
     _chooses = "jitter"
@@ -189,7 +201,7 @@ class RandomColorAdjust(ImageTransform):
         steps = stream().sample(self._steps, len(self._steps))
         return tuple((adjust, stream().uniform(*reach)) for adjust, reach in steps)
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture, *drawn: tuple[str, float]) -> Picture:
         for adjust, amount in drawn:
             image = _adjusted(image, adjust, amount)
         return image
@@ -199,11 +211,9 @@ class _PixelTransform(ImageTransform):
     """A transform whose `_change` works on arrays and keeps the channels."""
 
     _needs_bytes = True
+    _change: Callable[..., np.ndarray]
 
-    def _change(self, image: np.ndarray, *drawn: Any) -> np.ndarray:
-        raise NotImplementedError
-
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture, *drawn: float) -> Picture:
         def change(array: np.ndarray) -> np.ndarray:
             if self._needs_bytes and array.dtype != np.uint8:
                 raise self._error(f"the image must be uint8, but got {array.dtype}")
@@ -221,7 +231,7 @@ class AdjustGamma(_PixelTransform):
         self.gamma = check.number(self, "gamma", gamma, 0)
         self.gain = check.number(self, "gain", gain)
 
-    def _change(self, image: np.ndarray, *drawn: Any) -> np.ndarray:
+    def _change(self, image: np.ndarray) -> np.ndarray:
         white = 1 if image.dtype.kind == "f" else 255
         return like(white * (self.gain * (image / white) ** self.gamma).clip(0, 1), image.dtype)
 
@@ -242,14 +252,14 @@ class GaussianBlur(_PixelTransform):
             kernel = np.exp(-0.5 * ((np.arange(size) - size // 2) / deviation) ** 2)
             self._kernels.append(kernel / kernel.sum())
 
-    def _change(self, image: np.ndarray, *drawn: Any) -> np.ndarray:
+    def _change(self, image: np.ndarray) -> np.ndarray:
         return like(_filtered(image, self._kernels[1], self._kernels[0]), image.dtype)
 
 
 class Invert(_PixelTransform):
     """Computes `255 - x`."""
 
-    def _change(self, image: np.ndarray, *drawn: Any) -> np.ndarray:
+    def _change(self, image: np.ndarray) -> np.ndarray:
         return 255 - image
 
 
@@ -259,7 +269,7 @@ class AutoContrast(_PixelTransform):
     def __init__(self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None) -> None:
         self.cutoff, self.ignore = check.number(self, "cutoff", cutoff, 0, 50), ignore
 
-    def _change(self, image: np.ndarray, *drawn: Any) -> np.ndarray:
+    def _change(self, image: np.ndarray) -> np.ndarray:
         stretch = pillow("ImageOps").autocontrast
         return by_channel(lambda plane, _: stretch(plane, self.cutoff, self.ignore), image)
 
@@ -267,12 +277,12 @@ class AutoContrast(_PixelTransform):
 class Equalize(_PixelTransform):
     """Flattens each channel's histogram."""
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture, *drawn: float) -> Picture:
         return pillow("ImageOps").equalize(image) if is_pil(image) else super()._apply(image)
 
-    def _change(self, image: np.ndarray, *drawn: Any) -> np.ndarray:
-        def flatten(plane: Any, channel: int) -> Any:
-            darkest, brightest = plane.getextrema()
+    def _change(self, image: np.ndarray) -> np.ndarray:
+        def flatten(plane: "Image", channel: int) -> "Image":
+            darkest, brightest = cast(tuple[int, int], plane.getextrema())
             if darkest == brightest:
                 return plane
             ranks = np.cumsum(plane.histogram())
@@ -294,8 +304,8 @@ class RandomPosterize(_PixelTransform):
     def _draw(self, height: int, width: int) -> tuple[Any, ...]:
         return (stream().randint(*self.bits),)
 
-    def _change(self, image: np.ndarray, *drawn: Any) -> np.ndarray:
-        return image & np.uint8(256 - 2 ** (8 - drawn[0]))
+    def _change(self, image: np.ndarray, bits: int) -> np.ndarray:
+        return image & np.uint8(256 - 2 ** (8 - bits))
 
 
 class Posterize(RandomPosterize):
@@ -317,8 +327,7 @@ class Solarize(_PixelTransform):
     def _draw(self, height: int, width: int) -> tuple[Any, ...]:
         return self.threshold
 
-    def _change(self, image: np.ndarray, *drawn: Any) -> np.ndarray:
-        low, high = drawn
+    def _change(self, image: np.ndarray, low: float, high: float) -> np.ndarray:
         return np.where((image >= low) & (image <= high), 255 - image, image)
 
 
@@ -343,10 +352,10 @@ class Grayscale(ImageTransform):
             self, "num_output_channels", num_output_channels, [1, 3]
         )
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture) -> Picture:
         if is_pil(image):
-            grey = image.convert("L")
-            return grey if self.num_output_channels == 1 else grey.convert("RGB")
+            levels = image.convert("L")
+            return levels if self.num_output_channels == 1 else levels.convert("RGB")
         grey = like(np.atleast_3d(_luma(image)), image.dtype)
         return grey[..., 0] if self.num_output_channels == 1 else grey.repeat(3, -1)
 
@@ -366,9 +375,9 @@ class ConvertColor(ImageTransform):
     def __init__(self, convert_mode: ConvertMode) -> None:
         self.convert_mode = check.typed(self, "convert_mode", convert_mode, ConvertMode)
 
-    def _apply(self, image: Any, *drawn: Any) -> np.ndarray:
+    def _apply(self, image: Picture) -> np.ndarray:
         source, target = self.convert_mode.name[6:].replace("GRAY", "Y").split("2")
-        array = np.atleast_3d(image)
+        array = np.atleast_3d(np.asarray(image))
         if array.shape[-1] != len(source):
             raise self._error(f"the image must have {len(source)} channels, not {array.shape}")
         planes = dict(zip(source, np.moveaxis(array, -1, 0), strict=True))

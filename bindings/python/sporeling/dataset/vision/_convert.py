@@ -1,14 +1,16 @@
 """Transforms between files, Pillow images and arrays, and those that rescale values."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sporeling import _arguments as check
+from sporeling.common._types import DTypeLike
 from sporeling.dataset.transforms._base import (
     StackTransform,
     Transform,
+    Value,
     as_array,
     built_in,
     is_pil,
@@ -18,16 +20,31 @@ from sporeling.dataset.transforms.transforms import TypeCast
 from sporeling.dataset.vision._decoding import decode
 from sporeling.dataset.vision._image import check_image, pillow
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+PerChannel = Sequence[float] | np.ndarray
+
 
 class Decode(Transform):
-    """Decodes an image file's bytes into RGB: an array, or a Pillow image with `to_pil`."""
+    """Decodes an image file's bytes into RGB: an array, or a Pillow image with `to_pil`.
+
+    The input is `bytes` or a vector of uint8, and the array is uint8 (H, W, 3). Grey images get
+    three channels, and an alpha channel is dropped.
+
+    >>> import io, PIL.Image
+    >>> PIL.Image.new("RGB", (6, 4), "red").save(file := io.BytesIO(), "PNG")
+    >>> image = dataset.vision.Decode()(file.getvalue())
+    >>> image.shape, image[0, 0].tolist()
+    ((4, 6, 3), [255, 0, 0])
+    """
 
     def __init__(self, to_pil: bool = False, *, rgb: bool = True) -> None:
         self.to_pil = check.typed(self, "to_pil", to_pil, bool)
         check.one_of(self, "rgb", rgb, [True])
 
     @built_in
-    def __call__(self, *inputs: Any) -> Any:
+    def __call__(self, *inputs: Value) -> Any:
         (data,) = inputs
         if not isinstance(data, bytes | bytearray):
             array = as_array(data)
@@ -48,10 +65,17 @@ class Decode(Transform):
 
 
 class ToPIL(Transform):
-    """Turns an array (H, W) or (H, W, C) into a Pillow image."""
+    """Turns an array (H, W) or (H, W, C) into a Pillow image.
+
+    An array with 2 to 4 channels must be uint8. A Pillow image passes unchanged.
+
+    >>> image = dataset.vision.ToPIL()(np.zeros((4, 6, 3), np.uint8))
+    >>> image.mode, image.height, image.width
+    ('RGB', 4, 6)
+    """
 
     @built_in
-    def __call__(self, *inputs: Any) -> Any:
+    def __call__(self, *inputs: Value) -> "Image":
         (image,) = inputs
         if is_pil(image):
             return image
@@ -78,7 +102,13 @@ class ToType(TypeCast):
 
 
 class HWC2CHW(StackTransform):
-    """Moves the channels to the front. An array (H, W) is left as it is."""
+    """Moves the channels to the front. An array (H, W) is left as it is.
+
+    Convolutions take (C, H, W), so this usually ends the transforms of an image.
+
+    >>> dataset.vision.HWC2CHW()(np.zeros((4, 6, 3))).shape
+    (3, 4, 6)
+    """
 
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
         if stack.ndim not in (3, 4):
@@ -87,9 +117,17 @@ class HWC2CHW(StackTransform):
 
 
 class ToTensor(HWC2CHW):
-    """Turns an image into an array (C, H, W), and divides it by 255."""
+    """Turns an image into an array (C, H, W), and divides it by 255.
 
-    def __init__(self, output_type: Any = np.float32) -> None:
+    The input is a Pillow image, or an array (H, W, C) or (H, W). The result is a NumPy array of
+    `output_type`, in spite of the name. A `Normalize` after it needs `is_hwc=False`.
+
+    >>> planes = dataset.vision.ToTensor()(np.full((4, 6, 3), 255, np.uint8))
+    >>> planes.shape, str(planes.dtype), float(planes.max())
+    ((3, 4, 6), 'float32', 1.0)
+    """
+
+    def __init__(self, output_type: DTypeLike = np.float32) -> None:
         self.output_type = numpy_type(self, output_type)
 
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
@@ -99,7 +137,11 @@ class ToTensor(HWC2CHW):
 
 
 class Rescale(StackTransform):
-    """Computes `x * rescale + shift` in float32."""
+    """Computes `x * rescale + shift` in float32.
+
+    >>> dataset.vision.Rescale(0.5, -1)(np.array([0, 2, 4], np.uint8)).tolist()
+    [-1.0, 0.0, 1.0]
+    """
 
     def __init__(self, rescale: float, shift: float) -> None:
         self.rescale = check.number(self, "rescale", rescale)
@@ -112,9 +154,17 @@ class Rescale(StackTransform):
 
 
 class Normalize(StackTransform):
-    """Computes `(x - mean) / std` for each channel, in float32. One value serves all channels."""
+    """Computes `(x - mean) / std` for each channel, in float32. One value serves all channels.
 
-    def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
+    The image is (H, W, C), or (C, H, W) with `is_hwc=False`. It is not rescaled first, so `mean`
+    and `std` are on the scale of its pixels.
+
+    >>> pixel = np.array([[[10, 20, 30]]], np.uint8)
+    >>> dataset.vision.Normalize(mean=[10, 10, 10], std=[1, 2, 4])(pixel).tolist()
+    [[[0.0, 5.0, 5.0]]]
+    """
+
+    def __init__(self, mean: PerChannel, std: PerChannel, is_hwc: bool = True) -> None:
         check.typed(self, "mean", mean, list, tuple, np.ndarray)
         check.typed(self, "std", std, list, tuple, np.ndarray)
         self.mean = [check.number(self, "mean", value, 0, 255) for value in mean]
@@ -150,8 +200,8 @@ class NormalizePad(Normalize):
 
     def __init__(
         self,
-        mean: Sequence[float],
-        std: Sequence[float],
+        mean: PerChannel,
+        std: PerChannel,
         dtype: str = "float32",
         is_hwc: bool = True,
     ) -> None:

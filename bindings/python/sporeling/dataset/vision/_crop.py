@@ -8,7 +8,13 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import StackTransform, built_in, is_pil
+from sporeling.dataset.transforms._base import (
+    Picture,
+    StackTransform,
+    Value,
+    built_in,
+    is_pil,
+)
 from sporeling.dataset.vision._convert import Decode
 from sporeling.dataset.vision._image import (
     MAX_SIDE,
@@ -46,21 +52,29 @@ def _sides(owner: object, padding: Size) -> tuple[int, ...]:
 
 
 class Resize(_Fixed):
-    """Resizes to (height, width), or the shorter side to `size` while keeping the proportions."""
+    """Resizes to (height, width), or the shorter side to `size` while keeping the proportions.
+
+    The image is a Pillow image, or an array (H, W) or (H, W, C), whose dtype is kept. Pillow images
+    are smoothed as they shrink, and arrays only with `Inter.AREA`, `ANTIALIAS` or `PILCUBIC`.
+
+    >>> image = np.zeros((4, 6, 3), np.uint8)
+    >>> dataset.vision.Resize((2, 2))(image).shape, dataset.vision.Resize(2)(image).shape
+    ((2, 2, 3), (2, 3, 3))
+    """
 
     def __init__(self, size: Size, interpolation: Inter = Inter.BILINEAR) -> None:
         self.size = size
         self._size = pair(self, "size", size)
         self.interpolation = check.typed(self, "interpolation", interpolation, Inter)
 
-    def _target(self, image: Any) -> tuple[int, int]:
+    def _target(self, image: Picture) -> tuple[int, int]:
         if isinstance(self.size, list | tuple):
             return self._size
         height, width = get_image_size(image)
         shorter, side = min(height, width), self._size[0]
         return side * height // shorter, side * width // shorter
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture) -> Picture:
         return resize(image, self._target(image), self.interpolation)
 
 
@@ -76,8 +90,8 @@ class RandomResize(ImageTransform):
     def _draw(self, height: int, width: int) -> tuple[Any, ...]:
         return (stream().choice(self.transforms),)
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
-        return drawn[0](image)
+    def _apply(self, image: Picture, resized: Resize) -> Picture:
+        return resized(image)
 
 
 class Crop(_Fixed):
@@ -87,7 +101,7 @@ class Crop(_Fixed):
         self.coordinates = pair(self, "coordinates", coordinates, 0)
         self.size = pair(self, "size", size)
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture) -> Picture:
         return crop(image, *self.coordinates, *self.size)
 
 
@@ -105,17 +119,23 @@ class ResizedCrop(_Fixed):
     ) -> None:
         self.transforms = [Crop((top, left), (height, width)), Resize(size, interpolation)]
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture) -> Picture:
         return self.transforms[1](self.transforms[0](image))
 
 
 class CenterCrop(_Fixed):
-    """Cuts out the middle. A smaller image is padded with zeros."""
+    """Cuts out the middle. A smaller image is padded with zeros.
+
+    `size` is (height, width), or one number for a square.
+
+    >>> dataset.vision.CenterCrop(2)(np.arange(16).reshape(4, 4)).tolist()
+    [[5, 6], [9, 10]]
+    """
 
     def __init__(self, size: Size) -> None:
         self.size = pair(self, "size", size)
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture) -> Picture:
         rows, columns = np.subtract(get_image_size(image), self.size).tolist()
         above, left = max(-rows, 0), max(-columns, 0)
         image = pad(image, (left - left // 2, above - above // 2, left // 2, above // 2))
@@ -130,7 +150,7 @@ class FiveCrop(ImageTransform):
     def __init__(self, size: Size) -> None:
         self.size = pair(self, "size", size)
 
-    def _apply(self, image: Any, *drawn: Any) -> tuple[Any, ...]:
+    def _apply(self, image: Picture) -> tuple[Picture, ...]:
         bottom, right = np.subtract(get_image_size(image), self.size).tolist()
         corners = [crop(image, top, left, *self.size) for top in (0, bottom) for left in (0, right)]
         return *corners, CenterCrop(self.size)(image)
@@ -143,7 +163,7 @@ class TenCrop(FiveCrop):
         super().__init__(size)
         self._flip = VerticalFlip() if use_vertical_flip else HorizontalFlip()
 
-    def _apply(self, image: Any, *drawn: Any) -> tuple[Any, ...]:
+    def _apply(self, image: Picture) -> tuple[Picture, ...]:
         return super()._apply(image) + super()._apply(self._flip(image))
 
 
@@ -156,7 +176,7 @@ class Pad(_Fixed):
         self.padding, self.fill_value = _sides(self, padding), color(self, fill_value)
         self.padding_mode = check.typed(self, "padding_mode", padding_mode, Border)
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture) -> Picture:
         return pad(image, self.padding, self.fill_value, self.padding_mode)
 
 
@@ -174,7 +194,7 @@ class PadToSize(Pad):
         self.size = pair(self, "size", size)
         self.offset = None if offset is None else pair(self, "offset", offset, 0)
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture) -> Picture:
         rows, columns = np.subtract(self.size, get_image_size(image)).tolist()
         top, left = self.offset or (rows // 2, columns // 2)
         if min(sides := (left, top, columns - left, rows - top)) < 0:
@@ -183,7 +203,15 @@ class PadToSize(Pad):
 
 
 class RandomCrop(ImageTransform):
-    """Pads, and then cuts out a box of `size` at a random place."""
+    """Pads, and then cuts out a box of `size` at a random place.
+
+    `size` is (height, width), or one number for a square. `padding` is one width, (horizontal,
+    vertical) or (left, top, right, bottom). An image that is still too small raises, unless
+    `pad_if_needed` is set.
+
+    >>> dataset.vision.RandomCrop(32, padding=4)(np.zeros((32, 32, 3), np.uint8)).shape
+    (32, 32, 3)
+    """
 
     _chooses = "corner"
 
@@ -210,8 +238,7 @@ class RandomCrop(ImageTransform):
         sides = left + across, top + down, right + across, bottom + down
         return sides, stream().randint(0, abs(rows)), stream().randint(0, abs(columns))
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
-        sides, top, left = drawn
+    def _apply(self, image: Picture, sides: Sequence[int], top: int, left: int) -> Picture:
         return crop(pad(image, sides, self.fill_value, self.padding_mode), top, left, *self.size)
 
 
@@ -225,12 +252,8 @@ def random_box(
         aspect = math.exp(random.uniform(*map(math.log, ratio)))
         rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
         if 0 < rows <= height and 0 < columns <= width:
-            return (
-                random.randint(0, height - rows),
-                random.randint(0, width - columns),
-                rows,
-                columns,
-            )
+            top, left = random.randint(0, height - rows), random.randint(0, width - columns)
+            return top, left, rows, columns
     return None
 
 
@@ -238,6 +261,12 @@ class RandomResizedCrop(ImageTransform):
     """Cuts out a random box and resizes it to `size`.
 
     `scale` bounds the box's share of the area, and `ratio` its width over its height.
+
+    `size` is (height, width), or one number for a square. If no box fits in `max_attempts` draws,
+    one in the middle is taken.
+
+    >>> dataset.vision.RandomResizedCrop(8, scale=(0.5, 1))(np.zeros((20, 30, 3), np.uint8)).shape
+    (8, 8, 3)
     """
 
     _chooses = "box"
@@ -262,15 +291,23 @@ class RandomResizedCrop(ImageTransform):
         columns = max(1, min(width, round(height * self.ratio[1])))
         return (height - rows) // 2, (width - columns) // 2, rows, columns
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
-        return resize(crop(image, *drawn), self.size, self.interpolation)
+    def _apply(self, image: Picture, *box: int) -> Picture:
+        return resize(crop(image, *box), self.size, self.interpolation)
 
 
 class RandomCropDecodeResize(RandomResizedCrop):
-    """Decodes an image file's bytes, cuts out a random box and resizes it."""
+    """Decodes an image file's bytes, cuts out a random box and resizes it.
+
+    It is `Decode` followed by `RandomResizedCrop`, whose arguments it takes.
+
+    >>> import io, PIL.Image
+    >>> PIL.Image.new("RGB", (6, 4), "red").save(file := io.BytesIO(), "PNG")
+    >>> dataset.vision.RandomCropDecodeResize(8)(file.getvalue()).shape
+    (8, 8, 3)
+    """
 
     @built_in
-    def __call__(self, *inputs: Any) -> Any:
+    def __call__(self, *inputs: Value) -> Any:
         return super().__call__(*map(Decode(), inputs))
 
 
@@ -279,7 +316,7 @@ class HorizontalFlip(_Fixed):
 
     _axis = -2
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture) -> Picture:
         return through_array(lambda a: np.flip(a, self._axis + (a.ndim == 2)).copy(), image)
 
 
@@ -290,7 +327,13 @@ class VerticalFlip(HorizontalFlip):
 
 
 class RandomHorizontalFlip(Sometimes):
-    """Swaps left and right with probability `prob`."""
+    """Swaps left and right with probability `prob`.
+
+    Columns that are passed together, such as an image and its mask, are flipped together.
+
+    >>> dataset.vision.RandomHorizontalFlip(prob=1)(np.array([[1, 2, 3]])).tolist()
+    [[3, 2, 1]]
+    """
 
     _chooses = "horizontal flip"
 

@@ -2,15 +2,27 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling._extras import require
 from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import Transform, as_array, built_in, is_pil, unwrapped
+from sporeling.dataset.transforms._base import (
+    Picture,
+    Transform,
+    Value,
+    as_array,
+    built_in,
+    is_pil,
+    unwrapped,
+)
 from sporeling.dataset.vision.utils import Border, get_image_size
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 Size = int | Sequence[int]
 Fill = int | Sequence[int]
@@ -19,7 +31,7 @@ MAX_SIDE = 1 << 24
 
 
 @functools.cache
-def pillow(module: str = "Image") -> Any:
+def pillow(module: str = "Image") -> ModuleType:
     """Return a module of Pillow."""
     return require(f"PIL.{module}", "vision")
 
@@ -37,15 +49,15 @@ class ImageTransform(Transform):
     A random transform draws once for a row, so several columns are all changed alike.
     """
 
+    # Takes one image, and after it what `_draw` returned.
+    _apply: Callable[..., Any]
+
     def _draw(self, height: int, width: int) -> tuple[Any, ...]:
         """Choose the arguments of `_apply` for an image of this size."""
         return ()
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
-        raise NotImplementedError
-
     @built_in
-    def __call__(self, *inputs: Any) -> Any:
+    def __call__(self, *inputs: Value) -> Any:
         images = [image if is_pil(image) else as_array(image) for image in inputs]
         if not images:
             raise self._error("an image must be given")
@@ -64,11 +76,11 @@ class Sometimes(Transform):
         self.prob = check.number(self, "prob", prob, 0, 1)
 
     @built_in
-    def __call__(self, *inputs: Any) -> Any:
+    def __call__(self, *inputs: Value) -> Any:
         return self.transforms[0](*inputs) if stream().random() < self.prob else unwrapped(inputs)
 
 
-def pair(owner: object, name: str, value: Any, low: int = 1) -> tuple[int, int]:
+def pair(owner: object, name: str, value: Size, low: int = 1) -> tuple[int, int]:
     """Accept two integers, or one for both."""
     both = value if isinstance(value, list | tuple) else (value, value)
     if len(both) != 2:
@@ -78,7 +90,7 @@ def pair(owner: object, name: str, value: Any, low: int = 1) -> tuple[int, int]:
 
 
 def span(
-    owner: object, name: str, value: Any, low: float = -np.inf, high: float = np.inf
+    owner: object, name: str, value: Range, low: float = -np.inf, high: float = np.inf
 ) -> tuple[float, float]:
     """Accept a range (least, most) that lies between `low` and `high`."""
     if len(check.typed(owner, name, value, list, tuple)) != 2:
@@ -88,7 +100,12 @@ def span(
 
 
 def span_around(
-    owner: object, name: str, value: Any, center: float, low: float = -np.inf, high: float = np.inf
+    owner: object,
+    name: str,
+    value: float | Range,
+    center: float,
+    low: float = -np.inf,
+    high: float = np.inf,
 ) -> tuple[float, float]:
     """Accept a range, or one number for that far to each side of `center`."""
     if not isinstance(value, list | tuple):
@@ -105,7 +122,7 @@ def color(owner: object, value: Fill) -> tuple[int, ...]:
     return tuple(check.integer(owner, "fill_value", level, 0, 255) for level in levels)
 
 
-def by_channel(function: Callable[[Any, int], Any], image: np.ndarray) -> np.ndarray:
+def by_channel(function: Callable[["Image", int], Picture], image: np.ndarray) -> np.ndarray:
     """Apply `function(Pillow image, channel)` to each plane of an array of any dtype."""
     if image.ndim > 3:
         return np.stack([by_channel(function, frame) for frame in image])
@@ -125,7 +142,7 @@ def like(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return values.astype(dtype, copy=False)
 
 
-def through_array(function: Callable[[np.ndarray], np.ndarray], image: Any) -> Any:
+def through_array(function: Callable[[np.ndarray], np.ndarray], image: Picture) -> Picture:
     """Apply a function of arrays that keeps the channels, to either kind of image."""
     if not is_pil(image):
         return function(image)
@@ -138,7 +155,7 @@ def through_array(function: Callable[[np.ndarray], np.ndarray], image: Any) -> A
     return result
 
 
-def crop(image: Any, top: int, left: int, height: int, width: int) -> Any:
+def crop(image: Picture, top: int, left: int, height: int, width: int) -> Picture:
     """Cut out a box that lies inside the image."""
     rows, columns = get_image_size(image)
     if top + height > rows or left + width > columns:
@@ -153,11 +170,11 @@ def crop(image: Any, top: int, left: int, height: int, width: int) -> Any:
 
 
 def pad(
-    image: Any,
+    image: Picture,
     sides: Sequence[int],
     fill: Sequence[int] = (0, 0, 0),
     mode: Border = Border.CONSTANT,
-) -> Any:
+) -> Picture:
     """Add borders of the widths (left, top, right, bottom)."""
     left, top, right, bottom = sides
 

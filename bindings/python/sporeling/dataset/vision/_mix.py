@@ -9,12 +9,14 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling.dataset._random import array_stream, stream
 from sporeling.dataset.transforms._base import (
+    Choosing,
+    Operation,
+    Operations,
+    Picture,
     Transform,
+    Value,
     as_array,
     built_in,
-    callables,
-    run_chain,
-    unwrapped,
 )
 from sporeling.dataset.vision._crop import random_box
 from sporeling.dataset.vision._image import ImageTransform, Range, like, pair, span, through_array
@@ -52,7 +54,7 @@ class Erase(ImageTransform):
         image[self._box] = self.value
         return image
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture) -> Picture:
         return through_array(self._erase, image)
 
 
@@ -67,7 +69,7 @@ class CutOut(Transform):
         self.is_hwc = check.typed(self, "is_hwc", is_hwc, bool)
 
     @built_in
-    def __call__(self, *inputs: Any) -> np.ndarray:
+    def __call__(self, *inputs: Value) -> np.ndarray:
         (image,) = (as_array(item).copy() for item in inputs)
         if image.ndim != 3:
             raise self._error(f"the input must have 3 axes, but got {image.shape}")
@@ -104,7 +106,7 @@ class RandomErasing(Transform):
         self.max_attempts = check.integer(self, "max_attempts", max_attempts, 1)
 
     @built_in
-    def __call__(self, *inputs: Any) -> np.ndarray:
+    def __call__(self, *inputs: Value) -> np.ndarray:
         (image,) = map(as_array, inputs)
         if image.ndim != 3:
             raise self._error(f"the input must be (C, H, W), but got {image.shape}")
@@ -141,7 +143,7 @@ class MixUpBatch(Transform):
         return arrays[0], arrays[1].astype(np.float32), stream().sample(range(count), count)
 
     @built_in
-    def __call__(self, *inputs: Any) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, *inputs: Value) -> tuple[np.ndarray, np.ndarray]:
         images, labels, partners = self._batch(inputs)
         share = stream().betavariate(self.alpha, self.alpha)
         mixed = like(share * images + (1 - share) * images[partners], images.dtype)
@@ -161,7 +163,7 @@ class CutMixBatch(MixUpBatch):
         self.prob = check.number(self, "prob", prob, 0, 1)
 
     @built_in
-    def __call__(self, *inputs: Any) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, *inputs: Value) -> tuple[np.ndarray, np.ndarray]:
         images, labels, partners = self._batch(inputs)
         mixed, mixed_labels = images.copy(), labels.copy()
         axes = (0, 2, 3, 1) if self.format == ImageBatchFormat.NCHW else (0, 1, 2, 3)
@@ -177,34 +179,32 @@ class CutMixBatch(MixUpBatch):
         return mixed, mixed_labels
 
 
-class RandomSelectSubpolicy(Transform):
+class RandomSelectSubpolicy(Choosing):
     """Picks one list of (transform, probability), and applies each entry with its probability."""
 
     _chooses = "policy"
 
-    def __init__(self, policy: Sequence[Sequence[tuple[Any, float]]]) -> None:
+    def __init__(self, policy: Sequence[Sequence[tuple[Operation, float]]]) -> None:
         self.policy = [
             [(transform, check.number(self, "prob", prob, 0, 1)) for transform, prob in steps]
             for steps in check.typed(self, "policy", policy, list)
         ]
-        self.transforms = callables(self, [step[0] for steps in self.policy for step in steps])
+        super().__init__([step[0] for steps in self.policy for step in steps])
 
-    @built_in
-    def __call__(self, *inputs: Any) -> Any:
+    def _choose(self) -> Operations:
         steps = stream().choice(self.policy)
-        return unwrapped(run_chain([op for op, prob in steps if stream().random() < prob], inputs))
+        return [op for op, prob in steps if stream().random() < prob]
 
 
-class UniformAugment(Transform):
+class UniformAugment(Choosing):
     """Picks `num_ops` of `transforms`, and applies each of them half of the time."""
 
     _chooses = "several"
 
-    def __init__(self, transforms: Sequence[Any], num_ops: int = 2) -> None:
-        self.transforms = callables(self, transforms)
+    def __init__(self, transforms: Operations, num_ops: int = 2) -> None:
+        super().__init__(transforms)
         self.num_ops = check.integer(self, "num_ops", num_ops, 1, len(self.transforms))
 
-    @built_in
-    def __call__(self, *inputs: Any) -> Any:
+    def _choose(self) -> Operations:
         picked = stream().sample(self.transforms, self.num_ops)
-        return unwrapped(run_chain([op for op in picked if stream().random() < 0.5], inputs))
+        return [op for op in picked if stream().random() < 0.5]

@@ -1,13 +1,19 @@
 """Resizing. As in MindSpore, arrays are sampled without smoothing and Pillow images with it."""
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sporeling.dataset.transforms._base import is_pil
+from sporeling.dataset.transforms._base import (
+    Picture,
+    is_pil,
+)
 from sporeling.dataset.vision._image import by_channel, like, pillow
 from sporeling.dataset.vision.utils import Inter
+
+if TYPE_CHECKING:
+    from PIL.Image import Resampling
 
 _PILLOW_FILTERS = {
     Inter.NEAREST: "NEAREST",
@@ -19,7 +25,7 @@ _PILLOW_FILTERS = {
 }
 
 
-def pillow_filter(mode: Inter) -> Any:
+def pillow_filter(mode: Inter) -> "Resampling":
     """Return Pillow's name for `mode`."""
     return pillow().Resampling[_PILLOW_FILTERS[mode]]
 
@@ -65,7 +71,7 @@ def _resample(rows: np.ndarray, axis: int, new: int, mode: Inter, run: int = 1) 
     return result
 
 
-def resize(image: Any, size: tuple[int, int], mode: Inter) -> Any:
+def resize(image: Picture, size: tuple[int, int], mode: Inter) -> Picture:
     """Resize a Pillow image, or an array (H, W) or (..., H, W, C), to (height, width)."""
     height, width = size
     if is_pil(image):
@@ -73,7 +79,7 @@ def resize(image: Any, size: tuple[int, int], mode: Inter) -> Any:
     if mode in (Inter.ANTIALIAS, Inter.PILCUBIC):
         return by_channel(lambda plane, _: resize(plane, size, mode), image)
     if image.ndim == 2:
-        return resize(image[..., None], size, mode)[..., 0]
+        return np.asarray(resize(image[..., None], size, mode))[..., 0]
     *frames, old_height, old_width, channels = image.shape
     if (old_height, old_width) == size:
         return image.copy()

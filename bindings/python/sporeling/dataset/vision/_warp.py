@@ -1,14 +1,17 @@
 """Transforms that rotate, shear and change the perspective."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import is_pil
+from sporeling.dataset.transforms._base import (
+    Picture,
+    is_pil,
+)
 from sporeling.dataset.vision._image import (
     Fill,
     ImageTransform,
@@ -21,6 +24,9 @@ from sporeling.dataset.vision._image import (
 )
 from sporeling.dataset.vision._resize import pillow_filter
 from sporeling.dataset.vision.utils import Inter, get_image_size
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 def _shift(x: float, y: float) -> np.ndarray:
@@ -41,20 +47,24 @@ class _Warp(ImageTransform):
         smooth = {Inter.AREA: Inter.BILINEAR, Inter.ANTIALIAS: Inter.BICUBIC}
         self.resample, self.fill_value = smooth.get(resample, resample), color(self, fill_value)
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
-        matrix, height, width = drawn
+    def _fill(self, image: "Image") -> int | tuple[int, ...]:
+        return self.fill_value if len(image.getbands()) > 2 else self.fill_value[0]
+
+    def _warp(self, image: Picture, matrix: np.ndarray, height: int, width: int) -> Picture:
         back = np.linalg.inv(matrix)
         method = pillow().Transform["PERSPECTIVE" if matrix[2, :2].any() else "AFFINE"]
         terms = (back / back[2, 2]).ravel()[:8].tolist()
 
-        def warp(picture: Any, fill: Any) -> Any:
+        def warp(picture: "Image", fill: int | tuple[int, ...]) -> "Image":
             return picture.transform(
                 (width, height), method, terms, pillow_filter(self.resample), fillcolor=fill
             )
 
         if not is_pil(image):
             return by_channel(lambda plane, i: warp(plane, self.fill_value[i % 3]), image)
-        return warp(image, self.fill_value if len(image.getbands()) > 2 else self.fill_value[0])
+        return warp(image, self._fill(image))
+
+    _apply: Callable[..., Picture] = _warp
 
 
 class RandomRotation(_Warp):
@@ -76,27 +86,25 @@ class RandomRotation(_Warp):
         super().__init__(resample, fill_value)
         self.degrees = span_around(self, "degrees", degrees, 0)
         self.expand = check.typed(self, "expand", expand, bool)
-        self.center = center and [check.number(self, "center", place) for place in center]
+        self.center: Any = center and [check.number(self, "center", place) for place in center]
 
     def _draw(self, height: int, width: int) -> tuple[Any, ...]:
         return (stream().uniform(*self.degrees),)
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
+    def _apply(self, image: Picture, angle: float) -> Picture:
         if is_pil(image):
-            fill = self.fill_value if len(image.getbands()) > 2 else self.fill_value[0]
-            smoothing = pillow_filter(self.resample)
-            return image.rotate(drawn[0], smoothing, self.expand, self.center, fillcolor=fill)
+            smoothing, fill = pillow_filter(self.resample), self._fill(image)
+            return image.rotate(angle, smoothing, self.expand, self.center, fillcolor=fill)
         height, width = get_image_size(image)
-        turn = _turn(-drawn[0])
+        turn = _turn(-angle)
         x, y = width / 2, height / 2
+        back = _shift(-x, -y)
         if self.expand:
             width, height = (abs(turn[:2, :2]) @ (width, height)).round().astype(int).tolist()
-            return super()._apply(
-                image, _shift(width / 2, height / 2) @ turn @ _shift(-x, -y), height, width
-            )
+            return self._warp(image, _shift(width / 2, height / 2) @ turn @ back, height, width)
         if self.center:
             x, y = np.add(self.center, 0.5)  # from a pixel's index to its middle
-        return super()._apply(image, _shift(x, y) @ turn @ _shift(-x, -y), height, width)
+        return self._warp(image, _shift(x, y) @ turn @ _shift(-x, -y), height, width)
 
 
 class Rotate(RandomRotation):
@@ -224,5 +232,5 @@ class RandomPerspective(_Warp):
         moved = corners + pulls * (0.5 - corners)
         return _homography(corners * (width, height), moved * (width, height)), height, width
 
-    def _apply(self, image: Any, *drawn: Any) -> Any:
-        return super()._apply(image, *drawn) if drawn else image
+    def _apply(self, image: Picture, *drawn: Any) -> Picture:
+        return self._warp(image, *drawn) if drawn else image

@@ -1,7 +1,5 @@
 """The 1.x path of the image transforms that worked on Pillow images and on (C, H, W) arrays."""
 
-from collections.abc import Sequence
-
 from sporeling.dataset.vision import _convert, _mix
 from sporeling.dataset.vision.transforms import (
     HWC2CHW, AdjustBrightness, AdjustContrast, AdjustGamma, AdjustHue, AdjustSaturation,
@@ -27,14 +25,16 @@ class Decode(_convert.Decode):
 class Normalize(_convert.Normalize):
     """Computes `(x - mean) / std` for each channel of a (C, H, W) array."""
 
-    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
+    def __init__(self, mean: _convert.PerChannel, std: _convert.PerChannel) -> None:
         super().__init__(mean, std, is_hwc=False)
 
 
 class NormalizePad(_convert.NormalizePad):
     """Normalizes a (C, H, W) array and adds a channel of zeros."""
 
-    def __init__(self, mean: Sequence[float], std: Sequence[float], dtype: str = "float32") -> None:
+    def __init__(
+        self, mean: _convert.PerChannel, std: _convert.PerChannel, dtype: str = "float32"
+    ) -> None:
         super().__init__(mean, std, dtype, is_hwc=False)
 
 

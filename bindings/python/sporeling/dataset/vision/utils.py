@@ -1,9 +1,8 @@
 """The enumerations of the image transforms, and two questions about an image."""
 
 import enum
-from typing import Any
 
-from sporeling.dataset.transforms._base import as_array, is_pil
+from sporeling.dataset.transforms._base import Value, as_array, is_pil
 
 __all__ = [
     "Border",
@@ -16,7 +15,12 @@ __all__ = [
 
 
 class Inter(enum.IntEnum):
-    """Ways to interpolate. ANTIALIAS is Pillow's Lanczos filter, and PILCUBIC its bicubic one."""
+    """Ways to interpolate. ANTIALIAS is Pillow's Lanczos filter, and PILCUBIC its bicubic one.
+
+    >>> nearest = dataset.vision.Resize((1, 4), dataset.vision.Inter.NEAREST)
+    >>> nearest(np.array([[1, 9]], np.uint8)).tolist()
+    [[1, 1, 9, 9]]
+    """
 
     NEAREST = 0
     ANTIALIAS = 1
@@ -59,7 +63,7 @@ class ConvertMode(enum.IntEnum):
     COLOR_RGBA2GRAY = 11
 
 
-def get_image_size(image: Any) -> list[int]:
+def get_image_size(image: Value) -> list[int]:
     """Return `[height, width]`."""
     if is_pil(image):
         return [image.height, image.width]
@@ -69,7 +73,7 @@ def get_image_size(image: Any) -> list[int]:
     return list(shape[-3:-1] if len(shape) > 2 else shape)
 
 
-def get_image_num_channels(image: Any) -> int:
+def get_image_num_channels(image: Value) -> int:
     """Return the number of channels."""
     if is_pil(image):
         return len(image.getbands())

@@ -1,7 +1,7 @@
 """Joining the job, and asking for ranks and groups."""
 
 from collections.abc import Iterable
-from typing import Any
+from datetime import timedelta
 
 from sporeling import _arguments as check
 from sporeling.communication import _groups, management
@@ -20,13 +20,13 @@ def is_initialized() -> bool:
 def init_process_group(
     backend: str = "hccl",
     init_method: str | None = None,
-    timeout: Any = None,
+    timeout: timedelta | None = None,
     world_size: int = -1,
     rank: int = -1,
-    store: Any = None,
+    store: object = None,
     group_name: str = "",
-    pg_options: Any = None,
-    device_id: Any = None,
+    pg_options: object = None,
+    device_id: int | None = None,
 ) -> None:
     """Join the processes that `mpirun` started. `world_size` and `rank` must be what it gave."""
     world = _groups.find("init_process_group")
@@ -46,9 +46,9 @@ def destroy_process_group(group: str | None = None) -> None:
 
 def new_group(
     ranks: Iterable[int] | None = None,
-    timeout: Any = None,
+    timeout: timedelta | None = None,
     backend: str | None = None,
-    pg_options: Any = None,
+    pg_options: object = None,
     use_local_synchronization: bool = False,
     group_desc: str | None = None,
 ) -> str:

@@ -1,6 +1,7 @@
 """Exchanges of Python objects. They travel as pickles, so the ranks must trust each other."""
 
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._types import DeviceLike
 from sporeling.common.tensor import Tensor
 from sporeling.communication._collectives import joined
 from sporeling.mint.distributed._tensors import (
@@ -20,7 +22,7 @@ from sporeling.mint.distributed._tensors import (
 )
 
 
-def _packed(value: Any) -> Tensor:
+def _packed(value: object) -> Tensor:
     return Tensor(np.frombuffer(pickle.dumps(value), np.uint8), device="CPU")
 
 
@@ -28,14 +30,14 @@ def _unpacked(data: Tensor) -> Any:
     return pickle.loads(data.get_bytes())
 
 
-def _received(receive: Any, src: int, group: str | None) -> Any:
+def _received(receive: Callable[..., object], src: int, group: str | None) -> Any:
     """Return the object whose size and then bytes `receive` writes into tensors."""
     receive(size := _core.empty((), mstype.int64, "CPU"), src, group)
     receive(data := _core.empty(int(size), mstype.uint8, "CPU"), src, group)
     return _unpacked(data)
 
 
-def _sent(transmit: Any, value: Any, rank: int, group: str | None) -> None:
+def _sent(transmit: Callable[..., object], value: object, rank: int, group: str | None) -> None:
     data = _packed(value)
     transmit(Tensor(data.size, device="CPU"), rank, group)
     transmit(data, rank, group)
@@ -46,7 +48,7 @@ def _refill(owner: str, object_list: list[Any], values: list[Any]) -> None:
     object_list[:] = values
 
 
-def all_gather_object(object_list: list[Any], obj: Any, group: str | None = None) -> None:
+def all_gather_object(object_list: list[Any], obj: object, group: str | None = None) -> None:
     """Replace entry i of `object_list` with the object of member i."""
     members = joined("all_gather_object", group)
     per_member("all_gather_object", "object_list", object_list, members)
@@ -54,7 +56,7 @@ def all_gather_object(object_list: list[Any], obj: Any, group: str | None = None
 
 
 def gather_object(
-    obj: Any, object_gather_list: list[Any] | None = None, dst: int = 0, group: str | None = None
+    obj: object, object_gather_list: list[Any] | None = None, dst: int = 0, group: str | None = None
 ) -> None:
     """Do what `all_gather_object` does, but only for rank `dst`. The others need no list."""
     members = joined("gather_object", group)
@@ -82,7 +84,7 @@ def scatter_object_list(
 
 
 def broadcast_object_list(
-    object_list: list[Any], src: int = 0, group: str | None = None, device: Any = None
+    object_list: list[Any], src: int = 0, group: str | None = None, device: DeviceLike = None
 ) -> None:
     """Replace the entries of `object_list` with those of rank `src`."""
     members = joined("broadcast_object_list", group)
@@ -93,14 +95,14 @@ def broadcast_object_list(
 
 
 def send_object_list(
-    object_list: list[Any], dst: int, group: str | None = None, device: Any = None
+    object_list: list[Any], dst: int, group: str | None = None, device: DeviceLike = None
 ) -> None:
     """Send objects to rank `dst`, which calls `recv_object_list`."""
     _sent(send, list(object_list), dst, group)
 
 
 def recv_object_list(
-    object_list: list[Any], src: int = 0, group: str | None = None, device: Any = None
+    object_list: list[Any], src: int = 0, group: str | None = None, device: DeviceLike = None
 ) -> None:
     """Replace the entries of `object_list` with those that rank `src` sends."""
     _refill("recv_object_list", object_list, _received(recv, src, group))

@@ -11,12 +11,13 @@ from sporeling.common.tensor import Tensor
 from sporeling.communication import _collectives, _groups, _transport, comm_func
 from sporeling.communication._collectives import joined
 from sporeling.communication._groups import Group
+from sporeling.communication.comm_func import _Handle
 
 _Tensors = Sequence[Tensor]
 _Sizes = Sequence[int] | None
 
 
-def _handle(async_op: bool) -> Any:
+def _handle(async_op: bool) -> _Handle:
     return comm_func._Finished() if async_op else None
 
 
@@ -28,7 +29,7 @@ def per_member(owner: str, name: str, values: Any, members: Group) -> Any:
     return values
 
 
-def _listed(owner: str, name: str, tensors: Any, members: Group) -> _Tensors:
+def _listed(owner: str, name: str, tensors: _Tensors | None, members: Group) -> _Tensors:
     given = per_member(owner, name, tensors, members)
     return [check.typed(owner, f"each of {name}", x, Tensor) for x in given]
 
@@ -115,13 +116,17 @@ def _reduce_parts(owner: str, target: Tensor, parts: _Tensors, op: str, members:
     _write(owner, target, mine[: parts[members.rank].size])
 
 
-def barrier(group: str | None = None, async_op: bool = False, device_ids: Any = None) -> Any:
+def barrier(
+    group: str | None = None, async_op: bool = False, device_ids: Sequence[int] | None = None
+) -> _Handle:
     """Wait until every member has called this."""
     _collectives.barrier(joined("barrier", group))
     return _handle(async_op)
 
 
-def broadcast(tensor: Tensor, src: int, group: str | None = None, async_op: bool = False) -> Any:
+def broadcast(
+    tensor: Tensor, src: int, group: str | None = None, async_op: bool = False
+) -> _Handle:
     """Overwrite `tensor` with that of rank `src`."""
     _core.copy_into(tensor, comm_func.broadcast(tensor, src, group or _groups.WORLD))
     return _handle(async_op)
@@ -129,7 +134,7 @@ def broadcast(tensor: Tensor, src: int, group: str | None = None, async_op: bool
 
 def all_reduce(
     tensor: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False
-) -> Any:
+) -> _Handle:
     """Overwrite `tensor` with the members' tensors, combined element by element."""
     _core.copy_into(tensor, comm_func.all_reduce(tensor, op, group or _groups.WORLD)[0])
     return _handle(async_op)
@@ -137,7 +142,7 @@ def all_reduce(
 
 def reduce(
     tensor: Tensor, dst: int, op: str = "sum", group: str | None = None, async_op: bool = False
-) -> Any:
+) -> _Handle:
     """Do what `all_reduce` does, but overwrite only the tensor of rank `dst`."""
     combined = comm_func.reduce(tensor, dst, op, group or _groups.WORLD)
     # A mask and not a branch, so that the gradient makes the same calls on every rank.
@@ -148,7 +153,7 @@ def reduce(
 
 def all_gather(
     tensor_list: list[Tensor], tensor: Tensor, group: str | None = None, async_op: bool = False
-) -> Any:
+) -> _Handle:
     """Overwrite entry i of `tensor_list` with the tensor of member i. Their shapes may differ."""
     members = joined("all_gather", group, tensor)
     targets = _listed("all_gather", "tensor_list", tensor_list, members)
@@ -162,7 +167,7 @@ def gather(
     dst: int = 0,
     group: str | None = None,
     async_op: bool = False,
-) -> Any:
+) -> _Handle:
     """Do what `all_gather` does, but only for rank `dst`. The others need no list."""
     members = joined("gather", group, tensor)
     is_mine = members.position("gather", dst) == members.rank
@@ -174,7 +179,7 @@ def gather(
 
 def all_gather_into_tensor(
     output_tensor: Tensor, input_tensor: Tensor, group: str | None = None, async_op: bool = False
-) -> Any:
+) -> _Handle:
     """Overwrite `output_tensor` with the members' tensors, joined or stacked."""
     owner = "all_gather_into_tensor"
     members = joined(owner, group, output_tensor, input_tensor)
@@ -188,7 +193,7 @@ def all_gather_into_tensor_uneven(
     output_split_sizes: _Sizes = None,
     group: str | None = None,
     async_op: bool = False,
-) -> Any:
+) -> _Handle:
     """Overwrite `output` with the members' rows, of which each has its entry in the sizes."""
     owner = "all_gather_into_tensor_uneven"
     members = joined(owner, group, output, input)
@@ -202,7 +207,7 @@ def scatter(
     src: int = 0,
     group: str | None = None,
     async_op: bool = False,
-) -> Any:
+) -> _Handle:
     """Overwrite member i's `tensor` with entry i of the list of rank `src`. Others need none."""
     members = joined("scatter", group, tensor)
     root = members.position("scatter", src)
@@ -222,7 +227,7 @@ def reduce_scatter(
     op: str = "sum",
     group: str | None = None,
     async_op: bool = False,
-) -> Any:
+) -> _Handle:
     """Overwrite member i's `output` with entry i of all the lists, combined."""
     members = joined("reduce_scatter", group, output)
     parts = _listed("reduce_scatter", "input_list", input_list, members)
@@ -232,7 +237,7 @@ def reduce_scatter(
 
 def reduce_scatter_tensor(
     output: Tensor, input: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False
-) -> Any:
+) -> _Handle:
     """Combine the members' inputs, and overwrite each one's `output` with its share of the rows."""
     members = joined("reduce_scatter_tensor", group, output, input)
     _write("reduce_scatter_tensor", output, _collectives.reduce_scatter(input, op, members))
@@ -246,7 +251,7 @@ def reduce_scatter_tensor_uneven(
     op: str = "sum",
     group: str | None = None,
     async_op: bool = False,
-) -> Any:
+) -> _Handle:
     """Do what `reduce_scatter_tensor` does, with shares of `input_split_sizes` rows."""
     owner = "reduce_scatter_tensor_uneven"
     members = joined(owner, group, output, input)
@@ -259,7 +264,7 @@ def all_to_all(
     input_tensor_list: list[Tensor],
     group: str | None = None,
     async_op: bool = False,
-) -> Any:
+) -> _Handle:
     """Send input i to member i, and overwrite output i with what member i sends."""
     members = joined("all_to_all", group)
     targets = _listed("all_to_all", "output_tensor_list", output_tensor_list, members)
@@ -275,7 +280,7 @@ def all_to_all_single(
     input_split_sizes: _Sizes = None,
     group: str | None = None,
     async_op: bool = False,
-) -> Any:
+) -> _Handle:
     """Do what `all_to_all` does, on runs of rows: of these sizes, or equal ones."""
     owner = "all_to_all_single"
     members = joined(owner, group, output, input)
