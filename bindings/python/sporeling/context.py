@@ -93,13 +93,10 @@ def set_context(**kwargs: Any) -> None:
         check.typed("set_context", "mode", kwargs["mode"], int)
         check.one_of("set_context", "mode", kwargs["mode"], [GRAPH_MODE, PYNATIVE_MODE])
     check.unset("set_context", print_file_path=kwargs.get("print_file_path"))
-    if "device_target" in kwargs or "device_id" in kwargs:
-        target = (
-            kwargs.pop("device_target")
-            if "device_target" in kwargs
-            else get_context("device_target")
-        )
-        set_device(target, kwargs.pop("device_id", None))
+    if "device_id" in kwargs and "device_target" not in kwargs:
+        kwargs["device_target"] = get_context("device_target")
+    if "device_target" in kwargs:
+        set_device(kwargs.pop("device_target"), kwargs.pop("device_id", None))
     _settings.update(kwargs)
     _core.set_graph_mode(_settings["mode"] == GRAPH_MODE)
 

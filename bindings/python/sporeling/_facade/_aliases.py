@@ -9,6 +9,7 @@ ALIASES = {
     "_autograd.hooks": "common.hook_handle",
     "_autograd.recomputation": "common.recompute",
     "runtime": "hal",
+    "profiler": "profiler.profiling",
     "_autograd.compiling": """
         common.api common._decorator common.mutable common.lazy_inline common.no_inline
         common.jit_config common.symbol
@@ -76,6 +77,7 @@ ALIASES = {
     "dataset.transforms.transforms": "dataset.transforms.c_transforms",
     "dataset.vision.py_transforms": "dataset.transforms.vision.py_transforms",
     "dataset": "dataset.core",
+    "dataset.engine": "dataset.engine.datasets",
     "dataset.engine.samplers": "dataset.samplers",
     "dataset.config": "dataset.core.config",
 }
@@ -120,7 +122,6 @@ INNER_OPS = "_grad_ops _inner_ops _mint_primitives _scalar_ops _sequence_ops"
 # module -> the one whose refusals it shares
 REFUSES_LIKE = {
     "dataset.engine": "dataset",
-    "dataset.engine.datasets": "dataset",
     "nn.wrap.cell_wrapper": "nn",
     "nn.wrap.loss_scale": "nn",
 }

@@ -7,8 +7,8 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _RENAMED = {
     "_autograd.modes": "common._modes",
     "_refused": "_facade._refused",
-    **{f"dataset.engine._{name}": "dataset.engine.datasets" for name in ("batch", "map", "stages")},
     "mint._linalg": "mint",
+    **{f"dataset.engine._{name}": "dataset.engine" for name in ("batch", "map", "stages")},
     "ops._dropped": "ops.control._first_years",
     "ops._recurrent": "ops.sequence._recurrent_layers",
     "ops._mint_primitives": "_facade._mint_primitives",

@@ -56,7 +56,7 @@ class _Timer:
         self.events.append((op, self._started, seconds, shapes))
 
 
-class Profiler:
+class Profiler(_tables.Tabular):
     """Times each op of this thread, from now or `start` until `stop`, or within a `with` block.
 
     Showing it gives a table per op. `schedule(step)` tells whether to time a step, of which
@@ -187,9 +187,3 @@ class Profiler:
         caption = f"{sum(row['calls'] for row in totals):,} ops took {_tables.seconds(whole)}"
         header = ("Op", "Calls", "Share", "Total", "Mean", "Longest", "Written")
         return _tables.Table(caption, header, rows, words=1)
-
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()

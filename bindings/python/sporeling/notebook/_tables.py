@@ -2,7 +2,7 @@
 
 import dataclasses
 import html
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 _MOST_ROWS = 60
 
@@ -77,3 +77,15 @@ class Table:
             f"<thead>{row('th', self.header)}</thead><tbody>{body}</tbody></table>"
             + (muted(f"{hidden:,} more rows. print() shows them all.") if hidden > 0 else "")
         )
+
+
+class Tabular:
+    """Shows itself as its `_table`, at the prompt and in a notebook."""
+
+    _table: Callable[..., Table]
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()

@@ -78,7 +78,7 @@ class _Recorder:
 
 
 @dataclasses.dataclass(repr=False, eq=False)
-class Tape:
+class Tape(_tables.Tabular):
     """What `record` saw: the function's `value`, and the `nodes` in the order in which they ran."""
 
     value: Any
@@ -107,12 +107,6 @@ class Tape:
         ]
         header = ("#", "Op", "Name", "Inputs", "Shape", "Forward", "Backward", "Saved", "Gradient")
         return _tables.Table(f"A tape of {len(rows):,} nodes", header, rows, words=5)
-
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
 
 def record(

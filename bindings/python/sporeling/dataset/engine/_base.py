@@ -151,15 +151,9 @@ class Dataset(Stage):
         drop_remainder: bool = False,
     ) -> Dataset:
         """Make padded batches of rows whose lengths lie between the same two boundaries."""
+        buckets = column_names, bucket_boundaries, bucket_batch_sizes, element_length_function
         return BucketBatchByLengthDataset(
-            self,
-            column_names,
-            bucket_boundaries,
-            bucket_batch_sizes,
-            element_length_function,
-            pad_info,
-            pad_to_bucket_boundary,
-            drop_remainder,
+            self, *buckets, pad_info, pad_to_bucket_boundary, drop_remainder
         )
 
     def shuffle(self, buffer_size: int) -> Dataset:

@@ -13,7 +13,7 @@ from sporeling.dataset._blocks import Block, Column, Row, Wanted
 from sporeling.dataset._workers import Job, Run, Task, reported
 from sporeling.dataset.engine._mapping import replaced
 from sporeling.dataset.engine._stage import Names, Stage, name_list, worker_count
-from sporeling.dataset.transforms._base import Filler, padded_to
+from sporeling.dataset.transforms._values import Filler, padded_to
 
 # For a column: the shape to pad it to, and the value to pad with
 PadInfo = Mapping[str, tuple[Sequence[int | None] | None, Filler] | None]

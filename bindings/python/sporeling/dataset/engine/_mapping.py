@@ -14,15 +14,8 @@ from sporeling.dataset import _blocks, _random
 from sporeling.dataset._blocks import Block, Row, Wanted
 from sporeling.dataset._workers import Job, Run, Task, reported
 from sporeling.dataset.engine._stage import Names, Stage, name_list, worker_count
-from sporeling.dataset.transforms._base import (
-    Operation,
-    Operations,
-    flattened,
-    is_built_in,
-    random_kind,
-    run_chain,
-    takes_stacks,
-)
+from sporeling.dataset.transforms import _base as transforms
+from sporeling.dataset.transforms._base import Operation, Operations
 
 T = TypeVar("T")
 
@@ -71,15 +64,15 @@ class MapStage(Stage):
     ) -> None:
         super().__init__(input_dataset)
         check.unset("map", cache=cache, callbacks=callbacks)
-        self.operations = flattened("map", operations)
+        self.operations = transforms.flattened("map", operations)
         self.input_columns = input_columns and name_list("map", "input_columns", input_columns)
         self.output_columns = output_columns and name_list("map", "output_columns", output_columns)
-        built_in = all(map(is_built_in, self.operations))
+        built_in = all(map(transforms.is_built_in, self.operations))
         workers = worker_count("map", num_parallel_workers)
         self._job = Job(self._apply, workers, python_multiprocessing and not built_in, built_in)
         self._segments = [
             (stacks, list(segment))
-            for stacks, segment in itertools.groupby(self.operations, takes_stacks)
+            for stacks, segment in itertools.groupby(self.operations, transforms.takes_stacks)
         ]
 
     def _inputs(self) -> list[str]:
@@ -115,14 +108,14 @@ class MapStage(Stage):
         while waiting:
             stage, columns = waiting.pop()
             if isinstance(stage, MapStage) and not columns.isdisjoint(stage._outputs()):
-                seen.update(map(random_kind, stage.operations))
+                seen.update(map(transforms.random_kind, stage.operations))
             waiting += [(child, stage._sources_of(columns)) for child in stage.children]
 
-        def number(kind: str) -> int:
-            seen[kind] += 1
+        def number(operation: Operation) -> int:
+            seen[kind := transforms.random_kind(operation)] += 1
             return _random.mix(zlib.crc32(kind.encode()), seen[kind])
 
-        return [[number(random_kind(item)) for item in segment] for _, segment in self._segments]
+        return [list(map(number, segment)) for _, segment in self._segments]
 
     def _blocks(self, run: Run, epoch: int, wanted: Wanted = 0) -> Iterator[Block]:
         blocks = self.children[0]._blocks(run, epoch, wanted)
@@ -158,5 +151,5 @@ def _through(operations: Operations, keys: list[int], row: tuple[Any, ...], posi
     enter = _random.enter_row
     for index, operation in enumerate(operations):
         enter(keys[index], position)
-        row, enter = run_chain((operation,), row), _random.enter_transform
+        row, enter = transforms.run_chain((operation,), row), _random.enter_transform
     return row

@@ -95,7 +95,7 @@ class GeneratorDataset(MappableDataset):
         self._batches = list(batch_sampler) if runs_once(batch_sampler) else batch_sampler
         self._collate = collate_fn
         # A generator or a file cannot start again, so its rows are kept for the later epochs.
-        self._kept = itertools.tee(map(self._row, self.source), 1)[0] if runs_once(source) else None
+        self._kept = itertools.tee(map(self._row, source), 1)[0] if runs_once(source) else None
 
     def _row(self, result: object) -> Row:
         row = _blocks.to_row(result, len(self.column_names))
@@ -234,10 +234,8 @@ class NumpySlicesDataset(ArraySource):
         names = name_list(self, "column_names", column_names or list(data))
         super().__init__(names, select_sampler(num_samples, sampler, shuffle, num_shards, shard_id))
         self._arrays = [
-            part
-            if isinstance(part, np.ndarray) and part.dtype != object
-            else _blocks.to_value(part)
-            for part in data.values()
+            x if isinstance(x, np.ndarray) and x.dtype != object else _blocks.to_value(x)
+            for x in data.values()
         ]
         shapes = [array.shape for array in self._arrays]
         lengths = {shape[:1] for shape in shapes}

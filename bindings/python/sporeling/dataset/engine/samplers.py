@@ -2,11 +2,12 @@
 
 import enum
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import SupportsIndex
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sporeling import _arguments as check
 from sporeling.dataset._blocks import runs_once
@@ -189,10 +190,7 @@ class WeightedRandomSampler(Sampler):
     shuffle = True
 
     def __init__(
-        self,
-        weights: Sequence[float] | np.ndarray,
-        num_samples: int | None = None,
-        replacement: bool = True,
+        self, weights: ArrayLike, num_samples: int | None = None, replacement: bool = True
     ) -> None:
         super().__init__(num_samples)
         self.weights = np.array(weights, np.float64).ravel()

@@ -1,26 +1,17 @@
 """What built-in transforms share, and how a list of transforms is run."""
 
-import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
 from sporeling import _arguments as check
-from sporeling.common import dtype as mstype
-from sporeling.common._types import DTypeLike, Operand
+from sporeling.dataset._random import stream
+from sporeling.dataset.transforms._values import Value, as_array, is_pil
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-    from typing_extensions import TypeIs
-
-Picture: TypeAlias = "np.ndarray | Image"
-# What a column may hold in one row
-Value: TypeAlias = "Operand | np.generic | str | bytes | bytearray | Image"
 # A transform, or a function of the user's
 Operation = Callable[..., object]
 Operations = Sequence[Operation]
-Filler = float | str | bytes | None
 _Call = TypeVar("_Call", bound=Operation)
 _built_in_calls: set[Operation] = set()
 
@@ -29,36 +20,6 @@ def built_in(call: _Call) -> _Call:
     """Mark a `__call__` that keeps no state, and runs no code of the user's but `transforms`."""
     _built_in_calls.add(call)
     return call
-
-
-def is_pil(value: object) -> "TypeIs[Image]":
-    """Tell a Pillow image, without importing Pillow."""
-    module = sys.modules.get("PIL.Image")
-    return module is not None and isinstance(value, getattr(module, "Image", ()))
-
-
-def as_array(value: object) -> np.ndarray:
-    """View a Tensor, an image, a list or a number as an array."""
-    if is_pil(value):
-        return np.array(value)
-    return np.asarray(value.asnumpy() if hasattr(value, "asnumpy") else value)
-
-
-def numpy_type(owner: object, kind: DTypeLike) -> np.dtype:
-    """Accept a dtype of ours or of NumPy's."""
-    if kind is None:
-        raise TypeError(check.rule(owner, "the dtype must be given, but got None"))
-    return np.dtype(mstype.dtype_to_nptype(kind) if isinstance(kind, mstype.Type) else kind)
-
-
-def padded_to(array: np.ndarray, shape: Sequence[int], fill: Filler) -> np.ndarray:
-    """Pad or cut the end of each axis. A `fill` of None is zero or the empty string."""
-    text = array.dtype.kind in "SU"
-    filler = np.array(fill or "", array.dtype.kind) if text else np.array(fill or 0, array.dtype)
-    result = np.full(shape, filler, np.result_type(array, filler))
-    shared: Any = (*map(slice, map(min, array.shape, shape)), ...)
-    result[shared] = array[shared]
-    return result
 
 
 class Transform:
@@ -171,6 +132,17 @@ class Choosing(Transform):
     @built_in
     def __call__(self, *inputs: object) -> Any:
         return unwrapped(run_chain(self._choose(), inputs))
+
+
+class Sometimes(Choosing):
+    """Applies all of `transforms` with probability `prob`, and otherwise none."""
+
+    def __init__(self, transforms: Operations, prob: float = 0.5) -> None:
+        super().__init__(transforms)
+        self.prob = check.number(self, "prob", prob, 0, 1)
+
+    def _choose(self) -> Operations:
+        return self.transforms if stream().random() < self.prob else []
 
 
 def flattened(owner: object, operations: Operation | Operations | None) -> list[Any]:

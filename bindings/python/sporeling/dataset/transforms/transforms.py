@@ -12,16 +12,13 @@ from sporeling.dataset._random import stream
 from sporeling.dataset.transforms._base import (
     Choosing,
     Compose,
-    Filler,
     Operations,
+    Sometimes,
     StackTransform,
     Transform,
-    Value,
-    as_array,
     built_in,
-    numpy_type,
-    padded_to,
 )
+from sporeling.dataset.transforms._values import Filler, Value, as_array, numpy_type, padded_to
 
 __all__ = [
     "Compose",
@@ -52,17 +49,10 @@ class Relational(enum.IntEnum):
     LE = 5
 
 
-class RandomApply(Choosing):
+class RandomApply(Sometimes):
     """Applies all of `transforms` with probability `prob`, and otherwise none."""
 
     _chooses = "whether"
-
-    def __init__(self, transforms: Operations, prob: float = 0.5) -> None:
-        super().__init__(transforms)
-        self.prob = check.number(self, "prob", prob, 0, 1)
-
-    def _choose(self) -> Operations:
-        return self.transforms if stream().random() < self.prob else []
 
 
 class RandomChoice(Choosing):
@@ -131,9 +121,8 @@ class Fill(StackTransform):
         self.fill_value = check.typed(self, "fill_value", fill_value, str, bytes, int, float)
 
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
-        return np.full(
-            stack.shape, self.fill_value, None if stack.dtype.kind in "SU" else stack.dtype
-        )
+        is_text = stack.dtype.kind in "SU"
+        return np.full(stack.shape, self.fill_value, None if is_text else stack.dtype)
 
 
 class Mask(StackTransform):
@@ -141,9 +130,7 @@ class Mask(StackTransform):
 
     _COMPARISONS = (np.equal, np.not_equal, np.greater, np.greater_equal, np.less, np.less_equal)
 
-    def __init__(
-        self, operator: Relational, constant: float | str | bytes, dtype: DTypeLike = np.bool_
-    ) -> None:
+    def __init__(self, operator: Relational, constant: Filler, dtype: DTypeLike = np.bool_) -> None:
         self.operator = check.typed(self, "operator", operator, Relational)
         self.constant, self.dtype = constant, numpy_type(self, dtype)
 

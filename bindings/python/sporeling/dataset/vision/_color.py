@@ -1,33 +1,17 @@
 """Transforms of colour, contrast and sharpness. Integer arrays saturate; float arrays do not."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import (
-    Picture,
-    is_pil,
-)
-from sporeling.dataset.vision._image import (
-    ImageTransform,
-    Range,
-    Size,
-    Sometimes,
-    by_channel,
-    like,
-    pair,
-    pillow,
-    span,
-    span_around,
-    through_array,
-)
+from sporeling.dataset.transforms._base import Sometimes
+from sporeling.dataset.transforms._values import Picture, PilImage, is_pil
+from sporeling.dataset.vision._forms import Range, Size, pair, span, span_around
+from sporeling.dataset.vision._image import ImageTransform, by_channel, like, pillow, through_array
 from sporeling.dataset.vision.utils import ConvertMode
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 
 def _channels(image: np.ndarray) -> np.ndarray:
@@ -281,7 +265,7 @@ class Equalize(_PixelTransform):
         return pillow("ImageOps").equalize(image) if is_pil(image) else super()._apply(image)
 
     def _change(self, image: np.ndarray) -> np.ndarray:
-        def flatten(plane: "Image", channel: int) -> "Image":
+        def flatten(plane: PilImage, channel: int) -> PilImage:
             darkest, brightest = cast(tuple[int, int], plane.getextrema())
             if darkest == brightest:
                 return plane
@@ -366,7 +350,7 @@ class RandomGrayscale(Sometimes):
     _chooses = "grayscale"
 
     def __init__(self, prob: float = 0.1) -> None:
-        super().__init__(AdjustSaturation(0), prob)
+        super().__init__([AdjustSaturation(0)], prob)
 
 
 class ConvertColor(ImageTransform):
@@ -395,7 +379,7 @@ class RandomAdjustSharpness(Sometimes):
     _chooses = "sharpening"
 
     def __init__(self, degree: float, prob: float = 0.5) -> None:
-        super().__init__(AdjustSharpness(degree), prob)
+        super().__init__([AdjustSharpness(degree)], prob)
 
 
 class RandomAutoContrast(Sometimes):
@@ -406,7 +390,7 @@ class RandomAutoContrast(Sometimes):
     def __init__(
         self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None, prob: float = 0.5
     ) -> None:
-        super().__init__(AutoContrast(cutoff, ignore), prob)
+        super().__init__([AutoContrast(cutoff, ignore)], prob)
 
 
 class RandomEqualize(Sometimes):
@@ -415,7 +399,7 @@ class RandomEqualize(Sometimes):
     _chooses = "equalizing"
 
     def __init__(self, prob: float = 0.5) -> None:
-        super().__init__(Equalize(), prob)
+        super().__init__([Equalize()], prob)
 
 
 class RandomInvert(Sometimes):
@@ -424,4 +408,4 @@ class RandomInvert(Sometimes):
     _chooses = "inversion"
 
     def __init__(self, prob: float = 0.5) -> None:
-        super().__init__(Invert(), prob)
+        super().__init__([Invert()], prob)

@@ -1,27 +1,17 @@
 """Transforms between files, Pillow images and arrays, and those that rescale values."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.common._types import DTypeLike
-from sporeling.dataset.transforms._base import (
-    StackTransform,
-    Transform,
-    Value,
-    as_array,
-    built_in,
-    is_pil,
-    numpy_type,
-)
+from sporeling.dataset.transforms._base import StackTransform, Transform, built_in
+from sporeling.dataset.transforms._values import PilImage, Value, as_array, is_pil, numpy_type
 from sporeling.dataset.transforms.transforms import TypeCast
 from sporeling.dataset.vision._decoding import decode
 from sporeling.dataset.vision._image import check_image, pillow
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 PerChannel = Sequence[float] | np.ndarray
 
@@ -75,7 +65,7 @@ class ToPIL(Transform):
     """
 
     @built_in
-    def __call__(self, *inputs: Value) -> "Image":
+    def __call__(self, *inputs: Value) -> PilImage:
         (image,) = inputs
         if is_pil(image):
             return image

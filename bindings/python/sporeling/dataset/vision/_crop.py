@@ -8,29 +8,11 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import (
-    Picture,
-    StackTransform,
-    Value,
-    built_in,
-    is_pil,
-)
+from sporeling.dataset.transforms._base import Sometimes, StackTransform, built_in
+from sporeling.dataset.transforms._values import Picture, Value, is_pil
 from sporeling.dataset.vision._convert import Decode
-from sporeling.dataset.vision._image import (
-    MAX_SIDE,
-    Fill,
-    ImageTransform,
-    Range,
-    Size,
-    Sometimes,
-    check_image,
-    color,
-    crop,
-    pad,
-    pair,
-    span,
-    through_array,
-)
+from sporeling.dataset.vision._forms import Fill, Range, Size, color, pair, sides_of, span
+from sporeling.dataset.vision._image import ImageTransform, check_image, crop, pad, through_array
 from sporeling.dataset.vision._resize import resize
 from sporeling.dataset.vision.utils import Border, Inter, get_image_size
 
@@ -41,14 +23,6 @@ class _Fixed(ImageTransform, StackTransform):
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
         check_image(self, stack.shape[1:])
         return self._apply(stack[..., None])[..., 0] if stack.ndim == 3 else self._apply(stack)
-
-
-def _sides(owner: object, padding: Size) -> tuple[int, ...]:
-    """Accept one width, (horizontal, vertical), or (left, top, right, bottom)."""
-    widths = tuple(padding) if isinstance(padding, list | tuple) else (padding,) * 4
-    if len(widths) not in (2, 4):
-        raise ValueError(check.rule(owner, f"'padding' must hold 2 or 4 widths, but got {padding}"))
-    return tuple(check.integer(owner, "padding", width, 0, MAX_SIDE) for width in (widths * 2)[:4])
 
 
 class Resize(_Fixed):
@@ -173,7 +147,7 @@ class Pad(_Fixed):
     def __init__(
         self, padding: Size, fill_value: Fill = 0, padding_mode: Border = Border.CONSTANT
     ) -> None:
-        self.padding, self.fill_value = _sides(self, padding), color(self, fill_value)
+        self.padding, self.fill_value = sides_of(self, padding), color(self, fill_value)
         self.padding_mode = check.typed(self, "padding_mode", padding_mode, Border)
 
     def _apply(self, image: Picture) -> Picture:
@@ -223,7 +197,7 @@ class RandomCrop(ImageTransform):
         fill_value: Fill = 0,
         padding_mode: Border = Border.CONSTANT,
     ) -> None:
-        self.size, self.padding = pair(self, "size", size), _sides(self, padding or 0)
+        self.size, self.padding = pair(self, "size", size), sides_of(self, padding or 0)
         self.pad_if_needed = check.typed(self, "pad_if_needed", pad_if_needed, bool)
         self.fill_value = color(self, fill_value)
         self.padding_mode = check.typed(self, "padding_mode", padding_mode, Border)
@@ -338,7 +312,7 @@ class RandomHorizontalFlip(Sometimes):
     _chooses = "horizontal flip"
 
     def __init__(self, prob: float = 0.5) -> None:
-        super().__init__(HorizontalFlip(), prob)
+        super().__init__([HorizontalFlip()], prob)
 
 
 class RandomVerticalFlip(Sometimes):
@@ -347,4 +321,4 @@ class RandomVerticalFlip(Sometimes):
     _chooses = "vertical flip"
 
     def __init__(self, prob: float = 0.5) -> None:
-        super().__init__(VerticalFlip(), prob)
+        super().__init__([VerticalFlip()], prob)

@@ -3,14 +3,11 @@
 import functools
 import io
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sporeling.dataset.transforms._values import PilImage
 from sporeling.dataset.vision._image import pillow
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 # Pillow gives PostScript to Ghostscript, and what an IPTC file wraps to any of its readers. The
 # others it only recognises.
@@ -31,7 +28,7 @@ def _formats(known: int) -> list[str]:
     return [name for name in pillow().ID if name not in _NOT_READ]
 
 
-def _rgb(data: bytes) -> "Image":
+def _rgb(data: bytes) -> PilImage:
     image = pillow().open(io.BytesIO(data), formats=_formats(len(pillow().ID)))
     if image.mode == "F" or (image.mode, image.format) == ("I", "TIFF"):
         raise ValueError("its pixels are floats or signed, and so have no known white")
@@ -61,7 +58,7 @@ def _bare_jpeg(data: bytes) -> bytes:
     return b"".join([*kept, data[start:]])
 
 
-def _unended_jpeg(data: bytes) -> "Image":
+def _unended_jpeg(data: bytes) -> PilImage:
     """Supply the end marker, unless the pixels depend on what else might have come before it."""
     body = data.removesuffix(b"\xff")
     image, padded = (_rgb(body + filler + _JPEG_END) for filler in (b"", b"\xa5\x3c" * 32))
@@ -70,7 +67,7 @@ def _unended_jpeg(data: bytes) -> "Image":
     return image
 
 
-def decode(data: bytes) -> "Image":
+def decode(data: bytes) -> PilImage:
     """Return a file's pixels as a Pillow image in RGB, whatever state its metadata is in."""
     try:
         return _rgb(data)

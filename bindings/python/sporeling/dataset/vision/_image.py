@@ -1,33 +1,16 @@
-"""What the image transforms share: their base class, argument forms, cropping and padding."""
+"""What the image transforms share: their base class, cropping and padding."""
 
 import functools
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from sporeling import _arguments as check
 from sporeling._extras import require
-from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import (
-    Picture,
-    Transform,
-    Value,
-    as_array,
-    built_in,
-    is_pil,
-    unwrapped,
-)
+from sporeling.dataset.transforms._base import Transform, built_in, unwrapped
+from sporeling.dataset.transforms._values import Picture, PilImage, Value, as_array, is_pil
 from sporeling.dataset.vision.utils import Border, get_image_size
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-Size = int | Sequence[int]
-Fill = int | Sequence[int]
-Range = Sequence[float]
-MAX_SIDE = 1 << 24
 
 
 @functools.cache
@@ -68,61 +51,7 @@ class ImageTransform(Transform):
         return unwrapped(tuple(self._apply(image, *drawn) for image in images))
 
 
-class Sometimes(Transform):
-    """Applies a transform with probability `prob`."""
-
-    def __init__(self, transform: Transform, prob: float) -> None:
-        self.transforms = [transform]
-        self.prob = check.number(self, "prob", prob, 0, 1)
-
-    @built_in
-    def __call__(self, *inputs: Value) -> Any:
-        return self.transforms[0](*inputs) if stream().random() < self.prob else unwrapped(inputs)
-
-
-def pair(owner: object, name: str, value: Size, low: int = 1) -> tuple[int, int]:
-    """Accept two integers, or one for both."""
-    both = value if isinstance(value, list | tuple) else (value, value)
-    if len(both) != 2:
-        raise TypeError(check.rule(owner, f"'{name}' must be an int or two, but got {value}"))
-    first, second = (check.integer(owner, name, item, low, MAX_SIDE) for item in both)
-    return first, second
-
-
-def span(
-    owner: object, name: str, value: Range, low: float = -np.inf, high: float = np.inf
-) -> tuple[float, float]:
-    """Accept a range (least, most) that lies between `low` and `high`."""
-    if len(check.typed(owner, name, value, list, tuple)) != 2:
-        raise TypeError(check.rule(owner, f"'{name}' must be (least, most), but got {value}"))
-    least = check.number(owner, name, value[0], low, high)
-    return least, check.number(owner, name, value[1], least, high)
-
-
-def span_around(
-    owner: object,
-    name: str,
-    value: float | Range,
-    center: float,
-    low: float = -np.inf,
-    high: float = np.inf,
-) -> tuple[float, float]:
-    """Accept a range, or one number for that far to each side of `center`."""
-    if not isinstance(value, list | tuple):
-        reach = check.number(owner, name, value, 0, high - center)
-        value = max(center - reach, low), center + reach
-    return span(owner, name, value, low, high)
-
-
-def color(owner: object, value: Fill) -> tuple[int, ...]:
-    """Accept a grey level or (red, green, blue)."""
-    levels = value if isinstance(value, list | tuple) else (value,) * 3
-    if len(levels) != 3:
-        raise TypeError(check.rule(owner, f"'fill_value' must be an int or three, not {value}"))
-    return tuple(check.integer(owner, "fill_value", level, 0, 255) for level in levels)
-
-
-def by_channel(function: Callable[["Image", int], Picture], image: np.ndarray) -> np.ndarray:
+def by_channel(function: Callable[[PilImage, int], Picture], image: np.ndarray) -> np.ndarray:
     """Apply `function(Pillow image, channel)` to each plane of an array of any dtype."""
     if image.ndim > 3:
         return np.stack([by_channel(function, frame) for frame in image])

@@ -8,18 +8,11 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import array_stream, stream
-from sporeling.dataset.transforms._base import (
-    Choosing,
-    Operation,
-    Operations,
-    Picture,
-    Transform,
-    Value,
-    as_array,
-    built_in,
-)
+from sporeling.dataset.transforms._base import Choosing, Operation, Operations, Transform, built_in
+from sporeling.dataset.transforms._values import Picture, Value, as_array
 from sporeling.dataset.vision._crop import random_box
-from sporeling.dataset.vision._image import ImageTransform, Range, like, pair, span, through_array
+from sporeling.dataset.vision._forms import Range, pair, span
+from sporeling.dataset.vision._image import ImageTransform, like, through_array
 from sporeling.dataset.vision.utils import ImageBatchFormat
 
 
@@ -113,9 +106,8 @@ class RandomErasing(Transform):
         if stream().random() >= self.prob:
             return image
         # Seen from the side, since `ratio` is here the height over the width
-        if box := random_box(
-            image.shape[2], image.shape[1], self.scale, self.ratio, self.max_attempts
-        ):
+        _, rows, columns = image.shape
+        if box := random_box(columns, rows, self.scale, self.ratio, self.max_attempts):
             left, top, width, height = box
             image = image if self.inplace else image.copy()
             region = image[:, top : top + height, left : left + width]

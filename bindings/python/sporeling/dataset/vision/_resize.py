@@ -5,10 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sporeling.dataset.transforms._base import (
-    Picture,
-    is_pil,
-)
+from sporeling.dataset.transforms._values import Picture, is_pil
 from sporeling.dataset.vision._image import by_channel, like, pillow
 from sporeling.dataset.vision.utils import Inter
 

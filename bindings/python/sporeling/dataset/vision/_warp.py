@@ -2,31 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import (
-    Picture,
-    is_pil,
-)
-from sporeling.dataset.vision._image import (
-    Fill,
-    ImageTransform,
-    Range,
-    by_channel,
-    color,
-    pillow,
-    span,
-    span_around,
-)
+from sporeling.dataset.transforms._values import Picture, PilImage, is_pil
+from sporeling.dataset.vision._forms import Fill, Range, color, span, span_around
+from sporeling.dataset.vision._image import ImageTransform, by_channel, pillow
 from sporeling.dataset.vision._resize import pillow_filter
 from sporeling.dataset.vision.utils import Inter, get_image_size
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 
 def _shift(x: float, y: float) -> np.ndarray:
@@ -47,7 +33,7 @@ class _Warp(ImageTransform):
         smooth = {Inter.AREA: Inter.BILINEAR, Inter.ANTIALIAS: Inter.BICUBIC}
         self.resample, self.fill_value = smooth.get(resample, resample), color(self, fill_value)
 
-    def _fill(self, image: "Image") -> int | tuple[int, ...]:
+    def _fill(self, image: PilImage) -> int | tuple[int, ...]:
         return self.fill_value if len(image.getbands()) > 2 else self.fill_value[0]
 
     def _warp(self, image: Picture, matrix: np.ndarray, height: int, width: int) -> Picture:
@@ -55,7 +41,7 @@ class _Warp(ImageTransform):
         method = pillow().Transform["PERSPECTIVE" if matrix[2, :2].any() else "AFFINE"]
         terms = (back / back[2, 2]).ravel()[:8].tolist()
 
-        def warp(picture: "Image", fill: int | tuple[int, ...]) -> "Image":
+        def warp(picture: PilImage, fill: int | tuple[int, ...]) -> PilImage:
             return picture.transform(
                 (width, height), method, terms, pillow_filter(self.resample), fillcolor=fill
             )

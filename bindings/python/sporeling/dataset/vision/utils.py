@@ -2,7 +2,7 @@
 
 import enum
 
-from sporeling.dataset.transforms._base import Value, as_array, is_pil
+from sporeling.dataset.transforms._values import Value, as_array, is_pil
 
 __all__ = [
     "Border",

@@ -1,5 +1,0 @@
-"""Where MindSpore 1.x kept the profiler."""
-
-from sporeling.notebook import Profiler
-
-__all__ = ["Profiler"]
