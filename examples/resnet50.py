@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 import sporeling as ms
 from pretrained import load_config, load_weights
 from sporeling import nn, ops
-from sporeling.dataset import vision
+from sporeling.dataset import transforms, vision
 
 MODEL = "microsoft/resnet-50"
 RENAMES = {
@@ -79,9 +79,8 @@ def read_image(path: str) -> np.ndarray:
         vision.ToTensor(),
         vision.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225], is_hwc=False),
     ]
-    for step in steps:
-        image = step(image)
-    return np.asarray(image)[None]
+    (pixels,) = transforms.Compose(steps)(image)
+    return pixels[None]
 
 
 def main() -> None:

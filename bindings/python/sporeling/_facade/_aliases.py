@@ -1,5 +1,6 @@
 """MindSpore's deeper module paths and second homes for names, all of which lead to ours."""
 
+_IN_ENGINE = "datasets_user_defined datasets_vision iterators samplers"
 # module -> its other paths, parents first
 ALIASES = {
     "common.dtype": "dtype",
@@ -77,8 +78,8 @@ ALIASES = {
     "dataset.transforms.transforms": "dataset.transforms.c_transforms",
     "dataset.vision.py_transforms": "dataset.transforms.vision.py_transforms",
     "dataset": "dataset.core",
-    "dataset.engine": "dataset.engine.datasets",
-    "dataset.engine.samplers": "dataset.samplers",
+    "dataset.engine": "dataset.engine.datasets dataset.datasets",
+    **{f"dataset.engine.{name}": f"dataset.{name}" for name in _IN_ENGINE.split()},
     "dataset.config": "dataset.core.config",
 }
 

@@ -15,8 +15,9 @@ from sporeling.dataset.engine._mapping import replaced
 from sporeling.dataset.engine._stage import Names, Stage, name_list, worker_count
 from sporeling.dataset.transforms._values import Filler, padded_to
 
+_Sizes = Sequence[int | None] | None
 # For a column: the shape to pad it to, and the value to pad with
-PadInfo = Mapping[str, tuple[Sequence[int | None] | None, Filler] | None]
+PadInfo = Mapping[str, tuple[_Sizes, Filler | None] | None]
 
 
 class BatchInfo:
@@ -66,7 +67,7 @@ def _stack_entries(entries: list[Any]) -> object:
 
 
 def _padded(
-    name: str, rows: list[np.ndarray], shape: Sequence[int | None] | None, fill: Filler, size: int
+    name: str, rows: list[np.ndarray], shape: _Sizes, fill: Filler | None, size: int
 ) -> list[np.ndarray]:
     """Pad or cut rows to `shape`, where None means `size`, or the largest if that is 0."""
     shape = [None] * rows[0].ndim if shape is None else shape

@@ -18,7 +18,7 @@ PilImage: TypeAlias = "Image"
 Picture: TypeAlias = "np.ndarray | Image"
 # What a column may hold in one row
 Value: TypeAlias = "Operand | np.generic | str | bytes | bytearray | Image"
-Filler = float | str | bytes | None
+Filler = float | str | bytes
 
 
 def is_pil(value: object) -> "TypeIs[Image]":
@@ -41,7 +41,7 @@ def numpy_type(owner: object, kind: DTypeLike) -> np.dtype:
     return np.dtype(mstype.dtype_to_nptype(kind) if isinstance(kind, mstype.Type) else kind)
 
 
-def padded_to(array: np.ndarray, shape: Sequence[int], fill: Filler) -> np.ndarray:
+def padded_to(array: np.ndarray, shape: Sequence[int], fill: Filler | None) -> np.ndarray:
     """Pad or cut the end of each axis. A `fill` of None is zero or the empty string."""
     text = array.dtype.kind in "SU"
     filler = np.array(fill or "", array.dtype.kind) if text else np.array(fill or 0, array.dtype)

@@ -117,7 +117,7 @@ class OneHot(StackTransform):
 class Fill(StackTransform):
     """Replaces every element by `fill_value`."""
 
-    def __init__(self, fill_value: float | str | bytes) -> None:
+    def __init__(self, fill_value: Filler) -> None:
         self.fill_value = check.typed(self, "fill_value", fill_value, str, bytes, int, float)
 
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
@@ -141,7 +141,7 @@ class Mask(StackTransform):
 class PadEnd(StackTransform):
     """Pads or cuts the end of each axis to `pad_shape`, in which None keeps a size."""
 
-    def __init__(self, pad_shape: Sequence[int | None], pad_value: Filler = None) -> None:
+    def __init__(self, pad_shape: Sequence[int | None], pad_value: Filler | None = None) -> None:
         self.pad_shape = [
             None if size is None else check.integer(self, "pad_shape", size, 1)
             for size in check.typed(self, "pad_shape", pad_shape, list, tuple)
