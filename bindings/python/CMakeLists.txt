@@ -4,7 +4,8 @@ find_package(pybind11 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
-target_link_libraries(_core PRIVATE dlpack::dlpack sporeling)
+# Whole, since nothing refers to a file of kernels.
+target_link_libraries(_core PRIVATE dlpack::dlpack $<LINK_LIBRARY:WHOLE_ARCHIVE,sporeling>)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
 if(SKBUILD)

@@ -75,12 +75,7 @@ void start() {
     acl::check(acl::init, status);
     process().owns_acl = true;
   }
-  for (const auto add :
-       {register_convolution, register_copy, register_elementwise, register_gather, register_matmul,
-        register_normalization, register_optimizer, register_pooling, register_random,
-        register_reduce, register_resample, register_sort}) {
-    add();
-  }
+  Kernels::register_all();
   pthread_atfork(before_fork, in_parent, in_child);
   detail::at_shutdown(close_cards);
   process().started = true;

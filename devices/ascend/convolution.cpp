@@ -85,10 +85,10 @@ void run_weight_grad(const op::ConvWeightGrad& op, KernelCall& call) {
 
 }  // namespace
 
-void register_convolution() {
+const Kernels kKernels([] {
   add_kernel<op::Conv, run_conv, kFloats, has_few_groups>();
   add_kernel<op::ConvInputGrad, run_input_grad, kFloats, has_few_groups>();
   add_kernel<op::ConvWeightGrad, run_weight_grad, kFloats, has_few_groups>();
-}
+});
 
 }  // namespace sporeling::ascend

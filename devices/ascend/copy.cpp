@@ -80,12 +80,12 @@ void run_range(const op::Range& op, KernelCall& call) {
 
 }  // namespace
 
-void register_copy() {
+const Kernels kKernels([] {
   add_kernel<op::Copy, run_copy, kMovable, can_copy>();
   add_kernel<op::Cast, run_cast, kMovable, can_cast>();
   add_kernel<op::Concat, run_concat, kMovable>();
   add_kernel<op::Flip, run_flip, kMovable>();
   add_kernel<op::Range, run_range, kComputable>();
-}
+});
 
 }  // namespace sporeling::ascend

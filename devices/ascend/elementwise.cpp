@@ -259,12 +259,12 @@ void define_losses() {
 
 }  // namespace
 
-void register_elementwise() {
+const Kernels kKernels([] {
   define_arithmetic();
   define_math();
   define_logic();
   define_activations();
   define_losses();
-}
+});
 
 }  // namespace sporeling::ascend

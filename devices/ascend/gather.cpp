@@ -126,9 +126,9 @@ Tensor flat_positions(const Shape& shape, int64_t axis, const Tensor& positions)
   return flat;
 }
 
-void register_gather() {
+const Kernels kKernels([] {
   add_kernel<op::Gather, run_gather, kMovable>();
   add_kernel<op::Scatter, run_scatter, kMovable, is_linear>();
-}
+});
 
 }  // namespace sporeling::ascend

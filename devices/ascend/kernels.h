@@ -1,28 +1,13 @@
 #pragma once
 
 #include "sporeling/devices/ascend/operators.h"
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
-#include "sporeling/ops/view.h"
+#include "sporeling/devices/registration.h"
+#include "sporeling/ops/basics.h"
 
 // A kernel calls aclnn operators, or composes other ops where none has our meaning.
 namespace sporeling::ascend {
 
-// Each file of kernels has one of these, which `open_device` calls.
-void register_convolution();
-void register_copy();
-void register_elementwise();
-void register_gather();
-void register_matmul();
-void register_normalization();
-void register_optimizer();
-void register_pooling();
-void register_random();
-void register_reduce();
-void register_resample();
-void register_sort();
+using Kernels = KernelFile<DeviceKind::Ascend>;
 
 /// A set of dtypes, a bit for each.
 using DTypes = uint32_t;

@@ -27,6 +27,6 @@ void run_matmul(const op::MatMul& op, KernelCall& call) {
 
 }  // namespace
 
-void register_matmul() { add_kernel<op::MatMul, run_matmul, kFloats>(); }
+const Kernels kKernels([] { add_kernel<op::MatMul, run_matmul, kFloats>(); });
 
 }  // namespace sporeling::ascend

@@ -97,7 +97,7 @@ void run_softmax_grad(const op::SoftmaxGrad& op, KernelCall& call) {
 
 }  // namespace
 
-void register_normalization() {
+const Kernels kKernels([] {
   add_kernel<op::BatchNormTrain, run_batch_norm_train, kFloats>();
   add_kernel<op::BatchNormInfer, run_batch_norm_infer, kFloats>();
   add_kernel<op::BatchNormGrad, run_batch_norm_grad, kFloats>();
@@ -105,6 +105,6 @@ void register_normalization() {
   add_kernel<op::LayerNormGrad, run_layer_norm_grad, kFloats>();
   add_kernel<op::Softmax, run_softmax, kReals>();
   add_kernel<op::SoftmaxGrad, run_softmax_grad, kFloats>();
-}
+});
 
 }  // namespace sporeling::ascend

@@ -1,8 +1,8 @@
 // aclnn has no momentum step, and its Adam corrects the bias itself and takes only host numbers.
 
+#include "sporeling/ops/optimizer.h"
 #include "sporeling/devices/ascend/kernels.h"
 #include "sporeling/ops/math.h"
-#include "sporeling/ops/optimizer.h"
 
 namespace sporeling::ascend {
 namespace {
@@ -86,9 +86,9 @@ void run_adam(const op::AdamStep& op, KernelCall& call) {
 
 }  // namespace
 
-void register_optimizer() {
+const Kernels kKernels([] {
   add_kernel<op::MomentumStep, run_momentum, kReals>();
   add_kernel<op::AdamStep, run_adam, kReals>();
-}
+});
 
 }  // namespace sporeling::ascend

@@ -176,11 +176,11 @@ bool has_elements(const op::Pooling& /*op*/, const KernelCall& call) {
 
 }  // namespace
 
-void register_pooling() {
+const Kernels kKernels([] {
   add_kernel<op::MaxPool, run_max_pool, kReals, has_elements>();
   add_kernel<op::MaxPoolGrad, run_max_pool_grad, kReals, has_elements>();
   add_kernel<op::AvgPool, run_avg_pool, kReals, has_elements>();
   add_kernel<op::AvgPoolGrad, run_avg_pool_grad, kReals, has_elements>();
-}
+});
 
 }  // namespace sporeling::ascend

@@ -87,6 +87,6 @@ void run_random(const op::Random& op, KernelCall& call) {
 
 }  // namespace
 
-void register_random() { add_kernel<op::Random, run_random, kComputable, can_draw>(); }
+const Kernels kKernels([] { add_kernel<op::Random, run_random, kComputable, can_draw>(); });
 
 }  // namespace sporeling::ascend

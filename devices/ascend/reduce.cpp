@@ -74,7 +74,7 @@ void run_scan(const Op& op, KernelCall& call) {
 
 }  // namespace
 
-void register_reduce() {
+const Kernels kKernels([] {
   add_kernel<op::Sum, run_sum, kComputable>();
   // The exact sum of int64 values needs a wider type than the card has.
   add_kernel<op::Mean, run_mean, kComputable & ~only(DType::Int64)>();
@@ -85,6 +85,6 @@ void register_reduce() {
   add_kernel<op::ArgMin, run_locate<op::ArgMin, amin>, kComputable>();
   add_kernel<op::CumSum, run_scan<op::CumSum, add>, kComputable>();
   add_kernel<op::CumProd, run_scan<op::CumProd, mul>, kComputable>();
-}
+});
 
 }  // namespace sporeling::ascend

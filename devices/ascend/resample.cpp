@@ -23,6 +23,6 @@ void run_resample(const op::Resample& op, KernelCall& call) {
 
 }  // namespace
 
-void register_resample() { add_kernel<op::Resample, run_resample, kReals>(); }
+const Kernels kKernels([] { add_kernel<op::Resample, run_resample, kReals>(); });
 
 }  // namespace sporeling::ascend

@@ -56,11 +56,11 @@ Tensor order_by(const Tensor& keys, int64_t axis, int64_t count) {
   return positions;
 }
 
-void register_sort() {
+const Kernels kKernels([] {
   // A value and its position must fit in one int64 key.
   constexpr DTypes kNarrow = kComputable & ~(kFloat64 | only(DType::Int64));
   add_kernel<op::Sort, run_sort, kNarrow, has_short_lines>();
   add_kernel<op::Nonzero, run_nonzero, kBool>();
-}
+});
 
 }  // namespace sporeling::ascend

@@ -1,9 +1,7 @@
 #include "sporeling/ops/convolution.h"
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/copy.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/reduce.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling {
 namespace {

@@ -1,9 +1,8 @@
 #include "sporeling/ops/pooling.h"
 
-#include "sporeling/ops/copy.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/gather.h"
 #include "sporeling/ops/reduce.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling {
 namespace {

@@ -2,8 +2,7 @@
 
 #include <numbers>
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/math.h"
 
 namespace sporeling::op {

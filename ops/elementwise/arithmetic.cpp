@@ -1,8 +1,6 @@
 #include "sporeling/ops/arithmetic.h"
 
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/math.h"
 
 namespace sporeling {

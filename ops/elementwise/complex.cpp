@@ -1,10 +1,7 @@
 #include "sporeling/ops/complex.h"
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/math.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling {
 

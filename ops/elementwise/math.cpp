@@ -2,10 +2,7 @@
 
 #include <numbers>
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
+#include "sporeling/ops/basics.h"
 
 namespace sporeling::op {
 namespace {

@@ -2,11 +2,7 @@
 
 #include "sporeling/autograd/algebra.h"
 #include "sporeling/autograd/query.h"
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
-#include "sporeling/ops/view.h"
+#include "sporeling/ops/basics.h"
 
 namespace sporeling {
 namespace {

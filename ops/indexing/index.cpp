@@ -1,10 +1,7 @@
 #include "sporeling/ops/index.h"
 
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/gather.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling {
 namespace {

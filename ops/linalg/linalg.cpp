@@ -3,11 +3,8 @@
 #include <cmath>
 
 #include "sporeling/autograd/query.h"
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/complex.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/reduce.h"

@@ -1,7 +1,6 @@
 #include "sporeling/ops/matmul.h"
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/view.h"
+#include "sporeling/ops/basics.h"
 
 namespace sporeling {
 namespace {

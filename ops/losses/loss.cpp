@@ -1,8 +1,7 @@
 #include "sporeling/ops/loss.h"
 
 #include "sporeling/ops/activation.h"
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/copy.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/math.h"
 
 namespace sporeling::op {

@@ -2,13 +2,10 @@
 
 #include <cmath>
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/gather.h"
 #include "sporeling/ops/reduce.h"
 #include "sporeling/ops/softmax.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling::detail {
 namespace {

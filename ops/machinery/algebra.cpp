@@ -1,11 +1,8 @@
 #include "sporeling/autograd/algebra.h"
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/layout.h"
 #include "sporeling/ops/reduce.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling::autograd::algebra {
 namespace {

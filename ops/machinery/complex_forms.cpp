@@ -3,16 +3,12 @@
 #include <map>
 
 #include "sporeling/autograd/query.h"
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/complex.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
 #include "sporeling/ops/gather.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/reduce.h"
 #include "sporeling/ops/scan.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling::detail {
 namespace {

@@ -1,12 +1,8 @@
 #include "sporeling/ops/normalization.h"
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/reduce.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling {
 namespace {

@@ -1,11 +1,9 @@
 #include "sporeling/ops/softmax.h"
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/gather.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/reduce.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling {
 namespace {

@@ -2,8 +2,7 @@
 
 #include <cmath>
 
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/view.h"
+#include "sporeling/ops/basics.h"
 
 namespace sporeling {
 

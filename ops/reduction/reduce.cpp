@@ -3,14 +3,10 @@
 #include <cmath>
 
 #include "sporeling/autograd/query.h"
-#include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/autocast.h"
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/scan.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling {
 namespace {

@@ -1,8 +1,6 @@
 #include "sporeling/ops/scan.h"
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/view.h"
+#include "sporeling/ops/basics.h"
 
 namespace sporeling {
 namespace {

@@ -2,16 +2,12 @@
 
 #include <cmath>
 
-#include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/autocast.h"
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/random.h"
 #include "sporeling/ops/reduce.h"
 #include "sporeling/ops/softmax.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling {
 namespace {

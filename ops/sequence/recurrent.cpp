@@ -2,13 +2,9 @@
 
 #include "sporeling/autograd/query.h"
 #include "sporeling/ops/activation.h"
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/random.h"
-#include "sporeling/ops/view.h"
 
 namespace sporeling {
 namespace {

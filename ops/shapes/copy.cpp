@@ -1,12 +1,11 @@
 #include "sporeling/ops/copy.h"
 
 #include "sporeling/ops/autocast.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/booleans.h"
 #include "sporeling/ops/complex.h"
-#include "sporeling/ops/creation.h"
 #include "sporeling/ops/elementwise.h"
 #include "sporeling/ops/fallback.h"
-#include "sporeling/ops/view.h"
 #include "sporeling/ops/visible.h"
 
 namespace sporeling {

@@ -3,8 +3,7 @@
 #include <optional>
 
 #include "sporeling/autograd/algebra.h"
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/copy.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/layout.h"
 #include "sporeling/ops/visible.h"
 

@@ -1,7 +1,6 @@
 #include "sporeling/ops/fourier.h"
 
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/view.h"
+#include "sporeling/ops/basics.h"
 
 namespace sporeling {
 

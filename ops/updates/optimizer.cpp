@@ -2,9 +2,7 @@
 
 #include <cmath>
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/view.h"
+#include "sporeling/ops/basics.h"
 
 namespace sporeling {
 namespace {

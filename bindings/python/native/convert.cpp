@@ -112,8 +112,11 @@ template <>
 bool load(PyObject* object, const Argument& argument) {
   if (PyBool_Check(object)) return object == Py_True;
   const Tensor operand = try_operand(object);
-  if (!operand.defined() || !operand.is_literal() || operand.dtype() > DType::UInt64) {
-    argument.reject("a bool", object);
+  // Unlike other flags this takes no number, as that is a second axis left out of its tuple.
+  const bool is_strict = argument.name() == "keep_dims";
+  const DType last = is_strict ? DType::Bool : DType::UInt64;
+  if (!operand.defined() || !operand.is_literal() || operand.dtype() > last) {
+    argument.reject(is_strict ? "a bool (several axes go in one tuple)" : "a bool", object);
   }
   return operand.literal_value().as<bool>();
 }

@@ -9,24 +9,10 @@
 
 namespace sporeling::python {
 
-/// Unlike other flags it takes no number, as that is a second axis left out of its tuple.
-struct KeepDims {
-  bool value;
-};
-
-template <>
-KeepDims load(PyObject* object, const Argument& argument) {
-  if (PyBool_Check(object)) return {object == Py_True};
-  const Tensor operand = try_operand(object);
-  if (!operand.defined() || !operand.is_literal() || operand.dtype() != DType::Bool) {
-    argument.reject("a bool (several axes go in one tuple)", object);
-  }
-  return {operand.literal_value().as<bool>()};
-}
-
 namespace {
 
 using In = const Tensor&;
+using Number = const Operand&;
 
 /// The dtype that a composition of these arguments rounds to, if its steps must not.
 std::optional<DType> composition_dtype(PyObject* arguments) {
@@ -71,33 +57,76 @@ void bind_elementwise(PyObject* module) {
     }
     add_function(module, name.c_str(), kParameters[op->arity], call_elementwise, op);
   }
-  def<[](const Operand& x, const Operand& y) { return pow(x, y); }>(module, "pow", "x, y");
-  def<[](const Operand& x, const Operand& y) {
-    return result_type("result_type", std::array<Tensor, 2>{x, y});
-  }>(module, "result_type", "x, y");
-  def<[](const std::string& name, In target, const Operand& other) {
+  def<[](Number x, Number y) { return pow(x, y); }>(module, "pow", "x, y");
+  def<[](Number x, Number y) { return result_type("result_type", std::array<Tensor, 2>{x, y}); }>(
+      module, "result_type", "x, y");
+  def<[](const std::string& name, In target, Number other) {
     const std::array ops = {&op::kAdd, &op::kSub, &op::kMul};
     return ops[choose<size_t>("update", name, {"add", "sub", "mul"})]->try_update(target, other);
   }>(module, "try_update", "op, target, other");
 }
 
-void bind_creation_and_copies(PyObject* module) {
+}  // namespace
+
+void bind_ops(PyObject* module) {
+  // Checks
+  def<wrap_axis>(module, "wrap_axis", "op, axis, rank");
+  def<wrap_axes>(module, "wrap_axes", "op, axis, rank");
+  def<broadcast_shapes>(module, "broadcast_shapes", "op, shape, other");
+  def<composition_dtype>(module, "composition_dtype", "arguments");
+
+  // Elementwise
+  bind_elementwise(module);
+  def<cast>(module, "cast", "x, dtype");
+  def<astype>(module, "astype", "x, dtype");
+  def<bitcast>(module, "bitcast", "x, dtype");
+  def<make_complex>(module, "make_complex", "real, imag");
+  def<real>(module, "real", "input");
+  def<imag>(module, "imag", "input");
+  def<conj>(module, "conj", "input");
+  def<angle>(module, "angle", "input");
+
+  // Reduction
+  def<sum>(module, "sum", "x, axis, keep_dims");
+  def<mean>(module, "mean", "x, axis, keep_dims");
+  def<[](In x, const Dims& axes, bool keep) { return sum_of_squares(x, axes, keep); }>(
+      module, "sum_of_squares", "x, axis, keep_dims");
+  def<prod>(module, "prod", "x, axis, keep_dims");
+  def<amax>(module, "amax", "x, axis, keep_dims");
+  def<amin>(module, "amin", "x, axis, keep_dims");
+  def<all>(module, "all", "x, axis, keep_dims");
+  def<any>(module, "any", "x, axis, keep_dims");
+  def<argmax>(module, "argmax", "x, axis, keep_dims");
+  def<argmin>(module, "argmin", "x, axis, keep_dims");
+  def<variance>(module, "variance", "x, axis, keep_dims, correction");
+  def<deviation>(module, "deviation", "x, axis, keep_dims, correction");
+  def<norm>(module, "norm", "x, axis, keep_dims, divisor, epsilon");
+  def<sum_to_shape>(module, "sum_to_shape", "x, shape");
+  def<cumsum>(module, "cumsum", "x, axis");
+  def<cumprod>(module, "cumprod", "x, axis");
+
+  // Indexing
+  def<take>(module, "take", "x, indices, axis");
+  def<take_along_axis>(module, "take_along_axis", "x, indices, axis");
+  def<[](In x, TensorSpan indices, int64_t axis, bool along, bool wrap) {
+    return gather(x, indices, {axis, along, wrap});
+  }>(module, "gather", "x, indices, axis, along, wrap");
+  def<[](In target, TensorSpan indices, Number updates, int64_t axis, bool along, bool wrap,
+         const std::string& mode) {
+    scatter_into(target, indices, updates, {axis, along, wrap},
+                 choose<ScatterMode>("Scatter", mode, {"assign", "add", "mul", "max", "min"}));
+  }>(module, "scatter_into", "target, indices, updates, axis, along, wrap, mode");
+  def<nonzero>(module, "nonzero", "x");
+  def<sort>(module, "sort", "x, axis, descending");
+  def<topk>(module, "topk", "x, k, axis, largest");
+
+  // Shapes: creation and copies
   def<Tensor::empty>(module, "empty", "shape, dtype, device");
   def<full>(module, "full", "shape, value, dtype, device");
   def<full_like>(module, "full_like", "x, value");
   def<arange>(module, "arange", "start, stop, step, dtype, device");
   def<tensor_like>(module, "tensor_like", "value, like");
-  def<[](const std::string& name, const Shape& shape, Scalar a, Scalar b, DType dtype,
-         RandomStream stream, DeviceChoice device) {
-    const auto distribution = choose<Distribution>(
-        "Random", name, {"uniform", "normal", "truncated_normal", "bernoulli", "integers"});
-    return random(distribution, shape, a, b, dtype, stream, device);
-  }>(module, "random", "distribution, shape, a, b, dtype, stream, device");
-
   def<clone>(module, "clone", "x");
-  def<cast>(module, "cast", "x, dtype");
-  def<astype>(module, "astype", "x, dtype");
-  def<bitcast>(module, "bitcast", "x, dtype");
   def<contiguous>(module, "contiguous", "x");
   def<to_device>(module, "to_device", "x, device");
   def<copy_into>(module, "copy_into", "target, value");
@@ -108,9 +137,8 @@ void bind_creation_and_copies(PyObject* module) {
   def<pad>(module, "pad", "x, before, after, value");
   def<tile>(module, "tile", "x, counts");
   def<item>(module, "item", "x");
-}
 
-void bind_views(PyObject* module) {
+  // Shapes: views
   def<reshape>(module, "reshape", "x, shape");
   def<flatten>(module, "flatten", "x, first, last");
   def<unsqueeze>(module, "unsqueeze", "x, axis");
@@ -125,64 +153,15 @@ void bind_views(PyObject* module) {
   def<unbind>(module, "unbind", "x, axis");
   def<diagonal>(module, "diagonal", "x, offset, first, second");
   def<as_strided>(module, "as_strided", "x, shape, strides, offset");
-  def<move_statistic>(module, "move_statistic", "running, found, share, correction");
+  def<view_as_real>(module, "view_as_real", "input");
   def<detail::sparing_alias>(module, "sparing_alias", "x");
   def<detail::visible_layout>(module, "visible_layout", "x");
   def<detail::visibly_packed>(module, "visibly_packed", "x");
   def<stop_gradient>(module, "stop_gradient", "x");
-  def<wrap_axis>(module, "wrap_axis", "op, axis, rank");
-  def<wrap_axes>(module, "wrap_axes", "op, axis, rank");
-  def<composition_dtype>(module, "composition_dtype", "arguments");
-  def<broadcast_shapes>(module, "broadcast_shapes", "op, shape, other");
-}
 
-template <auto reduce, class Axes = const Dims&>
-void def_reduction(PyObject* module, const char* name) {
-  def<[](In x, Axes axes, KeepDims keep) { return reduce(x, axes, keep.value); }>(
-      module, name, "x, axis, keep_dims");
-}
-
-void bind_gathers_and_reductions(PyObject* module) {
-  def<take>(module, "take", "x, indices, axis");
-  def<take_along_axis>(module, "take_along_axis", "x, indices, axis");
-  def<[](In x, TensorSpan indices, int64_t axis, bool along, bool wrap) {
-    return gather(x, indices, {axis, along, wrap});
-  }>(module, "gather", "x, indices, axis, along, wrap");
-  def<[](In target, TensorSpan indices, const Operand& updates, int64_t axis, bool along, bool wrap,
-         const std::string& mode) {
-    scatter_into(target, indices, updates, {axis, along, wrap},
-                 choose<ScatterMode>("Scatter", mode, {"assign", "add", "mul", "max", "min"}));
-  }>(module, "scatter_into", "target, indices, updates, axis, along, wrap, mode");
-  def<nonzero>(module, "nonzero", "x");
-
-  def_reduction<sum>(module, "sum");
-  def_reduction<mean>(module, "mean");
-  def_reduction<[](In x, const Dims& axes, bool keep) { return sum_of_squares(x, axes, keep); }>(
-      module, "sum_of_squares");
-  def_reduction<prod>(module, "prod");
-  def_reduction<amax>(module, "amax");
-  def_reduction<amin>(module, "amin");
-  def_reduction<all>(module, "all");
-  def_reduction<any>(module, "any");
-  def_reduction<argmax, int64_t>(module, "argmax");
-  def_reduction<argmin, int64_t>(module, "argmin");
-  def<[](In x, const Dims& axes, KeepDims keep, double correction) {
-    return variance(x, axes, keep.value, correction);
-  }>(module, "variance", "x, axis, keep_dims, correction");
-  def<[](In x, const Dims& axes, KeepDims keep, double correction) {
-    return deviation(x, axes, keep.value, correction);
-  }>(module, "deviation", "x, axis, keep_dims, correction");
-  def<[](In x, const Dims& axes, KeepDims keep, double divisor, double epsilon) {
-    return norm(x, axes, keep.value, divisor, epsilon);
-  }>(module, "norm", "x, axis, keep_dims, divisor, epsilon");
-  def<sum_to_shape>(module, "sum_to_shape", "x, shape");
-  def<cumsum>(module, "cumsum", "x, axis");
-  def<cumprod>(module, "cumprod", "x, axis");
-  def<sort>(module, "sort", "x, axis, descending");
-  def<topk>(module, "topk", "x, k, axis, largest");
-}
-
-void bind_decompositions(PyObject* module) {
+  // Linear algebra
+  def<matmul>(module, "matmul", "x, y, transpose_a, transpose_b");
+  def<linear>(module, "linear", "x, weight, ?bias");
   def<adjoint>(module, "adjoint", "x");
   def<cholesky>(module, "cholesky", "x");
   def<eigh>(module, "eigh", "x");
@@ -194,59 +173,50 @@ void bind_decompositions(PyObject* module) {
   def<qr>(module, "qr", "x, complete");
   def<svd>(module, "svd", "x, complete");
   def<householder>(module, "householder", "x");
-}
 
-void bind_complex(PyObject* module) {
-  def<make_complex>(module, "make_complex", "real, imag");
-  def<view_as_real>(module, "view_as_real", "input");
-  def<real>(module, "real", "input");
-  def<imag>(module, "imag", "input");
-  def<conj>(module, "conj", "input");
-  def<angle>(module, "angle", "input");
-  def<fourier>(module, "fourier", "input, dim, inverse");
-}
-
-void bind_layers(PyObject* module) {
-  def<matmul>(module, "matmul", "x, y, transpose_a, transpose_b");
-  def<linear>(module, "linear", "x, weight, ?bias");
+  // Convolution
   def<convolution>(module, "convolution", "x, weight, ?bias, sliding, groups");
   def<conv_transpose>(module, "conv_transpose",
                       "x, weight, ?bias, sliding, groups, output_padding");
   def<conv_input_grad>(module, "conv_input_grad", "gradient, weight, input_shape, sliding, groups");
   def<conv_weight_grad>(module, "conv_weight_grad", "x, gradient, weight_shape, sliding, groups");
-
   def<max_pool>(module, "max_pool", "x, kernel_size, sliding, ceil_mode");
   def<max_pool_with_indices>(module, "max_pool_with_indices", "x, kernel_size, sliding, ceil_mode");
   def<avg_pool>(module, "avg_pool", "x, kernel_size, sliding, ceil_mode, count_padding");
   def<adaptive_max_pool>(module, "adaptive_max_pool", "x, output_size");
   def<adaptive_avg_pool>(module, "adaptive_avg_pool", "x, output_size");
-  def<[](In x, int64_t axis, int64_t size, double start, double step, const std::string& name) {
-    const auto filter = choose<Filter>(
-        "Resample", name, {"nearest", "linear", "cubic", "tabled_cubic", "tabled_spline", "area"});
-    return resample(x, axis, size, start, step, filter);
-  }>(module, "resample", "x, axis, size, start, step, filter");
 
+  // Normalization
   def<batch_norm_train>(module, "batch_norm_train",
                         "x, ?scale, ?bias, ?mean, ?variance, momentum, epsilon");
   def<batch_norm_infer>(module, "batch_norm_infer", "x, ?scale, ?bias, mean, variance, epsilon");
+  def<move_statistic>(module, "move_statistic", "running, found, share, correction");
   def<layer_norm>(module, "layer_norm", "x, ?gamma, ?beta, axis, epsilon");
-
   def<group_norm>(module, "group_norm", "x, groups, ?weight, ?bias, epsilon");
-
-  def<lstm_step>(module, "lstm_step", "from_x, from_h, c");
   def<softmax>(module, "softmax", "x, axis");
   def<log_softmax>(module, "log_softmax", "x, axis");
+
+  // Sequence
   def<[](In query, In key, In value, TensorSpan masks, double scale, double drop) {
     const auto [output, scores, weights, blind] = attention(query, key, value, masks, scale, drop);
     return Tensors{output, scores, weights, blind};
   }>(module, "attention", "query, key, value, masks, scale, dropout_p");
+  def<lstm_step>(module, "lstm_step", "from_x, from_h, c");
+
+  // Losses
   def<nll_loss>(module, "nll_loss", "x, labels, ignore_index");
   def<detail::dense_cross_entropy>(module, "dense_cross_entropy", "logits, shares");
-  def<dropout>(module, "dropout", "x, p, stream");
-}
 
-void bind_optimizers(PyObject* module) {
-  using Number = const Operand&;
+  // Random
+  def<[](const std::string& name, const Shape& shape, Scalar a, Scalar b, DType dtype,
+         RandomStream stream, DeviceChoice device) {
+    const auto distribution = choose<Distribution>(
+        "Random", name, {"uniform", "normal", "truncated_normal", "bernoulli", "integers"});
+    return random(distribution, shape, a, b, dtype, stream, device);
+  }>(module, "random", "distribution, shape, a, b, dtype, stream, device");
+  def<dropout>(module, "dropout", "x, p, stream");
+
+  // Updates
   def<[](TensorSpan weights, TensorSpan accumulators, TensorSpan gradients, Number rate,
          Number momentum, Number gain, Number decay, Number scale, bool nesterov) {
     momentum_step(weights, accumulators, gradients, {rate, momentum, gain, decay, scale, nesterov});
@@ -261,19 +231,16 @@ void bind_optimizers(PyObject* module) {
   }>(module, "adam_step",
      "weights, means, squares, gradients, rate, beta1, beta2, epsilon, shrink, weight_decay, "
      "gradient_scale, nesterov");
-}
 
-}  // namespace
+  // Signal
+  def<fourier>(module, "fourier", "input, dim, inverse");
 
-void bind_ops(PyObject* module) {
-  bind_elementwise(module);
-  bind_decompositions(module);
-  bind_creation_and_copies(module);
-  bind_views(module);
-  bind_gathers_and_reductions(module);
-  bind_complex(module);
-  bind_layers(module);
-  bind_optimizers(module);
+  // Vision
+  def<[](In x, int64_t axis, int64_t size, double start, double step, const std::string& name) {
+    const auto filter = choose<Filter>(
+        "Resample", name, {"nearest", "linear", "cubic", "tabled_cubic", "tabled_spline", "area"});
+    return resample(x, axis, size, start, step, filter);
+  }>(module, "resample", "x, axis, size, start, step, filter");
 }
 
 }  // namespace sporeling::python

@@ -4,11 +4,8 @@
 // After Python.h, which it needs.
 #include <structmember.h>
 
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/compare.h"
-#include "sporeling/ops/copy.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/matmul.h"
-#include "sporeling/ops/view.h"
 #include "sporeling/ops/visible.h"
 
 namespace sporeling::python {

@@ -6,7 +6,6 @@ from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 from sporeling.common.dtype import Type
 from sporeling.common.tensor import Tensor as Tensor
 
-_Number: TypeAlias = bool | int | float
 # A Tensor or a number. Arrays and lists are converted.
 _Operand: TypeAlias = Any
 # An int, a sequence or Tensor of ints, or None for none.

@@ -79,10 +79,10 @@ void weight_grad(const op::ConvWeightGrad& op, KernelCall& call) {
 
 }  // namespace
 
-void register_convolution() {
+const Kernels kKernels([] {
   add_kernel<op::Conv, forward>();
   add_kernel<op::ConvInputGrad, input_grad>();
   add_kernel<op::ConvWeightGrad, weight_grad>();
-}
+});
 
 }  // namespace sporeling::cpu

@@ -302,11 +302,11 @@ void avg_pool_grad(const op::AvgPoolGrad& op, KernelCall& call) {
 
 }  // namespace
 
-void register_pooling() {
+const Kernels kKernels([] {
   add_floating_kernel<op::MaxPool, []<std::floating_point T> { return max_pool<T>; }>();
   add_floating_kernel<op::MaxPoolGrad, []<std::floating_point T> { return max_pool_grad<T>; }>();
   add_floating_kernel<op::AvgPool, []<std::floating_point T> { return avg_pool<T>; }>();
   add_floating_kernel<op::AvgPoolGrad, []<std::floating_point T> { return avg_pool_grad<T>; }>();
-}
+});
 
 }  // namespace sporeling::cpu

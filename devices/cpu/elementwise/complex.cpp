@@ -91,6 +91,6 @@ void map(const op::ComplexMap& op, KernelCall& call) {
 
 }  // namespace
 
-void register_complex() { add_kernel<op::ComplexMap, map>(); }
+const Kernels kKernels([] { add_kernel<op::ComplexMap, map>(); });
 
 }  // namespace sporeling::cpu

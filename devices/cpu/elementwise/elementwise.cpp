@@ -20,8 +20,8 @@ struct Mappings {
 
 std::map<op::Elementwise*, Mappings>& kernels() {
   // Never destroyed, since another thread may still compute while the process exits.
-  static auto* const kKernels = new std::map<op::Elementwise*, Mappings>;
-  return *kKernels;
+  static auto* const kMappings = new std::map<op::Elementwise*, Mappings>;
+  return *kMappings;
 }
 
 /// The dtype whose loops serve one that has none.
@@ -103,13 +103,13 @@ void add_half_loop(op::Elementwise& op, DType dtype, Loop loop) {
   mapping.dtypes.fill(dtype);
 }
 
-void register_elementwise() {
+const Kernels kKernels([] {
   loops<ArithmeticLoops>().add();
   loops<FunctionLoops>().add();
   add_scalar_loops();
   for (auto& [op, mappings] : kernels()) {
     register_kernel(*op, DeviceKind::Cpu, {.run = run, .data = &mappings});
   }
-}
+});
 
 }  // namespace sporeling::cpu

@@ -299,10 +299,10 @@ void nonzero_kernel(const op::Nonzero& /*op*/, KernelCall& call) {
 
 }  // namespace
 
-void register_gather() {
+const Kernels kKernels([] {
   add_kernel<op::Gather, gather_kernel>();
   add_kernel<op::Scatter, scatter_kernel>();
   add_kernel<op::Nonzero, nonzero_kernel>();
-}
+});
 
 }  // namespace sporeling::cpu

@@ -54,6 +54,6 @@ void sort_kernel(const op::Sort& op, KernelCall& call) {
 
 }  // namespace
 
-void register_sort() { add_widening_kernel<op::Sort, sort_kernel>(); }
+const Kernels kKernels([] { add_widening_kernel<op::Sort, sort_kernel>(); });
 
 }  // namespace sporeling::cpu

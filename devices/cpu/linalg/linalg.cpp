@@ -165,10 +165,10 @@ void add_complex() {
 
 }  // namespace
 
-void register_linalg() {
+const Kernels kKernels([] {
   using namespace op;
   add_real<Cholesky, Solve, LogDeterminant, Qr, Svd, Eigh, Householder>();
   add_complex<Cholesky, Solve, LogDeterminant, Qr, Svd, Eigh, Eig>();
-}
+});
 
 }  // namespace sporeling::cpu

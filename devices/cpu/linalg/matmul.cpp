@@ -160,9 +160,9 @@ void matmul_into(const op::MatMulInto& op, KernelCall& call) {
 
 }  // namespace
 
-void register_matmul() {
+const Kernels kKernels([] {
   add_kernel<op::MatMul, matmul>();
   add_kernel<op::MatMulInto, matmul_into>();
-}
+});
 
 }  // namespace sporeling::cpu

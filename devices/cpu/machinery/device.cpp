@@ -86,14 +86,7 @@ class CpuDevice final : public Device {
 
 Device* create_device() {
   active_isa();
-  for (const auto add :
-       {register_complex,    register_convolution, register_copy,       register_elementwise,
-        register_fourier,    register_gather,      register_linalg,     register_matmul,
-        register_batch_norm, register_group_norm,  register_layer_norm, register_optimizer,
-        register_pooling,    register_random,      register_recurrent,  register_reduce,
-        register_resample,   register_scan,        register_softmax,    register_sort}) {
-    add();
-  }
+  Kernels::register_all();
   return new CpuDevice;
 }
 

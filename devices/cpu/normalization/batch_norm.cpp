@@ -68,7 +68,7 @@ void batch_norm_grad(const op::BatchNormGrad& op, KernelCall& call) {
 
 }  // namespace
 
-void register_batch_norm() {
+const Kernels kKernels([] {
   add_floating_kernel<op::BatchNormTrain, []<class T> {
     return forward_in_range<op::BatchNormTrain, batch_norm_train<T>>;
   }>();
@@ -76,6 +76,6 @@ void register_batch_norm() {
   add_floating_kernel<op::BatchNormGrad, []<class T> {
     return backward_in_range<op::BatchNormGrad, batch_norm_grad<T>>;
   }>();
-}
+});
 
 }  // namespace sporeling::cpu

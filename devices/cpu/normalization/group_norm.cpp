@@ -108,12 +108,12 @@ void group_norm_grad(const op::GroupNormGrad& op, KernelCall& call) {
 
 }  // namespace
 
-void register_group_norm() {
+const Kernels kKernels([] {
   add_floating_kernel<op::GroupNorm,
                       []<class T> { return forward_in_range<op::GroupNorm, group_norm<T>>; }>();
   add_floating_kernel<op::GroupNormGrad, []<class T> {
     return backward_in_range<op::GroupNormGrad, group_norm_grad<T>>;
   }>();
-}
+});
 
 }  // namespace sporeling::cpu

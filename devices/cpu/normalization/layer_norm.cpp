@@ -73,12 +73,12 @@ void layer_norm_grad(const op::LayerNormGrad& op, KernelCall& call) {
 
 }  // namespace
 
-void register_layer_norm() {
+const Kernels kKernels([] {
   add_floating_kernel<op::LayerNorm,
                       []<class T> { return forward_in_range<op::LayerNorm, layer_norm<T>>; }>();
   add_floating_kernel<op::LayerNormGrad, []<class T> {
     return backward_in_range<op::LayerNormGrad, layer_norm_grad<T>>;
   }>();
-}
+});
 
 }  // namespace sporeling::cpu

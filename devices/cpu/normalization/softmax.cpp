@@ -60,10 +60,10 @@ void cross_entropy(const op::DenseCrossEntropy& /*op*/, KernelCall& call) {
 
 }  // namespace
 
-void register_softmax() {
+const Kernels kKernels([] {
   add_floating_kernel<op::Softmax, []<class T> { return forward<T>; }>();
   add_floating_kernel<op::SoftmaxGrad, []<class T> { return backward<T>; }>();
   add_floating_kernel<op::DenseCrossEntropy, []<class T> { return cross_entropy<T>; }>();
-}
+});
 
 }  // namespace sporeling::cpu

@@ -95,6 +95,6 @@ void random(const op::Random& op, KernelCall& call) {
 
 }  // namespace
 
-void register_random() { add_kernel<op::Random, random>(); }
+const Kernels kKernels([] { add_kernel<op::Random, random>(); });
 
 }  // namespace sporeling::cpu

@@ -7,11 +7,8 @@
 #include "sporeling/devices/cpu/machinery/widen.h"
 #include "sporeling/devices/cpu/simd/machinery/isa.h"
 #include "sporeling/devices/cpu/simd/reduction/reduce.h"
-#include "sporeling/ops/arithmetic.h"
-#include "sporeling/ops/copy.h"
-#include "sporeling/ops/creation.h"
+#include "sporeling/ops/basics.h"
 #include "sporeling/ops/gather.h"
-#include "sporeling/ops/view.h"
 
 // A reduction is a tree of passes. Each pass folds fixed blocks of one axis and leaves one value
 // per block to the next, so the order of the additions depends on the layout alone.
@@ -350,7 +347,7 @@ void find_kernel(const Op& op, KernelCall& call) {
 
 }  // namespace
 
-void register_reduce() {
+const Kernels kKernels([] {
   add_kernel<op::Sum, fold_kernel<op::Sum, Fold::Sum>>();
   add_kernel<op::Prod, fold_kernel<op::Prod, Fold::Prod>>();
   add_kernel<op::Max, fold_kernel<op::Max, Fold::Max>>();
@@ -360,6 +357,6 @@ void register_reduce() {
   add_kernel<op::Mean, mean_kernel>();
   add_widening_kernel<op::ArgMax, find_kernel<op::ArgMax, Fold::Max>>();
   add_widening_kernel<op::ArgMin, find_kernel<op::ArgMin, Fold::Min>>();
-}
+});
 
 }  // namespace sporeling::cpu

@@ -26,9 +26,9 @@ void running_product(const op::CumProd& op, KernelCall& call) { scan(Fold::Prod,
 
 }  // namespace
 
-void register_scan() {
+const Kernels kKernels([] {
   add_widening_kernel<op::CumSum, running_sum>();
   add_widening_kernel<op::CumProd, running_product>();
-}
+});
 
 }  // namespace sporeling::cpu

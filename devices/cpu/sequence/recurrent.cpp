@@ -50,9 +50,9 @@ void lstm_step_grad(const op::LstmStepGrad& /*op*/, KernelCall& call) {
 
 }  // namespace
 
-void register_recurrent() {
+const Kernels kKernels([] {
   add_floating_kernel<op::LstmStep, []<std::floating_point T> { return lstm_step<T>; }>();
   add_floating_kernel<op::LstmStepGrad, []<std::floating_point T> { return lstm_step_grad<T>; }>();
-}
+});
 
 }  // namespace sporeling::cpu

@@ -116,12 +116,12 @@ void range(const op::Range& op, KernelCall& call) {
 
 }  // namespace
 
-void register_copy() {
+const Kernels kKernels([] {
   add_kernel<op::Copy, copy>();
   add_kernel<op::Cast, cast>();
   add_kernel<op::Flip, flip>();
   add_kernel<op::Concat, concat>();
   add_kernel<op::Range, range>();
-}
+});
 
 }  // namespace sporeling::cpu

@@ -91,6 +91,6 @@ void transform_lines(const op::Fourier& op, KernelCall& call) {
 
 }  // namespace
 
-void register_fourier() { add_kernel<op::Fourier, transform_lines>(); }
+const Kernels kKernels([] { add_kernel<op::Fourier, transform_lines>(); });
 
 }  // namespace sporeling::cpu

@@ -103,9 +103,9 @@ void adam(const op::AdamStep& op, KernelCall& call) {
 
 }  // namespace
 
-void register_optimizer() {
+const Kernels kKernels([] {
   add_kernel<op::MomentumStep, momentum>();
   add_kernel<op::AdamStep, adam>();
-}
+});
 
 }  // namespace sporeling::cpu

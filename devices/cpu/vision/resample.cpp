@@ -77,8 +77,8 @@ void resample(const op::Resample& op, KernelCall& call) {
 
 }  // namespace
 
-void register_resample() {
+const Kernels kKernels([] {
   add_floating_kernel<op::Resample, []<class T> { return resample<T>; }>();
-}
+});
 
 }  // namespace sporeling::cpu
