@@ -9,7 +9,11 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from sporeling._facade import _importing
 
 # isort: split
-from sporeling import _core, common, communication, context, nn, ops, parallel, runtime
+# What `__all__` leaves out is public to pyright only in the form `name as name`.
+from sporeling import (
+    _core, common as common, communication as communication, context as context, nn as nn,
+    ops as ops, parallel as parallel, runtime as runtime,
+)  # fmt: skip
 from sporeling._autograd.compiling import (
     JitConfig, Symbol, enable_dynamic, jit, jit_class, lazy_inline, ms_class, ms_function, mutable,
     no_inline,
@@ -29,7 +33,7 @@ from sporeling.common import (
 )  # fmt: skip
 from sporeling.common._dlpack import from_dlpack, to_dlpack
 from sporeling.common._modes import _no_grad
-from sporeling.common.dtype import bool, float, int
+from sporeling.common.dtype import bool as bool, float as float, int as int
 from sporeling.common.generator import seed
 from sporeling.common.tensor import frombuffer, tensor
 from sporeling.context import (
@@ -49,9 +53,11 @@ from sporeling.runtime import (
 
 if _TYPE_CHECKING:  # At run time the facade imports these on first use.
     from sporeling import (
-        amp, boost, compat, dataset, experimental, log, mint, notebook, numpy, profiler, scipy,
-        train, utils,
+        amp as amp, boost as boost, compat as compat, dataset as dataset,
+        experimental as experimental, log as log, mint as mint, notebook as notebook,
+        numpy as numpy, profiler as profiler, scipy as scipy, train as train, utils as utils,
     )  # fmt: skip
+    from sporeling.common import dtype
     from sporeling.log import get_level, get_log_config
     from sporeling.profiler import Profiler
     from sporeling.train import (

@@ -99,10 +99,12 @@ class GradOperation:
         self.get_by_list = check.typed(self, "get_by_list", get_by_list, bool)
         self.sens_param = check.typed(self, "sens_param", sens_param, bool)
 
-    @functools.wraps(_set_flags, assigned=())  # type: ignore[misc]
     def __init__(self, *args: Any, name: str = "", **kwargs: Any) -> None:
         # Before MindSpore 1.0, a name came first.
         self._set_flags(*(args[1:] if args and isinstance(args[0], str) else args), **kwargs)
+
+    # For `help`. As a decorator, this would make pyright ask for `self`.
+    functools.update_wrapper(__init__, _set_flags, assigned=())
 
     def __call__(self, fn: _Function, weights: Weights = None) -> _Function:
         check.function(self, "fn", fn)

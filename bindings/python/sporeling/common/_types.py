@@ -13,8 +13,9 @@ else:  # Tensor's own file needs these names.
     from sporeling._core import TensorBase as Tensor
 
 Number: TypeAlias = int | float | complex | np.generic
-# What arithmetic takes. Arrays and nested lists are converted.
-Operand: TypeAlias = Tensor | Number | np.ndarray | Sequence["Operand"]
+# What arithmetic takes. Arrays and nested lists are converted. The alias must not name itself:
+# Jedi, which completes in Jupyter, would overflow its stack.
+Operand: TypeAlias = Tensor | Number | np.ndarray | Sequence[Any]
 MaybeOperand: TypeAlias = Operand | None
 Operands: TypeAlias = Sequence[Operand] | Tensor | np.ndarray
 # One number, which a tensor may hold.

@@ -1,3 +1,3 @@
 """Optimizers and schedulers in PyTorch's style."""
 
-from sporeling.experimental import optim
+from sporeling.experimental import optim as optim

@@ -1,3 +1,3 @@
 """The part of MindSpore's SciPy functions that public models use."""
 
-from sporeling.scipy import linalg
+from sporeling.scipy import linalg as linalg

@@ -1,3 +1,3 @@
 """Exchanging tensors with other libraries."""
 
-from sporeling.utils import dlpack
+from sporeling.utils import dlpack as dlpack
