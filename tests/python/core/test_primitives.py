@@ -109,3 +109,9 @@ def test_checkparam():
     for wrong in (lambda: validator.check_positive_int(True), lambda: validator.check_bool(1)):
         with pytest.raises(TypeError):
             wrong()
+
+
+def test_help_and_errors_show_a_type_by_its_name():
+    assert str(inspect.signature(ops.add)).startswith("(input: Operand, other: Operand)")
+    with pytest.raises(TypeError, match="For 'InplaceAdd', 'indices' must be Ints, but got 'a'"):
+        P.InplaceAdd("a")

@@ -1,7 +1,7 @@
 """The kinds of argument that many functions take, for annotations."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NewType, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -41,3 +41,15 @@ OMITTED: Any = None
 # A result that the arguments make one tensor or several. Checkers allow what a Tensor does, which
 # includes indexing and unpacking, so the caller need not narrow it.
 Outputs: TypeAlias = Tensor | Any
+
+if not TYPE_CHECKING:
+
+    class _Named(NewType):
+        """Keeps an alias's name in `help` and in errors, which would spell out a long union."""
+
+        def __repr__(self) -> str:
+            return self.__name__
+
+    _names = "Operand Operands Scalar Count IntList Ints ShapeLike Axes DTypeLike DeviceLike"
+    globals().update({name: _Named(name, globals()[name]) for name in _names.split()})
+    MaybeOperand, MaybeDType = Operand | None, DTypeLike | None

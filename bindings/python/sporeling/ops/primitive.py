@@ -4,10 +4,11 @@ import copy
 import functools
 import inspect
 import operator
+import re
 import sys
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, Literal, TypeVar, overload
 
 from sporeling import _arguments as check
@@ -189,6 +190,7 @@ _primexpr = constexpr
 
 
 def _accepts(annotation: Any, value: Any) -> bool:
+    annotation = getattr(annotation, "__supertype__", annotation)
     origin = typing.get_origin(annotation) or annotation
     if origin in (types.UnionType, typing.Union):
         return any(_accepts(option, value) for option in typing.get_args(annotation))
@@ -198,6 +200,8 @@ def _accepts(annotation: Any, value: Any) -> bool:
         return hasattr(value, "__index__") and not isinstance(value, bool)
     if origin is float:
         return hasattr(value, "__float__") and not isinstance(value, bool)
+    if origin is Sequence and isinstance(value, str):
+        return False
     if origin is tuple:
         return isinstance(value, tuple | list | Tensor)
     return origin is Any or not isinstance(origin, type) or isinstance(value, origin)
@@ -260,7 +264,7 @@ class _Described(Primitive, Generic[_Result]):
     def _check_attribute(self, name: str, value: object) -> None:
         annotation = self._function.__annotations__.get(name, Any)
         if not _accepts(annotation, value):
-            wanted = annotation.__name__ if isinstance(annotation, type) else annotation
+            wanted = re.sub(r"(\w+\.)+", "", inspect.formatannotation(annotation))
             raise TypeError(check.rule(self, f"'{name}' must be {wanted}, but got {value!r}"))
         if typing.get_origin(annotation) is Literal:
             check.one_of(self, name, value, typing.get_args(annotation))

@@ -54,7 +54,7 @@ def _integers(
 ) -> Tensor:
     """Return whole numbers from `low` up to but without `high`, int64 by default."""
     (low,), (high,) = _ints(low), _ints(high)
-    dtype = dtype or mstype.int64
+    dtype = mstype.pytype_to_dtype(dtype or mstype.int64)
     least, most = finite_range(dtype)
     if low < least or high - 1 > most:
         raise ValueError(check.rule(op, f"the range must fit in {dtype}, but got [{low}, {high})"))
