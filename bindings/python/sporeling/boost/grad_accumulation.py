@@ -9,6 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
+from sporeling.nn.optim import Optimizer
 from sporeling.nn.wrap.loss_scale import _state
 
 __all__ = ["GradientAccumulation", "gradient_accumulation_op", "gradient_clear_op"]
@@ -34,7 +35,7 @@ def _clear(total: Parameter) -> Parameter:
 class GradientAccumulation(Cell):
     """Called with (loss, grads). Every `max_accumulation_step` calls, applies their mean."""
 
-    def __init__(self, max_accumulation_step: int, optimizer: Cell) -> None:
+    def __init__(self, max_accumulation_step: int, optimizer: Optimizer) -> None:
         super().__init__(auto_prefix=False)
         steps = check.integer(self, "max_accumulation_step", max_accumulation_step, 1)
         self._max_accumulation_step, self.optimizer = steps, optimizer

@@ -180,10 +180,7 @@ class CellState(CellTree, CellHooks):
                 raise RuntimeError(check.rule(self, rule))
 
     def state_dict(
-        self,
-        destination: _State | None = None,
-        prefix: str = "",
-        keep_vars: bool = False,
+        self, destination: _State | None = None, prefix: str = "", keep_vars: bool = False
     ) -> _State:
         """Return the parameters and persistent buffers by attribute path, without copying them."""
         state = OrderedDict() if destination is None else destination

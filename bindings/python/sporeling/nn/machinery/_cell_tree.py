@@ -6,7 +6,7 @@ order, and two sets of names tell them from what was stored around `__setattr__`
 
 from collections import OrderedDict
 from collections.abc import Iterator, MutableMapping, ValuesView
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -63,10 +63,6 @@ class CellTree:
     _state_prefix: str | None = None
     _cells: Any = _MembersOf(_CHILDREN)
     _params: Any = _MembersOf(_WEIGHTS)
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
 
     def __init__(self) -> None:
         for kind in _CHILDREN, _WEIGHTS:

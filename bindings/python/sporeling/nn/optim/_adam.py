@@ -10,12 +10,13 @@ from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
 
 
-def _keep_betas(optimizer: Optimizer, shape: tuple[int, ...], eps: float, **betas: float) -> None:
-    for name, beta in betas.items():
-        if not 0 < check.number(optimizer, name, beta) < 1:
-            raise ValueError(check.rule(optimizer, f"'{name}' must be in (0, 1), but got {beta}"))
-        setattr(optimizer, name, Tensor(float(beta)).reshape(shape))
-    optimizer.eps = Tensor(check.positive(optimizer, "eps", eps)).reshape(shape)
+class _WithBetas(Optimizer):
+    def _keep_betas(self, shape: tuple[int, ...], beta1: float, beta2: float, eps: float) -> None:
+        for name, beta in ("beta1", beta1), ("beta2", beta2):
+            if not 0 < check.number(self, name, beta) < 1:
+                raise ValueError(check.rule(self, f"'{name}' must be in (0, 1), but got {beta}"))
+        self.beta1, self.beta2 = (Tensor(float(beta)).reshape(shape) for beta in (beta1, beta2))
+        self.eps = Tensor(check.positive(self, "eps", eps)).reshape(shape)
 
 
 def _advance(power: Parameter, beta: Tensor) -> Parameter:
@@ -23,7 +24,7 @@ def _advance(power: Parameter, beta: Tensor) -> Parameter:
     return power
 
 
-class Adam(Optimizer):
+class Adam(_WithBetas):
     """Steps by the mean gradient over its root mean square, with the bias corrected in the rate.
 
     `params` are Parameters or groups of them, and `learning_rate` a number, a list with a rate for
@@ -60,7 +61,7 @@ class Adam(Optimizer):
         **kwargs: bool,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        _keep_betas(self, (), eps, beta1=beta1, beta2=beta2)
+        self._keep_betas((), beta1, beta2, eps)
         # Both only concern sparse gradients and where an accelerator keeps the state.
         for name in kwargs:
             check.one_of(self, "a keyword", name, ["use_lazy", "use_offload"])
@@ -120,7 +121,7 @@ class AdamOffload(LazyAdam):
     """Adam. Its state stays with the weights."""
 
 
-class AdamWeightDecay(Optimizer):
+class AdamWeightDecay(_WithBetas):
     """Adam without bias correction, whose weight decay stays out of the moving means.
 
     A step is `w -= learning_rate * (m / (sqrt(v) + eps) + weight_decay * w)`, where `m` and `v`
@@ -148,7 +149,7 @@ class AdamWeightDecay(Optimizer):
         weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
-        _keep_betas(self, (1,), eps, beta1=beta1, beta2=beta2)
+        self._keep_betas((1,), beta1, beta2, eps)
         self.moments1 = states_of(self.parameters, "adam_m.")
         self.moments2 = states_of(self.parameters, "adam_v.")
 
@@ -160,7 +161,7 @@ class AdamWeightDecay(Optimizer):
         return True
 
 
-class AdaMax(Optimizer):
+class AdaMax(_WithBetas):
     """Adam with a decaying maximum of the gradient's size in place of its root mean square."""
 
     @opt_init_args_register
@@ -175,7 +176,7 @@ class AdaMax(Optimizer):
         loss_scale: float = 1.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        _keep_betas(self, (), eps, beta1=beta1, beta2=beta2)
+        self._keep_betas((), beta1, beta2, eps)
         self.beta1_power = Parameter([1.0], "beta1_power")
         self.moment1 = states_of(self.parameters, "moment1.")
         self.moment2 = states_of(self.parameters, "moment2.")
@@ -188,7 +189,7 @@ class AdaMax(Optimizer):
         return True
 
 
-class Lamb(Optimizer):
+class Lamb(_WithBetas):
     """Adam with decoupled decay, whose step for each weight is scaled to that weight's norm."""
 
     _decouples_decay = True
@@ -204,7 +205,7 @@ class Lamb(Optimizer):
         weight_decay: Decay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
-        _keep_betas(self, (), eps, beta1=beta1, beta2=beta2)
+        self._keep_betas((), beta1, beta2, eps)
         self.params = self.parameters
         self.moments1 = states_of(self.parameters, "lamb_m.")
         self.moments2 = states_of(self.parameters, "lamb_v.")

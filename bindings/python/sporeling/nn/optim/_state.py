@@ -1,14 +1,13 @@
 """What an optimizer holds between steps. All of it is Parameters, so checkpoints find it."""
 
 from collections.abc import Iterable
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._types import Axes
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor, _adopt
-from sporeling.nn.cell import Cell
 from sporeling.ops.machinery._numeric import wide
 
 _Number = TypeVar("_Number", bool, int, float)
@@ -27,7 +26,13 @@ def states_of(weights: Iterable[Parameter], prefix: str, value: float = 0) -> Pa
     return tuple.__new__(ParameterTuple, [state_of(w, prefix, value) for w in weights])
 
 
-def keep_progress(optimizer: Cell, name: str, value: Tensor) -> Parameter:
+class _Updater(Protocol):
+    parameters: ParameterTuple
+
+    def __setattr__(self, name: str, value: object) -> None: ...
+
+
+def keep_progress(optimizer: _Updater, name: str, value: Tensor) -> Parameter:
     """Return `value` as state of `optimizer` that MindSpore's lacks, so files need not hold it."""
     # Named after a weight, so that two optimizers in one Cell do not clash.
     path = ".".join([*(w.name for w in optimizer.parameters[:1]), name])

@@ -26,10 +26,11 @@ from sporeling.parallel._utils import _get_device_num
 def _weight_of(layer: Cell) -> Parameter | None:
     """Return the weight of a layer whose curvature can be measured."""
     forward = type(layer).construct
-    if forward is Embedding.construct:
+    if isinstance(layer, Embedding) and forward is Embedding.construct:
         return layer.embedding_table
-    is_plain = type(layer) is Conv2d and layer.group == 1 and layer.data_format == "NCHW"
-    return layer.weight if is_plain or forward is Dense.construct else None
+    if type(layer) is Conv2d and layer.group == 1 and layer.data_format == "NCHW":
+        return layer.weight
+    return layer.weight if isinstance(layer, Dense) and forward is Dense.construct else None
 
 
 def _rows(layer: Cell, x: Tensor) -> Tensor:
@@ -63,7 +64,7 @@ class Curvature:
 
     is_due = KeptNumber(bool)
 
-    def __init__(self, optimizer: Cell, place: int, layer: Cell, gain: float) -> None:
+    def __init__(self, optimizer: Momentum, place: int, layer: Cell, gain: float) -> None:
         def keep(name: str, value: Tensor) -> Parameter:
             return keep_progress(optimizer, f"curvature{place}_{name}", value)
 
@@ -92,7 +93,7 @@ class Curvature:
                 rows = _rows(layer, gradients[0])
                 self.factors = [rows.T @ rows * self.gain, _input_moments(layer, x)]
 
-        if not getattr(layer, "activation_flag", False):
+        if not (isinstance(layer, Dense) and layer.activation_flag):
             return intercept("thor", output, measure)
         # The factor belongs to the values before the activation.
         linear = _core.cast(_core.linear(args[0], layer.weight, layer.bias), output.dtype)

@@ -135,12 +135,16 @@ class TrainOneStepCell(Cell):
     [16.0, 4.0, 1.0]
     """
 
+    # Subclasses know the classes of these two, and read their attributes.
+    network: Any
+    optimizer: Any
+
     def __init__(
         self, network: Cell, optimizer: Cell, sens: float | None = None, return_grad: bool = False
     ) -> None:
         super().__init__(auto_prefix=False)
         self.network, self.optimizer = network, optimizer
-        self.weights = optimizer.parameters
+        self.weights: ParameterTuple = self.optimizer.parameters
         self.sens, self.return_grad = 1.0 if sens is None else sens, return_grad
         self.grad = ops.GradOperation(get_by_list=True, sens_param=True)
         self.grad_no_sens = ops.GradOperation(get_by_list=True)

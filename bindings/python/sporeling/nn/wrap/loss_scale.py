@@ -129,13 +129,15 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
     ([inf, True, 1024.0], 3.0)
     """
 
+    loss_scaling_manager: Any
     _overflowed: Tensor | bool = False
 
     def __init__(self, network: Cell, optimizer: Cell, scale_sense: Cell | Tensor) -> None:
         super().__init__(network, optimizer)
         check.typed(self, "scale_sense", scale_sense, Cell, Tensor)
         self.loss_scaling_manager = scale_sense if isinstance(scale_sense, Cell) else None
-        scale = scale_sense.get_loss_scale() if isinstance(scale_sense, Cell) else scale_sense
+        manager = self.loss_scaling_manager
+        scale = scale_sense if isinstance(scale_sense, Tensor) else manager.get_loss_scale()
         self.scale_sense = _state(scale, mstype.float32, "scale_sense")
         if self.scale_sense.shape not in ((), (1,)):
             rule = f"the scale must be one number, but got shape {self.scale_sense.shape}"
