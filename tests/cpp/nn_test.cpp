@@ -132,6 +132,9 @@ TEST_CASE("Half logits with float32 labels give a float32 loss") {
   const Tensor loss = BCEWithLogitsLoss()(zeros({1}, DType::Float16), ones({1}));
   CHECK(loss.dtype() == DType::Float32);
   CHECK_THAT(loss, AllClose(std::numbers::ln2));
+  const Tensor halves = zeros({1, 2}, DType::Float16);
+  CHECK(SoftmaxCrossEntropyWithLogits()(halves, tensor({{1.0, 0.0}})).dtype() == DType::Float32);
+  CHECK(CrossEntropyLoss()(halves, tensor({{1.0, 0.0}})).dtype() == DType::Float32);
 }
 
 TEST_CASE("A norm's parameters are not decayed, also when they are passed as members") {

@@ -32,7 +32,9 @@ Tensor BCEWithLogitsLoss::operator()(const Tensor& logits, const Tensor& labels)
 Tensor SoftmaxCrossEntropyWithLogits::operator()(const Tensor& logits, const Tensor& labels) const {
   detail::require_rank("SoftmaxCrossEntropyWithLogits", logits, {2});
   if (sparse_) return get_loss(cross_entropy(logits, labels));
-  return detail::expected_surprise(log_softmax(logits, 1), labels, {.reduction = reduction_});
+  const DType dtype = result_type("SoftmaxCrossEntropyWithLogits", std::array{logits, labels});
+  return detail::expected_surprise(cast(log_softmax(logits, 1), dtype), labels,
+                                   {.reduction = reduction_});
 }
 
 CrossEntropyLoss::CrossEntropyLoss(const CrossEntropyOptions& options)
@@ -42,9 +44,11 @@ CrossEntropyLoss::CrossEntropyLoss(const CrossEntropyOptions& options)
 
 Tensor CrossEntropyLoss::operator()(const Tensor& logits, const Tensor& labels) const {
   const Tensor x = log_softmax(cast(logits, widened(logits.dtype())), 1);
-  return cast(is_floating(labels.dtype()) ? detail::expected_surprise(x, labels, options_)
-                                          : detail::weighted_nll_loss(x, labels, options_)[0],
-              logits.dtype());
+  if (!is_floating(labels.dtype())) {
+    return cast(detail::weighted_nll_loss(x, labels, options_)[0], logits.dtype());
+  }
+  const Tensor loss = detail::expected_surprise(x, labels, options_);
+  return labels.dtype() == x.dtype() ? loss : cast(loss, logits.dtype());
 }
 
 }  // namespace sporeling::nn
