@@ -133,3 +133,8 @@ def test_every_example_in_the_source_is_run():
         if " ".join(example.split()) not in run
     ]
     assert unreached == []
+
+
+def test_the_most_used_names_have_examples():
+    assert len(set(MOST_USED)) == 300
+    assert [name for name in MOST_USED if ">>>" not in (resolve(name).__doc__ or "")] == []
