@@ -44,12 +44,12 @@ Outputs: TypeAlias = Tensor | Any
 
 if not TYPE_CHECKING:
 
-    class _Named(NewType):
+    class Named(NewType):
         """Keeps an alias's name in `help` and in errors, which would spell out a long union."""
 
         def __repr__(self) -> str:
             return self.__name__
 
     _names = "Operand Operands Scalar Count IntList Ints ShapeLike Axes DTypeLike DeviceLike"
-    globals().update({name: _Named(name, globals()[name]) for name in _names.split()})
+    globals().update({name: Named(name, globals()[name]) for name in _names.split()})
     MaybeOperand, MaybeDType = Operand | None, DTypeLike | None

@@ -3,13 +3,13 @@
 import math
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common import _conversion
+from sporeling.common import _conversion, _types
 from sporeling.common import dtype as mstype
 from sporeling.common._bounds import within
 from sporeling.common._modes import autocast
@@ -56,7 +56,10 @@ class Initializer:
         return self._initialize(arr)
 
 
-_Rule = Initializer | str | Number | Tensor
+# What fills a parameter: an initializer or its name, one number, or the values themselves.
+_Init: TypeAlias = Initializer | str | Number | Tensor
+if not TYPE_CHECKING:
+    _Init = _types.Named("Init", _Init)
 
 
 class _TensorInitializer(Initializer):
@@ -420,7 +423,7 @@ class Sparse(Initializer):
 
 
 def initializer(
-    init: _Rule, shape: Ints | None = None, dtype: DTypeLike = mstype.float32
+    init: _Init, shape: Ints | None = None, dtype: DTypeLike = mstype.float32
 ) -> Tensor:
     """Return a tensor filled by `init`: an Initializer, its name or a number.
 

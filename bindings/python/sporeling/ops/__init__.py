@@ -1,5 +1,7 @@
 """Operators, as functions and as primitive classes. Each family has a folder."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, linearize, vjp, vmap
 from sporeling._autograd.queries import GradOperation, get_grad, grad, value_and_grad
 from sporeling.ops.control import _offloading
@@ -331,6 +333,11 @@ from sporeling.ops.vision._resize import (
     ResizeNearestNeighbor, ResizeNearestNeighborV2, ResizeV2, UpsampleNearest3D,
     UpsampleTrilinear3D, interpolate, upsample,
 )  # fmt: skip
+
+if _TYPE_CHECKING:  # At run time the facade gives this package its other paths.
+    from sporeling import ops as _ops
+
+    operations = functional = function = composite = _ops
 
 __all__ = [
     "GLU", "IOU", "LRN", "LSTM", "SGD", "STFT", "ACos", "Abs", "AccumulateNV2", "Acosh", "Adam",

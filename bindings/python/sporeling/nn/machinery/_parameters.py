@@ -4,16 +4,14 @@ import contextlib
 import math
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
-from sporeling.common._types import Ints, Number
+from sporeling.common._types import Ints
 from sporeling.common.dtype import Type, float32
-from sporeling.common.initializer import HeUniform, Initializer, Uniform, initializer
+from sporeling.common.initializer import HeUniform, Uniform, _Init, initializer
 from sporeling.common.parameter import Parameter
-from sporeling.common.tensor import Tensor
 
-# What fills a parameter: an initializer or its name, one number, or the values themselves.
-Init = Initializer | str | Number | Tensor
+Init: TypeAlias = _Init
 # A layer's settings decide this, and its user knows them. With `Any` in place of None, a type
 # checker asks nobody to narrow a union.
 ParameterOrNone = Parameter | Any
