@@ -22,19 +22,10 @@ from sporeling.train.loss_scale_manager import (
 )
 
 __all__ = [
-    "DynamicLossScaleManager",
-    "DynamicLossScaler",
-    "FixedLossScaleManager",
-    "LossScaleManager",
-    "LossScaler",
-    "StaticLossScaler",
-    "all_finite",
-    "auto_mixed_precision",
-    "build_train_network",
-    "custom_mixed_precision",
-    "get_black_list",
-    "get_white_list",
-]
+    "DynamicLossScaleManager", "DynamicLossScaler", "FixedLossScaleManager", "LossScaleManager",
+    "LossScaler", "StaticLossScaler", "all_finite", "auto_mixed_precision", "build_train_network",
+    "custom_mixed_precision", "get_black_list", "get_white_list",
+]  # fmt: skip
 
 
 _Scaled = TypeVar("_Scaled", bound=Tensors)

@@ -13,18 +13,10 @@ from sporeling.parallel._auto_parallel_context import (
 )
 
 __all__ = [
-    "COMPATIBLE",
-    "GRAPH_MODE",
-    "LAX",
-    "PYNATIVE_MODE",
-    "STRICT",
-    "ParallelMode",
-    "get_auto_parallel_context",
-    "get_context",
-    "reset_auto_parallel_context",
-    "set_auto_parallel_context",
-    "set_context",
-]
+    "COMPATIBLE", "GRAPH_MODE", "LAX", "PYNATIVE_MODE", "STRICT", "ParallelMode",
+    "get_auto_parallel_context", "get_context", "reset_auto_parallel_context",
+    "set_auto_parallel_context", "set_context",
+]  # fmt: skip
 
 GRAPH_MODE = 0
 PYNATIVE_MODE = 1

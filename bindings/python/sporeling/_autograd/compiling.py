@@ -11,17 +11,9 @@ from sporeling._autograd.trees import mutable as mutable
 from sporeling.common._modes import _no_grad as _no_grad
 
 __all__ = [
-    "JitConfig",
-    "Symbol",
-    "enable_dynamic",
-    "jit",
-    "jit_class",
-    "lazy_inline",
-    "ms_class",
-    "ms_function",
-    "mutable",
-    "no_inline",
-]
+    "JitConfig", "Symbol", "enable_dynamic", "jit", "jit_class", "lazy_inline", "ms_class",
+    "ms_function", "mutable", "no_inline",
+]  # fmt: skip
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 

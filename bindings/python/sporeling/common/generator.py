@@ -8,13 +8,9 @@ from sporeling.common import _streams
 from sporeling.common.tensor import Tensor
 
 __all__ = [
-    "Generator",
-    "default_generator",
-    "get_rng_state",
-    "initial_seed",
-    "manual_seed",
+    "Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed",
     "set_rng_state",
-]
+]  # fmt: skip
 
 
 class Generator(_streams.Counter):

@@ -15,17 +15,9 @@ from sporeling.communication._groups import WORLD as _WORLD
 from sporeling.communication._groups import Group as _Group
 
 __all__ = [
-    "all_gather_into_tensor",
-    "all_reduce",
-    "barrier",
-    "broadcast",
-    "gather_into_tensor",
-    "recv",
-    "reduce",
-    "reduce_scatter_tensor",
-    "scatter_tensor",
-    "send",
-]
+    "all_gather_into_tensor", "all_reduce", "barrier", "broadcast", "gather_into_tensor", "recv",
+    "reduce", "reduce_scatter_tensor", "scatter_tensor", "send",
+]  # fmt: skip
 
 
 class _Finished:

@@ -6,14 +6,9 @@ from collections.abc import Sequence
 from sporeling import _arguments as check
 
 __all__ = [
-    "cosine_decay_lr",
-    "exponential_decay_lr",
-    "inverse_decay_lr",
-    "natural_exp_decay_lr",
-    "piecewise_constant_lr",
-    "polynomial_decay_lr",
-    "warmup_lr",
-]
+    "cosine_decay_lr", "exponential_decay_lr", "inverse_decay_lr", "natural_exp_decay_lr",
+    "piecewise_constant_lr", "polynomial_decay_lr", "warmup_lr",
+]  # fmt: skip
 
 # Each step takes an entry in a list.
 _MOST_STEPS = 10**8

@@ -9,15 +9,9 @@ from sporeling import _arguments as check
 from sporeling.notebook import Profiler
 
 __all__ = [
-    "AicoreMetrics",
-    "ExportType",
-    "Profiler",
-    "ProfilerActivity",
-    "ProfilerLevel",
-    "profile",
-    "schedule",
-    "tensorboard_trace_handler",
-]
+    "AicoreMetrics", "ExportType", "Profiler", "ProfilerActivity", "ProfilerLevel", "profile",
+    "schedule", "tensorboard_trace_handler",
+]  # fmt: skip
 
 
 def _choices(name: str, members: str) -> Any:

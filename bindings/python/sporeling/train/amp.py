@@ -15,12 +15,9 @@ from sporeling.nn.wrap.loss_scale import TrainOneStepWithLossScaleCell
 from sporeling.train.loss_scale_manager import DynamicLossScaleManager, LossScaleManager
 
 __all__ = [
-    "auto_mixed_precision",
-    "build_train_network",
-    "custom_mixed_precision",
-    "get_black_list",
+    "auto_mixed_precision", "build_train_network", "custom_mixed_precision", "get_black_list",
     "get_white_list",
-]
+]  # fmt: skip
 
 _Value = TypeVar("_Value")
 _Network = TypeVar("_Network", bound=Callable[..., object])

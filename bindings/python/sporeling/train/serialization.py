@@ -27,13 +27,9 @@ from sporeling.train._formats import FORMATS, Entries
 from sporeling.train._matching import find_keys
 
 __all__ = [
-    "async_ckpt_thread_status",
-    "build_searched_strategy",
-    "load_checkpoint",
-    "load_param_into_net",
-    "merge_sliced_parameter",
-    "save_checkpoint",
-]
+    "async_ckpt_thread_status", "build_searched_strategy", "load_checkpoint", "load_param_into_net",
+    "merge_sliced_parameter", "save_checkpoint",
+]  # fmt: skip
 
 
 Path = str | os.PathLike[str]

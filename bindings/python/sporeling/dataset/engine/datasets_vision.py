@@ -19,13 +19,9 @@ from sporeling.dataset.engine.samplers import Indices, Shuffle, select_sampler
 from sporeling.dataset.vision import Decode
 
 __all__ = [
-    "Cifar10Dataset",
-    "Cifar100Dataset",
-    "FashionMnistDataset",
-    "ImageFolderDataset",
-    "KMnistDataset",
-    "MnistDataset",
-]
+    "Cifar10Dataset", "Cifar100Dataset", "FashionMnistDataset", "ImageFolderDataset",
+    "KMnistDataset", "MnistDataset",
+]  # fmt: skip
 
 
 def _folder(owner: object, dataset_dir: str | os.PathLike[str]) -> Path:

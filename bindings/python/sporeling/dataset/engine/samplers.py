@@ -13,17 +13,9 @@ from sporeling import _arguments as check
 from sporeling.dataset._blocks import runs_once
 
 __all__ = [
-    "DistributedSampler",
-    "IterSampler",
-    "PKSampler",
-    "RandomSampler",
-    "Sampler",
-    "SequentialSampler",
-    "Shuffle",
-    "SubsetRandomSampler",
-    "SubsetSampler",
-    "WeightedRandomSampler",
-]
+    "DistributedSampler", "IterSampler", "PKSampler", "RandomSampler", "Sampler",
+    "SequentialSampler", "Shuffle", "SubsetRandomSampler", "SubsetSampler", "WeightedRandomSampler",
+]  # fmt: skip
 # A sampler is one too.
 Indices = Iterable[SupportsIndex]
 

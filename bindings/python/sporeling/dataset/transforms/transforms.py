@@ -21,21 +21,9 @@ from sporeling.dataset.transforms._base import (
 from sporeling.dataset.transforms._values import Filler, Value, as_array, numpy_type, padded_to
 
 __all__ = [
-    "Compose",
-    "Concatenate",
-    "Duplicate",
-    "Fill",
-    "Mask",
-    "OneHot",
-    "PadEnd",
-    "RandomApply",
-    "RandomChoice",
-    "RandomOrder",
-    "Relational",
-    "Slice",
-    "TypeCast",
-    "Unique",
-]
+    "Compose", "Concatenate", "Duplicate", "Fill", "Mask", "OneHot", "PadEnd", "RandomApply",
+    "RandomChoice", "RandomOrder", "Relational", "Slice", "TypeCast", "Unique",
+]  # fmt: skip
 
 
 class Relational(enum.IntEnum):

@@ -5,13 +5,9 @@ import enum
 from sporeling.dataset.transforms._values import Value, as_array, is_pil
 
 __all__ = [
-    "Border",
-    "ConvertMode",
-    "ImageBatchFormat",
-    "Inter",
-    "get_image_num_channels",
+    "Border", "ConvertMode", "ImageBatchFormat", "Inter", "get_image_num_channels",
     "get_image_size",
-]
+]  # fmt: skip
 
 
 class Inter(enum.IntEnum):

@@ -14,13 +14,9 @@ from sporeling.nn.optim._groups import Gradients
 from sporeling.nn.wrap.grad_reducer import _REPLICATING_MODES, DistributedGradReducer, _start_alike
 
 __all__ = [
-    "ForwardValueAndGrad",
-    "ParameterUpdate",
-    "TrainOneStepCell",
-    "WithEvalCell",
-    "WithGradCell",
+    "ForwardValueAndGrad", "ParameterUpdate", "TrainOneStepCell", "WithEvalCell", "WithGradCell",
     "WithLossCell",
-]
+]  # fmt: skip
 
 # The loss is a Tensor, or several. Cells are callables too.
 LossFn = Callable[..., Any]

@@ -12,10 +12,8 @@ from sporeling.nn.cell import Cell
 from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, _times
 
 __all__ = [
-    "DynamicLossScaleUpdateCell",
-    "FixedLossScaleUpdateCell",
-    "TrainOneStepWithLossScaleCell",
-]
+    "DynamicLossScaleUpdateCell", "FixedLossScaleUpdateCell", "TrainOneStepWithLossScaleCell",
+]  # fmt: skip
 
 
 Tensors: TypeAlias = Tensor | Iterable["Tensors"]
