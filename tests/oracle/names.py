@@ -3,13 +3,14 @@
 A signature agrees if every call that MindSpore's allows binds to ours in the same way.
 """
 
+import pkgutil
 import textwrap
 from inspect import Parameter
 
 import questions
 from explanations import Difference
 from optable.checks import RUNTIME
-from sporeling._facade._refused import REFUSED
+from sporeling._facade._refused import _Refusal
 
 NAMESPACES = """
     . Tensor ops nn nn.Cell mint mint.nn mint.nn.functional mint.linalg mint.special
@@ -52,8 +53,8 @@ def differences(peer, verbose=False):
     for path in (path.strip(".") for path in NAMESPACES):
         theirs = peer.ask(questions.public_names, path)
         ours = questions.public_names(RUNTIME, path, list(theirs))
-        reasons = REFUSED.get(f"sporeling.{path}".rstrip("."), REFUSED.get(path.split(".")[-1], {}))
-        refused = theirs.keys() & set(" ".join(reasons.values()).split())
+        owner = pkgutil.resolve_name(f"sporeling.{path}".rstrip("."))
+        refused = {name for name in ours if isinstance(getattr(owner, name), _Refusal)}
         provided = ours.keys() - refused
         lacking = sorted(theirs.keys() - provided - refused)
         print(f"{path or 'mindspore':42} {len(provided):8} {len(refused):8} {len(lacking):8}")
