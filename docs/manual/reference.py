@@ -72,10 +72,10 @@ def source_files() -> dict[int, Path]:
         for node in ast.parse(path.read_text()).body:
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 files[id(defined.get(node.name))] = path
-            elif isinstance(node, ast.Assign):
-                for target in (part for each in node.targets for part in ast.walk(each)):
-                    if isinstance(target, ast.Name):
-                        files.setdefault(id(defined.get(target.id)), path)
+            else:
+                for part in ast.walk(node):
+                    if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store):
+                        files.setdefault(id(defined.get(part.id)), path)
     return files
 
 
