@@ -138,3 +138,7 @@ def test_every_example_in_the_source_is_run():
 def test_the_most_used_names_have_examples():
     assert len(set(MOST_USED)) == 300
     assert [name for name in MOST_USED if ">>>" not in (resolve(name).__doc__ or "")] == []
+
+
+def test_a_parameter_shows_its_arguments():
+    assert list(inspect.signature(ms.Parameter).parameters)[:2] == ["default_input", "name"]

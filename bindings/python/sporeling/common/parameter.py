@@ -1,5 +1,6 @@
 """Named tensors that a Cell owns and an optimizer updates."""
 
+import functools
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -200,6 +201,10 @@ class Parameter(Tensor):
         )
 
     __str__ = __repr__
+
+
+# `help` takes the signature of a class from its `__new__`.
+functools.update_wrapper(Parameter.__new__, Parameter.__init__, assigned=())
 
 
 class _Data(Tensor):
