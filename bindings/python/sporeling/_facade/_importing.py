@@ -27,16 +27,14 @@ _ELSEWHERE = {
     **{("ops", f"{n}_ext"): (at, n) for at, names in EXTENDED.items() for n in names.split()},
     **{(home, n): (at, n) for (home, at), names in BORROWED.items() for n in names.split()},
 }
+_HOLDS_REFUSALS = {x.rsplit(".", n)[0] for x in REFUSED for n in range(x.count(".") + 1)}
+_KNOWN = {*_TARGETS, *ALIASES, *LAZY}
 # A function has this name, and must keep it.
 _NOT_ATTRIBUTES = "common.recompute", "ops.op_info_register"
 
 
 def _load(path: str) -> ModuleType:
     return importlib.import_module(_ROOT + path)
-
-
-def _holds_refusals(name: str) -> bool:
-    return any(f"{owner}.".startswith(f"{name}.") for owner in REFUSED)
 
 
 def _look_up(module: ModuleType, name: str) -> object:
@@ -58,7 +56,7 @@ def _look_up(module: ModuleType, name: str) -> object:
             return found
     for home in module.__name__, *(_ROOT + alias for alias in ALIASES.get(path, "").split()):
         child = f"{home}.{name}"
-        if child.removeprefix(_ROOT) in (*_TARGETS, *ALIASES, *LAZY) or _holds_refusals(child):
+        if child.removeprefix(_ROOT) in _KNOWN or child in _HOLDS_REFUSALS:
             return importlib.import_module(child)
     raise AttributeError(f"module '{module.__name__}' has no attribute '{name}'")
 
@@ -137,7 +135,7 @@ class _Finder:
                 spec.loader = _FurnishingLoader(name, spec.origin)
             return spec
         other = _TARGETS.get(own_path) or present_path(own_path)
-        is_known = other or _holds_refusals(name)
+        is_known = other or name in _HOLDS_REFUSALS
         return ModuleSpec(name, _StandIn(other), is_package=True) if is_known else None  # type: ignore[arg-type]
 
 

@@ -1,6 +1,6 @@
 """Random state: a seed, and how many streams have been drawn from it."""
 
-import secrets
+import random
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -26,7 +26,7 @@ class Generator(_streams.Counter):
 
     def seed(self) -> int:
         """Start again from a seed that the system picks, and return it."""
-        return self.manual_seed(secrets.randbits(63)).initial_seed()
+        return self.manual_seed(random.SystemRandom().getrandbits(63)).initial_seed()
 
     def initial_seed(self) -> int:
         """Return the seed."""

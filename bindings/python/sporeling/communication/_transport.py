@@ -1,7 +1,7 @@
 """Tensors as MPI buffers. Nothing here is differentiated, and `group` has two or more members."""
 
-import hashlib
 import math
+import zlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -39,10 +39,10 @@ def _finish(request: "MPI.Request", group: Group) -> None:
 
 
 def _label(call: str, tensors: Sequence[Tensor]) -> bytes:
-    """Describe a call in a fixed number of bytes. A long description ends with its digest."""
+    """Describe a call in a fixed number of bytes. A long description ends with its checksum."""
     text = f"{call} {', '.join(f'{x.dtype} {x.shape}' for x in tensors)}".encode()
     if len(text) > _LABEL_BYTES:
-        ending = f"... ({hashlib.blake2b(text, digest_size=8).hexdigest()})".encode()
+        ending = f"... ({zlib.crc32(text):08x})".encode()
         text = text[: _LABEL_BYTES - len(ending)] + ending
     return text.ljust(_LABEL_BYTES)
 

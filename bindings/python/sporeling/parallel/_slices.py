@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-from pathlib import Path
 from typing import Any
 
 from sporeling import _arguments as check
@@ -35,9 +34,10 @@ def _strategy_class() -> Any:
 def build_searched_strategy(strategy_filename: str) -> dict[str, Any]:
     """Read each parameter's layout from a strategy file, for `merge_sliced_parameter`."""
     op = "build_searched_strategy"
-    path = Path(check.typed(op, "strategy_filename", strategy_filename, str))
+    path = check.typed(op, "strategy_filename", strategy_filename, str)
     try:
-        items = _strategy_class().FromString(path.read_bytes()).items
+        with open(path, "rb") as file:
+            items = _strategy_class().FromString(file.read()).items
     except (OSError, require("google.protobuf.message", "checkpoint").DecodeError) as error:
         raise ValueError(check.rule(op, f"'{path}' cannot be read: {error}")) from None
     if not items:

@@ -2,7 +2,6 @@
 
 import mmap
 import os
-import tempfile
 
 import numpy as np
 
@@ -22,6 +21,8 @@ def _untracked(op: str, x: Tensor) -> Tensor:
 
 def _on_disk(array: np.ndarray, folder: str) -> np.ndarray:
     """Return a copy in a nameless file: shortening a mapped file would end the process."""
+    import tempfile  # It brings the compression libraries, which would slow every start.
+
     with tempfile.TemporaryFile(dir=folder) as file:
         file.write(array.reshape(-1).view(np.uint8).data)
         file.flush()
