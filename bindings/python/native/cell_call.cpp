@@ -13,7 +13,7 @@ struct Names {
   PyObject* calls_directly = PyUnicode_InternFromString("_calls_directly");
   PyObject* bprop = PyUnicode_InternFromString("bprop");
   PyObject* construct = PyUnicode_InternFromString("construct");
-  PyObject* call_wrapped = PyUnicode_InternFromString("_call_wrapped");
+  PyObject* wrapped_construct = PyUnicode_InternFromString("_wrapped_construct");
   PyObject* explain = PyUnicode_InternFromString("_explain");
 };
 
@@ -40,8 +40,9 @@ bool calls_directly(PyObject* cell, const Names& names) {
 PyObject* call_cell(PyObject* cell, PyObject* args, PyObject* kwargs) {
   return guarded([&] {
     static const Names names;
-    const Object method(
-        PyObject_GetAttr(cell, calls_directly(cell, names) ? names.construct : names.call_wrapped));
+    const Object method(calls_directly(cell, names)
+                            ? PyObject_GetAttr(cell, names.construct)
+                            : PyObject_CallMethodNoArgs(cell, names.wrapped_construct));
     PyObject* result = call_unpacked(method.get(), args, kwargs);
     if (result != nullptr || PyErr_ExceptionMatches(PyExc_Exception) == 0) return result;
     return explained([&](PyObject* error) {

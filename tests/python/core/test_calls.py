@@ -204,7 +204,7 @@ def test_an_error_names_its_layer_by_path_with_no_frames_of_machinery():
             net(X)
         assert str(caught.value).endswith(". In the layer encoder.layers.1.1 (Dense).")
         assert str(caught.value).count("In the layer") == 1
-    assert not any(entry.path.name == "cell.py" for entry in caught.traceback)
+        assert not any(entry.path.name == "cell.py" for entry in caught.traceback)
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 

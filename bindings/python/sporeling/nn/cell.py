@@ -97,14 +97,15 @@ class Cell(CellState, _core.CellBase):
 
         def __call__(self: _Constructs[_Result], /, *args: object, **kwargs: object) -> _Result: ...
 
-    def _call_wrapped(self, /, *args: object, **kwargs: object) -> object:
+    def _wrapped_construct(self) -> _Call:
+        """Return what a call runs. C++ makes the call, so that tracebacks have no frame for it."""
         if not self._was_called:
             self._was_called = True
             self.check_names_and_refresh_name()
         call: _Call = self.construct
         for wrapper in reversed(self._wrappers()):
             call = functools.partial(wrapper, call)
-        return call(*args, **kwargs)
+        return call
 
     def _wrappers(self) -> list[_Call]:
         """Return what wraps a call, outermost first. Each takes the next and the arguments."""

@@ -63,7 +63,7 @@ class Locator:
         cells: list[Cell] = []
         while frame is not None:
             code = frame.f_code
-            if code.co_argcount and code.co_name in ("construct", "_call_wrapped"):
+            if code.co_argcount and code.co_name.startswith(("construct", "_call_")):
                 cell = frame.f_locals.get(code.co_varnames[0])
                 if isinstance(cell, Cell) and not (cells and cells[0] is cell):
                     cells.insert(0, cell)
