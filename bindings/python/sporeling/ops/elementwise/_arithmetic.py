@@ -350,7 +350,7 @@ class _Methods(TensorMethods):
 
     def add(self: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
         """Return `self + alpha * other`."""
-        return add_multiple(self, other, alpha=alpha)
+        return _core.add(self, other) if alpha == 1 else add_multiple(self, other, alpha=alpha)
 
     def sub(
         self: Tensor, other: Operand = OMITTED, *, alpha: float = 1, y: Operand = OMITTED
