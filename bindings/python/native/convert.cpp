@@ -30,24 +30,29 @@ std::optional<Scalar> builtin_number(PyObject* object) {
 }
 
 /// A bound of a slice, which may be as large as it likes.
-std::optional<int64_t> slice_bound(PyObject* object) {
-  if (object == Py_None) return std::nullopt;
+int64_t slice_bound(PyObject* object) {
   const int64_t value = PyNumber_AsSsize_t(object, nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) throw PendingError();
   return value;
 }
 
-Subscript load_subscript(PyObject* object) {
-  if (PyLong_CheckExact(object)) return slice_bound(object).value_or(0);
-  if (PySlice_Check(object)) {
-    const auto* slice = reinterpret_cast<PySliceObject*>(object);
-    return Slice{slice_bound(slice->start), slice_bound(slice->stop),
-                 slice_bound(slice->step).value_or(1)};
+/// Built in its place: reading back a Slice whose flags were just written stalls the processor.
+void load_subscript(PyObject* object, Subscript& subscript) {
+  if (PyLong_CheckExact(object)) {
+    subscript = slice_bound(object);
+  } else if (PySlice_Check(object)) {
+    const auto* given = reinterpret_cast<PySliceObject*>(object);
+    Slice& slice = subscript.emplace<Slice>();
+    if (given->start != Py_None) slice.start = slice_bound(given->start);
+    if (given->stop != Py_None) slice.stop = slice_bound(given->stop);
+    if (given->step != Py_None) slice.step = slice_bound(given->step);
+  } else if (object == Py_None || object == Py_Ellipsis) {
+    subscript = object == Py_None ? Subscript(NewAxis()) : Ellipsis();
+  } else if (is_tensor(object)) {
+    subscript = load<Tensor>(object, {"Index", "index"});
+  } else {
+    load_subscript(call(package.as_subscript, {object}).get(), subscript);
   }
-  if (object == Py_None) return NewAxis();
-  if (object == Py_Ellipsis) return Ellipsis();
-  if (is_tensor(object)) return load<Tensor>(object, {"Index", "index"});
-  return load_subscript(call(package.as_subscript, {object}).get());
 }
 
 }  // namespace
@@ -227,9 +232,9 @@ SmallVector<Subscript, 4> load_subscripts(PyObject* key) {
     if (std::ranges::any_of(items_of(items.get()), is_subscript))
       return load_subscripts(items.get());
   }
-  if (!PyTuple_Check(key)) return {load_subscript(key)};
-  SmallVector<Subscript, 4> subscripts;
-  for (PyObject* item : items_of(key)) subscripts.push_back(load_subscript(item));
+  const auto items = PyTuple_Check(key) ? items_of(key) : std::span(&key, 1);
+  SmallVector<Subscript, 4> subscripts(items.size());
+  for (size_t i = 0; i < items.size(); ++i) load_subscript(items[i], subscripts[i]);
   return subscripts;
 }
 
