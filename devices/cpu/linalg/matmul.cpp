@@ -114,7 +114,7 @@ void multiply_by_slabs(const Product& whole, DType stored) {
 
 bool try_natively(const op::MatMul& op, Tensor a, Tensor b, Tensor bias, const Tensor& c) {
   // oneDNN takes milliseconds to compile for a new shape, which a smaller product is slow to repay.
-  constexpr int64_t kLeastWork = 1 << 26;
+  constexpr int64_t kLeastWork = 1 << 24;
   if (c.numel() < kLeastWork / a.size(op.transpose_a ? -2 : -1) || !multiplies_natively(c.dtype()))
     return false;
   const Product given = product_of(op, a, b, c);

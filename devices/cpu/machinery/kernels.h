@@ -14,7 +14,7 @@ void add_kernel() {
   detail::register_kernel<Op, run>(DeviceKind::Cpu);
 }
 
-/// Whether the processor has a matrix unit for this 16-bit float, which is then not worth widening.
+/// Whether the processor multiplies this 16-bit float as it is, which is then not worth widening.
 bool multiplies_natively(DType dtype);
 
 /// `x` as `dtype`, dense with its axes nested as in `order`. It is `x` itself if that holds.

@@ -126,13 +126,13 @@ std::shared_ptr<const void> plan_for(Key key,
 
 bool multiplies_natively(DType dtype) {
   if (dtype != DType::BFloat16) return false;
-  static const bool kHasTiles = [] {
+  static const bool kHasDotProducts = [] {
     onednn::engine();
     // Each set's bits include those of the sets that it extends.
-    constexpr auto kAmx = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_amx);
-    return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kAmx) == kAmx;
+    constexpr auto kBf16 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
+    return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kBf16) == kBf16;
   }();
-  return kHasTiles;
+  return kHasDotProducts;
 }
 
 }  // namespace sporeling::cpu
