@@ -3,6 +3,29 @@
 #include "sporeling/ops/op.h"
 
 namespace sporeling {
+namespace op {
+
+/// (scaled query, key, value[, bias]), all of one batch shape, float32 or float64, and not empty.
+/// The bias has adjacent columns, and hides a key with minus infinity.
+struct BlockAttention {
+  static constexpr std::string_view kName = "Attention";
+  static constexpr Reads kReads = always(inputs_from(0));
+  bool is_causal;
+  static TensorSpecs infer(TensorSpan inputs);
+  Tensors backward(Backward& b) const;
+};
+
+/// (gradient, the inputs above) -> the gradients of the first three. First order only. Those of
+/// the key and the value come as `parts` terms along a new first axis, so threads share no sum.
+struct BlockAttentionGrad {
+  static constexpr std::string_view kName = "AttentionGrad";
+  static constexpr bool kConstantResult = true;
+  bool is_causal;
+  int64_t parts;
+  TensorSpecs infer(TensorSpan inputs) const;
+};
+
+}  // namespace op
 
 /// What `attention` returns. Only `output` is rounded to 16 bits.
 struct Attention {
@@ -19,6 +42,12 @@ struct Attention {
 /// A query that sees no key gives zeros, and passes no gradient on.
 Attention attention(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
                     double scale, double drop = 0);
+
+/// The output of `attention` alone. With `is_causal`, query i sees no key after key i. Past 256
+/// keys it stores no scores, unless there is dropout, a mask with a gradient, or a derivative of
+/// higher order.
+Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
+              double scale, bool is_causal = false, double drop = 0);
 
 // Multi-head attention, for the layers of Python and of C++, which check the shapes.
 namespace detail {

@@ -201,6 +201,7 @@ void bind_ops(PyObject* module) {
     const auto [output, scores, weights, blind] = attention(query, key, value, masks, scale, drop);
     return Tensors{output, scores, weights, blind};
   }>(module, "attention", "query, key, value, masks, scale, dropout_p");
+  def<attend>(module, "attend", "query, key, value, masks, scale, is_causal, dropout_p");
   def<lstm_step>(module, "lstm_step", "from_x, from_h, c");
 
   // Losses

@@ -282,6 +282,16 @@ def layer_norm(
 ) -> _Tensors: ...
 def lstm_step(from_x: Tensor, from_h: Tensor, c: Tensor, /) -> Tensor: ...
 def softmax(x: Tensor, axis: int, /) -> Tensor: ...
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    masks: Sequence[Tensor],
+    scale: float,
+    causal: bool,
+    drop: float,
+    /,
+) -> Tensor: ...
 def attention(
     query: Tensor, key: Tensor, value: Tensor, masks: Sequence[Tensor], scale: float, drop: float, /
 ) -> _Tensors: ...

@@ -1,4 +1,7 @@
-"""Attention for queries that see no key, and for scores beyond the range of float16."""
+"""Attention in blocks, for queries that see no key, and for scores beyond the range of float16."""
+
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -51,3 +54,99 @@ def test_a_decoder_survives_an_empty_memory():
     result = layer(x, x, memory_key_padding_mask=padding).asnumpy()
     assert np.isfinite(result).all()
     assert_allclose(result[:1], layer(x[:1], x[:1]).asnumpy(), atol=1e-5)
+
+
+sdpa = mint.nn.functional.scaled_dot_product_attention
+
+
+def by_hand(q, k, v, bias, dout, scale):
+    """The output, and the gradients of q, k, v and the bias before they are summed to shape."""
+    scores = scale * q @ k.mT + bias
+    powers = np.exp(scores - np.maximum(scores.max(-1, keepdims=True), -1e300))
+    weights = powers / np.maximum(powers.sum(-1, keepdims=True), 1e-300)
+    of_weights = dout @ v.mT
+    of_scores = weights * (of_weights - (weights * of_weights).sum(-1, keepdims=True))
+    return (
+        weights @ v,
+        scale * of_scores @ k,
+        scale * of_scores.mT @ q,
+        weights.mT @ dout,
+        of_scores,
+    )
+
+
+def padding(batch, queries, keys, rng):
+    """The first sample's keys begin late, and the last one's end early."""
+    visible = np.ones((batch, 1, 1, keys), bool)
+    visible[0, ..., : keys * 2 // 3] = visible[-1, ..., keys * 5 // 6 + 1 :] = False
+    return visible
+
+
+MASKS = {
+    "none": lambda batch, queries, keys, rng: None,
+    "padding": padding,
+    "scattered": lambda batch, queries, keys, rng: rng.random((keys, queries)).T > 0.5,
+    "whole rows": lambda batch, queries, keys, rng: rng.random((queries, 1)) > 0.3,
+    "added": lambda batch, queries, keys, rng: rng.standard_normal((batch, 1, queries, keys)),
+}
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(ms.float32, 2e-5), (ms.float64, 1e-12)])
+@pytest.mark.parametrize("is_causal", [False, True])
+@pytest.mark.parametrize("mask_for", MASKS.values(), ids=MASKS)
+@pytest.mark.parametrize(
+    ("batch", "queries", "keys", "features", "values"),
+    [(2, 1, 301, 64, 64), (2, 97, 257, 1, 3), (3, 130, 259, 33, 130), (1, 1100, 700, 8, 17)],
+)
+def test_blocks_give_the_values_and_gradients_of_the_formula(
+    batch, queries, keys, features, values, mask_for, is_causal, dtype, tolerance
+):
+    rng = np.random.default_rng(0)
+    # Two heads share the keys, and the queries are stored with the heads inside.
+    q = rng.standard_normal((batch, queries, 2, features)).swapaxes(1, 2)
+    k = rng.standard_normal((batch, 1, keys, features))
+    v = rng.standard_normal((batch, 2, keys, values))
+    dout = rng.standard_normal((batch, 2, queries, values))
+    mask = mask_for(batch, queries, keys, rng)
+    bias = 0 if mask is None else np.where(mask, 0, -np.inf) if mask.dtype == bool else mask
+    if is_causal:
+        bias = bias + np.where(np.tri(queries, keys, dtype=bool), 0, -np.inf)
+    output, of_q, of_k, of_v, _ = by_hand(q, k, v, bias, dout, 0.25)
+
+    given = None if mask is None else Tensor(mask.T).permute(*reversed(range(mask.ndim)))
+    inputs = Tensor(q.swapaxes(1, 2), dtype).swapaxes(1, 2), Tensor(k, dtype), Tensor(v, dtype)
+    found, pull = ms.vjp(lambda *x: sdpa(*x, given, is_causal=is_causal, scale=0.25), *inputs)
+    expected = output, of_q, of_k.sum(1, keepdims=True), of_v
+    for got, wanted in zip((found, *pull(Tensor(dout, dtype))), expected, strict=True):
+        assert_allclose(got.asnumpy(), wanted, 0, tolerance * max(abs(wanted).max(), 1))
+
+
+@pytest.mark.parametrize("call", [lambda f, x: f(x), ms.recompute], ids=["plain", "recomputed"])
+def test_a_learned_bias_gets_its_gradient(call):
+    q, k, v, bias = np.random.default_rng(0).standard_normal((4, 260, 260)) / 4
+    found = ms.grad(lambda b: call(lambda b: sdpa(*map(Tensor, (q, k, v)), b, scale=1), b))
+    expected = by_hand(q, k, v, bias, np.ones_like(q), 1)[4]
+    assert_allclose(found(Tensor(bias)).asnumpy(), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("keys", [2, 300])
+def test_a_hidden_key_may_hold_nan(keys):
+    k, v, visible = np.full((keys, 4), np.nan), np.arange(keys)[:, None] + 1.0, np.arange(keys) == 1
+    k[1] = 1
+    assert sdpa(*map(Tensor, (np.ones((2, 4)), k, v, visible))).tolist() == [[2], [2]]
+
+
+def test_long_scores_stay_out_of_float16():
+    x = ops.full((300, 64), 100, dtype=ms.float16)
+    assert_array_equal(sdpa(x, x, x, is_causal=True).asnumpy(), 100)
+
+
+def test_long_causal_attention_stores_no_scores():
+    source = """
+import re, sporeling as ms
+x = ms.ops.randn(1, 2, 8192, 32)
+ms.grad(lambda x: ms.mint.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True))(x)
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+    peak = int(subprocess.check_output([sys.executable, "-c", source])) << 10
+    assert peak < 2 * 8192 * 8192 * 4

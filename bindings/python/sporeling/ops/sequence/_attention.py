@@ -133,18 +133,17 @@ def _as_layout(heads: Tensor, layout: str) -> Tensor:
     return _core.flatten(result, 2, 3) if layout == "BSH" else result
 
 
-def _flash(
+def _flash_operands(
     inputs: tuple[Tensor, ...],
     given_masks: tuple[Tensor | None, ...],
     ragged: tuple[object, ...],
     layout: str,
     heads: int,
-    keep_prob: float,
     scale: float,
     window: tuple[int, int],
     sparse_mode: int,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the result of attention, its scores, and which queries see no key."""
+) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
+    """Return the heads of the query, the key and the value, and the masks."""
     op = "FlashAttentionScore"
     shift, drop_mask, padding_mask, hidden = given_masks
     names = ("drop_mask", "padding_mask", "prefix", "actual_seq_qlen", "actual_seq_kvlen")
@@ -162,9 +161,7 @@ def _flash(
         elif sparse_mode == 0:
             masks.append((ahead > window[1]) | (ahead < -window[0]))
         masks.append(_core.cast(hidden, mstype.bool_))
-    k, v = shared_heads(k, heads), shared_heads(v, heads)
-    result, scores, _, blind = _core.attention(q, k, v, masks, scale, 1 - keep_prob)
-    return _as_layout(result, layout), scores, blind
+    return q, shared_heads(k, heads), shared_heads(v, heads), masks
 
 
 @own_precision
@@ -204,10 +201,11 @@ def FlashAttentionScore(
     """Return each softmax's maximum and sum, a placeholder, and the result of attention."""
     masks = (real_shift, drop_mask, padding_mask, attn_mask)
     ragged = (prefix, actual_seq_qlen, actual_seq_kvlen)
-    options = (head_num, keep_prob, scale_value, (pre_tokens, next_tokens), sparse_mode)
-    result, scores, blind = _flash((query, key, value), masks, ragged, input_layout, *options)
+    options = (head_num, scale_value, (pre_tokens, next_tokens), sparse_mode)
+    operands = _flash_operands((query, key, value), masks, ragged, input_layout, *options)
+    result, scores, _, blind = _core.attention(*operands, scale_value, 1 - keep_prob)
     statistics = (_core.tile(x, (1, 1, 1, 8)) for x in _softmax_statistics(scores, blind))
-    return *statistics, _core.full(1, 0, query.dtype, query), result
+    return *statistics, _core.full(1, 0, query.dtype, query), _as_layout(result, input_layout)
 
 
 def flash_attention_score(
@@ -235,5 +233,6 @@ def flash_attention_score(
     masks = (real_shift, drop_mask, padding_mask, attn_mask)
     FlashAttentionScore(head_num, *options, sparse_mode)  # It checks the options.
     ragged = (prefix, actual_seq_qlen, actual_seq_kvlen)
-    settings = (head_num, keep_prob, scalar_value, (pre_tokens, next_tokens), sparse_mode)
-    return _flash((query, key, value), masks, ragged, input_layout, *settings)[0]
+    settings = (head_num, scalar_value, (pre_tokens, next_tokens), sparse_mode)
+    operands = _flash_operands((query, key, value), masks, ragged, input_layout, *settings)
+    return _as_layout(_core.attend(*operands, scalar_value, False, 1 - keep_prob), input_layout)

@@ -90,6 +90,13 @@ FORWARD = "ops.multi_head_attention_forward"
 
 ROWS = [
     Op(
+        f"{F}.scaled_dot_product_attention(q, *(x.tile((1, 90, 1)) for x in (k, v)), ~rare)",
+        lambda q, k, v, rare: attention(q, *(np.tile(x, (1, 90, 1)) for x in (k, v)), rare)[0],
+        **dict.fromkeys("qkv", (N, 3, 2)),
+        rare=np.arange(270) % 7 == 0,
+        large=False,
+    ),
+    Op(
         [
             f"{F}.scaled_dot_product_attention(q, k, v, is_causal=True, scale=0.5, "
             f"enable_gqa=True)",

@@ -57,13 +57,17 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """Attend over the last two axes. A boolean mask is true for the keys that take part."""
+    """Attend over the last two axes. A boolean mask is true for the keys that take part.
+
+    With `is_causal`, query i sees the keys up to i. Without dropout or a learned mask, memory
+    grows with the length and not with its square.
+    """
     for name, x in ("query", query), ("key", key), ("value", value):
         require_rank("scaled_dot_product_attention", name, x, 2 + enable_gqa, math.inf)
     if enable_gqa:
         key, value = (_attention.shared_heads(x, query.shape[-3]) for x in (key, value))
-    masks = [_attention.distances(query, key) > 0] if is_causal else []
+    masks = []
     if attn_mask is not None:
         masks.append(attn_mask if attn_mask.dtype in FLOATS else ~_attention.as_mask(attn_mask))
     scale = query.shape[-1] ** -0.5 if scale is None else scale
-    return _core.attention(query, key, value, masks, scale, dropout_p)[0]
+    return _core.attend(query, key, value, masks, scale, bool(is_causal), dropout_p)
