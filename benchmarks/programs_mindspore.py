@@ -8,7 +8,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from workload import Workload, draw_weight
+from workload import Workload, draw_weight, rotary_tables
 
 
 class Add(nn.Cell):
@@ -148,6 +148,41 @@ class BertLayer(nn.Cell):
         attended = attended.transpose(0, 2, 1, 3).reshape(batch, length, width)
         x = self.attention_norm(x + self.dropout(self.merge(attended)))
         x = self.output_norm(x + self.dropout(self.feed_forward(x)))
+        return self.head(x.mean(1))
+
+
+class LlamaBlock(nn.Cell):
+    """Pre-norm causal attention with rotary positions, and a gated feed-forward layer."""
+
+    def __init__(self, length: int, width: int = 512, heads: int = 8, hidden: int = 1376) -> None:
+        super().__init__()
+        self.heads = heads
+        self.attention_gain = ms.Parameter(ops.ones(width))
+        self.output_gain = ms.Parameter(ops.ones(width))
+        self.project = nn.Dense(width, 3 * width, has_bias=False)
+        self.merge = nn.Dense(width, width, has_bias=False)
+        self.gate = nn.Dense(width, hidden, has_bias=False)
+        self.up = nn.Dense(width, hidden, has_bias=False)
+        self.down = nn.Dense(hidden, width, has_bias=False)
+        self.head = nn.Dense(width, 10)
+        self.cos, self.sin = map(Tensor, rotary_tables(length, width // heads))
+
+    def rotated(self, x: Tensor) -> Tensor:
+        first, second = x.chunk(2, -1)
+        return x * self.cos + ops.cat((-second, first), -1) * self.sin
+
+    def construct(self, x: Tensor) -> Tensor:
+        batch, length, width = x.shape
+        projected = self.project(ops.rms_norm(x, self.attention_gain, 1e-6)[0])
+        query, key, value = projected.reshape(batch, length, 3, self.heads, -1).permute(
+            2, 0, 3, 1, 4
+        )
+        attended = ms.mint.nn.functional.scaled_dot_product_attention(
+            self.rotated(query), self.rotated(key), value, is_causal=True
+        )
+        x = x + self.merge(attended.permute(0, 2, 1, 3).reshape(batch, length, width))
+        y = ops.rms_norm(x, self.output_gain, 1e-6)[0]
+        x = x + self.down(ms.mint.nn.functional.silu(self.gate(y)) * self.up(y))
         return self.head(x.mean(1))
 
 

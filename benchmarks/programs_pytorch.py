@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from workload import Workload, draw_weight
+from workload import Workload, draw_weight, rotary_tables
 
 
 class Add(nn.Module):
@@ -163,6 +163,41 @@ class BertLayer(nn.Module):
         attended = attended.transpose(1, 2).reshape(batch, length, width)
         x = self.attention_norm(x + self.dropout(self.merge(attended)))
         x = self.output_norm(x + self.dropout(self.feed_forward(x)))
+        return self.head(x.mean(1))
+
+
+class LlamaBlock(nn.Module):
+    """Pre-norm causal attention with rotary positions, and a gated feed-forward layer."""
+
+    def __init__(self, length: int, width: int = 512, heads: int = 8, hidden: int = 1376) -> None:
+        super().__init__()
+        self.heads = heads
+        self.attention_gain = nn.Parameter(torch.ones(width))
+        self.output_gain = nn.Parameter(torch.ones(width))
+        self.project = nn.Linear(width, 3 * width, bias=False)
+        self.merge = nn.Linear(width, width, bias=False)
+        self.gate = nn.Linear(width, hidden, bias=False)
+        self.up = nn.Linear(width, hidden, bias=False)
+        self.down = nn.Linear(hidden, width, bias=False)
+        self.head = nn.Linear(width, 10)
+        self.cos, self.sin = map(torch.from_numpy, rotary_tables(length, width // heads))
+
+    def rotated(self, x: Tensor) -> Tensor:
+        first, second = x.chunk(2, -1)
+        return x * self.cos + torch.cat((-second, first), -1) * self.sin
+
+    def forward(self, x: Tensor) -> Tensor:
+        batch, length, width = x.shape
+        projected = self.project(F.rms_norm(x, (width,), self.attention_gain, 1e-6))
+        query, key, value = projected.reshape(batch, length, 3, self.heads, -1).permute(
+            2, 0, 3, 1, 4
+        )
+        attended = F.scaled_dot_product_attention(
+            self.rotated(query), self.rotated(key), value, is_causal=True
+        )
+        x = x + self.merge(attended.permute(0, 2, 1, 3).reshape(batch, length, width))
+        y = F.rms_norm(x, (width,), self.output_gain, 1e-6)
+        x = x + self.down(F.silu(self.gate(y)) * self.up(y))
         return self.head(x.mean(1))
 
 

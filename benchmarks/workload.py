@@ -43,6 +43,12 @@ def draw_weight(position: int, initial: np.ndarray) -> np.ndarray:
     return noise / 20 + bool((initial == 1).all())
 
 
+def rotary_tables(length: int, features: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cosines and sines that turn the two halves of a head, as (length, features)."""
+    angles = np.outer(np.arange(length), 10000 ** (-np.arange(0, features, 2) / features))
+    return tuple(np.tile(f(angles), 2).astype(np.float32) for f in (np.cos, np.sin))
+
+
 @dataclass(frozen=True)
 class Workload:
     """One program, as Python source in each API.

@@ -57,6 +57,11 @@ def bert(batch: int = 8) -> Workload:
     return training("a BERT-base layer, length 128", "BertLayer()", "adam", x, batch, flops=flops)
 
 
+def llama(length: int = 2048) -> Workload:
+    name, x = f"a Llama-style block, length {length}", values(1, length, 512)
+    return training(name, f"LlamaBlock({length})", "adam", x, 1)
+
+
 def resnet50() -> Workload:
     name, source = "Infer ResNet-50 on 224x224, batch 1", "resnet50()(x)"
     inputs = {"x": values(1, 3, 224, 224)}
@@ -123,6 +128,13 @@ TABLE = [
     resnet18(),
     resnet50(),
     bert(),
+    llama(),
+    replace(
+        matmul(1024, 1024, 1024, False, False),
+        name="Matmul 1024x1024 by 1024x1024 in bfloat16",
+        dtype="bfloat16",
+        tolerance=1e-2,
+    ),
     *(
         matmul(*sizes, flip_a, flip_b)
         for sizes in ((1024, 1024, 1024), (16, 1024, 4096))
