@@ -63,8 +63,9 @@ DType output_dtype(const Tensor& query, const Tensor& key, const Tensor& value) 
 
 /// False also for sizes that do not fit, which the composition then names.
 bool suits_blocks(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks) {
-  // Shorter rows of scores are small, and measured quicker to store than to compute twice.
-  constexpr int64_t kMostStoredKeys = 256;
+  // With fewer of either, the scores are small and measured quicker to store than to compute twice.
+  constexpr int64_t kLeastQueries = 32;
+  constexpr int64_t kLeastKeys = 257;
   const auto has_rows = [](const Tensor& x) { return x.rank() >= 2 && x.numel() > 0; };
   const auto is_plain = [&](const Tensor& mask) {
     return !autograd::is_tracked(mask) && mask.numel() > 0 &&
@@ -72,9 +73,9 @@ bool suits_blocks(const Tensor& query, const Tensor& key, const Tensor& value, T
            (mask.rank() < 2 || mask.size(-2) == 1 || mask.size(-2) == query.size(-2));
   };
   return detail::has_kernel<op::BlockAttention>(query.device()) && has_rows(query) &&
-         has_rows(key) && has_rows(value) && key.size(-2) > kMostStoredKeys &&
-         query.size(-1) == key.size(-1) && key.size(-2) == value.size(-2) &&
-         std::ranges::all_of(masks, is_plain);
+         has_rows(key) && has_rows(value) && query.size(-2) >= kLeastQueries &&
+         key.size(-2) >= kLeastKeys && query.size(-1) == key.size(-1) &&
+         key.size(-2) == value.size(-2) && std::ranges::all_of(masks, is_plain);
 }
 
 /// The masks as one of floats, with a row of adjacent keys for each query.

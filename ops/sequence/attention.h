@@ -43,9 +43,8 @@ struct Attention {
 Attention attention(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
                     double scale, double drop = 0);
 
-/// The output of `attention` alone. With `is_causal`, query i sees no key after key i. Past 256
-/// keys it stores no scores, unless there is dropout, a mask with a gradient, or a derivative of
-/// higher order.
+/// The output of `attention` alone. With `is_causal`, query i sees no key after key i. Long
+/// sequences store no scores, but for dropout, a learned mask or a derivative of higher order.
 Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
               double scale, bool is_causal = false, double drop = 0);
 

@@ -137,7 +137,10 @@ class Job {
       if (!bias_) continue;
       const T* bias = bias_of(block.head, block.first + i);
       // A hidden key stays so, even if its score is NaN.
-      for (int64_t j = 0; j < reach[i]; ++j) row[j] = (bias[j] == kHidden ? 0 : row[j]) + bias[j];
+      std::transform(row, row + reach[i], bias, row, [](T score, T shift) {
+        const T kept = shift == kHidden ? 0 : score;
+        return kept + shift;
+      });
     }
     loops<SoftmaxLoops<T>>().forward({block.rows, block.keys, 1, false}, &weights[0], &weights[0]);
     for (int64_t i = 0; i < block.rows; ++i) {

@@ -96,7 +96,7 @@ MASKS = {
 @pytest.mark.parametrize("mask_for", MASKS.values(), ids=MASKS)
 @pytest.mark.parametrize(
     ("batch", "queries", "keys", "features", "values"),
-    [(2, 1, 301, 64, 64), (2, 97, 257, 1, 3), (3, 130, 259, 33, 130), (1, 1100, 700, 8, 17)],
+    [(2, 33, 301, 64, 64), (2, 97, 257, 1, 3), (3, 130, 259, 33, 130), (1, 1100, 700, 8, 17)],
 )
 def test_blocks_give_the_values_and_gradients_of_the_formula(
     batch, queries, keys, features, values, mask_for, is_causal, dtype, tolerance
@@ -133,7 +133,7 @@ def test_a_learned_bias_gets_its_gradient(call):
 def test_a_hidden_key_may_hold_nan(keys):
     k, v, visible = np.full((keys, 4), np.nan), np.arange(keys)[:, None] + 1.0, np.arange(keys) == 1
     k[1] = 1
-    assert sdpa(*map(Tensor, (np.ones((2, 4)), k, v, visible))).tolist() == [[2], [2]]
+    assert sdpa(*map(Tensor, (np.ones((40, 4)), k, v, visible))).tolist() == [[2]] * 40
 
 
 def test_long_scores_stay_out_of_float16():

@@ -90,7 +90,7 @@ FORWARD = "ops.multi_head_attention_forward"
 
 ROWS = [
     Op(
-        f"{F}.scaled_dot_product_attention(q, *(x.tile((1, 90, 1)) for x in (k, v)), ~rare)",
+        f"{F}.scaled_dot_product_attention(*(x.tile((1, 90, 1)) for x in (q, k, v)), ~rare)[:, :3]",
         lambda q, k, v, rare: attention(q, *(np.tile(x, (1, 90, 1)) for x in (k, v)), rare)[0],
         **dict.fromkeys("qkv", (N, 3, 2)),
         rare=np.arange(270) % 7 == 0,
