@@ -125,6 +125,7 @@ class Job {
 
   /// Sets `block.keys`, and fills `weights`. A query that sees no key gets zeros.
   void weigh(Block& block, const Scratch<T>& weights) const {
+    const auto& softmax = loops<SoftmaxLoops<T>>();
     std::array<int64_t, kBlockRows> reach;
     for (int64_t i = 0; i < block.rows; ++i) {
       reach[i] = reach_of(block.head, block.first + i);
@@ -134,15 +135,9 @@ class Job {
     for (int64_t i = 0; i < block.rows; ++i) {
       T* row = &weights[i * block.keys];
       std::fill(row + reach[i], row + block.keys, kHidden);
-      if (!bias_) continue;
-      const T* bias = bias_of(block.head, block.first + i);
-      // A hidden key stays so, even if its score is NaN.
-      std::transform(row, row + reach[i], bias, row, [](T score, T shift) {
-        const T kept = shift == kHidden ? 0 : score;
-        return kept + shift;
-      });
+      if (bias_) softmax.add_bias(reach[i], bias_of(block.head, block.first + i), row);
     }
-    loops<SoftmaxLoops<T>>().forward({block.rows, block.keys, 1, false}, &weights[0], &weights[0]);
+    softmax.forward({block.rows, block.keys, 1, false}, &weights[0], &weights[0]);
     for (int64_t i = 0; i < block.rows; ++i) {
       if (reach[i] == 0) std::fill_n(&weights[i * block.keys], block.keys, 0);
     }

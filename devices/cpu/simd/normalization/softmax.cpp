@@ -187,8 +187,17 @@ void backward(const SoftmaxLines& lines, const T* gradient, const T* y, T* out) 
   (lines.log ? backward_lines<true, T> : backward_lines<false, T>)(lines, gradient, y, out);
 }
 
+template <class E, class T = Wide<E>>
+void add_bias(int64_t count, const E* bias, E* scores) {
+  for_each_vector<T>(count, [=](int64_t i, int64_t lanes) {
+    const Vector<T> shift = load_wide(bias + i, lanes);
+    const Vector<T> sum = load_wide(scores + i, lanes) + shift;
+    store_narrow(scores + i, select(shift == -math::kInfinity<T>, shift, sum), lanes);
+  });
+}
+
 template <class T>
-constexpr SoftmaxLoops<T> kLoops = {forward<T>, backward<T>, cross_entropy<T>};
+constexpr SoftmaxLoops<T> kLoops = {forward<T>, backward<T>, cross_entropy<T>, add_bias<T>};
 
 }  // namespace
 

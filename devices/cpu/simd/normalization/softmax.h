@@ -22,6 +22,8 @@ struct SoftmaxLoops {
   /// For rows. `slopes` becomes softmax(x) - shares, and `losses` has one value per row.
   void (*cross_entropy)(const SoftmaxLines& lines, const T* x, const T* shares, T* losses,
                         T* slopes);
+  /// Adds `bias` to `scores`. Minus infinity hides a score, even one that is NaN.
+  void (*add_bias)(int64_t count, const T* bias, T* scores);
 };
 
 }  // namespace sporeling::cpu
