@@ -6,18 +6,19 @@ process, and prefers whatever was loaded globally. So every symbol gets a privat
 """
 
 import argparse
+import importlib.metadata
+import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 PREFIX = "sporeling_"
 # glibc, and the unwinder, of which a process must have only one.
 SYSTEM_LIBRARY = re.compile(r"(lib(c|m|dl|rt|pthread|gcc_s)|ld-linux.*)\.so")
-# oneDNN's notices change with its version, so they come from its prefix. The rest are in licenses/.
-NOTICES = "share/doc/dnnl"
 
 
 def run(*command: object) -> str:
@@ -42,15 +43,38 @@ def exported_symbols(nm: str, library: Path) -> set[str]:
     return {name.partition("@")[0] for _, kind, name in rows if kind != "A"}
 
 
+def notices_in(prefixes: set[Path]) -> dict[str, list[Path]]:
+    """Return each project's own notices, from the very packages that the module was built with."""
+
+    def of_conda_package(name: str) -> list[Path]:
+        # Conda leaves these in its cache, and does not install them.
+        records = (x for prefix in prefixes for x in prefix.glob(f"conda-meta/{name}-[0-9]*.json"))
+        folders = (Path(json.loads(x.read_text())["extracted_package_dir"]) for x in records)
+        return [file for folder in folders for file in folder.glob("info/licenses/*")]
+
+    of_pybind11 = importlib.metadata.files("pybind11") or []
+    return {
+        "dnnl": [file for prefix in prefixes for file in prefix.glob("share/doc/dnnl/*")],
+        "tbb": of_conda_package("tbb"),
+        "xsimd": of_conda_package("xsimd"),
+        "pybind11": [Path(file.locate()) for file in of_pybind11 if file.name == "LICENSE"],
+    }
+
+
 def bundle(module: Path, patchelf: str, nm: str, strip: str) -> None:
     folder = module.parent / "_libs"
     folder.mkdir(exist_ok=True)
     originals = foreign_libraries(module)
     names = {name: f"lib{PREFIX}{name.removeprefix('lib')}" for name in originals}
     copies = [Path(shutil.copy(originals[old], folder / new)) for old, new in names.items()]
-    for notices in {path.parents[1] / NOTICES for path in originals.values()}:
-        if notices.is_dir():
-            shutil.copytree(notices, folder / "licenses" / notices.name, dirs_exist_ok=True)
+    for project, notices in notices_in({path.parents[1] for path in originals.values()}).items():
+        if not notices:
+            print(
+                f"No notices of {project} were found: do not pass this wheel on.", file=sys.stderr
+            )
+        (target := folder / "licenses" / project).mkdir(parents=True, exist_ok=True)
+        for notice in notices:
+            shutil.copy(notice, target)
 
     files = [module, *copies]
     symbols = set().union(*(exported_symbols(nm, file) for file in files)) - {"PyInit__core"}

@@ -24,6 +24,7 @@ def check_licences(package):
         "GNU GENERAL PUBLIC LICENSE Version 3",
         "GCC RUNTIME LIBRARY EXCEPTION",
         "Wenzel Jakob",  # pybind11
+        "(oneTBB) Third Party Programs File",
         "QuantStack",  # xsimd
     ]:
         assert words in texts, words
