@@ -87,18 +87,6 @@ Tensor as_bias(TensorSpan masks, DType dtype, int64_t queries, int64_t keys) {
   return broadcast_to(bias, broadcast_shapes(kOp, bias.shape(), {queries, keys}));
 }
 
-void broadcast_batches(Tensors& matrices) {
-  Shape batch;
-  for (const Tensor& x : matrices) {
-    batch = broadcast_shapes(kOp, batch, Shape(x.shape().begin(), x.shape().end() - 2));
-  }
-  for (Tensor& x : matrices) {
-    Shape shape = batch;
-    shape.append(x.shape().end() - 2, x.shape().end());
-    if (shape != x.shape()) x = broadcast_to(x, std::move(shape));
-  }
-}
-
 }  // namespace
 
 TensorSpecs op::BlockAttention::infer(TensorSpan inputs) {
@@ -146,7 +134,9 @@ Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, Tenso
   const DType wide = widened(dtype);
   Tensors inputs = {cast(query, wide) * scale, cast(key, wide), cast(value, wide)};
   if (!masks.empty()) inputs.push_back(as_bias(masks, wide, query.size(-2), key.size(-2)));
-  broadcast_batches(inputs);
+  Shape batch;
+  for (const Tensor& x : inputs) batch = broadcast_shapes(kOp, batch, detail::batch_of(x));
+  for (Tensor& x : inputs) x = detail::with_batch(x, batch);
   return cast(detail::apply(op::BlockAttention{is_causal}, inputs)[0], dtype);
 }
 
