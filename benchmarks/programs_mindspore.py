@@ -121,8 +121,8 @@ def resnet50() -> nn.Cell:
     return ResNet(stem, [3, 4, 6, 3], True, 1000)
 
 
-class BertLayer(nn.Cell):
-    def __init__(self, width: int = 768, heads: int = 12) -> None:
+class EncoderLayer(nn.Cell):
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
         self.query = nn.Dense(width, width)
@@ -135,7 +135,6 @@ class BertLayer(nn.Cell):
         )
         self.output_norm = nn.LayerNorm((width,), epsilon=1e-5)
         self.dropout = nn.Dropout(p=0.1)
-        self.head = nn.Dense(width, 10)
 
     def construct(self, x: Tensor) -> Tensor:
         batch, length, width = x.shape
@@ -147,8 +146,17 @@ class BertLayer(nn.Cell):
         attended = ops.matmul(self.dropout(ops.softmax(scores, -1)), value)
         attended = attended.transpose(0, 2, 1, 3).reshape(batch, length, width)
         x = self.attention_norm(x + self.dropout(self.merge(attended)))
-        x = self.output_norm(x + self.dropout(self.feed_forward(x)))
-        return self.head(x.mean(1))
+        return self.output_norm(x + self.dropout(self.feed_forward(x)))
+
+
+class Encoder(nn.Cell):
+    def __init__(self, depth: int, width: int, heads: int = 12) -> None:
+        super().__init__()
+        self.layers = nn.SequentialCell([EncoderLayer(width, heads) for _ in range(depth)])
+        self.head = nn.Dense(width, 10)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return self.head(self.layers(x).mean(1))
 
 
 class LlamaBlock(nn.Cell):

@@ -136,8 +136,8 @@ def resnet50() -> nn.Module:
     return ResNet(stem, [3, 4, 6, 3], True, 1000)
 
 
-class BertLayer(nn.Module):
-    def __init__(self, width: int = 768, heads: int = 12) -> None:
+class EncoderLayer(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
         self.query = nn.Linear(width, width)
@@ -150,7 +150,6 @@ class BertLayer(nn.Module):
         )
         self.output_norm = nn.LayerNorm(width)
         self.dropout = nn.Dropout(0.1)
-        self.head = nn.Linear(width, 10)
 
     def forward(self, x: Tensor) -> Tensor:
         batch, length, width = x.shape
@@ -162,8 +161,17 @@ class BertLayer(nn.Module):
         attended = self.dropout(scores.softmax(-1)) @ value
         attended = attended.transpose(1, 2).reshape(batch, length, width)
         x = self.attention_norm(x + self.dropout(self.merge(attended)))
-        x = self.output_norm(x + self.dropout(self.feed_forward(x)))
-        return self.head(x.mean(1))
+        return self.output_norm(x + self.dropout(self.feed_forward(x)))
+
+
+class Encoder(nn.Module):
+    def __init__(self, depth: int, width: int, heads: int = 12) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(*[EncoderLayer(width, heads) for _ in range(depth)])
+        self.head = nn.Linear(width, 10)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.layers(x).mean(1))
 
 
 class LlamaBlock(nn.Module):
@@ -266,7 +274,7 @@ class Runtime:
         with torch.no_grad():
             for position, weight in enumerate(op.parameters()):
                 weight.copy_(torch.from_numpy(draw_weight(position, self.array(weight))))
-        if self.dtype.is_floating_point:
+        if self.dtype.is_floating_point and self.dtype != torch.float32:
             op.to(self.dtype)
         if self.tuned and not isinstance(op, nn.Conv3d):
             op.to(memory_format=torch.channels_last)

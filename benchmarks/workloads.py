@@ -54,7 +54,8 @@ def resnet18(batch: int = 32) -> Workload:
 
 def bert(batch: int = 8) -> Workload:
     x, flops = values(batch, 128, 768), 5.13e9 * batch
-    return training("a BERT-base layer, length 128", "BertLayer()", "adam", x, batch, flops=flops)
+    name = "a BERT-base layer, length 128"
+    return training(name, "Encoder(1, 768)", "adam", x, batch, flops=flops)
 
 
 def llama(length: int = 2048) -> Workload:
@@ -62,17 +63,32 @@ def llama(length: int = 2048) -> Workload:
     return training(name, f"LlamaBlock({length})", "adam", x, 1)
 
 
+def inference(name: str, net: str, x: Input, flops: float) -> Workload:
+    name, source = f"Infer {name}, batch {x.shape[0]}", f"{net}(x)"
+    return Workload(name, source, source, {"x": x}, flops=flops * x.shape[0])
+
+
 def resnet50() -> Workload:
-    name, source = "Infer ResNet-50 on 224x224, batch 1", "resnet50()(x)"
-    inputs = {"x": values(1, 3, 224, 224)}
-    return Workload(name, source, source, inputs, flops=8.18e9)
+    return inference("ResNet-50 on 224x224", "resnet50()", values(1, 3, 224, 224), 8.18e9)
+
+
+def encoder(batch: int = 1) -> Workload:
+    name = "a six-layer encoder, width 384, length 128"
+    return inference(name, "Encoder(6, 384)", values(batch, 128, 384), 2.87e9)
 
 
 def in_half_precision(workload: Workload, dtype: str) -> Workload:
     """The same model under `to_float`. Only its loss or output is held to float32's."""
-    source = workload.mindspore.replace("()", f"().to_float(ms.{dtype})", 1)
+    source = workload.mindspore.replace(")", f").to_float(ms.{dtype})", 1)
     name = f"{workload.name}, {dtype}"
     return replace(workload, name=name, mindspore=source, tolerance=5e-2, outputs_compared=1)
+
+
+def against_bfloat16(workload: Workload) -> Workload:
+    """Float32 weights under `to_float`, against a PyTorch model that is converted beforehand."""
+    source = workload.pytorch.replace(")(x)", ").bfloat16()(x)")
+    source = f"x = x.bfloat16(); {source}"
+    return replace(in_half_precision(workload, "bfloat16"), pytorch=source, flops=0)
 
 
 def heavy(name: str, mindspore: str, pytorch: str, x: Input, **rest: Any) -> Workload:
@@ -129,6 +145,9 @@ TABLE = [
     resnet50(),
     bert(),
     llama(),
+    encoder(),
+    against_bfloat16(encoder()),
+    against_bfloat16(inference("ResNet-18 on 32x32", "resnet18()", values(32, 3, 32, 32), 1.11e9)),
     replace(
         matmul(1024, 1024, 1024, False, False),
         name="Matmul 1024x1024 by 1024x1024 in bfloat16",
