@@ -80,6 +80,7 @@ ALIASES = {
     "dataset": "dataset.core",
     "dataset.engine": "dataset.engine.datasets dataset.datasets",
     **{f"dataset.engine.{name}": f"dataset.{name}" for name in _IN_ENGINE.split()},
+    "dataset.debug": "dataset.debug.debug_hook dataset.debug.pre_defined_hook",
     "dataset.config": "dataset.core.config",
 }
 

@@ -139,7 +139,6 @@ REFUSED: dict[str, dict[str, str]] = {
             TedliumDataset TextFileDataset UDPOSDataset USPSDataset VOCDataset WIDERFaceDataset
             WikiTextDataset YahooAnswersDataset YelpReviewDataset YesNoDataset
         """,
-        "there is no cache server": "DatasetCache",
         "give random arrays to a NumpySlicesDataset": "FakeImageDataset RandomDataset",
     },
     "sporeling.dataset.text": {

@@ -122,6 +122,8 @@ class Run:
         self._progress = _Progress(owes_draw=begins)
         self._stopped = threading.Event()
         self._process = os.getpid()
+        # For each stage that waits for the reader, what it advances before it gives a row
+        self.turnstiles: dict[object, Iterator[None]] = {}
         # Forking is safest now, while neither the reader nor the pipeline is computing.
         for job in jobs:
             self._pool(job)
@@ -134,7 +136,7 @@ class Run:
         self._thread.start()
 
     def _fill(self, produce: Callable[["Run"], Iterable[Any]]) -> None:
-        ahead = config.get_prefetch_size()
+        ahead = 0 if config.get_debug_mode() else config.get_prefetch_size()
         ending: BaseException = StopIteration()
         try:
             for item in produce(self):
@@ -282,6 +284,14 @@ class Run:
             yield from self._results(job, cut(), pace, in_threads)
         finally:
             self._progress.readers[job] -= 1
+
+    def process_in_step(
+        self, job: Job, blocks: Iterable[Block], wanted: Wanted, epoch: int, key: int, depth: int
+    ) -> Iterator[Block]:
+        """Do as `process`, but take each row only when the one before has been passed on."""
+        for index, row in enumerate(_blocks.rows(blocks)):
+            position = np.array(_blocks.positions(wanted, index, index + 1))
+            yield from self.process(job, [_blocks.from_rows([row])], position, epoch, key, depth)
 
     def _results(
         self, job: Job, tasks: Iterator[Task], pace: Pace, borrows: bool

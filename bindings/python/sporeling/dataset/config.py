@@ -1,11 +1,13 @@
 """Settings shared by every data pipeline."""
 
+import enum
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling.common import seed as _seeds
+from sporeling.dataset.debug import DebugHook, PrintMetaDataHook
 
 _DEFAULT_SEED = 5489
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -33,7 +35,7 @@ def get_seed() -> int:
 
 
 def _chosen_seed() -> int | None:
-    return _seeds._data_seed
+    return 1 if _seeds._data_seed is None and get_debug_mode() else _seeds._data_seed
 
 
 def set_prefetch_size(size: int) -> None:
@@ -65,9 +67,79 @@ def get_num_parallel_workers() -> int:
 
 def _worker_count(asked: int | None, built_in: bool) -> int:
     """A user's function may keep state, so it runs on several workers only when asked to."""
+    if get_debug_mode():
+        return 1
     if built_in:
         return min(asked or get_num_parallel_workers(), _CORES)
     return asked or _chosen.get("workers", 1)
+
+
+def set_callback_timeout(timeout: int) -> None:
+    """Set how many seconds `sync_wait` waits for an update. The default is 60."""
+    _chosen["callback_timeout"] = check.integer("set_callback_timeout", "timeout", timeout, 1)
+
+
+def get_callback_timeout() -> int:
+    """Return how many seconds `sync_wait` waits for an update."""
+    return _chosen.get("callback_timeout", 60)
+
+
+class ErrorSamplesMode(enum.IntEnum):
+    """What becomes of a row on which a `map` fails. See `set_error_samples_mode`."""
+
+    RETURN = 0
+    REPLACE = 1
+    SKIP = 2
+
+
+def set_error_samples_mode(error_samples_mode: ErrorSamplesMode) -> None:
+    """Choose what becomes of a row on which a `map` fails, such as a damaged image.
+
+    RETURN, the default, raises. SKIP leaves the row out, so the size of a dataset is found by
+    reading it. REPLACE repeats the good row before it. Both log each row that they drop.
+
+    >>> dataset.config.set_error_samples_mode(dataset.ErrorSamplesMode.SKIP)
+    >>> rows = dataset.NumpySlicesDataset(["1", "two", "3"], shuffle=False)
+    >>> [x.item() for (x,) in rows.map(int)]
+    [1, 3]
+    """
+    _chosen["error_samples_mode"] = check.typed(
+        "set_error_samples_mode", "error_samples_mode", error_samples_mode, ErrorSamplesMode
+    )
+
+
+def get_error_samples_mode() -> ErrorSamplesMode:
+    """Return what becomes of a row on which a `map` fails."""
+    return _chosen.get("error_samples_mode", ErrorSamplesMode.RETURN)
+
+
+def set_debug_mode(debug_mode_flag: bool, debug_hook_list: list[DebugHook] | None = None) -> None:
+    """Make pipelines work on one thread, a row at a time, and only while the loop waits for one.
+
+    The hooks see the input of each `map`, and the output of each of its operations. Without a seed,
+    the seed is 1.
+
+    >>> dataset.config.set_debug_mode(True)
+    >>> _ = list(dataset.NumpySlicesDataset([[2, 3]]).map(np.mean))
+    [Dataset debugger] Print the [INPUT] of the operation [mean].
+    Column 0. The dtype is [int64]. The shape is [(2,)].
+    [Dataset debugger] Print the [OUTPUT] of the operation [mean].
+    Column 0. The dtype is [float64]. The shape is [()].
+    """
+    owner, hooks = "set_debug_mode", debug_hook_list or [PrintMetaDataHook()]
+    for hook in check.typed(owner, "debug_hook_list", hooks, list):
+        check.typed(owner, "debug_hook_list", hook, DebugHook)
+    is_on = check.typed(owner, "debug_mode_flag", debug_mode_flag, bool)
+    _chosen["debug_hooks"] = tuple(hooks) if is_on else ()
+
+
+def get_debug_mode() -> bool:
+    """Tell whether the debug mode is on."""
+    return bool(_debug_hooks())
+
+
+def _debug_hooks() -> Sequence[DebugHook]:
+    return _chosen.get("debug_hooks", ())
 
 
 def _recorded(
@@ -90,7 +162,6 @@ def _recorded(
 set_auto_num_workers, get_auto_num_workers = _recorded("auto_num_workers", False)
 set_auto_offload, get_auto_offload = _recorded("auto_offload", False)
 set_autotune_interval, get_autotune_interval = _recorded("autotune_interval", 0)
-set_callback_timeout, get_callback_timeout = _recorded("callback_timeout", 60)
 set_enable_autotune, get_enable_autotune = _recorded("enable_autotune", False)
 set_enable_shared_mem, get_enable_shared_mem = _recorded("enable_shared_mem", True)
 set_enable_watchdog, get_enable_watchdog = _recorded("enable_watchdog", True)

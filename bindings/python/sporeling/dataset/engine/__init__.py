@@ -4,10 +4,11 @@ from sporeling.dataset import config
 from sporeling.dataset.engine._base import (
     BatchDataset, BucketBatchByLengthDataset, ConcatDataset, Dataset, FilterDataset, MapDataset,
     PaddedBatchDataset, ProjectDataset, RenameDataset, RepeatDataset, ShuffleDataset, SkipDataset,
-    Subset, TakeDataset, ZipDataset,
+    Subset, SyncWaitDataset, TakeDataset, ZipDataset,
 )  # fmt: skip
 from sporeling.dataset.engine._batching import BatchInfo
 from sporeling.dataset.engine._source import MappableDataset
+from sporeling.dataset.engine.cache_client import DatasetCache
 from sporeling.dataset.engine.datasets_user_defined import (
     GeneratorDataset, NumpySlicesDataset, PaddedDataset,
 )  # fmt: skip
@@ -24,13 +25,13 @@ from sporeling.dataset.engine.samplers import (
 
 __all__ = [
     "BatchDataset", "BatchInfo", "BucketBatchByLengthDataset", "Cifar10Dataset", "Cifar100Dataset",
-    "ConcatDataset", "Dataset", "DictIterator", "DistributedSampler", "FashionMnistDataset",
-    "FilterDataset", "GeneratorDataset", "ImageFolderDataset", "IterSampler", "KMnistDataset",
-    "MapDataset", "MappableDataset", "MnistDataset", "NumpySlicesDataset", "PKSampler",
-    "PaddedBatchDataset", "PaddedDataset", "ProjectDataset", "RandomSampler", "RenameDataset",
-    "RepeatDataset", "Sampler", "SequentialSampler", "Shuffle", "ShuffleDataset", "SkipDataset",
-    "Subset", "SubsetRandomSampler", "SubsetSampler", "TakeDataset", "TupleIterator",
-    "WeightedRandomSampler", "ZipDataset", "config", "zip",
+    "ConcatDataset", "Dataset", "DatasetCache", "DictIterator", "DistributedSampler",
+    "FashionMnistDataset", "FilterDataset", "GeneratorDataset", "ImageFolderDataset", "IterSampler",
+    "KMnistDataset", "MapDataset", "MappableDataset", "MnistDataset", "NumpySlicesDataset",
+    "PKSampler", "PaddedBatchDataset", "PaddedDataset", "ProjectDataset", "RandomSampler",
+    "RenameDataset", "RepeatDataset", "Sampler", "SequentialSampler", "Shuffle", "ShuffleDataset",
+    "SkipDataset", "Subset", "SubsetRandomSampler", "SubsetSampler", "SyncWaitDataset",
+    "TakeDataset", "TupleIterator", "WeightedRandomSampler", "ZipDataset", "config", "zip",
 ]  # fmt: skip
 
 

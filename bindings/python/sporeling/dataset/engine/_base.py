@@ -10,7 +10,7 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset import config
-from sporeling.dataset.engine import _batching, _mapping, _selecting
+from sporeling.dataset.engine import _batching, _map_modes, _selecting, _syncing
 from sporeling.dataset.engine._batching import BatchInfo, PadInfo
 from sporeling.dataset.engine._stage import Names, Stage
 from sporeling.dataset.engine.iterators import DictIterator, TupleIterator
@@ -166,6 +166,8 @@ class Dataset(Stage):
         >>> sorted(x.item() for (x,) in rows.shuffle(5))
         [0, 1, 2, 3, 4]
         """
+        if self.is_sync():
+            raise RuntimeError(check.rule("shuffle", "it must come before 'sync_wait'"))
         return ShuffleDataset(self, buffer_size)
 
     def repeat(self, count: int | None = None) -> Dataset:
@@ -241,6 +243,46 @@ class Dataset(Stage):
     def _subset(self, positions: np.ndarray, mixes: bool) -> Dataset:
         return Subset(self, positions, mixes)
 
+    def sync_wait(
+        self, condition_name: str, num_batch: int = 1, callback: Callable[..., object] | None = None
+    ) -> Dataset:
+        """Let `num_batch` batches pass in each epoch, and more only after a `sync_update`.
+
+        So the loop can steer the stages after this one. The update first calls `callback(data)`.
+        If none comes within `config.get_callback_timeout()` seconds, the waiting ends for good.
+
+        >>> shifts = [0]
+        >>> rows = dataset.NumpySlicesDataset([1, 2, 3, 4], shuffle=False)
+        >>> rows = rows.sync_wait("step", callback=shifts.append)
+        >>> batches = rows.map(lambda x: x + shifts[-1]).batch(2)
+        >>> for (x,) in batches:
+        ...     print(x)
+        ...     batches.sync_update("step", data=10)
+        [1 2]
+        [13 14]
+        """
+        return SyncWaitDataset(self, condition_name, num_batch, callback)
+
+    def sync_update(
+        self, condition_name: str, num_batch: int | None = None, data: object = None
+    ) -> None:
+        """Give `data` to the callback of a `sync_wait`, and let `num_batch` more batches pass."""
+        if num_batch is not None:
+            check.integer("sync_update", "num_batch", num_batch, 1)
+        if condition_name not in (stages := _syncing.conditions(self)):
+            rule = f"no 'sync_wait' is named {condition_name!r}; the names are {list(stages)}"
+            raise RuntimeError(check.rule("sync_update", rule))
+        stages[condition_name].update(num_batch, data)
+
+    def is_sync(self) -> bool:
+        """Tell whether the pipeline has a `sync_wait`."""
+        return bool(_syncing.conditions(self))
+
+    def disable_sync(self) -> None:
+        """Make every `sync_wait` of the pipeline let all rows pass."""
+        for stage in _syncing.conditions(self).values():
+            stage.enabled = False
+
     def output_shapes(self, estimate: bool = False) -> list[list[Any]]:
         """Return the first row's shapes. With `estimate`, sizes that vary in ten rows are None."""
         if not estimate:
@@ -257,7 +299,7 @@ class Dataset(Stage):
         """Do nothing: a new iterator always starts afresh."""
 
 
-class MapDataset(_mapping.MapStage, Dataset):
+class MapDataset(_map_modes.ModalMapStage, Dataset):
     """The result of `Dataset.map`."""
 
 
@@ -303,6 +345,10 @@ class ProjectDataset(_selecting.ProjectStage, Dataset):
 
 class RenameDataset(_selecting.RenameStage, Dataset):
     """The result of `Dataset.rename`."""
+
+
+class SyncWaitDataset(_syncing.SyncStage, Dataset):
+    """The result of `Dataset.sync_wait`."""
 
 
 class ZipDataset(_selecting.ZipStage, Dataset):

@@ -14,6 +14,7 @@ from sporeling.dataset import _blocks, _random
 from sporeling.dataset._blocks import Block, Row, Wanted
 from sporeling.dataset._workers import Job, Run, Task, reported
 from sporeling.dataset.engine._stage import Names, Stage, name_list, worker_count
+from sporeling.dataset.engine.cache_client import DatasetCache, accept_cache
 from sporeling.dataset.transforms import _base as transforms
 from sporeling.dataset.transforms._base import Operation, Operations
 
@@ -57,13 +58,14 @@ class MapStage(Stage):
         output_columns: Names | None = None,
         num_parallel_workers: int | None = None,
         python_multiprocessing: bool = False,
-        cache: None = None,
+        cache: DatasetCache | None = None,
         callbacks: None = None,
         max_rowsize: int | None = None,
         offload: bool | None = None,
     ) -> None:
         super().__init__(input_dataset)
-        check.unset("map", cache=cache, callbacks=callbacks)
+        accept_cache("map", cache)
+        check.unset("map", callbacks=callbacks)
         self.operations = transforms.flattened("map", operations)
         self.input_columns = input_columns and name_list("map", "input_columns", input_columns)
         self.output_columns = output_columns and name_list("map", "output_columns", output_columns)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling.dataset import _blocks, _random
+from sporeling.dataset import _blocks, _random, config
 from sporeling.dataset._blocks import Block, Wanted
 from sporeling.dataset._workers import Job, Run
 
@@ -46,6 +46,8 @@ class Stage:
     _goes_to_rows = True
     # Whether it gives its rows in a new order in each epoch
     _shuffles = False
+    # Whether its rows wait for the reader, so that no later stage may take any ahead of time
+    _holds_back = False
 
     def __init__(self, *children: Stage) -> None:
         self.children = list(children)
@@ -118,7 +120,9 @@ class Stage:
         self, run: Run, blocks: Iterable[Block], wanted: Wanted, epoch: int, key: int
     ) -> Iterator[Block]:
         assert self._job
-        return run.process(self._job, blocks, wanted, epoch, key, self._depth)
+        in_step = config.get_debug_mode() or any(stage._holds_back for stage in self._lineage())
+        process = run.process_in_step if in_step else run.process
+        return process(self._job, blocks, wanted, epoch, key, self._depth)
 
     def _key(self, run: Run, epoch: int) -> int:
         return _random.key(*run.order(epoch), self._depth, _random.STAGE)

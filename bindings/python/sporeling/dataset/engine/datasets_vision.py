@@ -15,6 +15,7 @@ from sporeling.dataset._workers import Job, Task, reported
 from sporeling.dataset.engine import _files, _image_folders
 from sporeling.dataset.engine._source import ArraySource, MappableDataset
 from sporeling.dataset.engine._stage import worker_count
+from sporeling.dataset.engine.cache_client import DatasetCache, accept_cache
 from sporeling.dataset.engine.samplers import Indices, Shuffle, select_sampler
 from sporeling.dataset.vision import Decode
 
@@ -51,9 +52,9 @@ class _PackedImages(ArraySource):
         sampler: Indices | None = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: None = None,
+        cache: DatasetCache | None = None,
     ) -> None:
-        check.unset(self, cache=cache)
+        accept_cache(self, cache)
         worker_count(self, num_parallel_workers)
         chosen = select_sampler(num_samples, sampler, shuffle, num_shards, shard_id)
         super().__init__(list(self._columns), chosen)
@@ -221,10 +222,10 @@ class ImageFolderDataset(MappableDataset):
         decode: bool = False,
         num_shards: int | None = None,
         shard_id: int | None = None,
-        cache: None = None,
+        cache: DatasetCache | None = None,
         decrypt: Callable[[str], bytes] | None = None,
     ) -> None:
-        check.unset(self, cache=cache)
+        accept_cache(self, cache)
         super().__init__(
             ["image", "label"],
             select_sampler(num_samples, sampler, shuffle, num_shards, shard_id),

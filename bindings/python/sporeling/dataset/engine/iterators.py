@@ -15,13 +15,17 @@ from sporeling.dataset import _blocks, config
 from sporeling.dataset._resuming import Bookmark
 from sporeling.dataset._workers import Run
 from sporeling.dataset.engine._stage import Stage
+from sporeling.dataset.engine._syncing import set_turnstiles
 
 __all__ = ["DictIterator", "TupleIterator"]
 
 _Row = TypeVar("_Row")
+# Columns whose names begin so reach the reader only if they are renamed.
+_HIDDEN = "_meta-"
 
 
 def _produce(dataset: Stage, epoch: int, start: int, drop: int, run: Run) -> _Stream[list[Any]]:
+    set_turnstiles(dataset, run)
     for row in _blocks.rows(_blocks.after(dataset._blocks(run, epoch, start), drop)):
         yield [value if isinstance(value, dict) else np.asarray(value, order="C") for value in row]
 
@@ -52,10 +56,11 @@ class Iterator(Generic[_Row]):
         output_numpy: bool = False,
         do_copy: bool = False,
     ) -> None:
-        self.dataset = dataset
+        names = dataset.get_col_names()
+        self._names = [name for name in names if not name.startswith(_HIDDEN)]
+        self.dataset = dataset if self._names == names else dataset.project(self._names)
         self._num_epochs = check.integer(self, "num_epochs", num_epochs, -1)
         self._output_numpy = check.typed(self, "output_numpy", output_numpy, bool)
-        self._names = dataset.get_col_names()
         self._run: Run | None = None
         self._epoch = self._skip = 0
         if step := dataset.get_init_step():
