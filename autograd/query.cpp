@@ -47,7 +47,15 @@ void Query::stop() {
   detail::mode().tape = outer_;
 }
 
-Tensors Query::gradients(TensorSpan seeds, std::span<const size_t> positions, bool keep_tape) {
+bool Query::passes_on(const Backward& pass, Variable target) const {
+  for (size_t i = span_.begin; i < span_.end && tape_->nodes[i].first_output <= target; ++i) {
+    if (tape_->nodes[i].first_output == target) return pass.is_wanted(tape_->nodes[i].inputs[0]);
+  }
+  return false;
+}
+
+Tensors Query::gradients(TensorSpan seeds, std::span<const size_t> positions, bool keep_tape,
+                         std::map<size_t, RowParts>* sparse) {
   if (recording_ || spent_) {
     fail<Error>("grad", "gradients come after the function has returned, and once only unless ",
                 "the tape is kept");
@@ -67,15 +75,32 @@ Tensors Query::gradients(TensorSpan seeds, std::span<const size_t> positions, bo
     for (size_t i = 0; i < outputs_.size(); ++i) {
       pass.seed(outputs_[i], i < seeds.size() ? seeds[i] : Tensor());
     }
+    const auto is_final = [&](Variable variable) {
+      return sparse != nullptr && std::ranges::find(targets, variable) != targets.end() &&
+             !passes_on(pass, variable);
+    };
+    RowCollector rows(std::cref(is_final));
     // The outer query will walk these nodes too.
     pass.run(keep_tape || outer_ != nullptr);
+    for (auto& [table, parts] : rows.tables) {
+      Tensor& total = pass.gradient_of(table);
+      const bool is_mixed = total.defined();
+      if (is_mixed || tape_->hooks.contains(table)) {
+        algebra::add_rows(total, tape_->variables[table], parts);
+      }
+      if (is_mixed) parts.clear();
+    }
     for (const Variable target : targets) {
-      results.push_back(pass.answer(target));
+      const auto found = rows.tables.find(target);
+      const bool has_rows = found != rows.tables.end() && !found->second.empty();
+      if (has_rows) sparse->emplace(results.size(), found->second);
+      const bool is_dense = !has_rows || pass.gradient_of(target).defined();
+      results.push_back(is_dense ? pass.answer(target) : Tensor());
       if (!keep_tape) tape_->hooks.erase(target);
     }
   }
   for (Tensor& result : results) {
-    if (!result.is_sole_owner()) result = algebra::copy(result);
+    if (result.defined() && !result.is_sole_owner()) result = algebra::copy(result);
   }
   return results;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sporeling/autograd/backward.h"
+#include "sporeling/autograd/row_gradients.h"
 
 namespace sporeling::autograd {
 
@@ -27,7 +28,11 @@ class Query {
   /// The gradients of the targets at `positions`, counted in the order added: zeros for a target
   /// that was not used. They share memory with nothing. `seeds` has a gradient per output, and an
   /// undefined or missing one means ones. Only `keep_tape` allows another call.
-  Tensors gradients(TensorSpan seeds, std::span<const size_t> positions, bool keep_tape = false);
+  ///
+  /// `sparse` gets, by their place in the result, the rows of the targets that only lookups have
+  /// reached. The tensor at such a place is undefined, unless hooks had to see it.
+  Tensors gradients(TensorSpan seeds, std::span<const size_t> positions, bool keep_tape = false,
+                    std::map<size_t, RowParts>* sparse = nullptr);
   /// The same for every target.
   Tensors gradients(TensorSpan seeds = {}, bool keep_tape = false);
 
@@ -41,6 +46,9 @@ class Query {
     Tensor weight;
     Variable previous;
   };
+
+  /// Whether `pass` carries the gradient of a target further, as for an argument that is a weight.
+  bool passes_on(const Backward& pass, Variable target) const;
 
   Tape* outer_ = detail::mode().tape;
   std::shared_ptr<Tape> tape_;

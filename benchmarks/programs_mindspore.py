@@ -228,6 +228,23 @@ class Training:
         return np.concatenate([each.asnumpy().ravel() for each in self.net.trainable_params()])
 
 
+class SparseTraining:
+    """One step of fitting some rows of a large table."""
+
+    def __init__(self, height: int, width: int) -> None:
+        self.table = Runtime.prepare(nn.EmbeddingLookup(height, width, "zeros"))
+        optimizer = nn.LazyAdam(self.table.trainable_params(), 1e-3)
+        self.step = nn.TrainOneStepCell(nn.WithLossCell(self.table, nn.MSELoss("sum")), optimizer)
+
+    def __call__(self, ids: Tensor, target: Tensor) -> Tensor:
+        return self.step(ids, target)
+
+    def checked(self, ids: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss of a step, and how it moved the rows."""
+        before = self.table(ids)
+        return self(ids, target), self.table(ids) - before
+
+
 class Runtime:
     """What the worker needs to know of this API."""
 

@@ -244,6 +244,27 @@ class Training:
         return torch.cat([each.detach().reshape(-1) for each in self.net.parameters()])
 
 
+class SparseTraining:
+    """One step of fitting some rows of a large table."""
+
+    def __init__(self, height: int, width: int) -> None:
+        drawn = torch.from_numpy(draw_weight(0, np.zeros((height, width), np.float32)))
+        self.table = nn.Embedding.from_pretrained(drawn, freeze=False, sparse=True)
+        self.optimizer = torch.optim.SparseAdam(self.table.parameters(), 1e-3)
+
+    def __call__(self, ids: Tensor, target: Tensor) -> Tensor:
+        self.optimizer.zero_grad()
+        loss = F.mse_loss(self.table(ids), target, reduction="sum")
+        loss.backward()
+        self.optimizer.step()
+        return loss
+
+    def checked(self, ids: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss of a step, and how it moved the rows."""
+        before = self.table(ids)
+        return self(ids, target), self.table(ids) - before
+
+
 class Runtime:
     """What the worker needs to know of PyTorch.
 

@@ -68,6 +68,13 @@ def inference(name: str, net: str, x: Input, flops: float) -> Workload:
     return Workload(name, source, source, {"x": x}, flops=flops * x.shape[0])
 
 
+def sparse_embedding(batch: int = 4096, width: int = 32, height: int = 1_000_000) -> Workload:
+    name = f"Step on a {height:,} x {width} embedding with sparse gradients and LazyAdam"
+    source = f"SparseTraining({height}, {width})(ids, target)"
+    inputs = {"ids": indices(height, batch), "target": values(batch, width)}
+    return Workload(name, source, source, inputs, gradients=True, tolerance=1e-2)
+
+
 def resnet50() -> Workload:
     return inference("ResNet-50 on 224x224", "resnet50()", values(1, 3, 224, 224), 8.18e9)
 
@@ -145,6 +152,7 @@ TABLE = [
     resnet50(),
     bert(),
     llama(),
+    sparse_embedding(),
     encoder(),
     against_bfloat16(encoder()),
     against_bfloat16(inference("ResNet-18 on 32x32", "resnet18()", values(32, 3, 32, 32), 1.11e9)),

@@ -13,6 +13,7 @@
 #include "sporeling/ops/gather.h"
 #include "sporeling/ops/index.h"
 #include "sporeling/ops/linalg.h"
+#include "sporeling/ops/lookup.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/normalization.h"

@@ -7,9 +7,19 @@
 namespace sporeling {
 namespace {
 
+Shape shape_of_rows(Shape shape, const Tensor& rows) {
+  if (shape.empty() || rows.rank() != 1 || !is_integer(rows.dtype())) {
+    fail<ValueError>(op::AdamRowStep::kName, "a vector of integers must pick rows, but got ",
+                     rows.dtype(), " of shape ", rows.shape(), " for a weight of shape ", shape);
+  }
+  shape[0] = rows.numel();
+  return shape;
+}
+
 template <class Op>
 void step(TensorSpan weights, std::initializer_list<TensorSpan> states, TensorSpan gradients,
-          std::initializer_list<const Tensor*> hyperparameters, bool nesterov) {
+          std::initializer_list<const Tensor*> hyperparameters, bool nesterov,
+          const Tensor& rows = {}) {
   const NoGrad unrecorded;
   Tensors inputs(weights.begin(), weights.end());
   const auto append = [&](std::string_view name, TensorSpan tensors, bool convert) {
@@ -19,7 +29,12 @@ void step(TensorSpan weights, std::initializer_list<TensorSpan> states, TensorSp
     }
     for (size_t i = 0; i < weights.size(); ++i) {
       detail::require_floating(Op::kName, "weight", weights[i]);
-      detail::require_shape(Op::kName, name, tensors[i], weights[i].shape());
+      const Shape& whole = weights[i].shape();
+      if (convert && rows.defined()) {
+        detail::require_shape(Op::kName, name, tensors[i], shape_of_rows(whole, rows));
+      } else {
+        detail::require_shape(Op::kName, name, tensors[i], whole);
+      }
       const bool is_wide = tensors[i].dtype() == widened(weights[i].dtype());
       inputs.push_back(convert && !is_wide ? cast(tensors[i], weights[i].dtype()) : tensors[i]);
       if (convert && inputs.back().overlaps(weights[i])) inputs.back() = clone(inputs.back());
@@ -35,7 +50,11 @@ void step(TensorSpan weights, std::initializer_list<TensorSpan> states, TensorSp
     }
     inputs.push_back(*value);
   }
-  detail::apply(Op{weights.size(), nesterov}, inputs);
+  if (rows.defined()) inputs.push_back(rows);
+  Op op{};
+  op.count = weights.size();
+  op.nesterov = nesterov;
+  detail::apply(op, inputs);
 }
 
 }  // namespace
@@ -49,12 +68,13 @@ void momentum_step(TensorSpan weights, TensorSpan accumulators, TensorSpan gradi
 }
 
 void adam_step(TensorSpan weights, TensorSpan means, TensorSpan squares, TensorSpan gradients,
-               const AdamOptions& options) {
+               const AdamOptions& options, const Tensor& rows) {
   const AdamOptions& o = options;
-  step<op::AdamStep>(
-      weights, {means, squares}, gradients,
-      {&o.rate, &o.beta1, &o.beta2, &o.epsilon, &o.shrink, &o.weight_decay, &o.gradient_scale},
-      o.nesterov);
+  (rows.defined() ? step<op::AdamRowStep>
+                  : step<op::AdamStep>)(weights, {means, squares}, gradients,
+                                        {&o.rate, &o.beta1, &o.beta2, &o.epsilon, &o.shrink,
+                                         &o.weight_decay, &o.gradient_scale},
+                                        o.nesterov, rows);
 }
 
 Tensor detail::adam_correction(const Operand& beta1_power, const Operand& beta2_power) {

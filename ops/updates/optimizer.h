@@ -57,12 +57,19 @@ struct AdamStep {
   static TensorSpecs infer(TensorSpan /*inputs*/) { return {}; }
 };
 
+/// An `AdamStep` with a last input, the indices of the rows that the gradients hold.
+struct AdamRowStep : AdamStep {
+  static constexpr std::string_view kName = "AdamRowStep";
+};
+
 }  // namespace op
 
 void momentum_step(TensorSpan weights, TensorSpan accumulators, TensorSpan gradients,
                    const MomentumOptions& options);
+/// With `rows`, a vector of increasing indices, only those rows change, and a gradient has only
+/// them.
 void adam_step(TensorSpan weights, TensorSpan means, TensorSpan squares, TensorSpan gradients,
-               const AdamOptions& options);
+               const AdamOptions& options, const Tensor& rows = {});
 
 namespace detail {
 /// The factor on the rate that undoes the bias of both means. It is a literal if both powers are.

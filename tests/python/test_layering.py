@@ -39,7 +39,7 @@ BACK_EDGES = {
     ("core", "devices"): {"detail::register_builtin_devices"},
     ("autograd", "ops"): {
         f"autograd::algebra::{name}"
-        for name in ["accumulate", "conform", "copy", "filled", "read_view_rule", "write_view_rule"]
+        for name in "accumulate add_rows conform copy filled read_view_rule write_view_rule".split()
     },
 }
 

@@ -2,6 +2,7 @@
 
 #include "bind.h"
 #include "sporeling/autograd/query.h"
+#include "sporeling/ops/lookup.h"
 
 namespace sporeling::python {
 namespace {
@@ -36,10 +37,22 @@ void stop_query(PyObject* handle) {
   if (detail::mode().tape == nullptr) std::ranges::replace(paused_tapes, &query.tape(), nullptr);
 }
 
-Tensors gradients(PyObject* query, PyObject* sens, const Dims& targets, bool keep_tape) {
+/// A gradient that only lookups gave is `from_rows(indices, values, height, what hooks made of
+/// it)`.
+Object gradients(PyObject* query, PyObject* sens, const Dims& targets, bool keep_tape,
+                 PyObject* from_rows) {
   const std::vector<size_t> positions(targets.begin(), targets.end());
   const Tensors seeds = load_optional_tensors(sens, {"grad", "sens"});
-  return query_of(query).gradients(seeds, positions, keep_tape);
+  std::map<size_t, autograd::RowParts> sparse;
+  Object results = to_python(query_of(query).gradients(seeds, positions, keep_tape, &sparse));
+  for (const auto& [place, parts] : sparse) {
+    const Rows rows = merge_rows(parts, true);
+    Object gradient =
+        call(from_rows, {to_python(rows.indices).get(), to_python(rows.values).get(),
+                         to_python(rows.height).get(), items_of(results.get())[place]});
+    PyTuple_SetItem(results.get(), static_cast<Py_ssize_t>(place), gradient.release());
+  }
+  return results;
 }
 
 /// With `kZeros`, an output that no gradient reached has zeros for one, and otherwise None.
@@ -94,7 +107,12 @@ void bind_autograd(PyObject* module) {
   def<[](PyObject* query, TensorSpan outputs) { query_of(query).finish(outputs); }>(
       module, "finish_query", "query, outputs");
   def<stop_query>(module, "stop_query", "query");
-  def<gradients>(module, "gradients", "query, seeds, targets, keep_tape");
+  def<gradients>(module, "gradients", "query, seeds, targets, keep_tape, from_rows");
+  def<lookup>(module, "lookup", "table, indices, wrap, ?listed");
+  def<[](const Tensor& indices, const Tensor& values, int64_t height) {
+    const Rows rows = merge_rows(std::array{Rows{indices, values, height}}, false);
+    return Tensors{rows.indices, rows.values};
+  }>(module, "merge_rows", "indices, values, height");
   def<[](PyObject* query) { return query_of(query).used_targets(); }>(module, "used_targets",
                                                                       "query");
   def<attach_rule<true>>(module, "attach_rule", "name, inputs, outputs, rule, save_outputs");

@@ -59,6 +59,11 @@ void load_subscript(PyObject* object, Subscript& subscript) {
 
 constinit Package package;
 
+void make_dense(PyObject* object) {
+  if (PyObject_HasAttrString(object, "_make_dense") == 0) return;
+  const Object nothing(PyObject_CallMethod(object, "_make_dense", nullptr));
+}
+
 std::string_view Argument::name() const { return entry_of(*this).substr(is_optional() ? 1 : 0); }
 
 bool Argument::is_optional() const { return entry_of(*this).starts_with('?'); }
@@ -75,7 +80,7 @@ Object as_tuple(PyObject* object, const Argument& argument, std::string_view wan
 }
 
 Tensor try_operand(PyObject* object) {
-  if (is_tensor(object)) return handle_of(object);
+  if (is_tensor(object)) return value_of(object);
   if (const std::optional<Scalar> number = builtin_number(object)) return Tensor::literal(*number);
   const Object converted = call(package.as_operand, {object});
   return converted.get() == Py_None ? Tensor() : try_operand(converted.get());

@@ -37,6 +37,13 @@ inline bool is_tensor(PyObject* object) {
 inline Tensor& handle_of(PyObject* object) {
   return reinterpret_cast<TensorObject*>(object)->tensor;
 }
+/// Has a tensor object without a handle make one if it can, as a RowTensor does of its rows.
+[[gnu::cold]] void make_dense(PyObject* object);
+/// The handle inside a tensor object, for reading its elements.
+inline const Tensor& value_of(PyObject* object) {
+  if (!handle_of(object).defined()) make_dense(object);
+  return handle_of(object);
+}
 
 /// Which argument is being read, for errors.
 struct Argument {
@@ -62,7 +69,7 @@ T load(PyObject* object, const Argument& argument);
 
 template <>
 inline Tensor load(PyObject* object, const Argument& argument) {
-  if (is_tensor(object) && handle_of(object).defined()) return handle_of(object);
+  if (is_tensor(object) && value_of(object).defined()) return handle_of(object);
   if (object != Py_None || !argument.is_optional()) argument.reject("a Tensor", object);
   return {};
 }

@@ -57,6 +57,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   static constexpr std::array<const char*, kDTypeCount> kFormats = {
       "?", "b", "h", "i", "l", "B", "H", "I", "L", "e", nullptr, "f", "d", "Zf", "Zd"};
   view->obj = nullptr;
+  if (guarded<-1>([&] { return static_cast<int>(value_of(self).defined()); }) < 0) return -1;
   const Tensor& x = handle_of(self);
   if (!x.defined() || !x.device().is_cpu() || !detail::visible_layout(x).is_contiguous() ||
       kFormats[index_of(x.dtype())] == nullptr ||

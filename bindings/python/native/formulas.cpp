@@ -67,6 +67,14 @@ void bind_formulas(PyObject* module) {
 
   def<detail::recurrent_step>(module, "recurrent_step", "mode, x, state, weights");
   def<unroll>(module, "unroll", "mode, x, state, weights, directions, dropout, ?lengths");
+  using Number = const Operand&;
+  def<[](In weight, In mean, In square, In gradient, In rows, Number rate, Number beta1,
+         Number beta2, Number epsilon, Number decay, Number scale, bool nesterov) {
+    adam_step({&weight, 1}, {&mean, 1}, {&square, 1}, {&gradient, 1},
+              {rate, beta1, beta2, epsilon, 1.0, decay, scale, nesterov}, rows);
+  }>(module, "adam_row_step",
+     "weight, mean, square, gradient, rows, rate, beta1, beta2, epsilon, weight_decay, "
+     "gradient_scale, nesterov");
   def<detail::adam_correction>(module, "adam_correction", "beta1_power, beta2_power");
   def<detail::fans>(module, "fans", "shape");
 }

@@ -19,7 +19,7 @@ std::optional<DType> composition_dtype(PyObject* arguments) {
   Tensors floats;
   const Object items = as_tuple(arguments, {"composition_dtype", "arguments"}, "a tuple");
   for (PyObject* item : items_of(items.get())) {
-    if (!is_tensor(item) || !handle_of(item).defined()) continue;
+    if (!is_tensor(item) || !value_of(item).defined()) continue;
     if (is_floating(handle_of(item).dtype())) floats.push_back(handle_of(item));
   }
   if (floats.empty()) return std::nullopt;

@@ -16,7 +16,7 @@ PyTypeObject* shape_type = nullptr;
 TensorObject& fields_of(PyObject* self) { return *reinterpret_cast<TensorObject*>(self); }
 
 const Tensor& tensor_of(PyObject* self) {
-  if (!handle_of(self).defined()) Argument{"Tensor", "self"}.reject("initialised", self);
+  if (!value_of(self).defined()) Argument{"Tensor", "self"}.reject("initialised", self);
   return handle_of(self);
 }
 
@@ -262,7 +262,7 @@ void bind_tensor_type(PyObject* module) {
   def<[](PyObject* target, Tensor value) {
     if (!is_tensor(target)) Argument{"rebind", "target"}.reject("a Tensor", target);
     handle_of(target) = std::move(value);
-  }>(module, "rebind", "target, value");
+  }>(module, "rebind", "target, ?value");
 }
 
 }  // namespace sporeling::python

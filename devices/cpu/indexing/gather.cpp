@@ -12,6 +12,7 @@ namespace {
 
 using indexed::Axis;
 using indexed::Bounds;
+using indexed::check_indices;
 using indexed::Mover;
 using indexed::Tile;
 
@@ -38,25 +39,6 @@ Tensor distinct_elements(const Tensor& x) {
     if (x.strides()[i] == 0) shape[i] = 1;
   }
   return contiguous(x.alias(shape, x.strides(), x.offset()));
-}
-
-void check_indices(std::string_view op, const Tensor& indices, int64_t axis, Bounds bounds) {
-  const Tensor distinct = distinct_elements(indices);
-  visit_indices(distinct, [&](auto elements) {
-    const auto fold_all = [&](Fold fold) {
-      typename decltype(elements)::value_type extreme = 0;
-      loops<ReduceLoops>()
-          .of(distinct.dtype(), fold)
-          .fold(elements.data(), {1, 0, std::ssize(elements), 1, 1}, &extreme);
-      return extreme;
-    };
-    for (const int64_t index : {fold_all(Fold::Max), fold_all(Fold::Min)}) {
-      if (bounds.hold(index)) continue;
-      fail<IndexError>(op, "an index must be in [", bounds.wrap ? -bounds.size : 0, ", ",
-                       bounds.size, ") for axis ", axis, " of size ", bounds.size, ", but got ",
-                       index);
-    }
-  });
 }
 
 /// Pairs each of `values` with the element of `base` that the indices pick.
@@ -170,26 +152,15 @@ class Walk {
     });
   }
 
-  /// Gives each thread whole runs, which it reads faster than a slice of every run. A sample of the
-  /// indices places the borders, since common words and hubs crowd together.
+  /// Gives each thread whole runs, which it reads faster than a slice of every run.
   void run_by_position(Mover mover) const {
-    constexpr int64_t kSamplesPerShare = 32;
     constexpr int64_t kLeastShare = int64_t{1} << 15;
     const int64_t shares = std::min<int64_t>(available_threads(), count_ / kLeastShare);
     if (shares < 2) return run_tiles(mover, tile_, axes_);
-    std::vector<uint64_t> sample(shares * kSamplesPerShare);
-    visit_indices(distinct_elements(index_), [&](auto elements) {
-      for (size_t i = 0; i < sample.size(); ++i) {
-        sample[i] = tile_.bounds.position(elements[i * elements.size() / sample.size()]);
-      }
-    });
-    std::ranges::sort(sample);
-    sample.front() = 0;
-    sample.push_back(tile_.bounds.size);
+    const std::vector<uint64_t> borders = indexed::even_borders(index_, tile_.bounds, shares);
     parallel_for(shares, 1, [&](int64_t begin, int64_t end) {
       Tile tile = tile_;
-      const uint64_t first = sample[begin * kSamplesPerShare];
-      tile.share = {.first = first, .count = sample[end * kSamplesPerShare] - first};
+      tile.share = {.first = borders[begin], .count = borders[end] - borders[begin]};
       run_tiles(mover, tile, axes_);
     });
   }
@@ -298,6 +269,41 @@ void nonzero_kernel(const op::Nonzero& /*op*/, KernelCall& call) {
 }
 
 }  // namespace
+
+void indexed::check_indices(std::string_view op, const Tensor& indices, int64_t axis,
+                            Bounds bounds) {
+  const Tensor distinct = distinct_elements(indices);
+  visit_indices(distinct, [&](auto elements) {
+    const auto fold_all = [&](Fold fold) {
+      typename decltype(elements)::value_type extreme = 0;
+      loops<ReduceLoops>()
+          .of(distinct.dtype(), fold)
+          .fold(elements.data(), {1, 0, std::ssize(elements), 1, 1}, &extreme);
+      return extreme;
+    };
+    for (const int64_t index : {fold_all(Fold::Max), fold_all(Fold::Min)}) {
+      if (bounds.hold(index)) continue;
+      fail<IndexError>(op, "an index must be in [", bounds.wrap ? -bounds.size : 0, ", ",
+                       bounds.size, ") for axis ", axis, " of size ", bounds.size, ", but got ",
+                       index);
+    }
+  });
+}
+
+std::vector<uint64_t> indexed::even_borders(const Tensor& indices, Bounds bounds, int64_t shares) {
+  constexpr int64_t kSamplesPerShare = 32;
+  std::vector<uint64_t> sample(shares > 1 ? shares * kSamplesPerShare : 0);
+  visit_indices(distinct_elements(indices), [&](auto elements) {
+    for (size_t i = 0; i < sample.size(); ++i) {
+      sample[i] = bounds.position(elements[i * elements.size() / sample.size()]);
+    }
+  });
+  std::ranges::sort(sample);
+  std::vector<uint64_t> borders = {0};
+  for (int64_t i = 1; i < shares; ++i) borders.push_back(sample[i * kSamplesPerShare]);
+  borders.push_back(bounds.size);
+  return borders;
+}
 
 const Kernels kKernels([] {
   add_kernel<op::Gather, gather_kernel>();

@@ -10,7 +10,6 @@
 namespace sporeling::cpu::indexed {
 namespace {
 
-constexpr int64_t kCacheLineBytes = 64;
 // About what stays near a core.
 constexpr int64_t kCachedBytes = int64_t{1} << 19;
 
@@ -27,13 +26,6 @@ constexpr int64_t kCachedBytes = int64_t{1} << 19;
   if (last > kRunBytes) std::memcpy(to + kRunBytes, from + kRunBytes, kRunBytes);
   if (last > 2 * kRunBytes) std::memcpy(to + (2 * kRunBytes), from + (2 * kRunBytes), kRunBytes);
   std::memcpy(to + last, from + last, kRunBytes);
-}
-
-/// The processor cannot foresee memory that indices pick.
-[[gnu::always_inline]] inline void prefetch(const void* start, int64_t bytes) {
-  for (int64_t i = 0; i < bytes; i += kCacheLineBytes) {
-    __builtin_prefetch(static_cast<const std::byte*>(start) + i);
-  }
 }
 
 struct Pick {
@@ -73,7 +65,6 @@ struct Combine {
 /// Each of the tile's `rows` has one index, which picks a dense run.
 template <class Move, class T, class Index, class Rows>
 bool move_runs(const Tile& shared, Rows rows) {
-  constexpr int64_t kRowsAhead = 8;
   const Tile tile = shared;
   const auto* index = reinterpret_cast<const Index*>(tile.index);
   const auto run_of = [&](int64_t row) {
@@ -83,9 +74,11 @@ bool move_runs(const Tile& shared, Rows rows) {
                                                               : nullptr;
   };
   const bool distant = tile.bounds.size * tile.stride * int64_t{sizeof(T)} > kCachedBytes;
-  const int64_t head = std::min<int64_t>(tile.columns.size * sizeof(T), 4 * kCacheLineBytes);
+  const int64_t bytes = tile.columns.size * sizeof(T);
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    if (distant && i + kRowsAhead < std::ssize(rows)) prefetch(run_of(rows[i + kRowsAhead]), head);
+    if (distant && i + kRowsAhead < std::ssize(rows)) {
+      prefetch_run(run_of(rows[i + kRowsAhead]), bytes);
+    }
     const int64_t row = rows[i];
     T* run = run_of(row);
     if (run == nullptr) return false;

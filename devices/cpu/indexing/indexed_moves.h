@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "sporeling/ops/gather.h"
 
@@ -9,6 +10,21 @@ namespace sporeling::cpu::indexed {
 
 /// Runs of at least this many bytes move as a whole.
 inline constexpr int64_t kRunBytes = 32;
+inline constexpr int64_t kCacheLineBytes = 64;
+/// How far ahead a loop asks for the rows that it will read.
+inline constexpr int64_t kRowsAhead = 8;
+
+/// The processor cannot foresee memory that indices pick.
+[[gnu::always_inline]] inline void prefetch(const void* start, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += kCacheLineBytes) {
+    __builtin_prefetch(static_cast<const std::byte*>(start) + i);
+  }
+}
+
+/// It does foresee the rest of a run once that has begun.
+[[gnu::always_inline]] inline void prefetch_run(const void* start, int64_t bytes) {
+  prefetch(start, std::min(bytes, 4 * kCacheLineBytes));
+}
 
 /// The positions that an axis accepts.
 struct Bounds {
@@ -40,6 +56,13 @@ struct Share {
 
   bool holds(uint64_t position) const { return position - first < count; }
 };
+
+/// Throws an IndexError unless all `indices` are within `bounds`.
+void check_indices(std::string_view op, const Tensor& indices, int64_t axis, Bounds bounds);
+
+/// The `shares + 1` borders of ranges that hold about as many of `indices` each. A sample places
+/// them, since common words and hubs crowd together.
+std::vector<uint64_t> even_borders(const Tensor& indices, Bounds bounds, int64_t shares);
 
 /// The two innermost axes of the walk, which one loop covers.
 struct Tile {

@@ -196,6 +196,19 @@ def check_the_reducer():
             assert_array_equal(grads[i].asnumpy(), value[RANK])
 
 
+def check_the_reducer_of_rows():
+    """Rank r holds the rows below r of one table, and only rank 0 has rows of the other."""
+    rows = ms.RowTensor(ops.arange(RANK), ops.ones((RANK, 2), ms.float16), (SIZE + 1, 2))
+    weights = [ms.Parameter(Tensor(0.0)) for _ in range(3)]
+    reducer = nn.DistributedGradReducer(weights, True, 2)
+    nothing = ms.RowTensor(rows.indices[:0], rows.values[:0], rows.shape)
+    sparse, mixed, empty = reducer((rows, rows.to_dense() if RANK else rows, nothing))
+    expected = [[max(SIZE - 1 - r, 0) / 2] * 2 for r in range(SIZE + 1)]
+    assert (sparse.indices.tolist(), sparse.dtype) == (list(range(SIZE - 1)), ms.float16)
+    assert (type(mixed), empty.indices.size) == (Tensor, 0)
+    assert sparse.tolist() == mixed.tolist() == expected
+
+
 def check_uneven_batch_norm():
     """Rank r has r samples, far from zero, and ranks share statistics in pairs."""
     batches = [everyones(r, 3, 4, seed=r)[0].astype(np.float32) + 1000 for r in range(SIZE)]

@@ -6,14 +6,21 @@ from types import GeneratorType
 from sporeling import _core
 from sporeling._autograd.trees import map_arguments, map_tensors, with_children
 from sporeling.common.parameter import Parameter
+from sporeling.common.sparse_tensor import RowTensor
 from sporeling.common.tensor import Tensor, _adopt
 
 
 def _spared(x: Tensor) -> Tensor:
     if isinstance(x, Parameter):
         return x
+    if isinstance(x, RowTensor):
+        return x._with(_spared(x._rows()[1]))
     alias = _core.sparing_alias(x)
     return alias if type(x) is Tensor and not vars(x) else _adopt(type(x), alias, vars(x))
+
+
+def _copied(x: Tensor) -> Tensor:
+    return x.copy() if isinstance(x, RowTensor) else _core.clone(x)
 
 
 def _finished(value: object) -> object:
@@ -38,5 +45,5 @@ def call_as_graph(function: Callable[..., object], /, *args: object, **kwargs: o
     named = {name: map_arguments(_spared, value) for name, value in kwargs.items()}
     result = _core.call_in_graph(lambda: _finished(function(*inputs, **named)))
     return map_tensors(
-        lambda x: _core.clone(x) if x._birth < era or isinstance(x, Parameter) else x, result
+        lambda x: _copied(x) if x._birth < era or isinstance(x, Parameter) else x, result
     )

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 
 from sporeling import _core
+from sporeling.common.sparse_tensor import held
 from sporeling.common.tensor import Tensor
 
 
@@ -19,7 +20,7 @@ class _Flag(threading.local):
     def check(self, gradients: Sequence[Tensor]) -> None:
         """Raise the flag if a gradient is not finite."""
         self.raised = self.raised or not all(
-            _core.all(abs(g) < math.inf, None, False) for g in gradients
+            _core.all(abs(held(g)) < math.inf, None, False) for g in gradients
         )
 
     def read(self) -> bool:

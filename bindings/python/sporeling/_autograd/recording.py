@@ -6,6 +6,7 @@ from typing import Any
 from sporeling import _core
 from sporeling._autograd import hooks, overflow
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
+from sporeling.common.sparse_tensor import row_gradient
 from sporeling.common.tensor import Tensor, _adopt
 
 
@@ -124,7 +125,7 @@ class Recording:
         targets = [t for position in positions for t in self._argument_targets[position]]
         targets += [t for t in of_weights if t is not None]
         seeds = [] if sens is None else _seeds(self.outputs, sens)
-        computed = _core.gradients(self.query, seeds, targets, keep_tape)
+        computed = _core.gradients(self.query, seeds, targets, keep_tape, row_gradient)
         if overflow.flag.watching:
             overflow.flag.check(computed)
         found = iter(computed)

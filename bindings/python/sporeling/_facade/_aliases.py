@@ -116,6 +116,7 @@ BORROWED = {
         no_inline
     """,
     ("common", "_autograd.recomputation"): "recompute",
+    ("common.tensor", "common.sparse_tensor"): "RowTensor",
     ("common", "context"): "set_recursion_limit",
     ("common", "runtime"): "ms_memory_recycle",
 }

@@ -59,7 +59,7 @@ _RUNTIME = {
     """,
 }
 _COMMON = {
-    _DENSE_ONLY: "COOTensor CSRTensor RowTensor SparseTensor",
+    _DENSE_ONLY: "COOTensor CSRTensor SparseTensor",
     _NO_GRAPH: "load_mindir save_mindir",
     "checkpoints are ordinary files": "mindio_preload set_mindio_server_info",
     "there are no 8-bit floats and no quantised dtypes": (

@@ -269,7 +269,7 @@ class Tensor(AllMethods):
         # NumPy's functions give arrays, as in MindSpore. But `np.sqrt(2) * x` and arithmetic that
         # a gradient query is following must stay tensors, or the gradient would be lost.
         is_operator = method == "__call__" and ufunc in _OPERATORS and not kwargs
-        if is_operator and (_core.is_tracked(self) or isinstance(inputs[0], np.generic)):
+        if is_operator and (isinstance(inputs[0], np.generic) or _core.is_tracked(self)):
             return _OPERATORS[ufunc](*map(_wrapped, inputs))
         if "out" in kwargs:
             kwargs["out"] = tuple(map(_unwrapped, kwargs["out"]))

@@ -162,6 +162,11 @@ MOVEMENT = [
     ),
     Op("x[m]", lambda x, m: x[m], x=(N, 5), m=MASK, dtypes=ALL),
     Op("(x.__setitem__(m, y), x)[1]", assigned, x=(N, 5), m=MASK, y=(), dtypes=ALL),
+    Op(
+        "core.merge_rows(Tensor([7, 2, 7]), x, 9)[1]",
+        lambda x: np.stack([x[1], x[0] + x[2]]),
+        x=(3, N),
+    ),
     Op("core.nonzero(x)", np.argwhere, x=(N, 5), dtypes=ALL, grad=0),
     Op("core.cast(x, ms.float64)", lambda x: x, x=(N, 5), dtypes=ALL, result="float64"),
     Op("core.bitcast(x, ms.uint8)", lambda x: x.view(np.uint8), x=(N, 5), dtypes=INTEGERS),
@@ -462,7 +467,24 @@ def adam_step(w, m, v, g):
     return 0.95 * w - 0.2 * m / (np.sqrt(v) + 1e-3), m, v
 
 
+def adam_row_step(w, m, v, g):
+    w, m, v, rows = w.copy(), m.copy(), v.copy(), [0, 3]
+    m[rows], v[rows] = 0.9 * m[rows] + 0.1 * g, 0.99 * v[rows] + 0.01 * g * g
+    w[rows] -= 0.2 * m[rows] / (np.sqrt(v[rows]) + 1e-3)
+    return w, m, v
+
+
 UPDATES = [
+    Op(
+        "(core.adam_row_step(w, m, v, g, Tensor([0, 3]), 0.2, 0.9, 0.99, 1e-3, 0, 1, False),"
+        " w, m, v)[1:]",
+        adam_row_step,
+        w=(5, N),
+        m=(5, N),
+        v=In((5, N), 0.2, 3),
+        g=(2, N),
+        grad=0,
+    ),
     Op(
         "(core.momentum_step([w], [a], [g], 0.2, 0.9, 1, 0.1, 0.5, True), w, a)[1:]",
         momentum_step,

@@ -9,6 +9,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._parameters import Init, parameter
 from sporeling.nn.machinery._settings import check_rank, describe, offered
+from sporeling.ops.linalg._dense import embedded
 
 
 class Embedding(Cell):
@@ -55,7 +56,10 @@ class Embedding(Cell):
 
 
 class EmbeddingExt(Cell):
-    """Returns a row of `weight` for each index. The row `padding_idx` gets no gradient."""
+    """Returns a row of `weight` for each index. The row `padding_idx` gets no gradient.
+
+    With `sparse`, the gradient is a `RowTensor`.
+    """
 
     def __init__(
         self,
@@ -89,7 +93,7 @@ class EmbeddingExt(Cell):
 
     def construct(self, input: Tensor) -> Tensor:
         options = (self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq)
-        return ops.embedding(input, self.weight, *options)
+        return embedded(input, self.weight, *options, self.sparse)
 
     def extend_repr(self) -> str:
         return describe(self, "num_embeddings", "embedding_dim", "padding_idx")
@@ -98,7 +102,15 @@ class EmbeddingExt(Cell):
 class EmbeddingLookup(Cell):
     """Returns a row of `embedding_table` for each index, scaled down to a norm of `max_norm`.
 
-    Where the table lives and how it is sliced change no value, and gradients are dense.
+    With `sparse`, the table's gradient is a `RowTensor`, and `nn.LazyAdam`, `nn.FTRL` and
+    `nn.ProximalAdagrad` change only the rows that were read. With the `target` "CPU" an index
+    outside the table gives zeros. How the table is sliced changes no value.
+
+    >>> lookup = nn.EmbeddingLookup(3, 1, "ones")
+    >>> step = nn.TrainOneStepCell(lookup, nn.LazyAdam(lookup.trainable_params(), 0.25))
+    >>> _ = step(Tensor([0])), step(Tensor([1]))
+    >>> print(lookup.embedding_table.asnumpy().ravel().round(2))
+    [0.75 0.81 1.  ]
     """
 
     BATCH_SLICE = "batch_slice"
@@ -133,7 +145,9 @@ class EmbeddingLookup(Cell):
 
     def construct(self, indices: Tensor) -> Tensor:
         if self.target == "CPU":
-            rows = ops.EmbeddingLookup()(self.embedding_table, indices, 0)
+            rows = ops.EmbeddingLookup._function(self.embedding_table, indices, 0)
+        elif self.sparse:
+            rows = _core.lookup(self.embedding_table, indices, True, None)
         else:
             rows = _core.take(self.embedding_table, indices, 0)
         return rows if self.max_norm is None else ops.ClipByNorm(-1)(rows, self.max_norm)

@@ -3,10 +3,11 @@
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.parameter import Parameter
+from sporeling.common.sparse_tensor import RowTensor
 from sporeling.common.tensor import Tensor
 from sporeling.nn.optim._groups import Decay, Gradients, Rate, Weights
 from sporeling.nn.optim._state import states_of
-from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
+from sporeling.nn.optim.optimizer import Optimizer, _Sparse, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
 
 
@@ -31,7 +32,8 @@ class Adam(_WithBetas):
     each step, or a schedule: see `nn.Optimizer`. `beta1` and `beta2` are the shares that the means
     of the gradient and of its square keep at each step, and `eps` is added to the root.
     `weight_decay` joins the gradient, where `nn.AdamWeightDecay` keeps it apart. `use_amsgrad`
-    divides by the largest mean square so far.
+    divides by the largest mean square so far. With a `RowTensor` for a gradient, only its rows are
+    decayed, and `use_lazy=True` makes this `nn.LazyAdam`.
 
     Call it with a tuple of gradients. The first step moves each element by about the rate:
 
@@ -44,6 +46,8 @@ class Adam(_WithBetas):
     """
 
     _power_shape: tuple[int, ...] = ()
+    _sparse = _Sparse.DECAYS_ROWS
+    use_lazy = use_offload = False
 
     @opt_init_args_register
     def __init__(
@@ -62,9 +66,10 @@ class Adam(_WithBetas):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self._keep_betas((), beta1, beta2, eps)
-        # Both only concern sparse gradients and where an accelerator keeps the state.
-        for name in kwargs:
-            check.one_of(self, "a keyword", name, ["use_lazy", "use_offload"])
+        for name, value in kwargs.items():
+            setattr(self, check.one_of(self, "a keyword", name, ["use_lazy", "use_offload"]), value)
+        if self.use_lazy or self.use_offload:
+            self._sparse = _Sparse.LAZY if self.use_lazy else _Sparse.DENSE
         self.use_locking = check.typed(self, "use_locking", use_locking, bool)
         self.use_nesterov = check.typed(self, "use_nesterov", use_nesterov, bool)
         self.use_amsgrad = check.typed(self, "use_amsgrad", use_amsgrad, bool)
@@ -90,16 +95,29 @@ class Adam(_WithBetas):
         for (w, m, v, g), rate, decay, scale in self._batches(
             gradients, self.moment1, self.moment2
         ):
-            _core.adam_step(
-                w, m, v, g, rate * correction, *betas, 1.0, decay, scale, self.use_nesterov
-            )
+            rate, rest = rate * correction, (decay, scale, self.use_nesterov)
+            if type(g[0]) is RowTensor and self._sparse is _Sparse.LAZY:
+                rules.lazy_adam(w[0], m[0], v[0], g[0], rate, *betas, *rest)
+            else:
+                _core.adam_step(w, m, v, g, rate, *betas, 1.0, *rest)
         return True
 
 
 class LazyAdam(Adam):
-    """Adam, which it differs from only for sparse gradients. Those here are dense."""
+    """Adam that changes only the rows of a `RowTensor` gradient, and only their moving means.
+
+    So a step on a large table costs what was looked up. With a dense gradient it is `nn.Adam`.
+
+    >>> w = Parameter([1.0, 1.0], "w")
+    >>> optimizer = nn.LazyAdam([w], learning_rate=0.25)
+    >>> for row in 0, 1:
+    ...     _ = optimizer((ms.RowTensor(Tensor([row]), Tensor([1.0]), (2,)),))
+    >>> print(w.asnumpy().round(2))  # Adam's mean would have moved the first row again.
+    [0.75 0.81]
+    """
 
     _power_shape = (1,)
+    _sparse = _Sparse.LAZY
 
     def __init__(
         self,
@@ -119,6 +137,8 @@ class LazyAdam(Adam):
 
 class AdamOffload(LazyAdam):
     """Adam. Its state stays with the weights."""
+
+    _sparse = _Sparse.DENSE
 
 
 class AdamWeightDecay(_WithBetas):

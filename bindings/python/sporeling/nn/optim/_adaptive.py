@@ -7,12 +7,14 @@ from sporeling import _core
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.nn.optim._groups import Decay, Gradients, Rate, Weights
 from sporeling.nn.optim._state import states_of
-from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
+from sporeling.nn.optim.optimizer import Optimizer, _Sparse, opt_init_args_register
 from sporeling.ops.updates import _update_rules as rules
 
 
 class Adagrad(Optimizer):
     """Divides each gradient by the root of the sum of its squares, which starts at `accum`."""
+
+    _sparse = _Sparse.SKIPS_ZEROS
 
     @opt_init_args_register
     def __init__(
@@ -37,7 +39,12 @@ class Adagrad(Optimizer):
 
 
 class ProximalAdagrad(Optimizer):
-    """Adagrad that then shrinks the weights by the penalties `l1` and `l2`."""
+    """Adagrad that then shrinks the weights by the penalties `l1` and `l2`.
+
+    With a `RowTensor` for a gradient, only its rows change.
+    """
+
+    _sparse = _Sparse.LAZY
 
     @opt_init_args_register
     def __init__(
@@ -64,8 +71,12 @@ class ProximalAdagrad(Optimizer):
 
 
 class FTRL(Optimizer):
-    """Follows the regularized leader: each weight is solved for anew, and `l1` makes many zero."""
+    """Follows the regularized leader: each weight is solved for anew, and `l1` makes many zero.
 
+    With a `RowTensor` for a gradient, only its rows change.
+    """
+
+    _sparse = _Sparse.LAZY
     _undecayed_names = ()
 
     @opt_init_args_register

@@ -1,5 +1,6 @@
 """The base class of optimizers."""
 
+import enum
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,13 +10,14 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter, ParameterTuple
+from sporeling.common.sparse_tensor import RowTensor, by_rows, filled_in
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.control._containers import CellList
 from sporeling.nn.optim import _groups
 from sporeling.nn.optim._groups import Decay, Gradients, ListedRate, Rate, ScaledDecay, Weights
 from sporeling.ops.machinery._numeric import wide
-from sporeling.ops.updates._update_rules import require_inexact
+from sporeling.ops.updates._update_rules import picked_rows, require_inexact
 
 __all__ = ["ListedRate", "Optimizer", "ScaledDecay"]
 
@@ -27,6 +29,19 @@ _Factor = Tensor | float
 _Batch = tuple[Sequence[Sequence[Tensor]], _Factor, _Factor, _Factor]
 _NO_DECAY = 0.0
 _LISTS = tuple, list
+
+
+class _Sparse(enum.Enum):
+    """What an optimizer makes of a RowTensor."""
+
+    # The step of the dense gradient
+    DENSE = enum.auto()
+    # The same. It leaves a row without gradient or decay alone, so such rows are skipped.
+    SKIPS_ZEROS = enum.auto()
+    # A step of all rows, of which only those held are decayed
+    DECAYS_ROWS = enum.auto()
+    # A step of the rows held
+    LAZY = enum.auto()
 
 
 def opt_init_args_register(fn: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
@@ -69,6 +84,18 @@ def _check_gradients(owner: object, gradients: Gradients, weights: Sequence[Para
             raise ValueError(check.rule(owner, rule))
 
 
+def _decayed(g: Tensor, w: Tensor, decay: _Factor) -> Tensor:
+    """Return `g + decay * w`, in only the rows that a RowTensor holds."""
+    if not isinstance(g, RowTensor):
+        return g + _core.cast(wide(w) * decay, _core.result_type(g, w))
+    rows, values = (g := g._merged())._rows()
+    return g._with(_decayed(values, _core.take(w, rows, 0), decay))
+
+
+def _centered(g: Tensor) -> Tensor:
+    return g - _core.mean(g, tuple(range(1, g.ndim)), True)
+
+
 def _ids(setting: object) -> tuple[int, ...]:
     return tuple(map(id, setting)) if isinstance(setting, _LISTS) else ()
 
@@ -108,6 +135,7 @@ class Optimizer(Cell):
     # Whether the decay shrinks the weights directly, and is no part of the gradient
     _decouples_decay = False
     _counts_steps = False
+    _sparse = _Sparse.DENSE
 
     def __init__(
         self,
@@ -231,12 +259,12 @@ class Optimizer(Cell):
         return gradients
 
     def decay_weight(self, gradients: Gradients) -> Gradients:
-        """Return `gradients` with the weight decay added."""
+        """Return `gradients` with the weight decay added, to only the rows of a `RowTensor`."""
         if not self.exec_weight_decay:
             return gradients
         decays = self._per_weight(self.get_weight_decay())
         return tuple(
-            g + _core.cast(wide(w) * d, _core.result_type(g, w)) if decayed else g
+            _decayed(g, w, d) if decayed else g
             for g, w, d, decayed in zip(
                 gradients, self.parameters, decays, self.decay_flags, strict=True
             )
@@ -250,9 +278,7 @@ class Optimizer(Cell):
         if not self.grad_centralization:
             return gradients
         return tuple(
-            g - _core.mean(g, tuple(range(1, g.ndim)), True)
-            if wanted and g.ndim > 1 and g.shape[1] % 16 == 0
-            else g
+            by_rows(_centered, g) if wanted and g.ndim > 1 and g.shape[1] % 16 == 0 else g
             for g, wanted in zip(gradients, self.grad_centralization_flags, strict=True)
         )
 
@@ -260,13 +286,16 @@ class Optimizer(Cell):
         """Return `gradients` divided by the loss scale."""
         if not self.need_scale:
             return gradients
-        return tuple(_core.cast(wide(g) * self.reciprocal_scale, g.dtype) for g in gradients)
+        scale = self.reciprocal_scale
+        return tuple(by_rows(lambda x: _core.cast(wide(x) * scale, x.dtype), g) for g in gradients)
 
     def broadcast_params(self, optim_result: _Value) -> _Value:
         """Return `optim_result`: each process updates every weight itself."""
         return optim_result
 
-    _grad_sparse_indices_deduplicate = flatten_gradients
+    def _grad_sparse_indices_deduplicate(self, gradients: Gradients) -> Gradients:
+        return tuple(g._merged() if isinstance(g, RowTensor) else g for g in gradients)
+
     _plain_preparation = decay_weight, gradients_centralization, scale_grad
 
     def _is_dynamic_lr_or_weight_decay(self) -> bool:
@@ -286,14 +315,19 @@ class Optimizer(Cell):
         return functions == self._plain_preparation and not self.grad_centralization
 
     def _batches(self, gradients: Gradients, *states: Sequence[Tensor]) -> Sequence[_Batch]:
-        """Start a step, with the settings as they are now."""
+        """Start a step, with the settings as they are now.
+
+        Unless `_sparse` is DENSE, a RowTensor has a batch of its own, and only its rows may change.
+        """
         _check_count(self, gradients, self.parameters)
         is_scaled, is_decayed = self.need_scale, self.exec_weight_decay or self._decouples_decay
         if self._decouples_decay:
             if self.grad_centralization:
                 gradients = self.gradients_centralization(gradients)
         elif not self._prepares_plainly():
-            gradients = self.decay_weight(tuple(map(wide, gradients)))
+            if self._sparse in (_Sparse.DENSE, _Sparse.SKIPS_ZEROS):
+                gradients = tuple(map(filled_in, gradients))
+            gradients = self.decay_weight(tuple(by_rows(wide, g) for g in gradients))
             gradients = self.scale_grad(self.gradients_centralization(gradients))
             is_scaled = is_decayed = False
         scale = self.reciprocal_scale if is_scaled else 1.0
@@ -314,18 +348,51 @@ class Optimizer(Cell):
             is_whole = len(places) == len(gradients)
             columns = whole if is_whole else [[c[i] for i in places] for c in whole]
             batches.append((columns, own_rate, own_decay, scale))
-        return batches
+        if self._sparse is _Sparse.DENSE or RowTensor not in map(type, gradients):
+            return batches
+        _check_gradients(self, gradients, self.parameters)
+        return [part for batch in batches for part in self._rows_apart(*batch)]
+
+    def _rows_apart(
+        self, columns: Sequence[Sequence[Tensor]], rate: _Factor, decay: _Factor, scale: _Factor
+    ) -> Iterator[_Batch]:
+        dense = []
+        for *targets, g in zip(*columns, strict=True):
+            is_decayed = decay is not _NO_DECAY
+            if type(g) is not RowTensor:
+                dense.append((*targets, g))
+            elif self._sparse is _Sparse.DECAYS_ROWS and is_decayed:
+                g = _decayed(by_rows(wide, g) * scale, targets[0], decay)
+                yield [[x] for x in (*targets, filled_in(g))], rate, _NO_DECAY, 1.0
+            elif self._sparse is _Sparse.LAZY or (
+                self._sparse is _Sparse.SKIPS_ZEROS and not is_decayed
+            ):
+                yield [[x] for x in (*targets, g)], rate, decay, scale
+            else:
+                dense.append((*targets, filled_in(g)))
+        if dense:
+            yield list(zip(*dense, strict=True)), rate, decay, scale
 
     def _each(self, gradients: Gradients, *states: Sequence[Tensor]) -> Iterator[tuple[Any, ...]]:
         """Start a step, and yield (weight, states..., wide gradient to apply, rate).
 
-        A decay that is decoupled comes last, instead of in the gradient.
+        A decay that is decoupled comes last, instead of in the gradient. Where only some rows are
+        to change, the tensors are those rows, which are written back when the next is asked for.
         """
         _check_gradients(self, gradients, self.parameters)
         for columns, rate, decay, scale in self._batches(gradients, *states):
-            for weight, *own, g in zip(*columns, strict=True):
-                g = wide(g) * scale if self.need_scale else wide(g)
-                if self._decouples_decay:
-                    yield weight, *own, g, rate, decay
-                else:
-                    yield weight, *own, g if decay is _NO_DECAY else g + wide(weight) * decay, rate
+            for *targets, g in zip(*columns, strict=True):
+                if type(g) is not RowTensor or self._sparse is _Sparse.DENSE:
+                    yield self._terms(targets, filled_in(g), rate, decay, scale)
+                    continue
+                rows, values = g._merged()._rows()
+                with picked_rows(targets, rows) as picked:
+                    yield self._terms(picked, values, rate, decay, scale)
+
+    def _terms(
+        self, targets: Sequence[Tensor], g: Tensor, rate: _Factor, decay: _Factor, scale: _Factor
+    ) -> tuple[Tensor | float, ...]:
+        g = wide(g) * scale if self.need_scale else wide(g)
+        if self._decouples_decay:
+            return *targets, g, rate, decay
+        return *targets, g if decay is _NO_DECAY else g + wide(targets[0]) * decay, rate

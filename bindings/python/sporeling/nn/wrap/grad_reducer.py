@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common import dtype as mstype
 from sporeling.common._modes import _no_grad
 from sporeling.common.parameter import Parameter
 from sporeling.common.seed import get_seed
+from sporeling.common.sparse_tensor import RowTensor, held
 from sporeling.common.tensor import Tensor
 from sporeling.communication import _groups, _transport
 from sporeling.communication._collectives import joined
@@ -49,11 +51,26 @@ def _summed(grads: Sequence[Tensor], divisor: int, group: _groups.Group) -> list
     ]
 
 
+def _summed_rows(
+    grad: RowTensor, counts: Sequence[int], divisor: int, group: _groups.Group
+) -> Tensor:
+    """Sum gradients of which the ranks hold `counts` rows."""
+    rows, values = grad._merged()._rows()
+    parts = [_core.cast(rows, mstype.int64), _core.cast(values, _transport.reducible(grad.dtype))]
+    for i, x in enumerate(parts if group.size > 1 and max(counts) else ()):
+        spare = _core.full((max(counts) - len(x), *x.shape[1:]), 0, x.dtype, x)
+        everyones = _transport.gather(_core.concat([x, spare], 0), group)
+        parts[i] = _core.concat([y[:n] for y, n in zip(everyones, counts, strict=True)], 0)
+    total = RowTensor(_core.cast(parts[0], rows.dtype), parts[1], grad.shape)
+    return (total / divisor).astype(grad.dtype, False)
+
+
 class DistributedGradReducer(Cell):
     """Sums a tuple of gradients over the ranks. With `mean`, divides them by `degree`.
 
     `mean` defaults to the context's `gradients_mean`, and `degree` to the size of the group. The
-    gradient of a `layerwise_parallel` parameter belongs to its rank, and passes unchanged.
+    gradient of a `layerwise_parallel` parameter belongs to its rank, and passes unchanged. Where
+    every rank has a `RowTensor`, only the rows travel, and the sum is a RowTensor.
 
     Call `communication.init()` first. Each rank then calls the Cell with a gradient for each of
     `parameters`, and gets the same tuple back, in the same shapes and dtypes. `fusion_type` has no
@@ -64,6 +81,9 @@ class DistributedGradReducer(Cell):
     >>> reducer((Tensor([2.0, 6.0]),))[0].tolist()
     [1.0, 3.0]
     """
+
+    # The ranks agree on this at the first call, which spares a dense model an exchange per step.
+    _expects_rows: bool | None = None
 
     def __init__(
         self,
@@ -89,11 +109,26 @@ class DistributedGradReducer(Cell):
             return tuple(grads)
         reduced = list(grads)
         with _no_grad():
-            for bucket in _buckets(grads, (i for i in range(count) if self.allreduce_filter[i])):
+            shared = [i for i in range(count) if self.allreduce_filter[i]]
+            for i, counts in self._row_counts(grads, group).items():
+                if i in shared and isinstance(grad := grads[i], RowTensor):
+                    reduced[i] = _summed_rows(grad, counts, divisor, group)
+                    shared.remove(i)
+            for bucket in _buckets(grads, shared):
                 sums = _summed([grads[i] for i in bucket], divisor, group)
                 for i, total in zip(bucket, sums, strict=True):
                     reduced[i] = total
         return tuple(reduced)
+
+    def _row_counts(self, grads: Sequence[Tensor], group: _groups.Group) -> dict[int, list[int]]:
+        """Return how many rows each rank holds, at the positions where all have a RowTensor."""
+        if self._expects_rows is False:
+            return {}
+        own = [len(held(g)) if isinstance(g, RowTensor) else -1 for g in grads]
+        mine = Tensor([own], mstype.int64, device="CPU")
+        counts = (_transport.gather(mine[0], group) if group.size > 1 else mine).T.tolist()
+        self._expects_rows = self._expects_rows or any(max(each) >= 0 for each in counts)
+        return {i: each for i, each in enumerate(counts) if min(each) >= 0}
 
 
 def broadcast_once(step: Cell, inputs: object) -> None:

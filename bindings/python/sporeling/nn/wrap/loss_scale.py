@@ -7,6 +7,7 @@ from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
 from sporeling.common.parameter import Parameter
+from sporeling.common.sparse_tensor import by_rows, held
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.wrap.cell_wrapper import TrainOneStepCell, _times
@@ -22,18 +23,18 @@ _LARGEST_SCALE = 2.0**127
 
 
 def _scaled(value: Tensor, scale: Tensor) -> Tensor:
-    return _core.cast(_times(value, scale), value.dtype)
+    return by_rows(lambda x: _core.cast(_times(x, scale), x.dtype), value)
 
 
 def _unscaled(value: Tensor, scale: Tensor) -> Tensor:
-    return _core.cast(value / scale, value.dtype)
+    return by_rows(lambda x: _core.cast(x / scale, x.dtype), value)
 
 
 def all_finite(inputs: Tensors) -> Tensor:
     """Return a bool Tensor that says whether all of `inputs` are free of NaN and infinity."""
     if isinstance(inputs, Tensor):
         # Zero times NaN or infinity is NaN, and times anything else cannot overflow.
-        return _core.sum(inputs * 0, None, False) == 0
+        return _core.sum(held(inputs) * 0, None, False) == 0
     parts = [all_finite(item) for item in inputs]
     return _core.all(_core.stack(parts, 0), None, False) if parts else Tensor(True)
 

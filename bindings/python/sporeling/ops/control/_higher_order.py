@@ -10,14 +10,18 @@ from sporeling._autograd.compiling import jit
 from sporeling._autograd.custom import intercept
 from sporeling.common import dtype as mstype
 from sporeling.common._types import Operand
+from sporeling.common.sparse_tensor import RowTensor, as_rows_like
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
 
 _Function = Callable[..., Any]
+_Overload = tuple[tuple[Any, ...], _Function]
 _Kind = str | type | mstype.Type
 
 _CLASSES: dict[str, Any] = {
     "Tensor": Tensor,
+    "RowTensor": RowTensor,
+    "IndexedSlices": RowTensor,
     "Number": numbers.Number,
     "Bool": bool,
     "Int": numbers.Integral,
@@ -34,7 +38,7 @@ _CLASSES: dict[str, Any] = {
     "Cell": Callable,
 }
 # Types of values that do not exist here. Libraries register for them, and nothing matches.
-_ABSENT = ("RowTensor", "SparseTensor", "COOTensor", "CSRTensor", "MapTensor", "IndexedSlices")
+_ABSENT = ("SparseTensor", "COOTensor", "CSRTensor", "MapTensor")
 
 
 def _class_for(kind: _Kind) -> type | tuple[()]:
@@ -51,7 +55,9 @@ class MultitypeFuncGraph:
     """A function with overloads. A call runs the first one registered for its arguments' types.
 
     `name` appears in errors. If only one overload is registered, it runs whatever the types.
-    Training code maps such a function over gradients with `HyperMap`.
+    Training code maps such a function over gradients with `HyperMap`. A `RowTensor` goes to an
+    overload for "Tensor" only if there is none for "RowTensor", and a result of its shape is then
+    a RowTensor again.
 
     >>> scale = ops.MultitypeFuncGraph("scale")
     >>> @scale.register("Number", "Tensor")
@@ -63,7 +69,7 @@ class MultitypeFuncGraph:
 
     def __init__(self, name: str, read_value: bool = False) -> None:
         self.name = name
-        self.entries: list[tuple[tuple[Any, ...], _Function]] = []
+        self.entries: list[_Overload] = []
 
     def register(self, *type_names: _Kind) -> Callable[[_Function], _Function]:
         """Return a decorator that adds an overload, for types such as "Tensor" and "Number".
@@ -86,11 +92,23 @@ class MultitypeFuncGraph:
         return add
 
     def __call__(self, *args: object) -> Any:
-        if len(self.entries) == 1:
-            return self.entries[0][1](*args)
-        for classes, function in self.entries:
+        if RowTensor not in map(type, args):
+            return self._overload(args, self.entries)[1](*args)
+        sparse_first = sorted(self.entries, key=lambda entry: -entry[0].count(RowTensor))
+        classes, function = self._overload(args, sparse_first)
+        result = function(*args)
+        rows = next(arg for arg in args if isinstance(arg, RowTensor))
+        # Or a lazy optimizer would turn dense behind a clipping that was written for Tensors.
+        if RowTensor not in classes and type(result) is Tensor and result.shape == rows.shape:
+            return as_rows_like(result, rows)
+        return result
+
+    def _overload(self, args: tuple[object, ...], entries: list[_Overload]) -> _Overload:
+        if len(entries) == 1:
+            return entries[0]
+        for classes, function in entries:
             if len(classes) == len(args) and all(map(isinstance, args, classes)):
-                return function(*args)
+                return classes, function
         known = all(isinstance(arg, tuple(_CLASSES.values())) for arg in args)
         rule = f"no overload is registered for {[type(arg).__name__ for arg in args]}"
         raise (ValueError if known else TypeError)(check.rule(self.name, rule))

@@ -11,6 +11,7 @@ from sporeling._autograd.trees import map_tensors
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import autocast
 from sporeling.common._types import DTypeLike, Operand, ShapeLike, Tensors
+from sporeling.common.sparse_tensor import RowTensor, by_rows
 from sporeling.common.tensor import Tensor
 from sporeling.ops.primitive import _primitive
 
@@ -83,6 +84,8 @@ def stop_gradient(value: _Value) -> _Value:
     >>> ms.grad(lambda x: x * ops.stop_gradient(x))(Tensor(3.0)).item()  # Not 6.
     3.0
     """
+    if type(value) is RowTensor:
+        return by_rows(stop_gradient, value)  # type: ignore[return-value]
     if isinstance(value, Tensor):
         return _core.sparing_alias(_core.stop_gradient(value))  # type: ignore[return-value]
     return map_tensors(stop_gradient, value)

@@ -9,6 +9,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
 from sporeling.common._types import MaybeDType, MaybeOperand, OneOrMore
+from sporeling.common.sparse_tensor import RowTensor, by_rows, held
 from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.elementwise._comparison import isfinite
 from sporeling.ops.machinery._numeric import (
@@ -67,11 +68,21 @@ def clip_by_value(
         bounds = (clip_value_min, clip_value_max)
         return clamp(member, *(b if b is None else _core.tensor_like(b, member) for b in bounds))
 
-    return _each("clip_by_value", limit, x)
+    def limit_rows(member: Tensor) -> Tensor:
+        zero = limit(_core.full((1,) * member.ndim, 0, member.dtype, member.device))
+        keeps_zero = zero.size == 1 and zero.ndim == member.ndim and not zero
+        return by_rows(limit, member) if keeps_zero else limit(member)
+
+    return _each(
+        "clip_by_value", lambda x: limit_rows(x) if isinstance(x, RowTensor) else limit(x), x
+    )
 
 
 def _joint_norm(op: str, x: Tensor | Sequence[Tensor], order: float) -> Tensor:
     members = _members(op, x)
+    if order > 0:
+        # No rows would have no maximum.
+        members = [held(x) if order < math.inf or held(x).size else x for x in members]
     norms = [length(x) if order == 2 else lp_norm(wide(x), order) for x in members]
     if any(norm.dtype is mstype.float64 for norm in norms):
         norms = [_core.cast(norm, mstype.float64) for norm in norms]
@@ -79,7 +90,7 @@ def _joint_norm(op: str, x: Tensor | Sequence[Tensor], order: float) -> Tensor:
 
 
 def _scaled(op: str, x: OneOrMore, factor: Tensor) -> OneOrMore:
-    return _each(op, lambda member: narrowed(member * factor, member), x)
+    return _each(op, lambda member: by_rows(lambda y: narrowed(y * factor, y), member), x)
 
 
 @own_precision
@@ -126,8 +137,12 @@ def ClipByNorm(
     x: Tensor, clip_norm: float | Tensor, *, axis: int | tuple[int, ...] | None = None
 ) -> Tensor:
     """Scale down the vectors over `axis` whose 2-norm exceeds `clip_norm`."""
-    values = wide(x)
-    return values * (clip_norm / _core.maximum(length(values, axis, True), clip_norm))
+
+    def limit(values: Tensor) -> Tensor:
+        values = wide(values)
+        return values * (clip_norm / _core.maximum(length(values, axis, True), clip_norm))
+
+    return by_rows(limit, x) if axis is None and getattr(clip_norm, "size", 1) == 1 else limit(x)
 
 
 @own_precision

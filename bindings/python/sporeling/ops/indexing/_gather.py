@@ -127,13 +127,40 @@ def gather_nd(input_x: Tensor, indices: Tensor) -> Tensor:
 
 @_primitive
 def EmbeddingLookup(input_params: Tensor, input_indices: Tensor, offset: int) -> Tensor:
-    """Pick rows from the part of a table that starts at `offset`. Other parts' rows are zeros."""
+    """Pick rows from the part of a table that starts at `offset`. Other parts' rows are zeros.
+
+    The table's gradient is a `RowTensor`.
+
+    >>> ops.EmbeddingLookup()(Tensor([[1.0], [2.0]]), Tensor([5, 4, 0]), 4).tolist()
+    [[2.0], [1.0], [0.0]]
+    """
     table = require_rank("EmbeddingLookup", "input_params", input_params, 1, math.inf)
     rows = _require_indices("EmbeddingLookup", input_indices) - offset
     held = (rows >= 0) & (rows < table.shape[0])
-    picked = _core.take(table, _core.where(held, rows, 0), 0)
-    held = _core.reshape(held, held.shape + (1,) * (table.ndim - 1))
-    return _core.where(held, picked, False)
+    if input_indices.dtype is mstype.int32 and table.shape[0] < 2**31:
+        rows = _core.cast(rows, mstype.int32)
+    # Training would pay for two more passes over the rows, and a look costs nothing on the host.
+    if _core.is_tracked(table) and table.device == "CPU" and _core.all(held, None, False):
+        return _core.lookup(table, rows, False, None)
+    picked = _core.lookup(table, _core.where(held, rows, 0), False, held)
+    return _core.where(_core.reshape(held, held.shape + (1,) * (table.ndim - 1)), picked, False)
+
+
+@_primitive
+def SparseGatherV2(
+    input_params: Tensor, input_indices: Tensor, axis: int, *, batch_dims: int = 0
+) -> Tensor:
+    """`Gather`, whose gradient along the first axis is a `RowTensor`.
+
+    >>> table = Parameter(ops.ones((100, 2)), "table")
+    >>> g = ms.grad(lambda ids: ops.SparseGatherV2()(table, ids, 0), None, table)(Tensor([9, 9]))
+    >>> g.indices.tolist(), g.values.tolist()
+    ([9], [[2.0, 2.0]])
+    """
+    rank = check.typed("SparseGatherV2", "input_params", input_params, Tensor).ndim
+    if batch_dims or _core.wrap_axis("SparseGatherV2", axis, rank):
+        return gather(input_params, input_indices, axis, batch_dims)
+    return _core.lookup(input_params, input_indices, True, None)
 
 
 @overload
@@ -192,7 +219,7 @@ def _fitted(op: str, indices: Tensor, length: int, mode: str, like: Tensor) -> T
     return places % length if mode == "wrap" else _core.clamp(places, 0, length - 1)
 
 
-GatherV2 = SparseGatherV2 = Gather
+GatherV2 = Gather
 GatherD = _primitive(gather_d, "GatherD")
 GatherNd = _primitive(gather_nd, "GatherNd")
 MaskedFill = _primitive(masked_fill, "MaskedFill")

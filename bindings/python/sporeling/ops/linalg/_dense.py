@@ -46,9 +46,7 @@ def _limit_norms(weight: Tensor, ids: Tensor, max_norm: float, order: float) -> 
     rows = wide(_core.gather(table, [ids], 0, False, False))
     norms = lp_norm(rows, order, -1, True)
     limited = _core.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
-    table = _core.clone(table)
     _core.scatter_into(table, [ids], limited, 0, False, False, "assign")
-    _core.assign(weight, table)
 
 
 def embedding(
@@ -60,13 +58,31 @@ def embedding(
     scale_grad_by_freq: bool = False,
 ) -> Tensor:
     """Look up rows of `weight`. Those longer than `max_norm` are first shortened, in place."""
+    return embedded(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, False)
+
+
+def embedded(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None,
+    max_norm: float | None,
+    norm_type: float,
+    scale_grad_by_freq: bool,
+    sparse: bool,
+) -> Tensor:
+    """`embedding`, whose gradient is a RowTensor if `sparse`."""
     count = require_rank("embedding", "weight", weight, 2).shape[0]
     if max_norm is not None:
         _limit_norms(weight, input, max_norm, norm_type)
-    rows = _core.gather(weight, [input], 0, False, False)
     if padding_idx is not None:
         padding_idx = check.integer("embedding", "padding_idx", padding_idx, -count, count - 1)
-    elif not scale_grad_by_freq:
+        padding_idx %= count
+    if sparse:
+        listed = None if padding_idx is None else input != padding_idx
+        rows = _core.lookup(weight, input, False, listed)
+    else:
+        rows = _core.gather(weight, [input], 0, False, False)
+    if padding_idx is None and not scale_grad_by_freq:
         return rows
 
     def gradient(g: Tensor, ids: Tensor, _: Tensor) -> list[Tensor | None]:
@@ -75,7 +91,7 @@ def embedding(
             _core.scatter_into(uses, [ids], 1, 0, False, False, "add")
             g = g / _core.take(uses, ids, 0)[..., None]
         if padding_idx is not None:
-            g = _core.where(ids[..., None] == padding_idx % count, 0, g)
+            g = _core.where(ids[..., None] == padding_idx, 0, g)
         return [None, g]
 
     return with_gradient("embedding", rows, gradient, input, rows)

@@ -6,6 +6,7 @@
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._types import Scalar, Tensors
+from sporeling.common.sparse_tensor import RowTensor
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import require_index_dtype
 from sporeling.ops.primitive import _Described, _primitive
@@ -202,9 +203,7 @@ def _sparse_adam(op: str, lazy: bool, summary: str) -> type[_Described[Tensors]]
         if lazy:
             return _run(op, step, (var, m, v), gradient, indices)
         _check_rows(op, var, gradient, indices)
-        dense = _core.full_like(var, 0)
-        _core.scatter_into(dense, [indices], gradient, 0, False, False, "add")
-        return step(var, m, v, dense)
+        return step(var, m, v, RowTensor(indices, _core.cast(gradient, var.dtype), var.shape))
 
     run.__doc__ = summary
     return _primitive(run, op)

@@ -4,13 +4,14 @@ Each overwrites a weight and its states, and takes them first, then the gradient
 hyperparameters as numbers or 0-d tensors. Those with plural names take lists.
 """
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
-from sporeling.common import dtype as mstype
 from sporeling.common._types import Scalar
+from sporeling.common.sparse_tensor import RowTensor
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import INEXACT
 from sporeling.ops.machinery._numeric import wide as wide
@@ -303,18 +304,43 @@ def lars(
     return _core.cast((wide(g) + decay * wide(w)) * factor, g.dtype)
 
 
+@contextlib.contextmanager
+def picked_rows(targets: _Tensors, rows: Tensor) -> Iterator[_Tensors]:
+    """Give copies of the distinct `rows` of each target, and write them back afterwards."""
+    tables = list(map(_core.stop_gradient, targets))
+    picked = [_core.take(table, rows, 0) for table in tables]
+    yield picked
+    for table, updated in zip(tables, picked, strict=True):
+        _core.scatter_into(table, [rows], updated, 0, False, False, "assign")
+
+
 def on_rows(rule: Rule, targets: _Tensors, g: Tensor, indices: Tensor, *options: Scalar) -> None:
     """Apply `rule` to the rows of `targets` at `indices`. The gradients of one row are summed."""
-    if not indices.size:
+    rows, sums = _core.merge_rows(indices, wide(g), len(targets[0]))
+    with picked_rows(targets, rows) as picked:
+        rule(*picked, sums, *options)
+
+
+def lazy_adam(
+    w: Tensor,
+    m: Tensor,
+    v: Tensor,
+    g: RowTensor,
+    rate: Scalar,
+    beta1: Scalar,
+    beta2: Scalar,
+    eps: Scalar,
+    decay: Scalar,
+    scale: Scalar,
+    nesterov: bool,
+) -> None:
+    """Adam on the rows that `g` holds."""
+    rows, values = g._merged()._rows()
+    if w.device == "CPU":
+        _core.adam_row_step(w, m, v, values, rows, rate, beta1, beta2, eps, decay, scale, nesterov)
         return
-    # Each repeat of an index gets the whole sum, so all of them write the same row back.
-    ordered, places = _core.sort(indices, 0, False)
-    starts = _core.pad(ordered[1:] != ordered[:-1], 1, 0, False)
-    runs = _core.cumsum(_core.cast(starts, mstype.int64), 0)
-    g = wide(g)
-    sums = _core.full_like(g, 0)
-    _core.scatter_into(sums, [runs], _core.take(g, places, 0), 0, False, False, "add")
-    rows = [_core.gather(target, [ordered], 0, False, False) for target in targets]
-    rule(*rows, _core.take(sums, runs, 0), *options)
-    for target, updated in zip(targets, rows, strict=True):
-        _core.scatter_into(target, [ordered], updated, 0, False, False, "assign")
+    # The tables stay on their device.
+    with picked_rows((w, m, v), rows) as (w, m, v):
+        _core.adam_step(
+            [w], [m], [v], [values], rate, beta1, beta2, eps, 1.0, decay, scale, nesterov
+        )

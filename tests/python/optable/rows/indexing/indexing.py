@@ -104,6 +104,12 @@ def in_order(name, reduce, empty):
 
 ROWS = [
     Op(
+        ["P.SparseGatherV2()(x, i, 0)", "P.SparseGatherV2()(x, i - 4, -2)"],
+        lambda x, i: x[i],
+        x=(4, N),
+        i=In((2, 3), 0, 4, dtype="int32"),
+    ),
+    Op(
         [
             "ops.gather(x, i, 1)",
             "P.Gather()(x, i, 1)",
