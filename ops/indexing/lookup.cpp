@@ -4,6 +4,8 @@
 #include "sporeling/autograd/query.h"
 #include "sporeling/ops/basics.h"
 #include "sporeling/ops/gather.h"
+#include "sporeling/ops/scan.h"
+#include "sporeling/ops/sort.h"
 
 namespace sporeling {
 namespace {
@@ -36,6 +38,22 @@ TensorSpecs op::MergeRows::infer(TensorSpan inputs) const {
 }
 
 Tensors op::MergeRows::backward(Backward& b) { return {take(b.grad(), b.output(2))}; }
+
+Tensors op::MergeRows::compose(TensorSpan inputs) const {
+  const Tensor& values = inputs[0];
+  const Tensor& indices = inputs[1];
+  if (indices.numel() == 0) return {clone(values), clone(indices), cast(indices, DType::Int64)};
+  const Tensors sorted = sort(wrap ? where(indices < 0, indices + height, indices) : indices);
+  const int64_t rest = indices.numel() - 1;
+  const Tensor turns = narrow(sorted[0], 0, 1, rest) != narrow(sorted[0], 0, 0, rest);
+  const Tensor runs = cumsum(cast(pad(turns, {1}, {0}), DType::Int64), 0);
+  Shape shape = values.shape();
+  shape[0] = item(select(runs, 0, rest)).as<int64_t>() + 1;
+  const Tensor places = scatter(runs, {&sorted[1], 1}, runs);
+  const Tensor sums = zeros(shape, values.dtype(), values.device());
+  scatter_into(sums, {&places, 1}, values, {}, ScatterMode::Add);
+  return {sums, scatter(narrow(indices, 0, 0, shape[0]), {&runs, 1}, sorted[0]), places};
+}
 
 Tensor lookup(const Tensor& table, const Tensor& indices, bool wrap, const Tensor& listed) {
   const auto pick = [&] { return gather(table, {&indices, 1}, {.wrap = wrap}); };
@@ -81,8 +99,11 @@ Rows merge_rows(std::span<const Rows> parts, bool wrap) {
   }
   const auto joined = [](const Tensors& all) { return all.size() == 1 ? all[0] : concat(all); };
   const int64_t height = parts[0].height;
-  const Tensors merged =
-      detail::apply(op::MergeRows{height, wrap}, {joined(values), joined(indices)});
+  const op::MergeRows op = {height, wrap};
+  const Tensors inputs = {joined(values), joined(indices)};
+  const Tensors merged = detail::has_kernel<op::MergeRows>(inputs[0].device())
+                             ? detail::apply(op, inputs)
+                             : op.compose(inputs);
   return {merged[1], cast(merged[0], parts[0].values.dtype()), height};
 }
 

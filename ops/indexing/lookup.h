@@ -21,6 +21,8 @@ struct MergeRows {
   bool wrap;
   TensorSpecs infer(TensorSpan inputs) const;
   static Tensors backward(Backward& b);
+  /// It leaves an index out of range to the op that uses it.
+  Tensors compose(TensorSpan inputs) const;
 };
 
 }  // namespace op

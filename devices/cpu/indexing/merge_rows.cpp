@@ -16,7 +16,7 @@ namespace {
 
 using Positions = std::span<const int64_t>;
 
-/// The entries in the order of their rows, and those rows.
+/// The entries in the order of their rows, with room to look ahead, and those rows.
 struct Sorted {
   Scratch<int64_t> entries;
   Scratch<int64_t> rows;
@@ -72,14 +72,13 @@ class Addends {
 
   int64_t width() const { return width_; }
   int64_t bytes() const { return bytes_; }
-  const std::byte* row(int64_t entry) const { return data_ + (entry * bytes_); }
 
   /// By halves, since a running sum over a common word would drift.
   void sum(Positions entries, std::byte* total) const {
     constexpr size_t kRunning = 32;
     if (entries.size() <= kRunning) {
-      std::memcpy(total, row(entries[0]), bytes_);
-      for (const int64_t entry : entries.subspan(1)) combine_(total, row(entry), width_);
+      std::memcpy(total, next_row(entries[0]), bytes_);
+      for (const int64_t& entry : entries.subspan(1)) combine_(total, next_row(entry), width_);
       return;
     }
     const Scratch<std::byte> rest(bytes_);
@@ -89,6 +88,12 @@ class Addends {
   }
 
  private:
+  /// The row of an item of `Sorted::entries`, which are read in order.
+  const std::byte* next_row(const int64_t& entry) const {
+    indexed::prefetch_run(data_ + ((&entry)[indexed::kRowsAhead] * bytes_), bytes_);
+    return data_ + (entry * bytes_);
+  }
+
   const std::byte* data_;
   int64_t width_;
   int64_t bytes_;
@@ -102,7 +107,8 @@ void merge_kernel(const op::MergeRows& op, KernelCall& call) {
   const int64_t count = indices.numel();
   const indexed::Bounds bounds = {op.height, op.wrap};
   indexed::check_indices(call.op, indices, 0, bounds);
-  Sorted sorted = {Scratch<int64_t>(count), Scratch<int64_t>(count)};
+  Sorted sorted = {Scratch<int64_t>(count + indexed::kRowsAhead), Scratch<int64_t>(count)};
+  std::fill_n(&sorted.entries[count], indexed::kRowsAhead, 0);
   sort_entries(indices, bounds, sorted);
 
   const Scratch<int64_t> starts(count + 1);
@@ -126,9 +132,6 @@ void merge_kernel(const op::MergeRows& op, KernelCall& call) {
     for (; starts[place] < end; ++place) {
       const int64_t first = starts[place];
       const Positions entries(&sorted.entries[first], &sorted.entries[starts[place + 1]]);
-      if (const int64_t ahead = place + indexed::kRowsAhead; ahead < distinct) {
-        indexed::prefetch_run(addends.row(sorted.entries[starts[ahead]]), addends.bytes());
-      }
       addends.sum(entries, sums + (place * addends.bytes()));
       for (const int64_t entry : entries) places[entry] = place;
       if (narrow) {

@@ -46,6 +46,17 @@ def test_operators_and_their_gradients_need_no_fallback():
     arrays = normal(4, 2), np.abs(normal(4, 2)), normal(3, 2), ROWS
     assert_agree("SparseApplyProximalAdagrad", sparse_step, *arrays, atol=1e-6)
 
+    def lazy_steps(table, rows):
+        w = ms.Parameter(table)
+        optimizer = nn.LazyAdam([w], 0.1)
+        wrapped = ms.grad(lambda: ops.SparseGatherV2()(w, rows - 3, 0) ** 2, None, [w])
+        shifted = ms.grad(lambda: ops.EmbeddingLookup()(w, rows, 1) ** 2, None, [w])
+        for gradient in wrapped, shifted:
+            optimizer(gradient())
+        return w, *optimizer.moment1
+
+    assert_agree("LazyAdam", lazy_steps, normal(4, 2), ROWS, atol=1e-6)
+
 
 @isolated(**NO_FALLBACK)
 def test_dynamic_gru_needs_no_fallback():

@@ -308,7 +308,7 @@ def lars(
 def picked_rows(targets: _Tensors, rows: Tensor) -> Iterator[_Tensors]:
     """Give copies of the distinct `rows` of each target, and write them back afterwards."""
     tables = list(map(_core.stop_gradient, targets))
-    picked = [_core.take(table, rows, 0) for table in tables]
+    picked = [_core.gather(table, [rows], 0, False, False) for table in tables]
     yield picked
     for table, updated in zip(tables, picked, strict=True):
         _core.scatter_into(table, [rows], updated, 0, False, False, "assign")
