@@ -124,6 +124,7 @@ BORROWED = {
 INNER_OPS = "_grad_ops _inner_ops _mint_primitives _scalar_ops _sequence_ops"
 # module -> the one whose refusals it shares
 REFUSES_LIKE = {
+    "common.sparse_tensor": "common",
     "dataset.engine": "dataset",
     "nn.wrap.cell_wrapper": "nn",
     "nn.wrap.loss_scale": "nn",

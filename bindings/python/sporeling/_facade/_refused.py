@@ -197,8 +197,7 @@ REFUSED: dict[str, dict[str, str]] = {
             csr_softsign csr_sqrt csr_square csr_tan csr_tanh csr_tensor_get_dense_shape
             csr_tensor_get_indices csr_tensor_get_indptr csr_tensor_get_values csr_to_coo
             csr_to_dense dense_to_sparse_coo dense_to_sparse_csr make_coo_tensor make_csr_tensor
-            make_map_parameter make_row_tensor make_row_tensor_inner make_sparse_tensor
-            row_tensor_add row_tensor_get_dense_shape row_tensor_get_indices row_tensor_get_values
+            make_map_parameter make_sparse_tensor
         """,
         _GRAPH_RUNTIME: """
             CopyWithSlice DtypeToEnum GeSwitch GetNext J Merge Morph PyExecute Reusing SelectView

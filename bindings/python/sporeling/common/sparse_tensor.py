@@ -16,6 +16,7 @@ __all__ = ["RowTensor", "RowTensorInner"]
 
 _Function = Callable[[Tensor], Tensor]
 _Operator = Callable[[Tensor, Operand], Tensor]
+_OnRows = Callable[["RowTensor", Operand], Tensor]
 # The mark of a dense form that the rows do not describe
 _UNMATCHED = (-1, -1)
 
@@ -29,7 +30,7 @@ def _fact(name: str, of_rows: Callable[["RowTensor"], object]) -> property:
     )
 
 
-def _scaling(dense: _Operator) -> _Operator:
+def _scaling(dense: _Operator) -> _OnRows:
     def scale(self: "RowTensor", other: Operand) -> Tensor:
         is_one = isinstance(other, Tensor) and other.size == 1 and other.ndim <= self.ndim
         if not (is_one or isinstance(other, numbers.Real)):
@@ -39,7 +40,7 @@ def _scaling(dense: _Operator) -> _Operator:
     return scale
 
 
-def _summing(dense: _Operator, sign: _Function) -> _Operator:
+def _summing(dense: _Operator, sign: _Function) -> _OnRows:
     def add(self: "RowTensor", other: Operand) -> Tensor:
         if not isinstance(other, RowTensor) or other.shape != self.shape:
             return dense(self, other)
@@ -91,14 +92,17 @@ class RowTensor(Tensor):
         if row_tensor is not None:
             given = check.typed(self, "row_tensor", row_tensor, RowTensor)
             indices, values, shape = given.indices, given.values, given.shape
-        sizes = check.typed(self, "shape", dense_shape if shape is None else shape, tuple, list)
+        shape = dense_shape if shape is None else shape
+        if indices is None or values is None or shape is None:
+            raise TypeError(check.rule(self, "give 'indices', 'values' and 'shape'"))
+        sizes = check.typed(self, "shape", shape, tuple, list)
         self._dense_shape = tuple(check.integer(self, "each size", size) for size in sizes)
         self._indices = rows = check.typed(self, "indices", indices, Tensor)
-        self._values = held = check.typed(self, "values", values, Tensor)
+        self._values = check.typed(self, "values", values, Tensor)
         if not isinstance(rows.dtype, mstype.Int | mstype.UInt):
             raise TypeError(check.rule(self, f"'indices' must be integers, but got {rows.dtype}"))
-        if not sizes or rows.ndim != 1 or held.shape != (rows.size, *sizes[1:]):
-            found = f"indices {rows.shape}, values {held.shape} and shape {self._dense_shape}"
+        if not sizes or rows.ndim != 1 or values.shape != (rows.size, *sizes[1:]):
+            found = f"indices {rows.shape}, values {values.shape} and shape {self._dense_shape}"
             rule = f"'values' needs a row for each of a vector of indices, but got {found}"
             raise ValueError(check.rule(self, rule))
 
@@ -141,9 +145,9 @@ class RowTensor(Tensor):
             or self._exposed
             or _core.is_tracked(self)
         ):
-            held = _core.any(_core.unsqueeze(self != 0, -1), tuple(range(1, self.ndim + 1)), False)
-            _core.scatter_into(held, [self._indices], True, 0, False, False, "assign")
-            self._indices = _core.cast(_core.nonzero(held)[:, 0], self._indices.dtype)
+            kept = _core.any(_core.unsqueeze(self != 0, -1), tuple(range(1, self.ndim + 1)), False)
+            _core.scatter_into(kept, [self._indices], True, 0, False, False, "assign")
+            self._indices = _core.cast(_core.nonzero(kept)[:, 0], self._indices.dtype)
             self._values, self._is_merged = _core.take(self, self._indices, 0), True
             self._dense_shape, self._dense_mark = self.shape, (self._address, self._version)
         return self._indices, self._values
@@ -191,7 +195,8 @@ class RowTensor(Tensor):
 
     def copy(self) -> Tensor:
         """Return the same rows in new memory."""
-        return _made(*map(_core.clone, self._rows()), self._dense_shape, self._is_merged)
+        indices, values = map(_core.clone, self._rows())
+        return _made(indices, values, self._dense_shape, self._is_merged)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Tensor:
         return self.copy()

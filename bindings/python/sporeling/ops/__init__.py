@@ -141,6 +141,10 @@ from sporeling.ops.indexing._gather import (
 from sporeling.ops.indexing._ids import (
     EditDistance, MapUniform, NoRepeatNGram, RaggedRange, SubAndFilter, UpdateCache,
 )  # fmt: skip
+from sporeling.ops.indexing._row_tensors import (
+    make_row_tensor, make_row_tensor_inner, row_tensor_add, row_tensor_get_dense_shape,
+    row_tensor_get_indices, row_tensor_get_values,
+)  # fmt: skip
 from sporeling.ops.indexing._scatter import (
     IndexAdd, IndexFill, IndexPut, InplaceAdd, InplaceIndexAdd, InplaceSub, InplaceUpdate,
     InplaceUpdateV2, ScatterAdd, ScatterAddWithAxis, ScatterDiv, ScatterMax, ScatterMin, ScatterMul,
@@ -496,7 +500,8 @@ __all__ = [
     "log_matrix_determinant", "log_softmax", "log_uniform_candidate_sampler", "logaddexp",
     "logaddexp2", "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or",
     "logical_xor", "logit", "logsigmoid", "logspace", "logsumexp", "lp_pool1d", "lp_pool2d", "lrn",
-    "lstsq", "lt", "lu_solve", "lu_unpack", "make_dict", "make_list", "make_range", "make_slice",
+    "lstsq", "lt", "lu_solve", "lu_unpack", "make_dict", "make_list", "make_range",
+    "make_row_tensor", "make_row_tensor_inner", "make_slice",
     "make_tuple", "margin_ranking_loss", "masked_fill", "masked_select", "matmul",
     "matrix_band_part", "matrix_determinant", "matrix_diag", "matrix_diag_part", "matrix_exp",
     "matrix_norm", "matrix_power", "matrix_set_diag", "matrix_solve", "max", "max_pool2d",
@@ -515,7 +520,9 @@ __all__ = [
     "range", "rank", "ravel", "real", "reciprocal", "reduce_max", "reduce_mean", "reduce_min",
     "reduce_sum", "reduced_shape", "relu", "relu6", "remainder", "renorm", "repeat_elements",
     "repeat_interleave", "reshape", "reshape_", "reverse", "reverse_sequence", "rfft", "rfft2",
-    "rfftfreq", "rfftn", "rms_norm", "roll", "rot90", "round", "row_stack", "rrelu", "rsqrt",
+    "rfftfreq", "rfftn", "rms_norm", "roll", "rot90", "round", "row_stack", "row_tensor_add",
+    "row_tensor_get_dense_shape", "row_tensor_get_indices", "row_tensor_get_values", "rrelu",
+    "rsqrt",
     "same_type_shape", "scalar_add", "scalar_cast", "scalar_div", "scalar_eq", "scalar_floordiv",
     "scalar_ge", "scalar_gt", "scalar_le", "scalar_log", "scalar_lt", "scalar_max", "scalar_min",
     "scalar_mod", "scalar_mul", "scalar_ne", "scalar_pow", "scalar_sub", "scalar_to_array",

@@ -21,7 +21,6 @@ _Kind = str | type | mstype.Type
 _CLASSES: dict[str, Any] = {
     "Tensor": Tensor,
     "RowTensor": RowTensor,
-    "IndexedSlices": RowTensor,
     "Number": numbers.Number,
     "Bool": bool,
     "Int": numbers.Integral,
@@ -38,7 +37,7 @@ _CLASSES: dict[str, Any] = {
     "Cell": Callable,
 }
 # Types of values that do not exist here. Libraries register for them, and nothing matches.
-_ABSENT = ("SparseTensor", "COOTensor", "CSRTensor", "MapTensor")
+_ABSENT = ("SparseTensor", "COOTensor", "CSRTensor", "MapTensor", "IndexedSlices")
 
 
 def _class_for(kind: _Kind) -> type | tuple[()]:

@@ -84,7 +84,7 @@ def stop_gradient(value: _Value) -> _Value:
     >>> ms.grad(lambda x: x * ops.stop_gradient(x))(Tensor(3.0)).item()  # Not 6.
     3.0
     """
-    if type(value) is RowTensor:
+    if isinstance(value, RowTensor):
         return by_rows(stop_gradient, value)  # type: ignore[return-value]
     if isinstance(value, Tensor):
         return _core.sparing_alias(_core.stop_gradient(value))  # type: ignore[return-value]

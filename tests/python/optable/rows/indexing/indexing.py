@@ -104,6 +104,17 @@ def in_order(name, reduce, empty):
 
 ROWS = [
     Op(
+        [
+            "ops.row_tensor_add(ops.make_row_tensor(Tensor([2, 2]), x, y.shape), y)",
+            "ms.RowTensor(ops.row_tensor_get_indices(r := ops.make_row_tensor_inner("
+            "Tensor([2, 2]), x, y.shape)), ops.row_tensor_get_values(r), "
+            "ops.row_tensor_get_dense_shape(r)) + y",
+        ],
+        lambda x, y: y + np.pad(x.sum(0, keepdims=True), ((2, 0), (0, 0))),
+        x=(2, N),
+        y=(3, N),
+    ),
+    Op(
         ["P.SparseGatherV2()(x, i, 0)", "P.SparseGatherV2()(x, i - 4, -2)"],
         lambda x, i: x[i],
         x=(4, N),
