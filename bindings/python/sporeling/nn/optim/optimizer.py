@@ -348,7 +348,7 @@ class Optimizer(Cell):
             is_whole = len(places) == len(gradients)
             columns = whole if is_whole else [[c[i] for i in places] for c in whole]
             batches.append((columns, own_rate, own_decay, scale))
-        if self._sparse is _Sparse.DENSE or RowTensor not in map(type, gradients):
+        if RowTensor not in map(type, gradients) or self._sparse is _Sparse.DENSE:
             return batches
         _check_gradients(self, gradients, self.parameters)
         return [part for batch in batches for part in self._rows_apart(*batch)]
