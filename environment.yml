@@ -23,11 +23,16 @@ dependencies:
   - numpy
   - pip
   # Optional features of the package
+  - google-crc32c
   - ml_dtypes
+  - msgpack-python
   - pillow
   - protobuf
+  - regex
   - safetensors
+  - sentencepiece-python
   - tensorboardx
+  - tokenizers
   - tqdm
   - python-graphviz
   - mpich
@@ -40,7 +45,6 @@ dependencies:
   - scikit-learn
   - matplotlib-base
   - huggingface_hub
-  - tokenizers
   - nbclient
   - ipykernel
   - jupyterlab

@@ -27,8 +27,8 @@ PAGES = {
     "mint layers": "mint.nn mint.nn.functional",
     "Optimizers with groups": "experimental.optim experimental.optim.lr_scheduler mint.optim",
     "NumPy's functions": "numpy numpy.fft",
-    "Data": "dataset dataset.config dataset.debug",
-    "Transforms": "dataset.vision dataset.transforms",
+    "Data": "dataset dataset.config dataset.debug dataset.dataloader mindrecord",
+    "Transforms": "dataset.vision dataset.transforms dataset.text",
     "Transforms of 1.x": """
         dataset.vision.c_transforms dataset.vision.py_transforms dataset.transforms.c_transforms
         dataset.transforms.py_transforms

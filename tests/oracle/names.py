@@ -15,7 +15,8 @@ from sporeling._facade._refused import _Refusal
 NAMESPACES = """
     . Tensor ops nn nn.Cell mint mint.nn mint.nn.functional mint.linalg mint.special
     mint.optim numpy amp common.initializer experimental.optim experimental.optim.lr_scheduler
-    train train.Model communication dataset dataset.Dataset dataset.transforms dataset.vision
+    train train.Model communication mindrecord dataset dataset.Dataset dataset.text
+    dataset.dataloader dataset.transforms dataset.vision
 """.split()
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)

@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 import checkpoints
+import data_sources
 import explanations
 import names
 import table
@@ -20,7 +21,7 @@ from peer import Peer
 
 HERE = Path(__file__).parent
 PYTHON = HERE.parents[1] / ".peers/bin/python"
-PARTS = ("names", "table", "checkpoints", "real_weights")
+PARTS = ("names", "table", "checkpoints", "data_sources", "real_weights")
 
 
 def report(differences, explained):
@@ -72,6 +73,8 @@ def main():
         passed &= compare_with_mindspore(options)
     if "checkpoints" in options.parts:
         passed &= checkpoints.compare(PYTHON) == 0
+    if "data_sources" in options.parts:
+        passed &= data_sources.compare(PYTHON) == 0
     if "real_weights" in options.parts:
         passed &= subprocess.run([sys.executable, HERE / "real_weights.py"]).returncode == 0
     return 0 if passed else 1

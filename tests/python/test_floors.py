@@ -12,10 +12,10 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "bindings/python/sporeling"
 # From the bottom. Those on one floor do not import each other.
 FLOORS = [
-    "_core _extras _atomic log",
+    "_core _extras _atomic _damage log",
     "_arguments",
     "common",
-    "_autograd communication runtime scipy utils",
+    "_autograd communication mindrecord runtime scipy utils",
     "parallel",
     "context",
     "ops",

@@ -54,11 +54,13 @@ from sporeling.runtime import (
 if _TYPE_CHECKING:  # At run time the facade imports these on first use.
     from sporeling import (
         amp as amp, boost as boost, compat as compat, dataset as dataset,
-        experimental as experimental, log as log, mint as mint, notebook as notebook,
-        numpy as numpy, profiler as profiler, scipy as scipy, train as train, utils as utils,
+        experimental as experimental, log as log, mindrecord as mindrecord, mint as mint,
+        notebook as notebook, numpy as numpy, profiler as profiler, scipy as scipy, train as train,
+        utils as utils,
     )  # fmt: skip
     from sporeling.common import dtype
     from sporeling.log import get_level, get_log_config
+    from sporeling.mindrecord import FileReader, FileWriter, MindPage
     from sporeling.profiler import Profiler
     from sporeling.train import (
         F1, MAE, MSE, ROC, Accuracy, BackupAndRestore, Callback, CheckpointConfig, ConfusionMatrix,
@@ -77,21 +79,22 @@ __all__ = [
     "COMPATIBLE", "F1", "GRAPH_MODE", "LAX", "MAE", "MSE", "PYNATIVE_MODE", "ROC", "STRICT",
     "Accuracy", "BackupAndRestore", "Callback", "CheckpointConfig", "ConfusionMatrix",
     "ConfusionMatrixMetric", "ConvertModelUtils", "CosineSimilarity", "DatasetHelper", "Dice",
-    "DynamicLossScaleManager", "EarlyStopping", "Fbeta", "FixedLossScaleManager", "Generator",
-    "History", "Int", "JitConfig", "LambdaCallback", "LearningRateScheduler", "Loss", "LossMonitor",
-    "LossScaleManager", "Metric", "Model", "ModelCheckpoint", "ParallelMode", "Parameter",
-    "ParameterTuple", "Perplexity", "Precision", "Profiler", "Recall", "ReduceLROnPlateau",
-    "RowTensor", "RunContext", "SummaryCollector", "SummaryRecord", "Symbol", "Tensor",
-    "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
-    "TopKCategoricalAccuracy", "Type", "UntypedStorage", "async_ckpt_thread_status", "auc",
-    "bfloat16", "bool_", "build_searched_strategy", "build_train_network", "byte", "cdouble",
-    "cfloat", "complex64", "complex128", "connect_network_with_dataset", "constexpr", "data_sink",
-    "default_generator", "dispatch_threads_num", "double", "dtype", "dtype_to_nptype",
-    "dtype_to_pytype", "empty_cache", "enable_dynamic", "float16", "float32", "float64", "float_",
-    "from_dlpack", "from_numpy", "frombuffer", "get_algo_parameters", "get_auto_parallel_context",
-    "get_context", "get_current_device", "get_grad", "get_level", "get_log_config", "get_metric_fn",
-    "get_metrics", "get_num_threads", "get_py_obj_dtype", "get_rng_state", "get_seed", "grad",
-    "half", "initial_seed", "int8", "int16", "int32", "int64", "int_", "intc", "intp", "is_tensor",
+    "DynamicLossScaleManager", "EarlyStopping", "Fbeta", "FileReader", "FileWriter",
+    "FixedLossScaleManager", "Generator", "History", "Int", "JitConfig", "LambdaCallback",
+    "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "Metric", "MindPage",
+    "Model", "ModelCheckpoint", "ParallelMode", "Parameter", "ParameterTuple", "Perplexity",
+    "Precision", "Profiler", "Recall", "ReduceLROnPlateau", "RowTensor", "RunContext",
+    "SummaryCollector", "SummaryRecord", "Symbol", "Tensor", "TensorType", "TimeMonitor",
+    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "Type",
+    "UntypedStorage", "async_ckpt_thread_status", "auc", "bfloat16", "bool_",
+    "build_searched_strategy", "build_train_network", "byte", "cdouble", "cfloat", "complex64",
+    "complex128", "connect_network_with_dataset", "constexpr", "data_sink", "default_generator",
+    "dispatch_threads_num", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype", "empty_cache",
+    "enable_dynamic", "float16", "float32", "float64", "float_", "from_dlpack", "from_numpy",
+    "frombuffer", "get_algo_parameters", "get_auto_parallel_context", "get_context",
+    "get_current_device", "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_metrics",
+    "get_num_threads", "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "half",
+    "initial_seed", "int8", "int16", "int32", "int64", "int_", "intc", "intp", "is_tensor",
     "issubclass_", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline",
     "list_", "load_checkpoint", "load_param_into_net", "long", "manual_seed",
     "merge_sliced_parameter", "ms_class", "ms_function", "ms_memory_recycle", "mutable", "names",

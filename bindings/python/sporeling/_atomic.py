@@ -8,9 +8,13 @@ and treats its drafts alike.
 import contextlib
 import fcntl
 import os
+import shutil
 import stat
+import tempfile
 import time
+import weakref
 from collections.abc import Iterator
+from pathlib import Path
 from typing import BinaryIO
 
 _DRAFT = ".sporeling-draft."
@@ -28,7 +32,7 @@ def _remove_dead_drafts(folder: str, own_prefix: str) -> None:
                 fcntl.flock(draft, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 idle = time.time() - os.fstat(draft).st_mtime
                 if name.startswith(own_prefix) or idle > _IDLE_SECONDS:
-                    os.remove(path)
+                    (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
 
 
 def _new_draft(stem: str, mode: int) -> tuple[str, BinaryIO]:
@@ -42,6 +46,37 @@ def _new_draft(stem: str, mode: int) -> tuple[str, BinaryIO]:
         if os.path.exists(path):
             return path, os.fdopen(draft, "wb")
         os.close(draft)
+
+
+def _cleared_prefix(folder: str) -> str:
+    """Remove a folder's dead drafts, and return how the names of this host's begin."""
+    prefix = f"{_DRAFT}{os.uname().nodename}."
+    with contextlib.suppress(PermissionError):
+        _remove_dead_drafts(folder, prefix)
+    return prefix
+
+
+def _remove_folder(path: Path, lock: int, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(path, ignore_errors=True)
+    os.close(lock)
+
+
+class DraftFolder:
+    """A hidden folder for the drafts of several files, until `remove` or the end of this object."""
+
+    def __init__(self, parent: Path) -> None:
+        prefix = _cleared_prefix(str(parent))
+        while True:
+            self.path = Path(tempfile.mkdtemp(".tmp", prefix, parent))
+            # Another writer may remove it just before it is locked.
+            with contextlib.suppress(FileNotFoundError):
+                lock = os.open(self.path, os.O_RDONLY)
+                self.remove = weakref.finalize(self, _remove_folder, self.path, lock, os.getpid())
+                with contextlib.suppress(OSError):
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                if self.path.exists():
+                    return
 
 
 def _take_access(draft: int, old: os.stat_result) -> None:
@@ -65,10 +100,8 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     if old and not stat.S_ISREG(old.st_mode):
         error = IsADirectoryError if stat.S_ISDIR(old.st_mode) else OSError
         raise error(f"Cannot replace '{path}', because it is not a regular file.")
-    prefix = f"{_DRAFT}{os.uname().nodename}."
-    with contextlib.suppress(PermissionError):
-        _remove_dead_drafts(folder, prefix)
-    draft, file = _new_draft(os.path.join(folder, prefix), 0o600 if old else 0o666)
+    stem = os.path.join(folder, _cleared_prefix(folder))
+    draft, file = _new_draft(stem, 0o600 if old else 0o666)
     try:
         with file:
             if old:

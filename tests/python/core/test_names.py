@@ -29,11 +29,11 @@ from mindspore.nn.probability.bijector import Exp
 from mindspore.train.quant import quant
 import mindspore as ms
 assert ms.nn.probability.bijector.Exp is Exp and not hasattr(ms.train.quant, "other")
-ms.mindrecord.FileWriter.open_for_append("name")
+ms.rewrite.SymbolTree.create("net")
 """
     command = [sys.executable, "-c", f"import sporeling.compat as c; c.install(){source}"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert "NotImplementedError: 'FileWriter' is not provided" in done.stderr
+    assert "NotImplementedError: 'SymbolTree' is not provided" in done.stderr
 
 
 def test_ops_has_other_names_for_functions_of_mint():

@@ -190,7 +190,7 @@ def test_init_step_resumes_inside_a_later_epoch():
         (lambda: ragged().batch(2), RuntimeError, "column 'a' must agree in shape"),
         (lambda: ds.GeneratorDataset([(1, 2)], "a"), RuntimeError, "1 column names"),
         (lambda: ds.NumpySlicesDataset(([1], [1, 2])), ValueError, "shapes"),
-        (lambda: ds.MindDataset("x"), NotImplementedError, "GeneratorDataset"),
+        (lambda: ds.SVHNDataset("x"), NotImplementedError, "GeneratorDataset"),
     ],
 )
 def test_mistakes_are_named(make, error, words):

@@ -1,6 +1,6 @@
 """MindSpore's deeper module paths and second homes for names, all of which lead to ours."""
 
-_IN_ENGINE = "datasets_user_defined datasets_vision iterators samplers"
+_IN_ENGINE = "datasets_text datasets_user_defined datasets_vision iterators samplers"
 # module -> its other paths, parents first
 ALIASES = {
     "common.dtype": "dtype",
@@ -78,9 +78,17 @@ ALIASES = {
     "dataset.transforms.transforms": "dataset.transforms.c_transforms",
     "dataset.vision.py_transforms": "dataset.transforms.vision.py_transforms",
     "dataset": "dataset.core",
-    "dataset.engine": "dataset.engine.datasets dataset.datasets",
+    "dataset.engine": """
+        dataset.engine.datasets dataset.engine.datasets_standard_format dataset.datasets
+    """,
     **{f"dataset.engine.{name}": f"dataset.{name}" for name in _IN_ENGINE.split()},
     "dataset.debug": "dataset.debug.debug_hook dataset.debug.pre_defined_hook",
+    "mindrecord": "mindrecord.common mindrecord.common.exceptions mindrecord.mindpage",
+    "dataset.text": "dataset.text.transforms",
+    "dataset.dataloader": """
+        dataset.dataloader.dataloader dataset.dataloader.dataset dataset.dataloader.distributed
+        dataset.dataloader.sampler
+    """,
     "dataset.config": "dataset.core.config",
 }
 
@@ -105,10 +113,11 @@ EXTENDED = {
 
 # The packages that are imported on first use
 LAZY = """
-    amp boost compat dataset experimental log mint notebook numpy profiler scipy train utils
+    amp boost compat dataset experimental log mindrecord mint notebook numpy profiler scipy train
+    utils
 """.split()
 # module -> those that hold what its `__all__` lists and it has not imported, to keep that quick
-DEFERRED = {"sporeling": "train profiler log", "nn": "nn.metrics"}
+DEFERRED = {"sporeling": "train profiler log mindrecord", "nn": "nn.metrics"}
 # (module, a module built on it) -> names of the second that MindSpore has in the first too
 BORROWED = {
     ("common", "_autograd.compiling"): """
@@ -119,6 +128,9 @@ BORROWED = {
     ("common.tensor", "common.sparse_tensor"): "RowTensor",
     ("common", "context"): "set_recursion_limit",
     ("common", "runtime"): "ms_memory_recycle",
+    ("dataset.engine.datasets_vision", "dataset.engine"): """
+        CelebADataset CocoDataset FakeImageDataset ManifestDataset RandomDataset VOCDataset
+    """,
 }
 # `auto_generate` and the public modules of primitives hold many of these too.
 INNER_OPS = "_grad_ops _inner_ops _mint_primitives _scalar_ops _sequence_ops"

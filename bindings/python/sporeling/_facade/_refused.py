@@ -90,10 +90,10 @@ _VISION = {
     ),
 }
 _RECORDS = {
-    "keep the data in its own files, and read it through a GeneratorDataset": """
-        Cifar10ToMR Cifar100ToMR CsvToMR FileReader FileWriter ImageNetToMR MindPage MnistToMR
-        TFRecordToMR set_dec_mode set_enc_key set_enc_mode
-    """,
+    "read the data with its own source, and write it with `Dataset.save` or a FileWriter": (
+        "Cifar10ToMR Cifar100ToMR CsvToMR ImageNetToMR MnistToMR TFRecordToMR"
+    ),
+    "MindRecord files are not encrypted": "set_dec_mode set_enc_key set_enc_mode",
 }
 _EVEN_EXCHANGES = "exchanges are blocking, and every rank's part has the same shape"
 
@@ -127,26 +127,21 @@ REFUSED: dict[str, dict[str, str]] = {
     },
     "sporeling.dataset": {
         "read such files in Python, through a GeneratorDataset": """
-            AGNewsDataset AmazonReviewDataset CLUEDataset CMUArcticDataset CSVDataset
-            Caltech101Dataset Caltech256Dataset CelebADataset CityscapesDataset CoNLL2000Dataset
-            CocoDataset DBpediaDataset DIV2KDataset EMnistDataset EnWik9Dataset FlickrDataset
-            Flowers102Dataset Food101Dataset GTZANDataset GraphData IMDBDataset IWSLT2016Dataset
-            IWSLT2017Dataset KITTIDataset LFWDataset LJSpeechDataset LSUNDataset LibriTTSDataset
-            ManifestDataset MindDataset Multi30kDataset OBSMindDataset OmniglotDataset
-            PennTreebankDataset PhotoTourDataset Places365Dataset QMnistDataset RenderedSST2Dataset
-            SBDataset SBUDataset SQuADDataset SST2Dataset STL10Dataset SUN397Dataset SVHNDataset
-            Schema SemeionDataset SogouNewsDataset SpeechCommandsDataset TFRecordDataset
-            TedliumDataset TextFileDataset UDPOSDataset USPSDataset VOCDataset WIDERFaceDataset
-            WikiTextDataset YahooAnswersDataset YelpReviewDataset YesNoDataset
+            AGNewsDataset AmazonReviewDataset CLUEDataset CMUArcticDataset Caltech101Dataset
+            Caltech256Dataset CityscapesDataset CoNLL2000Dataset DBpediaDataset DIV2KDataset
+            EMnistDataset EnWik9Dataset FlickrDataset Flowers102Dataset Food101Dataset GTZANDataset
+            GraphData IMDBDataset IWSLT2016Dataset IWSLT2017Dataset KITTIDataset LFWDataset
+            LJSpeechDataset LSUNDataset LibriTTSDataset Multi30kDataset OBSMindDataset
+            OmniglotDataset PennTreebankDataset PhotoTourDataset Places365Dataset QMnistDataset
+            RenderedSST2Dataset SBDataset SBUDataset SQuADDataset SST2Dataset STL10Dataset
+            SUN397Dataset SVHNDataset SemeionDataset SogouNewsDataset SpeechCommandsDataset
+            TedliumDataset UDPOSDataset USPSDataset WIDERFaceDataset WikiTextDataset
+            YahooAnswersDataset YelpReviewDataset YesNoDataset
         """,
-        "give random arrays to a NumpySlicesDataset": "FakeImageDataset RandomDataset",
     },
     "sporeling.dataset.text": {
-        "tokenize in Python, inside a GeneratorDataset or `map`": """
-            BasicTokenizer BertTokenizer JiebaTokenizer Lookup PythonTokenizer
-            SentencePieceTokenizer SentencePieceVocab TruncateSequencePair Vocab WhitespaceTokenizer
-            WordpieceTokenizer
-        """,
+        "give `jieba.lcut` to a PythonTokenizer": "JiebaMode JiebaTokenizer",
+        "clean the text with RegexReplace": "FilterWikipediaXML",
     },
     "sporeling.dataset.vision": _VISION,
     "sporeling.dataset.vision.py_transforms": _VISION,

@@ -1,14 +1,22 @@
 """Datasets, samplers and iterators."""
 
 from sporeling.dataset import config
+from sporeling.dataset._formats.columns import Schema
+from sporeling.dataset.engine._annotated_images import (
+    CelebADataset, CocoDataset, ManifestDataset, VOCDataset,
+)  # fmt: skip
 from sporeling.dataset.engine._base import (
     BatchDataset, BucketBatchByLengthDataset, ConcatDataset, Dataset, FilterDataset, MapDataset,
     PaddedBatchDataset, ProjectDataset, RenameDataset, RepeatDataset, ShuffleDataset, SkipDataset,
     Subset, SyncWaitDataset, TakeDataset, ZipDataset,
 )  # fmt: skip
 from sporeling.dataset.engine._batching import BatchInfo
+from sporeling.dataset.engine._made_up import FakeImageDataset, RandomDataset
+from sporeling.dataset.engine._mind_dataset import MindDataset
 from sporeling.dataset.engine._source import MappableDataset
+from sporeling.dataset.engine._tfrecord_dataset import TFRecordDataset
 from sporeling.dataset.engine.cache_client import DatasetCache
+from sporeling.dataset.engine.datasets_text import CSVDataset, TextFileDataset
 from sporeling.dataset.engine.datasets_user_defined import (
     GeneratorDataset, NumpySlicesDataset, PaddedDataset,
 )  # fmt: skip
@@ -22,16 +30,22 @@ from sporeling.dataset.engine.samplers import (
     SubsetRandomSampler, SubsetSampler, WeightedRandomSampler,
 )  # fmt: skip
 
+# Libraries name these bases of MindSpore's sources. Here every dataset has all the methods.
+AudioBaseDataset = TextBaseDataset = UnionBaseDataset = VisionBaseDataset = Dataset
+SourceDataset = MappableDataset
 
 __all__ = [
-    "BatchDataset", "BatchInfo", "BucketBatchByLengthDataset", "Cifar10Dataset", "Cifar100Dataset",
-    "ConcatDataset", "Dataset", "DatasetCache", "DictIterator", "DistributedSampler",
-    "FashionMnistDataset", "FilterDataset", "GeneratorDataset", "ImageFolderDataset", "IterSampler",
-    "KMnistDataset", "MapDataset", "MappableDataset", "MnistDataset", "NumpySlicesDataset",
-    "PKSampler", "PaddedBatchDataset", "PaddedDataset", "ProjectDataset", "RandomSampler",
-    "RenameDataset", "RepeatDataset", "Sampler", "SequentialSampler", "Shuffle", "ShuffleDataset",
-    "SkipDataset", "Subset", "SubsetRandomSampler", "SubsetSampler", "SyncWaitDataset",
-    "TakeDataset", "TupleIterator", "WeightedRandomSampler", "ZipDataset", "config", "zip",
+    "AudioBaseDataset", "BatchDataset", "BatchInfo", "BucketBatchByLengthDataset", "CSVDataset",
+    "CelebADataset", "Cifar10Dataset", "Cifar100Dataset", "CocoDataset", "ConcatDataset", "Dataset",
+    "DatasetCache", "DictIterator", "DistributedSampler", "FakeImageDataset", "FashionMnistDataset",
+    "FilterDataset", "GeneratorDataset", "ImageFolderDataset", "IterSampler", "KMnistDataset",
+    "ManifestDataset", "MapDataset", "MappableDataset", "MindDataset", "MnistDataset",
+    "NumpySlicesDataset", "PKSampler", "PaddedBatchDataset", "PaddedDataset", "ProjectDataset",
+    "RandomDataset", "RandomSampler", "RenameDataset", "RepeatDataset", "Sampler", "Schema",
+    "SequentialSampler", "Shuffle", "ShuffleDataset", "SkipDataset", "SourceDataset", "Subset",
+    "SubsetRandomSampler", "SubsetSampler", "SyncWaitDataset", "TFRecordDataset", "TakeDataset",
+    "TextBaseDataset", "TextFileDataset", "TupleIterator", "UnionBaseDataset", "VOCDataset",
+    "VisionBaseDataset", "WeightedRandomSampler", "ZipDataset", "config", "zip",
 ]  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,10 +11,11 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset import config
-from sporeling.dataset.engine import _batching, _map_modes, _selecting, _syncing
+from sporeling.dataset.engine import _batching, _map_modes, _saving, _selecting, _syncing
 from sporeling.dataset.engine._batching import BatchInfo, PadInfo
 from sporeling.dataset.engine._stage import Names, Stage
 from sporeling.dataset.engine.iterators import DictIterator, TupleIterator
+from sporeling.dataset.text.utils import SentencePieceModel, SentencePieceVocab, Vocab
 from sporeling.dataset.transforms._base import Operation, Operations
 
 
@@ -282,6 +284,44 @@ class Dataset(Stage):
         """Make every `sync_wait` of the pipeline let all rows pass."""
         for stage in _syncing.conditions(self).values():
             stage.enabled = False
+
+    def save(
+        self, file_name: str | os.PathLike[str], num_files: int = 1, file_type: str = "mindrecord"
+    ) -> None:
+        """Write one epoch as MindRecord, dealt out row by row to `num_files` files.
+
+        Numbers are widened to int32, int64, float32 or float64, and the rows of a column may differ
+        in their first size only. Nothing is written unless all rows fit.
+
+        >>> dataset.NumpySlicesDataset({"x": np.float32([[1, 2], [3, 4]])}).save("rows")
+        >>> dataset.MindDataset("rows").batch(2).output_shapes()
+        [[2, 2]]
+        """
+        check.one_of("save", "file_type", file_type, ["mindrecord"])
+        _saving.save(self, file_name, check.integer("save", "num_files", num_files, 1, 1000))
+
+    def build_vocab(
+        self,
+        columns: Names | None,
+        freq_range: tuple[int | None, int | None] | None,
+        top_k: int | None,
+        special_tokens: list[str] | None,
+        special_first: bool,
+    ) -> Vocab:
+        """Do as `text.Vocab.from_dataset`."""
+        return Vocab.from_dataset(self, columns, freq_range, top_k, special_tokens, special_first)
+
+    def build_sentencepiece_vocab(
+        self,
+        columns: list[str],
+        vocab_size: int,
+        character_coverage: float,
+        model_type: SentencePieceModel,
+        params: dict[str, str],
+    ) -> SentencePieceVocab:
+        """Do as `text.SentencePieceVocab.from_dataset`."""
+        options = vocab_size, character_coverage, model_type, params
+        return SentencePieceVocab.from_dataset(self, columns, *options)
 
     def output_shapes(self, estimate: bool = False) -> list[list[Any]]:
         """Return the first row's shapes. With `estimate`, sizes that vary in ten rows are None."""

@@ -1,4 +1,4 @@
-"""Finding and reading the files of MNIST and CIFAR."""
+"""Finding the files of datasets, and reading those of MNIST and CIFAR."""
 
 import contextlib
 import gzip
@@ -13,12 +13,25 @@ from typing import BinaryIO, cast
 
 import numpy as np
 
+from sporeling import _arguments as check
+from sporeling._damage import damaged
+
 MAX_FILE_BYTES = 1 << 30
 
 
-def damaged(path: Path, problem: object) -> RuntimeError:
-    """Make the error for a file that cannot be what its name says."""
-    return RuntimeError(f"The dataset file '{path}' is damaged or of another kind: {problem}.")
+def existing_folder(owner: object, dataset_dir: str | os.PathLike[str]) -> Path:
+    """Accept a `dataset_dir` argument."""
+    folder = Path(check.typed(owner, "dataset_dir", dataset_dir, str, os.PathLike)).absolute()
+    if not folder.is_dir():
+        raise ValueError(check.rule(owner, f"'{dataset_dir}' does not exist or is not a folder"))
+    return folder
+
+
+def existing_file(owner: object, argument: str, name: str | os.PathLike[str]) -> Path:
+    """Accept an argument that names a file."""
+    if not (path := Path(check.typed(owner, argument, name, str, os.PathLike))).is_file():
+        raise ValueError(check.rule(owner, f"'{name}' does not exist or is not a file"))
+    return path.absolute()
 
 
 def is_hidden(name: str) -> bool:

@@ -3,10 +3,16 @@
 import os
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from sporeling import _arguments as check
+from sporeling.dataset._blocks import FileBytes
+from sporeling.dataset._workers import reported
 from sporeling.dataset.engine._files import entries, is_hidden
+from sporeling.dataset.vision import Decode
 
 # Pictures that `Decode` cannot read are listed too, so that they are refused and not passed over.
 _SUFFIXES = tuple(
@@ -23,9 +29,9 @@ _SIGNATURE = re.compile(
 )
 
 
-def warn(rule: str) -> None:
+def warn(rule: str, owner: object = "ImageFolderDataset") -> None:
     """Tell the user of something in the folder that is left out."""
-    warnings.warn(check.rule("ImageFolderDataset", rule), stacklevel=1)
+    warnings.warn(check.rule(owner, rule), stacklevel=1)
 
 
 def _begins_as_picture(path: Path) -> bool:
@@ -35,7 +41,8 @@ def _begins_as_picture(path: Path) -> bool:
         return bool(_SIGNATURE.match(file.read(256)))
 
 
-def _is_chosen(path: Path, suffixes: tuple[str, ...]) -> bool:
+def is_chosen(path: Path, suffixes: tuple[str, ...]) -> bool:
+    """Tell whether a file has one of `suffixes` or, if there are none, is a picture."""
     named = path.name.lower().endswith(suffixes or _SUFFIXES)
     return named or (not suffixes and _begins_as_picture(path))
 
@@ -61,9 +68,9 @@ def _pictures_and_folders(folder: Path, suffixes: tuple[str, ...]) -> tuple[list
     for path in entries(folder):
         if path.is_dir():
             folders.append(path)
-        elif _is_chosen(path, suffixes):
+        elif is_chosen(path, suffixes):
             pictures.append(path)
-    if hidden := [p for p in _hidden(folder) if _begins_as_picture(p) and _is_chosen(p, suffixes)]:
+    if hidden := [p for p in _hidden(folder) if _begins_as_picture(p) and is_chosen(p, suffixes)]:
         warn(f"hidden images, such as '{hidden[0]}', are not read")
     return pictures, folders
 
@@ -92,3 +99,14 @@ def class_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
                 seen.add(target)
                 waiting.append(path)
     return found
+
+
+def read_image(
+    source: object, path: str, decode: bool, decrypt: Callable[[str], bytes] | None
+) -> np.ndarray:
+    """Return a file's bytes, or its pixels with `decode`."""
+    with reported(type(source).__name__, [FileBytes.named(np.empty(0), path)]):
+        data = decrypt(path) if decrypt else Path(path).read_bytes()
+        if decode:
+            return Decode()(data)
+        return FileBytes.named(np.frombuffer(bytearray(data), np.uint8), path)

@@ -31,6 +31,10 @@ class MappableDataset(Dataset):
     def _labels(self) -> np.ndarray | None:
         return None
 
+    def _file_bounds(self) -> np.ndarray | None:
+        """Return the first row of each file and the end of the last, for a source of records."""
+        return None
+
     def _names(self) -> list[str]:
         return self.column_names
 
@@ -53,6 +57,7 @@ class MappableDataset(Dataset):
             self._labels(),
             np.random.default_rng(_random.key(seed, epoch, 0, _random.SAMPLER)),
             np.random.default_rng(_random.key(common_seed, epoch, 0, _random.SAMPLER)),
+            self._file_bounds(),
         )
         return self.sampler._sample(draw, self._part)
 

@@ -48,6 +48,8 @@ class Stage:
     _shuffles = False
     # Whether its rows wait for the reader, so that no later stage may take any ahead of time
     _holds_back = False
+    # What it has read from its files, which a pickle leaves out
+    _rebuilt: tuple[str, ...] = ()
 
     def __init__(self, *children: Stage) -> None:
         self.children = list(children)
@@ -59,7 +61,8 @@ class Stage:
 
     def __getstate__(self) -> dict[str, Any]:
         # As plain values, so that a pickle names no private class.
-        return vars(self) | {"_job": self._job and vars(self._job)}
+        kept = {name: value for name, value in vars(self).items() if name not in self._rebuilt}
+        return kept | {"_job": self._job and vars(self._job)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -14,6 +14,7 @@ from sporeling.common.dtype import Type, dtype_to_nptype
 from sporeling.common.tensor import Tensor
 from sporeling.dataset import _blocks, _random
 from sporeling.dataset._blocks import Block, Row, Wanted, runs_once
+from sporeling.dataset._formats.columns import Schema, as_schema
 from sporeling.dataset._workers import WATCHED_ROWS, Job, Pace, Run, Task, reported
 from sporeling.dataset.engine._base import Dataset
 from sporeling.dataset.engine._batching import stack
@@ -52,7 +53,7 @@ class GeneratorDataset(MappableDataset):
         source: _Indexable | Iterable[object] | Callable[[], Iterable[object]],
         column_names: Names | None = None,
         column_types: Sequence[Type] | None = None,
-        schema: None = None,
+        schema: Schema | str | None = None,
         num_samples: int | None = None,
         num_parallel_workers: int | None = 1,
         shuffle: bool | Shuffle | None = None,
@@ -64,9 +65,10 @@ class GeneratorDataset(MappableDataset):
         batch_sampler: Iterable[Sequence[int]] | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
     ) -> None:
-        check.unset(self, schema=schema)
         if column_names is None:
-            raise ValueError(check.rule(self, "'column_names' must be given"))
+            if schema is None:
+                raise ValueError(check.rule(self, "'column_names' or 'schema' must be given"))
+            column_names = list(as_schema(schema)._columns)
         self._indexed = hasattr(source, "__getitem__") and isinstance(source, Sized)
         if not (callable(source) or isinstance(source, Iterable) or hasattr(source, "__getitem__")):
             raise TypeError(

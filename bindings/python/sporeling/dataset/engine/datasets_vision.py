@@ -10,26 +10,19 @@ from typing import ClassVar
 import numpy as np
 
 from sporeling import _arguments as check
-from sporeling.dataset._blocks import Block, FileBytes
-from sporeling.dataset._workers import Job, Task, reported
+from sporeling._damage import damaged
+from sporeling.dataset._blocks import Block
+from sporeling.dataset._workers import Job, Task
 from sporeling.dataset.engine import _files, _image_folders
 from sporeling.dataset.engine._source import ArraySource, MappableDataset
 from sporeling.dataset.engine._stage import worker_count
 from sporeling.dataset.engine.cache_client import DatasetCache, accept_cache
 from sporeling.dataset.engine.samplers import Indices, Shuffle, select_sampler
-from sporeling.dataset.vision import Decode
 
 __all__ = [
     "Cifar10Dataset", "Cifar100Dataset", "FashionMnistDataset", "ImageFolderDataset",
     "KMnistDataset", "MnistDataset",
 ]  # fmt: skip
-
-
-def _folder(owner: object, dataset_dir: str | os.PathLike[str]) -> Path:
-    folder = Path(check.typed(owner, "dataset_dir", dataset_dir, str, os.PathLike)).absolute()
-    if not folder.is_dir():
-        raise ValueError(check.rule(owner, f"'{dataset_dir}' does not exist or is not a folder"))
-    return folder
 
 
 class _PackedImages(ArraySource):
@@ -58,7 +51,7 @@ class _PackedImages(ArraySource):
         worker_count(self, num_parallel_workers)
         chosen = select_sampler(num_samples, sampler, shuffle, num_shards, shard_id)
         super().__init__(list(self._columns), chosen)
-        self._folder, self.dataset_dir = _folder(self, dataset_dir), dataset_dir
+        self._folder, self.dataset_dir = _files.existing_folder(self, dataset_dir), dataset_dir
         self.usage = check.one_of(self, "usage", usage or "all", ["train", "test", "all"])
         self._needs_both = usage == "all"
 
@@ -87,7 +80,7 @@ class _PackedImages(ArraySource):
         images, *labels = zip(*map(self._read_file, paths), strict=True)
         for path, part in zip(paths, images, strict=True):
             if part.shape[1:] != images[0].shape[1:]:
-                raise _files.damaged(path, f"its images differ in size from those of '{paths[0]}'")
+                raise damaged(path, f"its images differ in size from those of '{paths[0]}'")
         joined = np.ascontiguousarray(np.concatenate(images) if len(images) > 1 else images[0])
         return [joined, *(np.concatenate(parts).astype(np.uint32) for parts in labels)]
 
@@ -131,7 +124,7 @@ class MnistDataset(_PackedImages):
             raise self._lacks(f"{name}-idx1-ubyte", path)
         images, labels = _files.read_idx(path, 3), _files.read_idx(found[0], 1)
         if len(images) != len(labels):
-            raise _files.damaged(found[0], f"it has {len(labels)} labels for {len(images)} images")
+            raise damaged(found[0], f"it has {len(labels)} labels for {len(images)} images")
         return [images[..., None], labels]
 
 
@@ -231,7 +224,7 @@ class ImageFolderDataset(MappableDataset):
             select_sampler(num_samples, sampler, shuffle, num_shards, shard_id),
             Job(self._read, worker_count(self, num_parallel_workers), built_in=decrypt is None),
         )
-        self._folder, self.dataset_dir = _folder(self, dataset_dir), dataset_dir
+        self._folder, self.dataset_dir = _files.existing_folder(self, dataset_dir), dataset_dir
         self.extensions = check.typed(self, "extensions", extensions or [], list, tuple)
         self.class_indexing = check.typed(self, "class_indexing", class_indexing or {}, dict)
         self.decode = check.typed(self, "decode", decode, bool)
@@ -272,11 +265,7 @@ class ImageFolderDataset(MappableDataset):
 
     def _read(self, task: Task) -> Block:
         (paths, labels), (indices,) = self._listing, task.block
-        return [[self._image(paths[index]) for index in indices], labels[indices]]
-
-    def _image(self, path: str) -> np.ndarray:
-        with reported("ImageFolderDataset", [FileBytes.named(np.empty(0), path)]):
-            data = self.decrypt(path) if self.decrypt else Path(path).read_bytes()
-            if self.decode:
-                return Decode()(data)
-            return FileBytes.named(np.frombuffer(bytearray(data), np.uint8), path)
+        images = [
+            _image_folders.read_image(self, paths[i], self.decode, self.decrypt) for i in indices
+        ]
+        return [images, labels[indices]]

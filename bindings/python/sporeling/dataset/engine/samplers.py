@@ -21,7 +21,10 @@ Indices = Iterable[SupportsIndex]
 
 
 class Shuffle(str, enum.Enum):
-    """How to shuffle. Every mode but FALSE shuffles all the rows."""
+    """How to shuffle. Every mode but FALSE shuffles all the rows, except in files of records.
+
+    There FILES shuffles only the order of the files, and INFILE only the rows within each.
+    """
 
     FALSE = "false"
     ADAPTIVE = "adaptive"
@@ -40,6 +43,17 @@ class _Draw:
     random: np.random.Generator
     # The same in every process, with or without a seed.
     common_random: np.random.Generator
+    # For a source of records, the first row of each file and the end of the last
+    file_bounds: np.ndarray | None = None
+
+    def by_file(self, mode: bool | Shuffle, random: np.random.Generator) -> np.ndarray | None:
+        """Shuffle the files or the rows within each, if that is what `mode` means here."""
+        if self.file_bounds is None or mode not in (Shuffle.FILES, Shuffle.INFILE):
+            return None
+        files = np.split(np.arange(self.rows), self.file_bounds[1:-1])
+        if mode == Shuffle.INFILE:
+            return np.concatenate([random.permutation(rows) for rows in files])
+        return np.concatenate([files[i] for i in random.permutation(len(files))])
 
 
 def _is_on(owner: object, shuffle: bool | Shuffle) -> bool:
@@ -61,6 +75,7 @@ class Sampler:
     dataset_size = 0
     num_samples: int | None = None
     child_sampler: "Sampler | None" = None
+    _mode: bool | Shuffle = True
 
     def __init__(self, num_samples: int | None = None) -> None:
         if num_samples is not None:
@@ -102,7 +117,7 @@ class Sampler:
             pool = self.child_sampler._sample(draw, pool)
         if pool is not None:
             labels = None if draw.labels is None else draw.labels[pool]
-            draw = replace(draw, rows=len(pool), labels=labels)
+            draw = replace(draw, rows=len(pool), labels=labels, file_bounds=None)
         indices = self._choose(draw)[: self.num_samples or None]
         if len(wrong := indices[(indices < 0) | (indices >= draw.rows)]):
             raise RuntimeError(
@@ -144,15 +159,17 @@ class RandomSampler(Sampler):
         self,
         replacement: bool = False,
         num_samples: int | None = None,
-        shuffle: Shuffle = Shuffle.GLOBAL,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
     ) -> None:
         super().__init__(num_samples)
         self.replacement = check.typed(self, "replacement", replacement, bool)
-        self.shuffle = _is_on(self, shuffle)
+        self.shuffle, self._mode = _is_on(self, shuffle), shuffle
 
     def _choose(self, draw: _Draw) -> np.ndarray:
         if not self.shuffle:
             return np.arange(draw.rows)
+        if not self.replacement and (order := draw.by_file(self._mode, draw.random)) is not None:
+            return order
         return draw.random.choice(draw.rows, draw.rows, self.replacement)
 
 
@@ -209,18 +226,21 @@ class DistributedSampler(Sampler):
     [1, 3, 0]
     """
 
+    # Whether a shard is a run of rows, as in sources that MindSpore reads in order
+    _by_block = False
+
     def __init__(
         self,
         num_shards: int,
         shard_id: int,
-        shuffle: bool = True,
+        shuffle: bool | Shuffle = True,
         num_samples: int | None = None,
         offset: int = -1,
     ) -> None:
         super().__init__(num_samples)
         self.num_shards = check.integer(self, "num_shards", num_shards, 1)
         self.shard_id = check.integer(self, "shard_id", shard_id, 0, num_shards - 1)
-        self.shuffle = _is_on(self, shuffle)
+        self.shuffle, self._mode = _is_on(self, shuffle), shuffle
         self.offset = check.integer(self, "offset", offset, -1, num_shards)
 
     def set_offset(self, offset: int) -> "DistributedSampler":
@@ -229,15 +249,28 @@ class DistributedSampler(Sampler):
         return self
 
     def _choose(self, draw: _Draw) -> np.ndarray:
-        order = draw.common_random.permutation(draw.rows) if self.shuffle else np.arange(draw.rows)
+        if not self.shuffle:
+            order: np.ndarray | None = np.arange(draw.rows)
+        else:
+            order = draw.by_file(self._mode, draw.common_random)
+        if order is None:
+            order = draw.common_random.permutation(draw.rows)
         if self.offset >= 0:
             return order[(self.shard_id - self.offset) % self.num_shards :: self.num_shards]
         filled = np.resize(order, draw.rows + -draw.rows % self.num_shards)
+        if self._by_block:
+            return filled.reshape(self.num_shards, -1)[self.shard_id]
         return filled[self.shard_id :: self.num_shards]
 
 
 class PKSampler(Sampler):
-    """Reads `num_val` rows of each class, from a source that has labels."""
+    """Reads `num_val` rows of each class, from a source that has labels.
+
+    In a `MindDataset` the classes are the values of `class_column`, in their order as text, and
+    without `shuffle` the rows are the first of each.
+    """
+
+    class_column = "label"
 
     def __init__(
         self,
@@ -249,18 +282,19 @@ class PKSampler(Sampler):
     ) -> None:
         super().__init__(num_samples)
         check.unset(self, num_class=num_class)
-        check.one_of(self, "class_column", class_column, ["label"])
+        self.class_column = check.typed(self, "class_column", class_column, str)
         self.num_val = check.integer(self, "num_val", num_val, 1)
         self.shuffle = _is_on(self, shuffle)
 
     def _choose(self, draw: _Draw) -> np.ndarray:
         if draw.labels is None:
-            raise RuntimeError(check.rule(self, "the source must be an image dataset with labels"))
-        classes = np.unique(draw.labels)
-        members = [
-            np.flatnonzero(draw.labels == label)
-            for label in (draw.random.permutation(classes) if self.shuffle else classes)
-        ]
+            raise RuntimeError(check.rule(self, "the source must have labels"))
+        order = np.argsort(draw.labels, kind="stable")
+        members = np.split(order, np.unique(draw.labels[order], return_index=True)[1][1:])
+        if self.shuffle:
+            members = [members[i] for i in draw.random.permutation(len(members))]
+        if draw.labels.dtype.kind == "U" and not self.shuffle:
+            return np.concatenate([np.resize(rows, self.num_val) for rows in members])
         return np.concatenate(
             [draw.random.choice(rows, self.num_val, len(rows) < self.num_val) for rows in members]
         )
@@ -272,15 +306,21 @@ def select_sampler(
     shuffle: bool | Shuffle | None,
     num_shards: int | None,
     shard_id: int | None,
+    by_block: bool = False,
 ) -> Sampler:
     """Turn the sampling arguments of a source into one sampler."""
     if (num_shards is None) != (shard_id is None):
         raise ValueError(check.rule("Dataset", "'num_shards' and 'shard_id' go together"))
     if input_sampler is None:
-        shuffle = shuffle is None or _is_on("Dataset", shuffle)
+        shuffle = True if shuffle is None else shuffle
+        is_on = _is_on("Dataset", shuffle)
         if num_shards is not None and shard_id is not None:
-            return DistributedSampler(num_shards, shard_id, shuffle, num_samples)
-        return RandomSampler(False, num_samples) if shuffle else SequentialSampler(0, num_samples)
+            sampler = DistributedSampler(num_shards, shard_id, shuffle, num_samples)
+            sampler._by_block = by_block
+            return sampler
+        if is_on:
+            return RandomSampler(False, num_samples, shuffle)
+        return SequentialSampler(0, num_samples)
     if num_shards is not None or (isinstance(input_sampler, Sampler) and num_samples is not None):
         raise ValueError(
             check.rule("Dataset", "'sampler' excludes 'num_samples', 'num_shards' and 'shard_id'")

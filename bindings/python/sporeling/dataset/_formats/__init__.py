@@ -1,0 +1,1 @@
+"""What the files of datasets hold, apart from any pipeline."""
