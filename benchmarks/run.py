@@ -7,6 +7,7 @@ import os
 import re
 from pathlib import Path
 
+import records
 import reports
 from harness import PEERS_PYTHON, PYTORCHES, RUNTIMES, Harness
 
@@ -17,6 +18,7 @@ REPORTS = {
     "memory": (reports.memory, ("sporeling", *PYTORCHES)),
     "imports": (reports.imports, ("sporeling", "pytorch", "mindspore", "numpy")),
     "scaling": (reports.scaling, ("sporeling",)),
+    "records": (records.records, ("sporeling", "mindspore")),
     "ops": (reports.ops, ("sporeling", "pytorch")),
 }
 

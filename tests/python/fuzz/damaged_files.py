@@ -1,4 +1,4 @@
-"""Damages MNIST, CIFAR and checkpoint files at random. Each must be read, or refused as documented.
+"""Damages dataset and checkpoint files at random. Each must be read, or refused as documented.
 
 PYTHONPATH=tests/python python -m fuzz.damaged_files --files 20000
 """
@@ -16,6 +16,7 @@ import numpy as np
 
 import sporeling as ms
 import sporeling.dataset as ds
+from fuzz import damaged_datasets
 from fuzz.guarded import Tally
 
 IMAGES = struct.pack(">4I", 0x803, 2, 3, 3) + bytes(range(18))
@@ -51,8 +52,10 @@ class Case:
 
     def run(self):
         chance = random.Random(self.seed)
-        victim = chance.choice(list(self.files))
+        # These readers pass pictures on without looking inside.
+        victim = chance.choice([n for n in self.files if not n.endswith((".png", ".jpg", ".bmp"))])
         for name, content in self.files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(damage(content, chance) if name == victim else content)
         self.read()
 
@@ -82,6 +85,7 @@ def readers():
         "gzipped MNIST": (RuntimeError, rows_of(ds.MnistDataset), zipped),
         "CIFAR-10": (RuntimeError, rows_of(ds.Cifar10Dataset), {"test_batch.bin": bytes(6146)}),
         "CIFAR-100": (RuntimeError, rows_of(ds.Cifar100Dataset), {"train.bin": bytes(6148)}),
+        **{label: (RuntimeError, *rest) for label, rest in damaged_datasets.readers().items()},
         "ckpt": (ValueError, *checkpoint("ckpt", False)),
         "ckpt with a CRC": (ValueError, *checkpoint("ckpt", True)),
         "safetensors": (ValueError, *checkpoint("safetensors", False)),

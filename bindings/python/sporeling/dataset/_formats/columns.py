@@ -13,7 +13,9 @@ from sporeling import _arguments as check
 from sporeling._damage import MALFORMED, damaged
 from sporeling.common import dtype as mstype
 
-_TYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 string"
+TYPES = """
+    bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 string
+""".split()
 _Described = Mapping[str, object]
 
 
@@ -73,8 +75,8 @@ class Schema:
             de_type = "string"
         elif isinstance(de_type, mstype.Type):
             de_type = np.dtype(mstype.dtype_to_nptype(de_type)).name
-        if de_type not in _TYPES.split():
-            raise TypeError(check.rule(self, f"the type must be one of {_TYPES}, not {de_type!r}"))
+        if de_type not in TYPES:
+            raise TypeError(check.rule(self, f"the type must be one of {TYPES}, not {de_type!r}"))
         if check.typed(self, "name", name, str) in self._columns:
             raise ValueError(check.rule(self, f"there is a column '{name}' already"))
         if shape is not None:

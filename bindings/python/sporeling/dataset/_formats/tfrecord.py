@@ -5,28 +5,32 @@ import io
 import itertools
 import struct
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from pathlib import Path
-from typing import BinaryIO, Protocol, cast
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from sporeling._damage import damaged
 from sporeling._extras import require
 from sporeling.dataset import _blocks
-from sporeling.dataset._formats.columns import Column
+from sporeling.dataset._formats.columns import TYPES, Column
 from sporeling.parallel._protobuf import message_classes
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
 
 # A length and its checksum come before a record's content, and the content's checksum after it.
 _HEAD, _TAIL = struct.Struct("<QI"), 4
 MAX_RECORD_BYTES = 1 << 30
 _TYPES = {"bytes_list": "uint8", "float_list": "float32", "int64_list": "int64"}
-
-
-class _Message(Protocol):
-    def __getattr__(self, name: str) -> "_Message": ...
-    def __iter__(self) -> Iterator["_Message"]: ...
-    def HasField(self, name: str) -> bool: ...
+# A Feature is one of three lists, so its first byte is the tag of that one.
+_KINDS = {b"\x0a": "bytes_list", b"\x12": "float_list", b"\x1a": "int64_list"}
+_READS_AS = {
+    "bytes_list": {"uint8", "int8", "string"},
+    "float_list": {"float16", "float32", "float64"},
+    "int64_list": {*TYPES} - {"string"},
+}
 
 
 class _Unpacked(io.RawIOBase):
@@ -58,23 +62,26 @@ class _Unpacked(io.RawIOBase):
         super().close()
 
 
-def _masked(crc: int) -> int:
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+def checksummer() -> Callable[[bytes], int]:
+    """Return the function for a record's checksums, which are CRC-32C, rotated and shifted."""
+    crc32c = require("google_crc32c", "records").value
 
+    def checksum(data: bytes) -> int:
+        crc = crc32c(data)
+        return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
-def _checksummer() -> Callable[[bytes], int]:
-    return require("google_crc32c", "records").value
+    return checksum
 
 
 def _walk(path: Path, file: BinaryIO, whole: bool) -> Iterator[tuple[int, bytes]]:
     """Yield where each record ends, and the record if it is wanted `whole`."""
-    crc, end, size = _checksummer(), 0, path.stat().st_size
+    crc, end, size = checksummer(), 0, path.stat().st_size
     for row in itertools.count():
         try:
             if not (head := file.read(_HEAD.size)):
                 return
             length, claimed = _HEAD.unpack(head.ljust(_HEAD.size))
-            if len(head) == _HEAD.size and _masked(crc(head[:8])) != claimed:
+            if len(head) == _HEAD.size and crc(head[:8]) != claimed:
                 hint = ". If it is compressed, pass 'compression_type'" * (not (row or whole))
                 raise ValueError(f"the checksum of the record's length is wrong{hint}")
             if len(head) == _HEAD.size and length > MAX_RECORD_BYTES:
@@ -107,12 +114,17 @@ def _opened(path: Path, compressed: bool) -> BinaryIO:
 
 
 @functools.cache
-def _parser() -> tuple[Callable[[bytes], _Message], type[Exception]]:
-    error = require("google.protobuf.message", "records").DecodeError
-    example = message_classes(
+def _messages() -> dict[str, type["Message"]]:
+    """Return the classes that read an Example in two steps.
+
+    An Example maps names to Features. Declared as here, the entries of all records that are merged
+    into one message form two flat lists, and no Python object is made for a record or an entry.
+    """
+    require("google.protobuf", "records")
+    return message_classes(
         Example=["1 optional Features features"],
-        Features=["1 repeated Entry feature"],
-        Entry=["1 optional bytes key", "2 optional Feature value"],
+        Features=["1 optional Entries feature"],
+        Entries=["1 repeated bytes key", "2 repeated bytes value"],
         Feature=[
             "1 optional Bytes bytes_list",
             "2 optional Floats float_list",
@@ -121,31 +133,41 @@ def _parser() -> tuple[Callable[[bytes], _Message], type[Exception]]:
         Bytes=["1 repeated bytes value"],
         Floats=["1 repeated float value"],
         Integers=["1 repeated int64 value"],
-    )["Example"]
-    return example.FromString, error
+    )
 
 
-def _features(records: Sequence[bytes]) -> Iterator[dict[bytes, _Message]]:
-    crc, (parse, failure) = _checksummer(), _parser()
-    for record in records:
-        content = record[_HEAD.size : -_TAIL]
-        if _masked(crc(content)) != int.from_bytes(record[-_TAIL:], "little"):
-            raise ValueError("the checksum of the record is wrong")
-        try:
-            entries = parse(content).features.feature
-        except failure as error:
-            raise ValueError("the record is not an Example") from error
-        yield {cast(bytes, entry.key): entry.value for entry in entries}
+def _merged(message: "Message", parts: Iterable[bytes], growing: Sized) -> list[int]:
+    """Merge `parts` into `message`, and return 0 and the length of one of its lists after each."""
+    merge, ends = message.MergeFromString, [0]
+    try:
+        for part in parts:
+            merge(part)
+            ends.append(len(growing))
+    except require("google.protobuf.message", "records").DecodeError as error:
+        raise ValueError("the record is not an Example") from error
+    return ends
 
 
-def _kind(feature: _Message) -> str:
-    return next((kind for kind in _TYPES if feature.HasField(kind)), "")
+def _features(records: Sequence[bytes]) -> list[dict[bytes, bytes]]:
+    crc, contents = checksummer(), [record[_HEAD.size : -_TAIL] for record in records]
+    if list(map(crc, contents)) != [
+        int.from_bytes(record[-_TAIL:], "little") for record in records
+    ]:
+        raise ValueError("the checksum of the record is wrong")
+    example = _messages()["Example"]()
+    entries = example.features.feature
+    entries.SetInParent()
+    ends = _merged(example, contents, entries.key)
+    if len(entries.key) != len(entries.value):
+        raise ValueError("a feature lacks its name or its value")
+    pairs = list(zip(entries.key[:], entries.value[:], strict=True))
+    return [dict(pairs[start:end]) for start, end in itertools.pairwise(ends)]
 
 
 def columns_of(record: bytes) -> dict[str, Column]:
     """Return the columns that a record has, by name, as vectors of the types that it stores."""
     (features,) = _features([record])
-    types = {key.decode(): _TYPES.get(_kind(value), "float32") for key, value in features.items()}
+    types = {k.decode(): _TYPES[_KINDS.get(v[:1], "float_list")] for k, v in features.items()}
     if not types:
         raise ValueError("the record has no features")
     return {name: Column(name, types[name], None) for name in sorted(types)}
@@ -164,36 +186,37 @@ def _text_or_bytes(column: Column, values: Sequence[bytes]) -> np.ndarray:
     return np.frombuffer(bytearray().join(value.ljust(width) for value in values), column.type)
 
 
-def _column(column: Column, features: list[_Message]) -> _blocks.Column:
-    kind = _kind(features[0])
-    lists = [getattr(feature, kind or "float_list").value for feature in features]
-    if not all(lists) and any(_kind(feature) != kind for feature in features):
+def _column(column: Column, features: list[bytes]) -> _blocks.Column:
+    if len(tags := {feature[:1] for feature in features}) > 1:
         return [row for feature in features for row in _blocks.values(_column(column, [feature]))]
-    if kind == "bytes_list" and column.type in ("uint8", "int8", "string"):
-        rows = [_text_or_bytes(column, list(values)) for values in lists]
-        return [row.reshape(column.shape_of(row.size)) for row in rows]
-    fits = {"": True, "int64_list": column.type != "string", "float_list": "float" in column.type}
-    if not fits.get(kind):
+    if (tag := tags.pop()) not in _KINDS:
+        if tag:
+            raise ValueError(f"'{column.name}' is a feature of no known kind")
+        dtype = str if column.type == "string" else column.type
+        return np.empty((len(features), *column.shape_of(0)), dtype)
+    kind = _KINDS[tag]
+    if column.type not in _READS_AS[kind]:
         raise TypeError(f"'{column.name}' is a {kind}, which cannot be read as {column.type}")
-    counts = list(map(len, lists))
-    dtype = np.dtype(column.type.removesuffix("ing"))
-    flat = np.concatenate([np.asarray(values) for values in lists if values] or [np.zeros(0)])
-    flat = flat.astype(dtype, copy=False)
-    if len(set(counts)) == 1:
-        return flat.reshape(len(counts), *column.shape_of(counts[0]))
-    return [
-        flat[end - count : end].reshape(column.shape_of(count)).copy()
-        for count, end in zip(counts, itertools.accumulate(counts), strict=True)
-    ]
+    held = getattr(message := _messages()["Feature"](), kind)
+    held.SetInParent()
+    spans = list(itertools.pairwise(_merged(message, features, held.value)))
+    if kind == "bytes_list":
+        rows = [_text_or_bytes(column, held.value[start:end]) for start, end in spans]
+        return [row.reshape(column.shape_of(row.size)) for row in rows]
+    flat = np.array(held.value, _TYPES[kind]).astype(column.type, copy=False)
+    if len({end - start for start, end in spans}) == 1:
+        return flat.reshape(len(spans), *column.shape_of(spans[0][1]))
+    return [flat[start:end].reshape(column.shape_of(end - start)).copy() for start, end in spans]
 
 
 def decode(records: Sequence[bytes], columns: Sequence[Column]) -> _blocks.Block:
     """Return `columns` of some records."""
-    rows = list(_features(records))
-    block = []
+    rows, block = _features(records), []
     for column in columns:
         key = column.name.encode()
-        if not all(key in features for features in rows):
-            raise ValueError(f"it has no feature '{column.name}'")
-        block.append(_column(column, [features[key] for features in rows]))
+        try:
+            features = [row[key] for row in rows]
+        except KeyError:
+            raise ValueError(f"it has no feature '{column.name}'") from None
+        block.append(_column(column, features))
     return block
