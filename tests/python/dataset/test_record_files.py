@@ -137,9 +137,10 @@ def test_text_is_dealt_in_runs_and_shuffled_whole():
         ("a,b\n,2\n", "line 2: column 'a' must be int32, but has ''"),
         ('a,b\n1,"2\n3,4\n', "line 2: a quote is not closed"),
         ("a;b\n1;2\n", "has ';'. Pass that as 'field_delim'"),
-        ("a,a\n1,2\n", "line 1: the names"),
+        ("a,b,\n1,2,3\n", "line 2: it has 3 cells"),
+        ("a,a\n1,2\n", "line 1: it must begin with a header of different names"),
         ("a,b\n1,é\n".encode("cp1252"), "line 2: its encoding is not UTF-8"),
-        ("a,b\n".encode("utf-16-le"), "line 1: its encoding is not UTF-8"),
+        ("a,b\n".encode("utf-16-le"), "line 1: it has a NUL"),
     ],
 )
 def test_a_damaged_table_is_named_with_the_line(content, words):
@@ -148,7 +149,7 @@ def test_a_damaged_table_is_named_with_the_line(content, words):
 
 
 def test_tables_must_agree_in_their_headers():
-    files = [write("1.csv", "a,b\n1,2\n"), write("2.csv", "a,b\n3,4\n")]
+    files = [write("1.csv", "a,b\n1,2\n"), write("2.csv", "a,b,,\n3,4,,\n")]
     assert table(ds.CSVDataset(files, shuffle=False)) == [["1", "2"], ["3", "4"]]
     write("2.csv", "b,a\n3,4\n")
     with pytest.raises(RuntimeError, match=r"2.csv.*as in the other files"):

@@ -22,7 +22,7 @@ Values = Sequence[Scalar] | Sequence[memoryview] | list[np.ndarray] | np.ndarray
 
 _NUMBERS = "int32", "int64", "float32", "float64"
 # What MessagePack may give for each type. MindSpore stores a whole float as an integer.
-_UNPACKED = {"int": {int}, "float": {int, float}, "string": {str}}
+_UNPACKED: dict[str, set[type]] = {"int": {int}, "float": {int, float}, "string": {str}}
 
 
 class Field(NamedTuple):

@@ -1,14 +1,18 @@
 """The SQLite file beside each MindRecord file, which says where each row's records are."""
 
 import contextlib
-import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sporeling._damage import MALFORMED, damaged
 from sporeling.mindrecord._fields import Field, Value
+
+# Python may be built without SQLite, and the other sources must work there.
+if TYPE_CHECKING:
+    import sqlite3
 
 _PLACES = """
     ROW_ID PAGE_ID_RAW PAGE_OFFSET_RAW PAGE_OFFSET_RAW_END ROW_GROUP_ID PAGE_ID_BLOB
@@ -32,7 +36,9 @@ def require_index(data: Path) -> Path:
 
 
 @contextlib.contextmanager
-def _drafting(path: Path) -> Iterator[sqlite3.Connection]:
+def _drafting(path: Path) -> Iterator["sqlite3.Connection"]:
+    import sqlite3
+
     try:
         with contextlib.closing(sqlite3.connect(path)) as database, database:
             # Nobody reads a draft, so it needs no journal.
@@ -71,6 +77,8 @@ def add(path: Path, entries: Sequence[Entry]) -> None:
 
 def record_ends(data: Path, rows: int) -> np.ndarray:
     """Return where in its page each row's raw record ends, and where its blob record does."""
+    import sqlite3
+
     path = require_index(data)
     query = "SELECT PAGE_OFFSET_RAW_END, PAGE_OFFSET_BLOB_END FROM INDEXES ORDER BY ROW_ID LIMIT ?"
     try:

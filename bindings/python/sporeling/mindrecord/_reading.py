@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -22,18 +22,21 @@ _RAW, _BLOB = range(2)
 _NOTHING = memoryview(b"")
 
 
+def file_names(owner: object, name: str, files: Files) -> list[str]:
+    """Accept the name of a file, or a list of one or more."""
+    if not (given := files if isinstance(files, list | tuple) else [files]):
+        raise ValueError(check.rule(owner, f"'{name}' must not be empty"))
+    return [os.fspath(cast(FileName, check.typed(owner, name, x, str, os.PathLike))) for x in given]
+
+
 def existing(owner: object, name: str, files: Files, error: type[Exception]) -> Path | list[Path]:
     """Accept an argument that names files, each of which must have its index."""
-    several = isinstance(files, list | tuple)
-    given = files if isinstance(files, list | tuple) else [files]
-    paths = [Path(check.typed(owner, name, file, str, os.PathLike)).absolute() for file in given]
-    if not paths:
-        raise ValueError(check.rule(owner, f"'{name}' must not be empty"))
+    paths = [Path(file).absolute() for file in file_names(owner, name, files)]
     for path in paths:
         if not path.is_file():
             raise error(check.rule(owner, f"'{path}' does not exist or is not a file"))
         _index.require_index(path)
-    return paths if several else paths[0]
+    return paths if isinstance(files, list | tuple) else paths[0]
 
 
 def _group_table(member: Member) -> np.ndarray:

@@ -238,25 +238,32 @@ class FileWriter:
 
     def commit(self) -> None:
         """Finish the files, and put them in place."""
+        # From the first change that a reader can see to the last, some file lacks its index or
+        # disagrees with it. So a kill leaves the old rows, or the new ones, or an error.
         with self._changing():
             self._flush()
             for file in self._files:
                 file.header_bytes()  # raises before any old file has changed
+                sync(file.data)
                 sync(file.index)
-                sync(file.data) if self._appends else file.write_header()
-            # From the first step to the last, some file lacks its index or disagrees with it. So a
-            # kill leaves the old rows, or the new ones, or an error.
-            indexes = list(map(_index.path_of, self._paths))
-            if not self._appends:
-                for file, path, index in zip(self._files, self._paths, indexes, strict=True):
-                    if path.exists():
-                        shutil.copymode(path, file.data)
-                        shutil.copymode(path, file.index)
-                    index.unlink(missing_ok=True)
-                for file, path in zip(self._files, self._paths, strict=True):
-                    os.replace(file.data, path)
-            for file, index in zip(self._files, indexes, strict=True):
-                os.replace(file.index, index)
-            for file in self._files if self._appends else ():
+            if self._appends:
+                self._place_indexes()
+            for file in self._files:
                 file.write_header()
+            if not self._appends:
+                self._place_data()
+                self._place_indexes()
         self._end()
+
+    def _place_data(self) -> None:
+        for file, path in zip(self._files, self._paths, strict=True):
+            if path.exists():
+                shutil.copymode(path, file.data)
+                shutil.copymode(path, file.index)
+            _index.path_of(path).unlink(missing_ok=True)
+        for file, path in zip(self._files, self._paths, strict=True):
+            os.replace(file.data, path)
+
+    def _place_indexes(self) -> None:
+        for file, path in zip(self._files, self._paths, strict=True):
+            os.replace(file.index, _index.path_of(path))

@@ -18,11 +18,11 @@ def numbered_lines(path: Path, any_break: bool = False) -> Iterator[tuple[int, s
         for number, line in enumerate(text, 1):
             try:
                 end += len(line.encode())
-                is_text = "\0" not in line
             except UnicodeEncodeError:
-                is_text = False
-            if not is_text:
                 problem = "its encoding is not UTF-8. Save it again as UTF-8"
+                raise damaged(path, problem, f"line {number}") from None
+            if "\0" in line:
+                problem = "it has a NUL, as binary files and UTF-16 do. Save it again as UTF-8"
                 raise damaged(path, problem, f"line {number}")
             yield number, line, end
 

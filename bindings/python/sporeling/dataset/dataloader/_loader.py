@@ -164,7 +164,7 @@ def _in_turn(
 
 
 def _by_index(
-    dataset: Sequence[object], batches: bool, collate: Callable[..., object]
+    dataset: Dataset[object] | Sequence[object], batches: bool, collate: Callable[..., object]
 ) -> Callable[..., Made]:
     if not batches:
         return lambda index: (collate(dataset[index]),)

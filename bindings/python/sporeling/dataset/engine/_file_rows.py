@@ -16,20 +16,17 @@ from sporeling.dataset._workers import Job, Task
 from sporeling.dataset.engine._source import MappableDataset
 from sporeling.dataset.engine._stage import worker_count
 from sporeling.dataset.engine.samplers import Sampler
-from sporeling.mindrecord._reading import Files
+from sporeling.mindrecord._reading import Files, file_names
 
 
 def matching(owner: object, patterns: Files) -> list[Path]:
     """Accept names of files or patterns for them, and sort what they match."""
     found = []
-    for pattern in patterns if isinstance(patterns, list | tuple) else [patterns]:
-        name = os.fspath(check.typed(owner, "dataset_files", pattern, str, os.PathLike))
+    for name in file_names(owner, "dataset_files", patterns):
         names = [name] if os.path.isfile(name) else glob.glob(name, recursive=True)
         if not (files := list(filter(os.path.isfile, names))):
             raise ValueError(check.rule(owner, f"'{name}' did not match any files"))
         found += files
-    if not found:
-        raise ValueError(check.rule(owner, "'dataset_files' must not be empty"))
     return [Path(name).absolute() for name in sorted(found)]
 
 

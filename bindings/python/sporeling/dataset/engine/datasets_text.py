@@ -76,6 +76,14 @@ def _whole(text: str) -> int:
     return int(number)
 
 
+def _trimmed(cells: list[str], least: int) -> list[str]:
+    """Drop the empty cells that a spreadsheet leaves after the last column."""
+    count = len(cells)
+    while count > least and not cells[count - 1]:
+        count -= 1
+    return cells[:count]
+
+
 def _csv_column(name: str, default: float | str, cells: Sequence[str]) -> Column:
     if isinstance(default, str):
         return [np.array(cell.replace("\r\n", "\n").replace("\r", "\n")) for cell in cells]
@@ -133,6 +141,11 @@ class CSVDataset(_TextRows):
     def _is_blank(self, line: str) -> bool:
         return not content(line).replace(self.field_delim, "").strip()
 
+    def _parsed(self, lines: Iterator[str]) -> Iterator[list[str]]:
+        # The limit is the whole process's, so it is only ever raised.
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
+        return csv.reader(lines, delimiter=self.field_delim, strict=True)
+
     def _table(self, path: Path) -> Iterator[tuple[int, list[str], int]]:
         """Yield each row's first line, its cells, and the byte at which it ends."""
         first = end = 0
@@ -144,10 +157,8 @@ class CSVDataset(_TextRows):
                     first = first or number
                     yield line
 
-        # The limit is the whole process's, so it is only ever raised.
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
         try:
-            for cells in csv.reader(lines(), delimiter=self.field_delim, strict=True):
+            for cells in self._parsed(lines()):
                 yield first, cells, end
                 first = 0
         except csv.Error as error:
@@ -157,13 +168,14 @@ class CSVDataset(_TextRows):
     @functools.cached_property
     def _header(self) -> list[str]:
         for path in self._paths:
-            for number, names, _ in self._table(path):
+            for number, cells, _ in self._table(path):
+                names = _trimmed(cells, 1)
                 others = set(",;\t|").intersection(names[0]) - {self.field_delim}
                 if len(names) == 1 and others:
                     problem = f"its header has no {self.field_delim!r}, but has {min(others)!r}"
                     raise damaged(path, f"{problem}. Pass that as 'field_delim'", f"line {number}")
                 if len(set(names)) < len(names):
-                    problem = f"the names in its header must differ, but are {names!r:.200}"
+                    problem = f"it must begin with a header of different names, not {names!r:.200}"
                     raise damaged(path, problem, f"line {number}")
                 return names
         raise RuntimeError(check.rule(self, f"there are no rows in '{self._paths[0]}'"))
@@ -177,15 +189,15 @@ class CSVDataset(_TextRows):
             rule = (
                 f"there are {len(self.column_defaults)} 'column_defaults' for the columns {names}"
             )
-            raise RuntimeError(check.rule(self, f"{rule} of '{path}'"))
+            raise RuntimeError(check.rule(self, f"{rule}, by the first line of '{path}'"))
         if not self.column_names:
             number, header, start = next(rows, (0, names, 0))
-            if header != names:
+            if _trimmed(header, 1) != names:
                 problem = f"its header must be {names}, as in the other files, but is {header}"
                 raise damaged(path, problem, f"line {number}")
         yield start
         for number, cells, end in rows:
-            if len(cells) != len(names):
+            if len(_trimmed(cells, len(names))) != len(names):
                 problem = f"it has {len(cells)} cells between {self.field_delim!r}"
                 raise damaged(path, f"{problem} for the columns {names}", f"line {number}")
             yield end
@@ -193,7 +205,7 @@ class CSVDataset(_TextRows):
     def _cells(self, record: bytes) -> list[str]:
         lines = io.StringIO(record.decode("utf-8-sig"), newline="")
         filled = itertools.dropwhile(self._is_blank, lines)
-        return next(csv.reader(filled, delimiter=self.field_delim), [])
+        return next(self._parsed(filled), [])[: len(self._names())]
 
     def _decode(self, records: Sequence[bytes]) -> Block:
         columns = zip(self._names(), zip(*map(self._cells, records), strict=True), strict=True)

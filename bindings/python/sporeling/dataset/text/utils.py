@@ -207,7 +207,7 @@ class Vocab:
         """Return the numbers of tokens, or -1 where unknown. One token gives a bare number."""
         given = tokens.tolist() if isinstance(tokens, np.ndarray) else tokens
         found = [
-            self._ids.get(check.typed(self, "tokens", token, str), -1)
+            self._ids.get(str(check.typed(self, "tokens", token, str)), -1)
             for token in (given if isinstance(given, list | tuple) else [given])
         ]
         return found[0] if len(found) == 1 else found
