@@ -52,6 +52,9 @@ void bind_runtime(PyObject* handle) {
     const auto count = load<int64_t>(given.ptr(), {"set_num_threads", "count"});
     set_num_threads(static_cast<int>(std::clamp<int64_t>(count, INT32_MIN, INT32_MAX)));
   });
+  module.def("rehearse", [](pybind11::function work) {
+    return cpu::rehearse([](void* given) { (*static_cast<pybind11::function*>(given))(); }, &work);
+  });
 
   module.def("random_state", [] { return default_generator().state(); });
   module.def("set_random_state", [](RandomStream state) { default_generator().set_state(state); });

@@ -2,18 +2,18 @@
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
 #include <pthread.h>
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <mutex>
 
 #include "sporeling/core/error.h"
 #include "sporeling/core/mode.h"
 #include "sporeling/devices/cpu/machinery/control_groups.h"
+#include "sporeling/devices/cpu/machinery/team.h"
 
 namespace sporeling {
 namespace {
@@ -24,6 +24,7 @@ constinit std::atomic<int> thread_count = 0;
 constinit std::atomic<bool> forked = false;
 /// Held by the caller that is using the pool. A child of `fork` never asks for it.
 constinit std::mutex pool_in_use;
+constinit thread_local double* rehearsal = nullptr;
 
 /// The cores that the affinity mask and the control group's quota leave to this process.
 int usable_cores() {
@@ -31,20 +32,19 @@ int usable_cores() {
   return static_cast<int>(std::min<uint64_t>(cores, cpu::read_group_limits().cores));
 }
 
-/// One arena per thread count, never destroyed: TBB's teardown at exit can abort the process.
-tbb::task_arena& arena_of(int threads) {
+/// One team per thread count, never destroyed: TBB's teardown at exit can abort the process.
+cpu::Team& team_of(int threads) {
   static std::array<std::once_flag, kMaxThreads + 1> created;
-  static std::array<tbb::task_arena*, kMaxThreads + 1> arenas;
+  static std::array<cpu::Team*, kMaxThreads + 1> teams;
   std::call_once(created[threads], [threads] {
     // TBB's workers do not survive a fork, so a child keeps to its own thread.
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
     // TBB would otherwise refuse, with a warning, more threads than there are cores.
     [[maybe_unused]] static const auto* const kLimit =
         new tbb::global_control(tbb::global_control::max_allowed_parallelism, kMaxThreads);
-    arenas[threads] = new tbb::task_arena(threads);
-    arenas[threads]->initialize();
+    teams[threads] = new cpu::Team(threads);
   });
-  return *arenas[threads];
+  return *teams[threads];
 }
 
 }  // namespace
@@ -86,15 +86,25 @@ void cpu::run_in_parallel(int64_t count, int64_t grain, void (*body)(const void*
     const detail::Scoped<bool> nested(detail::mode().in_parallel, true);
     body(context, start(piece), start(piece + 1));
   };
-  // Callers that wait for a full arena run each other's work, which corrupts the state that oneDNN
-  // keeps per thread. So whoever finds the pool busy works alone.
+  // Whoever finds the pool busy works alone.
   const std::unique_lock turn(pool_in_use, std::try_to_lock);
-  if (!turn.owns_lock()) {
-    for (int64_t piece = 0; piece < pieces; ++piece) run_piece(piece);
-    return;
+  if (turn.owns_lock() && rehearsal == nullptr) {
+    const auto call = [](const void* run, int64_t piece) {
+      (*static_cast<decltype(&run_piece)>(run))(piece);
+    };
+    return team_of(threads).run(pieces, call, &run_piece);
   }
-  arena_of(threads).execute(
-      [&] { tbb::parallel_for(int64_t{0}, pieces, run_piece, tbb::static_partitioner()); });
+  const auto began = std::chrono::steady_clock::now();
+  for (int64_t piece = 0; piece < pieces; ++piece) run_piece(piece);
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - began;
+  if (rehearsal != nullptr) rehearsal[pieces] += taken.count();
+}
+
+std::vector<double> cpu::rehearse(void (*work)(void*), void* context) {
+  std::vector<double> seconds(kMaxThreads + 1);
+  const detail::Scoped<double*> alone(rehearsal, seconds.data());
+  work(context);
+  return seconds;
 }
 
 }  // namespace sporeling

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <vector>
 
 namespace sporeling {
 
@@ -14,6 +15,11 @@ namespace cpu {
 
 /// How many threads a `parallel_for` from here would get: 1 inside another, and after a fork.
 int available_threads();
+
+/// Runs `work` with kernels cut up for `num_threads` threads, but all on this one, which shows how
+/// much of it could use more cores. Returns the seconds in parallel regions by their count of
+/// pieces.
+std::vector<double> rehearse(void (*work)(void*), void* context);
 
 void run_in_parallel(int64_t count, int64_t grain, void (*body)(const void*, int64_t, int64_t),
                      const void* context);
