@@ -23,17 +23,9 @@ Tensor along_classes(const Tensor& weight, const Tensor& x) {
   return cheap_reshape(cast(weight, x.dtype()), std::move(shape));
 }
 
-}  // namespace
-
-Tensor reduced(const Tensor& losses, std::string_view reduction) {
-  if (reduction == "none") return losses;
-  return reduction == "sum" ? sum(losses) : mean(losses);
-}
-
-Tensors weighted_nll_loss(const Tensor& log_probabilities, const Tensor& labels,
-                          const ClassLossOptions& options) {
-  const Tensor& x = log_probabilities;
-  Tensor losses = nll_loss(x, labels, options.ignore_index);
+/// Weighs, smooths and reduces each label's loss. Only smoothing reads the log-probabilities `x`.
+Tensors weighed(Tensor losses, const Tensor& x, const Tensor& labels,
+                const ClassLossOptions& options) {
   const Tensor counted = labels != options.ignore_index;
   const Tensor weight = options.weight.defined() ? along_classes(options.weight, x) : Tensor();
   Tensor shares = counted;
@@ -48,6 +40,26 @@ Tensors weighted_nll_loss(const Tensor& log_probabilities, const Tensor& labels,
   const Tensor total = wide_sum(shares);
   if (options.reduction != "mean") return {reduced(losses, options.reduction), total};
   return {cast(wide_sum(losses) / total, losses.dtype()), total};
+}
+
+}  // namespace
+
+Tensor reduced(const Tensor& losses, std::string_view reduction) {
+  if (reduction == "none") return losses;
+  return reduction == "sum" ? sum(losses) : mean(losses);
+}
+
+Tensors weighted_nll_loss(const Tensor& log_probabilities, const Tensor& labels,
+                          const ClassLossOptions& options) {
+  return weighed(nll_loss(log_probabilities, labels, options.ignore_index), log_probabilities,
+                 labels, options);
+}
+
+Tensors weighted_cross_entropy(const Tensor& logits, const Tensor& labels,
+                               const ClassLossOptions& options) {
+  if (options.label_smoothing != 0)
+    return weighted_nll_loss(log_softmax(logits, 1), labels, options);
+  return weighed(cross_entropy(logits, labels, options.ignore_index), logits, labels, options);
 }
 
 Tensor expected_surprise(const Tensor& log_probabilities, const Tensor& probabilities,

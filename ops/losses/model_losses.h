@@ -23,6 +23,9 @@ Tensor reduced(const Tensor& losses, std::string_view reduction);
 /// The loss for class indices, and the total weight of those that count, which divides the mean.
 Tensors weighted_nll_loss(const Tensor& log_probabilities, const Tensor& labels,
                           const ClassLossOptions& options);
+/// The same for logits.
+Tensors weighted_cross_entropy(const Tensor& logits, const Tensor& labels,
+                               const ClassLossOptions& options);
 /// The loss for probabilities of the same shape, where 0 * -inf is 0.
 Tensor expected_surprise(const Tensor& log_probabilities, const Tensor& probabilities,
                          const ClassLossOptions& options);

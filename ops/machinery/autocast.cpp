@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "sporeling/ops/copy.h"
+
 namespace sporeling::detail {
 namespace {
 
@@ -32,6 +34,14 @@ std::optional<DType> autocast_type(std::string_view op, TensorSpan inputs) {
   }
   return mode().in_graph && std::ranges::any_of(inputs, stays_wide) ? DType::Float32
                                                                     : mode().autocast;
+}
+
+Tensor cast_for_kernel(const Tensor& x, DType dtype) {
+  constexpr int64_t kLeastKept = 4096;
+  // A witness takes each output for new memory.
+  const bool keeps = is_half(dtype) && x.dtype() != dtype && x.numel() >= kLeastKept &&
+                     mode().witness == nullptr && has_kernel<op::KeptCast>(x.device());
+  return keeps ? compute(op::KeptCast{dtype}, {x}) : cast(x, dtype);
 }
 
 void inherit_width(TensorSpan inputs, TensorSpan outputs) {

@@ -103,7 +103,7 @@ void execute_write(const OpDef& op, KernelCall& call, size_t overwritten) {
   for (const Tensor& input : inputs) {
     const bool follows =
         converted.size() < op.autocast_inputs && is_floating(input.dtype()) && !input.is_literal();
-    converted.push_back(follows ? cast(input, dtype.value_or(input.dtype())) : input);
+    converted.push_back(follows ? cast_for_kernel(input, dtype.value_or(input.dtype())) : input);
   }
   const Autocast done(std::nullopt);
   return apply(op, attributes, converted);

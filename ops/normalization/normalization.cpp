@@ -1,5 +1,6 @@
 #include "sporeling/ops/normalization.h"
 
+#include "sporeling/autograd/query.h"
 #include "sporeling/ops/basics.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/reduce.h"
@@ -32,6 +33,16 @@ std::pair<Tensor, Tensor> composed_backward(const Tensor& g, const Tensor& x, co
   const Tensor h = g * scale;
   return {inverse_deviation * (h - mean(h, axes, true) - normal * mean(h * normal, axes, true)),
           normal};
+}
+
+Dims last_axes(const Tensor& x, int64_t count) {
+  const Dims axes = all_axes(x.rank());
+  return {axes.end() - count, axes.end()};
+}
+
+Tensor inverse_root(const Tensor& x, const Tensor& scale, double epsilon) {
+  // Unlike that of `reciprocal`, the gradient of a quotient squares nothing.
+  return 1 / norm(x, last_axes(x, scale.rank()), true, static_cast<double>(scale.numel()), epsilon);
 }
 
 /// A scale, shift or statistic as the kernels take it.
@@ -115,10 +126,28 @@ Tensors LayerNorm::backward(Backward& b) const {
     return detail::apply(LayerNormGrad{axis, epsilon},
                          {g, x, b.input(1), b.output(1), b.output(2)});
   }
-  const Dims axes = all_axes(x.rank());
   const auto [of_x, normal] =
-      composed_backward(g, x, b.input(1), Dims(axes.begin() + axis, axes.end()), epsilon);
+      composed_backward(g, x, b.input(1), last_axes(x, x.rank() - axis), epsilon);
   return {of_x, g * normal, cast(g, normal.dtype())};
+}
+
+TensorSpecs RmsNorm::infer(TensorSpan inputs) {
+  const Tensor& x = inputs[0];
+  TensorSpec inverse = {x.shape(), inputs[1].dtype()};
+  std::fill(inverse.shape.end() - inputs[1].rank(), inverse.shape.end(), 1);
+  return {{x.shape(), x.dtype()}, inverse};
+}
+
+Tensors RmsNorm::backward(Backward& b) const {
+  const Tensor x = b.input(0);
+  const Tensor scale = b.input(1);
+  if (!Backward::is_recorded())
+    return detail::apply(RmsNormGrad{}, {b.grad(), x, scale, b.output(1)});
+  const Tensor inverse = inverse_root(x, scale, epsilon);
+  const Tensor normal = x * inverse;
+  const Tensor h = b.grad() * scale;
+  return {inverse * (h - normal * mean(h * normal, last_axes(x, scale.rank()), true)),
+          b.grad() * normal};
 }
 
 TensorSpecs GroupNorm::infer(TensorSpan inputs) const {
@@ -208,6 +237,25 @@ Tensors layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, in
   if (!fused && shift.defined()) results[0] = results[0] + cast(shift, values.dtype());
   results[0] = cast(results[0], input.dtype());
   return results;
+}
+
+Tensors rms_norm(const Tensor& x, const Tensor& scale, double epsilon) {
+  constexpr std::string_view kOp = op::RmsNorm::kName;
+  detail::require_floating(kOp, "x", x);
+  const int64_t axes = std::clamp<int64_t>(scale.rank(), std::min<int64_t>(x.rank(), 1), x.rank());
+  const Tensor gain =
+      parameter(kOp, "gamma", scale, 1, x, {x.shape().end() - axes, x.shape().end()});
+  const Autocast exact(std::nullopt);
+  if (!detail::has_kernel<op::RmsNorm>(x.device()) || x.numel() == 0) {
+    const Tensor inverse = inverse_root(x, gain, epsilon);
+    return {cast(x * inverse * gain, x.dtype()), inverse};
+  }
+  const Tensors found = detail::apply(op::RmsNorm{epsilon}, {x, gain});
+  const auto rule = [count = gain.numel()](Backward& b) -> Tensors {
+    const Tensor inverse = b.output();
+    return {(b.grad() * inverse * inverse / -count) * (b.input() * inverse)};
+  };
+  return {found[0], autograd::attach_rule("InverseRoot", {&x, 1}, {&found[1], 1}, rule)[0]};
 }
 
 Tensors group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift,

@@ -59,6 +59,26 @@ struct LayerNormGrad {
   static TensorSpecs infer(TensorSpan inputs) { return BatchNormGrad::infer(inputs); }
 };
 
+/// (x, scale) -> y, and the inverse of the root mean square over the last axes, which are those of
+/// the scale. It keeps them, with size 1.
+struct RmsNorm {
+  static constexpr std::string_view kName = "RmsNorm";
+  static constexpr Reads kReads = always(kIn0 | kIn1 | output_value(1));
+  static constexpr size_t kAutocastInputs = 0;
+  double epsilon;
+  static TensorSpecs infer(TensorSpan inputs);
+  Tensors backward(Backward& b) const;
+};
+
+/// (gradient, x, scale, inverse) -> the gradients of x and scale.
+struct RmsNormGrad {
+  static constexpr std::string_view kName = "RmsNormGrad";
+  static constexpr bool kConstantResult = true;
+  static TensorSpecs infer(TensorSpan inputs) {
+    return {{inputs[1].shape(), inputs[1].dtype()}, {inputs[2].shape(), inputs[2].dtype()}};
+  }
+};
+
 /// (x, scale, shift) -> y, mean, variance. Each sample's channels form `groups` equal runs, and the
 /// statistics have the shape (samples, groups).
 struct GroupNorm {
@@ -98,6 +118,9 @@ Tensor batch_norm_infer(const Tensor& x, const Tensor& scale, const Tensor& shif
 /// scale and the shift broadcast to `x`.
 Tensors layer_norm(const Tensor& x, const Tensor& scale, const Tensor& shift, int64_t axis,
                    double epsilon);
+/// Divides by the root mean square over the last axes, which are those of the scale, whatever a
+/// Cell's precision. Returns y and the inverse of that root, which has a gradient too.
+Tensors rms_norm(const Tensor& x, const Tensor& scale, double epsilon);
 /// Normalises each of a sample's `groups` runs of channels, then scales and shifts each channel.
 /// Returns y, and the mean and the biased variance as (samples, groups).
 Tensors group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const Tensor& shift,

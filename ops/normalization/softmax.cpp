@@ -35,6 +35,34 @@ TensorSpecs op::DenseCrossEntropy::infer(TensorSpan inputs) {
   return {{{x.size(0)}, x.dtype()}, {x.shape(), x.dtype()}};
 }
 
+TensorSpecs op::LabelCrossEntropy::infer(TensorSpan inputs) {
+  const DType dtype = widened(inputs[0].dtype());
+  return {{{inputs[0].size(0)}, dtype}, {{inputs[0].size(0), 2}, dtype}};
+}
+
+Tensors op::LabelCrossEntropy::backward(Backward& b) const {
+  const Tensor x = b.input(0);
+  const Tensor labels = b.input(1);
+  if (!Backward::is_recorded()) {
+    return detail::apply(LabelCrossEntropyGrad{*this}, {x, labels, b.output(1), b.grad()});
+  }
+  const Tensor g = ignores ? masked_scale(labels != ignore_index, b.grad(), 1) : b.grad();
+  const Tensor hits = unsqueeze(labels, 1) == arange(0, x.size(1), 1, DType::Int64, x.device());
+  return {(softmax(cast(x, g.dtype()), 1) - cast(hits, g.dtype())) * unsqueeze(g, 1)};
+}
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
+                     std::optional<int64_t> ignore_index) {
+  if (!detail::has_kernel<op::LabelCrossEntropy>(logits.device()) || logits.rank() != 2 ||
+      logits.numel() == 0 || !is_floating(logits.dtype()) || !is_integer(labels.dtype()) ||
+      labels.shape() != Shape{logits.size(0)}) {
+    return nll_loss(log_softmax(logits, 1), labels, ignore_index);
+  }
+  const Tensor x = detail::autocast(op::Softmax::kName, logits);
+  const op::LabelCrossEntropy op = {ignore_index.has_value(), ignore_index.value_or(0)};
+  return cast(detail::compute(op, {x, cast(labels, DType::Int64)}), x.dtype());
+}
+
 Tensors detail::dense_cross_entropy(const Tensor& logits, const Tensor& shares) {
   if (has_kernel<op::DenseCrossEntropy>(logits.device()) && is_floating(logits.dtype()) &&
       logits.rank() == 2 && logits.numel() > 0 && shares.dtype() == logits.dtype()) {

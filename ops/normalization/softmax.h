@@ -32,6 +32,27 @@ struct DenseCrossEntropy {
   static TensorSpecs infer(TensorSpan inputs);
 };
 
+/// (logits, labels) -> each row's loss, and its statistics for the gradient. The logits are a
+/// matrix with some columns, the labels are int64, and the results are at least float32.
+struct LabelCrossEntropy {
+  static constexpr std::string_view kName = "CrossEntropy";
+  static constexpr Reads kReads = always(kIn0 | kIn1 | output_value(1));
+  static constexpr size_t kAutocastInputs = 0;
+  /// Whether a label of `ignore_index` costs nothing.
+  bool ignores;
+  int64_t ignore_index;
+  static TensorSpecs infer(TensorSpan inputs);
+  Tensors backward(Backward& b) const;
+};
+
+/// (logits, labels, statistics, gradient) -> the logits' gradient. First order only.
+struct LabelCrossEntropyGrad {
+  static constexpr std::string_view kName = "CrossEntropyGrad";
+  static constexpr bool kConstantResult = true;
+  LabelCrossEntropy forward;
+  static TensorSpecs infer(TensorSpan inputs) { return {{inputs[0].shape(), inputs[0].dtype()}}; }
+};
+
 }  // namespace op
 
 Tensor softmax(const Tensor& x, int64_t axis = -1);
@@ -41,11 +62,9 @@ Tensor log_softmax(const Tensor& x, int64_t axis = -1);
 /// lacks. A label equal to `ignore_index` gives 0, and any other outside the classes an IndexError.
 Tensor nll_loss(const Tensor& log_probabilities, const Tensor& labels,
                 std::optional<int64_t> ignore_index = std::nullopt);
-/// One loss per label.
-inline Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
-                            std::optional<int64_t> ignore_index = std::nullopt) {
-  return nll_loss(log_softmax(logits, 1), labels, ignore_index);
-}
+/// `nll_loss` of the logits' `log_softmax`, which a matrix of them does not store.
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
+                     std::optional<int64_t> ignore_index = std::nullopt);
 
 namespace detail {
 /// Each row's cross-entropy with its `shares`, where 0 * -inf is 0, and softmax(logits) - shares.

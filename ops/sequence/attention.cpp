@@ -5,6 +5,7 @@
 #include "sporeling/autograd/query.h"
 #include "sporeling/ops/autocast.h"
 #include "sporeling/ops/basics.h"
+#include "sporeling/ops/math.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/random.h"
 #include "sporeling/ops/reduce.h"
@@ -30,13 +31,21 @@ std::pair<Tensor, Tensor> merged(TensorSpan masks, DType dtype) {
   return {hidden, bias};
 }
 
-Tensors with_causal_mask(TensorSpan given, const Tensor& query, const Tensor& key, bool is_causal) {
-  Tensors masks(given.begin(), given.end());
-  const auto positions = [](const Tensor& x) {
-    return arange(0, x.size(-2), 1, DType::Int64, x.device());
+/// Which keys a causal query is kept from.
+Tensor later_keys(const Tensor& query, const Tensor& key, Causal causal) {
+  const int64_t lead = causal == Causal::FromEnd ? key.size(-2) - query.size(-2) : 0;
+  const auto positions = [](const Tensor& x, int64_t first) {
+    return arange(first, first + x.size(-2), 1, DType::Int64, x.device());
   };
-  if (is_causal) masks.push_back(positions(key) > unsqueeze(positions(query), 1));
-  return masks;
+  return positions(key, 0) > unsqueeze(positions(query, lead), 1);
+}
+
+/// `x` with each head, on axis -3, repeated to make `heads`.
+Tensor repeated_heads(const Tensor& x, int64_t heads) {
+  if (x.rank() < 3 || x.size(-3) <= 1 || x.size(-3) >= heads) return x;
+  Shape shape = x.shape();
+  shape.insert(x.rank() - 2, heads / x.size(-3));
+  return detail::cheap_flatten(broadcast_to(unsqueeze(x, -3), shape), -4, -3);
 }
 
 /// Applies the masks to the scores, and returns which queries are left without a key. Their rows
@@ -61,21 +70,88 @@ DType output_dtype(const Tensor& query, const Tensor& key, const Tensor& value) 
   return detail::autocast_type("MatMul", {&query, 1}).value_or(query.dtype());
 }
 
+/// The steps of attention, with their scores stored.
+struct Stored {
+  /// For a query that is scaled, and a key and a value of its dtype, as `op` takes them.
+  Stored(const op::BlockAttention& op, const Tensor& query, const Tensor& key, const Tensor& value,
+         Tensors masks)
+      : scores(matmul(query, key, false, true)) {
+    if (op.causal != Causal::No) masks.push_back(later_keys(query, key, op.causal));
+    if (!masks.empty()) blind = apply_masks(scores, masks);
+    weights = softmax(scores);
+    if (op.drop != 0) weights = dropout(contiguous(weights), op.drop, op.stream)[0];
+    output = unless_blind(matmul(weights, value), 0);
+  }
+
+  Tensor unless_blind(Tensor x, double otherwise) const {
+    return blind.defined() ? where(blind, otherwise, std::move(x)) : x;
+  }
+
+  Tensor statistics() const {
+    const Tensor largest = amax(scores, {-1}, true);
+    const Tensor inverse = reciprocal(sum(exp(scores - largest), {-1}, true));
+    return concat(std::array{unless_blind(largest, -INFINITY), unless_blind(inverse, INFINITY)},
+                  -1);
+  }
+
+  /// As (..., queries, keys), before and after the softmax. The rows of `blind` mean nothing.
+  Tensor scores;
+  Tensor weights;
+  /// Undefined, or true, with a last axis of size 1, for a query that sees no key.
+  Tensor blind;
+  Tensor output;
+};
+
+/// The gradients of the op's output, or of its statistics, by ops that differentiate again.
+Tensors stored_gradients(const op::BlockAttention& op, Backward& b, bool of_statistics) {
+  Tensors inputs = b.inputs();
+  autograd::Query query;
+  for (size_t i = 0; i < (b.needs(3) ? 4 : 3); ++i) inputs[i] = query.add_argument(inputs[i]);
+  const int64_t heads = inputs[0].rank() > 2 ? inputs[0].size(-3) : 1;
+  const Stored stored(op, inputs[0], repeated_heads(inputs[1], heads),
+                      repeated_heads(inputs[2], heads), {inputs.begin() + 3, inputs.end()});
+  const Tensor result = of_statistics ? stored.statistics() : stored.output;
+  query.finish({&result, 1});
+  return query.gradients({&b.grad(), 1});
+}
+
+op::BlockAttention attributes_for(Causal causal, double drop) {
+  if (!(drop >= 0 && drop <= 1)) {
+    fail<ValueError>(kOp, "the dropout probability must be in [0, 1], but got ", drop);
+  }
+  return {causal, drop, drop > 0 ? default_generator().next() : RandomStream{}};
+}
+
+/// The scaled query, the key and the value in the dtype that scores have.
+Tensors widened_inputs(TensorSpan given, DType dtype, double scale) {
+  Tensors inputs;
+  for (const Tensor& x : given) inputs.push_back(cast(x, widened(dtype)));
+  if (scale != 1) inputs[0] = inputs[0] * scale;
+  return inputs;
+}
+
 /// False also for sizes that do not fit, which the composition then names.
-bool suits_blocks(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks) {
+bool suits_blocks(TensorSpan inputs, TensorSpan masks) {
   // With fewer of either, the scores are small and measured quicker to store than to compute twice.
   constexpr int64_t kLeastQueries = 32;
   constexpr int64_t kLeastKeys = 257;
   const auto has_rows = [](const Tensor& x) { return x.rank() >= 2 && x.numel() > 0; };
+  if (!detail::has_kernel<op::BlockAttention>(inputs[0].device()) ||
+      !std::ranges::all_of(inputs, has_rows)) {
+    return false;
+  }
+  const int64_t queries = inputs[0].size(-2);
+  const int64_t keys = inputs[1].size(-2);
   const auto is_plain = [&](const Tensor& mask) {
     return !autograd::is_tracked(mask) && mask.numel() > 0 &&
-           (mask.rank() < 1 || mask.size(-1) == 1 || mask.size(-1) == key.size(-2)) &&
-           (mask.rank() < 2 || mask.size(-2) == 1 || mask.size(-2) == query.size(-2));
+           (mask.rank() < 1 || mask.size(-1) == 1 || mask.size(-1) == keys) &&
+           (mask.rank() < 2 || mask.size(-2) == 1 || mask.size(-2) == queries);
   };
-  return detail::has_kernel<op::BlockAttention>(query.device()) && has_rows(query) &&
-         has_rows(key) && has_rows(value) && query.size(-2) >= kLeastQueries &&
-         key.size(-2) >= kLeastKeys && query.size(-1) == key.size(-1) &&
-         key.size(-2) == value.size(-2) && std::ranges::all_of(masks, is_plain);
+  const auto is_tracked = [](const Tensor& x) { return autograd::is_tracked(x); };
+  return inputs[0].size(-1) == inputs[1].size(-1) && keys == inputs[2].size(-2) &&
+         std::ranges::all_of(masks, is_plain) &&
+         ((queries >= kLeastQueries && keys >= kLeastKeys) ||
+          std::ranges::none_of(inputs, is_tracked));
 }
 
 /// The masks as one of floats, with a row of adjacent keys for each query.
@@ -87,12 +163,51 @@ Tensor as_bias(TensorSpan masks, DType dtype, int64_t queries, int64_t keys) {
   return broadcast_to(bias, broadcast_shapes(kOp, bias.shape(), {queries, keys}));
 }
 
+/// The one count of heads that the key and the value are left with.
+int64_t share_heads(Tensors& inputs) {
+  const int64_t heads = inputs[0].size(-3);
+  for (const Tensor& x : TensorSpan(inputs).subspan(1)) {
+    if (x.size(-3) != heads && (x.size(-3) == 0 || heads % x.size(-3) != 0)) {
+      fail<ValueError>(kOp, "the heads of keys and values must divide the ", heads,
+                       " of queries, but got ", x.size(-3));
+    }
+  }
+  if (inputs[1].size(-3) == inputs[2].size(-3)) return inputs[1].size(-3);
+  for (Tensor& x : inputs) x = repeated_heads(x, heads);
+  return heads;
+}
+
+/// `key_heads` is 0 unless they are shared.
+Tensors attend_in_blocks(const op::BlockAttention& op, Tensors inputs, TensorSpan masks,
+                         int64_t key_heads, bool statistics) {
+  if (!masks.empty()) {
+    inputs.push_back(as_bias(masks, inputs[0].dtype(), inputs[0].size(-2), inputs[1].size(-2)));
+  }
+  const auto is_shared = [&](size_t i) { return key_heads > 0 && (i == 1 || i == 2); };
+  Shape batch;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Shape own = detail::batch_of(inputs[i]);
+    if (is_shared(i)) own.back() = 1;
+    batch = broadcast_shapes(kOp, batch, own);
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Shape own = batch;
+    if (is_shared(i)) own.back() = key_heads;
+    inputs[i] = detail::with_batch(inputs[i], std::move(own));
+  }
+  Tensors found = detail::apply(op, inputs);
+  if (!statistics) return found;
+  const auto rule = [op](Backward& b) { return stored_gradients(op, b, true); };
+  return {found[0], autograd::attach_rule("AttentionStatistics", inputs, {&found[1], 1}, rule)[0]};
+}
+
 }  // namespace
 
 TensorSpecs op::BlockAttention::infer(TensorSpan inputs) {
-  Shape shape = inputs[0].shape();
-  shape.back() = inputs[2].size(-1);
-  return {{shape, inputs[0].dtype()}};
+  TensorSpecs specs(2, {inputs[0].shape(), inputs[0].dtype()});
+  specs[0].shape.back() = inputs[2].size(-1);
+  specs[1].shape.back() = 2;
+  return specs;
 }
 
 TensorSpecs op::BlockAttentionGrad::infer(TensorSpan inputs) const {
@@ -103,59 +218,37 @@ TensorSpecs op::BlockAttentionGrad::infer(TensorSpan inputs) const {
 }
 
 Tensors op::BlockAttention::backward(Backward& b) const {
+  if (Backward::is_recorded() || b.needs(3)) return stored_gradients(*this, b, false);
   Tensors inputs = b.inputs();
-  if (Backward::is_recorded() || b.needs(3)) {
-    autograd::Query query;
-    for (size_t i = 0; i < (b.needs(3) ? 4 : 3); ++i) inputs[i] = query.add_argument(inputs[i]);
-    const Tensors masks =
-        with_causal_mask(TensorSpan(inputs).subspan(3), inputs[0], inputs[1], is_causal);
-    const Tensor output = attention(inputs[0], inputs[1], inputs[2], masks, 1).output;
-    query.finish({&output, 1});
-    return query.gradients({&b.grad(), 1});
-  }
   // Few heads are cut up to feed the threads. By shape alone, since it changes the order of sums.
-  const int64_t queries = inputs[0].size(-2);
-  const int64_t heads = inputs[0].numel() / (queries * inputs[0].size(-1));
+  const int64_t heads = inputs[1].numel() / (inputs[1].size(-2) * inputs[1].size(-1));
+  const int64_t queries = inputs[0].numel() / (heads * inputs[0].size(-1));
   const int64_t parts = std::max<int64_t>(std::min(16 / heads, queries / 512), 1);
   inputs.insert(0, b.grad());
-  const Tensors found = detail::apply(BlockAttentionGrad{is_causal, parts}, inputs);
+  const Tensors found = detail::apply(BlockAttentionGrad{*this, parts}, inputs);
   const auto total = [&](const Tensor& x) { return parts > 1 ? sum(x, {0}) : select(x, 0, 0); };
   return {found[0], total(found[1]), total(found[2])};
 }
 
-Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
-              double scale, bool is_causal, double drop) {
+Tensors attend(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
+               const AttentionOptions& options) {
   const DType dtype = output_dtype(query, key, value);
-  if (drop != 0 || !suits_blocks(query, key, value, masks)) {
-    return attention(query, key, value, with_causal_mask(masks, query, key, is_causal), scale, drop)
-        .output;
+  const op::BlockAttention op = attributes_for(options.causal, options.drop);
+  const Autocast exact(std::nullopt);
+  Tensors inputs = widened_inputs(std::array{query, key, value}, dtype, options.scale);
+  const int64_t key_heads = options.shared_heads ? share_heads(inputs) : 0;
+  Tensors found;
+  if (suits_blocks(inputs, masks)) {
+    found = attend_in_blocks(op, std::move(inputs), masks, key_heads, options.statistics);
+  } else {
+    const int64_t heads = options.shared_heads ? query.size(-3) : 1;
+    const Stored stored(op, inputs[0], repeated_heads(inputs[1], heads),
+                        repeated_heads(inputs[2], heads), {masks.begin(), masks.end()});
+    found = {stored.output, options.statistics ? stored.statistics() : Tensor()};
   }
-  const Autocast exact(std::nullopt);
-  const DType wide = widened(dtype);
-  Tensors inputs = {cast(query, wide) * scale, cast(key, wide), cast(value, wide)};
-  if (!masks.empty()) inputs.push_back(as_bias(masks, wide, query.size(-2), key.size(-2)));
-  Shape batch;
-  for (const Tensor& x : inputs) batch = broadcast_shapes(kOp, batch, detail::batch_of(x));
-  for (Tensor& x : inputs) x = detail::with_batch(x, batch);
-  return cast(detail::apply(op::BlockAttention{is_causal}, inputs)[0], dtype);
-}
-
-Attention attention(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
-                    double scale, double drop) {
-  const DType dtype = output_dtype(query, key, value);
-  const Autocast exact(std::nullopt);
-  const auto wide = [&](const Tensor& x) { return cast(x, widened(dtype)); };
-
-  Attention result;
-  result.scores = matmul(wide(query) * scale, wide(key), false, true);
-  result.blind =
-      masks.empty() ? zeros({1}, DType::Bool, query.device()) : apply_masks(result.scores, masks);
-  result.weights = softmax(result.scores);
-  if (drop != 0) result.weights = dropout(result.weights, drop)[0];
-  Tensor output = matmul(result.weights, wide(value));
-  if (!masks.empty()) output = where(result.blind, 0, std::move(output));
-  result.output = cast(output, dtype);
-  return result;
+  const Tensor output = cast(found[0], dtype);
+  if (!options.statistics) return {output};
+  return {output, narrow(found[1], -1, 0, 1), reciprocal(narrow(found[1], -1, 1, 1))};
 }
 
 namespace detail {
@@ -209,21 +302,24 @@ Tensors project_heads(TensorSpan inputs, TensorSpan weights, const Tensor& bias,
 
 Tensors attend_by_heads(TensorSpan heads, const HeadOptions& options) {
   const Tensor& q = heads[0];
-  Tensors masks = masks_for(q, heads[1].size(2), options);
+  const Tensors masks = masks_for(q, heads[1].size(2), options);
   const double scale = std::pow(q.size(3), -0.5);
+  const Causal causal = options.is_causal ? Causal::FromStart : Causal::No;
   if (options.weights == HeadWeights::None) {
-    const Tensor output =
-        attend(q, heads[1], heads[2], masks, scale, options.is_causal, options.drop);
-    return {join_heads(output), Tensor()};
+    return {join_heads(attend(q, heads[1], heads[2], masks, {scale, causal, options.drop})[0]),
+            Tensor()};
   }
-  masks = with_causal_mask(masks, q, heads[1], options.is_causal);
-  const Attention found = attention(q, heads[1], heads[2], masks, scale, options.drop);
-  const Tensor joined = join_heads(found.output);
+  const DType dtype = output_dtype(q, heads[1], heads[2]);
+  const Autocast exact(std::nullopt);
+  const Tensors wide = widened_inputs(heads, dtype, scale);
+  const Stored found(attributes_for(causal, options.drop), wide[0], wide[1], wide[2], masks);
   const bool average = options.weights == HeadWeights::Mean;
-  const bool equally_blind = found.blind.rank() < 4 || found.blind.size(1) == 1;
-  Tensor weights = average && equally_blind ? mean(found.weights, {1}, true) : found.weights;
-  if (!masks.empty()) weights = where(found.blind, 0, weights);
-  return {joined, cast(average ? mean(weights, {1}) : weights, q.dtype())};
+  const Tensor& blind = found.blind;
+  const bool equally_blind = !blind.defined() || blind.rank() < 4 || blind.size(1) == 1;
+  const Tensor weights = found.unless_blind(
+      average && equally_blind ? mean(found.weights, {1}, true) : found.weights, 0);
+  return {join_heads(cast(found.output, dtype)),
+          cast(average ? mean(weights, {1}) : weights, q.dtype())};
 }
 
 }  // namespace detail

@@ -1,16 +1,26 @@
 #pragma once
 
+#include "sporeling/core/generator.h"
 #include "sporeling/ops/op.h"
 
 namespace sporeling {
+
+/// Whether a query is kept from the keys after its own, and which key that is: the first query has
+/// the first key, or the last has the last.
+enum class Causal : uint8_t { No, FromStart, FromEnd };
+
 namespace op {
 
-/// (scaled query, key, value[, bias]), all of one batch shape, float32 or float64, and not empty.
-/// The bias has adjacent columns, and hides a key with minus infinity.
+/// (scaled query, key, value[, bias]) -> the output, and each softmax's maximum and inverse sum
+/// along a last axis. The inputs are float32 or float64, not empty, and of one batch shape, but
+/// runs of queries' heads on its last axis may share a key's. The bias has adjacent columns, and
+/// hides a key with minus infinity. It drops what `dropout` of all the weights would.
 struct BlockAttention {
   static constexpr std::string_view kName = "Attention";
   static constexpr Reads kReads = always(inputs_from(0));
-  bool is_causal;
+  Causal causal;
+  double drop;
+  RandomStream stream;
   static TensorSpecs infer(TensorSpan inputs);
   Tensors backward(Backward& b) const;
 };
@@ -20,33 +30,30 @@ struct BlockAttention {
 struct BlockAttentionGrad {
   static constexpr std::string_view kName = "AttentionGrad";
   static constexpr bool kConstantResult = true;
-  bool is_causal;
+  BlockAttention forward;
   int64_t parts;
   TensorSpecs infer(TensorSpan inputs) const;
 };
 
 }  // namespace op
 
-/// What `attention` returns. Only `output` is rounded to 16 bits.
-struct Attention {
-  Tensor output;
-  /// As (..., queries, keys), before and after the softmax. The rows of `blind` mean nothing.
-  Tensor scores;
-  Tensor weights;
-  /// True, with a last axis of size 1, for a query that sees no key.
-  Tensor blind;
+struct AttentionOptions {
+  double scale;
+  Causal causal = Causal::No;
+  /// The share of the weights that is dropped.
+  double drop = 0;
+  /// Whether each head of the keys and values, on axis -3, serves a run of the queries' heads.
+  bool shared_heads = false;
+  /// Whether to return each softmax's maximum and sum too.
+  bool statistics = false;
 };
 
-/// `softmax(scale * query keyᵀ) value` over the last two axes, with `drop` of the weights dropped.
-/// A boolean mask hides the keys where it is true, and a floating one is added to the scores.
-/// A query that sees no key gives zeros, and passes no gradient on.
-Attention attention(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
-                    double scale, double drop = 0);
-
-/// The output of `attention` alone. With `is_causal`, query i sees no key after key i. Long
-/// sequences store no scores, but for dropout, a learned mask or a derivative of higher order.
-Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
-              double scale, bool is_causal = false, double drop = 0);
+/// `softmax(scale * query keyᵀ) value` over the last two axes. A boolean mask hides the keys where
+/// it is true, and a floating one is added to the scores. A query that sees no key gives zeros, and
+/// passes no gradient on. Long sequences store no scores, but for a learned mask or a derivative of
+/// higher order.
+Tensors attend(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
+               const AttentionOptions& options);
 
 // Multi-head attention, for the layers of Python and of C++, which check the shapes.
 namespace detail {

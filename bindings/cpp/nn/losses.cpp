@@ -43,11 +43,11 @@ CrossEntropyLoss::CrossEntropyLoss(const CrossEntropyOptions& options)
 }
 
 Tensor CrossEntropyLoss::operator()(const Tensor& logits, const Tensor& labels) const {
-  const Tensor x = log_softmax(cast(logits, widened(logits.dtype())), 1);
+  const Tensor x = cast(logits, widened(logits.dtype()));
   if (!is_floating(labels.dtype())) {
-    return cast(detail::weighted_nll_loss(x, labels, options_)[0], logits.dtype());
+    return cast(detail::weighted_cross_entropy(x, labels, options_)[0], logits.dtype());
   }
-  const Tensor loss = detail::expected_surprise(x, labels, options_);
+  const Tensor loss = detail::expected_surprise(log_softmax(x, 1), labels, options_);
   return labels.dtype() == x.dtype() ? loss : cast(loss, logits.dtype());
 }
 

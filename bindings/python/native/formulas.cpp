@@ -4,8 +4,10 @@
 #include "sporeling/ops/attention.h"
 #include "sporeling/ops/model_losses.h"
 #include "sporeling/ops/optimizer.h"
+#include "sporeling/ops/quantized.h"
 #include "sporeling/ops/random.h"
 #include "sporeling/ops/recurrent.h"
+#include "sporeling/ops/rotary.h"
 
 namespace sporeling::python {
 
@@ -46,15 +48,28 @@ Tensors unroll(Recurrence kind, In x, TensorSpan state, PyObject* passes, int64_
 }  // namespace
 
 void bind_formulas(PyObject* module) {
-  def<[](In x, In labels, int64_t ignored, const std::string& reduction, double smoothing,
-         In weight) {
-    return detail::weighted_nll_loss(x, labels, {ignored, reduction, smoothing, weight});
-  }>(module, "weighted_nll_loss", "x, labels, ignore_index, reduction, label_smoothing, ?weight");
+  def<[](In x, bool are_logits, In labels, int64_t ignored, const std::string& reduction,
+         double smoothing, In weight) {
+    const auto loss = are_logits ? detail::weighted_cross_entropy : detail::weighted_nll_loss;
+    return loss(x, labels, {ignored, reduction, smoothing, weight});
+  }>(module, "class_loss",
+     "x, are_logits, labels, ignore_index, reduction, label_smoothing, ?weight");
   def<[](In x, In target, const std::string& reduction, double smoothing, In weight) {
     return detail::expected_surprise(x, target, {0, reduction, smoothing, weight});
   }>(module, "expected_surprise", "x, target, reduction, label_smoothing, ?weight");
   def<detail::total_of_squares>(module, "total_of_squares", "gaps, average");
 
+  def<quantize>(module, "quantize", "weight, bits");
+  def<dequantize>(module, "dequantize", "codes, grids, bits, columns");
+  def<quantized_linear>(module, "quantized_linear", "x, codes, grids, bits, columns, ?bias");
+
+  def<[](In query, In key, In value, TensorSpan masks, double scale, const std::string& causal,
+         double drop, bool shared_heads, bool statistics) {
+    const auto corner = choose<Causal>("attention", causal, {"no", "from_start", "from_end"});
+    return attend(query, key, value, masks, {scale, corner, drop, shared_heads, statistics});
+  }>(module, "attend",
+     "query, key, value, masks, scale, causal, dropout_p, shared_heads, statistics");
+  def<rotary>(module, "rotary", "x, cos, sin, interleaved");
   def<detail::split_heads>(module, "split_heads", "x, heads");
   def<detail::join_heads>(module, "join_heads", "x");
   def<detail::project_heads>(module, "project_heads", "inputs, weights, ?bias, heads, same");

@@ -192,19 +192,16 @@ void bind_ops(PyObject* module) {
   def<batch_norm_infer>(module, "batch_norm_infer", "x, ?scale, ?bias, mean, variance, epsilon");
   def<move_statistic>(module, "move_statistic", "running, found, share, correction");
   def<layer_norm>(module, "layer_norm", "x, ?gamma, ?beta, axis, epsilon");
+  def<rms_norm>(module, "rms_norm", "x, gamma, epsilon");
   def<group_norm>(module, "group_norm", "x, groups, ?weight, ?bias, epsilon");
   def<softmax>(module, "softmax", "x, axis");
   def<log_softmax>(module, "log_softmax", "x, axis");
 
   // Sequence
-  def<[](In query, In key, In value, TensorSpan masks, double scale, double drop) {
-    const auto [output, scores, weights, blind] = attention(query, key, value, masks, scale, drop);
-    return Tensors{output, scores, weights, blind};
-  }>(module, "attention", "query, key, value, masks, scale, dropout_p");
-  def<attend>(module, "attend", "query, key, value, masks, scale, is_causal, dropout_p");
   def<lstm_step>(module, "lstm_step", "from_x, from_h, c");
 
   // Losses
+  def<cross_entropy>(module, "cross_entropy", "logits, labels, ignore_index");
   def<nll_loss>(module, "nll_loss", "x, labels, ignore_index");
   def<detail::dense_cross_entropy>(module, "dense_cross_entropy", "logits, shares");
 

@@ -90,12 +90,8 @@ std::shared_ptr<const Plan> make_plan(const ConvolutionJob& job) {
   plan->reorder = Step(dnnl::reorder::primitive_desc(
       engine(), packs ? plan->plain_weight : plan->packed_weight, engine(),
       packs ? plan->packed_weight : plan->plain_weight, attributes()));
-  plan->format = {kOneDnnPacker, job.groups, static_cast<int64_t>(job.x.dtype())};
-  for (const auto& part :
-       {plan->packed_weight.get_strides(), plan->packed_weight.get_inner_blks(),
-        plan->packed_weight.get_inner_idxs(), plan->packed_weight.get_padded_dims()}) {
-    plan->format.append(part.begin(), part.end());
-  }
+  plan->format = format_of(plan->packed_weight);
+  plan->format.push_back(job.groups);
   return plan;
 }
 

@@ -336,7 +336,7 @@ int64_t choose_threads(const Product& p) {
 /// Whether strips of columns are many, long and free of shared work, as `multiply_by_strips` needs.
 bool suits_strips(const Product& p, int64_t threads) {
   const int64_t inner = p.b.rows.size();
-  return threads > 1 && p.c.batch.size() == 1 &&
+  return threads > 1 && p.c.batch.size() == 1 && p.packed_b == nullptr &&
          p.c.columns.size() >= 4 * threads * kStripColumns &&
          p.c.rows.size() * inner >= kStripWork / kStripColumns && p.c.rows.size() >= 128 &&
          p.c.rows.size() <= 2 * p.c.columns.size() && !is_scattered(p, inner) &&

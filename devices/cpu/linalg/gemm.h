@@ -40,8 +40,9 @@ void gemm(const Product& product);
 /// Whether one stride describes each axis, none is broadcast, and rows or columns are adjacent.
 bool is_plain(const MatrixBatch& x);
 /// For bfloat16, with plain operands, a row-major `c` and one bias for the whole batch. Does
-/// nothing, and returns false, if oneDNN has no fast routine for the product.
-bool gemm_with_onednn(const Product& product);
+/// nothing, and returns false, if oneDNN has no fast routine for the product. `b` is the tensor
+/// that `product.b` reads, and keeps its packed form if it is one matrix and comes again.
+bool gemm_with_onednn(const Product& product, const Tensor& b);
 
 /// `b` in the layout that `gemm` reads fastest: (batch, panel, row, `packed_width` columns).
 Tensor pack_matrices(const MatrixBatch& b, DType dtype);

@@ -1,16 +1,13 @@
 #include "sporeling/ops/matmul.h"
 
 #include "sporeling/devices/cpu/linalg/gemm.h"
+#include "sporeling/devices/cpu/linalg/narrow.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
 #include "sporeling/devices/cpu/machinery/packed_weights.h"
-#include "sporeling/devices/cpu/machinery/parallel.h"
-#include "sporeling/devices/cpu/simd/machinery/elements.h"
 #include "sporeling/ops/copy.h"
 
 namespace sporeling::cpu {
 namespace {
-
-constexpr int64_t kSlabElements = 1 << 15;
 
 /// Integers wrap, so the low bits of a wider signed product are those of any narrower one.
 DType working_dtype(DType dtype) {
@@ -79,42 +76,27 @@ void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor bia
   gemm(product);
 }
 
-/// Whether `b` is a large weight that meets so few rows that widening it would take the most time.
-bool is_thin(const Product& p) {
-  return p.c.batch.size() == 1 && p.c.rows.size() <= 64 && p.b.rows.is_adjacent() &&
-         p.b.rows.size() * p.b.columns.size() > 4 * kSlabElements;
-}
-
-/// Widens a few columns of `b`, which is of `stored`, at a time, so that they never leave the
-/// cache.
-void multiply_by_slabs(const Product& whole, DType stored) {
-  const int64_t inner = whole.b.rows.size();
-  const int64_t width = round_up(divide_up(kSlabElements, inner), 16);
-  const int64_t columns = whole.b.columns.size();
-  const int64_t item = item_size(whole.dtype);
-  parallel_for(divide_up(columns, width), 1, [&](int64_t begin, int64_t end) {
-    const Tensor slab = Tensor::empty({width, inner}, whole.dtype, cpu_device());
-    Product part = whole;
-    part.b.data = slab.data();
-    for (int64_t first = begin * width; first < end * width; first += width) {
-      const int64_t count = std::min(width, columns - first);
-      for (int64_t j = 0; j < count; ++j) {
-        convert_elements(slab.data() + (j * inner * item), whole.dtype,
-                         whole.b.data + (whole.b.columns.offset(first + j) * item_size(stored)),
-                         stored, inner);
-      }
-      part.b.columns = {count, inner};
-      part.c.columns = {count, 1};
-      part.c.data = whole.c.data + (first * item);
-      if (whole.bias != nullptr) part.bias = whole.bias + (first * item);
-      gemm(part);
-    }
-  });
+/// For a weight that meets so few rows that reading or widening it takes the most time.
+bool try_thin(const op::MatMul& op, const Tensor& a, const Tensor& b, const Tensor& bias,
+              const Tensor& c) {
+  const DType dtype = c.dtype();
+  if (b.numel() < 1 << 16 || widened(dtype) != DType::Float32 || op.transpose_a) return false;
+  const Product p = product_of(op, a, b, c);
+  if (p.c.batch.size() > 1 || p.c.rows.size() > (is_half(dtype) ? 64 : 1) ||
+      !p.b.rows.is_adjacent() || p.b.rows.size() < 64 || p.b.columns.size() < 32) {
+    return false;
+  }
+  const auto& formats = loops<NarrowLoops>();
+  const NarrowFormat& half = dtype == DType::Float16 ? formats.float16 : formats.bfloat16;
+  const NarrowRows weights = {b.data(), p.b.columns.stride() * item_size(dtype), p.b.columns.size(),
+                              p.b.rows.size()};
+  multiply_by_narrow(a, weights, is_half(dtype) ? half : formats.float32, bias, c);
+  return true;
 }
 
 bool try_natively(const op::MatMul& op, Tensor a, Tensor b, Tensor bias, const Tensor& c) {
   // oneDNN takes milliseconds to compile for a new shape, which a smaller product is slow to repay.
-  constexpr int64_t kLeastWork = 1 << 24;
+  constexpr int64_t kLeastWork = 1 << 22;
   if (c.numel() < kLeastWork / a.size(op.transpose_a ? -2 : -1) || !multiplies_natively(c.dtype()))
     return false;
   const Product given = product_of(op, a, b, c);
@@ -127,7 +109,7 @@ bool try_natively(const op::MatMul& op, Tensor a, Tensor b, Tensor bias, const T
     bias = contiguous(bias);
     product.bias = bias.data();
   }
-  return is_plain(product.a) && is_plain(product.b) && gemm_with_onednn(product);
+  return is_plain(product.a) && is_plain(product.b) && gemm_with_onednn(product, b);
 }
 
 void matmul(const op::MatMul& op, KernelCall& call) {
@@ -137,18 +119,12 @@ void matmul(const op::MatMul& op, KernelCall& call) {
   const Tensor c = call.allocate();
   if (a.numel() == 0) return copy_into(c, bias.defined() ? Operand(bias) : Operand(0));
   const DType dtype = working_dtype(c.dtype());
+  if (is_half(c.dtype()) && try_natively(op, a, b, bias, c)) return;
+  if (try_thin(op, a, b, bias, c)) return;
   if (dtype == c.dtype()) return multiply(op, a, b, bias, c);
-  if (try_natively(op, a, b, bias, c)) return;
-
-  const Tensor wide_a = converted(a, dtype);
-  const Tensor wide_bias = bias.defined() ? contiguous(converted(bias, dtype)) : Tensor();
   const Tensor wide_c = Tensor::empty(c.shape(), dtype, call.device);
-  if (Product product = product_of(op, wide_a, b, wide_c); is_thin(product)) {
-    if (bias.defined()) product.bias = wide_bias.data();
-    multiply_by_slabs(product, b.dtype());
-  } else {
-    multiply(op, wide_a, converted(b, dtype), wide_bias, wide_c);
-  }
+  multiply(op, converted(a, dtype), converted(b, dtype),
+           bias.defined() ? converted(bias, dtype) : bias, wide_c);
   copy_into(c, wide_c);
 }
 

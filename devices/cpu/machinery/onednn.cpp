@@ -64,6 +64,12 @@ const dnnl::engine& engine() {
   return *kEngine;
 }
 
+bool has(dnnl::cpu_isa instructions) {
+  static const auto kEffective = static_cast<unsigned>((engine(), dnnl::get_effective_cpu_isa()));
+  // Each set's bits include those of the sets that it extends.
+  return (~kEffective & static_cast<unsigned>(instructions)) == 0;
+}
+
 dnnl::primitive_attr attributes() {
   dnnl::primitive_attr shared;
   shared.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -78,6 +84,15 @@ Tensor buffer_for(const Layout& layout) {
   // Smaller tensors are not aligned to a cache line.
   const auto bytes = std::max<int64_t>(static_cast<int64_t>(layout.get_size()), 1024);
   return Tensor::empty({bytes}, DType::UInt8, cpu_device());
+}
+
+PackedFormat format_of(const Layout& packed) {
+  PackedFormat format = {kOneDnnPacker, static_cast<int64_t>(packed.get_data_type())};
+  for (const auto& part : {packed.get_strides(), packed.get_inner_blks(), packed.get_inner_idxs(),
+                           packed.get_padded_dims()}) {
+    format.append(part.begin(), part.end());
+  }
+  return format;
 }
 
 bool is_fast(const dnnl::primitive_desc& description) {
@@ -125,14 +140,7 @@ std::shared_ptr<const void> plan_for(Key key,
 }  // namespace onednn
 
 bool multiplies_natively(DType dtype) {
-  if (dtype != DType::BFloat16) return false;
-  static const bool kHasDotProducts = [] {
-    onednn::engine();
-    // Each set's bits include those of the sets that it extends.
-    constexpr auto kBf16 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-    return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kBf16) == kBf16;
-  }();
-  return kHasDotProducts;
+  return dtype == DType::BFloat16 && onednn::has(dnnl::cpu_isa::avx512_core_bf16);
 }
 
 }  // namespace sporeling::cpu

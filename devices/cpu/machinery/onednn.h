@@ -5,7 +5,7 @@
 #include <oneapi/dnnl/dnnl.hpp>
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
 
-#include "sporeling/core/tensor.h"
+#include "sporeling/devices/cpu/machinery/packed_weights.h"
 
 // What convolutions and matrix products share to run on oneDNN.
 namespace sporeling::cpu::onednn {
@@ -13,11 +13,14 @@ namespace sporeling::cpu::onednn {
 using Layout = dnnl::memory::desc;
 
 const dnnl::engine& engine();
+/// Whether oneDNN may use these instructions.
+bool has(dnnl::cpu_isa instructions);
 /// Those that every `Step` is described with.
 dnnl::primitive_attr attributes();
 /// For float32 and bfloat16.
 dnnl::memory::data_type type_of(DType dtype);
 Tensor buffer_for(const Layout& layout);
+PackedFormat format_of(const Layout& packed);
 inline dnnl::memory memory_of(const Layout& layout, void* data) { return {layout, engine(), data}; }
 /// False for the routines that oneDNN falls back on, which are slower than ours.
 bool is_fast(const dnnl::primitive_desc& description);

@@ -13,7 +13,6 @@ struct Packings {
   struct Entry {
     Dims key;
     Tensor packed;
-    std::shared_ptr<Packings> of_copies;
   };
 
   explicit Packings(uint64_t contents) : version(contents) {}
@@ -53,38 +52,27 @@ Dims key_of(const Tensor& view, const PackedFormat& format) {
 
 }  // namespace
 
-Tensor packed_if_reused(const Tensor& weight, const PackedFormat& format,
-                        const std::function<Tensor()>& pack) {
-  if (weight.storage().is_exposed()) return {};
+bool is_reused(const Tensor& weight, const PackedFormat& format) {
+  if (weight.storage().is_exposed()) return false;
+  const std::shared_ptr<Packings> packings = current_packings(weight.storage());
+  const Dims key = key_of(weight, format);
+  const std::scoped_lock lock(packings->lock);
+  return packings->find_or_add(key) != nullptr;
+}
+
+Tensor kept(const Tensor& weight, const PackedFormat& format, const std::function<Tensor()>& pack) {
   const std::shared_ptr<Packings> packings = current_packings(weight.storage());
   const Dims key = key_of(weight, format);
   {
     const std::scoped_lock lock(packings->lock);
     const Packings::Entry* entry = packings->find_or_add(key);
-    if (entry == nullptr) return {};
-    if (entry->packed.defined()) return entry->packed;
+    if (entry != nullptr && entry->packed.defined()) return entry->packed;
   }
   Tensor packed = pack();
   const std::scoped_lock lock(packings->lock);
-  Tensor& kept = packings->find_or_add(key)->packed;
-  if (!kept.defined()) kept = packed;
-  return packed;
-}
-
-void share_packings_between_casts(const Tensor& source, const Tensor& copy) {
-  if (!is_half(copy.dtype()) || copy.rank() < 3 || copy.numel() < 4096 ||
-      source.storage().is_exposed()) {
-    return;
-  }
-  const std::shared_ptr<Packings> packings = current_packings(source.storage());
-  PackedFormat format = {kCastPacker, static_cast<int64_t>(copy.dtype())};
-  format.append(copy.strides().begin(), copy.strides().end());
-  const Dims key = key_of(source, format);
-  const std::scoped_lock lock(packings->lock);
   Packings::Entry* entry = packings->find_or_add(key);
-  if (entry == nullptr) return;
-  if (!entry->of_copies) entry->of_copies = std::make_shared<Packings>(copy.storage().version);
-  copy.storage().derived = entry->of_copies;
+  if (entry != nullptr && !entry->packed.defined()) entry->packed = packed;
+  return packed;
 }
 
 }  // namespace sporeling::cpu

@@ -10,15 +10,17 @@ namespace sporeling::cpu {
 using PackedFormat = Dims;
 enum Packer : uint8_t { kGemmPacker, kOneDnnPacker, kWinogradPacker, kCastPacker };
 
-/// The result of `pack`, kept with the storage of `weight` until that is written to.
-///
-/// It is undefined, and `pack` is not called, the first time that a value is asked for, as in each
-/// step of training, and while the storage can be written to from outside.
-Tensor packed_if_reused(const Tensor& weight, const PackedFormat& format,
-                        const std::function<Tensor()>& pack);
+/// Whether this was asked before of the values that `weight` has now. That is not so in each step
+/// of training, and never while the storage can be written to from outside.
+bool is_reused(const Tensor& weight, const PackedFormat& format);
 
-/// Mixed precision casts a convolution's weight anew for each call. This lets `copy`, a cast of
-/// `source` that no one has seen yet, find what was packed from earlier casts of the same value.
-void share_packings_between_casts(const Tensor& source, const Tensor& copy);
+/// The result of `pack`, kept with the storage of a reused `weight` until that is written to.
+Tensor kept(const Tensor& weight, const PackedFormat& format, const std::function<Tensor()>& pack);
+
+/// Undefined, and `pack` is not called, for a weight that is not reused.
+inline Tensor packed_if_reused(const Tensor& weight, const PackedFormat& format,
+                               const std::function<Tensor()>& pack) {
+  return is_reused(weight, format) ? kept(weight, format, pack) : Tensor();
+}
 
 }  // namespace sporeling::cpu

@@ -58,12 +58,62 @@ void cross_entropy(const op::DenseCrossEntropy& /*op*/, KernelCall& call) {
   });
 }
 
+bool is_ignored(const op::LabelCrossEntropy& op, int64_t label) {
+  return op.ignores && label == op.ignore_index;
+}
+
+template <class E, class T = Wide<E>>
+void label_cross_entropy(const op::LabelCrossEntropy& op, KernelCall& call) {
+  const Tensor x = contiguous(call.inputs[0]);
+  const Tensor labels = contiguous(call.inputs[1]);
+  T* losses = call.allocate().data<T>();
+  T* statistics = call.allocate().data<T>();
+  const int64_t length = x.size(1);
+  parallel_for(x.size(0), grain_for(length * kWorkPerElement), [&](int64_t begin, int64_t end) {
+    loops<SoftmaxLoops<E>>().summarize({end - begin, length, 1, true},
+                                       x.data<E>() + (begin * length), statistics + (2 * begin));
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t label = labels.data<int64_t>()[i];
+      losses[i] = 0;
+      if (is_ignored(op, label)) continue;
+      if (label < 0 || label >= length) {
+        fail<IndexError>(op.kName, "a label is not one of the ", length, " classes: got ", label);
+      }
+      const auto logit = static_cast<T>(x.data<E>()[(i * length) + label]);
+      losses[i] = statistics[(2 * i) + 1] - (logit - statistics[2 * i]);
+    }
+  });
+}
+
+template <class E, class T = Wide<E>>
+void label_cross_entropy_grad(const op::LabelCrossEntropyGrad& op, KernelCall& call) {
+  Tensors in;
+  for (const Tensor& input : call.inputs) in.push_back(contiguous(input));
+  E* slopes = call.allocate().data<E>();
+  const int64_t length = in[0].size(1);
+  parallel_for(in[0].size(0), grain_for(length * kWorkPerElement), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t label = in[1].data<int64_t>()[i];
+      if (is_ignored(op.forward, label)) {
+        std::fill_n(slopes + (i * length), length, E(0.0F));
+        continue;
+      }
+      loops<SoftmaxLoops<E>>().label_slopes(length, in[0].data<E>() + (i * length),
+                                            in[2].data<T>() + (2 * i), label, in[3].data<T>()[i],
+                                            slopes + (i * length));
+    }
+  });
+}
+
 }  // namespace
 
 const Kernels kKernels([] {
   add_floating_kernel<op::Softmax, []<class T> { return forward<T>; }>();
   add_floating_kernel<op::SoftmaxGrad, []<class T> { return backward<T>; }>();
   add_floating_kernel<op::DenseCrossEntropy, []<class T> { return cross_entropy<T>; }>();
+  add_floating_kernel<op::LabelCrossEntropy, []<class T> { return label_cross_entropy<T>; }>();
+  add_floating_kernel<op::LabelCrossEntropyGrad,
+                      []<class T> { return label_cross_entropy_grad<T>; }>();
 });
 
 }  // namespace sporeling::cpu

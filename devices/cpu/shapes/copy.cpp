@@ -3,6 +3,7 @@
 #include "sporeling/devices/cpu/machinery/kernels.h"
 #include "sporeling/devices/cpu/machinery/packed_weights.h"
 #include "sporeling/devices/cpu/machinery/strided.h"
+#include "sporeling/ops/autocast.h"
 #include "sporeling/ops/creation.h"
 
 namespace sporeling::cpu {
@@ -43,7 +44,14 @@ void cast(const op::Cast& op, KernelCall& call) {
     allocate_like_inputs(call);
   }
   write(call.outputs[0], call.inputs[0]);
-  share_packings_between_casts(call.inputs[0], call.outputs[0]);
+}
+
+void kept_cast(const op::KeptCast& op, KernelCall& call) {
+  const Tensor& x = call.inputs[0];
+  const Tensor kept = packed_if_reused(x, {kCastPacker, static_cast<int64_t>(op.dtype)},
+                                       [&] { return sporeling::cast(x, op.dtype); });
+  if (!kept.defined()) return cast({op.dtype}, call);
+  call.outputs.push_back(kept.alias());
 }
 
 void flip(const op::Flip& op, KernelCall& call) {
@@ -119,6 +127,7 @@ void range(const op::Range& op, KernelCall& call) {
 const Kernels kKernels([] {
   add_kernel<op::Copy, copy>();
   add_kernel<op::Cast, cast>();
+  add_kernel<op::KeptCast, kept_cast>();
   add_kernel<op::Flip, flip>();
   add_kernel<op::Concat, concat>();
   add_kernel<op::Range, range>();

@@ -40,7 +40,7 @@ def with_gradients(function, arrays, seed):
         _core.finish_query(query, [result])
     finally:
         _core.stop_query(query)
-    return [result, *_core.gradients(query, [tensor(seed)], list(range(len(arrays))), False)]
+    return [result, *_core.gradients(query, [tensor(seed)], list(range(len(arrays))), False, None)]
 
 
 def same_bits_on_any_threads(compute):

@@ -59,6 +59,7 @@ def test_kernels(isa):
         Path(__file__).with_name(f"test_{name}.py")
         for name in ("accuracy", "strides", "matmul_routes")
     ]
+    files.append(Path(__file__).parents[1] / "nn" / "test_narrow_weights.py")
     run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", *files, isa=isa)
 
 

@@ -141,12 +141,103 @@ def test_long_scores_stay_out_of_float16():
     assert_array_equal(sdpa(x, x, x, is_causal=True).asnumpy(), 100)
 
 
-def test_long_causal_attention_stores_no_scores():
-    source = """
+@pytest.mark.parametrize(
+    "call",
+    [
+        "ms.mint.nn.functional.scaled_dot_product_attention(x, x, x, None, 0.1, True)",
+        "ms.ops.FlashAttentionScore(2, input_layout='BNSD', sparse_mode=3)"
+        "(x, x, x, attn_mask=x[0, 0] > 0)[3]",
+    ],
+)
+def test_long_causal_attention_stores_no_scores(call):
+    source = f"""
 import re, sporeling as ms
-x = ms.ops.randn(1, 2, 8192, 32)
-ms.grad(lambda x: ms.mint.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True))(x)
+ms.grad(lambda x: {call})(ms.ops.randn(1, 2, 8192, 32))
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
     peak = int(subprocess.check_output([sys.executable, "-c", source])) << 10
     assert peak < 2 * 8192 * 8192 * 4
+
+
+def arrays(*shapes):
+    rng = np.random.default_rng(0)
+    return [rng.standard_normal(shape) for shape in shapes]
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+@pytest.mark.parametrize(("queries", "keys"), [(1, 300), (5, 7), (130, 40), (600, 280)])
+@pytest.mark.parametrize("value_heads", [2, 3])
+def test_heads_share_their_keys(queries, keys, value_heads, is_causal):
+    shapes = (2, 6, queries, 8), (2, 2, keys, 8), (1, value_heads, keys, 5), (6, queries, keys)
+    q, k, v, bias, dout = arrays(*shapes, (2, 6, queries, 5))
+    hidden = np.where(np.tri(queries, keys, dtype=bool) | (not is_causal), 0, -np.inf)
+    output, of_q, of_k, of_v, _ = by_hand(
+        q, k.repeat(3, 1), v.repeat(6 // value_heads, 1), bias + hidden, dout, 0.5
+    )
+    of_k = of_k.reshape(2, 2, 3, keys, 8).sum(2)
+    of_v = of_v.reshape(2, value_heads, -1, keys, 5).sum((0, 2))[None]
+
+    def attend(*inputs):
+        return sdpa(*inputs, Tensor(bias), is_causal=is_causal, scale=0.5, enable_gqa=True)
+
+    inputs = list(map(Tensor, (q, k, v)))
+    assert_allclose(attend(*inputs).asnumpy(), output, atol=1e-12)
+    found = ms.vjp(attend, *inputs)[1](Tensor(dout))
+    for got, wanted in zip(found, (of_q, of_k, of_v), strict=True):
+        assert_allclose(got.asnumpy(), wanted, atol=1e-11)
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(3, 5), (5, 3), (100, 400), (400, 300)])
+@pytest.mark.parametrize("mode", [2, 3])
+def test_the_corner_of_a_causal_mask_and_the_statistics(queries, keys, mode):
+    q, k, v = arrays((1, 2, queries, 4), (1, 1, keys, 4), (1, 1, keys, 4))
+    visible = np.tri(queries, keys, 0 if mode == 2 else keys - queries, bool)
+    scores = np.where(visible, q @ k.mT, -np.inf)
+    largest = scores.max(-1, keepdims=True)
+    powers = np.exp(scores - np.maximum(largest, -1e300))
+    total = powers.sum(-1, keepdims=True)
+    op = ops.FlashAttentionScore(2, input_layout="BNSD", sparse_mode=mode)
+
+    def attend(q):
+        return op(q, Tensor(k), Tensor(v), attn_mask=ops.ones((8, 8), ms.bool_))
+
+    for found in attend(Tensor(q)), ms.vjp(attend, Tensor(q))[0]:
+        assert_allclose(found[0].asnumpy(), largest.repeat(8, -1), atol=1e-12)
+        assert_allclose(found[1].asnumpy(), total.repeat(8, -1), atol=1e-12)
+        assert_allclose(found[3].asnumpy(), powers / np.maximum(total, 1e-300) @ v, atol=1e-12)
+
+    def log_of_sum(q):
+        largest, total = (x[:, :, Tensor(visible.any(-1)), 0] for x in attend(q)[:2])
+        return largest + total.log()
+
+    of_q = powers / np.maximum(total, 1e-300) @ k
+    assert_allclose(ms.grad(log_of_sum)(Tensor(q)).asnumpy(), of_q, atol=1e-12)
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+@pytest.mark.parametrize(("queries", "keys"), [(1, 50), (40, 30), (210, 1100)])
+def test_dropout_has_one_mask_for_the_values_and_each_order_of_gradient(queries, keys, is_causal):
+    q, k, v, dout = arrays((4, queries, 8), (2, keys, 8), (2, keys, 3), (4, queries, 3))
+
+    def attend(q, k, v):
+        ms.set_seed(1)
+        return sdpa(q, k, v, None, 0.25, is_causal, 0.5, enable_gqa=True)
+
+    bias = np.where(np.tri(queries, keys, dtype=bool) | (not is_causal), 0, -np.inf)
+    weights = by_hand(q, k.repeat(2, 0), np.eye(keys), bias, np.zeros((queries, keys)), 0.5)[0]
+    dropped = attend(Tensor(q), Tensor(k), Tensor(np.eye(keys)[None].repeat(2, 0))).asnumpy()
+    kept = dropped != 0
+    assert_allclose(dropped, weights * kept / 0.75, atol=1e-12)
+    assert abs(kept[weights > 0].mean() - 0.75) < 2 / np.sqrt((weights > 0).sum())
+
+    of_weights = dout @ v.repeat(2, 0).mT * kept / 0.75
+    of_scores = weights * (of_weights - (weights * of_weights).sum(-1, keepdims=True)) / 2
+    of_k, of_v = (x.reshape(2, 2, keys, -1).sum(1) for x in (of_scores.mT @ q, dropped.mT @ dout))
+
+    def gradients(*inputs):
+        return ms.vjp(attend, *inputs)[1](Tensor(dout))
+
+    inputs = list(map(Tensor, (q, k, v)))
+    for found in gradients(*inputs), ms.vjp(gradients, *inputs)[0]:
+        for got, wanted in zip(found, (of_scores @ k.repeat(2, 0), of_k, of_v), strict=True):
+            assert_allclose(got.asnumpy(), wanted, atol=1e-11)

@@ -211,7 +211,7 @@ REFUSED: dict[str, dict[str, str]] = {
             matmul_reduce_scatter moe_distribute_combine moe_distribute_dispatch moe_init_routing_v2
             moe_token_permute moe_token_unpermute multi_scale_deformable_attn_function nsa_compress
             nsa_compress_attention nsa_select_attention prompt_flash_attention ring_attention_update
-            rotary_position_embedding rotated_iou sparse_flash_attention speed_fusion_attention
+            rotated_iou sparse_flash_attention speed_fusion_attention
         """,
         "crop images with `dataset.vision` or `crop_and_resize`": (
             "ExtractGlimpse SampleDistortedBoundingBoxV2"

@@ -44,7 +44,7 @@ from sporeling.nn.learning_rate_schedule import (
     CosineDecayLR, ExponentialDecayLR, InverseDecayLR, LearningRateSchedule, NaturalExpDecayLR,
     PolynomialDecayLR, WarmUpLR,
 )  # fmt: skip
-from sporeling.nn.linalg._dense import BiDense, Dense, Linear
+from sporeling.nn.linalg._dense import BiDense, Dense, Linear, quantize_weights
 from sporeling.nn.losses._class_losses import (
     BCELoss, BCEWithLogitsLoss, CTCLoss, CosineEmbeddingLoss, CrossEntropyLoss, HingeEmbeddingLoss,
     MarginRankingLoss, MultiLabelSoftMarginLoss, MultiMarginLoss, MultilabelMarginLoss, NLLLoss,
@@ -147,6 +147,6 @@ __all__ = [
     "Vjp", "WarmUpLR", "WithEvalCell", "WithGradCell", "WithLossCell", "ZeroPad1d", "ZeroPad2d",
     "ZeroPad3d", "auc", "cosine_decay_lr", "exponential_decay_lr", "get_activation",
     "get_metric_fn", "get_metrics", "inverse_decay_lr", "names", "natural_exp_decay_lr",
-    "no_init_parameters", "piecewise_constant_lr", "polynomial_decay_lr", "rearrange_inputs",
-    "thor", "warmup_lr",
+    "no_init_parameters", "piecewise_constant_lr", "polynomial_decay_lr", "quantize_weights",
+    "rearrange_inputs", "thor", "warmup_lr",
 ]  # fmt: skip

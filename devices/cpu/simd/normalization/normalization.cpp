@@ -115,6 +115,41 @@ void normalize_layers(const Layers<E>& layers, const T* shift, E* y) {
   }
 }
 
+/// For a row whose squares overflow or vanish.
+template <class E, class T = Wide<E>>
+[[gnu::noinline]] double root_mean_square(const E* x, int64_t width) {
+  const T largest = std::max(fold_line<fold::Max>(x, width), -fold_line<fold::Min>(x, width));
+  if (largest == 0 || !std::isfinite(largest)) return largest;
+  const auto [sum] = line_sums<T, 1>(width, [=](int64_t i, int64_t lanes) -> Terms<T, 1> {
+    const Vector<T> ratio = load_wide(x + i, lanes) / largest;
+    return {ratio * ratio};
+  });
+  return largest * std::sqrt(sum / static_cast<double>(width));
+}
+
+template <class E, class T = Wide<E>>
+void divide_layers_by_rms(const Layers<E>& layers, E* y) {
+  constexpr double kLeastExact = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
+  const auto [rows, width, epsilon, first_row, scale, means, inverses] = layers;
+  const E* x = first_row;
+  for (int64_t row = 0; row < rows; ++row, x += width, y += width) {
+    const auto [sum] = line_sums<T, 1>(width, [=](int64_t i, int64_t lanes) -> Terms<T, 1> {
+      __builtin_prefetch(y + i, 1);
+      const Vector<T> values = load_wide(x + i, lanes);
+      return {values * values};
+    });
+    const double square = (sum / static_cast<double>(width)) + epsilon;
+    const double root = std::isfinite(square) && square >= kLeastExact
+                            ? std::sqrt(square)
+                            : std::hypot(root_mean_square(x, width), std::sqrt(epsilon));
+    const T inverse = inverses[row] = static_cast<T>(1 / root);
+    for_each_vector<T>(width, [=](int64_t i, int64_t lanes) {
+      __builtin_prefetch(x + width + i);
+      store_narrow(y + i, load_wide(x + i, lanes) * inverse * load(scale + i, lanes), lanes);
+    });
+  }
+}
+
 template <class E, class T = Wide<E>>
 void differentiate_layers(const Layers<E>& layers, const E* gradient, E* x_gradient,
                           T* scale_gradient, T* shift_gradient) {
@@ -124,8 +159,10 @@ void differentiate_layers(const Layers<E>& layers, const E* gradient, E* x_gradi
   std::fill_n(shift_gradient, width, 0);
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t start = row * width;
-    const T mean = means[row];
-    const T inverse = 1 / std::sqrt(variances[row] + static_cast<T>(epsilon));
+    const bool centers = means != nullptr;
+    const T mean = centers ? means[row] : 0;
+    const T inverse =
+        centers ? 1 / std::sqrt(variances[row] + static_cast<T>(epsilon)) : variances[row];
     const auto normal_at = [=](int64_t i, int64_t lanes) {
       return (load_wide(x + start + i, lanes, mean) - mean) * inverse;
     };
@@ -133,7 +170,7 @@ void differentiate_layers(const Layers<E>& layers, const E* gradient, E* x_gradi
       const Vector<T> scaled = load_wide(gradient + start + i, lanes) * load(scale + i, lanes);
       return {scaled, scaled * normal_at(i, lanes)};
     });
-    const auto offset = static_cast<T>(sums[0] * share);
+    const auto offset = static_cast<T>(centers ? sums[0] * share : 0);
     const auto slope = static_cast<T>(sums[1] * share);
     for_each_vector<T>(width, [=](int64_t i, int64_t lanes) {
       const Vector<T> g = load_wide(gradient + start + i, lanes);
@@ -148,7 +185,7 @@ void differentiate_layers(const Layers<E>& layers, const E* gradient, E* x_gradi
 
 template <class E>
 constexpr NormalizationLoops<E> kLoops = {sum_channels<E>, map_channels<E>, normalize_layers<E>,
-                                          differentiate_layers<E>};
+                                          divide_layers_by_rms<E>, differentiate_layers<E>};
 
 }  // namespace
 

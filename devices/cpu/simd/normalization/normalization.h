@@ -30,6 +30,7 @@ struct Layers {
   double epsilon;
   const E* x;
   const T* scale;
+  /// Null for an RMS norm, whose `variance` is then the inverse of the root mean square.
   T* mean;
   T* variance;
 };
@@ -48,6 +49,7 @@ struct NormalizationLoops {
                        E* out);
   /// Writes the statistics too.
   void (*normalize_layers)(const Layers<E>& layers, const T* shift, E* y);
+  void (*divide_layers_by_rms)(const Layers<E>& layers, E* y);
   /// The gradients of the scale and the shift are plain sums over the rows, so keep those few.
   void (*differentiate_layers)(const Layers<E>& layers, const E* gradient, E* x_gradient,
                                T* scale_gradient, T* shift_gradient);

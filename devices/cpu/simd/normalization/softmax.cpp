@@ -8,6 +8,8 @@ namespace {
 
 static_assert(kMaxSoftmaxColumns <= kStripWidth);
 
+constexpr int64_t kGroupElements = 2048;
+
 /// It may lose a NaN, which then reaches the result through the sum.
 struct QuickMax : fold::Max {
   template <class V>
@@ -51,7 +53,6 @@ template <bool kLog, class E, class Finish, class T = Wide<E>>
 [[gnu::always_inline]] inline void sum_rows(SoftmaxLines lines, const E* x, E* y,
                                             const Finish& finish) {
   constexpr int64_t kMaxRows = 16;
-  constexpr int64_t kGroupElements = 2048;
   const int64_t length = lines.length;
   const int64_t group = std::clamp<int64_t>(kGroupElements / length, 1, kMaxRows);
   std::array<T, kMaxRows> tops;
@@ -64,7 +65,7 @@ template <bool kLog, class E, class Finish, class T = Wide<E>>
     for (int64_t row = 0, at = first * length; row < rows; ++row, at += length) {
       const Vector<T> top = tops[row];
       by[row] = static_cast<T>(line_sums<T, 1>(length, [=](int64_t i, int64_t lanes) {
-        return exponentiate<kLog>(x + at + i, top, y + at + i, lanes);
+        return exponentiate<kLog>(x + at + i, top, kLog ? y : y + at + i, lanes);
       })[0]);
     }
     for (int64_t row = 0; row < rows; row += kLanes<T>) {
@@ -75,13 +76,65 @@ template <bool kLog, class E, class Finish, class T = Wide<E>>
 }
 
 template <bool kLog, class E, class T = Wide<E>>
-void forward_rows(SoftmaxLines lines, const E* x, E* y) {
-  sum_rows<kLog>(lines, x, y, [=](int64_t row, Vector<T> top, Vector<T> by) {
+void forward_rows(SoftmaxLines lines, const E* x, E* y, T* statistics) {
+  sum_rows<kLog>(lines, x, y, [=](int64_t row, T top, T by) {
+    if (statistics != nullptr)
+      std::tie(statistics[2 * row], statistics[(2 * row) + 1]) = std::pair(top, by);
     const int64_t at = row * lines.length;
-    for_each_vector<T>(lines.length, [&](int64_t i, int64_t lanes) {
-      normalize<kLog>(x + at + i, top, by, y + at + i, lanes);
+    for_each_vector<T>(y != nullptr ? lines.length : 0, [&](int64_t i, int64_t lanes) {
+      normalize<kLog, E, T>(x + at + i, top, by, y + at + i, lanes);
     });
   });
+}
+
+/// Takes each exponential once, for rows of 16 bits that fit the stack as float32.
+template <class E>
+void forward_short_rows(SoftmaxLines lines, const E* x, E* y) {
+  alignas(64) std::array<float, kGroupElements> wide;
+  const int64_t total = lines.count * lines.length;
+  const int64_t step = kGroupElements / lines.length * lines.length;
+  for (int64_t at = 0; at < total; at += step) {
+    const int64_t count = std::min(step, total - at);
+    for_each_vector<float>(
+        count, [&](int64_t i, int64_t lanes) { store(&wide[i], load_wide(x + at + i, lanes)); });
+    forward_rows<false, float, float>({count / lines.length, lines.length, 1}, wide.data(),
+                                      wide.data(), nullptr);
+    for_each_vector<float>(
+        count, [&](int64_t i, int64_t lanes) { store_narrow(y + at + i, load(&wide[i]), lanes); });
+  }
+}
+
+template <class E, class T = Wide<E>>
+void summarize(const SoftmaxLines& lines, const E* x, T* statistics) {
+  forward_rows<true, E>(lines, x, nullptr, statistics);
+}
+
+template <class E, class T = Wide<E>>
+void weigh(const SoftmaxLines& lines, E* scores, T* statistics) {
+  forward_rows<false>(lines, scores, scores, statistics);
+}
+
+template <class E, class T = Wide<E>>
+void label_slopes(int64_t length, const E* x, const T* statistics, int64_t label, T factor,
+                  E* slopes) {
+  const auto share = [=, top = statistics[0], by = statistics[1]](int64_t i, int64_t lanes) {
+    return math::exp_of_negative(load_wide(x + i, lanes) - top - by);
+  };
+  for_each_vector<T>(length, [&](int64_t i, int64_t lanes) {
+    fetch_ahead(x + i, slopes + i);
+    store_narrow(slopes + i, share(i, lanes) * factor, lanes);
+  });
+  store_narrow(slopes + label, (share(label, 1) - T{1}) * factor, 1);
+}
+
+template <class E, class T = Wide<E>>
+void scale_kept(int64_t count, const bool* kept, T factor, const E* x, E* y) {
+  const auto* flags = reinterpret_cast<const uint8_t*>(kept);
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    const T scaled = static_cast<T>(x[i]) * factor;
+    y[i] = static_cast<E>(flags[i] != 0 ? scaled : T{0});
+  }
 }
 
 template <class E, class T = Wide<E>>
@@ -175,8 +228,12 @@ void backward_lines(SoftmaxLines lines, const E* gradient, const E* y, E* out) {
 
 template <class T>
 void forward(const SoftmaxLines& lines, const T* x, T* y) {
+  if constexpr (std::is_class_v<T>) {
+    if (lines.stride == 1 && !lines.log && lines.length <= kGroupElements)
+      return forward_short_rows(lines, x, y);
+  }
   if (lines.stride == 1) {
-    (lines.log ? forward_rows<true, T> : forward_rows<false, T>)(lines, x, y);
+    (lines.log ? forward_rows<true, T> : forward_rows<false, T>)(lines, x, y, nullptr);
   } else {
     (lines.log ? forward_columns<true, T> : forward_columns<false, T>)(lines, x, y);
   }
@@ -197,7 +254,8 @@ void add_bias(int64_t count, const E* bias, E* scores) {
 }
 
 template <class T>
-constexpr SoftmaxLoops<T> kLoops = {forward<T>, backward<T>, cross_entropy<T>, add_bias<T>};
+constexpr SoftmaxLoops<T> kLoops = {forward<T>,      backward<T>, cross_entropy<T>, summarize<T>,
+                                    label_slopes<T>, weigh<T>,    scale_kept<T>,    add_bias<T>};
 
 }  // namespace
 

@@ -1,8 +1,11 @@
 """Fully connected layers."""
 
+from typing import TypeVar
+
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.elementwise._activations import Activation, as_activation
@@ -16,9 +19,22 @@ from sporeling.nn.machinery._parameters import (
 from sporeling.nn.machinery._settings import describe, offered
 
 _Inits = tuple[Init | None, Init | None]
+_Net = TypeVar("_Net", bound=Cell)
+
+
+class _WeightFromCodes:
+    """The `weight` of a layer that stores codes in its place, for programs that read it."""
+
+    def __get__(self, layer: "_Affine | None", owner: type) -> Tensor:
+        if layer is None or not layer.weight_bits:
+            raise AttributeError(f"'{owner.__name__}' has no attribute 'weight'")
+        return _core.cast(_core.dequantize(*layer._codes()), layer._weight_dtype)
 
 
 class _Affine(Cell):
+    weight: Parameter = _WeightFromCodes()  # type: ignore[assignment]
+    # 8 or 4 after `quantize_weights`.
+    weight_bits = 0
     matmul = offered("MatMul", transpose_b=True)
     bias_add = offered("BiasAdd")
     reshape = offered("Reshape")
@@ -32,6 +48,14 @@ class _Affine(Cell):
         weight_init, bias_init = default_inits(*inits, columns)
         self.weight = parameter(weight_init, (rows, columns), dtype)
         self.bias = parameter_if(has_bias, bias_init, rows, dtype)
+
+    def _codes(self) -> tuple[Tensor, Tensor, int, int]:
+        return self.weight_codes, self.weight_grids, self.weight_bits, self._columns
+
+    def _store_codes(self, codes: Parameter, grids: Parameter, bits: int) -> None:
+        self._weight_dtype, self._columns = self.weight.dtype, self.weight.shape[1]
+        del self.weight
+        self.weight_codes, self.weight_grids, self.weight_bits = codes, grids, bits
 
 
 class Dense(_Affine):
@@ -63,7 +87,11 @@ class Dense(_Affine):
         self.activation_flag = self.activation is not None
 
     def construct(self, x: Tensor) -> Tensor:
-        y = _core.linear(x, self.weight, self.bias if self.has_bias else None)
+        bias = self.bias if self.has_bias else None
+        if self.weight_bits:
+            y = _core.quantized_linear(x, *self._codes(), bias)
+        else:
+            y = _core.linear(x, self.weight, bias)
         return self.activation(y) if self.activation_flag else y
 
     def extend_repr(self) -> str:
@@ -88,10 +116,45 @@ class Linear(_Affine):
         super().__init__(out_features, in_features, (weight_init, bias_init), bias, dtype)
 
     def construct(self, x: Tensor) -> Tensor:
+        if self.weight_bits:
+            return _core.quantized_linear(x, *self._codes(), self.bias)
         return _core.linear(x, self.weight, self.bias)
 
     def extend_repr(self) -> str:
         return describe(self, "in_features", "out_features", "has_bias")
+
+
+def quantize_weights(net: _Net, bits: int = 8) -> _Net:
+    """Store the weights of the `Dense` and `Linear` layers of `net` in 8 or 4 bits, and return it.
+
+    Each 32 weights of a row share a step and a lowest value, which adds a bit to each weight, and
+    each comes within half a step of what it was. The parameters `weight_codes` and `weight_grids`
+    take the place of `weight`, and are not trained. To load their checkpoint, quantize a new
+    network in the same way first. `weight` can still be read, as a copy.
+
+    >>> net = nn.Dense(64, 2, weight_init=0.5, bias_init=1)
+    >>> nn.quantize_weights(net, bits=4)(ops.ones((1, 64))).tolist()
+    [[33.0, 33.0]]
+    >>> net.weight_codes.nbytes + net.weight_grids.nbytes
+    80
+    """
+    op = "quantize_weights"
+    check.one_of(op, "bits", check.typed(op, "bits", bits, int), (8, 4))
+    cells = check.typed(op, "net", net, Cell).cells_and_names()
+    layers = [cell for _, cell in cells if isinstance(cell, _Affine) and cell.weight_bits != bits]
+    if any(layer.weight_bits for layer in layers):
+        rule = f"weights are quantized once, but got {bits} bits for a network that has {12 - bits}"
+        raise ValueError(check.rule(op, rule))
+
+    # All are computed first, so that a weight that is refused leaves the network as it was.
+    stored = {}
+    for weight in {id(layer.weight): layer.weight for layer in layers}.values():
+        parts = zip(_core.quantize(weight, bits), ("codes", "grids"), strict=True)
+        stored[id(weight)] = [Parameter(x, f"{weight.name}_{name}", False) for x, name in parts]
+    for layer in layers:
+        codes, grids = stored[id(layer.weight)]
+        layer._store_codes(codes, grids, bits)
+    return net
 
 
 class BiDense(Cell):

@@ -43,10 +43,10 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
             check_rank(self, logits, 2)
             unlabelled = (labels < 0) | ((labels == 255) & (labels >= logits.shape[1]))
             labels = _core.where(unlabelled, -1, labels)
-            return self.get_loss(_core.nll_loss(_core.log_softmax(logits, 1), labels, -1))
+            return self.get_loss(_core.cross_entropy(logits, labels, -1))
         if check.typed(self, "logits", logits, Tensor).ndim > 2:
             logits, labels = _core.flatten(logits, 0, -2), _core.reshape(labels, -1)
-        return _core.mean(_core.nll_loss(_core.log_softmax(logits, 1), labels, None), None, False)
+        return _core.mean(_core.cross_entropy(logits, labels, None), None, False)
 
 
 class CrossEntropyLoss(LossBase):

@@ -77,7 +77,7 @@ class MultiheadAttention(Cell):
         output, weights = ops.multi_head_attention_forward(
             *(query, key, value, self.embed_dim, self.num_heads),
             *(self.in_proj_weight, self.in_proj_bias, self.bias_k, self.bias_v),
-            *(self.add_zero_attn, self.dropout, self.out_proj.weight, self.out_proj.bias),
+            *(self.add_zero_attn, self.dropout, None, None),
             training=self.training,
             key_padding_mask=key_padding_mask,
             attn_mask=attn_mask,
@@ -88,5 +88,6 @@ class MultiheadAttention(Cell):
             average_attn_weights=average_attn_weights,
             need_weights=need_weights,
         )
+        output = self.out_proj.construct(output)
         output = _core.transpose(output, 0, 1) if swapped else output
         return (output, weights) if need_weights else (output,)

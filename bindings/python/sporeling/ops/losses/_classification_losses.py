@@ -23,6 +23,28 @@ def _options(
     )
 
 
+def _class_loss(
+    x: Tensor,
+    are_logits: bool,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float,
+) -> Tensor:
+    op = "cross_entropy" if are_logits else "nll_loss"
+    if floating(op, x).ndim == 1:
+        options = (weight, ignore_index, reduction, smoothing)
+        return _core.reshape(
+            _class_loss(x[None], are_logits, _core.reshape(target, 1), *options), ()
+        )
+    if isinstance(target, Tensor) and target.ndim == x.ndim and target.shape[1] == 1:
+        target = target[:, 0]
+    x = widened_for(op, x, weight)
+    checked = _options(op, x, weight, reduction, smoothing)
+    return _core.class_loss(x, are_logits, target, ignore_index, *checked)[0]
+
+
 @rounded_once
 def nll_loss(
     inputs: Tensor,
@@ -33,14 +55,7 @@ def nll_loss(
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """Return minus the log-probability of each target class. Classes lie on axis 1."""
-    if floating("nll_loss", inputs).ndim == 1:
-        options = (weight, ignore_index, reduction, label_smoothing)
-        return _core.reshape(nll_loss(inputs[None], _core.reshape(target, 1), *options), ())
-    if isinstance(target, Tensor) and target.ndim == inputs.ndim and target.shape[1] == 1:
-        target = target[:, 0]
-    inputs = widened_for("nll_loss", inputs, weight)
-    checked = _options("nll_loss", inputs, weight, reduction, label_smoothing)
-    return _core.weighted_nll_loss(inputs, target, ignore_index, *checked)[0]
+    return _class_loss(inputs, False, target, weight, ignore_index, reduction, label_smoothing)
 
 
 @_primitive
@@ -57,7 +72,7 @@ def NLLLoss(
     if require_rank("NLLLoss", "logits", logits, 1, 2).ndim == 1:
         logits, labels = logits[None], _core.reshape(labels, 1)
     options = _options("NLLLoss", logits, weight, reduction, 0)
-    loss, total = _core.weighted_nll_loss(logits, labels, ignore_index, *options)
+    loss, total = _core.class_loss(logits, False, labels, ignore_index, *options)
     return loss, _core.cast(total, loss.dtype)
 
 
@@ -72,9 +87,9 @@ def cross_entropy(
 ) -> Tensor:
     """Return the cross-entropy of logits and a target of classes, or of their probabilities."""
     op = "cross_entropy"
-    x = _core.log_softmax(widened_for(op, input, target), 0 if input.ndim == 1 else 1)
     if check.typed(op, "target", target, Tensor).dtype not in FLOATS:
-        return nll_loss(x, target, weight, ignore_index, reduction, label_smoothing)
+        return _class_loss(input, True, target, weight, ignore_index, reduction, label_smoothing)
+    x = _core.log_softmax(widened_for(op, input, target), 0 if input.ndim == 1 else 1)
     shaped(op, "target", target, x.shape)
     if x.ndim == 1:
         x, target = x[None], target[None]
@@ -106,9 +121,8 @@ def SoftmaxCrossEntropyWithLogits(logits: Tensor, labels: Tensor) -> tuple[Tenso
     return with_gradient(op, losses, gradient, logits, labels, slopes), slopes
 
 
-def _sparse_slopes(log_probabilities: Tensor, labels: Tensor) -> Tensor:
-    one_hot = labels[:, None] == positions(log_probabilities.shape[1], labels)
-    return _core.exp(log_probabilities) - one_hot
+def _sparse_slopes(logits: Tensor, labels: Tensor) -> Tensor:
+    return _core.softmax(logits, 1) - (labels[:, None] == positions(logits.shape[1], labels))
 
 
 @_primitive
@@ -118,12 +132,11 @@ def SparseSoftmaxCrossEntropyWithLogits(
 ) -> Tensor:
     """Return the mean cross-entropy of rows and their classes or, with `is_grad`, its gradient."""
     op = "SparseSoftmaxCrossEntropyWithLogits"
-    x = _core.log_softmax(require_rank(op, "logits", logits, 2), 1)
-    losses = _core.nll_loss(x, labels, None)
+    losses = _core.cross_entropy(require_rank(op, "logits", logits, 2), labels, None)
     if not is_grad:
         return _core.mean(losses, None, False)
     # Early programs train on this result, and expect it to be passed back as the gradient.
-    slopes = _core.stop_gradient(_sparse_slopes(x, labels) / x.shape[0])
+    slopes = _core.stop_gradient(_sparse_slopes(logits, labels) / logits.shape[0])
     return with_gradient(op, slopes, lambda _, __, slopes: [slopes, None], logits, slopes)
 
 
@@ -132,8 +145,7 @@ def SparseSoftmaxCrossEntropyWithLogits(
 def SparseSoftmaxCrossEntropyWithLogitsV2(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Return the cross-entropy of each row and its class, and the gradient of that."""
     require_rank("SparseSoftmaxCrossEntropyWithLogitsV2", "logits", logits, 2)
-    x = _core.log_softmax(logits, 1)
-    return _core.nll_loss(x, labels, None), _sparse_slopes(x, labels)
+    return _core.cross_entropy(logits, labels, None), _sparse_slopes(logits, labels)
 
 
 def _weighted(op: str, name: str, losses: Tensor, weight: Tensor | None) -> Tensor:

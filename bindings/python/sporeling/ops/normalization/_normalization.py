@@ -247,14 +247,9 @@ def add_layer_norm(
     return y, mean, _core.rsqrt(variance + epsilon), total
 
 
-@own_precision
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensors:
     """Divide by the root mean square over the axes of `gamma`. Also return its reciprocal."""
-    axes = tuple(range(-floating("RmsNorm", gamma).ndim, 0))
-    shaped("RmsNorm", "gamma", gamma, floating("RmsNorm", x).shape[-gamma.ndim :])
-    # Unlike that of `reciprocal`, the gradient of a quotient squares nothing.
-    inverse = 1 / _core.norm(x, axes, True, gamma.size, epsilon)
-    return _core.cast(x * inverse * gamma, x.dtype), inverse
+    return _core.rms_norm(x, gamma, epsilon)
 
 
 def add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Tensors:

@@ -1,6 +1,5 @@
 """Dot-product attention."""
 
-import math
 from typing import Any, Literal
 
 from sporeling import _arguments as check
@@ -22,20 +21,21 @@ def as_mask(mask: Tensor) -> Tensor:
     return mask if mask.dtype in FLOATS else _core.cast(mask, mstype.bool_)
 
 
-def distances(query: Tensor, key: Tensor) -> Tensor:
-    """Return how far each key lies after each query."""
-    return positions(key.shape[-2], key) - positions(query.shape[-2], query)[:, None]
+def rotary_position_embedding(x: Tensor, cos: Tensor, sin: Tensor, mode: int = 0) -> Tensor:
+    """Return `x * cos + turned(x) * sin`, where each pair (a, b) of features turns into (-b, a).
 
+    With a `mode` of 0 a pair lies half of the last axis apart, and with 1 side by side. `cos` and
+    `sin` have the last size of `x`, and broadcast along its other axes.
 
-def shared_heads(x: Tensor, heads: int) -> Tensor:
-    """Repeat each head, on axis -3, for the queries' heads that share it."""
-    own = x.shape[-3]
-    if own == heads:
-        return x
-    if own == 0 or heads % own:
-        rule = f"the heads of keys and values must divide the {heads} of queries, but got {own}"
-        raise _core.OperatorValueError(check.rule("attention", rule))
-    return _core.take(x, positions(heads, x) // max(heads // own, 1), -3)
+    >>> x, cos, sin = Tensor([1.0, 2.0, 3.0, 4.0]), ops.zeros(4), ops.ones(4)
+    >>> ops.rotary_position_embedding(x, cos, sin).tolist()
+    [-3.0, -4.0, 1.0, 2.0]
+    >>> ops.rotary_position_embedding(x, cos, sin, mode=1).tolist()
+    [-2.0, 1.0, -4.0, 3.0]
+    """
+    return _core.rotary(
+        x, cos, sin, check.integer("rotary_position_embedding", "mode", mode, 0, 1) == 1
+    )
 
 
 def multi_head_attention_forward(
@@ -50,7 +50,7 @@ def multi_head_attention_forward(
     bias_v: Tensor | None,
     add_zero_attn: bool,
     dropout_p: float,
-    out_proj_weight: Tensor,
+    out_proj_weight: Tensor | None,
     out_proj_bias: Tensor | None,
     training: bool = True,
     key_padding_mask: Tensor | None = None,
@@ -72,6 +72,7 @@ def multi_head_attention_forward(
     """Attend over sequences shaped (length[, batch], features). Return the result and weights.
 
     A mask of floats is added to the scores, and a boolean one is true for the keys to ignore.
+    Without `out_proj_weight`, the result is the joined heads.
     """
     op = "MultiheadAttention"
     rank = require_rank(op, "query", query, 2, 3).ndim
@@ -110,10 +111,11 @@ def multi_head_attention_forward(
 
     wanted = "none" if not need_weights else "mean" if average_attn_weights else "each"
     drop = dropout_p if training else 0
-    joined, shares = _core.attend_by_heads(
+    result, shares = _core.attend_by_heads(
         (q, k, v), attn_mask, key_padding_mask, bool(is_causal), drop, wanted
     )
-    result = _core.linear(joined, out_proj_weight, out_proj_bias)
+    if out_proj_weight is not None:
+        result = _core.linear(result, out_proj_weight, out_proj_bias)
     if rank == 3:
         return result, shares
     return result[:, 0], shares[0] if need_weights else None
@@ -133,7 +135,7 @@ def _as_layout(heads: Tensor, layout: str) -> Tensor:
     return _core.flatten(result, 2, 3) if layout == "BSH" else result
 
 
-def _flash_operands(
+def _flash(
     inputs: tuple[Tensor, ...],
     given_masks: tuple[Tensor | None, ...],
     ragged: tuple[object, ...],
@@ -142,8 +144,10 @@ def _flash_operands(
     scale: float,
     window: tuple[int, int],
     sparse_mode: int,
-) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
-    """Return the heads of the query, the key and the value, and the masks."""
+    keep_prob: float,
+    statistics: bool,
+) -> tuple[Tensor, ...]:
+    """Return the result and, with `statistics`, each softmax's maximum and sum."""
     op = "FlashAttentionScore"
     shift, drop_mask, padding_mask, hidden = given_masks
     names = ("drop_mask", "padding_mask", "prefix", "actual_seq_qlen", "actual_seq_kvlen")
@@ -153,27 +157,23 @@ def _flash_operands(
     if layout.endswith("H"):
         size //= check.integer(op, "head_num", heads, 1, size)
     q, k, v = (_as_heads(x, layout, size) for x in inputs)
+    shaped(op, "query's heads", q, (None, heads, None, None))
     masks = [] if shift is None else [_scaled_shift(floating(op, shift), scale)]
-    if hidden is not None:
-        ahead = distances(q, k)
-        if sparse_mode > 1:
-            hidden = ahead > (0 if sparse_mode == 2 else k.shape[2] - q.shape[2])
-        elif sparse_mode == 0:
-            masks.append((ahead > window[1]) | (ahead < -window[0]))
+    causal = "no"
+    if hidden is not None and sparse_mode > 1:
+        causal = "from_start" if sparse_mode == 2 else "from_end"
+    elif hidden is not None:
         masks.append(_core.cast(hidden, mstype.bool_))
-    return q, shared_heads(k, heads), shared_heads(v, heads), masks
+        if sparse_mode == 0 and (window[0] < q.shape[2] or window[1] < k.shape[2]):
+            ahead = positions(k.shape[2], k) - positions(q.shape[2], q)[:, None]
+            masks.append((ahead > window[1]) | (ahead < -window[0]))
+    result, *rest = _core.attend(q, k, v, masks, scale, causal, 1 - keep_prob, True, statistics)
+    return _as_layout(result, layout), *rest
 
 
 @own_precision
 def _scaled_shift(shift: Tensor, scale: float) -> Tensor:
     return wide(shift) * scale
-
-
-@own_precision
-def _softmax_statistics(scores: Tensor, blind: Tensor) -> tuple[Tensor, Tensor]:
-    largest = _core.amax(scores, -1, True)
-    total = _core.sum(_core.exp(scores - largest), -1, True)
-    return _core.where(blind, -math.inf, largest), _core.where(blind, 0, total)
 
 
 @_primitive
@@ -201,11 +201,10 @@ def FlashAttentionScore(
     """Return each softmax's maximum and sum, a placeholder, and the result of attention."""
     masks = (real_shift, drop_mask, padding_mask, attn_mask)
     ragged = (prefix, actual_seq_qlen, actual_seq_kvlen)
-    options = (head_num, scale_value, (pre_tokens, next_tokens), sparse_mode)
-    operands = _flash_operands((query, key, value), masks, ragged, input_layout, *options)
-    result, scores, _, blind = _core.attention(*operands, scale_value, 1 - keep_prob)
-    statistics = (_core.tile(x, (1, 1, 1, 8)) for x in _softmax_statistics(scores, blind))
-    return *statistics, _core.full(1, 0, query.dtype, query), _as_layout(result, input_layout)
+    options = (head_num, scale_value, (pre_tokens, next_tokens), sparse_mode, keep_prob, True)
+    result, *statistics = _flash((query, key, value), masks, ragged, input_layout, *options)
+    largest, total = (_core.tile(x, (1, 1, 1, 8)) for x in statistics)
+    return largest, total, _core.full(1, 0, query.dtype, query), result
 
 
 def flash_attention_score(
@@ -233,6 +232,5 @@ def flash_attention_score(
     masks = (real_shift, drop_mask, padding_mask, attn_mask)
     FlashAttentionScore(head_num, *options, sparse_mode)  # It checks the options.
     ragged = (prefix, actual_seq_qlen, actual_seq_kvlen)
-    settings = (head_num, scalar_value, (pre_tokens, next_tokens), sparse_mode)
-    operands = _flash_operands((query, key, value), masks, ragged, input_layout, *settings)
-    return _as_layout(_core.attend(*operands, scalar_value, False, 1 - keep_prob), input_layout)
+    settings = (head_num, scalar_value, (pre_tokens, next_tokens), sparse_mode, keep_prob, False)
+    return _flash((query, key, value), masks, ragged, input_layout, *settings)[0]

@@ -22,7 +22,18 @@ def einsum(equation, *shapes, **options):
     return row(calls, lambda *arrays: np.einsum(equation, *arrays), **inputs, **options)
 
 
+# Each row reaches from -7 to 8 in steps of 1, which 4 bits hold exactly.
+LEVELS = np.arange(60, dtype=np.float32).reshape(3, 20) % 16 - 7
+
 ROWS = [
+    Op(
+        "core.quantized_linear(x, *core.quantize(w, 4), 4, 20, b)",
+        lambda x, b, w: x @ w.T + b,
+        x=(N, 5, 20),
+        b=(3,),
+        w=LEVELS,
+        condition=8,
+    ),
     row(
         [*everywhere("mm", "MatMul", "x, y"), "P.MatMul(True, True)(x.adjoint(), y.H)"],
         np.matmul,

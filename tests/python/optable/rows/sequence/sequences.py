@@ -84,11 +84,33 @@ def cut_short(*inputs):
     return y, h
 
 
+def rotated(x, cos, sin, firsts, seconds):
+    turned = np.empty_like(x)
+    turned[..., firsts], turned[..., seconds] = -x[..., seconds], x[..., firsts]
+    return x * cos + turned * sin
+
+
+ANGLES = {"x": (N, 2, 38), "cos": (N, 1, 38), "sin": (38,), "condition": 4}
 PROJECTIONS = {"w": (12, 4), "b": (12,), "out": (4, 4), "condition": 8}
 GRU = {"w": (3, 6), "u": (2, 6), "b": (6,), "c": (6,)}
 FORWARD = "ops.multi_head_attention_forward"
 
 ROWS = [
+    Op(
+        "ops.rotary_position_embedding(x, cos, sin)",
+        lambda *inputs: rotated(*inputs, np.s_[:19], np.s_[19:]),
+        **ANGLES,
+        raises={
+            "ops.rotary_position_embedding(x[..., 1:], cos[..., 1:], sin[1:])": ValueError,
+            "ops.rotary_position_embedding(x, cos, sin[:1])": ValueError,
+            "ops.rotary_position_embedding(x, cos, sin, 2)": ValueError,
+        },
+    ),
+    Op(
+        "ops.rotary_position_embedding(x, cos, sin, 1)",
+        lambda *inputs: rotated(*inputs, np.s_[::2], np.s_[1::2]),
+        **ANGLES,
+    ),
     Op(
         f"{F}.scaled_dot_product_attention(*(x.tile((1, 90, 1)) for x in (q, k, v)), ~rare)[:, :3]",
         lambda q, k, v, rare: attention(q, *(np.tile(x, (1, 90, 1)) for x in (k, v)), rare)[0],

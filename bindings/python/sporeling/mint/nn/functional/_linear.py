@@ -59,15 +59,15 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     """Attend over the last two axes. A boolean mask is true for the keys that take part.
 
-    With `is_causal`, query i sees the keys up to i. Without dropout or a learned mask, memory
-    grows with the length and not with its square.
+    With `is_causal`, query i sees the keys up to i. With `enable_gqa`, each head of keys and values
+    serves a run of the queries' heads. Unless the mask is learned, memory grows with the length and
+    not with its square.
     """
     for name, x in ("query", query), ("key", key), ("value", value):
         require_rank("scaled_dot_product_attention", name, x, 2 + enable_gqa, math.inf)
-    if enable_gqa:
-        key, value = (_attention.shared_heads(x, query.shape[-3]) for x in (key, value))
     masks = []
     if attn_mask is not None:
         masks.append(attn_mask if attn_mask.dtype in FLOATS else ~_attention.as_mask(attn_mask))
     scale = query.shape[-1] ** -0.5 if scale is None else scale
-    return _core.attend(query, key, value, masks, scale, bool(is_causal), dropout_p)
+    options = ("from_start" if is_causal else "no", dropout_p, bool(enable_gqa), False)
+    return _core.attend(query, key, value, masks, scale, *options)[0]
