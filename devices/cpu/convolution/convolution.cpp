@@ -1,6 +1,7 @@
 #include "sporeling/devices/cpu/convolution/convolution.h"
 
 #include "sporeling/devices/cpu/machinery/kernels.h"
+#include "sporeling/devices/cpu/machinery/onednn.h"
 #include "sporeling/ops/copy.h"
 
 namespace sporeling::cpu {
@@ -27,8 +28,8 @@ bool suits_gemm(const ConvolutionJob& job) {
          job.window.output != job.window.input;
 }
 
-void convolve(const ConvolutionJob& job) {
-  if (convolve_with_winograd(job)) return;
+void convolve(const ConvolutionJob& job, bool will_be_rounded) {
+  if (convolve_with_winograd(job, will_be_rounded)) return;
   if (suits_gemm(job) || !convolve_with_onednn(job)) convolve_with_gemm(job);
 }
 
@@ -43,13 +44,16 @@ void produce(KernelCall& call, const Dims& order, const JobFor& job_for) {
     strides[1] = bias.strides().back();
     return copy_into(result, bias.alias(result.shape(), strides, bias.offset()));
   }
-  if (!is_half(result.dtype())) return convolve(job_for(result));
+  if (!is_half(result.dtype())) return convolve(job_for(result), false);
   if (multiplies_natively(result.dtype())) {
     const ConvolutionJob job = job_for(result);
-    if (!is_tiny(job) && convolve_with_onednn(job)) return;
+    // Without AMX, 16 bits only double the rate of multiplying.
+    const bool gains =
+        !is_tiny(job) && (onednn::has(dnnl::cpu_isa::avx512_core_amx) || !suits_large_tiles(job));
+    if (gains && convolve_with_onednn(job)) return;
   }
   const Tensor wide = Tensor::empty_in_order(result.shape(), order, DType::Float32, call.device);
-  convolve(job_for(wide));
+  convolve(job_for(wide), true);
   copy_into(result, wide);
 }
 

@@ -29,8 +29,10 @@ inline bool is_pointwise(const ConvolutionJob& job) {
 /// Does nothing, and returns false, if oneDNN has no fast routine for the job.
 bool convolve_with_onednn(const ConvolutionJob& job);
 /// Returns false if the job does not suit, or if a result is not finite: the transforms would turn
-/// an infinity into NaN.
-bool convolve_with_winograd(const ConvolutionJob& job);
+/// an infinity into NaN. It is for float32, which `will_be_rounded` if it stands in for 16 bits.
+bool convolve_with_winograd(const ConvolutionJob& job, bool will_be_rounded);
+/// Whether that saves three quarters of the multiplications, for most images of this shape.
+bool suits_large_tiles(const ConvolutionJob& job);
 void convolve_with_gemm(const ConvolutionJob& job);
 
 }  // namespace sporeling::cpu

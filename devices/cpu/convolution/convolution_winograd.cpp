@@ -8,58 +8,66 @@
 #include "sporeling/devices/cpu/machinery/parallel.h"
 #include "sporeling/devices/cpu/simd/convolution/winograd.h"
 
-// Winograd's F(2x2, 3x3), after Lavin and Gray (2016): a 2x2 tile of a 3x3 convolution takes 16
-// products per pair of channels, not 36. It rounds about as well as the direct sum. Larger tiles
-// save more products, but lose a digit.
+// Winograd's method, after Lavin and Gray (2016). For each pair of channels, a 2x2 tile of a 3x3
+// convolution takes 16 products, not 36, and rounds about as well as the direct sum. A 4x4 tile
+// takes 36, not 144, with about twice the error.
 namespace sporeling::cpu {
 namespace {
 
-constexpr int64_t kCells = 16;
 constexpr int64_t kTaps = 9;
 // Below these, the transforms cost more than they save.
 constexpr int64_t kFewestChannels = 32;
 constexpr int64_t kFewestTiles = 48;
-// How many tiles go through the transforms and the products together.
-constexpr int64_t kBlockTiles = 132;
 // A cache line apart, the matrices of a `Stack` do not all compete for the same sets.
 constexpr int64_t kGap = 16;
 
-using Transform = WinogradLoops::Transform;
+using Scheme = WinogradScheme;
+using Transform = Scheme::Transform;
+
+int64_t cells_of(const Scheme& scheme) { return (scheme.tile + 2) * (scheme.tile + 2); }
 
 Tensor floats(int64_t count) { return Tensor::empty({count}, DType::Float32, cpu_device()); }
 
-Cells evenly(float* first, int64_t stride) {
+Cells evenly(float* first, int64_t stride, int64_t count) {
   Cells cells;
-  for (int64_t i = 0; i < kCells; ++i) cells[i] = first + (i * stride);
+  for (int64_t i = 0; i < count; ++i) cells[i] = first + (i * stride);
   return cells;
 }
 
 /// One row-major matrix per cell.
 class Stack {
  public:
-  Stack(int64_t rows, int64_t columns)
-      : columns_(columns), stride_((rows * columns) + kGap), values_(floats(kCells * stride_)) {}
+  Stack(const Scheme& scheme, int64_t rows, int64_t columns)
+      : cells_(cells_of(scheme)),
+        columns_(columns),
+        stride_((rows * columns) + kGap),
+        values_(floats(cells_ * stride_)) {}
 
-  Cells row(int64_t i) const { return evenly(values_.data<float>() + (i * columns_), stride_); }
+  Cells row(int64_t i) const {
+    return evenly(values_.data<float>() + (i * columns_), stride_, cells_);
+  }
   MatrixBatch first_rows(int64_t count) const {
-    return {values_.data(), {kCells, stride_}, {count, columns_}, {columns_, 1}};
+    return {values_.data(), {cells_, stride_}, {count, columns_}, {columns_, 1}};
   }
 
  private:
+  int64_t cells_;
   int64_t columns_;
   int64_t stride_;
   Tensor values_;
 };
 
-/// Squares that start at every second pixel of a channels-last image, one per tile of `output`.
+/// Squares of a channels-last image, one per tile of `output`, and `margin` wider than that.
 class Tiles {
  public:
-  Tiles(const Tensor& image, const Tensor& output, int64_t side, const Dims& before = {0, 0})
+  Tiles(const Scheme& scheme, const Tensor& image, const Tensor& output, int64_t margin = 0,
+        const Dims& before = {0, 0})
       : image_(image),
-        side_(side),
+        step_(scheme.tile),
+        side_(step_ + margin),
         before_(before),
-        down_(divide_up(output.size(2), 2)),
-        across_(divide_up(output.size(3), 2)) {}
+        down_(divide_up(output.size(2), step_)),
+        across_(divide_up(output.size(3), step_)) {}
 
   int64_t count() const { return image_.size(0) * down_ * across_; }
   int64_t channels() const { return image_.size(1); }
@@ -72,7 +80,7 @@ class Tiles {
     const int64_t width = image_.size(3);
     const int64_t depth = channels();
     auto* const pixels = image_.data<float>();
-    parallel_for(count, grain_for(4 * depth), [&](int64_t begin, int64_t end) {
+    parallel_for(count, grain_for(step_ * step_ * depth), [&](int64_t begin, int64_t end) {
       std::vector<float> outside(depth);
       Cells cells{};
       int64_t column = (first + begin) % across_;
@@ -80,9 +88,9 @@ class Tiles {
       int64_t member = (first + begin) / across_ / down_;
       for (int64_t tile = begin; tile < end; ++tile) {
         float** cell = cells.data();
-        for (int64_t i = (2 * row) - before_[0], bottom = i + side_; i < bottom; ++i) {
+        for (int64_t i = (step_ * row) - before_[0], bottom = i + side_; i < bottom; ++i) {
           const int64_t line = ((member * height) + i) * width;
-          for (int64_t j = (2 * column) - before_[1], right = j + side_; j < right; ++j) {
+          for (int64_t j = (step_ * column) - before_[1], right = j + side_; j < right; ++j) {
             const bool inside = i >= 0 && i < height && j >= 0 && j < width;
             *cell++ = inside ? pixels + ((line + j) * depth) : outside.data();
           }
@@ -106,6 +114,7 @@ class Tiles {
 
  private:
   const Tensor& image_;
+  int64_t step_;
   int64_t side_;
   Dims before_;
   int64_t down_;
@@ -114,7 +123,8 @@ class Tiles {
 
 /// The transformed filters, laid out as by `pack_matrices`. The input's gradient is a convolution
 /// too, by the filters turned half-way round, with their two channel axes exchanged.
-Tensor pack_filters(const Tensor& original, bool turned) {
+Tensor pack_filters(const Scheme& scheme, const Tensor& original, bool turned) {
+  const int64_t cells = cells_of(scheme);
   constexpr int64_t kChunk = 16;
   const Tensor weight = arranged(original, all_axes(4), DType::Float32);
   const ProductLoops& product = product_loops(DType::Float32);
@@ -125,7 +135,7 @@ Tensor pack_filters(const Tensor& original, bool turned) {
   const int64_t panels = divide_up(columns.size(), width);
   const int64_t chunks = divide_up(rows, kChunk);
   // As large as the `Stack` of this weight's gradient, so that either can reuse the other's memory.
-  Tensor packed = floats(kCells * ((panels * rows * width) + kGap));
+  Tensor packed = floats(cells * ((panels * rows * width) + kGap));
   parallel_for(panels * chunks, 2, [&](int64_t begin, int64_t end) {
     const Tensor filters = floats(kChunk * kTaps * width);
     std::vector<int64_t> tap_table;
@@ -151,44 +161,46 @@ Tensor pack_filters(const Tensor& original, bool turned) {
               filters.data<float>() + (((i * kTaps) + tap) * width);
         }
         float* target = packed.data<float>() + (((panel * rows) + first + i) * width);
-        loops<WinogradLoops>().from_filter(filter, evenly(target, panels * rows * width),
-                                           round_up(some.count, product.lanes), nullptr);
+        scheme.from_filter(filter, evenly(target, panels * rows * width, cells),
+                           round_up(some.count, product.lanes), nullptr);
       }
     }
   });
   return packed;
 }
 
-bool correlate(const ConvolutionJob& job, const Tensor& source, const Tensor& result,
-               const Dims& before) {
+bool correlate(const Scheme& scheme, const ConvolutionJob& job, const Tensor& source,
+               const Tensor& result, const Dims& before) {
   const bool turned = job.direction == Direction::InputGrad;
-  const auto pack = [&] { return pack_filters(job.weight, turned); };
-  Tensor filters = packed_if_reused(job.weight, {kWinogradPacker, turned ? 1 : 0}, pack);
+  const auto pack = [&] { return pack_filters(scheme, job.weight, turned); };
+  Tensor filters =
+      packed_if_reused(job.weight, {kWinogradPacker, turned ? 1 : 0, scheme.tile}, pack);
   if (!filters.defined()) filters = pack();
 
-  const auto& transforms = loops<WinogradLoops>();
-  const Tiles inputs(source, result, 4, before);
-  const Tiles outputs(result, result, 2);
+  const Tiles inputs(scheme, source, result, 2, before);
+  const Tiles outputs(scheme, result, result);
   const int64_t in = inputs.channels();
   const int64_t out = outputs.channels();
   const int64_t tiles = inputs.count();
   // Too few tiles to go round leave the threads to the steps within a block.
-  const int64_t grain = tiles >= kFewestTiles * available_threads() ? kFewestTiles : tiles;
+  const int64_t share = 2 * kFewestTiles / scheme.tile;
+  const int64_t grain = tiles >= share * available_threads() ? share : tiles;
   const float* bias = job.bias.defined() ? job.bias.data<float>() : nullptr;
   std::atomic<bool> finite = true;
   parallel_for(tiles, grain, [&](int64_t begin, int64_t end) {
-    const int64_t block = even_block(end - begin, kBlockTiles, 6);
-    const Stack factors(block, in);
-    const Stack sums(block, out);
+    // These go through the transforms and the products together, and so stay in the cache.
+    const int64_t block = even_block(end - begin, scheme.tile == 2 ? 132 : 30, 6);
+    const Stack factors(scheme, block, in);
+    const Stack sums(scheme, block, out);
     for (int64_t first = begin; first < end; first += block) {
       const int64_t count = std::min(block, end - first);
       gemm({.dtype = DType::Float32,
-            .a = inputs.gather(first, count, transforms.from_input, factors),
-            .b = {nullptr, {kCells, 0}, {in, 0}, {out, 0}},
+            .a = inputs.gather(first, count, scheme.from_input, factors),
+            .b = {nullptr, {cells_of(scheme), 0}, {in, 0}, {out, 0}},
             .c = sums.first_rows(count),
             .packed_b = filters.data()});
       outputs.for_each(first, count, [&](int64_t i, const Cells& cells) {
-        if (!transforms.to_output(sums.row(i), cells, out, bias)) finite = false;
+        if (!scheme.to_output(sums.row(i), cells, out, bias)) finite = false;
       });
     }
   });
@@ -196,88 +208,131 @@ bool correlate(const ConvolutionJob& job, const Tensor& source, const Tensor& re
 }
 
 /// Writes the weight's gradient from the sum of `parts`, which have a row per output channel.
-bool unpack_filters(const std::vector<Stack>& parts, const Tensor& weight) {
+bool unpack_filters(const Scheme& scheme, const std::vector<Stack>& parts, const Tensor& weight) {
   const int64_t in = weight.size(1);
   std::atomic<bool> finite = true;
-  parallel_for(weight.size(0), grain_for(kTaps * in * std::ssize(parts)),
-               [&](int64_t begin, int64_t end) {
-                 const Tensor scratch = floats(2 * kCells * in);
-                 auto* const total = scratch.data<float>();
-                 float* const term = total + (kCells * in);
-                 const int64_t start = 0;
-                 for (int64_t channel = begin; channel < end; ++channel) {
-                   for (const Stack& part : parts) {
-                     const bool is_first = &part == parts.data();
-                     if (!loops<WinogradLoops>().to_filter(
-                             part.row(channel), evenly(is_first ? total : term, in), in, nullptr)) {
-                       finite = false;
-                     }
-                     if (!is_first)
-                       product_loops(DType::Float32)
-                           .add_runs(total, {&start, 1}, {&start, 1}, kTaps * in, term);
-                   }
-                   float* filter = weight.data<float>() + (channel * in * kTaps);
-                   for (int64_t i = 0; i < in; ++i, filter += kTaps) {
+  parallel_for(
+      weight.size(0), grain_for(kTaps * in * std::ssize(parts)), [&](int64_t begin, int64_t end) {
+        const Tensor scratch = floats(2 * kTaps * in);
+        auto* const total = scratch.data<float>();
+        float* const term = total + (kTaps * in);
+        const int64_t start = 0;
+        for (int64_t channel = begin; channel < end; ++channel) {
+          for (const Stack& part : parts) {
+            const bool is_first = &part == parts.data();
+            if (!scheme.to_filter(part.row(channel), evenly(is_first ? total : term, in, kTaps), in,
+                                  nullptr)) {
+              finite = false;
+            }
+            if (!is_first)
+              product_loops(DType::Float32)
+                  .add_runs(total, {&start, 1}, {&start, 1}, kTaps * in, term);
+          }
+          float* filter = weight.data<float>() + (channel * in * kTaps);
+          for (int64_t i = 0; i < in; ++i, filter += kTaps) {
 #pragma GCC unroll 9
-                     for (int64_t tap = 0; tap < kTaps; ++tap) filter[tap] = total[(tap * in) + i];
-                   }
-                 }
-               });
+            for (int64_t tap = 0; tap < kTaps; ++tap) filter[tap] = total[(tap * in) + i];
+          }
+        }
+      });
   return finite;
 }
 
-bool weight_grad(const ConvolutionJob& job) {
-  const auto& transforms = loops<WinogradLoops>();
-  const Tiles inputs(job.x, job.y, 4, job.window.before);
-  const Tiles outputs(job.y, job.y, 2);
+bool weight_grad(const Scheme& scheme, const ConvolutionJob& job) {
+  const Tiles inputs(scheme, job.x, job.y, 2, job.window.before);
+  const Tiles outputs(scheme, job.y, job.y);
   const int64_t in = inputs.channels();
   const int64_t out = outputs.channels();
-  const int64_t block = even_block(inputs.count(), kBlockTiles, 2);
+  const int64_t block = even_block(inputs.count(), scheme.tile == 2 ? 132 : 66, 2);
   const int64_t blocks = divide_up(inputs.count(), block);
   // The shape alone fixes the parts, so that the sums do not depend on the thread count.
   const auto part_count = static_cast<int64_t>(std::bit_floor<uint64_t>(
       std::clamp<int64_t>(std::min(blocks / 2, 32768 / (in * out)), 1, 16)));
   std::vector<Stack> parts;
   parts.reserve(part_count);
-  while (std::ssize(parts) < part_count) parts.emplace_back(out, in);
+  while (std::ssize(parts) < part_count) parts.emplace_back(scheme, out, in);
   const int64_t grain = part_count >= available_threads() ? 1 : part_count;
   parallel_for(part_count, grain, [&](int64_t begin, int64_t end) {
-    const Stack factors(block, in);
-    const Stack gradients(block, out);
+    const Stack factors(scheme, block, in);
+    const Stack gradients(scheme, block, out);
     for (int64_t part = begin; part < end; ++part) {
       for (int64_t i = part; i < blocks; i += part_count) {
         const int64_t count = std::min(block, inputs.count() - (i * block));
         gemm({.dtype = DType::Float32,
-              .a = transposed(outputs.gather(i * block, count, transforms.from_output, gradients)),
-              .b = inputs.gather(i * block, count, transforms.from_input, factors),
+              .a = transposed(outputs.gather(i * block, count, scheme.from_output, gradients)),
+              .b = inputs.gather(i * block, count, scheme.from_input, factors),
               .c = parts[part].first_rows(out),
               .accumulate = i > part});
       }
     }
   });
-  return unpack_filters(parts, job.weight);
+  return unpack_filters(scheme, parts, job.weight);
 }
 
 bool suits(const ConvolutionJob& job) {
   const op::Window& window = job.window;
-  if (job.x.dtype() != DType::Float32 || job.groups != 1 || window.size != Dims{3, 3} ||
+  if (widened(job.x.dtype()) != DType::Float32 || job.groups != 1 || window.size != Dims{3, 3} ||
       window.stride != Dims{1, 1} || window.dilation != Dims{1, 1}) {
     return false;
   }
   return std::min(job.x.size(1), job.y.size(1)) >= kFewestChannels &&
          std::min(window.output[0], window.output[1]) >= 2 &&
-         Tiles(job.y, job.y, 2).count() >= kFewestTiles;
+         Tiles(loops<WinogradLoops>().small, job.y, job.y).count() >= kFewestTiles;
+}
+
+/// A large tile spreads its rounding errors over all its pixels, and divides by numbers that are
+/// not powers of 2. So it is no good for an image with empty or outlying pixels, such as a mask,
+/// nor for whole numbers, whose sums are expected to be exact.
+bool is_ordinary(const Tensor& image, bool will_be_rounded) {
+  constexpr float kMostContrast = 1024;
+  constexpr int64_t kPiece = 256;
+  const int64_t channels = image.size(1);
+  const int64_t pixels = image.size(2) * image.size(3);
+  const int64_t pieces = divide_up(pixels, kPiece);
+  std::vector<PixelRange> ranges(image.size(0) * pieces);
+  const int64_t grain = grain_for(std::min(kPiece, pixels) * channels / 2);
+  parallel_for(std::ssize(ranges), grain, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t first = i % pieces * kPiece;
+      ranges[i] = loops<WinogradLoops>().measure(
+          image.data<float>() + (((i / pieces * pixels) + first) * channels),
+          std::min(kPiece, pixels - first), channels);
+    }
+  });
+  for (size_t i = 0; i < ranges.size(); i += pieces) {
+    const std::span sample(&ranges[i], pieces);
+    const float least = std::ranges::min(sample, {}, &PixelRange::least).least;
+    if (!(std::ranges::max(sample, {}, &PixelRange::most).most <= least * kMostContrast))
+      return false;
+  }
+  // Small whole numbers leave these digits empty: the last half of float32's, or bfloat16's last.
+  const uint32_t late_digits = will_be_rounded ? 0x1ffff : 0xfff;
+  return std::ranges::any_of(ranges,
+                             [=](PixelRange range) { return (range.bits & late_digits) != 0; });
 }
 
 }  // namespace
 
-bool convolve_with_winograd(const ConvolutionJob& job) {
+bool suits_large_tiles(const ConvolutionJob& job) {
+  // Transforming the filters and fetching them costs as much as this many tiles.
+  constexpr int64_t kFilterTiles = 24;
+  const auto cost = [&](const Scheme& scheme) {
+    return cells_of(scheme) * (Tiles(scheme, job.y, job.y).count() + kFilterTiles);
+  };
+  return suits(job) &&
+         20 * cost(loops<WinogradLoops>().large) < 17 * cost(loops<WinogradLoops>().small);
+}
+
+bool convolve_with_winograd(const ConvolutionJob& job, bool will_be_rounded) {
   if (!suits(job)) return false;
+  const Tensor& source = job.direction == Direction::InputGrad ? job.y : job.x;
+  const bool is_large = suits_large_tiles(job) && is_ordinary(source, will_be_rounded);
+  const Scheme& scheme = is_large ? loops<WinogradLoops>().large : loops<WinogradLoops>().small;
   const Dims& before = job.window.before;
-  if (job.direction == Direction::WeightGrad) return weight_grad(job);
+  if (job.direction == Direction::WeightGrad) return weight_grad(scheme, job);
   return job.direction == Direction::Forward
-             ? correlate(job, job.x, job.y, before)
-             : correlate(job, job.y, job.x, {2 - before[0], 2 - before[1]});
+             ? correlate(scheme, job, job.x, job.y, before)
+             : correlate(scheme, job, job.y, job.x, {2 - before[0], 2 - before[1]});
 }
 
 }  // namespace sporeling::cpu

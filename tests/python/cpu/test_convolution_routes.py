@@ -10,6 +10,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import sporeling as ms
 from sporeling import Tensor, _core
 
 
@@ -71,6 +72,7 @@ class Layer:
 
 
 WINOGRAD = Layer((3, 40, 9, 11), 70, (3, 3), padding=(1, 1))
+LARGE_TILES = Layer((3, 40, 22, 19), 70, (3, 3), padding=(1, 1))
 ONEDNN = Layer((2, 16, 12, 12), 24, (3, 3), padding=(1, 1))
 FEW_CHANNELS = Layer((20, 3, 28, 28), 6, (5, 5))
 LAYERS = {
@@ -78,6 +80,8 @@ LAYERS = {
     "winograd, unpadded": replace(WINOGRAD, padding=(0, 0)),
     "winograd, widely padded": replace(WINOGRAD, padding=(4, 0)),
     "winograd, in blocks and parts": Layer((4, 32, 30, 31), 32, (3, 3), padding=(1, 1)),
+    "winograd, large tiles": LARGE_TILES,
+    "winograd, large tiles, unpadded": replace(LARGE_TILES, padding=(0, 0)),
     "onednn": ONEDNN,
     "onednn, 1-D": Layer((3, 20, 90), 33, (4,), stride=2, padding=(1, 2)),
     "onednn, 3-D": Layer((1, 12, 6, 7, 8), 18, (2, 3, 3), padding=(0, 1)),
@@ -112,7 +116,9 @@ def test_float32_rounds_like_a_direct_sum(layer):
         assert np.abs(result - expected).max() < 1e-5 * expected.std()
 
 
-@pytest.mark.parametrize("layer", [WINOGRAD, FEW_CHANNELS], ids=["winograd", "gemm"])
+@pytest.mark.parametrize(
+    "layer", [WINOGRAD, LARGE_TILES, FEW_CHANNELS], ids=["small tiles", "large tiles", "gemm"]
+)
 def test_our_own_routines_give_the_same_bits_on_any_threads(layer, set_threads):
     tensors = [Tensor(x) for x in layer.arrays(draw=lambda rng, shape: rng.random(shape))]
     set_threads(1)
@@ -120,6 +126,28 @@ def test_our_own_routines_give_the_same_bits_on_any_threads(layer, set_threads):
     set_threads(3)
     for result, expected in zip(layer.run(*tensors), alone, strict=True):
         np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_large_tiles_round_16_bits_once(dtype):
+    arrays = LARGE_TILES.arrays(dtype, lambda rng, shape: rng.standard_normal(shape))
+    results = LARGE_TILES.run(*map(Tensor, arrays))
+    half_a_unit = float(ml_dtypes.finfo(dtype).eps) / 2
+    for result, expected in zip(results, LARGE_TILES.expected(*arrays), strict=True):
+        np.testing.assert_allclose(
+            result.astype(float), expected, half_a_unit, 1e-5 * expected.std()
+        )
+
+
+@pytest.mark.parametrize("pixel", [0, 1e7], ids=["empty", "outlying"])
+def test_an_unusual_pixel_changes_only_the_windows_that_hold_it(pixel):
+    arrays = LARGE_TILES.arrays(draw=lambda rng, shape: rng.standard_normal(shape))
+    arrays[2][:] = 0
+    arrays[0][1, :, 5:10, 6:11] = arrays[3][1, :, 5:10, 6:11] = pixel
+    results = LARGE_TILES.run(*map(Tensor, arrays))
+    for result, expected in zip(results[:2], LARGE_TILES.expected(*arrays), strict=False):
+        errors, sizes = (abs(x).max(1) for x in (result - expected, expected))
+        assert (errors <= 1e-5 * sizes).all()
 
 
 def test_winograd_keeps_infinities():
@@ -153,6 +181,20 @@ def test_packed_weights_follow_writes(layer):
             np.testing.assert_equal(layer.run(*tensors), expected)
         arrays[1][3] += 1
         tensors[1][3] = Tensor(arrays[1][3])
+
+
+@pytest.mark.parametrize("dtype", [ms.float16, ms.bfloat16])
+@pytest.mark.parametrize("rows", [1, 200])
+def test_weights_under_to_float_follow_writes(dtype, rows):
+    rng = np.random.default_rng(0)
+    weight, x = (rng.integers(-1, 2, (n, 256)).astype(np.float32) for n in (300, rows))
+    layer = ms.nn.Dense(256, 300, Tensor(weight), has_bias=False).to_float(dtype)
+    for _ in range(2):
+        for _ in range(5):
+            np.testing.assert_array_equal(layer(Tensor(x)).float().asnumpy(), x @ weight.T)
+        gradient = ms.grad(layer, None, layer.weight)(Tensor(x))
+        np.testing.assert_array_equal(gradient.asnumpy(), np.tile(x.sum(0), (300, 1)))
+        weight[7] = layer.weight[7] = 1
 
 
 def test_casts_of_one_weight_follow_writes_to_either():

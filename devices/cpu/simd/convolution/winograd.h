@@ -7,22 +7,36 @@
 
 namespace sporeling::cpu {
 
-/// A square of up to 4 by 4 cells, row-major. Each points to one value per channel.
-using Cells = std::array<float*, 16>;
+/// A square of up to 6 by 6 cells, row-major. Each points to one value per channel.
+using Cells = std::array<float*, 36>;
 
-/// The transforms of Winograd's F(2x2, 3x3). Each turns one square into another for `channels`
-/// channels, and adds any `bias` to every cell. It returns whether all the results are finite, or
-/// just true if they are not a convolution's final ones.
-struct WinogradLoops {
+/// The transforms for square tiles of a convolution's output. Each turns one square into another
+/// for `channels` channels, and adds any `bias` to every cell. It returns whether all the results
+/// are finite, or just true if they are not a convolution's final ones.
+struct WinogradScheme {
   using Transform = bool (*)(const Cells& from, const Cells& to, int64_t channels,
                              const float* bias);
-  /// From 4x4, 3x3 and 2x2 to 4x4.
+  /// The side of a tile. Its inputs, and the squares of products, are 2 wider.
+  int64_t tile;
   Transform from_input;
   Transform from_filter;
   Transform from_output;
-  /// From 4x4 to 3x3 and 2x2.
   Transform to_filter;
   Transform to_output;
+};
+
+/// What the values of some pixels are like. A pixel is as large as its largest channel.
+struct PixelRange {
+  float least;
+  float most;
+  /// Those that are set in any value.
+  uint32_t bits;
+};
+
+struct WinogradLoops {
+  WinogradScheme small;
+  WinogradScheme large;
+  PixelRange (*measure)(const float* pixels, int64_t count, int64_t channels);
 };
 
 }  // namespace sporeling::cpu
