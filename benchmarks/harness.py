@@ -21,7 +21,7 @@ from workload import Workload
 HERE = Path(__file__).resolve().parent
 PEERS_PYTHON = HERE.parent / ".peers" / "bin" / "python"
 PYTORCHES = ("pytorch", "pytorch-tuned")
-RUNTIMES = ("sporeling", *PYTORCHES, "mindspore", "numpy")
+RUNTIMES = ("sporeling", *PYTORCHES, "mindspore", "numpy", "llama_cpp")
 START_SECONDS = 120
 
 Outputs = list[tuple[tuple[int, ...], np.ndarray]]
@@ -216,7 +216,7 @@ class Harness:
 
     def compare(self, workload: Workload, turn_seconds: float = 0.1) -> dict[str, Measurement]:
         """Race one workload in every runtime that has a program for it."""
-        runtimes = [name for name in self.runtimes if name != "numpy" or workload.numpy]
+        runtimes = [name for name in self.runtimes if getattr(workload, name, True)]
         measured = self.race([(name, workload) for name in runtimes], turn_seconds)
         return dict(zip(runtimes, measured, strict=True))
 

@@ -14,3 +14,6 @@ dependencies:
       - mindspore==2.10.0
       # The reference models for the check on real weights.
       - transformers
+      # It compiles llama.cpp for this processor. The build on conda-forge has no AVX.
+      - llama-cpp-python
+      - gguf

@@ -8,7 +8,9 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from workload import Workload, draw_weight, rotary_tables
+from workload import DecoderSizes, Workload, draw_weight, rotary_tables
+
+Pair = tuple[Tensor, Tensor]
 
 
 class Add(nn.Cell):
@@ -176,8 +178,7 @@ class LlamaBlock(nn.Cell):
         self.cos, self.sin = map(Tensor, rotary_tables(length, width // heads))
 
     def rotated(self, x: Tensor) -> Tensor:
-        first, second = x.chunk(2, -1)
-        return x * self.cos + ops.cat((-second, first), -1) * self.sin
+        return ops.rotary_position_embedding(x, self.cos, self.sin)
 
     def construct(self, x: Tensor) -> Tensor:
         batch, length, width = x.shape
@@ -192,6 +193,67 @@ class LlamaBlock(nn.Cell):
         y = ops.rms_norm(x, self.output_gain, 1e-6)[0]
         x = x + self.down(ms.mint.nn.functional.silu(self.gate(y)) * self.up(y))
         return self.head(x.mean(1))
+
+
+class DecoderLayer(nn.Cell):
+    def __init__(self, sizes: DecoderSizes) -> None:
+        super().__init__()
+        self.head_width, width = sizes.head_width, sizes.width
+        self.attention_gain = ms.Parameter(ops.ones(width))
+        self.output_gain = ms.Parameter(ops.ones(width))
+        self.query = nn.Dense(width, width, has_bias=False)
+        self.key = nn.Dense(width, sizes.key_heads * sizes.head_width, has_bias=False)
+        self.value = nn.Dense(width, sizes.key_heads * sizes.head_width, has_bias=False)
+        self.merge = nn.Dense(width, width, has_bias=False)
+        self.gate = nn.Dense(width, sizes.hidden, has_bias=False)
+        self.up = nn.Dense(width, sizes.hidden, has_bias=False)
+        self.down = nn.Dense(sizes.hidden, width, has_bias=False)
+
+    def construct(self, x: Tensor, angles: Pair, cache: Pair | None) -> tuple[Tensor, Pair]:
+        y = ops.rms_norm(x, self.attention_gain, 1e-5)[0]
+        query, key, value = (
+            dense(y).reshape(1, len(x), -1, self.head_width).swapaxes(1, 2)
+            for dense in (self.query, self.key, self.value)
+        )
+        query, key = (ops.rotary_position_embedding(each, *angles) for each in (query, key))
+        if cache:
+            key, value = ops.cat((cache[0], key), 2), ops.cat((cache[1], value), 2)
+        attended = ms.mint.nn.functional.scaled_dot_product_attention(
+            query, key, value, is_causal=not cache, enable_gqa=True
+        )
+        x = x + self.merge(attended.swapaxes(1, 2).reshape(x.shape))
+        y = ops.rms_norm(x, self.output_gain, 1e-5)[0]
+        return x + self.down(ms.mint.nn.functional.silu(self.gate(y)) * self.up(y)), (key, value)
+
+
+class Decoder(nn.Cell):
+    def __init__(self, sizes: DecoderSizes, length: int) -> None:
+        super().__init__()
+        self.gain = ms.Parameter(ops.ones(sizes.width))
+        self.embedding = nn.Embedding(sizes.vocabulary, sizes.width)
+        self.layers = nn.CellList([DecoderLayer(sizes) for _ in range(sizes.depth)])
+        self.head = nn.Dense(sizes.width, sizes.vocabulary, has_bias=False)
+        self.tables = list(map(Tensor, rotary_tables(length, sizes.head_width)))
+
+    def construct(self, tokens: Tensor, caches: list[Pair]) -> tuple[Tensor, list[Pair]]:
+        start = caches[0][0].shape[2] if caches else 0
+        angles = [table[start : start + len(tokens)] for table in self.tables]
+        x, longer = self.embedding(tokens), []
+        for i, layer in enumerate(self.layers):
+            x, cache = layer(x, angles, caches[i] if caches else None)
+            longer.append(cache)
+        return self.head(ops.rms_norm(x[-1], self.gain, 1e-5)[0]), longer
+
+
+def next_logits(prompt: Tensor, bits: int) -> Callable[[Tensor], Tensor]:
+    """Reads the prompt. The function gives the logits after one more token."""
+    net = Runtime.prepare(Decoder(DecoderSizes(), len(prompt) + 1))
+    if bits == 16:
+        net.to_float(ms.float16)
+    elif bits < 16:
+        nn.quantize_weights(net, bits)
+    caches = net(prompt, [])[1]
+    return lambda token: net(token, caches)[0]
 
 
 class Training:

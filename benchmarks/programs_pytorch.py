@@ -11,7 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from workload import Workload, draw_weight, rotary_tables
+from workload import DecoderSizes, Workload, draw_weight, rotary_tables
+
+Pair = tuple[Tensor, Tensor]
 
 
 class Add(nn.Module):
@@ -174,6 +176,11 @@ class Encoder(nn.Module):
         return self.head(self.layers(x).mean(1))
 
 
+def rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    first, second = x.chunk(2, -1)
+    return x * cos + torch.cat((-second, first), -1) * sin
+
+
 class LlamaBlock(nn.Module):
     """Pre-norm causal attention with rotary positions, and a gated feed-forward layer."""
 
@@ -190,10 +197,6 @@ class LlamaBlock(nn.Module):
         self.head = nn.Linear(width, 10)
         self.cos, self.sin = map(torch.from_numpy, rotary_tables(length, width // heads))
 
-    def rotated(self, x: Tensor) -> Tensor:
-        first, second = x.chunk(2, -1)
-        return x * self.cos + torch.cat((-second, first), -1) * self.sin
-
     def forward(self, x: Tensor) -> Tensor:
         batch, length, width = x.shape
         projected = self.project(F.rms_norm(x, (width,), self.attention_gain, 1e-6))
@@ -201,12 +204,71 @@ class LlamaBlock(nn.Module):
             2, 0, 3, 1, 4
         )
         attended = F.scaled_dot_product_attention(
-            self.rotated(query), self.rotated(key), value, is_causal=True
+            rotated(query, self.cos, self.sin),
+            rotated(key, self.cos, self.sin),
+            value,
+            is_causal=True,
         )
         x = x + self.merge(attended.permute(0, 2, 1, 3).reshape(batch, length, width))
         y = F.rms_norm(x, (width,), self.output_gain, 1e-6)
         x = x + self.down(F.silu(self.gate(y)) * self.up(y))
         return self.head(x.mean(1))
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, sizes: DecoderSizes) -> None:
+        super().__init__()
+        self.head_width, width = sizes.head_width, sizes.width
+        self.attention_gain = nn.Parameter(torch.ones(width))
+        self.output_gain = nn.Parameter(torch.ones(width))
+        self.query = nn.Linear(width, width, bias=False)
+        self.key = nn.Linear(width, sizes.key_heads * sizes.head_width, bias=False)
+        self.value = nn.Linear(width, sizes.key_heads * sizes.head_width, bias=False)
+        self.merge = nn.Linear(width, width, bias=False)
+        self.gate = nn.Linear(width, sizes.hidden, bias=False)
+        self.up = nn.Linear(width, sizes.hidden, bias=False)
+        self.down = nn.Linear(sizes.hidden, width, bias=False)
+
+    def forward(self, x: Tensor, angles: Pair, cache: Pair | None) -> tuple[Tensor, Pair]:
+        y = F.rms_norm(x, x.shape[1:], self.attention_gain, 1e-5)
+        query, key, value = (
+            linear(y).reshape(1, len(x), -1, self.head_width).transpose(1, 2)
+            for linear in (self.query, self.key, self.value)
+        )
+        query, key = (rotated(each, *angles) for each in (query, key))
+        if cache:
+            key, value = torch.cat((cache[0], key), 2), torch.cat((cache[1], value), 2)
+        attended = F.scaled_dot_product_attention(
+            query, key, value, is_causal=not cache, enable_gqa=True
+        )
+        x = x + self.merge(attended.transpose(1, 2).reshape(x.shape))
+        y = F.rms_norm(x, x.shape[1:], self.output_gain, 1e-5)
+        return x + self.down(F.silu(self.gate(y)) * self.up(y)), (key, value)
+
+
+class Decoder(nn.Module):
+    def __init__(self, sizes: DecoderSizes, length: int) -> None:
+        super().__init__()
+        self.gain = nn.Parameter(torch.ones(sizes.width))
+        self.embedding = nn.Embedding(sizes.vocabulary, sizes.width)
+        self.layers = nn.ModuleList([DecoderLayer(sizes) for _ in range(sizes.depth)])
+        self.head = nn.Linear(sizes.width, sizes.vocabulary, bias=False)
+        self.tables = list(map(torch.from_numpy, rotary_tables(length, sizes.head_width)))
+
+    def forward(self, tokens: Tensor, caches: list[Pair]) -> tuple[Tensor, list[Pair]]:
+        start = caches[0][0].shape[2] if caches else 0
+        angles = [table[start : start + len(tokens)] for table in self.tables]
+        x, longer = self.embedding(tokens), []
+        for i, layer in enumerate(self.layers):
+            x, cache = layer(x, angles, caches[i] if caches else None)
+            longer.append(cache)
+        return self.head(F.rms_norm(x[-1], x.shape[1:], self.gain, 1e-5)), longer
+
+
+def next_logits(net: Decoder, prompt: Tensor) -> Callable[[Tensor], Tensor]:
+    """Reads the prompt. The function gives the logits after one more token."""
+    caches = net(prompt, [])[1]
+    return lambda token: net(token, caches)[0]
 
 
 class Training:

@@ -19,6 +19,7 @@ TITLES = {
     "pytorch-tuned": "PyTorch tuned",
     "mindspore": "MindSpore",
     "numpy": "NumPy",
+    "llama_cpp": "llama.cpp",
 }
 SLOWDOWN_LISTED = 1.5
 
@@ -116,6 +117,20 @@ def table(harness: Harness, pattern: str) -> Rows:
     return rows
 
 
+def generation(harness: Harness, pattern: str) -> Rows:
+    """A decoder's step at each width of weights, against PyTorch in float32 and llama.cpp."""
+    titles = map(TITLES.get, harness.runtimes)
+    print_header("Workload", *titles, "Against PyTorch", "Against llama.cpp")
+    rows = []
+    for workload in matching(workloads.GENERATION, pattern):
+        measured = harness.compare(workload)
+        pair = [measured.get(name) for name in ("llama_cpp", "sporeling")]
+        speeds = against_pytorch(measured), ratio(*pair) if all(pair) else None
+        print_row(workload.name, *map(cell, measured.values()), *map(times, speeds))
+        rows.append(record(workload.name, measured, speed=speeds[0], against_llama_cpp=speeds[1]))
+    return rows
+
+
 def half(harness: Harness, pattern: str) -> Rows:
     """Time under `to_float` against the same runtime's float32 time."""
     print_header("Workload", "Runtime", "float32", "float16", "Ratio", "bfloat16", "Ratio")
@@ -162,6 +177,25 @@ def scaling(harness: Harness, pattern: str) -> Rows:
             growth = [times(ratio(large, small, each)) for each in ("seconds", "peak_bytes")]
             print_row(pair[0].name, TITLES[runtime], cell(small), cell(large), *growth)
             rows.append(record(pair[0].name, {"named": small, "tenfold": large}, runtime=runtime))
+    return rows
+
+
+def regions(harness: Harness, pattern: str) -> Rows:
+    """How much of each model's work could use 16 or more threads, from a run on one."""
+    threads, many = 64, 16
+    models = [each for each in workloads.TABLE if re.match("Train|Infer", each.name)]
+    print_header("Workload", "Outside parallel regions", f"In under {many} tasks", "Bound at 16")
+    worker, rows = harness.workers[0], []
+    worker.start()
+    for workload in matching(models + workloads.GENERATION, pattern):
+        worker.ask("load", workload)
+        total, seconds = worker.ask("rehearse", threads, 1 + int(0.03 / worker.ask("time", 1)))
+        worker.ask("unload")
+        serial, narrow = 1 - sum(seconds) / total, sum(seconds[:many]) / total
+        shared = sum(each / min(max(count, 1), many) for count, each in enumerate(seconds))
+        bound = 1 / (serial + shared / total)
+        print_row(workload.name, f"{serial:.1%}", f"{narrow:.1%}", f"{bound:.1f}x")
+        rows.append({"name": workload.name, "serial": serial, "narrow": narrow, "bound": bound})
     return rows
 
 

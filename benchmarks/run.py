@@ -13,12 +13,14 @@ from harness import PEERS_PYTHON, PYTORCHES, RUNTIMES, Harness
 
 # Each report, and the runtimes that it takes by default.
 REPORTS = {
-    "table": (reports.table, RUNTIMES),
+    "table": (reports.table, ("sporeling", *PYTORCHES, "mindspore", "numpy")),
+    "generation": (reports.generation, ("sporeling", *PYTORCHES, "llama_cpp")),
     "half": (reports.half, ("sporeling",)),
     "memory": (reports.memory, ("sporeling", *PYTORCHES)),
     "imports": (reports.imports, ("sporeling", "pytorch", "mindspore", "numpy")),
     "scaling": (reports.scaling, ("sporeling",)),
     "records": (records.records, ("sporeling", "mindspore")),
+    "regions": (reports.regions, ("sporeling",)),
     "ops": (reports.ops, ("sporeling", "pytorch")),
 }
 
@@ -30,7 +32,7 @@ def positive(text: str) -> int:
 
 
 def parse_options() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:9}{report.__doc__}" for name, (report, _) in REPORTS.items())
+    listing = "\n".join(f"  {name:12}{report.__doc__}" for name, (report, _) in REPORTS.items())
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog=f"reports:\n{listing}",

@@ -40,6 +40,10 @@ class NumPyRuntime:
 def start_runtime(name: str, threads: int) -> Any:
     if name == "numpy":
         return NumPyRuntime()
+    if name == "llama_cpp":
+        import programs_llama_cpp
+
+        return programs_llama_cpp.Runtime(threads)
     if name.startswith("pytorch"):
         import programs_pytorch
 
@@ -128,6 +132,20 @@ class Service:
 
     def time(self, calls: int) -> float:
         return self.program.seconds_per_call(calls)
+
+    def rehearse(self, threads: int, calls: int) -> tuple[float, list[float]]:
+        """The time of some calls in Sporeling, and of their regions by the count of pieces."""
+        from sporeling import _core
+
+        def timed() -> tuple[float, list[float]]:
+            start = time.perf_counter()
+            regions = _core.rehearse(lambda: self.time(calls))
+            return time.perf_counter() - start, regions
+
+        _core.set_num_threads(threads)
+        best = min(timed() for _ in range(4))
+        _core.set_num_threads(self.threads)
+        return best
 
     def unload(self) -> None:
         del self.program

@@ -50,6 +50,19 @@ def rotary_tables(length: int, features: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True)
+class DecoderSizes:
+    """Those of SmolLM2-135M, with fewer layers."""
+
+    depth: int = 12
+    width: int = 576
+    heads: int = 9
+    key_heads: int = 3
+    head_width: int = 64
+    hidden: int = 1536
+    vocabulary: int = 49152
+
+
+@dataclass(frozen=True)
 class Workload:
     """One program, as Python source in each API.
 
@@ -63,6 +76,7 @@ class Workload:
     pytorch: str
     inputs: dict[str, Input | int] = field(default_factory=dict)
     numpy: str | None = None
+    llama_cpp: str | None = None
     dtype: str = "float32"
     gradients: bool = False  # Otherwise PyTorch runs with autograd off.
     random: bool = False  # Results agree in distribution only.

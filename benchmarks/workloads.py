@@ -84,6 +84,20 @@ def encoder(batch: int = 1) -> Workload:
     return inference(name, "Encoder(6, 384)", values(batch, 128, 384), 2.87e9)
 
 
+def token(bits: int) -> Workload:
+    """PyTorch keeps float32 weights, and the tolerance allows for what narrower ones lose."""
+    source = f"next_logits(prompt, {bits})(token)"
+    return Workload(
+        f"One token of a 12-layer decoder, width 576, 256 cached, {bits}-bit weights",
+        source,
+        "next_logits(prepare(Decoder(DecoderSizes(), 257)), prompt)(token)",
+        {"prompt": indices(49152, 256), "token": indices(49152, 1)},
+        llama_cpp=source,
+        # llama.cpp's cache has 16 bits.
+        tolerance={32: 5e-3, 16: 2e-2, 8: 0.1, 4: 0.6}[bits],
+    )
+
+
 def in_half_precision(workload: Workload, dtype: str) -> Workload:
     """The same model under `to_float`. Only its loss or output is held to float32's."""
     source = workload.mindspore.replace(")", f").to_float(ms.{dtype})", 1)
@@ -218,6 +232,8 @@ TABLE = [
     streaming("Concat", "ops.concat((x, y), 1)", "torch.cat((x, y), 1)", 4),
     streaming("Cast to float16", "x.astype(ms.float16)", "x.to(torch.float16)", 1.5),
 ]
+
+GENERATION = [token(bits) for bits in (32, 16, 8, 4)]
 
 # The machine's limits are the best that any runtime reaches on these two.
 MATMUL_LIMIT = matmul(SIDE, SIDE, SIDE, False, False)
