@@ -1,9 +1,10 @@
-"""Compare ResNet-50 and BERT-base with PyTorch on their published weights.
+"""Compare ResNet-50, BERT-base and SmolLM2 with PyTorch on their published weights.
 
-Outputs must agree within 1e-3, and each parameter's gradient within 1e-3 of its norm. Where
-PyTorch's own float32 misses that against its float64, ours is held to float64 instead, within
-twice PyTorch's error. That covers ReLUs that rounding flips, and BERT's key biases, whose true
-gradient is 0. The peers' Python runs the other half: `real_weights.py pytorch FOLDER`.
+SmolLM2's greedy answers must be the same tokens. The others' outputs must agree within 1e-3, and
+each parameter's gradient within 1e-3 of its norm. Where PyTorch's own float32 misses that against
+its float64, ours is held to float64 instead, within twice PyTorch's error. That covers ReLUs that
+rounding flips, and BERT's key biases, whose true gradient is 0. The peers' Python runs the other
+half: `real_weights.py pytorch FOLDER`.
 """
 
 import subprocess
@@ -16,6 +17,9 @@ import numpy as np
 ROOT = Path(__file__).parents[2]
 TOLERANCE = 1e-3
 MODELS = {"resnet50": "microsoft/resnet-50", "bert": "google-bert/bert-base-uncased"}
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+QUESTIONS = ["Why do mushrooms grow in rings?", "Write a Python function that adds two numbers."]
+ANSWER_TOKENS = 100
 
 
 def batch(name):
@@ -50,9 +54,36 @@ def run_pytorch(folder):
             gradients = {comparable(key): p.grad.numpy() for key, p in network.named_parameters()}
             np.savez(f"{folder}/{name}-{dtype}.npz", output=output.detach().numpy(), **gradients)
 
+    tokenizer = transformers.AutoTokenizer.from_pretrained(CHAT_MODEL)
+    network = transformers.AutoModelForCausalLM.from_pretrained(CHAT_MODEL).float()
+    for i, question in enumerate(QUESTIONS):
+        prompt = tokenizer.apply_chat_template(
+            [{"role": "user", "content": question}],
+            add_generation_prompt=True,
+            return_tensors="pt",
+            return_dict=True,
+        )
+        tokens = network.generate(**prompt, max_new_tokens=ANSWER_TOKENS, do_sample=False)[0]
+        np.save(f"{folder}/chat-{i}.npy", tokens.numpy())
+
+
+def compare_answers(folder):
+    import generate
+    import pretrained
+
+    tokenizer = generate.Tokenizer.from_file(pretrained.model_file(CHAT_MODEL, "tokenizer.json"))
+    network, passed = generate.load(CHAT_MODEL, 32), True
+    for i, question in enumerate(QUESTIONS):
+        prompt = tokenizer.encode(generate.CHAT.format(question)).ids
+        answer = list(network.generate(prompt, ANSWER_TOKENS))
+        end = [network.config["eos_token_id"]] * (len(answer) < ANSWER_TOKENS)
+        same = prompt + answer + end == np.load(f"{folder}/chat-{i}.npy").tolist()
+        print(f"SmolLM2: an answer of {len(answer)} tokens {'is the same' if same else 'differs'}")
+        passed &= same
+    return passed
+
 
 def run_sporeling(name):
-    sys.path.insert(0, str(ROOT / "examples"))
     import bert
     import pretrained
     import resnet50
@@ -104,8 +135,10 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["pytorch"]:
         run_pytorch(sys.argv[2])
     else:
+        sys.path.insert(0, str(ROOT / "examples"))
         with tempfile.TemporaryDirectory() as scratch:
             subprocess.run(
                 [ROOT / ".peers/bin/python", "-I", __file__, "pytorch", scratch], check=True
             )
-            sys.exit(0 if all([compare(name, scratch) for name in MODELS]) else 1)  # noqa: C419
+            results = [*(compare(name, scratch) for name in MODELS), compare_answers(scratch)]
+            sys.exit(0 if all(results) else 1)

@@ -109,3 +109,25 @@ def test_bert(run, tmp_path):
     before, after = run("bert", "it is [MASK]", *options).splitlines()
     assert before.startswith("Pretrained: red")
     assert after.startswith("Fine-tuned: blue")
+
+
+@pytest.mark.parametrize("bits", [32, 16, 8, 4])
+def test_generate(run, tmp_path, bits):
+    import generate
+
+    words = {word: i for i, word in enumerate(["the", "end", "a", "b", "c"])}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, "a"))
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    config = {"vocab_size": 5, "hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 2}
+    config |= {"num_attention_heads": 2, "num_key_value_heads": 1, "eos_token_id": 1}
+    config |= {"rms_norm_eps": 1e-5, "rope_theta": 100}
+    network = generate.Llama(config)
+    # Each word is a feature, and the first layer turns a to b, b to c and c to the end.
+    layer, follows = network.layers[0], np.zeros((8, 8), np.float32)
+    follows[[3, 4, 1], [2, 3, 4]] = 1
+    network.head.weight.set_data(ms.ops.eye(5, 8))
+    layer.gate_proj.weight = layer.up_proj.weight = ms.ops.eye(8)
+    layer.down_proj.weight = ms.Tensor(follows)
+    save_model(tmp_path, network, config, generate.RENAMES)
+    assert run("generate", "--model", tmp_path, "--bits", bits) == "b c\n"
+    assert run("generate", "--model", tmp_path, "--tokens", 1) == "b\n"
