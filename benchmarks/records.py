@@ -97,10 +97,23 @@ def write_tfrecord(stem: Path, rows: list[Row]) -> None:
         Path(f"{stem}{file}").write_bytes(b"".join(map(framed, rows[file::FILES])))
 
 
+def print_header(harness: Harness, subject: str) -> None:
+    titles = [reports.TITLES[name] for name in harness.runtimes]
+    reports.print_header(subject, *titles, "Against MindSpore")
+
+
+def race(harness: Harness, name: str, program: str) -> dict[str, object]:
+    """Time a program whose results must be equal, and print its row."""
+    measured = harness.compare(Workload(name, program, "", tolerance=0))
+    ours, theirs = measured.get("sporeling"), measured.get("mindspore")
+    speed = reports.ratio(theirs, ours) if ours and theirs else None
+    reports.print_row(name, *map(reports.cell, measured.values()), reports.times(speed))
+    return reports.record(name, measured, speed=speed)
+
+
 def records(harness: Harness, pattern: str) -> reports.Rows:
     """Reading MindRecord and TFRecord, against MindSpore."""
-    titles = [reports.TITLES[name] for name in harness.runtimes]
-    reports.print_header("Epoch", *titles, "Against MindSpore")
+    print_header(harness, "Epoch")
     found = []
     for source, write in ("MindDataset", write_mindrecord), ("TFRecordDataset", write_tfrecord):
         for make, count in KINDS.items():
@@ -114,11 +127,5 @@ def records(harness: Harness, pattern: str) -> reports.Rows:
                         random = np.random.default_rng(0)
                         write(Path(folder, "part"), [make(random) for _ in range(count)])
                     program = EPOCH.format(source=source, files=files, shuffle=shuffle)
-                    measured = harness.compare(Workload(name, program, "", tolerance=0))
-                    pair = measured.get("mindspore"), measured.get("sporeling")
-                    speed = reports.ratio(*pair) if all(pair) else None
-                    reports.print_row(
-                        name, *map(reports.cell, measured.values()), reports.times(speed)
-                    )
-                    found.append(reports.record(name, measured, speed=speed))
+                    found.append(race(harness, name, program))
     return found

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import records
 import reports
+import text
 from harness import PEERS_PYTHON, PYTORCHES, RUNTIMES, Harness
 
 # Each report, and the runtimes that it takes by default.
@@ -21,6 +22,7 @@ REPORTS = {
     "scaling": (reports.scaling, ("sporeling",)),
     "records": (records.records, ("sporeling", "mindspore")),
     "regions": (reports.regions, ("sporeling",)),
+    "text": (text.text, ("sporeling", "mindspore")),
     "ops": (reports.ops, ("sporeling", "pytorch")),
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -109,22 +110,29 @@ class Member:
                 raise ValueError(f"its blob fields must be {self.layout.blobs}")
             self.indexed = [entry["index_field"] for entry in header["index_fields"] or ()]
             self.groups = _groups(header)
-            self.set = [path.with_name(Path(name).name) for name in header["shard_addresses"]]
-            # A file that is a whole set may have been renamed.
-            self.set[header["shard_id"]] = path
+            # Every header names all the files, so only one copy of each name is kept.
+            header["shard_addresses"] = list(map(sys.intern, header["shard_addresses"]))
+            if header["shard_id"] >= len(header["shard_addresses"]):
+                raise ValueError("its header does not list the file itself")
         except MALFORMED as error:
             raise damaged(path, error) from error
         self.rows = self.groups[-1].blob["end_row_id"] if self.groups else 0
 
     def with_its_set(self) -> list["Member"]:
         """Open all the files that were written with this one."""
-        if absent := [path for path in self.set if not os.path.isfile(path)]:
+        paths = [self.path.parent / Path(name).name for name in self.header["shard_addresses"]]
+        # A file that is a whole set may have been renamed.
+        paths[self.header["shard_id"]] = self.path
+        if absent := [path for path in paths if not os.path.isfile(path)]:
             raise RuntimeError(
-                f"The MindRecord file '{self.path}' is one of {len(self.set)}, but '{absent[0]}' "
+                f"The MindRecord file '{self.path}' is one of {len(paths)}, but '{absent[0]}' "
                 "is missing. A list of files reads just those."
             )
-        members = [self if path == self.path else Member(path) for path in self.set]
+        members = [self if path == self.path else Member(path) for path in paths]
         for place, member in enumerate(members):
-            if (member.header["shard_id"], len(member.set)) != (place, len(members)):
+            if (member.header["shard_id"], len(member.header["shard_addresses"])) != (
+                place,
+                len(paths),
+            ):
                 raise damaged(member.path, f"it was not written with '{self.path}'")
         return members
