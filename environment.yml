@@ -11,6 +11,7 @@ dependencies:
   - xsimd
   - eigen>=5
   - dlpack
+  - libjpeg-turbo
   - patchelf>=0.18
   # Building a checkout
   - cmake

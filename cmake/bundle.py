@@ -56,6 +56,7 @@ def notices_in(prefixes: set[Path]) -> dict[str, list[Path]]:
     return {
         "dnnl": [file for prefix in prefixes for file in prefix.glob("share/doc/dnnl/*")],
         "tbb": of_conda_package("tbb"),
+        "libjpeg-turbo": of_conda_package("libjpeg-turbo"),
         "xsimd": of_conda_package("xsimd"),
         "pybind11": [Path(file.locate()) for file in of_pybind11 if file.name == "LICENSE"],
     }

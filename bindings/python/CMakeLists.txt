@@ -1,11 +1,13 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(dlpack CONFIG REQUIRED)
+find_package(libjpeg-turbo 3 CONFIG REQUIRED)
 find_package(pybind11 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
 # Whole, since nothing refers to a file of kernels.
-target_link_libraries(_core PRIVATE dlpack::dlpack $<LINK_LIBRARY:WHOLE_ARCHIVE,sporeling>)
+target_link_libraries(_core PRIVATE dlpack::dlpack libjpeg-turbo::jpeg
+                      $<LINK_LIBRARY:WHOLE_ARCHIVE,sporeling>)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
 if(SKBUILD)

@@ -28,9 +28,10 @@ function(sporeling_add_isa isa)
   target_sources(sporeling PRIVATE ${merged})
 endfunction()
 
-# A seed gives the same numbers with and without fused multiply-adds.
-set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/simd/random/random.cpp PROPERTIES COMPILE_OPTIONS
-                            -ffp-contract=off)
+# A seed gives the same numbers and pixels with and without fused multiply-adds.
+set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/simd/random/random.cpp
+                            ${CMAKE_CURRENT_LIST_DIR}/simd/vision/pixels.cpp
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 set(flags_Avx2 -march=x86-64-v3)
 set(flags_Avx512 -march=x86-64-v4 -mprefer-vector-width=512)

@@ -25,6 +25,7 @@ def check_licences(package):
         "GCC RUNTIME LIBRARY EXCEPTION",
         "Wenzel Jakob",  # pybind11
         "(oneTBB) Third Party Programs File",
+        "libjpeg-turbo Licenses",
         "QuantStack",  # xsimd
     ]:
         assert words in texts, words

@@ -16,7 +16,8 @@ FORBIDDEN = {
     "ops": r"sporeling/(?!core/|autograd/|ops/)|dnnl|tbb|Python\.h|pybind11|xtensor|xsimd",
     "devices": r"sporeling/(?!core/|ops/|devices/)|Python\.h|pybind11",
     "bindings/cpp": r"sporeling/devices/(?!cpu/machinery/parallel\.h)|dnnl|Python\.h|pybind11",
-    "bindings/python": r"sporeling/devices/(?!cpu/machinery/parallel\.h)|dnnl",
+    # The loops of the image transforms are no ops, and work on NumPy's arrays.
+    "bindings/python": r"sporeling/devices/(?!cpu/(machinery/parallel|simd/vision/pixels)\.h)|dnnl",
 }
 
 

@@ -76,6 +76,7 @@ void bind_autograd(PyObject* module);
 void bind_formulas(PyObject* module);
 void bind_modes(PyObject* module);
 void bind_runtime(PyObject* module);
+void bind_pixels(PyObject* module);
 
 // The buffer protocol, for the tensor type.
 int get_buffer(PyObject* self, Py_buffer* view, int flags);

@@ -79,15 +79,7 @@ _QUANTIZATION = {
     ),
 }
 _VISION = {
-    "write the transform as a function for `map`": """
-        AutoAugment AutoAugmentPolicy BoundingBoxAugment HsvToRgb LinearTransformation MixUp
-        RandAugment RandomCropWithBBox RandomHorizontalFlipWithBBox RandomLighting
-        RandomResizeWithBBox RandomResizedCropWithBBox RandomVerticalFlipWithBBox ResizeWithBBox
-        RgbToHsv SliceMode SlicePatches TrivialAugmentWide
-    """,
-    "read and write image files with Pillow": (
-        "ImageReadMode encode_jpeg encode_png read_file read_image write_file write_jpeg write_png"
-    ),
+    "read videos with PyAV or OpenCV": "DecodeVideo VideoDecoder read_video read_video_timestamps",
 }
 _RECORDS = {
     "read the data with its own source, and write it with `Dataset.save` or a FileWriter": (
@@ -142,6 +134,16 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.dataset.text": {
         "give `jieba.lcut` to a PythonTokenizer": "JiebaMode JiebaTokenizer",
         "clean the text with RegexReplace": "FilterWikipediaXML",
+    },
+    "sporeling.dataset.audio": {
+        "use SciPy or a library for sound, in a function for `map`": """
+            AllpassBiquad BandBiquad BandpassBiquad BandrejectBiquad BassBiquad Biquad Contrast
+            DCShift DeemphBiquad DensityFunction DetectPitchFrequency Dither EqualizerBiquad Fade
+            FadeShape Filtfilt Flanger Gain GainType GriffinLim HighpassBiquad Interpolation
+            InverseMelScale InverseSpectrogram LFilter LowpassBiquad Modulation Overdrive
+            PhaseVocoder Phaser PitchShift RiaaBiquad SlidingWindowCmn SpectralCentroid
+            TrebleBiquad Vad Vol
+        """,
     },
     "sporeling.dataset.vision": _VISION,
     "sporeling.dataset.vision.py_transforms": _VISION,

@@ -6,7 +6,8 @@ never shows in the results.
 """
 
 import inspect
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -32,6 +33,16 @@ class FileBytes(np.ndarray):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FileBytes.named, (np.asarray(self), self.path)
+
+
+@dataclass
+class Deferred:
+    """A row's array, still held in `nbytes`, that `batch` will `write` into a slice of one row."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    nbytes: int
+    write: Callable[[np.ndarray], None]
 
 
 def runs_once(source: object) -> TypeGuard[Iterator[Any]]:

@@ -45,6 +45,8 @@ class Task(NamedTuple):
     # What sets the draws of the user's code apart: see `_random.row`
     stage: int | None
     salt: int
+    # Whether only `batch` reads the result, which may then be `Deferred`
+    defers: bool = False
 
 
 @dataclass(eq=False)
@@ -119,6 +121,7 @@ class Run:
         self._salt = salt or Salt()
         self._order: tuple[int, int] | None = None
         self._branch = 0
+        self._deferring: Sequence[Job | None] = ()
         self._progress = _Progress(owes_draw=begins)
         self._stopped = threading.Event()
         self._process = os.getpid()
@@ -200,6 +203,12 @@ class Run:
         branch._branch = _random.mix(self._branch, index)
         return branch
 
+    def deferring(self, jobs: Sequence[Job | None]) -> "Run":
+        """Return this pass for the input of a `batch`, which alone reads the results of `jobs`."""
+        below = copy.copy(self)
+        below._deferring = jobs
+        return below
+
     def order(self, epoch: int) -> tuple[int | None, int]:
         """Return the seed and the epoch that shuffling follows."""
         return self._order or (self.seed, epoch)
@@ -271,13 +280,14 @@ class Run:
             stage, in_threads = _random.mix(self._branch, depth), True
 
         def cut() -> Iterator[Task]:
-            done = 0
+            done, defers = 0, job in self._deferring
             for block in blocks:
                 while len(block[0]):
                     self.check()
                     head, block = _blocks.cut(block, 0, pace.rows), _blocks.cut(block, pace.rows)
                     positions = _blocks.positions(wanted, done, done := done + len(head[0]))
-                    yield Task(head, positions, epoch, key, stage, self._salt.ops * in_threads)
+                    salt = self._salt.ops * in_threads
+                    yield Task(head, positions, epoch, key, stage, salt, defers)
 
         self._progress.readers[job] += 1
         try:

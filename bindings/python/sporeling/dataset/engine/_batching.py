@@ -2,22 +2,26 @@
 
 import bisect
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from sporeling import _arguments as check
-from sporeling.dataset import _blocks, _random
-from sporeling.dataset._blocks import Block, Column, Row, Wanted
+from sporeling.dataset import _blocks, _random, _tensors
+from sporeling.dataset._blocks import Block, Column, Deferred, Row, Wanted
 from sporeling.dataset._workers import Job, Run, Task, reported
-from sporeling.dataset.engine._mapping import replaced
+from sporeling.dataset.engine._mapping import MapStage, replaced
+from sporeling.dataset.engine._selecting import ProjectStage, RepeatStage, ShuffleStage
 from sporeling.dataset.engine._stage import Names, Stage, name_list, worker_count
 from sporeling.dataset.transforms._values import Filler, padded_to
 
 _Sizes = Sequence[int | None] | None
 # For a column: the shape to pad it to, and the value to pad with
 PadInfo = Mapping[str, tuple[_Sizes, Filler | None] | None]
+# Rows from this size on, which every `Deferred` one has, are worth writing one by one.
+_LARGE_ROW_VALUES = 1 << 13
 
 
 class BatchInfo:
@@ -54,7 +58,27 @@ def stack(name: str, pieces: Sequence[Column]) -> Any:
             f"For 'batch', the rows of column '{name}' must agree in shape and dtype, but got "
             f"{found[0]} and {found[1]}. Resize, pad or cast them first."
         )
-    return np.asarray(pieces[0]) if len(pieces) == 1 else np.concatenate(pieces)
+    (shape,), (dtype,) = shapes, dtypes
+    if isinstance(dtype, str) or math.prod(shape) < _LARGE_ROW_VALUES:
+        return np.asarray(pieces[0]) if len(pieces) == 1 else np.concatenate(pieces)
+    batch = _tensors.empty((sum(map(len, pieces)), *shape), dtype)
+    for i, row in enumerate(itertools.chain.from_iterable(pieces)):
+        if isinstance(row, Deferred):
+            row.write(batch[i : i + 1])
+        else:
+            batch[i] = row
+    return batch
+
+
+def _jobs_that_feed_only(batch: Stage) -> list[Job | None]:
+    """List the maps whose result no stage looks at before `batch`."""
+    jobs, stage, read = [], batch.children[0], set[str]()
+    while isinstance(stage, MapStage | ShuffleStage | RepeatStage | ProjectStage):
+        if isinstance(stage, MapStage):
+            jobs += [stage._job] if read.isdisjoint(stage._outputs()) else []
+            read.update(stage._inputs())
+        stage = stage.children[0]
+    return jobs
 
 
 def _stack_entries(entries: list[Any]) -> object:
@@ -164,7 +188,9 @@ class BatchStage(Stage):
     def _blocks(self, run: Run, epoch: int, wanted: Wanted = 0) -> Iterator[Block]:
         self._positions(list(self.pad_info or ()))
         rows, sizes = self._rows_of(wanted, epoch)
-        grouped = _blocks.groups(self.children[0]._blocks(run, epoch, rows), sizes)
+        only_stacks = not self._job and self.pad_info is None
+        below = run.deferring(_jobs_that_feed_only(self) if only_stacks else ())
+        grouped = _blocks.groups(self.children[0]._blocks(below, epoch, rows), sizes)
         groups = (pieces for pieces, whole in grouped if whole or not self.drop_remainder)
         if self._job:
             tasks: Iterator[Block] = ([[pieces]] for pieces in groups)

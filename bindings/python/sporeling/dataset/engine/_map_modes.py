@@ -1,7 +1,6 @@
 """What the error-samples mode and the debug mode change in a `map`."""
 
 import copy
-import itertools
 from collections.abc import Iterator
 
 from sporeling import _arguments as check
@@ -86,9 +85,8 @@ class ModalMapStage(MapStage):
         row = tuple(next(_blocks.rows([inputs])))
         enter = _random.enter_row
         with reported("map", row):
-            _show(self.operations[0], row, is_input=True)
-            numbers = itertools.chain.from_iterable(self._streams)
-            for operation, number in zip(self.operations, numbers, strict=True):
+            _show(self._steps[0][0], row, is_input=True)
+            for operation, number in self._steps:
                 enter(task.key ^ number, position)
                 row, enter = run_chain([operation], row), _random.enter_transform
                 _show(operation, row, is_input=False)

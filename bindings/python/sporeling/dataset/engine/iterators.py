@@ -10,9 +10,9 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 
 from sporeling import _arguments as check
-from sporeling.common.tensor import Tensor
 from sporeling.dataset import _blocks, config
 from sporeling.dataset._resuming import Bookmark
+from sporeling.dataset._tensors import to_tensor
 from sporeling.dataset._workers import Run
 from sporeling.dataset.engine._stage import Stage
 from sporeling.dataset.engine._syncing import set_turnstiles
@@ -34,14 +34,6 @@ def _end(run: Run, bookmark: Bookmark | None) -> None:
     run.close()
     if bookmark:
         bookmark.end()
-
-
-def _to_tensor(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _to_tensor(entry) for key, entry in value.items()}
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OSU":
-        return Tensor(value)
-    return Tensor(np.asarray(value)) if isinstance(value, int | float) else value
 
 
 class Iterator(Generic[_Row]):
@@ -110,7 +102,7 @@ class Iterator(Generic[_Row]):
         except BaseException:
             self.stop()
             raise
-        return self._pack(row if self._output_numpy else [_to_tensor(value) for value in row])
+        return self._pack(row if self._output_numpy else [to_tensor(value) for value in row])
 
     def _pack(self, row: list[Any]) -> _Row:
         return cast(_Row, row)

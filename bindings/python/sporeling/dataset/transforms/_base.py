@@ -1,7 +1,7 @@
 """What built-in transforms share, and how a list of transforms is run."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeGuard, TypeVar
+from typing import Any, TypeGuard, TypeVar, cast
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class Transform:
     transforms: Sequence[Callable[..., Any]] = ()
     # What it chooses at random. Transforms that say the same draw alike in different columns.
     _chooses = ""
+    # Whether it makes a Pillow image of something else
+    to_pil = False
 
     def __call__(self, *inputs: Value) -> Any:
         raise NotImplementedError
@@ -68,6 +70,11 @@ def is_built_in(operation: object) -> bool:
 
 def _has_built_in_call(operation: object) -> TypeGuard[Transform]:
     return isinstance(operation, Transform) and type(operation).__call__ in _built_in_calls
+
+
+def makes_pillow_images(operation: Transform) -> bool:
+    """Tell whether a built-in transform may turn an array into a Pillow image."""
+    return operation.to_pil or any(map(makes_pillow_images, cast(Any, operation.transforms)))
 
 
 def random_kind(operation: object) -> str:

@@ -23,12 +23,16 @@ Filler = float | str | bytes
 
 def is_pil(value: object) -> "TypeIs[Image]":
     """Tell a Pillow image, without importing Pillow."""
+    if type(value) is np.ndarray:
+        return False
     module = sys.modules.get("PIL.Image")
     return module is not None and isinstance(value, getattr(module, "Image", ()))
 
 
 def as_array(value: object) -> np.ndarray:
     """View a Tensor, an image, a list or a number as an array."""
+    if type(value) is np.ndarray:
+        return value
     if is_pil(value):
         return np.array(value)
     return np.asarray(value.asnumpy() if hasattr(value, "asnumpy") else value)

@@ -18,6 +18,7 @@ from sporeling.dataset.transforms._base import (
     Transform,
     built_in,
 )
+from sporeling.dataset.transforms._levels import LevelTransform
 from sporeling.dataset.transforms._values import Filler, Value, as_array, numpy_type, padded_to
 
 __all__ = [
@@ -61,7 +62,7 @@ class RandomOrder(Choosing):
         return stream().sample(self.transforms, len(self.transforms))
 
 
-class TypeCast(StackTransform):
+class TypeCast(LevelTransform):
     """Converts to `data_type`, which is a dtype of ours or of NumPy's.
 
     Floats become integers by dropping their fractions.

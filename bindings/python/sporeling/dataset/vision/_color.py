@@ -1,86 +1,47 @@
 """Transforms of colour, contrast and sharpness. Integer arrays saturate; float arrays do not."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import stream
 from sporeling.dataset.transforms._base import Sometimes
-from sporeling.dataset.transforms._values import Picture, PilImage, is_pil
+from sporeling.dataset.transforms._values import Picture, is_pil
+from sporeling.dataset.vision._adjusting import ADJUSTMENTS, LUMA, convolved, is_grey
 from sporeling.dataset.vision._forms import Range, Size, pair, span, span_around
-from sporeling.dataset.vision._image import ImageTransform, by_channel, like, pillow, through_array
-from sporeling.dataset.vision.utils import ConvertMode
+from sporeling.dataset.vision._image import ImageTransform, pillow, through_array
+from sporeling.dataset.vision._kinds import ConvertMode
+from sporeling.dataset.vision._pixels import (
+    LEVELS,
+    by_histogram,
+    by_level,
+    channels_of,
+    like,
+    mixed,
+    with_hue_turned,
+)
 
-
-def _channels(image: np.ndarray) -> np.ndarray:
-    """Return the red, green and blue planes as floats."""
-    if image.ndim < 3 or image.shape[-1] != 3:
-        raise RuntimeError(f"This transform needs an image (H, W, 3), but got {image.shape}.")
-    return np.moveaxis(image, -1, 0).astype(np.result_type(image, np.float32), order="C")
-
-
-def _luma(image: np.ndarray) -> np.ndarray:
-    """Return the grey level of ITU-R BT.601, in a shape that broadcasts against the image."""
-    if image.ndim == 2 or image.shape[-1] == 1:
-        return image
-    red, green, blue = _channels(image)
-    return (0.299 * red + 0.587 * green + 0.114 * blue)[..., None]
-
-
-def _filtered(image: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    """Apply a separable filter, mirroring the image at its edges."""
-    result = image.astype(np.result_type(image, np.float32))
-    for axis, kernel in zip((-3, -2) if image.ndim > 2 else (0, 1), (down, across), strict=True):
-        size = image.shape[axis]
-        places = np.pad(np.arange(size), len(kernel) // 2, "reflect")
-        terms = (w * result.take(places[i : i + size], axis) for i, w in enumerate(kernel.tolist()))
-        result = sum(terms, np.zeros_like(result))
-    return result
-
-
-def _smoothed(image: np.ndarray) -> np.ndarray:
-    """Weigh each inner pixel 5 and its neighbours 1, and keep the edge."""
-    result = (_filtered(image, np.ones(3), np.ones(3)) + 4.0 * image) / 13
-    for axis in (-3, -2) if image.ndim > 2 else (0, 1):
-        np.moveaxis(result, axis, 0)[[0, -1]] = np.moveaxis(image, axis, 0)[[0, -1]]
-    return result
-
-
-# Under Pillow's name for each adjustment, the image that it gives at the factor 0
-_FADED: dict[str, Callable[[np.ndarray], np.ndarray | float]] = {
-    "Brightness": lambda image: 0,
-    "Contrast": lambda image: float(_luma(image).mean()),
-    "Color": _luma,
-    "Sharpness": _smoothed,
-}
+# The principal components of ImageNet's colours, each as long as its eigenvalue on a scale of 255,
+# from Krizhevsky, Sutskever and Hinton (2012)
+_LIGHTS = np.array([[55.46], [4.794], [1.148]]) * [
+    [-0.5675, -0.5808, -0.5836],
+    [0.7192, -0.0045, -0.6948],
+    [0.4009, -0.8140, 0.4203],
+]
 
 
 def _hue(image: np.ndarray, turn: float) -> np.ndarray:
-    if image.ndim == 2 or image.shape[-1] == 1:
-        return image
-    red, green, blue = planes = _channels(image)
-    top = planes.max(0)
-    spread = top - planes.min(0)
-    lean = np.where(top == red, green - blue, np.where(top == green, blue - red, red - green))
-    sector = np.where(top == red, 0, np.where(top == green, 2, 4)).astype(planes.dtype)
-    sixths = sector + lean / np.where(spread == 0, 1, spread) + 6 * turn
-    for plane, offset in zip(planes, (5, 3, 1), strict=True):
-        phase = sixths + offset
-        phase -= 6 * np.floor(phase / 6)
-        plane[...] = top - spread * np.minimum(phase, 4 - phase).clip(0, 1)
-    return like(np.stack(list(planes), -1), image.dtype)
+    return image if is_grey(image) else with_hue_turned(image, turn)
 
 
 def _adjusted(image: Picture, what: str, amount: float) -> Picture:
-    if what not in _FADED:  # "Hue", for which pickles of db3eda7 hold the function `_hue`
+    if what not in ADJUSTMENTS:  # "Hue", for which pickles of db3eda7 hold the function `_hue`
         return through_array(lambda array: _hue(array, amount), image)
     if is_pil(image):
         return getattr(pillow("ImageEnhance"), what)(image).enhance(amount)
-    result = np.multiply(image, amount, dtype=np.result_type(image, np.float32))
-    result += (1 - amount) * _FADED[what](image)
-    return like(result, image.dtype)
+    return ADJUSTMENTS[what](image, amount)
 
 
 class _Adjustment(ImageTransform):
@@ -217,7 +178,11 @@ class AdjustGamma(_PixelTransform):
 
     def _change(self, image: np.ndarray) -> np.ndarray:
         white = 1 if image.dtype.kind == "f" else 255
-        return like(white * (self.gain * (image / white) ** self.gamma).clip(0, 1), image.dtype)
+
+        def curve(x: np.ndarray) -> np.ndarray:
+            return like(white * (self.gain * (x / white) ** self.gamma).clip(0, 1), x.dtype)
+
+        return by_level(image, curve)
 
 
 class GaussianBlur(_PixelTransform):
@@ -237,7 +202,7 @@ class GaussianBlur(_PixelTransform):
             self._kernels.append(kernel / kernel.sum())
 
     def _change(self, image: np.ndarray) -> np.ndarray:
-        return like(_filtered(image, self._kernels[1], self._kernels[0]), image.dtype)
+        return convolved(image, self._kernels[1], self._kernels[0])
 
 
 class Invert(_PixelTransform):
@@ -251,11 +216,23 @@ class AutoContrast(_PixelTransform):
     """Stretches each channel to the full range, less `cutoff` percent of pixels at each end."""
 
     def __init__(self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None) -> None:
-        self.cutoff, self.ignore = check.number(self, "cutoff", cutoff, 0, 50), ignore
+        self.cutoff = check.number(self, "cutoff", cutoff, 0, 50)
+        levels = np.ravel([] if ignore is None else ignore)
+        self.ignore = [check.integer(self, "ignore", level, 0, 255) for level in levels]
+
+    def _stretched(self, counts: np.ndarray) -> np.ndarray:
+        if self.ignore is not None:
+            counts[:, self.ignore] = 0
+        below = counts.cumsum(1)
+        cut = below[:, -1:] * self.cutoff // 100
+        low = (below <= cut).sum(1, keepdims=True)
+        high = (below < below[:, -1:] - cut).sum(1, keepdims=True)
+        scale = 255 / np.maximum(high - low, 1)
+        stretched = (LEVELS * scale - low * scale).clip(0, 255).astype(np.uint8)
+        return np.where(high > low, stretched, LEVELS)
 
     def _change(self, image: np.ndarray) -> np.ndarray:
-        stretch = pillow("ImageOps").autocontrast
-        return by_channel(lambda plane, _: stretch(plane, self.cutoff, self.ignore), image)
+        return by_histogram(image, self._stretched)
 
 
 class Equalize(_PixelTransform):
@@ -265,15 +242,13 @@ class Equalize(_PixelTransform):
         return pillow("ImageOps").equalize(image) if is_pil(image) else super()._apply(image)
 
     def _change(self, image: np.ndarray) -> np.ndarray:
-        def flatten(plane: PilImage, channel: int) -> PilImage:
-            darkest, brightest = cast(tuple[int, int], plane.getextrema())
-            if darkest == brightest:
-                return plane
-            ranks = np.cumsum(plane.histogram())
-            ranks -= ranks[darkest]
-            return plane.point(like(ranks * (255 / ranks[-1]), image.dtype).tolist())
+        def flattened(counts: np.ndarray) -> np.ndarray:
+            darkest = np.take_along_axis(counts, (counts > 0).argmax(1)[:, None], 1)
+            ranks = counts.cumsum(1) - darkest
+            levels = like(ranks * (255 / np.maximum(ranks[:, -1:], 1)), image.dtype)
+            return np.where(ranks[:, -1:] > 0, levels, LEVELS)
 
-        return by_channel(flatten, image)
+        return by_histogram(image, flattened)
 
 
 class RandomPosterize(_PixelTransform):
@@ -312,7 +287,7 @@ class Solarize(_PixelTransform):
         return self.threshold
 
     def _change(self, image: np.ndarray, low: float, high: float) -> np.ndarray:
-        return np.where((image >= low) & (image <= high), 255 - image, image)
+        return by_level(image, lambda x: np.where((x >= low) & (x <= high), 255 - x, x))
 
 
 class RandomSolarize(Solarize):
@@ -340,8 +315,34 @@ class Grayscale(ImageTransform):
         if is_pil(image):
             levels = image.convert("L")
             return levels if self.num_output_channels == 1 else levels.convert("RGB")
-        grey = like(np.atleast_3d(_luma(image)), image.dtype)
-        return grey[..., 0] if self.num_output_channels == 1 else grey.repeat(3, -1)
+        weights = [1.0] if is_grey(image) else LUMA
+        grey = mixed(np.atleast_3d(image), [[*weights, 0]] * self.num_output_channels)
+        return grey[..., 0] if self.num_output_channels == 1 else grey
+
+
+class RandomLighting(_PixelTransform):
+    """Adds one random colour to an RGB image, along the principal components of ImageNet's colours.
+
+    The weight of each component is drawn from a normal distribution of deviation `alpha`.
+
+    >>> grey = np.full((2, 2, 3), 128, np.uint8)
+    >>> lit = dataset.vision.RandomLighting(0.5)(grey)
+    >>> lit.shape, bool((lit == lit[0, 0]).all())
+    ((2, 2, 3), True)
+    """
+
+    _chooses, _needs_bytes = "light", False
+
+    def __init__(self, alpha: float = 0.05) -> None:
+        self.alpha = check.number(self, "alpha", alpha, 0)
+
+    def _draw(self, height: int, width: int) -> tuple[Any, ...]:
+        return tuple([stream().normalvariate(0, self.alpha) for _ in range(3)] @ _LIGHTS)
+
+    def _change(self, image: np.ndarray, red: float, green: float, blue: float) -> np.ndarray:
+        if channels_of(image) != 3:
+            raise self._error(f"the image must be (H, W, 3), but got {image.shape}")
+        return mixed(image, [[1, 0, 0, red], [0, 1, 0, green], [0, 0, 1, blue]])
 
 
 class RandomGrayscale(Sometimes):
@@ -364,13 +365,16 @@ class ConvertColor(ImageTransform):
         array = np.atleast_3d(np.asarray(image))
         if array.shape[-1] != len(source):
             raise self._error(f"the image must have {len(source)} channels, not {array.shape}")
-        planes = dict(zip(source, np.moveaxis(array, -1, 0), strict=True))
-        planes = dict.fromkeys("RGB", array[..., 0]) | planes
-        if target == "Y":
-            return like(_luma(np.stack([planes[c] for c in "RGB"], -1))[..., 0], array.dtype)
         opaque = 1 if array.dtype.kind == "f" else np.iinfo(array.dtype).max
-        planes.setdefault("A", np.full_like(array[..., 0], opaque))
-        return np.stack([planes[channel] for channel in target], -1)
+
+        def recipe(channel: str) -> list[float]:
+            if channel == "A" and "A" not in source:
+                return [0.0] * len(source) + [opaque]
+            shares = dict(zip("RGB", LUMA, strict=True)) if channel == "Y" else {channel: 1}
+            return [shares.get(name, name == "Y") for name in source] + [0]
+
+        result = mixed(array, [recipe(channel) for channel in target])
+        return result[..., 0] if target == "Y" else result
 
 
 class RandomAdjustSharpness(Sometimes):

@@ -1,17 +1,20 @@
 """Transforms between files, Pillow images and arrays, and those that rescale values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.common._types import DTypeLike
-from sporeling.dataset.transforms._base import StackTransform, Transform, built_in
+from sporeling.common.tensor import Tensor
+from sporeling.dataset.transforms._base import Transform, built_in
+from sporeling.dataset.transforms._levels import LevelTransform
 from sporeling.dataset.transforms._values import PilImage, Value, as_array, is_pil, numpy_type
 from sporeling.dataset.transforms.transforms import TypeCast
-from sporeling.dataset.vision._decoding import decode
+from sporeling.dataset.vision._decoding import ImageFile
 from sporeling.dataset.vision._image import check_image, pillow
+from sporeling.ops.vision._color import HSVToRGB, RGBToHSV
 
 PerChannel = Sequence[float] | np.ndarray
 
@@ -36,22 +39,9 @@ class Decode(Transform):
     @built_in
     def __call__(self, *inputs: Value) -> Any:
         (data,) = inputs
-        if not isinstance(data, bytes | bytearray):
-            array = as_array(data)
-            if array.dtype.kind != "S" and (array.ndim != 1 or array.itemsize != 1):
-                raise self._error(
-                    f"the input must be a file's bytes, not {array.dtype} {array.shape}"
-                )
-            data = array.tobytes()
-        try:
-            image = decode(bytes(data))
-        except ImportError:
-            raise
-        except Exception as error:  # Pillow's decoders raise errors of many types
-            unknown = isinstance(error, pillow().UnidentifiedImageError)
-            reason = "its format is not recognised" if unknown else error
-            raise self._error(f"the data cannot be read as an RGB image: {reason}") from error
-        return image if self.to_pil else np.array(image)
+        file = ImageFile(self, data)
+        pixels = file.read(0, 0, *file.size)
+        return pillow().fromarray(pixels) if self.to_pil else pixels
 
 
 class ToPIL(Transform):
@@ -63,6 +53,8 @@ class ToPIL(Transform):
     >>> image.mode, image.height, image.width
     ('RGB', 4, 6)
     """
+
+    to_pil = True
 
     @built_in
     def __call__(self, *inputs: Value) -> PilImage:
@@ -80,7 +72,7 @@ class ToPIL(Transform):
         return pillow().fromarray(array)
 
 
-class ToNumpy(StackTransform):
+class ToNumpy(LevelTransform):
     """Turns a Pillow image into an array."""
 
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
@@ -91,7 +83,7 @@ class ToType(TypeCast):
     """Converts to `data_type`."""
 
 
-class HWC2CHW(StackTransform):
+class HWC2CHW(LevelTransform):
     """Moves the channels to the front. An array (H, W) is left as it is.
 
     Convolutions take (C, H, W), so this usually ends the transforms of an image.
@@ -104,6 +96,9 @@ class HWC2CHW(StackTransform):
         if stack.ndim not in (3, 4):
             raise self._error(f"the input must be (H, W) or (H, W, C), but got {stack.shape[1:]}")
         return stack if stack.ndim == 3 else np.ascontiguousarray(stack.transpose(0, 3, 1, 2))
+
+    def _channels_after(self, axis: int) -> int | None:
+        return -3 if axis == -1 else None
 
 
 class ToTensor(HWC2CHW):
@@ -126,7 +121,7 @@ class ToTensor(HWC2CHW):
         return scaled.astype(self.output_type, copy=False)
 
 
-class Rescale(StackTransform):
+class Rescale(LevelTransform):
     """Computes `x * rescale + shift` in float32.
 
     >>> dataset.vision.Rescale(0.5, -1)(np.array([0, 2, 4], np.uint8)).tolist()
@@ -143,7 +138,7 @@ class Rescale(StackTransform):
         return result
 
 
-class Normalize(StackTransform):
+class Normalize(LevelTransform):
     """Computes `(x - mean) / std` for each channel, in float32. One value serves all channels.
 
     The image is (H, W, C), or (C, H, W) with `is_hwc=False`. It is not rescaled first, so `mean`
@@ -162,6 +157,9 @@ class Normalize(StackTransform):
         if len(mean) != len(std):
             raise ValueError(check.rule(self, f"'mean' {mean} and 'std' {std} differ in length"))
         self.is_hwc = check.typed(self, "is_hwc", is_hwc, bool)
+
+    def _channels_after(self, axis: int) -> int | None:
+        return axis if self.is_hwc == (axis == -1) else None
 
     def _with_channels(self, stack: np.ndarray) -> np.ndarray:
         check_image(self, stack.shape[1:])
@@ -198,7 +196,76 @@ class NormalizePad(Normalize):
         super().__init__(mean, std, is_hwc)
         self.dtype = check.one_of(self, "dtype", dtype, ["float32", "float16"])
 
+    def _channels_after(self, axis: int) -> None:
+        return None
+
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
-        images = super()._apply_stack(self._with_channels(stack)).astype(self.dtype)
-        axis = -1 if self.is_hwc else -3
-        return np.concatenate([images, np.zeros_like(images.take([0], axis))], axis)
+        images = super()._apply_stack(self._with_channels(stack))
+        axis, shape = -1 if self.is_hwc else -3, list(images.shape)
+        shape[axis] += 1
+        result = np.zeros(shape, self.dtype)
+        for channel, plane in enumerate(np.moveaxis(images, axis, 0)):
+            np.moveaxis(result, axis, 0)[channel] = plane
+        return result
+
+
+class LinearTransformation(Transform):
+    """Flattens an image, subtracts `mean_vector`, and multiplies by a square matrix, as to whiten.
+
+    The result has the image's shape.
+
+    >>> swap = dataset.vision.LinearTransformation(np.array([[0, 1], [1, 0]]), np.array([1, 1]))
+    >>> swap(np.array([[[3, 5]]])).tolist()
+    [[[4, 2]]]
+    """
+
+    def __init__(self, transformation_matrix: np.ndarray, mean_vector: np.ndarray) -> None:
+        matrix = check.typed(self, "transformation_matrix", transformation_matrix, np.ndarray)
+        self.transformation_matrix = matrix
+        self.mean_vector = check.typed(self, "mean_vector", mean_vector, np.ndarray)
+        if mean_vector.ndim != 1 or matrix.shape != mean_vector.shape * 2:
+            found = f"{matrix.shape} and {mean_vector.shape}"
+            raise ValueError(check.rule(self, f"the shapes must be (D, D) and (D,), not {found}"))
+
+    @built_in
+    def __call__(self, *inputs: Value) -> np.ndarray:
+        (image,) = map(as_array, inputs)
+        if image.size != len(self.mean_vector):
+            rule = f"the image must hold {len(self.mean_vector)} values, but got {image.shape}"
+            raise ValueError(check.rule(self, rule))
+        centred = image.ravel() - self.mean_vector
+        return (centred @ self.transformation_matrix).reshape(image.shape)
+
+
+class RgbToHsv(Transform):
+    """Turns red, green and blue into hue (from 0 to 1), saturation and value, in float64.
+
+    The input is an image (3, H, W), or (H, W, 3) with `is_hwc`, or a batch of them.
+
+    >>> dataset.vision.RgbToHsv(is_hwc=True)(np.array([[[0, 0.5, 0.5]]])).tolist()
+    [[[0.5, 1.0, 0.5]]]
+    """
+
+    _primitive: Callable[[], Callable[[Tensor], Tensor]] = RGBToHSV
+
+    def __init__(self, is_hwc: bool = False) -> None:
+        self.is_hwc = check.typed(self, "is_hwc", is_hwc, bool)
+
+    @built_in
+    def __call__(self, *inputs: Value) -> np.ndarray:
+        (image,), axis = map(as_array, inputs), -1 if self.is_hwc else -3
+        if image.ndim not in (3, 4) or image.shape[axis] != 3:
+            found = f"{image.shape} with is_hwc={self.is_hwc}"
+            raise TypeError(check.rule(self, f"the image must have 3 channels, but got {found}"))
+        pixels = Tensor(np.moveaxis(image, axis, -1).astype(np.float64), device="CPU")
+        return np.moveaxis(type(self)._primitive()(pixels).asnumpy(), -1, axis).copy()
+
+
+class HsvToRgb(RgbToHsv):
+    """Undoes `RgbToHsv`.
+
+    >>> dataset.vision.HsvToRgb(is_hwc=True)(np.array([[[0.5, 1, 0.5]]])).tolist()
+    [[[0.0, 0.5, 0.5]]]
+    """
+
+    _primitive = HSVToRGB

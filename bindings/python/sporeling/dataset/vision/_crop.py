@@ -1,5 +1,6 @@
 """Transforms that resize, crop, pad and flip."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,13 +9,14 @@ import numpy as np
 
 from sporeling import _arguments as check
 from sporeling.dataset._random import stream
-from sporeling.dataset.transforms._base import Sometimes, StackTransform, built_in
+from sporeling.dataset.transforms._base import Sometimes, StackTransform, built_in, unwrapped
 from sporeling.dataset.transforms._values import Picture, Value, is_pil
-from sporeling.dataset.vision._convert import Decode
+from sporeling.dataset.vision._decoding import ImageFile
 from sporeling.dataset.vision._forms import Fill, Range, Size, color, pair, sides_of, span
-from sporeling.dataset.vision._image import ImageTransform, check_image, crop, pad, through_array
+from sporeling.dataset.vision._image import ImageTransform, check_image, crop, pad, pillow, window
+from sporeling.dataset.vision._kinds import Border, Inter, SliceMode, get_image_size
+from sporeling.dataset.vision._pixels import picked
 from sporeling.dataset.vision._resize import resize
-from sporeling.dataset.vision.utils import Border, Inter, get_image_size
 
 
 class _Fixed(ImageTransform, StackTransform):
@@ -97,6 +99,20 @@ class ResizedCrop(_Fixed):
         return self.transforms[1](self.transforms[0](image))
 
 
+def _margins(image: Picture, size: tuple[int, int]) -> tuple[int, int]:
+    height, width = get_image_size(image)
+    return height - size[0], width - size[1]
+
+
+def _middle(image: Picture, size: tuple[int, int]) -> Picture:
+    rows, columns = _margins(image, size)
+    above, left = max(-rows, 0), max(-columns, 0)
+    image = pad(image, (left - left // 2, above - above // 2, left // 2, above // 2))
+    # MindSpore rounds an odd margin down for arrays, and to even for Pillow images.
+    halve = round if is_pil(image) else math.floor
+    return crop(image, halve(max(rows, 0) / 2), halve(max(columns, 0) / 2), *size)
+
+
 class CenterCrop(_Fixed):
     """Cuts out the middle. A smaller image is padded with zeros.
 
@@ -110,12 +126,7 @@ class CenterCrop(_Fixed):
         self.size = pair(self, "size", size)
 
     def _apply(self, image: Picture) -> Picture:
-        rows, columns = np.subtract(get_image_size(image), self.size).tolist()
-        above, left = max(-rows, 0), max(-columns, 0)
-        image = pad(image, (left - left // 2, above - above // 2, left // 2, above // 2))
-        # MindSpore rounds an odd margin down for arrays, and to even for Pillow images.
-        halve = round if is_pil(image) else math.floor
-        return crop(image, halve(max(rows, 0) / 2), halve(max(columns, 0) / 2), *self.size)
+        return _middle(image, self.size)
 
 
 class FiveCrop(ImageTransform):
@@ -125,9 +136,9 @@ class FiveCrop(ImageTransform):
         self.size = pair(self, "size", size)
 
     def _apply(self, image: Picture) -> tuple[Picture, ...]:
-        bottom, right = np.subtract(get_image_size(image), self.size).tolist()
+        bottom, right = _margins(image, self.size)
         corners = [crop(image, top, left, *self.size) for top in (0, bottom) for left in (0, right)]
-        return *corners, CenterCrop(self.size)(image)
+        return *corners, _middle(image, self.size)
 
 
 class TenCrop(FiveCrop):
@@ -139,6 +150,39 @@ class TenCrop(FiveCrop):
 
     def _apply(self, image: Picture) -> tuple[Picture, ...]:
         return super()._apply(image) + super()._apply(self._flip(image))
+
+
+class SlicePatches(ImageTransform):
+    """Cuts an image into a grid of equal patches, which it gives row by row as several columns.
+
+    >>> [x.tolist() for x in dataset.vision.SlicePatches(1, 2, fill_value=9)(np.uint8([[1, 2, 3]]))]
+    [[[1, 2]], [[3, 9]]]
+    """
+
+    def __init__(
+        self,
+        num_height: int = 1,
+        num_width: int = 1,
+        slice_mode: SliceMode = SliceMode.PAD,
+        fill_value: int = 0,
+    ) -> None:
+        self.num_height = check.integer(self, "num_height", num_height, 1)
+        self.num_width = check.integer(self, "num_width", num_width, 1)
+        self.slice_mode = check.typed(self, "slice_mode", slice_mode, SliceMode)
+        self.fill_value = color(self, fill_value)
+
+    def _apply(self, image: Picture) -> "Picture | tuple[Picture, ...]":
+        (height, width), down, across = get_image_size(image), self.num_height, self.num_width
+        if down > height or across > width:
+            raise self._error(f"{down} x {across} patches do not fit an image of {(height, width)}")
+        if self.slice_mode == SliceMode.PAD:
+            image = pad(image, (0, 0, -width % across, -height % down), self.fill_value)
+            height, width = get_image_size(image)
+        rows, columns = height // down, width // across
+        corners = itertools.product(
+            range(0, rows * down, rows), range(0, columns * across, columns)
+        )
+        return unwrapped(tuple(crop(image, *corner, rows, columns) for corner in corners))
 
 
 class Pad(_Fixed):
@@ -266,13 +310,14 @@ class RandomResizedCrop(ImageTransform):
         return (height - rows) // 2, (width - columns) // 2, rows, columns
 
     def _apply(self, image: Picture, *box: int) -> Picture:
-        return resize(crop(image, *box), self.size, self.interpolation)
+        return resize(window(image, *box), self.size, self.interpolation)
 
 
 class RandomCropDecodeResize(RandomResizedCrop):
     """Decodes an image file's bytes, cuts out a random box and resizes it.
 
-    It is `Decode` followed by `RandomResizedCrop`, whose arguments it takes.
+    It gives what `Decode` followed by `RandomResizedCrop` does, and takes the latter's arguments.
+    Of a JPEG it decodes only the box.
 
     >>> import io, PIL.Image
     >>> PIL.Image.new("RGB", (6, 4), "red").save(file := io.BytesIO(), "PNG")
@@ -282,22 +327,29 @@ class RandomCropDecodeResize(RandomResizedCrop):
 
     @built_in
     def __call__(self, *inputs: Value) -> Any:
-        return super().__call__(*map(Decode(), inputs))
+        if not (files := [ImageFile(self, data) for data in inputs]):
+            raise self._error("an image must be given")
+        box = self._draw(*files[0].size)
+        return unwrapped(tuple(resize(f.read(*box), self.size, self.interpolation) for f in files))
 
 
 class HorizontalFlip(_Fixed):
     """Swaps left and right."""
 
-    _axis = -2
-
     def _apply(self, image: Picture) -> Picture:
-        return through_array(lambda a: np.flip(a, self._axis + (a.ndim == 2)).copy(), image)
+        if is_pil(image):
+            return image.transpose(pillow().Transpose.FLIP_LEFT_RIGHT)
+        height, width = get_image_size(image)
+        return picked(image, np.arange(height), np.arange(width - 1, -1, -1))
 
 
-class VerticalFlip(HorizontalFlip):
+class VerticalFlip(_Fixed):
     """Swaps top and bottom."""
 
-    _axis = -3
+    def _apply(self, image: Picture) -> Picture:
+        if is_pil(image):
+            return image.transpose(pillow().Transpose.FLIP_TOP_BOTTOM)
+        return np.flip(image, max(image.ndim - 3, 0)).copy()
 
 
 class RandomHorizontalFlip(Sometimes):

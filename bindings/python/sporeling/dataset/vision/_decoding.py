@@ -1,23 +1,21 @@
-"""Reading the pixels of an image file through Pillow."""
+"""Reading the pixels of an image file: JPEG through libjpeg-turbo, the others through Pillow."""
 
+import contextlib
 import functools
 import io
-import re
+from collections.abc import Iterator
 
 import numpy as np
 
-from sporeling.dataset.transforms._values import PilImage
-from sporeling.dataset.vision._image import pillow
+from sporeling import _arguments as check
+from sporeling import _core
+from sporeling.dataset.transforms._values import PilImage, Value, as_array
+from sporeling.dataset.vision._image import pillow, window
 
 # Pillow gives PostScript to Ghostscript, and what an IPTC file wraps to any of its readers. The
 # others it only recognises.
 _NOT_READ = {"EPS", "IPTC", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"}
-_PNG, _JPEG_START, _JPEG_END = b"\x89PNG\r\n\x1a\n", b"\xff\xd8", b"\xff\xd9"
-_JPEG_SEGMENT = re.compile(rb"\xff+([^\xda\xff])(..)", re.DOTALL)
-# Comments and application data
-_JPEG_METADATA = {*range(0xE0, 0xF0), 0xFE}
-# Those of JFIF and Adobe name the colour space, if they are whole.
-_JPEG_COLORS = re.compile(rb"JFIF\0.{9}|Adobe.{7}", re.DOTALL)
+_PNG = b"\x89PNG\r\n\x1a\n"
 
 
 @functools.cache
@@ -26,15 +24,6 @@ def _formats(known: int) -> list[str]:
     pillow().preinit()  # puts the common ones first
     pillow().init()
     return [name for name in pillow().ID if name not in _NOT_READ]
-
-
-def _rgb(data: bytes) -> PilImage:
-    image = pillow().open(io.BytesIO(data), formats=_formats(len(pillow().ID)))
-    if image.mode == "F" or (image.mode, image.format) == ("I", "TIFF"):
-        raise ValueError("its pixels are floats or signed, and so have no known white")
-    if image.mode.startswith("I"):  # 16 bits, which `convert` would clip and not scale
-        image = pillow().fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    return image.convert("RGB")
 
 
 def _bare_png(data: bytes) -> bytes:
@@ -48,32 +37,66 @@ def _bare_png(data: bytes) -> bytes:
     return b"".join(kept)
 
 
-def _bare_jpeg(data: bytes) -> bytes:
-    kept, start = [_JPEG_START], len(_JPEG_START)
-    while segment := _JPEG_SEGMENT.match(data, start):
-        end = segment.start(2) + int.from_bytes(segment[2], "big")
-        if segment[1][0] not in _JPEG_METADATA or _JPEG_COLORS.match(data, segment.end(), end):
-            kept.append(data[start:end])
-        start = end
-    return b"".join([*kept, data[start:]])
-
-
-def _unended_jpeg(data: bytes) -> PilImage:
-    """Supply the end marker, unless the pixels depend on what else might have come before it."""
-    body = data.removesuffix(b"\xff")
-    image, padded = (_rgb(body + filler + _JPEG_END) for filler in (b"", b"\xa5\x3c" * 32))
-    if image.tobytes() != padded.tobytes():
-        raise ValueError("the file is cut short")
+def _loaded(data: bytes) -> PilImage:
+    try:
+        image = pillow().open(io.BytesIO(data), formats=_formats(len(pillow().ID)))
+    except pillow().UnidentifiedImageError:
+        raise ValueError("its format is not recognised") from None
+    image.load()
     return image
 
 
-def decode(data: bytes) -> PilImage:
-    """Return a file's pixels as a Pillow image in RGB, whatever state its metadata is in."""
+def picture_in(data: bytes) -> PilImage:
+    """Return a file's pixels in their own mode. Damage to a PNG's metadata is passed over."""
     try:
-        return _rgb(data)
+        return _loaded(data)
     except Exception:  # Pillow's decoders raise errors of many types
         if data.startswith(_PNG):
-            return _rgb(_bare_png(data))
-        if data.startswith(_JPEG_START):
-            return _unended_jpeg(_bare_jpeg(data))
+            return _loaded(_bare_png(data))
         raise
+
+
+def in_mode(image: PilImage, mode: str) -> np.ndarray:
+    """Return the pixels in one of Pillow's modes of 8 bits."""
+    if image.mode == "F" or (image.mode, image.format) == ("I", "TIFF"):
+        raise ValueError("its pixels are floats or signed, and so have no known white")
+    if image.mode.startswith("I"):  # 16 bits, which `convert` would clip and not scale
+        image = pillow().fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.array(image if image.mode == mode else image.convert(mode))
+
+
+@contextlib.contextmanager
+def decoding(owner: object, what: str = "the data") -> Iterator[None]:
+    """Report a decoder's error, of whatever type, as the RuntimeError of `owner`."""
+    try:
+        yield
+    except ImportError:
+        raise
+    except Exception as error:
+        raise RuntimeError(
+            check.rule(owner, f"{what} cannot be read as an RGB image: {error}")
+        ) from error
+
+
+class ImageFile:
+    """A file's `size` (height, width), and its RGB pixels. A JPEG is decoded only as it is read."""
+
+    def __init__(self, owner: object, data: Value) -> None:
+        array = np.frombuffer(data, np.uint8) if isinstance(data, bytes) else as_array(data)
+        if array.dtype.kind != "S" and (array.ndim != 1 or array.itemsize != 1):
+            rule = f"the input must be a file's bytes, not {array.dtype} {array.shape}"
+            raise RuntimeError(check.rule(owner, rule))
+        self._owner, self._bytes = owner, array.ravel().view(np.uint8)
+        self._pixels: np.ndarray | None = None
+        with decoding(owner):
+            if not (size := _core.jpeg_size(self._bytes)):
+                self._pixels = in_mode(picture_in(self._bytes.tobytes()), "RGB")
+                size = self._pixels.shape[:2]
+        self.size: tuple[int, int] = size
+
+    def read(self, top: int, left: int, height: int, width: int) -> np.ndarray:
+        """Return the pixels of a box."""
+        if self._pixels is not None:
+            return np.asarray(window(self._pixels, top, left, height, width))
+        with decoding(self._owner):
+            return _core.decode_jpeg(self._bytes, top, left, height, width)

@@ -9,8 +9,9 @@ import numpy as np
 
 from sporeling._extras import require
 from sporeling.dataset.transforms._base import Transform, built_in, unwrapped
-from sporeling.dataset.transforms._values import Picture, PilImage, Value, as_array, is_pil
-from sporeling.dataset.vision.utils import Border, get_image_size
+from sporeling.dataset.transforms._values import Picture, Value, as_array, is_pil
+from sporeling.dataset.vision._kinds import Border, get_image_size
+from sporeling.dataset.vision._pixels import picked
 
 
 @functools.cache
@@ -51,26 +52,6 @@ class ImageTransform(Transform):
         return unwrapped(tuple(self._apply(image, *drawn) for image in images))
 
 
-def by_channel(function: Callable[[PilImage, int], Picture], image: np.ndarray) -> np.ndarray:
-    """Apply `function(Pillow image, channel)` to each plane of an array of any dtype."""
-    if image.ndim > 3:
-        return np.stack([by_channel(function, frame) for frame in image])
-    planes = np.atleast_3d(image if image.dtype == np.uint8 else image.astype(np.float32))
-    results = [
-        np.asarray(function(pillow().fromarray(planes[..., channel]), channel))
-        for channel in range(planes.shape[-1])
-    ]
-    return like(np.stack(results, -1) if image.ndim == 3 else results[0].copy(), image.dtype)
-
-
-def like(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Store computed pixels, which are overwritten, as `dtype`: integers round and saturate."""
-    if dtype.kind in "iu" and values.dtype.kind == "f":
-        limits = np.iinfo(dtype)
-        np.rint(values, out=values).clip(limits.min, limits.max, out=values)
-    return values.astype(dtype, copy=False)
-
-
 def through_array(function: Callable[[np.ndarray], np.ndarray], image: Picture) -> Picture:
     """Apply a function of arrays that keeps the channels, to either kind of image."""
     if not is_pil(image):
@@ -84,8 +65,14 @@ def through_array(function: Callable[[np.ndarray], np.ndarray], image: Picture) 
     return result
 
 
-def crop(image: Picture, top: int, left: int, height: int, width: int) -> Picture:
-    """Cut out a box that lies inside the image."""
+def crop(image: Picture, *box: int) -> Picture:
+    """Cut out a box (top, left, height, width) that lies inside the image."""
+    part = window(image, *box)
+    return part.copy() if isinstance(part, np.ndarray) else part
+
+
+def window(image: Picture, top: int, left: int, height: int, width: int) -> Picture:
+    """Do as `crop`, but give a view of an array."""
     rows, columns = get_image_size(image)
     if top + height > rows or left + width > columns:
         raise RuntimeError(
@@ -95,7 +82,13 @@ def crop(image: Picture, top: int, left: int, height: int, width: int) -> Pictur
     if is_pil(image):
         return image.crop((left, top, left + width, top + height))
     box = slice(top, top + height), slice(left, left + width)
-    return (image[box] if image.ndim == 2 else image[..., box[0], box[1], :]).copy()
+    return image[box] if image.ndim == 2 else image[..., box[0], box[1], :]
+
+
+@functools.lru_cache(256)
+def padded_places(size: int, before: int, after: int, mode: Border) -> np.ndarray:
+    """Return where each position of a padded axis comes from."""
+    return np.pad(np.arange(size, dtype=np.int32), (before, after), mode.value)
 
 
 def pad(
@@ -112,13 +105,18 @@ def pad(
             return pad_array(array[..., None])[..., 0]
         *frames, height, width, channels = array.shape
         if mode != Border.CONSTANT:
-            widths = [*[(0, 0)] * len(frames), (top, bottom), (left, right), (0, 0)]
-            return np.pad(array, widths, mode.value)
+            rows = padded_places(height, top, bottom, mode)
+            return picked(array, rows, padded_places(width, left, right, mode))
         shape = *frames, top + height + bottom, left + width + right, channels
         result = np.zeros(shape, array.dtype)
-        if any(fill):
-            result[...] = np.resize(fill, channels)
+        if any(fill):  # whole rows, since NumPy is slow along an axis as short as the channels
+            result[...] = np.tile(np.resize(fill, channels).astype(array.dtype), (shape[-2], 1))
         result[..., top : top + height, left : left + width, :] = array
         return result
 
-    return through_array(pad_array, image) if any(sides) else image
+    if not any(sides):
+        return image
+    if is_pil(image) and mode == Border.CONSTANT:
+        pixel = (*fill, *fill)[: len(image.getbands())]
+        return pillow("ImageOps").expand(image, tuple(sides), pixel if pixel[1:] else pixel[0])
+    return through_array(pad_array, image)

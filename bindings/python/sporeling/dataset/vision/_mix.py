@@ -12,8 +12,9 @@ from sporeling.dataset.transforms._base import Choosing, Operation, Operations, 
 from sporeling.dataset.transforms._values import Picture, Value, as_array
 from sporeling.dataset.vision._crop import random_box
 from sporeling.dataset.vision._forms import Range, pair, span
-from sporeling.dataset.vision._image import ImageTransform, like, through_array
-from sporeling.dataset.vision.utils import ImageBatchFormat
+from sporeling.dataset.vision._image import ImageTransform, through_array
+from sporeling.dataset.vision._kinds import ImageBatchFormat
+from sporeling.dataset.vision._pixels import filtered, like
 
 
 def _box_around_random_point(height: int, width: int, rows: int, columns: int) -> tuple[slice, ...]:
@@ -138,7 +139,10 @@ class MixUpBatch(Transform):
     def __call__(self, *inputs: Value) -> tuple[np.ndarray, np.ndarray]:
         images, labels, partners = self._batch(inputs)
         share = stream().betavariate(self.alpha, self.alpha)
-        mixed = like(share * images + (1 - share) * images[partners], images.dtype)
+        # Each image is a row of one pixel, and is summed with its partner's.
+        pairs = np.c_[range(len(images)), partners], np.tile([share, 1 - share], len(images))
+        rows = images.reshape(len(images), 1, -1)
+        mixed = filtered(rows, pairs, (np.zeros((1, 1)), np.ones(1))).reshape(images.shape)
         return mixed, share * labels + (1 - share) * labels[partners]
 
 
@@ -169,6 +173,37 @@ class CutMixBatch(MixUpBatch):
                 share = patch.size / source[row].size
                 mixed_labels[row] += share * (labels[partner] - labels[row])
         return mixed, mixed_labels
+
+
+class MixUp:
+    """Blends each image and one-hot label of a batch with another, by a share of its own.
+
+    The other is the next one of the batch or, without `is_single`, the one at the same place in
+    the result before. The shares follow a beta distribution of `alpha`. Results are float64.
+
+    >>> images, labels = dataset.vision.MixUp(2, 0.4)(np.ones((2, 3, 4, 4)), np.eye(2))
+    >>> images.shape, labels.sum(1).round(6).tolist()
+    ((2, 3, 4, 4), [1.0, 1.0])
+    """
+
+    def __init__(self, batch_size: int, alpha: float, is_single: bool = True) -> None:
+        self.batch_size = check.integer(self, "batch_size", batch_size, 1)
+        self.alpha = check.positive(self, "alpha", alpha)
+        self.is_single = check.typed(self, "is_single", is_single, bool)
+        self._last: list[np.ndarray] = []
+
+    def __call__(self, image: Value, label: Value) -> tuple[np.ndarray, ...]:
+        batch = [as_array(image), as_array(label)]
+        if any(array.shape[:1] != (self.batch_size,) for array in batch):
+            found = [array.shape for array in batch]
+            rule = f"the inputs must be batches of {self.batch_size}, but got {found}"
+            raise RuntimeError(check.rule(self, rule))
+        others = [np.roll(array, -1, 0) for array in batch] if self.is_single else self._last
+        shares = array_stream().beta(self.alpha, self.alpha, self.batch_size)
+        pairs = zip(batch, others or batch, strict=True)
+        mixed = [(own.T * shares + other.T * (1 - shares)).T for own, other in pairs]
+        self._last = [] if self.is_single else [array.copy() for array in mixed]
+        return tuple(mixed)
 
 
 class RandomSelectSubpolicy(Choosing):

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sporeling.dataset.transforms._values import Picture, is_pil
-from sporeling.dataset.vision._image import by_channel, like, pillow
-from sporeling.dataset.vision.utils import Inter
+from sporeling.dataset.vision._image import pillow
+from sporeling.dataset.vision._kinds import Inter, get_image_size
+from sporeling.dataset.vision._pixels import Taps, filtered, like, picked
 
 if TYPE_CHECKING:
     from PIL.Image import Resampling
@@ -33,9 +34,8 @@ def _cubic(distance: np.ndarray) -> np.ndarray:
     return np.where(distance <= 1, near, -0.75 * (distance - 1) * (distance - 2) ** 2)
 
 
-@functools.lru_cache(64)
-def _taps(old: int, new: int, mode: Inter, run: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the source positions and weights, each (taps, new * run), of runs of `run` values."""
+@functools.lru_cache(1024)  # Random crops come in hundreds of sizes.
+def _taps(old: int, new: int, mode: Inter) -> Taps:
     scale = old / new
     starts = np.arange(new) * scale
     if mode == Inter.NEAREST:
@@ -49,23 +49,17 @@ def _taps(old: int, new: int, mode: Inter, run: int) -> tuple[np.ndarray, np.nda
         places = np.floor(centers) + np.c_[[0, 1] if mode == Inter.BILINEAR else [-1, 0, 1, 2]]
         distance = np.abs(places - centers)
         weights = 1 - distance if mode == Inter.BILINEAR else _cubic(distance)
-    places = places.clip(0, old - 1).astype(np.intp)[..., None] * run + np.arange(run)
-    return places.reshape(len(places), -1), weights.repeat(run, axis=1)
+    return places.clip(0, old - 1).T.astype(np.int32, "C"), np.ascontiguousarray(weights.T)
 
 
-def _resample(rows: np.ndarray, axis: int, new: int, mode: Inter, run: int = 1) -> np.ndarray:
-    """Resize one of the last two axes, each of whose positions is a run of `run` values."""
-    places, weights = _taps(rows.shape[axis] // run, new, mode, run)
-    if mode == Inter.NEAREST:
-        return rows.take(places[0], axis, mode="clip")
-    weights = weights.astype(np.result_type(rows, np.float32))
-    result = None
-    for place, weight in zip(places, weights if axis == -1 else weights[..., None], strict=True):
-        term = rows.take(place, axis, mode="clip").astype(weights.dtype, copy=False)
-        term *= weight
-        result = term if result is None else np.add(result, term, out=result)
-    assert result is not None
-    return result
+def _through_pillow(image: np.ndarray, size: tuple[int, int], mode: Inter) -> np.ndarray:
+    if image.ndim > 3:
+        return np.stack([_through_pillow(frame, size, mode) for frame in image])
+    is_bytes = image.dtype == np.uint8
+    if image.ndim == 3 and not (is_bytes and image.shape[-1] == 3):
+        return np.dstack([_through_pillow(x, size, mode) for x in np.moveaxis(image, -1, 0)])
+    picture = pillow().fromarray(image if is_bytes else image.astype(np.float32))
+    return like(np.array(resize(picture, size, mode)), image.dtype)
 
 
 def resize(image: Picture, size: tuple[int, int], mode: Inter) -> Picture:
@@ -74,16 +68,11 @@ def resize(image: Picture, size: tuple[int, int], mode: Inter) -> Picture:
     if is_pil(image):
         return image.resize((width, height), pillow_filter(mode))
     if mode in (Inter.ANTIALIAS, Inter.PILCUBIC):
-        return by_channel(lambda plane, _: resize(plane, size, mode), image)
-    if image.ndim == 2:
-        return np.asarray(resize(image[..., None], size, mode))[..., 0]
-    *frames, old_height, old_width, channels = image.shape
+        return _through_pillow(image, size, mode)
+    old_height, old_width = get_image_size(image)
     if (old_height, old_width) == size:
         return image.copy()
-    rows = image.reshape(*frames, old_height, old_width * channels)
-    # Gathering along a row costs most, so it is done on the smaller number of rows.
-    if height < old_height:
-        rows = _resample(_resample(rows, -2, height, mode), -1, width, mode, channels)
-    else:
-        rows = _resample(_resample(rows, -1, width, mode, channels), -2, height, mode)
-    return like(rows, image.dtype).reshape(*frames, height, width, channels)
+    down, across = _taps(old_height, height, mode), _taps(old_width, width, mode)
+    if mode == Inter.NEAREST:
+        return picked(image, down[0], across[0])
+    return filtered(image, down, across)

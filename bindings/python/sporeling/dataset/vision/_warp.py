@@ -10,9 +10,12 @@ from sporeling import _arguments as check
 from sporeling.dataset._random import stream
 from sporeling.dataset.transforms._values import Picture, PilImage, is_pil
 from sporeling.dataset.vision._forms import Fill, Range, color, span, span_around
-from sporeling.dataset.vision._image import ImageTransform, by_channel, pillow
+from sporeling.dataset.vision._image import ImageTransform, pillow
+from sporeling.dataset.vision._kinds import Inter, get_image_size
+from sporeling.dataset.vision._pixels import warped
 from sporeling.dataset.vision._resize import pillow_filter
-from sporeling.dataset.vision.utils import Inter, get_image_size
+
+_TAPS = {Inter.NEAREST: 1, Inter.BILINEAR: 2, Inter.BICUBIC: 4, Inter.PILCUBIC: 4}
 
 
 def _shift(x: float, y: float) -> np.ndarray:
@@ -38,17 +41,14 @@ class _Warp(ImageTransform):
 
     def _warp(self, image: Picture, matrix: np.ndarray, height: int, width: int) -> Picture:
         back = np.linalg.inv(matrix)
+        if not is_pil(image):  # There a pixel's index stands for its middle, not for its corner.
+            back = _shift(-0.5, -0.5) @ back @ _shift(0.5, 0.5)
+            return warped(image, back, _TAPS[self.resample], self.fill_value, height, width)
         method = pillow().Transform["PERSPECTIVE" if matrix[2, :2].any() else "AFFINE"]
-        terms = (back / back[2, 2]).ravel()[:8].tolist()
-
-        def warp(picture: PilImage, fill: int | tuple[int, ...]) -> PilImage:
-            return picture.transform(
-                (width, height), method, terms, pillow_filter(self.resample), fillcolor=fill
-            )
-
-        if not is_pil(image):
-            return by_channel(lambda plane, i: warp(plane, self.fill_value[i % 3]), image)
-        return warp(image, self._fill(image))
+        terms, smoothing = (back / back[2, 2]).ravel()[:8].tolist(), pillow_filter(self.resample)
+        return image.transform(
+            (width, height), method, terms, smoothing, fillcolor=self._fill(image)
+        )
 
     _apply: Callable[..., Picture] = _warp
 

@@ -3,15 +3,21 @@
 from sporeling.dataset.vision import _convert, _mix
 from sporeling.dataset.vision.transforms import (
     HWC2CHW, AdjustBrightness, AdjustContrast, AdjustGamma, AdjustHue, AdjustSaturation,
-    AdjustSharpness, Affine, AutoContrast, Border, CenterCrop, ConvertColor, ConvertMode, Crop,
-    CutMixBatch, CutOut, Equalize, Erase, FiveCrop, GaussianBlur, Grayscale, HorizontalFlip,
-    ImageBatchFormat, Inter, Invert, MixUpBatch, Pad, PadToSize, Perspective, Posterize,
-    RandomAdjustSharpness, RandomAffine, RandomAutoContrast, RandomColor, RandomColorAdjust,
-    RandomCrop, RandomCropDecodeResize, RandomEqualize, RandomErasing, RandomGrayscale,
-    RandomHorizontalFlip, RandomInvert, RandomPerspective, RandomPosterize, RandomResize,
-    RandomResizedCrop, RandomRotation, RandomSelectSubpolicy, RandomSharpness, RandomSolarize,
-    RandomVerticalFlip, Rescale, Resize, ResizedCrop, Rotate, Solarize, TenCrop, ToNumpy, ToPIL,
-    ToTensor, ToType, UniformAugment, VerticalFlip, get_image_num_channels, get_image_size,
+    AdjustSharpness, Affine, AutoAugment, AutoAugmentPolicy, AutoContrast, Border,
+    BoundingBoxAugment, CenterCrop, ConvertColor, ConvertMode, Crop, CutMixBatch, CutOut, Equalize,
+    Erase, FiveCrop, GaussianBlur, Grayscale, HorizontalFlip, HsvToRgb, ImageBatchFormat,
+    ImageReadMode, Inter, Invert, LinearTransformation, MixUp, MixUpBatch, Pad, PadToSize,
+    Perspective, Posterize, RandAugment, RandomAdjustSharpness, RandomAffine, RandomAutoContrast,
+    RandomColor, RandomColorAdjust, RandomCrop, RandomCropDecodeResize, RandomCropWithBBox,
+    RandomEqualize, RandomErasing, RandomGrayscale, RandomHorizontalFlip,
+    RandomHorizontalFlipWithBBox, RandomInvert, RandomLighting, RandomPerspective, RandomPosterize,
+    RandomResize, RandomResizeWithBBox, RandomResizedCrop, RandomResizedCropWithBBox,
+    RandomRotation, RandomSelectSubpolicy, RandomSharpness, RandomSolarize, RandomVerticalFlip,
+    RandomVerticalFlipWithBBox, Rescale, Resize, ResizeWithBBox, ResizedCrop, RgbToHsv, Rotate,
+    SliceMode, SlicePatches, Solarize, TenCrop, ToNumpy, ToPIL, ToTensor, ToType,
+    TrivialAugmentWide, UniformAugment, VerticalFlip, encode_jpeg, encode_png,
+    get_image_num_channels, get_image_size, read_file, read_image, write_file, write_jpeg,
+    write_png,
 )  # fmt: skip
 
 
