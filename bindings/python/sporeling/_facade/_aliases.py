@@ -71,6 +71,7 @@ ALIASES = {
         train.callback._lr_scheduler_callback train.callback._reduce_lr_on_plateau
     """,
     "train.model": "train.parallel_utils",
+    "dataset.audio": "dataset.audio.transforms",
     "dataset.vision": "dataset.transforms.vision",
     "dataset.vision.transforms": """
         dataset.vision.c_transforms dataset.transforms.vision.c_transforms

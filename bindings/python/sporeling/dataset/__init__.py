@@ -1,7 +1,7 @@
 """Data pipelines: sources, stages and transforms on NumPy arrays, read by prefetching iterators."""
 
 from sporeling import context
-from sporeling.dataset import config, dataloader, debug, engine, text, transforms, vision
+from sporeling.dataset import audio, config, dataloader, debug, engine, text, transforms, vision
 from sporeling.dataset.config import ErrorSamplesMode, get_seed, set_seed
 from sporeling.dataset.debug import DebugHook
 from sporeling.dataset.engine import (
@@ -30,6 +30,6 @@ __all__ = [
     "ShuffleDataset", "SkipDataset", "SourceDataset", "SubsetRandomSampler", "SubsetSampler",
     "SyncWaitDataset", "TFRecordDataset", "TakeDataset", "TextBaseDataset", "TextFileDataset",
     "TupleIterator", "UnionBaseDataset", "VOCDataset", "VisionBaseDataset", "WeightedRandomSampler",
-    "ZipDataset", "config", "context", "dataloader", "debug", "engine", "get_seed", "set_seed",
-    "text", "transforms", "vision", "zip",
+    "ZipDataset", "audio", "config", "context", "dataloader", "debug", "engine", "get_seed",
+    "set_seed", "text", "transforms", "vision", "zip",
 ]  # fmt: skip
