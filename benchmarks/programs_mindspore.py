@@ -336,6 +336,8 @@ class Runtime:
 
     @staticmethod
     def array(tensor: Tensor) -> np.ndarray:
+        if not isinstance(tensor, Tensor):  # What a dataset's transform gives
+            return np.asarray(tensor)
         return (tensor.astype(ms.float32) if tensor.dtype == ms.bfloat16 else tensor).asnumpy()
 
     def wait(self) -> None:

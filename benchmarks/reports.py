@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+import data_workloads
 import sweep
 import workloads
 from harness import PYTORCHES, Harness, Measurement, interpreter
@@ -252,4 +253,40 @@ def ops(harness: Harness, pattern: str) -> Rows:
             print_row(workload.name, *cells, times(speed))
         rows.append(record(workload.name, measured, speed=speed))
     print(f"\n{listed} of {len(rows)} cases are listed.")
+    return rows
+
+
+def against_mindspore(
+    harness: Harness, workload: Workload, turn_seconds: float
+) -> tuple[dict[str, Measurement], float | None]:
+    """Race without comparing results, which are random. `make oracle` compares them."""
+    entries = [(name, workload) for name in harness.runtimes]
+    measured = dict(zip(harness.runtimes, harness.race(entries, turn_seconds, False), strict=True))
+    both = {"sporeling", "mindspore"} <= measured.keys()
+    return measured, ratio(measured["mindspore"], measured["sporeling"]) if both else None
+
+
+def pipelines(harness: Harness, pattern: str) -> Rows:
+    """Images a second through usual data pipelines, in batches of 32 with two workers."""
+    print_header("Pipeline", *map(TITLES.get, harness.runtimes), "Against MindSpore")
+    rows = []
+    for workload, images in data_workloads.pipelines():
+        if matching([workload], pattern):
+            measured, speed = against_mindspore(harness, workload, 0.1)
+            rates = [
+                cell(x) if x.error else f"{images / x.seconds:,.0f}" for x in measured.values()
+            ]
+            print_row(workload.name, *rates, times(speed))
+            rows.append(record(workload.name, measured, speed=speed, images=images))
+    return rows
+
+
+def transforms(harness: Harness, pattern: str) -> Rows:
+    """The time of each of the datasets' transforms."""
+    print_header("Transform", *map(TITLES.get, harness.runtimes), "Against MindSpore")
+    rows = []
+    for workload in matching(data_workloads.transforms(), pattern):
+        measured, speed = against_mindspore(harness, workload, 0.02)
+        print_row(workload.name, *map(cell, measured.values()), times(speed))
+        rows.append(record(workload.name, measured, speed=speed))
     return rows

@@ -24,6 +24,8 @@ REPORTS = {
     "regions": (reports.regions, ("sporeling",)),
     "text": (text.text, ("sporeling", "mindspore")),
     "ops": (reports.ops, ("sporeling", "pytorch")),
+    "pipelines": (reports.pipelines, ("sporeling", "mindspore")),
+    "transforms": (reports.transforms, ("sporeling", "mindspore")),
 }
 
 

@@ -16,7 +16,7 @@ NAMESPACES = """
     . Tensor ops nn nn.Cell mint mint.nn mint.nn.functional mint.linalg mint.special
     mint.optim numpy amp common.initializer experimental.optim experimental.optim.lr_scheduler
     train train.Model communication mindrecord dataset dataset.Dataset dataset.text
-    dataset.dataloader dataset.transforms dataset.vision
+    dataset.dataloader dataset.transforms dataset.vision dataset.audio
 """.split()
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)

@@ -17,11 +17,12 @@ import data_sources
 import explanations
 import names
 import table
+import transforms
 from peer import Peer
 
 HERE = Path(__file__).parent
 PYTHON = HERE.parents[1] / ".peers/bin/python"
-PARTS = ("names", "table", "checkpoints", "data_sources", "real_weights")
+PARTS = ("names", "table", "checkpoints", "data_sources", "transforms", "real_weights")
 
 
 def report(differences, explained):
@@ -75,6 +76,8 @@ def main():
         passed &= checkpoints.compare(PYTHON) == 0
     if "data_sources" in options.parts:
         passed &= data_sources.compare(PYTHON) == 0
+    if "transforms" in options.parts:
+        passed &= transforms.compare(PYTHON) == 0
     if "real_weights" in options.parts:
         passed &= subprocess.run([sys.executable, HERE / "real_weights.py"]).returncode == 0
     return 0 if passed else 1
