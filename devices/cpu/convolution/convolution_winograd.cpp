@@ -46,8 +46,9 @@ class Stack {
   Cells row(int64_t i) const {
     return evenly(values_.data<float>() + (i * columns_), stride_, cells_);
   }
-  MatrixBatch first_rows(int64_t count) const {
-    return {values_.data(), {cells_, stride_}, {count, columns_}, {columns_, 1}};
+  MatrixBatch rows(int64_t first, int64_t count) const {
+    auto* const data = reinterpret_cast<std::byte*>(values_.data<float>() + (first * columns_));
+    return {data, {cells_, stride_}, {count, columns_}, {columns_, 1}};
   }
 
  private:
@@ -80,7 +81,7 @@ class Tiles {
     const int64_t width = image_.size(3);
     const int64_t depth = channels();
     auto* const pixels = image_.data<float>();
-    parallel_for(count, grain_for(step_ * step_ * depth), [&](int64_t begin, int64_t end) {
+    parallel_for(count, grain_for(2 * side_ * side_ * depth), [&](int64_t begin, int64_t end) {
       std::vector<float> outside(depth);
       Cells cells{};
       int64_t column = (first + begin) % across_;
@@ -109,7 +110,7 @@ class Tiles {
     for_each(first, count, [&](int64_t i, const Cells& cells) {
       transform(cells, stack.row(i), channels(), nullptr);
     });
-    return stack.first_rows(count);
+    return stack.rows(0, count);
   }
 
  private:
@@ -182,14 +183,15 @@ bool correlate(const Scheme& scheme, const ConvolutionJob& job, const Tensor& so
   const int64_t in = inputs.channels();
   const int64_t out = outputs.channels();
   const int64_t tiles = inputs.count();
+  // These go through the transforms and the products together, and so stay in a core's cache.
+  const int64_t most = scheme.tile == 2 ? 132 : 30;
   // Too few tiles to go round leave the threads to the steps within a block.
-  const int64_t share = 2 * kFewestTiles / scheme.tile;
+  const int64_t share = std::min(kFewestTiles, most - 6);
   const int64_t grain = tiles >= share * available_threads() ? share : tiles;
   const float* bias = job.bias.defined() ? job.bias.data<float>() : nullptr;
   std::atomic<bool> finite = true;
   parallel_for(tiles, grain, [&](int64_t begin, int64_t end) {
-    // These go through the transforms and the products together, and so stay in the cache.
-    const int64_t block = even_block(end - begin, scheme.tile == 2 ? 132 : 30, 6);
+    const int64_t block = even_block(end - begin, most * available_threads(), 6);
     const Stack factors(scheme, block, in);
     const Stack sums(scheme, block, out);
     for (int64_t first = begin; first < end; first += block) {
@@ -197,7 +199,7 @@ bool correlate(const Scheme& scheme, const ConvolutionJob& job, const Tensor& so
       gemm({.dtype = DType::Float32,
             .a = inputs.gather(first, count, scheme.from_input, factors),
             .b = {nullptr, {cells_of(scheme), 0}, {in, 0}, {out, 0}},
-            .c = sums.first_rows(count),
+            .c = sums.rows(0, count),
             .packed_b = filters.data()});
       outputs.for_each(first, count, [&](int64_t i, const Cells& cells) {
         if (!scheme.to_output(sums.row(i), cells, out, bias)) finite = false;
@@ -253,16 +255,24 @@ bool weight_grad(const Scheme& scheme, const ConvolutionJob& job) {
   while (std::ssize(parts) < part_count) parts.emplace_back(scheme, out, in);
   const int64_t grain = part_count >= available_threads() ? 1 : part_count;
   parallel_for(part_count, grain, [&](int64_t begin, int64_t end) {
-    const Stack factors(scheme, block, in);
-    const Stack gradients(scheme, block, out);
+    // Each thread that is free here transforms a block, and then they share each block's products.
+    const int64_t step = std::min(block * available_threads(), inputs.count());
+    const Stack factors(scheme, step, in);
+    const Stack gradients(scheme, step, out);
     for (int64_t part = begin; part < end; ++part) {
-      for (int64_t i = part; i < blocks; i += part_count) {
-        const int64_t count = std::min(block, inputs.count() - (i * block));
-        gemm({.dtype = DType::Float32,
-              .a = transposed(outputs.gather(i * block, count, scheme.from_output, gradients)),
-              .b = inputs.gather(i * block, count, scheme.from_input, factors),
-              .c = parts[part].first_rows(out),
-              .accumulate = i > part});
+      const int64_t start = blocks * part / part_count * block;
+      const int64_t stop = std::min(blocks * (part + 1) / part_count * block, inputs.count());
+      for (int64_t first = start; first < stop; first += step) {
+        const int64_t count = std::min(step, stop - first);
+        outputs.gather(first, count, scheme.from_output, gradients);
+        inputs.gather(first, count, scheme.from_input, factors);
+        for (int64_t i = 0; i < count; i += block) {
+          gemm({.dtype = DType::Float32,
+                .a = transposed(gradients.rows(i, std::min(block, count - i))),
+                .b = factors.rows(i, std::min(block, count - i)),
+                .c = parts[part].rows(0, out),
+                .accumulate = first + i > start});
+        }
       }
     }
   });
