@@ -30,17 +30,32 @@ bool has_attribute(PyObject* object, PyObject* name) {
   return found > 0;
 }
 
-bool calls_directly(PyObject* cell, const Names& names) {
+/// Whether a Cell of this `precision` has nothing to set or to cast, as inside another of the same.
+bool is_settled(PyObject* precision, PyObject* args, PyObject* kwargs) {
   const detail::Mode& mode = detail::mode();
-  return mode.witness == nullptr && (mode.in_graph || !cells_are_graphs) &&
-         Object(PyObject_GetAttr(cell, names.calls_directly)).get() == Py_True &&
+  if (!mode.autocast || mode.selective || precision != package.dtypes[index_of(*mode.autocast)]) {
+    return false;
+  }
+  const auto needs_no_cast = [&](PyObject* given) {
+    if (!is_tensor(given)) return given == Py_None || PyLong_Check(given) || PyFloat_Check(given);
+    const Tensor& x = handle_of(given);
+    return x.defined() && (x.dtype() == mode.autocast || !is_floating(x.dtype()));
+  };
+  return kwargs == nullptr && std::ranges::all_of(items_of(args), needs_no_cast);
+}
+
+bool calls_directly(PyObject* cell, PyObject* args, PyObject* kwargs, const Names& names) {
+  const detail::Mode& mode = detail::mode();
+  if (mode.witness != nullptr || (cells_are_graphs && !mode.in_graph)) return false;
+  const Object when(PyObject_GetAttr(cell, names.calls_directly));
+  return (when.get() == Py_True || is_settled(when.get(), args, kwargs)) &&
          (mode.tape == nullptr || !has_attribute(cell, names.bprop));
 }
 
 PyObject* call_cell(PyObject* cell, PyObject* args, PyObject* kwargs) {
   return guarded([&] {
     static const Names names;
-    const Object method(calls_directly(cell, names)
+    const Object method(calls_directly(cell, args, kwargs, names)
                             ? PyObject_GetAttr(cell, names.construct)
                             : PyObject_CallMethodNoArgs(cell, names.wrapped_construct));
     PyObject* result = call_unpacked(method.get(), args, kwargs);

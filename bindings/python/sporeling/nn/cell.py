@@ -110,10 +110,13 @@ class Cell(CellState, _core.CellBase):
     def _wrappers(self) -> list[_Call]:
         """Return what wraps a call, outermost first. Each takes the next and the arguments."""
         has_hooks = self._has_hooks()
-        has_precision = self._precision or self._selective_dtype
-        self._calls_directly = not (
-            self._keeps_forward or has_hooks or has_precision or self._recomputed
+        is_plain = not (
+            self._keeps_forward or has_hooks or self._selective_dtype or self._recomputed
         )
+        if is_plain and self._precision:
+            self._calls_directly = False if self._updates_weights else self._precision
+        else:
+            self._calls_directly = is_plain
         enters_graph = _core.is_graph_mode() and not _core.is_in_graph()
         is_recording = _core.is_recording()
         wrappers = (

@@ -9,6 +9,7 @@ from sporeling import _core
 from sporeling._autograd.custom import intercept
 from sporeling._autograd.hooks import HookHandle
 from sporeling._autograd.trees import standing_in, tensors_in
+from sporeling.common.dtype import Type
 from sporeling.common.tensor import Tensor
 
 _Hook = Callable[..., Any]
@@ -18,8 +19,9 @@ _Gradients = tuple[Tensor | None, ...]
 class CellHooks:
     """The part of Cell that runs hooks. A hook's result, unless None, replaces a value."""
 
-    # True while nothing of this Cell's own wraps its call. What adds a wrapper clears it.
-    _calls_directly = False
+    # True while nothing of this Cell's own wraps its call. What adds a wrapper clears it. A dtype
+    # says that only this precision does, which a caller may have set already.
+    _calls_directly: bool | Type = False
 
     def _hooks_of(self, kind: str) -> list[Any]:
         return list(vars(self).get("_hook_tables", {}).get(kind, {}).values())
