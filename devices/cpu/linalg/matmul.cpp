@@ -100,7 +100,7 @@ bool try_natively(const op::MatMul& op, Tensor a, Tensor b, Tensor bias, const T
   if (c.numel() < kLeastWork / a.size(op.transpose_a ? -2 : -1) || !multiplies_natively(c.dtype()))
     return false;
   const Product given = product_of(op, a, b, c);
-  if (std::min({given.c.rows.size(), given.c.columns.size(), given.b.rows.size()}) < 8)
+  if (given.c.rows.size() < 3 || std::min(given.c.columns.size(), given.b.rows.size()) < 8)
     return false;
   if (!is_plain(given.a)) a = contiguous(a);
   if (!is_plain(given.b)) b = contiguous(b);

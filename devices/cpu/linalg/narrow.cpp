@@ -90,7 +90,7 @@ void quantized_matmul(const op::QuantizedMatMul& op, KernelCall& call) {
 
 void multiply_by_narrow(const Tensor& x, const NarrowRows& weights, const NarrowFormat& format,
                         const Tensor& bias, const Tensor& y) {
-  constexpr int64_t kMostDotRows = 4;
+  constexpr int64_t kMostDotRows = 8;
   const Tensor rows = arranged(x, all_axes(x.rank()), DType::Float32);
   const Tensor shifts = bias.defined() ? arranged(bias, {0}, DType::Float32) : Tensor();
   const bool is_wide = y.dtype() == DType::Float32;

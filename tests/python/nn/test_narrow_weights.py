@@ -55,7 +55,7 @@ def test_each_weight_comes_back_within_half_a_step(bits, columns):
 
 
 @both_widths
-@pytest.mark.parametrize("batch", [(), (0,), (1,), (2, 2), (5,), (3, 100)])
+@pytest.mark.parametrize("batch", [(), (0,), (1,), (2, 2), (9,), (3, 100)])
 @pytest.mark.parametrize(("inputs", "outputs"), [(3, 2), (129, 70), (576, 300), (2100, 37)])
 def test_products_are_those_of_the_stored_weights(bits, batch, inputs, outputs):
     rng = np.random.default_rng(0)

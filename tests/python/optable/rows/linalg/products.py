@@ -29,7 +29,7 @@ ROWS = [
     Op(
         "core.quantized_linear(x, *core.quantize(w, 4), 4, 20, b)",
         lambda x, b, w: x @ w.T + b,
-        x=(N, 5, 20),
+        x=(N, 9, 20),
         b=(3,),
         w=LEVELS,
         condition=8,
