@@ -308,7 +308,9 @@ Grid choose_grid(const Product& p, int64_t pieces) {
     // The next op shares the result out by rows, so other threads fetch parts of rows from this
     // one.
     const int64_t handover = across > 1 ? kFetchCost * height * width / p.b.rows.size() : 0;
-    const int64_t cost = (height * width) + (row_cost * height) + (kFetchCost * width) + handover;
+    // A packed `b` is fetched while enough rows are being multiplied.
+    const int64_t column_cost = p.packed_b != nullptr && height >= 64 ? kFetchCost / 4 : kFetchCost;
+    const int64_t cost = (height * width) + (row_cost * height) + (column_cost * width) + handover;
     if (cost < least) {
       least = cost;
       best = {down, across};
