@@ -21,6 +21,8 @@ CHAT = (
     "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face"
     "<|im_end|>\n<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
 )
+# The cosines and the sines that turn each position.
+Angles = tuple[ms.Tensor, ms.Tensor]
 RENAMES = {
     r"^(head.weight|embedding.embedding_table)": "embed_tokens.weight",
     r"\.([qkvo]_proj)": r".self_attn.\1",
@@ -56,7 +58,7 @@ class Layer(nn.Cell):
         self.down_proj = dense(hidden, width)
 
     def construct(
-        self, x: ms.Tensor, angles: list[ms.Tensor], keys: ms.Tensor, values: ms.Tensor
+        self, x: ms.Tensor, angles: Angles, keys: ms.Tensor, values: ms.Tensor
     ) -> ms.Tensor:
         """`keys` and `values` are (heads, positions, features), and end with room for `x`."""
         y, count = self.input_layernorm(x), len(x)
@@ -90,13 +92,13 @@ class Llama(nn.Cell):
         self.head.weight = self.embedding.embedding_table
 
     def construct(
-        self, tokens: list[int], angles: list[ms.Tensor], caches: list[ms.Tensor], end: int
+        self, tokens: list[int], angles: Angles, caches: list[ms.Tensor], end: int
     ) -> ms.Tensor:
         """The scores of the token at `end`, from the `tokens` before it that are not yet cached."""
         x = self.embedding(ms.Tensor(tokens))
-        angles = [table[end - len(tokens) : end] for table in angles]
+        cos, sin = (table[end - len(tokens) : end] for table in angles)
         for layer, cache in zip(self.layers, caches, strict=True):
-            x = layer(x, angles, cache[0, :, :end], cache[1, :, :end])
+            x = layer(x, (cos, sin), cache[0, :, :end], cache[1, :, :end])
         return self.head(self.norm(x[-1]))
 
     def generate(self, prompt: list[int], limit: int) -> Iterator[int]:
@@ -104,11 +106,11 @@ class Llama(nn.Cell):
         length, features = len(prompt) + limit, self.layers[0].head_width
         rates = self.config["rope_theta"] ** (-np.arange(0, features, 2) / features)
         turns = np.tile(np.outer(np.arange(length), rates), 2)
-        angles = [ms.Tensor(f(turns)).astype(self.dtype) for f in (np.cos, np.sin)]
+        cos, sin = (ms.Tensor(f(turns)).astype(self.dtype) for f in (np.cos, np.sin))
         shape = (2, self.config["num_key_value_heads"], length, features)
         caches, tokens = [ops.zeros(shape, self.dtype) for _ in self.layers], prompt
         for end in range(len(prompt), length):
-            tokens = [int(self(tokens, angles, caches, end).argmax())]
+            tokens = [int(self(tokens, (cos, sin), caches, end).argmax())]
             if tokens[0] == self.config["eos_token_id"]:
                 return
             yield tokens[0]
