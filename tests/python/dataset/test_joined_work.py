@@ -65,6 +65,9 @@ def test_tables(images, steps, expected, dtype):
         lambda data: data.project(["x", "y"]).batch(1),
         lambda data: data.map(lambda x: x + 0, "x").batch(4),
         lambda data: data.map(lambda y, x: (y, x.copy()), ["y", "x"]).batch(4),
+        lambda data: data.map(abs, "y", num_parallel_workers=2, python_multiprocessing=True).batch(
+            4
+        ),
         lambda data: data.filter(lambda x: x.max() > 0, "x").batch(4),
         lambda data: data.padded_batch(4, pad_info={}),
         lambda data: data.batch(4, per_batch_map=lambda x, y, _: ([v + 0 for v in x], y)),
@@ -96,6 +99,12 @@ def test_rows_of_other_sizes_or_channels_are_named():
         list(data.map(TO_FLOATS).batch(2))
     with pytest.raises(RuntimeError, match=r"image \(110, 113, 3\) has 3 channels"):
         list(data.map(vision.Normalize([1, 1], [1, 1])).batch(2))
+
+
+def test_a_failing_row_is_replaced_in_its_batch(monkeypatch):
+    monkeypatch.setattr(ds.config, "get_error_samples_mode", lambda: ds.ErrorSamplesMode.REPLACE)
+    data = ds.GeneratorDataset([LARGE[0], LARGE[1, ..., :2], LARGE[2]], "x", shuffle=False)
+    assert_allclose(read(data.map(TO_FLOATS).batch(3)), floats(LARGE[[0, 0, 2]]), atol=1e-5)
 
 
 def test_seeded_rows_do_not_depend_on_maps_or_workers():

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 # A task should outweigh its hand-over, yet leave others some work and stay small in memory.
 _TASK_SECONDS = 0.02
-_TASK_BYTES = 1 << 20
+_TASK_BYTES = 1 << 21
 _TASK_ROWS = 256
 # Rows cheaper than this are bound by the interpreter lock, so more threads only slow them.
 _CHEAP_ROW_SECONDS = 2e-4

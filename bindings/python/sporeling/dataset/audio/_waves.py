@@ -21,7 +21,7 @@ class Resample(AudioTransform):
 
     Frequencies are kept up to `rolloff` times half the lower rate. The filter reaches over
     `lowpass_filter_width` zero crossings to each side, and `beta` shapes Kaiser's window. Both
-    rates are whole numbers.
+    rates are whole numbers up to 2**20.
 
     >>> dataset.audio.Resample(44100, 16000)(np.zeros((2, 44100))).shape
     (2, 16000)
@@ -53,7 +53,7 @@ class Resample(AudioTransform):
         self._groups = [self._group(first) for first in range(0, self._new, _GROUP)]
 
     def _rate(self, name: str, rate: float) -> int:
-        if check.number(self, name, rate, 1, 1 << 24) % 1:
+        if check.number(self, name, rate, 1, 1 << 20) % 1:
             raise ValueError(check.rule(self, f"'{name}' must be a whole number, but got {rate}"))
         return int(rate)
 

@@ -24,6 +24,10 @@ class LevelTransform(StackTransform):
         return axis
 
 
+def _write(stack: np.ndarray, table: np.ndarray, axis: int, result: np.ndarray) -> None:
+    _core.look_up_levels(stack, table, result if axis == -1 else result.transpose(0, 2, 3, 1))
+
+
 class Tabulated(LevelTransform):
     """A run of such transforms, which makes its table by applying them to every level."""
 
@@ -40,30 +44,26 @@ class Tabulated(LevelTransform):
         if (channels := stack.shape[-1]) not in self._tables and channels <= _MOST_CHANNELS:
             self._in_turn(stack[:1])  # so that an error speaks of the image
             levels = np.arange(256, dtype=np.uint8).repeat(channels).reshape(1, 1, 256, channels)
-            table = np.moveaxis(self._in_turn(levels), self.axis, 0).copy()
+            with np.errstate(all="ignore"):  # The image may not have the levels that overflow.
+                table = np.moveaxis(self._in_turn(levels), self.axis, 0).copy()
             self._tables[channels] = table if table.dtype.kind in "biuf" else None
         return self._tables.get(channels)
 
     def _shape(self, stack: np.ndarray) -> tuple[int, ...]:
         return (stack if self.axis == -1 else stack.transpose(0, 3, 1, 2)).shape[1:]
 
-    def _write(self, stack: np.ndarray, table: np.ndarray, result: np.ndarray) -> None:
-        _core.look_up_levels(
-            stack, table, result if self.axis == -1 else result.transpose(0, 2, 3, 1)
-        )
-
     def _apply_stack(self, stack: np.ndarray) -> np.ndarray:
         if (table := self._table(stack)) is None:
             return self._in_turn(stack)
         result = np.empty((len(stack), *self._shape(stack)), table.dtype)
-        self._write(stack, table, result)
+        _write(stack, table, self.axis, result)
         return result
 
     def deferred(self, stack: np.ndarray) -> Column:
         """Do as `_apply_stack`, but leave it to `batch` to write large images, in their place."""
         if stack[:1].nbytes < _DEFERRED_BYTES or (table := self._table(stack)) is None:
             return self._apply_stack(stack)
-        writers = (functools.partial(self._write, image, table) for image in stack[:, None])
+        writers = (functools.partial(_write, image, table, self.axis) for image in stack[:, None])
         return [Deferred(self._shape(stack), table.dtype, stack[0].nbytes, x) for x in writers]
 
 
