@@ -52,6 +52,7 @@ _TRANSFORMS = {
         AutoContrast()  RandomAutoContrast(prob=1)  Equalize()  RandomEqualize(1)  Invert()
         RandomInvert(1)  Posterize(4)  RandomPosterize((2, 6))  Solarize(99)  RandomSolarize()
         ConvertColor(ConvertMode.COLOR_RGB2BGR)  ConvertColor(ConvertMode.COLOR_RGB2GRAY)
+        ConvertColor(ConvertMode.COLOR_RGB2RGBA)  GaussianBlur(15)
         Erase(9, 9, 50, 50)  CutOut(50)  AutoAugment()  RandAugment()  TrivialAugmentWide()
         Rescale(.5, 1.)  Normalize(MEAN, STD)  NormalizePad(MEAN, STD)  HWC2CHW()  ToTensor()
         ToType(np.float32)  ToPIL()

@@ -27,6 +27,10 @@ void require(bool holds, const char* rule) {
   if (!holds) throw ValueError(rule);
 }
 
+bool is_among(int64_t value, std::initializer_list<int64_t> choices) {
+  return std::ranges::find(choices, value) != choices.end();
+}
+
 /// Lets other threads run during `work`, unless it is too short to pay for handing over.
 template <class Work>
 void unlocked(int64_t values, Work work) {
@@ -119,14 +123,24 @@ py::array filter(const py::array& images, const Dense<int32_t>& rows, const py::
 py::array mix(const py::array& images, const py::object& given) {
   return by_type(images, [&]<class T>(const Stack& stack, T) {
     const Dense<Level<T>> matrix(given);
-    const auto is_known = [](int64_t count) { return count == 1 || count == 3 || count == 4; };
     require(matrix.ndim() == 2 && matrix.shape(1) == stack.channels() + 1 &&
-                is_known(matrix.shape(0)) && is_known(stack.channels()),
-            "the matrix must fit the image, and mix 1, 3 or 4 channels");
+                is_among(matrix.shape(0), {1, 3}) && is_among(stack.channels(), {1, 3, 4}),
+            "the matrix must fit the image, and make 1 or 3 channels from 1, 3 or 4");
     const int64_t channels = matrix.shape(0);
     return stack.each<T>(stack.result(stack.height(), stack.width(), channels),
                          [&, weights = matrix.data()](const auto& x, T* y) {
                            loops<PixelLoops<T>>().mix(x, weights, channels, y);
+                         });
+  });
+}
+
+py::array arrange(const py::array& images, int64_t channels, bool swaps, double opaque) {
+  return by_type(images, [&]<class T>(const Stack& stack, T) {
+    require(is_among(channels, {3, 4}) && is_among(stack.channels(), {1, 3, 4}),
+            "1, 3 or 4 channels can be arranged as 3 or 4");
+    return stack.each<T>(stack.result(stack.height(), stack.width(), channels),
+                         [&](const auto& x, T* y) {
+                           loops<PixelLoops<T>>().arrange(x, channels, swaps, opaque, y);
                          });
   });
 }
@@ -144,8 +158,7 @@ py::array warp(const py::array& images, const Dense<double>& back, int64_t taps,
                const py::object& surround, int64_t height, int64_t width) {
   return by_type(images, [&]<class T>(const Stack& stack, T) {
     const Dense<Level<T>> fill(surround);
-    require(back.size() == 9 && fill.size() == stack.channels() &&
-                (taps == 1 || taps == 2 || taps == 4),
+    require(back.size() == 9 && fill.size() == stack.channels() && is_among(taps, {1, 2, 4}),
             "a warp needs a 3 x 3 matrix, a fill for each channel, and 1, 2 or 4 taps");
     require(std::max(stack.height(), stack.width()) < 1 << 30, "a side must be below 2**30");
     return stack.each<T>(stack.result(height, width, stack.channels()),
@@ -224,6 +237,7 @@ void bind_pixels(PyObject* handle) {
   auto module = py::reinterpret_borrow<py::module_>(handle);
   module.def("filter_pixels", filter);
   module.def("mix_channels", mix);
+  module.def("arrange_channels", arrange);
   module.def("turn_hue", turn_hue);
   module.def("warp_pixels", warp);
   module.def("pick_pixels", pick);

@@ -87,7 +87,8 @@ void sum_columns(const L* row, const Taps<T> across, auto count, auto channels, 
   for (int64_t o = 0; o < across.outputs; ++o) {
     for (int64_t c = 0; c < channels; c += 4) {
       Quad<L> sum{};
-      for (int64_t k = 0; k < count; ++k) {
+#pragma GCC unroll 5
+      for (int64_t k = 0; k < static_cast<int64_t>(count); ++k) {
         const int64_t at = (o * count) + k;
         add_weighted(sum, across.weights[at], row + (across.sources[at] * channels) + c);
       }
@@ -103,7 +104,7 @@ void filter(const Image<T>& x, const Taps<T>& down, const Taps<T>& across, T* y)
   std::vector<Level<T>> line(length + kSpill);
   for (int64_t o = 0; o < down.outputs; ++o) {
     sum_rows(x, down, o, row.data());
-    specialised<2, 4>(across.count, [&](auto count) {
+    specialised<2, 3, 4, 5>(across.count, [&](auto count) {
       specialised<1, 3>(x.channels, [&](auto channels) {
         sum_columns(row.data(), across, count, channels, line.data());
       });
@@ -121,11 +122,11 @@ void each_pixel(Image<T> x, T* y, const Change change) {
     T* __restrict to = y + (row * x.width * kTo);
 #pragma GCC ivdep
     for (int64_t i = 0; i < x.width; ++i) {
-      std::array<Level<T>, kFrom> pixel;
+      std::array<T, kFrom> pixel;
 #pragma GCC unroll 4
       for (int64_t c = 0; c < kFrom; ++c) pixel[c] = from[(i * kFrom) + c];
 #pragma GCC unroll 4
-      for (int64_t c = 0; c < kTo; ++c) to[(i * kTo) + c] = stored<T>(change(pixel, c));
+      for (int64_t c = 0; c < kTo; ++c) to[(i * kTo) + c] = change(pixel, c);
     }
   }
 }
@@ -137,19 +138,34 @@ void mix_known(const Image<T>& x, const L* matrix, T* y) {
   each_pixel<kFrom, kTo>(x, y, [rows] [[gnu::always_inline]] (const auto& pixel, int64_t o) {
     L sum = rows[o][kFrom];
 #pragma GCC unroll 4
-    for (int64_t c = 0; c < kFrom; ++c) {
-      // A NaN does not reach a channel that ignores it.
-      const L term = rows[o][c] * pixel[c];
-      sum += std::is_floating_point_v<T> && rows[o][c] == 0 ? L{0} : term;
-    }
-    return sum;
+    for (int64_t c = 0; c < kFrom; ++c) sum += rows[o][c] * pixel[c];
+    return stored<T>(sum);
   });
 }
 
 template <class T>
 void mix(const Image<T>& x, const Level<T>* matrix, int64_t channels, T* y) {
   with_constant<1, 3, 4>(x.channels, [&]<class From>(From) {
-    with_constant<1, 3, 4>(channels, [&](auto to) { mix_known<From::value, to>(x, matrix, y); });
+    with_constant<1, 3>(channels, [&](auto to) { mix_known<From::value, to>(x, matrix, y); });
+  });
+}
+
+template <int64_t kFrom, int64_t kTo, int64_t kSwaps, class T>
+void arrange_known(const Image<T>& x, T opaque, T* y) {
+  each_pixel<kFrom, kTo>(x, y, [opaque] [[gnu::always_inline]] (const auto& pixel, int64_t c) {
+    if (c == 3) return kFrom == 4 ? pixel.back() : opaque;
+    return pixel[kFrom == 1 ? 0 : (kSwaps == 1 ? 2 - c : c)];
+  });
+}
+
+template <class T>
+void arrange(const Image<T>& x, int64_t channels, bool swaps_red_and_blue, T opaque, T* y) {
+  with_constant<1, 3, 4>(x.channels, [&]<class From>(From) {
+    with_constant<3, 4>(channels, [&]<class To>(To) {
+      with_constant<0, 1>(swaps_red_and_blue, [&](auto swaps) {
+        arrange_known<From::value, To::value, swaps>(x, opaque, y);
+      });
+    });
   });
 }
 
@@ -166,7 +182,7 @@ void turn_hue(const Image<T>& x, L turn, T* y) {
     L phase = sector + (lean / (spread == 0 ? L{1} : spread)) + (6 * turn);
     phase += static_cast<L>(5 - (2 * c));
     phase -= phase >= 12 ? L{12} : (phase >= 6 ? L{6} : L{0});
-    return top - (spread * between<L>(lower(phase, 4 - phase), 0, 1));
+    return stored<T>(top - (spread * between<L>(lower(phase, 4 - phase), 0, 1)));
   });
 }
 
@@ -323,7 +339,7 @@ void count(const Image<uint8_t>& x, int64_t* counts) {
 }
 
 template <class T>
-constexpr PixelLoops<T> kLoops = {filter<T>, mix<T>, turn_hue<T>, warp<T>};
+constexpr PixelLoops<T> kLoops = {filter<T>, mix<T>, arrange<T>, turn_hue<T>, warp<T>};
 constexpr ByteLoops kByteLoops = {pick, look_up, count};
 
 }  // namespace

@@ -1,5 +1,6 @@
 """The formulas of brightness, contrast, saturation, sharpness and blur, for arrays."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -19,7 +20,8 @@ def is_grey(image: np.ndarray) -> bool:
     return channels_of(image) == 1
 
 
-def _mirrored_taps(size: int, kernel: np.ndarray) -> Taps:
+@functools.lru_cache(64)
+def _mirrored_taps(size: int, *kernel: float) -> Taps:
     places = padded_places(size, len(kernel) // 2, len(kernel) // 2, Border.REFLECT)
     return places[np.arange(size)[:, None] + np.arange(len(kernel))], np.tile(kernel, size)
 
@@ -27,7 +29,7 @@ def _mirrored_taps(size: int, kernel: np.ndarray) -> Taps:
 def convolved(image: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
     """Apply a separable filter, mirroring the image at its edges."""
     height, width = get_image_size(image)
-    return filtered(image, _mirrored_taps(height, down), _mirrored_taps(width, across))
+    return filtered(image, _mirrored_taps(height, *down), _mirrored_taps(width, *across))
 
 
 def _brightness(image: np.ndarray, factor: float, offset: float = 0) -> np.ndarray:

@@ -20,6 +20,7 @@ from sporeling.dataset.vision._pixels import (
     channels_of,
     like,
     mixed,
+    rearranged,
     with_hue_turned,
 )
 
@@ -365,16 +366,10 @@ class ConvertColor(ImageTransform):
         array = np.atleast_3d(np.asarray(image))
         if array.shape[-1] != len(source):
             raise self._error(f"the image must have {len(source)} channels, not {array.shape}")
-        opaque = 1 if array.dtype.kind == "f" else np.iinfo(array.dtype).max
-
-        def recipe(channel: str) -> list[float]:
-            if channel == "A" and "A" not in source:
-                return [0.0] * len(source) + [opaque]
-            shares = dict(zip("RGB", LUMA, strict=True)) if channel == "Y" else {channel: 1}
-            return [shares.get(name, name == "Y") for name in source] + [0]
-
-        result = mixed(array, [recipe(channel) for channel in target])
-        return result[..., 0] if target == "Y" else result
+        if target == "Y":
+            shares = dict(zip("RGB", LUMA, strict=True))
+            return mixed(array, [[shares.get(name, 0) for name in source] + [0]])[..., 0]
+        return rearranged(array, len(target), source[0] not in ("Y", target[0]))
 
 
 class RandomAdjustSharpness(Sometimes):

@@ -200,8 +200,11 @@ class MixUp:
             raise RuntimeError(check.rule(self, rule))
         others = [np.roll(array, -1, 0) for array in batch] if self.is_single else self._last
         shares = array_stream().beta(self.alpha, self.alpha, self.batch_size)
-        pairs = zip(batch, others or batch, strict=True)
-        mixed = [(own.T * shares + other.T * (1 - shares)).T for own, other in pairs]
+        mixed = [np.empty(array.shape) for array in batch]
+        for result, own, other in zip(mixed, batch, others or batch, strict=True):
+            for row, share in enumerate(shares):  # A row at a time stays in the cache.
+                np.multiply(own[row], share, out=result[row, ...])
+                result[row] += other[row] * (1 - share)
         self._last = [] if self.is_single else [array.copy() for array in mixed]
         return tuple(mixed)
 

@@ -51,6 +51,12 @@ def mixed(image: np.ndarray, matrix: list[list[float]]) -> np.ndarray:
     return _computed(_core.mix_channels, image, matrix)
 
 
+def rearranged(image: np.ndarray, channels: int, swaps: bool) -> np.ndarray:
+    """Give a grey or coloured image 3 or 4 `channels`, and swap red and blue if asked to."""
+    opaque = np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1
+    return _computed(_core.arrange_channels, image, channels, swaps, opaque)
+
+
 def with_hue_turned(image: np.ndarray, turn: float) -> np.ndarray:
     """Turn the hue by a share of the colour circle."""
     return _computed(_core.turn_hue, image, turn)
