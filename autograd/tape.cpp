@@ -32,7 +32,8 @@ void announce(const Tape& tape, Node& node) {
 
 Tensor protected_value(const Tensor& tensor) {
   if (!tensor.storage().is_exposed()) return tensor;
-  const detail::Scoped<detail::Mode> paused(detail::mode(), {});
+  const detail::Scoped<detail::Mode> paused(detail::mode(),
+                                            {.interpreters = detail::mode().interpreters});
   return algebra::copy(tensor);
 }
 

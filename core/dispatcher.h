@@ -31,14 +31,17 @@ struct KernelCall {
   /// Allocates the next output, row-major.
   Tensor allocate() {
     const TensorSpec& spec = specs[outputs.size()];
-    outputs.push_back(Tensor::empty(spec.shape, spec.dtype, device));
-    return outputs.back();
+    return add_output(Tensor::empty(spec.shape, spec.dtype, device));
   }
   /// Allocates the next output with its axes nested as in `order`.
   Tensor allocate(const Dims& order) {
     const TensorSpec& spec = specs[outputs.size()];
-    outputs.push_back(Tensor::empty_in_order(spec.shape, order, spec.dtype, device));
-    return outputs.back();
+    return add_output(Tensor::empty_in_order(spec.shape, order, spec.dtype, device));
+  }
+  Tensor add_output(Tensor output) {
+    output.storage().computed = true;
+    outputs.push_back(output);
+    return output;
   }
 };
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sporeling/core/tensor.h"
+#include "sporeling/core/call.h"
 
 namespace sporeling {
 namespace autograd {
@@ -14,16 +14,6 @@ class Tape;
 struct KernelCall;
 
 namespace detail {
-
-struct OpDef;
-
-/// Sees every op that its thread dispatches.
-class Observer {
- public:
-  virtual ~Observer() = default;
-  virtual void before_op(std::string_view op) = 0;
-  virtual void after_op(std::string_view op, TensorSpan inputs, TensorSpan outputs) = 0;
-};
 
 /// Learns what a stretch of code depends on, whether or not a tape records it.
 class Witness {
@@ -35,11 +25,14 @@ class Witness {
   virtual void after_kernel(const KernelCall& call) = 0;
 };
 
-/// How the calling thread runs ops.
+/// How the calling thread runs ops. A call goes to the interpreter of `autocast`, then down the
+/// chain of `interpreters`, then to the `observer`, and then runs. Each may be absent.
 struct Mode {
   /// Null while nothing is being recorded.
   autograd::Tape* tape = nullptr;
-  Observer* observer = nullptr;
+  const Link* interpreters = nullptr;
+  /// Sees only the calls that reach a kernel, and hands them on with `run_kernel`.
+  Interpreter* observer = nullptr;
   Witness* witness = nullptr;
   /// The dtype that floating inputs are cast to as ops consume them.
   std::optional<DType> autocast = std::nullopt;
@@ -70,9 +63,27 @@ class Scoped {
   T previous_;
 };
 
-/// How the runtime cooperates with an interpreter that embeds it.
+/// Puts an interpreter at the head of the thread's chain until the end of the scope.
+class Interpreting {
+ public:
+  explicit Interpreting(Interpreter& interpreter) : link_{interpreter, mode().interpreters} {}
+
+ private:
+  Link link_;
+  Scoped<const Link*> head_{mode().interpreters, &link_};
+};
+
+/// Hides the chain until the end of the scope, from work that a call has already stood for.
+class Uninterpreted {
+  Scoped<const Link*> head_{mode().interpreters, nullptr};
+};
+
+/// If so, a shortcut that goes by addresses or strides must yield to calls.
+inline bool is_interpreted() { return mode().interpreters != nullptr; }
+
+/// How the runtime cooperates with a language that embeds it.
 struct HostHooks {
-  /// Runs a long kernel, during which other threads may use the interpreter.
+  /// Runs a long kernel, during which other threads may use that language.
   void (*run_unlocked)(void (*work)(void*), void* argument);
   /// Throws if the user has asked to interrupt.
   void (*check_interrupt)();

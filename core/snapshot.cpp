@@ -18,14 +18,16 @@ Tensor Snapshot::value() const {
   return value_;
 }
 
+void Snapshot::unlink() {
+  *link_to_this_ = next_;
+  if (next_ != nullptr) next_->link_to_this_ = link_to_this_;
+  link_to_this_ = nullptr;
+}
+
 void Snapshot::release() {
   if (source_) {
     const std::scoped_lock lock(source_->lock);
-    if (link_to_this_ != nullptr) {
-      *link_to_this_ = next_;
-      if (next_ != nullptr) next_->link_to_this_ = link_to_this_;
-      link_to_this_ = nullptr;
-    }
+    if (link_to_this_ != nullptr) unlink();
   }
   source_ = {};
   value_ = {};
@@ -52,9 +54,22 @@ void Snapshot::prepare_write(const Tensor& target, Tensor (*clone)(const Tensor&
     const Tensor& old = s->value_;
     s->value_ = whole.defined() ? whole.alias(old.shape(), old.strides(), old.offset(), old.dtype())
                                 : clone(old);
-    s->link_to_this_ = nullptr;
-    storage.snapshots = s->next_;
-    if (s->next_ != nullptr) s->next_->link_to_this_ = &storage.snapshots;
+    s->unlink();
+  }
+}
+
+void Snapshot::move_singly(Storage& storage, Tensor (*clone)(const Tensor&)) {
+  std::unique_lock lock(storage.lock);
+  while (storage.snapshots != nullptr) {
+    const Tensor old = storage.snapshots->value_;
+    lock.unlock();
+    const Tensor copy = clone(old);
+    lock.lock();
+    for (Snapshot* s = storage.snapshots; s != nullptr; s = s->next_) {
+      if (!s->value_.is_same(old)) continue;
+      s->value_ = copy;
+      s->unlink();
+    }
   }
 }
 

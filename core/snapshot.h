@@ -23,8 +23,13 @@ class Snapshot {
   /// To be called before any write to `target`: moves the snapshots of its storage to memory from
   /// `clone`, each at most once, and counts the write.
   static void prepare_write(const Tensor& target, Tensor (*clone)(const Tensor&));
+  /// Moves them beforehand, with one call of `clone` for each tensor, and no lock held meanwhile.
+  static void move_singly(Storage& storage, Tensor (*clone)(const Tensor&));
 
  private:
+  /// Takes this off its storage's list, whose lock is held.
+  void unlink();
+
   Tensor value_;
   /// The storage whose list this is on, or once was. Kept alive for the sake of its lock.
   Ref<Storage> source_;

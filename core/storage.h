@@ -38,6 +38,8 @@ struct Storage {
   bool from_device_allocator = false;
   /// Whether a graph has cast these values to float32 itself, so that `Autocast` ends with them.
   bool stays_wide = false;
+  /// Whether a kernel has written here, so that the values did not all come from the host.
+  bool computed = false;
 
   /// Guards the members below.
   SpinLock lock;

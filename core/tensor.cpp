@@ -1,6 +1,7 @@
 #include "sporeling/core/tensor.h"
 
 #include "sporeling/core/arrangement.h"
+#include "sporeling/core/mode.h"
 
 namespace sporeling {
 namespace {
@@ -104,6 +105,7 @@ Tensor Tensor::alias(Shape shape, Dims strides, int64_t offset, DType dtype) con
 }
 
 Tensor Tensor::alias() const {
+  if (detail::is_interpreted()) return detail::interpreted_alias(*this);
   Tensor result = alias(shape(), strides(), offset());
   detail::share_arrangement(*this, result);
   return result;

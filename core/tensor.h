@@ -111,6 +111,7 @@ class Tensor {
   Tensor alias(Shape shape, Dims strides, int64_t offset) const;
   /// The same, with the bytes read as `dtype` and the layout counted in its elements.
   Tensor alias(Shape shape, Dims strides, int64_t offset, DType dtype) const;
+  /// The same layout. Unlike those above, this one is a call that interpreters see.
   Tensor alias() const;
 
   /// The `base` of views of this tensor. One that may part from its source is their base itself.

@@ -13,6 +13,7 @@ struct Convolution {
   static constexpr Reads kReads = {kIn1, kIn0, 0};
   Window window;
   int64_t groups;
+  void visit(Visitor& v) const { window.visit(v)("groups", groups); }
 };
 
 /// (x, weight[, bias]), with the weight shaped (out, in / groups, window...).

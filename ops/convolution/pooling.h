@@ -16,6 +16,7 @@ struct Pooling {
 
   TensorSpec pooled(std::string_view op, const Tensor& x) const;
   TensorSpec unpooled(const Tensor& gradient) const;
+  void visit(Visitor& v) const { window.visit(v)("adaptive", adaptive); }
 };
 
 /// (x) -> the maxima and, if asked, their int32 row-major positions within one channel. Padding
@@ -26,6 +27,9 @@ struct MaxPool : Pooling {
   bool with_indices;
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const {
+    window.visit(v)("adaptive", adaptive)("with_indices", with_indices);
+  }
 };
 
 /// (gradient, the positions from MaxPool).
@@ -42,6 +46,9 @@ struct AvgPool : Pooling {
   bool count_padding;
   TensorSpecs infer(TensorSpan inputs) const { return {pooled(kName, inputs[0])}; }
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const {
+    window.visit(v)("adaptive", adaptive)("count_padding", count_padding);
+  }
 };
 
 /// (gradient).
@@ -50,6 +57,9 @@ struct AvgPoolGrad : Pooling {
   bool count_padding;
   TensorSpecs infer(TensorSpan inputs) const { return {unpooled(inputs[0])}; }
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const {
+    window.visit(v)("adaptive", adaptive)("count_padding", count_padding);
+  }
 };
 
 }  // namespace op

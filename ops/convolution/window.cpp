@@ -1,6 +1,6 @@
 #include "sporeling/ops/window.h"
 
-#include "sporeling/core/error.h"
+#include "sporeling/ops/op.h"
 
 namespace sporeling::op {
 
@@ -18,7 +18,8 @@ Dims per_axis(std::string_view op, std::string_view name, const Dims& values, si
 }
 
 Window::Window(std::string_view op, const Shape& input_shape, const Dims& window_size,
-               const Sliding& sliding, bool ceil_mode) {
+               const Sliding& sliding, bool ceil_mode)
+    : same(sliding.same), rounds_up(ceil_mode) {
   if (input_shape.size() < 3 || input_shape.size() > 5) {
     fail<ValueError>(op, "the input needs a batch axis, a channel axis and 1 to 3 spatial axes, ",
                      "but got shape ", input_shape);
@@ -57,6 +58,11 @@ Shape Window::result_shape(int64_t batch, int64_t channels) const {
   Shape shape = {batch, channels};
   shape.append(output.begin(), output.end());
   return shape;
+}
+
+Visitor& Window::visit(Visitor& v) const {
+  v("input", input)("output", output)("size", size)("stride", stride)("dilation", dilation);
+  return v("before", before)("after", after)("same", same)("rounds_up", rounds_up);
 }
 
 }  // namespace sporeling::op

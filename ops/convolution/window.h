@@ -4,6 +4,8 @@
 
 namespace sporeling {
 
+class Visitor;
+
 /// How a window slides over the spatial axes of a tensor shaped (batch, channels, spatial...).
 /// Each list has one value for all the axes, or one per axis.
 struct Sliding {
@@ -27,6 +29,7 @@ struct Window {
 
   /// (batch, channels, output...).
   Shape result_shape(int64_t batch, int64_t channels) const;
+  Visitor& visit(Visitor& v) const;
 
   Dims input;
   Dims output;
@@ -35,6 +38,9 @@ struct Window {
   Dims dilation;
   Dims before;
   Dims after;
+  /// How the padding and the output were found, which tells what they are for another input.
+  bool same = false;
+  bool rounds_up = false;
 };
 
 /// `values` with one entry per axis, each at least `lowest`.

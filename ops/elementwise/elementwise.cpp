@@ -67,10 +67,13 @@ ElementwiseTypes types_of(const op::Elementwise& op, TensorSpan inputs) {
   return {dtype, dtype};
 }
 
+bool is_unwatched(const detail::Mode& mode) {
+  return mode.tape == nullptr && mode.interpreters == nullptr && mode.observer == nullptr;
+}
+
 /// An input whose memory can hold the result, or null.
 const Tensor* find_donor(TensorSpan inputs, DType result) {
-  if (detail::mode().tape != nullptr || detail::mode().observer != nullptr) return nullptr;
-  if (is_complex(result)) return nullptr;
+  if (!is_unwatched(detail::mode()) || is_complex(result)) return nullptr;
   for (const Tensor& x : inputs) {
     const auto follows = [&](const Tensor& other) {
       return broadcasts_to(other.shape(), x.shape()) &&
@@ -120,6 +123,11 @@ TensorSpecs Elementwise::infer_result(std::string_view name, const void* attribu
   return specs;
 }
 
+void Elementwise::visit_types(const void* attributes, Visitor& v) {
+  const auto& [compute, result] = *static_cast<const ElementwiseTypes*>(attributes);
+  v("compute", compute)("result", result);
+}
+
 autograd::Rule Elementwise::bind_backward(const OpDef& op, const void* /*attributes*/) {
   return static_cast<const Elementwise&>(op).backward;
 }
@@ -147,10 +155,9 @@ bool Elementwise::try_update(const Tensor& target, const Tensor& other) const {
   const detail::Mode& mode = detail::mode();
   detail::settle(target);
   const std::array inputs = {target, other};
-  const bool direct = mode.tape == nullptr && mode.observer == nullptr && !mode.autocast &&
-                      target.device().is_cpu() && !target.repeats_elements() &&
-                      broadcasts_to(other.shape(), target.shape()) && !other.overlaps(target) &&
-                      types_of(*this, inputs).result == target.dtype();
+  const bool direct = is_unwatched(mode) && !mode.autocast && target.device().is_cpu() &&
+                      !target.repeats_elements() && broadcasts_to(other.shape(), target.shape()) &&
+                      !other.overlaps(target) && types_of(*this, inputs).result == target.dtype();
   if (direct) run_into(target, inputs);
   return direct;
 }
@@ -159,7 +166,7 @@ std::vector<const Elementwise*> elementwise_ops() {
   std::vector<const Elementwise*> ops;
   for (const OpKey* key : registered_ops()) {
     const auto* op = static_cast<const detail::OpDef*>(key);
-    if (op->infer == Elementwise::infer_result) ops.push_back(static_cast<const Elementwise*>(op));
+    if (op->kind == OpKind::Elementwise) ops.push_back(static_cast<const Elementwise*>(op));
   }
   return ops;
 }

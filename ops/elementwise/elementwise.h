@@ -32,7 +32,9 @@ struct Elementwise : detail::OpDef {
                         Reads values = {}, Tensors (*gradient)(Backward&) = nullptr)
       : arity(operand_count), types(type_rule), backward(gradient) {
     name = op_name;
+    kind = OpKind::Elementwise;
     infer = infer_result;
+    visit = visit_types;
     copy_attributes = detail::copy_of<ElementwiseTypes>;
     reads = values;
     if (gradient != nullptr) bind_rule = bind_backward;
@@ -57,9 +59,9 @@ struct Elementwise : detail::OpDef {
   TypeRule types;
   Tensors (*backward)(Backward&);
 
-  static TensorSpecs infer_result(std::string_view name, const void* attributes, TensorSpan inputs);
-
  private:
+  static TensorSpecs infer_result(std::string_view name, const void* attributes, TensorSpan inputs);
+  static void visit_types(const void* attributes, Visitor& v);
   static autograd::Rule bind_backward(const OpDef& op, const void* attributes);
 };
 

@@ -66,7 +66,7 @@ Tensor surviving_updates(const Shape& shape, TensorSpan indices, Indexing indexi
     indexing.axis = 0;
   }
   // Only the slots that are written get read, so they need no first value.
-  const Tensor slots = Tensor::empty(slots_shape, DType::Int64, index.device());
+  const Tensor slots = empty(slots_shape, DType::Int64, index.device());
   const Tensor order = detail::cheap_reshape(
       arange(0, index.numel(), 1, DType::Int64, index.device()), index.shape());
   scatter_into(slots, indices, order, indexing);
@@ -181,7 +181,7 @@ Tensor scatter(const Tensor& x, TensorSpan indices, const Operand& updates, Inde
 
 Tensor nonzero(const Tensor& x) {
   const Tensor mask = cast(x, DType::Bool);
-  if (x.rank() == 0) return Tensor::empty({item(mask).as<int64_t>(), 0}, DType::Int64, x.device());
+  if (x.rank() == 0) return empty({item(mask).as<int64_t>(), 0}, DType::Int64, x.device());
   return detail::compute(op::Nonzero{}, {mask});
 }
 

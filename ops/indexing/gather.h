@@ -16,6 +16,8 @@ struct Indexing {
   bool along = false;
   /// Whether a negative position counts from the end.
   bool wrap = true;
+
+  Visitor& visit(Visitor& v) const { return v("axis", axis)("along", along)("wrap", wrap); }
 };
 
 namespace op {
@@ -27,6 +29,7 @@ struct Gather {
   Indexing indexing;
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { indexing.visit(v); }
 };
 
 /// (target, updates, indices...), where `updates` has the dtype of `target` and the shape that
@@ -39,6 +42,7 @@ struct Scatter {
   static size_t overwritten() { return 1; }
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { indexing.visit(v)("mode", mode); }
 };
 
 /// (mask). The spec has room for every element; the kernel corrects it before it allocates.

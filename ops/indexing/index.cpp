@@ -31,9 +31,11 @@ detail::AxisRange range_of(const Slice& slice, int64_t size) {
   const int64_t start = bound(slice.start, forward ? low : high);
   const int64_t stop = bound(slice.stop, forward ? high : low);
   const int64_t span = forward ? stop - start : start - stop;
-  if (span <= 0) return {0, 0};
-  const int64_t length = step == 1 ? span : ((span - 1) / step) + 1;
-  return {forward ? start : start - ((length - 1) * step), length, step};
+  const int64_t length =
+      step == 1 || span <= 0 ? std::max<int64_t>(span, 0) : ((span - 1) / step) + 1;
+  if (!forward) return {length > 0 ? start - ((length - 1) * step) : 0, length, step};
+  return {length > 0 ? start : 0, length, slice.step, slice.start.value_or(0),
+          slice.stop.value_or(INT64_MAX)};
 }
 
 void require_mask_fits(const Tensor& mask, const Tensor& x, int64_t axis) {
@@ -62,7 +64,7 @@ class Resolution {
       const bool was_in_run = std::exchange(in_run, position != nullptr || tensor != nullptr);
       if (in_run && !was_in_run) ++runs_;
       if (position != nullptr) {
-        ranges_.push_back({detail::wrap_index(*position, next_size()), 1});
+        ranges_.push_back(detail::one_position(*position, next_size()));
       } else if (tensor != nullptr) {
         add_tensor(to_device(*tensor, x.device()));
       } else if (const auto* slice = std::get_if<Slice>(&subscript)) {
@@ -72,10 +74,10 @@ class Resolution {
         shape_.push_back(1);
       } else {
         if (std::exchange(seen_ellipsis, true)) fail<IndexError>(kOp, "'...' may appear once only");
-        for (int64_t i = 0; i < untouched; ++i) keep({0, next_size()});
+        for (int64_t i = 0; i < untouched; ++i) keep(detail::whole_axis(next_size()));
       }
     }
-    while (std::ssize(ranges_) < x.rank()) keep({0, next_size()});
+    while (std::ssize(ranges_) < x.rank()) keep(detail::whole_axis(next_size()));
     view = detail::slice(x, std::move(ranges_), std::move(shape_));
     if (!indices.empty()) place_indices();
   }
@@ -109,7 +111,7 @@ class Resolution {
   void add_tensor(const Tensor& subscript) {
     if (is_integer(subscript.dtype())) {
       add_positions(subscript);
-      keep({0, next_size()});
+      keep(detail::whole_axis(next_size()));
     } else if (!is_mask(subscript)) {
       fail<IndexError>(kOp, "a tensor subscript must hold integers or booleans, but got ",
                        subscript.dtype());
@@ -120,7 +122,7 @@ class Resolution {
       require_mask_fits(subscript, x_, std::ssize(ranges_));
       for (const Tensor& positions : unbind(nonzero(subscript), 1)) {
         add_positions(positions);
-        keep({0, next_size()});
+        keep(detail::whole_axis(next_size()));
       }
     }
   }

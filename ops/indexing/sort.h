@@ -15,6 +15,7 @@ struct Sort {
   bool descending;
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("axis", axis)("count", count)("descending", descending); }
 };
 
 }  // namespace op

@@ -26,6 +26,10 @@ struct OfPairs : Op {
     for (TensorSpec& spec : specs) spec.shape.push_back(2);
     return specs;
   }
+  void visit(Visitor& v) const {
+    if constexpr (requires { &Op::visit; }) Op::visit(v);
+    v("pairs", true);
+  }
 };
 
 /// (a) -> the lower factor.
@@ -48,6 +52,7 @@ struct Solve : Decomposition {
   Form form;
   static TensorSpecs infer(TensorSpan inputs);
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("form", form); }
 };
 
 /// (a) -> the logarithm of the determinant's magnitude, and its sign.
@@ -64,6 +69,7 @@ struct Qr : Decomposition {
   bool complete;
   TensorSpecs infer(TensorSpan inputs) const;
   static Tensors backward(Backward& b);
+  void visit(Visitor& v) const { v("complete", complete); }
 };
 
 /// (a) -> R with the Householder vectors below its diagonal, and their k scales, as in LAPACK.

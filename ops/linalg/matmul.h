@@ -15,6 +15,7 @@ struct MatMul {
   bool transpose_b;
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("transpose_a", transpose_a)("transpose_b", transpose_b); }
 };
 
 /// (total, a, b): adds the product of two float32 or float64 matrices to a row-major one. The inner
@@ -25,6 +26,7 @@ struct MatMulInto {
   MatMul product;
   static size_t overwritten() { return 1; }
   static TensorSpecs infer(TensorSpan /*inputs*/) { return {}; }
+  void visit(Visitor& v) const { product.visit(v); }
 };
 
 }  // namespace op

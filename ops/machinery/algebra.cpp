@@ -62,7 +62,7 @@ Rule read_view_rule(const Tensor& base, const Tensor& view) {
   return [places = Places(base, view), dtype = base.dtype()](Backward& b) {
     const auto& [whole, part, count] = places;
     const Tensor g = as_reals(b.grad());
-    if (!Backward::is_recorded()) {
+    if (detail::may_take_shortcuts()) {
       // In a loop that writes one row and reads another, this keeps each step to its own row.
       const Tensor total = as_reals(b.accumulator());
       const Tensor place = total.alias(part.shape, part.strides, total.offset() + part.offset);
@@ -80,7 +80,7 @@ Rule write_view_rule(const Tensor& base, const Tensor& view) {
     const auto& [whole, part, count] = places;
     const bool may_overwrite = !b.needs(0) || b.grad().is_sole_owner();
     const Tensor g = as_reals(b.grad());
-    const bool in_place = !Backward::is_recorded() && may_overwrite && g.is_dense() &&
+    const bool in_place = detail::may_take_shortcuts() && may_overwrite && g.is_dense() &&
                           same_strides(whole.shape, whole.strides, g.strides());
     const Tensor flat = in_place ? g.alias({count}, {1}, g.offset()) : whole.spread(g, count);
     const Tensor written = part.view_of(flat);

@@ -20,7 +20,30 @@ constexpr auto kSensitive = std::to_array<std::string_view>(
 
 bool stays_wide(const Tensor& x) { return x.storage().stays_wide; }
 
+class Caster final : public Interpreter {
+ public:
+  Tensors interpret(const Call& call) override {
+    const OpDef& op = call.op;
+    // Its parts each have a rule of their own.
+    if (op.kind == OpKind::Composite) return op.perform(call.attributes, call.inputs);
+    const std::optional<DType> dtype = autocast_type(op.name, call.inputs);
+    Tensors converted;
+    for (const Tensor& x : call.inputs) {
+      const bool follows =
+          converted.size() < op.autocast_inputs && is_floating(x.dtype()) && !x.is_literal();
+      converted.push_back(follows ? cast_for_kernel(x, dtype.value_or(x.dtype())) : x);
+    }
+    const Autocast done(std::nullopt);
+    return apply(op, call.attributes, converted);
+  }
+};
+
 }  // namespace
+
+Interpreter& autocast_interpreter() {
+  static auto* const caster = new Caster;
+  return *caster;
+}
 
 std::optional<DType> autocast_type(std::string_view op, TensorSpan inputs) {
   if (!mode().autocast) return std::nullopt;
@@ -38,9 +61,10 @@ std::optional<DType> autocast_type(std::string_view op, TensorSpan inputs) {
 
 Tensor cast_for_kernel(const Tensor& x, DType dtype) {
   constexpr int64_t kLeastKept = 4096;
-  // A witness takes each output for new memory.
+  // A witness or an interpreter takes each output for new memory.
   const bool keeps = is_half(dtype) && x.dtype() != dtype && x.numel() >= kLeastKept &&
-                     mode().witness == nullptr && has_kernel<op::KeptCast>(x.device());
+                     mode().witness == nullptr && !is_interpreted() &&
+                     has_kernel<op::KeptCast>(x.device());
   return keeps ? compute(op::KeptCast{dtype}, {x}) : cast(x, dtype);
 }
 

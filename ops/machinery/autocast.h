@@ -26,6 +26,9 @@ Tensor cast_for_kernel(const Tensor& x, DType dtype);
 /// The dtype that `op` casts these inputs to, if they are floats. None leaves them as they are.
 std::optional<DType> autocast_type(std::string_view op, TensorSpan inputs);
 
+/// Casts a call's inputs to that dtype. It comes first on any thread that has a `Mode::autocast`.
+Interpreter& autocast_interpreter();
+
 /// In a graph, lets the float32 `outputs` inherit `Storage::stays_wide` from any of `inputs`.
 void inherit_width(TensorSpan inputs, TensorSpan outputs);
 

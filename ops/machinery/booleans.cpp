@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "sporeling/ops/copy.h"
+#include "sporeling/ops/view.h"
 
 namespace sporeling::detail {
 namespace {
@@ -32,7 +33,7 @@ bool has_stray_bytes(const Tensor& x) {
 
 Tensor plain_booleans(const Tensor& x) {
   if (!has_stray_bytes(x)) return x;
-  return cast(x.alias(x.shape(), x.strides(), x.offset(), DType::UInt8), DType::Bool);
+  return cast(reinterpreted(x, DType::UInt8), DType::Bool);
 }
 
 void make_booleans_plain(const Tensor& x) {

@@ -225,7 +225,7 @@ Tensors apply_complex(const OpDef& op, const void* attributes, TensorSpan inputs
   const Autocast exact(std::nullopt);
   // First, so that an error speaks of the caller's shapes and not of the pairs'.
   const TensorSpecs specs = op.infer(op.name, attributes, inputs);
-  if (op.infer == op::Elementwise::infer_result) {
+  if (op.kind == OpKind::Elementwise) {
     const auto& elementwise = static_cast<const op::Elementwise&>(op);
     if (destination == nullptr) {
       return {without_base(elementwise_form(elementwise, inputs, specs[0].shape))};

@@ -12,6 +12,7 @@ struct ComplexMap {
   static constexpr bool kConstantResult = true;
   const Elementwise* function;
   static TensorSpecs infer(TensorSpan inputs) { return {{inputs[0].shape(), inputs[0].dtype()}}; }
+  void visit(Visitor& v) const { v("function", function->name); }
 };
 
 }  // namespace op

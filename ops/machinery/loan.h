@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sporeling/ops/booleans.h"
-#include "sporeling/ops/op.h"
+#include "sporeling/ops/copy.h"
 #include "sporeling/ops/visible.h"
 
 namespace sporeling::detail {
@@ -9,8 +9,10 @@ namespace sporeling::detail {
 /// Lends a CPU tensor's memory to code that may write it unseen, for as long as this lives.
 class Loan {
  public:
-  explicit Loan(const Tensor& x) : tensor_(in_visible_layout(x.alias())) {
-    note_read(x);
+  explicit Loan(const Tensor& x) {
+    const Tensor lent = host_read(x, true);
+    const Uninterpreted announced;
+    tensor_ = in_visible_layout(lent.alias());
     prepare_write(tensor_);
     ++tensor_.storage().loans;
   }

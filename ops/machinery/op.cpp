@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "sporeling/autograd/query.h"
 #include "sporeling/ops/autocast.h"
 #include "sporeling/ops/booleans.h"
 #include "sporeling/ops/complex_forms.h"
@@ -12,14 +13,15 @@
 namespace sporeling::detail {
 namespace {
 
-// Below this many elements, handing the interpreter to other threads costs more than the kernel.
+// Below this many elements, handing the GIL to other threads costs more than the kernel.
 constexpr int64_t kUnlockedElements = int64_t{1} << 17;
 
 /// Member by member, since copying a whole Mode stalls on its overlapping stores.
 struct InKernel {
   Mode& own;
   Scoped<autograd::Tape*> tape{own.tape, nullptr};
-  Scoped<Observer*> observer{own.observer, nullptr};
+  Scoped<const Link*> interpreters{own.interpreters, nullptr};
+  Scoped<Interpreter*> observer{own.observer, nullptr};
   Scoped<Witness*> witness{own.witness, nullptr};
   Scoped<std::optional<DType>> autocast{own.autocast, std::nullopt};
   Scoped<bool> in_kernel{own.in_kernel, true};
@@ -44,6 +46,7 @@ void prepare_target(std::string_view op, const Tensor& target) {
                      "does, but got shape ", target.shape(), " with strides ", target.strides());
   }
   prepare_write(target);
+  target.storage().computed = true;
 }
 
 /// A kernel may build large tables before it allocates, so a hopeless output is asked for first.
@@ -96,36 +99,99 @@ void execute_write(const OpDef& op, KernelCall& call, size_t overwritten) {
   call.inputs = inputs;
 }
 
-[[gnu::noinline]] Tensors apply_autocast(const OpDef& op, const void* attributes,
-                                         TensorSpan inputs) {
-  const std::optional<DType> dtype = autocast_type(op.name, inputs);
-  Tensors converted;
-  for (const Tensor& input : inputs) {
-    const bool follows =
-        converted.size() < op.autocast_inputs && is_floating(input.dtype()) && !input.is_literal();
-    converted.push_back(follows ? cast_for_kernel(input, dtype.value_or(input.dtype())) : input);
-  }
-  const Autocast done(std::nullopt);
-  return apply(op, attributes, converted);
-}
-
 /// Neither boolean nor complex, in one comparison.
 bool is_ordinary(DType dtype) {
   static_assert(index_of(DType::Bool) == 0);
   return index_of(dtype) - 1 < index_of(DType::Complex64) - 1;
 }
 
-size_t overwritten_by(const OpDef& op, const void* attributes) {
-  return op.overwritten != nullptr ? op.overwritten(attributes) : 0;
-}
-
 [[gnu::noinline]] Tensors apply_to_plain_booleans(const OpDef& op, const void* attributes,
                                                   TensorSpan inputs, const Tensor* destination) {
   Tensors plain;
   for (const Tensor& input : inputs) {
-    plain.push_back(plain.size() < overwritten_by(op, attributes) ? input : plain_booleans(input));
+    plain.push_back(plain.size() < op.overwritten_count(attributes) ? input
+                                                                    : plain_booleans(input));
   }
   return apply(op, attributes, plain, destination);
+}
+
+Tensors run_kernel_in(Mode& own, const Call& given) {
+  const auto [op, attributes, inputs, destination] = given;
+  KernelCall call{.op = op.name,
+                  .attributes = attributes,
+                  .kernel_data = nullptr,
+                  .device = common_device(op.name, inputs),
+                  .inputs = inputs,
+                  .specs = op.infer(op.name, attributes, inputs)};
+  const size_t overwritten = op.overwritten_count(attributes);
+  for (const Tensor& target : inputs.first(overwritten)) settle(target);
+  if (own.witness != nullptr) [[unlikely]]
+    own.witness->before_kernel(op, call, overwritten);
+
+  autograd::Node* node = nullptr;
+  if (destination != nullptr) {
+    prepare_target(op.name, *destination);
+    call.outputs.push_back(*destination);
+  } else if (own.tape != nullptr && op.bind_rule != nullptr) {
+    if (overwritten > 0) own.tape->check_writable(op.name, inputs[0]);
+    const DType result = overwritten > 0 ? inputs[0].dtype() : call.specs[0].dtype;
+    if (result != DType::Bool) node = own.tape->begin(op.name, inputs, op.reads);
+  }
+
+  if (overwritten > 0) {
+    execute_write(op, call, overwritten);
+  } else {
+    execute(op, call, 0, own);
+  }
+  if (own.witness != nullptr) [[unlikely]]
+    own.witness->after_kernel(call);
+  if (own.in_graph) [[unlikely]]
+    inherit_width(inputs, call.outputs);
+  if (node != nullptr) {
+    node->rule = op.bind_rule(op, attributes);
+    if (overwritten > 0) {
+      own.tape->finish_write(*node, inputs[0]);
+    } else {
+      own.tape->finish(*node, call.outputs);
+    }
+  }
+  return std::move(call.outputs);
+}
+
+/// Gives a call to the head of the chain.
+Tensors hand_down(Mode& own, const Call& call) {
+  const Scoped<std::optional<DType>> has_cast(own.autocast, std::nullopt);
+  if (call.destination != nullptr) {
+    const NoGrad unrecorded;
+    copy_into(*call.destination, apply(call.op, call.attributes, call.inputs)[0]);
+    return {*call.destination};
+  }
+  // The copies that tapes get of what is about to be overwritten are calls too.
+  for (const Tensor& target : call.inputs.first(call.op.overwritten_count(call.attributes))) {
+    const NoGrad unrecorded;
+    Snapshot::move_singly(target.storage(), clone);
+  }
+  const Link& head = *own.interpreters;
+  const Scoped<const Link*> rest(own.interpreters, head.next);
+  return head.interpreter.interpret(call);
+}
+
+[[gnu::noinline]] Tensors interpret(Mode& own, const Call& call) {
+  const OpDef& op = call.op;
+  if (own.autocast && (op.autocast_inputs > 0 || op.kind == OpKind::Composite)) {
+    return autocast_interpreter().interpret(call);
+  }
+  if (op.has_composition() && !is_taken_whole(op.name)) {
+    return op.perform(call.attributes, call.inputs);
+  }
+  if (own.interpreters != nullptr) return hand_down(own, call);
+  const auto lacks_kernel = [&] {
+    return op.kernel(common_device(op.name, call.inputs).kind()).run == nullptr;
+  };
+  if (!op.has_kernels() || (op.kind == OpKind::Fused && lacks_kernel())) {
+    return op.perform(call.attributes, call.inputs);
+  }
+  return own.observer != nullptr ? own.observer->interpret(call) : run_kernel_in(own, call);
 }
 
 }  // namespace
@@ -145,59 +211,40 @@ Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
   for (const Tensor& input : inputs) {
     if (is_ordinary(input.dtype())) [[likely]]
       continue;
+    if (!op.has_kernels()) break;
     if (is_complex(input.dtype())) return apply_complex(op, attributes, inputs, destination);
-    if (has_stray_bytes(input) && &input >= inputs.data() + overwritten_by(op, attributes)) {
+    if (has_stray_bytes(input) && &input >= inputs.data() + op.overwritten_count(attributes)) {
       return apply_to_plain_booleans(op, attributes, inputs, destination);
     }
   }
-  const Mode now = mode();
-  if (now.autocast && op.autocast_inputs > 0) [[unlikely]] {
-    return apply_autocast(op, attributes, inputs);
-  }
-  KernelCall call{.op = op.name,
-                  .attributes = attributes,
-                  .kernel_data = nullptr,
-                  .device = common_device(op.name, inputs),
-                  .inputs = inputs,
-                  .specs = op.infer(op.name, attributes, inputs)};
-  const size_t overwritten = overwritten_by(op, attributes);
-  for (const Tensor& target : inputs.first(overwritten)) settle(target);
-  if (now.witness != nullptr) [[unlikely]]
-    now.witness->before_kernel(op, call, overwritten);
+  const Call call{op, attributes, inputs, destination};
+  Mode& own = mode();
+  const bool is_plain = own.interpreters == nullptr && own.observer == nullptr && !own.autocast &&
+                        op.perform == nullptr;
+  return is_plain ? run_kernel_in(own, call) : interpret(own, call);
+}
 
-  autograd::Node* node = nullptr;
-  if (destination != nullptr) {
-    prepare_target(op.name, *destination);
-    call.outputs.push_back(*destination);
-  } else if (now.tape != nullptr && op.bind_rule != nullptr) {
-    if (overwritten > 0) now.tape->check_writable(op.name, inputs[0]);
-    const DType result = overwritten > 0 ? inputs[0].dtype() : call.specs[0].dtype;
-    if (result != DType::Bool) node = now.tape->begin(op.name, inputs, op.reads);
-  }
+Tensors run_kernel(const Call& call) { return run_kernel_in(mode(), call); }
 
-  if (now.observer != nullptr) now.observer->before_op(op.name);
-  if (overwritten > 0) {
-    execute_write(op, call, overwritten);
-  } else {
-    execute(op, call, 0, mode());
+bool is_taken_whole(std::string_view op) {
+  const Link* link = mode().interpreters;
+  while (link != nullptr && link->interpreter.takes_whole(op)) link = link->next;
+  return link == nullptr;
+}
+
+Tensors composed_gradients(const OpDef& op, const void* attributes, Backward& b) {
+  Tensors inputs = b.inputs();
+  autograd::Query query;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (b.needs(i)) inputs[i] = query.add_argument(inputs[i]);
   }
-  if (now.witness != nullptr) [[unlikely]]
-    now.witness->after_kernel(call);
-  if (now.in_graph) [[unlikely]]
-    inherit_width(inputs, call.outputs);
-  if (node != nullptr) {
-    node->rule = op.bind_rule(op, attributes);
-    if (overwritten > 0) {
-      now.tape->finish_write(*node, inputs[0]);
-    } else {
-      now.tape->finish(*node, call.outputs);
-    }
+  const Tensors outputs = op.perform(attributes, inputs);
+  query.finish({outputs.data(), 1});
+  Tensors gradients = query.gradients({&b.grad(), 1});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!b.needs(i)) gradients.insert(i, {});
   }
-  if (now.observer != nullptr) {
-    now.observer->after_op(op.name, inputs,
-                           overwritten > 0 ? inputs.first(overwritten) : TensorSpan(call.outputs));
-  }
-  return std::move(call.outputs);
+  return gradients;
 }
 
 std::string_view interned(std::string_view name) {

@@ -19,7 +19,8 @@ class Recompute {
  private:
   class Notes;
 
-  autograd::Tape* tape_ = detail::mode().tape;
+  /// Null under an interpreter too, which would not see the second run.
+  autograd::Tape* tape_ = detail::is_interpreted() ? nullptr : detail::mode().tape;
   detail::Witness* outer_witness_ = detail::mode().witness;
   std::shared_ptr<autograd::Recipe> outer_recipe_;
   std::shared_ptr<Notes> notes_;

@@ -5,6 +5,28 @@
 namespace sporeling::detail {
 namespace {
 
+struct Packed {
+  static constexpr std::string_view kName = "Packed";
+  static constexpr OpKind kKind = OpKind::View;
+  static Tensors run(TensorSpan inputs) { return {visibly_packed(inputs[0])}; }
+};
+
+struct SparingAlias {
+  static constexpr std::string_view kName = "SparingAlias";
+  static constexpr OpKind kKind = OpKind::View;
+  static Tensors run(TensorSpan inputs) { return {sparing_alias(inputs[0])}; }
+};
+
+/// (target, the sparing alias that it is or views).
+struct SpareSource {
+  static constexpr std::string_view kName = "SpareSource";
+  static constexpr OpKind kKind = OpKind::Memory;
+  static Tensors run(TensorSpan inputs) {
+    spare_source(inputs[0]);
+    return {};
+  }
+};
+
 Tensor passing_gradient(const Tensor& x, Tensor alias) {
   return record("Identity", x, std::move(alias), [](Backward& b) { return Tensors{b.grad()}; });
 }
@@ -35,6 +57,7 @@ Tensor in_visible_layout(const Tensor& x) {
 }
 
 Tensor visibly_packed(const Tensor& x) {
+  if (is_interpreted()) return compute(Packed{}, {x});
   return visible_layout(x).is_contiguous() ? in_visible_layout(x) : row_major_copy(x);
 }
 
@@ -53,6 +76,7 @@ void settle(const Tensor& target) {
 }
 
 Tensor sparing_alias(const Tensor& x) {
+  if (is_interpreted()) return compute(SparingAlias{}, {x});
   Tensor alias = x.alias();
   alias.impl()->base = x.root();
   alias.impl()->spares_source = true;
@@ -62,6 +86,10 @@ Tensor sparing_alias(const Tensor& x) {
 void spare_source(const Tensor& target) {
   const Tensor root(target.root());
   if (!root.impl()->spares_source) return;
+  if (is_interpreted()) {
+    apply(SpareSource{}, {target, root});
+    return;
+  }
   // Its history catches up with its source's, while they are still one.
   autograd::is_tracked(root);
   const NoGrad unrecorded;

@@ -269,7 +269,8 @@ Tensors group_norm(const Tensor& x, int64_t groups, const Tensor& scale, const T
   }
   const Shape statistics = {x.size(0), groups};
   if (x.numel() == 0) return of_empty(inputs[0], statistics);
-  if (detail::has_kernel<op::GroupNorm>(x.device()) && x.numel() >= x.size(0) * kLeastFusedSample) {
+  const bool repays = x.numel() >= x.size(0) * kLeastFusedSample || detail::is_interpreted();
+  if (detail::has_kernel<op::GroupNorm>(x.device()) && repays) {
     return detail::apply(op::GroupNorm{groups, epsilon}, inputs);
   }
   const Autocast exact(std::nullopt);

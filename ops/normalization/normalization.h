@@ -17,6 +17,7 @@ struct BatchNormTrain {
   double epsilon;
   static TensorSpecs infer(TensorSpan inputs);
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("epsilon", epsilon); }
 };
 
 /// (x, scale, shift, mean, variance) -> y.
@@ -28,6 +29,7 @@ struct BatchNormInfer {
   double epsilon;
   static TensorSpecs infer(TensorSpan inputs) { return {{inputs[0].shape(), inputs[0].dtype()}}; }
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("epsilon", epsilon); }
 };
 
 /// (gradient, x, scale, mean, variance) -> the gradients of x, scale and shift.
@@ -36,6 +38,7 @@ struct BatchNormGrad {
   static constexpr bool kConstantResult = true;
   double epsilon;
   static TensorSpecs infer(TensorSpan inputs);
+  void visit(Visitor& v) const { v("epsilon", epsilon); }
 };
 
 /// (x, scale, shift) -> y, mean, variance. It normalises over the axes from `axis` on, which give
@@ -48,6 +51,7 @@ struct LayerNorm {
   double epsilon;
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("axis", axis)("epsilon", epsilon); }
 };
 
 /// (gradient, x, scale, mean, variance) -> the gradients of x, scale and shift.
@@ -57,6 +61,7 @@ struct LayerNormGrad {
   int64_t axis;
   double epsilon;
   static TensorSpecs infer(TensorSpan inputs) { return BatchNormGrad::infer(inputs); }
+  void visit(Visitor& v) const { v("axis", axis)("epsilon", epsilon); }
 };
 
 /// (x, scale) -> y, and the inverse of the root mean square over the last axes, which are those of
@@ -68,6 +73,7 @@ struct RmsNorm {
   double epsilon;
   static TensorSpecs infer(TensorSpan inputs);
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("epsilon", epsilon); }
 };
 
 /// (gradient, x, scale, inverse) -> the gradients of x and scale.
@@ -89,6 +95,7 @@ struct GroupNorm {
   double epsilon;
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("groups", groups)("epsilon", epsilon); }
 };
 
 /// (gradient, x, scale, mean, variance) -> the gradients of x, scale and shift.
@@ -97,6 +104,7 @@ struct GroupNormGrad {
   static constexpr bool kConstantResult = true;
   double epsilon;
   static TensorSpecs infer(TensorSpan inputs) { return BatchNormGrad::infer(inputs); }
+  void visit(Visitor& v) const { v("epsilon", epsilon); }
 };
 
 }  // namespace op

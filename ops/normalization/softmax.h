@@ -14,6 +14,7 @@ struct Softmax {
   bool log;
   static TensorSpecs infer(TensorSpan inputs);
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("axis", axis)("log", log); }
 };
 
 /// (gradient, the output of Softmax). First order only.
@@ -23,6 +24,7 @@ struct SoftmaxGrad {
   int64_t axis;
   bool log;
   static TensorSpecs infer(TensorSpan inputs) { return {{inputs[1].shape(), inputs[1].dtype()}}; }
+  void visit(Visitor& v) const { v("axis", axis)("log", log); }
 };
 
 /// (logits, shares), which are matrices with some columns, to the results of `dense_cross_entropy`.

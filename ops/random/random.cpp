@@ -43,7 +43,7 @@ TensorSpecs op::Random::infer(TensorSpan inputs) const {
 
 Tensor random(Distribution distribution, Shape shape, Scalar a, Scalar b, DType dtype,
               RandomStream stream, Device& device) {
-  Tensor result = Tensor::empty(std::move(shape), dtype, device);
+  Tensor result = empty(std::move(shape), dtype, device);
   detail::apply(op::Random{distribution, a, b, stream}, {result});
   return result;
 }
@@ -53,10 +53,18 @@ Tensors dropout(const Tensor& x, double drop, RandomStream stream) {
   if (!(drop >= 0 && drop <= 1)) {
     fail<ValueError>("Dropout", "the probability must be in [0, 1], but got ", drop);
   }
+  // The draws are independent, so they may as well be made in the order of `x`.
+  const bool is_permuted = !x.is_contiguous() && x.is_dense();
+  const Dims order = is_permuted ? memory_order(x.strides()) : all_axes(x.rank());
+  Shape shape;
+  Dims inverse = order;
+  for (const int64_t axis : order) {
+    inverse[axis] = std::ssize(shape);
+    shape.push_back(x.size(axis));
+  }
   Tensor mask =
-      random(Distribution::Bernoulli, x.shape(), 1 - drop, 0, DType::Bool, stream, x.device());
-  // The draws are independent, so they may as well be read in the order of `x`.
-  if (!x.is_contiguous() && x.is_dense()) mask = mask.alias(x.shape(), x.strides(), 0);
+      random(Distribution::Bernoulli, shape, 1 - drop, 0, DType::Bool, stream, x.device());
+  if (is_permuted) mask = permute(mask, inverse);
   return {masked_scale(mask, x, drop < 1 ? 1 / (1 - drop) : 0.0), mask};
 }
 

@@ -26,6 +26,9 @@ struct Random {
   RandomStream stream;
   static size_t overwritten() { return 1; }
   TensorSpecs infer(TensorSpan inputs) const;
+  void visit(Visitor& v) const {
+    v("distribution", distribution)("a", a)("b", b)("seed", stream.seed)("index", stream.index);
+  }
 };
 
 }  // namespace op

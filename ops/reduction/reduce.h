@@ -11,6 +11,7 @@ struct Reduction {
   Dims axes;
   bool keep_dims;
   TensorSpecs infer(TensorSpan inputs) const;
+  void visit(Visitor& v) const { v("axes", axes)("keep_dims", keep_dims); }
 };
 
 struct Sum : Reduction {
@@ -29,6 +30,7 @@ struct SumOfSquares : Reduction {
   double divisor = 1;
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("axes", axes)("keep_dims", keep_dims)("divisor", divisor); }
 };
 /// The root of that plus `epsilon`.
 struct Norm : SumOfSquares {
@@ -36,6 +38,9 @@ struct Norm : SumOfSquares {
   static constexpr Reads kReads = always(kIn0 | kOut);
   double epsilon = 0;
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const {
+    v("axes", axes)("keep_dims", keep_dims)("divisor", divisor)("epsilon", epsilon);
+  }
 };
 struct Prod : Reduction {
   static constexpr std::string_view kName = "ReduceProd";
@@ -58,6 +63,7 @@ struct ArgMax {
   int64_t axis;
   bool keep_dims;
   TensorSpecs infer(TensorSpan inputs) const;
+  void visit(Visitor& v) const { v("axis", axis)("keep_dims", keep_dims); }
 };
 struct ArgMin : ArgMax {
   static constexpr std::string_view kName = "ArgMin";

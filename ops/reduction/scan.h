@@ -11,6 +11,7 @@ struct CumSum {
   int64_t axis;
   static TensorSpecs infer(TensorSpan inputs) { return {{inputs[0].shape(), inputs[0].dtype()}}; }
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("axis", axis); }
 };
 
 struct CumProd {
@@ -19,6 +20,7 @@ struct CumProd {
   int64_t axis;
   static TensorSpecs infer(TensorSpan inputs) { return {{inputs[0].shape(), inputs[0].dtype()}}; }
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("axis", axis); }
 };
 
 }  // namespace op

@@ -23,6 +23,9 @@ struct BlockAttention {
   RandomStream stream;
   static TensorSpecs infer(TensorSpan inputs);
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const {
+    v("causal", causal)("drop", drop)("seed", stream.seed)("index", stream.index);
+  }
 };
 
 /// (gradient, the inputs above) -> the gradients of the first three. First order only. Those of

@@ -1,21 +1,18 @@
 #include "sporeling/ops/recurrent.h"
 
-#include "sporeling/autograd/query.h"
 #include "sporeling/ops/activation.h"
 #include "sporeling/ops/basics.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/random.h"
 
 namespace sporeling {
-namespace {
 
-Tensor composed_step(const Tensor& from_x, const Tensor& from_h, const Tensor& c) {
-  const Tensors gates = split(from_x + from_h, Dims(4, c.size(1)), 1);
+Tensors op::LstmStep::compose(TensorSpan inputs) {
+  const Tensor& c = inputs[2];
+  const Tensors gates = split(inputs[0] + inputs[1], Dims(4, c.size(1)), 1);
   const Tensor next = sigmoid(gates[1]) * c + sigmoid(gates[0]) * tanh(gates[2]);
-  return stack(std::array{sigmoid(gates[3]) * tanh(next), next});
+  return {stack(std::array{sigmoid(gates[3]) * tanh(next), next})};
 }
-
-}  // namespace
 
 TensorSpecs op::LstmStep::infer(TensorSpan inputs) {
   const Tensor& c = inputs[2];
@@ -23,17 +20,11 @@ TensorSpecs op::LstmStep::infer(TensorSpan inputs) {
 }
 
 Tensors op::LstmStep::backward(Backward& b) {
+  if (Backward::is_recorded()) return detail::composed_gradients(LstmStep{}, b);
   Tensors inputs = b.inputs();
-  if (!Backward::is_recorded()) {
-    inputs.push_back(b.grad());
-    const Tensors gradients = detail::apply(LstmStepGrad{}, inputs);
-    return {gradients[0], gradients[0], gradients[1]};
-  }
-  autograd::Query query;
-  for (Tensor& input : inputs) input = query.add_argument(input);
-  const Tensor state = composed_step(inputs[0], inputs[1], inputs[2]);
-  query.finish({&state, 1});
-  return query.gradients({&b.grad(), 1});
+  inputs.push_back(b.grad());
+  const Tensors gradients = detail::apply(LstmStepGrad{}, inputs);
+  return {gradients[0], gradients[0], gradients[1]};
 }
 
 Tensor lstm_step(const Tensor& from_x, const Tensor& from_h, const Tensor& c) {
@@ -43,10 +34,10 @@ Tensor lstm_step(const Tensor& from_x, const Tensor& from_h, const Tensor& c) {
     detail::require_floating(kOp, "gates", *gates);
     detail::require_shape(kOp, "gates", *gates, {c.size(0), 4 * c.size(1)});
   }
-  const bool fused = detail::has_kernel<op::LstmStep>(c.device()) && from_x.dtype() == c.dtype() &&
-                     from_h.dtype() == c.dtype();
-  return fused ? detail::compute(op::LstmStep{}, {from_x, from_h, c})
-               : composed_step(from_x, from_h, c);
+  const std::array inputs = {from_x, from_h, c};
+  const bool fused = from_x.dtype() == c.dtype() && from_h.dtype() == c.dtype();
+  return (fused ? detail::apply(op::LstmStep{}, TensorSpan(inputs))
+                : op::LstmStep::compose(inputs))[0];
 }
 
 namespace detail {
@@ -92,6 +83,45 @@ Tensor run_pass(Recurrence kind, const Tensor& x, Tensors& state, RecurrentWeigh
   return running.defined() ? where(running, stack(steps), 0) : stack(steps);
 }
 
+/// (x, of_x, of_h, h[, c][, bias_of_x, bias_of_h][, running]) -> `run_pass`, and the last state.
+struct Pass {
+  static constexpr std::string_view kName = "Recurrence";
+  Recurrence kind;
+  bool reverse;
+  bool has_bias;
+
+  Tensors compose(TensorSpan inputs) const {
+    const size_t parts = kind == Recurrence::Lstm ? 2 : 1;
+    Tensors state(inputs.begin() + 3, inputs.begin() + 3 + static_cast<ptrdiff_t>(parts));
+    Tensors rest(inputs.begin() + 3 + static_cast<ptrdiff_t>(parts), inputs.end());
+    if (!has_bias) rest = {{}, {}, rest.empty() ? Tensor() : rest[0]};
+    rest.resize(3);
+    const RecurrentWeights weights{inputs[1], inputs[2], rest[0], rest[1]};
+    const Tensor y = run_pass(kind, inputs[0], state, weights, rest[2], reverse);
+    state.insert(0, y);
+    return state;
+  }
+  void visit(Visitor& v) const { v("kind", kind)("reverse", reverse)("has_bias", has_bias); }
+};
+
+/// `run_pass` as one call, if it is of the usual form, so that an export need not fix its length.
+Tensor call_pass(Recurrence kind, const Tensor& x, Tensors& state, const RecurrentWeights& weights,
+                 const Tensor& running, bool reverse) {
+  const bool has_bias = weights.bias_of_x.defined();
+  if (weights.projection.defined() || has_bias != weights.bias_of_h.defined() ||
+      state.size() != (kind == Recurrence::Lstm ? 2 : 1)) {
+    return run_pass(kind, x, state, weights, running, reverse);
+  }
+  Tensors inputs = {x, weights.of_x, weights.of_h};
+  inputs.append(state.begin(), state.end());
+  for (const Tensor& given : {weights.bias_of_x, weights.bias_of_h, running}) {
+    if (given.defined()) inputs.push_back(given);
+  }
+  const Tensors results = apply(Pass{kind, reverse, has_bias}, inputs);
+  state = Tensors(results.begin() + 1, results.end());
+  return results[0];
+}
+
 }  // namespace
 
 Tensors recurrent_step(Recurrence kind, const Tensor& x, TensorSpan state,
@@ -119,7 +149,7 @@ Tensors unroll(Recurrence kind, Tensor x, TensorSpan state,
     for (size_t i = first; i < first + directions; ++i) {
       Tensors own;
       for (const Tensors& part : parts) own.push_back(part[i]);
-      outputs.push_back(run_pass(kind, x, own, weights[i], running, i > first));
+      outputs.push_back(call_pass(kind, x, own, weights[i], running, i > first));
       for (size_t part = 0; part < parts.size(); ++part) parts[part][i] = own[part];
     }
     x = directions > 1 ? concat(outputs, -1) : outputs[0];

@@ -10,6 +10,7 @@ struct LstmStep {
   static constexpr std::string_view kName = "LstmStep";
   static constexpr Reads kReads = always(inputs_from(0));
   static TensorSpecs infer(TensorSpan inputs);
+  static Tensors compose(TensorSpan inputs);
   static Tensors backward(Backward& b);
 };
 

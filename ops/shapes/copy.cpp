@@ -38,6 +38,53 @@ Tensors Concat::backward(Backward& b) const { return split(b.grad(), sizes, axis
 
 Tensors Flip::backward(Backward& b) const { return {flip(b.grad(), axes)}; }
 
+Tensors Truth::run(TensorSpan inputs) { return {Tensor::literal(item(inputs[0]))}; }
+
+namespace {
+
+struct ToDevice {
+  static constexpr std::string_view kName = "ToDevice";
+  static constexpr OpKind kKind = OpKind::Memory;
+  Device* device;
+  Tensors run(TensorSpan inputs) const { return {to_device(inputs[0], *device)}; }
+  void visit(Visitor& v) const { v("device", std::string_view(device->name())); }
+};
+
+/// (x, value).
+struct Pad {
+  static constexpr std::string_view kName = "Pad";
+  Dims before;
+  Dims after;
+  Tensors compose(TensorSpan inputs) const;
+  void visit(Visitor& v) const { v("before", before)("after", after); }
+};
+
+Tensors Pad::compose(TensorSpan inputs) const {
+  const Tensor& x = inputs[0];
+  Shape shape;
+  Shape kept;
+  detail::AxisRanges from;
+  detail::AxisRanges to;
+  for (int64_t i = 0; i < x.rank(); ++i) {
+    constexpr int64_t kLimit = int64_t{1} << 58;
+    shape.push_back(x.size(i) + before[i] + after[i]);
+    if (shape[i] < 0 || std::clamp(before[i], -kLimit, kLimit) != before[i] ||
+        std::clamp(after[i], -kLimit, kLimit) != after[i]) {
+      fail<ValueError>("Pad", "the widths must leave valid sizes for ", x.shape(), ", but got ",
+                       before, " and ", after);
+    }
+    const int64_t start = std::max<int64_t>(-before[i], 0);
+    kept.push_back(std::max<int64_t>(x.size(i) - start + std::min<int64_t>(after[i], 0), 0));
+    from.push_back({start, kept[i]});
+    to.push_back({std::max<int64_t>(before[i], 0), kept[i]});
+  }
+  Tensor result = empty_like(x, shape);
+  copy_into(result, inputs[1]);
+  copy_into(detail::slice(result, to, kept), detail::slice(x, from, kept));
+  return {result};
+}
+
+}  // namespace
 }  // namespace op
 
 Tensor clone(const Tensor& x) { return detail::compute(op::Cast{x.dtype()}, {x}); }
@@ -70,6 +117,7 @@ Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : detail::row_
 
 Tensor to_device(const Tensor& x, Device& device) {
   if (&x.device() == &device || x.is_literal()) return x;
+  if (detail::is_interpreted()) return detail::compute(op::ToDevice{&device}, {x});
   detail::note_read(x);
   const Tensor dense = x.is_dense() ? detail::plain_booleans(x) : contiguous(x);
   Tensor copy = detail::mirror(dense, device);
@@ -80,17 +128,8 @@ Tensor to_device(const Tensor& x, Device& device) {
 }
 
 Tensor bitcast(const Tensor& x, DType dtype) {
-  Shape shape = x.shape();
-  if (item_size(dtype) != item_size(x.dtype())) {
-    const int64_t row_bytes = shape.empty() ? 1 : shape.back() * item_size(x.dtype());
-    if (shape.empty() || row_bytes % item_size(dtype) != 0) {
-      fail<ValueError>("Bitcast", "the last axis must hold whole elements of ", dtype, ", but got ",
-                       x.dtype(), " of shape ", shape);
-    }
-    shape.back() = row_bytes / item_size(dtype);
-  }
   if (dtype == DType::Bool) return cast(bitcast(x, DType::UInt8), dtype);
-  return detail::row_major_copy(stop_gradient(x)).alias(shape, contiguous_strides(shape), 0, dtype);
+  return detail::reinterpreted(detail::row_major_copy(stop_gradient(x)), dtype);
 }
 
 void copy_into(const Tensor& target, const Operand& value) {
@@ -144,27 +183,7 @@ Tensor pad(const Tensor& x, const Dims& before, const Dims& after, const Operand
     fail<ValueError>("Pad", "there must be two widths per axis of ", x.shape(), ", but got ",
                      before, " and ", after);
   }
-  Shape shape;
-  Shape kept;
-  detail::AxisRanges from;
-  detail::AxisRanges to;
-  for (int64_t i = 0; i < x.rank(); ++i) {
-    constexpr int64_t kLimit = int64_t{1} << 58;
-    shape.push_back(x.size(i) + before[i] + after[i]);
-    if (shape[i] < 0 || std::clamp(before[i], -kLimit, kLimit) != before[i] ||
-        std::clamp(after[i], -kLimit, kLimit) != after[i]) {
-      fail<ValueError>("Pad", "the widths must leave valid sizes for ", x.shape(), ", but got ",
-                       before, " and ", after);
-    }
-    const int64_t start = std::max<int64_t>(-before[i], 0);
-    kept.push_back(std::max<int64_t>(x.size(i) - start + std::min<int64_t>(after[i], 0), 0));
-    from.push_back({start, kept[i]});
-    to.push_back({std::max<int64_t>(before[i], 0), kept[i]});
-  }
-  Tensor result = empty_like(x, shape);
-  copy_into(result, value);
-  copy_into(detail::slice(result, to, kept), detail::slice(x, from, kept));
-  return result;
+  return detail::compute(op::Pad{before, after}, {x, value});
 }
 
 Tensor detail::shifted(const Tensor& x, int64_t axis, int64_t distance, int fill) {
@@ -198,16 +217,25 @@ Scalar item(const Tensor& x) {
   if (x.numel() != 1) {
     fail<ValueError>("item", "the tensor must have one element, but got shape ", x.shape());
   }
+  if (x.dtype() == DType::Bool && detail::is_interpreted()) {
+    return detail::compute(op::Truth{}, {x}).literal_value();
+  }
   alignas(8) std::array<std::byte, item_size(DType::Complex128)> element{};
   to_host(x, element.data());
   return Scalar::load(element.data(), x.dtype());
 }
 
+Tensor detail::host_read(const Tensor& x, bool lent) {
+  note_read(x);
+  return is_interpreted() && !x.is_literal() ? compute(op::Read{lent}, {x}) : x;
+}
+
 void to_host(const Tensor& x, void* host) {
   if (x.numel() == 0) return;
-  detail::note_read(x);
+  const Tensor read = detail::host_read(x, false);
   const NoGrad unrecorded;
-  const Tensor packed = contiguous(detail::plain_booleans(x));
+  const detail::Uninterpreted announced;
+  const Tensor packed = contiguous(detail::plain_booleans(read));
   x.device().download(host, packed.storage().data, packed.offset() * item_size(x.dtype()),
                       x.nbytes());
 }

@@ -23,6 +23,7 @@ struct Cast {
   bool row_major = false;
   TensorSpecs infer(TensorSpan inputs) const { return {{inputs[0].shape(), dtype}}; }
   static Tensors backward(Backward& b) { return {b.grad()}; }
+  void visit(Visitor& v) const { v("dtype", dtype)("row_major", row_major); }
 };
 
 /// The parts have one dtype. Some may be empty.
@@ -32,6 +33,7 @@ struct Concat {
   Dims sizes;
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("axis", axis)("sizes", sizes); }
 };
 
 struct Flip {
@@ -39,6 +41,23 @@ struct Flip {
   Dims axes;
   static TensorSpecs infer(TensorSpan inputs) { return {{inputs[0].shape(), inputs[0].dtype()}}; }
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("axes", axes); }
+};
+
+/// (x) -> x, whose values the host is about to read, and to keep at hand if it is `lent`.
+struct Read {
+  static constexpr std::string_view kName = "Read";
+  static constexpr OpKind kKind = OpKind::Read;
+  bool lent;
+  static Tensors run(TensorSpan inputs) { return {inputs[0]}; }
+  void visit(Visitor& v) const { v("lent", lent); }
+};
+
+/// (one boolean) -> its value as a literal. This is what a branch reads.
+struct Truth {
+  static constexpr std::string_view kName = "Truth";
+  static constexpr OpKind kKind = OpKind::Read;
+  static Tensors run(TensorSpan inputs);
 };
 
 }  // namespace op
@@ -78,6 +97,8 @@ Scalar item(const Tensor& x);
 void to_host(const Tensor& x, void* host);
 
 namespace detail {
+/// Announces `op::Read`, and returns the tensor to read.
+Tensor host_read(const Tensor& x, bool lent);
 /// `x` as `op` would consume it under the current `Autocast`.
 Tensor autocast(std::string_view op, const Tensor& x);
 /// Always in new memory.

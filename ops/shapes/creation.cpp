@@ -6,17 +6,22 @@
 
 namespace sporeling {
 
+Tensor empty(Shape shape, DType dtype, Device& device) {
+  if (!detail::is_interpreted()) return Tensor::empty(std::move(shape), dtype, device);
+  return detail::compute(op::Empty{shape, all_axes(std::ssize(shape)), dtype, &device}, {});
+}
+
 Tensor full(Shape shape, Scalar value, DType dtype, Device& device) {
-  Tensor result = Tensor::empty(std::move(shape), dtype, device);
+  Tensor result = empty(std::move(shape), dtype, device);
   copy_into(result, value);
   return result;
 }
 
 Tensor empty_like(const Tensor& x, Shape shape) {
   if (x.is_contiguous() || x.repeats_elements() || x.shape().size() != shape.size()) {
-    return Tensor::empty(std::move(shape), x.dtype(), x.device());
+    return empty(std::move(shape), x.dtype(), x.device());
   }
-  return Tensor::empty_in_order(std::move(shape), memory_order(x.strides()), x.dtype(), x.device());
+  return detail::compute(op::Empty{shape, memory_order(x.strides()), x.dtype(), &x.device()}, {});
 }
 
 Tensor full_like(const Tensor& x, Scalar value) {
@@ -41,7 +46,7 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, DType dtype, Device& devic
                      start.as<double>(), ", stop ", stop.as<double>(), " and step ",
                      step.as<double>());
   }
-  Tensor result = Tensor::empty({static_cast<int64_t>(std::max(count, 0.0))}, dtype, device);
+  Tensor result = empty({static_cast<int64_t>(std::max(count, 0.0))}, dtype, device);
   detail::apply(op::Range{start, step}, {result});
   return result;
 }

@@ -5,6 +5,20 @@
 namespace sporeling {
 namespace op {
 
+/// () -> uninitialised memory, with the axes nested as in `order`.
+struct Empty {
+  static constexpr std::string_view kName = "Empty";
+  static constexpr OpKind kKind = OpKind::Memory;
+  Shape shape;
+  Dims order;
+  DType dtype;
+  Device* device;
+  Tensors run(TensorSpan /*inputs*/) const {
+    return {Tensor::empty_in_order(shape, order, dtype, *device)};
+  }
+  void visit(Visitor& v) const { v("shape", shape)("dtype", dtype); }
+};
+
 /// Fills a contiguous vector with `start + i * step`, in int64 if both are integers, else float64.
 struct Range {
   static constexpr std::string_view kName = "Range";
@@ -13,10 +27,13 @@ struct Range {
   Scalar step;
   static size_t overwritten() { return 1; }
   static TensorSpecs infer(TensorSpan /*inputs*/) { return {}; }
+  void visit(Visitor& v) const { v("start", start)("step", step); }
 };
 
 }  // namespace op
 
+/// Uninitialised. Unlike `Tensor::empty`, it is a call.
+Tensor empty(Shape shape, DType dtype, Device& device = default_device());
 Tensor full(Shape shape, Scalar value, DType dtype, Device& device = default_device());
 inline Tensor zeros(Shape shape, DType dtype = DType::Float32, Device& device = default_device()) {
   return full(std::move(shape), 0, dtype, device);

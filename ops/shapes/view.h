@@ -49,11 +49,18 @@ struct AxisRange {
   int64_t start;
   int64_t length;
   int64_t step = 1;
+  /// The bounds as in a Python slice, which tell what is selected from an axis of another size.
+  int64_t from = start;
+  int64_t to = start + (length * step);
 };
 using AxisRanges = SmallVector<AxisRange, 4>;
+inline AxisRange whole_axis(int64_t size) { return {0, size, 1, 0, INT64_MAX}; }
+/// Position `index`, which may count from the end. Throws IndexError.
+AxisRange one_position(int64_t index, int64_t size);
 
-/// `index` in [0, size), where a negative one counts from the end. Throws IndexError.
-int64_t wrap_index(int64_t index, int64_t size);
+/// The bytes of `x` as `dtype`, a constant. For another element size, `x` must be contiguous, and
+/// its last axis is scaled to fit.
+Tensor reinterpreted(const Tensor& x, DType dtype);
 
 /// The view of one range per axis of `x`, all in bounds and with positive steps. `shape` is their
 /// lengths with axes of size 1 added or left out.

@@ -12,6 +12,7 @@ struct Fourier {
   bool inverse;
   static TensorSpecs infer(TensorSpan inputs) { return {{inputs[0].shape(), inputs[0].dtype()}}; }
   Tensors backward(Backward& b) const;
+  void visit(Visitor& v) const { v("inverse", inverse); }
 };
 
 }  // namespace op

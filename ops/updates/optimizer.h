@@ -46,6 +46,7 @@ struct MomentumStep {
   bool nesterov;
   size_t overwritten() const { return 2 * count; }
   static TensorSpecs infer(TensorSpan /*inputs*/) { return {}; }
+  void visit(Visitor& v) const { v("count", count)("nesterov", nesterov); }
 };
 
 struct AdamStep {
@@ -55,6 +56,7 @@ struct AdamStep {
   bool nesterov;
   size_t overwritten() const { return 3 * count; }
   static TensorSpecs infer(TensorSpan /*inputs*/) { return {}; }
+  void visit(Visitor& v) const { v("count", count)("nesterov", nesterov); }
 };
 
 /// An `AdamStep` with a last input, the indices of the rows that the gradients hold.

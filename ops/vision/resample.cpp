@@ -92,7 +92,8 @@ TensorSpecs Resample::infer(TensorSpan inputs) const {
 }
 
 Tensors Resample::backward(Backward& b) const {
-  return detail::apply(Resample{axis, std::make_shared<Taps>(matrix->transposed())}, {b.grad()});
+  const auto back = std::make_shared<Taps>(matrix->transposed());
+  return detail::apply(Resample{axis, back, start, step, filter, !transposed}, {b.grad()});
 }
 
 }  // namespace op
@@ -112,7 +113,7 @@ Tensor resample(const Tensor& x, int64_t axis, int64_t size, double start, doubl
                      " from ", start, " in steps of ", step);
   }
   auto matrix = std::make_shared<op::Taps>(filter_matrix(length, size, start, step, filter));
-  return detail::compute(op::Resample{axis, std::move(matrix)}, {x});
+  return detail::compute(op::Resample{axis, std::move(matrix), start, step, filter, false}, {x});
 }
 
 }  // namespace sporeling

@@ -36,6 +36,15 @@ struct Resample {
   static constexpr std::string_view kName = "Resample";
   int64_t axis;
   std::shared_ptr<const Taps> matrix;
+  /// What `resample` made the matrix from, and whether it was then transposed.
+  double start;
+  double step;
+  Filter filter;
+  bool transposed;
+  void visit(Visitor& v) const {
+    v("axis", axis)("start", start)("step", step)("filter", filter)("transposed", transposed);
+    v("size", matrix->outputs);
+  }
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
 };

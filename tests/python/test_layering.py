@@ -38,6 +38,7 @@ LAYERS = ["core", "autograd", "ops", "devices"]
 # (the folder that calls, the later one that defines) -> the functions, which the first declares
 BACK_EDGES = {
     ("core", "devices"): {"detail::register_builtin_devices"},
+    ("core", "ops"): {"detail::interpreted_alias"},
     ("autograd", "ops"): {
         f"autograd::algebra::{name}"
         for name in "accumulate add_rows conform copy filled read_view_rule write_view_rule".split()

@@ -4,6 +4,7 @@
 #include "sporeling/ops/booleans.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/loan.h"
+#include "sporeling/ops/view.h"
 #include "sporeling/ops/visible.h"
 
 namespace sporeling::python {
@@ -95,11 +96,12 @@ void bind_exchange(PyObject* module) {
   def<share_array>(module, "share_array", "array, dtype");
   // NumPy reads bfloat16 as uint16 and relabels it.
   def<[](const Tensor& x) {
-    const DType dtype = x.dtype() == DType::BFloat16 ? DType::UInt16 : x.dtype();
-    return x.alias(x.shape(), x.strides(), x.offset(), dtype);
+    return detail::reinterpreted(x, x.dtype() == DType::BFloat16 ? DType::UInt16 : x.dtype());
   }>(module, "buffer_alias", "x");
   // A vector of all the memory behind `x`: of its elements, or of bytes.
   def<[](const Tensor& x, bool as_bytes) {
+    detail::host_read(x, true);
+    const detail::Uninterpreted announced;
     detail::settle(detail::in_visible_layout(x));
     return Tensor::over(x.impl()->storage, as_bytes ? DType::UInt8 : x.dtype());
   }>(module, "storage_alias", "x, as_bytes");

@@ -59,12 +59,15 @@ autograd::Rule watched(autograd::Rule rule, Object watcher) {
 /// Passes each event to the Python object's method of that name, whose own ops go unseen.
 class PythonObserver final : public autograd::TapeObserver {
  public:
-  void before_op(std::string_view op) override {
-    if (!in_watched_rule) notify("before_op", {to_python(op).get()});
-  }
-  void after_op(std::string_view op, TensorSpan inputs, TensorSpan outputs) override {
-    if (in_watched_rule) return;
-    notify("after_op", {to_python(op).get(), to_python(inputs).get(), to_python(outputs).get()});
+  Tensors interpret(const detail::Call& call) override {
+    if (in_watched_rule) return detail::run_kernel(call);
+    const Object name = to_python(call.op.name);
+    notify("before_op", {name.get()});
+    Tensors outputs = detail::run_kernel(call);
+    const TensorSpan written = call.inputs.first(call.op.overwritten_count(call.attributes));
+    notify("after_op", {name.get(), to_python(call.inputs).get(),
+                        to_python(written.empty() ? TensorSpan(outputs) : written).get()});
+    return outputs;
   }
   void after_record(const Tape& tape, Node& node) override {
     if (target == nullptr || PyObject_HasAttrString(target, "after_record") == 0) return;

@@ -121,7 +121,7 @@ void bind_ops(PyObject* module) {
   def<topk>(module, "topk", "x, k, axis, largest");
 
   // Shapes: creation and copies
-  def<Tensor::empty>(module, "empty", "shape, dtype, device");
+  def<empty>(module, "empty", "shape, dtype, device");
   def<full>(module, "full", "shape, value, dtype, device");
   def<full_like>(module, "full_like", "x, value");
   def<arange>(module, "arange", "start, stop, step, dtype, device");

@@ -103,7 +103,7 @@ int truth(PyObject* self) {
       fail<ValueError>("bool", "only a tensor of one element has a truth value, but got shape ",
                        x.shape(), ". Use any() or all()");
     }
-    const Scalar value = item(x);
+    const Scalar value = item(detail::is_interpreted() ? cast(x, DType::Bool) : x);
     return static_cast<int>(value.real().as<bool>() || value.imag() != 0);
   });
 }
