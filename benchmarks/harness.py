@@ -23,6 +23,8 @@ PEERS_PYTHON = HERE.parent / ".peers" / "bin" / "python"
 PYTORCHES = ("pytorch", "pytorch-tuned")
 RUNTIMES = ("sporeling", *PYTORCHES, "mindspore", "numpy", "llama_cpp")
 START_SECONDS = 120
+# Shorter turns shorten the cap in proportion.
+TURN_SECONDS = 0.1
 
 Outputs = list[tuple[tuple[int, ...], np.ndarray]]
 
@@ -193,7 +195,10 @@ class Harness:
             worker.close()
 
     def race(
-        self, entries: list[tuple[str, Workload]], turn_seconds: float = 0.1, check: bool = True
+        self,
+        entries: list[tuple[str, Workload]],
+        turn_seconds: float = TURN_SECONDS,
+        check: bool = True,
     ) -> list[Measurement]:
         """The best time of each (runtime, workload), taken in turns.
 
@@ -204,7 +209,7 @@ class Harness:
             entrant.attempt(entrant.load)
         for _ in range(self.rounds):
             for entrant in entrants:
-                if entrant.spent < self.cap_seconds:
+                if entrant.spent < self.cap_seconds * turn_seconds / TURN_SECONDS:
                     entrant.attempt(entrant.take_turn, turn_seconds)
         for entrant in entrants:
             entrant.attempt(entrant.worker.ask, "unload")
@@ -214,11 +219,18 @@ class Harness:
             entrant.check_against(finished[0].outputs)
         return [entrant.measurement for entrant in entrants]
 
-    def compare(self, workload: Workload, turn_seconds: float = 0.1) -> dict[str, Measurement]:
+    def compare(
+        self, workload: Workload, turn_seconds: float = TURN_SECONDS
+    ) -> dict[str, Measurement]:
         """Race one workload in every runtime that has a program for it."""
         runtimes = [name for name in self.runtimes if getattr(workload, name, True)]
         measured = self.race([(name, workload) for name in runtimes], turn_seconds)
         return dict(zip(runtimes, measured, strict=True))
+
+    def public_names(self) -> list[set[str]]:
+        for worker in self.workers:
+            worker.start()
+        return [worker.ask("public_names") for worker in self.workers]
 
     def peak_memory(self, runtime: str, workload: Workload) -> Measurement:
         """How far three calls raise a fresh process's peak above that of its imports."""

@@ -6,9 +6,9 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor, nn, ops
+from mindspore import Tensor, mint, nn, ops
 
-from workload import DecoderSizes, Workload, draw_weight, rotary_tables
+from workload import DecoderSizes, Library, Workload, draw_weight, rotary_tables
 
 Pair = tuple[Tensor, Tensor]
 
@@ -316,10 +316,23 @@ class Runtime:
         ms.set_context(mode=ms.PYNATIVE_MODE, device_target="CPU")
         self.version = getattr(ms, "__sporeling_version__", ms.__version__)
         self.one = Tensor(np.ones(1, np.float32))
+        self.lib = Library(mint, mint.nn.functional, mint.linalg, mint.nn, nn, ops)
+
+    def public_names(self) -> set[str]:
+        return {*vars(self.lib), *vars(Library(Tensor))}
 
     def enter(self, workload: Workload) -> dict[str, Any]:
         """The names that the workload's source sees."""
-        return globals() | {"dtype": getattr(ms, workload.dtype), "prepare": self.prepare}
+        dtype = getattr(ms, workload.dtype)
+        return globals() | {"dtype": dtype, "prepare": self.prepare, "lib": self.lib}
+
+    @staticmethod
+    def gradient(function: Callable[..., Tensor], layer: Any, arriving: Tensor) -> Callable:
+        weights = layer.trainable_params() if isinstance(layer, nn.Cell) else []
+        query = ops.GradOperation(get_all=True, get_by_list=bool(weights), sens_param=True)
+        gradient = query(function, ms.ParameterTuple(weights) if weights else None)
+        arriving = arriving.contiguous()
+        return lambda *inputs: gradient(*inputs, arriving)
 
     @staticmethod
     def prepare(op: Any) -> Any:

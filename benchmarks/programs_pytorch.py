@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from workload import DecoderSizes, Workload, draw_weight, rotary_tables
+from workload import DecoderSizes, Library, Workload, draw_weight, rotary_tables
 
 Pair = tuple[Tensor, Tensor]
 
@@ -341,6 +341,13 @@ class Runtime:
         self.mode = contextlib.ExitStack()
         # The first optimizer imports much more of PyTorch, which is no part of a step's memory.
         torch.optim.SGD([torch.zeros(1)])
+        self.lib = Library(F, torch, torch.linalg, torch.fft, torch.special, nn)
+        # In `torch` itself, these are retired or mean something else.
+        for name in ("cholesky", "cond", "eig", "qr", "solve"):
+            setattr(self.lib, name, getattr(torch.linalg, name))
+
+    def public_names(self) -> set[str]:
+        return {*vars(self.lib), *vars(Library(Tensor))}
 
     def enter(self, workload: Workload) -> dict[str, Any]:
         """Take up the workload's autograd mode, and give the names that its source sees."""
@@ -349,7 +356,23 @@ class Runtime:
             self.mode.enter_context(torch.inference_mode() if self.tuned else torch.no_grad())
         self.dtype = getattr(torch, workload.dtype)
         training = functools.partial(Training, self)
-        return globals() | {"dtype": self.dtype, "prepare": self.prepare, "Training": training}
+        names = {"dtype": self.dtype, "prepare": self.prepare, "lib": self.lib}
+        return globals() | names | {"Training": training}
+
+    @staticmethod
+    def gradient(function: Callable[..., Tensor], layer: Any, arriving: Tensor) -> Callable:
+        weights = list(layer.parameters()) if isinstance(layer, nn.Module) else []
+        arriving = arriving.detach().contiguous()
+
+        def gradient(*inputs: Tensor) -> tuple[Tensor, ...]:
+            # As in training. `autograd.grad` may hand back `arriving` itself, which is no gradient
+            # that a program could update in place.
+            for x in (*inputs, *weights):
+                x.requires_grad_().grad = None
+            function(*inputs).backward(arriving)
+            return tuple(x.grad for x in (*inputs, *weights))
+
+        return gradient
 
     def prepare(self, op: Any) -> Any:
         if not isinstance(op, nn.Module):
@@ -367,7 +390,7 @@ class Runtime:
         return torch.tensor(array, dtype=getattr(torch, "int64" if dtype == "index" else dtype))
 
     def array(self, tensor: Tensor) -> np.ndarray:
-        return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach().numpy()
+        return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
     def wait(self) -> None:
         pass

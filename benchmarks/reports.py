@@ -238,14 +238,14 @@ def is_slow(measured: dict[str, Measurement]) -> bool:
 
 
 def ops(harness: Harness, pattern: str) -> Rows:
-    """The commonly used ops that fail, or are more than 1.5 times slower than PyTorch's."""
+    """The ops and gradients that fail, or are more than 1.5 times slower than PyTorch's."""
     print_header("Op", *map(TITLES.get, harness.runtimes), "Against PyTorch")
     rows, listed = [], 0
     for workload in matching(sweep.all_workloads(), pattern):
-        measured = harness.compare(workload, turn_seconds=0.005)
+        measured = harness.compare(workload, turn_seconds=0.002)
         if is_slow(measured):
             # A resumed process may keep its threads on one core for all of a short turn.
-            measured = harness.compare(workload)
+            measured = harness.compare(workload, turn_seconds=0.03)
         speed = against_pytorch(measured)
         if is_slow(measured) or any(each.error for each in measured.values()):
             listed += 1
@@ -253,6 +253,11 @@ def ops(harness: Harness, pattern: str) -> Rows:
             print_row(workload.name, *cells, times(speed))
         rows.append(record(workload.name, measured, speed=speed))
     print(f"\n{listed} of {len(rows)} cases are listed.")
+    if rows and set(harness.runtimes) == {"sporeling", "pytorch"}:
+        shared = set.intersection(*harness.public_names())
+        print(
+            f"Names of both that lack a line: {', '.join(sweep.lacking_a_line(shared)) or 'none'}."
+        )
     return rows
 
 

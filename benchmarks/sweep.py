@@ -1,16 +1,23 @@
-"""The ops that 20 or more of 931 public MindSpore projects use, each beside its PyTorch form.
+"""The cases of the `ops` report: those of `every_op`, and the most used ops in more detail.
 
+Those are the ops that 20 or more of 931 public MindSpore projects use, in each spelling and dtype.
 Names that do no tensor work (`Shape`, `DType`, `depend`) are left out, as are `DynamicRNN` and
 `AllReduce`, which need other hardware or more processes. Optimizers are in the main table.
 """
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+import every_op
 from workload import Input, Workload, indices, values
 
 TOLERANCES = {"float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2, "float64": 1e-6, "int32": 0}
 SMALL, LARGE = 8, 1024
+# A power of two would flatter a Fourier transform, and hide the cost of every vector's tail.
+ODD_LARGE = 1000
+# Targets and settings, whose gradients are not timed.
+CONSTANTS = {"q", "signs", "order", "labels", "pivots", "phases", "h", "t"}
 
 # Each line is one or more MindSpore spellings, split by " | ", then "=>" and the PyTorch form.
 ANY_DTYPE = """
@@ -198,6 +205,19 @@ def inputs(n: int) -> dict[str, Input | int]:
         "image": values(2, c, c, c),
         "kernel": values(c, c, 3, 3),
         "volume": values(1, c, 4, c // 2, c // 2),
+        "large": Input((n, n), 1.1, 9),
+        "ones": Input((n, n), 0.99, 1.01),
+        "flat": values(n * n),
+        "triples": values(n * n // 3, 3),
+        "points": values(n, c),
+        "others": values(n, c),
+        "a": values(5 * c, 5 * c),
+        "b": values(5 * c, 5 * c),
+        "matrices": values(2 * n, 8, 8),
+        "photos": values(2, 3, 4 * c, 4 * c),
+        "grid": Input((2, 2 * c, 2 * c, 2), -1.1, 1.1),
+        "grid3d": Input((1, 4, c // 2, c // 2, 3), -1.1, 1.1),
+        "phases": Input((2, c, 3), 0, 1),
     }
 
 
@@ -222,7 +242,48 @@ def workloads(lines: str, n: int, dtype: str) -> Iterator[Workload]:
                 break  # The spellings share a kernel.
 
 
+def each_op(lines: str, n: int) -> Iterator[Workload]:
+    """The lines of `every_op`, followed each by its gradient if it has one."""
+    random = lines is every_op.RANDOM
+    for ours, theirs in every_op.calls(lines):
+        words = dict.fromkeys(re.findall(r"(?<![\w.'])\w+", ours))
+        setup = "".join(f"{k} = {v}; " for k, v in every_op.DERIVED.items() if k in words)
+        named = set(re.findall(r"\w+", f"{setup} {ours} {theirs}"))
+        given = {name: each for name, each in inputs(n).items() if name in named}
+        forward = Workload(
+            f"`{ours}`, n={n}",
+            setup + ours,
+            setup + theirs,
+            given,
+            random=random,
+            tolerance=min(200 / n, 9) if random else 1e-3,
+        )
+        yield forward
+        if lines is every_op.WITH_GRADIENT:
+            floats = {k for k, v in given.items() if isinstance(v, Input) and v.kind == "value"}
+            eligible = {"u", *floats, *every_op.DERIVED} - CONSTANTS
+            last = re.findall(r"(?<![\w.'])\w+", ours.split("; ")[-1])
+            variables = tuple(sorted(eligible.intersection(last))) or ("h",)
+            name = f"{forward.name}, gradient"
+            yield replace(forward, name=name, gradients=True, variables=variables)
+
+
+def lacking_a_line(shared: set[str]) -> list[str]:
+    """Those of the names that both runtimes have which no case times, in any spelling."""
+
+    def plain(name: str) -> str:
+        return name.replace("_", "").lower()
+
+    excused = every_op.NO_TENSOR_WORK + every_op.OTHER_SPELLINGS + every_op.WHOLE_MODELS
+    sources = " ".join(f"{each.mindspore} {each.pytorch}" for each in all_workloads())
+    known = set(map(plain, re.findall(r"(?<=\.)\w+", sources) + excused.split()))
+    return sorted(name for name in shared if plain(name) not in known)
+
+
 def all_workloads() -> Iterator[Workload]:
+    for n in (SMALL, ODD_LARGE):
+        for lines in (every_op.WITH_GRADIENT, every_op.WITHOUT_GRADIENT, every_op.RANDOM):
+            yield from each_op(lines, n)
     for n in (SMALL, LARGE):
         for lines in (ANY_DTYPE, FLOATS, ONE_DTYPE, RANDOM):
             yield from workloads(lines, n, "float32")

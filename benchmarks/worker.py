@@ -73,7 +73,7 @@ def leaves(result: Any) -> Iterator[Any]:
 def sample(array: np.ndarray) -> np.ndarray:
     """A bounded number of values, spread evenly from the first to the last."""
     places = np.linspace(0, array.size - 1, min(array.size, SAMPLED_VALUES)).astype(np.int64)
-    return array.reshape(-1)[places].astype(np.float64)
+    return array.flat[places].astype(np.result_type(array, np.float64))
 
 
 class Program:
@@ -92,8 +92,20 @@ class Program:
                 node.func = ast.Name("op")
                 break
         self.expression = ast.unparse(last)
+        if workload.variables:
+            self.differentiate(", ".join(workload.variables))
         # timeit inlines the expression: a wrapper's call would rival the smallest ops.
         self.timer = timeit.Timer(self.expression, "import gc; gc.enable()", globals=self.names)
+
+    def differentiate(self, variables: str) -> None:
+        """Time the gradient too. The cube of the first output is what arrives at it."""
+        source = f"lambda {variables}: {self.expression}"
+        result = eval(self.expression, self.names)
+        if isinstance(result, tuple | list):
+            source, result = f"{source}[0]", result[0]
+        function, layer = eval(source, self.names), self.names.get("op")
+        self.names["gradient"] = self.runtime.gradient(function, layer, result * result * result)
+        self.expression = f"gradient({variables})"
 
     def make_input(self, name: str, given: Input) -> Any:
         dtype = {"value": self.workload.dtype, "index": "index", "mask": "bool"}[given.kind]
@@ -101,9 +113,12 @@ class Program:
 
     def result(self) -> list[tuple[tuple[int, ...], np.ndarray]]:
         """The shape and a sample of each output. A callable may offer a `checked` form."""
-        op = self.names.get("op")
+        op, runtime = self.names.get("op"), self.runtime
         outputs = eval(self.expression, self.names | {"op": getattr(op, "checked", op)})
-        arrays = [self.runtime.array(output) for output in leaves(outputs)]
+        arrays = [
+            np.asarray(each) if isinstance(each, float | int | np.ndarray) else runtime.array(each)
+            for each in leaves(outputs)
+        ]
         return [(array.shape, sample(array)) for array in arrays]
 
     def seconds_per_call(self, calls: int) -> float:
@@ -123,6 +138,9 @@ class Service:
         self.runtime = start_runtime(self.name, self.threads)
         gc.freeze()  # So that collecting between workloads does not walk the imported modules.
         return self.runtime.version
+
+    def public_names(self) -> set[str]:
+        return self.runtime.public_names()
 
     def load(self, workload: Workload) -> None:
         self.program = Program(self.runtime, workload)

@@ -1,5 +1,6 @@
 """What a workload is, and the inputs and weights that every runtime gives it."""
 
+import functools
 import math
 import zlib
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ class Input:
     high: float = 2.0
     kind: str = "value"
 
+    @functools.lru_cache(32)  # noqa: B019, as inputs are small and never die
     def draw(self, name: str, dtype: str) -> np.ndarray:
         """The same array for the same name, in every process."""
         generator = np.random.default_rng(zlib.crc32(name.encode()))
@@ -49,6 +51,15 @@ def rotary_tables(length: int, features: int) -> tuple[np.ndarray, np.ndarray]:
     return tuple(np.tile(f(angles), 2).astype(np.float32) for f in (np.cos, np.sin))
 
 
+class Library:
+    """The public functions and classes of several modules. The first that has a name gives it."""
+
+    def __init__(self, *modules: object) -> None:
+        for module in reversed(modules):
+            members = {name: getattr(module, name, None) for name in dir(module) if name[0] != "_"}
+            vars(self).update({name: each for name, each in members.items() if callable(each)})
+
+
 @dataclass(frozen=True)
 class DecoderSizes:
     """Those of SmolLM2-135M, with fewer layers."""
@@ -79,6 +90,7 @@ class Workload:
     llama_cpp: str | None = None
     dtype: str = "float32"
     gradients: bool = False  # Otherwise PyTorch runs with autograd off.
+    variables: tuple[str, ...] = ()  # If any, the gradient of these and of the weights is timed.
     random: bool = False  # Results agree in distribution only.
     tolerance: float = 1e-4  # On each output's error, relative to its norm.
     outputs_compared: int | None = None  # None compares them all.
