@@ -2,10 +2,11 @@ file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*/*.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/simd/*/*.cpp)
 target_sources(sporeling PRIVATE ${sources})
 target_link_libraries(sporeling PRIVATE DNNL::dnnl TBB::tbb)
-# Only the decompositions and the Fourier transform see Eigen.
+# Only the decompositions and the Bessel functions see Eigen.
 get_target_property(eigen_include Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
 set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/linalg/linalg.cpp
-                            ${CMAKE_CURRENT_LIST_DIR}/signal/fourier.cpp
+                            ${CMAKE_CURRENT_LIST_DIR}/simd/linalg/spectral.cpp
+                            ${CMAKE_CURRENT_LIST_DIR}/simd/elementwise/bessel.cpp
                             PROPERTIES COMPILE_OPTIONS "-isystem${eigen_include}")
 
 # Compiles the loops for one instruction set into one object that exports only `loops_for`. Inline
@@ -29,8 +30,10 @@ function(sporeling_add_isa isa)
 endfunction()
 
 # A seed gives the same numbers and pixels with and without fused multiply-adds.
+# And z * conj(z) is real.
 set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/simd/random/random.cpp
                             ${CMAKE_CURRENT_LIST_DIR}/simd/vision/pixels.cpp
+                            ${CMAKE_CURRENT_LIST_DIR}/simd/elementwise/complex.cpp
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 set(flags_Avx2 -march=x86-64-v3)

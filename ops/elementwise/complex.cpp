@@ -25,7 +25,9 @@ Tensor imag(const Tensor& z) {
 
 Tensor conj(const Tensor& z) {
   const Autocast exact(std::nullopt);
-  return is_complex(z.dtype()) ? make_complex(real(z), -imag(z)) : z;
+  if (!is_complex(z.dtype())) return z;
+  const Tensor signs = arange(1, -2, -2, part_type(z.dtype()), z.device());
+  return detail::without_base(view_as_complex(view_as_real(z) * signs));
 }
 
 Tensor angle(const Tensor& z) { return atan2(imag(z), real(z)); }

@@ -78,6 +78,11 @@ Tensors factors(const Op& op, std::initializer_list<Tensor> matrices) {
 /// A factor that has the input's complex dtype, and no imaginary part.
 Tensor as_real(const Tensor& x) { return is_complex(x.dtype()) ? clone(real(x)) : x; }
 
+Tensors general_eigenpairs(const Tensor& a, bool vectors) {
+  require_square(op::Eig::kName, a);
+  return factors(op::Eig{{.vectors = vectors}}, {cast(a, complex_type(a.dtype()))});
+}
+
 Tensor solve_as(Form form, const Tensor& a, const Tensor& b) {
   require_square(op::Solve::kName, a);
   require_matrices(op::Solve::kName, b);
@@ -281,11 +286,12 @@ Tensors Householder::backward(Backward& /*b*/) {
   fail<Error>(kName, "there is no gradient; 'qr' has one");
 }
 
-TensorSpecs Svd::infer(TensorSpan inputs) {
+TensorSpecs Svd::infer(TensorSpan inputs) const {
   const Tensor& a = inputs[0];
   require_matrices(kName, a);
   const int64_t k = smaller_side(a);
-  return {batch_like(a, {k}), batch_like(a, {a.size(-2), k}), batch_like(a, {a.size(-1), k})};
+  const int64_t kept = vectors ? k : 0;
+  return {batch_like(a, {k}), batch_like(a, {a.size(-2), kept}), batch_like(a, {a.size(-1), kept})};
 }
 
 Tensors Svd::backward(Backward& b) {
@@ -319,10 +325,10 @@ Tensors Svd::backward(Backward& b) {
   return {gradient + matmul(u, adjoint(divided_or_zero(to_v - matmul(v, within_v), s)))};
 }
 
-TensorSpecs Eigh::infer(TensorSpan inputs) {
+TensorSpecs Eigh::infer(TensorSpan inputs) const {
   const Tensor& a = inputs[0];
   require_square(kName, a);
-  return {batch_like(a, {a.size(-1)}), {a.shape(), a.dtype()}};
+  return {batch_like(a, {a.size(-1)}), batch_like(a, {a.size(-1), vectors ? a.size(-1) : 0})};
 }
 
 Tensors Eigh::backward(Backward& b) {
@@ -344,13 +350,20 @@ Tensor adjoint(const Tensor& a) { return transpose(conj(a)); }
 Tensor cholesky(const Tensor& a) { return factors(op::Cholesky{}, {a})[0]; }
 
 Tensors eigh(const Tensor& a) {
-  const Tensors results = factors(op::Eigh{}, {a});
+  const Tensors results = factors(op::Eigh{.vectors = true}, {a});
   return {as_real(results[0]), results[1]};
 }
 
-Tensors eig(const Tensor& a) {
-  require_square(op::Eig::kName, a);
-  return factors(op::Eig{}, {cast(a, complex_type(a.dtype()))});
+Tensors eig(const Tensor& a) { return general_eigenpairs(a, true); }
+
+Tensor eigvalsh(const Tensor& a) {
+  return as_real(factors(op::Eigh{.vectors = autograd::is_tracked(a)}, {a})[0]);
+}
+
+Tensor eigvals(const Tensor& a) { return general_eigenpairs(a, false)[0]; }
+
+Tensor singular_values(const Tensor& a) {
+  return as_real(factors(op::Svd{.vectors = autograd::is_tracked(a)}, {a})[0]);
 }
 
 Tensor solve(const Tensor& a, const Tensor& b) { return solve_as(Form::General, a, b); }
@@ -378,7 +391,7 @@ Tensors qr(const Tensor& a, bool complete) {
 }
 
 Tensors svd(const Tensor& a, bool complete) {
-  Tensors results = factors(op::Svd{}, {a});
+  Tensors results = factors(op::Svd{.vectors = true}, {a});
   results[0] = as_real(results[0]);
   for (size_t i = 1; complete && i < results.size(); ++i) {
     const Tensor rest = factors(op::Qr{.complete = true}, {stop_gradient(results[i])})[2];

@@ -79,17 +79,21 @@ struct Householder : Decomposition {
   static Tensors backward(Backward& b);
 };
 
-/// (a) -> the descending singular values, and U and V with k columns.
+/// (a) -> the descending singular values, and U and V with k columns, or with none.
 struct Svd : Decomposition {
   static constexpr std::string_view kName = "Svd";
-  static TensorSpecs infer(TensorSpan inputs);
+  bool vectors;
+  void visit(Visitor& v) const { v("vectors", vectors); }
+  TensorSpecs infer(TensorSpan inputs) const;
   static Tensors backward(Backward& b);
 };
 
-/// (a) -> the ascending eigenvalues, and the eigenvectors.
+/// (a) -> the ascending eigenvalues, and the eigenvectors or a matrix of no columns.
 struct Eigh : Decomposition {
   static constexpr std::string_view kName = "Eigh";
-  static TensorSpecs infer(TensorSpan inputs);
+  bool vectors;
+  void visit(Visitor& v) const { v("vectors", vectors); }
+  TensorSpecs infer(TensorSpan inputs) const;
   static Tensors backward(Backward& b);
 };
 
@@ -110,6 +114,10 @@ Tensor cholesky(const Tensor& a);
 Tensors eigh(const Tensor& a);
 /// The same for any square matrix, real or complex. Both are complex, and have no gradient.
 Tensors eig(const Tensor& a);
+// The values alone, which is quicker unless a gradient needs the vectors.
+Tensor eigvalsh(const Tensor& a);
+Tensor eigvals(const Tensor& a);
+Tensor singular_values(const Tensor& a);
 
 // The batch axes of `a` and `b` broadcast.
 Tensor solve(const Tensor& a, const Tensor& b);

@@ -4,7 +4,9 @@
 
 #include "sporeling/autograd/query.h"
 #include "sporeling/ops/basics.h"
+#include "sporeling/ops/border.h"
 #include "sporeling/ops/complex.h"
+#include "sporeling/ops/fused.h"
 #include "sporeling/ops/gather.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/reduce.h"
@@ -42,7 +44,8 @@ Tensor map_values(const op::Elementwise& op, TensorSpan operands, const Shape& s
 }
 
 Tensor magnitude(const Tensor& z) {
-  const Tensor result = clone(real(map_values(op::kAbs, {&z, 1}, z.shape())));
+  const Tensor constant = stop_gradient(z);
+  const Tensor result = op::kHypot(real(constant), imag(constant));
   return autograd::attach_rule(op::kAbs.name, {&z, 1}, {&result, 1}, op::kAbs.backward,
                                op::kAbs.reads)[0];
 }
@@ -83,6 +86,10 @@ Tensor elementwise_form(const op::Elementwise& op, TensorSpan inputs, const Shap
     return view_as_complex(op(view_as_real(inputs[0]), factor));
   }
   const Tensors operands = promoted(op.name, inputs);
+  if (op.perform != nullptr) {
+    const op::ElementwiseTypes types = {operands[0].dtype(), operands[0].dtype()};
+    return op.perform(&types, operands)[0];
+  }
   if (&op == &op::kAdd || &op == &op::kSub || &op == &op::kNeg) {
     return view_as_complex(op.run(pairs_of(operands)));
   }
@@ -206,6 +213,7 @@ const std::map<const OpDef*, Form>& forms() {
       entry(partwise<op::CumSum>),
       entry(partwise_reduction<op::Sum>),
       entry(partwise_reduction<op::Mean>),
+      entry(+[](const op::PadWithBorders& op, TensorSpan inputs) { return op.compose(inputs)[0]; }),
       entry(cast_form),
       entry(copy_form),
       entry(gather_form),

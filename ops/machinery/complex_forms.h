@@ -6,7 +6,7 @@ namespace sporeling {
 namespace op {
 
 /// (pairs...) of one shape and dtype, as from `view_as_real` -> `function` of those numbers. The
-/// kernel knows the analytic functions and Abs, and throws TypeError for any other.
+/// kernel knows the analytic functions, and throws TypeError for any other.
 struct ComplexMap {
   static constexpr std::string_view kName = "ComplexMap";
   static constexpr bool kConstantResult = true;

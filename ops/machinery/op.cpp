@@ -73,7 +73,13 @@ void execute(const OpDef& op, KernelCall& call, size_t overwritten, Mode& own) {
   const Kernel& kernel = op.kernel(call.device.kind());
   call.kernel_data = kernel.data;
   if (kernel.run == nullptr || (kernel.accepts != nullptr && !kernel.accepts(call))) [[unlikely]] {
-    run_on_cpu(op, call, overwritten);
+    if (op.kind != OpKind::Elementwise || op.perform == nullptr) {
+      return run_on_cpu(op, call, overwritten);
+    }
+    // In the kernel's place, so that the op keeps its own gradient.
+    Tensor result = op.perform(call.attributes, call.inputs)[0];
+    call.outputs.empty() ? call.outputs.push_back(std::move(result))
+                         : copy_into(call.outputs[0], result);
   } else if (elements < kUnlockedElements || nested) {
     kernel.run(call);
   } else {
@@ -220,7 +226,7 @@ Tensors apply(const OpDef& op, const void* attributes, TensorSpan inputs,
   const Call call{op, attributes, inputs, destination};
   Mode& own = mode();
   const bool is_plain = own.interpreters == nullptr && own.observer == nullptr && !own.autocast &&
-                        op.perform == nullptr;
+                        op.kind <= OpKind::Elementwise;
   return is_plain ? run_kernel_in(own, call) : interpret(own, call);
 }
 

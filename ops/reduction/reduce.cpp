@@ -64,6 +64,16 @@ Tensor product_before(const Tensor& x) {
   return cumprod(detail::shifted(x, x.rank() - 1, 1, 1), -1);
 }
 
+Tensor product_of_others(const Tensor& x) {
+  if (!detail::may_take_shortcuts() || !detail::has_kernel<op::CumProdGrad>(x.device()) ||
+      !is_floating(x.dtype())) {
+    return product_before(x) * flip(product_before(flip(x, {-1})), {-1});
+  }
+  const Tensor is_last = arange(1, x.size(-1) + 1, 1, DType::Int64, x.device()) == x.size(-1);
+  return detail::cumprod_gradient(broadcast_to(cast(is_last, x.dtype()), x.shape()), x,
+                                  x.rank() - 1);
+}
+
 /// `variance` or `deviation`, by `measure(centred values, divisor)`.
 template <class Measure>
 Tensor spread(const Tensor& x, const Dims& axes, double correction, const Measure& measure) {
@@ -131,7 +141,7 @@ Tensors Prod::backward(Backward& b) const {
   // The product of the others, from both sides, since dividing the whole fails at a zero.
   for (size_t i = axes.size(); i-- > 0;) x = move_axis(x, axes[i], -1);
   const Tensor lines = detail::cheap_flatten(x, -std::ssize(axes));
-  Tensor others = product_before(lines) * flip(product_before(flip(lines, {-1})), {-1});
+  Tensor others = product_of_others(lines);
   others = detail::cheap_reshape(others, x.shape());
   for (const int64_t axis : axes) others = move_axis(others, -1, axis);
   return {with_kept_axes(*this, b.grad()) * others};

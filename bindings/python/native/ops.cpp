@@ -104,6 +104,10 @@ void bind_ops(PyObject* module) {
   def<sum_to_shape>(module, "sum_to_shape", "x, shape");
   def<cumsum>(module, "cumsum", "x, axis");
   def<cumprod>(module, "cumprod", "x, axis");
+  def<cummax>(module, "cummax", "x, axis");
+  def<cummin>(module, "cummin", "x, axis");
+  def<detail::distances>(module, "distances", "x1, x2, p");
+  def<detail::distance_gradients>(module, "distance_gradients", "gradient, x1, x2, distances, p");
 
   // Indexing
   def<take>(module, "take", "x, indices, axis");
@@ -135,6 +139,10 @@ void bind_ops(PyObject* module) {
   def<stack>(module, "stack", "tensors, axis");
   def<flip>(module, "flip", "x, axes");
   def<pad>(module, "pad", "x, before, after, value");
+  def<[](In x, const Dims& before, const Dims& after, const std::string& name) {
+    const auto border = choose<Border>("Pad", name, {"reflect", "symmetric", "edge", "circular"});
+    return pad_with_borders(x, before, after, border);
+  }>(module, "pad_with_borders", "x, before, after, mode");
   def<tile>(module, "tile", "x, counts");
   def<item>(module, "item", "x");
 
@@ -166,6 +174,9 @@ void bind_ops(PyObject* module) {
   def<cholesky>(module, "cholesky", "x");
   def<eigh>(module, "eigh", "x");
   def<eig>(module, "eig", "x");
+  def<eigvalsh>(module, "eigvalsh", "x");
+  def<eigvals>(module, "eigvals", "x");
+  def<singular_values>(module, "singular_values", "x");
   def<solve>(module, "solve", "matrix, rhs");
   def<solve_triangular>(module, "solve_triangular", "matrix, rhs, lower");
   def<inverse>(module, "inverse", "x");
@@ -231,9 +242,12 @@ void bind_ops(PyObject* module) {
      "gradient_scale, nesterov");
 
   // Signal
-  def<fourier>(module, "fourier", "input, dim, inverse");
+  def<fourier>(module, "fourier", "input, dim, inverse, n");
+  def<fourier_to_half>(module, "fourier_to_half", "input, dim, inverse, n");
+  def<fourier_of_half>(module, "fourier_of_half", "input, dim, inverse, n");
 
   // Vision
+  def<sample>(module, "sample", "images, positions, nearest");
   def<[](In x, int64_t axis, int64_t size, double start, double step, const std::string& name) {
     const auto filter = choose<Filter>(
         "Resample", name, {"nearest", "linear", "cubic", "tabled_cubic", "tabled_spline", "area"});

@@ -4,6 +4,8 @@
 
 #include "sporeling/devices/cpu/machinery/kernels.h"
 #include "sporeling/devices/cpu/machinery/parallel.h"
+#include "sporeling/devices/cpu/simd/elementwise/complex.h"
+#include "sporeling/devices/cpu/simd/machinery/isa.h"
 #include "sporeling/ops/activation.h"
 #include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/complex_forms.h"
@@ -41,7 +43,6 @@ const std::map<const op::Elementwise*, Function>& functions() {
       {&op::kMul, [](Z a, Z b) { return a * b; }},
       {&op::kDiv, [](Z a, Z b) { return a / b; }},
       {&op::kPow, power},
-      {&op::kAbs, [](Z z, Z) { return Z(std::abs(z)); }},
       {&op::kSquare, [](Z z, Z) { return z * z; }},
       {&op::kReciprocal, [](Z z, Z) { return 1.0 / z; }},
       {&op::kSqrt, [](Z z, Z) { return std::sqrt(z); }},
@@ -79,13 +80,32 @@ void map_pairs(Function function, const Tensor& result, const Tensor& a, const T
   });
 }
 
+/// By the plain formula, which is not enough only where a result is not finite.
+template <class T>
+void multiply_pairs(Function function, const Tensor& result, const Tensor& a, const Tensor& b) {
+  auto* results = result.data<std::complex<T>>();
+  const auto* first = a.data<std::complex<T>>();
+  const auto* second = b.data<std::complex<T>>();
+  const auto multiply = loops<ComplexLoops<T>>().multiply;
+  parallel_for(result.numel() / 2, grain_for(2), [=](int64_t begin, int64_t end) {
+    if (multiply(results + begin, first + begin, second + begin, end - begin)) return;
+    for (int64_t i = begin; i < end; ++i) {
+      if (!std::isfinite(results[i].real() + results[i].imag()))
+        results[i] = function(first[i], second[i]);
+    }
+  });
+}
+
 void map(const op::ComplexMap& op, KernelCall& call) {
   const DType part = call.specs[0].dtype;
   const auto found = functions().find(op.function);
   if (found == functions().end()) detail::refuse_complex(op.function->name, complex_type(part));
   Tensors operands;
   for (const Tensor& x : call.inputs) operands.push_back(arranged(x, all_axes(x.rank()), part));
-  const auto loop = part == DType::Float32 ? map_pairs<float> : map_pairs<double>;
+  auto loop = part == DType::Float32 ? map_pairs<float> : map_pairs<double>;
+  if (op.function == &op::kMul) {
+    loop = part == DType::Float32 ? multiply_pairs<float> : multiply_pairs<double>;
+  }
   loop(found->second, call.allocate(), operands[0], operands.back());
 }
 

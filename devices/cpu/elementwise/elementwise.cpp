@@ -106,6 +106,8 @@ void add_half_loop(op::Elementwise& op, DType dtype, Loop loop) {
 const Kernels kKernels([] {
   loops<ArithmeticLoops>().add();
   loops<FunctionLoops>().add();
+  loops<GammaLoops>().add();
+  loops<BesselLoops>().add();
   add_scalar_loops();
   for (auto& [op, mappings] : kernels()) {
     register_kernel(*op, DeviceKind::Cpu, {.run = run, .data = &mappings});

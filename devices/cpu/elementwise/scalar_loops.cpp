@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "sporeling/devices/cpu/simd/elementwise/elementwise.h"
 #include "sporeling/ops/activation.h"
 #include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/fused.h"
 #include "sporeling/ops/math.h"
+#include "sporeling/ops/special.h"
 
 // The elementwise ops that run one element at a time, and so are compiled once.
 namespace sporeling::cpu {
@@ -23,11 +26,6 @@ T truncated_remainder(T a, T b) {
   return b == 0 || (std::is_signed_v<T> && b == T(-1)) ? 0 : a % b;
 }
 
-template <std::floating_point T>
-T truncated_remainder(T a, T b) {
-  return std::fmod(a, b);
-}
-
 /// Whether flooring the quotient differs from truncating it.
 template <class T>
 bool steps_down(T remainder, T b) {
@@ -37,9 +35,6 @@ bool steps_down(T remainder, T b) {
 template <class T>
 T floored_remainder(T a, T b) {
   const T remainder = truncated_remainder(a, b);
-  if constexpr (std::floating_point<T>) {
-    if (remainder == 0) return std::copysign(T(), b);
-  }
   return steps_down(remainder, b) ? remainder + b : remainder;
 }
 
@@ -48,15 +43,10 @@ T floored_quotient(T a, T b) {
   return truncated_quotient(a, b) - T(steps_down(truncated_remainder(a, b), b));
 }
 
-/// Flooring the rounded `a / b` would not agree with the remainder: 1 // 0.1 is 9.
-template <std::floating_point T>
-T floored_quotient(T a, T b) {
-  if (b == 0) return a / b;
-  const T remainder = std::fmod(a, b);
-  const T nearly_whole = ((a - remainder) / b) - T(steps_down(remainder, b));
-  const T below = std::floor(nearly_whole);
-  const T quotient = below + T(nearly_whole - below > T(0.5));
-  return quotient == 0 ? std::copysign(T(), a / b) : quotient;
+template <std::integral T>
+T common_divisor(T a, T b) {
+  const auto size = [](T x) { return static_cast<std::make_unsigned_t<T>>(x < T() ? -x : x); };
+  return static_cast<T>(std::gcd(size(a), size(b)));
 }
 
 template <std::integral T>
@@ -87,22 +77,17 @@ void add_scalar_loops() {
   const auto add = [](op::Elementwise& op, auto types, auto formula) {
     define<Cost::LibraryCall>(op, types, formula);
   };
-  add(op::kFloorDiv, kNumbers, [](auto a, auto b) { return floored_quotient(a, b); });
-  add(op::kFloorMod, kNumbers, [](auto a, auto b) { return floored_remainder(a, b); });
+  add(op::kFloorDiv, kIntegers, [](auto a, auto b) { return floored_quotient(a, b); });
+  add(op::kFloorMod, kIntegers, [](auto a, auto b) { return floored_remainder(a, b); });
   add(op::kTruncDiv, kIntegers, [](auto a, auto b) { return truncated_quotient(a, b); });
-  add(op::kTruncMod, kNumbers, [](auto a, auto b) { return truncated_remainder(a, b); });
+  add(op::kTruncMod, kIntegers, [](auto a, auto b) { return truncated_remainder(a, b); });
   add(op::kPow, kIntegers, [](auto a, auto b) { return integer_power(a, b); });
   add(op::kPow, kFloat64, [](double a, double b) { return std::pow(a, b); });
   add(op::kTan, kFloat64, [](double x) { return std::tan(x); });
-  add(op::kAsin, kFloats, [](auto x) { return std::asin(x); });
-  add(op::kAcos, kFloats, [](auto x) { return std::acos(x); });
-  add(op::kAtan, kFloats, [](auto x) { return std::atan(x); });
-  add(op::kAtan2, kFloats, [](auto y, auto x) { return std::atan2(y, x); });
-  add(op::kSinh, kFloats, [](auto x) { return std::sinh(x); });
-  add(op::kCosh, kFloats, [](auto x) { return std::cosh(x); });
-  add(op::kAsinh, kFloats, [](auto x) { return std::asinh(x); });
-  add(op::kAcosh, kFloats, [](auto x) { return std::acosh(x); });
-  add(op::kAtanh, kFloats, [](auto x) { return std::atanh(x); });
+  add(op::kGcd, kIntegers, [](auto a, auto b) { return common_divisor(a, b); });
+  add(op::kHypot, kFloat64, [](double a, double b) { return std::hypot(a, b); });
+  add(op::kLog2, kFloat64, [](double x) { return std::log2(x); });
+  add(op::kLog10, kFloat64, [](double x) { return std::log10(x); });
   add(op::kErf, kFloat64, [](double x) { return std::erf(x); });
   add(op::kErfc, kFloat64, [](double x) { return std::erfc(x); });
   add(op::kGelu, kFloat64,

@@ -4,6 +4,7 @@
 #include "sporeling/devices/cpu/machinery/packed_weights.h"
 #include "sporeling/devices/cpu/machinery/strided.h"
 #include "sporeling/ops/autocast.h"
+#include "sporeling/ops/border.h"
 #include "sporeling/ops/creation.h"
 
 namespace sporeling::cpu {
@@ -98,6 +99,11 @@ void concat(const op::Concat& op, KernelCall& call) {
   });
 }
 
+void pad_with_borders(const op::PadWithBorders& op, KernelCall& call) {
+  call.outputs.push_back(empty_like(call.inputs[0], call.specs[0].shape));
+  op.write(call.outputs[0], call.inputs[0]);
+}
+
 template <class T>
 void fill_range(const Tensor& target, T start, T step) {
   for_each_piece(target, [&, start, step](std::byte* piece, int64_t first, int64_t count) {
@@ -130,6 +136,7 @@ const Kernels kKernels([] {
   add_kernel<op::KeptCast, kept_cast>();
   add_kernel<op::Flip, flip>();
   add_kernel<op::Concat, concat>();
+  add_kernel<op::PadWithBorders, pad_with_borders>();
   add_kernel<op::Range, range>();
 });
 

@@ -99,6 +99,18 @@ FUNCTIONS = {
     "sin": (np.sin, 1),
     "cos": (np.cos, 1),
     "tan": (np.tan, 1),
+    "asin": (np.arcsin, 3),
+    "acos": (np.arccos, 3),
+    "atan": (np.arctan, 3),
+    "sinh": (np.sinh, 3),
+    "cosh": (np.cosh, 3),
+    "asinh": (np.arcsinh, 3),
+    "acosh": (np.arccosh, 3),
+    "atanh": (np.arctanh, 3),
+    "exp2": (np.exp2, 2),
+    "log2": (np.log2, 1),
+    "log10": (np.log10, 2),
+    "softsign": (lambda x: np.where(np.isinf(x), np.sign(x), x / (1 + np.abs(x))), 2),
     "erf": (erf, 2),
     "erfc": (erfc, 6),
     "rsqrt": (lambda x: 1 / np.sqrt(x), 2),
@@ -176,8 +188,50 @@ def test_pow(dtype):
     [("floor_div", np.floor_divide), ("floor_mod", np.mod), ("trunc_mod", np.fmod)],
 )
 def test_float_division_has_pythons_signs(name, reference, dtype):
+    rng = np.random.default_rng(0)
+    divisors = rng.uniform(-9, 9, 5000).astype(dtype)
+    # A vector takes another way if one of its quotients is huge, so these are kept apart.
+    near_multiples = divisors * rng.integers(-9999, 9999, 5000).astype(dtype)
+    for a, b in (pairs(edges(dtype)), (near_multiples, divisors), (divisors[::-1], divisors)):
+        assert_within(getattr(_core, name)(Tensor(a.copy()), Tensor(b)), reference(a, b), 0)
+
+
+# The reference, the ulps, and the size below which errors count as absolute.
+OF_PAIRS = {
+    "atan2": (np.arctan2, 3, 0),
+    "hypot": (np.hypot, 1, 0),
+    "copy_sign": (np.copysign, 0, 0),
+    "log_add_exp": (np.logaddexp, 3, 1),
+    "log_add_exp2": (np.logaddexp2, 3, 1),
+}
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", OF_PAIRS)
+def test_functions_of_pairs(name, dtype):
+    reference, ulps, floor = OF_PAIRS[name]
+    x = sweep(dtype)
+    for a, b in (pairs(edges(dtype)), (x, np.roll(x, 1))):
+        exact = reference(a.astype(np.longdouble), b.astype(np.longdouble))
+        assert_within(getattr(_core, name)(Tensor(a), Tensor(b)), exact, ulps, floor)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, *FLOATS])
+def test_next_after(dtype):
     a, b = pairs(edges(dtype))
-    assert_within(getattr(_core, name)(Tensor(a), Tensor(b)), reference(a, b), 0)
+    result = _core.next_after(Tensor(a), Tensor(b)).asnumpy()
+    np.testing.assert_array_equal(result, np.nextafter(a, b), strict=True)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_whole_powers_are_exact(dtype):
+    info = np.finfo(dtype)
+    whole = np.arange(info.minexp - info.nmant, info.maxexp).astype(dtype)
+    powers = np.ldexp(dtype(1), whole.astype(int))
+    np.testing.assert_array_equal(_core.exp2(Tensor(whole)).asnumpy(), powers)
+    np.testing.assert_array_equal(_core.log2(Tensor(powers)).asnumpy(), whole)
+    tens = np.array([10**k for k in range(11)], dtype)
+    np.testing.assert_array_equal(_core.log10(Tensor(tens)).asnumpy(), np.arange(11))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -205,6 +259,7 @@ INTEGER_OPS = {
     "shift_left": lambda a, b: a << (b if 0 <= b < 64 else 64),
     "shift_right": lambda a, b: a >> (b if 0 <= b < 64 else 64),
     "maximum": max,
+    "gcd": math.gcd,
 }
 
 

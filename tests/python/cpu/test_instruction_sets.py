@@ -57,7 +57,15 @@ def native_digest():
 def test_kernels(isa):
     files = [
         Path(__file__).with_name(f"test_{name}.py")
-        for name in ("accuracy", "strides", "matmul_routes")
+        for name in (
+            "accuracy",
+            "strides",
+            "matmul_routes",
+            "special_functions",
+            "fourier_routes",
+            "blocked_factors",
+            "pairs_and_points",
+        )
     ]
     files.append(Path(__file__).parents[1] / "nn" / "test_narrow_weights.py")
     run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", *files, isa=isa)

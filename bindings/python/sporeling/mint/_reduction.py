@@ -9,7 +9,6 @@ from sporeling.common._types import Axes, MaybeDType, Outputs, Pair
 from sporeling.common.tensor import Tensor
 from sporeling.ops.reduction._extrema import LARGEST, SMALLEST, _Extreme
 from sporeling.ops.reduction._reduction import summable
-from sporeling.ops.reduction._scan import running_extreme
 from sporeling.ops.reduction._statistics import middle
 
 # An axis, or the tensor to compare with.
@@ -139,7 +138,7 @@ def cummax(input: Tensor, dim: int) -> Pair:
 
 def cummin(input: Tensor, dim: int) -> Pair:
     """Return the smallest element so far along `dim`, and its int64 position."""
-    return running_extreme("Cummin", input, dim, _core.less)
+    return _core.cummin(input, dim)
 
 
 def diff(

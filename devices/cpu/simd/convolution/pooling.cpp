@@ -128,6 +128,19 @@ void average(const WindowRun& windows, const T* image, T divisor, T* pooled) {
 template <class T>
 void share_out(const WindowRun& windows, const T* pooled, T divisor, bool overwrite, T* image) {
   const WindowRun run = windows;
+  if (run.channels < 4) {
+    // A vector would have to wait for the masked store to the tap before it.
+    for (int64_t i = 0; i < run.count; ++i) {
+      for (int64_t c = 0; c < run.channels; ++c) {
+        const T share = pooled[(i * run.channels) + c] / divisor;
+        T* first = image + ((run.start + (i * run.step)) * run.channels) + c;
+        for (const int64_t tap : run.taps) {
+          first[tap * run.channels] = overwrite ? share : share + first[tap * run.channels];
+        }
+      }
+    }
+    return;
+  }
   for_each_window<T>(run, [&](int64_t /*position*/, int64_t first, int64_t at, int64_t lanes) {
     const Vector<T> share = load(pooled + at, lanes) / divisor;
     for (const int64_t tap : run.taps) {

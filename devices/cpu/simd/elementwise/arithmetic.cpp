@@ -6,7 +6,9 @@
 #include "sporeling/devices/cpu/simd/machinery/halves.h"
 #include "sporeling/ops/activation.h"
 #include "sporeling/ops/compare.h"
+#include "sporeling/ops/fused.h"
 #include "sporeling/ops/math.h"
+#include "sporeling/ops/special.h"
 
 // The ops that cost a few instructions per element.
 namespace sporeling::cpu {
@@ -144,6 +146,45 @@ void add_activations() {
   });
 }
 
+void add_fused() {
+  define(op::kAddcmul, kNumbers, [](auto x, auto a, auto b, auto k) { return x + (a * b * k); });
+  define(op::kAddcdiv, kFloats, [](auto x, auto a, auto b, auto k) { return x + (a / b * k); });
+  define(op::kLerp, kNumbers, [](auto a, auto b, auto weight) { return a + (weight * (b - a)); });
+  define(op::kThreshold, kFloats,
+         [](auto x, auto bound, auto value) { return x <= bound ? value : x; });
+  define(op::kHardShrink, kFloats, [](auto x, auto bound) { return std::abs(x) <= bound ? 0 : x; });
+  define(op::kSoftShrink, kFloats,
+         [](auto x, auto bound) { return std::abs(x) <= bound ? 0 : x - std::copysign(bound, x); });
+  define(op::kNanToNum, kFloats, [](auto x, auto nan, auto high, auto low) {
+    return x != x ? nan : x == INFINITY ? high : x == -INFINITY ? low : x;
+  });
+  define(op::kFrac, kFloats, [](auto x) { return x - std::trunc(x); });
+  define(op::kFrac, kIntegers, [](auto /*x*/) { return 0; });
+  define(op::kHardSigmoid, kFloats, [](auto x) { return x <= -3 ? 0 : x >= 3 ? 1 : (x + 3) / 6; });
+  define(op::kSoftsign, kFloats, []<class T>(T x) {
+    return std::abs(x) == INFINITY ? std::copysign(T{1}, x) : x / (std::abs(x) + 1);
+  });
+  define(op::kCopySign, kFloats, [](auto x, auto y) { return std::copysign(x, y); });
+  define<Cost::Polynomial>(op::kHypot, kFloat32, [](double a, double b) {
+    const auto length = static_cast<float>(std::sqrt((a * a) + (b * b)));
+    return std::abs(a) == INFINITY || std::abs(b) == INFINITY ? INFINITY : length;
+  });
+}
+
+/// The magnitudes of floats are in the order of their bits.
+template <class Bits, Bits kInfinity>
+void add_next_after(DType dtype) {
+  constexpr auto kNext = [](Bits x, Bits target) -> Bits {
+    constexpr Bits kSign = Bits{1} << ((8 * sizeof(Bits)) - 1);
+    const Bits size = x & ~kSign;
+    const Bits aim = target & ~kSign;
+    const Bits moved = (x ^ target) >= kSign || aim < size ? x - 1 : x + 1;
+    const Bits ordinary = size == 0 ? (target & kSign) | (aim > 0) : x == target ? x : moved;
+    return size > kInfinity ? x : aim > kInfinity ? target : ordinary;
+  };
+  add_loop(op::kNextAfter, dtype, {element_loop<decltype(kNext), Bits, Bits, Bits>, dtype});
+}
+
 }  // namespace
 
 template <>
@@ -155,6 +196,11 @@ const ArithmeticLoops& loops_for<ArithmeticLoops, kCompiledIsa>() {
     add_bits();
     add_comparisons();
     add_activations();
+    add_fused();
+    add_next_after<uint16_t, 0x7c00>(DType::Float16);
+    add_next_after<uint16_t, 0x7f80>(DType::BFloat16);
+    add_next_after<uint32_t, 0x7f800000>(DType::Float32);
+    add_next_after<uint64_t, 0x7ff0000000000000>(DType::Float64);
   }};
   return kLoops;
 }

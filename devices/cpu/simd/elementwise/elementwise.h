@@ -30,6 +30,12 @@ struct ArithmeticLoops {
 struct FunctionLoops {
   void (*add)();
 };
+struct GammaLoops {
+  void (*add)();
+};
+struct BesselLoops {
+  void (*add)();
+};
 void add_scalar_loops();
 
 template <class... T>

@@ -1,10 +1,10 @@
-#include <bit>
 #include <cmath>
 
-#include "sporeling/devices/cpu/simd/elementwise/elementwise.h"
 #include "sporeling/devices/cpu/simd/elementwise/gelu.h"
+#include "sporeling/devices/cpu/simd/elementwise/on_vectors.h"
 #include "sporeling/ops/activation.h"
 #include "sporeling/ops/arithmetic.h"
+#include "sporeling/ops/fused.h"
 #include "sporeling/ops/loss.h"
 #include "sporeling/ops/math.h"
 
@@ -12,84 +12,17 @@
 namespace sporeling::cpu {
 namespace {
 
-using Floats = Vector<float>;
-using Doubles = Vector<double>;
-
-/// For a `count` that is a multiple of the lanes.
-template <class Formula, class T>
-[[gnu::flatten, gnu::noinline]] void on_whole_vectors(T* result, const T* first, const T* last,
-                                                      int64_t count) {
-  for (int64_t i = 0; i < count; i += kLanes<T>) {
-    fetch_ahead(first + i, result + i);
-    if constexpr (arity_of<Formula, Vector<T>>() == 1) {
-      store(result + i, Formula()(load(first + i)));
-    } else {
-      fetch_ahead(last + i, result + i);
-      store(result + i, Formula()(load(first + i), load(last + i)));
-    }
-  }
-}
-
-/// Unlike `for_each_vector`, this compiles the formula once: the tail is padded to a whole vector.
-template <class Formula, class T>
-void vector_loop(void* result, const void* const* operands, int64_t count) {
-  auto* out = static_cast<T*>(result);
-  const auto* first = static_cast<const T*>(operands[0]);
-  const auto* last = static_cast<const T*>(operands[arity_of<Formula, Vector<T>>() - 1]);
-  const int64_t rest = count % kLanes<T>;
-  const int64_t whole = count - rest;
-  if (whole > 0) on_whole_vectors<Formula>(out, first, last, whole);
-  if (rest == 0) return;
-  std::array<T, kLanes<T>> x;
-  std::array<T, kLanes<T>> y;
-  store(x.data(), load(first + whole, rest));
-  store(y.data(), load(last + whole, rest));
-  on_whole_vectors<Formula>(x.data(), x.data(), y.data(), kLanes<T>);
-  store(out + whole, load(x.data()), rest);
-}
-
-template <class Formula, class... T>
-void define_on_vectors(op::Elementwise& op, Types<T...> /*types*/, Formula /*formula*/) {
-  (add_loop(op, kDTypeOf<T>, {vector_loop<Formula, T>, kDTypeOf<T>, Cost::Polynomial}), ...);
-}
-
-template <class To, class From, size_t kCount>
-std::array<To, kCount> converted(const std::array<From, kCount>& from) {
-  std::array<To, kCount> to;
-#pragma omp simd
-  for (size_t i = 0; i < kCount; ++i) to[i] = static_cast<To>(from[i]);
-  return to;
-}
-
-/// For float32 ops whose intermediate values need the bits of a double.
-template <class Formula>
-void define_float32_on_doubles(op::Elementwise& op, Formula /*formula*/) {
-  constexpr auto kOnFloats = []<class... V>(V... x)
-    requires(sizeof...(V) == arity_of<Formula, Doubles>())
-  {
-    const auto on_halves = [](const auto&... wide) {
-      std::array<double, kLanes<float>> result;
-      SPORELING_UNROLLED for (int64_t i = 0; i < kLanes<float>; i += kLanes<double>) {
-        store(&result[i], Formula()(load(&wide[i])...));
-      }
-      return result;
-    };
-    return std::bit_cast<Floats>(converted<float>(
-        on_halves(converted<double>(std::bit_cast<std::array<float, kLanes<float>>>(x))...)));
-  };
-  define_on_vectors(op, kFloat32, kOnFloats);
-}
-
 /// `mend(x, estimate)` for each lane.
-[[gnu::noinline]] Doubles mend_lanes(Doubles x, Doubles estimate, double (*mend)(double, double)) {
-  for (int64_t i = 0; i < kLanes<double>; ++i) estimate.data[i] = mend(x.data[i], estimate.data[i]);
+template <class T>
+[[gnu::noinline]] Vector<T> mend_lanes(Vector<T> x, Vector<T> estimate, T (*mend)(T, T)) {
+  for (int64_t i = 0; i < kLanes<T>; ++i) estimate.data[i] = mend(x.data[i], estimate.data[i]);
   return estimate;
 }
 
 template <double (*exact)(double)>
 Doubles exact_when_far(Doubles x, Doubles near) {
   if (all(abs(x) < math::kSineReach)) return near;
-  return mend_lanes(x, near, [](double angle, double estimate) {
+  return mend_lanes<double>(x, near, [](double angle, double estimate) {
     return std::abs(angle) < math::kSineReach ? estimate : exact(angle);
   });
 }
@@ -105,13 +38,16 @@ double refine_erfinv(double x, double z) {
 }
 
 Doubles power(Doubles x, Doubles y) {
-  if (all((x > 0.0) & (x + abs(y) < math::kInfinity<double>))) {
+  Doubles size;
+  if (all((x != 0.0) & (abs(x) + abs(y) < math::kInfinity<double>))) {
     // Beyond these bounds, float32 has only 0 and infinity.
-    const Doubles logarithm = y * math::log_of_normal(x);
+    const Doubles logarithm = y * math::log_of_normal(abs(x));
     const math::Exponential<double> e(math::at_least(math::at_most(logarithm, 110), -110));
-    return (e.fraction + 1.0) * math::power_of_two(e.exponent);
+    size = (e.fraction + 1.0) * math::power_of_two(e.exponent);
+    if (all(x > 0.0)) return size;
+  } else {
+    size = select(abs(x) == 1.0, Doubles(1), math::exp(y * math::log(abs(x))));
   }
-  const Doubles size = select(abs(x) == 1.0, Doubles(1), math::exp(y * math::log(abs(x))));
   // Every larger float32 is even too.
   const Doubles count = math::at_most(abs(y), 0x1p30);
   const auto odd = abs(count - (2.0 * math::nearest_integer(count * 0.5))) == 1.0;
@@ -147,6 +83,111 @@ template <class T>
 Vector<T> tanh_gate(Vector<T> x, int cubic_weight) {
   constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return x * ((x * x * static_cast<T>(kScale * 0.044715 * cubic_weight)) + static_cast<T>(kScale));
+}
+
+/// As `std::fmod`, which is exact.
+template <class T>
+Vector<T> truncated_remainder(Vector<T> a, Vector<T> b) {
+#ifdef __FMA__
+  // The quotient is right or one too large, and a fused product leaves the rest of either exact.
+  const Vector<T> quotient = trunc(abs(a) / abs(b));
+  if (all((quotient < math::kRounder<T> / 2) & (abs(b) < math::kInfinity<T>))) {
+    const Vector<T> rest = fnma(quotient, abs(b), abs(a));
+    return copysign(select(rest < T{0}, rest + abs(b), rest), a);
+  }
+#endif
+  return mend_lanes<T>(a, b, [](T x, T y) { return std::fmod(x, y); });
+}
+
+/// Whether flooring the quotient differs from truncating it.
+template <class V>
+auto steps_down(V remainder, V b) {
+  return ((remainder < V(0)) & (b > V(0))) | ((remainder > V(0)) & (b < V(0)));
+}
+
+void add_remainders() {
+  define_on_vectors(op::kTruncMod, kFloats,
+                    [](auto a, auto b) { return truncated_remainder(a, b); });
+  define_on_vectors(op::kFloorMod, kFloats, []<class V>(V a, V b) {
+    const V rest = truncated_remainder(a, b);
+    return copysign(select(steps_down(rest, b), rest + b, rest), b);
+  });
+  // Flooring the rounded `a / b` would not agree with the remainder: 1 // 0.1 is 9.
+  define_on_vectors(op::kFloorDiv, kFloats, []<class V>(V a, V b) {
+    const V rest = truncated_remainder(a, b);
+    const V nearly_whole = ((a - rest) / b) - select(steps_down(rest, b), V(1), V(0));
+    const V below = floor(nearly_whole);
+    const V quotient = select(nearly_whole - below > V(0.5), below + V(1), below);
+    return select(b == V(0), a / b, copysign(quotient, a ^ b));
+  });
+}
+
+/// Up to here, e^x is finite in every float. Beyond it, e^-x and 1 are lost beside that.
+constexpr float kSteep = 80;
+/// From here on, 1 is lost beside x^2.
+constexpr float kFar = 0x1p28F;
+
+template <class V>
+V inverse_hyperbolic(V size, V above_one) {
+  const auto far = size > V(kFar);
+  return math::log1p(select(far, size - V(1), above_one)) + select(far, V(std::numbers::ln2), V(0));
+}
+
+void add_inverses_and_hyperbolics() {
+  define_on_vectors(op::kAsin, kFloats, [](auto x) { return copysign(xsimd::asin(x), x); });
+  define_on_vectors(op::kAcos, kFloats, [](auto x) { return xsimd::acos(x); });
+  define_on_vectors(op::kAtan, kFloats, [](auto x) { return xsimd::atan(x); });
+  define_on_vectors(op::kAtan2, kFloats, []<class V>(V y, V x) {
+    // Two zeros or two infinities have an angle, though they have no quotient.
+    const V angle =
+        xsimd::atan(select(abs(y) == abs(x), select(y == V(0), V(0), V(1)), abs(y / x)));
+    return copysign(select(copysign(V(1), x) < V(0), V(std::numbers::pi) - angle, angle), y);
+  });
+  define_on_vectors(op::kSinh, kFloats, []<class V>(V x) {
+    const auto steep = abs(x) > V(kSteep);
+    const V e = math::expm1(abs(x) * select(steep, V(0.5), V(1)));
+    return copysign(select(steep, e * V(0.5) * e, (e + (e / (e + V(1)))) * V(0.5)), x);
+  });
+  define_on_vectors(op::kCosh, kFloats, []<class V>(V x) {
+    const auto steep = abs(x) > V(kSteep);
+    const V e = math::exp(abs(x) * select(steep, V(0.5), V(1)));
+    return select(steep, e * V(0.5) * e, (e * V(0.5)) + (V(0.5) / e));
+  });
+  define_on_vectors(op::kAsinh, kFloats, []<class V>(V x) {
+    const V square = x * x;
+    return copysign(inverse_hyperbolic(abs(x), abs(x) + (square / (sqrt(square + V(1)) + V(1)))),
+                    x);
+  });
+  define_on_vectors(op::kAcosh, kFloats, []<class V>(V x) {
+    const V t = x - V(1);
+    return select(x < V(1), V(NAN), inverse_hyperbolic(x, t + sqrt((t * t) + t + t)));
+  });
+  define_on_vectors(op::kAtanh, kFloats, []<class V>(V x) {
+    return copysign(math::log1p((abs(x) + abs(x)) / (V(1) - abs(x))) * V(0.5), x);
+  });
+}
+
+template <class T>
+Vector<T> add_powers(Vector<T> a, Vector<T> b, double log_base) {
+  const Vector<T> gap = select(a == b, Vector<T>(0), abs(a - b));
+  const Vector<T> excess = math::log1p(math::exp_of_negative(gap * static_cast<T>(-log_base)));
+  return select(a > b, a, b) + (excess * static_cast<T>(1 / log_base));
+}
+
+void add_other_bases() {
+  define_on_vectors(op::kExp2, kFloats, []<class T>(Vector<T> x) {
+    constexpr T kReach = math::kBias<T> + 64;
+    x = math::at_least(math::at_most(x, kReach), -kReach);
+    const Vector<T> n = math::nearest_integer(x);
+    return math::scale(math::expm1_near_zero((x - n) * std::numbers::ln2_v<T>) + T{1}, n);
+  });
+  define_float32_on_doubles(op::kLog2,
+                            [](Doubles x) { return math::log(x) * std::numbers::log2e; });
+  define_float32_on_doubles(op::kLog10,
+                            [](Doubles x) { return math::log(x) * std::numbers::log10e; });
+  define_on_vectors(op::kLogAddExp, kFloats, [](auto a, auto b) { return add_powers(a, b, 1); });
+  define_on_vectors(op::kLogAddExp2, kFloats,
+                    [](auto a, auto b) { return add_powers(a, b, std::numbers::ln2); });
 }
 
 void add_functions() {
@@ -209,6 +250,11 @@ void add_losses() {
     const Vector<T> error = select(x > T{0}, T{1} - y, -y);
     return select(error == T{0}, error, x * error) + math::log1p(math::exp_of_negative(-abs(x)));
   });
+  define_on_vectors(op::kWeightedLogisticLoss, kFloats, []<class V>(V x, V a, V b) {
+    const V wrong = select(x > V(0), b, a);
+    return select(wrong == V(0), wrong, wrong * abs(x)) +
+           ((a + b) * math::log1p(math::exp_of_negative(-abs(x))));
+  });
   define_on_vectors(op::kBinaryCrossEntropy, kFloats, []<class T>(Vector<T> x, Vector<T> y) {
     constexpr auto kLeast = static_cast<T>(op::kLeastProbability);
     return ((y - T{1}) * math::log(T{1} - x + kLeast)) - (y * math::log(x + kLeast));
@@ -224,6 +270,9 @@ template <>
 const FunctionLoops& loops_for<FunctionLoops, kCompiledIsa>() {
   static constexpr FunctionLoops kLoops = {[] {
     add_functions();
+    add_remainders();
+    add_inverses_and_hyperbolics();
+    add_other_bases();
     add_activations();
     add_losses();
   }};

@@ -156,6 +156,25 @@ void reverse(T* __restrict to, const T* __restrict last, int64_t count) {
   for (int64_t i = 0; i < count; ++i) to[i] = last[-i];
 }
 
+/// The C library's string instruction is slow on some processors unless both ends are aligned
+/// alike.
+template <class T>
+void copy_row(T* to, const T* from, int64_t count) {
+  constexpr int64_t kStep = kVectorBytes / sizeof(T);
+  const auto apart = reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from);
+  int64_t done = 0;
+  if (apart % 64 != 0 && count >= 16 * kStep) {
+    for (; done + kStep <= count; done += kStep) std::memcpy(to + done, from + done, kVectorBytes);
+  }
+  std::memmove(to + done, from + done, (count - done) * sizeof(T));
+}
+
+/// As for one part of complex numbers, or a stride of 2.
+template <class T>
+void every_other(T* __restrict to, const T* __restrict from, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = from[2 * i];
+}
+
 template <class T>
 void move(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
   constexpr int64_t kSize = sizeof(T);
@@ -169,12 +188,13 @@ void move(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
   } else if (transposed && rows == 3 && from.column_step == 3 * kSize) {
     transpose_channels<T, 3, false>(to, from, columns);
   } else if (in_rows && from.column_step == kSize) {
-    for_each_row(
-        [=](T* target, const T* source) { std::memmove(target, source, columns * kSize); });
+    for_each_row([=](T* target, const T* source) { copy_row(target, source, columns); });
   } else if (in_rows && from.column_step == 0) {
     for_each_row([=](T* target, const T* source) { fill<T>(target, source, columns); });
   } else if (in_rows && from.column_step == -kSize) {
     for_each_row([=](T* target, const T* source) { reverse(target, source, columns); });
+  } else if (in_rows && from.column_step == 2 * kSize) {
+    for_each_row([=](T* target, const T* source) { every_other(target, source, columns); });
   } else if (in_rows && transposed) {
     transpose<T>(to, from, rows, columns);
   } else {

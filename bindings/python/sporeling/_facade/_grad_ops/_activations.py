@@ -88,7 +88,7 @@ def SoftplusGrad(dout: Tensor, x: Tensor) -> Tensor:
 @_primitive
 def HSigmoidGrad(grads: Tensor, input_x: Tensor) -> Tensor:
     """Return the gradient of `HSigmoid` from its input."""
-    return forward.hardsigmoid_gradient(grads, input_x)[0]
+    return _core.cast(_core.masked_scale(_core.abs(input_x) < 3, grads, 1 / 6), input_x.dtype)
 
 
 @_primitive

@@ -175,8 +175,9 @@ def IgammaGradA(a: Tensor, x: Tensor) -> Tensor:
 def PdistGrad(y_grad: Tensor, x: Tensor, y: Tensor, *, p: float = 2.0) -> Tensor:
     """Return the gradient of `Pdist` from its input and output."""
     pairs = later_rows(require_rank("PdistGrad", "x", x, 2, math.inf))
-    g, distances = (zeros(x.shape[:-2] + pairs.shape, t) for t in (y_grad, y))
-    g[..., pairs], distances[..., pairs] = y_grad, y
+    g, distances = (zeros((*x.shape[:-1], x.shape[-2]), t) for t in (y_grad, y))
+    _core.flatten(g, -2, -1)[..., pairs] = y_grad
+    _core.flatten(distances, -2, -1)[..., pairs] = y
     return narrowed(_core.add(*distance_gradients(g, x, x, distances, p)), x)
 
 

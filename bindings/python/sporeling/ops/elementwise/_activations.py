@@ -10,7 +10,7 @@ from sporeling.common._methods import TensorMethods
 from sporeling.common._types import MaybeDType, Tensors
 from sporeling.common.tensor import Tensor, _in_place
 from sporeling.ops.machinery._layer_support import along, overwrite, with_gradient
-from sporeling.ops.machinery._numeric import FLOATS, converted, floating
+from sporeling.ops.machinery._numeric import FLOATS, converted, floating, scaled
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
@@ -93,6 +93,8 @@ def celu(x: Tensor, alpha: float = 1.0) -> Tensor:
     """Replace each negative x with `alpha * (exp(x / alpha) - 1)`."""
     if check.number("CeLU", "alpha", alpha) == 0:
         raise ValueError(check.rule("CeLU", "'alpha' must not be 0"))
+    if alpha == 1:
+        return _core.elu(floating("CeLU", x), 1)
     positive = floating("CeLU", x) > 0
     return _core.where(positive, x, _core.expm1(_core.where(positive, 0, x) / alpha) * alpha)
 
@@ -176,8 +178,10 @@ def tanhshrink(input: Tensor) -> Tensor:
 @rounded_once
 def softplus(input: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
     """Return `log(1 + exp(beta * x)) / beta`, or x where `beta * x` is above `threshold`."""
-    scaled = floating("softplus", input) * beta
-    return _core.where(scaled > threshold, input, _core.softplus(scaled) / beta)
+    steep = scaled(floating("softplus", input), beta)
+    return _core.where(
+        steep > threshold, input, scaled(_core.softplus(steep), 1 / beta if beta else math.inf)
+    )
 
 
 @_primitive
@@ -192,22 +196,14 @@ def mish(x: Tensor) -> Tensor:
     return _gated(floating("Mish", x), lambda x: _core.tanh(_core.softplus(x)))
 
 
-@rounded_once
 def softsign(x: Tensor) -> Tensor:
     """Return `x / (1 + abs(x))`."""
-    x = _core.clamp(floating("Softsign", x), -(2.0**60), 2.0**60)
-    return x / (_core.abs(x) + 1)
+    return _core.softsign(floating("Softsign", x))
 
 
 def hardsigmoid(input: Tensor) -> Tensor:
     """Return `(input + 3) / 6`, limited to [0, 1]."""
-    y = _on_floats(lambda x: _core.clamp(x + 3, 0, 6) / 6, input)
-    return with_gradient("HSigmoid", y, hardsigmoid_gradient, input)
-
-
-def hardsigmoid_gradient(g: Tensor, x: Tensor) -> list[Tensor]:
-    """Return the gradient of `hardsigmoid`, which stops at both of its corners."""
-    return [_core.cast(_core.masked_scale(_core.abs(x) < 3, g, 1 / 6), x.dtype)]
+    return _on_floats(_core.hard_sigmoid, input)
 
 
 def hardswish(input: Tensor) -> Tensor:
@@ -226,14 +222,14 @@ def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0) -> Tens
 
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """Replace the elements in [-lambd, lambd] with 0."""
-    small = _core.abs(floating("HShrink", input)) <= check.number("HShrink", "lambd", lambd)
-    return _core.where(small, 0, input)
+    bound = check.number("HShrink", "lambd", lambd)
+    return _core.hard_shrink(input, _core.tensor_like(bound, floating("HShrink", input)))
 
 
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """Move each element towards 0 by at most `lambd`."""
-    check.number("SoftShrink", "lambd", lambd, 0)
-    return floating("SoftShrink", input) - _core.clamp(input, -lambd, lambd)
+    bound = check.number("SoftShrink", "lambd", lambd, 0)
+    return _core.soft_shrink(floating("SoftShrink", input), bound)
 
 
 def threshold(input: Tensor, thr: float, value: float) -> Tensor:
@@ -241,6 +237,8 @@ def threshold(input: Tensor, thr: float, value: float) -> Tensor:
     check.typed("threshold", "input", input, Tensor)
     check.number("threshold", "thr", thr)
     check.number("threshold", "value", value)
+    if input.dtype in FLOATS:
+        return _core.threshold(input, _core.tensor_like(thr, input), value)
     return _core.where(input <= thr, _core.full((), value, input.dtype, input), input)
 
 

@@ -1,8 +1,7 @@
 """Arithmetic on two or more operands, which broadcast and promote."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -10,7 +9,7 @@ from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
 from sporeling.common._types import OMITTED, Operand
 from sporeling.common.tensor import Tensor, _in_place
-from sporeling.ops.machinery._numeric import INEXACT, narrowed, precise, promoted, scaled, wide
+from sporeling.ops.machinery._numeric import INEXACT, narrowed, precise, promoted, wide
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
 
@@ -43,19 +42,14 @@ def sub(input: Operand, other: Operand) -> Tensor:
     return _core.sub(input, other)
 
 
-@rounded_once
-def _with_multiple(combine: Callable[..., Tensor], x: Operand, other: Any, alpha: float) -> Tensor:
-    return combine(x, other * alpha)
-
-
 def add_multiple(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """Return `input + alpha * other`."""
-    return _core.add(input, other) if alpha == 1 else _with_multiple(_core.add, input, other, alpha)
+    return _core.add(input, other) if alpha == 1 else _core.addcmul(input, other, alpha, 1)
 
 
 def subtract(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """Return `input - alpha * other`."""
-    return _core.sub(input, other) if alpha == 1 else _with_multiple(_core.sub, input, other, alpha)
+    return _core.sub(input, other) if alpha == 1 else _core.addcmul(input, other, alpha, -1)
 
 
 def mul(input: Operand, other: Operand) -> Tensor:
@@ -259,22 +253,30 @@ def SquaredDifference(x: Operand, y: Operand) -> Tensor:
     return _core.square(_core.sub(x, y))
 
 
-@rounded_once
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     """Return the point that is the fraction `weight` of the way from `input` to `end`."""
-    return input + weight * _core.sub(end, input)
+    return _core.lerp(input, end, weight)
 
 
-@rounded_once
+def _factor(value: Operand, a: Operand, b: Operand) -> Operand:
+    """Return `value` so that it does not change the dtype of a product of `a` and `b`."""
+    dtype = _core.result_type(a, b)
+    if isinstance(value, Tensor):
+        return _core.cast(value, dtype)
+    return value if dtype in INEXACT else _core.tensor_like(value, promoted(a, b)[0])
+
+
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Operand = 1) -> Tensor:
     """Return `input + value * tensor1 * tensor2`."""
-    return input + scaled(_core.mul(tensor1, tensor2), value)
+    return _core.addcmul(input, tensor1, tensor2, _factor(value, tensor1, tensor2))
 
 
-@rounded_once
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Operand = 1) -> Tensor:
     """Return `input + value * tensor1 / tensor2`."""
-    return input + scaled(tensor_div(tensor1, tensor2), value)
+    factor = _factor(value, tensor1, tensor2)
+    if _core.result_type(tensor1, tensor2) in INEXACT:
+        return _core.addcdiv(input, tensor1, tensor2, factor)
+    return input + _core.trunc_div(tensor1, tensor2) * factor
 
 
 def addn(x: Sequence[Tensor]) -> Tensor:

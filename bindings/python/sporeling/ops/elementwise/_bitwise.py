@@ -6,8 +6,7 @@ from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._types import Operand
 from sporeling.common.tensor import Tensor
-from sporeling.ops.machinery._layer_support import with_gradient
-from sporeling.ops.machinery._numeric import FLOATS, INEXACT, floating, narrowed, promoted, tensor
+from sporeling.ops.machinery._numeric import FLOATS, INEXACT, floating, promoted, tensor
 from sporeling.ops.primitive import _primitive
 
 _SIGNED_BY_SIZE = {dtype.itemsize: dtype for dtype in mstype.int_type}
@@ -42,7 +41,7 @@ def bitwise_not(input: Tensor) -> Tensor:
     """Return `input` with every bit flipped."""
     if _integers("Invert", input).dtype is mstype.bool_:
         return _core.logical_not(input)
-    return _core.sub(_core.neg(input), 1)
+    return _core.sub(-1, input)
 
 
 def invert(x: Tensor) -> Tensor:
@@ -81,10 +80,7 @@ def CompareAndBitpack(x: Tensor, threshold: Tensor) -> Tensor:
 def gcd(input: Tensor, other: Tensor) -> Tensor:
     """Return the greatest common divisor of each pair."""
     a, b = promoted(input, other)
-    a, b = _integers("Gcd", a) + b * 0, b + a * 0
-    while _core.any(b, None, False):
-        a, b = _core.where(b == 0, a, b), _core.trunc_mod(a, b)
-    return _core.abs(a)
+    return _core.gcd(_integers("Gcd", a), b)
 
 
 def lcm(input: Tensor, other: Tensor) -> Tensor:
@@ -99,19 +95,12 @@ def signbit(input: Tensor) -> Tensor:
 
 def copysign(x: Tensor, other: Operand) -> Tensor:
     """Return the magnitudes of `x` with the signs of `other`."""
-    x, other = promoted(x, other)
-    x = narrowed(x, x)
-    return _core.where(signbit(x) != signbit(other), -x, x)
+    return _core.copy_sign(*promoted(x, other))
 
 
 def nextafter(input: Tensor, other: Tensor) -> Tensor:
     """Return the float next to `input` in the direction of `other`."""
-    x, target = promoted(floating("NextAfter", input), other)
-    start = _core.where(x == 0, copysign(x, target), x)
-    grows = (target > x) != signbit(start)
-    moved = _core.bitcast(_core.where(grows, _bits(start) + 1, _bits(start) - 1), x.dtype)
-    moved = _core.where((x < target) | (x > target), moved, _core.where(x != x, x, target))
-    return with_gradient("NextAfter", moved, lambda g, _: [g], _core.broadcast_to(x, moved.shape))
+    return _core.next_after(*promoted(floating("NextAfter", input), other))
 
 
 BitwiseAnd = _primitive(bitwise_and, "BitwiseAnd")

@@ -175,7 +175,9 @@ def isfinite(input: Tensor) -> Tensor:
 
 def isreal(input: Tensor) -> Tensor:
     """Return where the imaginary part is zero."""
-    return _core.imag(tensor("isreal", input)) == 0
+    if tensor("isreal", input).dtype.is_complex:
+        return _core.imag(input) == 0
+    return _core.full(input.shape, True, mstype.bool_, input)
 
 
 def is_nonzero(input: Tensor) -> bool:
@@ -239,9 +241,8 @@ def nan_to_num(
     if input.dtype not in FLOATS:
         return _core.clone(input)
     largest = LIMITS[input.dtype][1]
-    result = _core.where(input != input, 0 if nan is None else nan, input)
-    result = _core.where(input == math.inf, largest if posinf is None else posinf, result)
-    return _core.where(input == -math.inf, -largest if neginf is None else neginf, result)
+    high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
+    return _core.nan_to_num(input, 0 if nan is None else nan, high, low)
 
 
 def _has_overflow(x: Tensor) -> Tensor:

@@ -254,7 +254,7 @@ def erfinv_(input: Tensor) -> Tensor:
 
 def frac(x: Tensor) -> Tensor:
     """Return what is left of each element without its whole part."""
-    return x - _core.trunc(x)
+    return _core.frac(x)
 
 
 @own_precision

@@ -1,6 +1,7 @@
 """The gamma function's logarithm, derivatives and incomplete forms, and beta and zeta functions.
 
-Most shift their argument up by a recurrence, and sum the asymptotic series there, in float64.
+The kernels of zeta and the incomplete gamma functions have no gradient for their first operand.
+Where that is wanted, the same series are composed here, in float64.
 """
 
 import math
@@ -9,10 +10,10 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
-from sporeling.common._types import Operand, Pair
+from sporeling.common._types import Operand
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped
-from sporeling.ops.machinery._numeric import floating, narrowed, precise, promoted
+from sporeling.ops.machinery._numeric import floating, narrowed, precise, promoted, wide
 from sporeling.ops.primitive import _primitive
 
 _SHIFT = 12
@@ -21,23 +22,10 @@ _LARGEST_SHAPE = 10**8
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
 
 
-def _folded(x: Tensor) -> Pair:
-    """Return `1 - x` and the angle `pi * x` where `x` is not positive, and else `x` and 1."""
-    return _core.where(x <= 0, 1 - x, x), _core.where(x <= 0, (x - _core.round(x)) * math.pi, 1)
-
-
 @own_precision
 def lgamma(input: Tensor) -> Tensor:
     """Return the logarithm of the magnitude of the gamma function."""
-    x = precise(input)
-    start, angle = _folded(x)
-    z = start + _SHIFT
-    result = (z - 0.5) * _core.log(z) - z + math.log(2 * math.pi) / 2
-    result += sum(b / (n * (n - 1)) * z ** (1 - n) for n, b in _BERNOULLI.items())
-    result -= sum(_core.log(start + i) for i in range(_SHIFT))
-    result = _core.where(x <= 0, _core.log(math.pi / _core.abs(_core.sin(angle))) - result, result)
-    result -= _core.where((x == 1) | (x == 2), _core.stop_gradient(result), 0)
-    return narrowed(_core.where(_core.abs(x) == math.inf, math.inf, result), input)
+    return _core.lgamma(input)
 
 
 @own_precision
@@ -60,13 +48,7 @@ def Mvlgamma(x: Tensor, *, p: int) -> Tensor:
 @own_precision
 def digamma(input: Tensor) -> Tensor:
     """Return the derivative of `lgamma`."""
-    x = precise(input)
-    start, angle = _folded(x)
-    z = start + _SHIFT
-    result = _core.log(z) - 0.5 / z - sum(b / n * z**-n for n, b in _BERNOULLI.items())
-    result -= sum(1 / (start + i) for i in range(_SHIFT))
-    result = _core.where(x <= 0, result - math.pi / _core.tan(angle), result)
-    return narrowed(_core.where((x < 0) & (angle == 0), math.nan, result), input)
+    return _core.digamma(input)
 
 
 def _positive_zeta(s: Tensor, q: Tensor) -> Tensor:
@@ -82,6 +64,8 @@ def _positive_zeta(s: Tensor, q: Tensor) -> Tensor:
 def zeta(input: Operand, other: Operand) -> Tensor:
     """Return the sum of `(other + k) ** -input` over k = 0, 1, 2..."""
     input, other = promoted(input, other)
+    if not _core.is_tracked(input):
+        return _core.zeta(input, other)
     s, q = precise(input), precise(other)
     # The terms with a negative base are a difference of two series.
     negative = q < 0
@@ -109,12 +93,15 @@ def _term_numbers(op: str, shapes: Tensor) -> range:
     if largest > _LARGEST_SHAPE:
         rule = f"a shape may be {_LARGEST_SHAPE} at most, but got {largest}"
         raise ValueError(check.rule(op, rule))
-    return range(80 + 9 * math.isqrt(math.ceil(largest)), 0, -1)
+    return range(80 + 9 * math.isqrt(math.ceil(max(largest, 0))), 0, -1)
 
 
-def _gamma_shares(op: str, shape: Tensor, end: Tensor) -> Pair:
-    """Return the shares of the gamma integral below and above `end`."""
+def _gamma_share(op: str, shape: Tensor, end: Tensor, above: bool) -> Tensor:
+    """Return the share of the gamma integral below or above `end`."""
     first, second = promoted(shape, end)
+    if not _core.is_tracked(first):
+        _term_numbers(op, _core.nan_to_num(wide(first), 0, 0, 0))
+        return (_core.igammac if above else _core.igamma)(first, second)
     valid = (first > 0) & (first < math.inf) & (second >= 0)
     inside = valid & (second > 0) & (second < math.inf)
     a, x = (precise(_core.where(inside, value, 1)) for value in (first, second))
@@ -129,20 +116,19 @@ def _gamma_shares(op: str, shape: Tensor, end: Tensor) -> Pair:
     share = weight * _core.where(low, (series + 1) / a, 1 / (far + 1 - a + fraction))
     share, low = _core.where(inside, share, 0), _core.where(inside, low, second == 0)
     share = _core.where(valid, share, math.nan)
-    below, above = _core.where(low, share, 1 - share), _core.where(low, 1 - share, share)
-    return narrowed(below, first), narrowed(above, first)
+    return narrowed(_core.where(low != above, share, 1 - share), first)
 
 
 @own_precision
 def igamma(input: Tensor, other: Tensor) -> Tensor:
     """Return the regularised lower incomplete gamma function of shape `input`, at `other`."""
-    return _gamma_shares("Igamma", input, other)[0]
+    return _gamma_share("Igamma", input, other, False)
 
 
 @own_precision
 def igammac(input: Tensor, other: Tensor) -> Tensor:
     """Return `1 - igamma(input, other)`, without cancellation."""
-    return _gamma_shares("Igammac", input, other)[1]
+    return _gamma_share("Igammac", input, other, True)
 
 
 @_primitive

@@ -9,7 +9,6 @@ from sporeling.ops.indexing._scatter import scatter_nd, scatter_update
 from sporeling.ops.machinery._layer_support import shaped, zeros
 from sporeling.ops.machinery._numeric import LIMITS, floating, positions, require_rank
 from sporeling.ops.primitive import _primitive
-from sporeling.ops.reduction._scan import running_extreme
 from sporeling.ops.shapes._joining import repeat_interleave
 from sporeling.ops.shapes._shapes import _ints
 
@@ -106,7 +105,7 @@ def EditDistance(
     for i in range(int(_core.amax(guessed, None, False)) if guessed.size else 0):
         replaced = costs[..., :-1] + (truth != guess[..., i, None])
         best = _core.concat([costs[..., :1] + 1, _core.minimum(replaced, costs[..., 1:] + 1)], -1)
-        inserted = running_extreme("EditDistance", best - steps, -1, _core.less)[0] + steps
+        inserted = _core.cummin(best - steps, -1)[0] + steps
         costs = _core.where(i < guessed, inserted, costs)
     edits = _core.cast(_core.take_along_axis(costs, length, -1), mstype.float32)
     return _core.squeeze(_core.where(edits == 0, 0, edits / length) if normalize else edits, -1)

@@ -243,8 +243,8 @@ def _put(x: Tensor, indices: Sequence[Tensor], values: Operand, accumulate: bool
 def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """Write, or add, `source` at row-major positions of `input`, and return it."""
     flat, index, source = (tensor("put_", x).reshape(-1) for x in (input, index, source))
-    flat = _put(_core.clone(flat), [index], source, accumulate)
-    return input.copy_(_core.reshape(flat, input.shape))
+    _put(flat, [index], source, accumulate)
+    return input if input.is_contiguous() else input.copy_(_core.reshape(flat, input.shape))
 
 
 def _rows_of_copy(op: str, x: Tensor, v: Tensor, indices: Ints, verb: str) -> Tensor:

@@ -1,6 +1,5 @@
 """Distinct values, and arithmetic on positions."""
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, overload
@@ -14,12 +13,12 @@ from sporeling.common._types import DTypeLike, Operand, Pair, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._gather import _require_indices
 from sporeling.ops.indexing._sorting import _bisect
-from sporeling.ops.machinery._numeric import positions, require_rank, require_room
+from sporeling.ops.machinery._numeric import positions, require_rank, require_room, runs
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._shapes import _ints
 
 _Format = Literal["NHWC", "NCHW"]
-_Grouping = Callable[[Tensor], Tensors]
+_Grouping = Callable[[Tensor, bool], Tensors]
 
 
 def _as_rows(x: Tensor, dim: int | None) -> Tensor:
@@ -28,11 +27,17 @@ def _as_rows(x: Tensor, dim: int | None) -> Tensor:
     return _core.reshape(_core.stop_gradient(moved), (len(moved), math.prod(moved.shape[1:])))
 
 
-def _runs(rows: Tensor) -> Tensors:
-    """Return where each run of equal rows starts, the run of each row, and each run's length."""
+def _runs(rows: Tensor, in_full: bool = True) -> Tensors:
+    """Return where each run of equal rows starts, the run of each row, and each run's length.
+
+    Unless `in_full`, the last two are empty.
+    """
     begins = _core.full(len(rows), True, mstype.bool_, rows)
-    begins[1:] = _core.any(rows[1:] != rows[:-1], 1, False)
+    differs = rows[1:] != rows[:-1]
+    begins[1:] = differs[:, 0] if rows.shape[1] == 1 else _core.any(differs, 1, False)
     starts = _core.reshape(_core.nonzero(begins), -1)
+    if not in_full:
+        return starts, starts[:0], starts[:0]
     lengths = _core.pad(starts, -1, 1, len(rows)) - starts
     return starts, _core.cumsum(_core.cast(begins, mstype.int64), 0) - 1, lengths
 
@@ -51,17 +56,24 @@ def _row_order(rows: Tensor) -> Tensor:
     return order
 
 
-def _groups(rows: Tensor) -> Tensors:
+def _groups(rows: Tensor, in_full: bool = True) -> Tensors:
     """Like `_runs`, for all the equal rows wherever they lie. The groups come in sorted order."""
-    order = _row_order(rows)
-    starts, members, sizes = _runs(rows[order])
-    return order[starts], members[_inverse(order)], sizes
+    if rows.shape[1] == 1:
+        rows, order = _core.sort(rows, 0, False)
+        order = order[:, 0]
+    else:
+        rows = rows[order := _row_order(rows)]
+    starts, members, sizes = _runs(rows, in_full)
+    if in_full:
+        members[order] = _core.clone(members)
+    return order[starts], members, sizes
 
 
 def _distinct(x: Tensor, dim: int | None, grouping: _Grouping, inverse: bool, counts: bool) -> Any:
-    firsts, members, sizes = grouping(_as_rows(x, dim))
+    firsts, members, sizes = grouping(_as_rows(x, dim), inverse or counts)
     if dim is None:
-        values, members = _core.reshape(x, -1)[firsts], _core.reshape(members, x.shape)
+        values = _core.reshape(x, -1)[firsts]
+        members = _core.reshape(members, x.shape) if inverse else members
     else:
         values = _core.take(x, firsts, dim)
     extras = [members] * bool(inverse) + [sizes] * bool(counts)
@@ -123,9 +135,24 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
         return input[:0]
     count = math.comb(length + r - 1 if with_replacement else length, r)
     require_room((count, r), mstype.int64, input)
-    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
-    chosen = to_tensor(list(choose(range(length), r)), mstype.int64, input)
-    return input[_core.reshape(chosen, (count, r))]
+    if count == 0:
+        return _core.reshape(input[:0], (0, r))
+    # Each choice so far is continued by every position that leaves room for the rest.
+    gap = int(not with_replacement)
+    latest = positions(length - gap * (r - 1), input)
+    levels = [(latest, latest)]
+    for rest in range(r - 2, -1, -1):
+        lengths = length - gap * (rest + 1) - latest
+        parents, latest = (
+            runs(positions(latest.size, input), lengths, 0),
+            runs(latest + gap, lengths),
+        )
+        levels.append((parents, latest))
+    columns, choices = [], positions(count, input)
+    for parents, places in reversed(levels):
+        columns.append(input[places[choices]])
+        choices = parents[choices]
+    return _core.stack(columns[::-1], 1)
 
 
 @_primitive(renamed={"return_idx": "return_inverse", "axis": "dim"})

@@ -5,6 +5,8 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling.common import dtype as mstype
+from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
 from sporeling.common._types import Tensors
 from sporeling.common.tensor import Tensor
@@ -17,6 +19,8 @@ from sporeling.ops.machinery._numeric import (
 )
 from sporeling.ops.machinery._precision import rounded_once
 from sporeling.ops.primitive import _primitive
+
+_REFLECTIONS_AT_ONCE = 64
 
 
 def cholesky(input_x: Tensor, upper: bool = False) -> Tensor:
@@ -42,8 +46,7 @@ def Qr(x: Tensor, *, full_matrices: bool = False) -> Tensors:
 
 def svd(input: Tensor, full_matrices: bool = False, compute_uv: bool = True) -> Any:
     """Return (s, u, v) with `u @ diag(s) @ v.T == input`, or without `compute_uv` only s."""
-    factors = _core.svd(input, full_matrices and compute_uv)
-    return factors if compute_uv else factors[0]
+    return _core.svd(input, full_matrices) if compute_uv else _core.singular_values(input)
 
 
 @_primitive
@@ -57,8 +60,8 @@ def Svd(input: Tensor, *, full_matrices: bool = False, compute_uv: bool = True) 
 @_primitive
 def Eigh(A: Tensor, *, compute_eigenvectors: bool = True, lower: bool = True) -> Tensor | Any:
     """Return the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
-    factors = _core.eigh(A if lower else _core.adjoint(A))
-    return factors if compute_eigenvectors else factors[0]
+    a = A if lower else _core.adjoint(A)
+    return _core.eigh(a) if compute_eigenvectors else _core.eigvalsh(a)
 
 
 @_primitive
@@ -74,14 +77,16 @@ def eig(A: Tensor) -> Tensors:
 
 def eigvals(A: Tensor) -> Tensor:
     """Return the complex eigenvalues of square matrices."""
-    return _core.eig(A)[0]
+    return _core.eigvals(A)
 
 
 @_primitive
 def Eig(x: Tensor, *, compute_v: bool = False) -> Tensors:
     """Return the eigenvalues, and with `compute_v` the eigenvectors, or else a zero."""
-    values, vectors = _core.eig(x)
-    return values, vectors if compute_v else _core.full((), 0, values.dtype, x)
+    if compute_v:
+        return _core.eig(x)
+    values = _core.eigvals(x)
+    return values, _core.full((), 0, values.dtype, x)
 
 
 def geqrf(input: Tensor) -> Tensors:
@@ -95,9 +100,16 @@ def _reflected(op: str, vectors: Tensor, tau: Tensor, x: Tensor, transpose: bool
         found = f"{tau.shape} for vectors of {vectors.shape}"
         raise ValueError(check.rule(op, f"each scale needs a column, but got {found}"))
     vectors = _core.where(below_diagonal(vectors) > 0, vectors, identity(vectors))
-    for i in range(tau.shape[-1])[:: 1 if transpose else -1]:
-        vector = vectors[..., i : i + 1]
-        x = x - tau[..., i, None, None] * vector * (swapped(vector) @ x)
+    # Each reflection takes a multiple of its vector from what the earlier ones have left. So the
+    # multiples solve a triangular system in the vectors' products.
+    count = tau.shape[-1]
+    for start in range(0, count, _REFLECTIONS_AT_ONCE)[:: 1 if transpose else -1]:
+        block = slice(start, min(start + _REFLECTIONS_AT_ONCE, count))
+        v, scales = vectors[..., block], tau[..., block, None]
+        products = scales * (swapped(v) @ v)
+        system = _core.where(below_diagonal(products) == 0, 1, products)
+        mixing = _core.solve_triangular(system, scales * identity(system), transpose)
+        x = x - v @ (mixing @ (swapped(v) @ x))
     return x
 
 
@@ -135,14 +147,13 @@ def _permutation(lu: Tensor, pivots: Tensor) -> Tensor:
     if shape != (*lu.shape[:-2], min(lu.shape[-2:])) or ((pivots < 1) | (pivots > rows)).any():
         rule = f"a matrix of {lu.shape} needs one pivot in [1, {rows}] per step, but got {pivots}"
         raise ValueError(check.rule("LuUnpack", rule))
-    places = _core.arange(0, rows, 1, pivots.dtype, pivots)
-    order = _core.broadcast_to(places, lu.shape[:-1])
-    for i in range(pivots.shape[-1]):
-        other = pivots[..., i : i + 1] - 1
-        moved_up = _core.take_along_axis(order, other, -1)
-        order = _core.where(places == other, order[..., i : i + 1], order)
-        order = _core.where(places == i, moved_up, order)
-    return _core.cast(places[:, None] == order[..., None, :], lu.dtype)
+    orders = []
+    for swaps in _core.reshape(pivots - 1, (math.prod(shape[:-1]), shape[-1])).tolist():
+        orders.append(order := list(range(rows)))
+        for i, other in enumerate(swaps):
+            order[i], order[other] = order[other], order[i]
+    columns = _core.reshape(to_tensor(orders, mstype.int32, lu), (*lu.shape[:-2], 1, rows))
+    return _core.cast(_core.arange(0, rows, 1, mstype.int32, lu)[:, None] == columns, lu.dtype)
 
 
 def lu_unpack(

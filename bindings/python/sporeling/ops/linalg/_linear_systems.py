@@ -112,10 +112,14 @@ def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor
     return _core.solve_triangular(_core.adjoint(lower), forward, False)
 
 
+@rounded_once
 def cholesky_inverse(input_x: Tensor, upper: bool = False) -> Tensor:
     """Return the inverse of the matrix whose Cholesky factor is `input_x`."""
     require_square("CholeskyInverse", input_x)
-    return cholesky_solve(identity(input_x), input_x, upper)
+    is_upper = check.typed("CholeskyInverse", "upper", upper, bool)
+    lower = _core.adjoint(input_x) if is_upper else input_x
+    half = _core.solve_triangular(lower, identity(input_x), True)
+    return _core.adjoint(half) @ half
 
 
 @_primitive
@@ -160,7 +164,10 @@ def pinv(
     if rtol is None:
         rtol = _core.cast(atol <= 0, atol.dtype) * (_rounding_gap(x) * max(a.shape[-2:]))
     with _no_grad():
-        s, u, v = _core.svd(a, False)
+        if x.dtype is mstype.float32:  # Its factors are quicker to find.
+            s, u, v = map(precise, _core.svd(_core.cast(a, x.dtype), False))
+        else:
+            s, u, v = _core.svd(a, False)
         cutoff = _core.maximum(atol[..., None], _core.tensor_like(rtol, s)[..., None] * s[..., :1])
         result = (v * _core.where(s <= cutoff, 0, 1 / s)[..., None, :]) @ _core.adjoint(u)
     (result,) = _core.attach_rule("pinv", [a], [result], _pseudo_inverse_rule, True)

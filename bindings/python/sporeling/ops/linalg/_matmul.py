@@ -119,7 +119,9 @@ def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: fl
 @rounded_once
 def addr(x: Tensor, vec1: Tensor, vec2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return `beta * x + alpha * outer(vec1, vec2)`."""
-    return _blend(x, outer(vec1, vec2), beta, alpha)
+    if beta != 1 or not require_rank("addr", "vec1", vec1, 1).dtype.is_floating_point:
+        return _blend(x, outer(vec1, vec2), beta, alpha)
+    return _core.addcmul(x, vec1[:, None], require_rank("addr", "vec2", vec2, 1), alpha)
 
 
 @rounded_once
@@ -229,8 +231,10 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
         dim = shape.index(3)
     if dim is None or shape[_core.wrap_axis("Cross", dim, len(shape))] != 3:
         raise ValueError(check.rule("Cross", f"the axis must have size 3, but got shape {shape}"))
-    a, b = (_core.unbind(_core.broadcast_to(x, shape), dim) for x in promoted(input, other))
-    return _core.stack([a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))], dim)
+    planes = (_core.move_axis(_core.broadcast_to(x, shape), dim, 0) for x in promoted(input, other))
+    a, b = (_core.unbind(_core.contiguous(x), 0) for x in planes)
+    parts = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return _core.contiguous(_core.move_axis(_core.stack(parts, 0), 0, dim))
 
 
 @_primitive

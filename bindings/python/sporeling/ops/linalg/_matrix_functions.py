@@ -5,6 +5,7 @@ import math
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
 from sporeling.common._modes import own_precision
 from sporeling.common._types import Axes, Ints, MaybeDType
@@ -31,7 +32,7 @@ from sporeling.ops.reduction._vector_norm import lp_norm
 _Order = float | str | None
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 # With a norm of at most 1, the next term of the exponential series is below 1e-17.
-_SERIES_TERMS = 18
+_SERIES_TERMS = 20
 
 
 def trace(input: Tensor) -> Tensor:
@@ -73,12 +74,18 @@ def matrix_exp(input: Tensor) -> Tensor:
     require_square("MatrixExp", inexact("MatrixExp", input))
     x = _core.cast(input, mstype.complex128) if input.dtype.is_complex else precise(input)
     # exp(x) = exp(x / 2 ** halvings) ** (2 ** halvings), with the count chosen per matrix.
-    size = _core.stop_gradient(lp_norm(x, 2, (-2, -1), True))
+    size = lp_norm(lp_norm(_core.stop_gradient(x), 1, -1, True), math.inf, -2, True)
     halvings = _core.where((size > 1) & (size < math.inf), _core.ceil(size.log2()), 0)
     x = x * 0.5**halvings
-    result = unit = identity(x)
-    for term in range(_SERIES_TERMS, 0, -1):
-        result = unit + x @ result / term
+    # The series is a polynomial in x ** 4, whose coefficients are cubics in x.
+    square = x @ x
+    fourth = square @ square
+    powers = _core.stack([_core.broadcast_to(identity(x), x.shape), x, square, square @ x], 0)
+    weights = to_tensor([1 / math.factorial(k) for k in range(_SERIES_TERMS)], mstype.float64, x)
+    cubics = _core.cast(weights, x.dtype).reshape(-1, 4) @ _core.flatten(powers, 1, -1)
+    *lower, result = (_core.reshape(cubic, x.shape) for cubic in _core.unbind(cubics, 0))
+    for cubic in reversed(lower):
+        result = cubic + fourth @ result
     for step in range(int(lp_norm(halvings, math.inf))):
         result = _core.where(halvings > step, result @ result, result)
     return _core.cast(result, input.dtype)
@@ -114,7 +121,7 @@ def matrix_norm(
     others = [i for i in range(A.ndim) if i not in axes]
     x = _core.permute(A if A.dtype.is_complex else wide(A), [*others, *axes])
     if ord in ("nuc", 2, -2):
-        lengths = _core.svd(x, False)[0]
+        lengths = _core.singular_values(x)
     else:
         lengths = lp_norm(x, 1, -2 if ord in (1, -1) else -1)
     result = lp_norm(lengths, 1 if ord == "nuc" else math.copysign(math.inf, float(ord)), -1)
@@ -171,7 +178,7 @@ def cond(A: Tensor, p: _Order = None) -> Tensor:
     """Return the condition numbers in the matrix norm `p`, by default 2."""
     if p not in (None, 2, -2):
         return matrix_norm(A, p) * matrix_norm(_core.inverse(A), p)
-    values = _core.svd(A, False)[0]
+    values = _core.singular_values(A)
     return values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
 
 

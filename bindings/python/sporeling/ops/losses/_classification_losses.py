@@ -1,7 +1,5 @@
 """Losses that compare predicted probabilities with classes or with other probabilities."""
 
-import math
-
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common.tensor import Tensor
@@ -199,11 +197,6 @@ def SigmoidCrossEntropyWithLogits(logits: Tensor, label: Tensor) -> Tensor:
     return _core.logistic_loss(logits, _core.stop_gradient(label))
 
 
-def _surprise(logits: Tensor, shares: Tensor) -> Tensor:
-    """Return `-shares * logsigmoid(logits)`, where 0 * -inf is 0."""
-    return shares * _core.softplus(_core.where((shares == 0) & (logits == -math.inf), 0, -logits))
-
-
 @rounded_once
 def binary_cross_entropy_with_logits(
     input: Tensor,
@@ -220,7 +213,7 @@ def binary_cross_entropy_with_logits(
         losses = _core.logistic_loss(input, y)
     else:
         factors = _weighted(op, "pos_weight", y, pos_weight)
-        losses = _surprise(input, factors) + _surprise(-input, 1 - y)
+        losses = _core.weighted_logistic_loss(input, factors, 1 - y)
     return reduced(op, _weighted(op, "weight", losses, weight), reduction)
 
 

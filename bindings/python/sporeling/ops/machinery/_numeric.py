@@ -137,9 +137,22 @@ def swapped(x: Tensor) -> Tensor:
     return _core.transpose(x, -1, -2)
 
 
-def positions(count: int, device: Tensor) -> Tensor:
+def positions(count: int, device: Tensor | None) -> Tensor:
     """Return 0, 1, ... as int64."""
     return _core.arange(0, count, 1, mstype.int64, device)
+
+
+def runs(firsts: Tensor, lengths: Tensor, step: int | Tensor = 1) -> Tensor:
+    """Join runs of int64 along the last axis. Each goes from one of `firsts` by `step`."""
+    ends = _core.cumsum(lengths, 0)
+    starts, total = ends - lengths, int(ends[-1]) if ends.size else 0
+    # Each run is a line, so the sums of the steps need only jump from one line to the next.
+    lines = firsts - (starts + 1) * step
+    steps = _core.empty((*lines.shape[:-1], total + 1), mstype.int64, lines).copy_(step)
+    batch = [0] * (lines.ndim - 1)
+    jumps = lines - _core.pad(lines, [*batch, 1], [*batch, -1], 0)
+    _core.scatter_into(steps, [starts], jumps, -1, False, False, "add")
+    return _core.cumsum(steps, -1)[..., :total]
 
 
 def below_diagonal(matrix: Tensor) -> Tensor:

@@ -147,7 +147,10 @@ def nansum(
     input: Tensor, axis: Axes = None, keepdims: bool = False, *, dtype: MaybeDType = None
 ) -> Tensor:
     """Return the sums over `axis`, counting NaN as zero."""
-    numbers = _core.where(check.typed("nansum", "input", input, Tensor) != input, False, input)
+    if check.typed("nansum", "input", input, Tensor).dtype in FLOATS:
+        numbers = _core.nan_to_num(input, 0, math.inf, -math.inf)
+    else:
+        numbers = _core.where(input != input, False, input)
     if dtype in FLOATS or input.dtype not in FLOATS:
         numbers = converted(numbers, dtype)
     return converted(_core.sum(numbers, axis, keepdims), dtype)

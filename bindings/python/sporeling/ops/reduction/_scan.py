@@ -16,7 +16,6 @@ from sporeling.ops.machinery._numeric import (
     converted,
     floating,
     narrowed,
-    positions,
     require_rank,
     tensor,
     wide,
@@ -90,32 +89,14 @@ def CumulativeLogsumexp(
     return _scan(logcumsumexp, lowest, x, axis, exclusive, reverse)
 
 
-def running_extreme(op: str, x: Tensor, axis: int, beats: _Op) -> Pair:
-    """Return the best element so far and its int64 position. Of equal ones the last wins."""
-    axis = _core.wrap_axis(op, axis, max(tensor(op, x).ndim, 1))
-    if x.ndim == 0:
-        return _core.clone(x), _core.full((), 0, mstype.int64, x)
-    length = x.shape[axis]
-    best = _core.stop_gradient(x)
-    index = _core.reshape(positions(length, x), (length,) + (1,) * (x.ndim - 1 - axis))
-    place = index
-    for distance in _distances(length):
-        earlier = _shifted(best, axis, distance, 0)
-        wins = (beats(earlier, best) | (earlier != earlier)) & (best == best) & (place >= distance)
-        best = _core.where(wins, earlier, best)
-        index = _core.where(wins, _shifted(index, axis - x.ndim, distance, 0), index)
-    index = _core.contiguous(_core.broadcast_to(index, x.shape))
-    return _core.take_along_axis(x, index, axis), index
-
-
 def cummax(input: Tensor, axis: int) -> Pair:
     """Return the largest element so far along `axis`, and its int64 position."""
-    return running_extreme("Cummax", input, axis, _core.greater)
+    return _core.cummax(input, axis)
 
 
 def cummin(input: Tensor, axis: int) -> Pair:
     """Return the smallest element so far along `axis`, and its int32 position."""
-    values, index = running_extreme("Cummin", input, axis, _core.less)
+    values, index = _core.cummin(input, axis)
     return values, _core.cast(index, mstype.int32)
 
 
@@ -135,8 +116,11 @@ def diff(
 ) -> Tensor:
     """Return the differences of neighbours along `axis`, taken `n` times."""
     require_rank("diff", "x", x, 1, math.inf)
-    x = _core.concat([part for part in (prepend, x, append) if part is not None], axis)
-    for _ in range(min(check.integer("diff", "n", n), x.shape[axis])):
+    if prepend is not None or append is not None or n == 0:
+        x = _core.concat([part for part in (prepend, x, append) if part is not None], axis)
+    for _ in range(
+        min(check.integer("diff", "n", n), x.shape[_core.wrap_axis("diff", axis, x.ndim)])
+    ):
         before, after = _neighbours("diff", x, axis)
         x = after - before
     return x
@@ -146,9 +130,10 @@ def diff(
 def trapz(y: Tensor, x: Tensor | None = None, *, dx: float = 1.0, dim: int = -1) -> Tensor:
     """Integrate along `dim` by trapezoids, over the points `x` or in steps of `dx`."""
     left, right = _neighbours("trapz", _core.move_axis(wide(y), dim, -1), -1)
-    widths: float | Tensor = check.number("trapz", "dx", dx)
-    if x is not None:
-        widths = diff(_core.move_axis(wide(x), dim if x.ndim > 1 else 0, -1))
+    step = check.number("trapz", "dx", dx)
+    if x is None:
+        return narrowed((_core.sum(left, -1, False) + _core.sum(right, -1, False)) * (step / 2), y)
+    widths = diff(_core.move_axis(wide(x), dim if x.ndim > 1 else 0, -1))
     return narrowed(_core.sum((left + right) * widths, -1, False) / 2, y)
 
 

@@ -180,7 +180,9 @@ def _tally(bins: Tensor, count: int, weights: Tensor) -> Tensor:
 
 
 def _counts(bins: Tensor, count: int) -> Tensor:
-    return _tally(bins, count, _core.full(bins.shape, 1, mstype.int64, bins))
+    return _tally(
+        bins, count, _core.broadcast_to(_core.full((), 1, mstype.int64, bins), bins.shape)
+    )
 
 
 @own_precision

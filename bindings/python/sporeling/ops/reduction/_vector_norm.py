@@ -19,6 +19,7 @@ from sporeling.ops.machinery._numeric import (
     require_rank,
     require_room,
     root,
+    runs,
     wide,
 )
 from sporeling.ops.machinery._precision import rounded_once
@@ -143,6 +144,9 @@ def _differences(x1: Tensor, x2: Tensor, *alike: Tensor) -> Iterator[Tensors]:
 @own_precision
 def distance_gradients(g: Tensor, x1: Tensor, x2: Tensor, distances: Tensor, p: float) -> Tensors:
     """Return the gradients of both inputs of `cdist`, from its result and the gradient of that."""
+    if p in (1, 2) and x1.device == "CPU" and not _core.is_recording():
+        of_x1, of_x2 = _core.distance_gradients(g, x1, x2, distances, p)
+        return _core.sum_to_shape(of_x1, x1.shape), _core.sum_to_shape(of_x2, x2.shape)
     of_rows, of_others = [], _core.full_like(wide(x2), 0)
     for gaps, weight, apart in _differences(x1, x2, g, distances):
         if p in (0, 1):
@@ -174,7 +178,10 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
     batch = _core.broadcast_shapes("Cdist", x1.shape[:-2], x2.shape[:-2])
     require_room((*batch, x1.shape[-2], x2.shape[-2]), x1.dtype, x1)
     with _no_grad():
-        result = _core.concat([lp_norm(gaps, p, -1) for (gaps,) in _differences(x1, x2)], -2)
+        if p in (1, 2, math.inf) and x1.device == "CPU":
+            result = _core.distances(x1, x2, p)
+        else:
+            result = _core.concat([lp_norm(gaps, p, -1) for (gaps,) in _differences(x1, x2)], -2)
 
     def rule(inputs: Tensors, outputs: Tensors, arriving: Tensors, _: object) -> Tensors:
         return distance_gradients(arriving[0], inputs[0], inputs[1], outputs[0], p)
@@ -183,14 +190,15 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
 
 
 def later_rows(x: Tensor) -> Tensor:
-    """Return which pairs of rows `pdist` lists."""
-    rows = positions(x.shape[-2], x)
-    return rows[:, None] < rows
+    """Return the row-major positions, among all pairs of rows, of those that `pdist` lists."""
+    count = x.shape[-2]
+    rows = positions(count, x)
+    return runs(rows * (count + 1) + 1, count - 1 - rows)
 
 
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """Return the `p`-norm distance from each row to each later one, in one list."""
-    return cdist(input, input, p)[..., later_rows(input)]
+    return _core.take(_core.flatten(cdist(input, input, p), -2, -1), later_rows(input), -1)
 
 
 @_primitive

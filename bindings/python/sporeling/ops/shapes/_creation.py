@@ -173,10 +173,13 @@ def _spaced(start: Operand, end: Operand, steps: Ints) -> Tensor:
     """Return float64 points along a new last axis."""
     steps = _count("LinSpace", "steps", steps)
     first, last = (_core.unsqueeze(to_tensor(x, mstype.float64), -1) for x in (start, end))
-    share = _core.arange(0, steps, 1, mstype.float64, first) / max(steps - 1, 1)
-    # Counted from the nearer end, so that both ends are exact.
-    span = last - first
-    return _core.where(share < 0.5, first + span * share, last - span * (1 - share))
+    # Each half is measured from its own end, so that both ends are exact.
+    gaps, middle = max(steps - 1, 1), max(steps // 2, min(steps, 1))
+    halves = []
+    for origin, low, high in (first, 0, middle), (last, middle - gaps, steps - gaps):
+        shares = _core.arange(low, high, 1, mstype.float64, first) / gaps
+        halves.append(_core.addcmul(origin, last - first, shares, 1))
+    return _core.concat(halves, -1)
 
 
 @check.renamed(stop="end", num="steps")

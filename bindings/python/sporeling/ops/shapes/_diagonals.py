@@ -9,9 +9,15 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._methods import TensorMethods
 from sporeling.common._types import DTypeLike, Ints, Operand, Pair
-from sporeling.common.tensor import Tensor, _in_place
+from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._slicing import _overwrite
-from sporeling.ops.machinery._numeric import below_diagonal, require_index_dtype, require_rank
+from sporeling.ops.machinery._numeric import (
+    below_diagonal,
+    positions,
+    require_index_dtype,
+    require_rank,
+    runs,
+)
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._creation import _count, ones
 from sporeling.ops.shapes._shapes import _ints, atleast_2d
@@ -20,43 +26,49 @@ from sporeling.ops.shapes._shapes import _ints, atleast_2d
 _Align = Literal["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"]
 
 
-def _depths(op: str, x: Tensor) -> Tensor:
-    """Return, for each cell of the last two axes, how far below the main diagonal it is."""
-    return below_diagonal(require_rank(op, "input", x, 2, math.inf))
+def _above(op: str, x: Tensor, diagonal: int) -> Tensor:
+    """Return which cells of the last two axes lie above a diagonal."""
+    rows, columns = require_rank(op, "input", x, 2, math.inf).shape[-2:]
+    return positions(rows, x)[:, None] + min(diagonal, 2**62) < positions(columns, x)
 
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zero what lies above a diagonal of the last two axes."""
     diagonal = check.integer("Tril", "diagonal", diagonal, -math.inf)
-    return _core.where(_depths("Tril", input) >= -diagonal, input, False)
+    return _core.where(_above("Tril", input, diagonal), False, input)
 
 
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zero what lies below a diagonal of the last two axes."""
     diagonal = check.integer("Triu", "diagonal", diagonal, -math.inf)
-    return _core.where(_depths("Triu", input) <= -diagonal, input, False)
+    return _core.where(_above("Triu", input, diagonal - 1), input, False)
 
 
 def matrix_band_part(x: Tensor, lower: Ints, upper: Ints) -> Tensor:
     """Keep `lower` diagonals below the main one and `upper` above, or all for a negative count."""
-    depths = _depths("MatrixBandPart", x)
+    depths = below_diagonal(require_rank("MatrixBandPart", "input", x, 2, math.inf))
     (below,), (above,) = _ints(lower), _ints(upper)
     kept = ((depths <= below) | (below < 0)) & ((depths >= -above) | (above < 0))
     return _core.where(kept, x, False)
 
 
-def _cells(op: str, mask: Tensor, dtype: DTypeLike) -> Tensor:
-    return _core.cast(_core.nonzero(mask).T, require_index_dtype(op, "dtype", dtype))
+def _cells(op: str, row: int, col: int, offset: int, dtype: DTypeLike, upper: bool) -> Tensor:
+    rows, columns = positions(_count(op, "row", row), None), _count(op, "col", col)
+    offset = max(min(check.integer(op, "offset", offset, -math.inf), columns), -len(rows))
+    border = _core.clamp(rows + (offset + (not upper)), 0, columns)
+    firsts = _core.stack([rows, border * upper], 0)
+    cells = runs(firsts, columns - border if upper else border, positions(2, None)[:, None])
+    return _core.contiguous(_core.cast(cells, require_index_dtype(op, "dtype", dtype)))
 
 
 def tril_indices(row: int, col: int, offset: int = 0, *, dtype: DTypeLike = mstype.int64) -> Tensor:
     """Return the rows and the columns of the cells that `tril` keeps."""
-    return _cells("TrilIndices", tril(ones((row, col), mstype.bool_), offset), dtype)
+    return _cells("TrilIndices", row, col, offset, dtype, False)
 
 
 def triu_indices(row: int, col: int, offset: int = 0, *, dtype: DTypeLike = mstype.int64) -> Tensor:
     """Return the rows and the columns of the cells that `triu` keeps."""
-    return _cells("TriuIndices", triu(ones((row, col), mstype.bool_), offset), dtype)
+    return _cells("TriuIndices", row, col, offset, dtype, True)
 
 
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
@@ -259,4 +271,10 @@ class _Methods(TensorMethods):
     fill_diagonal = _fill_diagonal
     tril = tril
     triu = triu
-    fill_diagonal_ = _in_place(fill_diagonal)
+
+    def fill_diagonal_(self: Tensor, fill_value: Operand, wrap: bool = False) -> Tensor:
+        """The same as `fill_diagonal`, in place."""
+        if self.ndim != 2 or wrap:
+            return self.copy_(_fill_diagonal(self, fill_value, wrap))
+        _core.copy_into(_core.diagonal(self, 0, 0, 1), fill_value)
+        return self

@@ -19,44 +19,26 @@ _Widths = Sequence[Sequence[int]]
 Paddings = Sequence[Ints] | np.ndarray | Tensor
 
 
-def _border(op: str, x: Tensor, axis: int, width: int, mode: str, leading: bool) -> Tensor:
-    """Return what goes before `x` along an axis if `leading`, or else after it."""
-    length = x.shape[axis]
-    skipped = int(mode == "reflect")
-    if width > length - skipped and (mode != "edge" or length == 0):
-        found = f"a '{mode}' border of {width} does not fit axis {axis} of {x.shape}"
-        raise ValueError(check.rule(op, found))
-    if mode == "edge":
-        edge = _core.narrow(x, axis, 0 if leading else -1, 1)
-        return _core.broadcast_to(edge, (*x.shape[:axis], width, *x.shape[axis + 1 :]))
-    if mode == "circular":
-        return _core.narrow(x, axis, -width if leading else 0, width)
-    return _core.flip(_core.narrow(x, axis, skipped if leading else -width - skipped, width), axis)
-
-
-def _cropped(x: Tensor, axis: int, before: int, after: int) -> Tensor:
-    start = max(-before, 0)
-    return _core.narrow(x, axis, start, x.shape[axis] - start + min(after, 0))
+def _cropped(x: Tensor, before: list[int], after: list[int]) -> Tensor:
+    """Apply the negative widths."""
+    for axis, (left, right) in enumerate(zip(before, after, strict=True)):
+        if min(left, right) < 0:
+            x = _core.narrow(x, axis, max(-left, 0), x.shape[axis] + min(left, 0) + min(right, 0))
+    return x
 
 
 def _pad(op: str, x: Tensor, widths: _Widths, mode: str, value: MaybeOperand = None) -> Tensor:
     """Pad the last axes. A negative width crops."""
     first = require_rank(op, "input_x", x, len(widths), math.inf).ndim - len(widths)
+    before, after = ([0] * first + [pair[side] for pair in widths] for side in (0, 1))
     if mode == "constant":
-        before, after = ([0] * first + [pair[side] for pair in widths] for side in (0, 1))
         if isinstance(value, Tensor):
             value = _core.reshape(value, ())
         return _core.pad(x, before, after, 0 if value is None else value)
-    for axis, (left, right) in enumerate(widths, first):
-        if mode == "circular":
-            x = _cropped(x, axis, left, right)
-        head = [_border(op, x, axis, left, mode, True)] if left > 0 else []
-        tail = [_border(op, x, axis, right, mode, False)] if right > 0 else []
-        if head or tail:
-            x = _core.concat([*head, x, *tail], axis)
-        if mode != "circular":
-            x = _cropped(x, axis, left, right)
-    return x
+    left, right = ([max(width, 0) for width in side] for side in (before, after))
+    if mode == "circular":
+        return _core.pad_with_borders(_cropped(x, before, after), left, right, mode)
+    return _cropped(_core.pad_with_borders(x, left, right, mode), before, after)
 
 
 def _pairs(op: str, paddings: Paddings, count: int | None = None, crops: bool = False) -> _Widths:

@@ -12,7 +12,7 @@ from sporeling.common._modes import autocast
 from sporeling.common._types import Axes, MaybeDType
 from sporeling.common.tensor import Tensor
 from sporeling.ops.indexing._slicing import roll
-from sporeling.ops.machinery._numeric import positions, require_rank, swapped, tensor
+from sporeling.ops.machinery._numeric import require_rank, swapped, tensor
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.shapes._padding import _pad
 
@@ -20,21 +20,6 @@ from sporeling.ops.shapes._padding import _pad
 _Half = Literal["input", "output"] | None
 _Lengths = int | Sequence[int] | None
 _Norm = str | None
-
-
-def _resized(x: Tensor, axis: int, size: int) -> Tensor:
-    """Cut an axis to `size`, or lengthen it with zeros."""
-    if size <= x.shape[axis]:
-        return _core.narrow(x, axis, 0, size)
-    after = [size - n if i == axis else 0 for i, n in enumerate(x.shape)]
-    return _core.pad(x, [0] * x.ndim, after, 0)
-
-
-def _whole(half: Tensor, axis: int, size: int) -> Tensor:
-    """Return the conjugate-symmetric lines of `size` elements that begin with `half`."""
-    half = _resized(half, axis, size // 2 + 1)
-    mirrored = _core.flip(_core.narrow(half, axis, 1, (size - 1) // 2), axis)
-    return _core.concat([half, _core.conj(mirrored)], axis)
 
 
 def _axes_and_sizes(
@@ -60,16 +45,15 @@ def _transform(
     check.one_of(op, "norm", norm, (None, "backward", "forward", "ortho"))
     *others, (last, length) = steps = _axes_and_sizes(op, x, s, dim, half)
     if half == "output":
-        x = _core.fourier(_resized(x, last, length), last, inverse)
-        x = _core.narrow(x, last, 0, length // 2 + 1)
+        x = _core.fourier_to_half(x, last, inverse, length)
     for axis, size in others if half else steps:
-        x = _core.fourier(_resized(x, axis, size), axis, inverse)
+        x = _core.fourier(x, axis, inverse, size)
     if half == "input":
-        x = _core.real(_core.fourier(_whole(x, last, length), last, inverse))
+        x = _core.fourier_of_half(x, last, inverse, length)
     count = math.prod(size for _, size in steps)
     if norm == "ortho":
         return x / math.sqrt(count)
-    return x / count if inverse != (norm == "forward") else _core.contiguous(x)
+    return x / count if inverse != (norm == "forward") else x
 
 
 def _family(name: str, result: str, inverse: bool, half: _Half) -> list[Callable[..., Tensor]]:
@@ -190,9 +174,9 @@ def stft(
     if window.shape != (width,) or x.shape[-1] < n_fft:
         wanted = f"a window of {width} and a signal of at least {n_fft} elements are needed"
         raise ValueError(check.rule(op, f"{wanted}, but got shapes {window.shape} and {x.shape}"))
-    starts = positions((x.shape[-1] - n_fft) // hop + 1, x)[:, None] * hop
+    count, length = (x.shape[-1] - n_fft) // hop + 1, x.shape[-1]
     margin = (n_fft - width) // 2
-    frames = _core.take(x, starts + positions(n_fft, x), -1)
+    frames = _core.as_strided(x, (*x.shape[:-1], count, n_fft), (length, hop, 1)[2 - x.ndim :], 0)
     frames = frames * _core.pad(window, margin, n_fft - width - margin, 0)
     is_complex = frames.dtype.is_complex
     transform = rfft if (not is_complex if onesided is None else onesided) else fft

@@ -28,11 +28,19 @@ def _window(
         raise TypeError(check.rule(op, f"'dtype' must be a floating type, but got {dtype}"))
     if count <= 1:
         return _core.full(count, 1, dtype, None)
-    return _core.cast(height(_core.arange(0, count, 1, mstype.float64, None) * 2 / span - 1), dtype)
+    return _core.cast(
+        height(_core.arange(-span, 2 * count - span, 2, mstype.float64, None) / span), dtype
+    )
 
 
-def _cosines(*weights: float) -> Callable[[Tensor], Any]:
-    return lambda x: sum(w * _core.cos(x * (k * math.pi)) for k, w in enumerate(weights))
+def _cosines(level: float, first: float, second: float = 0) -> Callable[[Tensor], Tensor]:
+    def height(x: Tensor) -> Tensor:
+        c = _core.cos(x * math.pi)
+        # The cosine of twice the angle is 2 * c ** 2 - 1.
+        slope = _core.addcmul(first, c, second, 2) if second else first
+        return _core.addcmul(level - second, c, slope, 1)
+
+    return height
 
 
 def bartlett_window(window_length: Count, periodic: bool = True, *, dtype: _DType = None) -> Tensor:

@@ -15,7 +15,14 @@ from sporeling.common._types import DTypeLike, IntList, Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import sides, spatial
 from sporeling.ops.machinery._layer_support import along, pull_back, shaped
-from sporeling.ops.machinery._numeric import floating, positions, require_rank, require_room, wide
+from sporeling.ops.machinery._numeric import (
+    floating,
+    positions,
+    precise,
+    require_rank,
+    require_room,
+    wide,
+)
 from sporeling.ops.primitive import _Described, _primitive
 
 # The (indices, weights) of the elements of one axis that make up each sample.
@@ -82,15 +89,12 @@ def _within(position: Tensor, length: int) -> Tensor:
     return _core.where(inside, position, _core.stop_gradient(_core.clamp(position, 0, length - 1)))
 
 
-def _grid_taps(unit: Tensor, length: int, mode: str, padding: str, corners: bool) -> _Taps:
+def _grid_positions(unit: Tensor, length: int, padding: str, corners: bool) -> Tensor:
     first, span = (0.0, length - 1) if corners else (-0.5, length)
     offset = (unit + 1) * (span / 2)
     if padding == "reflection" and span:
         offset = span - _core.abs(offset % (2 * span) - span)
-    position = offset + first if padding == "zeros" else _within(offset + first, length)
-    if mode == "nearest":
-        return _nearest_taps(_core.round(position), length)
-    return _linear_taps(position, length)
+    return offset + first if padding == "zeros" else _within(offset + first, length)
 
 
 @own_precision
@@ -108,13 +112,16 @@ def grid_sample(
     shaped(op, "grid", floating(op, grid), (count, *[None] * rank, rank))
     check.one_of(op, "mode", mode, ("bilinear", "nearest"))
     check.one_of(op, "padding_mode", padding_mode, ("zeros", "border", "reflection"))
+    is_precise = mstype.float64 in (input.dtype, grid.dtype)
+    images, units = (precise(input), precise(grid)) if is_precise else (input, wide(grid))
+    units = _core.flatten(units, 1, rank)
     axes = [
-        _grid_taps(unit, length, mode, padding_mode, bool(align_corners))
-        for unit, length in zip(_core.unbind(wide(grid), -1)[::-1], lengths, strict=True)
+        _grid_positions(unit, length, padding_mode, bool(align_corners))
+        for unit, length in zip(_core.unbind(units, -1)[::-1], lengths, strict=True)
     ]
-    batch = along(positions(count, input), 0, rank + 1)
-    samples = _sample(_core.move_axis(input, 1, -1), [batch], axes)
-    return _core.move_axis(_core.cast(samples, input.dtype), -1, 1)
+    nearest = mode == "nearest"
+    samples = _core.sample(images, list(map(_core.round, axes)) if nearest else axes, nearest)
+    return _core.cast(_core.reshape(samples, input.shape[:2] + grid.shape[1:-1]), input.dtype)
 
 
 def _grid_sampler(name: str, rank: int) -> type[_Described[Tensor]]:
