@@ -14,19 +14,23 @@ _CIFAR = "RandomCrop(32, 4), RandomHorizontalFlip()"
 _RESCALED = "Rescale(1 / 255, 0), Normalize([0.5] * 3, [0.2] * 3), HWC2CHW()"
 # name -> the source, its rows, and a list of transforms for each `map`
 _PIPELINES = {
-    "ImageNet training": ("photos", 640, f"[{_CROP}, RandomColorAdjust(.4, .4, .4), *to_floats()]"),
+    "ImageNet training": (
+        "photos",
+        1280,
+        f"[{_CROP}, RandomColorAdjust(.4, .4, .4), *to_floats()]",
+    ),
     "ImageNet evaluation": (
         "photos",
-        640,
+        1280,
         "[Decode(), Resize(256), CenterCrop(224), *to_floats()]",
     ),
     "ImageNet, a map for each step": (
         "photos",
-        640,
+        1280,
         "[Decode()], [RandomResizedCrop(224)], [RandomHorizontalFlip()], "
         "[Normalize(MEAN, STD)], [HWC2CHW()]",
     ),
-    "ImageNet with RandAugment": ("photos", 640, f"[{_CROP}, RandAugment(), *to_floats()]"),
+    "ImageNet with RandAugment": ("photos", 1280, f"[{_CROP}, RandAugment(), *to_floats()]"),
     "CIFAR-10": ("thumbnails", 9984, f"[{_CIFAR}, {_RESCALED}]"),
     "CIFAR-10 at 224 x 224": ("thumbnails", 1920, f"[{_CIFAR}, Resize((224, 224)), {_RESCALED}]"),
 }
@@ -74,7 +78,7 @@ _TRANSFORMS = {
     "np.stack([photo(224, 224)] * 8), np.eye(8, dtype='f4')": """
         MixUpBatch()  CutMixBatch(ImageBatchFormat.NHWC)  MixUp(8, 1.)
     """,
-    "noise(64000)": """
+    "noise(128000)": """
         Spectrogram()  Spectrogram(512, 400, 160)  MelSpectrogram()  MFCC()  LFCC()
         Resample(16000, 8000)  Resample(44100, 16000)  MuLawEncoding()  MuLawDecoding()
     """,

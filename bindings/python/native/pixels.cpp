@@ -95,6 +95,13 @@ py::array by_type(const py::array& images, const Body& body) {
   return body(Stack(images), double{});
 }
 
+template <class T>
+py::array zeros(const std::vector<py::ssize_t>& shape) {
+  Dense<T> result(shape);
+  std::fill_n(result.mutable_data(), result.size(), 0);
+  return result;
+}
+
 const int32_t* places(const Dense<int32_t>& given, int64_t size) {
   const auto is_inside = [size](int32_t place) { return place >= 0 && place < size; };
   require(std::all_of(given.data(), given.data() + given.size(), is_inside),
@@ -142,6 +149,14 @@ py::array arrange(const py::array& images, int64_t channels, bool swaps, double 
                          [&](const auto& x, T* y) {
                            loops<PixelLoops<T>>().arrange(x, channels, swaps, opaque, y);
                          });
+  });
+}
+
+py::array sums(const py::array& images) {
+  return by_type(images, [&]<class T>(const Stack& stack, T) {
+    return stack.each<T>(
+        zeros<double>({images.shape(0), stack.channels()}),
+        [](const auto& x, T* y) { loops<PixelLoops<T>>().sum(x, reinterpret_cast<double*>(y)); });
   });
 }
 
@@ -200,8 +215,7 @@ void look_up(const py::array& images, const py::array& table, const py::array& r
 py::array histograms(const py::array& images) {
   require(holds<uint8_t>(images), "a histogram counts bytes");
   const Stack stack(images);
-  Dense<int64_t> counts({images.shape(0), images.shape(3), py::ssize_t{256}});
-  std::fill_n(counts.mutable_data(), counts.size(), 0);
+  const py::array counts = zeros<int64_t>({images.shape(0), stack.channels(), 256});
   return stack.each<uint8_t>(counts, [](const auto& x, uint8_t* y) {
     loops<ByteLoops>().count(x, reinterpret_cast<int64_t*>(y));
   });
@@ -238,6 +252,7 @@ void bind_pixels(PyObject* handle) {
   module.def("filter_pixels", filter);
   module.def("mix_channels", mix);
   module.def("arrange_channels", arrange);
+  module.def("sum_channels", sums);
   module.def("turn_hue", turn_hue);
   module.def("warp_pixels", warp);
   module.def("pick_pixels", pick);

@@ -102,6 +102,11 @@ def test_colours(dtype):
     assert_computes(vision.AdjustHue(-0.4), image[:3], np.apply_along_axis(turned, 2, exact[:3]))
 
 
+def test_the_mean_of_a_tall_bright_image():
+    image = np.repeat(np.uint8([255, 201]), 300)[:, None]
+    assert_array_equal(vision.AdjustContrast(0)(image), np.full_like(image, 228))
+
+
 def test_alpha_channels():
     def converted(name, image):
         return vision.ConvertColor(ConvertMode[f"COLOR_{name}"])(image)

@@ -169,6 +169,25 @@ void arrange(const Image<T>& x, int64_t channels, bool swaps_red_and_blue, T opa
   });
 }
 
+template <class T>
+void sum(const Image<T>& x, double* sums) {
+  // 16 bits hold the sum of this many bytes.
+  constexpr int64_t kRows = 256;
+  using Part = std::conditional_t<std::is_same_v<T, uint8_t>, uint16_t, double>;
+  const int64_t length = x.width * x.channels;
+  for (int64_t first = 0; first < x.height; first += kRows) {
+    std::vector<Part> columns(length);
+    Part* __restrict to = columns.data();
+    for (int64_t row = first; row < std::min(first + kRows, x.height); ++row) {
+      const T* __restrict from = x.row(row);
+      for (int64_t i = 0; i < length; ++i) to[i] += from[i];
+    }
+    for (int64_t i = 0; i < length; i += x.channels) {
+      for (int64_t c = 0; c < x.channels; ++c) sums[c] += to[i + c];
+    }
+  }
+}
+
 template <class T, class L = Level<T>>
 void turn_hue(const Image<T>& x, L turn, T* y) {
   each_pixel<3, 3>(x, y, [turn] [[gnu::always_inline]] (const auto& pixel, int64_t c) {
@@ -304,25 +323,35 @@ void pick(const Image<uint8_t>& x, const int32_t* rows, int64_t height, const in
 }
 
 template <int64_t kSize>
-void look_up_line(const uint8_t* from, int64_t from_step, int64_t count, const std::byte* entries,
-                  std::byte* to, int64_t to_step) {
-#pragma GCC unroll 4
+void look_up_line(const uint8_t* __restrict from, auto from_step, int64_t count,
+                  const std::byte* __restrict entries, std::byte* __restrict to, auto to_step) {
+#pragma GCC unroll 8
   for (int64_t i = 0; i < count; ++i) {
     std::memcpy(to + (i * to_step * kSize), entries + (from[i * from_step] * kSize), kSize);
   }
 }
 
+template <int64_t kSize>
+void look_up_rows(const Image<uint8_t>& x, const std::byte* table,
+                  const std::array<int64_t, 3>& strides, std::byte* y) {
+  specialised<3>(x.channels, [&](auto from_step) {
+    specialised<1>(strides[1], [&](auto to_step) {
+      for (int64_t row = 0; row < x.height; ++row) {
+        for (int64_t c = 0; c < x.channels; ++c) {
+          const std::byte* entries = table + (c * 256 * kSize);
+          std::byte* to = y + (((row * strides[0]) + (c * strides[2])) * kSize);
+          look_up_line<kSize>(x.row(row) + c, from_step, x.width, entries, to, to_step);
+        }
+      }
+    });
+  });
+}
+
 void look_up(const Image<uint8_t>& x, const void* table, int64_t size,
              const std::array<int64_t, 3>& strides, void* y) {
   with_constant<1, 2, 4, 8>(size, [&](auto known) {
-    for (int64_t row = 0; row < x.height; ++row) {
-      for (int64_t c = 0; c < x.channels; ++c) {
-        const std::byte* entries = static_cast<const std::byte*>(table) + (c * 256 * size);
-        std::byte* to =
-            static_cast<std::byte*>(y) + (((row * strides[0]) + (c * strides[2])) * size);
-        look_up_line<known>(x.row(row) + c, x.channels, x.width, entries, to, strides[1]);
-      }
-    }
+    look_up_rows<known>(x, static_cast<const std::byte*>(table), strides,
+                        static_cast<std::byte*>(y));
   });
 }
 
@@ -339,7 +368,7 @@ void count(const Image<uint8_t>& x, int64_t* counts) {
 }
 
 template <class T>
-constexpr PixelLoops<T> kLoops = {filter<T>, mix<T>, arrange<T>, turn_hue<T>, warp<T>};
+constexpr PixelLoops<T> kLoops = {filter<T>, mix<T>, arrange<T>, sum<T>, turn_hue<T>, warp<T>};
 constexpr ByteLoops kByteLoops = {pick, look_up, count};
 
 }  // namespace

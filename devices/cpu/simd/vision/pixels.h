@@ -43,6 +43,8 @@ struct PixelLoops {
   void (*mix)(const Image<T>& x, const Level<T>* matrix, int64_t channels, T* y);
   /// Copies 1, 3 or 4 channels to 3 or 4: grey is repeated, and a missing alpha is `opaque`.
   void (*arrange)(const Image<T>& x, int64_t channels, bool swaps_red_and_blue, T opaque, T* y);
+  /// Adds the values of each channel to its entry of `sums`.
+  void (*sum)(const Image<T>& x, double* sums);
   /// For three channels, and a `turn` from 0 to 1.
   void (*turn_hue)(const Image<T>& x, Level<T> turn, T* y);
   /// The 3 x 3 matrix `back` takes (column, row, 1) of the result to a place in `x`, which is

@@ -101,12 +101,16 @@ def class_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return found
 
 
+def _content(path: str) -> np.ndarray:
+    with open(path, "rb") as file:
+        content = np.empty(os.fstat(file.fileno()).st_size, np.uint8)
+        return content[: file.readinto(content.data)]
+
+
 def read_image(
     source: object, path: str, decode: bool, decrypt: Callable[[str], bytes] | None
 ) -> np.ndarray:
     """Return a file's bytes, or its pixels with `decode`."""
     with reported(type(source).__name__, [FileBytes.named(np.empty(0), path)]):
-        data = decrypt(path) if decrypt else Path(path).read_bytes()
-        if decode:
-            return Decode()(data)
-        return FileBytes.named(np.frombuffer(bytearray(data), np.uint8), path)
+        data = np.frombuffer(bytearray(decrypt(path)), np.uint8) if decrypt else _content(path)
+        return Decode()(data) if decode else FileBytes.named(data, path)

@@ -151,7 +151,13 @@ class MapStage(Stage):
         """The steps in runs, and for each run whether it takes stacks."""
         steps = tabulated(self._steps)
         runs = itertools.groupby(steps, lambda step: transforms.takes_stacks(step[0]))
-        return [(stacks, list(run)) for stacks, run in runs]
+        plan: list[tuple[bool, list[Step]]] = []
+        for stacks, run in runs:
+            # One transform on all the rows in turn finds its code in the cache. The user's own
+            # code may count on getting each row before the next one is begun.
+            apart = not stacks and self._job and self._job.built_in
+            plan += [(stacks, [step]) for step in run] if apart else [(stacks, list(run))]
+        return plan
 
     def _blocks(self, run: Run, epoch: int, wanted: Wanted = 0) -> Iterator[Block]:
         first = self

@@ -7,7 +7,7 @@ import numpy as np
 
 from sporeling.dataset.vision._image import padded_places
 from sporeling.dataset.vision._kinds import Border, get_image_size
-from sporeling.dataset.vision._pixels import Taps, channels_of, filtered, like, mixed
+from sporeling.dataset.vision._pixels import Taps, channels_of, filtered, like, mixed, weighted_sum
 
 # The shares of red, green and blue in the grey level of ITU-R BT.601
 LUMA = [0.299, 0.587, 0.114]
@@ -38,10 +38,7 @@ def _brightness(image: np.ndarray, factor: float, offset: float = 0) -> np.ndarr
 
 def _contrast(image: np.ndarray, factor: float) -> np.ndarray:
     shares = [1.0] if is_grey(image) else LUMA
-    # Whole rows first, since NumPy is slow along an axis as short as the channels
-    rows = image.reshape(-1, get_image_size(image)[1] * len(shares))
-    columns = rows.sum(0, np.uint32 if image.dtype == np.uint8 else np.float64)
-    total = (columns.reshape(-1, len(shares)) @ shares).sum()
+    total = weighted_sum(image, shares)
     return _brightness(image, factor, (1 - factor) * total * len(shares) / image.size)
 
 

@@ -34,11 +34,21 @@ def _unstacked(stack: np.ndarray, image: np.ndarray) -> np.ndarray:
     return stack.reshape(image.shape[:-3] + stack.shape[1:])
 
 
+def _for_loops(image: np.ndarray) -> np.ndarray:
+    if image.dtype != np.uint8:
+        image = image.astype(np.result_type(image, np.float32), copy=False)
+    return _stacked(image)
+
+
 def _computed(loop: Callable[..., np.ndarray], image: np.ndarray, *arguments: object) -> np.ndarray:
-    if image.dtype == np.uint8:
-        return _unstacked(loop(_stacked(image), *arguments), image)
-    floats = image.astype(np.result_type(image, np.float32), copy=False)
-    return like(_unstacked(loop(_stacked(floats), *arguments), image), image.dtype)
+    result = _unstacked(loop(_for_loops(image), *arguments), image)
+    return result if result.dtype == image.dtype else like(result, image.dtype)
+
+
+def weighted_sum(image: np.ndarray, shares: list[float]) -> float:
+    """Sum all the values, each times the share of its channel."""
+    frames = _core.sum_channels(_for_loops(image)).tolist()
+    return sum(x * share for sums in frames for x, share in zip(sums, shares, strict=True))
 
 
 def filtered(image: np.ndarray, down: Taps, across: Taps) -> np.ndarray:
