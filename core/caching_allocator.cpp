@@ -32,20 +32,33 @@ void* CachingAllocator::allocate(size_t bytes) {
       void* block = idle_[size_class].back().address;
       idle_[size_class].pop_back();
       idle_bytes_ -= rounded;
+      use_.allocated.add(rounded);
       return block;
     }
   }
-  if (void* block = acquire_(rounded)) return block;
-  trim(0);
-  return acquire_(rounded);
+  void* block = acquire_(rounded);
+  if (block == nullptr) {
+    trim(0);
+    block = acquire_(rounded);
+  }
+  if (block == nullptr) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  use_.allocated.add(rounded);
+  use_.reserved.add(rounded);
+  return block;
 }
 
 void CachingAllocator::deallocate(void* block, size_t bytes) {
   const size_t size_class = class_of(bytes);
   const size_t rounded = bytes_of(size_class);
-  if (rounded > idle_limit_) return release_(block, rounded);
   {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
+    use_.allocated.now -= rounded;
+    if (rounded > idle_limit_) {
+      use_.reserved.now -= rounded;
+      lock.unlock();
+      return release_(block, rounded);
+    }
     if (size_class >= idle_.size()) idle_.resize(size_class + 1);
     idle_[size_class].push_back({block, ++clock_});
     idle_bytes_ += rounded;
@@ -71,12 +84,24 @@ void CachingAllocator::trim(size_t bytes) {
       }
       released.emplace_back(idle_[oldest][taken[oldest]++].address, bytes_of(oldest));
       idle_bytes_ -= bytes_of(oldest);
+      use_.reserved.now -= bytes_of(oldest);
     }
     for (size_t c = 0; c < idle_.size(); ++c) {
       idle_[c].erase(idle_[c].begin(), idle_[c].begin() + static_cast<ptrdiff_t>(taken[c]));
     }
   }
   for (const auto& [block, size] : released) release_(block, size);
+}
+
+MemoryUse CachingAllocator::use() {
+  const std::scoped_lock lock(mutex_);
+  return use_;
+}
+
+void CachingAllocator::reset_peaks(bool allocated, bool reserved) {
+  const std::scoped_lock lock(mutex_);
+  if (allocated) use_.allocated.peak = use_.allocated.now;
+  if (reserved) use_.reserved.peak = use_.reserved.now;
 }
 
 }  // namespace sporeling::detail

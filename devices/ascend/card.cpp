@@ -116,6 +116,12 @@ void Card::synchronize() {
   blocking([&] { drain(); });
 }
 
+std::string Card::chip_name() const {
+  static const acl::Function<const char*()> kSocName("aclrtGetSocName");
+  const char* name = kSocName();
+  return name != nullptr ? name : "";
+}
+
 void Card::release_idle_memory() {
   const Lock lock = enter();
   constants_.clear();

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "sporeling/core/device_report.h"
 #include "sporeling/core/tensor.h"
 #include "sporeling/devices/ascend/memory.h"
 
@@ -18,7 +19,7 @@ struct IndexRange {
 };
 
 /// One card. All its work goes to one stream, so a freed block can serve later work at once.
-class Card final : public Device {
+class Card final : public Device, public DeviceReport {
  public:
   using Lock = std::unique_lock<std::recursive_mutex>;
 
@@ -31,6 +32,8 @@ class Card final : public Device {
   void download(void* host, const void* block, size_t offset, size_t bytes) override;
   void synchronize() override;
   void release_idle_memory() override;
+  std::string chip_name() const override;
+  detail::CachingAllocator& allocator() override { return memory_.cache(); }
 
   /// Makes the card's context current, and keeps other threads off its stream meanwhile.
   [[nodiscard]] Lock enter();

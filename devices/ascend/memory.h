@@ -22,6 +22,7 @@ class Pool {
   void deallocate(void* block, size_t bytes) { cache_.deallocate(block, bytes); }
   void release_idle() { cache_.trim(0); }
   void release_all();
+  detail::CachingAllocator& cache() { return cache_; }
   size_t reserved_bytes() const { return reserved_bytes_; }
 
  private:

@@ -16,13 +16,14 @@ import checkpoints
 import data_sources
 import explanations
 import names
+import paths
 import table
 import transforms
 from peer import Peer
 
 HERE = Path(__file__).parent
 PYTHON = HERE.parents[1] / ".peers/bin/python"
-PARTS = ("names", "table", "checkpoints", "data_sources", "transforms", "real_weights")
+PARTS = ("names", "paths", "table", "checkpoints", "data_sources", "transforms", "real_weights")
 
 
 def report(differences, explained):
@@ -72,6 +73,8 @@ def main():
     passed = True
     if {"names", "table"} & set(options.parts):
         passed &= compare_with_mindspore(options)
+    if "paths" in options.parts:
+        passed &= paths.compare(PYTHON) == 0
     if "checkpoints" in options.parts:
         passed &= checkpoints.compare(PYTHON) == 0
     if "data_sources" in options.parts:

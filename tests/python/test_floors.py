@@ -16,7 +16,7 @@ FLOORS = [
     "_arguments",
     "common",
     "_autograd communication mindrecord runtime scipy utils",
-    "parallel",
+    "device_context parallel",
     "context",
     "ops",
     "nn numpy dataset",

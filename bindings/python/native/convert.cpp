@@ -1,5 +1,7 @@
 #include "convert.h"
 
+#include <cmath>
+
 #include "sporeling/ops/copy.h"
 
 namespace sporeling::python {
@@ -163,6 +165,16 @@ std::string load(PyObject* object, const Argument& argument) {
   return text;
 }
 
+/// In a graph of MindSpore 1.x, `32 / 16` was an int, and programs compute sizes that way.
+static int64_t whole_size(PyObject* number, const Argument& argument) {
+  const double size = PyFloat_AS_DOUBLE(number);
+  const bool is_size = argument.name() == "shape" || argument.name() == "counts";
+  if (!is_size || size != std::trunc(size) || std::abs(size) > 0x1p53) {
+    argument.reject("an int", number);
+  }
+  return static_cast<int64_t>(size);
+}
+
 template <>
 Dims load(PyObject* object, const Argument& argument) {
   constexpr std::string_view kWanted = "an int or a sequence of ints";
@@ -176,7 +188,10 @@ Dims load(PyObject* object, const Argument& argument) {
   }
   const Object tuple = as_tuple(object, argument, kWanted);
   Dims dims;
-  for (PyObject* item : items_of(tuple.get())) dims.push_back(load<int64_t>(item, argument));
+  for (PyObject* item : items_of(tuple.get())) {
+    dims.push_back(PyFloat_CheckExact(item) ? whole_size(item, argument)
+                                            : load<int64_t>(item, argument));
+  }
   return dims;
 }
 

@@ -4,6 +4,7 @@
 #include <pybind11/stl.h>
 
 #include "bind.h"
+#include "sporeling/core/device_report.h"
 #include "sporeling/devices/cpu/machinery/parallel.h"
 #include "sporeling/ops/fallback.h"
 
@@ -33,6 +34,8 @@ std::vector<std::string_view> op_names() {
   return names;
 }
 
+DeviceReport& report_of(DeviceChoice choice) { return dynamic_cast<DeviceReport&>(*choice.device); }
+
 }  // namespace
 
 void bind_runtime(PyObject* handle) {
@@ -45,6 +48,14 @@ void bind_runtime(PyObject* handle) {
   module.def("set_default_device", [](DeviceChoice choice) { set_default_device(choice); });
   module.def("synchronize", [](DeviceChoice choice) { choice.device->synchronize(); });
   module.def("release_idle_memory", [](DeviceChoice it) { it.device->release_idle_memory(); });
+  module.def("chip_name", [](DeviceChoice choice) { return report_of(choice).chip_name(); });
+  module.def("memory_use", [](DeviceChoice choice) {
+    const auto [allocated, reserved] = report_of(choice).allocator().use();
+    return std::tuple(allocated.now, allocated.peak, reserved.now, reserved.peak);
+  });
+  module.def("reset_memory_peaks", [](DeviceChoice choice, bool allocated, bool reserved) {
+    report_of(choice).allocator().reset_peaks(allocated, reserved);
+  });
   module.def("cpu_fallback_counts", cpu_fallback_counts);
 
   module.def("num_threads", num_threads);

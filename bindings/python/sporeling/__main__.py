@@ -1,12 +1,49 @@
 """Runs a MindSpore program on Sporeling."""
 
 import argparse
+import math
 import os
 import runpy
 import sys
 
+import numpy as np
+
 from sporeling import compat
 from sporeling.communication._job import current_job
+
+
+def _restore_numpy_aliases() -> None:
+    """Give NumPy back the names that it had in the years of MindSpore 1.x."""
+    removed = {
+        **{kind.__name__: kind for kind in (bool, int, float, complex, object, str)},
+        "long": int,
+        "unicode": str,
+        "float_": np.float64,
+        "complex_": np.complex128,
+        "unicode_": np.str_,
+        "string_": np.bytes_,
+        "bool8": np.bool_,
+        "int0": np.intp,
+        **dict.fromkeys(["Inf", "Infinity", "infty", "PINF"], np.inf),
+        "NINF": -np.inf,
+        "NaN": np.nan,
+        "NAN": np.nan,
+        "mat": np.asmatrix,
+        "math": math,
+        "product": np.prod,
+        "cumproduct": np.cumprod,
+        "round_": np.round,
+        "alltrue": np.all,
+        "sometrue": np.any,
+        "row_stack": np.vstack,
+        "trapz": vars(np).get("trapezoid"),
+        "in1d": lambda values, among, **options: np.isin(values, among, **options).ravel(),
+        "asscalar": lambda array: array.item(),
+        "asfarray": lambda values, dtype=float: np.asarray(values, np.result_type(dtype, 1.0)),
+    }
+    # Through `__getattr__`, so that they are in no `dir` and no `from numpy import *`.
+    present = np.__getattr__
+    vars(np)["__getattr__"] = lambda name: removed[name] if name in removed else present(name)
 
 
 def _main() -> None:
@@ -31,6 +68,7 @@ def _main() -> None:
     # Under mpirun, even a program that fails before `communication.init` ends the whole job.
     current_job()
     compat.install()
+    _restore_numpy_aliases()
     sys.argv = command
     if options.module:
         runpy.run_module(command[0], run_name="__main__", alter_sys=True)

@@ -4,8 +4,10 @@ import functools
 import inspect
 import math
 import numbers
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, TypeGuard, TypeVar, cast
+
+import numpy as np
 
 from sporeling._core import OperatorValueError, TensorBase, item
 
@@ -19,9 +21,20 @@ def rule(owner: object, text: str) -> str:
     return f"For '{owner if isinstance(owner, str) else type(owner).__name__}', {text}."
 
 
+def is_iterable(value: object) -> TypeGuard[Iterable[Any]]:
+    """Tell whether `for` can run over `value`, as it also can over what is only subscriptable."""
+    return isinstance(value, Iterable) or (
+        hasattr(type(value), "__getitem__") and not isinstance(value, np.generic)
+    )
+
+
 def typed(owner: object, name: str, value: T, *types: type) -> T:
-    """Require an instance of one of `types`."""
+    """Require an instance of one of `types`. A range serves as a tuple, as in a 1.x graph."""
     if not isinstance(value, types):
+        if isinstance(value, range) and tuple in types:
+            return tuple(value)  # type: ignore[return-value]
+        if Iterable in types and is_iterable(value):
+            return value
         wanted = " or ".join(kind.__name__ for kind in types)
         raise TypeError(rule(owner, f"'{name}' must be {wanted}, but got {type(value).__name__}"))
     return value

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "sporeling/core/caching_allocator.h"
+#include "sporeling/core/device_report.h"
 #include "sporeling/devices/cpu/machinery/control_groups.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
 #include "sporeling/devices/cpu/machinery/sanitized.h"
@@ -58,7 +58,7 @@ void* allocate_exactly(size_t bytes) {
   return posix_memalign(&block, 64, bytes) == 0 ? block : nullptr;
 }
 
-class CpuDevice final : public Device {
+class CpuDevice final : public Device, public DeviceReport {
  public:
   CpuDevice() : Device(DeviceKind::Cpu, "CPU") {}
 
@@ -79,6 +79,7 @@ class CpuDevice final : public Device {
   }
   void synchronize() override {}
   void release_idle_memory() override { allocator_.trim(0); }
+  detail::CachingAllocator& allocator() override { return allocator_; }
 
  private:
   detail::CachingAllocator allocator_{acquire, release, kIdleLimit};

@@ -19,7 +19,7 @@ def test_every_refused_name_imports_and_says_why(owner):
     for reason, names in REFUSED[owner].items():
         for name in names.split():
             with pytest.raises(NotImplementedError) as caught:
-                getattr(holder, name)()
+                getattr(holder, name)()()
             assert str(caught.value) == f"'{name}' is not provided: {reason}."
 
 

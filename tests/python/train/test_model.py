@@ -11,7 +11,7 @@ import sporeling as ms
 import sporeling.dataset as ds
 from sporeling import Tensor, nn, train
 from sporeling.train.callback import _CallbackManager, _InternalCallbackParam
-from sporeling.train.callback._callback import _handle_loss
+from sporeling.train.callback._callback import _mean_loss
 
 X = np.random.default_rng(0).normal(size=(12, 3)).astype(np.float32)
 Y = X @ np.float32([[1], [-2], [3]])
@@ -40,7 +40,7 @@ class Losses(ms.Callback):
         self.seen, self.fail_at = [], fail_at
 
     def step_end(self, run_context):
-        self.seen.append(_handle_loss(run_context.original_args().net_outputs))
+        self.seen.append(_mean_loss(run_context.original_args().net_outputs))
         if len(self.seen) == self.fail_at:
             raise KeyboardInterrupt
 

@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from sporeling import _core
 from sporeling._autograd.graph_calls import call_as_graph
 from sporeling._autograd.trees import mutable as mutable
 from sporeling.common._modes import _no_grad as _no_grad
@@ -80,36 +79,3 @@ class Symbol:
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         self.options = kwargs
-
-
-class _Executor:
-    """Stands in for the executors that old programs reach for."""
-
-    def compile(self, obj: Any, *args: object, phase: str = "predict", **kwargs: object) -> Any:
-        """Run nothing, and return the phase and that it is ready."""
-        return phase, True
-
-    def sync(self) -> None:
-        """Wait for the device."""
-        _core.synchronize(None)
-
-    def enable_grad(self) -> bool:
-        """Return whether a gradient query would follow the next op."""
-        return not _core.is_paused()
-
-    def set_enable_grad(self, flag: bool) -> None:
-        """Enter or leave `_no_grad`, unless that is the state already."""
-        if flag and _core.is_paused():
-            _core.resume(None, None, None)
-        elif not flag and not _core.is_paused():
-            _core.pause()
-
-    def grad_flag(self) -> bool:
-        """Return whether a gradient query is recording."""
-        return _core.is_recording()
-
-    def __call__(self, obj: Any, *args: object, phase: str = "predict") -> Any:
-        return obj(*args)
-
-
-_cell_graph_executor = _executor = _pynative_executor = _Executor()

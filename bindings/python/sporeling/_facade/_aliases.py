@@ -3,14 +3,27 @@
 _IN_ENGINE = "datasets_text datasets_user_defined datasets_vision iterators samplers"
 # module -> its other paths, parents first
 ALIASES = {
-    "common.dtype": "dtype",
+    "common.dtype": "dtype _c_expression.typing",
     "_facade._checkparam": "_checkparam",
-    "_facade._internals": "_c_expression _extends common._stub_tensor",
+    "_facade._private.runtime_core": "_c_expression _extends common._stub_tensor",
     "_autograd.function": "common._grad_function",
     "_autograd.hooks": "common.hook_handle",
     "_autograd.recomputation": "common.recompute",
-    "runtime": "hal",
-    "profiler": "profiler.profiling",
+    "_facade._private.numpy_dtypes": "common.np_dtype",
+    "_facade._private.processes": "multiprocessing",
+    "runtime": "hal hal.device hal.event hal.memory hal.stream run_check",
+    "device_context.ascend": """
+        device_context.ascend.device device_context.ascend.op_debug
+        device_context.ascend.op_precision device_context.ascend.op_tuning
+    """,
+    "device_context.cpu": "device_context.cpu.device device_context.cpu.op_tuning",
+    "device_context.gpu": """
+        device_context.gpu.device device_context.gpu.op_precision device_context.gpu.op_tuning
+    """,
+    "mint.nn.functional": "mint.functional",
+    "parallel": "parallel.parameter_broadcast parallel.shard",
+    "profiler": "profiler.mstx profiler.profiling profiler.schedule",
+    "train": "train.data_sink",
     "_autograd.compiling": """
         common.api common._decorator common.mutable common.lazy_inline common.no_inline
         common.jit_config common.symbol
@@ -93,29 +106,47 @@ ALIASES = {
     "dataset.config": "dataset.core.config",
 }
 
+# Paths whose parent has a function or a class of the same name, which keeps the attribute
+SHADOWED = """
+    common.recompute ops.op_info_register parallel.parameter_broadcast parallel.shard profiler.mstx
+    profiler.schedule run_check train.data_sink
+""".split()
+# Private modules of ours that have MindSpore's path
+PRIVATE = """
+    parallel._auto_parallel_context parallel._cost_model_context train.callback._callback
+    train.callback._checkpoint train.callback._summary_collector
+""".split()
+# Modules of one file that have paths below them
+PACKAGES = """
+    _facade._private.processes _facade._private.runtime_core dataset.debug device_context.ascend
+    device_context.cpu device_context.gpu mint.optim nn.probability.distribution runtime
+    train.train_thor
+""".split()
+
 # Functions of `mint` that are in `ops` too, with `_ext` after their names.
 EXTENDED = {
     "mint": """
         acos acosh addbmm addcmul addmm addmv amax amin arange arccos arccosh arcsin arcsinh arctan
         arctan2 argmax argmin argsort asin asinh atan atan2 baddbmm bernoulli bincount bitwise_and
-        bitwise_or bitwise_xor bmm cummin cumsum diag diff einsum float_power frac full full_like
-        gather histc index_select inverse isnan isneginf linspace log10 log2 logaddexp logsumexp
-        median meshgrid mm multinomial norm normal ones_like outer pow rand rand_like randint
-        randint_like randn randn_like randperm scatter_add sort stack std std_mean topk trace tril
-        unbind unique var var_mean zeros_like
+        bitwise_or bitwise_xor bmm chunk cummin cumsum diag diff einsum float_power frac full
+        full_like gather histc index_select inverse isnan isneginf linspace log10 log2 logaddexp
+        logsumexp max median meshgrid min mm mul multinomial norm normal ones_like outer pow rand
+        rand_like randint randint_like randn randn_like randperm remainder repeat_interleave
+        scatter_add sort split stack std std_mean topk trace tril unbind unique var var_mean
+        zeros_like
     """,
     "mint.linalg": "matrix_norm vector_norm",
     "mint.nn.functional": """
         adaptive_avg_pool2d avg_pool1d avg_pool2d avg_pool3d batch_norm conv2d cross_entropy dropout
         dropout2d flatten fold glu interpolate kl_div l1_loss leaky_relu log_softmax logsigmoid
-        max_pool2d max_unpool2d mish mse_loss nll_loss pad selu softmax softplus unfold
+        max_pool2d max_unpool2d mish mse_loss nll_loss one_hot pad selu softmax softplus unfold
     """,
 }
 
 # The packages that are imported on first use
 LAZY = """
-    amp boost compat dataset experimental log mindrecord mint notebook numpy profiler scipy train
-    utils
+    amp boost compat dataset device_context experimental log mindrecord mint notebook numpy
+    profiler scipy train utils
 """.split()
 # module -> those that hold what its `__all__` lists and it has not imported, to keep that quick
 DEFERRED = {"sporeling": "train profiler log mindrecord", "nn": "nn.metrics"}
@@ -126,9 +157,44 @@ BORROWED = {
         no_inline
     """,
     ("common", "_autograd.recomputation"): "recompute",
+    ("_autograd.compiling", "_facade._private.decorators"): "_function_forbid_reuse deprecated",
+    ("_autograd.compiling", "_facade._private.executor"): """
+        _cell_graph_executor _executor _pynative_executor
+    """,
+    ("_c_expression.amp", "_facade._private.training"): "AmpLevel",
+    ("_check_jit_forbidden_api", "_facade._private.decorators"): "jit_forbidden_register",
+    ("_facade._checkparam", "_facade._private.decorators"): "args_type_check",
+    ("dataset.text", "_facade._private.data"): "Implementation TextTensorOperation",
+    ("dataset", "_facade._private.data"): "Implementation",
+    ("dataset.transforms.transforms", "_facade._private.data"): """
+        Implementation PyTensorOperation TensorOperation
+    """,
+    ("log", "_facade._private.decorators"): "_LogActionOnce _get_logger",
+    ("nn", "_facade._private.layers"): "_gru_cell _lstm_cell _rnn_relu_cell _rnn_tanh_cell",
+    ("ops", "_facade._private.layers"): """
+        _check_attn_mask_shape _check_kpm_shape _check_qkv_shape _get_seed _in_projection
+        _in_projection_packed _inner_dropout _inner_pad _interploate_ext_make_tuple
+        _interpolate_ext_scale_factor_convert_size _set_prim_op_user_data linear
+    """,
+    ("parallel._transformer.layers", "_facade._private.decorators"): """
+        _args_type_validator_check _valid_type_checks _valid_value_checks
+    """,
+    ("train.amp", "_facade._private.training"): """
+        AMP_BLACK_LIST AMP_WHITE_LIST _auto_black_list _auto_mixed_precision_rewrite
+        _auto_white_list
+    """,
+    ("train.callback._callback", "_facade._private.training"): "_handle_loss",
+    ("train.serialization", "_facade._private.training"): """
+        _exec_save _load_dismatch_prefix_params _parse_ckpt_proto
+    """,
     ("common.tensor", "common.sparse_tensor"): "RowTensor",
     ("common", "context"): "set_recursion_limit",
     ("common", "runtime"): "ms_memory_recycle",
+    ("sporeling", "runtime"): """
+        max_memory_allocated max_memory_reserved memory_allocated memory_reserved memory_stats
+        memory_summary reset_max_memory_allocated reset_max_memory_reserved reset_peak_memory_stats
+        set_kernel_launch_capture set_kernel_launch_group
+    """,
     ("dataset.engine.datasets_vision", "dataset.engine"): """
         CelebADataset CocoDataset FakeImageDataset ManifestDataset RandomDataset VOCDataset
     """,

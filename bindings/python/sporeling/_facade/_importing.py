@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import FunctionType, ModuleType
 
+from sporeling._facade import _paths
 from sporeling._facade._aliases import (
     ALIASES,
     BORROWED,
@@ -14,11 +15,15 @@ from sporeling._facade._aliases import (
     EXTENDED,
     INNER_OPS,
     LAZY,
+    PACKAGES,
+    PRIVATE,
     REFUSES_LIKE,
+    SHADOWED,
 )
 from sporeling._facade._former import present_path
 from sporeling._facade._habits import HABITS, Habit, names_of
-from sporeling._facade._refused import REFUSED, refusal
+from sporeling._facade._inherited import offer
+from sporeling._facade._refused import REFUSED, internal, refusal
 
 _ROOT = "sporeling."
 _TARGETS = {path: target for target, paths in ALIASES.items() for path in paths.split()}
@@ -28,29 +33,49 @@ _ELSEWHERE = {
     **{(home, n): (at, n) for (home, at), names in BORROWED.items() for n in names.split()},
 }
 _HOLDS_REFUSALS = {x.rsplit(".", n)[0] for x in REFUSED for n in range(x.count(".") + 1)}
+# The private modules that programs reach. On others a `__getattr__` would only slow down reads.
+_PRIVATE_HOMES = {*REFUSED, *(_ROOT + path for path in (*ALIASES, *PRIVATE))}
 _KNOWN = {*_TARGETS, *ALIASES, *LAZY}
-# A function has this name, and must keep it.
-_NOT_ATTRIBUTES = "common.recompute", "ops.op_info_register"
 
 
 def _load(path: str) -> ModuleType:
-    return importlib.import_module(_ROOT + path)
+    return importlib.import_module((_ROOT + path).rstrip("."))
+
+
+def _in_table(path: str, name: str) -> object:
+    """Return what MindSpore has under `name` at this path or another of the module, or None."""
+    homes = path.replace("sporeling", "."), *ALIASES.get(path, "").split()
+    for home in homes:
+        if f"{home}.{name}".lstrip(".") in _paths.modules():
+            return _load(f"{home}.{name}".lstrip("."))
+    for listed in filter(None, map(_paths.modules().get, homes)):
+        if (entry := listed.find(name)) is not None:
+            source, other = entry
+            if source in _paths.KINDS:
+                ready = path == "ops" and _load("_facade._mint_primitives").instance(name)
+                return ready or internal(name, source)
+            return getattr(_load(source), other or name)
+    return None
 
 
 def _look_up(module: ModuleType, name: str) -> object:
     """Return what `module` does not define, and MindSpore has there."""
     path = module.__name__.removeprefix(_ROOT)
+    missing = AttributeError(f"module '{module.__name__}' has no attribute '{name}'")
+    if name.startswith("__"):
+        raise missing
     if (path, name) in _ELSEWHERE:
         source, member = _ELSEWHERE[path, name]
         return getattr(_load(source), member)
-    if refused := refusal(
-        _ROOT + REFUSES_LIKE[path] if path in REFUSES_LIKE else module.__name__, name
-    ):
+    owner = _ROOT + REFUSES_LIKE[path] if path in REFUSES_LIKE else module.__name__
+    if (refused := refusal(owner, name)) is not None:
         return refused
     is_listed = name in vars(module).get("__all__", ())
     for holder in map(_load, DEFERRED[path].split() if is_listed and path in DEFERRED else ()):
         if name in holder.__all__:
             return getattr(holder, name)
+    if PathFinder.find_spec(name, vars(module).get("__path__", ())) is not None:
+        return importlib.import_module(f"{module.__name__}.{name}")
     for source in INNER_OPS.split() if path == "ops" and name[:1].isupper() else ():
         if hasattr(found := vars(_load(f"_facade.{source}")).get(name), "add_prim_attr"):
             return found
@@ -58,7 +83,9 @@ def _look_up(module: ModuleType, name: str) -> object:
         child = f"{home}.{name}"
         if child.removeprefix(_ROOT) in _KNOWN or child in _HOLDS_REFUSALS:
             return importlib.import_module(child)
-    raise AttributeError(f"module '{module.__name__}' has no attribute '{name}'")
+    if (found := _in_table(path, name)) is None:
+        raise missing
+    return found
 
 
 def register_paths() -> None:
@@ -72,13 +99,15 @@ def register_paths() -> None:
             # would overwrite it, unless it found the path already registered.
             module = sys.modules[_ROOT + target]
             sys.modules.update((f"{root}.{path}", module) for root in roots)
-            if path not in _NOT_ATTRIBUTES:
+            if path not in SHADOWED:
                 vars(sys.modules[parent]).setdefault(leaf, module)
 
 
 def furnish(module: ModuleType) -> None:
     """Add what MindSpore has in this module, and make pickles and help name its members by it."""
     vars(module)["__getattr__"] = functools.partial(_look_up, module)
+    if module.__name__.removeprefix(_ROOT) in PACKAGES:
+        vars(module).setdefault("__path__", [])
     if module.__name__.removeprefix(_ROOT) in DEFERRED:
         lazy = LAZY if "." not in module.__name__ else ()
         vars(module)["__dir__"] = lambda: sorted({*vars(module), *module.__all__, *lazy})
@@ -88,6 +117,7 @@ def furnish(module: ModuleType) -> None:
     for name, member in sorted(members, key=lambda pair: pair[0] != pair[1].__qualname__):
         if "._" in f"{member.__module__}.{member.__qualname__}":
             member.__module__, member.__qualname__ = module.__name__, name
+    offer(module)
     for owner in (x for x in REFUSED | HABITS if x.startswith(f"{module.__name__}:")):
         cls = getattr(module, owner.partition(":")[2])
         for name in " ".join(REFUSED.get(owner, {}).values()).split():
@@ -131,11 +161,11 @@ class _Finder:
         own_path = name.removeprefix(_ROOT)
         spec = None if own_path in _TARGETS else PathFinder.find_spec(name, path)
         if spec is not None and spec.origin is not None:
-            if spec.origin.endswith(".py") and ("._" not in name or name in REFUSED):
+            if spec.origin.endswith(".py") and ("._" not in name or name in _PRIVATE_HOMES):
                 spec.loader = _FurnishingLoader(name, spec.origin)
             return spec
         other = _TARGETS.get(own_path) or present_path(own_path)
-        is_known = other or name in _HOLDS_REFUSALS
+        is_known = other or name in _HOLDS_REFUSALS or own_path in _paths.modules()
         return ModuleSpec(name, _StandIn(other), is_package=True) if is_known else None  # type: ignore[arg-type]
 
 

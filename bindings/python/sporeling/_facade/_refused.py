@@ -1,9 +1,12 @@
 """MindSpore names that programs import and that Sporeling does not provide.
 
-Each imports, can be subclassed or named as a type, and raises NotImplementedError when called.
+Each imports, can be subclassed or named as a type, and raises NotImplementedError when it is used.
 """
 
 import functools
+from typing import ClassVar, NoReturn
+
+from sporeling._facade._paths import CALLABLE, OPERATOR, VALUE
 
 _NO_GRAPH = "Sporeling runs eagerly and has no graph to store; save a checkpoint instead"
 _DENSE_ONLY = "tensors are dense; use `scatter_nd`, `gather` and the segment operators"
@@ -11,6 +14,7 @@ _NO_RECOVERY = "a failed job is restarted from its checkpoint; see BackupAndRest
 _NO_SLICES = "parameters are never cut into slices"
 _KEPT_MEMORY = "a tensor keeps its memory while it lives; drop the tensor, or call `delete_()`"
 _GRAPH_RUNTIME = "it belongs to MindSpore's graph runtime"
+_OLD_TRANSFORMER = "use the transformer layers of `nn`"
 _OPTIMIZERS = {
     _NO_RECOVERY: "OptTFTWrapper",
     "gradients are reduced by their sum or mean only": (
@@ -50,13 +54,9 @@ _RUNTIME = {
     "each device has one stream, which programs do not manage": """
         Event Stream StreamCtx StreamLimitCtx communication_stream current_stream default_stream
         get_device_limit get_stream_limit reset_stream_limit set_cur_stream set_device_limit
-        set_kernel_launch_capture set_kernel_launch_group set_stream_limit
+        set_stream_limit
     """,
-    "the allocator has no pools to choose and no statistics to read": """
-        MemPool PluggableAllocator max_memory_allocated max_memory_reserved memory_allocated
-        memory_replay memory_reserved memory_stats memory_summary reset_max_memory_allocated
-        reset_max_memory_reserved reset_peak_memory_stats use_mem_pool
-    """,
+    "the allocator has no pools to choose": "MemPool PluggableAllocator memory_replay use_mem_pool",
 }
 _COMMON = {
     _DENSE_ONLY: "COOTensor CSRTensor SparseTensor",
@@ -104,8 +104,8 @@ REFUSED: dict[str, dict[str, str]] = {
         _DENSE_ONLY: "to_coo to_csr",
     },
     "sporeling.common.storage:UntypedStorage": {_KEPT_MEMORY: "resize_"},
-    "sporeling._facade._internals": {
-        _GRAPH_RUNTIME: "MSContext init_exec_dataset ms_ctx_param",
+    "sporeling._facade._private.runtime_core": {
+        _GRAPH_RUNTIME: "init_exec_dataset ms_ctx_param",
     },
     "sporeling.common": _COMMON,
     "sporeling.communication.comm_func": {
@@ -244,7 +244,22 @@ REFUSED: dict[str, dict[str, str]] = {
         """,
     },
     "sporeling.parallel": _CHECKPOINTS,
-    "sporeling.parallel._transformer.layers": {"use nn.LayerNorm": "_LayerNorm"},
+    "sporeling.parallel._transformer.layers": {
+        "use nn.LayerNorm": "_LayerNorm",
+        _OLD_TRANSFORMER: "_LayerInputCheck _Linear _check_input_dtype _check_past_none_input_none",
+    },
+    "sporeling.parallel._transformer.moe": {
+        _OLD_TRANSFORMER: "MoE MoEConfig _check_moe_config default_moe_config",
+    },
+    "sporeling.parallel._transformer.op_parallel_config": {
+        _OLD_TRANSFORMER: "MoEParallelConfig OpParallelConfig _check_config default_dpmp_config",
+    },
+    "sporeling.parallel._transformer.transformer": {
+        _OLD_TRANSFORMER: """
+            FeedForward MultiHeadAttention TransformerOpParallelConfig _get_lambda_func
+            default_transformer_config
+        """,
+    },
     "sporeling.parallel._utils": {
         "models are never split among processes": "_to_full_shapes _to_full_tensor",
     },
@@ -270,9 +285,7 @@ REFUSED: dict[str, dict[str, str]] = {
         **_RECORDS,
         **_RUNTIME,
         **_TRAINING,
-        _GRAPH_RUNTIME: "Node NodeType ScopedValue SymbolTree graph onnx",
-        "use `set_device`, `set_num_threads` and `runtime`": "device_context",
-        "use Python's own module": "multiprocessing",
+        _GRAPH_RUNTIME: "Node NodeType ScopedValue SymbolTree onnx",
         "Profiler observes ops, from inside the program": "EnvProfiler MsDispatchMode",
         "there are no checks of a cluster's hardware": """
             comm_exec_order_check get_sdc_detect_result runtime_execution_order_check
@@ -284,22 +297,60 @@ REFUSED: dict[str, dict[str, str]] = {
 
 
 class _Refusal(type):
+    _message: str
+
     def __getattr__(cls, name: str) -> type:
         # So that a class method, such as `Vocab.from_list`, gives the reason too.
         if name.startswith("_"):
             raise AttributeError(name)
         return cls
 
+    def _refuse(cls, *args: object, **kwargs: object) -> NoReturn:
+        raise NotImplementedError(cls._message)
+
+    __iter__ = __contains__ = __getitem__ = __index__ = __float__ = __add__ = __radd__ = _refuse
+
+
+class _RefusedValue(_Refusal):
+    """Stands for a constant, which must not pass for true either."""
+
+    __bool__ = _Refusal._refuse
+
+
+class _Unusable:
+    _message: ClassVar[str]
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise NotImplementedError(self._message)
+
+
+class _Uncallable(_Unusable):
+    """Layers make and set up operators that they may never call, so only the call is refused."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        pass
+
+    def _set_up(self, *args: object, **kwargs: object) -> "_Uncallable":
+        return self
+
+    add_prim_attr = shard = recompute = set_device = set_stage = set_prim_instance_name = _set_up
+    __call__ = _Unusable.__init__
+
 
 @functools.cache
-def _refusal(name: str, reason: str) -> type:
-    def refuse(self: object, *args: object, **kwargs: object) -> None:
-        raise NotImplementedError(f"'{name}' is not provided: {reason}.")
-
-    return _Refusal(name, (), {"__init__": refuse, "__doc__": f"Not provided: {reason}."})
+def _refusal(name: str, reason: str, kind: str) -> type:
+    members = {"_message": f"'{name}' is not provided: {reason}.", "__doc__": f"Refused: {reason}."}
+    base = _Uncallable if kind == OPERATOR else _Unusable
+    return (_RefusedValue if kind == VALUE else _Refusal)(name, (base,), members)
 
 
 def refusal(owner: str, name: str) -> type | None:
     """Return what stands for `name` in a module, or in 'module:Class', if it is refused there."""
+    kind = OPERATOR if owner == "sporeling.ops" and name[:1].isupper() else CALLABLE
     reasons = (reason for reason, names in REFUSED.get(owner, {}).items() if name in names.split())
-    return next((_refusal(name, reason) for reason in reasons), None)
+    return next((_refusal(name, reason, kind) for reason in reasons), None)
+
+
+def internal(name: str, kind: str) -> type:
+    """Return what stands for a name that only `paths.txt` lists."""
+    return _refusal(name, "it has no counterpart here", kind)

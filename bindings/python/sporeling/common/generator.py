@@ -40,6 +40,10 @@ class Generator(_streams.Counter):
         """Go back to a state from `get_state`."""
         self._write(_streams.STATE.unpack_from(_streams.state_bytes(self, state)))
 
+    def _step(self, step: object) -> tuple[Tensor, ...]:
+        """Take a stream, as the `seed` and `offset` of a primitive of `ops.auto_generate`."""
+        return tuple(Tensor((n + 2**63) % 2**64 - 2**63) for n in self._next_stream())
+
 
 class _DefaultGenerator(Generator):
     """The runtime's own state, which every random op draws from unless told otherwise."""

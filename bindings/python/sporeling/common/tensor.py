@@ -12,6 +12,7 @@ from sporeling import _core
 from sporeling.common import _conversion, _dlpack, _printing
 from sporeling.common import dtype as mstype
 from sporeling.common._extremes import Extremes
+from sporeling.common._living import Living
 from sporeling.common._methods import AllMethods
 from sporeling.common._types import DTypeLike, Operand, ShapeLike
 
@@ -31,6 +32,8 @@ _OPERATORS: dict[Any, Callable[[Any, Any], Any]] = {
     np.power: operator.pow,
     np.matmul: operator.matmul,
 }
+# The tensors that have been given a `param_info`
+described_weights: Living["Tensor"] = Living()
 
 
 class _Shape(tuple[int, ...]):
@@ -203,6 +206,20 @@ class Tensor(AllMethods):
     @data.setter
     def data(self, value: "Tensor") -> None:
         self.assign_value(value)
+
+    @property
+    def param_info(self) -> object:
+        """None, unless a library has set it to mark an instance of its own class as a weight."""
+        return vars(self).get("_param_info")
+
+    @param_info.setter
+    def param_info(self, info: object) -> None:
+        # Such a library also gathers gradients in `grad`, which starts as None in MindSpore.
+        vars(described_weights.add(self)).update(_param_info=info, grad=vars(self).get("grad"))
+
+    @staticmethod
+    def _make_subclass(kind: type[_Tensor], data: "Tensor", require_grad: bool = False) -> _Tensor:
+        return _adopt(kind, _core.stop_gradient(data), {})
 
     def _constant(self) -> "Tensor":
         return _core.stop_gradient(self)

@@ -44,6 +44,10 @@ def init(backend_name: str | None = None) -> None:
     GlobalComm.INITED = True
 
 
+def _is_initialized() -> bool:
+    return GlobalComm.INITED
+
+
 def release() -> None:
     """Destroy the groups. MPI itself ends with the process, so `init` may be called again."""
     _groups.destroy()

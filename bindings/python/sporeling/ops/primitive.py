@@ -203,7 +203,7 @@ def _accepts(annotation: Any, value: Any) -> bool:
     if origin is Sequence and isinstance(value, str):
         return False
     if origin is tuple:
-        return isinstance(value, tuple | list | Tensor)
+        return isinstance(value, tuple | list | range | Tensor)
     return origin is Any or not isinstance(origin, type) or isinstance(value, origin)
 
 

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -121,6 +121,16 @@ def _named_values(save_obj: _Saved) -> Iterable[tuple[str, Any]]:
     return [(x["name"], x["data"]) if isinstance(x, dict) else (x.name, x) for x in save_obj]
 
 
+def _settings_among(names: Container[str], save_obj: _Saved) -> set[str]:
+    """Return those of `names` that an optimizer has for something other than a weight."""
+    return {
+        held.name
+        for held in (save_obj._holdings() if names and isinstance(save_obj, Cell) else ())
+        if held.name in names and held.cell._updates_weights
+        if not any(held.tensor is weight for weight in getattr(held.cell, "parameters", ()))
+    }
+
+
 def _entries(pairs: Iterable[tuple[str, Any]], snapshot: bool) -> Entries:
     entries: Entries = {}
     seen: dict[str, Any] = {}
@@ -158,9 +168,10 @@ def save_checkpoint(
     """Save a Cell, a dict, or a list of Parameters or of `{"name", "data"}`.
 
     Of a Cell it takes the parameters, persistent buffers and extra state. `append_dict` adds
-    numbers, strings, Tensors and Generators. The file gets the suffix of `format`, and replaces an
-    older one only when it is complete. With `async_save` the values are copied and written by a
-    thread, whose error is raised by the next save or load, or else fails the process at its exit.
+    numbers, strings, Tensors and Generators, which win over an optimizer's settings of their names.
+    The file gets the suffix of `format`, and replaces an older one only when it is complete. With
+    `async_save` the values are copied and written by a thread, whose error is raised by the next
+    save or load, or else fails the process at its exit.
 
     `choice_func` picks entries by name, and `crc_check` adds a checksum. To resume a training, save
     the step's Cell, which holds the optimizer too.
@@ -178,7 +189,9 @@ def save_checkpoint(
         raise IsADirectoryError(check.rule("save_checkpoint", f"'{ckpt_file_name}' is a folder"))
     _background.wait()
     chosen = [pair for pair in _named_values(save_obj) if not choice_func or choice_func(pair[0])]
-    entries = _entries([*chosen, *extras.items()], snapshot=bool(async_save))
+    replaced = _settings_among(extras, save_obj)
+    kept = [pair for pair in chosen if pair[0] not in replaced]
+    entries = _entries([*kept, *extras.items()], snapshot=bool(async_save))
 
     def write() -> None:
         with replacing(path) as file:

@@ -178,7 +178,7 @@ class SubsetSampler(Sampler):
 
     def __init__(self, indices: Indices, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
-        self.indices = _index_array(self, indices if isinstance(indices, Iterable) else [indices])
+        self.indices = _index_array(self, indices if check.is_iterable(indices) else [indices])
 
     def _choose(self, draw: _Draw) -> np.ndarray:
         return self.indices

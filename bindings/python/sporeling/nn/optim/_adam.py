@@ -7,7 +7,7 @@ from sporeling.common.sparse_tensor import RowTensor
 from sporeling.common.tensor import Tensor
 from sporeling.nn.optim._groups import Decay, Gradients, Rate, Weights
 from sporeling.nn.optim._state import states_of
-from sporeling.nn.optim.optimizer import Optimizer, _Sparse, opt_init_args_register
+from sporeling.nn.optim.optimizer import Optimizer, _Sparse, keeps_arguments
 from sporeling.ops.updates import _update_rules as rules
 
 
@@ -49,7 +49,7 @@ class Adam(_WithBetas):
     _sparse = _Sparse.DECAYS_ROWS
     use_lazy = use_offload = False
 
-    @opt_init_args_register
+    @keeps_arguments
     def __init__(
         self,
         params: Weights,
@@ -184,7 +184,7 @@ class AdamWeightDecay(_WithBetas):
 class AdaMax(_WithBetas):
     """Adam with a decaying maximum of the gradient's size in place of its root mean square."""
 
-    @opt_init_args_register
+    @keeps_arguments
     def __init__(
         self,
         params: Weights,
@@ -214,7 +214,7 @@ class Lamb(_WithBetas):
 
     _decouples_decay = True
 
-    @opt_init_args_register
+    @keeps_arguments
     def __init__(
         self,
         params: Weights,

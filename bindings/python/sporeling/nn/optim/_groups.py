@@ -82,7 +82,7 @@ def as_rate(owner: object, rate: Rate, name: str) -> Parameter | Cell:
     values: Any = rate
     if isinstance(rate, numbers.Real):
         values = check.number(owner, "learning_rate", rate, 0)
-    elif isinstance(rate, str) or not isinstance(rate, Iterable):
+    elif isinstance(rate, str) or not check.is_iterable(rate):
         rule = f"'learning_rate' must be a number, a sequence or a Cell, but got {rate!r}"
         raise TypeError(check.rule(owner, rule))
     elif not hasattr(rate, "ndim"):
@@ -104,7 +104,7 @@ def as_decay(owner: object, decay: Decay, loss_scale: float) -> tuple[Tensor | C
 
 def as_list(owner: object, name: str, members: object, *types: type) -> list[Any]:
     """Return the members of an iterable that is not empty, each of one of `types`."""
-    if members is not None and (isinstance(members, Tensor) or not isinstance(members, Iterable)):
+    if members is not None and (isinstance(members, Tensor) or not check.is_iterable(members)):
         rule = f"'{name}' must be a list, but got {type(members).__name__}"
         raise TypeError(check.rule(owner, rule))
     listed = [check.typed(owner, f"each of {name}", member, *types) for member in members or ()]

@@ -11,7 +11,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.optim._groups import Decay, Gradients, Rate, Weights
 from sporeling.nn.optim._state import state_of
-from sporeling.nn.optim.optimizer import Optimizer, _check_gradients, opt_init_args_register
+from sporeling.nn.optim.optimizer import Optimizer, _check_gradients, keeps_arguments
 from sporeling.ops.updates import _update_rules as rules
 
 
@@ -75,7 +75,7 @@ class AdaFactor(Optimizer):
     _undecayed_names = ()
     _decouples_decay = True
 
-    @opt_init_args_register
+    @keeps_arguments
     def __init__(
         self,
         params: Weights,

@@ -5,7 +5,7 @@ from sporeling import _core
 from sporeling.common.parameter import Parameter
 from sporeling.nn.optim._groups import Decay, Gradients, Rate, Weights
 from sporeling.nn.optim._state import states_of
-from sporeling.nn.optim.optimizer import Optimizer, opt_init_args_register
+from sporeling.nn.optim.optimizer import Optimizer, keeps_arguments
 from sporeling.ops.updates import _update_rules as rules
 
 
@@ -24,7 +24,7 @@ class Momentum(Optimizer):
     5.0
     """
 
-    @opt_init_args_register
+    @keeps_arguments
     def __init__(
         self,
         params: Weights,
@@ -61,7 +61,7 @@ class SGD(Optimizer):
     [0.5, 1.0]
     """
 
-    @opt_init_args_register
+    @keeps_arguments
     def __init__(
         self,
         params: Weights,

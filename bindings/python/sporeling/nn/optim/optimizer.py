@@ -44,7 +44,7 @@ class _Sparse(enum.Enum):
     LAZY = enum.auto()
 
 
-def opt_init_args_register(fn: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
+def keeps_arguments(fn: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
     """Decorate an optimizer's `__init__`, so that it keeps its arguments as `init_args`."""
 
     @functools.wraps(fn)
@@ -59,6 +59,16 @@ def opt_init_args_register(fn: Callable[_Arguments, None]) -> Callable[_Argument
         )
         fn(*args, **kwargs)
 
+    return initialise
+
+
+def opt_init_args_register(fn: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
+    """Decorate an optimizer's `__init__`, so that it keeps its arguments as `init_args`.
+
+    As in MindSpore, its signature then shows no options. Factories of optimizers rely on that.
+    """
+    initialise = keeps_arguments(fn)
+    del vars(initialise)["__wrapped__"]
     return initialise
 
 

@@ -143,6 +143,41 @@ def Im2Col(
     return _columns("Im2Col", x, ksizes, dilations, pads, strides)
 
 
+@_primitive(name="Im2Col")
+def _FirstIm2Col(
+    x: Tensor,
+    *,
+    kernel_size: Ints,
+    pad_mode: str = "valid",
+    pad: int = 0,
+    stride: Ints = 1,
+    dilation: Ints = 1,
+) -> Tensor:
+    """Return (C, kernel's rows, its columns, N, output's rows, its columns), as in 1.x."""
+    op = "Im2Col"
+    mode = check.one_of(op, "pad_mode", pad_mode.lower(), ("valid", "same", "pad"))
+    kernel, steps = _spatial(op, "kernel_size", kernel_size, 2), _spatial(op, "stride", stride, 2)
+    gaps = _spatial(op, "dilation", dilation, 2)
+    require_rank(op, "x", x, 4)
+    if mode == "same":
+        x = _core.pad(x, *padding_of(x.shape, kernel, (steps, "same", gaps)), 0)
+    elif mode == "pad":
+        x = _pad(op, x, [(check.integer(op, "pad", pad), pad)] * 2, "constant")
+    return _core.contiguous(_core.move_axis(_windows(op, x, kernel, steps, gaps), 0, 3))
+
+
+def _either_generation(cls: type, *args: object, **kwargs: object) -> object:
+    """Tell by its arguments which generation's `Im2Col` a program means."""
+    keywords = kwargs.keys() & set(_FirstIm2Col._attribute_names)
+    is_first = keywords or any(isinstance(argument, str) for argument in args)
+    return _FirstIm2Col(*args, **kwargs) if is_first else object.__new__(cls)
+
+
+Im2Col.__new__ = _either_generation  # type: ignore[method-assign, assignment]
+# Pickles find it by these.
+_FirstIm2Col.__module__, _FirstIm2Col.__qualname__ = __name__, "_FirstIm2Col"
+
+
 @_primitive
 def Col2Im(
     x: Tensor,

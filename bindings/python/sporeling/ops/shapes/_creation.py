@@ -293,7 +293,7 @@ def tuple_to_array(input_x: Sequence[float]) -> Tensor:
     >>> print(ops.tuple_to_array((1, 2)).dtype, ops.tuple_to_array((1, 2.5)).tolist())
     Int32 [1.0, 2.5]
     """
-    check.typed("TupleToArray", "input_x", input_x, tuple, list)
+    input_x = check.typed("TupleToArray", "input_x", input_x, tuple, list)
     whole = all(isinstance(number, int) for number in input_x)
     return to_tensor(input_x, mstype.int32 if whole else mstype.float32)
 

@@ -350,6 +350,10 @@ class _Methods(TensorMethods):
         """Repeat axes of size 1, without a copy, to reach `size`. A size of -1 keeps the axis."""
         return _core.broadcast_to(self, _sizes(size))
 
+    def broadcast_to(self: Tensor, *sizes: ShapeLike, shape: ShapeLike = OMITTED) -> Tensor:
+        """The same as `expand`."""
+        return _core.broadcast_to(self, _sizes(sizes) if shape is None else shape)
+
     def resize(self: Tensor, *new_shape: ShapeLike) -> Tensor:
         """Return the elements in a new shape, cut short or continued with zeros to fit."""
         result = _core.full(_sizes(new_shape), 0, self.dtype, self)
@@ -394,7 +398,6 @@ class _Methods(TensorMethods):
         return adjoint(self)
 
     adjoint = adjoint
-    broadcast_to = broadcast_to
     expand_dims = expand_dims
     moveaxis = movedim = movedim
     ravel = ravel

@@ -67,7 +67,7 @@ class RunContext:
         return self._stop_requested
 
 
-def _handle_loss(loss: object) -> Any:
+def _mean_loss(loss: object) -> Any:
     """Return the mean of a step's loss as a float. Of several outputs the loss is the first."""
     if isinstance(loss, tuple | list) and loss and isinstance(loss[0], Tensor):
         loss = loss[0]

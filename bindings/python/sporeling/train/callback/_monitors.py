@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling.train.callback._callback import Callback, RunContext, _handle_loss, _step_in_epoch
+from sporeling.train.callback._callback import Callback, RunContext, _mean_loss, _step_in_epoch
 
 
 class LossMonitor(Callback):
@@ -29,7 +29,7 @@ class LossMonitor(Callback):
     def step_end(self, run_context: RunContext) -> None:
         """Check the loss, and print it if it is time to."""
         state = run_context.original_args()
-        loss = _handle_loss(state.net_outputs)
+        loss = _mean_loss(state.net_outputs)
         place = f"epoch: {state.get('cur_epoch_num', 1)} step: {_step_in_epoch(state)}"
         if isinstance(loss, float) and not math.isfinite(loss):
             raise ValueError(check.rule(self, f"the loss must be finite, but is {loss} at {place}"))
@@ -97,6 +97,6 @@ class History(Callback):
         """Add this epoch's values."""
         state = run_context.original_args()
         self.epoch["epoch"].append(state.get("cur_epoch_num", 1))
-        values = {"net_output": _handle_loss(state.net_outputs), **state.get("metrics", {})}
+        values = {"net_output": _mean_loss(state.net_outputs), **state.get("metrics", {})}
         for name, value in values.items():
             self.history.setdefault(name, []).append(value)

@@ -6,7 +6,7 @@ import sys
 import time
 from typing import Any
 
-from sporeling.train.callback._callback import Callback, RunContext, _handle_loss, _step_in_epoch
+from sporeling.train.callback._callback import Callback, RunContext, _mean_loss, _step_in_epoch
 
 _QUIET_SECONDS = 1.0
 _REFRESH_SECONDS = 0.25
@@ -39,7 +39,7 @@ class ProgressBar(Callback):
         done = (state.cur_epoch_num - 1) * state.batch_num + _step_in_epoch(state)
         rate = self._steps_taken / elapsed
         facts = [f"epoch {state.cur_epoch_num}/{state.epoch_num}", f"step {done:,}/{total:,}"]
-        if isinstance(loss := _handle_loss(state.net_outputs), float):
+        if isinstance(loss := _mean_loss(state.net_outputs), float):
             facts.append(f"loss {loss:.4g}")
         clock = datetime.timedelta(seconds=round((total - done) / rate if running else elapsed))
         ending = "left" if running else "in all" if done == total else "until it stopped"

@@ -9,7 +9,7 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
-from sporeling.train.callback._callback import Callback, RunContext, RunState, _handle_loss
+from sporeling.train.callback._callback import Callback, RunContext, RunState, _mean_loss
 
 _BETTER_WHEN_HIGHER = ("acc", "auc", "bleu", "dice", "f1", "fbeta", "iou", "prec", "recall", "top")
 
@@ -64,7 +64,7 @@ class _Watcher(Callback):
         if self.monitor in results:
             return float(np.mean(results[self.monitor]))
         if self.monitor == "loss" and "valid_dataset" not in state:
-            return _handle_loss(state.net_outputs)
+            return _mean_loss(state.net_outputs)
         if results or "valid_dataset" not in state:
             known = list(results) or ["loss"]
             warnings.warn(check.rule(self, f"'{self.monitor}' is not among {known}"), stacklevel=2)

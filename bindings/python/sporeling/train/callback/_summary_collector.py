@@ -6,7 +6,7 @@ from typing import Any
 
 from sporeling import _arguments as check
 from sporeling.common.tensor import Tensor
-from sporeling.train.callback._callback import Callback, RunContext, RunState, _handle_loss
+from sporeling.train.callback._callback import Callback, RunContext, RunState, _mean_loss
 from sporeling.train.serialization import Path
 from sporeling.train.summary import SummaryRecord
 
@@ -77,7 +77,7 @@ class SummaryCollector(Callback):
         self._record.record(state.get("cur_epoch_num", 0))
 
     def _collect(self, state: RunState) -> None:
-        loss = _handle_loss(state.net_outputs)
+        loss = _mean_loss(state.net_outputs)
         if self._chosen["collect_metric"] and isinstance(loss, float):
             self._record.add_value("scalar", "loss/auto", Tensor(loss))
         pattern, parameters = self._chosen["histogram_regular"], state.network.trainable_params()

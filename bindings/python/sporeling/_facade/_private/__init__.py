@@ -1,0 +1,1 @@
+"""Private names of MindSpore that libraries use, as thin forms over our public ones."""
