@@ -87,14 +87,17 @@ Tensors PadWithBorders::compose(TensorSpan inputs) const {
   return {x.is_same(inputs[0]) ? clone(x) : x};
 }
 
-void PadWithBorders::write(const Tensor& result, const Tensor& x) const {
+std::vector<PadWithBorders::Move> PadWithBorders::moves(const Tensor& result,
+                                                        const Tensor& x) const {
   const Tensors views = ever_narrower(*this, result);
-  copy_into(views.back(), x);
+  std::vector<Move> moves = {{views.back(), x}};
   for (int64_t axis = x.rank(); axis-- > 0;) {
     for (const Side& side : sides_of(*this, axis)) {
-      copy_into(side.place(views[axis]), side.mirrored(side.source(views[axis + 1])));
+      moves.push_back({side.place(views[axis]), side.source(views[axis + 1]),
+                       border <= Border::Symmetric ? Dims{axis} : Dims()});
     }
   }
+  return moves;
 }
 
 Tensors PadWithBorders::backward(Backward& b) const {

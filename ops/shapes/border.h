@@ -24,8 +24,15 @@ struct PadWithBorders {
   TensorSpecs infer(TensorSpan inputs) const;
   Tensors backward(Backward& b) const;
   Tensors compose(TensorSpan inputs) const;
-  /// Fills `result` in one pass over `x`, where the composition takes one for each axis.
-  void write(const Tensor& result, const Tensor& x) const;
+
+  /// `to` gets `from`, broadcast, and reversed along `mirrored` if there is such an axis.
+  struct Move {
+    Tensor to;
+    Tensor from;
+    Dims mirrored;
+  };
+  /// What fills `result` in one pass over `x`, where the composition takes one for each axis.
+  std::vector<Move> moves(const Tensor& result, const Tensor& x) const;
 };
 
 }  // namespace op

@@ -55,15 +55,18 @@ void kept_cast(const op::KeptCast& op, KernelCall& call) {
   call.outputs.push_back(kept.alias());
 }
 
-void flip(const op::Flip& op, KernelCall& call) {
-  const Tensor& x = call.inputs[0];
-  allocate_like_inputs(call);
-  Strided source(x, x.shape());
-  for (const int64_t axis : op.axes) {
+void write_flipped(const Tensor& target, const Tensor& x, const Dims& axes) {
+  Strided source(x, target.shape());
+  for (const int64_t axis : axes) {
     source.data += (x.size(axis) - 1) * source.strides[axis] * item_size(x.dtype());
     source.strides[axis] *= -1;
   }
-  copy_strided(x.shape(), {call.outputs[0], x.shape()}, source);
+  copy_strided(target.shape(), {target, target.shape()}, source);
+}
+
+void flip(const op::Flip& op, KernelCall& call) {
+  allocate_like_inputs(call);
+  write_flipped(call.outputs[0], call.inputs[0], op.axes);
 }
 
 void concat(const op::Concat& op, KernelCall& call) {
@@ -101,7 +104,9 @@ void concat(const op::Concat& op, KernelCall& call) {
 
 void pad_with_borders(const op::PadWithBorders& op, KernelCall& call) {
   call.outputs.push_back(empty_like(call.inputs[0], call.specs[0].shape));
-  op.write(call.outputs[0], call.inputs[0]);
+  for (const auto& [to, from, mirrored] : op.moves(call.outputs[0], call.inputs[0])) {
+    if (to.numel() > 0) write_flipped(to, from, mirrored);
+  }
 }
 
 template <class T>

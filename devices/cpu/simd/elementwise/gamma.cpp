@@ -114,7 +114,7 @@ Doubles zeta(Doubles s, Doubles q) {
 /// A series converges fast below a + 1, and a continued fraction above. A lane that has converged
 /// stands still, so that its result does not depend on its neighbours.
 [[gnu::noinline]] Doubles gamma_share(Doubles a, Doubles x, bool above) {
-  constexpr double kMostTerms = 100'000;
+  constexpr int kMostTerms = 100'000;
   constexpr double kRounding = 0x1p-51;
   const auto valid = (a > 0.0) & (a < kInfinity) & (x >= 0.0);
   const auto inside = valid & (x > 0.0) & (x < kInfinity);
@@ -122,7 +122,8 @@ Doubles zeta(Doubles s, Doubles q) {
   Doubles term = 1.0 / a;
   Doubles series = term;
   auto open = inside & low;
-  for (double n = 1; n < kMostTerms && any(open); ++n) {
+  for (int count = 1; count < kMostTerms && any(open); ++count) {
+    const double n = count;
     term *= x / (a + n);
     series = select(open, series + term, series);
     open = open & (term > series * (kRounding / 8));
@@ -131,7 +132,8 @@ Doubles zeta(Doubles s, Doubles q) {
   Doubles ratio = 1.0 / (x + 1.0 - a);
   Doubles fraction = term = ratio;
   open = inside & !low;
-  for (double n = 1; n < kMostTerms && any(open); ++n) {
+  for (int count = 1; count < kMostTerms && any(open); ++count) {
+    const double n = count;
     const Doubles pull = (a - n) * n * ratio;
     ratio = 1.0 / (x + ((2 * n) + 1) - a + pull);
     term *= -pull * ratio;
