@@ -71,7 +71,7 @@ namespace detail {
 
 struct OpDef : OpKey {
   bool has_kernels() const { return kind <= OpKind::Fused; }
-  bool has_composition() const { return kind == OpKind::Fused || kind == OpKind::Composite; }
+  bool has_composition() const { return kind <= OpKind::Composite && perform != nullptr; }
   size_t overwritten_count(const void* attributes) const {
     return overwritten != nullptr ? overwritten(attributes) : 0;
   }
