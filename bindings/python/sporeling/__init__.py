@@ -22,6 +22,7 @@ from sporeling._autograd.function import _Function
 from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, vjp, vmap
 from sporeling._autograd.queries import get_grad, grad, value_and_grad
 from sporeling._autograd.recomputation import recompute
+from sporeling._autograd.saving import register_saved_tensors_hooks, saved_tensors_hooks
 from sporeling.common import (
     Generator, Int, Parameter, ParameterTuple, RowTensor, Tensor, TensorType, Type, UntypedStorage,
     bfloat16, bool_, byte, cdouble, cfloat, complex64, complex128, default_generator, double,
@@ -61,50 +62,57 @@ if _TYPE_CHECKING:  # At run time the facade imports these on first use.
     from sporeling.common import dtype
     from sporeling.log import get_level, get_log_config
     from sporeling.mindrecord import FileReader, FileWriter, MindPage
+    from sporeling.ops.indexing._sparse_tensors import COOTensor, CSRTensor, SparseTensor
     from sporeling.profiler import Profiler
     from sporeling.train import (
-        F1, MAE, MSE, ROC, Accuracy, BackupAndRestore, Callback, CheckpointConfig, ConfusionMatrix,
-        ConfusionMatrixMetric, ConvertModelUtils, CosineSimilarity, DatasetHelper, Dice,
-        DynamicLossScaleManager, EarlyStopping, Fbeta, FixedLossScaleManager, History,
-        LambdaCallback, LearningRateScheduler, Loss, LossMonitor, LossScaleManager, Metric, Model,
-        ModelCheckpoint, Perplexity, Precision, Recall, ReduceLROnPlateau, RunContext,
-        SummaryCollector, SummaryRecord, TimeMonitor, Top1CategoricalAccuracy,
-        Top5CategoricalAccuracy, TopKCategoricalAccuracy, async_ckpt_thread_status, auc,
-        build_train_network, connect_network_with_dataset, data_sink, get_metric_fn, get_metrics,
-        load_checkpoint, load_param_into_net, names, rearrange_inputs, save_checkpoint,
+        F1, MAE, MSE, ROC, Accuracy, BackupAndRestore, BleuScore, Callback, CheckpointConfig,
+        ConfusionMatrix, ConfusionMatrixMetric, ConvertModelUtils, ConvertNetUtils,
+        CosineSimilarity, DatasetHelper, Dice, DynamicLossScaleManager, EarlyStopping, Fbeta,
+        FixedLossScaleManager, HausdorffDistance, History, LambdaCallback, LearningRateScheduler,
+        Loss, LossMonitor, LossScaleManager, MeanSurfaceDistance, Metric, Model, ModelCheckpoint,
+        OcclusionSensitivity, Perplexity, Precision, Recall, ReduceLROnPlateau,
+        RootMeanSquareDistance, RunContext, SummaryCollector, SummaryRecord, TimeMonitor,
+        Top1CategoricalAccuracy, Top5CategoricalAccuracy, TopKCategoricalAccuracy,
+        async_ckpt_thread_status, auc, build_train_network, ckpt_to_safetensors,
+        connect_network_with_dataset, data_sink, get_metric_fn, get_metrics, load_checkpoint,
+        load_checkpoint_async, load_param_into_net, names, rearrange_inputs, safetensors_to_ckpt,
+        save_checkpoint,
     )  # fmt: skip
 
 # A star import must leave Python's own `bool`, `float` and `int` alone.
 __all__ = [
     "COMPATIBLE", "F1", "GRAPH_MODE", "LAX", "MAE", "MSE", "PYNATIVE_MODE", "ROC", "STRICT",
-    "Accuracy", "BackupAndRestore", "Callback", "CheckpointConfig", "ConfusionMatrix",
-    "ConfusionMatrixMetric", "ConvertModelUtils", "CosineSimilarity", "DatasetHelper", "Dice",
-    "DynamicLossScaleManager", "EarlyStopping", "Fbeta", "FileReader", "FileWriter",
-    "FixedLossScaleManager", "Generator", "History", "Int", "JitConfig", "LambdaCallback",
-    "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "Metric", "MindPage",
-    "Model", "ModelCheckpoint", "ParallelMode", "Parameter", "ParameterTuple", "Perplexity",
-    "Precision", "Profiler", "Recall", "ReduceLROnPlateau", "RowTensor", "RunContext",
-    "SummaryCollector", "SummaryRecord", "Symbol", "Tensor", "TensorType", "TimeMonitor",
-    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "Type",
-    "UntypedStorage", "async_ckpt_thread_status", "auc", "bfloat16", "bool_",
-    "build_searched_strategy", "build_train_network", "byte", "cdouble", "cfloat", "complex64",
-    "complex128", "connect_network_with_dataset", "constexpr", "data_sink", "default_generator",
-    "dispatch_threads_num", "double", "dtype", "dtype_to_nptype", "dtype_to_pytype", "empty_cache",
-    "enable_dynamic", "float16", "float32", "float64", "float_", "from_dlpack", "from_numpy",
-    "frombuffer", "get_algo_parameters", "get_auto_parallel_context", "get_context",
-    "get_current_device", "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_metrics",
-    "get_num_threads", "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "half",
-    "initial_seed", "int8", "int16", "int32", "int64", "int_", "intc", "intp", "is_tensor",
-    "issubclass_", "jacfwd", "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline",
-    "list_", "load_checkpoint", "load_param_into_net", "long", "manual_seed",
-    "merge_sliced_parameter", "ms_class", "ms_function", "ms_memory_recycle", "mutable", "names",
-    "no_inline", "number", "number_type", "pytype_to_dtype", "rearrange_inputs", "recompute",
-    "reset_algo_parameters", "reset_auto_parallel_context", "run_check", "save_checkpoint", "seed",
-    "set_algo_parameters", "set_auto_parallel_context", "set_context", "set_cpu_affinity",
-    "set_deterministic", "set_device", "set_memory", "set_num_threads", "set_recursion_limit",
-    "set_rng_state", "set_seed", "short", "single", "string", "synchronize", "tensor",
-    "tensor_type", "to_dlpack", "tuple_", "type_none", "ubyte", "uint", "uint8", "uint16", "uint32",
-    "uint64", "uintc", "uintp", "ushort", "value_and_grad", "vjp", "vmap",
+    "Accuracy", "BackupAndRestore", "BleuScore", "COOTensor", "CSRTensor", "Callback",
+    "CheckpointConfig", "ConfusionMatrix", "ConfusionMatrixMetric", "ConvertModelUtils",
+    "ConvertNetUtils", "CosineSimilarity", "DatasetHelper", "Dice", "DynamicLossScaleManager",
+    "EarlyStopping", "Fbeta", "FileReader", "FileWriter", "FixedLossScaleManager", "Generator",
+    "HausdorffDistance", "History", "Int", "JitConfig", "LambdaCallback", "LearningRateScheduler",
+    "Loss", "LossMonitor", "LossScaleManager", "MeanSurfaceDistance", "Metric", "MindPage", "Model",
+    "ModelCheckpoint", "OcclusionSensitivity", "ParallelMode", "Parameter", "ParameterTuple",
+    "Perplexity", "Precision", "Profiler", "Recall", "ReduceLROnPlateau", "RootMeanSquareDistance",
+    "RowTensor", "RunContext", "SparseTensor", "SummaryCollector", "SummaryRecord", "Symbol",
+    "Tensor", "TensorType", "TimeMonitor", "Top1CategoricalAccuracy", "Top5CategoricalAccuracy",
+    "TopKCategoricalAccuracy", "Type", "UntypedStorage", "async_ckpt_thread_status", "auc",
+    "bfloat16", "bool_", "build_searched_strategy", "build_train_network", "byte", "cdouble",
+    "cfloat", "ckpt_to_safetensors", "complex64", "complex128", "connect_network_with_dataset",
+    "constexpr", "data_sink", "default_generator", "dispatch_threads_num", "double", "dtype",
+    "dtype_to_nptype", "dtype_to_pytype", "empty_cache", "enable_dynamic", "float16", "float32",
+    "float64", "float_", "from_dlpack", "from_numpy", "frombuffer", "get_algo_parameters",
+    "get_auto_parallel_context", "get_context", "get_current_device", "get_grad", "get_level",
+    "get_log_config", "get_metric_fn", "get_metrics", "get_num_threads", "get_py_obj_dtype",
+    "get_rng_state", "get_seed", "grad", "half", "initial_seed", "int8", "int16", "int32", "int64",
+    "int_", "intc", "intp", "is_tensor", "issubclass_", "jacfwd", "jacrev", "jit", "jit_class",
+    "jvp", "launch_blocking", "lazy_inline", "list_", "load_checkpoint", "load_checkpoint_async",
+    "load_param_into_net", "long", "manual_seed", "merge_sliced_parameter", "ms_class",
+    "ms_function", "ms_memory_recycle", "mutable", "names", "no_inline", "number", "number_type",
+    "pytype_to_dtype", "rearrange_inputs", "recompute", "register_saved_tensors_hooks",
+    "reset_algo_parameters", "reset_auto_parallel_context", "run_check", "safetensors_to_ckpt",
+    "save_checkpoint", "saved_tensors_hooks", "seed", "set_algo_parameters",
+    "set_auto_parallel_context", "set_context", "set_cpu_affinity", "set_deterministic",
+    "set_device", "set_memory", "set_num_threads", "set_recursion_limit", "set_rng_state",
+    "set_seed", "short", "single", "string", "synchronize", "tensor", "tensor_type", "to_dlpack",
+    "tuple_", "type_none", "ubyte", "uint", "uint8", "uint16", "uint32", "uint64", "uintc", "uintp",
+    "ushort", "value_and_grad", "vjp", "vmap",
 ]  # fmt: skip
 
 # `compat.install` replaces `__version__` with the MindSpore release that programs should assume.

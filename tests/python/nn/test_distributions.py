@@ -7,6 +7,7 @@ from scipy import integrate, stats
 
 import sporeling as ms
 from sporeling import Parameter, Tensor, nn
+from sporeling.nn.probability import bijector as msb
 from sporeling.nn.probability import distribution as msd
 
 
@@ -14,9 +15,10 @@ def categorical(probs):
     return stats.rv_discrete(values=(range(len(probs)), probs))
 
 
+SHIFTED = ([0.5, -1], [2, 0.25]), (1, 3), [-3, 0.2, 4]
 # kind -> (SciPy's distribution, the parameters of a batch of two, of another one, some values)
 CASES = {
-    "Normal": (stats.norm, ([0.5, -1], [2, 0.25]), (1, 3), [-3, 0.2, 4]),
+    "Normal": (stats.norm, *SHIFTED),
     "Uniform": (
         lambda low, high: stats.uniform(low, high - low),
         ([0, -1], [1, 3]),
@@ -30,6 +32,35 @@ CASES = {
         ([0.1, 0.1, 0.8],),
         [2, 0, 1],
     ),
+    "Beta": (stats.beta, ([2, 1.5], [3, 1.2]), (1.5, 2), [-0.5, 0.1, 0.7, 2]),
+    "Cauchy": (stats.cauchy, *SHIFTED),
+    "Exponential": (lambda rate: stats.expon(0, 1 / rate), ([0.5, 3],), (2,), [-1, 0, 0.3, 9]),
+    "Gamma": (
+        lambda a, rate: stats.gamma(a, 0, 1 / rate),
+        ([0.8, 4], [2, 0.5]),
+        (2, 3),
+        [-1, 0.3, 9],
+    ),
+    "Geometric": (lambda p: stats.geom(p, -1), ([0.2, 0.7],), (0.4,), [-1, 0, 3]),
+    "Gumbel": (stats.gumbel_r, ([0.5, -1], [2, 1.5]), (1, 3), [-3, 0.2, 4]),
+    "HalfNormal": (stats.halfnorm, *SHIFTED),
+    "Laplace": (stats.laplace, *SHIFTED),
+    "Logistic": (stats.logistic, *SHIFTED),
+    "LogNormal": (
+        lambda m, s: stats.lognorm(s, 0, np.exp(m)),
+        ([0.5, -1], [0.5, 0.25]),
+        (1, 3),
+        [-3, 0.2, 4],
+    ),
+    "Poisson": (stats.poisson, ([0.5, 30],), (2,), [-1, 0, 3, 40]),
+    "StudentT": (stats.t, ([2.5, 30], [0.5, -1], [2, 0.25]), (3, 1, 3), [-3, 0.2, 4]),
+}
+DISCRETE = "Bernoulli", "Categorical", "Geometric", "Poisson"
+# kind -> the methods that it has no formula for
+LACKING = {
+    "Cauchy": "mean var sd",
+    "Poisson": "entropy kl_loss",
+    **dict.fromkeys(["HalfNormal", "Logistic", "StudentT"], "kl_loss"),
 }
 KINDS = pytest.mark.parametrize("kind", CASES)
 
@@ -46,7 +77,7 @@ def both(kind):
 @KINDS
 def test_functions_of_a_value(kind):
     ours, theirs = both(kind)
-    density = "pdf" if kind in ("Normal", "Uniform") else "pmf"
+    density = "pmf" if kind in DISCRETE else "pdf"
     names = {"prob": density, "log_prob": f"log{density}", "cdf": "cdf", "log_cdf": "logcdf"}
     names |= {"survival_function": "sf"}
     values = np.array(CASES[kind][3], float)
@@ -72,6 +103,10 @@ def test_moments_and_entropy(kind):
         "sd": "std",
         "entropy": "entropy",
     }.items():
+        if name in LACKING.get(kind, ""):
+            with pytest.raises(ValueError if kind == "Cauchy" else NotImplementedError):
+                ours(name)
+            continue
         expected = [getattr(law, their_name)() for law in theirs]
         assert_allclose(ours(name).asnumpy().ravel(), expected, 1e-9, 1e-15, err_msg=name)
 
@@ -85,15 +120,17 @@ def test_modes_and_the_shapes_of_mindspore():
     assert classes.log_prob(Tensor([-1, 3])).isnan().all()
 
 
-@KINDS
+@pytest.mark.parametrize("kind", [k for k in CASES if "kl_loss" not in LACKING.get(k, "")])
 def test_divergence_from_another(kind):
     (ours, theirs), other = both(kind), CASES[kind][2]
     q = CASES[kind][0](*other)
 
     def cross_entropy(p):
-        if kind in ("Bernoulli", "Categorical"):
-            return -sum(p.pmf(k) * q.logpmf(k) for k in CASES[kind][3])
-        return -integrate.quad(lambda x: p.pdf(x) * q.logpdf(x), *p.interval(1 - 1e-13))[0]
+        if kind in DISCRETE:
+            return -sum(p.pmf(k) * q.logpmf(k) for k in range(200) if p.pmf(k))
+        # Over the cdf's values, which are as many in a long tail as anywhere.
+        exact = {"points": (0.5, p.cdf(q.median())), "epsabs": 0, "epsrel": 1e-9, "limit": 200}
+        return -integrate.quad(lambda u: q.logpdf(p.ppf(u)), 1e-13, 1 - 1e-13, **exact)[0]
 
     expected = np.array([cross_entropy(p) for p in theirs])
     assert_allclose(ours.cross_entropy(kind, *doubles(other)).asnumpy(), expected, 1e-7)
@@ -112,7 +149,7 @@ def test_samples_follow_the_distribution(kind):
     drawn = ours.sample((50, 200))
     assert (drawn.shape, drawn.dtype, ours.sample().shape) == ((50, 200, 2), ours.dtype, (2,))
     for column, law in zip(drawn.asnumpy().reshape(-1, 2).T, theirs, strict=True):
-        points = np.linspace(column.min(), column.max(), 41)
+        points = np.quantile(column, np.linspace(0, 1, 41))
         # By the Dvoretzky-Kiefer-Wolfowitz bound, chance exceeds this once in 1,400 times.
         assert_allclose((column[:, None] <= points).mean(0), law.cdf(points), atol=0.02)
 
@@ -148,6 +185,32 @@ def test_gradients_reach_the_parameters():
     assert ms.grad(net.law.log_prob, None, mean)(Tensor(2.0)).tolist() == [0.5, 0.25]
     policy = ms.grad(lambda probs: msd.Categorical().log_prob(Tensor([1]), probs))
     assert policy(Tensor([[0.0, 0.25, 0.75]])).tolist() == [[0, 4, 0]]
+
+
+def test_the_mean_of_many_draws_has_the_gradient_of_the_mean():
+    ms.set_seed(0)
+    mean = ms.grad(lambda a, rate: msd.Gamma().sample((20000,), a, rate).mean(), (0, 1))
+    assert_allclose([g.item() for g in mean(Tensor(3.0), Tensor(2.0))], [1 / 2, -3 / 4], 0.02)
+
+
+@pytest.mark.parametrize("kind", ["Beta", "Gamma", "Gumbel", "LogNormal", "StudentT"])
+def test_the_mode_has_the_highest_density(kind):
+    ours, (_, law) = both(kind)
+    mode = ours.mode()[1].item()
+    assert law.pdf(mode) > max(law.pdf(mode - 1e-4), law.pdf(mode + 1e-4))
+
+
+def test_a_falling_transformation_swaps_the_tails():
+    ours = msb.ScalarAffine([-2.0, 3.0], 1.0)(msd.Exponential(1.0))
+    points = np.array([[-2.0], [4.0]])
+    expected = np.hstack([stats.expon.sf((points - 1) / -2), stats.expon.cdf((points - 1) / 3)])
+    assert_allclose(ours.cdf(Tensor(points)).asnumpy(), expected, 1e-6)
+    assert_allclose(ours.survival_function(Tensor(points)).asnumpy(), 1 - expected, 1e-6)
+    assert (ours.mean().tolist(), ours.batch_shape) == ([-1, 4], (2,))
+    ms.set_seed(0)
+    drawn = ours.sample((5000,)).asnumpy()
+    assert_allclose(drawn.mean(0), [-1, 4], atol=0.15)
+    assert abs(np.corrcoef(drawn.T)[0, 1]) < 0.05
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,9 @@ MODULES = {
     "nn": "nn",
     "mint": "mint",
     "mnp": "numpy",
+    "sla": "scipy.linalg",
+    "msd": "nn.probability.distribution",
+    "msb": "nn.probability.bijector",
     "core": "_core",
 }
 

@@ -97,3 +97,27 @@ def test_a_checkpoint_holds_the_curvature(tmp_path):
     ms.load_checkpoint(tmp_path / "thor.ckpt", resumed)
     for x in batches[1:]:
         assert resumed(x, x[:, :2]).item() == unbroken(x, x[:, :2]).item()
+
+
+@pytest.mark.parametrize(
+    ("layer", "plain", "x"),
+    [
+        (lambda: nn.DenseThor(3, 2), lambda: nn.Dense(3, 2), (4, 3)),
+        (lambda: nn.Conv2dThor(2, 3, 3, 2), lambda: nn.Conv2d(2, 3, 3, 2), (4, 2, 5, 5)),
+        (lambda: nn.EmbeddingThor(5, 2), lambda: nn.Embedding(5, 2), None),
+        (lambda: nn.EmbeddingLookupThor(5, 2), lambda: nn.Embedding(5, 2), None),
+    ],
+)
+def test_the_layers_for_thor_train_as_the_ordinary_ones(layer, plain, x):
+    nets = layer(), plain()
+    ms.load_param_into_net(nets[1], nets[0].parameters_dict())
+    x = ms.Tensor([4, 0, 4, 1]) if x is None else ms.ops.randn(x)
+    for net in nets:
+        ms.train.ConvertNetUtils().convert_to_thor_net(net)
+        optimizer = nn.thor(net, 0.1, 0.01, 0.9, batch_size=4, frequency=1)
+        for _ in range(2):
+            optimizer(
+                ms.grad(lambda net=net: (net(x) - 1).square().mean(), None, optimizer.parameters)()
+            )
+    for ours, theirs in zip(*(net.trainable_params() for net in nets), strict=True):
+        np.testing.assert_allclose(ours.asnumpy(), theirs.asnumpy(), 1e-5, 1e-7)

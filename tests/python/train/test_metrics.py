@@ -66,3 +66,60 @@ def test_others():
 def test_the_helpers_of_metrics_are_in_nn_too():
     assert isinstance(nn.get_metrics({"accuracy"})["accuracy"], nn.Accuracy)
     assert nn.rearrange_inputs is train.rearrange_inputs
+
+
+def test_bleu_over_a_corpus():
+    candidates, references = (
+        [list("abcd"), list("xx")],
+        [[list("abxdef"), list("bc")], [list("xy")]],
+    )
+    # 5 of 6 words and 2 of 4 pairs match. The nearest references have 6 + 2 words.
+    brevity = np.exp(1 - 8 / 6)
+    metric = nn.BleuScore(2)
+    for pair in zip(candidates, references, strict=True):
+        metric.update(*([x] for x in pair))
+    assert metric.eval() == pytest.approx(brevity * np.sqrt(5 / 6 * 2 / 4))
+    smooth = nn.get_metric_fn("bleu_score", 2, True)
+    assert smooth(candidates, references) == pytest.approx(brevity * np.sqrt(6 / 7 * 3 / 5))
+    assert nn.BleuScore(3)(candidates, references) == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "order"), [("euclidean", 2), ("taxicab", 1), ("chessboard", np.inf)]
+)
+def test_distances_between_outlines(kind, order):
+    images = np.zeros((2, 9, 9), int)
+    images[0, 1:4, 1:5] = images[1, 2:9, 3:8] = 2
+
+    def outline(image):
+        inner = np.pad(image, 1)
+        sides = inner[2:, 1:-1] & inner[:-2, 1:-1] & inner[1:-1, 2:] & inner[1:-1, :-2]
+        return np.argwhere(image & ~sides)
+
+    gaps = np.linalg.norm(outline(images[0])[:, None] - outline(images[1]), order, -1)
+    there, back = gaps.min(1), gaps.min(0)
+    expected = {
+        nn.HausdorffDistance(kind): back.max(),
+        nn.HausdorffDistance(kind, 80.0, True): np.percentile(there, 80),
+        nn.MeanSurfaceDistance(False, kind): there.mean(),
+        nn.MeanSurfaceDistance(True, kind): (there.mean() + back.mean()) / 2,
+        nn.RootMeanSquareDistance(True, kind): np.sqrt((np.mean(there**2) + np.mean(back**2)) / 2),
+    }
+    for metric, value in expected.items():
+        assert metric(*images, 2) == pytest.approx(value)
+        assert metric(images[0], images[1] * 0, 2) == np.inf
+        with pytest.raises(ValueError, match="neither image has the class 1"):
+            metric(*images, 1)
+
+
+def test_occlusion_sensitivity():
+    # Each pixel adds its own bit to the score, so a fall names the pixels that were covered.
+    model = nn.SequentialCell(
+        nn.Flatten(), nn.Dense(6, 1, Tensor([[1.0, 2, 4, 8, 16, 32]]), "zeros")
+    )
+    given = model, np.ones((1, 1, 2, 3), np.float32), Tensor([0])
+    assert nn.OcclusionSensitivity(0.0, 1, 4)(*given).tolist() == [[1, 3, 6], [9, 27, 54]]
+    assert nn.OcclusionSensitivity(-1.0, 1, b_box=[-1, -1, 1, 1, 1, -1])(*given).tolist() == [
+        54,
+        108,
+    ]

@@ -8,6 +8,7 @@ from typing import Any
 from sporeling import _core
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
 from sporeling.common._modes import _no_grad
+from sporeling.common.sparse_tensor import SparseValues
 from sporeling.common.tensor import Tensor
 
 
@@ -59,6 +60,8 @@ def per_tensor(name: str, values: Sequence[Any], gradients: Any) -> list[Tensor 
             flat.append(
                 gradient if isinstance(gradient, Tensor) else _core.tensor_like(gradient, value)
             )
+        elif isinstance(value, SparseValues):
+            flat += tensors_in(gradient)
         else:
             flat += per_tensor(
                 name, list(value.values() if isinstance(value, dict) else value), gradient

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from sporeling import _core
-from sporeling._autograd import hooks, overflow
+from sporeling._autograd import hooks, overflow, saving
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
-from sporeling.common.sparse_tensor import row_gradient
+from sporeling.common.sparse_tensor import SparseValues, row_gradient
 from sporeling.common.tensor import Tensor, _adopt
 
 
@@ -16,6 +16,8 @@ def _seeds(outputs: Any, sens: Any) -> list[Tensor | None]:
         if isinstance(sens, tuple | list) and len(sens) == 1:
             return _seeds(outputs, sens[0])
         return [sens if isinstance(sens, Tensor | None) else _core.tensor_like(sens, outputs)]
+    if isinstance(outputs, SparseValues):
+        return _seeds(outputs.values, sens.values if isinstance(sens, SparseValues) else sens)
     if not tensors_in(outputs):
         return []
     if isinstance(outputs, dict):
@@ -80,6 +82,8 @@ class Recording:
                 first = self._target_count
                 fresh[position] = map_tensors(self._add_argument, args[position])
                 self._argument_targets[position] = range(first, self._target_count)
+            if saving.entered.blocks and _core.open_queries() == 1:
+                function = saving.entered.blocks[-1](function)
             self.value = function(*fresh)
             if has_aux and not (isinstance(self.value, tuple) and len(self.value) > 1):
                 raise ValueError(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from sporeling.common.parameter import ParameterTuple
+from sporeling.common.sparse_tensor import SparseValues
 from sporeling.common.tensor import Tensor
 
 _Value = TypeVar("_Value")
@@ -37,7 +38,7 @@ class _MutableDict(_Marked, dict[object, object]):
 
 # What `mutable` turns a container into.
 MUTABLE_KINDS: dict[type, type] = {tuple: _MutableTuple, list: _MutableList, dict: _MutableDict}
-INPUT_KINDS = (Tensor, *MUTABLE_KINDS.values())
+INPUT_KINDS = (Tensor, SparseValues, *MUTABLE_KINDS.values())
 # These say something of their members that is not true of others.
 _PLAIN_KINDS: dict[type, type] = {kind: plain for plain, kind in MUTABLE_KINDS.items()}
 _PLAIN_KINDS[ParameterTuple] = tuple
@@ -50,7 +51,7 @@ def tensors_in(tree: object) -> list[Tensor]:
     if isinstance(tree, tuple | list | dict):
         children = tree.values() if isinstance(tree, dict) else tree
         return [x for child in children for x in tensors_in(child)]
-    return []
+    return [tree.values] if isinstance(tree, SparseValues) else []
 
 
 def with_children(container: Any, children: list[Any]) -> Any:
@@ -76,7 +77,7 @@ def map_tensors(function: Callable[[Tensor], Any], tree: Any) -> Any:
     if isinstance(tree, Tensor):
         return function(tree)
     if not isinstance(tree, tuple | list | dict):
-        return tree
+        return tree._with(function(tree.values)) if isinstance(tree, SparseValues) else tree
     children = tree.values() if isinstance(tree, dict) else tree
     return with_children(tree, [map_tensors(function, child) for child in children])
 
@@ -101,7 +102,8 @@ def _swap(tree: Any, function: Callable[[Tensor], Any]) -> Any:
         for key, child in list(tree.items() if isinstance(tree, dict) else enumerate(tree)):
             if (swapped := _swap(child, function)) is not child:
                 tree[key] = swapped
-    return function(tree) if isinstance(tree, Tensor) else tree
+        return tree
+    return map_tensors(function, tree)
 
 
 @contextlib.contextmanager

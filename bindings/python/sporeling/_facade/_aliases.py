@@ -84,6 +84,11 @@ ALIASES = {
         train.callback._lr_scheduler_callback train.callback._reduce_lr_on_plateau
     """,
     "train.model": "train.parallel_utils",
+    "train.quant": """
+        train.quant.quant train.quant.quant_utils compression compression.common compression.quant
+        compression.common.constant compression.quant.qat compression.quant.quant_utils
+        compression.quant.quantizer
+    """,
     "dataset.audio": "dataset.audio.transforms",
     "dataset.vision": "dataset.transforms.vision",
     "dataset.vision.transforms": """
@@ -120,7 +125,7 @@ PRIVATE = """
 PACKAGES = """
     _facade._private.processes _facade._private.runtime_core dataset.debug device_context.ascend
     device_context.cpu device_context.gpu mint.optim nn.probability.distribution runtime
-    train.train_thor
+    nn.probability.bijector train.quant train.train_thor
 """.split()
 
 # Functions of `mint` that are in `ops` too, with `_ext` after their names.
@@ -149,7 +154,14 @@ LAZY = """
     profiler scipy train utils
 """.split()
 # module -> those that hold what its `__all__` lists and it has not imported, to keep that quick
-DEFERRED = {"sporeling": "train profiler log mindrecord", "nn": "nn.metrics"}
+DEFERRED = {
+    "sporeling": "train profiler log mindrecord ops.indexing._sparse_tensors",
+    "nn": "nn.metrics nn.quantization._observers nn.quantization._layers nn.linalg._sparse",
+    "ops": """
+        ops.sequence._cached_attention ops.control._custom _autograd.taylor
+        ops.indexing._sparse_functions
+    """,
+}
 # (module, a module built on it) -> names of the second that MindSpore has in the first too
 BORROWED = {
     ("common", "_autograd.compiling"): """
@@ -187,7 +199,16 @@ BORROWED = {
     ("train.serialization", "_facade._private.training"): """
         _exec_save _load_dismatch_prefix_params _parse_ckpt_proto
     """,
+    ("common", "_autograd.saving"): "register_saved_tensors_hooks saved_tensors_hooks",
+    **{
+        (home, "ops.indexing._sparse_tensors"): "COOTensor CSRTensor SparseTensor"
+        for home in ("common", "common.sparse_tensor", "common.tensor")
+    },
     ("common.tensor", "common.sparse_tensor"): "RowTensor",
+    (
+        "parallel",
+        "train.serialization",
+    ): "ckpt_to_safetensors load_checkpoint_async safetensors_to_ckpt",
     ("common", "context"): "set_recursion_limit",
     ("common", "runtime"): "ms_memory_recycle",
     ("sporeling", "runtime"): """
@@ -203,7 +224,6 @@ BORROWED = {
 INNER_OPS = "_grad_ops _inner_ops _mint_primitives _scalar_ops _sequence_ops"
 # module -> the one whose refusals it shares
 REFUSES_LIKE = {
-    "common.sparse_tensor": "common",
     "dataset.engine": "dataset",
     "nn.wrap.cell_wrapper": "nn",
     "nn.wrap.loss_scale": "nn",

@@ -9,6 +9,7 @@ _RENAMED = {
     "_refused": "_facade._refused",
     "mint._linalg": "mint",
     **{f"dataset.engine._{name}": "dataset.engine" for name in ("batch", "map", "stages")},
+    "nn._quantization": "nn",
     "ops._dropped": "ops.control._first_years",
     "ops._recurrent": "ops.sequence._recurrent_layers",
     "ops._mint_primitives": "_facade._mint_primitives",

@@ -58,6 +58,16 @@ def _in_table(path: str, name: str) -> object:
     return None
 
 
+def _publish(module: ModuleType, members: dict[str, object]) -> None:
+    """Put `members` in `module`, and have pickles and help name the private ones by it."""
+    vars(module).update(members)
+    named = [(n, x) for n, x in members.items() if isinstance(x, type | FunctionType)]
+    # A member that has several names keeps its own, if that is among them.
+    for name, member in sorted(named, key=lambda pair: pair[0] != pair[1].__qualname__):
+        if "._" in f"{member.__module__}.{member.__qualname__}":
+            member.__module__, member.__qualname__ = module.__name__, name
+
+
 def _look_up(module: ModuleType, name: str) -> object:
     """Return what `module` does not define, and MindSpore has there."""
     path = module.__name__.removeprefix(_ROOT)
@@ -73,6 +83,7 @@ def _look_up(module: ModuleType, name: str) -> object:
     is_listed = name in vars(module).get("__all__", ())
     for holder in map(_load, DEFERRED[path].split() if is_listed and path in DEFERRED else ()):
         if name in holder.__all__:
+            _publish(module, {n: getattr(holder, n) for n in holder.__all__ if n in module.__all__})
             return getattr(holder, name)
     if PathFinder.find_spec(name, vars(module).get("__path__", ())) is not None:
         return importlib.import_module(f"{module.__name__}.{name}")
@@ -112,11 +123,7 @@ def furnish(module: ModuleType) -> None:
         lazy = LAZY if "." not in module.__name__ else ()
         vars(module)["__dir__"] = lambda: sorted({*vars(module), *module.__all__, *lazy})
     listed = vars(module).get("__all__", ()) if "._" not in module.__name__ else ()
-    members = [(n, x) for n in listed if isinstance(x := vars(module).get(n), type | FunctionType)]
-    # A member that has several names keeps its own, if that is among them.
-    for name, member in sorted(members, key=lambda pair: pair[0] != pair[1].__qualname__):
-        if "._" in f"{member.__module__}.{member.__qualname__}":
-            member.__module__, member.__qualname__ = module.__name__, name
+    _publish(module, {n: vars(module)[n] for n in listed if n in vars(module)})
     offer(module)
     for owner in (x for x in REFUSED | HABITS if x.startswith(f"{module.__name__}:")):
         cls = getattr(module, owner.partition(":")[2])

@@ -9,7 +9,6 @@ from typing import ClassVar, NoReturn
 from sporeling._facade._paths import CALLABLE, OPERATOR, VALUE
 
 _NO_GRAPH = "Sporeling runs eagerly and has no graph to store; save a checkpoint instead"
-_DENSE_ONLY = "tensors are dense; use `scatter_nd`, `gather` and the segment operators"
 _NO_RECOVERY = "a failed job is restarted from its checkpoint; see BackupAndRestore"
 _NO_SLICES = "parameters are never cut into slices"
 _KEPT_MEMORY = "a tensor keeps its memory while it lives; drop the tensor, or call `delete_()`"
@@ -30,26 +29,13 @@ _CHECKPOINTS = {
         restore_group_info_list set_op_strategy_config shard sync_pipeline_shared_parameters
         transform_checkpoint_by_rank transform_checkpoints unified_safetensors
     """,
-    "`load_checkpoint` reads both formats, and `save_checkpoint` writes both": (
-        "ckpt_to_safetensors load_checkpoint_async safetensors_to_ckpt"
-    ),
     "checkpoints are neither encrypted nor obfuscated": "load_obf_params_into_net obfuscate_ckpt",
-}
-_METRICS = {
-    "write it as a subclass of Metric": """
-        BleuScore HausdorffDistance MeanSurfaceDistance OcclusionSensitivity RootMeanSquareDistance
-    """,
 }
 _CALLBACKS = {
     _NO_RECOVERY: "OnRequestExit TrainFaultTolerance",
     "use Profiler and SummaryCollector": "FlopsUtilizationCollector SummaryLandscape",
 }
-_TRAINING = {
-    **_CALLBACKS,
-    **_CHECKPOINTS,
-    **_METRICS,
-    "`nn.thor` works on the ordinary layers": "ConvertNetUtils",
-}
+_TRAINING = {**_CALLBACKS, **_CHECKPOINTS}
 _RUNTIME = {
     "each device has one stream, which programs do not manage": """
         Event Stream StreamCtx StreamLimitCtx communication_stream current_stream default_stream
@@ -59,24 +45,14 @@ _RUNTIME = {
     "the allocator has no pools to choose": "MemPool PluggableAllocator memory_replay use_mem_pool",
 }
 _COMMON = {
-    _DENSE_ONLY: "COOTensor CSRTensor SparseTensor",
     _NO_GRAPH: "load_mindir save_mindir",
     "checkpoints are ordinary files": "mindio_preload set_mindio_server_info",
     "there are no 8-bit floats and no quantised dtypes": (
         "QuantDtype float8_e4m3fn float8_e5m2 hifloat8 qint4x2"
     ),
-    "`recompute` saves the memory of saved values": (
-        "register_saved_tensors_hooks saved_tensors_hooks"
-    ),
     "use `set_device` or `move_to`": "DeviceCtx",
     "use `assign_value`": "swap_tensors",
     "Profiler and the notebook tools observe ops": "flops_collection set_dump",
-}
-_BY_FORMULA = "draw with the random ops, and write densities as formulas"
-_QUANTIZATION = {
-    "build the network from the quantising layers of `nn`": (
-        "convert_quant_network load_nonquant_param_into_quant_net"
-    ),
 }
 _VISION = {
     "read videos with PyAV or OpenCV": "DecodeVideo VideoDecoder read_video read_video_timestamps",
@@ -92,16 +68,12 @@ _EVEN_EXCHANGES = "exchanges are blocking, and every rank's part has the same sh
 # module or class -> reason -> names
 REFUSED: dict[str, dict[str, str]] = {
     "sporeling.nn.cell:Cell": {
-        "`recompute` saves the memory of saved values": "register_saved_tensors_hooks",
         _GRAPH_RUNTIME: "get_func_graph_proto register_parameter_forward_hook",
     },
     "sporeling.train.model:Model": {_NO_SLICES: "infer_predict_layout infer_train_layout"},
     "sporeling.common.parameter:Parameter": {
         "there are no pipeline stages": "add_pipeline_stage",
         "there are no parameter servers": "set_param_ps",
-    },
-    "sporeling.common.tensor:Tensor": {
-        _DENSE_ONLY: "to_coo to_csr",
     },
     "sporeling.common.storage:UntypedStorage": {_KEPT_MEMORY: "resize_"},
     "sporeling._facade._private.runtime_core": {
@@ -157,45 +129,16 @@ REFUSED: dict[str, dict[str, str]] = {
     },
     "sporeling.nn": {
         **_OPTIMIZERS,
-        **_METRICS,
         _NO_GRAPH: "GraphCell",
         _GRAPH_RUNTIME: "GetNextSingleOp VirtualDatasetCellTriple",
         "there are no pipeline stages": """
             GradAccumulationCell MicroBatchInterleaved PipelineCell PipelineGradReducer
             shard_grad_scale
         """,
-        "`thor` works on the ordinary layers": """
-            Conv2dThor DenseThor EmbeddingLookupThor EmbeddingThor
-        """,
-        "there are no sparse tensors": "SparseTensorDenseMatmul SparseToDense",
-    },
-    "sporeling.nn.probability.bijector": {
-        _BY_FORMULA: "Bijector Exp GumbelCDF Invert PowerTransform ScalarAffine Softplus",
-    },
-    "sporeling.nn.probability.distribution": {
-        _BY_FORMULA: """
-            Beta Cauchy Distribution Exponential Gamma Geometric Gumbel HalfNormal Laplace LogNormal
-            Logistic Poisson StudentT TransformedDistribution
-        """,
     },
     "sporeling.nn.optim": _OPTIMIZERS,
     "sporeling.ops": {
         "there is no Schur decomposition": "MatrixLogarithm",
-        _DENSE_ONLY: """
-            coo2csr coo_abs coo_acos coo_acosh coo_add coo_asin
-            coo_asinh coo_atan coo_atanh coo_ceil coo_concat coo_cos coo_cosh coo_exp coo_expm1
-            coo_floor coo_inv coo_isfinite coo_isinf coo_isnan coo_log coo_log1p coo_neg coo_relu
-            coo_relu6 coo_round coo_sigmoid coo_sin coo_sinh coo_softsign coo_sqrt coo_square
-            coo_tan coo_tanh coo_tensor_get_dense_shape coo_tensor_get_indices coo_tensor_get_values
-            csr2coo csr_abs csr_acos csr_acosh csr_add csr_asin csr_asinh csr_atan csr_atanh
-            csr_ceil csr_cos csr_cosh csr_div csr_exp csr_expm1 csr_floor csr_gather csr_inv
-            csr_isfinite csr_isinf csr_isnan csr_log csr_log1p csr_mm csr_mul csr_mv csr_neg
-            csr_reduce_sum csr_relu csr_relu6 csr_round csr_sigmoid csr_sin csr_sinh csr_softmax
-            csr_softsign csr_sqrt csr_square csr_tan csr_tanh csr_tensor_get_dense_shape
-            csr_tensor_get_indices csr_tensor_get_indptr csr_tensor_get_values csr_to_coo
-            csr_to_dense dense_to_sparse_coo dense_to_sparse_csr make_coo_tensor make_csr_tensor
-            make_map_parameter make_sparse_tensor
-        """,
         _GRAPH_RUNTIME: """
             CopyWithSlice DtypeToEnum GeSwitch GetNext J Merge Morph PyExecute Reusing SelectView
             SliceGetItem array_reduce augassign_add augassign_div augassign_floordiv augassign_mod
@@ -207,19 +150,17 @@ REFUSED: dict[str, dict[str, str]] = {
             tensor_operator_registry
         """,
         "it is a fused kernel of one accelerator; write its steps with the ordinary ops": """
-            ApplyRotaryPosEmb BasicLSTMCell FusedAdaFactor
-            FusedAdaFactorWithGlobalNorm GroupTopk PagedAttention PagedAttentionMask ReshapeAndCache
-            all_gather_matmul fused_infer_attention_score incre_flash_attention lightning_indexer
-            matmul_reduce_scatter moe_distribute_combine moe_distribute_dispatch moe_init_routing_v2
-            moe_token_permute moe_token_unpermute multi_scale_deformable_attn_function nsa_compress
-            nsa_compress_attention nsa_select_attention prompt_flash_attention ring_attention_update
-            rotated_iou sparse_flash_attention speed_fusion_attention
+            BasicLSTMCell FusedAdaFactor FusedAdaFactorWithGlobalNorm GroupTopk all_gather_matmul
+            lightning_indexer matmul_reduce_scatter moe_distribute_combine moe_distribute_dispatch
+            moe_init_routing_v2 moe_token_permute moe_token_unpermute
+            multi_scale_deformable_attn_function nsa_compress nsa_compress_attention
+            nsa_select_attention ring_attention_update rotated_iou sparse_flash_attention
+            speed_fusion_attention
         """,
         "crop images with `dataset.vision` or `crop_and_resize`": (
             "ExtractGlimpse SampleDistortedBoundingBoxV2"
         ),
         "public models hardly use it; compose it from other ops": "MapCacheIdx RNNTLoss",
-        "nest `jvp` or `grad` for higher orders": "derivative jet",
         "use `stop_gradient`, which returns a new tensor": "stop_gradient_",
         "save `asnumpy()` with NumPy": "DumpGradient TensorDump tensordump",
         "use `communication` and `communication.comm_func`": """
@@ -233,11 +174,11 @@ REFUSED: dict[str, dict[str, str]] = {
             send send_object_list set_comm_ops_inplace
         """,
         _NO_SLICES: "Reshard reshard",
-        "write the operator as a Cell with a `bprop`, or add a kernel in C++": """
-            AiCPURegOp AkgAscendRegOp AkgGpuRegOp CpuRegOp Custom CustomOpBuilder CustomRegOp
-            DataType TBERegOp custom_info_register kernel ms_kernel op_info_register
+        "give `Custom` a Python function, or add a kernel in C++": """
+            AiCPURegOp AkgAscendRegOp AkgGpuRegOp CpuRegOp CustomOpBuilder TBERegOp kernel ms_kernel
+            op_info_register
         """,
-        "there are no parameter servers": "Pull Push",
+        "there are no parameter servers": "Pull Push make_map_parameter",
         _EVEN_EXCHANGES: "AllGatherV AlltoAllV AlltoAllVC BatchISendIRecv ReduceScatterV",
         "it serves split models; `comm_func.send` and `recv` pass tensors between two ranks": """
             NeighborExchange NeighborExchangeV2 Receive Send
@@ -268,17 +209,9 @@ REFUSED: dict[str, dict[str, str]] = {
     },
     "sporeling.rewrite": {_GRAPH_RUNTIME: "Node NodeType ScopedValue SymbolTree"},
     "sporeling.runtime": _RUNTIME,
-    "sporeling.scipy.linalg": {
-        "use the decompositions of `ops`": """
-            block_diag cho_factor cho_solve cholesky eigh lstsq lu lu_factor solve_triangular
-        """,
-    },
     "sporeling.train": _TRAINING,
     "sporeling.train._utils": {_GRAPH_RUNTIME: "_exec_datagraph _get_types_and_shapes"},
     "sporeling.train.callback": {_GRAPH_RUNTIME: "_set_cur_net", **_CALLBACKS},
-    "sporeling.train.quant": _QUANTIZATION,
-    "sporeling.train.quant.quant": _QUANTIZATION,
-    "sporeling.train.quant.quant_utils": _QUANTIZATION,
     "sporeling.train.serialization": _CHECKPOINTS,
     "sporeling": {
         **_COMMON,

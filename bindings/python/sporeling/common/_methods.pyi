@@ -17,7 +17,7 @@ from sporeling.ops.elementwise import (
     _elementary,
     _gamma,
 )  # fmt: skip
-from sporeling.ops.indexing import _gather, _scatter, _sets, _slicing, _sorting
+from sporeling.ops.indexing import _gather, _row_tensors, _scatter, _sets, _slicing, _sorting
 from sporeling.ops.linalg import _decomposition, _linear_systems, _matmul, _matrix_functions
 from sporeling.ops.random import _distributions, _random, _sampling
 from sporeling.ops.reduction import _extrema, _reduction, _scan, _segments, _statistics
@@ -34,4 +34,5 @@ class AllMethods(
     _distributions._Methods, _random._Methods, _sampling._Methods, _extrema._Methods,
     _reduction._Methods, _scan._Methods, _segments._Methods, _statistics._Methods,
     _creation._Methods, _diagonals._Methods, _joining._Methods, _shapes._Methods,
+    _row_tensors._Methods,
 ): ...  # fmt: skip

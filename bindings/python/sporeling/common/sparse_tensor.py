@@ -1,10 +1,11 @@
 """A tensor that holds only some of its rows, as the gradient of a lookup in a large table does."""
 
+import copy
 import math
 import numbers
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, final
+from typing import TYPE_CHECKING, TypeVar, final
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -19,6 +20,18 @@ _Operator = Callable[[Tensor, Operand], Tensor]
 _OnRows = Callable[["RowTensor", Operand], Tensor]
 # The mark of a dense form that the rows do not describe
 _UNMATCHED = (-1, -1)
+_Self = TypeVar("_Self", bound="SparseValues")
+
+
+class SparseValues:
+    """What gradient queries know of COOTensor and CSRTensor: values, at places that stay."""
+
+    values: Tensor
+
+    def _with(self: _Self, values: Tensor) -> _Self:
+        other = copy.copy(self)
+        other.values = values
+        return other
 
 
 def _fact(name: str, of_rows: Callable[["RowTensor"], object]) -> property:

@@ -34,9 +34,6 @@ from sporeling.nn.elementwise._mathematics import (
     MatrixDiag, MatrixDiagPart, MatrixSetDiag, Moments, Norm, OneHot, Range, ReduceLogSumExp, Tril,
     Triu,
 )  # fmt: skip
-from sporeling.nn.elementwise._quantization import (
-    ActQuant, Conv2dBnFoldQuant, DenseQuant, FakeQuantWithMinMax,
-)  # fmt: skip
 from sporeling.nn.indexing._embedding import (
     Embedding, EmbeddingExt, EmbeddingLookup, MultiFieldEmbeddingLookup,
 )  # fmt: skip
@@ -67,6 +64,9 @@ from sporeling.nn.normalization._sync_batch_norm import GlobalBatchNorm, SyncBat
 from sporeling.nn.optim import (
     ASGD, FTRL, LARS, SGD, AdaFactor, AdaMax, Adadelta, Adagrad, Adam, AdamOffload, AdamWeightDecay,
     Lamb, LazyAdam, Momentum, Optimizer, ProximalAdagrad, RMSProp, Rprop, thor,
+)  # fmt: skip
+from sporeling.nn.optim._thor_layers import (
+    Conv2dThor, DenseThor, EmbeddingLookupThor, EmbeddingThor,
 )  # fmt: skip
 from sporeling.nn.random._dropout import (
     Dropout, Dropout1d, Dropout2d, Dropout2dExt, Dropout3d, DropoutExt,
@@ -99,10 +99,20 @@ from sporeling.nn.wrap import (
 
 if _TYPE_CHECKING:  # At run time the facade imports these on first use.
     from sporeling.nn.metrics import (
-        F1, MAE, MSE, ROC, Accuracy, ConfusionMatrix, ConfusionMatrixMetric, CosineSimilarity, Dice,
-        Fbeta, Loss, Metric, Perplexity, Precision, Recall, Top1CategoricalAccuracy,
-        Top5CategoricalAccuracy, TopKCategoricalAccuracy, auc, get_metric_fn, get_metrics, names,
-        rearrange_inputs,
+        F1, MAE, MSE, ROC, Accuracy, BleuScore, ConfusionMatrix, ConfusionMatrixMetric,
+        CosineSimilarity, Dice, Fbeta, HausdorffDistance, Loss, MeanSurfaceDistance, Metric,
+        OcclusionSensitivity, Perplexity, Precision, Recall, RootMeanSquareDistance,
+        Top1CategoricalAccuracy, Top5CategoricalAccuracy, TopKCategoricalAccuracy, auc,
+        get_metric_fn, get_metrics, names, rearrange_inputs,
+    )  # fmt: skip
+    from sporeling.nn.linalg._sparse import SparseTensorDenseMatmul, SparseToDense
+    from sporeling.nn.quantization._layers import (
+        ActQuant, Conv2dBnFoldQuant, Conv2dBnFoldQuantOneConv, Conv2dBnWithoutFoldQuant,
+        Conv2dQuant, DenseQuant, MulQuant, TensorAddQuant,
+    )  # fmt: skip
+    from sporeling.nn.quantization._observers import (
+        FakeQuantWithMinMax, FakeQuantWithMinMaxObserver, QuantConfig, QuantDtype,
+        quant_config_default,
     )  # fmt: skip
 
 __all__ = [
@@ -112,41 +122,46 @@ __all__ = [
     "AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool1d", "AdaptiveMaxPool2d",
     "AdaptiveMaxPool3d", "AvgPool1d", "AvgPool1dExt", "AvgPool2d", "AvgPool2dExt", "AvgPool3d",
     "AvgPool3dExt", "BCELoss", "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d", "BatchNorm3d",
-    "BiDense", "CTCLoss", "Cell", "CellDict", "CellList", "CentralCrop", "ChannelShuffle",
-    "ClipByNorm", "ConfusionMatrix", "ConfusionMatrixMetric", "ConstantPad1d", "ConstantPad2d",
-    "ConstantPad3d", "Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dBnAct", "Conv2dBnFoldQuant",
-    "Conv2dTranspose", "Conv3d", "Conv3dTranspose", "CosineDecayLR", "CosineEmbeddingLoss",
-    "CosineSimilarity", "CrossEntropyLoss", "Dense", "DenseBnAct", "DenseQuant", "DiGamma", "Dice",
-    "DiceLoss", "DistributedGradReducer", "Dropout", "Dropout1d", "Dropout2d", "Dropout2dExt",
-    "Dropout3d", "DropoutExt", "DynamicLossScaleUpdateCell", "Embedding", "EmbeddingExt",
-    "EmbeddingLookup", "ExponentialDecayLR", "FakeQuantWithMinMax", "FastGelu", "Fbeta",
-    "FixedLossScaleUpdateCell", "Flatten", "FocalLoss", "ForwardValueAndGrad",
-    "FractionalMaxPool2d", "FractionalMaxPool3d", "GRUCell", "GaussianNLLLoss", "GlobalBatchNorm",
-    "GroupNorm", "HShrink", "HSigmoid", "HSwish", "Hardtanh", "HingeEmbeddingLoss", "HuberLoss",
-    "IGamma", "Identity", "ImageGradients", "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d",
-    "InverseDecayLR", "Jvp", "KLDivLoss", "L1Loss", "L1LossExt", "L1Regularizer", "LBeta", "LGamma",
-    "LPPool1d", "LPPool2d", "LSTMCell", "Lamb", "LayerNorm", "LayerNormExt", "LazyAdam",
-    "LeakyReLU", "LearningRateSchedule", "Linear", "LogSigmoid", "LogSoftmax", "LogSoftmaxExt",
-    "Loss", "LossBase", "MAELoss", "MSELoss", "MarginRankingLoss", "MatDet", "MatInverse", "MatMul",
-    "MatrixDiag", "MatrixDiagPart", "MatrixSetDiag", "MaxPool1d", "MaxPool2d", "MaxPool2dExt",
-    "MaxPool3d", "MaxUnpool1d", "MaxUnpool2d", "MaxUnpool3d", "Metric", "Mish", "Moments",
-    "Momentum", "MultiClassDiceLoss", "MultiFieldEmbeddingLookup", "MultiLabelSoftMarginLoss",
+    "BiDense", "BleuScore", "CTCLoss", "Cell", "CellDict", "CellList", "CentralCrop",
+    "ChannelShuffle", "ClipByNorm", "ConfusionMatrix", "ConfusionMatrixMetric", "ConstantPad1d",
+    "ConstantPad2d", "ConstantPad3d", "Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dBnAct",
+    "Conv2dBnFoldQuant", "Conv2dBnFoldQuantOneConv", "Conv2dBnWithoutFoldQuant", "Conv2dQuant",
+    "Conv2dThor", "Conv2dTranspose", "Conv3d", "Conv3dTranspose", "CosineDecayLR",
+    "CosineEmbeddingLoss", "CosineSimilarity", "CrossEntropyLoss", "Dense", "DenseBnAct",
+    "DenseQuant", "DenseThor", "DiGamma", "Dice", "DiceLoss", "DistributedGradReducer", "Dropout",
+    "Dropout1d", "Dropout2d", "Dropout2dExt", "Dropout3d", "DropoutExt",
+    "DynamicLossScaleUpdateCell", "Embedding", "EmbeddingExt", "EmbeddingLookup",
+    "EmbeddingLookupThor", "EmbeddingThor", "ExponentialDecayLR", "FakeQuantWithMinMax",
+    "FakeQuantWithMinMaxObserver", "FastGelu", "Fbeta", "FixedLossScaleUpdateCell", "Flatten",
+    "FocalLoss", "ForwardValueAndGrad", "FractionalMaxPool2d", "FractionalMaxPool3d", "GRUCell",
+    "GaussianNLLLoss", "GlobalBatchNorm", "GroupNorm", "HShrink", "HSigmoid", "HSwish", "Hardtanh",
+    "HausdorffDistance", "HingeEmbeddingLoss", "HuberLoss", "IGamma", "Identity", "ImageGradients",
+    "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d", "InverseDecayLR", "Jvp", "KLDivLoss",
+    "L1Loss", "L1LossExt", "L1Regularizer", "LBeta", "LGamma", "LPPool1d", "LPPool2d", "LSTMCell",
+    "Lamb", "LayerNorm", "LayerNormExt", "LazyAdam", "LeakyReLU", "LearningRateSchedule", "Linear",
+    "LogSigmoid", "LogSoftmax", "LogSoftmaxExt", "Loss", "LossBase", "MAELoss", "MSELoss",
+    "MarginRankingLoss", "MatDet", "MatInverse", "MatMul", "MatrixDiag", "MatrixDiagPart",
+    "MatrixSetDiag", "MaxPool1d", "MaxPool2d", "MaxPool2dExt", "MaxPool3d", "MaxUnpool1d",
+    "MaxUnpool2d", "MaxUnpool3d", "MeanSurfaceDistance", "Metric", "Mish", "Moments", "Momentum",
+    "MulQuant", "MultiClassDiceLoss", "MultiFieldEmbeddingLookup", "MultiLabelSoftMarginLoss",
     "MultiMarginLoss", "MultiheadAttention", "MultilabelMarginLoss", "NLLLoss", "NaturalExpDecayLR",
-    "Norm", "OneHot", "Optimizer", "PReLU", "PReLUExt", "Pad", "ParameterUpdate", "Perplexity",
-    "PixelShuffle", "PixelUnshuffle", "PoissonNLLLoss", "PolynomialDecayLR", "Precision",
-    "ProximalAdagrad", "RMSELoss", "RMSProp", "RNNCell", "RNNCellBase", "RReLU", "Range", "ReLU",
-    "ReLU6", "Recall", "ReduceLogSumExp", "ReflectionPad1d", "ReflectionPad2d", "ReflectionPad3d",
-    "ReplicationPad1d", "ReplicationPad2d", "ReplicationPad3d", "ResizeBilinear", "Roll", "Rprop",
-    "SampledSoftmaxLoss", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SmoothL1Loss",
+    "Norm", "OcclusionSensitivity", "OneHot", "Optimizer", "PReLU", "PReLUExt", "Pad",
+    "ParameterUpdate", "Perplexity", "PixelShuffle", "PixelUnshuffle", "PoissonNLLLoss",
+    "PolynomialDecayLR", "Precision", "ProximalAdagrad", "QuantConfig", "QuantDtype", "RMSELoss",
+    "RMSProp", "RNNCell", "RNNCellBase", "RReLU", "Range", "ReLU", "ReLU6", "Recall",
+    "ReduceLogSumExp", "ReflectionPad1d", "ReflectionPad2d", "ReflectionPad3d", "ReplicationPad1d",
+    "ReplicationPad2d", "ReplicationPad3d", "ResizeBilinear", "Roll", "RootMeanSquareDistance",
+    "Rprop", "SampledSoftmaxLoss", "SeLU", "SequentialCell", "SiLU", "Sigmoid", "SmoothL1Loss",
     "SoftMarginLoss", "SoftShrink", "Softmax", "Softmax2d", "SoftmaxCrossEntropyWithLogits",
-    "Softmin", "Softsign", "SyncBatchNorm", "Tanh", "Tanhshrink", "Threshold", "TimeDistributed",
-    "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy",
-    "TrainOneStepCell", "TrainOneStepWithLossScaleCell", "Transformer", "TransformerDecoder",
-    "TransformerDecoderLayer", "TransformerEncoder", "TransformerEncoderLayer", "Tril",
-    "TripletMarginLoss", "TripletMarginWithDistanceLoss", "Triu", "Unflatten", "Unfold", "Upsample",
-    "Vjp", "WarmUpLR", "WithEvalCell", "WithGradCell", "WithLossCell", "ZeroPad1d", "ZeroPad2d",
-    "ZeroPad3d", "auc", "cosine_decay_lr", "exponential_decay_lr", "get_activation",
-    "get_metric_fn", "get_metrics", "inverse_decay_lr", "names", "natural_exp_decay_lr",
-    "no_init_parameters", "piecewise_constant_lr", "polynomial_decay_lr", "quantize_weights",
+    "Softmin", "Softsign", "SparseTensorDenseMatmul", "SparseToDense", "SyncBatchNorm", "Tanh",
+    "Tanhshrink", "TensorAddQuant", "Threshold", "TimeDistributed", "Top1CategoricalAccuracy",
+    "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "TrainOneStepCell",
+    "TrainOneStepWithLossScaleCell", "Transformer", "TransformerDecoder", "TransformerDecoderLayer",
+    "TransformerEncoder", "TransformerEncoderLayer", "Tril", "TripletMarginLoss",
+    "TripletMarginWithDistanceLoss", "Triu", "Unflatten", "Unfold", "Upsample", "Vjp", "WarmUpLR",
+    "WithEvalCell", "WithGradCell", "WithLossCell", "ZeroPad1d", "ZeroPad2d", "ZeroPad3d", "auc",
+    "cosine_decay_lr", "exponential_decay_lr", "get_activation", "get_metric_fn", "get_metrics",
+    "inverse_decay_lr", "names", "natural_exp_decay_lr", "no_init_parameters",
+    "piecewise_constant_lr", "polynomial_decay_lr", "quant_config_default", "quantize_weights",
     "rearrange_inputs", "thor", "warmup_lr",
 ]  # fmt: skip

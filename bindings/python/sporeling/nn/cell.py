@@ -1,5 +1,6 @@
 """The base class of layers and models: how one is called."""
 
+import contextlib
 import functools
 import textwrap
 import types
@@ -13,6 +14,7 @@ from sporeling._autograd.graph_calls import call_as_graph
 from sporeling._autograd.kept_forward import KeptForward, called_cells, note_call
 from sporeling._autograd.recomputation import call_recomputed
 from sporeling._autograd.recording import Call
+from sporeling._autograd.saving import saved_tensors_hooks
 from sporeling._autograd.trees import map_arguments, map_tensors
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import call_selectively
@@ -23,6 +25,7 @@ from sporeling.nn.machinery._cell_state import CellState
 
 __all__ = ["Cell"]
 
+_Packed = TypeVar("_Packed")
 _Call = Callable[..., Any]
 Self = TypeVar("Self", bound="Cell")
 _Tree = TypeVar("_Tree")
@@ -81,6 +84,7 @@ class Cell(CellState, _core.CellBase):
     # True of optimizers, which no lower precision reaches.
     _updates_weights = False
     _recomputed = False
+    _packing: saved_tensors_hooks | None = None
     _dynamic_inputs: tuple[Any, ...] | None = None
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
@@ -111,7 +115,11 @@ class Cell(CellState, _core.CellBase):
         """Return what wraps a call, outermost first. Each takes the next and the arguments."""
         has_hooks = self._has_hooks()
         is_plain = not (
-            self._keeps_forward or has_hooks or self._selective_dtype or self._recomputed
+            self._keeps_forward
+            or has_hooks
+            or self._selective_dtype
+            or self._recomputed
+            or self._packing
         )
         if is_plain and self._precision:
             self._calls_directly = False if self._updates_weights else self._precision
@@ -127,6 +135,7 @@ class Cell(CellState, _core.CellBase):
             (self._selective_dtype, self._call_selectively),
             (self._precision, self._call_in_precision),
             (is_recording and getattr(self, "bprop", None), self._call_with_bprop),
+            (self._packing, self._call_packing),
             (self._recomputed, call_recomputed),
         )
         return [wrapper for applies, wrapper in wrappers if applies]
@@ -150,6 +159,10 @@ class Cell(CellState, _core.CellBase):
         args = map_arguments(cast, args)
         kwargs = {name: map_arguments(cast, value) for name, value in kwargs.items()}
         return _core.call_autocast(lambda: inner(*args, **kwargs), dtype, False)
+
+    def _call_packing(self, call: _Call, /, *args: object, **kwargs: object) -> object:
+        with self._packing or contextlib.nullcontext():
+            return call(*args, **kwargs)
 
     def _call_with_bprop(self, inner: _Call, /, *args: object, **kwargs: object) -> object:
         weights = getattr(self, "internal_params", None) or self.trainable_params()
@@ -271,6 +284,20 @@ class Cell(CellState, _core.CellBase):
     def recompute(self, mode: bool = True, **options: object) -> None:
         """Keep no inner value for the gradient, which then runs this Cell's operators again."""
         self._recomputed = check.typed(self, "mode", mode, bool)
+        self._calls_directly = False
+
+    def register_saved_tensors_hooks(
+        self, pack_hook: Callable[[Tensor], _Packed], unpack_hook: Callable[[_Packed], Tensor]
+    ) -> None:
+        """Run each call of this Cell under `saved_tensors_hooks`.
+
+        >>> net, kept = nn.Dense(3, 2), []
+        >>> net.register_saved_tensors_hooks(lambda x: kept.append(x.shape) or x, lambda x: x)
+        >>> _ = ms.grad(net, None, net.weight)(ops.ones((4, 3)))
+        >>> kept
+        [(4, 3)]
+        """
+        self._packing = saved_tensors_hooks(pack_hook, unpack_hook)
         self._calls_directly = False
 
     def apply(self: Self, fn: Callable[["Cell"], object]) -> Self:

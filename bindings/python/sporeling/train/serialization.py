@@ -7,6 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from concurrent import futures
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,14 @@ from sporeling.nn.machinery._cell_state import Holding
 from sporeling.nn.machinery._narrowing import cast_or_refuse
 from sporeling.parallel._slices import build_searched_strategy, merge_sliced_parameter
 from sporeling.train import _packing
+from sporeling.train._converting import ckpt_to_safetensors, safetensors_to_ckpt
 from sporeling.train._formats import FORMATS, Entries
 from sporeling.train._matching import find_keys
 
 __all__ = [
-    "async_ckpt_thread_status", "build_searched_strategy", "load_checkpoint", "load_param_into_net",
-    "merge_sliced_parameter", "save_checkpoint",
+    "async_ckpt_thread_status", "build_searched_strategy", "ckpt_to_safetensors", "load_checkpoint",
+    "load_checkpoint_async", "load_param_into_net", "merge_sliced_parameter", "safetensors_to_ckpt",
+    "save_checkpoint",
 ]  # fmt: skip
 
 
@@ -270,6 +273,29 @@ def load_checkpoint(
     if net is not None:
         load_param_into_net(net, values, strict_load)
     return values
+
+
+def load_checkpoint_async(
+    ckpt_file_name: Path,
+    net: Cell | None = None,
+    strict_load: bool = False,
+    filter_prefix: Prefixes = None,
+    dec_key: bytes | None = None,
+    dec_mode: str = "AES-GCM",
+    specify_prefix: Prefixes = None,
+    choice_func: Callable[[str], bool] | None = None,
+) -> "futures.Future[dict[str, Any]]":
+    """Run `load_checkpoint` in a thread. `result()` waits for it, and raises its error.
+
+    >>> ms.save_checkpoint(nn.Dense(2, 1), "dense.ckpt")
+    >>> sorted(ms.load_checkpoint_async("dense.ckpt").result())
+    ['bias', 'weight']
+    """
+    options = strict_load, filter_prefix, dec_key, dec_mode, specify_prefix, choice_func
+    reader = futures.ThreadPoolExecutor(1, "sporeling-load")
+    pending = reader.submit(load_checkpoint, os.path.abspath(ckpt_file_name), net, *options)
+    reader.shutdown(wait=False)
+    return pending
 
 
 def _converted(name: str, target: Tensor, value: Tensor, strict_load: bool) -> Tensor:

@@ -1,9 +1,21 @@
 """The entry point that programs use to prepare a Model for the THOR optimizer."""
 
+from sporeling import _arguments as check
 from sporeling.nn.cell import Cell
 from sporeling.train.model import Model
 
-__all__ = ["ConvertModelUtils"]
+__all__ = ["ConvertModelUtils", "ConvertNetUtils"]
+
+
+class ConvertNetUtils:
+    """Prepares a network for THOR.
+
+    >>> ms.train.ConvertNetUtils().convert_to_thor_net(nn.Dense(2, 1))
+    """
+
+    def convert_to_thor_net(self, net: Cell) -> None:
+        """Leave `net` as it is: `nn.thor` measures the ordinary layers too."""
+        check.typed(self, "net", net, Cell)
 
 
 class ConvertModelUtils:

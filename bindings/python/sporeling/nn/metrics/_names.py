@@ -3,7 +3,7 @@
 from typing import Any
 
 from sporeling import _arguments as check
-from sporeling.nn.metrics import _classification, _means
+from sporeling.nn.metrics import _bleu, _classification, _means, _occlusion, _surfaces
 from sporeling.nn.metrics.metric import Metric
 
 _BY_NAME: dict[str, Any] = {
@@ -11,17 +11,22 @@ _BY_NAME: dict[str, Any] = {
     "acc": _classification.Accuracy,
     "accuracy": _classification.Accuracy,
     "auc": _classification.auc,
+    "bleu_score": _bleu.BleuScore,
     "confusion_matrix": _classification.ConfusionMatrix,
     "confusion_matrix_metric": _classification.ConfusionMatrixMetric,
     "cosine_similarity": _means.CosineSimilarity,
     "dice": _means.Dice,
+    "hausdorff_distance": _surfaces.HausdorffDistance,
     "loss": _means.Loss,
     "mae": _means.MAE,
+    "mean_surface_distance": _surfaces.MeanSurfaceDistance,
     "mse": _means.MSE,
+    "occlusion_sensitivity": _occlusion.OcclusionSensitivity,
     "perplexity": _means.Perplexity,
     "precision": _classification.Precision,
     "recall": _classification.Recall,
     "roc": _classification.ROC,
+    "root_mean_square_distance": _surfaces.RootMeanSquareDistance,
     "top_1_accuracy": _classification.Top1CategoricalAccuracy,
     "top_5_accuracy": _classification.Top5CategoricalAccuracy,
     "topk": _classification.TopKCategoricalAccuracy,

@@ -18,18 +18,24 @@ from sporeling.nn.linalg._dense import Dense
 from sporeling.nn.optim._groups import Decay, Gradients, Rate
 from sporeling.nn.optim._momentum import Momentum
 from sporeling.nn.optim._state import KeptNumber, keep_progress
+from sporeling.nn.optim._thor_layers import Conv2dThor, EmbeddingLookupThor
 from sporeling.nn.optim.optimizer import _check_count
 from sporeling.ops.machinery._numeric import identity, wide
 from sporeling.parallel._utils import _get_device_num
+
+_Table = Embedding | EmbeddingLookupThor
 
 
 def _weight_of(layer: Cell) -> Parameter | None:
     """Return the weight of a layer whose curvature can be measured."""
     forward = type(layer).construct
-    if isinstance(layer, Embedding) and forward is Embedding.construct:
+    if isinstance(layer, _Table) and forward in (
+        Embedding.construct,
+        EmbeddingLookupThor.construct,
+    ):
         return layer.embedding_table
-    if type(layer) is Conv2d and layer.group == 1 and layer.data_format == "NCHW":
-        return layer.weight
+    if isinstance(layer, Conv2d) and type(layer) in (Conv2d, Conv2dThor):
+        return layer.weight if layer.group == 1 and layer.data_format == "NCHW" else None
     return layer.weight if isinstance(layer, Dense) and forward is Dense.construct else None
 
 
@@ -41,7 +47,7 @@ def _rows(layer: Cell, x: Tensor) -> Tensor:
 
 def _input_moments(layer: Cell, x: Tensor) -> Tensor:
     """Return the mean outer product of the weight's inputs; for ids, just its diagonal."""
-    if isinstance(layer, Embedding):
+    if isinstance(layer, _Table):
         return ops.bincount(_core.reshape(x, -1), minlength=layer.vocab_size) / x.size
     if isinstance(layer, Conv2d):
         window = layer.weight.shape[1:]
@@ -74,7 +80,7 @@ class Curvature:
         def eye(size: int) -> Tensor:
             return identity(_core.empty((size, size), weight.dtype, weight))
 
-        if isinstance(layer, Embedding):
+        if isinstance(layer, _Table):
             outputs, inputs = eye(columns), _core.full(rows, 1, weight.dtype, weight)
         else:
             outputs, inputs = eye(rows), eye(columns)

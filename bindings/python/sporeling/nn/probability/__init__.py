@@ -1,3 +1,3 @@
-"""Probability distributions."""
+"""Probability distributions, and invertible functions that transform them."""
 
-from sporeling.nn.probability import distribution
+from sporeling.nn.probability import bijector, distribution

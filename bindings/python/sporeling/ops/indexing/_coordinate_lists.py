@@ -10,8 +10,9 @@ from sporeling.common._types import Ints, Operand, ShapeLike, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.elementwise._arithmetic import tensor_div
 from sporeling.ops.indexing._gather import _require_indices, gather_nd
-from sporeling.ops.indexing._scatter import scatter_nd, tensor_scatter_add, tensor_scatter_update
+from sporeling.ops.indexing._scatter import tensor_scatter_add, tensor_scatter_update
 from sporeling.ops.indexing._sets import _groups, _row_order
+from sporeling.ops.indexing._sparse_product import sparse_product
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import floating, narrowed, require_rank, scaled, wide
 from sporeling.ops.primitive import _Described, _primitive
@@ -91,8 +92,7 @@ def SparseTensorDenseMatmul(
         found = f"shape {shape}, indices {indices.shape} and {values.size} values for {right.shape}"
         raise ValueError(check.rule(op, f"the matrices must fit each other, but got {found}"))
     rows, columns = _core.unbind(indices, 1)[::order]
-    terms = _core.gather(right, [columns], 0, False, False) * values[:, None]
-    return scatter_nd(rows[:, None], terms, (shape[0], right.shape[1]))
+    return sparse_product(rows, columns, values, shape[0], right)
 
 
 @_primitive
@@ -124,15 +124,20 @@ SparseDenseCwiseMul = _with_dense("SparseDenseCwiseMul", _core.mul, "times")
 SparseDenseCwiseDiv = _with_dense("SparseDenseCwiseDiv", tensor_div, "over")
 
 
-@_primitive
 @own_precision
+def segment_softmax(values: Tensor, lines: Tensor, count: int) -> Tensor:
+    """Return the softmax of the values that share one of `count` lines."""
+    x = wide(floating("SparseSoftmax", values))
+    powers = _core.exp(x - unsorted_segment_max(_core.stop_gradient(x), lines, count)[lines])
+    return narrowed(powers / unsorted_segment_sum(powers, lines, count)[lines], values)
+
+
+@_primitive
 def SparseSoftmax(indices: Tensor, values: Tensor, shape: ShapeLike) -> Tensor:
     """Return the softmax of the values that share all but their last coordinate."""
     _checked_shape("SparseSoftmax", indices, floating("SparseSoftmax", values), shape)
     firsts, lines, _ = _groups(indices[:, :-1])
-    x = wide(values)
-    powers = _core.exp(x - unsorted_segment_max(_core.stop_gradient(x), lines, len(firsts))[lines])
-    return narrowed(powers / unsorted_segment_sum(powers, lines, len(firsts))[lines], values)
+    return segment_softmax(values, lines, len(firsts))
 
 
 @_primitive

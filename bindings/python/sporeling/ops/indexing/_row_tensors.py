@@ -1,10 +1,15 @@
-"""The parts of a `RowTensor` as functions, which is how MindSpore's graphs spell them."""
+"""The parts of a `RowTensor` as functions, and the ways from a Tensor to the sparse formats."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from sporeling import _arguments as check
+from sporeling.common._methods import TensorMethods
 from sporeling.common.sparse_tensor import RowTensor
 from sporeling.common.tensor import Tensor
+
+if TYPE_CHECKING:
+    from sporeling.ops.indexing._sparse_tensors import COOTensor, CSRTensor
 
 
 def make_row_tensor(indices: Tensor, values: Tensor, dense_shape: Sequence[int]) -> RowTensor:
@@ -53,3 +58,26 @@ def row_tensor_get_dense_shape(x: RowTensor) -> tuple[int, ...]:
     (3,)
     """
     return check.typed("row_tensor_get_dense_shape", "x", x, RowTensor).dense_shape
+
+
+class _Methods(TensorMethods):
+    # Few programs use these formats, so they are imported on first use.
+    def to_coo(self: Tensor) -> "COOTensor":
+        """Return the elements that are not zero, with their coordinates.
+
+        >>> Tensor([[0, 7]]).to_coo().indices.tolist()
+        [[0, 1]]
+        """
+        from sporeling.ops.indexing._sparse_tensors import COOTensor
+
+        return COOTensor._from_dense(self)
+
+    def to_csr(self: Tensor) -> "CSRTensor":
+        """Return the elements of a matrix that are not zero, row by row.
+
+        >>> Tensor([[0, 7]]).to_csr().indptr.tolist()
+        [0, 1]
+        """
+        from sporeling.ops.indexing._sparse_tensors import CSRTensor
+
+        return CSRTensor._from_dense(self)

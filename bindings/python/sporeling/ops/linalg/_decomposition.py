@@ -8,12 +8,14 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._methods import TensorMethods
-from sporeling.common._types import Tensors
+from sporeling.common._modes import own_precision
+from sporeling.common._types import Pair, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._numeric import (
     below_diagonal,
     floating,
     identity,
+    positions,
     require_rank,
     swapped,
 )
@@ -156,6 +158,40 @@ def _permutation(lu: Tensor, pivots: Tensor) -> Tensor:
     return _core.cast(_core.arange(0, rows, 1, mstype.int32, lu)[:, None] == columns, lu.dtype)
 
 
+def triangles(packed: Tensor) -> Pair:
+    """Return the L, with its ones, and the U that one matrix holds."""
+    is_lower, steps = below_diagonal(packed) > 0, min(packed.shape[-2:])
+    lower = _core.where(is_lower, packed, identity(packed))
+    return lower[..., :steps], _core.where(is_lower, 0, packed)[..., :steps, :]
+
+
+@own_precision
+def pivoted_lu(a: Tensor) -> tuple[Tensor, Tensor, list[int]]:
+    """Return the packed L and U of a matrix, the order of its rows in `L @ U`, and the swaps.
+
+    It halves the columns again and again, so that most of the work is matrix products.
+    """
+    steps = min(a.shape)
+    if steps > 1:
+        half = steps // 2
+        left, order, swaps = pivoted_lu(a[:, :half])
+        right = _core.take(a[:, half:], order, 0)
+        unit = _core.where(below_diagonal(left[:half]) == 0, 1, left[:half])
+        upper = _core.solve_triangular(unit, right[:half], True)
+        rest, later, more = pivoted_lu(right[half:] - left[half:] @ upper)
+        moved = _core.concat([positions(half, a), later + half], 0)
+        packed = _core.concat([_core.take(left, moved, 0), _core.concat([upper, rest], 0)], 1)
+        return packed, _core.take(order, moved, 0), swaps + [half + i for i in more]
+    order = positions(len(a), a)
+    if steps == 0:
+        return a, order, []
+    row = int(_core.argmax(abs(a[:, 0]), 0, False))
+    order[0], order[row] = row, 0
+    a = _core.take(a, order, 0)
+    # A column of zeros has nothing to eliminate.
+    return _core.concat([a[:1], a[1:] / a[0, 0]], 0) if a[0, 0] != 0 else a, order, [row]
+
+
 def lu_unpack(
     LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True
 ) -> tuple[Any, Any, Any]:
@@ -164,9 +200,7 @@ def lu_unpack(
     permutation = _permutation(LU_data, LU_pivots) if unpack_pivots else None
     if not unpack_data:
         return permutation, None, None
-    is_lower, steps = below_diagonal(LU_data) > 0, min(LU_data.shape[-2:])
-    lower = _core.where(is_lower, LU_data, identity(LU_data))
-    return permutation, lower[..., :steps], _core.where(is_lower, 0, LU_data)[..., :steps, :]
+    return permutation, *triangles(LU_data)
 
 
 @_primitive

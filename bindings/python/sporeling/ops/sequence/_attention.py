@@ -1,5 +1,7 @@
 """Dot-product attention."""
 
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from sporeling import _arguments as check
@@ -11,9 +13,10 @@ from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import FLOATS, floating, positions, require_rank, wide
 from sporeling.ops.primitive import _primitive
+from sporeling.ops.shapes._shapes import _ints
 
 _UNLIMITED = 2**31 - 1
-_Layout = Literal["BSH", "SBH", "BSND", "BNSD"]
+_Layout = Literal["BSH", "SBH", "BSND", "BNSD", "TH", "TND"]
 
 
 def as_mask(mask: Tensor) -> Tensor:
@@ -135,10 +138,87 @@ def _as_layout(heads: Tensor, layout: str) -> Tensor:
     return _core.flatten(result, 2, 3) if layout == "BSH" else result
 
 
+def visibility(
+    q: Tensor, k: Tensor, hidden: Tensor | None, window: tuple[int, int], sparse_mode: int
+) -> tuple[list[Tensor], str]:
+    """Return the masks and the causal rule that `attn_mask` stands for in a `sparse_mode`."""
+    if hidden is None:
+        return [], "no"
+    if sparse_mode in (2, 3):
+        return [], "from_start" if sparse_mode == 2 else "from_end"
+    queries, keys = q.shape[-2], k.shape[-2]
+    masks = [] if sparse_mode == 4 else [_core.cast(hidden, mstype.bool_)]
+    if sparse_mode == 4 or (sparse_mode == 0 and (window[0] < queries or window[1] < keys)):
+        ahead = positions(keys, k) - positions(queries, q)[:, None]
+        ahead = ahead - (keys - queries) if sparse_mode == 4 else ahead
+        masks.append((ahead > window[1]) | (ahead < -window[0]))
+    return masks, "no"
+
+
+def attend_apart(
+    op: str,
+    queries: Tensor,
+    counts: Sequence[int],
+    parts: Callable[[int, slice], tuple[Tensor, Tensor, list[Tensor], str]],
+    scale: float,
+    drop: float = 0,
+) -> Tensor:
+    """Attend within each of several sequences that lie end to end as (tokens, heads, features).
+
+    `parts(sequence, its tokens)` gives its keys and values in that layout, masks and causal rule.
+    """
+    if sum(counts) != len(queries) or min(counts, default=-1) < 0:
+        rule = f"the sequences' lengths must add up to the {len(queries)} queries, but got {counts}"
+        raise ValueError(check.rule(op, rule))
+    results = []
+    for i, end in enumerate(itertools.accumulate(counts)):
+        k, v, masks, causal = parts(i, tokens := slice(end - counts[i], end))
+        q, k, v = (_core.transpose(x, 0, 1) for x in (queries[tokens], k, v))
+        results.append(_core.attend(q, k, v, masks, scale, causal, drop, True, False)[0])
+    return _core.transpose(_core.concat(results, 1), 0, 1)
+
+
+def _packed(
+    inputs: tuple[Tensor, ...],
+    hidden: Tensor | None,
+    lengths: tuple[Ints | None, ...],
+    layout: str,
+    heads: int,
+    scale: float,
+    window: tuple[int, int],
+    sparse_mode: int,
+    keep_prob: float,
+) -> Tensor:
+    """'TND' comes with the end of each sequence. 'TH' has lengths, and any mask means causal."""
+    op = "FlashAttentionScore"
+    size = require_rank(op, "query", inputs[0], len(layout)).shape[-1]
+    size //= check.integer(op, "head_num", heads, 1, size) if layout == "TH" else 1
+    q, k, v = (x.reshape(len(x), -1, size) if layout == "TH" else x for x in inputs)
+    counts, contexts = (
+        [len(x)] if n is None else _ints(n) for n, x in zip(lengths, (q, k), strict=True)
+    )
+    if layout == "TND":
+        counts, contexts = (
+            [b - a for a, b in itertools.pairwise([0, *n])] for n in (counts, contexts)
+        )
+    check.one_of(op, "the number of 'actual_seq_kvlen'", len(contexts), [len(counts)])
+    keys, values = _core.split(k, contexts, 0), _core.split(v, contexts, 0)
+
+    def parts(i: int, tokens: slice) -> tuple[Tensor, Tensor, list[Tensor], str]:
+        own = None if hidden is None else hidden[..., : counts[i], : contexts[i]]
+        mode = 3 if layout == "TH" else sparse_mode
+        return keys[i], values[i], *visibility(q[tokens, 0], keys[i][:, 0], own, window, mode)
+
+    result = attend_apart(
+        op, shaped(op, "query's heads", q, (None, heads, None)), counts, parts, scale, 1 - keep_prob
+    )
+    return _core.flatten(result, 1, 2) if layout == "TH" else result
+
+
 def _flash(
     inputs: tuple[Tensor, ...],
     given_masks: tuple[Tensor | None, ...],
-    ragged: tuple[object, ...],
+    ragged: tuple[Ints | None, ...],
     layout: str,
     heads: int,
     scale: float,
@@ -150,23 +230,22 @@ def _flash(
     """Return the result and, with `statistics`, each softmax's maximum and sum."""
     op = "FlashAttentionScore"
     shift, drop_mask, padding_mask, hidden = given_masks
-    names = ("drop_mask", "padding_mask", "prefix", "actual_seq_qlen", "actual_seq_kvlen")
-    refused = zip(names, (drop_mask, padding_mask, *ragged), strict=True)
-    check.unset(op, **{name: value is not None for name, value in refused})
+    is_packed = layout.startswith("T")
+    refused = {"drop_mask": drop_mask, "padding_mask": padding_mask, "prefix": ragged[0]}
+    lengths = {"actual_seq_qlen": ragged[1], "actual_seq_kvlen": ragged[2]}
+    others = {"real_shift": shift} if is_packed else lengths
+    check.unset(op, **{name: value is not None for name, value in (refused | others).items()})
+    if is_packed:
+        options = heads, scale, window, sparse_mode, keep_prob
+        unmeasured = _core.empty((0, 0, 0, 1), mstype.float32, inputs[0])
+        return _packed(inputs, hidden, ragged[1:], layout, *options), unmeasured, unmeasured
     size = require_rank(op, "query", inputs[0], len(layout)).shape[-1]
     if layout.endswith("H"):
         size //= check.integer(op, "head_num", heads, 1, size)
     q, k, v = (_as_heads(x, layout, size) for x in inputs)
     shaped(op, "query's heads", q, (None, heads, None, None))
-    masks = [] if shift is None else [_scaled_shift(floating(op, shift), scale)]
-    causal = "no"
-    if hidden is not None and sparse_mode > 1:
-        causal = "from_start" if sparse_mode == 2 else "from_end"
-    elif hidden is not None:
-        masks.append(_core.cast(hidden, mstype.bool_))
-        if sparse_mode == 0 and (window[0] < q.shape[2] or window[1] < k.shape[2]):
-            ahead = positions(k.shape[2], k) - positions(q.shape[2], q)[:, None]
-            masks.append((ahead > window[1]) | (ahead < -window[0]))
+    masks, causal = visibility(q, k, hidden, window, sparse_mode)
+    masks += [] if shift is None else [_scaled_shift(floating(op, shift), scale)]
     result, *rest = _core.attend(q, k, v, masks, scale, causal, 1 - keep_prob, True, statistics)
     return _as_layout(result, layout), *rest
 
@@ -196,9 +275,12 @@ def FlashAttentionScore(
     next_tokens: int = _UNLIMITED,
     inner_precise: int = 0,
     input_layout: _Layout = "BSH",
-    sparse_mode: Literal[0, 1, 2, 3] = 0,
+    sparse_mode: Literal[0, 1, 2, 3, 4] = 0,
 ) -> tuple[Tensor, ...]:
-    """Return each softmax's maximum and sum, a placeholder, and the result of attention."""
+    """Return each softmax's maximum and sum, a placeholder, and the result of attention.
+
+    The first two are empty in the layouts 'TH' and 'TND'.
+    """
     masks = (real_shift, drop_mask, padding_mask, attn_mask)
     ragged = (prefix, actual_seq_qlen, actual_seq_kvlen)
     options = (head_num, scale_value, (pre_tokens, next_tokens), sparse_mode, keep_prob, True)
@@ -227,7 +309,13 @@ def flash_attention_score(
     input_layout: str = "BSH",
     sparse_mode: int = 0,
 ) -> Tensor:
-    """Attend with `head_num` heads, ignoring the keys where `attn_mask` is true."""
+    """Attend with `head_num` heads, ignoring the keys where `attn_mask` is true.
+
+    With a mask, the `sparse_mode` 0 also hides keys outside the window of `pre_tokens` and
+    `next_tokens`. In place of the mask, 2 is causal from the first key, 3 from the last, and 4 is
+    the window from the last. In the layout 'TND', sequences lie end to end, and `actual_seq_qlen`
+    and `actual_seq_kvlen` give their ends. In 'TH' those give lengths, and any mask means causal.
+    """
     options = (keep_prob, scalar_value, pre_tokens, next_tokens, inner_precise, input_layout)
     masks = (real_shift, drop_mask, padding_mask, attn_mask)
     FlashAttentionScore(head_num, *options, sparse_mode)  # It checks the options.
