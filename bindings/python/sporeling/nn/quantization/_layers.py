@@ -199,7 +199,7 @@ class Conv2dBnWithoutFoldQuant(Conv2dQuant):
         sliding = (kernel_size, stride, pad_mode, padding, dilation)
         weights = (group, has_bias, weight_init, bias_init, quant_config, quant_dtype)
         settings = in_channels, out_channels, *sliding, *weights
-        super().__init__(*settings, **options)
+        super().__init__(*settings, **options)  # type: ignore[arg-type]
         self.batchnorm = BatchNorm2d(out_channels, eps, momentum)
 
     def construct(self, x: Tensor) -> Tensor:
