@@ -76,6 +76,7 @@ inline Function<Status()> finalize("aclFinalize");
 inline Function<const char*()> recent_message("aclGetRecentErrMsg");
 
 inline Function<Status(uint32_t*)> get_device_count("aclrtGetDeviceCount");
+inline Function<const char*()> get_chip_name("aclrtGetSocName");
 inline Function<Status(int32_t)> set_device("aclrtSetDevice");
 inline Function<Status(int32_t)> reset_device("aclrtResetDevice");
 inline Function<Status(OverflowMode)> set_overflow_mode("aclrtSetDeviceSatMode");

@@ -117,8 +117,7 @@ void Card::synchronize() {
 }
 
 std::string Card::chip_name() const {
-  static const acl::Function<const char*()> kSocName("aclrtGetSocName");
-  const char* name = kSocName();
+  const char* name = acl::get_chip_name();
   return name != nullptr ? name : "";
 }
 

@@ -32,9 +32,9 @@ def typed(owner: object, name: str, value: T, *types: type) -> T:
     """Require an instance of one of `types`. A range serves as a tuple, as in a 1.x graph."""
     if not isinstance(value, types):
         if isinstance(value, range) and tuple in types:
-            return tuple(value)  # type: ignore[return-value]
+            return cast(T, tuple(value))
         if Iterable in types and is_iterable(value):
-            return value
+            return cast(T, value)
         wanted = " or ".join(kind.__name__ for kind in types)
         raise TypeError(rule(owner, f"'{name}' must be {wanted}, but got {type(value).__name__}"))
     return value
@@ -74,6 +74,13 @@ def integer(owner: object, name: str, value: Any, low: float = 0, high: float = 
         raise TypeError(rule(owner, f"'{name}' must be int, but got {type(value).__name__}"))
     number(owner, name, value, low, high)
     return int(value)
+
+
+def whole(sizes: T) -> T:
+    """Turn the whole floats of a tuple or list into ints: in a 1.x graph, `32 / 16` was one."""
+    if not isinstance(sizes, tuple | list):
+        return sizes
+    return cast(T, [int(n) if isinstance(n, float) and n.is_integer() else n for n in sizes])
 
 
 def one_of(owner: object, name: str, value: T, choices: Collection[Any]) -> T:
@@ -142,10 +149,14 @@ def blame_argument(
     if isinstance(error.obj, TensorBase) or not is_of_tensors:
         return
     try:
-        given = inspect.signature(function).bind(*args, **kwargs).arguments
+        signature = inspect.signature(function)
+        given = signature.bind(*args, **kwargs).arguments
     except TypeError:  # A hook has changed them on the way.
         return
     for name, value in given.items():
+        # There is only one None, so an optional argument would be blamed for any other.
+        if value is None and signature.parameters[name].default is None:
+            continue
         items = value if isinstance(value, tuple | list) else ()
         if any(item is error.obj for item in (value, *items)):
             found = type(error.obj).__name__

@@ -3,7 +3,6 @@
 import gc
 import itertools
 import os
-import platform
 from types import SimpleNamespace
 
 from sporeling import _core
@@ -151,9 +150,9 @@ def is_initialized(device_target: str) -> bool:
 
 
 def get_device_name(device_id: int = 0, device_target: str | None = None) -> str:
-    """Return the name of an Ascend chip, or for the CPU that of its architecture."""
+    """Return the name of an Ascend chip, or 'CPU'."""
     kind = device_target or get_current_device()[0]
-    return _core.chip_name(f"{kind}:{device_id}") or platform.machine()
+    return _core.chip_name(f"{kind}:{device_id}") or kind
 
 
 def get_device_capability(device_id: int = 0, device_target: str | None = None) -> None:
@@ -170,9 +169,9 @@ def get_device_properties(device_id: int = 0, device_target: str | None = None) 
         raise NotImplementedError(
             f"For 'get_device_properties', only CPU is known, but got {kind}."
         )
-    page, name = os.sysconf("SC_PAGE_SIZE"), get_device_name(device_id, kind)
+    page = os.sysconf("SC_PAGE_SIZE")
     total, free = (page * os.sysconf(f"SC_{pages}_PAGES") for pages in ("PHYS", "AVPHYS"))
-    return SimpleNamespace(name=name, total_memory=total, free_memory=free)
+    return SimpleNamespace(name=kind, total_memory=total, free_memory=free)
 
 
 def cpu_fallback_counts() -> dict[str, int]:

@@ -145,8 +145,16 @@ def test_memory_is_reused_and_given_back():
     # Each step makes four tensors, and the double asks for workspaces of several sizes.
     assert count("aclrtMallocAlign32") < 20
     assert count("aclrtMallocHost") == 1
+    assert ms.runtime.memory_reserved() == count("device_bytes") > ms.runtime.memory_allocated()
     ms.runtime.empty_cache()
-    assert count("device_bytes") == 0
+    assert count("device_bytes") == ms.runtime.memory_reserved() == 0
+
+
+@isolated(**ON_CARD)
+def test_the_card_tells_its_name():
+    assert ms.hal.get_device_name().startswith("Ascend") and ms.hal.get_device_name() != "Ascend"
+    assert ms._c_expression.MSContext().get_ascend_soc_version() == ms.hal.get_device_name().lower()
+    assert ms.device_context.ascend.is_available()
 
 
 @isolated(**ON_CARD, ACL_DOUBLE_CAPACITY=str(2**20))

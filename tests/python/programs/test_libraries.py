@@ -44,6 +44,7 @@ for path in *_paths.modules(), *aliases:
     for name in _paths.modules()[path].names if path in _paths.modules() else ():
         count += getattr(module, name) is not module
 functions = ms.run_check, ms.train.data_sink, ms.profiler.schedule, ms.parallel.shard, ms.recompute
+functions += ms.common.mutable, ms.common.lazy_inline
 print(count, any(isinstance(x, types.ModuleType) for x in functions))
 """
 
@@ -107,7 +108,9 @@ def test_questions_about_the_machine():
     kinds = ms.device_context.cpu, ms.device_context.gpu, ms.device_context.ascend
     answers = [(kind.is_available(), kind.device_count()) for kind in kinds]
     assert answers == [(True, 1), (False, 0), (False, 0)]
-    assert module("_c_expression").MSContext.get_instance().get_ascend_soc_version() == ""
+    core = module("_c_expression")
+    assert core.MSContext.get_instance().get_ascend_soc_version() == ""
+    assert core.MSContext.get_instance().get_param(core.ms_ctx_param.device_target) == "CPU"
     assert ms.hal.get_device_capability(0) is None and ms.hal.is_initialized("CPU")
     properties = module("hal.device").get_device_properties(0)
     assert 0 < properties.free_memory < properties.total_memory and properties.name
@@ -186,6 +189,7 @@ def test_a_library_drives_the_tape_with_its_own_class_of_weights():
     found = by_executor(product, operation, weights, x, sens=sens)
     assert [[g.item() for g in part] for part in found] == [[30], [210, 0, 70]]
     assert by_executor(product, ops.GradOperation(), None, x).item() == 60
+    assert (ours.param_info.name, x.param_info) == ("Parameter", None)
     assert own.grad is None and not ms._core.is_recording()
     with pytest.raises(ValueError, match="not followed"):
         by_executor(product, ops.GradOperation(get_by_list=True), (Tensor([1.0]),), x)
@@ -304,6 +308,17 @@ def test_an_inherited_operator_has_its_layers_settings(make, attribute, rank):
     assert_allclose(found.asnumpy(), layer(x).asnumpy(), atol=1e-5)
 
 
+def test_the_private_state_of_every_cell():
+    cell = nn.ReLU()
+    assert (cell._has_config_recompute, cell._get_name(), len(cell._buffers)) == (False, "ReLU", 0)
+    cell.recompute()
+    cell.register_buffer("passing", Tensor(1), persistent=False)
+    cell._buffers.update(passing=Tensor(2), kept=Tensor(3), dropped=Tensor(4))
+    del cell._buffers["dropped"]
+    assert cell._has_config_recompute and cell._non_persistent_buffers_set == {"passing"}
+    assert (cell.passing.item(), list(cell.state_dict())) == (2, ["kept"])
+
+
 def test_a_subclass_of_a_mint_convolution_calls_its_operator():
     layer = mint.nn.Conv1d(1, 1, 2, padding="same")
     x, weight = Tensor([[[1.0, 2.0, 4.0]]]), Tensor([[[-1.0, 1.0]]])
@@ -343,10 +358,14 @@ def test_what_is_only_subscriptable_is_iterable():
 def test_sizes_one_by_one_as_ranges_and_as_whole_floats():
     x = Tensor([1.0, 2.0])
     assert x.broadcast_to(3, 2).shape == x.broadcast_to(shape=(3, 2)).shape == (3, 2)
+    assert x.new_ones(2, 3).shape == x.new_empty(2, 3).shape == x.new_zeros((2, 3), None).shape
+    assert x.new_zeros(3, ms.int8).dtype is x.new_ones(1, 1, 1, dtype=ms.int8).dtype is ms.int8
     assert ops.TupleToArray()(range(3)).tolist() == [0, 1, 2]
     assert ops.InvertPermutation()(range(1, -1, -1)) == (1, 0)
     assert ops.Reshape()(x, (4 / 2, 1)).shape == ops.ones((6 / 3, 1)).shape == (2, 1)
     assert ops.Tile()(x, (4 / 2,)).tolist() == [1, 2, 1, 2]
+    assert ops.Slice()(x, (2 / 2,), (1,)).item() == ops.StridedSlice()(x, (1,), (4 / 2,), (1,)) == 2
+    assert ops.ResizeNearestNeighbor((2 / 2, 8 / 2))(x[None, None, None]).shape == (1, 1, 1, 4)
     for size in 1.5, float("nan"), float("inf"):
         with pytest.raises(TypeError, match="must be an int"):
             x.reshape(size, -1)
@@ -364,3 +383,17 @@ def test_im2col_of_the_first_generation(mode, pad, widths):
     operator = pickle.loads(pickle.dumps(ops.Im2Col(3, mode, pad, stride=2)))
     assert operator(Tensor(x)).tolist() == windows.transpose(1, 4, 5, 0, 2, 3).tolist()
     assert copy.deepcopy(ops.Im2Col(3))(Tensor(x)).shape == (2, 3, 9, 4)
+
+
+def test_an_optional_argument_is_not_blamed_for_another_none():
+    class Cached(nn.Cell):
+        cache = None
+
+        def construct(self, x, mask=None):
+            return x.shape + self.cache.shape
+
+    with pytest.raises(
+        AttributeError, match="'NoneType' object has no attribute 'shape'"
+    ) as caught:
+        Cached()(Tensor(1.0), mask=None)
+    assert "mask" not in str(caught.value)

@@ -113,8 +113,9 @@ ALIASES = {
 
 # Paths whose parent has a function or a class of the same name, which keeps the attribute
 SHADOWED = """
-    common.recompute ops.op_info_register parallel.parameter_broadcast parallel.shard profiler.mstx
-    profiler.schedule run_check train.data_sink
+    common.lazy_inline common.mutable common.no_inline common.recompute ops.op_info_register
+    parallel.parameter_broadcast parallel.shard profiler.mstx profiler.schedule run_check
+    train.data_sink
 """.split()
 # Private modules of ours that have MindSpore's path
 PRIVATE = """
@@ -176,6 +177,7 @@ BORROWED = {
     ("_c_expression.amp", "_facade._private.training"): "AmpLevel",
     ("_check_jit_forbidden_api", "_facade._private.decorators"): "jit_forbidden_register",
     ("_facade._checkparam", "_facade._private.decorators"): "args_type_check",
+    ("_facade._inner_ops", "ops"): "Receive Send",
     ("dataset.text", "_facade._private.data"): "Implementation TextTensorOperation",
     ("dataset", "_facade._private.data"): "Implementation",
     ("dataset.transforms.transforms", "_facade._private.data"): """

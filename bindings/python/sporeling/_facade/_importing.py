@@ -45,9 +45,6 @@ def _load(path: str) -> ModuleType:
 def _in_table(path: str, name: str) -> object:
     """Return what MindSpore has under `name` at this path or another of the module, or None."""
     homes = path.replace("sporeling", "."), *ALIASES.get(path, "").split()
-    for home in homes:
-        if f"{home}.{name}".lstrip(".") in _paths.modules():
-            return _load(f"{home}.{name}".lstrip("."))
     for listed in filter(None, map(_paths.modules().get, homes)):
         if (entry := listed.find(name)) is not None:
             source, other = entry
@@ -55,7 +52,8 @@ def _in_table(path: str, name: str) -> object:
                 ready = path == "ops" and _load("_facade._mint_primitives").instance(name)
                 return ready or internal(name, source)
             return getattr(_load(source), other or name)
-    return None
+    children = (f"{home}.{name}".lstrip(".") for home in homes)
+    return next((_load(child) for child in children if child in _paths.modules()), None)
 
 
 def _publish(module: ModuleType, members: dict[str, object]) -> None:
@@ -116,7 +114,7 @@ def register_paths() -> None:
 
 def furnish(module: ModuleType) -> None:
     """Add what MindSpore has in this module, and make pickles and help name its members by it."""
-    vars(module)["__getattr__"] = functools.partial(_look_up, module)
+    vars(module)["__getattr__"] = functools.cache(functools.partial(_look_up, module))
     if module.__name__.removeprefix(_ROOT) in PACKAGES:
         vars(module).setdefault("__path__", [])
     if module.__name__.removeprefix(_ROOT) in DEFERRED:

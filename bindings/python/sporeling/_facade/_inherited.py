@@ -5,8 +5,12 @@ Our layers do not go through them, so each is made when a subclass first reads i
 
 import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, MutableMapping
 from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # This module is imported first of all.
+    from sporeling.nn.cell import Cell
 
 # A layer's attribute -> a primitive's name, followed by its arguments. Those that start with a dot
 # are attributes of the layer. An entry without a primitive is a single such argument.
@@ -111,8 +115,59 @@ def _maker(recipe: tuple[object, ...]) -> Callable[[object], object]:
     return make
 
 
+class _Derived:
+    """Is worked out at each read. Unlike a property, it lets a subclass set its own."""
+
+    def __init__(self, read: Callable[["Cell"], object]) -> None:
+        self._read = read
+
+    def __get__(self, cell: "Cell | None", owner: type) -> object:
+        return self if cell is None else self._read(cell)
+
+
+class _Buffers(MutableMapping[str, object]):
+    """A live dict of a Cell's buffers."""
+
+    def __init__(self, cell: "Cell") -> None:
+        self._cell = cell
+
+    def _present(self) -> dict[str, object]:
+        return {name: buffer for name, buffer, _ in self._cell._own_buffers()}
+
+    def __getitem__(self, name: str) -> object:
+        return self._present()[name]
+
+    def __setitem__(self, name: str, buffer: object) -> None:
+        persistent = name not in _passing_buffers(self._cell)
+        self._cell.register_buffer(name, buffer, persistent)  # type: ignore[arg-type]
+
+    def __delitem__(self, name: str) -> None:
+        delattr(self._cell, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._present())
+
+    def __len__(self) -> int:
+        return len(self._present())
+
+
+def _passing_buffers(cell: "Cell") -> frozenset[str]:
+    return frozenset(name for name, _, persistent in cell._own_buffers() if not persistent)
+
+
+_OF_EVERY_CELL = {
+    "_amp_level": "",
+    "_buffers": _Derived(_Buffers),
+    "_get_name": lambda cell: cell.cls_name,
+    "_has_config_recompute": _Derived(lambda cell: cell._recomputed),
+    "_non_persistent_buffers_set": _Derived(_passing_buffers),
+}
+
+
 def offer(module: ModuleType) -> None:
     """Give the layers of `module` their attributes."""
+    for name, member in _OF_EVERY_CELL.items() if module.__name__ == "sporeling.nn" else ():
+        setattr(module.Cell, name, member)
     for classes, recipes in INHERITED.get(module.__name__, {}).items():
         for kind in (getattr(module, name) for name in classes.split()):
             for name, recipe in recipes.items():

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+from sporeling import _arguments as check
 from sporeling import _core, mint, ops
 from sporeling.common._streams import Stream
 from sporeling.common._types import Axes, Ints, MaybeDType, Scalar, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
+from sporeling.nn.machinery._settings import TensorOrPair
 from sporeling.ops.machinery._layer_support import pull_back
 from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.primitive import _Described, _primitive
@@ -27,9 +29,12 @@ __all__ = [
 _Maybe = Tensor | None
 
 
-def stream(seed: Tensor | int, offset: Tensor | int) -> Stream:
+def stream(seed: object, offset: object) -> Stream:
     """Return the stream that `Generator._step` gave these for."""
-    return int(seed) % 2**64, int(offset) % 2**64
+    first, second = (
+        check.integer("a random primitive", "seed and offset", n, -(2**63)) for n in (seed, offset)
+    )
+    return first % 2**64, second % 2**64
 
 
 def like(draw: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -71,7 +76,7 @@ def AdamW(
 
 
 @_primitive
-def AdaptiveMaxPool1D(input: Tensor, output_size: Ints) -> Tensors:
+def AdaptiveMaxPool1D(input: Tensor, output_size: int) -> TensorOrPair:
     """Return the largest value of each of `output_size` windows, and where it is."""
     return F.adaptive_max_pool1d(input, output_size, True)
 

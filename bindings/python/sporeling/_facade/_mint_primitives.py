@@ -70,7 +70,7 @@ _TABLE: dict[object, str] = {
 # A function's keyword -> its primitive's
 _KEYWORDS = {"split_size_or_sections": "split_size", "axis1": "dim1", "axis2": "dim2"}
 # These take a generator's `seed` and `offset` after so many arguments, and then these by name.
-_RANDOM = {
+_RANDOM: dict[str, tuple[_Function, int, str]] = {
     "BernoulliExt": (mint.bernoulli, 1, ""),
     "MultinomialExt": (mint.multinomial, 3, ""),
     "NormalFloatFloat": (mint.normal, 3, ""),

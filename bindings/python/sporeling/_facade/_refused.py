@@ -77,7 +77,7 @@ REFUSED: dict[str, dict[str, str]] = {
     },
     "sporeling.common.storage:UntypedStorage": {_KEPT_MEMORY: "resize_"},
     "sporeling._facade._private.runtime_core": {
-        _GRAPH_RUNTIME: "init_exec_dataset ms_ctx_param",
+        _GRAPH_RUNTIME: "init_exec_dataset",
     },
     "sporeling.common": _COMMON,
     "sporeling.communication.comm_func": {

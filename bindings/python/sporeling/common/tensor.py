@@ -209,8 +209,8 @@ class Tensor(AllMethods):
 
     @property
     def param_info(self) -> object:
-        """None, unless a library has set it to mark an instance of its own class as a weight."""
-        return vars(self).get("_param_info")
+        """What describes a weight: a Parameter itself, or what a library has set for its own."""
+        return vars(self).get("_param_info", self if "_name" in vars(self) else None)
 
     @param_info.setter
     def param_info(self, info: object) -> None:

@@ -129,7 +129,7 @@ def _settings_among(names: Container[str], save_obj: _Saved) -> set[str]:
     return {
         held.name
         for held in (save_obj._holdings() if names and isinstance(save_obj, Cell) else ())
-        if held.name in names and held.cell._updates_weights
+        if held.name in names and isinstance(held.cell, Cell) and held.cell._updates_weights
         if not any(held.tensor is weight for weight in getattr(held.cell, "parameters", ()))
     }
 

@@ -29,17 +29,11 @@ def _args_type_validator_check(*in_order: _Rule, **by_name: _Rule) -> _Decorator
 
     def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
         signature = inspect.signature(function)
-        rules = signature.bind_partial(*in_order, **by_name).arguments
-        rest = [p.name for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD]
-
-        def flat(arguments: dict[str, object]) -> dict[str, object]:
-            return arguments | (arguments.pop(rest[0], {}) if rest else {})  # type: ignore[operator]
-
-        rules = flat(rules)
+        rules = dict(zip(signature.parameters, in_order, strict=False)) | by_name
 
         @functools.wraps(function)
         def checked(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-            for name, value in flat(signature.bind(*args, **kwargs).arguments).items():
+            for name, value in (signature.bind_partial(*args).arguments | kwargs).items():
                 if name in rules and value is not None:
                     rules[name](value, name)
             return function(*args, **kwargs)

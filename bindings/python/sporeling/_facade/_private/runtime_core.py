@@ -1,6 +1,7 @@
 """The names that model code imports from `_c_expression` and `_extends`."""
 
 import dataclasses
+import enum
 from collections.abc import Sequence
 
 from sporeling import _core, context
@@ -16,6 +17,7 @@ __all__ = [
 
 TensorPy = Tensor
 cell_attr_register = lazy_inline
+ms_ctx_param = enum.Enum("ms_ctx_param", ["device_target", *context._settings])  # type: ignore[misc]
 _framework_profiler_step_start = _framework_profiler_step_end = _tuning_hint
 
 
@@ -43,9 +45,9 @@ class MSContext:
         """Return whether this package has a backend of that kind."""
         return device_target in ("CPU", "Ascend")
 
-    def get_param(self, param: str) -> object:
-        """Return a setting of `set_context`."""
-        return context.get_context(param)
+    def get_param(self, param: enum.Enum) -> object:
+        """Return the setting of `set_context` that a member of `ms_ctx_param` names."""
+        return context.get_context(param.name)
 
 
 @dataclasses.dataclass

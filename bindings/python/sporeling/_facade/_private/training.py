@@ -13,6 +13,7 @@ from sporeling.nn.cell import Cell
 from sporeling.train import amp, serialization
 from sporeling.train._formats import _CKPT_TYPES
 from sporeling.train._matching import find_keys
+from sporeling.train.callback._callback import _mean_loss
 
 AMP_WHITE_LIST = amp.get_white_list()
 AMP_BLACK_LIST = amp.get_black_list()
@@ -51,7 +52,7 @@ def _handle_loss(loss: object) -> object:
     """Return the first of a step's outputs as it is, or else the mean of its only one."""
     if isinstance(loss, tuple | list) and loss and isinstance(loss[0], Tensor):
         return loss[0]
-    return loss.asnumpy().astype(np.float32).mean() if isinstance(loss, Tensor) else loss
+    return _mean_loss(loss)
 
 
 def _load_dismatch_prefix_params(

@@ -4,7 +4,7 @@ import enum
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import SupportsIndex
+from typing import SupportsIndex, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -178,7 +178,8 @@ class SubsetSampler(Sampler):
 
     def __init__(self, indices: Indices, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
-        self.indices = _index_array(self, indices if check.is_iterable(indices) else [indices])
+        several = indices if check.is_iterable(indices) else [cast(SupportsIndex, indices)]
+        self.indices = _index_array(self, several)
 
     def _choose(self, draw: _Draw) -> np.ndarray:
         return self.indices

@@ -30,7 +30,7 @@ def slice(input_x: Tensor, begin: Ints, size: ShapeLike) -> Tensor:
     >>> ops.Slice()(x, (1, 0), (1, 2)).tolist()
     [[4, 5]]
     """
-    starts, lengths = _ints(begin), _ints(size)
+    starts, lengths = (_ints(check.whole(values)) for values in (begin, size))
     shape = check.typed("Slice", "input_x", input_x, Tensor).shape
     if not len(starts) == len(lengths) == len(shape) or min(starts, default=0) < 0:
         found = f"begin {starts} and size {lengths}"
@@ -45,7 +45,7 @@ def slice(input_x: Tensor, begin: Ints, size: ShapeLike) -> Tensor:
 
 def _subscripts(rank: int, begin: Ints, end: Ints, strides: Ints, *masks: int) -> tuple:
     """Return what goes between brackets for the arguments of StridedSlice."""
-    starts, stops, steps = _ints(begin), _ints(end), _ints(strides)
+    starts, stops, steps = (_ints(check.whole(values)) for values in (begin, end, strides))
     open_start, open_stop, ellipsis, new_axis, shrink = masks
     if not len(starts) == len(stops) == len(steps) or 0 in steps:
         found = f"{starts}, {stops} and {steps}"

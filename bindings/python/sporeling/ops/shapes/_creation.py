@@ -2,6 +2,7 @@
 
 import builtins
 import inspect
+import numbers
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -406,12 +407,28 @@ def RangeV2(start: Tensor, limit: Tensor, delta: Tensor, *, maxlen: int = 100000
     return _core.cast(range(start, limit, delta, maxlen), start.dtype)
 
 
+_SizeOrDType = int | MaybeDType
+
+
+def _filled_like(
+    x: Tensor, value: int, size: ShapeLike, more: Sequence[_SizeOrDType], dtype: MaybeDType
+) -> Tensor:
+    """Take the sizes as one sequence, which a dtype may follow, or one by one."""
+    if len(more) == 1 and not isinstance(more[0], numbers.Integral):
+        return _core.full(size, value, dtype or more[0] or x.dtype, x)
+    return _core.full((size, *more) if more else size, value, dtype or x.dtype, x)
+
+
 class _Methods(TensorMethods):
     def new_empty(
-        self: Tensor, size: ShapeLike, *, dtype: MaybeDType = None, device: DeviceLike = None
+        self: Tensor,
+        size: ShapeLike,
+        *more: int,
+        dtype: MaybeDType = None,
+        device: DeviceLike = None,
     ) -> Tensor:
         """Return an uninitialised tensor, by default with this one's dtype and device."""
-        return _core.empty(size, dtype or self.dtype, device or self)
+        return _core.empty((size, *more) if more else size, dtype or self.dtype, device or self)
 
     def new_full(
         self: Tensor, size: ShapeLike, fill_value: Operand, *, dtype: MaybeDType = None
@@ -419,13 +436,17 @@ class _Methods(TensorMethods):
         """Return a filled tensor on this one's device, by default with its dtype."""
         return _core.full(size, fill_value, dtype or self.dtype, self)
 
-    def new_zeros(self: Tensor, size: ShapeLike, dtype: MaybeDType = None) -> Tensor:
+    def new_zeros(
+        self: Tensor, size: ShapeLike, *more: _SizeOrDType, dtype: MaybeDType = None
+    ) -> Tensor:
         """Return zeros on this tensor's device, by default with its dtype."""
-        return _core.full(size, 0, dtype or self.dtype, self)
+        return _filled_like(self, 0, size, more, dtype)
 
-    def new_ones(self: Tensor, size: ShapeLike, dtype: MaybeDType = None) -> Tensor:
+    def new_ones(
+        self: Tensor, size: ShapeLike, *more: _SizeOrDType, dtype: MaybeDType = None
+    ) -> Tensor:
         """Return ones on this tensor's device, by default with its dtype."""
-        return _core.full(size, 1, dtype or self.dtype, self)
+        return _filled_like(self, 1, size, more, dtype)
 
     def fill_(self: Tensor, value: Operand) -> Tensor:
         """Overwrite every element with a number, and return this tensor."""

@@ -94,7 +94,7 @@ def _sizes(op: str, size: Ints, rank: int) -> tuple[int, ...]:
     if isinstance(size, tuple | list):
         if len(size) != rank:
             raise ValueError(check.rule(op, f"the size needs {rank} values, but got {size}"))
-        size = [n.item() if isinstance(n, Tensor) else n for n in size]
+        size = [n.item() if isinstance(n, Tensor) else n for n in check.whole(size)]
     return spatial(op, "size", size, rank)
 
 
