@@ -38,6 +38,9 @@ def test_conversions_products_and_sums(density):
     assert_same(ops.csr_mm(a, c, trans_b=True), x @ z.T)
     assert_same(ops.csr_mm(a, c, adjoint_a=True), x.T @ z)
     assert_same(a - c, x - z)
+    assert_same(a + a.astype(ms.float64), 2 * x)
+    assert_allclose((c.to_dense() - a).asnumpy(), (z - x).toarray())
+    assert_allclose((c.to_dense() + coo).asnumpy(), (z + x).toarray())
     assert_same(ops.csr_mul(a, Tensor(dense[:, 0] + 1)), x.multiply(dense[:, 0] + 1))
     assert_allclose(ops.csr_div(a, 4).asnumpy(), x.data / 4)
     for product in (
@@ -80,6 +83,7 @@ def test_the_cost_follows_the_values():
 def test_the_gradient_of_a_sparse_argument_has_its_places():
     (a, x), (b, y) = pair((4, 5), 0.6), pair((5, 3), 0.6)
     of_a, of_b = ops.GradOperation(get_all=True)(lambda a, b: a.mm(b))(a, b)
+    assert_same(ms.vjp(lambda a: a * 2, a)[1](a)[0], 2 * x)
     assert_array_equal(of_a.indices.asnumpy(), x.indices)
     assert_allclose(of_a.values.asnumpy(), y.toarray().sum(1)[x.indices], 1e-12)
     assert_allclose(of_b.values.asnumpy(), x.toarray().sum(0)[y.tocoo().row], 1e-12)

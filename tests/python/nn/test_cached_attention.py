@@ -78,6 +78,8 @@ def test_incremental_attention():
     q, k, v = flat(Q[:, :1]), flat(K), flat(V)
     hidden = Tensor(np.arange(8) >= np.array(LENGTHS)[:, None])
     close(ops.incre_flash_attention(q, [k], [v], hidden, **options), last(1))
+    close(ops.IncreFlashAttention(**options)(q, [k], [v], None, LENGTHS), last(1))
+    close(ops.PromptFlashAttention(**options)(q, k, v, None, None, LENGTHS), last(1))
     apart = ([flat(x[i : i + 1, :n]) for i, n in enumerate(LENGTHS)] for x in (K, V))
     close(ops.incre_flash_attention(q, *apart, **options), last(1))
     paged = ops.incre_flash_attention(q, *caches(), None, LENGTHS, block_table=TABLES, **options)
@@ -103,6 +105,14 @@ def test_prompt_attention(sparse_mode):
         bias = np.where(seen, shift[0, :, :m, :n], -np.inf)
         close(found[i, :m], attention(Q[i, :m], K[i, :n], V[i, :n], bias))
         assert not found[i, m:].any()
+
+
+@pytest.mark.parametrize("pse_type", [0, 1])
+def test_a_shift_before_or_after_the_scale(pse_type):
+    shift = RANDOM.normal(size=(1, HEADS, 8, 8))
+    options = {"pse": Tensor(shift), "scale": SCALE, "pse_type": pse_type}
+    found = ops.speed_fusion_attention(*map(Tensor, (Q, K, V)), HEADS, "BSND", **options)[0]
+    close(found[1], attention(Q[1], K[1], V[1], shift[0] * SCALE**pse_type))
 
 
 def test_the_logarithm_of_each_sum():

@@ -200,6 +200,13 @@ def test_the_mode_has_the_highest_density(kind):
     assert law.pdf(mode) > max(law.pdf(mode - 1e-4), law.pdf(mode + 1e-4))
 
 
+@pytest.mark.parametrize("kind", ["Cauchy", "Laplace", "Logistic", "Normal", "StudentT"])
+def test_the_slope_of_the_cdf_at_the_centre(kind):
+    ours, theirs = both(kind)
+    slopes = ms.grad(ours.cdf)(ours.mode()).asnumpy()
+    assert_allclose(slopes, [law.pdf(law.median()) for law in theirs], 1e-9)
+
+
 def test_a_falling_transformation_swaps_the_tails():
     ours = msb.ScalarAffine([-2.0, 3.0], 1.0)(msd.Exponential(1.0))
     points = np.array([[-2.0], [4.0]])

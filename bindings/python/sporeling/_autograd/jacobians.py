@@ -9,6 +9,7 @@ from sporeling._autograd.queries import Weights, listed_positions, listed_weight
 from sporeling._autograd.recording import Recording
 from sporeling._autograd.trees import map_tensors, tensors_in, with_children, with_tensors
 from sporeling.common._streams import in_slice
+from sporeling.common.sparse_tensor import SparseValues
 from sporeling.common.tensor import Tensor
 
 __all__ = ["jacfwd", "jacrev", "jvp", "linearize", "vjp", "vmap"]
@@ -34,7 +35,7 @@ def _record(
     check.typed(op, "has_aux", has_aux, bool)
     for position in positions:
         check.integer(op, "grad_position", position, 0, len(args) - 1)
-        check.typed(op, "each input", args[position], Tensor, tuple, list)
+        check.typed(op, "each input", args[position], Tensor, tuple, list, SparseValues)
     return Recording(fn, args, positions, weights, has_aux)
 
 

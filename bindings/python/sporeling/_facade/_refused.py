@@ -155,7 +155,6 @@ REFUSED: dict[str, dict[str, str]] = {
             moe_init_routing_v2 moe_token_permute moe_token_unpermute
             multi_scale_deformable_attn_function nsa_compress nsa_compress_attention
             nsa_select_attention ring_attention_update rotated_iou sparse_flash_attention
-            speed_fusion_attention
         """,
         "crop images with `dataset.vision` or `crop_and_resize`": (
             "ExtractGlimpse SampleDistortedBoundingBoxV2"

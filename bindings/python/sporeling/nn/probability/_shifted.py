@@ -344,7 +344,10 @@ class StudentT(Family):
     def _cdf(self, x: Tensor, df: Tensor, mean: Tensor, sd: Tensor) -> Tensor:
         share = precise(df) / (df + _core.square(precise((x - mean) / sd)))
         tail = ops.Betainc()(spread(df / 2, share), _core.full_like(share, 0.5), share) / 2
-        return _core.cast(_core.where(x < mean, tail, 1 - tail), _core.result_type(x, mean))
+        # At the centre `share` has no slope, so the tangent stands in for the gradient.
+        tangent = 0.5 + (x - mean) * _core.exp(self._log_peak(df, sd))
+        found = _core.where(share == 1, tangent, _core.where(x < mean, tail, 1 - tail))
+        return _core.cast(found, _core.result_type(x, mean))
 
     def _survival_function(self, x: Tensor, df: Tensor, mean: Tensor, sd: Tensor) -> Tensor:
         return self._cdf(-x, df, -mean, sd)

@@ -163,6 +163,10 @@ class _Sparse(SparseValues):
     def __sub__(self: _Self, other: "Tensor | _Sparse") -> "Tensor | _Self":
         return self + -other
 
+    def __rsub__(self, other: Tensor) -> Tensor:
+        return other - self.to_dense()
+
+    __radd__ = __add__
     __matmul__ = _product
 
     def __repr__(self) -> str:

@@ -8,13 +8,14 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._conversion import to_tensor
 from sporeling.common._modes import _no_grad
-from sporeling.common._types import IntList, Pair
+from sporeling.common._types import IntList, Pair, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._layer_support import shaped
 from sporeling.ops.machinery._numeric import floating, require_rank
 from sporeling.ops.primitive import _primitive
 from sporeling.ops.sequence._attention import (
     _UNLIMITED,
+    FlashAttentionScore,
     _as_heads,
     _as_layout,
     as_mask,
@@ -24,9 +25,10 @@ from sporeling.ops.sequence._attention import (
 from sporeling.ops.shapes._shapes import _ints
 
 __all__ = [
-    "ApplyRotaryPosEmb", "PagedAttention", "PagedAttentionMask", "ReshapeAndCache",
-    "apply_rotary_pos_emb_", "fused_infer_attention_score", "incre_flash_attention",
-    "prompt_flash_attention", "reshape_and_cache",
+    "ApplyRotaryPosEmb", "IncreFlashAttention", "PagedAttention", "PagedAttentionMask",
+    "PromptFlashAttention", "ReshapeAndCache", "apply_rotary_pos_emb_",
+    "fused_infer_attention_score", "incre_flash_attention", "prompt_flash_attention",
+    "reshape_and_cache", "speed_fusion_attention",
 ]  # fmt: skip
 
 _Maybe = Tensor | None
@@ -409,3 +411,55 @@ def incre_flash_attention(
         num_key_value_heads=num_key_value_heads,
         kv_padding_size=None if actual_seq_lengths is None else kv_padding_size,
     )[0]  # fmt: skip
+
+
+PromptFlashAttention = _primitive(
+    prompt_flash_attention, "PromptFlashAttention", attributes_from="num_heads"
+)
+IncreFlashAttention = _primitive(
+    incre_flash_attention, "IncreFlashAttention", attributes_from="num_heads"
+)
+
+
+def speed_fusion_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    head_num: int,
+    input_layout: str,
+    *,
+    pse: _Maybe = None,
+    padding_mask: None = None,
+    atten_mask: _Maybe = None,
+    scale: float = 1.0,
+    keep_prob: float = 1.0,
+    pre_tokens: int = _UNLIMITED,
+    next_tokens: int = _UNLIMITED,
+    inner_precise: int = 0,
+    prefix: None = None,
+    actual_seq_qlen: _Lengths = None,
+    actual_seq_kvlen: _Lengths = None,
+    sparse_mode: int = 0,
+    gen_mask_parallel: bool = True,
+    sync: bool = False,
+    pse_type: int = 1,
+    q_start_idx: None = None,
+    kv_start_idx: None = None,
+) -> Tensors:
+    """Return the result of `FlashAttentionScore`, each softmax's maximum and sum, and four empty
+    tensors for the accelerator's inner state.
+
+    `pse` is added to the scores after `scale` with a `pse_type` of 0, and before it with 1.
+
+    >>> q, k, v = ops.ones((1, 1, 1)), ops.zeros((1, 2, 1)), Tensor([[[1.0], [2.0]]])
+    >>> ops.speed_fusion_attention(q, k, v, 1, "BSH")[0].tolist()
+    [[[1.5]]]
+    """
+    op = "speed_fusion_attention"
+    _refuse(op, q_start_idx=q_start_idx, kv_start_idx=kv_start_idx)
+    if check.one_of(op, "pse_type", pse_type, (0, 1)) == 0:
+        query, scale = query * scale, 1.0
+    options = keep_prob, scale, pre_tokens, next_tokens, inner_precise, input_layout, sparse_mode
+    masks = pse, None, padding_mask, atten_mask, prefix, actual_seq_qlen, actual_seq_kvlen
+    largest, total, _, result = FlashAttentionScore(head_num, *options)(query, key, value, *masks)
+    return result, largest, total, *(query.new_zeros(0) for _ in range(4))
