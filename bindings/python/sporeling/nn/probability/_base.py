@@ -55,8 +55,8 @@ def floats(owner: object, name: str, value: Value) -> Tensor:
     """Return a parameter as a floating tensor."""
     if isinstance(value, Tensor) and value.dtype.is_floating_point:
         return value
-    if isinstance(value, bool | None):
-        raise TypeError(check.rule(owner, f"'{name}' must hold numbers, but got {value}"))
+    if isinstance(value, bool | None) or (isinstance(value, Tensor) and value.dtype.is_complex):
+        raise TypeError(check.rule(owner, f"'{name}' must hold real numbers, but got {value}"))
     return Tensor(value, mstype.float32)
 
 

@@ -7,7 +7,7 @@ from optable import Op
 
 WIDE = ("float32", "float64")
 # Positive definite, and far from singular
-DEFINITE = "(x @ x.T + 3 * ops.eye(4, 4, x.dtype))"
+DEFINITE = "(x @ x.mH + 3 * ops.eye(4, 4, x.dtype))"
 
 
 def definite(x):
@@ -28,8 +28,8 @@ def pencil(kind):
         w, v = linalg.eigh(y + y.T, definite(x), type=kind, subset_by_index=(1, 2))
         return w**2, v**2
 
-    call = f"sla.eigh(y + y.T, {DEFINITE}, False, type={kind}, eigvals=(1, 2))"
-    return row(f"[part ** 2 for part in {call}]", reference, y=(4, 4), grad=1, condition=100)
+    call = f"sla.eigh(y + y.mH, {DEFINITE}, False, type={kind}, eigvals=(1, 2))"
+    return row(f"[abs(part) ** 2 for part in {call}]", reference, y=(4, 4), grad=1, condition=100)
 
 
 def fitted(x, y):
@@ -58,7 +58,7 @@ ROWS = [
         lambda x, y: linalg.solve_triangular(definite(x), y, "T", True),
         y=(4, 2),
     ),
-    row("sla.eigh(x + x.T, eigvals_only=True)", lambda x: linalg.eigvalsh(x + x.T)),
+    row("sla.eigh(x + x.mH, eigvals_only=True)", lambda x: linalg.eigvalsh(x + x.T)),
     row("sla.eigh(x, lower=False)[0]", lambda x: linalg.eigvalsh(x, lower=False), grad=0),
     *map(pencil, (1, 2, 3)),
     row("sla.lu_factor(x)", linalg.lu_factor, x=(5, 5)),
