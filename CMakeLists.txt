@@ -44,7 +44,7 @@ find_package(xsimd REQUIRED)
 # Headers are included as "sporeling/<folder>/<name>.h", here as when installed.
 set(SPORELING_INCLUDE ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${SPORELING_INCLUDE}/sporeling)
-foreach(folder core autograd devices)
+foreach(folder core autograd devices programs)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${SPORELING_INCLUDE}/sporeling/${folder} SYMBOLIC)
 endforeach()
 # The family of an op is no part of its public path: ops/shapes/view.h is "sporeling/ops/view.h".
@@ -74,6 +74,7 @@ target_include_directories(sporeling PUBLIC $<BUILD_INTERFACE:${SPORELING_INCLUD
 target_compile_features(sporeling PUBLIC cxx_std_20)
 include(devices/cpu/sources.cmake)
 include(devices/ascend/sources.cmake)
+include(programs/sources.cmake)
 
 if(SPORELING_CPP OR SPORELING_TESTS)
   add_subdirectory(bindings/cpp)

@@ -12,6 +12,7 @@ dependencies:
   - eigen>=5
   - dlpack
   - libjpeg-turbo
+  - libprotobuf>=7
   - patchelf>=0.18
   # Building a checkout
   - cmake
@@ -29,6 +30,7 @@ dependencies:
   - msgpack-python
   - pillow
   - protobuf
+  - onnx
   - regex
   - safetensors
   - sentencepiece-python
@@ -42,6 +44,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - hypothesis
+  - onnxruntime
   - scipy
   - scikit-learn
   - matplotlib-base

@@ -57,6 +57,7 @@ def notices_in(prefixes: set[Path]) -> dict[str, list[Path]]:
         "dnnl": [file for prefix in prefixes for file in prefix.glob("share/doc/dnnl/*")],
         "tbb": of_conda_package("tbb"),
         "libjpeg-turbo": of_conda_package("libjpeg-turbo"),
+        "protobuf": of_conda_package("libprotobuf"),
         "xsimd": of_conda_package("xsimd"),
         "pybind11": [Path(file.locate()) for file in of_pybind11 if file.name == "LICENSE"],
     }

@@ -46,9 +46,9 @@ add_library(sporeling::testing ALIAS sporeling_testing)
 set(config ${CMAKE_INSTALL_LIBDIR}/cmake/sporeling)
 install(TARGETS sporeling_cpp sporeling_testing EXPORT sporelingTargets)
 install(EXPORT sporelingTargets NAMESPACE sporeling:: DESTINATION ${config})
-install(DIRECTORY ./ ../../core ../../autograd
+install(DIRECTORY ./ ../../core ../../autograd ../../programs
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sporeling FILES_MATCHING PATTERN *.h
-        REGEX "/(io/file|nn/settings)\\.h$" EXCLUDE)
+        REGEX "/(io/file|nn/settings|mindir/contents|mindir/operators)\\.h$" EXCLUDE)
 install(FILES ${SPORELING_OP_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sporeling/ops)
 configure_file(${PROJECT_SOURCE_DIR}/cmake/sporelingConfig.cmake.in sporelingConfig.cmake @ONLY)
 write_basic_package_version_file(sporelingConfigVersion.cmake COMPATIBILITY SameMinorVersion)

@@ -13,4 +13,5 @@
 #include "sporeling/ops/grad.h"
 #include "sporeling/ops/ops.h"
 #include "sporeling/printing.h"
+#include "sporeling/programs/mindir/model.h"
 #include "sporeling/tensor.h"

@@ -99,6 +99,19 @@ def save_optimizer(case, kind, *settings, **keywords):
     save(case, arrays | {f"after.{p.name}": p.asnumpy() for p in parameters})
 
 
+def save_models():
+    """Save a model with a branch and an open size, and one that needs Python."""
+    dense = nn.Dense(3, 2)
+
+    def net(x):
+        return ms.ops.softmax(dense(x)) if x.sum() > 0 else dense(x).T / len(x)
+
+    ms.export(net, ms.Tensor(shape=[None, 3], dtype=ms.float32), file_name="branching")
+    x = ms.Tensor(abs(normal(5, 3)))
+    save("branching", {"x": x.asnumpy(), "above": net(x).asnumpy(), "below": net(-x).asnumpy()})
+    ms.export(ms.ops.cholesky, ms.ops.eye(2), file_name="cholesky")
+
+
 def save_arrays():
     counting = np.arange(24).reshape(2, 3, 4)
     dtypes = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
@@ -125,4 +138,5 @@ if __name__ == "__main__":
     save_optimizer("sgd_nesterov", nn.SGD, momentum=0.9, nesterov=True)
     save_optimizer("adam", nn.Adam)
     save_optimizer("adam_tuned", nn.Adam, 0.1, 0.8, 0.9, 0.01, weight_decay=0.1, loss_scale=2.0)
+    save_models()
     save_arrays()

@@ -2,9 +2,12 @@
 
 import ast
 import enum
+import importlib
 import inspect
 import pkgutil
 import re
+import sys
+import tempfile
 import warnings
 from typing import NamedTuple
 
@@ -139,3 +142,23 @@ def public_names(runtime, path, wanted=None):
         for name, member in members.items()
         if wanted or is_class or _is_own(member, package)
     }
+
+
+def run_model(runtime, content, inputs):
+    """The results, in the form of `values`, of the MindIR file with these bytes."""
+    with tempfile.NamedTemporaryFile(suffix=".mindir") as file:
+        file.write(content)
+        file.flush()
+        net = runtime.ms.nn.GraphCell(runtime.ms.load(file.name))
+    return [runtime.read(x) for x in flat(net(*_tensors(runtime, inputs).values()))]
+
+
+def export_model(runtime, name, path):
+    """Export one of `exporting.models`, and return other inputs with their eager results."""
+    for module in "", ".dataset":
+        sys.modules[f"sporeling{module}"] = importlib.import_module(runtime.ms.__name__ + module)
+    net, _, make = importlib.import_module("exporting.models").MODELS[name](full=True)
+    examples = make(2)
+    runtime.ms.export(net, *map(runtime.ms.Tensor, examples), file_name=path, file_format="MINDIR")
+    inputs = [runtime.ms.Tensor(x.ravel()[::-1].reshape(x.shape).copy()) for x in examples]
+    return list(map(runtime.read, inputs)), list(map(runtime.read, flat(net(*inputs))))

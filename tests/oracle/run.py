@@ -15,6 +15,7 @@ from pathlib import Path
 import checkpoints
 import data_sources
 import explanations
+import exports
 import names
 import paths
 import table
@@ -23,7 +24,16 @@ from peer import Peer
 
 HERE = Path(__file__).parent
 PYTHON = HERE.parents[1] / ".peers/bin/python"
-PARTS = ("names", "paths", "table", "checkpoints", "data_sources", "transforms", "real_weights")
+PARTS = (
+    "names",
+    "paths",
+    "table",
+    "checkpoints",
+    "exports",
+    "data_sources",
+    "transforms",
+    "real_weights",
+)
 
 
 def report(differences, explained):
@@ -81,6 +91,9 @@ def main():
         passed &= data_sources.compare(PYTHON) == 0
     if "transforms" in options.parts:
         passed &= transforms.compare(PYTHON) == 0
+    if "exports" in options.parts:
+        with Peer(PYTHON) as peer:
+            passed &= exports.compare(peer) == 0
     if "real_weights" in options.parts:
         passed &= subprocess.run([sys.executable, HERE / "real_weights.py"]).returncode == 0
     return 0 if passed else 1

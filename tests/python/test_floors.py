@@ -22,7 +22,8 @@ FLOORS = [
     "nn numpy dataset scipy",
     "boost experimental train",
     "amp mint notebook",
-    "profiler",
+    "programs",
+    "onnx profiler",
     "_facade",
     "__init__ __main__",
 ]

@@ -14,6 +14,7 @@ FORBIDDEN = {
     "core": r"sporeling/(?!core/)|dnnl|tbb|Python\.h|pybind11|xtensor|xsimd",
     "autograd": r"sporeling/(?!core/|autograd/)|dnnl|tbb|Python\.h|pybind11|xtensor|xsimd",
     "ops": r"sporeling/(?!core/|autograd/|ops/)|dnnl|tbb|Python\.h|pybind11|xtensor|xsimd",
+    "programs": r"sporeling/(?!core/|autograd/|ops/|programs/)|dnnl|tbb|Python\.h|pybind11|xtensor",
     "devices": r"sporeling/(?!core/|ops/|devices/)|Python\.h|pybind11",
     "bindings/cpp": r"sporeling/devices/(?!cpu/machinery/parallel\.h)|dnnl|Python\.h|pybind11",
     # The loops of the image transforms are no ops, and work on NumPy's arrays.
@@ -34,7 +35,7 @@ def test_includes_point_upwards(folder):
     assert offences == []
 
 
-LAYERS = ["core", "autograd", "ops", "devices"]
+LAYERS = ["core", "autograd", "ops", "programs", "devices"]
 # (the folder that calls, the later one that defines) -> the functions, which the first declares
 BACK_EDGES = {
     ("core", "devices"): {"detail::register_builtin_devices"},
@@ -67,7 +68,8 @@ def test_the_linker_finds_only_the_known_back_edges():
 
 
 @pytest.mark.parametrize(
-    "top", ["core", "autograd", "ops", "devices", "bindings/cpp", "bindings/python/native"]
+    "top",
+    ["core", "autograd", "ops", "programs", "devices", "bindings/cpp", "bindings/python/native"],
 )
 def test_no_cpp_folder_is_a_heap(top):
     modules = {

@@ -75,6 +75,7 @@ void bind_ops(PyObject* module);
 void bind_autograd(PyObject* module);
 void bind_formulas(PyObject* module);
 void bind_modes(PyObject* module);
+void bind_programs(PyObject* module);
 void bind_runtime(PyObject* module);
 void bind_pixels(PyObject* module);
 

@@ -12,6 +12,8 @@ namespace sporeling::python {
 namespace {
 
 PyTypeObject* shape_type = nullptr;
+/// Owned, or null. It gives what `shape` is to return, so that an export learns how sizes are used.
+PyObject* shape_watcher = nullptr;
 
 TensorObject& fields_of(PyObject* self) { return *reinterpret_cast<TensorObject*>(self); }
 
@@ -164,6 +166,8 @@ Object shape_of(const Tensor& x) {
   for (int64_t i = 0; i < x.rank(); ++i) {
     PyTuple_SET_ITEM(shape.get(), i, Object(PyLong_FromLongLong(x.size(i))).release());
   }
+  if (shape_watcher != nullptr && detail::is_interpreted())
+    return call(shape_watcher, {shape.get()});
   return shape;
 }
 
@@ -258,6 +262,8 @@ void bind_tensor_type(PyObject* module) {
   PyModule_AddObjectRef(module, "TensorBase", type.get());
   package.tensor_base = reinterpret_cast<PyTypeObject*>(type.release());
 
+  def<[](PyObject* watcher) { Py_XSETREF(shape_watcher, Py_NewRef(watcher)); }>(
+      module, "watch_shapes", "watcher");
   def<install>(module, "install", "tensor, shape, dtypes, as_dtype, as_operand, as_subscript");
   def<[](PyObject* target, Tensor value) {
     if (!is_tensor(target)) Argument{"rebind", "target"}.reject("a Tensor", target);

@@ -56,14 +56,15 @@ if _TYPE_CHECKING:  # At run time the facade imports these on first use.
     from sporeling import (
         amp as amp, boost as boost, compat as compat, dataset as dataset,
         device_context as device_context, experimental as experimental, log as log,
-        mindrecord as mindrecord, mint as mint, notebook as notebook, numpy as numpy,
-        profiler as profiler, scipy as scipy, train as train, utils as utils,
+        mindrecord as mindrecord, mint as mint, notebook as notebook, numpy as numpy, onnx as onnx,
+        profiler as profiler, programs as programs, scipy as scipy, train as train, utils as utils,
     )  # fmt: skip
     from sporeling.common import dtype
     from sporeling.log import get_level, get_log_config
     from sporeling.mindrecord import FileReader, FileWriter, MindPage
     from sporeling.ops.indexing._sparse_tensors import COOTensor, CSRTensor, SparseTensor
     from sporeling.profiler import Profiler
+    from sporeling.programs import export, load
     from sporeling.train import (
         F1, MAE, MSE, ROC, Accuracy, BackupAndRestore, BleuScore, Callback, CheckpointConfig,
         ConfusionMatrix, ConfusionMatrixMetric, ConvertModelUtils, ConvertNetUtils,
@@ -96,23 +97,23 @@ __all__ = [
     "bfloat16", "bool_", "build_searched_strategy", "build_train_network", "byte", "cdouble",
     "cfloat", "ckpt_to_safetensors", "complex64", "complex128", "connect_network_with_dataset",
     "constexpr", "data_sink", "default_generator", "dispatch_threads_num", "double", "dtype",
-    "dtype_to_nptype", "dtype_to_pytype", "empty_cache", "enable_dynamic", "float16", "float32",
-    "float64", "float_", "from_dlpack", "from_numpy", "frombuffer", "get_algo_parameters",
-    "get_auto_parallel_context", "get_context", "get_current_device", "get_grad", "get_level",
-    "get_log_config", "get_metric_fn", "get_metrics", "get_num_threads", "get_py_obj_dtype",
-    "get_rng_state", "get_seed", "grad", "half", "initial_seed", "int8", "int16", "int32", "int64",
-    "int_", "intc", "intp", "is_tensor", "issubclass_", "jacfwd", "jacrev", "jit", "jit_class",
-    "jvp", "launch_blocking", "lazy_inline", "list_", "load_checkpoint", "load_checkpoint_async",
-    "load_param_into_net", "long", "manual_seed", "merge_sliced_parameter", "ms_class",
-    "ms_function", "ms_memory_recycle", "mutable", "names", "no_inline", "number", "number_type",
-    "pytype_to_dtype", "rearrange_inputs", "recompute", "register_saved_tensors_hooks",
-    "reset_algo_parameters", "reset_auto_parallel_context", "run_check", "safetensors_to_ckpt",
-    "save_checkpoint", "saved_tensors_hooks", "seed", "set_algo_parameters",
-    "set_auto_parallel_context", "set_context", "set_cpu_affinity", "set_deterministic",
-    "set_device", "set_memory", "set_num_threads", "set_recursion_limit", "set_rng_state",
-    "set_seed", "short", "single", "string", "synchronize", "tensor", "tensor_type", "to_dlpack",
-    "tuple_", "type_none", "ubyte", "uint", "uint8", "uint16", "uint32", "uint64", "uintc", "uintp",
-    "ushort", "value_and_grad", "vjp", "vmap",
+    "dtype_to_nptype", "dtype_to_pytype", "empty_cache", "enable_dynamic", "export", "float16",
+    "float32", "float64", "float_", "from_dlpack", "from_numpy", "frombuffer",
+    "get_algo_parameters", "get_auto_parallel_context", "get_context", "get_current_device",
+    "get_grad", "get_level", "get_log_config", "get_metric_fn", "get_metrics", "get_num_threads",
+    "get_py_obj_dtype", "get_rng_state", "get_seed", "grad", "half", "initial_seed", "int8",
+    "int16", "int32", "int64", "int_", "intc", "intp", "is_tensor", "issubclass_", "jacfwd",
+    "jacrev", "jit", "jit_class", "jvp", "launch_blocking", "lazy_inline", "list_", "load",
+    "load_checkpoint", "load_checkpoint_async", "load_param_into_net", "long", "manual_seed",
+    "merge_sliced_parameter", "ms_class", "ms_function", "ms_memory_recycle", "mutable", "names",
+    "no_inline", "number", "number_type", "pytype_to_dtype", "rearrange_inputs", "recompute",
+    "register_saved_tensors_hooks", "reset_algo_parameters", "reset_auto_parallel_context",
+    "run_check", "safetensors_to_ckpt", "save_checkpoint", "saved_tensors_hooks", "seed",
+    "set_algo_parameters", "set_auto_parallel_context", "set_context", "set_cpu_affinity",
+    "set_deterministic", "set_device", "set_memory", "set_num_threads", "set_recursion_limit",
+    "set_rng_state", "set_seed", "short", "single", "string", "synchronize", "tensor",
+    "tensor_type", "to_dlpack", "tuple_", "type_none", "ubyte", "uint", "uint8", "uint16", "uint32",
+    "uint64", "uintc", "uintp", "ushort", "value_and_grad", "vjp", "vmap",
 ]  # fmt: skip
 
 # `compat.install` replaces `__version__` with the MindSpore release that programs should assume.

@@ -269,7 +269,9 @@ void allocate_like_inputs(KernelCall& call) {
                             : layout_model(call.inputs, product(shape, 0, std::ssize(shape)));
   if (model == nullptr || model->is_contiguous()) {
     // Not `allocate`: counting the reference that it returns is a twentieth of a tiny op.
-    return call.outputs.push_back(Tensor::empty(shape, call.specs[0].dtype, call.device));
+    call.outputs.push_back(Tensor::empty(shape, call.specs[0].dtype, call.device));
+    call.outputs[0].storage().computed = true;
+    return;
   }
   Dims strides(shape.size() - model->rank(), model->extent());
   strides.append(model->strides().begin(), model->strides().end());

@@ -99,10 +99,10 @@ def test_bad_options():
 
 
 def test_refused_names_import_and_raise():
-    from sporeling import export
+    from sporeling import save_mindir
 
-    with pytest.raises(NotImplementedError, match="checkpoint"):
-        export(None)
+    with pytest.raises(NotImplementedError, match="export"):
+        save_mindir(None)
 
 
 def test_compilation_decorators_run_eagerly():

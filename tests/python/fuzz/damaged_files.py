@@ -1,4 +1,4 @@
-"""Damages dataset and checkpoint files at random. Each must be read, or refused as documented.
+"""Damages datasets, checkpoints and models at random. Each is read, or refused as documented.
 
 PYTHONPATH=tests/python python -m fuzz.damaged_files --files 20000
 """
@@ -77,6 +77,25 @@ def checkpoint(format, crc_check):
     return functools.partial(ms.load_checkpoint, name, **options), files
 
 
+def model(run):
+    """A reader, and a MindIR file with layers, an open size and a branch."""
+    layers = ms.nn.SequentialCell(ms.nn.Conv2d(1, 2, 2), ms.nn.BatchNorm2d(2), ms.nn.MaxPool2d(2))
+
+    def net(x):
+        rows = layers(x)[:, :, ::2].reshape(len(x), 2, -1)
+        return ms.ops.pad(rows, (1, 0)).softmax(1) if x.sum() > 0 else rows.sort()[0] / len(x)
+
+    with tempfile.TemporaryDirectory() as folder:
+        ms.export(net, ms.Tensor(None, ms.float32, (None, 1, 4, 4)), file_name=f"{folder}/net")
+        files = {"net.mindir": Path(folder, "net.mindir").read_bytes()}
+
+    def read():
+        loaded = ms.nn.GraphCell(ms.load("net.mindir"))
+        return [loaded(ms.ops.ones((2, 1, 4, 4)) * sign) for sign in (1, -1) if run]
+
+    return read, files
+
+
 def readers():
     """By label: the exception that refuses a file, a reader, and the files for it."""
     zipped = {name: gzip.compress(content, mtime=0) for name, content in MNIST.items()}
@@ -90,6 +109,8 @@ def readers():
         "ckpt with a CRC": (ValueError, *checkpoint("ckpt", True)),
         "safetensors": (ValueError, *checkpoint("safetensors", False)),
         "safetensors with a CRC": (ValueError, *checkpoint("safetensors", True)),
+        "MindIR": (ValueError, *model(False)),
+        "MindIR that is run": ((ValueError, TypeError, MemoryError), *model(True)),
     }
 
 

@@ -261,7 +261,7 @@ def test_the_top_level_has_every_name_of_train():
         (lambda: regression().train(1, batches(), [print]), TypeError, "Callback"),
         (lambda: regression().eval(batches()), ValueError, "metrics"),
         (lambda: regression(metrics={"mae"}).eval(batches().skip(3)), ValueError, "empty"),
-        (lambda: ms.export(None), NotImplementedError, "checkpoint"),
+        (lambda: ms.save_mindir(None), NotImplementedError, "export"),
     ],
 )
 def test_mistakes_are_named(call, error, words):

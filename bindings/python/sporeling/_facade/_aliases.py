@@ -152,11 +152,11 @@ EXTENDED = {
 # The packages that are imported on first use
 LAZY = """
     amp boost compat dataset device_context experimental log mindrecord mint notebook numpy
-    profiler scipy train utils
+    onnx profiler programs scipy train utils
 """.split()
 # module -> those that hold what its `__all__` lists and it has not imported, to keep that quick
 DEFERRED = {
-    "sporeling": "train profiler log mindrecord ops.indexing._sparse_tensors",
+    "sporeling": "train profiler log mindrecord ops.indexing._sparse_tensors programs",
     "nn": "nn.metrics nn.quantization._observers nn.quantization._layers nn.linalg._sparse",
     "ops": """
         ops.sequence._cached_attention ops.control._custom _autograd.taylor
@@ -211,6 +211,8 @@ BORROWED = {
         "parallel",
         "train.serialization",
     ): "ckpt_to_safetensors load_checkpoint_async safetensors_to_ckpt",
+    ("train", "programs"): "export load",
+    ("train.serialization", "programs"): "export load",
     ("common", "context"): "set_recursion_limit",
     ("common", "runtime"): "ms_memory_recycle",
     ("sporeling", "runtime"): """

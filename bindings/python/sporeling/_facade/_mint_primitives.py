@@ -107,6 +107,8 @@ def _all_by_position(op: str, function: _Function) -> _Function:
         return function(*args[:count], **dict(zip(keywords, args[count:], strict=False)), **kwargs)
 
     run.__doc__ = (function.__doc__ or "").partition("\n")[0]
+    # A loaded model tells by these which numbers stand for dtypes and choices.
+    vars(run)["input_names"] = [p.name for p in parameters]
     return run
 
 

@@ -8,7 +8,7 @@ from typing import ClassVar, NoReturn
 
 from sporeling._facade._paths import CALLABLE, OPERATOR, VALUE
 
-_NO_GRAPH = "Sporeling runs eagerly and has no graph to store; save a checkpoint instead"
+_NO_GRAPH = "a stored graph cannot be edited or cut up; use `export` and `load`"
 _NO_RECOVERY = "a failed job is restarted from its checkpoint; see BackupAndRestore"
 _NO_SLICES = "parameters are never cut into slices"
 _KEPT_MEMORY = "a tensor keeps its memory while it lives; drop the tensor, or call `delete_()`"
@@ -21,7 +21,7 @@ _OPTIMIZERS = {
     ),
 }
 _CHECKPOINTS = {
-    _NO_GRAPH: "export export_split_mindir load load_mindir save_mindir",
+    _NO_GRAPH: "export_split_mindir load_mindir save_mindir",
     _NO_SLICES: """
         Layout convert_checkpoint_by_rank convert_checkpoints get_ckpt_path_with_strategy
         load_distributed_checkpoint load_segmented_checkpoints merge_pipeline_strategys
@@ -129,7 +129,6 @@ REFUSED: dict[str, dict[str, str]] = {
     },
     "sporeling.nn": {
         **_OPTIMIZERS,
-        _NO_GRAPH: "GraphCell",
         _GRAPH_RUNTIME: "GetNextSingleOp VirtualDatasetCellTriple",
         "there are no pipeline stages": """
             GradAccumulationCell MicroBatchInterleaved PipelineCell PipelineGradReducer
@@ -217,7 +216,7 @@ REFUSED: dict[str, dict[str, str]] = {
         **_RECORDS,
         **_RUNTIME,
         **_TRAINING,
-        _GRAPH_RUNTIME: "Node NodeType ScopedValue SymbolTree onnx",
+        _GRAPH_RUNTIME: "Node NodeType ScopedValue SymbolTree",
         "Profiler observes ops, from inside the program": "EnvProfiler MsDispatchMode",
         "there are no checks of a cluster's hardware": """
             comm_exec_order_check get_sdc_detect_result runtime_execution_order_check

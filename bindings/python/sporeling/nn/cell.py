@@ -308,7 +308,7 @@ class Cell(CellState, _core.CellBase):
         return self
 
     def set_inputs(self, *inputs: object, **kwargs: object) -> None:
-        """Note the shapes that inputs may have. Every shape runs, with or without this."""
+        """Note which axes of the inputs `export` is to leave open. Calls take any shape anyway."""
         self._dynamic_inputs = (*inputs, *kwargs.values())
 
     def get_inputs(self) -> tuple[Any, ...] | None:

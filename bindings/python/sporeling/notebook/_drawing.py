@@ -1,11 +1,13 @@
-"""A tape in Graphviz's language."""
+"""A tape, or a loaded model, in Graphviz's language."""
 
 import collections
 import html
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 
+from sporeling import _core
 from sporeling.notebook import _tables
 from sporeling.notebook._node import Node
 
@@ -100,3 +102,36 @@ def dot_source(nodes: Sequence[Node], limit: int) -> str:
     if len(ops) > limit:
         lines.append(f'label="The first {limit} of {len(ops)} ops. draw(limit=...) shows more."')
     return "\n".join([*lines, "}"])
+
+
+def model_source(model: _core.Model, limit: int) -> str:
+    """Draw the first `limit` operators of a loaded model, with a frame around each inner graph."""
+
+    def box(name: str, shapes: Sequence[tuple[int, ...]], fill: str) -> str:
+        label = "<br/>".join(filter(None, [f"<b>{_escaped(name)}</b>", _tables.shapes(shapes)]))
+        return f'[label=<{label}> fillcolor="{fill}"]'
+
+    graphs = model.graphs()
+    weights = list(zip(model.parameter_names, model.parameters, strict=True))
+    lines, edges, left = ["digraph model {", _STYLE.strip()], [], limit
+    for at, (title, inputs, nodes) in enumerate(graphs):
+        boxes = [f"g{at}n{n} {box(name, (), _FILLS['Input'])}" for n, name in enumerate(inputs)]
+        for number, (op, sources, shapes) in enumerate(nodes[:left], len(inputs)):
+            callees = [n - len(weights) - 1 for n in map(operator.invert, sources)]
+            called = "".join(f" {graphs[n][0]}" for n in callees if 0 <= n < len(graphs))
+            boxes.append(f"g{at}n{number} {box(op + called, shapes, _OP_FILL)}")
+            for source in dict.fromkeys(sources):
+                if source >= 0:
+                    edges.append(f"g{at}n{source} -> g{at}n{number}")
+                elif ~source < len(weights):
+                    name, value = weights[~source]
+                    boxes.append(f"w{~source} {box(name, [value.shape], _FILLS['Parameter'])}")
+                    edges.append(f"w{~source} -> g{at}n{number}")
+        frame = f'subgraph cluster_{at} {{ label=<{_escaped(title)}> style=rounded color="#cbd2d9"'
+        lines += [frame, *boxes, "}"] if at else boxes
+        left -= len(nodes)
+        if left <= 0:
+            break
+    if (total := sum(len(nodes) for _, _, nodes in graphs)) > limit:
+        lines.append(f'label="The first {limit} of {total} operators. draw(limit=...) shows more."')
+    return "\n".join([*lines, *edges, _HASTY_STYLE * (min(total, limit) > 150), "}"])

@@ -40,7 +40,8 @@ def _resize_axis(
     start = (step - 1) / 2 if alignment == "half_pixel" else 0.0
     if filter == "nearest" and alignment != "asymmetric":
         start += 0.5
-    if size == length and step == 1:
+    # A trace must not depend on how sizes compare, since they may be open.
+    if size == length and step == 1 and not _core.is_interpreted():
         return x
     if x.dtype in FLOATS or filter != "nearest":
         return _core.resample(x, axis, size, start, step, filter)
@@ -64,7 +65,8 @@ def _resize_axes(
     # The last axis costs the most per element, so it goes while the tensor is smallest.
     axes = range(len(sizes))
     result = x
-    for i in axes[::-1] if math.prod(sizes) > math.prod(x.shape[2:]) else axes:
+    grows = math.prod(sizes) > math.prod(x.shape[2:]) or _core.is_interpreted()
+    for i in axes[::-1] if grows else axes:
         result = _resize_axis(
             result, i + 2, sizes[i], filter, alignment, scales[i] if scales else 0
         )

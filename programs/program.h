@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sporeling/ops/op.h"
+
+namespace sporeling {
+
+/// A flat list of calls over numbered values, for inputs of fixed shapes. `Trace` makes one.
+struct Program {
+  using Numbers = SmallVector<size_t, 4>;
+
+  struct Value {
+    enum class Source : uint8_t {
+      Result,
+      Input,
+      Captured,  ///< A weight, or any tensor from before the trace. Each run reads it anew.
+      Constant,  ///< A number, or data from the host. Each run gets a copy.
+    };
+    Source source;
+    TensorSpec spec;
+    /// Defined for the last two sources.
+    Tensor given;
+    /// A parameter's. Otherwise empty.
+    std::string name;
+  };
+
+  struct Step {
+    const detail::OpDef* op;
+    std::shared_ptr<const void> attributes;
+    Numbers inputs;
+    Numbers outputs;
+    /// For a view: whether a write to its output reaches its input.
+    bool shares = false;
+    /// For a read: what the host got. The later steps are right only for that, so it is a guard.
+    Tensor guard;
+  };
+
+  /// Makes the calls again, with a new stream of the default generator for each draw. Gives
+  /// nothing if a guard fails or a shape differs, and then the writes so far have happened.
+  std::optional<Tensors> run(TensorSpan arguments) const;
+
+  std::vector<Value> values;
+  std::vector<Step> steps;
+  Numbers inputs;
+  Numbers outputs;
+};
+
+}  // namespace sporeling
