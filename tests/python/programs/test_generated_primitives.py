@@ -24,6 +24,7 @@ CASES = {
     ),
     "Chunk()(x, 2, 1)": (X[:, :2], X[:, 2:]),
     "ConstantPadND()(x, (1, 0), 9.0)": np.pad(X, [(0, 0), (1, 0)], constant_values=9),
+    "Convolution()(x[None], ops.ones((1, 2, 1)), None, 2)[0]": X.sum(0, keepdims=True)[:, ::2],
     "CumsumExt()(x, 1, ms.float64)": X.cumsum(1),
     "DivMods()(x, 2, 'floor')": X // 2,
     "EinsumExt()('ij,kj', [x, x])": X @ X.T,
@@ -34,6 +35,7 @@ CASES = {
     "IndexFillScalar()(x, 1, columns[0], 0.0)": X * (1 - PUT[0]),
     "IndexSelect()(x, 1, columns[:, 0])": X[:, [1, 3]],
     "InplaceCopy()(x, 2 * x), x": (2 * X, 2 * X),
+    "InplaceSiLU()(x), x": (X / (1 + np.exp(-X)),) * 2,
     "LayerNormExt()(x, (4,), None, None, 0.1)": ((X - MEAN) * SCALE, MEAN, SCALE),
     "LogSigmoid()(x)[0]": -np.logaddexp(0, -X),
     "MaxDim()(x, 1)": (X.max(1), X.argmax(1)),
@@ -86,6 +88,13 @@ def test_a_seed_and_an_offset_stand_for_a_generators_draw():
     assert ops.auto_generate.RandLikeExt()(x, *generator._step(1)).tolist() != expected
     dropped, kept = ops.auto_generate.DropoutExt()(x, 0.75, seed, offset)
     assert dropped.tolist() == (4 * kept.double()).tolist() and 200 < kept.sum() < 300
+    assert (
+        ops.auto_generate.FuncDropoutExt()(x, 0.75, True, False, seed, offset).equal(dropped).all()
+    )
+    images = ops.ones((1, 100, 2, 2))
+    ops.auto_generate.Dropout2dExt()(images, 0.5, True, True, seed, offset)
+    assert set(images.sum((0, 2, 3)).tolist()) == {0, 8}
+    assert ops.auto_generate.InplaceUniform()(x, 0, 1, seed, offset).tolist() == expected
 
 
 @pytest.mark.parametrize("amsgrad", [False, True])

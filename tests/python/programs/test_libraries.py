@@ -355,6 +355,13 @@ def test_what_is_only_subscriptable_is_iterable():
     assert weight.item() == 0.25
 
 
+def test_an_iterable_sampler_goes_with_a_single_shard():
+    rows = dataset.GeneratorDataset([10, 20], ["x"], sampler=[1, 0], num_shards=1, shard_id=0)
+    assert [x.item() for (x,) in rows] == [20, 10]
+    with pytest.raises(ValueError, match="excludes"):
+        dataset.GeneratorDataset([10, 20], ["x"], sampler=[1, 0], num_shards=2, shard_id=0)
+
+
 def test_sizes_one_by_one_as_ranges_and_as_whole_floats():
     x = Tensor([1.0, 2.0])
     assert x.broadcast_to(3, 2).shape == x.broadcast_to(shape=(3, 2)).shape == (3, 2)

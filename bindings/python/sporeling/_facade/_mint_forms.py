@@ -9,20 +9,20 @@ from sporeling.common._types import Axes, Ints, MaybeDType, Scalar, Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.mint.nn import functional as F
 from sporeling.nn.machinery._settings import TensorOrPair
-from sporeling.ops.machinery._layer_support import pull_back
+from sporeling.ops.machinery._layer_support import overwrite, pull_back
 from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.primitive import _Described, _primitive
 from sporeling.ops.updates import _update_rules as rules
 from sporeling.ops.vision._resize import Scales, interpolate
 
 __all__ = [
-    "AdamW", "AdaptiveMaxPool1D", "AddRmsNorm", "BatchNormExt", "ConstantPadND", "DropoutExt",
-    "EinsumExt", "EluExt", "Empty", "GroupNorm", "IndexFillScalar", "IndexFillTensor",
+    "AdamW", "AdaptiveMaxPool1D", "AddRmsNorm", "BatchNormExt", "ConstantPadND", "Convolution",
+    "ConvolutionStr", "Dropout2dExt", "DropoutExt", "EinsumExt", "EluExt", "Empty",
+    "FuncDropoutExt", "GroupNorm", "IndexFillScalar", "IndexFillTensor", "InplaceSiLU",
     "LayerNormExt", "LogSigmoid", "NonZeroExt", "OneHotExt", "ReflectionPad1D", "ReflectionPad2D",
     "ReflectionPad3D", "ReplicationPad1D", "ReplicationPad2D", "ReplicationPad3D", "Scatter",
     "ScatterValue", "SliceExt", "SliceExtView", "StackExt", "SwigluGrad", "TraceV2", "Unique2",
-    "UniqueDim",
-    "UpsampleBicubic2D", "UpsampleBilinear2D", "UpsampleLinear1D", "UpsampleNearest1D",
+    "UniqueDim", "UpsampleBicubic2D", "UpsampleBilinear2D", "UpsampleLinear1D", "UpsampleNearest1D",
     "UpsampleNearest2D",
 ]  # fmt: skip
 
@@ -144,6 +144,38 @@ def DropoutExt(input: Tensor, p: float, seed: Tensor, offset: Tensor) -> Tensors
     return _core.dropout(input, p, stream(seed, offset))
 
 
+def _dropping(name: str, rank: int) -> type[_Described[Tensor]]:
+    def run(
+        input: Tensor, p: float, training: bool, inplace: bool, seed: Tensor, offset: Tensor
+    ) -> Tensor:
+        """Zero elements, or whole channels, with probability `p`, and scale the others."""
+        if not training:
+            return input
+        ones = input.new_ones(input.shape[: input.ndim - rank] + (1,) * rank)
+        return overwrite(input, input * _core.dropout(ones, p, stream(seed, offset))[0], inplace)
+
+    return _primitive(run, name)
+
+
+def _convolution(
+    input: Tensor,
+    weight: Tensor,
+    bias: _Maybe = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    transposed: bool = False,
+    output_padding: Ints = 0,
+    groups: int = 1,
+) -> Tensor:
+    """Return the convolution of `mint` that suits the weight's rank, or an image's transposed."""
+    if transposed:
+        options = stride, padding, output_padding, groups, dilation
+        return F.conv_transpose2d(input, weight, bias, *options)  # type: ignore[arg-type]
+    spatial = require_rank("Convolution", "weight", weight, 3, 5).ndim - 2
+    return getattr(F, f"conv{spatial}d")(input, weight, bias, stride, padding, dilation, groups)
+
+
 @_primitive
 def EinsumExt(equation: str, operands: Sequence[Tensor]) -> Tensor:
     """Return `einsum` of a list of operands."""
@@ -167,6 +199,12 @@ def Empty(
 def _index_fill(input: Tensor, dim: int, index: Tensor, value: Scalar) -> Tensor:
     """Return a copy with `value` in the slices `index` along `dim`."""
     return ops.index_fill(input, dim, index, value)
+
+
+@_primitive
+def InplaceSiLU(input: Tensor) -> Tensor:
+    """Overwrite `input` with its `silu`."""
+    return F.silu(input, inplace=True)
 
 
 @_primitive
@@ -260,6 +298,10 @@ def _smooth(name: str, mode: str) -> type[_Described[Tensor]]:
     return _primitive(run, name)
 
 
+Convolution = _primitive(_convolution, "Convolution")
+ConvolutionStr = _primitive(_convolution, "ConvolutionStr")
+Dropout2dExt = _dropping("Dropout2dExt", 2)
+FuncDropoutExt = _dropping("FuncDropoutExt", 0)
 IndexFillScalar = _primitive(_index_fill, "IndexFillScalar")
 IndexFillTensor = _primitive(_index_fill, "IndexFillTensor")
 ReflectionPad1D = _padding("ReflectionPad1D", "reflect")

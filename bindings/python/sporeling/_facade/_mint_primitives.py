@@ -26,16 +26,16 @@ _TABLE: dict[object, str] = {
         Copy=clone CumminExt CumsumExt DiagExt DivMods=div Divs=div Dot EmptyLike EqScalar EqualExt
         Exp2 ExpandDimsView=unsqueeze FillScalar=full FillTensor=full FlattenExt
         FloorDivScalar=floor_divide FmodScalar FmodTensor Frac FullLike GreaterEqualScalar HistcExt
-        ImagView IndexAddExt IndexSelect InplaceAddr=addr_ IsNegInf Kthvalue LessScalar LinSpaceExt
-        Log10 Log2 LogAddExp LogAddExp2 LogSumExp MatMulExt MatrixInverseExt=inverse Max MaxDim=max
-        MeanExt MedianDim=median MedianExt Min MinDim=min Mm Muls=mul Mv Nansum Narrow NarrowView
-        Norm NpuGelu OnesLikeExt Outer PowScalarTensor PowTensorScalar ProdExt RealView
-        RemainderScalarTensor RemainderTensorScalar RemainderTensorTensor RepeatInterleaveInt
-        RepeatInterleaveTensor ScatterAddExt SelectExtView SelectV2=where SortExt SplitTensor
-        SplitTensorView SplitWithSize=split SplitWithSizeView=split Std StdMean SubExt SubScalar
-        SumExt TExt Take TopkExt TraceExt TriangularSolve TrilExt
-        UnstackExtView=unbind Var VarMean Vdot XLogYScalarOther=xlogy XLogYScalarSelf=xlogy
-        ZerosLikeExt
+        ImagView IndexAddExt IndexSelect InnerNonZero=nonzero InplaceAddr=addr_ IsNegInf Kthvalue
+        LessScalar LinSpaceExt Log10 Log2 LogAddExp LogAddExp2 LogSumExp MatMulExt
+        MatrixInverseExt=inverse Max MaxDim=max MeanExt MedianDim=median MedianExt Min MinDim=min Mm
+        Muls=mul Mv Nansum Narrow NarrowView Norm NpuGelu OnesLikeExt Outer PowScalarTensor
+        PowTensorScalar ProdExt RealView RemainderScalarTensor RemainderTensorScalar
+        RemainderTensorTensor RepeatInterleaveInt RepeatInterleaveTensor ScatterAddExt SelectExtView
+        SelectV2=where SortExt SplitTensor SplitTensorView SplitWithSize=split
+        SplitWithSizeView=split Std StdMean SubExt SubScalar SumExt TExt Take TopkExt TraceExt
+        TriangularSolve TrilExt UnstackExtView=unbind Var VarMean Vdot XLogYScalarOther=xlogy
+        XLogYScalarSelf=xlogy ZerosLikeExt
     """,
     mint.linalg: "LinalgQr=qr LinalgVectorNorm=vector_norm",
     mint.nn.functional: """
@@ -57,14 +57,15 @@ _TABLE: dict[object, str] = {
         InplaceErfinv=erfinv_ InplaceExp=exp_ InplaceFillDiagonal=fill_diagonal_
         InplaceFillScalar=fill_ InplaceFillTensor=fill_ InplaceFloor=floor_
         InplaceFloorDivide=floor_divide_ InplaceFloorDivides=floor_divide_
-        InplaceIndexAddExt=index_add_ InplaceIndexCopy=index_copy_ InplaceIndexPut=index_put_
-        InplaceLog=log_ InplaceMaskedFillScalar=masked_fill_ InplaceMaskedFillTensor=masked_fill_
-        InplaceMaskedScatter=masked_scatter_ InplaceMul=mul_ InplaceMuls=mul_ InplacePut=put_
-        InplaceRemainderTensorScalar=remainder_ InplaceRemainderTensorTensor=remainder_
-        InplaceScatterAdd=scatter_add_ InplaceScatterSrc=scatter_ InplaceScatterValue=scatter_
-        InplaceSign=sign_ InplaceSubExt=sub_ InplaceSubScalar=sub_ InplaceTanh=tanh_
-        InplaceZero=zero_ MaskedFillScalar NewEmpty NewFull NewOnes NewZeros Repeat=tile View=view
-        ViewAs ViewDtype=view
+        InplaceIndexAddExt=index_add_ InplaceIndexCopy=index_copy_
+        InplaceIndexFillScalar=index_fill_ InplaceIndexFillTensor=index_fill_
+        InplaceIndexPut=index_put_ InplaceLog=log_ InplaceMaskedFillScalar=masked_fill_
+        InplaceMaskedFillTensor=masked_fill_ InplaceMaskedScatter=masked_scatter_ InplaceMul=mul_
+        InplaceMuls=mul_ InplacePut=put_ InplaceRemainderTensorScalar=remainder_
+        InplaceRemainderTensorTensor=remainder_ InplaceScatterAdd=scatter_add_
+        InplaceScatterSrc=scatter_ InplaceScatterValue=scatter_ InplaceSign=sign_ InplaceSubExt=sub_
+        InplaceSubScalar=sub_ InplaceTanh=tanh_ InplaceZero=zero_ MaskedFillScalar NewEmpty NewFull
+        NewOnes NewZeros Repeat=tile View=view ViewAs ViewDtype=view
     """,
 }
 # A function's keyword -> its primitive's
@@ -72,6 +73,12 @@ _KEYWORDS = {"split_size_or_sections": "split_size", "axis1": "dim1", "axis2": "
 # These take a generator's `seed` and `offset` after so many arguments, and then these by name.
 _RANDOM: dict[str, tuple[_Function, int, str]] = {
     "BernoulliExt": (mint.bernoulli, 1, ""),
+    "InplaceBernoulliScalar": (Tensor.bernoulli_, 2, ""),
+    "InplaceBernoulliTensor": (Tensor.bernoulli_, 2, ""),
+    "InplaceExponential": (Tensor.exponential_, 2, ""),
+    "InplaceNormal": (Tensor.normal_, 3, ""),
+    "InplaceRandom": (Tensor.random_, 3, ""),
+    "InplaceUniform": (Tensor.uniform_, 3, ""),
     "MultinomialExt": (mint.multinomial, 3, ""),
     "NormalFloatFloat": (mint.normal, 3, ""),
     "NormalFloatTensor": (mint.normal, 2, ""),

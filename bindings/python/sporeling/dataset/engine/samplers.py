@@ -322,10 +322,10 @@ def select_sampler(
         if is_on:
             return RandomSampler(False, num_samples, shuffle)
         return SequentialSampler(0, num_samples)
-    if num_shards is not None or (isinstance(input_sampler, Sampler) and num_samples is not None):
+    if not isinstance(input_sampler, Sampler) and (num_shards, shard_id) in ((None, None), (1, 0)):
+        return IterSampler(input_sampler, num_samples)
+    if num_shards is not None or num_samples is not None:
         raise ValueError(
             check.rule("Dataset", "'sampler' excludes 'num_samples', 'num_shards' and 'shard_id'")
         )
-    if isinstance(input_sampler, Sampler):
-        return input_sampler
-    return IterSampler(input_sampler, num_samples)
+    return cast(Sampler, input_sampler)
