@@ -26,7 +26,7 @@ SANITIZED_PYTHON = $(SANITIZED):detect_leaks=0 PYTHONMALLOC=malloc \
 	PYTHONPATH=build-sanitize/bindings/python:tests/python $(PYTHON)
 
 .PHONY: build demo lab wheel install test oracle soak check-device test-install lint format bench clean
-.PHONY: sanitize sanitize-cpp fuzz docs
+.PHONY: sanitize sanitize-cpp fuzz docs libraries
 # The wheels share a build folder, and each target uses all the cores anyway.
 .NOTPARALLEL:
 
@@ -75,6 +75,10 @@ test-python-%: $(ENV)/.complete
 # Outside `test`, as it needs the real MindSpore.
 oracle: build $(PEERS)/.complete
 	PYTHONPATH=tests/python $(PYTHON) tests/oracle/run.py $(ARGS)
+
+# Outside `test`, as it installs libraries for MindSpore into .libraries/ and downloads models.
+libraries: build $(PEERS)/.complete
+	$(PYTHON) tests/libraries/run.py $(ARGS)
 
 soak: build
 	$(PYTHON) tests/python/hazards/long_runs.py

@@ -125,7 +125,7 @@ PRIVATE = """
 # Modules of one file that have paths below them
 PACKAGES = """
     _facade._private.processes _facade._private.runtime_core dataset.debug device_context.ascend
-    device_context.cpu device_context.gpu mint.optim nn.probability.distribution runtime
+    device_context.cpu device_context.gpu mint.optim nn.probability.distribution onnx runtime
     nn.probability.bijector train.quant train.train_thor
 """.split()
 
