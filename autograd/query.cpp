@@ -5,6 +5,13 @@
 #include "sporeling/autograd/algebra.h"
 
 namespace sporeling::autograd {
+namespace {
+
+constinit thread_local bool answering = false;
+
+}  // namespace
+
+bool Query::is_answering() { return answering; }
 
 Query::Query()
     : tape_(outer_ != nullptr ? outer_->shared_from_this() : std::make_shared<Tape>()),
@@ -66,6 +73,7 @@ Tensors Query::gradients(TensorSpan seeds, std::span<const size_t> positions, bo
   }
   spent_ = !keep_tape;
   const Autocast as_recorded(std::nullopt);
+  const detail::Scoped<bool> in_backward(answering, true);
   std::vector<Variable> targets;
   for (const size_t position : positions) targets.push_back(targets_.at(position));
 

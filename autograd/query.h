@@ -40,6 +40,8 @@ class Query {
   std::vector<size_t> used_targets() const;
 
   const Tape& tape() const { return *tape_; }
+  /// Whether the calling thread is inside a backward pass.
+  static bool is_answering();
 
  private:
   struct Watch {

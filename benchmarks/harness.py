@@ -21,8 +21,11 @@ from workload import Workload
 HERE = Path(__file__).resolve().parent
 PEERS_PYTHON = HERE.parent / ".peers" / "bin" / "python"
 PYTORCHES = ("pytorch", "pytorch-tuned")
-RUNTIMES = ("sporeling", *PYTORCHES, "mindspore", "numpy", "llama_cpp")
+ENGINES = ("onnxruntime", "openvino")
+COMPILING = ("sporeling-traced", "pytorch-compiled", *ENGINES)
+RUNTIMES = ("sporeling", *PYTORCHES, "mindspore", "numpy", "llama_cpp", *COMPILING)
 START_SECONDS = 120
+COMPILE_SECONDS = 900
 # Shorter turns shorten the cap in proportion.
 TURN_SECONDS = 0.1
 
@@ -48,7 +51,7 @@ def interpreter(runtime: str, threads: int) -> tuple[str, dict[str, str]]:
         "MKL_NUM_THREADS": str(threads),
         "OPENBLAS_NUM_THREADS": "1",
     }
-    if runtime in ("sporeling", "numpy"):
+    if runtime.startswith(("sporeling", "numpy")):
         return sys.executable, environment
     environment.pop("PYTHONPATH", None)
     return str(PEERS_PYTHON), environment
@@ -86,6 +89,8 @@ class Worker:
         if not self.process:
             raise RuntimeFailure("the process has ended")
         patience = START_SECONDS if request == "start" else self.patience
+        if request == "result" and self.runtime in COMPILING:
+            patience = COMPILE_SECONDS
         self.process.send_signal(signal.SIGCONT)
         try:
             pickle.dump((request, arguments), self.process.stdin)

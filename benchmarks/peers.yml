@@ -17,3 +17,6 @@ dependencies:
       # It compiles llama.cpp for this processor. The build on conda-forge has no AVX.
       - llama-cpp-python
       - gguf
+      - onnxscript
+      - onnxruntime
+      - openvino

@@ -8,7 +8,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, mint, nn, ops
 
-from workload import DecoderSizes, Library, Workload, draw_weight, rotary_tables
+from workload import DecoderSizes, Library, Workload, draw_weight, mobile_blocks, rotary_tables
 
 Pair = tuple[Tensor, Tensor]
 
@@ -73,8 +73,10 @@ def lenet() -> nn.Cell:
     )
 
 
-def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1) -> list[nn.Cell]:
-    conv = nn.Conv2d(inputs, outputs, kernel, stride, pad_mode="pad", padding=kernel // 2)
+def conv_norm(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1
+) -> list[nn.Cell]:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, "pad", kernel // 2, group=groups)
     return [conv, nn.BatchNorm2d(outputs)]
 
 
@@ -121,6 +123,62 @@ def resnet18() -> nn.Cell:
 def resnet50() -> nn.Cell:
     stem = [*conv_norm(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, pad_mode="same")]
     return ResNet(stem, [3, 4, 6, 3], True, 1000)
+
+
+class InvertedResidual(nn.Cell):
+    def __init__(self, inputs: int, inner: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        widening = [*conv_norm(inputs, inner, 1), nn.ReLU6()] if inner > inputs else []
+        depthwise = [*conv_norm(inner, inner, 3, stride, inner), nn.ReLU6()]
+        self.body = nn.SequentialCell([*widening, *depthwise, *conv_norm(inner, outputs, 1)])
+        self.adds = inputs == outputs
+
+    def construct(self, x: Tensor) -> Tensor:
+        return self.body(x) + x if self.adds else self.body(x)
+
+
+def mobilenet() -> nn.Cell:
+    return nn.SequentialCell(
+        *(*conv_norm(3, 32, 3, 2), nn.ReLU6()),
+        *(InvertedResidual(*sizes) for sizes in mobile_blocks()),
+        *(*conv_norm(320, 1280, 1), nn.ReLU6()),
+        *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dense(1280, 1000)),
+    )
+
+
+def tanh_network(inputs: int, outputs: int) -> nn.Cell:
+    hidden = [layer for size in (inputs, 64, 64) for layer in (nn.Dense(size, 64), nn.Tanh())]
+    return nn.SequentialCell(*hidden, nn.Dense(64, outputs))
+
+
+def physics_gradients() -> Callable[[Tensor, Tensor], object]:
+    """Those of the weights, for the residual of Burgers' equation."""
+    net = Runtime.prepare(tanh_network(2, 1))
+
+    def speed(x: Tensor, t: Tensor) -> Tensor:
+        return net(ops.cat((x, t), 1))
+
+    def residual(x: Tensor, t: Tensor) -> Tensor:
+        def slopes(x: Tensor) -> Tensor:
+            u, (u_x, u_t) = ms.value_and_grad(speed, (0, 1))(x, t)
+            parts.extend((u, u_x, u_t))
+            return u_x
+
+        parts: list[Tensor] = []
+        u_xx = ms.grad(slopes)(x)
+        u, u_x, u_t = parts
+        return (u_t + u * u_x - 0.01 * u_xx).square().mean()
+
+    return ms.grad(residual, None, net.trainable_params())
+
+
+def per_sample_gradients() -> Callable[[Tensor, Tensor], object]:
+    net = Runtime.prepare(tanh_network(32, 10))
+
+    def loss(x: Tensor, label: Tensor) -> Tensor:
+        return ops.cross_entropy(net(x[None]), label[None])
+
+    return ms.vmap(ms.grad(loss, None, net.trainable_params()))
 
 
 class EncoderLayer(nn.Cell):
@@ -312,7 +370,8 @@ class Runtime:
 
     api = "mindspore"
 
-    def __init__(self) -> None:
+    def __init__(self, traces: bool) -> None:
+        self.traces = traces
         ms.set_context(mode=ms.PYNATIVE_MODE, device_target="CPU")
         self.version = getattr(ms, "__sporeling_version__", ms.__version__)
         self.one = Tensor(np.ones(1, np.float32))
@@ -324,7 +383,16 @@ class Runtime:
     def enter(self, workload: Workload) -> dict[str, Any]:
         """The names that the workload's source sees."""
         dtype = getattr(ms, workload.dtype)
-        return globals() | {"dtype": dtype, "prepare": self.prepare, "lib": self.lib}
+        names = {"dtype": dtype, "prepare": self.prepare, "compiled": self.compiled}
+        return globals() | names | {"lib": self.lib}
+
+    def compiled(self, op: Callable[..., object]) -> Callable[..., object]:
+        if not self.traces:
+            return op
+        op = self.prepare(op)
+        traced = ms.jit(lambda *inputs: op(*inputs), capture_mode="trace")
+        traced.checked = getattr(op, "checked", traced)
+        return traced
 
     @staticmethod
     def gradient(function: Callable[..., Tensor], layer: Any, arriving: Tensor) -> Callable:

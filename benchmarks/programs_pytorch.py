@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from workload import DecoderSizes, Library, Workload, draw_weight, rotary_tables
+from workload import DecoderSizes, Library, Workload, draw_weight, mobile_blocks, rotary_tables
 
 Pair = tuple[Tensor, Tensor]
 
@@ -81,8 +81,10 @@ def lenet() -> nn.Module:
     )
 
 
-def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1) -> list[nn.Module]:
-    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+def conv_norm(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1
+) -> list[nn.Module]:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
     return [conv, nn.BatchNorm2d(outputs)]
 
 
@@ -136,6 +138,55 @@ def resnet50() -> nn.Module:
     # On an even size, ceil_mode places the windows as MindSpore's "same" does.
     stem = [*conv_norm(3, 64, 7, 2), relu(), nn.MaxPool2d(3, 2, ceil_mode=True)]
     return ResNet(stem, [3, 4, 6, 3], True, 1000)
+
+
+class InvertedResidual(nn.Module):
+    def __init__(self, inputs: int, inner: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        widening = [*conv_norm(inputs, inner, 1), nn.ReLU6(True)] if inner > inputs else []
+        depthwise = [*conv_norm(inner, inner, 3, stride, inner), nn.ReLU6(True)]
+        self.body = nn.Sequential(*widening, *depthwise, *conv_norm(inner, outputs, 1))
+        self.adds = inputs == outputs
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.body(x) + x if self.adds else self.body(x)
+
+
+def mobilenet() -> nn.Module:
+    return nn.Sequential(
+        *(*conv_norm(3, 32, 3, 2), nn.ReLU6(True)),
+        *(InvertedResidual(*sizes) for sizes in mobile_blocks()),
+        *(*conv_norm(320, 1280, 1), nn.ReLU6(True)),
+        *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(1280, 1000)),
+    )
+
+
+def tanh_network(inputs: int, outputs: int) -> nn.Module:
+    hidden = [layer for size in (inputs, 64, 64) for layer in (nn.Linear(size, 64), nn.Tanh())]
+    return nn.Sequential(*hidden, nn.Linear(64, outputs))
+
+
+def physics_gradients(net: nn.Module) -> Callable[[Tensor, Tensor], object]:
+    """Those of the weights, for the residual of Burgers' equation."""
+
+    def gradients(x: Tensor, t: Tensor) -> tuple[Tensor, ...]:
+        u = net(torch.cat((x.requires_grad_(), t.requires_grad_()), 1))
+        u_x, u_t = torch.autograd.grad(u.sum(), (x, t), create_graph=True)
+        (u_xx,) = torch.autograd.grad(u_x.sum(), x, create_graph=True)
+        loss = (u_t + u * u_x - 0.01 * u_xx).square().mean()
+        return torch.autograd.grad(loss, list(net.parameters()))
+
+    return gradients
+
+
+def per_sample_gradients(net: nn.Module) -> Callable[[Tensor, Tensor], object]:
+    weights = {name: weight.detach() for name, weight in net.named_parameters()}
+
+    def loss(weights: dict[str, Tensor], x: Tensor, label: Tensor) -> Tensor:
+        return F.cross_entropy(torch.func.functional_call(net, weights, x[None]), label[None])
+
+    gradients = torch.func.vmap(torch.func.grad(loss), (None, 0, 0))
+    return lambda x, labels: list(gradients(weights, x, labels).values())
 
 
 class EncoderLayer(nn.Module):
@@ -265,10 +316,16 @@ class Decoder(nn.Module):
         return self.head(F.rms_norm(x[-1], x.shape[1:], self.gain, 1e-5)), longer
 
 
-def next_logits(net: Decoder, prompt: Tensor) -> Callable[[Tensor], Tensor]:
-    """Reads the prompt. The function gives the logits after one more token."""
-    caches = net(prompt, [])[1]
-    return lambda token: net(token, caches)[0]
+class NextLogits(nn.Module):
+    """Reads the prompt. A call gives the logits after one more token."""
+
+    def __init__(self, prepare: Callable[[nn.Module], nn.Module], prompt: Tensor) -> None:
+        super().__init__()
+        self.net = prepare(Decoder(DecoderSizes(), len(prompt) + 1))
+        self.caches = self.net(prompt, [])[1]
+
+    def forward(self, token: Tensor) -> Tensor:
+        return self.net(token, self.caches)[0]
 
 
 class Training:
@@ -357,7 +414,11 @@ class Runtime:
         self.dtype = getattr(torch, workload.dtype)
         training = functools.partial(Training, self)
         names = {"dtype": self.dtype, "prepare": self.prepare, "lib": self.lib}
-        return globals() | names | {"Training": training}
+        return globals() | names | {"Training": training, "compiled": self.compiled}
+
+    def compiled(self, op: Callable[..., object]) -> Callable[..., object]:
+        """`programs_compiled` has the runtimes for which this does more."""
+        return op
 
     @staticmethod
     def gradient(function: Callable[..., Tensor], layer: Any, arriving: Tensor) -> Callable:
@@ -375,7 +436,7 @@ class Runtime:
         return gradient
 
     def prepare(self, op: Any) -> Any:
-        if not isinstance(op, nn.Module):
+        if not isinstance(op, nn.Module) or isinstance(op, NextLogits):
             return op
         with torch.no_grad():
             for position, weight in enumerate(op.parameters()):

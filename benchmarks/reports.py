@@ -9,7 +9,7 @@ from typing import Any
 import data_workloads
 import sweep
 import workloads
-from harness import PYTORCHES, Harness, Measurement, interpreter
+from harness import ENGINES, PYTORCHES, Harness, Measurement, interpreter
 from workload import Workload
 
 Rows = list[dict[str, Any]]
@@ -21,6 +21,10 @@ TITLES = {
     "mindspore": "MindSpore",
     "numpy": "NumPy",
     "llama_cpp": "llama.cpp",
+    "sporeling-traced": "Sporeling traced",
+    "pytorch-compiled": "torch.compile",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
 }
 SLOWDOWN_LISTED = 1.5
 
@@ -129,6 +133,22 @@ def generation(harness: Harness, pattern: str) -> Rows:
         speeds = against_pytorch(measured), ratio(*pair) if all(pair) else None
         print_row(workload.name, *map(cell, measured.values()), *map(times, speeds))
         rows.append(record(workload.name, measured, speed=speeds[0], against_llama_cpp=speeds[1]))
+    return rows
+
+
+def replay(harness: Harness, pattern: str) -> Rows:
+    """Traced functions and `vmap`, against the fastest of PyTorch's forms and of the engines."""
+    print_header("Workload", *map(TITLES.get, harness.runtimes), "Traced against the best peer")
+    exportable = {each.name for each in workloads.INFERENCE_REPLAYS}
+    rows = []
+    for workload in matching(workloads.REPLAYS, pattern):
+        names = [x for x in harness.runtimes if x not in ENGINES or workload.name in exportable]
+        measured = dict(zip(names, harness.race([(x, workload) for x in names]), strict=True))
+        ours = measured.get("sporeling-traced")
+        peers = [each for name, each in measured.items() if not name.startswith("sporeling")]
+        speed = min(filter(None, (ours and ratio(peer, ours) for peer in peers)), default=None)
+        print_row(workload.name, *(cell(measured.get(x)) for x in harness.runtimes), times(speed))
+        rows.append(record(workload.name, measured, speed=speed))
     return rows
 
 

@@ -10,12 +10,13 @@ from pathlib import Path
 import records
 import reports
 import text
-from harness import PEERS_PYTHON, PYTORCHES, RUNTIMES, Harness
+from harness import COMPILING, PEERS_PYTHON, PYTORCHES, RUNTIMES, Harness
 
 # Each report, and the runtimes that it takes by default.
 REPORTS = {
     "table": (reports.table, ("sporeling", *PYTORCHES, "mindspore", "numpy")),
     "generation": (reports.generation, ("sporeling", *PYTORCHES, "llama_cpp")),
+    "replay": (reports.replay, ("sporeling", *PYTORCHES, *COMPILING)),
     "half": (reports.half, ("sporeling",)),
     "memory": (reports.memory, ("sporeling", *PYTORCHES)),
     "imports": (reports.imports, ("sporeling", "pytorch", "mindspore", "numpy")),
@@ -66,7 +67,7 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"--only is not a regular expression: {error}")
     if options.report == "half" and chosen - {"sporeling", "mindspore"}:
         parser.error("only sporeling and mindspore have to_float")
-    if chosen - {"sporeling", "numpy"} and not PEERS_PYTHON.exists():
+    if chosen - {"sporeling", "sporeling-traced", "numpy"} and not PEERS_PYTHON.exists():
         parser.error(f"{PEERS_PYTHON} is missing: `make bench` installs the peers there")
     return options
 

@@ -44,11 +44,15 @@ def start_runtime(name: str, threads: int) -> Any:
         import programs_llama_cpp
 
         return programs_llama_cpp.Runtime(threads)
+    if name in ("pytorch-compiled", "onnxruntime", "openvino"):
+        from programs_compiled import Exported, Inductor
+
+        return Inductor(threads, True) if name.startswith("pytorch") else Exported(threads, name)
     if name.startswith("pytorch"):
         import programs_pytorch
 
         return programs_pytorch.Runtime(threads, tuned=name == "pytorch-tuned")
-    if name == "sporeling":
+    if name.startswith("sporeling"):
         import sporeling.compat
 
         sporeling.compat.install()
@@ -59,7 +63,7 @@ def start_runtime(name: str, threads: int) -> Any:
         mindspore.device_context.cpu.op_tuning.threads_num(threads)
     import programs_mindspore
 
-    return programs_mindspore.Runtime()
+    return programs_mindspore.Runtime(traces=name == "sporeling-traced")
 
 
 def leaves(result: Any) -> Iterator[Any]:

@@ -3,6 +3,7 @@
 import functools
 import math
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -49,6 +50,16 @@ def rotary_tables(length: int, features: int) -> tuple[np.ndarray, np.ndarray]:
     """The cosines and sines that turn the two halves of a head, as (length, features)."""
     angles = np.outer(np.arange(length), 10000 ** (-np.arange(0, features, 2) / features))
     return tuple(np.tile(f(angles), 2).astype(np.float32) for f in (np.cos, np.sin))
+
+
+def mobile_blocks() -> Iterator[tuple[int, int, int, int]]:
+    """The input, inner and output channels, and the stride, of each block of MobileNetV2."""
+    stages = [(16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
+    width = 32
+    for outputs, count, stride in stages:
+        for block in range(count):
+            yield width, width if outputs == 16 else 6 * width, outputs, 1 if block else stride
+            width = outputs
 
 
 class Library:

@@ -90,7 +90,7 @@ def token(bits: int) -> Workload:
     return Workload(
         f"One token of a 12-layer decoder, width 576, 256 cached, {bits}-bit weights",
         source,
-        "next_logits(prepare(Decoder(DecoderSizes(), 257)), prompt)(token)",
+        "NextLogits(prepare, prompt)(token)",
         {"prompt": indices(49152, 256), "token": indices(49152, 1)},
         llama_cpp=source,
         # llama.cpp's cache has 16 bits.
@@ -234,6 +234,63 @@ TABLE = [
 ]
 
 GENERATION = [token(bits) for bits in (32, 16, 8, 4)]
+
+
+def compiled(workload: Workload) -> Workload:
+    """The same, with its callable traced, compiled or exported in the runtimes that can."""
+
+    def wrapped(source: str) -> str:
+        made, _, arguments = source.rpartition("(")
+        return f"compiled({made})({arguments}"
+
+    return replace(
+        workload, mindspore=wrapped(workload.mindspore), pytorch=wrapped(workload.pytorch)
+    )
+
+
+FORMULA = "(((x * y + 1).square() - x * 0.5).abs().sqrt() + (y / 3).tanh() * x - y) * 2 + x"
+FORMULA = f"(lambda x, y: {FORMULA} - 1)(x, y)"
+INFERENCE_REPLAYS = [
+    inference("MobileNetV2 on 224x224", "mobilenet()", values(1, 3, 224, 224), 0.6e9),
+    resnet50(),
+    encoder(),
+    token(32),
+]
+REPLAYS = [
+    *map(compiled, INFERENCE_REPLAYS),
+    compiled(
+        Workload(
+            "Gradients of a physics-informed loss with second derivatives, 4,096 points",
+            "physics_gradients()(x, t)",
+            "physics_gradients(prepare(tanh_network(2, 1)))(x, t)",
+            {"x": values(4096, 1), "t": values(4096, 1)},
+            gradients=True,
+        )
+    ),
+    compiled(
+        # It is deep enough for rounding to flip many more of its ReLUs.
+        replace(
+            training("MobileNetV2 on 96x96", "mobilenet()", "momentum", values(16, 3, 96, 96), 16),
+            tolerance=5e-2,
+        )
+    ),
+    compiled(chain(100)),
+    compiled(
+        Workload(
+            "A formula of 15 elementwise ops on 4M floats",
+            FORMULA,
+            FORMULA,
+            {"x": values(SIDE, SIDE), "y": values(SIDE, SIDE)},
+        )
+    ),
+    Workload(
+        "Per-sample gradients of a small network, 512 samples",
+        "per_sample_gradients()(x, labels)",
+        "per_sample_gradients(prepare(tanh_network(32, 10)))(x, labels)",
+        {"x": values(512, 32), "labels": indices(10, 512)},
+        gradients=True,
+    ),
+]
 
 # The machine's limits are the best that any runtime reaches on these two.
 MATMUL_LIMIT = matmul(SIDE, SIDE, SIDE, False, False)

@@ -6,12 +6,6 @@
 namespace sporeling {
 namespace {
 
-std::vector<std::byte> bytes_of(const Tensor& x) {
-  std::vector<std::byte> bytes(x.nbytes());
-  to_host(x, bytes.data());
-  return bytes;
-}
-
 Tensors outputs_of(const Program::Step& step, TensorSpan inputs) {
   if (step.op != &detail::definition<op::Random>) {
     return detail::apply(*step.op, step.attributes.get(), inputs);
@@ -22,6 +16,12 @@ Tensors outputs_of(const Program::Step& step, TensorSpan inputs) {
 }
 
 }  // namespace
+
+std::vector<std::byte> bytes_of(const Tensor& x) {
+  std::vector<std::byte> bytes(x.nbytes());
+  to_host(x, bytes.data());
+  return bytes;
+}
 
 std::optional<Tensors> Program::run(TensorSpan arguments) const {
   if (arguments.size() != inputs.size()) {

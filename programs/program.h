@@ -24,6 +24,10 @@ struct Program {
     Tensor given;
     /// A parameter's. Otherwise empty.
     std::string name;
+    /// As when it was first seen. The calls that were made may depend on these.
+    Dims strides;
+    bool is_on_cpu = true;
+    bool is_tracked = false;
   };
 
   struct Step {
@@ -35,6 +39,10 @@ struct Program {
     bool shares = false;
     /// For a read: what the host got. The later steps are right only for that, so it is a guard.
     Tensor guard;
+    /// `Watch` fills in these. They are for a gradient query that was open before the trace began.
+    bool is_recorded = true;
+    /// For an alias.
+    bool passes_gradient = false;
   };
 
   /// Makes the calls again, with a new stream of the default generator for each draw. Gives
@@ -46,5 +54,8 @@ struct Program {
   Numbers inputs;
   Numbers outputs;
 };
+
+/// The elements, as a guard compares them.
+std::vector<std::byte> bytes_of(const Tensor& x);
 
 }  // namespace sporeling

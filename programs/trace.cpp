@@ -18,13 +18,13 @@ bool shares_memory(const Tensor& view, const Tensor& x) {
 
 }  // namespace
 
-Trace::Trace(TensorSpan inputs) : inputs_(inputs.begin(), inputs.end()) {
+Trace::Trace(TensorSpan inputs, bool is_undoable)
+    : is_undoable_(is_undoable), inputs_(inputs.begin(), inputs.end()) {
   for (const Tensor& x : inputs) program_.inputs.push_back(add(Source::Input, x));
 }
 
 void Trace::name(const Tensor& weight, std::string name) {
-  const size_t number = number_of(weight);
-  program_.values[number].name = std::move(name);
+  value_of(weight).name = std::move(name);
 }
 
 Tensors Trace::interpret(const detail::Call& call) {
@@ -69,31 +69,37 @@ void Trace::undo_writes() {
   }
 }
 
+bool Trace::can_name(const Tensor& x) const {
+  if (x.is_literal() || known_.contains(x.impl().get())) return true;
+  const detail::Storage& storage = x.storage();
+  const auto holds_it = [&](const Tensor& input) { return &input.storage() == &storage; };
+  return !(storage.birth >= era_ && storage.computed) && std::ranges::none_of(inputs_, holds_it);
+}
+
 size_t Trace::number_of(const Tensor& x) {
   if (x.is_literal()) return add(Source::Constant, x, x);
   if (const auto found = known_.find(x.impl().get()); found != known_.end()) {
     return found->second.number;
   }
-  const detail::Storage& storage = x.storage();
-  const bool is_new = storage.birth >= era_;
-  const auto holds_it = [&](const Tensor& input) { return &input.storage() == &storage; };
-  if ((is_new && storage.computed) || std::ranges::any_of(inputs_, holds_it)) {
+  if (!can_name(x)) {
     fail<Error>("trace", "every value must come from calls on the tracing thread, but got a ",
                 "tensor of shape ", x.shape(), " that was made in another way");
   }
+  const bool is_new = x.storage().birth >= era_;
   return is_new ? add(Source::Constant, x, detail::unseen_clone(x)) : add(Source::Captured, x, x);
 }
 
 size_t Trace::add(Source source, const Tensor& x, Tensor given) {
   const size_t number = program_.values.size();
-  program_.values.push_back({source, {x.shape(), x.dtype()}, std::move(given)});
+  program_.values.push_back(
+      {source, {x.shape(), x.dtype()}, std::move(given), {}, x.strides(), x.device().is_cpu()});
   if (!x.is_literal()) known_[x.impl().get()] = {x, number};
   if (!x.impl()->base) bytes_since_forgetting_ += static_cast<int64_t>(x.storage().bytes);
   return number;
 }
 
 void Trace::keep_original(const Tensor& target) {
-  if (Tensor(target.root()).storage().birth >= era_) return;
+  if (!is_undoable_ || Tensor(target.root()).storage().birth >= era_) return;
   // The write would first move the tensor to its twin, if it has one.
   detail::settle(target);
   if (originals_.contains(&target.storage())) return;

@@ -12,7 +12,7 @@ namespace sporeling {
 class Trace final : public detail::Interpreter {
  public:
   /// The inputs must not share memory with each other, or with anything else that is used.
-  explicit Trace(TensorSpan inputs);
+  explicit Trace(TensorSpan inputs, bool is_undoable = true);
 
   /// Gives a name to a weight that the calls may come to use.
   void name(const Tensor& weight, std::string name);
@@ -20,6 +20,13 @@ class Trace final : public detail::Interpreter {
   /// The Program so far, with these outputs.
   const Program& finish(TensorSpan outputs);
   size_t step_count() const { return program_.steps.size(); }
+  Program::Step& step(size_t position) { return program_.steps[position]; }
+  Program::Value& value_of(const Tensor& x) {
+    const size_t number = number_of(x);
+    return program_.values[number];
+  }
+  /// False for a value that was computed round it.
+  bool can_name(const Tensor& x) const;
 
   /// Gives the tensors from before the trace that it wrote to their former values.
   void undo_writes();
@@ -38,6 +45,7 @@ class Trace final : public detail::Interpreter {
   void forget_the_dead();
 
   Program program_;
+  bool is_undoable_;
   uint64_t era_ = detail::Storage::begin_era();
   std::unordered_map<const detail::TensorImpl*, Known> known_;
   int64_t bytes_since_forgetting_ = 0;

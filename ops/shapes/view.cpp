@@ -4,7 +4,7 @@
 
 #include "sporeling/autograd/algebra.h"
 #include "sporeling/ops/basics.h"
-#include "sporeling/ops/layout.h"
+#include "sporeling/ops/view_calls.h"
 #include "sporeling/ops/visible.h"
 
 namespace sporeling {
@@ -12,93 +12,6 @@ namespace {
 
 using detail::compute;
 using detail::is_interpreted;
-
-// The views as calls. A view is too cheap to build one first, so each function does only if it is
-// interpreted, and `run` comes back to it past the end of the chain.
-struct View {
-  static constexpr OpKind kKind = OpKind::View;
-};
-
-struct Alias : View {
-  static constexpr std::string_view kName = "Alias";
-  static Tensors run(TensorSpan x) { return {x[0].alias()}; }
-};
-
-struct Reshape : View {
-  static constexpr std::string_view kName = "Reshape";
-  Shape shape;
-  bool cheap;
-  Tensors run(TensorSpan x) const {
-    return {(cheap ? detail::cheap_reshape : reshape)(x[0], shape)};
-  }
-  void visit(Visitor& v) const { v("shape", shape)("cheap", cheap); }
-};
-
-struct Transpose : View {
-  static constexpr std::string_view kName = "Transpose";
-  Dims axes;
-  Tensors run(TensorSpan x) const { return {permute(x[0], axes)}; }
-  void visit(Visitor& v) const { v("axes", axes); }
-};
-
-struct BroadcastTo : View {
-  static constexpr std::string_view kName = "BroadcastTo";
-  Shape shape;
-  Tensors run(TensorSpan x) const { return {broadcast_to(x[0], shape)}; }
-  void visit(Visitor& v) const { v("shape", shape); }
-};
-
-struct Slice : View {
-  static constexpr std::string_view kName = "Slice";
-  detail::AxisRanges ranges;
-  Shape shape;
-  Tensor alias(const Tensor& x) const;
-  Tensors run(TensorSpan x) const { return {detail::slice(x[0], ranges, shape)}; }
-  void visit(Visitor& v) const {
-    const auto column = [&](int64_t detail::AxisRange::* field) {
-      Dims values;
-      for (const detail::AxisRange& range : ranges) values.push_back(range.*field);
-      return values;
-    };
-    using Range = detail::AxisRange;
-    v("from", column(&Range::from))("to", column(&Range::to))("step", column(&Range::step));
-    v("length", column(&Range::length))("shape", shape);
-  }
-};
-
-struct Diagonal : View {
-  static constexpr std::string_view kName = "Diagonal";
-  int64_t offset;
-  int64_t row;
-  int64_t column;
-  Tensor alias(const Tensor& m) const;
-  Tensors run(TensorSpan x) const { return {diagonal(x[0], offset, row, column)}; }
-  void visit(Visitor& v) const { v("offset", offset)("row", row)("column", column); }
-};
-
-struct AsStrided : View {
-  static constexpr std::string_view kName = "AsStrided";
-  detail::Layout to;
-  Tensors run(TensorSpan x) const { return {to.view_of(x[0])}; }
-  void visit(Visitor& v) const { v("shape", to.shape)("strides", to.strides)("offset", to.offset); }
-};
-
-struct ViewAsReal : View {
-  static constexpr std::string_view kName = "ViewAsReal";
-  static Tensors run(TensorSpan x) { return {view_as_real(x[0])}; }
-};
-
-struct ViewAsComplex : View {
-  static constexpr std::string_view kName = "ViewAsComplex";
-  static Tensors run(TensorSpan x) { return {view_as_complex(x[0])}; }
-};
-
-struct Reinterpret : View {
-  static constexpr std::string_view kName = "Bitcast";
-  DType dtype;
-  Tensors run(TensorSpan x) const { return {detail::reinterpreted(x[0], dtype)}; }
-  void visit(Visitor& v) const { v("dtype", dtype); }
-};
 
 /// `is_visible` says that it would be a view whatever layout the device had chosen for `x`.
 template <class Rule>
@@ -148,38 +61,6 @@ std::optional<Dims> reshaped_strides(const Tensor& x, const Shape& shape) {
   return strides;
 }
 
-Tensor Slice::alias(const Tensor& x) const {
-  int64_t offset = x.offset();
-  for (int64_t i = 0; i < x.rank(); ++i) offset += ranges[i].start * x.strides()[i];
-  Dims strides = shape;
-  int64_t axis = x.rank();
-  int64_t reach = 1;
-  for (size_t i = shape.size(); i-- > 0;) {
-    strides[i] = reach;
-    if (shape[i] == 1) continue;
-    for (--axis; ranges[axis].length == 1;) --axis;
-    strides[i] = x.strides()[axis] * (shape[i] > 0 ? ranges[axis].step : 1);
-    reach = strides[i] * shape[i];
-  }
-  return x.alias(shape, std::move(strides), offset);
-}
-
-Tensor Diagonal::alias(const Tensor& m) const {
-  Shape shape;
-  Dims strides;
-  for (int64_t i = 0; i < m.rank(); ++i) {
-    if (i == row || i == column) continue;
-    shape.push_back(m.size(i));
-    strides.push_back(m.strides()[i]);
-  }
-  const int64_t down = -std::clamp<int64_t>(offset, -m.size(row), 0);
-  const int64_t right = std::clamp<int64_t>(offset, 0, m.size(column));
-  shape.push_back(std::min(m.size(row) - down, m.size(column) - right));
-  strides.push_back(m.strides()[row] + m.strides()[column]);
-  return m.alias(shape, strides,
-                 m.offset() + (down * m.strides()[row]) + (right * m.strides()[column]));
-}
-
 detail::AxisRanges ranges_with(const Tensor& x, int64_t axis, detail::AxisRange range) {
   detail::AxisRanges ranges;
   for (const int64_t size : x.shape()) ranges.push_back(detail::whole_axis(size));
@@ -221,10 +102,42 @@ Shape flattened(const Tensor& x, int64_t first, int64_t last) {
 
 }  // namespace
 
-Tensor detail::interpreted_alias(const Tensor& x) { return compute(Alias{}, {x}); }
+Tensor op::Slice::alias(const Tensor& x) const {
+  int64_t offset = x.offset();
+  for (int64_t i = 0; i < x.rank(); ++i) offset += ranges[i].start * x.strides()[i];
+  Dims strides = shape;
+  int64_t axis = x.rank();
+  int64_t reach = 1;
+  for (size_t i = shape.size(); i-- > 0;) {
+    strides[i] = reach;
+    if (shape[i] == 1) continue;
+    for (--axis; ranges[axis].length == 1;) --axis;
+    strides[i] = x.strides()[axis] * (shape[i] > 0 ? ranges[axis].step : 1);
+    reach = strides[i] * shape[i];
+  }
+  return x.alias(shape, std::move(strides), offset);
+}
+
+Tensor op::Diagonal::alias(const Tensor& m) const {
+  Shape shape;
+  Dims strides;
+  for (int64_t i = 0; i < m.rank(); ++i) {
+    if (i == row || i == column) continue;
+    shape.push_back(m.size(i));
+    strides.push_back(m.strides()[i]);
+  }
+  const int64_t down = -std::clamp<int64_t>(offset, -m.size(row), 0);
+  const int64_t right = std::clamp<int64_t>(offset, 0, m.size(column));
+  shape.push_back(std::min(m.size(row) - down, m.size(column) - right));
+  strides.push_back(m.strides()[row] + m.strides()[column]);
+  return m.alias(shape, strides,
+                 m.offset() + (down * m.strides()[row]) + (right * m.strides()[column]));
+}
+
+Tensor detail::interpreted_alias(const Tensor& x) { return compute(op::Alias{}, {x}); }
 
 Tensor detail::reinterpreted(const Tensor& x, DType dtype) {
-  if (is_interpreted()) return compute(Reinterpret{{}, dtype}, {x});
+  if (is_interpreted()) return compute(op::Reinterpret{{}, dtype}, {x});
   const int64_t size = item_size(x.dtype());
   if (item_size(dtype) == size) return x.alias(x.shape(), x.strides(), x.offset(), dtype);
   Shape shape = x.shape();
@@ -237,13 +150,13 @@ Tensor detail::reinterpreted(const Tensor& x, DType dtype) {
 }
 
 Tensor detail::slice(const Tensor& x, AxisRanges ranges, Shape shape) {
-  if (is_interpreted()) return compute(Slice{{}, ranges, shape}, {x});
+  if (is_interpreted()) return compute(op::Slice{{}, ranges, shape}, {x});
   if (element_count("Slice", shape) == x.numel()) return detail::cheap_reshape(x, std::move(shape));
-  return partial_view(Slice{{}, std::move(ranges), std::move(shape)}, x);
+  return partial_view(op::Slice{{}, std::move(ranges), std::move(shape)}, x);
 }
 
 Tensor detail::cheap_reshape(const Tensor& x, Shape shape) {
-  if (is_interpreted()) return compute(Reshape{{}, shape, true}, {x});
+  if (is_interpreted()) return compute(op::Reshape{{}, shape, true}, {x});
   shape = filled_in(x, std::move(shape));
   std::optional<Dims> strides = reshaped_strides(x, shape);
   if (!strides) return detail::cheap_reshape(contiguous(x), std::move(shape));
@@ -259,7 +172,7 @@ Tensor detail::cheap_flatten(const Tensor& x, int64_t first, int64_t last) {
 }
 
 Tensor reshape(const Tensor& x, Shape shape) {
-  if (is_interpreted()) return compute(Reshape{{}, shape, false}, {x});
+  if (is_interpreted()) return compute(op::Reshape{{}, shape, false}, {x});
   if (!detail::has_hidden_layout(x)) return detail::cheap_reshape(x, std::move(shape));
   shape = filled_in(x, std::move(shape));
   if (!is_visibly_a_view(x, shape))
@@ -297,7 +210,7 @@ Tensor permute(const Tensor& x, const Dims& axes) {
                      ", but got ", axes);
   }
   const Dims order = wrap_axes("Transpose", axes, x.rank());
-  if (is_interpreted()) return compute(Transpose{{}, order}, {x});
+  if (is_interpreted()) return compute(op::Transpose{{}, order}, {x});
   Shape shape;
   Dims strides;
   Dims inverse = axes;
@@ -329,7 +242,7 @@ Tensor broadcast_to(const Tensor& x, Shape shape) {
   for (int64_t i = 1; i <= std::min(x.rank(), std::ssize(shape)); ++i) {
     if (int64_t& size = shape[shape.size() - i]; size == -1) size = x.size(-i);
   }
-  if (is_interpreted()) return compute(BroadcastTo{{}, shape}, {x});
+  if (is_interpreted()) return compute(op::BroadcastTo{{}, shape}, {x});
   if (shape == x.shape()) return x;
   element_count("BroadcastTo", shape);
   if (!broadcasts_to(x.shape(), shape)) {
@@ -397,14 +310,14 @@ Tensors unbind(const Tensor& x, int64_t axis) {
 
 Tensor diagonal(const Tensor& x, int64_t offset, int64_t first, int64_t second) {
   const Dims axes = wrap_axes("Diagonal", {first, second}, x.rank());
-  const Diagonal op{{}, offset, axes[0], axes[1]};
-  return is_interpreted() ? compute(op, {x}) : partial_view(Diagonal(op), x);
+  const op::Diagonal call{{}, offset, axes[0], axes[1]};
+  return is_interpreted() ? compute(call, {x}) : partial_view(op::Diagonal(call), x);
 }
 
 Tensor as_strided(const Tensor& x, Shape shape, Dims strides, int64_t offset) {
   const detail::Layout layout{std::move(shape), std::move(strides), offset};
   layout.require_within("AsStrided", x.numel());
-  if (is_interpreted()) return compute(AsStrided{{}, layout}, {x});
+  if (is_interpreted()) return compute(op::AsStrided{{}, layout}, {x});
   const Tensor packed = detail::visibly_packed(x);
   return make_view(
       "AsStrided", packed, packed.alias(layout.shape, layout.strides, packed.offset() + offset),
@@ -417,7 +330,7 @@ Tensor view_as_real(const Tensor& z) {
   if (!is_complex(z.dtype())) {
     fail<TypeError>("ViewAsReal", "the input must be complex, but got ", z.dtype());
   }
-  if (is_interpreted()) return compute(ViewAsReal{}, {z});
+  if (is_interpreted()) return compute(op::ViewAsReal{}, {z});
   Shape shape = z.shape();
   Dims strides = z.strides();
   for (int64_t& stride : strides) stride *= 2;
@@ -436,7 +349,7 @@ Tensor view_as_complex(const Tensor& pairs) {
   if (pairs.rank() == 0 || pairs.size(-1) != 2) {
     fail<ValueError>(kOp, "the last axis must have size 2, but got shape ", pairs.shape());
   }
-  if (is_interpreted()) return compute(ViewAsComplex{}, {pairs});
+  if (is_interpreted()) return compute(op::ViewAsComplex{}, {pairs});
   const Shape shape(pairs.shape().begin(), pairs.shape().end() - 1);
   Dims strides;
   bool paired = pairs.strides().back() == 1 && pairs.offset() % 2 == 0;

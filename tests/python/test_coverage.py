@@ -36,7 +36,8 @@ def test_every_kernel_is_reached_by_a_row():
             check_values(row, row.dtypes[0])
             if row.grad:
                 gradients(row, "float32", row.arrays("float32"))
-    assert set(_core.op_names()) - collector.names == set()
+    # Only a replay makes a chain, and nothing is replayed under an observer. See test_replaying.py.
+    assert set(_core.op_names()) - collector.names == {"Chain"}
 
 
 def public_callables(owner):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from optable import all_rows
+from optable import all_rows, batched
 from optable.checks import (
     RUNTIME,
     channels_last,
@@ -54,3 +54,20 @@ def test_threaded_size(row):
         check_values(row, row.dtypes[0], size=row.large, layout=layout)
     if row.grad:
         check_gradients_against_float64(row, "float32", row.large, [row_major, channels_last])
+
+
+@rows()
+def test_under_vmap(row):
+    batched.check_row(row)
+
+
+def test_vmap_runs_nearly_every_row_at_once():
+    # A rule that fails leaves the work to a loop, which gives the right values too. The others read
+    # a tensor of settings through NumPy, or have results whose size depends on the values.
+    looped = [name for name, row in ROWS.items() if not batched.check_row(row, is_brief=True)]
+    assert len(looped) <= 0.035 * len(ROWS), looped
+
+
+@rows()
+def test_replayed(row):
+    batched.check_replayed_row(row)

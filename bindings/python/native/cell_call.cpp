@@ -46,7 +46,9 @@ bool is_settled(PyObject* precision, PyObject* args, PyObject* kwargs) {
 
 bool calls_directly(PyObject* cell, PyObject* args, PyObject* kwargs, const Names& names) {
   const detail::Mode& mode = detail::mode();
-  if (mode.witness != nullptr || (cells_are_graphs && !mode.in_graph)) return false;
+  if (mode.witness != nullptr || mode.interpreters != nullptr ||
+      (cells_are_graphs && !mode.in_graph))
+    return false;
   const Object when(PyObject_GetAttr(cell, names.calls_directly));
   return (when.get() == Py_True || is_settled(when.get(), args, kwargs)) &&
          (mode.tape == nullptr || !has_attribute(cell, names.bprop));

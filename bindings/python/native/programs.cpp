@@ -3,8 +3,12 @@
 #include <set>
 
 #include "casters.h"
+#include "sporeling/ops/view.h"
+#include "sporeling/programs/batching/batch.h"
+#include "sporeling/programs/batching/rules.h"
 #include "sporeling/programs/mindir/model.h"
-#include "sporeling/programs/trace.h"
+#include "sporeling/programs/replay/replay.h"
+#include "sporeling/programs/watch.h"
 
 namespace sporeling::python {
 namespace {
@@ -107,7 +111,7 @@ py::list values_of(const Program& program) {
   static constexpr std::array<std::string_view, 4> kSources = {"result", "input", "captured",
                                                                "constant"};
   py::list values;
-  for (const auto& [source, spec, given, name] : program.values) {
+  for (const auto& [source, spec, given, name, strides, is_on_cpu, is_tracked] : program.values) {
     values.append(object_of(python::make_tuple(kSources[static_cast<size_t>(source)], spec.shape,
                                                spec.dtype, given, std::string_view(name))));
   }
@@ -116,7 +120,8 @@ py::list values_of(const Program& program) {
 
 py::list steps_of(const Program& program) {
   py::list steps;
-  for (const auto& [op, attributes, inputs, outputs, shares, guard] : program.steps) {
+  for (const auto& [op, attributes, inputs, outputs, shares, guard, recorded, passes] :
+       program.steps) {
     const Object named = Object::borrow(attributes_of(*op, attributes.get()).ptr());
     steps.append(object_of(python::make_tuple(
         op->name, named, inputs, outputs, op->overwritten_count(attributes.get()),
@@ -138,6 +143,47 @@ void bind_traces(py::module_& module) {
       .def("step_count", &Trace::step_count)
       .def("finish", [](Trace& trace, const Tensors& outputs) { return trace.finish(outputs); })
       .def("undo_writes", &Trace::undo_writes);
+}
+
+void bind_watches(py::module_& module) {
+  using replay::Replay;
+  py::class_<Replay>(module, "Replay")
+      .def("used_weights", &Replay::used_weights)
+      .def("run", [](Replay& replay, const Tensors& given) { return replay.run(given); });
+  py::class_<Watch>(module, "Watch")
+      .def(py::init([](bool for_replay) {
+        const auto always = [](std::string_view /*op*/) { return true; };
+        return std::make_unique<Watch>(for_replay ? +always : batching::has_rule, for_replay);
+      }))
+      .def("call", [](Watch& watch, py::handle function) { return call_under(watch, function); })
+      .def("run_over",
+           [](Watch& watch, const Tensors& outputs, const Tensors& slices, const Tensors& wholes) {
+             const Program* program = watch.finish(outputs);
+             return program != nullptr ? batching::run_over(*program, slices, wholes)
+                                       : std::nullopt;
+           })
+      .def("replay", [](Watch& watch, const Tensors& outputs, const Tensors& arguments,
+                        const Tensors& weights, RandomStream before) {
+        const Program* program = watch.finish(outputs);
+        if (program == nullptr) {
+          throw ValueError("it shares values with NumPy or a thread, or has a gradient of its own");
+        }
+        return std::make_unique<Replay>(*program, arguments, weights, before);
+      });
+  def<[] {
+    const detail::Mode& mode = detail::mode();
+    return mode.interpreters != nullptr || mode.observer != nullptr || mode.witness != nullptr;
+  }>(module.ptr(), "is_watched", "");
+  def<[] {
+    const detail::Mode& mode = detail::mode();
+    return python::make_tuple(mode.autocast, mode.selective, mode.tape != nullptr,
+                              std::string_view(default_device().name()));
+  }>(module.ptr(), "current_modes", "");
+  // A sparing alias is its own already, and a view of it would not follow it to new memory.
+  def<[](const Tensor& x) { return x.impl()->spares_source ? x : permute(x, all_axes(x.rank())); }>(
+      module.ptr(), "own_view", "x");
+  def<[](const Tensor& a, const Tensor& b) { return a.is_same(b); }>(module.ptr(), "is_same",
+                                                                     "a, b");
 }
 
 py::object from_value(const mindir::Value& value) {
@@ -216,6 +262,7 @@ void bind_programs(PyObject* handle) {
   auto module = py::reinterpret_borrow<py::module_>(handle);
   bind_interpreters(module);
   bind_traces(module);
+  bind_watches(module);
   bind_models(module);
 }
 

@@ -19,7 +19,8 @@ from sporeling._autograd.compiling import (
     no_inline,
 )  # fmt: skip
 from sporeling._autograd.function import _Function
-from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, vjp, vmap
+from sporeling._autograd.batching import vmap
+from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, vjp
 from sporeling._autograd.queries import get_grad, grad, value_and_grad
 from sporeling._autograd.recomputation import recompute
 from sporeling._autograd.saving import register_saved_tensors_hooks, saved_tensors_hooks

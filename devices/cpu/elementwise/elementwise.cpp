@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "sporeling/devices/cpu/elementwise/mappings.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
-#include "sporeling/devices/cpu/machinery/strided.h"
 
 namespace sporeling::cpu {
 namespace {
@@ -81,6 +81,10 @@ void run(KernelCall& call) {
 }
 
 }  // namespace
+
+const Mapping& mapping_of(const op::Elementwise& op, DType dtype) {
+  return static_cast<const Mappings*>(op.kernel(DeviceKind::Cpu).data)->general[index_of(dtype)];
+}
 
 void add_loop(op::Elementwise& op, DType dtype, TypedLoop loop) {
   Mapping mapping{.loop = loop.run, .grain = kCheapGrain / static_cast<int64_t>(loop.cost)};

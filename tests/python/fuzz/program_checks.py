@@ -8,7 +8,8 @@ import numpy as np
 
 import sporeling as ms
 from fuzz.program import Mirror, sample
-from optable.checks import RUNTIME, TOLERANCE
+from optable.batched import assert_same, check_mapped_gradients, check_replayed
+from optable.checks import RUNTIME, TOLERANCE, gradient_of
 from optable.row import is_float
 from sporeling import mint, ops
 
@@ -181,3 +182,26 @@ def check_gradients(program):
     )
     COUNTS["programs with gradients checked"] += 1
     COUNTS["of them with a gradient that is not zero"] += any(map(np.any, first))
+
+
+def check_batching(program):
+    """The loss and its gradients under `vmap` and traced, in both orders, against plain calls."""
+    f = Differentiated(program)
+    if not f.point:
+        return
+    random = np.random.default_rng(0)
+    points = [moved(f.point, [random.normal(size=x.shape) for x in f.point], 0.1) for _ in "abc"]
+    stacks = f.tensors("float64", map(np.stack, zip(*points, strict=True)))
+    loss = functools.partial(f.loss, "float64")
+    COUNTS["programs that vmap ran at once"] += check_mapped_gradients(loss, stacks, 1e-9)
+    gradients = gradient_of(loss, len(stacks))
+    COUNTS["programs replayed"] += check_replayed(
+        lambda *x: (loss(*x), *gradients(*x)), stacks, 1e-9
+    )
+    of_traced = gradient_of(ms.jit(lambda *x: loss(*x), capture_mode="trace"), len(stacks))
+    of_plain = gradient_of(ms.jit(lambda *x: loss(*x)), len(stacks))
+    for inputs in zip(*stacks, strict=True):
+        assert_same(of_traced(*inputs), of_plain(*inputs), 1e-9)
+    # In the program's own dtypes, each value is rounded as in a plain call.
+    narrow = f.tensors(None, map(np.stack, zip(*points, strict=True)))
+    check_replayed(functools.partial(f.loss, None), narrow, 0)

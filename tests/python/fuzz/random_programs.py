@@ -10,7 +10,7 @@ import warnings
 
 import hypothesis
 
-from fuzz.program_checks import COUNTS, check_gradients, check_values
+from fuzz.program_checks import COUNTS, check_batching, check_gradients, check_values
 from fuzz.steps import PROGRAMS
 
 
@@ -27,6 +27,7 @@ def check_programs(count, seed):
     def check(program):
         check_values(program)
         check_gradients(program)
+        check_batching(program)
         COUNTS["programs"] += 1
 
     with warnings.catch_warnings():

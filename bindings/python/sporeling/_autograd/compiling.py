@@ -1,4 +1,4 @@
-"""MindSpore's ways to ask for compilation. Sporeling runs the same code eagerly."""
+"""MindSpore's ways to ask for compilation. All but tracing run the same code eagerly."""
 
 import functools
 import inspect
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from sporeling._autograd.graph_calls import call_as_graph
+from sporeling._autograd.replaying import Traced
 from sporeling._autograd.trees import mutable as mutable
 from sporeling.common._modes import _no_grad as _no_grad
 
@@ -28,17 +29,28 @@ def jit(function: Callable[..., Any] | None = None, *args: object, **options: An
 
     It still runs eagerly, on every call. But as in a graph, `x[i] = v` on an argument spares the
     caller's tensor, a weight that is returned is a copy, and a generator becomes a list.
+
+    With `capture_mode="trace"`, its Python code runs once for each kind of arguments, and later
+    calls replay its ops, fused. Weights, Cells and branches on tensors stay right; other Python
+    values that it captures are frozen.
+
+    >>> double = ms.jit(lambda x: print("traced") or x * 2, capture_mode="trace")
+    >>> [double(Tensor(float(i))).item() for i in range(3)]
+    traced
+    [0.0, 2.0, 4.0]
     """
     target = function if function is not None else options.get("fn")
     if target is None:
-        return jit
+        return functools.partial(jit, **options | {"fn": None})
     if not inspect.isroutine(target):
         # A Cell, a class or an operator must keep its attributes.
         return target
 
+    body = Traced(target) if options.get("capture_mode") == "trace" else target
+
     @functools.wraps(target)
     def compiled(*args: object, **kwargs: object) -> object:
-        return call_as_graph(target, *args, **kwargs)
+        return call_as_graph(body, *args, **kwargs)
 
     return compiled
 

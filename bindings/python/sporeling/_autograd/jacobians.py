@@ -1,22 +1,22 @@
-"""Products with a Jacobian, whole Jacobians, and `vmap`."""
+"""Products with a Jacobian, and whole Jacobians."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.batching import vmap
 from sporeling._autograd.queries import Weights, listed_positions, listed_weights
 from sporeling._autograd.recording import Recording
-from sporeling._autograd.trees import map_tensors, tensors_in, with_children, with_tensors
-from sporeling.common._streams import in_slice
+from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
+from sporeling.common.dtype import int64
 from sporeling.common.sparse_tensor import SparseValues
 from sporeling.common.tensor import Tensor
 
-__all__ = ["jacfwd", "jacrev", "jvp", "linearize", "vjp", "vmap"]
+__all__ = ["jacfwd", "jacrev", "jvp", "linearize", "vjp"]
 
 _Function = Callable[..., Any]
 Tensors = Tensor | Sequence["Tensors"]
-_Axes = int | Sequence["_Axes"] | None
 
 
 def _bare(values: Sequence[Any]) -> Any:
@@ -99,39 +99,44 @@ def linearize(fn: _Function, inputs: Tensors) -> tuple[Any, _Function]:
     return recording.outputs, lambda *v: push_forward(_tangents("linearize", args, _bare(v)))
 
 
-def _unit_directions(tensors: Sequence[Tensor], which: int) -> Iterator[list[Tensor]]:
-    """Yield zeros like `tensors`, with a one at each position of `tensors[which]` in turn."""
-    zeros = [_core.full_like(x, 0) for x in tensors]
+def _along_each_unit(
+    linear: _Function, tensors: Sequence[Tensor], which: int, axis: int
+) -> list[Tensor] | None:
+    """Stack what `linear` makes of zeros like `tensors`, with a one at each place of one."""
     like = tensors[which]
-    for position in range(like.size):
-        unit = _core.full(like.size, 0, like.dtype, like)
-        unit[position] = 1
-        yield [*zeros[:which], unit.reshape(like.shape), *zeros[which + 1 :]]
+    if like.size == 0:
+        return None
+    zeros = [_core.full_like(x, 0) for x in tensors]
+    positions = _core.arange(0, like.size, 1, int64, like)
+
+    def along(position: Tensor) -> list[Tensor]:
+        unit = _core.cast(positions == position, like.dtype).reshape(like.shape)
+        return tensors_in(linear([*zeros[:which], unit, *zeros[which + 1 :]]))
+
+    stacks: list[Tensor] = vmap(along, 0, axis)(positions)
+    return stacks
 
 
-def _block(slices: Sequence[Tensor], axis: int, output: Tensor, source: Tensor) -> Tensor:
+def _block(stacks: list[Tensor] | None, which: int, output: Tensor, source: Tensor) -> Tensor:
     shape = output.shape + source.shape
-    if not slices:
-        return _core.empty(shape, source.dtype, source)
-    return _core.stack(slices, axis).reshape(shape)
+    return stacks[which].reshape(shape) if stacks else _core.empty(shape, source.dtype, source)
 
 
 def _by_rows(recording: Recording, positions: Sequence[int], inputs: list[Tensor]) -> Any:
+    def pull_back(seeds: list[Tensor]) -> object:
+        return recording.gradients(with_tensors(recording.outputs, seeds), positions, (), True)[0]
+
     outputs = tensors_in(recording.outputs)
     for i, y in enumerate(outputs):
-        seeds = (with_tensors(recording.outputs, unit) for unit in _unit_directions(outputs, i))
-        rows = [recording.gradients(seed, positions, (), True)[0] for seed in seeds]
-        yield [_block([row[j] for row in rows], 0, y, x) for j, x in enumerate(inputs)]
+        rows = _along_each_unit(pull_back, outputs, i, 0)
+        yield [_block(rows, j, y, x) for j, x in enumerate(inputs)]
 
 
 def _by_columns(recording: Recording, positions: Sequence[int], inputs: list[Tensor]) -> Any:
     push_forward = _forward_map(recording, positions)
-    columns = [
-        [tensors_in(push_forward(unit)) for unit in _unit_directions(inputs, j)]
-        for j in range(len(inputs))
-    ]
+    columns = [_along_each_unit(push_forward, inputs, j, -1) for j in range(len(inputs))]
     for i, y in enumerate(tensors_in(recording.outputs)):
-        yield [_block([c[i] for c in columns[j]], -1, y, x) for j, x in enumerate(inputs)]
+        yield [_block(columns[j], i, y, x) for j, x in enumerate(inputs)]
 
 
 def _jacobian(
@@ -151,65 +156,12 @@ def _jacobian(
 def jacrev(
     fn: _Function, grad_position: int | tuple[int, ...] = 0, has_aux: bool = False
 ) -> _Function:
-    """Return a function that gives the Jacobians of `fn`, with one pass per output element."""
+    """Return a function that gives the Jacobians of `fn`, with a slice of `vmap` per output."""
     return _jacobian("jacrev", _by_rows, fn, grad_position, has_aux)
 
 
 def jacfwd(
     fn: _Function, grad_position: int | tuple[int, ...] = 0, has_aux: bool = False
 ) -> _Function:
-    """Return a function that gives the Jacobians of `fn`, with one pass per input element."""
+    """Return a function that gives the Jacobians of `fn`, with a slice of `vmap` per input."""
     return _jacobian("jacfwd", _by_columns, fn, grad_position, has_aux)
-
-
-def _axis_per_tensor(name: str, axes: _Axes, tree: object) -> list[int | None]:
-    if axes is None or isinstance(axes, int):
-        return [axes] * len(tensors_in(tree))
-    check.typed("vmap", name, axes, int, tuple, list)
-    parts = tree if isinstance(tree, tuple | list) else (tree,)
-    if len(axes) != len(parts):
-        rule = f"'{name}' needs {len(parts)} entries, but got {axes}"
-        raise _core.OperatorValueError(check.rule("vmap", rule))
-    return [
-        a
-        for axis, part in zip(axes, parts, strict=True)
-        for a in _axis_per_tensor(name, axis, part)
-    ]
-
-
-def _numbers_as_tensors(tree: object) -> Any:
-    if isinstance(tree, tuple | list):
-        return with_children(tree, list(map(_numbers_as_tensors, tree)))
-    return Tensor(tree) if isinstance(tree, int | float) else tree
-
-
-def vmap(fn: Any, in_axes: _Axes = 0, out_axes: _Axes = 0) -> _Function:
-    """Return a function that applies `fn` along an axis of its inputs, one slice after another.
-
-    `fn` may be a CellList with one Cell per slice.
-    """
-
-    def mapped(*args: object) -> Any:
-        inputs = list(
-            zip(tensors_in(args), _axis_per_tensor("in_axes", in_axes, args), strict=True)
-        )
-        sizes = {x.shape[_core.wrap_axis("vmap", a, x.ndim)] for x, a in inputs if a is not None}
-        per_slice = getattr(fn, "_one_cell_per_slice", False)
-        sizes |= {len(fn)} if per_slice else set()
-        if len(sizes) != 1 or 0 in sizes:
-            rule = f"the mapped axes must have one size above 0, but got {sorted(sizes)}"
-            raise _core.OperatorValueError(check.rule("vmap", rule))
-        results = []
-        for i in range(sizes.pop()):
-            slices = (x if axis is None else _core.select(x, axis, i) for x, axis in inputs)
-            with in_slice(i):
-                result = (fn[i] if per_slice else fn)(*with_tensors(args, slices))
-            results.append(_numbers_as_tensors(result))
-        columns = zip(*map(tensors_in, results), strict=True)
-        axes = _axis_per_tensor("out_axes", out_axes, results[0])
-        stacked = (
-            c[0] if a is None else _core.stack(c, a) for c, a in zip(columns, axes, strict=True)
-        )
-        return with_tensors(results[0], stacked)
-
-    return mapped

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from sporeling import _arguments as check
 from sporeling import _core
+from sporeling._autograd.cell_state import called_cells, note_call
 from sporeling._autograd.custom import call_with_bprop, in_order
 from sporeling._autograd.graph_calls import call_as_graph
-from sporeling._autograd.kept_forward import KeptForward, called_cells, note_call
+from sporeling._autograd.kept_forward import KeptForward
 from sporeling._autograd.recomputation import call_recomputed
 from sporeling._autograd.recording import Call
 from sporeling._autograd.saving import saved_tensors_hooks

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, linearize, vjp, vmap
+from sporeling._autograd.batching import vmap
+from sporeling._autograd.jacobians import jacfwd, jacrev, jvp, linearize, vjp
 from sporeling._autograd.queries import GradOperation, get_grad, grad, value_and_grad
 from sporeling.ops.control import _offloading
 from sporeling.common.tensor import is_tensor

@@ -114,9 +114,14 @@ def FFTWithSize(
 @autocast(None)
 def _frequencies(op: str, n: int, d: float, dtype: MaybeDType, signed: bool) -> Tensor:
     n = check.integer(op, "n", n, 1)
-    turns = _core.arange(0, n if signed else n // 2 + 1, 1, mstype.float64, None)
-    turns = _core.where(2 * turns < n, turns, turns - n) if signed else turns
-    return _core.cast(turns / (n * check.number(op, "d", d)), dtype or mstype.float32)
+    dtype = dtype or mstype.float32
+    # float32 holds the whole numbers up to 2**24.
+    exact = dtype if dtype is mstype.float32 and n <= 2**24 else mstype.float64
+    turns = _core.arange(0, (n + 1) // 2 if signed else n // 2 + 1, 1, exact, None)
+    if signed:
+        turns = _core.concat([turns, _core.arange(-(n // 2), 0, 1, exact, None)], 0)
+    turns /= n * check.number(op, "d", d)
+    return _core.cast(turns, dtype)
 
 
 def fftfreq(n: int, d: float = 1.0, dtype: MaybeDType = None) -> Tensor:

@@ -1,0 +1,207 @@
+"""`jit(capture_mode="trace")`: when a trace may stand for a call of the function."""
+
+import itertools
+import operator
+import threading
+import warnings
+from collections.abc import Callable, Hashable, Iterable
+
+from sporeling import _core
+from sporeling._autograd import overflow
+from sporeling._autograd.cell_state import DEPTH, all_same, called_cells, contents
+from sporeling._autograd.trees import map_tensors, standing_in, tensors_in, with_tensors
+from sporeling.common import dtype as mstype
+from sporeling.common import parameter
+from sporeling.common.tensor import Tensor, _adopt
+
+_MOST_TRACES = 32
+_MOST_ALIKE = 4
+# After so many calls in a row that no trace served, only one in `_SELDOM` is traced. A trace that
+# could not even be kept counts for several.
+_PATIENCE = 32
+_WASTED = 8
+_SELDOM = 64
+# A call sets these for itself.
+_OWN_FLAGS = ("_was_called", "_calls_directly")
+
+
+class _Untraceable(Exception):
+    pass
+
+
+class _Identity:
+    """A key that stands for one object."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.value is self.value
+
+
+def _signature(value: object, tensors: list[Tensor], cells: list[object]) -> Hashable:
+    """Return what Python can tell of `value` without reading a tensor, and list its parts."""
+    if type(value) is Tensor:
+        tensors.append(value)
+        return value.shape, value.dtype
+    if isinstance(value, tuple | list):
+        return type(value), *[_signature(member, tensors, cells) for member in value]
+    if value is None or isinstance(value, int | str | mstype.Type):
+        return type(value), value
+    if isinstance(value, float):
+        return type(value), value.hex()
+    if isinstance(value, dict):
+        return type(value), _signature(list(value.items()), tensors, cells)
+    if isinstance(value, _core.CellBase):
+        cells.append(value)
+    elif not isinstance(value, parameter.Parameter):
+        raise _Untraceable(f"it takes or returns an object of class {type(value).__name__}")
+    return _Identity(value)
+
+
+def _state_of(owner: object, views: list[Iterable[object]] | None = None) -> list[object]:
+    held = {name: value for name, value in vars(owner).items() if name not in _OWN_FLAGS}
+    return contents(held, DEPTH, [], views)
+
+
+class _Called(dict[int, object]):
+    """The Cells of one trace, and the state of each before it was first called."""
+
+    def __init__(self) -> None:
+        self.states: list[list[object]] = []
+
+    def __setitem__(self, key: int, cell: object) -> None:
+        if key not in self:
+            super().__setitem__(key, cell)
+            self.states.append(_state_of(cell))
+
+
+class _Trace:
+    """A replay, and all else that must be as it was."""
+
+    def __init__(
+        self, replay: _core.Replay, weights: list[Tensor], cells: Iterable[object], result: object
+    ) -> None:
+        self._replay, self._weights = replay, weights
+        self._owners = [*cells, *weights]
+        self._states = self._look()
+        stand_in = _core.empty(0, mstype.bool_, None)
+        self._result = map_tensors(lambda _: stand_in, result)
+
+    def _look(self) -> list[list[object]]:
+        """Return the states, and note the containers that would show any change to them."""
+        views: list[Iterable[object]] = [vars(owner).values() for owner in self._owners]
+        states = [_state_of(owner, views) for owner in self._owners]
+        self._glance = views, list(itertools.chain.from_iterable(views))
+        return states
+
+    def is_current(self) -> bool:
+        views, then = self._glance
+        now = list(itertools.chain.from_iterable(views))
+        if len(now) == len(then) and all(map(operator.is_, now, then)):
+            return True
+        glance = self._glance
+        if all(map(all_same, self._look(), self._states)):
+            return True
+        self._glance = glance
+        return False
+
+    def run(self, tensors: list[Tensor]) -> list[object]:
+        """Return a list of the result, which is empty if this does not serve."""
+        outputs = self._replay.run(tensors + self._weights) if self.is_current() else None
+        return [] if outputs is None else [with_tensors(self._result, outputs)]
+
+
+class Traced:
+    """Calls `function`, or makes the calls again that it made for such arguments."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function = function
+        # The one that was used last comes first.
+        self._traces: list[tuple[Hashable, _Trace]] = []
+        self._misses = 0
+        self._has_warned = False
+
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
+        if _core.is_watched() or overflow.flag.watching:
+            return self._function(*args, **kwargs)
+        tensors: list[Tensor] = []
+        cells: list[object] = []
+        try:
+            signature = _signature((args, kwargs) if kwargs else args, tensors, cells)
+        except _Untraceable as why:
+            self._miss(str(why), _WASTED)
+            return self._function(*args, **kwargs)
+        key = signature, bool(kwargs), _core.current_modes()
+        reason, weight = "its arguments have other shapes, dtypes or Python values each time", 1
+        for entry in (traces := self._traces):
+            if entry[0] != key:
+                continue
+            if found := entry[1].run(tensors):
+                self._misses = 0
+                if entry is not traces[0]:
+                    self._traces = [entry, *(other for other in traces if other is not entry)]
+                return found[0]
+            reason, weight = "a value that it reads, or a Cell that it calls, keeps changing", 4
+        if self._misses >= _PATIENCE and self._misses % _SELDOM:
+            self._miss(reason)
+            return self._function(*args, **kwargs)
+        result, refusal = self._trace(key, (args, kwargs), cells)
+        self._miss(*((refusal, _WASTED) if refusal else (reason, weight)))
+        return result
+
+    def _miss(self, reason: str, weight: int = 1) -> None:
+        self._misses += weight
+        if self._misses >= _PATIENCE and not self._has_warned:
+            self._has_warned = True
+            name = self._function.__qualname__
+            warnings.warn(f"For 'jit', '{name}' is not replayed: {reason}.", RuntimeWarning, 2)
+
+    def _trace(
+        self,
+        key: Hashable,
+        given: tuple[tuple[object, ...], dict[str, object]],
+        cells: list[object],
+    ) -> tuple[object, str]:
+        """Return the result of a call, and why its trace was not kept, if it was not."""
+        called = _Called()
+        for cell in [*cells, getattr(self._function, "__self__", None)]:
+            if isinstance(cell, _core.CellBase):
+                called[id(cell)] = cell
+        weights: list[Tensor] = list(parameter._live)
+        handles = [_adopt(Tensor, x, {}) for x in weights]
+        # Views, so that an argument is told from the same tensor where the function captures it.
+        views = [_core.own_view(x) if type(x) is Tensor else x for x in tensors_in(given)]
+        arguments = [x for x in views if type(x) is Tensor]
+        before, watch = _core.random_state(), _core.Watch(True)
+        thread = threading.get_ident()
+        with standing_in(given, views) as (args, kwargs):
+            signature = _signature((args, kwargs), [], [])
+            try:
+                called_cells[thread] = called
+                result = watch.call(lambda: self._function(*args, **kwargs))
+            finally:
+                called_cells.pop(thread, None)
+            try:
+                left: list[Tensor] = []
+                if _signature((args, kwargs), left, []) != signature or not all(
+                    map(operator.is_, left, arguments)
+                ):
+                    raise _Untraceable("it changes a list or dict that it is given")
+                if not all(map(all_same, map(_state_of, called.values()), called.states)):
+                    raise _Untraceable("it changes an attribute of a Cell")
+                if not all(map(_core.is_same, weights, handles)):
+                    raise _Untraceable("it calls set_data")
+                _signature(result, [], [])
+                weights += [x for state in called.states for x in state if isinstance(x, Tensor)]
+                replay = watch.replay(tensors_in(result), arguments, weights, before)
+                used = [weights[i] for i in replay.used_weights()]
+            except (_Untraceable, ValueError) as why:
+                return result, str(why)
+        alike = [entry for entry in self._traces if entry[0] == key][_MOST_ALIKE - 1 :]
+        others = [entry for entry in self._traces if entry not in alike][: _MOST_TRACES - 1]
+        self._traces = [(key, _Trace(replay, used, called.values(), result)), *others]
+        return result, ""
