@@ -27,6 +27,16 @@ bool may_repeat_a_draw(const detail::Call& call) {
 
 }  // namespace
 
+bool is_watched() {
+  const detail::Mode& mode = detail::mode();
+  return mode.interpreters != nullptr || mode.observer != nullptr || mode.witness != nullptr;
+}
+
+Tensor own_view(const Tensor& x) {
+  // A sparing alias is its own already, and a view of it would not follow it to new memory.
+  return x.impl()->spares_source ? x : permute(x, all_axes(x.rank()));
+}
+
 Watch::Watch(bool (*is_whole)(std::string_view op), bool effects)
     : is_whole_(is_whole), effects_(effects) {
   if (tape_ == nullptr) return;

@@ -8,12 +8,14 @@ namespace sporeling {
 /// stand for that code, gradients included, it lets the calls pass and gives none.
 class Watch final : public detail::Interpreter {
  public:
-  /// `is_whole` says which of the fused ops stay one step. Without `effects`, the Program writes to
-  /// nothing from before, and each of its draws is a fresh one.
+  /// `is_whole` says which of the fused ops stay one step, and null that all do. Without `effects`,
+  /// the Program writes to nothing from before, and each of its draws is a fresh one.
   Watch(bool (*is_whole)(std::string_view op), bool effects);
 
   Tensors interpret(const detail::Call& call) override;
-  bool takes_whole(std::string_view op) const override { return !trace_ || is_whole_(op); }
+  bool takes_whole(std::string_view op) const override {
+    return !trace_ || is_whole_ == nullptr || is_whole_(op);
+  }
   /// Null if there is none.
   const Program* finish(TensorSpan outputs);
 
@@ -46,5 +48,10 @@ class Watch final : public detail::Interpreter {
   /// An alias stops a gradient unless autograd then marks it, so its first use tells which it does.
   std::unordered_map<const detail::TensorImpl*, Alias> unused_aliases_;
 };
+
+/// Whether something follows this thread's calls, which a replay would not show as they are.
+bool is_watched();
+/// A handle for an argument, which a watch can tell from `x` where the code also captures that.
+Tensor own_view(const Tensor& x);
 
 }  // namespace sporeling

@@ -1,6 +1,7 @@
 #include "sporeling/programs/mindir/model.h"
 
 #include "sporeling/ops/copy.h"
+#include "sporeling/programs/replay/cache.h"
 
 namespace sporeling::mindir {
 namespace {
@@ -46,16 +47,20 @@ void collect_tensors(const Value& value, Tensors& tensors) {
   for (const Value& item : value.items()) collect_tensors(item, tensors);
 }
 
+Value with_each_tensor(const Value& value, const std::function<Tensor(const Tensor&)>& change) {
+  if (const auto* x = value.get_if<Tensor>()) return change(*x);
+  const auto* sequence = value.get_if<Sequence>();
+  if (sequence == nullptr) return value;
+  std::vector<Value> items;
+  for (const Value& item : sequence->items()) items.push_back(with_each_tensor(item, change));
+  return Sequence(std::move(items), sequence->is_list());
+}
+
 /// `result` with a copy of each tensor that is on the memory of one of `kept`.
 Value apart_from(const std::vector<const detail::Storage*>& kept, const Value& result) {
-  if (const auto* x = result.get_if<Tensor>()) {
-    return std::ranges::binary_search(kept, &x->storage()) ? clone(*x) : *x;
-  }
-  const auto* sequence = result.get_if<Sequence>();
-  if (sequence == nullptr) return result;
-  std::vector<Value> items;
-  for (const Value& item : sequence->items()) items.push_back(apart_from(kept, item));
-  return Sequence(std::move(items), sequence->is_list());
+  return with_each_tensor(result, [&](const Tensor& x) {
+    return std::ranges::binary_search(kept, &x.storage()) ? clone(x) : x;
+  });
 }
 
 }  // namespace
@@ -66,6 +71,27 @@ Value Model::run(std::span<const Value> inputs, TensorSpan weights) const {
     fail<ValueError>(kOp, "the model has ", parameters.size(), " parameters, but got ",
                      weights.size());
   }
+  Tensors arguments;
+  for (const Value& input : inputs) {
+    if (input.get_if<Tensor>() == nullptr) return run_nodes(inputs, weights);
+    arguments.push_back(input.tensor());
+  }
+  const auto by_nodes = [&](TensorSpan x) {
+    replay::Cache::Result result;
+    const auto take_out = [&](const Tensor& y) {
+      result.tensors.push_back(y);
+      return Tensor();
+    };
+    const Value value = run_nodes(std::vector<Value>(x.begin(), x.end()), weights);
+    result.form = std::make_shared<Value>(with_each_tensor(value, take_out));
+    return result;
+  };
+  const auto [tensors, form] = replays_->call(by_nodes, arguments, weights);
+  const Tensor* next = tensors.begin();
+  return with_each_tensor(*static_cast<const Value*>(form.get()), [&](auto&) { return *next++; });
+}
+
+Value Model::run_nodes(std::span<const Value> inputs, TensorSpan weights) const {
   Tensors held(weights.begin(), weights.end());
   for (const Value& constant : constants) collect_tensors(constant, held);
   std::vector<const detail::Storage*> kept;

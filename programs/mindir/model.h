@@ -5,6 +5,10 @@
 
 #include "sporeling/programs/mindir/value.h"
 
+namespace sporeling::replay {
+class Cache;
+}  // namespace sporeling::replay
+
 // Models in MindSpore's format. Unlike a Program, one has branches and loops and computes its
 // sizes, so running it makes ordinary calls: they can be differentiated, and traced.
 namespace sporeling::mindir {
@@ -42,7 +46,7 @@ class Model {
   /// Throws ValueError for a file that is damaged, foreign or has an unknown operator.
   explicit Model(const std::string& path, const Provider& provider = {});
 
-  /// `weights` takes the place of `parameters`, unless it is empty.
+  /// `weights` takes the place of `parameters`, unless it is empty. Shapes that recur are replayed.
   Value run(std::span<const Value> inputs, TensorSpan weights = {}) const;
   /// For a model of tensors. Returns those of its result, depth first.
   Tensors operator()(const Tensors& inputs) const;
@@ -54,6 +58,11 @@ class Model {
   std::vector<Value> constants;
   /// Whether an operator may overwrite its input, so that a value must be copied to be kept.
   bool has_writes = false;
+
+ private:
+  Value run_nodes(std::span<const Value> inputs, TensorSpan weights) const;
+
+  std::shared_ptr<replay::Cache> replays_;
 };
 
 }  // namespace sporeling::mindir

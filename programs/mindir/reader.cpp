@@ -5,6 +5,7 @@
 
 #include "sporeling/programs/mindir/contents.h"
 #include "sporeling/programs/mindir/operators.h"
+#include "sporeling/programs/replay/cache.h"
 
 namespace sporeling::mindir {
 namespace {
@@ -226,7 +227,8 @@ class Reader {
 
 }  // namespace
 
-Model::Model(const std::string& path, const Provider& provider) {
+Model::Model(const std::string& path, const Provider& provider)
+    : replays_(std::make_shared<replay::Cache>()) {
   try {
     Reader(path, provider, *this).read();
   } catch (const ValueError& error) {

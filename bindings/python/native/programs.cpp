@@ -3,7 +3,6 @@
 #include <set>
 
 #include "casters.h"
-#include "sporeling/ops/view.h"
 #include "sporeling/programs/batching/batch.h"
 #include "sporeling/programs/batching/rules.h"
 #include "sporeling/programs/mindir/model.h"
@@ -152,8 +151,7 @@ void bind_watches(py::module_& module) {
       .def("run", [](Replay& replay, const Tensors& given) { return replay.run(given); });
   py::class_<Watch>(module, "Watch")
       .def(py::init([](bool for_replay) {
-        const auto always = [](std::string_view /*op*/) { return true; };
-        return std::make_unique<Watch>(for_replay ? +always : batching::has_rule, for_replay);
+        return std::make_unique<Watch>(for_replay ? nullptr : batching::has_rule, for_replay);
       }))
       .def("call", [](Watch& watch, py::handle function) { return call_under(watch, function); })
       .def("run_over",
@@ -170,18 +168,13 @@ void bind_watches(py::module_& module) {
         }
         return std::make_unique<Replay>(*program, arguments, weights, before);
       });
-  def<[] {
-    const detail::Mode& mode = detail::mode();
-    return mode.interpreters != nullptr || mode.observer != nullptr || mode.witness != nullptr;
-  }>(module.ptr(), "is_watched", "");
+  def<is_watched>(module.ptr(), "is_watched", "");
   def<[] {
     const detail::Mode& mode = detail::mode();
     return python::make_tuple(mode.autocast, mode.selective, mode.tape != nullptr,
                               std::string_view(default_device().name()));
   }>(module.ptr(), "current_modes", "");
-  // A sparing alias is its own already, and a view of it would not follow it to new memory.
-  def<[](const Tensor& x) { return x.impl()->spares_source ? x : permute(x, all_axes(x.rank())); }>(
-      module.ptr(), "own_view", "x");
+  def<own_view>(module.ptr(), "own_view", "x");
   def<[](const Tensor& a, const Tensor& b) { return a.is_same(b); }>(module.ptr(), "is_same",
                                                                      "a, b");
 }

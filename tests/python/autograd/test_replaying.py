@@ -284,3 +284,20 @@ def test_what_cannot_be_replayed_runs_plainly_and_says_why_once(make, argument, 
         for i in range(1, 200):
             assert_equal(call(argument(i)), plain(argument(i)))
     assert len(warned) == 1
+
+
+def test_a_loaded_model_is_replayed_and_follows_its_weights(tmp_path):
+    class Branching(Net):
+        def construct(self, x):
+            y = super().construct(x)
+            return (y, x + 1) if x.sum() > 0 else (-y, x)
+
+    net, x = Branching(), sample(2, 3, 5, 5).abs()
+    ms.export(net, x, file_name=tmp_path / "net")
+    loaded = nn.GraphCell(ms.load(str(tmp_path / "net.mindir")))
+    for step, sign in enumerate([1, 1, 1, 1, -1, -1, -1, 1, 1, 1, 1]):
+        if step in (3, 10):
+            for cell in net, loaded:
+                cell.parameters_dict()["body.1.gamma"].set_data(sample(4, seed=step))
+        for actual, expected in zip(loaded(x * sign), net(x * sign), strict=True):
+            np.testing.assert_allclose(actual.asnumpy(), expected.asnumpy(), 1e-5, 1e-5)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+
+#include "sporeling/programs/replay/replay.h"
+
+namespace sporeling::replay {
+
+/// Replays a function that depends only on its arguments and weights, once shapes have recurred.
+class Cache {
+ public:
+  struct Result {
+    Tensors tensors;
+    /// All else that the function returns. A replay gives that of the call that was watched.
+    std::shared_ptr<const void> form;
+  };
+  using Function = std::function<Result(TensorSpan arguments)>;
+
+  /// It calls `function` itself under a gradient query, a precision, an interpreter or an observer.
+  Result call(const Function& function, TensorSpan arguments, TensorSpan weights);
+
+ private:
+  struct Entry {
+    /// The dtypes and shapes of the arguments, end to end.
+    std::vector<int64_t> signature;
+    std::shared_ptr<Replay> replay;
+    std::shared_ptr<const void> form;
+    /// Calls in a row that it has not served.
+    int misses = 0;
+  };
+
+  /// Moves the entry to the front, after making it if need be, and returns it as `change` left it.
+  Entry visit(const std::vector<int64_t>& signature, const std::function<void(Entry&)>& change);
+
+  detail::SpinLock lock_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace sporeling::replay
