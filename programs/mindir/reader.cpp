@@ -198,6 +198,7 @@ class Reader {
       if (is_setting && Contents::is_value(message))
         attributes->emplace(key, contents_.value(message));
     }
+    if (name.find(':') != std::string::npos) refuse("the reference to an operator is damaged");
     const Native* native = find_operator(name);
     if (native == nullptr) {
       Operator provided = provider_ ? provider_(name, *attributes) : Operator();

@@ -7,7 +7,6 @@ import inspect
 import pkgutil
 import re
 import sys
-import tempfile
 import warnings
 from typing import NamedTuple
 
@@ -144,12 +143,9 @@ def public_names(runtime, path, wanted=None):
     }
 
 
-def run_model(runtime, content, inputs):
-    """The results, in the form of `values`, of the MindIR file with these bytes."""
-    with tempfile.NamedTemporaryFile(suffix=".mindir") as file:
-        file.write(content)
-        file.flush()
-        net = runtime.ms.nn.GraphCell(runtime.ms.load(file.name))
+def run_model(runtime, path, inputs):
+    """The results of a MindIR file, in the form of `values`."""
+    net = runtime.ms.nn.GraphCell(runtime.ms.load(path))
     return [runtime.read(x) for x in flat(net(*_tensors(runtime, inputs).values()))]
 
 

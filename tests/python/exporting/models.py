@@ -142,4 +142,4 @@ def assert_agree(actual, expected):
     assert len(actual) == len(expected)
     for found, wanted in zip(actual, expected, strict=True):
         assert found.shape == wanted.shape
-        np.testing.assert_allclose(found, wanted, 1e-3, 1e-4 * np.abs(wanted).max())
+        np.testing.assert_allclose(found, wanted, 1e-3, 1e-4 * np.abs(wanted * 1.0).max(initial=0))

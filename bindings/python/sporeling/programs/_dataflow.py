@@ -233,8 +233,8 @@ class _Builder:
                 near = [abs(bound) + 1 for bound in bounds if 1 < abs(bound) < 1 << 40]
                 self.flow.turns.append(Turn(size, (*near, *[n - 2 for n in near])))
         if dtype in _PARTS and op == "AsStrided":
-            strides = (*(2 * stride for stride in attributes["strides"]), 1)
-            attributes |= {"strides": strides, "offset": 2 * attributes["offset"]}
+            doubled = (*(2 * stride for stride in attributes["strides"]), 1)
+            attributes |= {"strides": doubled, "offset": 2 * attributes["offset"]}
         for name, last in {**_FOR_PARTS, "axes": len(shape)}.items() if dtype in _PARTS else ():
             if name in attributes:
                 attributes[name] = (*attributes[name], last)

@@ -6,11 +6,12 @@ An op with a composition in C++ needs nothing here.
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 
 from sporeling import _core
-from sporeling._core import Call, where
+from sporeling._core import Call
 from sporeling.common import dtype as mstype
 from sporeling.common._types import Tensors
 from sporeling.common.tensor import Tensor
@@ -23,13 +24,13 @@ _HALVES = mstype.float16, mstype.bfloat16
 
 def _expm1(x: Tensor) -> Tensor:
     half = _core.tanh(x / 2)
-    return where(abs(x) < 1, 2 * half / (1 - half), _core.exp(x) - 1)
+    return _core.where(abs(x) < 1, 2 * half / (1 - half), _core.exp(x) - 1)
 
 
 def _log1p(x: Tensor) -> Tensor:
     # The quotient undoes the rounding of the sum.
     total = x + 1
-    return where(total == 1, x, _core.log(total) * where(x > 1, 1, x / (total - 1)))
+    return _core.where(total == 1, x, _core.log(total) * _core.where(x > 1, 1, x / (total - 1)))
 
 
 def _erfinv(x: Tensor) -> Tensor:
@@ -39,13 +40,13 @@ def _erfinv(x: Tensor) -> Tensor:
     y = guess = _core.sign(x) * _core.sqrt(abs(_core.sqrt(middle**2 - spread / 0.147) - middle))
     for _ in range(3):
         y = y - (_core.erf(y) - x) * _core.exp(y * y) * (math.sqrt(math.pi) / 2)
-    return where(abs(x) < 1, y, guess)
+    return _core.where(abs(x) < 1, y, guess)
 
 
 def _atan2(y: Tensor, x: Tensor) -> Tensor:
-    turn = where(y < 0, _core.tensor_like(-math.pi, x), math.pi)
-    angle = where((x == 0) & (y == 0), 0, _core.atan(y / where(x == 0, 0, x)))
-    return where(x < 0, angle + turn, angle)
+    turn = _core.where(y < 0, _core.tensor_like(-math.pi, x), math.pi)
+    angle = _core.where((x == 0) & (y == 0), 0, _core.atan(y / _core.where(x == 0, 0, x)))
+    return _core.where(x < 0, angle + turn, angle)
 
 
 def _atan(x: Tensor) -> Tensor:
@@ -57,60 +58,61 @@ def _atan(x: Tensor) -> Tensor:
 
 def _smooth_l1(x: Tensor, y: Tensor, beta: Tensor) -> Tensor:
     gap = abs(x - y)
-    return where(gap < beta, gap * gap / (2 * beta), gap - beta / 2)
+    return _core.where(gap < beta, gap * gap / (2 * beta), gap - beta / 2)
 
 
 def _logistic_loss(x: Tensor, y: Tensor) -> Tensor:
-    error = where(x > 0, 1 - y, -y)
-    return where(error == 0, 0, x * error) + _core.log1p(_core.exp(-abs(x)))
+    error = _core.where(x > 0, 1 - y, -y)
+    return _core.where(error == 0, 0, x * error) + _core.log1p(_core.exp(-abs(x)))
 
 
 def _floor_mod(x: Tensor, y: Tensor) -> Tensor:
     rest = _core.trunc_mod(x, y)
-    return where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest)
+    return _core.where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest)
 
 
 def _floor_div(x: Tensor, y: Tensor) -> Tensor:
     return _core.floor(x / y) if x.dtype.is_floating_point else _core.trunc_div(x - x % y, y)
 
 
-_ELEMENTWISE: dict[str, Callable[..., Tensor]] = {
-    "Square": lambda x: x * x,
-    "Rsqrt": lambda x: 1 / _core.sqrt(x),
-    "NotEqual": lambda x, y: ~(x == y),
-    "Trunc": lambda x: where(x < 0, _core.ceil(x), _core.floor(x)),
-    "TruncDiv": lambda x, y: _core.trunc(x / y),
-    "FloorDiv": _floor_div,
-    "FloorMod": _floor_mod,
-    # In two steps, since one power may not fit.
-    "ShiftLeft": lambda x, n: x * 2 ** (n // 2) * 2 ** (n - n // 2),
-    "ShiftRight": lambda x, n: x // 2 ** (n // 2) // 2 ** (n - n // 2),
-    "Expm1": _expm1,
-    "Log1p": _log1p,
-    "Erfc": lambda x: 1 - _core.erf(x),
-    "Erfinv": _erfinv,
-    "Atan2": _atan2,
-    "Atan": _atan,
-    "Cos": lambda x: _core.sin(x + math.pi / 2),
-    "Tan": lambda x: _core.sin(x) / _core.cos(x),
-    "HardSwish": lambda x: x * _core.clamp(x + 3, 0, 6) / 6,
-    "SmoothL1": _smooth_l1,
-    "LogisticLoss": _logistic_loss,
-    "BinaryCrossEntropy": lambda x, y: (
-        (y - 1) * _core.log(1 - x + 1e-12) - y * _core.log(x + 1e-12)
-    ),
-    "Silu": lambda x: x * _core.sigmoid(x),
-    "Gelu": lambda x: x * (_core.erf(x * math.sqrt(0.5)) + 1) * 0.5,
-    "Clamp": lambda x, low, high: _core.minimum(_core.maximum(x, low), high),
-    "LeakyRelu": lambda x, slope: where(x < 0, x * slope, x),
-    "Elu": lambda x, alpha: where(x > 0, x, _core.expm1(x) * alpha),
-    "MaskedScale": lambda mask, x, scale: where(mask, x * scale, 0),
-    "ReluGrad": lambda g, y: where(y > 0, g, 0),
-    "LeakyReluGrad": lambda g, x, slope: where(x > 0, g, g * slope),
-    "ClampGrad": lambda g, x, low, high: where((x >= low) & (x <= high), g, 0),
-    "SigmoidGrad": lambda g, y: g * y * (1 - y),
-    "TanhGrad": lambda g, y: g * (1 - y * y),
-}
+def _formulas() -> dict[str, Callable[..., Tensor]]:
+    return {
+        "Square": lambda x: x * x,
+        "Rsqrt": lambda x: 1 / _core.sqrt(x),
+        "NotEqual": lambda x, y: ~(x == y),
+        "Trunc": lambda x: _core.where(x < 0, _core.ceil(x), _core.floor(x)),
+        "TruncDiv": lambda x, y: _core.trunc(x / y),
+        "FloorDiv": _floor_div,
+        "FloorMod": _floor_mod,
+        # In two steps, since one power may not fit.
+        "ShiftLeft": lambda x, n: x * 2 ** (n // 2) * 2 ** (n - n // 2),
+        "ShiftRight": lambda x, n: x // 2 ** (n // 2) // 2 ** (n - n // 2),
+        "Expm1": _expm1,
+        "Log1p": _log1p,
+        "Erfc": lambda x: 1 - _core.erf(x),
+        "Erfinv": _erfinv,
+        "Atan2": _atan2,
+        "Atan": _atan,
+        "Cos": lambda x: _core.sin(x + math.pi / 2),
+        "Tan": lambda x: _core.sin(x) / _core.cos(x),
+        "HardSwish": lambda x: x * _core.clamp(x + 3, 0, 6) / 6,
+        "SmoothL1": _smooth_l1,
+        "LogisticLoss": _logistic_loss,
+        "BinaryCrossEntropy": lambda x, y: (
+            (y - 1) * _core.log(1 - x + 1e-12) - y * _core.log(x + 1e-12)
+        ),
+        "Silu": lambda x: x * _core.sigmoid(x),
+        "Gelu": lambda x: x * (_core.erf(x * math.sqrt(0.5)) + 1) * 0.5,
+        "Clamp": lambda x, low, high: _core.minimum(_core.maximum(x, low), high),
+        "LeakyRelu": lambda x, slope: _core.where(x < 0, x * slope, x),
+        "Elu": lambda x, alpha: _core.where(x > 0, x, _core.expm1(x) * alpha),
+        "MaskedScale": lambda mask, x, scale: _core.where(mask, x * scale, 0),
+        "ReluGrad": lambda g, y: _core.where(y > 0, g, 0),
+        "LeakyReluGrad": lambda g, x, slope: _core.where(x > 0, g, g * slope),
+        "ClampGrad": lambda g, x, low, high: _core.where((x >= low) & (x <= high), g, 0),
+        "SigmoidGrad": lambda g, y: g * y * (1 - y),
+        "TanhGrad": lambda g, y: g * (1 - y * y),
+    }
 
 
 def _widened(x: Tensor) -> Tensor:
@@ -125,7 +127,7 @@ def _elementwise(call: Call) -> Tensors:
         _core.cast(x, dtype) if isinstance(x, Tensor) else _core.full((), x, dtype, None)
         for x in call.inputs[len(masks) :]
     ]
-    return (_core.cast(_ELEMENTWISE[call.name](*masks, *operands), result),)
+    return (_core.cast(_formulas()[call.name](*masks, *operands), result),)
 
 
 def _complex_exp(call: Call) -> Tensors | None:
@@ -153,7 +155,7 @@ def _random(call: Call) -> Tensors | None:
     (target,), (kind, a, b, *_) = call.inputs, call.attributes.values()
     if kind <= 1 and (a, b, target.dtype) == (0, 1, mstype.float32):
         return None
-    name = "normal" if kind == 1 else "uniform"
+    name: Literal["normal", "uniform"] = "normal" if kind == 1 else "uniform"
     draws = _core.random(name, target.shape, 0, 1, mstype.float32, None, target)
     if kind == 0:
         draws = draws * (b - a) + a
@@ -179,7 +181,9 @@ def _positions(count: int, like: Tensor) -> Tensor:
 
 def _one_index(indices: Sequence[Tensor], sizes: Sequence[int], wrap: bool) -> Tensor:
     """Return the row-major position that indices into adjacent axes stand for."""
-    parts = [where(i < 0, i + n, i) if wrap else i for i, n in zip(indices, sizes, strict=True)]
+    parts = [
+        _core.where(i < 0, i + n, i) if wrap else i for i, n in zip(indices, sizes, strict=True)
+    ]
     total = parts[0]
     for part, size in zip(parts[1:], sizes[1:], strict=True):
         total = _core.cast(total, mstype.int64) * size + part
@@ -309,9 +313,9 @@ def _adaptive_pool(call: Call) -> Tensors:
         )
         if call.name == "AvgPool":
             cells = _core.sum(_core.cast(covered, y.dtype), -1, False)
-            y = _core.sum(where(covered, y[..., None, :], 0), -1, False) / cells
+            y = _core.sum(_core.where(covered, y[..., None, :], 0), -1, False) / cells
         else:
-            best = _core.argmax(where(covered, y[..., None, :], -math.inf), -1, False)
+            best = _core.argmax(_core.where(covered, y[..., None, :], -math.inf), -1, False)
             y, places = (_core.take_along_axis(each, best, -1) for each in (y, places))
             places = _core.move_axis(places, -1, 2)
         y = _core.move_axis(y, -1, 2)
@@ -377,13 +381,15 @@ def _resample(call: Call) -> Tensors:
         Tensor(shares, _widened(x).dtype),
     )
     return (
-        _core.cast(_core.sum(where(factors == 0, 0, taps * factors), axis + 1, False), x.dtype),
+        _core.cast(
+            _core.sum(_core.where(factors == 0, 0, taps * factors), axis + 1, False), x.dtype
+        ),
     )
 
 
 # Each may return None, for a call that is as simple as it can make it.
 EXPANSIONS: dict[str, Callable[[Call], Tensors | None]] = {
-    **dict.fromkeys(_ELEMENTWISE, _elementwise),
+    **dict.fromkeys(_formulas(), _elementwise),
     "ComplexMap": _complex_exp,
     "FFT": _fourier,
     "Random": _random,

@@ -286,6 +286,18 @@ class MindirWriter(Writer):
         z = self.emit("FFT", self._write_Complex(node, pairs), None, -1, None)
         return self._write_Parts(node, z)
 
+    def _write_Slice(self, node: Node, x: Name) -> Name:
+        # MindSpore's StridedSlice crashes on a matrix of no rows, as NonZero may give.
+        (start, _, _, lengths, shape), given = node.attributes.values(), self.spec(node.inputs[0])
+        if len(lengths) == 2 and lengths == (given.shape[0], 1) and isinstance(lengths[0], Varying):
+            is_fixed = (
+                all(isinstance(n, int) for n in (given.shape[1], *start))
+                and start[0] == 0 <= start[1]
+            )
+            if is_fixed and node.attributes["to"][0] == OPEN_END:
+                return self.reshape(self.take(x, self.number(start[1], mstype.int64), 1), shape)
+        return super()._write_Slice(node, x)
+
     def _write_Transpose(self, node: Node, x: Name) -> Name:
         return self.emit("Transpose", x, node.attributes["axes"]) if node.attributes["axes"] else x
 

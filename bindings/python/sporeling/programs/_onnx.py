@@ -101,7 +101,7 @@ class OnnxWriter(Writer):
         self._holds_weights, self._lists_weights = export_params, lists_weights or not export_params
         self._tensors: dict[Name, Tensor] = {}
         self._weight_names: list[tuple[Name, Tensor]] = []
-        self._axis_names: dict[Varying, str] = {}
+        self._axis_names: dict[Size, str] = {}
         self._versions = _USUAL
 
     def _type(self, dtype: mstype.Type) -> int:
@@ -155,9 +155,7 @@ class OnnxWriter(Writer):
     def add_input(self, position: int, spec: Spec) -> Name:
         name, given = self._input_names[position], self.inputs[position].open_axes
         sizes = [
-            self._axis_names.setdefault(n, given[axis] or f"{name}_{axis}")  # type: ignore[call-overload]
-            if axis in given
-            else n
+            self._axis_names.setdefault(n, given[axis] or f"{name}_{axis}") if axis in given else n
             for axis, n in enumerate(spec.shape)
         ]
         self._top.input.append(self._described(name, spec.dtype, sizes))

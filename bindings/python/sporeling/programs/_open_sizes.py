@@ -108,7 +108,7 @@ class _Prober:
                 return
         raise self._fixed("no size that was tried for the open axes works")
 
-    def start_counts(self) -> list[Search]:
+    def start_counts(self) -> list[_Axis]:
         sizes, flows = self.found[0]
         counts = {search: count for flow in flows for search, count in flow.counts.items()}
         for guess in {search: max(count, 2) for search, count in counts.items()}, counts:
@@ -151,7 +151,7 @@ class _Prober:
         first, (_, flows) = self.found[0][0], self.found[0]
         alone = self.found[1:]
         for turn, sign in itertools.product(range(len(_STRIDES[0])), (1, -1)):
-            changes = {}
+            changes: _Sizes = {}
             for number, (axes, step) in enumerate(groups):
                 stride = _STRIDES[number % 3][(turn + number // 3) % 5]
                 # Large steps would make large tensors.
@@ -200,7 +200,7 @@ def _merged_attribute(values: Sequence[object], origin: Origin | None) -> object
     if isinstance(first, int | float) and not isinstance(first, bool):
         return merged(values)  # type: ignore[arg-type]
     if isinstance(first, tuple) and len(set(map(len, values))) == 1:  # type: ignore[arg-type]
-        return tuple(_merged_attribute(column, origin) for column in zip(*values, strict=True))  # type: ignore[call-overload]
+        return tuple(_merged_attribute(column, origin) for column in zip(*values, strict=True))
     if any(value != first for value in values):
         raise Inexpressible(_CHANGES, origin)
     return first

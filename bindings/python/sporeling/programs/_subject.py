@@ -33,11 +33,12 @@ class Subject:
         self._net, self._arguments = net, arguments
         owner = getattr(net, "__self__", net)
         self._cells = list(owner.cells_and_names()) if isinstance(owner, Cell) else []
+        living = {id(x): (x.name, x) for x in parameter._live if hasattr(x, "_name")}
         # A function reaches its weights in ways that cannot be listed.
-        weights = {id(x): (x.name, x) for x in parameter._live if hasattr(x, "_name")}
-        for holding in owner._holdings() if isinstance(owner, Cell) else ():
-            if holding.tensor is not None:
-                weights[id(holding.tensor)] = holding.name, holding.tensor
+        weights: dict[int, tuple[str, Tensor]] = {**living}
+        if isinstance(owner, Cell):
+            held = (h for h in owner._holdings() if h.tensor is not None)
+            weights = {id(h.tensor): (h.name, h.tensor) for h in held}  # type: ignore[misc]
         self._objects = [x for _, x in weights.values()]
         attributes = {
             id(x): (f"{path}.{key}".lstrip("."), x, cell, key)
@@ -45,7 +46,13 @@ class Subject:
             for key, x in vars(cell).items()
             if isinstance(x, Tensor) and not isinstance(x, parameter.Parameter)
         }
+        # A Cell may read others' weights too, but another thread may be replacing those.
         self.states = [
+            State(name, True, _handle(x), lambda: None)
+            for key, (name, x) in living.items()
+            if key not in weights
+        ]
+        self.states += [
             State(name, True, _handle(x), lambda x=x: x)  # type: ignore[misc]
             for name, x in weights.values()
             if id(x) not in attributes

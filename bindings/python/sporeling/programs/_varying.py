@@ -27,7 +27,7 @@ class Varying:
     def __index__(self) -> int:
         raise Varies
 
-    __float__ = __bool__ = __index__  # type: ignore[assignment]
+    __float__ = __bool__ = __index__
 
 
 def merged(values: Sequence[float]) -> float | Varying:
@@ -76,7 +76,7 @@ def _line(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float] | Non
         if any((y - ys[low]) * run != (x - xs[low]) * rise for x, y in zip(xs, ys, strict=True)):
             return None
         exact = Fraction(rise) / run
-        return exact, ys[low] - exact * xs[low]  # type: ignore[return-value]
+        return exact, ys[low] - exact * xs[low]
     slope = (ys[high] - ys[low]) / (xs[high] - xs[low])
     intercept = ys[low] - slope * xs[low]
     intercept = 0 if abs(intercept) < 1e-10 * max(map(abs, ys)) else intercept

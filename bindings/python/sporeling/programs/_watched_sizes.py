@@ -38,7 +38,7 @@ def _note(turn: Turn) -> None:
 def _comparing(relation: Callable[[float, float], bool]) -> Callable[[int, object], bool]:
     def compare(self: int, other: object) -> bool:
         if not isinstance(other, int | float):
-            return NotImplemented  # type: ignore[no-any-return]
+            return NotImplemented
         _note(Turn(float(self) - float(other), AROUND_EQUAL))
         return relation(float(self), float(other))
 

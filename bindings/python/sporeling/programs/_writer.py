@@ -28,7 +28,7 @@ OPEN_END = 2**63 - 1
 Size = int | Varying
 
 # Runtimes have few kernels for these, so they are computed in a wider dtype.
-_CARRIERS = {
+_CARRIERS: dict[mstype.Type, mstype.Type] = {
     **dict.fromkeys((mstype.bool_, mstype.int8, mstype.uint8), mstype.int32),
     **dict.fromkeys((mstype.int16, mstype.uint16), mstype.int32),
     mstype.uint32: mstype.int64,
