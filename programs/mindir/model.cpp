@@ -100,7 +100,7 @@ Value Model::run_nodes(std::span<const Value> inputs, TensorSpan weights) const 
 
   const auto read = [&](const Frame& frame, int32_t number) -> Value {
     if (number >= 0) return frame.values[number];
-    const auto position = static_cast<size_t>(~number);
+    const auto position = ~static_cast<size_t>(number);
     if (position < weights.size()) return weights[position];
     const Value& constant = constants[position - weights.size()];
     return has_writes ? apart_from(kept, constant) : constant;

@@ -10,10 +10,10 @@ const Value& Arguments::operator[](size_t position) const {
   return inputs[position];
 }
 
-Value Arguments::get(size_t position, std::string_view name, Value absent) const {
+Value Arguments::get(size_t position, std::string_view name, const Value& absent) const {
   if (position < inputs.size()) return inputs[position].is_none() ? absent : inputs[position];
   const auto found = attributes.find(name);
-  return found != attributes.end() ? found->second : std::move(absent);
+  return found != attributes.end() ? found->second : absent;
 }
 
 void Operators::add(std::string_view names, const Native& run) {

@@ -10,7 +10,7 @@ struct Arguments {
   const Value& operator[](size_t position) const;
   Tensor tensor(size_t position) const { return (*this)[position].tensor(); }
   /// A setting. Newer files give it as an input after the others, and older ones as an attribute.
-  Value get(size_t position, std::string_view name, Value absent = {}) const;
+  Value get(size_t position, std::string_view name, const Value& absent = {}) const;
   template <class... Absent>
   Value attribute(std::string_view name, Absent... absent) const {
     return get(SIZE_MAX, name, absent...);

@@ -139,7 +139,7 @@ def test_a_branch_with_an_open_size_and_weights(exported):
 def test_the_file_fails_where_the_network_raises(exported):
     def net(x):
         if x.min() < 0:
-            raise ValueError("negative")
+            raise ValueError(f"{x} is negative")
         return x.sqrt()
 
     run = exported(net, ops.ones(2))

@@ -12,9 +12,9 @@ from optable.row import SMALL, N, is_inexact
 from optable.runtime import flat
 
 SUFFIXES = {"MINDIR": ".mindir", "ONNX": ".onnx"}
-_IN_NEITHER = "Bitcast AdamStep AdamRowStep MomentumStep ConvWeightGrad AvgPoolGrad Eig Qr"
+_IN_NEITHER = "Bitcast AdamStep AdamRowStep MomentumStep ConvWeightGrad AvgPoolGrad Eig Eigh Qr"
 _NOT_IN_ONNX = """
-    Complex ComplexMap Svd Eigh Geqrf Cholesky MatrixSolve Lgamma Digamma Zeta Igamma Igammac Gcd
+    Complex ComplexMap Svd Geqrf Cholesky MatrixSolve Lgamma Digamma Zeta Igamma Igammac Gcd
     NextAfter BesselI0 BesselI1 BesselI0e BesselI1e BesselJ0 BesselJ1 BesselY0 BesselY1 BesselK0
     BesselK1 BesselK0e BesselK1e
 """
@@ -24,7 +24,7 @@ LACKING = {"MINDIR": _IN_NEITHER, "open": _IN_NEITHER, "ONNX": _IN_NEITHER + _NO
 KNOWN = {
     "Python reads the values": (
         "MINDIR open ONNX",
-        "Fractional|[mM]vlgamma|matrix_exp|histogram|histc|bincount",
+        r"Fractional|matrix_exp|hist(ogram|c)|bincount|sla\.lu|(Beta|Gamma|StudentT).*cdf",
     ),
     "may make 64 paths": ("MINDIR open ONNX", "NMS|NonMaxSuppression"),
     "operators that run depend": ("open", "searchsorted|unwrap|CumulativeLogsumexp|cummin"),

@@ -301,7 +301,8 @@ class _Builder:
 
     def _note_read(self, op: str, value: int, guard: object) -> None:
         self._conditions += op == "Truth"
-        if value not in self._varying:
+        # A side that raises may read values for its message.
+        if value not in self._varying or (self.flow.raises and op != "Truth"):
             return
         if op != "Truth":
             reason = (

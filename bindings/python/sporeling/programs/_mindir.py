@@ -391,17 +391,11 @@ class MindirWriter(Writer):
     def _write_LogMatrixDeterminant(self, node: Node, x: Name) -> list[Name]:
         return self._items(self.emit(node.op, x), 2)[::-1]
 
-    def _factors(self, node: Node, found: Name) -> list[Name]:
-        return self._items(found, len(node.outputs) if node.attributes["vectors"] else 1)
-
     def _write_Svd(self, node: Node, x: Name) -> list[Name]:
-        return self._factors(node, self.emit("Svd", x, False, True))
+        return self._items(self.emit("Svd", x, False, True), 3 if node.attributes["vectors"] else 1)
 
     def _write_Geqrf(self, node: Node, x: Name) -> list[Name]:
         return self._items(self.emit("Geqrf", x), 2)
-
-    def _write_Eigh(self, node: Node, x: Name) -> list[Name]:
-        return self._factors(node, self.emit("Eigh", x, compute_eigenvectors=True, lower=True))
 
     def _write_Qr(self, node: Node, x: Name) -> list[Name]:
         self.require(node, not node.attributes["complete"])
