@@ -30,6 +30,8 @@ struct TensorImpl {
   bool literal = false;
   /// Whether it gets memory of its own before a write by subscript.
   bool spares_source = false;
+  /// How often a Python object has dropped it for another, which a trace that holds it must learn.
+  uint16_t replacements = 0;
   int64_t numel = 0;
   int64_t offset = 0;
   Ref<Storage> storage;

@@ -28,6 +28,7 @@ struct Program {
     Dims strides;
     bool is_on_cpu = true;
     bool is_tracked = false;
+    uint16_t replacements = 0;
   };
 
   struct Step {

@@ -100,6 +100,7 @@ bool Watch::can_follow(const Tensor& x) {
   Program::Value& value = trace_->value_of(x);
   if (value.source == Program::Value::Source::Captured &&
       read_.try_emplace(x.impl().get(), x, storage.version).second) {
+    value.replacements = x.impl()->replacements;
     value.is_tracked = tape_ != nullptr && outer_variable(tape_->variable_of(x)) != kConstant;
   }
   const auto alias = unused_aliases_.extract(x.impl().get());

@@ -90,7 +90,8 @@ class Replay::Run {
       const Tensor& x = live_[older.number] = older.position ? given[*older.position] : value.given;
       return x.shape() == value.spec.shape && x.dtype() == value.spec.dtype &&
              x.strides() == value.strides && &x.device() == older.device &&
-             autograd::is_tracked(x) == value.is_tracked;
+             autograd::is_tracked(x) == value.is_tracked &&
+             (older.position || x.impl()->replacements == value.replacements);
     });
   }
 
@@ -266,6 +267,9 @@ void Replay::find_older(TensorSpan arguments, TensorSpan weights) {
   for (size_t number = 0; number < program_.values.size(); ++number) {
     Program::Value& value = program_.values[number];
     if (value.source != Source::Captured) continue;
+    if (value.given.impl()->replacements != value.replacements) {
+      throw ValueError("it gives a tensor new memory, as set_data does");
+    }
     Older& older = older_.emplace_back(number, std::nullopt, &value.given.device());
     const auto found = positions.find(value.given.impl().get());
     if (found == positions.end()) continue;

@@ -87,6 +87,7 @@ void replace_value(PyObject* target, const Tensor& value) {
   if (detail::mode().tape != nullptr) detail::mode().tape->pass_on(old, value);
   // Whoever remembers the old memory learns that it is out of date.
   ++old.storage().version;
+  ++old.impl()->replacements;
   handle_of(target) = value;
 }
 

@@ -110,9 +110,10 @@ py::list values_of(const Program& program) {
   static constexpr std::array<std::string_view, 4> kSources = {"result", "input", "captured",
                                                                "constant"};
   py::list values;
-  for (const auto& [source, spec, given, name, strides, is_on_cpu, is_tracked] : program.values) {
-    values.append(object_of(python::make_tuple(kSources[static_cast<size_t>(source)], spec.shape,
-                                               spec.dtype, given, std::string_view(name))));
+  for (const Program::Value& value : program.values) {
+    values.append(
+        object_of(python::make_tuple(kSources[static_cast<size_t>(value.source)], value.spec.shape,
+                                     value.spec.dtype, value.given, std::string_view(value.name))));
   }
   return values;
 }

@@ -267,7 +267,8 @@ void bind_tensor_type(PyObject* module) {
   def<install>(module, "install", "tensor, shape, dtypes, as_dtype, as_operand, as_subscript");
   def<[](PyObject* target, Tensor value) {
     if (!is_tensor(target)) Argument{"rebind", "target"}.reject("a Tensor", target);
-    handle_of(target) = std::move(value);
+    const Tensor old = std::exchange(handle_of(target), std::move(value));
+    if (old.defined()) ++old.impl()->replacements;
   }>(module, "rebind", "target, ?value");
 }
 

@@ -119,7 +119,7 @@ class Job {
       return packed(Place::Kind::Periodic, broadcast_to(part, shape), period);
     }
     part = nested;
-    for (int64_t axis = nested.rank(); axis-- > 0 && repeats(axis);) part = select(part, axis, 0);
+    while (part.rank() > 0 && repeats(part.rank() - 1)) part = select(part, -1, 0);
     const int64_t run = count_ / part.numel();
     return run >= kShortestRun ? packed(Place::Kind::Runs, part, run)
                                : packed(Place::Kind::Whole, nested, 0);

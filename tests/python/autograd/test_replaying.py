@@ -301,3 +301,14 @@ def test_a_loaded_model_is_replayed_and_follows_its_weights(tmp_path):
                 cell.parameters_dict()["body.1.gamma"].set_data(sample(4, seed=step))
         for actual, expected in zip(loaded(x * sign), net(x * sign), strict=True):
             np.testing.assert_allclose(actual.asnumpy(), expected.asnumpy(), 1e-5, 1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:For 'jit'")
+def test_a_captured_tensor_may_get_new_memory():
+    factor, total = Tensor([2.0]), Tensor([0.0])
+    scaled, adding = traced(lambda x: x * factor), traced(lambda x: total.assign_value(total + x))
+    for value in 3.0, 4.0, 5.0:
+        assert [scaled(Tensor(1.0)).item() for _ in range(2)] == [factor.item()] * 2
+        factor.assign_value(Tensor([value]))
+        adding(Tensor(value))
+    assert (total.item(), scaled.count) == (12, 3)
