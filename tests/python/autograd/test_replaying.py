@@ -305,10 +305,11 @@ def test_a_loaded_model_is_replayed_and_follows_its_weights(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:For 'jit'")
 def test_a_captured_tensor_may_get_new_memory():
-    factor, total = Tensor([2.0]), Tensor([0.0])
-    scaled, adding = traced(lambda x: x * factor), traced(lambda x: total.assign_value(total + x))
-    for value in 3.0, 4.0, 5.0:
-        assert [scaled(Tensor(1.0)).item() for _ in range(2)] == [factor.item()] * 2
-        factor.assign_value(Tensor([value]))
-        adding(Tensor(value))
-    assert (total.item(), scaled.count) == (12, 3)
+    factor, history = Tensor([2.0]), Tensor([0.0])
+    scaled = traced(lambda x: x * factor)
+    growing = traced(lambda x: history.assign_value(ops.cat([history, x])))
+    for count in 2, 3, 4:
+        assert [scaled(Tensor(1.0)).tolist() for _ in range(2)] == [factor.tolist()] * 2
+        factor.assign_value(ops.ones(count))
+        growing(ops.ones(1))
+    assert (history.tolist(), scaled.count) == ([0, 1, 1, 1], 3)
