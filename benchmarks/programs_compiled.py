@@ -20,7 +20,11 @@ class Inductor(programs_pytorch.Runtime):
             op.net.compile()
             return op
         # Freezing folds batch norms and packs weights, as the engines do.
-        return torch.compile(self.prepare(op), options={"freezing": not torch.is_grad_enabled()})
+        compiled = torch.compile(
+            self.prepare(op), options={"freezing": not torch.is_grad_enabled()}
+        )
+        # No module, which the worker would give its weights a second time.
+        return lambda *inputs: compiled(*inputs)
 
 
 def in_onnxruntime(model: bytes, threads: int) -> Engine:
