@@ -23,6 +23,8 @@ _WASTED = 8
 _SELDOM = 64
 # A call sets these for itself.
 _OWN_FLAGS = ("_was_called", "_calls_directly")
+# Containers, and all their members at one time
+_Glance = tuple[list[Iterable[object]], list[object]]
 
 
 class _Untraceable(Exception):
@@ -87,27 +89,26 @@ class _Trace:
     ) -> None:
         self._replay, self._weights = replay, weights
         self._owners = [*cells, *weights]
-        self._states = self._look()
+        self._states, self._glance = self._look()
         stand_in = _core.empty(0, mstype.bool_, None)
         self._result = map_tensors(lambda _: stand_in, result)
 
-    def _look(self) -> list[list[object]]:
-        """Return the states, and note the containers that would show any change to them."""
+    def _look(self) -> tuple[list[list[object]], _Glance]:
+        """Return the states, and a glance at the containers that would show any change to them."""
         views: list[Iterable[object]] = [vars(owner).values() for owner in self._owners]
         states = [_state_of(owner, views) for owner in self._owners]
-        self._glance = views, list(itertools.chain.from_iterable(views))
-        return states
+        return states, (views, list(itertools.chain.from_iterable(views)))
 
     def is_current(self) -> bool:
         views, then = self._glance
         now = list(itertools.chain.from_iterable(views))
         if len(now) == len(then) and all(map(operator.is_, now, then)):
             return True
-        glance = self._glance
-        if all(map(all_same, self._look(), self._states)):
-            return True
+        states, glance = self._look()
+        if not all(map(all_same, states, self._states)):
+            return False
         self._glance = glance
-        return False
+        return True
 
     def run(self, tensors: list[Tensor]) -> list[object]:
         """Return a list of the result, which is empty if this does not serve."""
