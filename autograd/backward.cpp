@@ -161,10 +161,11 @@ void Backward::run_node() {
   }
 }
 
-void Backward::run(bool keep_tape) {
+void Backward::run(bool keep_tape, const std::function<void(size_t)>& after_node) {
   for (size_t i = span_.end; i-- > span_.begin;) {
     node_ = &tape_.nodes[i];
     run_node();
+    if (after_node) after_node(i);
     if (keep_tape) continue;
     node_->rule = nullptr;
     for (size_t k = 0; k < node_->saved_count; ++k) tape_.release(node_->first_saved + k);

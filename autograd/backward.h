@@ -58,7 +58,8 @@ class Backward {
 
   Backward(Tape& tape, Span span, std::span<const Variable> targets);
   void seed(Variable variable, const Tensor& gradient);
-  void run(bool keep_tape);
+  /// `after_node`, if any, is told the position of each node that the pass has left.
+  void run(bool keep_tape, const std::function<void(size_t)>& after_node);
   void run_node();
   /// Rounds a sum of 16-bit gradients, which was kept in float32.
   void complete(Variable variable);

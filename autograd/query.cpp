@@ -61,6 +61,31 @@ bool Query::passes_on(const Backward& pass, Variable target) const {
   return false;
 }
 
+std::function<void(size_t)> Query::announcer(Backward& pass, std::span<const Variable> targets,
+                                             const RowCollector& rows) const {
+  if (!on_gradient) return {};
+  std::unordered_map<Variable, size_t> unused;
+  for (size_t place = 0; place < targets.size(); ++place) unused.emplace(targets[place], place);
+  std::multimap<size_t, size_t> places_by_first_use;
+  for (size_t i = span_.begin; i < span_.end; ++i) {
+    const Node& node = tape_->nodes[i];
+    for (const Variable variable : node.inputs) {
+      if (const auto entry = unused.extract(variable))
+        places_by_first_use.emplace(i, entry.mapped());
+    }
+  }
+  return [this, &pass, targets, &rows, places = std::move(places_by_first_use)](size_t node) {
+    for (auto [entry, end] = places.equal_range(node); entry != end; ++entry) {
+      const Variable target = targets[entry->second];
+      if (tape_->hooks.contains(target) || rows.tables.contains(target)) continue;
+      pass.complete(target);
+      if (const Tensor& total = pass.gradient_of(target); total.defined()) {
+        on_gradient(entry->second, total);
+      }
+    }
+  };
+}
+
 Tensors Query::gradients(TensorSpan seeds, std::span<const size_t> positions, bool keep_tape,
                          std::map<size_t, RowParts>* sparse) {
   if (recording_ || spent_) {
@@ -89,7 +114,7 @@ Tensors Query::gradients(TensorSpan seeds, std::span<const size_t> positions, bo
     };
     RowCollector rows(std::cref(is_final));
     // The outer query will walk these nodes too.
-    pass.run(keep_tape || outer_ != nullptr);
+    pass.run(keep_tape || outer_ != nullptr, announcer(pass, targets, rows));
     for (auto& [table, parts] : rows.tables) {
       Tensor& total = pass.gradient_of(table);
       const bool is_mixed = total.defined();

@@ -39,6 +39,10 @@ class Query {
   /// The positions of the targets that the computation used, in the order of their first use.
   std::vector<size_t> used_targets() const;
 
+  /// If set, `gradients` shows it a target's gradient, with its place in the result, as soon as no
+  /// node can add to it. It is not shown those that have hooks or rows, or that nothing reached.
+  std::function<void(size_t, const Tensor&)> on_gradient;
+
   const Tape& tape() const { return *tape_; }
   /// Whether the calling thread is inside a backward pass.
   static bool is_answering();
@@ -51,6 +55,9 @@ class Query {
 
   /// Whether `pass` carries the gradient of a target further, as for an argument that is a weight.
   bool passes_on(const Backward& pass, Variable target) const;
+  /// What `pass` is to do after each node, for `on_gradient`.
+  std::function<void(size_t)> announcer(Backward& pass, std::span<const Variable> targets,
+                                        const RowCollector& rows) const;
 
   Tape* outer_ = detail::mode().tape;
   std::shared_ptr<Tape> tape_;

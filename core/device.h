@@ -8,8 +8,9 @@
 namespace sporeling {
 
 /// Selects a column of the dispatcher. `Custom` is for a device that a program defines itself.
-enum class DeviceKind : uint8_t { Cpu, Ascend, Custom };
-inline constexpr size_t kDeviceKinds = 3;
+/// `Split` is the ranks of a job as one device, and its column is empty: see ops/split_device.h.
+enum class DeviceKind : uint8_t { Cpu, Ascend, Custom, Split };
+inline constexpr size_t kDeviceKinds = 4;
 
 /// Memory and ordering on one device. Kernels are registered apart, by `kind`.
 ///
@@ -18,6 +19,8 @@ inline constexpr size_t kDeviceKinds = 3;
 class Device {
  public:
   Device(DeviceKind kind, std::string name) : kind_(kind), name_(std::move(name)) {}
+  /// One that leaves its work to `worker`, and goes by that one's name.
+  Device(DeviceKind kind, Device& worker) : kind_(kind), name_(worker.name()), worker_(&worker) {}
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
@@ -26,6 +29,8 @@ class Device {
   bool is_cpu() const { return kind_ == DeviceKind::Cpu; }
   /// "CPU", or a kind and an index such as "Ascend:0".
   const std::string& name() const { return name_; }
+  /// The device whose kernels run, which is this one as a rule.
+  Device& worker() const { return *worker_; }
 
   /// `bytes` is above zero. Throws MemoryError.
   virtual void* allocate(size_t bytes) = 0;
@@ -41,6 +46,7 @@ class Device {
  private:
   DeviceKind kind_;
   std::string name_;
+  Device* worker_ = this;
 };
 
 /// Makes `open(index)` serve the names "<kind>" and "<kind>:<index>". It returns the same device

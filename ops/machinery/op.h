@@ -198,7 +198,7 @@ bool is_taken_whole(std::string_view op);
 /// first is exported as that composition, with nothing more to write.
 template <class Op>
 bool has_kernel(const Device& device) {
-  return definition<Op>.kernel(device.kind()).run != nullptr && is_taken_whole(Op::kName);
+  return definition<Op>.kernel(device.worker().kind()).run != nullptr && is_taken_whole(Op::kName);
 }
 
 /// Whether a gradient rule may work on raw aliases, which no outer query or interpreter could
