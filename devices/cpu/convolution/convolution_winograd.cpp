@@ -20,6 +20,8 @@ constexpr int64_t kFewestChannels = 32;
 constexpr int64_t kFewestTiles = 48;
 // A cache line apart, the matrices of a `Stack` do not all compete for the same sets.
 constexpr int64_t kGap = 16;
+// A large tile magnifies the rounding of its sums over the channels, which grows with their length.
+constexpr int64_t kLongestRun = 64;
 
 using Scheme = WinogradScheme;
 using Transform = Scheme::Transform;
@@ -200,7 +202,8 @@ bool correlate(const Scheme& scheme, const ConvolutionJob& job, const Tensor& so
             .a = inputs.gather(first, count, scheme.from_input, factors),
             .b = {nullptr, {cells_of(scheme), 0}, {in, 0}, {out, 0}},
             .c = sums.rows(0, count),
-            .packed_b = filters.data()});
+            .packed_b = filters.data(),
+            .longest_run = scheme.tile == 2 ? in : kLongestRun});
       outputs.for_each(first, count, [&](int64_t i, const Cells& cells) {
         if (!scheme.to_output(sums.row(i), cells, out, bias)) finite = false;
       });

@@ -115,7 +115,8 @@ bool is_scattered(const Product& p, int64_t steps) {
 /// packed copy of a scattered `a` in the second.
 int64_t panel_depth(const Product& p) {
   const bool narrow = product_loops(p.dtype).panel_width * item_size(p.dtype) <= 64;
-  return narrow || is_scattered(p, p.b.rows.size()) ? kInnerBlock / 2 : kInnerBlock;
+  return std::min(p.longest_run,
+                  narrow || is_scattered(p, p.b.rows.size()) ? kInnerBlock / 2 : kInnerBlock);
 }
 
 /// Computes rectangles of one member of the batch, on the calling thread.

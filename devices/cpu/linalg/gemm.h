@@ -32,6 +32,8 @@ struct Product {
   const std::byte* packed_b = nullptr;
   /// Adds to `c`, in place of a bias.
   bool accumulate = false;
+  /// With a packed `b`, at most this many terms are summed before they are added to `c`.
+  int64_t longest_run = INT64_MAX;
 };
 
 /// The order of each sum depends on the shapes and layouts, and not on the number of threads.

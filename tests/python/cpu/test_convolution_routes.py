@@ -116,6 +116,13 @@ def test_float32_rounds_like_a_direct_sum(layer):
         assert np.abs(result - expected).max() < 1e-5 * expected.std()
 
 
+def test_large_tiles_keep_their_precision_over_many_channels():
+    layer = replace(LARGE_TILES, image=(3, 512, 22, 19))
+    arrays = layer.arrays(draw=lambda rng, shape: rng.standard_normal(shape))
+    result, expected = layer.run(*map(Tensor, arrays))[0], layer.expected(*arrays)[0]
+    assert (result - expected).std() < 1.2e-6 * expected.std()
+
+
 @pytest.mark.parametrize(
     "layer", [WINOGRAD, LARGE_TILES, FEW_CHANNELS], ids=["small tiles", "large tiles", "gemm"]
 )
