@@ -11,6 +11,7 @@ dependencies:
   - xsimd
   - eigen>=5
   - dlpack
+  - libdeflate
   - libjpeg-turbo
   - libprotobuf>=7
   - patchelf>=0.18

@@ -56,6 +56,7 @@ def notices_in(prefixes: set[Path]) -> dict[str, list[Path]]:
     return {
         "dnnl": [file for prefix in prefixes for file in prefix.glob("share/doc/dnnl/*")],
         "tbb": of_conda_package("tbb"),
+        "libdeflate": of_conda_package("libdeflate"),
         "libjpeg-turbo": of_conda_package("libjpeg-turbo"),
         "protobuf": of_conda_package("libprotobuf"),
         "xsimd": of_conda_package("xsimd"),

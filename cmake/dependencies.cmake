@@ -50,6 +50,7 @@ sporeling_look_for("oneDNN 3.13 or later" oneapi/dnnl/dnnl_version.h
 sporeling_look_for(TBB oneapi/tbb/version.h "define TBB_VERSION_MAJOR 20(2[2-9]|[3-9].)")
 sporeling_look_for(xsimd xsimd/xsimd.hpp .)
 sporeling_look_for(Eigen eigen3/Eigen/Version "define EIGEN_MAJOR_VERSION [5-9]")
+sporeling_look_for(libdeflate libdeflate.h libdeflate_crc32)
 sporeling_look_for(DLPack dlpack/dlpack.h DLPACK_MAJOR_VERSION)
 sporeling_look_for("libjpeg-turbo 3 or later" jconfig.h "define LIBJPEG_TURBO_VERSION +[3-9]")
 sporeling_look_for("upb, from libprotobuf" upb/mem/alloc.h actual_size)

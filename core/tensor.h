@@ -45,6 +45,15 @@ struct TensorImpl {
   Dims strides;
 };
 
+/// For another library's arrays, a specialization has `to_tensor` and perhaps `from_tensor`.
+template <class Array>
+struct Foreign {};
+
+template <class T>
+concept ForeignArray = requires { Foreign<std::remove_cvref_t<T>>::kIsArray; };
+template <class T>
+concept ForeignContainer = Foreign<T>::kOwnsMemory;
+
 }  // namespace detail
 
 class Selection;
@@ -58,6 +67,16 @@ class Tensor {
  public:
   Tensor() = default;
   explicit Tensor(detail::Ref<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
+  // NOLINTBEGIN(google-explicit-constructor, bugprone-forwarding-reference-overload)
+  template <detail::ForeignArray Array>
+  Tensor(Array&& array)
+      : Tensor(detail::Foreign<std::remove_cvref_t<Array>>::to_tensor(std::forward<Array>(array))) {
+  }
+  template <detail::ForeignContainer Array>
+  operator Array() const {
+    return detail::Foreign<Array>::from_tensor(*this);
+  }
+  // NOLINTEND(google-explicit-constructor, bugprone-forwarding-reference-overload)
 
   /// Uninitialised and row-major.
   static Tensor empty(Shape shape, DType dtype, Device& device = default_device());

@@ -5,6 +5,8 @@ find_program(SPORELING_PROTOC protoc REQUIRED)
 find_path(SPORELING_UPB_INCLUDE upb/wire/decode.h REQUIRED)
 find_library(SPORELING_UPB upb REQUIRED)
 find_library(SPORELING_UTF8_RANGE utf8_range REQUIRED)
+# For the CRC of a .ckpt file.
+find_package(libdeflate CONFIG REQUIRED)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -19,7 +21,8 @@ add_custom_command(
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 target_sources(sporeling PRIVATE ${sources} ${generated}/wire.upb.h ${generated}/wire.upb_minitable.c)
-target_link_libraries(sporeling PRIVATE ${SPORELING_UPB} ${SPORELING_UTF8_RANGE})
+target_link_libraries(sporeling PRIVATE ${SPORELING_UPB} ${SPORELING_UTF8_RANGE}
+                      libdeflate::libdeflate_shared)
 set_source_files_properties(${sources} ${generated}/wire.upb_minitable.c PROPERTIES
   COMPILE_OPTIONS "-isystem${generated};-isystem${SPORELING_UPB_INCLUDE}")
 # Each of these runs once per operator, and they compile in half the time so.

@@ -21,6 +21,8 @@ inline Tensor floor_div(Operand a, Operand b) { return op::kFloorDiv(std::move(a
 inline Tensor trunc_div(Operand a, Operand b) { return op::kTruncDiv(std::move(a), std::move(b)); }
 /// The remainder with the sign of `b`.
 inline Tensor floor_mod(Operand a, Operand b) { return op::kFloorMod(std::move(a), std::move(b)); }
+/// The remainder with the sign of `a`.
+inline Tensor trunc_mod(Operand a, Operand b) { return op::kTruncMod(std::move(a), std::move(b)); }
 /// An integer to a negative power truncates: it is 0 unless the base is 1 or -1.
 Tensor pow(Operand base, Operand exponent);
 /// NaN if either is. A tie splits the gradient.
@@ -31,6 +33,18 @@ inline Tensor abs(Tensor x) { return op::kAbs(std::move(x)); }
 /// 0 for NaN.
 inline Tensor sign(Tensor x) { return op::kSign(std::move(x)); }
 inline Tensor square(Tensor x) { return op::kSquare(std::move(x)); }
+inline Tensor shift_left(Operand x, Operand count) {
+  return op::kShiftLeft(std::move(x), std::move(count));
+}
+inline Tensor shift_right(Operand x, Operand count) {
+  return op::kShiftRight(std::move(x), std::move(count));
+}
+inline Tensor bitwise_and(Operand a, Operand b) {
+  return op::kBitwiseAnd(std::move(a), std::move(b));
+}
+inline Tensor bitwise_or(Operand a, Operand b) {
+  return op::kBitwiseOr(std::move(a), std::move(b));
+}
 inline Tensor bitwise_xor(Operand a, Operand b) {
   return op::kBitwiseXor(std::move(a), std::move(b));
 }

@@ -3,11 +3,14 @@
 #include <cmath>
 
 #include "sporeling/ops/basics.h"
+#include "sporeling/ops/fused.h"
 #include "sporeling/ops/gather.h"
+#include "sporeling/ops/loss.h"
 #include "sporeling/ops/reduce.h"
 #include "sporeling/ops/softmax.h"
 
-namespace sporeling::detail {
+namespace sporeling {
+namespace detail {
 namespace {
 
 /// Sums and counts overflow a 16-bit float long before their ratio does.
@@ -44,8 +47,22 @@ Tensors weighed(Tensor losses, const Tensor& x, const Tensor& labels,
 
 }  // namespace
 
+Tensor weighted(std::string_view op, std::string_view name, const Tensor& losses,
+                const Tensor& weight) {
+  if (!weight.defined()) return losses;
+  if (!broadcasts_to(weight.shape(), losses.shape())) {
+    fail<ValueError>(op, "'", name, "' must broadcast to the shape ", losses.shape(), ", but got ",
+                     weight.shape());
+  }
+  return losses * cast(weight, losses.dtype());
+}
+
 Tensor reduced(const Tensor& losses, std::string_view reduction) {
   if (reduction == "none") return losses;
+  if (reduction != "sum" && reduction != "mean") {
+    fail<ValueError>("Loss", "'reduction' must be 'none', 'mean' or 'sum', but got '", reduction,
+                     "'");
+  }
   return reduction == "sum" ? sum(losses) : mean(losses);
 }
 
@@ -81,4 +98,33 @@ Tensor total_of_squares(const Tensor& gaps, bool average) {
               is_floating(gaps.dtype()) ? gaps.dtype() : DType::Float32);
 }
 
-}  // namespace sporeling::detail
+}  // namespace detail
+
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& labels,
+                                        const BinaryLossOptions& options) {
+  constexpr std::string_view kOp = "BCEWithLogitsLoss";
+  detail::require_floating(kOp, "logits", logits);
+  detail::require_shape(kOp, "target", labels, logits.shape());
+  // Under mixed precision the labels stay float32, and the loss then does too.
+  const Tensor x =
+      labels.dtype() == DType::Float32 ? cast(logits, widened(logits.dtype())) : logits;
+  const Tensor y = cast(labels, x.dtype());
+  const Tensor losses =
+      options.pos_weight.defined()
+          ? weighted_logistic_loss(x, detail::weighted(kOp, "pos_weight", y, options.pos_weight),
+                                   1 - y)
+          : logistic_loss(x, y);
+  return detail::reduced(detail::weighted(kOp, "weight", losses, options.weight),
+                         options.reduction);
+}
+
+Tensor dice_loss(const Tensor& x, const Tensor& y, const Dims& axes, double smooth) {
+  detail::require_shape("DiceLoss", "label", y, x.shape());
+  const DType common = result_type("DiceLoss", std::array{x, y});
+  const DType dtype = is_floating(common) ? common : DType::Float32;
+  const Tensor a = cast(x, widened(dtype));
+  const Tensor b = cast(y, widened(dtype));
+  return cast(1 - (2 * sum(a * b, axes) / (sum((a * a) + (b * b), axes) + smooth)), dtype);
+}
+
+}  // namespace sporeling

@@ -16,8 +16,25 @@ struct ClassLossOptions {
   Tensor weight{};
 };
 
+struct BinaryLossOptions {
+  /// "mean", "sum" or "none".
+  std::string reduction = "mean";
+  /// A factor for each element's loss, and one for its positive term. Both broadcast.
+  Tensor weight{};
+  Tensor pos_weight{};
+};
+
+/// The cross-entropy of `sigmoid(logits)` and labels of the same shape.
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& labels,
+                                        const BinaryLossOptions& options = {});
+/// `1 - 2 * sum(x * y) / (sum(x * x + y * y) + smooth)`, with the sums over `axes`, or over all.
+Tensor dice_loss(const Tensor& x, const Tensor& y, const Dims& axes = {}, double smooth = 1e-5);
+
 namespace detail {
 
+/// `losses` times a `weight` that broadcasts to them, or that is undefined.
+Tensor weighted(std::string_view op, std::string_view name, const Tensor& losses,
+                const Tensor& weight);
 Tensor reduced(const Tensor& losses, std::string_view reduction);
 
 /// The loss for class indices, and the total weight of those that count, which divides the mean.

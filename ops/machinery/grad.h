@@ -36,6 +36,21 @@ namespace detail {
 template <class T>
 concept TensorLike = std::derived_from<std::remove_cvref_t<T>, Tensor>;
 
+template <class T>
+concept TensorArgument = TensorLike<T> || ForeignArray<T>;
+
+/// Another library's array as a Tensor, and anything else as it is.
+template <class T>
+decltype(auto) adopted(const T& argument) {
+  if constexpr (ForeignArray<T>) {
+    return Tensor(argument);
+  } else {
+    return argument;
+  }
+}
+template <class T>
+using Adopted = std::conditional_t<ForeignArray<T>, Tensor, T>;
+
 inline TensorSpan as_span(const Tensor& x) { return {&x, 1}; }
 inline TensorSpan as_span(TensorSpan several) { return several; }
 
@@ -92,9 +107,9 @@ template <class Fn, class Arrange>
 auto gradient_function(Fn fn, Dims positions, Weights weights, Arrange arrange) {
   return [fn = std::move(fn), positions = std::move(positions), weights = std::move(weights),
           arrange]<class... Args>(const Args&... args)
-    requires std::invocable<const Fn&, const Args&...>
+    requires std::invocable<const Fn&, const Adopted<Args>&...>
   {
-    auto [value, gradients] = differentiate(fn, positions, weights, std::nullopt, args...);
+    auto [value, gradients] = differentiate(fn, positions, weights, std::nullopt, adopted(args)...);
     return arrange(std::move(value), std::move(gradients));
   };
 }
@@ -178,11 +193,11 @@ struct GradOperation {
             weights = get_by_list ? weights : Weights()](const auto&... args) -> Gradients {
       if constexpr (sizeof...(args) > 0) {
         if (self.sens_param) {
-          return self.run_with_sens(fn, weights, std::tie(args...),
+          return self.run_with_sens(fn, weights, std::forward_as_tuple(detail::adopted(args)...),
                                     std::make_index_sequence<sizeof...(args) - 1>());
         }
       }
-      return self.run(fn, weights, std::nullopt, args...);
+      return self.run(fn, weights, std::nullopt, detail::adopted(args)...);
     };
   }
 
@@ -217,12 +232,12 @@ struct GradOperation {
 /// are a Tensor or Tensors, as `forward` returns. Whatever else `forward` reads is a constant.
 template <class Forward, class Bprop>
 auto custom_function(std::string name, Forward forward, Bprop bprop) {
-  return [=]<detail::TensorLike... Inputs>(const Inputs&... inputs)
-    requires std::invocable<const Forward&, const Inputs&...>
+  return [=]<detail::TensorArgument... Inputs>(const Inputs&... inputs)
+    requires std::invocable<const Forward&, const detail::Adopted<Inputs>&...>
   {
     const auto result = [&] {
       const NoGrad unrecorded;
-      return forward(inputs...);
+      return forward(detail::adopted(inputs)...);
     }();
     const auto as_result = [](Tensors several) {
       if constexpr (detail::TensorLike<decltype(result)>) {
@@ -236,7 +251,8 @@ auto custom_function(std::string name, Forward forward, Bprop bprop) {
         return Tensors{bprop(saved[I]..., as_result(std::move(out)), as_result(std::move(dout)))};
       }(std::index_sequence_for<Inputs...>());
     };
-    return as_result(detail::attach_bprop(name, Tensors{inputs...}, detail::as_span(result), rule));
+    return as_result(
+        detail::attach_bprop(name, Tensors{Tensor(inputs)...}, detail::as_span(result), rule));
   };
 }
 

@@ -30,6 +30,8 @@ class Operand : public Tensor {
   template <class T>
     requires std::is_arithmetic_v<T>
   Operand(T value) : Tensor(literal(value)) {}
+  template <detail::ForeignArray Array>
+  Operand(Array&& array) : Tensor(std::forward<Array>(array)) {}  // NOLINT(*-reference-overload)
   // NOLINTEND(google-explicit-constructor)
 };
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "sporeling/ops/basics.h"
+#include "sporeling/ops/math.h"
 
 namespace sporeling {
 namespace {
@@ -77,13 +78,21 @@ void adam_step(TensorSpan weights, TensorSpan means, TensorSpan squares, TensorS
                                         o.nesterov, rows);
 }
 
-Tensor detail::adam_correction(const Operand& beta1_power, const Operand& beta2_power) {
+Tensor adam_correction(const Operand& beta1_power, const Operand& beta2_power) {
   const auto rest = [](const Tensor& power) { return 1 - power.literal_value().as<double>(); };
   const Operand first = beta1_power.is_literal() ? Operand(rest(beta1_power)) : 1 - beta1_power;
   const Operand second =
       beta2_power.is_literal() ? Operand(std::sqrt(rest(beta2_power))) : pow(1 - beta2_power, 0.5);
-  if (!first.is_literal() || !second.is_literal()) return cheap_reshape(second / first, {});
+  if (!first.is_literal() || !second.is_literal()) return detail::cheap_reshape(second / first, {});
   return Operand(std::sqrt(rest(beta2_power)) / rest(beta1_power));
+}
+
+Tensor gathered_share(double beta, const Tensor& step) { return -expm1(step * std::log(beta)); }
+
+Tensors corrected_adam(const Tensor& step, const Operand& rate, double beta1, double beta2,
+                       const Operand& epsilon) {
+  const Tensor root = sqrt(gathered_share(beta2, step));
+  return {rate * root / gathered_share(beta1, step), epsilon * root};
 }
 
 }  // namespace sporeling

@@ -73,9 +73,13 @@ void momentum_step(TensorSpan weights, TensorSpan accumulators, TensorSpan gradi
 void adam_step(TensorSpan weights, TensorSpan means, TensorSpan squares, TensorSpan gradients,
                const AdamOptions& options, const Tensor& rows = {});
 
-namespace detail {
 /// The factor on the rate that undoes the bias of both means. It is a literal if both powers are.
 Tensor adam_correction(const Operand& beta1_power, const Operand& beta2_power);
-}  // namespace detail
+/// `1 - beta ** step` without cancellation: the weight that a moving mean has gathered.
+Tensor gathered_share(double beta, const Tensor& step);
+/// The rate and the epsilon that make `adam_step` AdamW's update number `step`, where epsilon meets
+/// the root mean square after its bias has been corrected.
+Tensors corrected_adam(const Tensor& step, const Operand& rate, double beta1, double beta2,
+                       const Operand& epsilon);
 
 }  // namespace sporeling

@@ -7,7 +7,7 @@
 #include "sporeling/ops/pooling.h"
 #include "sporeling/ops/random.h"
 #include "sporeling/ops/recurrent.h"
-#include "sporeling/ops/resample.h"
+#include "sporeling/ops/resize.h"
 #include "sporeling/ops/softmax.h"
 #include "sporeling/programs/mindir/operators.h"
 
@@ -132,7 +132,7 @@ void add_norms(Operators& all) {
 }
 
 Value resized(A a, Filter filter) {
-  Tensor x = a.tensor(0);
+  const Tensor x = a.tensor(0);
   const Dims sizes = a.get(1, "size").dims();
   if (x.rank() != 4 || sizes.size() != 2) {
     fail<ValueError>("Resize", "an image needs 4 axes and 2 sizes, but got ", x.shape(), " and ",
@@ -141,15 +141,8 @@ Value resized(A a, Filter filter) {
   if (!is_floating(x.dtype())) throw RareForm("Resizing integers");
   const bool corners = a.get(2, "align_corners", false).flag();
   const bool centres = a.get(3, "half_pixel_centers", false).flag();
-  for (const int64_t axis : {2, 3}) {
-    const auto length = static_cast<double>(x.size(axis));
-    const auto size = static_cast<double>(sizes[axis - 2]);
-    const double step = corners ? (length - 1) / std::max(size - 1, 1.0) : length / size;
-    const double rounding = filter == Filter::Nearest && (corners || centres) ? 0.5 : 0;
-    const double start = (centres ? (step - 1) / 2 : 0) + rounding;
-    if (size != length) x = resample(x, axis, sizes[axis - 2], start, step, filter);
-  }
-  return x;
+  const Alignment otherwise = centres ? Alignment::HalfPixel : Alignment::Asymmetric;
+  return resize(x, sizes, filter, corners ? Alignment::Corners : otherwise);
 }
 
 Value lstm(A a) {

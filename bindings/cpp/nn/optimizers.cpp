@@ -117,7 +117,7 @@ Adam::Adam(Parameters params, const AdamSettings& settings)
 
 void Adam::update(const Group& group, TensorSpan gradients) const {
   const auto power = [&](double beta) { return std::pow(beta, global_step() + 1); };
-  const Tensor correction = detail::adam_correction(power(settings_.beta1), power(settings_.beta2));
+  const Tensor correction = adam_correction(power(settings_.beta1), power(settings_.beta2));
   adam_step(group.weights, group.states[0], group.states[1], gradients,
             {.rate = learning_rate * correction.literal_value().as<double>(),
              .beta1 = settings_.beta1,

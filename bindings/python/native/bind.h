@@ -78,6 +78,7 @@ void bind_modes(PyObject* module);
 void bind_programs(PyObject* module);
 void bind_runtime(PyObject* module);
 void bind_pixels(PyObject* module);
+void bind_checkpoints(PyObject* module);
 
 // The buffer protocol, for the tensor type.
 int get_buffer(PyObject* self, Py_buffer* view, int flags);

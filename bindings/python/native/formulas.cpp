@@ -2,11 +2,13 @@
 
 #include "bind.h"
 #include "sporeling/ops/attention.h"
+#include "sporeling/ops/ctc.h"
 #include "sporeling/ops/model_losses.h"
 #include "sporeling/ops/optimizer.h"
 #include "sporeling/ops/quantized.h"
 #include "sporeling/ops/random.h"
 #include "sporeling/ops/recurrent.h"
+#include "sporeling/ops/resize.h"
 #include "sporeling/ops/rotary.h"
 
 namespace sporeling::python {
@@ -30,6 +32,26 @@ RecurrentWeights load(PyObject* object, const Argument& argument) {
   return {given[0], given[1], given[2], given[3], given[4]};
 }
 
+template <>
+Filter load(PyObject* object, const Argument& argument) {
+  return choose<Filter>("Resample", load<std::string>(object, argument),
+                        {"nearest", "linear", "cubic", "tabled_cubic", "tabled_spline", "area"});
+}
+
+template <>
+Alignment load(PyObject* object, const Argument& argument) {
+  return choose<Alignment>("Resize", load<std::string>(object, argument),
+                           {"align_corners", "half_pixel", "asymmetric"});
+}
+
+template <>
+std::vector<double> load(PyObject* object, const Argument& argument) {
+  const Object tuple = as_tuple(object, argument, "a sequence of numbers");
+  std::vector<double> numbers;
+  for (PyObject* item : items_of(tuple.get())) numbers.push_back(load<double>(item, argument));
+  return numbers;
+}
+
 namespace {
 
 using In = const Tensor&;
@@ -45,6 +67,15 @@ Tensors unroll(Recurrence kind, In x, TensorSpan state, PyObject* passes, int64_
   return detail::unroll(kind, x, state, weights, directions, drop, lengths);
 }
 
+Tensor interpolated(In x, const Dims& size, const std::vector<double>& scales,
+                    const std::string& mode, PyObject* corners, bool recompute, bool exact_cubic) {
+  InterpolateOptions options = {size, scales, mode, std::nullopt, recompute};
+  if (corners != Py_None)
+    options.align_corners = load<bool>(corners, {"interpolate", "align_corners"});
+  if (exact_cubic) options.cubic = Filter::Cubic;
+  return interpolate(x, options);
+}
+
 }  // namespace
 
 void bind_formulas(PyObject* module) {
@@ -58,6 +89,27 @@ void bind_formulas(PyObject* module) {
     return detail::expected_surprise(x, target, {0, reduction, smoothing, weight});
   }>(module, "expected_surprise", "x, target, reduction, label_smoothing, ?weight");
   def<detail::total_of_squares>(module, "total_of_squares", "gaps, average");
+  def<detail::weighted>(module, "weighted", "op, name, losses, ?weight");
+  def<[](In x, In target, const std::string& reduction, In weight, In pos_weight) {
+    return binary_cross_entropy_with_logits(x, target, {reduction, weight, pos_weight});
+  }>(module, "binary_cross_entropy_with_logits", "input, target, reduction, ?weight, ?pos_weight");
+  def<dice_loss>(module, "dice_loss", "x, y, axes, smooth");
+  def<[](In x, In targets, In steps, In lengths, int64_t blank, const std::string& reduction,
+         bool zero_infinity) {
+    return ctc_loss(x, targets, steps, lengths, {blank, reduction, zero_infinity});
+  }>(module, "ctc_loss",
+     "log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity");
+  def<detail::ctc_lengths>(module, "ctc_lengths", "op, name, lengths, scores, longest");
+  def<detail::ctc_alignments>(module, "ctc_alignments",
+                              "scores, targets, steps, lengths, blank, merge");
+
+  def<resample>(module, "resample", "x, axis, size, start, step, filter");
+  def<[](In x, const Dims& sizes, Filter filter, Alignment alignment) {
+    return resize(x, sizes, filter, alignment);
+  }>(module, "resize", "x, sizes, filter, alignment");
+  def<interpolated>(
+      module, "interpolate",
+      "input, size, scale_factor, mode, align_corners, recompute_scale_factor, exact_cubic");
 
   def<quantize>(module, "quantize", "weight, bits");
   def<dequantize>(module, "dequantize", "codes, grids, bits, columns");
@@ -90,7 +142,9 @@ void bind_formulas(PyObject* module) {
   }>(module, "adam_row_step",
      "weight, mean, square, gradient, rows, rate, beta1, beta2, epsilon, weight_decay, "
      "gradient_scale, nesterov");
-  def<detail::adam_correction>(module, "adam_correction", "beta1_power, beta2_power");
+  def<adam_correction>(module, "adam_correction", "beta1_power, beta2_power");
+  def<gathered_share>(module, "gathered_share", "beta, step");
+  def<corrected_adam>(module, "corrected_adam", "step, lr, beta1, beta2, eps");
   def<detail::fans>(module, "fans", "shape");
 }
 

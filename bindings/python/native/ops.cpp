@@ -248,11 +248,6 @@ void bind_ops(PyObject* module) {
 
   // Vision
   def<sample>(module, "sample", "images, positions, nearest");
-  def<[](In x, int64_t axis, int64_t size, double start, double step, const std::string& name) {
-    const auto filter = choose<Filter>(
-        "Resample", name, {"nearest", "linear", "cubic", "tabled_cubic", "tabled_spline", "area"});
-    return resample(x, axis, size, start, step, filter);
-  }>(module, "resample", "x, axis, size, start, step, filter");
 }
 
 }  // namespace sporeling::python

@@ -11,7 +11,6 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.train import amp, serialization
-from sporeling.train._formats import _CKPT_TYPES
 from sporeling.train._matching import find_keys
 from sporeling.train.callback._callback import _mean_loss
 
@@ -76,7 +75,8 @@ def _exec_save(
     format: str = "ckpt",
 ) -> None:
     """Save entries that are each given as sizes, the name of a dtype, and elements."""
-    kinds = _CKPT_TYPES | {repr(dtype): dtype for dtype in _CKPT_TYPES.values()}
+    dtypes = mstype.bool_, *mstype.int_type, *mstype.uint_type, *mstype.float_type
+    kinds = {spell(dtype): dtype for dtype in dtypes for spell in (str, repr)}
 
     def value(sizes: Sequence[int], kind: str, elements: np.ndarray | Tensor) -> Tensor | str:
         if kind == "str":

@@ -1,6 +1,5 @@
 """The optimizers that have `param_groups`. With `maximize` they climb the gradient."""
 
-import math
 from typing import ClassVar
 
 from sporeling import _arguments as check
@@ -24,11 +23,6 @@ def _settings(arguments: Group) -> tuple[Weights, Group]:
 
 def _sign(group: Group) -> float:
     return -1.0 if group["maximize"] else 1.0
-
-
-def _unbiased(beta: float, step: Tensor) -> Tensor:
-    """Return `1 - beta ** step` without cancellation."""
-    return -_core.expm1(step * (math.log(beta) if beta else -math.inf))
 
 
 class _Counting(Optimizer):
@@ -97,9 +91,8 @@ class Adam(_Counting):
         step = self._next_step()
         for group, (weights, means, squares, peaks, given) in self._groups(gradients):
             beta1, beta2 = group["betas"]
-            root = _core.sqrt(_unbiased(beta2, step))
-            eps = group["eps"] * root if self._corrects_first else group["eps"]
-            options = group["lr"] * root / _unbiased(beta1, step), beta1, beta2, eps
+            rate, eps = _core.corrected_adam(step, group["lr"], beta1, beta2, group["eps"])
+            options = rate, beta1, beta2, eps if self._corrects_first else group["eps"]
             decay, shrink = group["weight_decay"], 1.0
             if self._decoupled:
                 decay, shrink = 0.0, 1 - group["lr"] * decay
@@ -156,7 +149,7 @@ class Adamax(_Counting):
         step = self._next_step()
         for group, w, m, v, g in self._each(gradients):
             beta1, beta2 = group["betas"]
-            rate = group["lr"] / _unbiased(beta1, step)
+            rate = group["lr"] / _core.gathered_share(beta1, step)
             rules.adamax(w, m, v, g, rate, beta1, beta2, 0.0, group["eps"])
         return True
 
@@ -198,7 +191,9 @@ class NAdam(_Counting):
                 g = rules.wide(g) + rules.wide(w) * group["weight_decay"]
                 move = g * ((1 - now) / (1 - product))
                 move += rules.average(m, g, beta1) * (then / (1 - product * then))
-                size = _core.sqrt(rules.average(v, g * g, beta2) / _unbiased(beta2, step))
+                size = _core.sqrt(
+                    rules.average(v, g * g, beta2) / _core.gathered_share(beta2, step)
+                )
                 rules.store(w, w - group["lr"] * move / (size + group["eps"]))
         return True
 
@@ -223,13 +218,13 @@ class RAdam(_Counting):
         step = self._next_step()
         for group, w, m, v, g in self._each(gradients):
             beta1, beta2 = group["betas"]
-            weight = _unbiased(beta2, step)
+            weight = _core.gathered_share(beta2, step)
             limit = 2 / (1 - beta2) - 1
             length = limit - 2 * step * (1 - weight) / weight
             trust = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
             size = _core.sqrt(rules.average(v, g * g, beta2)) + group["eps"]
             factor = _core.where(length > 5, _core.sqrt(trust * weight) / size, 1.0)
-            rate = group["lr"] / _unbiased(beta1, step)
+            rate = group["lr"] / _core.gathered_share(beta1, step)
             rules.store(w, w - rate * rules.average(m, g, beta1) * factor)
         return True
 

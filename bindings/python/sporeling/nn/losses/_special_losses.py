@@ -5,12 +5,11 @@ import math
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
-from sporeling.common._types import Axes, Tensors
+from sporeling.common._types import Tensors
 from sporeling.common.tensor import Tensor
 from sporeling.nn.elementwise._activations import Activation, _activation, as_activation
 from sporeling.nn.losses._losses import LossBase
 from sporeling.nn.machinery._settings import check_rank
-from sporeling.ops.machinery._numeric import narrowed, promoted, wide
 from sporeling.ops.machinery._precision import rounded_once
 
 
@@ -21,12 +20,7 @@ def _check_same_shape(owner: object, logits: Tensor, label: Tensor) -> None:
         raise ValueError(check.rule(owner, rule))
 
 
-@rounded_once
-def _dice_loss(x: Tensor, y: Tensor, axes: Axes, smooth: float) -> Tensor:
-    x, y = promoted(x, y)
-    a, b = wide(x), wide(y)
-    overlap, total = _core.sum(a * b, axes, False), _core.sum(a * a + b * b, axes, False)
-    return narrowed(1 - 2 * overlap / (total + smooth), x)
+_dice_loss = rounded_once(_core.dice_loss)
 
 
 class DiceLoss(LossBase):

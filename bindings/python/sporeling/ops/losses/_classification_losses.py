@@ -146,16 +146,6 @@ def SparseSoftmaxCrossEntropyWithLogitsV2(logits: Tensor, labels: Tensor) -> tup
     return _core.cross_entropy(logits, labels, None), _sparse_slopes(logits, labels)
 
 
-def _weighted(op: str, name: str, losses: Tensor, weight: Tensor | None) -> Tensor:
-    if weight is None:
-        return losses
-    shape = check.typed(op, name, weight, Tensor).shape
-    if _core.broadcast_shapes(op, losses.shape, shape) != losses.shape:
-        rule = f"'{name}' must broadcast to the shape {losses.shape}, but got {shape}"
-        raise ValueError(check.rule(op, rule))
-    return losses * _core.cast(weight, losses.dtype)
-
-
 @rounded_once
 def binary_cross_entropy(
     logits: Tensor, labels: Tensor, weight: Tensor | None = None, reduction: str = "mean"
@@ -163,7 +153,7 @@ def binary_cross_entropy(
     """Return the cross-entropy of two sets of probabilities. Logarithms get 1e-12 added inside."""
     op = "BinaryCrossEntropy"
     losses = _core.binary_cross_entropy(logits, paired(op, logits, labels))
-    return reduced(op, _weighted(op, "weight", losses, weight), reduction)
+    return reduced(op, _core.weighted(op, "weight", losses, weight), reduction)
 
 
 @_primitive
@@ -206,15 +196,8 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
 ) -> Tensor:
     """Return the cross-entropy of `sigmoid(input)`. `pos_weight` scales the positive term."""
-    op = "BCEWithLogitsLoss"
-    input = widened_for(op, input, target)
-    y = paired(op, input, target)
-    if pos_weight is None:
-        losses = _core.logistic_loss(input, y)
-    else:
-        factors = _weighted(op, "pos_weight", y, pos_weight)
-        losses = _core.weighted_logistic_loss(input, factors, 1 - y)
-    return reduced(op, _weighted(op, "weight", losses, weight), reduction)
+    check.one_of("BCEWithLogitsLoss", "reduction", reduction, ("none", "mean", "sum"))
+    return _core.binary_cross_entropy_with_logits(input, target, reduction, weight, pos_weight)
 
 
 @_primitive
@@ -237,7 +220,9 @@ def multilabel_soft_margin_loss(
     """Return the binary cross-entropy of logits, averaged over each sample's classes."""
     op = "multilabel_soft_margin_loss"
     losses = _core.logistic_loss(require_rank(op, "input", input, 1, 2), paired(op, input, target))
-    return reduced(op, _core.mean(_weighted(op, "weight", losses, weight), -1, False), reduction)
+    return reduced(
+        op, _core.mean(_core.weighted(op, "weight", losses, weight), -1, False), reduction
+    )
 
 
 def reduced_divergence(losses: Tensor, reduction: str) -> Tensor:

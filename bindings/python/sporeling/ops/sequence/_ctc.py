@@ -1,6 +1,5 @@
 """Connectionist temporal classification. Scores are shaped (time, batch, classes)."""
 
-import math
 from typing import Literal
 
 from sporeling import _arguments as check
@@ -10,78 +9,15 @@ from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
 from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
-from sporeling.ops.losses._losses import reduced
 from sporeling.ops.machinery._layer_support import pull_back, shaped, with_gradient
 from sporeling.ops.machinery._numeric import floating, narrowed, positions, require_rank, wide
 from sporeling.ops.primitive import _primitive
 
-# The logarithm of 0, but finite, so that gradients stay numbers.
-_NEVER = -1e30
+
+def _counts(lengths: Ints) -> Tensor:
+    return lengths if isinstance(lengths, Tensor) else Tensor(lengths, mstype.int64)
 
 
-def _log_sum(terms: list[Tensor]) -> Tensor:
-    stacked = _core.stack(terms, 0)
-    largest = _core.amax(_core.stop_gradient(stacked), 0, False)
-    return _core.log(_core.sum(_core.exp(stacked - largest), 0, False)) + largest
-
-
-def _lengths(op: str, name: str, lengths: Ints, x: Tensor, longest: int) -> Tensor:
-    lengths = shaped(op, name, Tensor(lengths, mstype.int64, device=x.device), x.shape[1:2])
-    if _core.any((lengths < 0) | (lengths > longest), None, False):
-        rule = f"'{name}' must be in [0, {longest}], but got {lengths}"
-        raise _core.OperatorValueError(check.rule(op, rule))
-    return lengths
-
-
-def _alignments(
-    x: Tensor, targets: Tensor, steps: Tensor, lengths: Tensor, blank: int, merge: bool = True
-) -> tuple[Tensor, Tensor]:
-    """Return each sample's loss, and the log-probability of each state at each time.
-
-    The states are the target's labels, with a blank before, between and after them.
-    """
-    count, width = targets.shape
-    states = _core.full((count, 2 * width + 1), blank, mstype.int64, x)
-    states[:, 1::2] = _core.where(positions(width, x) < lengths[:, None], targets, blank)
-    is_label = positions(2 * width + 1, x) % 2 == 1
-    differs = states != _core.pad(states, (0, 2), (0, 0), -1)[:, :-2]
-    may_skip, may_stay = (is_label & differs, None) if merge else (is_label, ~is_label)
-    classes = _core.broadcast_to(states, (len(x), *states.shape))
-    emissions = _core.clamp(_core.gather(x, [classes], 2, True, False), _NEVER, math.inf)
-
-    alphas = [_core.pad(_core.full((count, 1), 0, x.dtype, x), (0, 0), (0, 2 * width), _NEVER)]
-    for emission in _core.unbind(emissions, 0):
-        last = alphas[-1]
-        shifted = _core.pad(last, (0, 2), (0, 0), _NEVER)
-        stay = last if may_stay is None else _core.where(may_stay, last, _NEVER)
-        skip = _core.where(may_skip, shifted[:, :-2], _NEVER)
-        alphas.append(_log_sum([stay, shifted[:, 1:-1], skip]) + emission)
-    alpha = _core.stack(alphas, 1)
-    samples = positions(count, x)
-    final = _core.pad(alpha[samples, steps], (0, 1), (0, 0), _NEVER)
-    total = _log_sum([final[samples, 2 * lengths], final[samples, 2 * lengths + 1]])
-    alpha = _core.stop_gradient(alpha[:, 1:])
-    losses = _core.where(total < _NEVER / 2, math.inf, -total)
-    return losses, _core.where(alpha < _NEVER / 2, -math.inf, alpha)
-
-
-def _ctc(
-    log_probs: Tensor, targets: Tensor, input_lengths: Ints, target_lengths: Ints, blank: int
-) -> tuple[Tensor, Tensor, Tensor]:
-    op = "CTCLossV2"
-    x = wide(floating(op, require_rank(op, "log_probs", log_probs, 3)))
-    check.integer(op, "blank", blank, 0, x.shape[2] - 1)
-    steps = _lengths(op, "input_lengths", input_lengths, x, len(x))
-    shaped(op, "targets", targets, (x.shape[1], None))
-    lengths = _lengths(op, "target_lengths", target_lengths, x, targets.shape[1])
-    losses, alpha = _alignments(x, targets, steps, lengths, blank)
-    # As in MindSpore and PyTorch, the gradient is that of the logits behind `log_probs`.
-    counted = (positions(len(x), x)[:, None] < steps) & (losses < math.inf)
-    mass = _core.sum(_core.exp(_core.where(counted[..., None], x, -math.inf)), (0, 2), False)
-    return losses + (mass - _core.stop_gradient(mass)), narrowed(alpha, log_probs), lengths
-
-
-@own_precision
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,
@@ -92,16 +28,12 @@ def ctc_loss(
     zero_infinity: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Return the CTC loss and its forward variables. "mean" first divides by target lengths."""
-    losses, alpha, lengths = _ctc(log_probs, targets, input_lengths, target_lengths, blank)
-    if zero_infinity:
-        losses = _core.where(losses == math.inf, 0, losses)
-    if reduction == "mean":
-        losses = losses / _core.maximum(lengths, 1)
-    return narrowed(reduced("ctc_loss", losses, reduction), log_probs), alpha
+    lengths = _counts(input_lengths), _counts(target_lengths)
+    check.one_of("ctc_loss", "reduction", reduction, ("none", "mean", "sum"))
+    return _core.ctc_loss(log_probs, targets, *lengths, blank, reduction, bool(zero_infinity))
 
 
 @_primitive
-@own_precision
 def CTCLossV2(
     log_probs: Tensor,
     targets: Tensor,
@@ -113,8 +45,7 @@ def CTCLossV2(
     zero_infinity: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Return each sample's CTC loss and the forward variables. An infinite loss has no gradient."""
-    losses, alpha, _ = _ctc(log_probs, targets, input_lengths, target_lengths, blank)
-    return narrowed(losses, log_probs), alpha
+    return ctc_loss(log_probs, targets, input_lengths, target_lengths, blank, "none")
 
 
 def _repeats(labels: Tensor) -> Tensor:
@@ -161,14 +92,14 @@ def CTCLoss(
     kept = (labels < blank) & ~_repeats(labels) if preprocess_collapse_repeated else labels < blank
     indices, values, lengths = _packed(labels, kept)
     targets = _dense(indices, values, count, blank)
-    steps = _lengths(op, "sequence_length", sequence_length, x, times)
+    steps = _core.ctc_lengths(op, "sequence_length", _counts(sequence_length), x, times)
     if not ignore_longer_outputs_than_inputs and _core.any(lengths > steps, None, False):
         rule = f"no label may be longer than its input, but got lengths {lengths} and {steps}"
         raise ValueError(check.rule(op, rule))
 
     def losses_of(logits: Tensor) -> Tensor:
         scores = _core.log_softmax(wide(logits), 2)
-        losses, _ = _alignments(scores, targets, steps, lengths, blank, ctc_merge_repeated)
+        losses, _ = _core.ctc_alignments(scores, targets, steps, lengths, blank, ctc_merge_repeated)
         return narrowed(_core.where(lengths > steps, 0, losses), logits)
 
     recording = Recording(losses_of, [_core.stop_gradient(x)], [0], ())
@@ -189,7 +120,7 @@ def ctc_greedy_decoder(
     op = "CTCGreedyDecoder"
     times, count, classes = floating(op, require_rank(op, "inputs", inputs, 3)).shape
     scores = _core.transpose(inputs, 0, 1)
-    steps = _lengths(op, "sequence_length", sequence_length, inputs, times)
+    steps = _core.ctc_lengths(op, "sequence_length", _counts(sequence_length), inputs, times)
     running = positions(times, inputs) < steps[:, None]
     labels = _core.argmax(scores, 2, False)
     kept = running & (labels != classes - 1)

@@ -1,6 +1,5 @@
 """Resizing sequences, images and volumes."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -10,67 +9,13 @@ from sporeling.common import dtype as mstype
 from sporeling.common._types import Axes, Ints
 from sporeling.common.tensor import Tensor
 from sporeling.ops.convolution._sliding import spatial
-from sporeling.ops.machinery._numeric import FLOATS, require_rank
-from sporeling.ops.machinery._precision import rounded_once
+from sporeling.ops.machinery._numeric import require_rank
 from sporeling.ops.primitive import _Described, _primitive
 
 # Which points of the input and the output coincide: the centres of the first and last elements,
 # their outer edges, or only the first elements.
 Alignment = Literal["align_corners", "half_pixel", "asymmetric"]
 Scales = float | Sequence[float] | Tensor | None
-# mode -> the rank of its input, or the lowest and the highest
-_RANKS: dict[str, tuple[int, ...]] = {
-    "nearest": (3, 5),
-    "nearest-exact": (3, 5),
-    "area": (3, 5),
-    "linear": (3,),
-    "bilinear": (4,),
-    "bicubic": (4,),
-    "trilinear": (5,),
-}
-
-
-def _resize_axis(
-    x: Tensor, axis: int, size: int, filter: str, alignment: str, scale: float
-) -> Tensor:
-    length = x.shape[axis]
-    step = 1 / scale if scale else length / size
-    if alignment == "align_corners" and (size > 1 or filter != "area"):
-        step = (length - 1) / max(size - 1, 1) or float(filter == "area")
-    start = (step - 1) / 2 if alignment == "half_pixel" else 0.0
-    if filter == "nearest" and alignment != "asymmetric":
-        start += 0.5
-    # A trace must not depend on how sizes compare, since they may be open.
-    if size == length and step == 1 and not _core.is_interpreted():
-        return x
-    if x.dtype in FLOATS or filter != "nearest":
-        return _core.resample(x, axis, size, start, step, filter)
-    every = _core.arange(0, length, 1, mstype.float64, "CPU")
-    sources = _core.cast(_core.resample(every, 0, size, start, step, filter), mstype.int64)
-    return _core.take(x, _core.to_device(sources, x), axis)
-
-
-def _resize(
-    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Sequence[float] = ()
-) -> Tensor:
-    """Resize the axes after the batch's and the channels'."""
-    # These filters overshoot, so what lies between two axes may not fit 16 bits.
-    run = rounded_once(_resize_axes) if "cubic" in filter or "spline" in filter else _resize_axes
-    return run(x, sizes, filter, alignment, scales)
-
-
-def _resize_axes(
-    x: Tensor, sizes: Sequence[int], filter: str, alignment: str, scales: Sequence[float]
-) -> Tensor:
-    # The last axis costs the most per element, so it goes while the tensor is smallest.
-    axes = range(len(sizes))
-    result = x
-    grows = math.prod(sizes) > math.prod(x.shape[2:]) or _core.is_interpreted()
-    for i in axes[::-1] if grows else axes:
-        result = _resize_axis(
-            result, i + 2, sizes[i], filter, alignment, scales[i] if scales else 0
-        )
-    return _core.clone(x) if result is x else result
 
 
 def _sizes_and_scales(
@@ -101,23 +46,13 @@ def _sizes(op: str, size: Ints, rank: int) -> tuple[int, ...]:
 
 
 def interpolated(
-    x: Tensor, size: Axes, scale: Scales, mode: str, corners: object, recompute: object, cubic: str
+    x: Tensor, size: Axes, scale: Scales, mode: str, corners: object, recompute: object, exact: bool
 ) -> Tensor:
-    """`interpolate`, with `cubic` as the filter of the mode "bicubic"."""
+    """`interpolate`. If `exact`, the mode "bicubic" has PyTorch's filter."""
     op = "interpolate"
-    require_rank(op, "input", x, *_RANKS[check.one_of(op, "mode", mode, _RANKS)])
-    if recompute and size is not None:
-        raise ValueError(check.rule(op, "'recompute_scale_factor' needs a scale, but got a size"))
-    sizes, scales = _sizes_and_scales(op, x, size, scale)
-    scales = () if recompute else scales
-    if mode.endswith(("linear", "cubic")):
-        alignment = "align_corners" if corners else "half_pixel"
-        return _resize(x, sizes, cubic if mode == "bicubic" else "linear", alignment, scales)
-    if corners is not None:
-        raise ValueError(check.rule(op, f"the mode '{mode}' takes no 'align_corners'"))
-    if mode == "area":
-        return _core.adaptive_avg_pool(x, sizes)
-    return _resize(x, sizes, "nearest", "asymmetric" if mode == "nearest" else "half_pixel", scales)
+    sizes, scales = _sizes_and_scales(op, require_rank(op, "input", x, 3, 5), size, scale)
+    flags = None if corners is None else bool(corners), bool(recompute), exact
+    return _core.interpolate(x, () if scales else sizes, scales, mode, *flags)
 
 
 def _interpolate_1x(
@@ -129,11 +64,12 @@ def _interpolate_1x(
     mode: str = "linear",
 ) -> Tensor:
     op = "interpolate"
-    require_rank(op, "x", x, *_RANKS[check.one_of(op, "mode", mode, ("linear", "bilinear"))])
+    ranks = {"linear": 3, "bilinear": 4}
+    require_rank(op, "x", x, ranks[check.one_of(op, "mode", mode, ranks)])
     alignments = ("align_corners", "half_pixel", "asymmetric")
     check.one_of(op, "coordinate_transformation_mode", coordinate_transformation_mode, alignments)
     sizes, _ = _sizes_and_scales(op, x, sizes, scales and scales[2:])
-    return _resize(x, sizes, "linear", coordinate_transformation_mode)
+    return _core.resize(x, sizes, "linear", coordinate_transformation_mode)
 
 
 def interpolate(
@@ -168,9 +104,8 @@ def interpolate(
         return _interpolate_1x(input, *arguments, **keywords_1x)
     if keywords_1x:
         return _interpolate_1x(input, mode="linear" if mode == "nearest" else mode, **keywords_1x)
-    cubic = "tabled_cubic" if align_corners else "tabled_spline"
     return interpolated(
-        input, size, scale_factor, mode, align_corners, recompute_scale_factor, cubic
+        input, size, scale_factor, mode, align_corners, recompute_scale_factor, False
     )
 
 
@@ -184,7 +119,7 @@ def _resize_images(
         rule = "'align_corners' and 'half_pixel_centers' must not both be True"
         raise ValueError(check.rule(op, rule))
     alignment = "align_corners" if corners else "half_pixel" if half else "asymmetric"
-    return _resize(require_rank(op, "x", x, 4), _sizes(op, size, 2), filter, alignment)
+    return _core.resize(require_rank(op, "x", x, 4), _sizes(op, size, 2), filter, alignment)
 
 
 def _check_size(op: _Described) -> None:
@@ -253,7 +188,7 @@ def ResizeLinear1D(
     """Resize a batch of sequences by linear interpolation. A single output is the first input."""
     sizes = _sizes("ResizeLinear1D", size, 1)
     alignment = coordinate_transformation_mode if sizes[0] > 1 else "asymmetric"
-    return _resize(require_rank("ResizeLinear1D", "x", x, 3), sizes, "linear", alignment)
+    return _core.resize(require_rank("ResizeLinear1D", "x", x, 3), sizes, "linear", alignment)
 
 
 @_primitive
@@ -268,7 +203,9 @@ def ResizeV2(
 ) -> Tensor:
     """Resize a batch of images to the shape `sizes`. `roi` and `scales` are not used."""
     sizes = _sizes("ResizeV2", sizes[2:], 2)
-    return _resize(require_rank("ResizeV2", "x", x, 4), sizes, mode, coordinate_transformation_mode)
+    return _core.resize(
+        require_rank("ResizeV2", "x", x, 4), sizes, mode, coordinate_transformation_mode
+    )
 
 
 @_primitive

@@ -87,7 +87,7 @@ def interpolate(
 ) -> Tensor:
     """Resize the spatial axes to `size`, or by `scale_factor`. `ops.interpolate` has the modes."""
     return interpolated(
-        input, size, scale_factor, mode, align_corners, recompute_scale_factor, "cubic"
+        input, size, scale_factor, mode, align_corners, recompute_scale_factor, True
     )
 
 
