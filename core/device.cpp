@@ -46,6 +46,12 @@ Device& find_device(std::string_view name) {
       fail<ValueError>("device", "a name reads like 'CPU' or 'Ascend:0', but got '", name, "'");
     }
   }
+  if (kind == name && strcasecmp(kind.c_str(), "Ascend") == 0) {
+    // Without an index it is this process's card, so that the ranks of a host keep apart.
+    Device* chosen = chosen_device;
+    if (chosen != nullptr && chosen->kind() == DeviceKind::Ascend) return *chosen;
+    index = -1;
+  }
   std::string known;
   for (const Backend& backend : backends()) {
     if (strcasecmp(backend.kind.c_str(), kind.c_str()) == 0) return backend.open(index);

@@ -54,7 +54,9 @@ void load() {
     std::string problem = open_some(folder, {"libascendcl.so", "libacl_rt.so"}, opened);
     if (problem.empty()) problem = open_some(folder, {"libnnopbase.so"}, opened);
     if (problem.empty()) {
-      problem = open_some(folder, {"libopapi.so", "libopapi_math.so", "libopapi_nn.so"}, opened);
+      problem = open_some(
+          folder, {"libopapi.so", "libopapi_math.so", "libopapi_nn.so", "libopapi_transformer.so"},
+          opened);
     }
     if (problem.empty()) {
       libraries() = std::move(opened);
@@ -67,11 +69,16 @@ void load() {
               "SPORELING_DEVICE=CPU to run this program on the CPU");
 }
 
-void* Symbol::address() const {
+void* Symbol::find() const {
   if (void* known = address_.load(std::memory_order_acquire)) return known;
   for (void* library : libraries()) {
     if (void* found = dlsym(library, name().c_str())) return address_ = found;
   }
+  return nullptr;
+}
+
+void* Symbol::address() const {
+  if (void* found = find()) return found;
   fail<Error>(current_op.empty() ? "Ascend" : current_op, "CANN must provide ", name(),
               ", but the one installed does not. Sporeling needs CANN 8.1 or later");
 }

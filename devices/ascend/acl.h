@@ -16,6 +16,12 @@ inline constexpr Status kStubLibrary = 100039;
 inline constexpr Status kBadAlloc = 200000;
 inline constexpr Status kOutOfMemory = 207001;
 
+/// Whether an operator has turned down its arguments, or found no tiling or no kernel for them.
+constexpr bool is_refusal(Status status) {
+  return status == 161001 || status == 161002 || status == 561002 || status == 561003 ||
+         status == 561103;
+}
+
 using Context = struct OpaqueContext*;
 using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
@@ -32,6 +38,7 @@ enum class CopyKind : int { HostToDevice = 1, DeviceToHost = 2 };
 enum class PagePolicy : int { HugeFirst = 0 };
 enum class EventStatus : int { NotReady = 0, Complete = 1 };
 enum class OverflowMode : int { InfNan = 1 };
+enum class Option : int { Deterministic = 0 };
 inline constexpr uint32_t kEventTracksProgress = 0x2;
 
 /// Opens CANN's libraries, or throws an Error that says where it looked.
@@ -43,9 +50,12 @@ class Symbol {
   constexpr explicit Symbol(const char* name, const char* suffix = "")
       : name_(name), suffix_(suffix) {}
   std::string name() const { return std::string(name_) + suffix_; }
+  bool exists() const { return find() != nullptr; }
   void* address() const;
 
  private:
+  void* find() const;
+
   const char* name_;
   const char* suffix_;
   mutable std::atomic<void*> address_ = nullptr;
@@ -82,6 +92,7 @@ inline Function<Status(int32_t)> reset_device("aclrtResetDevice");
 inline Function<Status(OverflowMode)> set_overflow_mode("aclrtSetDeviceSatMode");
 inline Function<Status(Context*)> get_context("aclrtGetCurrentContext");
 inline Function<Status(Context)> set_context("aclrtSetCurrentContext");
+inline Function<Status(Option, int64_t)> set_option("aclrtCtxSetSysParamOpt");
 
 inline Function<Status(Stream*)> create_stream("aclrtCreateStream");
 inline Function<Status(Stream)> destroy_stream("aclrtDestroyStream");

@@ -58,6 +58,10 @@ Card::Lock Card::enter() {
   if (closed_) fail<Error>(name(), "the card has been closed");
   // Every time, since another card or library may have changed this thread's context.
   acl::set_context.checked(context_);
+  if (const bool wanted = deterministic; wanted != is_deterministic_) {
+    acl::set_option.checked(acl::Option::Deterministic, wanted ? 1 : 0);
+    is_deterministic_ = wanted;
+  }
   return lock;
 }
 
@@ -124,6 +128,7 @@ std::string Card::chip_name() const {
 void Card::release_idle_memory() {
   const Lock lock = enter();
   constants_.clear();
+  causal_mask_ = {};
   memory_.release_idle();
   staging_.release_idle();
 }
@@ -139,6 +144,15 @@ Tensor Card::constant(Scalar value, DType dtype) {
   const Tensor result = Tensor::empty({}, dtype, *this);
   aclnn::inplace_fill_scalar(result, Number{value, dtype});
   return constants_[{dtype, bits}] = result;
+}
+
+Tensor Card::causal_mask() {
+  constexpr int64_t kSide = 2048;
+  const Lock lock = enter();
+  if (causal_mask_.defined()) return causal_mask_;
+  const Tensor mask = Tensor::empty({kSide, kSide}, DType::Bool, *this);
+  aclnn::triu(constant(true, DType::Bool).alias(mask.shape(), {0, 0}, 0), int64_t{1}, mask);
+  return causal_mask_ = mask;
 }
 
 void Card::check_later(const Tensor& positions, const IndexRange& range) {

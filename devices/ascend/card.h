@@ -41,6 +41,8 @@ class Card final : public Device, public DeviceReport {
 
   /// A 0-d tensor of `value`, which must not be written to.
   Tensor constant(Scalar value, DType dtype);
+  /// True above the diagonal, in the one size that aclnn's attention takes for every length.
+  Tensor causal_mask();
   /// Has the next wait throw an IndexError if any of the int64 `positions` is outside `range`.
   void check_later(const Tensor& positions, const IndexRange& range);
 
@@ -48,6 +50,9 @@ class Card final : public Device, public DeviceReport {
   void drain();
   void finish_uploads() noexcept;
   void close();
+
+  /// Whether sums keep one order from run to run, on every card. They are slower if so.
+  static inline constinit std::atomic<bool> deterministic = false;
 
   /// Why no card may be used, or null.
   static const char* out_of_service();
@@ -64,12 +69,14 @@ class Card final : public Device, public DeviceReport {
   int index_;
   std::recursive_mutex mutex_;
   bool closed_ = false;
+  bool is_deterministic_ = false;
   acl::Context context_ = nullptr;
   acl::Stream stream_ = nullptr;
   Pool memory_;
   Staging staging_;
   std::exception_ptr fault_;
   std::map<std::pair<DType, uint64_t>, Tensor> constants_;
+  Tensor causal_mask_;
   /// Row `i` of `extremes_` gets the least and the greatest position of `unchecked_[i]`.
   std::vector<IndexRange> unchecked_;
   Tensor extremes_;

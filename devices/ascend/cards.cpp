@@ -2,8 +2,12 @@
 
 #include <pthread.h>
 
+#include <charconv>
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <memory>
+#include <optional>
 
 #include "sporeling/core/shutdown.h"
 #include "sporeling/devices/ascend/card.h"
@@ -81,7 +85,32 @@ void start() {
   process().started = true;
 }
 
+/// From the first of these environment variables that has a value.
+std::optional<int> number_in(std::initializer_list<const char*> variables) {
+  for (const char* variable : variables) {
+    const char* text = std::getenv(variable);
+    if (text == nullptr || *text == '\0') continue;
+    int number = -1;
+    const char* end = text + std::strlen(text);
+    if (std::from_chars(text, end, number).ptr == end && number >= 0) return number;
+    fail<ValueError>("Ascend", variable, " must be the number of a card, but got '", text, "'");
+  }
+  return std::nullopt;
+}
+
+int own_index(int count) {
+  // A launcher may show each process its own card alone, which is then number 0.
+  if (count <= 1) return 0;
+  const int rank =
+      number_in({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}).value_or(0);
+  // Joining a job sets DEVICE_ID to that rank, also if there are more ranks than cards.
+  const int named = number_in({"DEVICE_ID"}).value_or(rank);
+  return named == rank ? rank % count : named;
+}
+
 }  // namespace
+
+void set_deterministic(bool deterministic) { Card::deterministic = deterministic; }
 
 Device& open_device(int index) {
   Card::require_in_service();
@@ -93,6 +122,7 @@ Device& open_device(int index) {
     acl::get_device_count.checked(&count);
     cards.resize(count);
   }
+  if (index < 0) index = own_index(static_cast<int>(cards.size()));
   if (index >= std::ssize(cards)) {
     fail<Error>("Ascend", "the index must be below the number of visible cards, ", cards.size(),
                 ", but got ", index, ". Set SPORELING_DEVICE=CPU to run this program on the CPU");

@@ -4,7 +4,11 @@
 
 namespace sporeling::ascend {
 
-/// The card with this index. The first call loads and starts CANN.
+/// The card with this index, or for -1 the one that the launcher meant for this process. The first
+/// call loads and starts CANN.
 Device& open_device(int index);
+
+/// Whether results on the cards must repeat from run to run. It needs no CANN.
+void set_deterministic(bool deterministic);
 
 }  // namespace sporeling::ascend

@@ -9,6 +9,7 @@ namespace {
 using X = const Tensor&;
 
 constexpr DTypes kNumbers = kReals | kWideIntegers;
+constexpr DTypes kIeee = kReals & ~only(DType::BFloat16);
 constexpr DTypes kWideReals = kFloat32 | kFloat64;
 constexpr DTypes kWideNumbers = kWideReals | kWideIntegers;
 
@@ -46,6 +47,12 @@ Tensor binary(X a, X b) {
   return result;
 }
 
+/// Leaves the op to the CPU if CANN lacks the operator.
+template <auto& launch>
+void define_unary(op::Elementwise& op, DTypes dtypes) {
+  if (launch.exists()) define<unary<launch>>(op, dtypes);
+}
+
 /// For the operators that scale their second operand.
 template <auto& launch>
 Tensor unscaled(X a, X b) {
@@ -61,7 +68,7 @@ Tensor predicate(X a, X b) {
   return result;
 }
 
-/// For the gradient operators, which are not known to broadcast.
+/// For the operators that are not known to broadcast.
 template <Tensor (*formula)(X, X)>
 Tensor same_shapes(X a, X b) {
   const Shape shape = common_shape(a, b);
@@ -93,19 +100,22 @@ Tensor gelu_gradient(X g, X x) {
   return result;
 }
 
-constexpr int kTruncating = 1;
-constexpr int kFlooring = 2;
-
 /// Of integers. The card never sees the divisors 0 and -1, whose results it does not promise.
-template <int mode>
-Tensor quotient(X a, X b) {
+Tensor floored_quotient(X a, X b) {
+  constexpr int kFlooring = 2;
   const Tensor awkward = logical_or(b == 0, b == -1);
-  return binary<aclnn::div_mod, mode>(a, where(awkward, 1, b)) * where(awkward, b, 1);
+  return binary<aclnn::div_mod, kFlooring>(a, where(awkward, 1, b)) * where(awkward, b, 1);
 }
 
-template <int mode>
+/// aclnn's own truncating mode takes int64 through float32.
+Tensor truncated_quotient(X a, X b) {
+  const Tensor floored = floored_quotient(a, b);
+  return where(logical_and(floored < 0, floored * b != a), floored + 1, floored);
+}
+
+template <Tensor (*quotient)(X, X)>
 Tensor remainder(X a, X b) {
-  return where(b == 0, 0, a - (quotient<mode>(a, b) * b));
+  return where(b == 0, 0, a - (quotient(a, b) * b));
 }
 
 template <Tensor (*formula)(X)>
@@ -151,12 +161,11 @@ void define_arithmetic() {
     const Tensor signs = cast(x > 0, x.dtype()) - cast(x < 0, x.dtype());
     return is_floating(x.dtype()) ? where(x == x, signs, x) : signs;
   }>(op::kSign, kNumbers);
-  define<quotient<kFlooring>>(op::kFloorDiv, kWideIntegers);
-  define<[](X a, X b) {
-    return is_floating(a.dtype()) ? trunc(a / b) : quotient<kTruncating>(a, b);
-  }>(op::kTruncDiv, kWideNumbers);
-  define<remainder<kFlooring>>(op::kFloorMod, kWideIntegers);
-  define<remainder<kTruncating>>(op::kTruncMod, kWideIntegers);
+  define<floored_quotient>(op::kFloorDiv, kWideIntegers);
+  define<[](X a, X b) { return is_floating(a.dtype()) ? trunc(a / b) : truncated_quotient(a, b); }>(
+      op::kTruncDiv, kWideNumbers);
+  define<remainder<floored_quotient>>(op::kFloorMod, kWideIntegers);
+  define<remainder<truncated_quotient>>(op::kTruncMod, kWideIntegers);
 }
 
 void define_math() {
@@ -165,7 +174,9 @@ void define_math() {
   define<unary<aclnn::rsqrt>>(op::kRsqrt, kReals);
   define<unary<aclnn::exp>>(op::kExp, kReals);
   define<unary<aclnn::log>>(op::kLog, kReals);
-  define<unary<aclnn::erf>>(op::kErf, kReals & ~only(DType::BFloat16));
+  define<unary<aclnn::erf>>(op::kErf, kIeee);
+  define_unary<aclnn::erfc>(op::kErfc, kIeee);
+  define_unary<aclnn::erfinv>(op::kErfinv, kIeee & ~kFloat64);
   define<[](X x) { return tanh(x * 0.5) * (exp(x) + 1); }>(op::kExpm1, kFloat32);
   define<log_of_one_plus>(op::kLog1p, kWideReals);
   define<hyperbolic_cosine>(op::kCosh, kWideReals);
@@ -177,6 +188,49 @@ void define_math() {
   define<unless_integer<round_to_even>>(op::kRound, kWideNumbers);
 }
 
+void define_trigonometry() {
+  define_unary<aclnn::sin>(op::kSin, kIeee);
+  define_unary<aclnn::cos>(op::kCos, kIeee);
+  define_unary<aclnn::tan>(op::kTan, kIeee);
+  define_unary<aclnn::asin>(op::kAsin, kIeee);
+  define_unary<aclnn::acos>(op::kAcos, kIeee);
+  define_unary<aclnn::atan>(op::kAtan, kIeee);
+  define_unary<aclnn::asinh>(op::kAsinh, kIeee);
+  define_unary<aclnn::acosh>(op::kAcosh, kIeee);
+  if (aclnn::atan2.exists()) define<binary<aclnn::atan2>>(op::kAtan2, kIeee);
+}
+
+/// `a + b - times * (a & b)`, which is the inclusive or for 1 and the exclusive one for 2.
+template <int times>
+Tensor bits_of_either(X a, X b) {
+  return a + b - (binary<aclnn::bitwise_and>(a, b) * times);
+}
+
+template <auto& on_booleans, Tensor (*on_integers)(X, X)>
+void define_bitwise(op::Elementwise& op) {
+  define<[](X a, X b) {
+    return a.dtype() == DType::Bool ? predicate<on_booleans>(a, b) : on_integers(a, b);
+  }>(op, aclnn::bitwise_and.exists() ? kBool | kWideIntegers : kBool);
+}
+
+/// The card never sees a count that is negative or past the width.
+template <auto& launch, bool keeps_sign>
+Tensor shift(X a, X count) {
+  const Tensor safe = clamp(count, 0, (8 * item_size(a.dtype())) - 1);
+  const Tensor all_out = keeps_sign ? Operand(-cast(a < 0, a.dtype())) : Operand(0);
+  return where(safe == count, same_shapes<binary<launch>>(a, safe), all_out);
+}
+
+void define_bits() {
+  define_bitwise<aclnn::logical_and, binary<aclnn::bitwise_and>>(op::kBitwiseAnd);
+  define_bitwise<aclnn::logical_or, bits_of_either<1>>(op::kBitwiseOr);
+  define_bitwise<aclnn::not_equal, bits_of_either<2>>(op::kBitwiseXor);
+  if (aclnn::shift_left.exists())
+    define<shift<aclnn::shift_left, false>>(op::kShiftLeft, kWideIntegers);
+  if (aclnn::shift_right.exists())
+    define<shift<aclnn::shift_right, true>>(op::kShiftRight, kWideIntegers);
+}
+
 void define_logic() {
   define<predicate<aclnn::equal>>(op::kEqual, kNumbers);
   define<[](X a, X b) {
@@ -186,15 +240,9 @@ void define_logic() {
   define<predicate<aclnn::less_equal>>(op::kLessEqual, kNumbers);
   define<predicate<aclnn::greater>>(op::kGreater, kNumbers);
   define<predicate<aclnn::greater_equal>>(op::kGreaterEqual, kNumbers);
-  for (op::Elementwise* op : {&op::kLogicalAnd, &op::kBitwiseAnd}) {
-    define<predicate<aclnn::logical_and>>(*op, kBool);
-  }
-  for (op::Elementwise* op : {&op::kLogicalOr, &op::kBitwiseOr}) {
-    define<predicate<aclnn::logical_or>>(*op, kBool);
-  }
-  for (op::Elementwise* op : {&op::kLogicalXor, &op::kBitwiseXor}) {
-    define<predicate<aclnn::not_equal>>(*op, kBool);
-  }
+  define<predicate<aclnn::logical_and>>(op::kLogicalAnd, kBool);
+  define<predicate<aclnn::logical_or>>(op::kLogicalOr, kBool);
+  define<predicate<aclnn::not_equal>>(op::kLogicalXor, kBool);
   define<unary<aclnn::logical_not>>(op::kLogicalNot, kBool);
   define<choose>(op::kWhere, kNumbers | kBool);
   define<[](X mask, X x, X scale) { return where(mask, x * scale, 0); }>(op::kMaskedScale,
@@ -217,11 +265,9 @@ void define_activations() {
   define<unary<aclnn::tanh>>(op::kTanh, kFloats);
   define<same_shapes<binary<aclnn::tanh_backward>>>(op::kTanhGrad, kReals);
   define<[](X x) { return relu(x) + log1p(exp(-abs(x))); }>(op::kSoftplus, kWideReals);
-  define<[](X x) { return bounded_below(x) * sigmoid(x); }>(op::kSilu, kFloat32);
-  define<[](X g, X x) {
-    const Tensor s = sigmoid(x);
-    return g * s * (1 + bounded(x) * (1 - s));
-  }>(op::kSiluGrad, kFloat32);
+  define<[](X x) { return unary<aclnn::silu>(bounded_below(x)); }>(op::kSilu, kFloats);
+  define<[](X g, X x) { return same_shapes<binary<aclnn::silu_backward>>(g, bounded(x)); }>(
+      op::kSiluGrad, kFloats);
   define<gelu_value<false>>(op::kGelu, kFloats);
   define<gelu_value<true>>(op::kGeluTanh, kFloats);
   define<same_shapes<gelu_gradient<false>>>(op::kGeluGrad, kFloats);
@@ -262,6 +308,8 @@ void define_losses() {
 const Kernels kKernels([] {
   define_arithmetic();
   define_math();
+  define_trigonometry();
+  define_bits();
   define_logic();
   define_activations();
   define_losses();

@@ -43,15 +43,26 @@ void run_gather(const op::Gather& op, KernelCall& call) {
                                                 detail::cheap_reshape(positions, {-1})));
 }
 
+/// `total` with the slices of `updates` added at `positions`. aclnn may leave those sums in `total`
+/// too, and writes nothing if there are no updates.
+Tensor add_spoiling(const Tensor& total, int64_t axis, const Tensor& positions,
+                    const Tensor& updates) {
+  if (updates.numel() == 0) return total;
+  const Tensor result = blank(total, total.shape());
+  aclnn::index_add(total, axis, positions, updates, Number{1, total.dtype()}, result);
+  return result;
+}
+
 /// For each of `size` slots, one more than the number of the last update that names it, or 0.
 /// aclnn's own scatters do not say which of several updates wins.
 Tensor last_writers(const Tensor& positions, int64_t size) {
-  const int64_t count = positions.numel();
-  const Tensor order = order_by((positions * count) + positions_along(positions, 0), 0, count);
+  // Where they are exact, the narrower dtypes keep both steps on the AI Core.
+  const Tensor order =
+      order_by(cast(positions, size <= (1 << 24) ? DType::Float32 : DType::Int64), 0);
+  const Tensor numbers = cast(order + 1, order.numel() <= INT32_MAX ? DType::Int32 : DType::Int64);
   const Tensor sorted = take_slices(positions, 0, order);
   const Tensor is_last = sorted != pad(sorted, {-1}, {1}, -1);
-  return add_slices(zeros({size}, DType::Int64, positions.device()), 0, sorted,
-                    where(is_last, order + 1, 0));
+  return sum_slices(where(is_last, numbers, 0), 0, sorted, size);
 }
 
 bool is_linear(const op::Scatter& op, const KernelCall& call) {
@@ -76,7 +87,7 @@ void run_scatter(const op::Scatter& op, KernelCall& call) {
       detail::cheap_reshape(movable(call.inputs[1]), {slots.size(0), -1, slots.size(2)});
   Tensor result;
   if (adds) {
-    result = add_slices(widen(slots), 1, positions, where(valid, widen(updates), 0));
+    result = add_spoiling(widen(slots), 1, positions, where(valid, widen(updates), 0));
   } else {
     const Tensor writers = where(valid, last_writers(positions, slots.size(1)), 0);
     result =
@@ -95,10 +106,10 @@ Tensor take_slices(const Tensor& x, int64_t axis, const Tensor& positions) {
   return result;
 }
 
-Tensor add_slices(const Tensor& x, int64_t axis, const Tensor& positions, const Tensor& updates) {
-  const Tensor result = blank(x, x.shape());
-  aclnn::index_add(x, axis, positions, updates, Number{1, x.dtype()}, result);
-  return result;
+Tensor sum_slices(const Tensor& updates, int64_t axis, const Tensor& positions, int64_t size) {
+  Shape shape = updates.shape();
+  shape[axis] = size;
+  return add_spoiling(zeros(shape, updates.dtype(), updates.device()), axis, positions, updates);
 }
 
 Tensor take_elements(const Tensor& x, int64_t axis, const Tensor& positions) {

@@ -78,18 +78,18 @@ Tensor in_three(const Tensor& x, int64_t axis, size_t count = 1);
 /// 0, 1, 2... along `axis`, shaped to broadcast against `x`.
 Tensor positions_along(const Tensor& x, int64_t axis, DType dtype = DType::Int64);
 
-// These three take int64 positions that are known to be in range. The first two take a vector.
+// These three take positions that are known to be in range. The first two take a vector.
 Tensor take_slices(const Tensor& x, int64_t axis, const Tensor& positions);
-/// A copy of `x` with the slices of `updates` added at `positions`.
-Tensor add_slices(const Tensor& x, int64_t axis, const Tensor& positions, const Tensor& updates);
+/// The sums of the slices of `updates` that name each position, along an axis of `size`.
+Tensor sum_slices(const Tensor& updates, int64_t axis, const Tensor& positions, int64_t size);
 Tensor take_elements(const Tensor& x, int64_t axis, const Tensor& positions);
 
 /// Row-major positions in a tensor of `shape`, for the elements that `positions` picks along
 /// `axis`.
 Tensor flat_positions(const Shape& shape, int64_t axis, const Tensor& positions);
 
-/// The positions of the `count` least `keys` along `axis`, in order. The keys must be distinct,
-/// since aclnn does not say how it breaks ties.
-Tensor order_by(const Tensor& keys, int64_t axis, int64_t count);
+/// The positions that put `keys` in a stable order along `axis`. No key is NaN or -0. Floats are
+/// sorted by the card's AI Core, and integers by its much slower AI CPU.
+Tensor order_by(const Tensor& keys, int64_t axis);
 
 }  // namespace sporeling::ascend

@@ -24,6 +24,8 @@ using Ints = Dims;
 using Flags = std::array<bool, 3>;
 /// Contiguous and apart from the inputs, unless the operator works in place.
 struct Out {};
+/// An optional array that is always left out.
+struct NoInts {};
 
 /// What a kernel passes for a parameter. Nothing converts: a C type must be the very same.
 template <class Parameter>
@@ -44,6 +46,7 @@ class Launch {
   acl::Scalar* describe(const Number& number);
   acl::IntArray* describe(const Ints& values);
   acl::BoolArray* describe(const Flags& values);
+  static acl::IntArray* describe(NoInts /*none*/) { return nullptr; }
   static acl::DataType describe(DType dtype);
   template <class T>
     requires std::is_arithmetic_v<T> || std::is_pointer_v<T>
@@ -78,20 +81,33 @@ class Operator {
  public:
   constexpr explicit Operator(const char* name) : plan_(name, "GetWorkspaceSize"), run_(name) {}
 
+  /// Whether the installed CANN has it.
+  bool exists() const { return run_.exists(); }
+
+  void operator()(const auto&... arguments) const { call(false, arguments...); }
+  /// False if the first phase refuses the call, which has then done nothing.
+  [[nodiscard]] bool attempt(const auto&... arguments) const { return call(true, arguments...); }
+
+ private:
   template <class... Arguments>
     requires(std::same_as<Arguments, Argument<Parameters>> && ...)
-  void operator()(const Arguments&... arguments) const {
+  bool call(bool may_be_refused, const Arguments&... arguments) const {
     // Both phases must exist before the first makes an executor that only the second can free.
     run_.address();
     Launch launch;
     (launch.enter(arguments), ...);
     uint64_t workspace_bytes = 0;
     acl::Executor* executor = nullptr;
-    plan_.checked(launch.describe(arguments)..., &workspace_bytes, &executor);
+    const acl::Status status = plan_(launch.describe(arguments)..., &workspace_bytes, &executor);
+    if (may_be_refused && acl::is_refusal(status)) {
+      acl::take_message();
+      return false;
+    }
+    acl::check(plan_, status);
     launch.queue(run_, workspace_bytes, executor);
+    return true;
   }
 
- private:
   template <class Parameter>
   using InC = decltype(std::declval<Launch>().describe(std::declval<Argument<Parameter>>()));
 

@@ -1,7 +1,10 @@
-// The norms run in float32, as aclnn wants one dtype for the input, the scale and the statistics.
+// The batch and layer norms run in float32, as aclnn wants one dtype for their input, scale and
+// statistics.
 
 #include "sporeling/ops/normalization.h"
+#include "sporeling/devices/ascend/card.h"
 #include "sporeling/devices/ascend/kernels.h"
+#include "sporeling/ops/activation.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/reduce.h"
 #include "sporeling/ops/softmax.h"
@@ -85,6 +88,24 @@ void run_layer_norm_grad(const op::LayerNormGrad& op, KernelCall& call) {
   for (const Tensor& result : results) deliver(call, result);
 }
 
+void run_rms_norm(const op::RmsNorm& op, KernelCall& call) {
+  const Tensor scale = detail::cheap_reshape(call.inputs[1], {-1});
+  const Tensor x = detail::cheap_reshape(call.inputs[0], {-1, scale.numel()});
+  const Tensors results = {blank(x, x.shape()), blank(scale, {x.size(0), 1})};
+  aclnn::rms_norm(x, scale, op.epsilon, results[0], results[1]);
+  for (const Tensor& result : results) deliver(call, result);
+}
+
+void run_rms_norm_grad(const op::RmsNormGrad& /*op*/, KernelCall& call) {
+  const Tensor scale = detail::cheap_reshape(call.inputs[2], {-1});
+  const Tensor x = detail::cheap_reshape(call.inputs[1], {-1, scale.numel()});
+  const Tensors results = {blank(x, x.shape()), blank(scale, scale.shape())};
+  aclnn::rms_norm_backward(detail::cheap_reshape(cast(call.inputs[0], x.dtype()), x.shape()), x,
+                           detail::cheap_reshape(call.inputs[3], {-1}), scale, results[0],
+                           results[1]);
+  for (const Tensor& result : results) deliver(call, result);
+}
+
 void run_softmax(const op::Softmax& op, KernelCall& call) {
   (op.log ? aclnn::log_softmax : aclnn::softmax)(call.inputs[0], op.axis, call.allocate());
 }
@@ -93,6 +114,41 @@ void run_softmax_grad(const op::SoftmaxGrad& op, KernelCall& call) {
   const Tensor& y = call.inputs[1];
   (op.log ? aclnn::log_softmax_backward : aclnn::softmax_backward)(cast(call.inputs[0], y.dtype()),
                                                                    y, op.axis, call.allocate());
+}
+
+constexpr int64_t kIgnored = -100;
+
+/// Each label clamped to the classes, as in a gather, or else `kIgnored`.
+Tensor targets_of(const op::LabelCrossEntropy& op, const KernelCall& call, bool checks) {
+  const Tensor& labels = call.inputs[1];
+  const int64_t classes = call.inputs[0].size(1);
+  const Tensor counted = op.ignores ? labels != op.ignore_index : Tensor();
+  if (checks)
+    Card::of(labels).check_later(op.ignores ? where(counted, labels, 0) : labels,
+                                 {acl::current_op, 1, 0, classes});
+  const Tensor safe = clamp(labels, 0, classes - 1);
+  return op.ignores ? where(counted, safe, kIgnored) : safe;
+}
+
+void run_cross_entropy(const op::LabelCrossEntropy& op, KernelCall& call) {
+  const Tensor x = widen(call.inputs[0]);
+  const Tensor losses = call.allocate();
+  std::string reduction = "none";
+  aclnn::cross_entropy(x, targets_of(op, call, true), Tensor(), reduction.data(), kIgnored, 0.0,
+                       0.0, false, losses, blank(x, x.shape()), blank(x, losses.shape()),
+                       blank(x, losses.shape()));
+  // The gradient below needs no statistics.
+  copy_into(call.allocate(), 0);
+}
+
+void run_cross_entropy_grad(const op::LabelCrossEntropyGrad& op, KernelCall& call) {
+  const Tensor log_probabilities = log_softmax(widen(call.inputs[0]), 1);
+  const Tensor result = blank(log_probabilities, log_probabilities.shape());
+  std::string reduction = "none";
+  aclnn::cross_entropy_backward(cast(call.inputs[3], result.dtype()), log_probabilities,
+                                targets_of(op.forward, call, false), Tensor(), Tensor(), Tensor(),
+                                reduction.data(), kIgnored, 0.0, 0.0, result);
+  deliver(call, result);
 }
 
 }  // namespace
@@ -105,6 +161,15 @@ const Kernels kKernels([] {
   add_kernel<op::LayerNormGrad, run_layer_norm_grad, kFloats>();
   add_kernel<op::Softmax, run_softmax, kReals>();
   add_kernel<op::SoftmaxGrad, run_softmax_grad, kFloats>();
+  // Without their kernels, these are composed.
+  if (aclnn::rms_norm.exists() && aclnn::rms_norm_backward.exists()) {
+    add_kernel<op::RmsNorm, run_rms_norm, kFloats>();
+    add_kernel<op::RmsNormGrad, run_rms_norm_grad, kFloats>();
+  }
+  if (aclnn::cross_entropy.exists() && aclnn::cross_entropy_backward.exists()) {
+    add_kernel<op::LabelCrossEntropy, run_cross_entropy, kFloats>();
+    add_kernel<op::LabelCrossEntropyGrad, run_cross_entropy_grad, kFloats>();
+  }
 });
 
 }  // namespace sporeling::ascend

@@ -1,6 +1,7 @@
-// aclnn has no momentum step, and its Adam corrects the bias itself and takes only host numbers.
+// aclnn has no momentum step, and its Adam serves only the usual case. The rest is composed.
 
 #include "sporeling/ops/optimizer.h"
+#include "sporeling/devices/ascend/card.h"
 #include "sporeling/devices/ascend/kernels.h"
 #include "sporeling/ops/math.h"
 
@@ -15,6 +16,13 @@ class Setting {
 
   bool is(double number) const {
     return value_.is_literal() && value_.literal_value().as<double>() == number;
+  }
+  bool exceeds(double number) const {
+    return value_.is_literal() && value_.literal_value().as<double>() > number;
+  }
+  /// For float32 weights.
+  Tensor on(Card& card) const {
+    return value_.is_literal() ? card.constant(value_.literal_value(), DType::Float32) : value_;
   }
   Tensor times(const Tensor& x) const { return is(1) ? x : x * value_; }
   Tensor plus(const Tensor& x) const { return x + value_; }
@@ -65,6 +73,19 @@ void run_momentum(const op::MomentumStep& op, KernelCall& call) {
   }
 }
 
+/// aclnn's settings have the weight's dtype, so it needs float32, and betas that leave some digits
+/// in their distance from 1.
+bool suits_adam_w(const op::AdamStep& op, const Group& group) {
+  constexpr double kLargestBeta = 0.9995;
+  const auto is_plain = [&](size_t list) {
+    const Tensor& x = group.stored(list);
+    return x.dtype() == DType::Float32 && x.is_contiguous() && x.numel() > 0;
+  };
+  return !op.nesterov && std::ranges::all_of(std::array{0, 1, 2}, is_plain) &&
+         !group.setting(1).exceeds(kLargestBeta) && !group.setting(2).exceeds(kLargestBeta) &&
+         aclnn::adam_w.exists();
+}
+
 void run_adam(const op::AdamStep& op, KernelCall& call) {
   for (size_t i = 0; i < op.count; ++i) {
     const Group group{call.inputs, op.count, 4, i};
@@ -75,6 +96,15 @@ void run_adam(const op::AdamStep& op, KernelCall& call) {
     const Setting shrink = group.setting(4);
     const Tensor weight = group.read(0);
     const Tensor g = group.gradient(weight);
+    if (suits_adam_w(op, group)) {
+      Card& card = Card::of(weight);
+      // Powers of 0 turn its bias correction off. Its own decay could not shrink at a rate of 0.
+      const Tensor zero = card.constant(0, DType::Float32);
+      if (!shrink.is(1)) copy_into(weight, shrink.times(weight));
+      aclnn::adam_w(weight, group.stored(1), group.stored(2), zero, zero, rate.on(card), zero,
+                    beta1.on(card), beta2.on(card), epsilon.on(card), g, Tensor(), false, false);
+      continue;
+    }
     const Tensor m = beta1.blend(group.read(1), g);
     const Tensor v = beta2.blend(group.read(2), square(g));
     const Tensor direction = (op.nesterov ? beta1.blend(m, g) : m) / epsilon.plus(sqrt(v));

@@ -75,10 +75,7 @@ class Taps {
     Shape shape = gradient.shape();
     shape.insert(inner_axis(), width_);
     const Tensor shares = without_repeats(broadcast_to(unsqueeze(gradient, inner_axis()), shape));
-    shape.erase(inner_axis());
-    shape[axis_] = size;
-    return add_slices(zeros(shape, gradient.dtype(), device_), axis_, positions(),
-                      detail::cheap_flatten(shares, axis_, inner_axis()));
+    return sum_slices(detail::cheap_flatten(shares, axis_, inner_axis()), axis_, positions(), size);
   }
 
  private:
@@ -124,9 +121,9 @@ void run_max_pool_grad(const op::MaxPoolGrad& /*op*/, KernelCall& call) {
   const Shape& shape = call.specs[0].shape;
   const Shape rows = {product(shape, 0, 2), product(shape, 2, std::ssize(shape))};
   const Tensor origins = detail::cheap_reshape(cast(call.inputs[1], DType::Int64), {rows[0], -1});
-  deliver(call, add_slices(zeros({rows[0] * rows[1]}, gradient.dtype(), call.device), 0,
-                           detail::cheap_flatten(flat_positions(rows, 1, origins)),
-                           detail::cheap_flatten(gradient)));
+  deliver(call,
+          sum_slices(detail::cheap_flatten(gradient), 0,
+                     detail::cheap_flatten(flat_positions(rows, 1, origins)), rows[0] * rows[1]));
 }
 
 bool suits_avg_pool_2d(const op::Pooling& op, DType dtype) {

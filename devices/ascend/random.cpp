@@ -3,6 +3,7 @@
 
 #include "sporeling/devices/ascend/kernels.h"
 #include "sporeling/ops/activation.h"
+#include "sporeling/ops/math.h"
 #include "sporeling/ops/random.h"
 
 namespace sporeling::ascend {
@@ -26,14 +27,33 @@ int64_t seed_of(const op::Random& op, uint64_t draw = 0) {
 }
 
 /// In [0, 1], since rounding may reach 1.
-Tensor uniform(const op::Random& op, const Tensor& like, DType dtype) {
-  const Tensor result = Tensor::empty(like.shape(), dtype, like.device());
-  aclnn::inplace_uniform(result, 0.0, 1.0, static_cast<uint64_t>(seed_of(op)), uint64_t{kOffset});
-  return result;
+Tensor uniform(const op::Random& op, const Shape& shape, DType dtype, Device& device,
+               uint64_t draw = 0) {
+  if (dtype == DType::Float32) {
+    const Tensor result = Tensor::empty(shape, dtype, device);
+    aclnn::inplace_uniform(result, 0.0, 1.0, static_cast<uint64_t>(seed_of(op, draw)),
+                           uint64_t{kOffset});
+    return result;
+  }
+  // aclnn draws in float32 for every dtype, so three draws give 18 bits each.
+  constexpr double kBase = 0x1p18;
+  const Tensor draws =
+      uniform(op, {element_count(op.kName, shape), 3}, DType::Float32, device, draw);
+  const Tensor digits = cast(minimum(floor(draws * kBase), kBase - 1), dtype);
+  Tensor result = select(digits, 1, 0) / kBase;
+  for (const int64_t i : {1, 2}) result = (result + select(digits, 1, i)) / kBase;
+  return detail::cheap_reshape(result, shape);
 }
 
 Tensor normal(const op::Random& op, const Tensor& like, uint64_t draw = 0) {
-  const Tensor result = Tensor::empty(like.shape(), widened(like.dtype()), like.device());
+  if (like.dtype() == DType::Float64) {
+    // By Box and Muller, as aclnn's normal draws may be no finer than its uniform ones.
+    const auto share = [&](uint64_t i) {
+      return uniform(op, like.shape(), like.dtype(), like.device(), (2 * draw) + i);
+    };
+    return sqrt(log(maximum(share(0), 0x1p-55)) * -2) * cos(share(1) * (2 * std::numbers::pi));
+  }
+  const Tensor result = Tensor::empty(like.shape(), DType::Float32, like.device());
   aclnn::inplace_normal(result, 0.0F, 1.0F, seed_of(op, draw), kOffset);
   return result;
 }
@@ -67,7 +87,8 @@ void run_random(const op::Random& op, KernelCall& call) {
   switch (op.distribution) {
     case Distribution::Uniform: {
       const Tensor values =
-          cast((uniform(op, target, widened(target.dtype())) * (b - a)) + a, target.dtype());
+          cast((uniform(op, target.shape(), widened(target.dtype()), call.device) * (b - a)) + a,
+               target.dtype());
       return copy_into(target, where(values < b, values, a));
     }
     case Distribution::Normal:
@@ -79,7 +100,8 @@ void run_random(const op::Random& op, KernelCall& call) {
     case Distribution::Integers: {
       const auto low = op.a.as<int64_t>();
       const int64_t count = op.b.as<int64_t>() - low;
-      const Tensor steps = cast(uniform(op, target, DType::Float64) * count, DType::Int64);
+      const Tensor steps =
+          cast(uniform(op, target.shape(), DType::Float64, call.device) * count, DType::Int64);
       return copy_into(target, minimum(steps, count - 1) + low);
     }
   }

@@ -60,14 +60,20 @@ void run_locate(const Op& op, KernelCall& call) {
   deliver(call, amin(where(wins, positions_along(x, op.axis), x.size(op.axis)), {op.axis}, true));
 }
 
+void run_cumsum(const op::CumSum& op, KernelCall& call) {
+  const Tensor x = widen(call.inputs[0]);
+  const Tensor result = blank(x, x.shape());
+  aclnn::cumsum(x, op.axis, x.dtype(), result);
+  deliver(call, result);
+}
+
 /// Each round doubles how many elements every position has taken in.
-template <class Op, auto combine>
-void run_scan(const Op& op, KernelCall& call) {
+void run_cumprod(const op::CumProd& op, KernelCall& call) {
   const Tensor x = clone(widen(call.inputs[0]));
   const int64_t size = x.rank() > 0 ? x.size(op.axis) : 1;
   for (int64_t reach = 1; reach < size; reach *= 2) {
     const Tensor later = narrow(x, op.axis, reach, size - reach);
-    copy_into(later, combine(narrow(x, op.axis, 0, size - reach), later));
+    copy_into(later, narrow(x, op.axis, 0, size - reach) * later);
   }
   deliver(call, x);
 }
@@ -83,8 +89,8 @@ const Kernels kKernels([] {
   add_kernel<op::Min, run_extreme<op::Min, aclnn::amin>, kComputable>();
   add_kernel<op::ArgMax, run_locate<op::ArgMax, amax>, kComputable>();
   add_kernel<op::ArgMin, run_locate<op::ArgMin, amin>, kComputable>();
-  add_kernel<op::CumSum, run_scan<op::CumSum, add>, kComputable>();
-  add_kernel<op::CumProd, run_scan<op::CumProd, mul>, kComputable>();
+  add_kernel<op::CumSum, run_cumsum, kComputable>();
+  add_kernel<op::CumProd, run_cumprod, kComputable>();
 });
 
 }  // namespace sporeling::ascend

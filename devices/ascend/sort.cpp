@@ -6,25 +6,33 @@
 namespace sporeling::ascend {
 namespace {
 
-/// Int32 values in the order of `x`, with NaN above every number.
+/// Int64 values in the order of the float64 `x`, with NaN above every number.
 Tensor ranks_of(const Tensor& x) {
-  const Tensor wide = widen(x);
-  if (!is_floating(x.dtype())) return wide;
   // The bits of floats that are not negative are in order as integers.
-  const Tensor magnitude = reinterpret(abs(wide), DType::Int32);
-  return where(wide != wide, INT32_MAX,
-               where(wide < 0, -magnitude, where(wide == 0, 0, magnitude)));
+  const Tensor magnitude = reinterpret(abs(x), DType::Int64);
+  return where(x != x, INT64_MAX, where(x < 0, -magnitude, where(x == 0, 0, magnitude)));
 }
 
-bool has_short_lines(const op::Sort& op, const KernelCall& call) {
-  return call.inputs[0].size(op.axis) <= INT32_MAX;
+Tensor order_of(const Tensor& x, int64_t axis, bool descending) {
+  if (contains(kWideIntegers | kFloat64, x.dtype())) {
+    const Tensor keys = is_floating(x.dtype()) ? ranks_of(x) : x;
+    return order_by(descending ? -1 - keys : keys, axis);
+  }
+  const Tensor wide = cast(x, DType::Float32);
+  const Tensor keys = where(wide == 0, 0, descending ? -wide : wide);
+  if (!is_floating(x.dtype())) return order_by(keys, axis);
+  // aclnn does not say where NaN goes, and no float is free to stand for it, so it gets a pass.
+  const Tensor is_nan = wide != wide;
+  const Tensor first = order_by(where(is_nan, 0, keys), axis);
+  const Tensor goes_last = cast(descending ? logical_not(is_nan) : is_nan, DType::Float32);
+  return take_elements(first, axis, order_by(take_elements(goes_last, axis, first), axis));
 }
 
 void run_sort(const op::Sort& op, KernelCall& call) {
   const Tensor& x = call.inputs[0];
-  const int64_t size = x.size(op.axis);
-  const Tensor keys = cast(ranks_of(x), DType::Int64) * (op.descending ? -size : size);
-  const Tensor positions = order_by(keys + positions_along(x, op.axis), op.axis, op.count);
+  const Tensor order = order_of(x, op.axis, op.descending);
+  const Tensor positions =
+      op.count < x.size(op.axis) ? clone(narrow(order, op.axis, 0, op.count)) : order;
   deliver(call, take_elements(x, op.axis, positions));
   deliver(call, positions);
 }
@@ -35,11 +43,10 @@ void run_nonzero(const op::Nonzero& /*op*/, KernelCall& call) {
   call.specs[0].shape[0] = count;
   const Tensor result = call.allocate();
   if (count == 0) return;
-  const Tensor flat = detail::cheap_reshape(mask, {-1});
-  const Tensor positions = positions_along(flat, 0);
-  Tensor found = order_by(where(flat, positions, positions + flat.numel()), 0, count);
+  const Tensor is_unset = cast(logical_not(detail::cheap_reshape(mask, {-1})), DType::Float32);
+  Tensor found = narrow(order_by(is_unset, 0), 0, 0, count);
   for (int64_t axis = mask.rank() - 1; axis > 0; --axis) {
-    const Tensor outer = trunc_div(found, mask.size(axis));
+    const Tensor outer = floor_div(found, mask.size(axis));
     copy_into(select(result, 1, axis), found - (outer * mask.size(axis)));
     found = outer;
   }
@@ -48,18 +55,14 @@ void run_nonzero(const op::Nonzero& /*op*/, KernelCall& call) {
 
 }  // namespace
 
-Tensor order_by(const Tensor& keys, int64_t axis, int64_t count) {
-  Shape shape = keys.shape();
-  shape[axis] = count;
-  const Tensor positions = Tensor::empty(shape, DType::Int64, keys.device());
-  aclnn::topk(keys, count, axis, false, true, blank(keys, shape), positions);
+Tensor order_by(const Tensor& keys, int64_t axis) {
+  const Tensor positions = Tensor::empty(keys.shape(), DType::Int64, keys.device());
+  aclnn::sort(keys, true, axis, false, blank(keys, keys.shape()), positions);
   return positions;
 }
 
 const Kernels kKernels([] {
-  // A value and its position must fit in one int64 key.
-  constexpr DTypes kNarrow = kComputable & ~(kFloat64 | only(DType::Int64));
-  add_kernel<op::Sort, run_sort, kNarrow, has_short_lines>();
+  add_kernel<op::Sort, run_sort, kComputable>();
   add_kernel<op::Nonzero, run_nonzero, kBool>();
 });
 

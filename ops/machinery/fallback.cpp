@@ -62,6 +62,18 @@ Tensor detail::mirror(const Tensor& x, Device& device) {
   return result;
 }
 
+bool detail::is_accepted(const OpDef& op, const void* attributes, TensorSpan inputs) {
+  Device& device = inputs[0].device().worker();
+  const Kernel& kernel = op.kernel(device.kind());
+  return kernel.accepts == nullptr || kernel.accepts({op.name,
+                                                      attributes,
+                                                      kernel.data,
+                                                      device,
+                                                      inputs,
+                                                      op.infer(op.name, attributes, inputs),
+                                                      {}});
+}
+
 void detail::run_on_cpu(const OpKey& op, KernelCall& call, size_t overwritten) {
   Device& cpu = cpu_device();
   const Kernel& kernel = op.kernel(DeviceKind::Cpu);

@@ -2,6 +2,7 @@
 
 #include "sporeling/autograd/query.h"
 #include "sporeling/ops/basics.h"
+#include "sporeling/ops/fallback.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/reduce.h"
 
@@ -246,11 +247,14 @@ Tensors rms_norm(const Tensor& x, const Tensor& scale, double epsilon) {
   const Tensor gain =
       parameter(kOp, "gamma", scale, 1, x, {x.shape().end() - axes, x.shape().end()});
   const Autocast exact(std::nullopt);
-  if (!detail::has_kernel<op::RmsNorm>(x.device()) || x.numel() == 0) {
+  const op::RmsNorm op{epsilon};
+  const std::array inputs = {x, gain};
+  if (!detail::has_kernel<op::RmsNorm>(x.device()) || x.numel() == 0 ||
+      !detail::is_accepted(op, inputs)) {
     const Tensor inverse = inverse_root(x, gain, epsilon);
     return {cast(x * inverse * gain, x.dtype()), inverse};
   }
-  const Tensors found = detail::apply(op::RmsNorm{epsilon}, {x, gain});
+  const Tensors found = detail::apply(op, inputs);
   const auto rule = [count = gain.numel()](Backward& b) -> Tensors {
     const Tensor inverse = b.output();
     return {(b.grad() * inverse * inverse / -count) * (b.input() * inverse)};

@@ -1,6 +1,7 @@
 #include "sporeling/ops/softmax.h"
 
 #include "sporeling/ops/basics.h"
+#include "sporeling/ops/fallback.h"
 #include "sporeling/ops/gather.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/reduce.h"
@@ -53,13 +54,14 @@ Tensors op::LabelCrossEntropy::backward(Backward& b) const {
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
                      std::optional<int64_t> ignore_index) {
+  const op::LabelCrossEntropy op = {ignore_index.has_value(), ignore_index.value_or(0)};
   if (!detail::has_kernel<op::LabelCrossEntropy>(logits.device()) || logits.rank() != 2 ||
       logits.numel() == 0 || !is_floating(logits.dtype()) || !is_integer(labels.dtype()) ||
-      labels.shape() != Shape{logits.size(0)}) {
+      labels.shape() != Shape{logits.size(0)} ||
+      !detail::is_accepted(op, std::array{logits, labels})) {
     return nll_loss(log_softmax(logits, 1), labels, ignore_index);
   }
   const Tensor x = detail::autocast(op::Softmax::kName, logits);
-  const op::LabelCrossEntropy op = {ignore_index.has_value(), ignore_index.value_or(0)};
   return cast(detail::compute(op, {x, cast(labels, DType::Int64)}), x.dtype());
 }
 

@@ -5,6 +5,7 @@
 #include "sporeling/autograd/query.h"
 #include "sporeling/ops/autocast.h"
 #include "sporeling/ops/basics.h"
+#include "sporeling/ops/fallback.h"
 #include "sporeling/ops/math.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/random.h"
@@ -70,6 +71,14 @@ DType output_dtype(const Tensor& query, const Tensor& key, const Tensor& value) 
   return detail::autocast_type("MatMul", {&query, 1}).value_or(query.dtype());
 }
 
+/// The scaled query, the key and the value in the dtype that scores have.
+Tensors widened_inputs(TensorSpan given, DType dtype, double scale) {
+  Tensors inputs;
+  for (const Tensor& x : given) inputs.push_back(cast(x, widened(dtype)));
+  if (scale != 1) inputs[0] = inputs[0] * scale;
+  return inputs;
+}
+
 /// The steps of attention, with their scores stored.
 struct Stored {
   /// For a query that is scaled, and a key and a value of its dtype, as `op` takes them.
@@ -108,9 +117,11 @@ Tensors stored_gradients(const op::BlockAttention& op, Backward& b, bool of_stat
   autograd::Query query;
   for (size_t i = 0; i < (b.needs(3) ? 4 : 3); ++i) inputs[i] = query.add_argument(inputs[i]);
   const int64_t heads = inputs[0].rank() > 2 ? inputs[0].size(-3) : 1;
-  const Stored stored(op, inputs[0], repeated_heads(inputs[1], heads),
-                      repeated_heads(inputs[2], heads), {inputs.begin() + 3, inputs.end()});
-  const Tensor result = of_statistics ? stored.statistics() : stored.output;
+  const Tensors wide = widened_inputs(TensorSpan(inputs).first(3), inputs[0].dtype(), op.scale);
+  const Stored stored(op, wide[0], repeated_heads(wide[1], heads), repeated_heads(wide[2], heads),
+                      {inputs.begin() + 3, inputs.end()});
+  const Tensor result =
+      of_statistics ? stored.statistics() : cast(stored.output, inputs[0].dtype());
   query.finish({&result, 1});
   return query.gradients({&b.grad(), 1});
 }
@@ -122,17 +133,14 @@ op::BlockAttention attributes_for(Causal causal, double drop) {
   return {causal, drop, drop > 0 ? default_generator().next() : RandomStream{}};
 }
 
-/// The scaled query, the key and the value in the dtype that scores have.
-Tensors widened_inputs(TensorSpan given, DType dtype, double scale) {
-  Tensors inputs;
-  for (const Tensor& x : given) inputs.push_back(cast(x, widened(dtype)));
-  if (scale != 1) inputs[0] = inputs[0] * scale;
-  return inputs;
-}
+bool is_on_cpu(const Tensor& x) { return x.device().worker().is_cpu(); }
+
+/// Whether the kernel takes its inputs as they are, unscaled and in any dtype.
+bool takes_as_given(const Tensor& query) { return !is_on_cpu(query) && !detail::is_interpreted(); }
 
 /// False also for sizes that do not fit, which the composition then names.
 bool suits_blocks(TensorSpan inputs, TensorSpan masks) {
-  // With fewer of either, the scores are small and measured quicker to store than to compute twice.
+  // With fewer of either, the CPU measured quicker at storing the scores than at computing twice.
   constexpr int64_t kLeastQueries = 32;
   constexpr int64_t kLeastKeys = 257;
   const auto has_rows = [](const Tensor& x) { return x.rank() >= 2 && x.numel() > 0; };
@@ -150,17 +158,22 @@ bool suits_blocks(TensorSpan inputs, TensorSpan masks) {
   const auto is_tracked = [](const Tensor& x) { return autograd::is_tracked(x); };
   return inputs[0].size(-1) == inputs[1].size(-1) && keys == inputs[2].size(-2) &&
          std::ranges::all_of(masks, is_plain) &&
-         ((queries >= kLeastQueries && keys >= kLeastKeys) ||
+         ((queries >= kLeastQueries && keys >= kLeastKeys) || !is_on_cpu(inputs[0]) ||
           std::ranges::none_of(inputs, is_tracked));
 }
 
-/// The masks as one of floats, with a row of adjacent keys for each query.
-Tensor as_bias(TensorSpan masks, DType dtype, int64_t queries, int64_t keys) {
+/// The masks as one, with a row of keys for each query. Those of a bias are adjacent.
+Tensor as_one_mask(TensorSpan masks, const Tensor& query, int64_t keys) {
+  const DType dtype = widened(query.dtype());
+  const Shape scores = {query.size(-2), keys};
   auto [hidden, bias] = merged(masks, dtype);
+  if (!bias.defined() && takes_as_given(query)) {
+    return broadcast_to(hidden, broadcast_shapes(kOp, hidden.shape(), scores));
+  }
   if (!bias.defined()) bias = zeros({}, dtype, hidden.device());
   if (hidden.defined()) bias = where(hidden, -INFINITY, bias);
   bias = contiguous(broadcast_to(bias, broadcast_shapes(kOp, bias.shape(), {keys})));
-  return broadcast_to(bias, broadcast_shapes(kOp, bias.shape(), {queries, keys}));
+  return broadcast_to(bias, broadcast_shapes(kOp, bias.shape(), scores));
 }
 
 /// The one count of heads that the key and the value are left with.
@@ -177,11 +190,11 @@ int64_t share_heads(Tensors& inputs) {
   return heads;
 }
 
-/// `key_heads` is 0 unless they are shared.
+/// `key_heads` is 0 unless they are shared. Returns nothing if the device declines the call.
 Tensors attend_in_blocks(const op::BlockAttention& op, Tensors inputs, TensorSpan masks,
                          int64_t key_heads, bool statistics) {
   if (!masks.empty()) {
-    inputs.push_back(as_bias(masks, inputs[0].dtype(), inputs[0].size(-2), inputs[1].size(-2)));
+    inputs.push_back(as_one_mask(masks, inputs[0], inputs[1].size(-2)));
   }
   const auto is_shared = [&](size_t i) { return key_heads > 0 && (i == 1 || i == 2); };
   Shape batch;
@@ -195,6 +208,7 @@ Tensors attend_in_blocks(const op::BlockAttention& op, Tensors inputs, TensorSpa
     if (is_shared(i)) own.back() = key_heads;
     inputs[i] = detail::with_batch(inputs[i], std::move(own));
   }
+  if (!detail::is_accepted(op, inputs)) return {};
   Tensors found = detail::apply(op, inputs);
   if (!statistics) return found;
   const auto rule = [op](Backward& b) { return stored_gradients(op, b, true); };
@@ -207,6 +221,7 @@ TensorSpecs op::BlockAttention::infer(TensorSpan inputs) {
   TensorSpecs specs(2, {inputs[0].shape(), inputs[0].dtype()});
   specs[0].shape.back() = inputs[2].size(-1);
   specs[1].shape.back() = 2;
+  specs[1].dtype = widened(specs[1].dtype);
   return specs;
 }
 
@@ -223,7 +238,8 @@ Tensors op::BlockAttention::backward(Backward& b) const {
   // Few heads are cut up to feed the threads. By shape alone, since it changes the order of sums.
   const int64_t heads = inputs[1].numel() / (inputs[1].size(-2) * inputs[1].size(-1));
   const int64_t queries = inputs[0].numel() / (heads * inputs[0].size(-1));
-  const int64_t parts = std::max<int64_t>(std::min(16 / heads, queries / 512), 1);
+  const int64_t parts =
+      is_on_cpu(inputs[0]) ? std::max<int64_t>(std::min(16 / heads, queries / 512), 1) : 1;
   inputs.insert(0, b.grad());
   const Tensors found = detail::apply(BlockAttentionGrad{*this, parts}, inputs);
   const auto total = [&](const Tensor& x) { return parts > 1 ? sum(x, {0}) : select(x, 0, 0); };
@@ -233,14 +249,23 @@ Tensors op::BlockAttention::backward(Backward& b) const {
 Tensors attend(const Tensor& query, const Tensor& key, const Tensor& value, TensorSpan masks,
                const AttentionOptions& options) {
   const DType dtype = output_dtype(query, key, value);
-  const op::BlockAttention op = attributes_for(options.causal, options.drop);
+  op::BlockAttention op = attributes_for(options.causal, options.drop);
   const Autocast exact(std::nullopt);
-  Tensors inputs = widened_inputs(std::array{query, key, value}, dtype, options.scale);
+  Tensors inputs;
+  if (takes_as_given(query)) {
+    inputs = {cast(query, dtype), cast(key, dtype), cast(value, dtype)};
+    op.scale = options.scale;
+    op.statistics = options.statistics;
+  } else {
+    inputs = widened_inputs(std::array{query, key, value}, dtype, options.scale);
+  }
   const int64_t key_heads = options.shared_heads ? share_heads(inputs) : 0;
   Tensors found;
   if (suits_blocks(inputs, masks)) {
-    found = attend_in_blocks(op, std::move(inputs), masks, key_heads, options.statistics);
-  } else {
+    found = attend_in_blocks(op, inputs, masks, key_heads, options.statistics);
+  }
+  if (found.empty()) {
+    inputs = widened_inputs(inputs, dtype, op.scale);
     const int64_t heads = options.shared_heads ? query.size(-3) : 1;
     const Stored stored(op, inputs[0], repeated_heads(inputs[1], heads),
                         repeated_heads(inputs[2], heads), {masks.begin(), masks.end()});

@@ -15,12 +15,18 @@ namespace op {
 /// along a last axis. The inputs are float32 or float64, not empty, and of one batch shape, but
 /// runs of queries' heads on its last axis may share a key's. The bias has adjacent columns, and
 /// hides a key with minus infinity. It drops what `dropout` of all the weights would.
+///
+/// Outside any interpreter, a device other than the CPU gets the inputs as they were given: 16-bit
+/// floats too, a query still to be scaled, and in place of the bias a mask that hides where true.
 struct BlockAttention {
   static constexpr std::string_view kName = "Attention";
   static constexpr Reads kReads = always(inputs_from(0));
   Causal causal;
   double drop;
   RandomStream stream;
+  double scale = 1;
+  /// If not, the second output may be zeros.
+  bool statistics = true;
   static TensorSpecs infer(TensorSpan inputs);
   Tensors backward(Backward& b) const;
   void visit(Visitor& v) const {

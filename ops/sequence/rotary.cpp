@@ -1,6 +1,7 @@
 #include "sporeling/ops/rotary.h"
 
 #include "sporeling/ops/basics.h"
+#include "sporeling/ops/fallback.h"
 
 namespace sporeling {
 namespace {
@@ -43,11 +44,12 @@ Tensor rotary(const Tensor& x, const Tensor& cos, const Tensor& sin, bool interl
     }
   }
   const Autocast exact(std::nullopt);
-  const bool fused = detail::has_kernel<op::Rotary>(x.device());
+  const op::Rotary op{interleaved};
+  const bool fused = detail::has_kernel<op::Rotary>(x.device()) && detail::is_accepted(op, inputs);
   if (!fused || cos.dtype() != dtype || sin.dtype() != dtype) {
     for (Tensor& input : inputs) input = cast(input, widened(dtype));
   }
-  return cast(fused ? detail::apply(op::Rotary{interleaved}, inputs)[0]
+  return cast(fused ? detail::apply(op, inputs)[0]
                     : (inputs[0] * inputs[1]) + (exchanged(inputs[0], interleaved, -1) * inputs[2]),
               dtype);
 }

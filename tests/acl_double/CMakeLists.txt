@@ -35,6 +35,7 @@ acl_double_objects(math ops/elementwise.cpp ops/movement.cpp ops/random.cpp ops/
 acl_double_objects(nn
   ops/activation.cpp ops/convolution.cpp ops/indexing.cpp ops/matmul.cpp ops/normalization.cpp
   ops/pooling.cpp ops/training.cpp)
+acl_double_objects(transformer ops/attention.cpp ops/rotary.cpp)
 
 add_custom_target(acl_double)
 
@@ -61,13 +62,14 @@ endfunction()
 acl_double_library(classic acl_double core)
 acl_double_library(classic ascendcl runtime)
 acl_double_library(classic nnopbase base)
-acl_double_library(classic opapi math nn)
+acl_double_library(classic opapi math nn transformer)
 
 acl_double_library(split acl_double core)
 acl_double_library(split acl_rt runtime)
 acl_double_library(split nnopbase base)
 acl_double_library(split opapi_math math)
 acl_double_library(split opapi_nn nn)
+acl_double_library(split opapi_transformer transformer)
 
 add_executable(acl_double_test tests/operators_test.cpp tests/rules_test.cpp)
 target_compile_definitions(acl_double_test PRIVATE CANN_ROOT="${CMAKE_BINARY_DIR}/cann")

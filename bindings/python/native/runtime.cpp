@@ -2,6 +2,7 @@
 
 #include "casters.h"
 #include "sporeling/core/device_report.h"
+#include "sporeling/devices/ascend/cards.h"
 #include "sporeling/devices/cpu/machinery/parallel.h"
 #include "sporeling/ops/fallback.h"
 
@@ -36,6 +37,7 @@ void bind_runtime(PyObject* handle) {
   module.def("reset_memory_peaks", [](DeviceChoice choice, bool allocated, bool reserved) {
     report_of(choice).allocator().reset_peaks(allocated, reserved);
   });
+  module.def("set_deterministic", ascend::set_deterministic);
   module.def("cpu_fallback_counts", cpu_fallback_counts);
 
   module.def("num_threads", num_threads);

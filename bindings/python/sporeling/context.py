@@ -47,13 +47,16 @@ _HINTS: dict[str, Any] = {
     ),
     "max_call_depth": 1000,
     "jit_syntax_level": LAX,
-    "deterministic": "OFF",
 }
-_settings: dict[str, Any] = {"mode": PYNATIVE_MODE, "device_id": 0, **_HINTS}
+_settings = {"mode": PYNATIVE_MODE, "device_id": None, "deterministic": "OFF", **_HINTS}
 
 
 def set_device(device_target: str, device_id: int | None = None) -> None:
-    """Choose where new tensors go. SPORELING_DEVICE, if set, overrides `device_target`."""
+    """Choose where new tensors go. SPORELING_DEVICE, if set, overrides `device_target`.
+
+    Until a `device_id` is given, the card is that of the variable DEVICE_ID, or else that of this
+    process's rank on its host.
+    """
     check.typed("set_device", "device_target", device_target, str)
     check.one_of("set_device", "device_target", device_target, ["CPU", "GPU", "Ascend", "Davinci"])
     if device_id is not None:
@@ -64,7 +67,8 @@ def set_device(device_target: str, device_id: int | None = None) -> None:
             "For 'set_device', Sporeling has no GPU backend. Set SPORELING_DEVICE=CPU, or pass "
             "--device CPU to 'python -m sporeling', to run this program on the CPU."
         )
-    _core.set_default_device(name if ":" in name else f"{name}:{_settings['device_id']}")
+    index = _settings["device_id"]
+    _core.set_default_device(name if ":" in name or index is None else f"{name}:{index}")
 
 
 def set_context(**kwargs: Any) -> None:
@@ -84,6 +88,8 @@ def set_context(**kwargs: Any) -> None:
     if "mode" in kwargs:
         check.typed("set_context", "mode", kwargs["mode"], int)
         check.one_of("set_context", "mode", kwargs["mode"], [GRAPH_MODE, PYNATIVE_MODE])
+    if "deterministic" in kwargs:
+        check.one_of("set_context", "deterministic", kwargs["deterministic"], ["ON", "OFF"])
     check.unset("set_context", print_file_path=kwargs.get("print_file_path"))
     if "device_id" in kwargs and "device_target" not in kwargs:
         kwargs["device_target"] = get_context("device_target")
@@ -91,6 +97,7 @@ def set_context(**kwargs: Any) -> None:
         set_device(kwargs.pop("device_target"), kwargs.pop("device_id", None))
     _settings.update(kwargs)
     _core.set_graph_mode(_settings["mode"] == GRAPH_MODE)
+    _core.set_deterministic(_settings["deterministic"] == "ON")
 
 
 def get_context(attr_key: str) -> Any:
@@ -104,15 +111,21 @@ def get_context(attr_key: str) -> Any:
     """
     if attr_key == "device_target":
         return _core.device_name(None).partition(":")[0]
+    if attr_key == "device_id":
+        return int(_core.device_name(None).partition(":")[2] or _settings[attr_key] or 0)
     if attr_key not in _settings:
         raise ValueError(f"For 'get_context', there is no option {attr_key!r}.")
     return _settings[attr_key]
 
 
 def set_deterministic(deterministic: bool) -> None:
-    """Note the wish. CPU results always repeat for one seed and one thread count."""
+    """Make results on a card repeat from run to run, which slows some gradients.
+
+    CPU results always repeat for one seed and one thread count.
+    """
     check.typed("set_deterministic", "deterministic", deterministic, bool)
     _settings["deterministic"] = "ON" if deterministic else "OFF"
+    _core.set_deterministic(deterministic)
 
 
 def set_recursion_limit(recursion_limit: int = 1000) -> None:

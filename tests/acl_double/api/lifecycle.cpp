@@ -87,7 +87,7 @@ const char* aclGetRecentErrMsg() { return take_recent_error(); }
 const char* aclrtGetSocName() {
   const char* name = nullptr;
   call(__func__, Needs::kInit,
-       [&] { name = machine().settings.first_generation ? "Ascend910A" : "Ascend910B3"; });
+       [&] { name = machine().settings.third_generation ? "Ascend910_9391" : "Ascend910B3"; });
   return name;
 }
 
@@ -123,8 +123,6 @@ int aclrtResetDevice(int32_t index) {
 int aclrtSetDeviceSatMode(int mode) {
   return call(__func__, Needs::kContext, [&] {
     require(mode == 0 || mode == 1, Rule::kArguments, kInvalidParam, "unknown overflow mode");
-    require(mode == 0 || !machine().settings.first_generation, Rule::kFirstGeneration,
-            kNotSupported, "this chip only saturates");
     find_device(current_context().device).saturating = mode == 0;
   });
 }
@@ -159,11 +157,12 @@ int aclrtGetCurrentContext(Handle* context) {
   });
 }
 
-// The only option asks for deterministic kernels, which all of the double's are.
+// The only option asks for deterministic kernels.
 int aclrtCtxSetSysParamOpt(int option, int64_t value) {
   return call(__func__, Needs::kContext, [&] {
     require(option == 0 && (value == 0 || value == 1), Rule::kArguments, kInvalidParam,
             "unknown option or value");
+    current_context().deterministic = value == 1;
   });
 }
 

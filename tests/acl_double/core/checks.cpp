@@ -51,6 +51,17 @@ void expect_rank(const View& view, int64_t lowest, int64_t highest) {
          ", but got shape " + to_string(view.shape));
 }
 
+int expect_one_of(const char* text, std::initializer_list<const char*> choices) {
+  require(text != nullptr, Rule::kArguments, kOperatorNullPointer, "a string is NULL");
+  const auto* found = std::find(choices.begin(), choices.end(), std::string(text));
+  if (found == choices.end()) reject("the double does not know the option " + std::string(text));
+  return static_cast<int>(found - choices.begin());
+}
+
+void expect_absent(const View& view) {
+  expect(!view.present, "the double does not simulate this optional tensor");
+}
+
 void expect_named_format(const View& view) {
   expect(!view.present || view.format != Format::kNd, "the format must be NCL, NCHW or NCDHW");
 }
@@ -59,9 +70,10 @@ void expect_converts(DType from, DType to) {
   expect(category(from) <= category(to), "a value cannot convert to a lower category of dtype");
 }
 
-void expect_second_generation() {
-  require(!machine().settings.first_generation, Rule::kFirstGeneration, kOperatorParamInvalid,
-          "this chip does not have the operator");
+bool note_processor(DType dtype, DTypes on_ai_core) {
+  if ((DTypes(dtype).bits & on_ai_core.bits) != 0) return true;
+  ++counter("ai_cpu");
+  return false;
 }
 
 Format format_of_rank(int64_t rank) {
@@ -108,14 +120,8 @@ DType promote(DType a, DType b) {
 
 Cube::Cube(DType dtype, int8_t math_type) {
   expect(math_type >= 0 && math_type <= 3, "cubeMathType must be 0 to 3");
-  if (dtype != kF32) return;
-  if (machine().settings.first_generation) {
-    require(math_type == 1 || math_type == 2, Rule::kFirstGeneration, kOperatorParamInvalid,
-            "this chip takes float32 only with cubeMathType 1 or 2");
-    precision_ = Precision::kHalf;
-  } else if (math_type != 0) {
+  if (dtype == kF32 && math_type != 0)
     precision_ = math_type == 2 ? Precision::kHalf : Precision::kHf32;
-  }
 }
 
 Values Cube::read(const View& view) const {
@@ -125,6 +131,19 @@ Values Cube::read(const View& view) const {
     value = precision_ == Precision::kHalf ? convert(value, kF16) : round_to_hf32(value);
   }
   return values;
+}
+
+Unordered::Unordered() {
+  if (current_context().deterministic) return;
+  // Under half a rounding, so that exact sums stay exact.
+  drift_ = std::sin(static_cast<Number>(counter("launches"))) * 0x1p-26L;
+}
+
+void Unordered::write(const View& view, Values sums) const {
+  if (view.dtype == kF32) {
+    for (Number& sum : sums) sum *= 1 + drift_;
+  }
+  view.write(sums);
 }
 
 void fault_unless(bool condition, const char* message) {

@@ -39,10 +39,15 @@ void expect_tensor(const View& view, DTypes allowed, const Dims& shape);
 // The same dtype and shape.
 void expect_like(const View& view, const View& model);
 void expect_rank(const View& view, int64_t lowest, int64_t highest);
+// The position of a string argument among its possible values.
+int expect_one_of(const char* text, std::initializer_list<const char*> choices);
+// For an optional argument that the double does not simulate.
+void expect_absent(const View& view);
 void expect_named_format(const View& view);
 // A result converts only within its category or upward.
 void expect_converts(DType from, DType to);
-void expect_second_generation();
+// Whether the AI Core runs this call. Those left to the card's slow AI CPU are counted.
+bool note_processor(DType dtype, DTypes on_ai_core);
 
 Format format_of_rank(int64_t rank);
 int64_t wrap_axis(int64_t axis, int64_t rank);
@@ -60,6 +65,17 @@ class Cube {
  private:
   enum class Precision : uint8_t { kKept, kHf32, kHalf };
   Precision precision_ = Precision::kKept;
+};
+
+// Writes sums whose terms come in any order, unless the context was deterministic at the launch.
+// An inexact float32 sum then rounds now one way and now the other.
+class Unordered {
+ public:
+  Unordered();
+  void write(const View& view, Values sums) const;
+
+ private:
+  Number drift_ = 0;
 };
 
 // Checks made while a task runs; they surface as a device fault at the next synchronize.

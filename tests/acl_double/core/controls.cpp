@@ -35,13 +35,13 @@ void apply(Settings& settings, const std::string& name, const std::string& value
   } else if (name == "MISSING") {
     settings.missing = value;
   } else if (name == "CHIP") {
-    settings.first_generation = choose(value, "A2", "910");
+    settings.third_generation = choose(value, "A2", "A3");
   } else if (name == "INITIALIZED") {
     settings.foreign_owner = choose(value, "0", "1");
   } else if (name == "SAVE_INVSTD") {
     settings.saves_inverse_std = choose(value, "variance", "inverse");
-  } else if (name == "TIES") {
-    settings.ties_go_last = choose(value, "first", "last");
+  } else if (name == "FLOAT32_CONVOLUTION") {
+    settings.refuses_float32_convolution = choose(value, "kept", "refused");
   } else if (name == "ON_VIOLATION") {
     settings.quiet = value != "abort" && choose(value, "print", "record");
     settings.aborts = value == "abort";
@@ -60,7 +60,7 @@ std::map<std::string, std::string>& signatures() {
 Settings settings_from_environment() {
   Settings settings;
   for (const std::string name : {"CAPACITY", "FAIL", "FAULT", "MISSING", "CHIP", "INITIALIZED",
-                                 "SAVE_INVSTD", "TIES", "ON_VIOLATION"}) {
+                                 "SAVE_INVSTD", "FLOAT32_CONVOLUTION", "ON_VIOLATION"}) {
     const char* value = std::getenv(("ACL_DOUBLE_" + name).c_str());
     try {
       if (value != nullptr) apply(settings, name, value);
@@ -87,7 +87,8 @@ int64_t count(const std::string& name) {
     for (const Device& device : m.devices) total += device.used_bytes;
   } else if (name == "pending") {
     for (const auto& [handle, stream] : m.streams) total += std::ssize(stream.pending);
-  } else if (name == "launches" || name == "synchronizations" || name.starts_with("acl")) {
+  } else if (name == "launches" || name == "synchronizations" || name == "ai_cpu" ||
+             name.starts_with("acl")) {
     total = counter(name.c_str());
   } else {
     refuse(Rule::kNone, kInvalidParam, "unknown counter " + name);

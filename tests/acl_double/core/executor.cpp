@@ -16,12 +16,13 @@ bool among(std::string_view name, std::initializer_list<std::string_view> names)
 }
 
 bool takes_empty_tensors(const char* name) {
-  return among(name, {"aclnnAdd", "aclnnAmax", "aclnnInplaceCopy", "aclnnReduceSum", "aclnnMean"});
+  return among(name, {"aclnnAdd", "aclnnAmax", "aclnnInplaceCopy", "aclnnReduceSum", "aclnnMean",
+                      "aclnnIndexAdd", "aclnnFlashAttentionScoreGrad"});
 }
 
 bool takes_rank_zero(const char* name) {
-  return !among(name, {"aclnnLog", "aclnnSign", "aclnnClamp", "aclnnInplaceCopy", "aclnnLogSoftmax",
-                       "aclnnSigmoidBackward", "aclnnDropout"});
+  return !among(name, {"aclnnLog", "aclnnInplaceCopy", "aclnnLogSoftmax", "aclnnSigmoidBackward",
+                       "aclnnSiluBackward"});
 }
 
 std::byte* locate(const View& view) {
@@ -124,8 +125,6 @@ View bind_tensor(Executor& executor, Handle handle, Role role, bool optional) {
          "the format must be ND, NCL, NCHW or NCDHW");
   expect(view.size() > 0 || takes_empty_tensors(executor.name), "empty tensors are not supported");
   expect(view.rank() > 0 || takes_rank_zero(executor.name), "the rank must be 1 to 8");
-  require(view.dtype != DType::kBf16 || !machine().settings.first_generation,
-          Rule::kFirstGeneration, kOperatorParamInvalid, "this chip has no bfloat16");
   check_writable(view, role);
   if (view.size() > 0) executor.operands.push_back({view, role});
   return view;

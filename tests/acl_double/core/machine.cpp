@@ -198,8 +198,7 @@ Handle create_stream(Handle context) {
   Stream& stream = m.streams[handle];
   stream.handle = handle;
   stream.context = context;
-  stream.saturating =
-      m.settings.first_generation || m.devices.at(m.contexts.at(context).device).saturating;
+  stream.saturating = m.devices.at(m.contexts.at(context).device).saturating;
   return handle;
 }
 

@@ -31,7 +31,6 @@ enum class Rule : uint8_t {
   kExecutor = 15,
   kOutputs = 16,
   kDeviceFault = 17,
-  kFirstGeneration = 20,
 };
 
 struct Error {
@@ -106,6 +105,7 @@ struct Event {
 struct Context {
   int device = 0;
   Handle default_stream = nullptr;
+  bool deterministic = false;
 };
 
 struct Device {
@@ -157,10 +157,10 @@ struct Settings {
   Trigger fail;
   Trigger fault;
   std::string missing;
-  bool first_generation = false;
+  bool third_generation = false;
+  bool refuses_float32_convolution = false;
   bool foreign_owner = false;
   bool saves_inverse_std = false;
-  bool ties_go_last = false;
   bool quiet = false;
   bool aborts = false;
 };

@@ -25,6 +25,8 @@ using InOut = const Tensor<Operand::Role::kUpdate, false>&;
 using OptionalInOut = const Tensor<Operand::Role::kUpdate, true>&;
 using Value = const Scalar&;
 using Ints = const Dims&;
+// An optional array for which the double has no use, so that it must be NULL.
+struct NoInts {};
 using Bools = const Flags&;
 using Tensors = const std::vector<View>&;
 
@@ -90,6 +92,16 @@ struct Parameter<Ints> {
   static constexpr const char* kCode = "IA";
   static Ints from(Executor& executor, Handle handle) {
     return bind(executor, handle, Descriptor::Kind::kIntArray).values;
+  }
+};
+
+template <>
+struct Parameter<NoInts> {
+  using C = Handle;
+  static constexpr const char* kCode = "IA";
+  static NoInts from(Executor& /*executor*/, Handle handle) {
+    expect(handle == nullptr, "the double does not simulate this array");
+    return {};
   }
 };
 

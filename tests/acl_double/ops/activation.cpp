@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <string_view>
 
 #include "core/operator.h"
 
@@ -97,25 +96,6 @@ ACLNN(Relu, In self, Out out) {
   return forward(self, out, kFloats | kI8 | kI32, [](Number x, Number) { return x < 0 ? 0 : x; });
 }
 
-ACLNN(ThresholdBackward, In gradient, In self, Value threshold, Out out) {
-  return backward(
-      gradient, self, out, kFloats | kI8 | kU8 | kI32,
-      [](Number g, Number x, Number limit) { return x > limit ? g : 0; },
-      convert(threshold.value, self.dtype));
-}
-
-ACLNN(LeakyRelu, In self, Value slope, Out out) {
-  return forward(
-      self, out, kFloats, [](Number x, Number a) { return x > 0 ? x : a * x; }, slope.value);
-}
-
-ACLNN(LeakyReluBackward, In gradient, In self, Value slope, bool self_is_result, Out out) {
-  expect(!self_is_result || slope.value >= 0, "selfIsResult needs a slope of at least 0");
-  return backward(
-      gradient, self, out, kFloats | kF64,
-      [](Number g, Number x, Number a) { return x > 0 ? g : a * g; }, slope.value);
-}
-
 ACLNN(Sigmoid, In self, Out out) {
   return forward(self, out, kFloats, [](Number x, Number) { return 1 / (1 + std::exp(-x)); });
 }
@@ -125,15 +105,20 @@ ACLNN(SigmoidBackward, In gradient, In output, Out out) {
                   [](Number g, Number y, Number) { return g * y * (1 - y); });
 }
 
+ACLNN(Silu, In self, Out out) {
+  return forward(self, out, kFloats, [](Number x, Number) { return x / (1 + std::exp(-x)); });
+}
+
+ACLNN(SiluBackward, In gradient, In self, Out out) {
+  return backward(gradient, self, out, kFloats, [](Number g, Number x, Number) {
+    const Number gate = 1 / (1 + std::exp(-x));
+    return g * (gate + x * gate * (1 - gate));
+  });
+}
+
 ACLNN(TanhBackward, In gradient, In output, Out out) {
   return backward(gradient, output, out, kFloats | kF64,
                   [](Number g, Number y, Number) { return g * (1 - y * y); });
-}
-
-ACLNN(Gelu, In self, Out out) { return forward(self, out, kFloats, gelu, 1); }
-
-ACLNN(GeluBackward, In gradient, In self, Out out) {
-  return backward(gradient, self, out, kFloats, gelu_gradient, 1);
 }
 
 ACLNN(GeluV2, In self, int64_t approximate, Out out) {
@@ -142,10 +127,8 @@ ACLNN(GeluV2, In self, int64_t approximate, Out out) {
 }
 
 ACLNN(GeluBackwardV2, In gradient, In self, const char* approximate, Out out) {
-  require(approximate != nullptr, Rule::kArguments, kOperatorNullPointer, "approximate is NULL");
-  const std::string_view name = approximate;
-  expect(name == "none" || name == "tanh", "approximate must be 'none' or 'tanh'");
-  return backward(gradient, self, out, kFloats, gelu_gradient, name == "tanh" ? 1 : 0);
+  return backward(gradient, self, out, kFloats, gelu_gradient,
+                  expect_one_of(approximate, {"none", "tanh"}));
 }
 
 ACLNN(Softmax, In self, int64_t dim, Out out) { return softmax(self, dim, out, false); }

@@ -42,6 +42,19 @@ class Convolution {
                               window_.shape(transposed_ ? &Axis::input : &Axis::output)));
   }
 
+  void expect_forward_limits() const {
+    if (window_.axes.size() < 3) return;
+    expect_plane_within(&Axis::stride, 63);
+    expect_plane_within(&Axis::kernel, 511);
+    expect_plane_within(&Axis::dilation, 255);
+  }
+
+  void expect_backward_limits() const {
+    if (window_.axes.size() == 3) expect_plane_within(&Axis::stride, 63);
+    expect_plane_within(&Axis::kernel, 255);
+    expect(std::ranges::max(window_.shape(&Axis::dilation)) <= 255, "a dilation is above 255");
+  }
+
   // Calls visit(input, weight, output) with the flat positions of every product.
   template <class Visit>
   void for_each_product(Visit visit) const {
@@ -64,6 +77,12 @@ class Convolution {
   }
 
  private:
+  void expect_plane_within(int64_t Axis::* field, int64_t limit) const {
+    for (size_t i = window_.axes.size() / 3; i < window_.axes.size(); ++i) {
+      expect(window_.axes[i].*field <= limit, "a kernel size, stride or dilation is too large");
+    }
+  }
+
   void add_axis(const View& input, const View& weight, const ConvolutionOptions& options,
                 int64_t i) {
     const size_t count = input.rank() - 2;
@@ -105,14 +124,23 @@ Dims channel_of_each(const View& view) {
   return broadcast_sources(join({view.shape[1]}, Dims(view.rank() - 2, 1)), view.shape);
 }
 
+// CANN's manual says that it refuses this, and its source that it does not. So it is no violation.
+Cube cube_for(DType dtype, int8_t math_type) {
+  require(dtype != kF32 || math_type != 0 || !machine().settings.refuses_float32_convolution,
+          Rule::kNone, kOperatorParamInvalid, "float32 needs another cubeMathType");
+  return {dtype, math_type};
+}
+
 }  // namespace
 
 ACLNN(Convolution, In input, In weight, OptionalIn bias, Ints stride, Ints padding, Ints dilation,
       bool transposed, Ints output_padding, int64_t groups, Out output, int8_t math_type) {
   const Convolution convolution(input, weight, output,
                                 {stride, padding, dilation, transposed, output_padding, groups});
+  convolution.expect_forward_limits();
+  expect(std::ranges::max(join(input.shape, weight.shape)) <= 1'000'000, "a dim is above 10^6");
   expect_tensor(bias, input.dtype, {output.shape[1]});
-  const Cube cube(input.dtype, math_type);
+  const Cube cube = cube_for(input.dtype, math_type);
   return [=] {
     const Values x = cube.read(input);
     const Values w = cube.read(weight);
@@ -130,6 +158,7 @@ ACLNN(ConvolutionBackward, In gradient, In input, In weight, Ints bias_sizes, In
                                 {stride, padding, dilation, transposed, output_padding, groups});
   expect(transposed || output_padding == Dims(input.rank() - 2, 0),
          "outputPadding must be all zeros unless transposed");
+  convolution.expect_backward_limits();
   expect(bias_sizes == Dims{gradient.shape[1]}, "biasSizes must be [Cout]");
   const Gradients out(mask, input_gradient, weight_gradient, bias_gradient);
   expect_like(out.input, input);
@@ -137,7 +166,8 @@ ACLNN(ConvolutionBackward, In gradient, In input, In weight, Ints bias_sizes, In
   expect_tensor(out.bias, input.dtype, bias_sizes);
   expect_named_format(out.input);
   expect_named_format(out.weight);
-  const Cube cube(input.dtype, math_type);
+  const Unordered sums;
+  const Cube cube = cube_for(input.dtype, math_type);
   return [=] {
     const Values g = cube.read(gradient);
     const Values x = cube.read(input);
@@ -153,8 +183,8 @@ ACLNN(ConvolutionBackward, In gradient, In input, In weight, Ints bias_sizes, In
     }
     const Dims channels = channel_of_each(gradient);
     for (size_t o = 0; o < g.size(); ++o) db[channels[o]] += g[o];
-    out.input.write(dx);
-    out.weight.write(dw);
+    sums.write(out.input, dx);
+    sums.write(out.weight, dw);
     out.bias.write(db);
   };
 }

@@ -1,6 +1,7 @@
 // Arithmetic, comparisons and logic, with broadcasting and dtype promotion.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "core/operator.h"
 
@@ -68,28 +69,6 @@ Kernel with_tensor(const View& self, const View& other, const View& out, DTypes 
   };
 }
 
-// A scalar changes the dtype only when it is of a higher category than the tensor.
-DType promote_scalar(DType tensor, DType scalar) {
-  if (category(scalar) <= category(tensor)) return tensor;
-  return is_float(scalar) ? kF32 : kI64;
-}
-
-Kernel with_scalar(const View& self, Value other, const View& out, DTypes allowed, Result result,
-                   const Binary& function) {
-  expect_dtype(self, allowed);
-  expect_shape(out, self.shape);
-  const DType common = promote_scalar(self.dtype, other.dtype);
-  const DType dtype = result_dtype(common, result, out);
-  // Arithmetic on half-precision tensors keeps the scalar in float32.
-  const DType working = is_float(dtype) ? promote(dtype, kF32) : common;
-  const Number b = convert(other.value, working);
-  return [=] {
-    Values values = self.read();
-    for (Number& a : values) a = convert(function(convert(a, common), b, common), dtype);
-    out.write(values);
-  };
-}
-
 // Integer products wrap; in floating point they would lose their low bits.
 Number multiply(Number a, Number b, DType dtype) {
   if (is_float(dtype)) return a * b;
@@ -116,17 +95,6 @@ Binary add_scaled(Value alpha, Number sign, DType promoted) {
   return [=](Number a, Number b, DType dtype) { return a + multiply(scale, b, dtype); };
 }
 
-// The card may take these integers through float32, so a value that would suffer is a fault.
-Binary through_float32(const Binary& function) {
-  return [=](Number a, Number b, DType dtype) {
-    const Number result = function(a, b, dtype);
-    fault_unless(
-        is_float(dtype) || std::max({std::abs(a), std::abs(b), std::abs(result)}) <= 0x1p24L,
-        "integers above 2^24 lose precision with a scalar operand");
-    return result;
-  };
-}
-
 Number truth(bool value) { return value ? 1 : 0; }
 Number equal(Number a, Number b, DType /*dtype*/) { return truth(a == b); }
 Number unequal(Number a, Number b, DType /*dtype*/) { return truth(a != b); }
@@ -138,6 +106,45 @@ Number both(Number a, Number b, DType /*dtype*/) { return truth(a != 0 && b != 0
 Number either(Number a, Number b, DType /*dtype*/) { return truth(a != 0 || b != 0); }
 Number larger(Number a, Number b, DType /*dtype*/) { return std::isnan(a) || a > b ? a : b; }
 Number smaller(Number a, Number b, DType /*dtype*/) { return std::isnan(a) || a < b ? a : b; }
+
+int64_t shift_count(Number count, DType dtype) {
+  return checked_index(count, 8 * item_size(dtype));
+}
+Number shift_left(Number a, Number b, DType dtype) {
+  return static_cast<int64_t>(a) << shift_count(b, dtype);
+}
+Number shift_right(Number a, Number b, DType dtype) {
+  return static_cast<int64_t>(a) >> shift_count(b, dtype);
+}
+Number common_bits(Number a, Number b, DType /*dtype*/) {
+  return static_cast<int64_t>(a) & static_cast<int64_t>(b);
+}
+Number angle(Number a, Number b, DType /*dtype*/) { return std::atan2(a, b); }
+
+// By bisection, since the standard library lacks it.
+Number inverse_erf(Number y) {
+  if (!(std::abs(y) < 1)) return std::abs(y) == 1 ? y * INFINITY : NAN;
+  if (std::abs(y) < 1e-8) return y / (2 * std::numbers::inv_sqrtpi);
+  double x = 0;
+  for (int step = 0; step < 60; ++step) x += std::ldexp(std::erf(x) < y ? 4.0 : -4.0, -step);
+  return x;
+}
+
+// The card reduces a float32 or float16 angle accurately only up to 10^7.
+Kernel periodic(const View& self, const View& out, Unary function) {
+  const Kernel exact = unary(self, out, kF32 | kF16 | kF64, Result::kFloat, function);
+  return [=] {
+    exact();
+    if (self.dtype == kF64) return;
+    const Values angles = self.read();
+    Values values = out.read();
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (std::abs(angles[i]) > 1e7)
+        values[i] = function(std::fmod(angles[i], 2 * std::numbers::pi_v<float>));
+    }
+    out.write(values);
+  };
+}
 
 constexpr DTypes kReals = kFloats | kF64;
 
@@ -151,7 +158,6 @@ constexpr DTypes kReals = kFloats | kF64;
 
 UNARY(Neg, kReals | kI8 | kIndices, kPromoted, -x)
 UNARY(Abs, kAll, kPromoted, std::abs(x))
-UNARY(Sign, kReals | kIndices | kBool, kPromoted, truth(x > 0) - truth(x < 0))
 UNARY(Floor, kReals, kPromoted, std::floor(x))
 UNARY(Exp, kReals | kBool, kFloat, std::exp(x))
 UNARY(Log, kReals, kFloat, std::log(x))
@@ -159,38 +165,46 @@ UNARY(Sqrt, kAll, kFloat, std::sqrt(x))
 UNARY(Rsqrt, kAll, kFloat, 1 / std::sqrt(x))
 UNARY(Reciprocal, kAll, kFloat, 1 / x)
 UNARY(Erf, kReals - kBf16, kFloat, std::erf(x))
+UNARY(Erfc, kReals - kBf16, kFloat, std::erfc(x))
+UNARY(Tan, kReals - kBf16, kFloat, std::tan(x))
+UNARY(Asin, kReals - kBf16, kFloat, std::asin(x))
+UNARY(Acos, kReals - kBf16, kFloat, std::acos(x))
+UNARY(Atan, kReals - kBf16, kFloat, std::atan(x))
+UNARY(Asinh, kReals - kBf16, kFloat, std::asinh(x))
+UNARY(Acosh, kReals - kBf16, kFloat, std::acosh(x))
+UNARY(Erfinv, kF32 | kF16, kFloat, inverse_erf(x))
 UNARY(Tanh, kAll - kF64, kFloat, std::tanh(x))
 UNARY(LogicalNot, kAll, kBool, truth(x == 0))
-UNARY(IsFinite, kReals, kBool, truth(std::isfinite(x)))
 
 #define WITH_TENSOR(Name, allowed, result, function)                                      \
   ACLNN(Name, In self, In other, Out out) {                                               \
     return with_tensor(self, other, out, allowed, Result::result, PlainBinary{function}); \
   }
-#define WITH_SCALAR(Name, allowed, result, function)                                      \
-  ACLNN(Name, In self, Value other, Out out) {                                            \
-    return with_scalar(self, other, out, allowed, Result::result, PlainBinary{function}); \
-  }
 
 WITH_TENSOR(Mul, kAll, kPromoted, multiply)
 WITH_TENSOR(Div, kAll, kFloat, divide)
-WITH_SCALAR(Divs, kAll, kFloat, divide)
 WITH_TENSOR(Maximum, kAll, kPromoted, larger)
 WITH_TENSOR(Minimum, kAll, kPromoted, smaller)
 WITH_TENSOR(LogicalAnd, kAll, kBool, both)
 WITH_TENSOR(LogicalOr, kAll, kBool, either)
+WITH_TENSOR(BitwiseAndTensor, kIntegers | kBool, kPromoted, common_bits)
+WITH_TENSOR(LeftShift, kIntegers, kPromoted, shift_left)
+WITH_TENSOR(RightShift, kIntegers, kPromoted, shift_right)
+WITH_TENSOR(Atan2, kReals - kBf16, kFloat, angle)
 WITH_TENSOR(EqTensor, kAll, kBool, equal)
-WITH_SCALAR(EqScalar, kAll, kBool, equal)
 WITH_TENSOR(NeTensor, kAll - kF64, kBool, unequal)
-WITH_SCALAR(NeScalar, kAll - kF64, kBool, unequal)
 WITH_TENSOR(LtTensor, kAll, kBool, less)
-WITH_SCALAR(LtScalar, kAll - kI8 - kI16, kBool, less)
 WITH_TENSOR(LeTensor, kAll - kBool, kBool, at_most)
-WITH_SCALAR(LeScalar, kAll - kBool, kBool, at_most)
 WITH_TENSOR(GtTensor, kAll, kBool, greater)
-WITH_SCALAR(GtScalar, kAll - kI16, kBool, greater)
 WITH_TENSOR(GeTensor, kAll - kBool - kI16, kBool, at_least)
-WITH_SCALAR(GeScalar, kAll - kBool - kI16, kBool, at_least)
+
+ACLNN(Sin, In self, Out out) {
+  return periodic(self, out, [](Number x) { return std::sin(x); });
+}
+
+ACLNN(Cos, In self, Out out) {
+  return periodic(self, out, [](Number x) { return std::cos(x); });
+}
 
 ACLNN(Add, In self, In other, Value alpha, Out out) {
   return with_tensor(self, other, out, kAll, Result::kPromoted,
@@ -202,62 +216,21 @@ ACLNN(Sub, In self, In other, Value alpha, Out out) {
                      add_scaled(alpha, -1, promote(self.dtype, other.dtype)));
 }
 
-ACLNN(InplaceAdd, InOut self, In other, Value alpha) {
-  return with_tensor(self, other, self, kAll, Result::kPromoted,
-                     add_scaled(alpha, 1, promote(self.dtype, other.dtype)));
-}
-
-ACLNN(Adds, In self, Value other, Value alpha, Out out) {
-  const Binary add = add_scaled(alpha, 1, promote_scalar(self.dtype, other.dtype));
-  return with_scalar(self, other, out, kAll, Result::kPromoted, through_float32(add));
-}
-
-ACLNN(Subs, In self, Value other, Value alpha, Out out) {
-  return with_scalar(self, other, out, kAll, Result::kPromoted,
-                     add_scaled(alpha, -1, promote_scalar(self.dtype, other.dtype)));
-}
-
-ACLNN(Rsubs, In self, Value other, Value alpha, Out out) {
-  const Binary subtract = add_scaled(alpha, -1, promote_scalar(self.dtype, other.dtype));
-  return with_scalar(self, other, out, kAll - kBool, Result::kPromoted,
-                     [=](Number a, Number b, DType dtype) { return subtract(b, a, dtype); });
-}
-
-ACLNN(Muls, In self, Value other, Out out) {
-  return with_scalar(self, other, out, kAll, Result::kPromoted, through_float32(multiply));
-}
-
 ACLNN(DivMod, In self, In other, int mode, Out out) {
   expect(mode >= 0 && mode <= 2, "mode must be 0, 1 or 2");
   if (mode == 0) return with_tensor(self, other, out, kAll, Result::kFloat, divide);
-  return with_tensor(self, other, out, kAll, Result::kPromoted, [=](Number a, Number b, DType) {
-    return mode == 1 ? std::trunc(a / b) : std::floor(a / b);
-  });
+  return with_tensor(self, other, out, kAll, Result::kPromoted,
+                     [=](Number a, Number b, DType dtype) {
+                       fault_unless(is_float(dtype) || b != 0, "an integer is divided by zero");
+                       if (mode == 2) return std::floor(a / b);
+                       if (dtype != kI64 && dtype != kF64) return std::trunc(a / b);
+                       return std::trunc(convert(convert(a, kF32) / convert(b, kF32), kF32));
+                     });
 }
 
 ACLNN(PowTensorTensor, In self, In exponent, Out out) {
   expect(self.dtype != kBool || exponent.dtype != kBool, "the operands cannot both be bool");
   return with_tensor(self, exponent, out, kAll, Result::kPromoted, power);
-}
-
-ACLNN(PowTensorScalar, In self, Value exponent, Out out) {
-  expect(exponent.value >= 0 || is_float(promote_scalar(self.dtype, exponent.dtype)),
-         "an integer result needs an exponent of at least 0");
-  return with_scalar(self, exponent, out, kAll, Result::kPromoted, power);
-}
-
-ACLNN(PowScalarTensor, Value self, In exponent, Out out) {
-  return with_scalar(
-      exponent, self, out, kAll - kBool, Result::kPromoted,
-      PlainBinary{[](Number a, Number b, DType dtype) { return power(b, a, dtype); }});
-}
-
-ACLNN(Clamp, In self, Value lowest, Value highest, Out out) {
-  const Scalar floor{lowest.value, promote(lowest.dtype, highest.dtype)};
-  return with_scalar(self, floor, out, kAll - kBool, Result::kPromoted,
-                     [ceiling = highest.value](Number a, Number b, DType dtype) {
-                       return smaller(larger(a, b, dtype), ceiling, dtype);
-                     });
 }
 
 }  // namespace acl_double

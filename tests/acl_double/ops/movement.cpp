@@ -7,10 +7,6 @@
 namespace acl_double {
 namespace {
 
-Kernel fill(const View& target, Number value) {
-  return [=] { target.write(Values(target.size(), value)); };
-}
-
 // Copies `block` into `values`, a contiguous array of `shape`, with its corner at `start`.
 void place(Values& values, const Dims& shape, const Values& block, const Dims& block_shape,
            int64_t start) {
@@ -39,11 +35,8 @@ ACLNN(InplaceCopy, InOut self, In source) {
   return [=] { self.write(source.read_broadcast(self.shape)); };
 }
 
-ACLNN(InplaceFillScalar, InOut self, Value value) { return fill(self, value.value); }
-
-ACLNN(InplaceZero, InOut self) {
-  expect_dtype(self, kAll - kBool);
-  return fill(self, 0);
+ACLNN(InplaceFillScalar, InOut self, Value value) {
+  return [=] { self.write(Values(self.size(), value.value)); };
 }
 
 ACLNN(Arange, Value start, Value end, Value step, Out out) {
@@ -70,19 +63,6 @@ ACLNN(SWhere, In condition, In self, In other, Out out) {
       if (chosen[i] == 0) values[i] = others[i];
     }
     out.write(values);
-  };
-}
-
-ACLNN(InplaceMaskedFillScalar, InOut self, In mask, Value value) {
-  expect_dtype(mask, kBool);
-  expect_tensor(self, kFloats | kI8 | kIndices | kBool, broadcast(self.shape, mask.shape));
-  return [=] {
-    Values values = self.read();
-    const Values chosen = mask.read_broadcast(self.shape);
-    for (size_t i = 0; i < values.size(); ++i) {
-      if (chosen[i] != 0) values[i] = value.value;
-    }
-    self.write(values);
   };
 }
 
@@ -119,51 +99,15 @@ ACLNN(Flip, In self, Ints dims, Out out) {
   return [=] { out.write(flipped.read()); };
 }
 
-// The pairs start from the last axis, and a negative entry crops.
-ACLNN(ConstantPadNd, In self, Ints pad, Value value, Out out) {
-  expect_dtype(self, kAll - kBool);
-  expect(pad.size() % 2 == 0 && std::ssize(pad) <= 2 * self.rank(),
-         "pad must hold at most one pair for each axis");
-  Dims shape = self.shape;
-  View kept = self;
-  int64_t start = 0;
-  for (int64_t pair = 0; 2 * pair < std::ssize(pad); ++pair) {
-    const int64_t axis = self.rank() - 1 - pair;
-    const int64_t before = pad[2 * pair];
-    const int64_t after = pad[2 * pair + 1];
-    shape[axis] += before + after;
-    kept.shape[axis] += std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
-    kept.offset -= std::min<int64_t>(before, 0) * self.strides[axis];
-    start += std::max<int64_t>(before, 0) * contiguous_strides(shape)[axis];
-    expect(kept.shape[axis] >= 0, "pad crops more than the axis holds");
-  }
-  expect_tensor(out, self.dtype, shape);
+ACLNN(Triu, In self, int64_t diagonal, Out out) {
+  expect_rank(self, 2, 8);
+  expect_like(out, self);
   return [=] {
-    Values values(out.size(), value.value);
-    place(values, out.shape, kept.read(), kept.shape, start);
-    out.write(values);
-  };
-}
-
-ACLNN(OneHot, In self, int classes, In on, In off, int64_t axis, Out out) {
-  expect_dtype(self, kIndices);
-  expect_rank(self, 1, 7);
-  expect(axis >= -1 && axis <= self.rank(), "axis must be -1 to the input's rank");
-  const int64_t position = axis == -1 ? self.rank() : axis;
-  Dims shape = self.shape;
-  shape.insert(shape.begin() + position, classes);
-  expect_tensor(out, kF32 | kF16 | kIndices, shape);
-  expect(on.size() == 1 && off.size() == 1 && on.dtype == out.dtype && off.dtype == out.dtype,
-         "onValue and offValue must each hold one element of the output's dtype");
-  return [=] {
-    const Lines lines(out.shape, position);
-    const Values indices = self.read();
-    const Number hot = on.read()[0];
-    Values values(out.size(), off.read()[0]);
-    for (int64_t line = 0; line < lines.count; ++line) {
-      if (indices[line] < classes) {
-        values[lines.at(line, checked_index(indices[line], classes))] = hot;
-      }
+    const int64_t rows = self.shape[self.rank() - 2];
+    const int64_t columns = self.shape.back();
+    Values values = self.read();
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      if (i % columns - i / columns % rows < diagonal) values[i] = 0;
     }
     out.write(values);
   };

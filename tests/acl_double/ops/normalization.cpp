@@ -1,4 +1,4 @@
-// Batch and layer normalization, with their backward operators.
+// Batch, layer and RMS normalization.
 #include <cmath>
 
 #include "core/operator.h"
@@ -6,7 +6,7 @@
 namespace acl_double {
 namespace {
 
-// The two norms differ only in the shapes by which statistics and parameters broadcast.
+// The norms differ mostly in the shapes by which statistics and parameters broadcast.
 struct Grouping {
   Grouping(const Dims& shape, const Dims& statistics_shape, const Dims& parameter_shape)
       : group(broadcast_sources(statistics_shape, shape)),
@@ -63,10 +63,10 @@ Values affine(const Grouping& grouping, Values x, const View& weight, const View
   return x;
 }
 
-// `from_input` says whether the statistics were computed from the input, and so carry gradient.
+// `centres` says whether the mean was subtracted, and so carries gradient.
 void differentiate(const Grouping& grouping, const View& gradient, const View& input,
-                   const View& weight, const Statistics& statistics, bool from_input,
-                   const Gradients& out) {
+                   const View& weight, const Statistics& statistics, bool centres,
+                   FunctionRef<void(const Values&, const Values&, const Values&)> write) {
   const Values g = gradient.read();
   const Values standard = standardize(grouping, input.read(), statistics);
   Values scaled = affine(grouping, g, weight, {});
@@ -82,12 +82,10 @@ void differentiate(const Grouping& grouping, const View& gradient, const View& i
   const Values mean_aligned = grouping.means(aligned);
   for (size_t i = 0; i < g.size(); ++i) {
     const int64_t group = grouping.group[i];
-    if (from_input) scaled[i] -= mean_scaled[group] + standard[i] * mean_aligned[group];
+    scaled[i] -= (centres ? mean_scaled[group] : 0) + standard[i] * mean_aligned[group];
     scaled[i] *= statistics.inverse_std[group];
   }
-  out.input.write(scaled);
-  out.weight.write(weight_gradient);
-  out.bias.write(bias_gradient);
+  write(scaled, weight_gradient, bias_gradient);
 }
 
 void expect_all(std::initializer_list<const View*> views, DTypes allowed, const Dims& shape) {
@@ -147,25 +145,6 @@ ACLNN(BatchNorm, In input, OptionalIn weight, OptionalIn bias, OptionalInOut run
   };
 }
 
-ACLNN(BatchNormBackward, In gradient, In input, In weight, In running_mean, In running_variance,
-      In saved_mean, In saved_spread, bool training, double epsilon, Bools mask, Out input_gradient,
-      Out weight_gradient, Out bias_gradient) {
-  const Dims channels = channel_shape(input);
-  const Gradients out(mask, input_gradient, weight_gradient, bias_gradient);
-  expect_all({&gradient, &out.input}, input.dtype, input.shape);
-  expect_all({&weight, &running_mean, &running_variance, &saved_mean, &saved_spread, &out.weight,
-              &out.bias},
-             input.dtype, {input.shape[1]});
-  return [=] {
-    const Values spread = (training ? saved_spread : running_variance).read();
-    const bool inverted = training && machine().settings.saves_inverse_std;
-    const Statistics statistics{(training ? saved_mean : running_mean).read(),
-                                inverted ? spread : inverse_stds(spread, epsilon)};
-    differentiate({input.shape, channels, channels}, gradient, input, weight, statistics, training,
-                  out);
-  };
-}
-
 ACLNN(LayerNorm, In input, Ints normalized, OptionalIn weight, OptionalIn bias, double epsilon,
       Out out, OptionalOut mean_out, OptionalOut inverse_std_out) {
   const Dims rows = row_shape(input, normalized);
@@ -193,7 +172,46 @@ ACLNN(LayerNormBackward, In gradient, In input, Ints normalized, In mean, In inv
   expect_all({&weight, &bias, &out.weight, &out.bias}, input.dtype | kF32, normalized);
   return [=] {
     differentiate({input.shape, rows, normalized}, gradient, input, weight,
-                  {mean.read(), inverse_std.read()}, true, out);
+                  {mean.read(), inverse_std.read()}, true,
+                  [&](const Values& of_input, const Values& of_weight, const Values& of_bias) {
+                    out.input.write(of_input);
+                    out.weight.write(of_weight);
+                    out.bias.write(of_bias);
+                  });
+  };
+}
+
+ACLNN(RmsNorm, In input, In gamma, double epsilon, Out out, Out inverse_out) {
+  const Dims rows = row_shape(input, gamma.shape);
+  expect_dtype(gamma, input.dtype | kF32);
+  expect_like(out, input);
+  expect_tensor(inverse_out, kF32, rows);
+  return [=] {
+    const Grouping grouping(input.shape, rows, gamma.shape);
+    const Values x = input.read();
+    const Values zeros(grouping.groups);
+    const Statistics statistics{zeros, inverse_stds(grouping.variances(x, zeros), epsilon)};
+    out.write(affine(grouping, standardize(grouping, x, statistics), gamma, {}));
+    inverse_out.write(statistics.inverse_std);
+  };
+}
+
+ACLNN(RmsNormGrad, In gradient, In input, In inverse, In gamma, Out input_gradient,
+      Out gamma_gradient) {
+  expect_rank(input, 2, 8);
+  const Dims rows = row_shape(input, gamma.shape);
+  expect_all({&gradient, &input_gradient}, input.dtype, input.shape);
+  expect_tensor(inverse, kF32, slice(rows, 0, input.rank() - gamma.rank()));
+  expect_dtype(gamma, input.dtype | kF32);
+  expect_tensor(gamma_gradient, kF32, gamma.shape);
+  const Unordered sums;
+  return [=] {
+    differentiate({input.shape, rows, gamma.shape}, gradient, input, gamma,
+                  {Values(inverse.size()), inverse.read()}, false,
+                  [&](const Values& of_input, const Values& of_gamma, const Values& /*of_bias*/) {
+                    input_gradient.write(of_input);
+                    sums.write(gamma_gradient, of_gamma);
+                  });
   };
 }
 

@@ -1,4 +1,4 @@
-// Reductions over axes, and the operators that rank the values along one axis.
+// Reductions over axes, and the operators that work along one axis.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -55,46 +55,6 @@ Kernel reduce(const View& self, const Dims& dims, bool keep, DType dtype, const 
   };
 }
 
-// Writes the first `k` of each line in ranked order. NaN counts as the largest value, except that
-// it comes first either way when `nan_wins`.
-Kernel rank_lines(const View& self, int64_t axis, int64_t k, bool largest, bool nan_wins,
-                  const View& values_out, const View& indices_out) {
-  return [=] {
-    const Values values = self.read();
-    const Lines lines(self.shape, axis);
-    Lines ranked = lines;
-    ranked.length = k;
-    Values best(lines.count * k);
-    Values indices(best.size());
-    Dims order(lines.length);
-    for (int64_t line = 0; line < lines.count; ++line) {
-      std::iota(order.begin(), order.end(), 0);
-      std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int64_t i, int64_t j) {
-        const Number a = values[lines.at(line, i)];
-        const Number b = values[lines.at(line, j)];
-        if (std::isnan(a) != std::isnan(b)) return std::isnan(a) == (largest || nan_wins);
-        if (a < b || a > b) return (a > b) == largest;
-        return machine().settings.ties_go_last ? i > j : i < j;
-      });
-      for (int64_t place = 0; place < k; ++place) {
-        best[ranked.at(line, place)] = values[lines.at(line, order[place])];
-        indices[ranked.at(line, place)] = order[place];
-      }
-    }
-    values_out.write(best);
-    indices_out.write(indices);
-  };
-}
-
-Kernel extreme(const View& self, DTypes allowed, int64_t dim, bool keep, bool largest,
-               const View& values, const View& indices) {
-  expect_dtype(self, allowed);
-  expect_dtype(indices, kIndices);
-  reduced_shape(self, {dim}, keep, indices);
-  expect_tensor(values, self.dtype, indices.shape);
-  return rank_lines(self, wrap_axis(dim, self.rank()), 1, largest, true, values, indices);
-}
-
 }  // namespace
 
 ACLNN(ReduceSum, In self, Ints dims, bool keep, DType dtype, Out out) {
@@ -120,37 +80,56 @@ ACLNN(Amin, In self, Ints dims, bool keep, Out out) {
                 {kInfinity, [](Number a, Number b) { return std::isnan(a) || a < b ? a : b; }});
 }
 
-ACLNN(All, In self, Ints dims, bool keep, Out out) {
-  expect_dtype(self, kBool);
-  return reduce(self, dims, keep, kBool, out, {1, [](Number a, Number b) { return a * b; }});
-}
-
-ACLNN(Any, In self, Ints dims, bool keep, Out out) {
-  return reduce(self, dims, keep, kBool, out, {0, add});
-}
-
-ACLNN(MaxDim, In self, int64_t dim, bool keep, Out out, Out indices) {
-  return extreme(self, kFloats, dim, keep, true, out, indices);
-}
-
-ACLNN(ArgMax, In self, int64_t dim, bool keep, Out out) {
-  return extreme(self, kF32 | kF16, dim, keep, true, {}, out);
-}
-
-ACLNN(ArgMin, In self, int64_t dim, bool keep, Out out) {
-  return extreme(self, kAll - kBool, dim, keep, false, {}, out);
-}
-
-ACLNN(Topk, In self, int64_t k, int64_t dim, bool largest, bool sorted, Out values, Out indices) {
+ACLNN(Cumsum, In self, int64_t dim, DType dtype, Out out) {
   expect_dtype(self, kAll - kBool);
-  expect(sorted, "only sorted = true is supported");
-  const int64_t axis = wrap_axis(dim, self.rank());
-  expect(k > 0 && k <= Lines(self.shape, axis).length, "k must be 1 to the size of the axis");
-  Dims shape = self.shape;
-  if (!shape.empty()) shape[axis] = k;
-  expect_tensor(values, self.dtype, shape);
-  expect_tensor(indices, kI64, shape);
-  return rank_lines(self, axis, k, largest, false, values, indices);
+  expect_tensor(out, dtype, self.shape);
+  note_processor(dtype, kFloats | kI32);
+  const Lines lines(self.shape, wrap_axis(dim, self.rank()));
+  return [=] {
+    Values values = self.read();
+    for (int64_t line = 0; line < lines.count; ++line) {
+      Number total = 0;
+      for (const int64_t i : offsets({lines.length}, {lines.inner}, lines.at(line, 0))) {
+        total += convert(values[i], dtype);
+        values[i] = total = category(dtype) == Category::kFloat ? total : convert(total, dtype);
+      }
+    }
+    out.write(values);
+  };
+}
+
+// Where NaN goes is not known, nor whether -0 equals 0. Unless stable, ties come in reverse.
+ACLNN(Sort, In self, bool stable, int64_t dim, bool descending, Out sorted, Out indices) {
+  expect_dtype(self, kF32 | kF16 | kIntegers);
+  expect_like(sorted, self);
+  expect_tensor(indices, kI64, self.shape);
+  note_processor(self.dtype, kFloats);
+  const Lines lines(self.shape, wrap_axis(dim, self.rank()));
+  return [=] {
+    const Values values = self.read();
+    for (const Number value : values) {
+      fault_unless(!std::isnan(value) && (value != 0 || !std::signbit(value)),
+                   "a sort met NaN or -0");
+    }
+    Dims sources(values.size());
+    Values positions(values.size());
+    Dims order(lines.length);
+    for (int64_t line = 0; line < lines.count; ++line) {
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::sort(order, [&](int64_t i, int64_t j) {
+        const Number a = values[lines.at(line, i)];
+        const Number b = values[lines.at(line, j)];
+        if (a != b) return (a > b) == descending;
+        return stable ? i < j : i > j;
+      });
+      for (int64_t place = 0; place < lines.length; ++place) {
+        sources[lines.at(line, place)] = lines.at(line, order[place]);
+        positions[lines.at(line, place)] = order[place];
+      }
+    }
+    sorted.write(take(values, sources));
+    indices.write(positions);
+  };
 }
 
 }  // namespace acl_double

@@ -1,4 +1,4 @@
-// The negative log-likelihood loss and the AdamW step.
+// The cross-entropy loss and the AdamW step.
 #include <algorithm>
 #include <cmath>
 
@@ -7,104 +7,107 @@
 namespace acl_double {
 namespace {
 
-constexpr int64_t kUnreduced = 0;
-constexpr int64_t kAveraged = 1;
-constexpr int64_t kSummed = 2;
-
-// `loss` is the forward output or its gradient.
-void expect_loss(const View& self, const View& target, const View& weight, int64_t reduction,
-                 const View& loss, const View& total_weight) {
-  expect_dtype(self, kF32);
-  expect_rank(self, 1, 2);
-  expect(reduction >= kUnreduced && reduction <= kSummed, "reduction must be 0, 1 or 2");
-  const int64_t samples = self.rank() == 2 ? self.shape[0] : 1;
-  const bool lone = self.rank() == 1 && target.rank() == 0;
-  expect_tensor(target, kIndices | kU8, lone ? Dims{} : Dims{samples});
-  expect_tensor(weight, kF32, {self.shape.back()});
-  expect_tensor(loss, kF32, reduction == kUnreduced ? target.shape : Dims{1});
-  expect_tensor(total_weight, kF32, {1});
-}
-
-// Visits each sample that is not ignored, with the flat position and the weight of its class.
-void for_each_sample(const View& target, const View& weight, int64_t ignored,
-                     FunctionRef<void(int64_t, int64_t, Number)> visit) {
-  const Values labels = target.read();
-  const Values weights = weight.read();
-  for (int64_t sample = 0; sample < std::ssize(labels); ++sample) {
-    if (labels[sample] == ignored) continue;
-    const int64_t label = checked_index(labels[sample], std::ssize(weights));
-    visit(sample, sample * std::ssize(weights) + label, weights[label]);
-  }
+// Only the plain loss of each sample is simulated.
+void expect_plain_loss(const View& scores, const View& weight, const char* reduction,
+                       double smoothing, double z_scale) {
+  expect_dtype(scores, kFloats);
+  expect_rank(scores, 2, 2);
+  expect_absent(weight);
+  expect_one_of(reduction, {"none"});
+  expect(smoothing == 0 && z_scale == 0, "the double has no label smoothing and no z-loss");
 }
 
 }  // namespace
 
-ACLNN(NLLLoss, In self, In target, In weight, int64_t reduction, int64_t ignored, Out out,
-      Out total_weight) {
-  expect_loss(self, target, weight, reduction, out, total_weight);
+// The last two outputs are required, and never written.
+ACLNN(CrossEntropyLoss, In input, In target, OptionalIn weight, const char* reduction,
+      int64_t ignored, double smoothing, double z_scale, bool returns_z_loss, Out loss,
+      Out log_probabilities, Out z_loss, Out log_sums) {
+  expect_plain_loss(input, weight, reduction, smoothing, z_scale);
+  expect(!returns_z_loss, "the z-loss is not implemented");
+  expect_tensor(target, kIndices, {input.shape[0]});
+  for (const View* view : {&loss, &z_loss, &log_sums})
+    expect_tensor(*view, input.dtype, target.shape);
+  expect_like(log_probabilities, input);
   return [=] {
-    const Values x = self.read();
-    Values losses(out.size());
-    Number total = 0;
-    for_each_sample(target, weight, ignored, [&](int64_t sample, int64_t position, Number scale) {
-      losses[reduction == kUnreduced ? sample : 0] -= scale * x[position];
-      total += scale;
-    });
-    if (reduction == kAveraged) losses[0] /= total;
-    out.write(losses);
-    total_weight.write({total});
+    const int64_t classes = input.shape[1];
+    const Values labels = target.read();
+    Values x = input.read();
+    Values losses(labels.size());
+    for (size_t sample = 0; sample < labels.size(); ++sample) {
+      Number* row = &x[sample * classes];
+      const Number peak = *std::max_element(row, row + classes);
+      Number total = 0;
+      for (int64_t i = 0; i < classes; ++i) total += std::exp(row[i] - peak);
+      for (int64_t i = 0; i < classes; ++i) row[i] = row[i] - peak - std::log(total);
+      if (labels[sample] != ignored) losses[sample] = -row[checked_index(labels[sample], classes)];
+    }
+    loss.write(losses);
+    log_probabilities.write(x);
   };
 }
 
-ACLNN(NLLLossBackward, In gradient, In self, In target, In weight, int64_t reduction,
-      int64_t ignored, In total_weight, Out out) {
-  expect_loss(self, target, weight, reduction, gradient, total_weight);
-  expect_like(out, self);
+ACLNN(CrossEntropyLossGrad, In gradient, In log_probabilities, In target, OptionalIn weight,
+      OptionalIn z_gradient, OptionalIn log_sums, const char* reduction, int64_t ignored,
+      double smoothing, double z_scale, Out out) {
+  expect_plain_loss(log_probabilities, weight, reduction, smoothing, z_scale);
+  expect_absent(z_gradient);
+  expect_absent(log_sums);
+  expect_tensor(target, kI64, {log_probabilities.shape[0]});
+  expect_tensor(gradient, log_probabilities.dtype, target.shape);
+  expect_like(out, log_probabilities);
   return [=] {
+    const int64_t classes = out.shape[1];
+    const Values labels = target.read();
     const Values g = gradient.read();
-    const Number divisor = reduction == kAveraged ? total_weight.read()[0] : 1;
-    Values values(out.size());
-    for_each_sample(target, weight, ignored, [&](int64_t sample, int64_t position, Number scale) {
-      values[position] = -scale * g[reduction == kUnreduced ? sample : 0] / divisor;
-    });
+    Values values = log_probabilities.read();
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      const Number label = labels[i / classes];
+      values[i] = label == ignored
+                      ? 0
+                      : g[i / classes] * (std::exp(values[i]) -
+                                          (checked_index(label, classes) == i % classes ? 1 : 0));
+    }
     out.write(values);
   };
 }
 
-ACLNN(ApplyAdamWV2, InOut variable, InOut first_moment, InOut second_moment, OptionalInOut peak,
-      In gradient, In step, float rate, float beta1, float beta2, float decay, float epsilon,
-      bool amsgrad, bool maximize) {
-  expect_second_generation();
+// The powers are those of the step before.
+ACLNN(ApplyAdamW, InOut variable, InOut first_moment, InOut second_moment, In beta1_power,
+      In beta2_power, In rate, In decay, In beta1, In beta2, In epsilon, In gradient,
+      OptionalIn peak, bool amsgrad, bool maximize) {
   expect_dtype(variable, kFloats);
-  expect_like(first_moment, variable);
-  expect_like(second_moment, variable);
-  expect_like(peak, variable);
   expect_like(gradient, variable);
-  expect_dtype(step, kI64 | kF32);
-  expect(step.size() == 1, "step must hold one element");
-  require(peak.present || !amsgrad, Rule::kArguments, kOperatorNullPointer,
-          "amsgrad needs the max tensor");
+  for (const View* state : {&variable, &first_moment, &second_moment}) {
+    expect_like(*state, variable);
+    expect(state->contiguous(), "the weight and its moments must be contiguous");
+  }
+  for (const View* setting :
+       {&beta1_power, &beta2_power, &rate, &decay, &beta1, &beta2, &epsilon}) {
+    expect_tensor(*setting, variable.dtype, {1});
+  }
+  expect_absent(peak);
+  expect(!amsgrad && !maximize, "the double has no amsgrad and no maximize");
   return [=] {
-    // The card's kernel adds one to the step that it is given.
-    const Number time = step.read()[0] + 1;
-    const Number first_correction = 1 - std::pow(beta1, time);
-    const Number second_correction = 1 - std::pow(beta2, time);
+    const auto value = [](const View& setting) { return setting.read()[0]; };
+    const Number b1 = value(beta1);
+    const Number b2 = value(beta2);
+    const Number step = value(rate) / (1 - value(beta1_power) * b1);
+    const Number correction = 1 - value(beta2_power) * b2;
+    const Number shrink = 1 - value(rate) * value(decay);
+    const Number least = value(epsilon);
     const Values g = gradient.read();
     Values x = variable.read();
     Values m = first_moment.read();
     Values v = second_moment.read();
-    Values largest = peak.read_or(variable.size(), 0);
     for (size_t i = 0; i < x.size(); ++i) {
-      m[i] = beta1 * m[i] + (1.0L - beta1) * (maximize ? -g[i] : g[i]);
-      v[i] = beta2 * v[i] + (1.0L - beta2) * g[i] * g[i];
-      largest[i] = amsgrad ? std::max(largest[i], v[i]) : v[i];
-      const Number spread = std::sqrt(largest[i] / second_correction) + epsilon;
-      x[i] -= rate * (decay * x[i] + m[i] / first_correction / spread);
+      m[i] = b1 * m[i] + (1 - b1) * g[i];
+      v[i] = b2 * v[i] + (1 - b2) * g[i] * g[i];
+      x[i] = x[i] * shrink - step * m[i] / (std::sqrt(v[i] / correction) + least);
     }
     variable.write(x);
     first_moment.write(m);
     second_moment.write(v);
-    if (amsgrad) peak.write(largest);
   };
 }
 

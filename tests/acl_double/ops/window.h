@@ -23,15 +23,9 @@ struct Axis {
   int64_t before = 0;
   int64_t after = 0;
   int64_t output = 1;
-  bool adaptive = false;
 
   [[nodiscard]] int64_t span() const { return dilation * (kernel - 1) + 1; }
-  [[nodiscard]] int64_t first(int64_t at) const {
-    return adaptive ? at * input / output : at * stride - before;
-  }
-  [[nodiscard]] int64_t length(int64_t at) const {
-    return adaptive ? ((at + 1) * input + output - 1) / output - first(at) : kernel;
-  }
+  [[nodiscard]] int64_t first(int64_t at) const { return at * stride - before; }
 
   void derive_output(bool ceil_mode) {
     const int64_t room = input + before + after - span() + (ceil_mode ? stride - 1 : 0);
@@ -58,7 +52,7 @@ struct Window {
       std::vector<Tap> extended;
       for (const Tap& tap : all) {
         for (int64_t at = 0; at < axis.output; ++at) {
-          for (int64_t k = 0; k < axis.length(at); ++k) {
+          for (int64_t k = 0; k < axis.kernel; ++k) {
             const int64_t source = axis.first(at) + k * axis.dilation;
             if (source < 0 || source >= axis.input) continue;
             extended.push_back({tap.input * axis.input + source, tap.kernel * axis.kernel + k,

@@ -15,9 +15,9 @@ using Floats = std::vector<float>;
 
 inline constexpr Handle kNull = nullptr;
 inline constexpr int kFloat = 0;
-inline constexpr int kInt8 = 2;
 inline constexpr int kInt32 = 3;
-inline constexpr int kUint8 = 4;
+inline constexpr int kInt64 = 9;
+inline constexpr int kBool = 12;
 inline constexpr int kNd = 2;
 inline constexpr int kToDevice = 1;
 inline constexpr int kToHost = 2;

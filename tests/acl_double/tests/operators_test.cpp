@@ -60,20 +60,20 @@ TEST_CASE("arithmetic, reductions and indexing") {
   const Tensor index = tensor<int>({2, 1}, {1, 0}, kInt32);
   run("Sub", x, tensor({2, 1}, Floats{1, 2}), scalar(2), out);
   CHECK(read(out) == Floats{-1, 0, 1, 0, 1, 2});
-  run("Matmul", x, transposed, square, int8_t{0});
+  run("Mm", x, transposed, square, int8_t{0});
   CHECK(read(square) == Floats{14, 32, 32, 77});
   run("Mean", transposed, ints({0}), false, kFloat, pair);
   CHECK(read(pair) == Floats{2, 5});
-  run("ConstantPadNd", x, ints({1, -1}), scalar(9), out);
-  CHECK(read(out) == Floats{9, 1, 2, 9, 4, 5});
-  run("GatherNd", x, index, false, out);
-  CHECK(read(out) == Floats{4, 5, 6, 1, 2, 3});
-  run("ScatterAdd", x, 1L, index, x, out);
-  CHECK(read(out) == Floats{1, 3, 3, 8, 5, 6});
-  const Tensor ranks = tensor<int64_t>({2, 2}, {}, 9);
-  run("Topk", x, 2L, -1L, true, true, square, ranks);
-  CHECK(read(square) == Floats{3, 2, 6, 5});
-  CHECK(read<int64_t>(ranks) == Shape{2, 1, 2, 1});
+  run("Gather", x, 1L, index, describe(pair.data, {2, 1}, 2));
+  CHECK(read(pair) == Floats{2, 4});
+  run("Triu", x, 1L, out);
+  CHECK(read(out) == Floats{0, 2, 3, 0, 0, 6});
+  run("Cumsum", x, 1L, kFloat, out);
+  CHECK(read(out) == Floats{1, 3, 6, 4, 9, 15});
+  const Tensor ranks = tensor<int64_t>({2, 3}, {}, kInt64);
+  run("Sort", tensor({2, 3}, Floats{1, 2, 1, 4, 5, 6}), true, -1L, true, out, ranks);
+  CHECK(read(out) == Floats{2, 1, 1, 6, 5, 4});
+  CHECK(read<int64_t>(ranks) == Shape{1, 0, 2, 2, 1, 0});
 }
 
 TEST_CASE("windows") {
@@ -85,23 +85,23 @@ TEST_CASE("windows") {
   CHECK(read(out) == Floats{14, 10, 30, 16});
   run("AvgPool2d", x, ints({2}), ints({}), ints({0}), true, true, 0L, int8_t{0}, out);
   CHECK(read(out) == Floats{3, 4.5, 7.5, 9});
-  run("AdaptiveAvgPool2d", x, ints({2, 2}), out);
-  CHECK(read(out) == Floats{3, 4, 6, 7});
-
-  const Tensor mask = tensor<int8_t>({1, 1, 4, 64}, {}, kInt8);
-  const Tensor dx = tensor({1, 1, 3, 3});
-  run("MaxPool2dWithMask", x, ints({2}), ints({1}), ints({0}), ints({1}), false, out, mask);
-  run("MaxPool2dWithMaskBackward", out, x, mask, ints({2}), ints({1}), ints({0}), ints({1}), false,
-      dx);
-  CHECK(read(dx) == Floats{0, 0, 0, 0, 5, 6, 0, 8, 9});
 }
 
 TEST_CASE("rule 19: the operators' surprises") {
   start();
   const Tensor one = tensor({1}, Floats{1});
   const Tensor out = tensor({1});
-  run("Gelu", one, out);
-  check_near(read(out), {0.841192F});
+  const Tensor quotient = tensor<int64_t>({1}, {}, kInt64);
+  for (const int mode : {1, 2}) {
+    run("DivMod", tensor<int64_t>({1}, {16777217}, kInt64), tensor<int64_t>({1}, {1}, kInt64), mode,
+        quotient);
+    CHECK(read<int64_t>(quotient)[0] == 16777215 + mode);
+  }
+
+  const Tensor total = tensor({1}, Floats{2});
+  run("IndexAdd", total, 0L, tensor<int>({1}, {0}, kInt32), one, scalar(1), out);
+  CHECK(read(out) == Floats{3});
+  CHECK(read(total) == Floats{3});
 
   const Tensor x = tensor({2, 1}, Floats{1, 5});
   const Tensor running = tensor({1}, Floats{0});
@@ -114,20 +114,21 @@ TEST_CASE("rule 19: the operators' surprises") {
       out);
   CHECK(read(out) == Floats{0.5});
 
-  // With step 0 the corrections are those of the first step, which moves by exactly the rate.
-  const Tensor variable = tensor({1}, Floats{2});
-  run("ApplyAdamWV2", variable, tensor({1}, Floats{0}), tensor({1}, Floats{0}), kNull, one,
-      tensor({1}, Floats{0}), 0.1F, 0.9F, 0.99F, 0.5F, 0.F, false, false);
+  // Powers of 1 give the corrections of the first step, which moves by exactly the rate.
+  const auto setting = [](float value) { return tensor({1}, Floats{value}); };
+  const Tensor variable = setting(2);
+  run("ApplyAdamW", variable, setting(0), setting(0), one, one, setting(0.1F), setting(0.5F),
+      setting(0.9F), setting(0.99F), setting(0), one, kNull, false, false);
   check_near(read(variable), {1.8F});
 
-  const Tensor ones = tensor({1000}, Floats(1000, 1));
-  const Tensor dropped = tensor({1000});
-  const Tensor gradient = tensor({1000});
-  const Tensor mask = tensor<uint8_t>({128}, {}, kUint8);
-  run("Dropout", ones, 0.75, true, 1L, 0L, dropped, mask);
-  run("DropoutBackward", ones, mask, 4.0, gradient);
-  CHECK(std::abs(std::ranges::count(read(dropped), 4.F) - 250) < 60);
-  CHECK(read(gradient) == read(dropped));
+  // The shift is scaled too, and without a mask a causal mode hides nothing: the weights are 1 : 3.
+  const Tensor zeros = tensor({1, 1, 2, 1}, Floats{0, 0});
+  const Tensor attended = tensor({1, 1, 1, 1});
+  run("FlashAttentionScore", tensor({1, 1, 1, 1}, Floats{1}), zeros,
+      tensor({1, 1, 2, 1}, Floats{4, 8}), tensor({1, 1, 1, 2}, Floats{0, 2 * std::log(3.F)}), kNull,
+      kNull, kNull, kNull, 0.5, 1.0, 9L, 0L, 1L, "BNSD", 0L, 2L, tensor({1, 1, 1, 8}),
+      tensor({1, 1, 1, 8}), tensor({1}), attended);
+  check_near(read(attended), {7});
 }
 
 TEST_CASE("gradients") {
@@ -156,21 +157,38 @@ TEST_CASE("gradients") {
       check_gradient(dscale, scale, y, g, forward);
     }
   }
-  SECTION("batch norm") {
-    const Tensor mean = tensor({2});
-    const Tensor spread = tensor({2});
-    forward = [&] {
-      return run("BatchNorm", x, scale, kNull, kNull, kNull, true, 0.1, 0.1, y, mean, spread);
+  SECTION("RMS norm") {
+    const Tensor inverse = tensor({2, 2, 2, 1});
+    forward = [&, inverse] { return run("RmsNorm", x, scale, 0.1, y, inverse); };
+    forward();
+    run("RmsNormGrad", g, x, describe(inverse.data, {2, 2, 2}, 8), scale, dx, dscale);
+    check_gradient(dscale, scale, y, g, forward);
+  }
+  SECTION("attention with a mask and shared heads") {
+    const Shape shared{2, 1, 3, 2};
+    const std::array cache{varied(shared, 0.5F), varied(shared, 1.1F), tensor(shared),
+                           tensor(shared)};
+    const std::array statistics{tensor({2, 2, 2, 8}), tensor({2, 2, 2, 8})};
+    const Tensor mask = tensor<uint8_t>({2, 3}, {0, 0, 1, 0, 0, 0}, kBool);
+    forward = [=] {
+      return run("FlashAttentionScore", x, cache[0], cache[1], kNull, kNull, kNull, mask, kNull,
+                 0.7, 1.0, 9L, 9L, 2L, "BNSD", 0L, 1L, statistics[0], statistics[1], dscale, y);
     };
     forward();
-    run("BatchNormBackward", g, x, scale, scale, scale, mean, spread, true, 0.1, all_gradients(),
-        dx, dscale, tensor({2}));
-    check_gradient(dscale, scale, y, g, forward);
+    run("FlashAttentionScoreGrad", x, cache[0], cache[1], g, kNull, kNull, kNull, mask,
+        statistics[0], statistics[1], kNull, y, kNull, 0.7, 1.0, 9L, 9L, 2L, "BNSD", 0L, 1L, dx,
+        cache[2], cache[3], describe(nullptr, {0}, 0));
+    check_gradient(cache[2], cache[0], y, g, forward);
+    check_gradient(cache[3], cache[1], y, g, forward);
+  }
+  SECTION("SiLU") {
+    forward = [&] { return run("Silu", x, y); };
+    run("SiluBackward", g, x, dx);
   }
   SECTION("layer norm") {
     const Tensor mean = tensor({2, 2, 2, 1});
     const Tensor spread = tensor({2, 2, 2, 1});
-    forward = [&] { return run("LayerNorm", x, ints({2}), scale, kNull, 0.1, y, mean, spread); };
+    forward = [=] { return run("LayerNorm", x, ints({2}), scale, kNull, 0.1, y, mean, spread); };
     forward();
     run("LayerNormBackward", g, x, ints({2}), mean, spread, scale, kNull, all_gradients(), dx,
         dscale, tensor({2}));

@@ -13,16 +13,16 @@ TEST_CASE("rule 1: each library exports only its own symbols, and an operator ca
   CHECK(find_symbol("split/lib64/libacl_rt.so", "aclInit") != nullptr);
   CHECK(find_symbol("split/lib64/libopapi_math.so", "aclnnRelu") == nullptr);
   CHECK(find_symbol("split/lib64/libopapi_nn.so", "aclnnRelu") != nullptr);
-  set("MISSING", "aclnnRelu,aclnnAdds");
+  set("MISSING", "aclnnRelu,aclnnSin");
   CHECK(find_symbol("classic/lib64/libopapi.so", "aclnnRelu") == nullptr);
-  CHECK(find_symbol("classic/lib64/libopapi.so", "aclnnAddsGetWorkspaceSize") == nullptr);
+  CHECK(find_symbol("classic/lib64/libopapi.so", "aclnnSinGetWorkspaceSize") == nullptr);
   CHECK(find_symbol("classic/lib64/libopapi.so", "aclnnAdd") != nullptr);
 }
 
 TEST_CASE("rule 2: signatures can be read back") {
   // An operator is known once its library is loaded.
-  REQUIRE(find_symbol("classic/lib64/libopapi.so", "aclnnOneHot") != nullptr);
-  CHECK(std::string(acl<const char*>("aclDoubleSignature", "aclnnOneHot")) == "T int T T i64 O");
+  REQUIRE(find_symbol("classic/lib64/libopapi.so", "aclnnDivMod") != nullptr);
+  CHECK(std::string(acl<const char*>("aclDoubleSignature", "aclnnDivMod")) == "T T int O");
 }
 
 TEST_CASE("rules 3 to 6: device memory") {
@@ -34,7 +34,7 @@ TEST_CASE("rules 3 to 6: device memory") {
   close(ends[0]);
   close(ends[1]);
   Floats host(4);
-  CHECK(broken(run("InplaceZero", describe(host.data(), {4}, 4))) == 3);
+  CHECK(broken(run("InplaceFillScalar", describe(host.data(), {4}, 4), scalar(0))) == 3);
   CHECK(std::isnan(read(tensor({1}))[0]));
 
   Handle out = nullptr;
@@ -44,8 +44,9 @@ TEST_CASE("rules 3 to 6: device memory") {
   CHECK(broken(acl("aclrtFree", data + 32)) == 5);
   CHECK(broken(acl("aclrtFreeHost", data)) == 5);
 
-  CHECK(broken(run("InplaceZero", describe(data + 4, {1}, 1))) == 6);
-  CHECK(broken(run("InplaceZero", describe(create("aclrtMallocAlign32", 32UL, 0), {8}, 8))) == 6);
+  CHECK(broken(run("InplaceFillScalar", describe(data + 4, {1}, 1), scalar(0))) == 6);
+  CHECK(broken(run("InplaceFillScalar", describe(create("aclrtMallocAlign32", 32UL, 0), {8}, 8),
+                   scalar(0))) == 6);
   CHECK(broken(run("Neg", describe(data, {8}, 8), describe(data + 32, {8}, 8))) == 6);
 
   CHECK(acl("aclrtFree", data) == 0);
@@ -134,7 +135,7 @@ TEST_CASE("rules 11 and 18: contexts and error text belong to a thread") {
   const Tensor x = tensor({1});
   CHECK(acl("aclrtSetDevice", 1) == 0);
   CHECK(broken(acl("aclrtRecordEvent", event, kNull)) == 11);
-  CHECK(broken(run("InplaceZero", x)) == 11);
+  CHECK(broken(run("InplaceFillScalar", x, scalar(0))) == 11);
   CHECK(acl("aclrtResetDevice", 1) == 0);
   CHECK(broken(acl("aclrtResetDevice", 1)) == 11);
   CHECK(acl("aclrtSetDevice", 1) == 0);
@@ -149,9 +150,11 @@ TEST_CASE("rules 11 and 18: contexts and error text belong to a thread") {
 TEST_CASE("rule 12: descriptor lifetimes and leaks") {
   start();
   const Tensor x = tensor({1});
-  const Plan made = plan("InplaceZero", x);
+  Handle zero = scalar(0);
+  const Plan made = plan("InplaceFillScalar", x, zero);
   CHECK(broken(acl("aclDestroyTensor", x.handle)) == 12);
-  CHECK(launch("InplaceZero", made) == 0);
+  CHECK(launch("InplaceFillScalar", made) == 0);
+  CHECK(acl("aclDestroyScalar", zero) == 0);
   auto* list = acl<Handle>("aclCreateTensorList", &x.handle, 1UL);
   CHECK(broken(acl("aclDestroyTensor", x.handle)) == 12);
   CHECK(acl("aclDestroyTensorList", list) == 0);
@@ -171,7 +174,7 @@ TEST_CASE("rules 13, 14 and 16: layouts, arguments and outputs") {
   CHECK(refusal(describe(x.data, {5}, 4)) == 13);
   CHECK(refusal(describe(x.data, Shape(9, 1), 4)) == 13);
   CHECK(refusal(describe(x.data, {4}, 4, kFloat, 0)) == 13);
-  CHECK(broken(run("InplaceZero", describe(x.data, {4}, 400))) == 13);
+  CHECK(broken(run("InplaceFillScalar", describe(x.data, {4}, 400), scalar(0))) == 13);
 
   CHECK(broken(run("Neg", x, tensor({1, 4}))) == 14);
   CHECK(broken(run("Log", tensor({}), tensor({}))) == 14);
@@ -188,18 +191,18 @@ TEST_CASE("rules 13, 14 and 16: layouts, arguments and outputs") {
 TEST_CASE("rule 15: executors and workspaces") {
   start();
   const Tensor x = tensor({1});
-  const Plan first = plan("InplaceZero", x);
-  const Plan second = plan("InplaceZero", x);
+  const Plan first = plan("InplaceFillScalar", x, scalar(0));
+  const Plan second = plan("InplaceFillScalar", x, scalar(0));
   CHECK(first.size > 0);
   CHECK(second.size == 0);
   CHECK(broken(launch("Neg", second)) == 15);
-  CHECK(broken(launch("InplaceZero", second)) == 15);
+  CHECK(broken(launch("InplaceFillScalar", second)) == 15);
   const Tensor workspace = tensor({1000}, Floats{1});
-  CHECK(acl("aclnnInplaceZero", workspace.data, first.size, first.executor, kNull) == 0);
+  CHECK(acl("aclnnInplaceFillScalar", workspace.data, first.size, first.executor, kNull) == 0);
   CHECK(std::isnan(read(workspace)[0]));
-  Plan third = plan("InplaceZero", x);
+  Plan third = plan("InplaceFillScalar", x, scalar(0));
   ++third.size;
-  CHECK(broken(launch("InplaceZero", third)) == 15);
+  CHECK(broken(launch("InplaceFillScalar", third)) == 15);
   CHECK(count("executors") == 0);
 }
 
@@ -207,34 +210,20 @@ TEST_CASE("rule 17: late faults and injected failures") {
   start();
   const Tensor x = tensor({2}, Floats{1, 2});
   const Tensor y = tensor({1});
-  CHECK(run("GatherV2", x, 0L, tensor<int>({1}, {2}, kInt32), y) == 0);
+  CHECK(run("IndexSelect", x, 0L, tensor<int>({1}, {2}, kInt32), y) == 0);
   CHECK(broken(synchronize()) == 17);
-  const Shape one{1, 1, 1, 1};
-  CHECK(run("MaxPool2dWithIndices", tensor(one, Floats{-INFINITY}), ints({1}), ints({}), ints({0}),
-            ints({1}), false, tensor(one), tensor(one, {}, kInt32)) == 0);
+  CHECK(run("Sort", tensor({1}, Floats{NAN}), true, 0L, false, y,
+            tensor<int64_t>({1}, {}, kInt64)) == 0);
   CHECK(broken(synchronize()) == 17);
 
-  set("FAIL", "aclnnInplaceZero:2:361001");
-  CHECK(run("InplaceZero", y) == 0);
-  CHECK(run("InplaceZero", y) == 361001);
+  set("FAIL", "aclnnInplaceFillScalar:2:361001");
+  CHECK(run("InplaceFillScalar", y, scalar(0)) == 0);
+  CHECK(run("InplaceFillScalar", y, scalar(0)) == 361001);
   CHECK(count("executors") == 0);
-  set("FAULT", "aclnnInplaceZero");
-  CHECK(run("InplaceZero", y) == 0);
+  set("FAULT", "aclnnInplaceFillScalar");
+  CHECK(run("InplaceFillScalar", y, scalar(0)) == 0);
   CHECK(synchronize() == 507015);
   CHECK(count("violations") == 0);
-}
-
-TEST_CASE("rule 20: the first generation") {
-  start();
-  set("CHIP", "910");
-  const Tensor x = tensor({1, 1}, Floats{2049});
-  const Tensor y = tensor({1, 1});
-  CHECK(broken(run("InplaceZero", tensor({1}, {}, 27))) == 20);
-  CHECK(broken(run("Mm", x, x, y, int8_t{0})) == 20);
-  CHECK(broken(run("ApplyAdamWV2", x, x, x, kNull, y, y, 1.F, 0.F, 0.F, 0.F, 0.F, false, false)) ==
-        20);
-  CHECK(run("Mm", x, x, y, int8_t{1}) == 0);
-  CHECK(read(y) == Floats{2048 * 2048});
 }
 
 TEST_CASE("the overflow mode applies to streams made afterwards") {

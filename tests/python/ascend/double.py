@@ -15,12 +15,13 @@ from optable.runtime import flat
 ROOT = Path(__file__).parents[3]
 CANN = ROOT / "build" / "cann"
 NO_FALLBACK = {"SPORELING_CPU_FALLBACK": "error"}
+OWN_VARIABLES = ("SPORELING_", "ACL_", "DEVICE_ID")
 
 
 def python(*arguments, layout="classic", **variables):
     """Run Python where the first breach of ACL's contract, a leak at exit included, aborts."""
     assert (CANN / layout / "lib64").is_dir(), "build the target acl_double first"
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SPORELING_", "ACL_"))}
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(OWN_VARIABLES)}
     settings = {
         "ASCEND_HOME_PATH": str(CANN / layout),
         "ACL_DOUBLE_ON_VIOLATION": "abort",

@@ -17,10 +17,10 @@ LEAVES_WORK_BEHIND = "import sporeling as ms; kept = ms.Tensor([1.0, 2.0]) * 2"
 
 
 @isolated()
-def test_prototypes_match_those_of_the_double():
+def test_the_double_has_the_same_operators_and_prototypes():
     letters = {"In": "T", "Out": "O", "Number": "S", "Ints": "IA", "Flags": "BA", "Ins": "TL"}
     letters |= {"DType": "DT", "int8_t": "i8", "int64_t": "i64", "uint64_t": "u64"}
-    letters |= {"float": "f32", "double": "f64"}
+    letters |= {"float": "f32", "double": "f64", "NoInts": "IA"}
     source = (ROOT / "devices/ascend/operators.h").read_text()
     declared = re.findall(r'Operator<([^>]*)>\s+\w+\(\s*"(\w+)"\)', source)
     assert len(declared) == source.count("Operator<") > 0
@@ -28,6 +28,9 @@ def test_prototypes_match_those_of_the_double():
     for parameters, name in declared:
         ours = [letters.get(p, p) for p in parameters.replace(",", " ").split()]
         assert controls().aclDoubleSignature(name.encode()).decode().split() == ours, name
+    simulated = "".join(path.read_text() for path in ROOT.glob("tests/acl_double/ops/*.cpp"))
+    names = re.findall(r"^(?:ACLNN|UNARY|WITH_TENSOR)\((\w+)", simulated, re.MULTILINE)
+    assert {f"aclnn{name}" for name in names} == {name for _, name in declared}
 
 
 def test_without_cann_the_error_names_the_remedy_and_the_cpu_works(tmp_path):
@@ -90,6 +93,56 @@ def test_tensors_move_between_cards_but_do_not_mix():
             x + other
     with pytest.raises(RuntimeError, match="visible cards, 2, but got 2"):
         ms.set_device("Ascend", 2)
+
+
+@pytest.mark.parametrize(
+    ("variables", "card"),
+    [
+        ({}, 0),
+        ({"DEVICE_ID": "1"}, 1),
+        ({"MPI_LOCALRANKID": "1", **ON_CARD}, 1),
+        ({"OMPI_COMM_WORLD_LOCAL_RANK": "3"}, 1),
+        ({"OMPI_COMM_WORLD_LOCAL_RANK": "1", "DEVICE_ID": "0"}, 0),
+    ],
+)
+def test_each_rank_takes_its_own_card(variables, card):
+    program = """
+import sporeling as ms
+ms.set_context(device_target="Ascend")
+print(ms.Tensor(1).device, ms.get_context("device_id"))
+ms.set_device("Ascend", 1 - ms.get_context("device_id"))
+print(ms.Tensor(1).move_to("CPU").move_to("Ascend").device)
+"""
+    done = python("-c", program, **variables)
+    assert done.stdout.split() == [f"Ascend:{card}", str(card), f"Ascend:{1 - card}"], done.stderr
+
+
+@pytest.mark.parametrize(("value", "message"), [("x", "DEVICE_ID must be"), ("2", "but got 2")])
+def test_a_device_id_that_names_no_card_raises(value, message):
+    assert message in python("-c", LEAVES_WORK_BEHIND, DEVICE_ID=value, **ON_CARD).stderr
+
+
+@isolated(**NO_FALLBACK)
+def test_gradients_repeat_when_asked_to():
+    def outcomes():
+        x = ms.Tensor(np.random.default_rng(0).normal(size=(8, 8, 8)), ms.float32)
+        rows = ms.Tensor([1, 1, 1, 2, 2, 2, 3, 3])
+        functions = (
+            lambda w: w[rows] * x,
+            lambda w: ops.conv1d(x, w[..., :3]),
+            lambda w: ops.rms_norm(x, w[0])[0],
+            lambda w: _core.attend(x, w, x, [], 0.1, "no", 0, False, False)[0],
+        )
+        return [len({ms.grad(f)(x).asnumpy().tobytes() for _ in range(4)}) for f in functions]
+
+    ms.set_deterministic(True)
+    for card in (0, 1):
+        ms.set_device("Ascend", card)
+        assert outcomes() == [1] * 4
+    ms.set_context(deterministic="OFF")
+    assert min(outcomes()) > 1
+    ms.set_context(deterministic="ON")
+    assert outcomes() == [1] * 4
 
 
 @isolated(**ON_CARD)
@@ -180,10 +233,10 @@ def test_no_room_for_a_workspace_leaks_no_executor():
 @isolated(**ON_CARD)
 def test_failures_name_the_op_and_the_code_and_leave_the_card_usable():
     x = ms.Tensor([1.0, 4.0])
-    for function in ("aclnnSigmoidGetWorkspaceSize", "aclnnSigmoid"):
+    for function in ("aclnnExpGetWorkspaceSize", "aclnnExp"):
         configure("FAIL", f"{function}:1:561002")
-        with pytest.raises(RuntimeError, match=rf"'Silu', {function} .* error 561002: (?!no mess)"):
-            _core.silu(x)
+        with pytest.raises(RuntimeError, match=rf"'Cosh', {function} .* error 561002: (?!no mess)"):
+            _core.cosh(x)
     configure("FAULT", "aclnnSqrt:1:507035")
     late = _core.sqrt(x)
     with pytest.raises(RuntimeError, match=r"'Ascend:0', work .* earlier .* 507035: (?!no mess)"):
@@ -215,7 +268,7 @@ def test_a_bad_index_raises_at_the_next_read_and_writes_nothing():
     assert x.tolist() == [1, 2, 3]
 
 
-@isolated(**ON_CARD)
+@isolated(**ON_CARD, ACL_DOUBLE_MISSING="aclnnSin")
 def test_the_fallback_warns_once_counts_and_writes_back():
     x = ms.Tensor([1.0, 2.0, 3.0, 4.0])
     with warnings.catch_warnings(record=True) as seen:
@@ -231,5 +284,5 @@ def test_the_fallback_warns_once_counts_and_writes_back():
 
 @isolated(**ON_CARD, **NO_FALLBACK)
 def test_the_fallback_can_be_an_error():
-    with pytest.raises(RuntimeError, match=r"'Sin'.*SPORELING_CPU_FALLBACK=error"):
-        _core.sin(ms.Tensor([1.0]))
+    with pytest.raises(RuntimeError, match=r"'Lgamma'.*SPORELING_CPU_FALLBACK=error"):
+        _core.lgamma(ms.Tensor([1.0]))

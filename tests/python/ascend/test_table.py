@@ -24,7 +24,6 @@ def test_kernels_agree_on_every_dtype_whatever_cann_leaves_open():
         "--every-dtype",
         "kernels",
         layout="split",
-        ACL_DOUBLE_TIES="last",
         ACL_DOUBLE_SAVE_INVSTD="inverse",
     )
     assert done.returncode == 0, done.stdout + done.stderr
