@@ -1,6 +1,6 @@
 """How training ResNet-18 scales from one one-thread rank to several on this host.
 
-Sporeling's DistributedGradReducer runs in turns with PyTorch's DistributedDataParallel on Gloo.
+Sporeling's data-parallel TrainOneStepCell runs in turns with PyTorch's DistributedDataParallel on Gloo.
 Every rank takes a batch of its own, so N ranks would ideally give N times the throughput.
 """
 
@@ -22,14 +22,21 @@ RUNTIMES = ("sporeling", "pytorch", "pytorch-tuned")
 WARM_UP_STEPS = 2
 
 
-def replicate_sporeling(training: Any) -> Callable[[], None]:
+def replicate_sporeling(training: Any, overlap: bool) -> Callable[[], None]:
     """Make the step average its gradients, and return a barrier."""
-    from sporeling import communication, nn
+    from sporeling import communication, nn, set_auto_parallel_context, set_seed
 
     communication.init()
-    optimizer = training.optimizer
-    reducer = nn.DistributedGradReducer(optimizer.parameters, mean=True)
-    training.optimizer = lambda gradients: optimizer(reducer(gradients))
+    set_seed(0)
+    set_auto_parallel_context(parallel_mode="data_parallel", gradients_mean=True)
+    step = nn.TrainOneStepCell(
+        nn.WithLossCell(training.net, training.criterion), training.optimizer
+    )
+    if not overlap:
+        reducer = step.grad_reducer
+        step.grad_reducer = lambda gradients: reducer(gradients)
+    training.gradient = lambda *batch: (step(*batch), ())
+    training.optimizer = lambda gradients: None
     return communication.comm_func.barrier
 
 
@@ -51,8 +58,10 @@ def run_rank(options: argparse.Namespace) -> None:
     program = Program(start_runtime(runtime, 1), resnet18(options.batch))
     training, barrier = program.names["op"], lambda: None
     if int(os.environ["PMI_SIZE"]) > 1:
-        ours = runtime == "sporeling"
-        barrier = replicate_sporeling(training) if ours else replicate_pytorch(training, folder)
+        if runtime == "sporeling":
+            barrier = replicate_sporeling(training, not options.no_overlap)
+        else:
+            barrier = replicate_pytorch(training, folder)
     program.seconds_per_call(WARM_UP_STEPS)
     barrier()
     seconds = statistics.median(program.seconds_per_call(1) for _ in range(options.steps))
@@ -66,6 +75,7 @@ def step_seconds(runtime: str, ranks: int, options: argparse.Namespace) -> float
     environment |= {"SPORELING_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
     mpirun = [Path(sys.executable).with_name("mpirun"), "-iface", "lo", "-n", str(ranks)]
     sizes = ["--batch", str(options.batch), "--steps", str(options.steps)]
+    sizes += ["--no-overlap"] * options.no_overlap
     with tempfile.TemporaryDirectory() as folder:
         command = [*mpirun, python, __file__, *sizes, "--as-rank", runtime, folder]
         subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, check=True)
@@ -73,12 +83,12 @@ def step_seconds(runtime: str, ranks: int, options: argparse.Namespace) -> float
 
 
 def compare(options: argparse.Namespace) -> None:
-    entries = [(runtime, ranks) for runtime in RUNTIMES for ranks in (1, options.ranks)]
+    entries = [(runtime, ranks) for runtime in options.runtimes for ranks in (1, options.ranks)]
     rounds = [[step_seconds(*entry, options) for entry in entries] for _ in range(options.rounds)]
     best = dict(zip(entries, map(min, zip(*rounds, strict=True)), strict=True))
     print(f"| Runtime | Step, 1 rank | Step, {options.ranks} ranks | Images/s | Times one rank |")
     print("|---|--:|--:|--:|--:|")
-    for runtime in RUNTIMES:
+    for runtime in options.runtimes:
         alone, together = best[runtime, 1], best[runtime, options.ranks]
         print(
             f"| {runtime} | {alone * 1e3:.0f} ms | {together * 1e3:.0f} ms "
@@ -93,6 +103,8 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=32, help="for each rank")
     parser.add_argument("--steps", type=int, default=8, help="timed in each launch")
     parser.add_argument("--rounds", type=int, default=3, help="of which the best counts")
+    parser.add_argument("--runtimes", nargs="+", choices=RUNTIMES, default=RUNTIMES)
+    parser.add_argument("--no-overlap", action="store_true", help="reduce after our backward pass")
     parser.add_argument("--as-rank", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     (run_rank if options.as_rank else compare)(options)

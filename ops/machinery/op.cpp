@@ -3,6 +3,7 @@
 #include <set>
 
 #include "sporeling/autograd/query.h"
+#include "sporeling/core/promises.h"
 #include "sporeling/ops/autocast.h"
 #include "sporeling/ops/booleans.h"
 #include "sporeling/ops/complex_forms.h"
@@ -123,6 +124,7 @@ bool is_ordinary(DType dtype) {
 
 Tensors run_kernel_in(Mode& own, const Call& given) {
   const auto [op, attributes, inputs, destination] = given;
+  await_values(inputs);
   KernelCall call{.op = op.name,
                   .attributes = attributes,
                   .kernel_data = nullptr,
@@ -136,6 +138,7 @@ Tensors run_kernel_in(Mode& own, const Call& given) {
 
   autograd::Node* node = nullptr;
   if (destination != nullptr) {
+    await_values({destination, 1});
     prepare_target(op.name, *destination);
     call.outputs.push_back(*destination);
   } else if (own.tape != nullptr && op.bind_rule != nullptr) {

@@ -1,5 +1,6 @@
 #include "sporeling/ops/copy.h"
 
+#include "sporeling/core/promises.h"
 #include "sporeling/ops/autocast.h"
 #include "sporeling/ops/basics.h"
 #include "sporeling/ops/booleans.h"
@@ -118,6 +119,7 @@ Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : detail::row_
 Tensor to_device(const Tensor& x, Device& device) {
   if (&x.device() == &device || x.is_literal()) return x;
   if (detail::is_interpreted()) return detail::compute(op::ToDevice{&device}, {x});
+  detail::await_values({&x, 1});
   detail::note_read(x);
   const Tensor dense = x.is_dense() ? detail::plain_booleans(x) : contiguous(x);
   Tensor copy = detail::mirror(dense, device);
@@ -226,6 +228,7 @@ Scalar item(const Tensor& x) {
 }
 
 Tensor detail::host_read(const Tensor& x, bool lent) {
+  await_values({&x, 1});
   note_read(x);
   return is_interpreted() && !x.is_literal() ? compute(op::Read{lent}, {x}) : x;
 }

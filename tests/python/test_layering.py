@@ -18,7 +18,10 @@ FORBIDDEN = {
     "devices": r"sporeling/(?!core/|ops/|devices/)|Python\.h|pybind11",
     "bindings/cpp": r"sporeling/devices/(?!cpu/machinery/parallel\.h)|dnnl|Python\.h|pybind11",
     # The loops of the image transforms are no ops, and work on NumPy's arrays.
-    "bindings/python": r"sporeling/devices/(?!cpu/(machinery/parallel|simd/vision/pixels)\.h)|dnnl",
+    # Nor are HCCL's exchanges.
+    "bindings/python": (
+        r"sporeling/devices/(?!cpu/(machinery/parallel|simd/vision/pixels)\.h|ascend/hccl/)|dnnl"
+    ),
 }
 
 

@@ -109,6 +109,13 @@ void bind_autograd(PyObject* module) {
       module, "finish_query", "query, outputs");
   def<stop_query>(module, "stop_query", "query");
   def<gradients>(module, "gradients", "query, seeds, targets, keep_tape, from_rows");
+  def<[](PyObject* query, PyObject* function) {
+    query_of(query).on_gradient = [listener = Object::borrow(function)](size_t place,
+                                                                        const Tensor& gradient) {
+      const NoGrad unrecorded;
+      call(listener.get(), {to_python(place).get(), to_python(gradient).get()});
+    };
+  }>(module, "on_gradient", "query, listener");
   def<lookup>(module, "lookup", "table, indices, wrap, ?listed");
   def<[](const Tensor& indices, const Tensor& values, int64_t height) {
     const Rows rows = merge_rows(std::array{Rows{indices, values, height}}, false);

@@ -68,6 +68,7 @@ void def(PyObject* module, const char* name, const char* parameters) {
 void bind_tensor_type(PyObject* module);
 void bind_exchange(PyObject* module);
 void bind_cell_call(PyObject* module);
+void bind_communication(PyObject* module);
 void bind_dlpack(PyObject* module);
 void bind_explaining(PyObject* module);
 void bind_observer(PyObject* module);

@@ -114,6 +114,18 @@ class Recording:
         count = len(self._weights)
         return [self._weights[i] for i in _core.used_targets(self.query) if i < count]
 
+    def announced_gradients(
+        self, weights: Sequence[Tensor], listener: Callable[[int, Tensor], object]
+    ) -> tuple[Tensor, ...]:
+        """Return the gradients of `weights`, and show `listener` each as soon as it is final.
+
+        It gets the position too, and must not write to the gradient. It is not shown those that
+        have hooks or rows, or that nothing reached.
+        """
+        positions = [i for i, w in enumerate(weights) if id(w) in self._weight_targets]
+        _core.on_gradient(self.query, lambda place, grad: listener(positions[place], grad))
+        return self.gradients(None, (), weights)[1]
+
     def gradients(
         self,
         sens: Any,

@@ -63,7 +63,7 @@ _RECORDS = {
     ),
     "MindRecord files are not encrypted": "set_dec_mode set_enc_key set_enc_mode",
 }
-_EVEN_EXCHANGES = "exchanges are blocking, and every rank's part has the same shape"
+_EVEN_EXCHANGES = "every rank's part has the same shape; `mint.distributed` allows others"
 
 # module or class -> reason -> names
 REFUSED: dict[str, dict[str, str]] = {
@@ -82,8 +82,7 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.common": _COMMON,
     "sporeling.communication.comm_func": {
         _EVEN_EXCHANGES: """
-            P2POp all_to_all_single_with_output_shape all_to_all_v_c all_to_all_with_output_shape
-            batch_isend_irecv irecv isend
+            all_to_all_single_with_output_shape all_to_all_v_c all_to_all_with_output_shape
         """,
     },
     "sporeling.context": {
@@ -122,9 +121,6 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.dataset.vision.transforms": _VISION,
     "sporeling.mindrecord": _RECORDS,
     "sporeling.mint.distributed": {
-        "exchanges are blocking; use `send`, `recv` or `all_to_all`": (
-            "P2POp batch_isend_irecv irecv isend"
-        ),
         "`mpirun` connects the ranks": "TCPStore",
     },
     "sporeling.nn": {

@@ -1,23 +1,25 @@
 """Named sets of ranks."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable
-from typing import Any
 
 from sporeling import _arguments as check
+from sporeling.communication import _lanes
+from sporeling.communication._job import WORLD as WORLD
 from sporeling.communication._job import current_job
+from sporeling.communication._peers import Job, Wire
 
-WORLD = "hccl_world_group"
 WORLD_NAMES = (WORLD, "nccl_world_group", "mccl_world_group")
 
 
 @dataclasses.dataclass(frozen=True)
 class Group:
-    """Ranks of the world, in order. `mpi` is None if this process is alone or not among them."""
+    """Ranks of the world, in order. `wire` is None if this process is alone or not among them."""
 
     name: str
     ranks: tuple[int, ...]
-    mpi: Any = None
+    wire: Wire | None = None
 
     @property
     def size(self) -> int:
@@ -26,7 +28,7 @@ class Group:
     @property
     def rank(self) -> int:
         """This process's position in the group."""
-        return self.position("get_rank", world_rank())
+        return self.wire.rank if self.wire else self.position("get_rank", world_rank())
 
     def position(self, owner: object, rank: int) -> int:
         """Return the position of a rank of the world."""
@@ -41,14 +43,18 @@ _groups: dict[str, Group] = {}
 
 def world_rank() -> int:
     job = current_job()
-    return job.world.rank if job else 0
+    return job.rank if job else 0
+
+
+@functools.cache
+def _world(job: Job | None) -> Group:
+    return Group(WORLD, job.world.ranks, job.world) if job else Group(WORLD, (0,))
 
 
 def find(owner: object, name: str | None = WORLD) -> Group:
     """Return the group of that name. None is the world."""
     if name is None or check.typed(owner, "group", name, str) in WORLD_NAMES:
-        job = current_job()
-        return Group(WORLD, tuple(range(job.world.size)), job.world) if job else Group(WORLD, (0,))
+        return _world(current_job())
     if name not in _groups:
         raise ValueError(check.rule(owner, f"there is no group '{name}'. Call 'create_group'"))
     return _groups[name]
@@ -63,8 +69,8 @@ def create(owner: object, name: str, ranks: Iterable[int]) -> Group:
     if name in _groups or name in WORLD_NAMES:
         if find(owner, name).ranks != ranks:
             raise ValueError(check.rule(owner, f"the group '{name}' exists with other ranks"))
-    elif len(ranks) > 1 and world.rank in ranks:
-        _groups[name] = Group(name, ranks, world.mpi.Create_group(world.mpi.group.Incl(ranks)))
+    elif world.wire is not None and len(ranks) > 1 and world.rank in ranks:
+        _groups[name] = Group(name, ranks, world.wire.subset(name, ranks))
     else:
         _groups[name] = Group(name, ranks)
     return find(owner, name)
@@ -73,5 +79,7 @@ def create(owner: object, name: str, ranks: Iterable[int]) -> Group:
 def destroy(name: str | None = None) -> None:
     """Forget one group, or all but the world."""
     for each in list(_groups) if name is None else [name]:
-        if (communicator := _groups.pop(each).mpi) is not None:
-            communicator.Free()
+        if (wire := _groups.pop(each).wire) is not None:
+            for lane in filter(wire.has_lane, _lanes.busy()):
+                _lanes.finish(lane)
+            wire.close()

@@ -2,7 +2,7 @@
 
 from sporeling import _arguments as check
 from sporeling.communication import _groups
-from sporeling.communication._job import announced_size, current_job
+from sporeling.communication._job import announced_size, current_job, join_rank_table
 
 __all__ = [
     "HCCL_WORLD_COMM_GROUP", "MCCL_WORLD_COMM_GROUP", "NCCL_WORLD_COMM_GROUP", "GlobalComm",
@@ -15,7 +15,7 @@ HCCL_WORLD_COMM_GROUP, NCCL_WORLD_COMM_GROUP, MCCL_WORLD_COMM_GROUP = _groups.WO
 
 
 class GlobalComm:
-    """What `init` was asked for. Every backend is MPI, and every world's name is the same group."""
+    """What `init` was asked for. The backends are alike, and every world's name is one group."""
 
     BACKEND = "hccl"
     WORLD_COMM_GROUP = HCCL_WORLD_COMM_GROUP
@@ -24,10 +24,10 @@ class GlobalComm:
 
 
 def init(backend_name: str | None = None) -> None:
-    """Join the processes that `mpirun` started. Without `mpirun`, this process is a job of one.
+    """Join the processes that `mpirun` started, or those of `RANK_TABLE_FILE`, or be a job of one.
 
     Every process calls it once, before it exchanges anything. `backend_name` is "hccl", "nccl" or
-    "mccl", and each of them is MPI here.
+    "mccl". Whichever it is, tensors on Ascend go through HCCL, and the others through the host.
 
     >>> ms.communication.init()
     >>> ms.communication.get_rank(), ms.communication.get_group_size()
@@ -37,9 +37,11 @@ def init(backend_name: str | None = None) -> None:
     if check.typed("init", "backend_name", backend, str) not in ("hccl", "nccl", "mccl"):
         rule = f"'backend_name' must be 'hccl', 'nccl' or 'mccl', but got '{backend}'"
         raise RuntimeError(check.rule("init", rule))
+    join_rank_table()
     if current_job() is None and (size := announced_size("RANK_SIZE", "MS_WORKER_NUM")) > 1:
         rule = f"the environment speaks of {size} processes, but MPI did not launch them"
-        raise RuntimeError(check.rule("init", f"{rule}. Start them with 'mpirun -n {size}'"))
+        remedy = f"Start them with 'mpirun -n {size}', or on Ascend set RANK_TABLE_FILE"
+        raise RuntimeError(check.rule("init", f"{rule}. {remedy}"))
     GlobalComm.BACKEND, GlobalComm.WORLD_COMM_GROUP = backend, f"{backend}_world_group"
     GlobalComm.INITED = True
 
@@ -49,7 +51,7 @@ def _is_initialized() -> bool:
 
 
 def release() -> None:
-    """Destroy the groups. MPI itself ends with the process, so `init` may be called again."""
+    """Destroy the groups. The job itself ends with the process, so `init` may be called again."""
     _groups.destroy()
     GlobalComm.INITED = False
 

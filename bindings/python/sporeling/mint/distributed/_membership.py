@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from sporeling import _arguments as check
 from sporeling.communication import _groups, management
+from sporeling.communication._job import join_rank_table
 
 
 def is_available() -> bool:
@@ -28,10 +29,11 @@ def init_process_group(
     pg_options: object = None,
     device_id: int | None = None,
 ) -> None:
-    """Join the processes that `mpirun` started. `world_size` and `rank` must be what it gave."""
+    """Join the processes that were launched. `world_size` and `rank` must be the job's."""
+    join_rank_table()
     world = _groups.find("init_process_group")
     if world_size not in (-1, world.size) or rank not in (-1, world.rank):
-        rule = f"MPI launched rank {world.rank} of {world.size}, but got {rank} of {world_size}"
+        rule = f"this is rank {world.rank} of {world.size}, but got {rank} of {world_size}"
         raise ValueError(check.rule("init_process_group", f"{rule}. Start the job with 'mpirun'"))
     management.init(backend)
 
@@ -60,7 +62,7 @@ def new_group(
 
 
 def get_backend(group: str | None = None) -> str:
-    """Return the name of the backend that was asked for. Each of them is MPI."""
+    """Return the name of the backend that was asked for. They are all alike."""
     _groups.find("get_backend", group)
     return management.GlobalComm.BACKEND
 

@@ -12,14 +12,8 @@ from sporeling.common import dtype as mstype
 from sporeling.common._types import DeviceLike
 from sporeling.common.tensor import Tensor
 from sporeling.communication._collectives import joined
-from sporeling.mint.distributed._tensors import (
-    broadcast,
-    exchanged,
-    gathered,
-    per_member,
-    recv,
-    send,
-)
+from sporeling.mint.distributed._messages import recv, send
+from sporeling.mint.distributed._tensors import broadcast, exchanged, gathered, per_member
 
 
 def _packed(value: object) -> Tensor:

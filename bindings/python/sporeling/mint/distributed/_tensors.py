@@ -1,14 +1,15 @@
 """Exchanges of tensors. With `async_op` they return a handle, and otherwise None."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
-from sporeling.communication import _collectives, _groups, _transport, comm_func
+from sporeling.communication import _collectives, _handles, _transport
 from sporeling.communication._collectives import joined
 from sporeling.communication._groups import Group
 from sporeling.communication.comm_func import _Handle
@@ -17,8 +18,20 @@ _Tensors = Sequence[Tensor]
 _Sizes = Sequence[int] | None
 
 
-def _handle(async_op: bool) -> _Handle:
-    return comm_func._Finished() if async_op else None
+def _run(
+    exchange: _handles.Exchange,
+    sources: _Tensors,
+    targets: _Tensors,
+    write: _handles.Write,
+    members: Group,
+    async_op: bool,
+) -> _Handle:
+    """Call `exchange` on `sources`, and `write` each of its results to a target."""
+    if async_op and _handles.can_run_behind(members, *sources, *targets):
+        return _handles.Running(members.name, sources, targets, exchange, write)
+    for target, values in zip(targets, exchange(*sources), strict=True):
+        write(target, values)
+    return _handles.Handle() if async_op else None
 
 
 def per_member(owner: str, name: str, values: Any, members: Group) -> Any:
@@ -67,8 +80,9 @@ def _write_part(owner: str, target: Tensor, part: Tensor) -> None:
 
 def _shapes_of_all(parts: _Tensors, members: Group) -> list[list[list[int]]]:
     """Return for each member the shapes of its parts, led by ones up to the highest rank."""
-    most = int(_collectives.all_reduce(Tensor(max(1, *(x.ndim for x in parts))), "max", members))
-    shapes = Tensor([(1,) * (most - x.ndim) + x.shape for x in parts], mstype.int64)
+    highest = Tensor(max(1, *(x.ndim for x in parts)), device="CPU")
+    most = int(_collectives.all_reduce(highest, "max", members))
+    shapes = Tensor([(1,) * (most - x.ndim) + x.shape for x in parts], mstype.int64, device="CPU")
     return _collectives.stacked(shapes, members).tolist()
 
 
@@ -87,10 +101,10 @@ def gathered(x: Tensor, members: Group) -> _Tensors:
     return _unpadded(_collectives.stacked(_padded(x, longest), members), shapes)
 
 
-def _gather(owner: str, targets: _Tensors, x: Tensor, members: Group) -> None:
+def _gather(owner: str, targets: _Tensors, x: Tensor, members: Group, async_op: bool) -> _Handle:
     """Take part in gathering `x`. A member that wants no result has no `targets`."""
-    for target, values in zip(targets, gathered(x, members), strict=False):
-        _write_part(owner, target, values)
+    write, count = functools.partial(_write_part, owner), len(targets)
+    return _run(lambda x: gathered(x, members)[:count], [x], targets, write, members, async_op)
 
 
 def exchanged(parts: _Tensors, members: Group) -> _Tensors:
@@ -102,53 +116,84 @@ def exchanged(parts: _Tensors, members: Group) -> _Tensors:
     return _unpadded(rows, [row[members.rank] for row in shapes])
 
 
-def _exchange(owner: str, targets: _Tensors, parts: _Tensors, members: Group) -> None:
-    for target, values in zip(targets, exchanged(parts, members), strict=True):
-        _write_part(owner, target, values)
+def _exchange(
+    owner: str, targets: _Tensors, parts: _Tensors, members: Group, async_op: bool
+) -> _Handle:
+    write = functools.partial(_write_part, owner)
+    return _run(lambda *xs: exchanged(xs, members), parts, targets, write, members, async_op)
 
 
-def _reduce_parts(owner: str, target: Tensor, parts: _Tensors, op: str, members: Group) -> None:
-    if members.size > 1:
-        _transport.agree(owner, parts, members)
-    longest = max(x.size for x in parts)
-    sent = _core.stack([_padded(x, longest) for x in parts], 0)
-    (mine,) = _collectives.reduce_scatter(sent, op, members)
-    _write(owner, target, mine[: parts[members.rank].size])
+def _reduce_parts(
+    owner: str, target: Tensor, parts: _Tensors, op: str, members: Group, async_op: bool
+) -> _Handle:
+    def own_part(*parts: Tensor) -> _Tensors:
+        if members.size > 1:
+            _transport.agree(owner, parts, members)
+        longest = max(x.size for x in parts)
+        sent = _core.stack([_padded(x, longest) for x in parts], 0)
+        (mine,) = _collectives.reduce_scatter(sent, op, members)
+        return [mine[: parts[members.rank].size]]
+
+    return _run(own_part, parts, [target], functools.partial(_write, owner), members, async_op)
+
+
+def _replace(
+    owner: str,
+    target: Tensor,
+    x: Tensor,
+    exchange: Callable[[Tensor], Tensor],
+    members: Group,
+    async_op: bool,
+) -> _Handle:
+    """Overwrite `target` with the result of `exchange` on `x`."""
+    write = functools.partial(_write, owner)
+    return _run(lambda x: [exchange(x)], [x], [target], write, members, async_op)
 
 
 def barrier(
     group: str | None = None, async_op: bool = False, device_ids: Sequence[int] | None = None
 ) -> _Handle:
     """Wait until every member has called this."""
-    _collectives.barrier(joined("barrier", group))
-    return _handle(async_op)
+    members = joined("barrier", group)
+
+    def meet() -> _Tensors:
+        _collectives.barrier(members)
+        return ()
+
+    return _run(meet, (), (), _core.copy_into, members, async_op)
 
 
 def broadcast(
     tensor: Tensor, src: int, group: str | None = None, async_op: bool = False
 ) -> _Handle:
     """Overwrite `tensor` with that of rank `src`."""
-    _core.copy_into(tensor, comm_func.broadcast(tensor, src, group or _groups.WORLD))
-    return _handle(async_op)
+    members = joined("broadcast", group, tensor)
+    root = members.position("broadcast", src)
+    exchange = functools.partial(_collectives.broadcast, root=root, group=members)
+    return _replace("broadcast", tensor, tensor, exchange, members, async_op)
 
 
 def all_reduce(
     tensor: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False
 ) -> _Handle:
     """Overwrite `tensor` with the members' tensors, combined element by element."""
-    _core.copy_into(tensor, comm_func.all_reduce(tensor, op, group or _groups.WORLD)[0])
-    return _handle(async_op)
+    members = joined("all_reduce", group, tensor)
+    exchange = functools.partial(_collectives.all_reduce, op=op, group=members)
+    return _replace("all_reduce", tensor, tensor, exchange, members, async_op)
 
 
 def reduce(
     tensor: Tensor, dst: int, op: str = "sum", group: str | None = None, async_op: bool = False
 ) -> _Handle:
     """Do what `all_reduce` does, but overwrite only the tensor of rank `dst`."""
-    combined = comm_func.reduce(tensor, dst, op, group or _groups.WORLD)
+    members = joined("reduce", group, tensor)
     # A mask and not a branch, so that the gradient makes the same calls on every rank.
-    is_mine = _core.full((), _groups.world_rank() == dst, bool, tensor)
-    _core.copy_into(tensor, _core.where(is_mine, combined, tensor))
-    return _handle(async_op)
+    is_mine = _core.full((), members.position("reduce", dst) == members.rank, bool, tensor)
+
+    def exchange(x: Tensor) -> Tensor:
+        return _core.where(is_mine, _collectives.all_reduce(x, op, members), x)
+
+    return _replace("reduce", tensor, tensor, exchange, members, async_op)
 
 
 def all_gather(
@@ -157,8 +202,7 @@ def all_gather(
     """Overwrite entry i of `tensor_list` with the tensor of member i. Their shapes may differ."""
     members = joined("all_gather", group, tensor)
     targets = _listed("all_gather", "tensor_list", tensor_list, members)
-    _gather("all_gather", targets, tensor, members)
-    return _handle(async_op)
+    return _gather("all_gather", targets, tensor, members, async_op)
 
 
 def gather(
@@ -173,8 +217,7 @@ def gather(
     is_mine = members.position("gather", dst) == members.rank
     targets = _listed("gather", "gather_list", gather_list, members) if is_mine else ()
     _refuse_gradient("gather", [tensor])
-    _gather("gather", targets, tensor, members)
-    return _handle(async_op)
+    return _gather("gather", targets, tensor, members, async_op)
 
 
 def all_gather_into_tensor(
@@ -183,8 +226,8 @@ def all_gather_into_tensor(
     """Overwrite `output_tensor` with the members' tensors, joined or stacked."""
     owner = "all_gather_into_tensor"
     members = joined(owner, group, output_tensor, input_tensor)
-    _write(owner, output_tensor, _collectives.stacked(input_tensor, members))
-    return _handle(async_op)
+    exchange = functools.partial(_collectives.stacked, group=members)
+    return _replace(owner, output_tensor, input_tensor, exchange, members, async_op)
 
 
 def all_gather_into_tensor_uneven(
@@ -197,8 +240,9 @@ def all_gather_into_tensor_uneven(
     """Overwrite `output` with the members' rows, of which each has its entry in the sizes."""
     owner = "all_gather_into_tensor_uneven"
     members = joined(owner, group, output, input)
-    _gather(owner, _rows(owner, output, output_split_sizes, members), input, members)
-    return _handle(async_op)
+    return _gather(
+        owner, _rows(owner, output, output_split_sizes, members), input, members, async_op
+    )
 
 
 def scatter(
@@ -217,8 +261,10 @@ def scatter(
         for x in parts:
             check.one_of("scatter", "the dtype of each entry", x.dtype, [tensor.dtype])
     _refuse_gradient("scatter", parts)
-    _write_part("scatter", tensor, exchanged(parts, members)[root])
-    return _handle(async_op)
+    write = functools.partial(_write_part, "scatter")
+    return _run(
+        lambda *xs: [exchanged(xs, members)[root]], parts, [tensor], write, members, async_op
+    )
 
 
 def reduce_scatter(
@@ -231,8 +277,7 @@ def reduce_scatter(
     """Overwrite member i's `output` with entry i of all the lists, combined."""
     members = joined("reduce_scatter", group, output)
     parts = _listed("reduce_scatter", "input_list", input_list, members)
-    _reduce_parts("reduce_scatter", output, parts, op, members)
-    return _handle(async_op)
+    return _reduce_parts("reduce_scatter", output, parts, op, members, async_op)
 
 
 def reduce_scatter_tensor(
@@ -240,8 +285,8 @@ def reduce_scatter_tensor(
 ) -> _Handle:
     """Combine the members' inputs, and overwrite each one's `output` with its share of the rows."""
     members = joined("reduce_scatter_tensor", group, output, input)
-    _write("reduce_scatter_tensor", output, _collectives.reduce_scatter(input, op, members))
-    return _handle(async_op)
+    exchange = functools.partial(_collectives.reduce_scatter, op=op, group=members)
+    return _replace("reduce_scatter_tensor", output, input, exchange, members, async_op)
 
 
 def reduce_scatter_tensor_uneven(
@@ -255,8 +300,9 @@ def reduce_scatter_tensor_uneven(
     """Do what `reduce_scatter_tensor` does, with shares of `input_split_sizes` rows."""
     owner = "reduce_scatter_tensor_uneven"
     members = joined(owner, group, output, input)
-    _reduce_parts(owner, output, _rows(owner, input, input_split_sizes, members), op, members)
-    return _handle(async_op)
+    return _reduce_parts(
+        owner, output, _rows(owner, input, input_split_sizes, members), op, members, async_op
+    )
 
 
 def all_to_all(
@@ -269,8 +315,7 @@ def all_to_all(
     members = joined("all_to_all", group)
     targets = _listed("all_to_all", "output_tensor_list", output_tensor_list, members)
     parts = _listed("all_to_all", "input_tensor_list", input_tensor_list, members)
-    _exchange("all_to_all", targets, parts, members)
-    return _handle(async_op)
+    return _exchange("all_to_all", targets, parts, members, async_op)
 
 
 def all_to_all_single(
@@ -285,16 +330,6 @@ def all_to_all_single(
     owner = "all_to_all_single"
     members = joined(owner, group, output, input)
     targets = _rows(owner, output, output_split_sizes, members)
-    _exchange(owner, targets, _rows(owner, input, input_split_sizes, members), members)
-    return _handle(async_op)
-
-
-def send(tensor: Tensor, dst: int = 0, group: str | None = None, tag: int = 0) -> None:
-    """Send a tensor to rank `dst`, which calls `recv`."""
-    comm_func.send(tensor, dst, group or _groups.WORLD, tag)
-
-
-def recv(tensor: Tensor, src: int = 0, group: str | None = None, tag: int = 0) -> int:
-    """Overwrite `tensor` with what rank `src` sends, and return 0."""
-    _core.copy_into(tensor, comm_func.recv(tensor, src, group or _groups.WORLD, tag))
-    return 0
+    return _exchange(
+        owner, targets, _rows(owner, input, input_split_sizes, members), members, async_op
+    )

@@ -11,6 +11,7 @@ from sporeling.common.tensor import Tensor
 from sporeling.context import get_auto_parallel_context
 from sporeling.nn.cell import Cell
 from sporeling.nn.optim._groups import Gradients
+from sporeling.nn.wrap import _overlap
 from sporeling.nn.wrap.grad_reducer import _REPLICATING_MODES, DistributedGradReducer, _start_alike
 
 __all__ = [
@@ -156,20 +157,27 @@ class TrainOneStepCell(Cell):
         _start_alike(self)
 
     def _loss_and_grads(
-        self, inputs: Sequence[object], scale: Tensor | float | None
+        self,
+        inputs: Sequence[object],
+        scale: Tensor | float | None,
+        prepare: _overlap.Prepare = lambda grad: grad,
     ) -> tuple[Any, Gradients]:
+        """The gradients are those of the scaled loss, after `prepare` and then the reducer."""
         losses = []
 
         def forward() -> object:
             losses.append(self.network(*inputs))
             return losses[0] if scale is None else _times(losses[0], scale)
 
-        grads = self.grad_no_sens(forward, self.weights)()
+        if _overlap.can_overlap(self.grad_reducer, self.weights):
+            grads = _overlap.reduced_gradients(forward, self.weights, self.grad_reducer, prepare)
+        else:
+            own = self.grad_no_sens(forward, self.weights)()
+            grads = self.grad_reducer(tuple(map(prepare, own)))
         return losses[0], grads
 
     def construct(self, *inputs: Any) -> Any:
         loss, grads = self._loss_and_grads(inputs, None if self.sens == 1 else self.sens)
-        grads = self.grad_reducer(grads)
         self.optimizer(grads)
         if self.return_grad:
             return loss, {weight.name: g for weight, g in zip(self.weights, grads, strict=True)}

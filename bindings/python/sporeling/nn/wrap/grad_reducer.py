@@ -1,7 +1,7 @@
 """What keeps the ranks' copies of a model equal: one start, and the same gradients."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sporeling import _arguments as check
 from sporeling import _core
@@ -37,17 +37,23 @@ def _buckets(grads: Sequence[Tensor], positions: Iterable[int]) -> Iterator[list
         yield bucket
 
 
-def _summed(grads: Sequence[Tensor], divisor: int, group: _groups.Group) -> list[Tensor]:
+def _packed(grads: Sequence[Tensor]) -> Tensor:
     sizes = [grad.size for grad in grads]
-    packed = _core.empty(sum(sizes), _transport.reducible(grads[0].dtype), "CPU")
+    packed = _core.empty(sum(sizes), _transport.reducible(grads[0].dtype), grads[0].device)
     for part, grad in zip(_core.split(packed, sizes, 0), grads, strict=True):
-        _core.copy_into(_core.reshape(part, grad.shape), _core.to_device(grad, "CPU"))
-    if group.size > 1:
-        _transport.sum_in_place(packed, grads, group)
-    parts = _core.split(packed if divisor == 1 else packed / divisor, sizes, 0)
+        _core.copy_into(_core.reshape(part, grad.shape), _core.to_device(grad, packed))
+    return packed
+
+
+def _summed(
+    packed: Tensor, like: Sequence[Tensor], divisor: int, group: _groups.Group
+) -> list[Tensor]:
+    """Sum a bucket over the ranks, and cut it into tensors like those that were packed."""
+    total = _transport.sum_bucket(packed, like, group) if group.size > 1 else packed
+    parts = _core.split(total if divisor == 1 else total / divisor, [x.size for x in like], 0)
     return [
-        _core.to_device(_core.cast(_core.reshape(part, grad.shape), grad.dtype), grad)
-        for part, grad in zip(parts, grads, strict=True)
+        _core.to_device(_core.cast(_core.reshape(part, x.shape), x.dtype), x.device)
+        for part, x in zip(parts, like, strict=True)
     ]
 
 
@@ -84,6 +90,9 @@ class DistributedGradReducer(Cell):
 
     # The ranks agree on this at the first call, which spares a dense model an exchange per step.
     _expects_rows: bool | None = None
+    # The positions of the gradients that may leave during a backward pass, in the order in which
+    # they are ready. The ranks agree on it in a training step's first call.
+    _early_order: list[int] | None = None
 
     def __init__(
         self,
@@ -101,21 +110,29 @@ class DistributedGradReducer(Cell):
         self.allreduce_filter = tuple(not weight.layerwise_parallel for weight in parameters)
 
     def construct(self, grads: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        return self._completed(grads, {})
+
+    # The `construct` that is known to sum each gradient by itself
+    _plain_sum = construct
+
+    def _completed(self, grads: Sequence[Tensor], done: Mapping[int, Tensor]) -> tuple[Tensor, ...]:
+        """Reduce the gradients at the positions that are not `done` yet."""
         if len(grads) != (count := len(self.allreduce_filter)):
             rule = f"there must be {count} gradients, but got {len(grads)}"
             raise ValueError(check.rule(self, rule))
         group, divisor = _groups.find(self, self.group), self.degree if self.mean else 1
         if group.size == 1 and divisor == 1:
             return tuple(grads)
-        reduced = list(grads)
+        reduced = [done.get(i, grad) for i, grad in enumerate(grads)]
         with _no_grad():
-            shared = [i for i in range(count) if self.allreduce_filter[i]]
+            shared = [i for i in range(count) if self.allreduce_filter[i] and i not in done]
             for i, counts in self._row_counts(grads, group).items():
                 if i in shared and isinstance(grad := grads[i], RowTensor):
                     reduced[i] = _summed_rows(grad, counts, divisor, group)
                     shared.remove(i)
             for bucket in _buckets(grads, shared):
-                sums = _summed([grads[i] for i in bucket], divisor, group)
+                parts = [grads[i] for i in bucket]
+                sums = _summed(_packed(parts), parts, divisor, group)
                 for i, total in zip(bucket, sums, strict=True):
                     reduced[i] = total
         return tuple(reduced)

@@ -159,8 +159,8 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
 
     def construct(self, *inputs: Any) -> tuple[Any, Tensor, Tensor]:
         scale = self.scale_sense.copy()
-        loss, grads = self._loss_and_grads(inputs, scale.reshape(()))
-        grads = self.grad_reducer(tuple(_unscaled(grad, scale.reshape(())) for grad in grads))
+        number = scale.reshape(())
+        loss, grads = self._loss_and_grads(inputs, number, lambda grad: _unscaled(grad, number))
         overflow = self.get_overflow_status(False, grads)
         if not self.process_loss_scale(overflow):
             self.optimizer(grads)
