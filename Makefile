@@ -26,7 +26,7 @@ SANITIZED_PYTHON = $(SANITIZED):detect_leaks=0 PYTHONMALLOC=malloc \
 	PYTHONPATH=build-sanitize/bindings/python:tests/python $(PYTHON)
 
 .PHONY: build demo lab wheel install test oracle soak check-device test-install lint format bench clean
-.PHONY: sanitize sanitize-cpp fuzz docs libraries
+.PHONY: sanitize sanitize-cpp fuzz docs libraries check-hosts
 # The wheels share a build folder, and each target uses all the cores anyway.
 .NOTPARALLEL:
 
@@ -82,6 +82,10 @@ libraries: build $(PEERS)/.complete
 
 soak: build
 	$(PYTHON) tests/python/hazards/long_runs.py
+
+# Outside `test`, as it needs root for its network namespaces.
+check-hosts: build
+	$(PYTHON) tests/hosts/check.py $(ARGS)
 
 check-device: build
 	PYTHONPATH=tests/python $(PYTHON) -m optable.on_device $(ARGS)

@@ -71,6 +71,8 @@ acl_double_library(split opapi_math math)
 acl_double_library(split opapi_nn nn)
 acl_double_library(split opapi_transformer transformer)
 
+include(hccl/libraries.cmake)
+
 add_executable(acl_double_test tests/operators_test.cpp tests/rules_test.cpp)
 target_compile_definitions(acl_double_test PRIVATE CANN_ROOT="${CMAKE_BINARY_DIR}/cann")
 target_compile_options(acl_double_test PRIVATE -O0)

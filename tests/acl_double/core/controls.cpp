@@ -88,7 +88,7 @@ int64_t count(const std::string& name) {
   } else if (name == "pending") {
     for (const auto& [handle, stream] : m.streams) total += std::ssize(stream.pending);
   } else if (name == "launches" || name == "synchronizations" || name == "ai_cpu" ||
-             name.starts_with("acl")) {
+             name.starts_with("acl") || name.starts_with("Hccl")) {
     total = counter(name.c_str());
   } else {
     refuse(Rule::kNone, kInvalidParam, "unknown counter " + name);

@@ -1,6 +1,10 @@
-"""The checks that every rank of one launch makes: `mpirun -n N python -m sporeling ranks.py`."""
+"""The checks that every rank of one launch makes: `mpirun -n N python -m sporeling ranks.py`.
+
+Arguments name the checks to make. The default is all.
+"""
 
 import os
+import sys
 from fractions import Fraction
 from unittest import mock
 
@@ -12,7 +16,7 @@ from mindspore.communication import comm_func
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import raises
 
-from sporeling.communication import _transport
+from sporeling.communication import _mpi
 
 communication.init()
 RANK, SIZE = communication.get_rank(), communication.get_group_size()
@@ -74,8 +78,26 @@ def check_edges():
         ops.AlltoAll(SIZE + 1, 0, 0)(Tensor(np.ones(SIZE)))
 
 
+def check_long_and_complex_tensors():
+    """Long ones are combined in shares, which here are uneven."""
+    values = everyones(3, 7001) + 1j * everyones(3, 7001, seed=1)
+    assert_allclose(ops.AllReduce()(Tensor(values[RANK])).asnumpy(), values.sum(0), atol=1e-12)
+    assert_array_equal(ops.AllGather()(Tensor(values[RANK, :, :2])), np.vstack(values[..., :2]))
+    highest = ops.AllReduce("max")(Tensor(values[RANK].real))
+    assert_array_equal(highest.asnumpy(), values.real.max(0))
+
+
+def check_that_a_precision_leaves_sums_alone():
+    class Sum(nn.Cell):
+        def construct(self):
+            return ops.AllReduce("avg")(x)
+
+    x = Tensor([100001.0 + 2 * RANK])
+    assert Sum().to_float(ms.float16)().item() == 100000 + SIZE
+
+
 def check_exchanges_in_pieces():
-    with mock.patch.object(_transport, "_MOST_BYTES", 24 * SIZE):
+    with mock.patch.object(_mpi, "_MOST_BYTES", 24):
         check_every_dtype()
         check_groups_and_messages()
         grads = (Tensor(everyones(5, 7)[RANK]),)
@@ -259,6 +281,7 @@ def check_that_all_skip_an_overflow():
 
 
 for name, function in list(globals().items()):
-    if name.startswith("check_"):
+    if name.startswith("check_") and (name[6:] in sys.argv or not sys.argv[1:]):
         function()
+assert all(f"check_{name}" in globals() for name in sys.argv[1:])
 print(f"rank {RANK} passed")

@@ -1,31 +1,12 @@
 """Jobs of several processes on this host."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-MPIRUN = Path(sys.executable).with_name("mpirun")
-ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "SPORELING_NUM_THREADS"}
-# Keeps the launcher and MPICH's transports on the loopback interface.
-LOOPBACK = {"HYDRA_IFACE": "lo", "UCX_TLS": "self,sm", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
-
-
-def run(*command, **variables):
-    environment = ENVIRONMENT | LOOPBACK | variables
-    return subprocess.run(
-        command,
-        env=environment | {"MPIEXEC_TIMEOUT": "120"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
-
-
-def launch(ranks, script, **variables):
-    return run(MPIRUN, "-n", str(ranks), sys.executable, "-m", "sporeling", script, **variables)
+from parallel.launching import assert_passed, launch, run
 
 
 @pytest.mark.parametrize("ranks", [2, 4])
@@ -33,15 +14,26 @@ def test_exchanges_and_training(ranks):
     alone = run(sys.executable, "-c", "import sporeling; print(sporeling.get_num_threads())")
     script = Path(__file__).with_name("ranks.py")
     job = launch(ranks, script, THREADS_ALONE=alone.stdout, RANK_ID="0", RANK_SIZE="1")
-    assert job.returncode == 0, job.stderr
-    assert all(f"rank {rank} passed" in job.stdout for rank in range(ranks))
+    assert_passed(job, ranks)
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_exchanges_with_the_signatures_of_pytorch(ranks):
     job = launch(ranks, Path(__file__).with_name("mint_ranks.py"))
-    assert job.returncode == 0, job.stderr
-    assert all(f"rank {rank} passed" in job.stdout for rank in range(ranks))
+    assert_passed(job, ranks)
+
+
+def test_exchanges_in_the_background():
+    assert_passed(launch(3, Path(__file__).with_name("background_ranks.py")), 3)
+
+
+def test_exchanges_that_nobody_answers_or_awaits_end_the_job(tmp_path):
+    (script := tmp_path / "train.py").write_text(
+        "import mindspore as ms\n"
+        "ms.mint.distributed.irecv(ms.Tensor(1.0), 1 - ms.communication.get_rank())\n"
+    )
+    job = launch(2, script)
+    assert job.returncode != 0 and "has ended" in job.stderr and "never waited" in job.stderr
 
 
 @pytest.mark.parametrize(

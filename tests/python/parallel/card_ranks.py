@@ -1,0 +1,111 @@
+"""What every rank of one launch checks of HCCL, on the doubles."""
+
+import contextlib
+import os
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, communication, mint, nn, ops
+from mindspore.communication import comm_func
+from mindspore.mint import distributed as dist
+from numpy.testing import assert_allclose
+
+from ascend.double import count
+
+communication.init()
+ms.set_device("Ascend", int(os.environ["DEVICE_ID"]))
+RANK, SIZE = communication.get_rank(), communication.get_group_size()
+COLLECTIVES = "AllReduce ReduceScatter AllGather AlltoAll Broadcast".split()
+
+
+@contextlib.contextmanager
+def on_the_card():
+    """Nothing within waits for the card, or copies to or from the host."""
+    names = ["synchronizations", "aclrtMemcpy", "aclrtMemcpyAsync"]
+    before = list(map(count, names))
+    yield
+    assert list(map(count, names)) == before
+
+
+def check_that_collectives_stay_on_the_card():
+    drawn = np.random.default_rng(0).integers(0, 4, (SIZE, SIZE, 3))
+    before = [count(f"Hccl{name}") for name in COLLECTIVES]
+    for name in "bool int8 int32 int64 uint8 uint32 float16 bfloat16 float32 float64".split():
+        values = drawn > 0 if name == "bool" else drawn
+        x = Tensor(values[RANK], getattr(ms, name))
+        with on_the_card():
+            cases = [
+                (ops.AllGather()(x), np.concatenate(values)),
+                (ops.Broadcast(1)((x,))[0], values[1]),
+                (ops.AlltoAll(SIZE, 0, 0)(x), values[:, RANK]),
+                (comm_func.all_reduce(x[1], async_op=True)[0], values[:, 1].sum(0, values.dtype)),
+            ]
+            for op in "sum", "prod", "max", "min":
+                total = getattr(values, op)(0).astype(values.dtype)
+                cases += [(ops.AllReduce(op)(x), total), (ops.ReduceScatter(op)(x), total[[RANK]])]
+            dist.all_reduce(written := x.copy(), "max", async_op=True).wait()
+        for got, expected in *cases, (written, values.max(0)):
+            assert (got.device, got.dtype) == (x.device, x.dtype)
+            assert got.tolist() == expected.tolist(), name
+    assert all(count(f"Hccl{name}") > n for name, n in zip(COLLECTIVES, before, strict=True))
+
+
+def check_a_group():
+    ends = [SIZE - 1, 0]
+    if RANK in ends:
+        groups, x = count("HcclCommInitRootInfo"), Tensor([RANK])
+        communication.create_group("ends", ends)
+        with on_the_card():
+            both = ops.AllGather("ends")(x)
+        communication.destroy_group("ends")
+        assert both.tolist() == ends
+        assert (count("HcclCommInitRootInfo"), count("HcclCommDestroy")) == (groups + 1, 1)
+
+
+def check_that_one_rank_may_read_while_the_others_go_on():
+    total = ops.AllReduce()(Tensor(1.0))
+    if RANK == 0:
+        assert total.item() == SIZE
+    ops.Barrier()()
+
+
+def check_tensors_of_the_host():
+    for device in "CPU", "CPU" if RANK else "Ascend":
+        x = Tensor([RANK]).move_to(device)
+        found = ops.AllGather()(x)
+        assert (found.device, found.tolist()) == (x.device, list(range(SIZE)))
+
+
+def check_messages():
+    x = Tensor([RANK])
+    ring = [dist.P2POp("irecv", x, (RANK - 1) % SIZE), dist.P2POp("isend", x, (RANK + 1) % SIZE)]
+    dist.batch_isend_irecv(ring)
+    assert (x + 0).item() == (RANK - 1) % SIZE
+
+
+def check_that_a_trace_does_not_skip_an_exchange():
+    total = ms.jit(lambda x: ops.AllReduce()(x + 1) * 2, capture_mode="trace")
+    assert [total(Tensor(1.0 * i)).item() for i in range(4)] == [2 * SIZE * i for i in range(1, 5)]
+
+
+def check_the_reducer():
+    values = np.random.default_rng(0).standard_normal((SIZE, 2, 3), np.float32)
+    grads = (
+        Tensor(values[RANK]).T,
+        Tensor(values[RANK], ms.float16),
+        Tensor(values[RANK], ms.float64),
+    )
+    reducer = nn.DistributedGradReducer([ms.Parameter(mint.zeros(1))] * 3, True)
+    with on_the_card():
+        reduced = reducer(grads)
+    assert_allclose(reduced[0].asnumpy(), values.mean(0).T, atol=1e-6)
+    assert_allclose(reduced[1].asnumpy(), values.astype("e").mean(0, "f").astype("e"), strict=True)
+    assert_allclose(reduced[2].asnumpy(), values.mean(0, "d"), strict=True)
+
+
+for name, function in list(globals().items()):
+    if name.startswith("check_"):
+        function()
+# It is still queued when the program ends.
+ops.AllReduce()(Tensor(1.0))
+print(f"rank {RANK} passed")
