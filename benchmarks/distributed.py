@@ -1,6 +1,6 @@
 """How training ResNet-18 scales from one one-thread rank to several on this host.
 
-Sporeling's data-parallel TrainOneStepCell runs in turns with PyTorch's DistributedDataParallel on Gloo.
+Sporeling's TrainOneStepCell runs in turns with PyTorch's DistributedDataParallel on Gloo.
 Every rank takes a batch of its own, so N ranks would ideally give N times the throughput.
 """
 

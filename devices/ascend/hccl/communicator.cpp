@@ -15,6 +15,7 @@ using Handle = void*;
 using Result = int;
 enum class DataType : int { Int8 = 0, Float32 = 4 };
 enum class Reduction : int { Sum = 0, Product = 1 };
+constexpr int kDeterministic = 0;
 constexpr size_t kRootInfoBytes = 4108;
 
 /// They lie beside AscendCL, and only a job of several ranks needs them.
@@ -63,6 +64,7 @@ constexpr Function<uint32_t, const void*, uint32_t, Handle*> kInitRootInfo{"Hccl
 constexpr Function<const char*, uint32_t, Handle*> kInitClusterInfo{"HcclCommInitClusterInfo"};
 constexpr Function<Handle, uint32_t*> kGetRankSize{"HcclGetRankSize"};
 constexpr Function<Handle> kDestroy{"HcclCommDestroy"};
+constexpr Function<int, int32_t> kSetConfig{"HcclSetConfig"};
 constexpr Reducing kAllReduce{"HcclAllReduce"};
 constexpr Reducing kReduceScatter{"HcclReduceScatter"};
 constexpr Function<void*, void*, uint64_t, DataType, Handle, acl::Stream> kAllGather{
@@ -130,6 +132,11 @@ Tensor Communicator::reduce(const Tensor& x, bool multiply, bool scatter) const 
   if (scatter && !shape.empty()) shape[0] /= size_;
   const Tensor result = Tensor::empty(shape, x.dtype(), *card_);
   if (result.numel() == 0) return result;
+  // Only at a change, so that HCCL_DETERMINISTIC holds for a program that says nothing.
+  static constinit std::atomic<bool> is_deterministic = false;
+  if (const bool wanted = Card::deterministic; is_deterministic.exchange(wanted) != wanted) {
+    kSetConfig(*card_, kDeterministic, static_cast<int32_t>(wanted));
+  }
   (scatter ? kReduceScatter : kAllReduce)(
       *card_, x.data(), result.data(), result.numel(), DataType::Float32,
       multiply ? Reduction::Product : Reduction::Sum, handle_, stream_of(x));

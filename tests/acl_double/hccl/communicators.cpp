@@ -98,6 +98,14 @@ int HcclGetRankSize(Handle communicator, uint32_t* size) {
   return call(__func__, Needs::kContext, [&] { result(size) = find_group(communicator).size(); });
 }
 
+// The double's reductions always repeat.
+int HcclSetConfig(int option, int32_t value) {
+  return call(__func__, Needs::kInit, [&] {
+    require(option == 0 && (value == 0 || value == 1), Rule::kArguments, kParameter,
+            "unknown option or value");
+  });
+}
+
 int HcclCommDestroy(Handle communicator) {
   std::unique_ptr<Group> ending;
   return call(__func__, Needs::kContext, [&] {

@@ -1,7 +1,7 @@
 """What every rank of one launch checks of HCCL, on the doubles."""
 
 import contextlib
-import os
+from unittest import mock
 
 import mindspore as ms
 import numpy as np
@@ -10,10 +10,12 @@ from mindspore.communication import comm_func
 from mindspore.mint import distributed as dist
 from numpy.testing import assert_allclose
 
+from ascend import decoder
 from ascend.double import count
+from sporeling.nn.wrap import grad_reducer
 
 communication.init()
-ms.set_device("Ascend", int(os.environ["DEVICE_ID"]))
+ms.set_device("Ascend")
 RANK, SIZE = communication.get_rank(), communication.get_group_size()
 COLLECTIVES = "AllReduce ReduceScatter AllGather AlltoAll Broadcast".split()
 
@@ -101,6 +103,56 @@ def check_the_reducer():
     assert_allclose(reduced[0].asnumpy(), values.mean(0).T, atol=1e-6)
     assert_allclose(reduced[1].asnumpy(), values.astype("e").mean(0, "f").astype("e"), strict=True)
     assert_allclose(reduced[2].asnumpy(), values.mean(0, "d"), strict=True)
+
+
+def check_that_a_decoder_trains_as_one_process_does_on_the_cpu():
+    """The ranks take two samples each, and neither falls back nor waits within a step."""
+    ms.set_device("CPU")
+    alone, whole = decoder.Decoder(), decoder.batch(2 * SIZE)
+    step = decoder.training_step(alone)
+    expected = [step(*map(Tensor, whole)).item() for _ in range(3)]
+    ms.set_device("Ascend")
+    net, share = decoder.Decoder(), [Tensor(x[2 * RANK : 2 * RANK + 2]) for x in whole]
+    step = decoder.training_step(
+        net, reduce=nn.DistributedGradReducer(net.trainable_params(), True)
+    )
+    names = "synchronizations", "aclrtMemcpy", "HcclAllReduce"
+    before = list(map(count, names))
+    losses = [step(*share) for _ in range(3)]
+    assert [count(name) - n for name, n in zip(names, before, strict=True)] == [0, 0, 3]
+    assert_allclose(ops.AllReduce("avg")(ops.stack(losses)).asnumpy(), expected, 1e-4)
+    assert expected[2] < expected[0]
+    for found, wanted in zip(net.trainable_params(), alone.trainable_params(), strict=True):
+        assert found.device.startswith("Ascend")
+        assert_allclose(found.asnumpy(), wanted.asnumpy(), 1e-4, 1e-5)
+
+
+def check_a_training_step_of_several_buckets():
+    class Linear(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.weights = ms.ParameterTuple(
+                ms.Parameter(mint.full((3,), 1.0 * RANK), n) for n in "ab"
+            )
+
+        def construct(self):
+            return sum(weight.sum() for weight in self.weights) * RANK
+
+    ms.set_auto_parallel_context(parallel_mode="data_parallel", parameter_broadcast=True)
+    net = Linear()
+    step = nn.TrainOneStepCell(net, nn.SGD(net.trainable_params(), 1.0))
+    before = count("synchronizations"), count("HcclAllReduce") + 4
+    with mock.patch.object(grad_reducer, "_BUCKET_ELEMENTS", 3):
+        step(), step()
+    assert (count("synchronizations"), count("HcclAllReduce")) == before
+    assert [weight.tolist() for weight in net.weights] == [[-2 * sum(range(SIZE))] * 3] * 2
+
+
+def check_that_hccl_learns_of_determinism():
+    assert count("HcclSetConfig") == 0
+    ms.set_deterministic(True)
+    assert ops.AllReduce()(Tensor(1.0)).item() == SIZE
+    assert count("HcclSetConfig") == 1
 
 
 for name, function in list(globals().items()):

@@ -52,7 +52,7 @@ def launch_by_table(folder, ranks, script, *arguments, **variables):
     def start(rank):
         # The double has two cards, so further ranks see only their own.
         own = {"DEVICE_ID": "0", "ASCEND_RT_VISIBLE_DEVICES": rank}
-        card = {"DEVICE_ID": rank} if int(rank) < 1 else own
+        card = {"DEVICE_ID": rank} if int(rank) < 2 else own
         return run(*SPORELING, script, *arguments, RANK_ID=rank, **shared | card | variables)
 
     with ThreadPoolExecutor(ranks) as pool:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from ascend.double import NO_FALLBACK
 from parallel.launching import (
     SPORELING,
     assert_passed,
@@ -24,11 +25,11 @@ EXCHANGES = """
 
 
 def test_a_start_by_root_info():
-    assert_passed(launch(2, HERE / "card_ranks.py", **on_doubles("split")), 2)
+    assert_passed(launch(2, HERE / "card_ranks.py", **on_doubles("split"), **NO_FALLBACK), 2)
 
 
 def test_a_start_by_rank_table(tmp_path):
-    assert_passed(launch_by_table(tmp_path, 3, HERE / "card_ranks.py"), 3)
+    assert_passed(launch_by_table(tmp_path, 3, HERE / "card_ranks.py", **NO_FALLBACK), 3)
 
 
 @pytest.mark.parametrize("device", ["Ascend", "CPU"])

@@ -59,6 +59,27 @@ def test_a_rank_that_ends_early_ends_the_job(tmp_path, ending, message):
     assert message in output and "went on" not in output and "TIMED OUT" not in output
 
 
+def test_ranks_that_wait_for_each_other_raise(tmp_path):
+    (script := tmp_path / "train.py").write_text(
+        "import time, mindspore as ms, pytest\n"
+        "dist, x = ms.mint.distributed, ms.Tensor(1.0)\n"
+        "rank, pair = dist.get_rank(), dist.new_group([0, 1])\n"
+        "# Two wait long for one that is only slow.\n"
+        "if rank == 2: time.sleep(2.5), dist.send(x, 1)\n"
+        "if rank == 1: dist.recv(x, 2)\n"
+        "if rank < 2: dist.barrier(pair)\n"
+        "with pytest.raises(RuntimeError, match=f'wait for each other: rank {rank} in .*, .*, '):\n"
+        "    if rank == 0: dist.barrier(pair)\n"
+        "    if rank == 1: dist.irecv(x, 2).wait()\n"
+        "    if rank == 2: dist.new_group([0, 2])\n"
+        "if rank == 0:\n"
+        "    with pytest.raises(RuntimeError, match='gave up an earlier'): dist.barrier(pair)\n"
+        "dist.all_reduce(x)\n"
+        "print(f'rank {rank} passed' * (x.item() == 3))\n"
+    )
+    assert_passed(launch(3, script), 3)
+
+
 def test_a_rank_may_outlive_the_others(tmp_path):
     (script := tmp_path / "train.py").write_text(
         "import time, mindspore as ms\n"

@@ -10,12 +10,19 @@ from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 _Result = TypeVar("_Result", covariant=True)
-# About 200 microseconds. On a busy host, a core that is given up comes back only milliseconds later.
+# About 200 microseconds. On a busy host, a core that is given up returns milliseconds later.
 _EAGER_ATTEMPTS = 300
 
 
 class _Thread(threading.local):
     is_lane = False
+
+
+class _Program:
+    # The lane that it is waiting for
+    awaited: Hashable = None
+    # Whether several of its threads make exchanges
+    is_threaded = False
 
 
 _thread = _Thread()
@@ -31,7 +38,8 @@ class Task(Generic[_Result]):
     """Runs `work` after all that `lane` has been given before."""
 
     def __init__(self, lane: Hashable, work: Callable[[], _Result]) -> None:
-        self._work, self._ended = work, threading.Event()
+        _note_thread()
+        self._lane, self._work, self._ended = lane, work, threading.Event()
         self.error: Exception | None = None
         with _lock:
             if lane not in _lanes:
@@ -55,10 +63,12 @@ class Task(Generic[_Result]):
         if _thread.is_lane or self.has_ended():
             self._ended.wait()
             return
+        _Program.awaited = self._lane
         _hurry.set()
         try:
             self._ended.wait()
         finally:
+            _Program.awaited = None
             _hurry.clear()
 
     def result(self) -> _Result:
@@ -83,6 +93,16 @@ def _serve(lane: Hashable) -> None:
             _lanes[lane].popleft()
 
 
+def _note_thread() -> None:
+    if not (_thread.is_lane or threading.current_thread() is threading.main_thread()):
+        _Program.is_threaded = True
+
+
+def holds_up_program(lane: Hashable) -> bool:
+    """Tell whether this process can start nothing until the calling thread's exchange ends."""
+    return not _Program.is_threaded and (not _thread.is_lane or _Program.awaited == lane)
+
+
 def busy() -> frozenset[Hashable]:
     """Return the lanes that have work."""
     with _lock:
@@ -91,6 +111,7 @@ def busy() -> frozenset[Hashable]:
 
 def finish(lane: Hashable) -> None:
     """Wait for a lane's work, so that an exchange on the calling thread comes after it."""
+    _note_thread()
     if lane in _lanes and not _thread.is_lane:
         with _lock:
             tasks = list(_lanes.get(lane, ()))

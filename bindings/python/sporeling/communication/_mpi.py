@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NoReturn
 import numpy as np
 
 from sporeling._extras import require
-from sporeling.communication._peers import Bytes, Job, Notice, Wire
+from sporeling.communication._notices import Notice
+from sporeling.communication._peers import Bytes, Job, Wire
 from sporeling.communication._sockets import Network
 
 if TYPE_CHECKING:
@@ -103,13 +104,23 @@ class MpiJob(Job):
 
     def connect(self, ranks: tuple[int, ...]) -> "MPI.Intracomm":
         """Return a new communicator of some ranks, which all call this."""
+        # MPI would wait for ever for a member that does not come.
+        others, tag = [rank for rank in ranks if rank != self.rank], 1 + hash(ranks) % 32767
+        requests = [self._groups_parent.Isend(b"", rank, tag) for rank in others]
+        requests += [self._groups_parent.Irecv(bytearray(), rank, tag) for rank in others]
+        self.wait(
+            functools.partial(self.mpi.Request.Testall, requests),
+            f"{list(ranks)}, in the making",
+            ranks,
+        )
         return self._groups_parent.Create_group(self._groups_parent.group.Incl(ranks))
 
     def _is_connected(self) -> bool:
         return super()._is_connected() and not self.mpi.Is_finalized()
 
-    def _tell(self, rank: int, notice: Notice) -> None:
-        self._sent.append(self._notices.isend(notice, rank))
+    def _tell_all(self, notice: Notice) -> None:
+        self._sent = [request for request in self._sent if not request.Test()]
+        self._sent += [self._notices.isend(notice, rank) for rank in self.world.others]
 
     def _heard(self) -> Iterator[Notice]:
         while self._notices.Iprobe():

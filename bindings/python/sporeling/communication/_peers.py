@@ -12,18 +12,21 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
+from typing import NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
 from sporeling import _core
 from sporeling.communication import _lanes
+from sporeling.communication._notices import Awaited, Board, Notice, described
 
 Bytes: TypeAlias = bytes | bytearray | np.ndarray
 Share = Callable[[bytes], bytes | bytearray]
 _Value = TypeVar("_Value")
 # Most exchanges among ranks in step end within this many looks.
 _PATIENCE = 32
+# After this long, a rank tells the others what it is waiting for.
+_STUCK_SECONDS = 2
 
 
 def everyones(share: Share, value: _Value) -> list[_Value]:
@@ -87,21 +90,11 @@ class Wire(abc.ABC):
                 communicator.close()
 
 
-class Notice(NamedTuple):
-    """What a process tells the others once its program has ended."""
-
-    rank: int
-    # How many exchanges of each lane it has taken part in
-    exchanges: dict[Hashable, int]
-    # The lanes on which more may follow
-    busy: frozenset[Hashable]
-
-
 class Job(abc.ABC):
     """The connection to the other processes.
 
-    A process that ends tells the others how many exchanges it took part in. So one that waits for
-    it in vain raises, where MPI alone would wait for ever.
+    A process that ends, or has long been waiting, tells the others how many exchanges it has taken
+    part in. So one that waits in vain raises, where MPI alone would wait for ever.
     """
 
     world: Wire
@@ -111,9 +104,9 @@ class Job(abc.ABC):
         self.wires: list[Wire] = []
         self.ranks_on_host = [rank]
         self._exchanges: collections.Counter[Hashable] = collections.Counter()
-        self._departed: dict[int, Notice] = {}
+        self._board = Board()
         self._reading = threading.Lock()
-        self._abandoned: list[object] = []
+        self._abandoned: dict[Hashable, object] = {}
         self._pid = os.getpid()
 
     def _settle(self, share: Share, ranks_on_host: list[int]) -> None:
@@ -127,8 +120,8 @@ class Job(abc.ABC):
         atexit.register(self._leave)
 
     @abc.abstractmethod
-    def _tell(self, rank: int, notice: Notice) -> None:
-        """Send a notice, without waiting for that rank to read it."""
+    def _tell_all(self, notice: Notice) -> None:
+        """Send a notice to the others, without waiting for them to read it."""
 
     @abc.abstractmethod
     def _heard(self) -> Iterable[Notice]:
@@ -145,51 +138,60 @@ class Job(abc.ABC):
     def _is_connected(self) -> bool:
         return os.getpid() == self._pid
 
-    def wait(self, has_ended: Callable[[], bool], lane: Hashable, ranks: Iterable[int]) -> None:
+    def take_turn(self, lane: Hashable) -> None:
+        """Wait until the calling thread may start an exchange on a lane."""
+        _lanes.finish(lane)
+        if lane in self._abandoned:
+            raise RuntimeError(
+                f"Rank {self.rank} gave up an earlier exchange in {described(lane)}, which the "
+                "next would be mistaken for."
+            )
+
+    def wait(self, has_ended: Callable[[], bool], lane: Hashable, ranks: Sequence[int]) -> None:
         """Finish the next exchange of a lane, in which the `ranks` of the world take part."""
         self._exchanges[lane] += 1
-        attempts = 0
+        attempts, start, is_stuck = 0, time.monotonic(), False
         try:
             while not has_ended():
                 attempts += 1
                 if attempts % _PATIENCE == 0:
-                    self._require_present(lane, ranks)
+                    mine = self._notice((lane, tuple(ranks)))
+                    if time.monotonic() > start + _STUCK_SECONDS and _lanes.holds_up_program(lane):
+                        if not is_stuck:
+                            self._tell_all(mine)
+                        is_stuck = True
+                    self._read_notices().require_hope(mine, is_stuck)
                 _lanes.pause(attempts)
         except BaseException:
             # MPI may still write to the buffers, which this keeps alive.
-            self._abandoned.append(has_ended)
+            self._abandoned[lane] = has_ended
             raise
+        if is_stuck:
+            self._tell_all(Notice(self.rank, {}, frozenset(), None, False))
 
-    def _require_present(self, lane: Hashable, ranks: Iterable[int]) -> None:
-        self._read_notices()
-        for notice in map(self._departed.get, ranks if self._departed else ()):
-            if notice is None or lane in notice.busy:
-                continue
-            if notice.exchanges.get(lane, 0) < self._exchanges[lane]:
-                raise RuntimeError(
-                    f"Rank {notice.rank} has ended, but rank {self.rank} is waiting for it. "
-                    "All ranks must take the same number of steps."
-                )
+    def _notice(self, awaited: Awaited | None) -> Notice:
+        # First, so that the counts of all other lanes are final.
+        busy = _lanes.busy()
+        return Notice(self.rank, dict(self._exchanges), busy, awaited, has_ended=awaited is None)
 
-    def _read_notices(self) -> None:
+    def _read_notices(self) -> Board:
         with self._reading:
-            self._departed.update((notice.rank, notice) for notice in list(self._heard()))
+            self._board.notices.update((notice.rank, notice) for notice in list(self._heard()))
+        return self._board
 
     def _leave(self) -> None:
         if not self._is_connected():
             return
-        others, told = [rank for rank in range(self.size) if rank != self.rank], None
+        told = None
         while True:
-            busy = _lanes.busy()
-            for error in () if busy else _lanes.unreported.values():
+            mine = self._notice(None)
+            for error in () if mine.busy else _lanes.unreported.values():
                 traceback.print_exception(error)
                 self.abort(f"An exchange that rank {self.rank} never waited for has failed")
-            if busy != told:
-                for rank in others:
-                    self._tell(rank, Notice(self.rank, dict(self._exchanges), busy))
-                told = busy
-            self._read_notices()
-            if not busy and sum(not each.busy for each in self._departed.values()) == len(others):
+            if mine.busy != told:
+                self._tell_all(mine)
+                told = mine.busy
+            if self._read_notices().count_done() == self.size - 1 and not mine.busy:
                 break
             # Asleep, since MPI_Finalize would spin while another rank evaluates or saves.
             time.sleep(0.01)

@@ -19,7 +19,8 @@ import numpy as np
 from sporeling import _arguments as check
 from sporeling import _core
 from sporeling.common import dtype as mstype
-from sporeling.communication._peers import Bytes, Job, Notice, Wire, everyones
+from sporeling.communication._notices import Notice
+from sporeling.communication._peers import Bytes, Job, Wire, everyones
 from sporeling.communication._sockets import Network
 
 # The lengths of a message's pickled lane, and of its data
@@ -85,9 +86,7 @@ class TableJob(Job):
     def __init__(self, world_name: str, path: str) -> None:
         if not os.path.isfile(path):
             raise RuntimeError(check.rule("init", f"the rank table '{path}' is no file"))
-        rank, card = _number("RANK_ID"), _core.device_name(None)
-        if card == "CPU":
-            card = f"Ascend:{_number('DEVICE_ID', '0')}"
+        rank, card = _number("RANK_ID"), _core.device_name("Ascend")
         hccl = _core.Communicator.listed(card, path, rank)
         super().__init__(rank, hccl.size())
         if (announced := _number("RANK_SIZE", str(self.size))) != self.size:
@@ -130,8 +129,9 @@ class TableJob(Job):
                 if (len(name), len(data)) == lengths:
                     self.inbox(rank, pickle.loads(name)).put(data)
 
-    def _tell(self, rank: int, notice: Notice) -> None:
-        self.post(rank, _NOTICES, pickle.dumps(notice))
+    def _tell_all(self, notice: Notice) -> None:
+        for rank in self.world.others:
+            self.post(rank, _NOTICES, pickle.dumps(notice))
 
     def _heard(self) -> Iterator[Notice]:
         for rank in range(self.size):

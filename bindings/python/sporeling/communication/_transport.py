@@ -15,7 +15,7 @@ from sporeling import _core
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import own_precision
 from sporeling.common.tensor import Tensor
-from sporeling.communication import _cards, _lanes
+from sporeling.communication import _cards
 from sporeling.communication._combining import combined
 from sporeling.communication._combining import reducible as reducible
 from sporeling.communication._groups import Group
@@ -61,7 +61,7 @@ def _route(
 ) -> _core.Communicator | None:
     """Do what `agree` does, and return HCCL's communicator if the members' devices have one."""
     wire = wire_of(group)
-    _lanes.finish(wire.name)
+    wire.job.take_turn(wire.name)
     mine = _label(owner + options, device, *[(x.dtype, x.shape) for x in tensors])
     everyones = wire.share(mine)
     if device == "CPU" and everyones == mine * wire.size:
@@ -184,7 +184,7 @@ def barrier(group: Group) -> None:
 def send(x: Tensor, peer: int, tag: int, group: Group) -> None:
     """Send a label, which ends with the number of bytes that follow, and those bytes."""
     wire, data = wire_of(group), _bytes(_on_host(_core.stop_gradient(x)))
-    _lanes.finish(wire.lane(wire.rank, peer, tag))
+    wire.job.take_turn(wire.lane(wire.rank, peer, tag))
     wire.send(_label("", "", (x.dtype, x.shape))[:_LABEL_BYTES] + b"%16d" % len(data), peer, tag)
     wire.send(data, peer, tag)
 
@@ -192,7 +192,7 @@ def send(x: Tensor, peer: int, tag: int, group: Group) -> None:
 def receive(dtype: mstype.Type, shape: Sequence[int], peer: int, tag: int, group: Group) -> Tensor:
     """Return on the host what `send` sent."""
     wire, header = wire_of(group), np.empty(_LABEL_BYTES + 16, np.uint8)
-    _lanes.finish(wire.lane(peer, wire.rank, tag))
+    wire.job.take_turn(wire.lane(peer, wire.rank, tag))
     wire.receive(header, peer, tag)
     theirs, mine = header.tobytes(), _label("", "", (dtype, tuple(shape)))
     if theirs[:_LABEL_BYTES] != mine[:_LABEL_BYTES]:

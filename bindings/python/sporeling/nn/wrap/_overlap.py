@@ -11,13 +11,8 @@ from sporeling.common import dtype as mstype
 from sporeling.common.tensor import Tensor
 from sporeling.communication import _groups, _transport
 from sporeling.communication._lanes import Task
-from sporeling.nn.wrap.grad_reducer import (
-    _BUCKET_ELEMENTS,
-    DistributedGradReducer,
-    _buckets,
-    _packed,
-    _summed,
-)
+from sporeling.nn.wrap import grad_reducer
+from sporeling.nn.wrap.grad_reducer import DistributedGradReducer, _buckets, _packed, _summed
 
 _OWNER = "DistributedGradReducer"
 Prepare = Callable[[Tensor], Tensor]
@@ -31,7 +26,7 @@ def can_overlap(reducer: object, weights: Sequence[Tensor]) -> TypeGuard[Distrib
         and not reducer._has_hooks()
         and len(reducer.allreduce_filter) == len(weights)
         and _groups.find(reducer, reducer.group).size > 1
-        and sum(weight.size for weight in weights) > _BUCKET_ELEMENTS
+        and sum(weight.size for weight in weights) > grad_reducer._BUCKET_ELEMENTS
     )
 
 
