@@ -17,7 +17,8 @@ def library(name):
 
 
 def made(function, *arguments):
-    assert function(byref(handle := c_void_p()), *arguments) == 0
+    handle = c_void_p()
+    assert function(byref(handle), *arguments) == 0
     return handle
 
 
