@@ -18,9 +18,10 @@ FORBIDDEN = {
     "devices": r"sporeling/(?!core/|ops/|devices/)|Python\.h|pybind11",
     "bindings/cpp": r"sporeling/devices/(?!cpu/machinery/parallel\.h)|dnnl|Python\.h|pybind11",
     # The loops of the image transforms are no ops, and work on NumPy's arrays.
-    # Nor are HCCL's exchanges.
+    # Nor are the cards' settings, or HCCL's exchanges.
     "bindings/python": (
-        r"sporeling/devices/(?!cpu/(machinery/parallel|simd/vision/pixels)\.h|ascend/hccl/)|dnnl"
+        r"sporeling/devices/(?!cpu/(machinery/parallel|simd/vision/pixels)\.h|ascend/(cards|hccl/))"
+        r"|dnnl"
     ),
 }
 

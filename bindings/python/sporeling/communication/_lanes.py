@@ -6,12 +6,15 @@ MPI moves data only while it is being called, so something must keep asking it.
 import collections
 import os
 import threading
+import time
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 _Result = TypeVar("_Result", covariant=True)
 # About 200 microseconds. On a busy host, a core that is given up returns milliseconds later.
 _EAGER_ATTEMPTS = 300
+# About a third of a second. Another rank is then evaluating or saving, and may want the core.
+_WAKEFUL_ATTEMPTS = 200_000
 
 
 class _Thread(threading.local):
@@ -123,5 +126,7 @@ def pause(attempts: int) -> None:
     """Pass the time after that many looks at an exchange. A lane leaves the core to the program."""
     if _thread.is_lane and not _hurry.is_set():
         _hurry.wait(min(attempts * 1e-4, 2e-3))
+    elif attempts > _WAKEFUL_ATTEMPTS:
+        time.sleep(2e-4)
     elif attempts > _EAGER_ATTEMPTS:
         os.sched_yield()

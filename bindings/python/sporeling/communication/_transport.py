@@ -36,7 +36,7 @@ def _on_host(x: Tensor) -> Tensor:
 
 
 def _bytes(x: Tensor) -> np.ndarray:
-    return np.frombuffer(_core.buffer_alias(x), np.uint8)
+    return np.frombuffer(memoryview(_core.buffer_alias(x)), np.uint8)
 
 
 @functools.lru_cache(1024)
