@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "sporeling/ops/op.h"
@@ -32,6 +31,9 @@ struct Program {
   };
 
   struct Step {
+    /// Without the inputs.
+    operator detail::Call() const { return {*op, attributes.get()}; }  // NOLINT(*-explicit-*)
+
     const detail::OpDef* op;
     std::shared_ptr<const void> attributes;
     Numbers inputs;
@@ -46,15 +48,17 @@ struct Program {
     bool passes_gradient = false;
   };
 
-  /// Makes the calls again, with a new stream of the default generator for each draw. Gives
-  /// nothing if a guard fails or a shape differs, and then the writes so far have happened.
-  std::optional<Tensors> run(TensorSpan arguments) const;
-
   std::vector<Value> values;
   std::vector<Step> steps;
   Numbers inputs;
   Numbers outputs;
 };
+
+/// Null for a call of another op.
+template <class Op>
+const Op* attributes_if(const detail::Call& call) {
+  return &call.op == &detail::definition<Op> ? static_cast<const Op*>(call.attributes) : nullptr;
+}
 
 /// The elements, as a guard compares them.
 std::vector<std::byte> bytes_of(const Tensor& x);

@@ -5,12 +5,6 @@
 // What the passes over a Program and its runners all need to know.
 namespace sporeling {
 
-template <class Op>
-const Op* attributes_if(const Program::Step& step) {
-  return step.op == &detail::definition<Op> ? static_cast<const Op*>(step.attributes.get())
-                                            : nullptr;
-}
-
 inline std::span<const size_t> targets_of(const Program::Step& step) {
   return {step.inputs.data(), step.op->overwritten_count(step.attributes.get())};
 }

@@ -1,10 +1,9 @@
 #include "sporeling/programs/watch.h"
 
 #include "sporeling/autograd/query.h"
-#include "sporeling/ops/attention.h"
 #include "sporeling/ops/copy.h"
-#include "sporeling/ops/random.h"
 #include "sporeling/ops/view_calls.h"
+#include "sporeling/programs/draws.h"
 
 namespace sporeling {
 namespace {
@@ -13,16 +12,10 @@ using autograd::kConstant;
 using autograd::Variable;
 using Origin = autograd::VariableInfo::Origin;
 
-template <class Op>
-const Op* attributes_if(const detail::Call& call) {
-  return &call.op == &detail::definition<Op> ? static_cast<const Op*>(call.attributes) : nullptr;
-}
-
 /// Whether it may use a stream for the second time, so that another run must not draw afresh.
 bool may_repeat_a_draw(const detail::Call& call) {
-  if (const auto* op = attributes_if<op::BlockAttention>(call)) return op->drop != 0;
-  if (const auto* op = attributes_if<op::BlockAttentionGrad>(call)) return op->forward.drop != 0;
-  return attributes_if<op::Random>(call) != nullptr && autograd::Query::is_answering();
+  return is_draw(call) &&
+         (attributes_if<op::Random>(call) == nullptr || autograd::Query::is_answering());
 }
 
 }  // namespace

@@ -6,26 +6,28 @@ namespace sporeling::replay {
 namespace {
 
 constexpr size_t kMostEntries = 8;
-/// After so many misses in a row, the path is taken to depend on the values.
-constexpr int kPatience = 4;
 
 }  // namespace
 
-Cache::Entry Cache::visit(const std::vector<int64_t>& signature,
-                          const std::function<void(Entry&)>& change) {
-  Entry dropped;
+std::optional<Cache::Entry> Cache::find(const std::vector<int64_t>& signature) {
+  // Freed after the lock is released.
+  Entry other{signature};
   const std::scoped_lock lock(lock_);
   auto found = std::ranges::find(entries_, signature, &Entry::signature);
-  if (found == entries_.end()) {
-    if (entries_.size() == kMostEntries) {
-      dropped = std::move(entries_.back());
-      entries_.pop_back();
-    }
-    found = entries_.insert(entries_.end(), {signature});
+  const bool is_known = found != entries_.end();
+  if (!is_known) {
+    if (entries_.size() < kMostEntries) entries_.emplace_back();
+    found = entries_.end() - 1;
+    std::swap(*found, other);
   }
   std::rotate(entries_.begin(), found, found + 1);
-  change(entries_[0]);
-  return entries_[0];
+  return is_known ? std::optional(entries_[0]) : std::nullopt;
+}
+
+void Cache::keep(Entry entry) {
+  const std::scoped_lock lock(lock_);
+  const auto found = std::ranges::find(entries_, entry.signature, &Entry::signature);
+  if (found != entries_.end()) std::swap(*found, entry);
 }
 
 Cache::Result Cache::call(const Function& function, TensorSpan arguments, TensorSpan weights) {
@@ -36,17 +38,20 @@ Cache::Result Cache::call(const Function& function, TensorSpan arguments, Tensor
     signature.push_back(~static_cast<int64_t>(x.dtype()));
     signature.insert(signature.end(), x.shape().begin(), x.shape().end());
   }
-  const Entry entry = visit(signature, [](Entry& e) { e.misses += e.misses <= kPatience ? 1 : 0; });
-  if (entry.misses > kPatience) return function(arguments);
-  if (entry.replay) {
+  const std::optional<Entry> entry = find(signature);
+  if (!entry) return function(arguments);
+  if (entry->replay) {
     Tensors given(arguments.begin(), arguments.end());
-    for (const size_t position : entry.replay->used_weights()) given.push_back(weights[position]);
-    if (std::optional<Tensors> outputs = entry.replay->run(given)) {
-      visit(signature, [](Entry& e) { e.misses = 0; });
-      return {std::move(*outputs), entry.form};
+    for (const size_t position : entry->replay->used_weights()) given.push_back(weights[position]);
+    if (std::optional<Tensors> outputs = entry->replay->run(given)) {
+      patience_.hit();
+      return {std::move(*outputs), entry->form};
     }
   }
-  if (entry.misses == 1) return function(arguments);
+  if (!patience_.allows_a_trace()) {
+    patience_.miss(Miss::FailedCheck);
+    return function(arguments);
+  }
 
   Tensors views;
   for (const Tensor& x : arguments) views.push_back(own_view(x));
@@ -64,10 +69,10 @@ Cache::Result Cache::call(const Function& function, TensorSpan arguments, Tensor
   } catch (const ValueError&) {
     made = nullptr;
   }
-  visit(signature, [&](Entry& e) {
-    e.replay.swap(made);
-    e.form = result.form;
-  });
+  patience_.miss(!made           ? Miss::Untraceable
+                 : entry->replay ? Miss::FailedCheck
+                                 : Miss::NewArguments);
+  keep({std::move(signature), std::move(made), result.form});
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "sporeling/programs/replay/patience.h"
 #include "sporeling/programs/replay/replay.h"
 
 namespace sporeling::replay {
@@ -25,13 +26,13 @@ class Cache {
     std::vector<int64_t> signature;
     std::shared_ptr<Replay> replay;
     std::shared_ptr<const void> form;
-    /// Calls in a row that it has not served.
-    int misses = 0;
   };
 
-  /// Moves the entry to the front, after making it if need be, and returns it as `change` left it.
-  Entry visit(const std::vector<int64_t>& signature, const std::function<void(Entry&)>& change);
+  /// Moves the signature's entry to the front, and returns it. One that was not there is added.
+  std::optional<Entry> find(const std::vector<int64_t>& signature);
+  void keep(Entry entry);
 
+  Patience patience_;
   detail::SpinLock lock_;
   std::vector<Entry> entries_;
 };

@@ -1,10 +1,11 @@
 #include "sporeling/programs/replay/passes.h"
 
-#include <list>
-#include <unordered_map>
+#include <numeric>
 
-#include "sporeling/ops/chain.h"
+#include "sporeling/ops/batch_statistics.h"
 #include "sporeling/ops/ops.h"
+#include "sporeling/ops/view_calls.h"
+#include "sporeling/programs/replay/grouping.h"
 
 namespace sporeling::replay {
 namespace {
@@ -25,141 +26,20 @@ struct FoldedNorm {
   }
 };
 
-/// Holds elementwise steps back until another step needs a result of theirs.
-class Fusion {
- public:
-  Fusion(Program& program, size_t first)
-      : program_(program), usage_(program), run_of_(program.values.size()) {
-    std::vector<Step> given = std::exchange(program.steps, {});
-    for (Step& step : given) {
-      if (&step < given.data() + first) {
-        program.steps.push_back(std::move(step));
-      } else if (is_fusable(step)) {
-        hold(std::move(step));
-      } else {
-        make_way_for(step);
-        program.steps.push_back(std::move(step));
-      }
-    }
-    while (!runs_.empty()) emit(&runs_.front());
-  }
+size_t add_result(Program& program, TensorSpec spec) {
+  program.values.push_back({Program::Value::Source::Result, std::move(spec)});
+  return program.values.size() - 1;
+}
 
- private:
-  using Run = std::vector<Step>;
+template <class... Op>
+bool is_any_of(const Step& step) {
+  return (... || (attributes_if<Op>(step) != nullptr));
+}
 
-  bool is_fusable(const Step& step) const {
-    return step.op->kind == OpKind::Elementwise &&
-           step.op->kernel(DeviceKind::Cpu).run != nullptr &&
-           program_.values[step.outputs[0]].is_on_cpu &&
-           !program_.values[step.outputs[0]].spec.shape.contains(0);
-  }
-
-  void hold(Step step) {
-    const Program::Value& result = program_.values[step.outputs[0]];
-    Run* own = nullptr;
-    for (const size_t x : step.inputs) {
-      Run* other = run_of_[x];
-      if (other == nullptr || other == own) continue;
-      const Program::Value& value = program_.values[x];
-      if (value.spec.shape != result.spec.shape || value.strides != result.strides) {
-        emit(other);
-      } else if (own == nullptr) {
-        own = other;
-      } else {
-        if (own->size() < other->size()) std::swap(own, other);
-        for (Step& moved : *other) {
-          run_of_[moved.outputs[0]] = own;
-          own->push_back(std::move(moved));
-        }
-        forget(other);
-      }
-    }
-    if (own == nullptr) own = &runs_.emplace_back();
-    run_of_[step.outputs[0]] = own;
-    own->push_back(std::move(step));
-  }
-
-  void make_way_for(const Step& step) {
-    for (const size_t x : step.inputs) {
-      if (run_of_[x] != nullptr) emit(run_of_[x]);
-    }
-    // Two older tensors may be one memory in another run.
-    const bool is_barrier = step.op->name == "SpareSource" || step.guard.defined() ||
-                            std::ranges::any_of(targets_of(step), [&](size_t target) {
-                              return usage_.is_older(target);
-                            });
-    const auto is_overwritten = [&](size_t x) {
-      return std::ranges::any_of(
-          targets_of(step), [&](size_t target) { return usage_.owner(target) == usage_.owner(x); });
-    };
-    if (!is_barrier && targets_of(step).empty()) return;
-    for (auto next = runs_.begin(); next != runs_.end();) {
-      Run& run = *next++;
-      const auto reads_it = [&](const Step& held) {
-        return std::ranges::any_of(held.inputs, is_overwritten);
-      };
-      if (is_barrier || std::ranges::any_of(run, reads_it)) emit(&run);
-    }
-  }
-
-  void forget(const Run* run) {
-    runs_.remove_if([run](const Run& other) { return &other == run; });
-  }
-
-  void emit(Run* run) {
-    Step step = run->size() == 1 ? run->front() : chained(*run);
-    for (const Step& held : *run) run_of_[held.outputs[0]] = nullptr;
-    forget(run);
-    if (!step.outputs.empty()) program_.steps.push_back(std::move(step));
-  }
-
-  Step chained(const Run& run) const {
-    Step step{.op = &detail::definition<op::Chain>};
-    std::unordered_map<size_t, size_t> operand_of;
-    std::unordered_map<size_t, size_t> inner_reads;
-    for (const Step& held : run) {
-      for (const size_t x : held.inputs) {
-        if (run_of_[x] == &run) {
-          ++inner_reads[x];
-        } else if (operand_of.try_emplace(x, step.inputs.size()).second) {
-          step.inputs.push_back(x);
-        }
-      }
-    }
-    const Program::Value& model = program_.values[run[0].outputs[0]];
-    auto chain = std::make_shared<op::Chain>(model.spec.shape, memory_order(model.strides));
-    std::vector<size_t> free_buffers;
-    for (const Step& held : run) {
-      const size_t y = held.outputs[0];
-      op::Chain::Link link{static_cast<const op::Elementwise*>(held.op),
-                           *static_cast<const op::ElementwiseTypes*>(held.attributes.get())};
-      if (usage_.reads[y] > inner_reads[y]) {
-        step.outputs.push_back(y);
-      } else if (free_buffers.empty()) {
-        link.buffer = chain->buffer_count++;
-      } else {
-        link.buffer = free_buffers.back();
-        free_buffers.pop_back();
-      }
-      for (const size_t x : held.inputs) {
-        link.operands.push_back(operand_of.at(x));
-        if (run_of_[x] != &run || --inner_reads[x] > 0) continue;
-        const auto buffer = chain->links[operand_of.at(x) - step.inputs.size()].buffer;
-        if (buffer) free_buffers.push_back(*buffer);
-      }
-      operand_of[y] = step.inputs.size() + chain->links.size();
-      chain->links.push_back(std::move(link));
-    }
-    step.attributes = std::move(chain);
-    return step;
-  }
-
-  Program& program_;
-  Usage usage_;
-  /// None of them needs a result of another.
-  std::list<Run> runs_;
-  std::vector<Run*> run_of_;
-};
+bool cannot_raise(const Step& step) {
+  return step.op->kind == OpKind::Elementwise || step.op->kind == OpKind::View ||
+         is_any_of<op::Cast, op::MatMul, op::Conv, op::ConvInputGrad, op::ConvWeightGrad>(step);
+}
 
 }  // namespace
 
@@ -205,8 +85,7 @@ void fold_batch_norms(Program& program, const std::vector<bool>& stable) {
                  .inputs = {step.inputs.begin() + 1, step.inputs.end()}};
     weights.inputs.append(folded.inputs.begin() + 1, folded.inputs.end());
     for (const size_t like : {folded.inputs[1], step.inputs[2]}) {
-      weights.outputs.push_back(program.values.size());
-      program.values.push_back({Program::Value::Source::Result, program.values[like].spec});
+      weights.outputs.push_back(add_result(program, program.values[like].spec));
     }
     folded.inputs = {folded.inputs[0], weights.outputs[0], weights.outputs[1]};
     folded.outputs = step.outputs;
@@ -216,6 +95,70 @@ void fold_batch_norms(Program& program, const std::vector<bool>& stable) {
   program.steps = std::move(steps);
 }
 
-void fuse_elementwise(Program& program, size_t first) { Fusion(program, first); }
+void split_batch_norms(Program& program) {
+  std::vector<bool> leads_a_chain(program.values.size());
+  for (const Step& step : program.steps) {
+    if (!is_chainable(program, step)) continue;
+    for (const size_t x : step.inputs) {
+      if (are_alike(program, x, step.outputs[0])) leads_a_chain[x] = true;
+    }
+  }
+  for (Step& step : std::exchange(program.steps, {})) {
+    const auto* norm = attributes_if<op::BatchNormTrain>(step);
+    // A chain spreads an operand over the planes of an image more slowly than the norm does.
+    if (norm == nullptr || !leads_a_chain[step.outputs[0]] ||
+        program.values[step.inputs[0]].strides.size() < 2 ||
+        program.values[step.inputs[0]].strides[1] != 1 ||
+        !are_alike(program, step.inputs[0], step.outputs[0])) {
+      program.steps.push_back(std::move(step));
+      continue;
+    }
+    const TensorSpec image = program.values[step.outputs[0]].spec;
+    TensorSpec operand = {Shape(image.shape.size() - 1, 1), widened(image.dtype)};
+    operand.shape[0] = image.shape[1];
+    Step measuring{.op = &detail::definition<op::BatchStatistics>,
+                   .attributes = std::make_shared<op::BatchStatistics>(norm->epsilon),
+                   .inputs = step.inputs,
+                   .outputs = {step.outputs[1], step.outputs[2]}};
+    Step mapping{.op = &op::kNormalize,
+                 .attributes = std::make_shared<op::ElementwiseTypes>(operand.dtype, image.dtype),
+                 .inputs = {step.inputs[0]},
+                 .outputs = {step.outputs[0]}};
+    while (mapping.inputs.size() < op::kNormalize.arity) {
+      measuring.outputs.push_back(add_result(program, operand));
+      mapping.inputs.push_back(measuring.outputs.back());
+    }
+    program.steps.push_back(std::move(measuring));
+    program.steps.push_back(std::move(mapping));
+  }
+}
+
+void read_through_aliases(Program& program) {
+  const Usage usage(program);
+  std::vector<size_t> source(program.values.size());
+  std::iota(source.begin(), source.end(), 0);
+  for (Step& step : program.steps) {
+    if (attributes_if<op::Alias>(step) != nullptr && !usage.is_written(step.inputs[0]) &&
+        !usage.is_written(step.outputs[0])) {
+      source[step.outputs[0]] = source[step.inputs[0]];
+    } else if (step.op->has_kernels()) {
+      for (size_t& x : step.inputs) x = source[x];
+    }
+  }
+}
+
+void drop_dead_steps(Program& program, size_t first) {
+  std::vector<size_t> reads = Usage(program).reads;
+  std::vector<Step> needed;
+  for (; program.steps.size() > first; program.steps.pop_back()) {
+    Step& step = program.steps.back();
+    if (cannot_raise(step) && reads[step.outputs[0]] == 0) {
+      for (const size_t x : step.inputs) --reads[x];
+    } else {
+      needed.push_back(std::move(step));
+    }
+  }
+  std::move(needed.rbegin(), needed.rend(), std::back_inserter(program.steps));
+}
 
 }  // namespace sporeling::replay

@@ -13,7 +13,22 @@ std::vector<bool> derived_only_from(const Program& program, const Usage& usage,
 /// Gives a convolution the weights that make its batch norm needless, where all are `stable`.
 void fold_batch_norms(Program& program, const std::vector<bool>& stable);
 
-/// Makes one `op::Chain` of each run of elementwise steps from position `first` on.
-void fuse_elementwise(Program& program, size_t first);
+/// Splits each batch norm in training whose second half can then join the steps that follow it.
+void split_batch_norms(Program& program);
+
+/// Lets kernels read a value itself in place of an alias, so that other passes see one value.
+void read_through_aliases(Program& program);
+
+// The rest change only the steps from position `first` on.
+
+/// Lets a chain compute a large value again, if that moves less memory than storing it does.
+void recompute_cheap_values(Program& program, size_t first);
+
+/// Drops the steps whose results nothing needs, among those that no value could make raise.
+void drop_dead_steps(Program& program, size_t first);
+
+/// Makes one step of each run of elementwise steps, with any product that leads it. No elementwise
+/// step may be dead.
+void fuse(Program& program, size_t first);
 
 }  // namespace sporeling::replay

@@ -4,12 +4,12 @@
 #include <ranges>
 #include <set>
 
-#include "sporeling/ops/attention.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/elementwise.h"
 #include "sporeling/ops/gather.h"
 #include "sporeling/ops/lookup.h"
-#include "sporeling/ops/random.h"
+#include "sporeling/programs/draws.h"
+#include "sporeling/programs/replay/grouping.h"
 #include "sporeling/programs/replay/passes.h"
 
 namespace sporeling::replay {
@@ -18,26 +18,6 @@ namespace {
 using Source = Program::Value::Source;
 using Step = Program::Step;
 
-/// Calls `use(attributes, their stream)` with a copy of them, if the step draws.
-template <class Use>
-bool with_stream(const Step& step, const Use& use) {
-  if (const auto* given = attributes_if<op::Random>(step)) {
-    op::Random op = *given;
-    use(&op, op.stream);
-  } else if (const auto* forward = attributes_if<op::BlockAttention>(step);
-             forward != nullptr && forward->drop != 0) {
-    op::BlockAttention op = *forward;
-    use(&op, op.stream);
-  } else if (const auto* backward = attributes_if<op::BlockAttentionGrad>(step);
-             backward != nullptr && backward->forward.drop != 0) {
-    op::BlockAttentionGrad op = *backward;
-    use(&op, op.forward.stream);
-  } else {
-    return false;
-  }
-  return true;
-}
-
 /// Whether the values decide if the later steps are right.
 bool is_check(const Step& step) {
   return step.guard.defined() || attributes_if<op::Nonzero>(step) != nullptr ||
@@ -45,8 +25,7 @@ bool is_check(const Step& step) {
 }
 
 bool is_effect(const Usage& usage, const Step& step) {
-  return step.op->name == "SpareSource" || with_stream(step, [](const void*, RandomStream&) {}) ||
-         std::ranges::any_of(targets_of(step), [&](size_t x) { return usage.is_older(x); });
+  return is_draw(step) || writes_older(usage, step);
 }
 
 }  // namespace
@@ -206,6 +185,8 @@ Replay::Replay(Program program, TensorSpan arguments, TensorSpan weights, Random
   check_draws(before);
   find_older(arguments, weights);
   if (!is_differentiated_) {
+    read_through_aliases(program_);
+    split_batch_norms(program_);
     std::vector<bool> sources;
     for (const Program::Value& value : program_.values) {
       sources.push_back(value.source != Source::Result);
@@ -216,7 +197,12 @@ Replay::Replay(Program program, TensorSpan arguments, TensorSpan weights, Random
     set_stable_steps_first(std::move(sources));
   }
   set_guards_before_effects();
-  if (!is_differentiated_) fuse_elementwise(program_, stable_end_);
+  if (!is_differentiated_) {
+    drop_dead_steps(program_, stable_end_);
+    recompute_cheap_values(program_, stable_end_);
+    drop_dead_steps(program_, stable_end_);
+    fuse(program_, stable_end_);
+  }
 
   const Usage usage(program_);
   const auto has_effect = [&](const Step& step) { return is_effect(usage, step); };

@@ -8,7 +8,7 @@ namespace sporeling::replay {
 /// Runs a Program from `Watch` again, on any thread, with the effects that the calls had.
 ///
 /// What it computes from weights alone is kept until one of them changes. Unless a gradient query
-/// is around it, batch norms are folded and elementwise steps are fused.
+/// is around it, the steps are rewritten as passes.h says.
 class Replay {
  public:
   /// Call it where the watch was, as soon as that has ended. The `arguments`, and any of the

@@ -2,7 +2,8 @@
 
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "sporeling/programs/trace.h"
+#include "sporeling/programs/replay/replay.h"
+#include "sporeling/programs/watch.h"
 #include "sporeling/sporeling.h"
 #include "sporeling/testing.h"
 
@@ -29,15 +30,17 @@ TEST_CASE("a trace of a model holds for inputs that take the same branch") {
   const mindir::Model model("branching.mindir");
   const auto saved = load_safetensors("branching.safetensors");
   const Tensors example = {ones({5, 3})};
-  Trace trace(example);
+  Watch watch(nullptr, true);
   const Tensors outputs = [&] {
-    const detail::Interpreting traced(trace);
+    const detail::Interpreting watched(watch);
     return model(example);
   }();
-  const Program& program = trace.finish(outputs);
-  CHECK_THAT(program.run(std::array{saved.at("x")}).value_or(example)[0],
+  const Program* program = watch.finish(outputs);
+  REQUIRE(program != nullptr);
+  replay::Replay again(*program, example, {}, default_generator().state());
+  CHECK_THAT(again.run(std::array{saved.at("x")}).value_or(example)[0],
              AllClose(saved.at("above")));
-  CHECK_FALSE(program.run(std::array{-saved.at("x")}).has_value());
+  CHECK_FALSE(again.run(std::array{-saved.at("x")}).has_value());
 }
 
 }  // namespace

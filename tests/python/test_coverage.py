@@ -36,8 +36,13 @@ def test_every_kernel_is_reached_by_a_row():
             check_values(row, row.dtypes[0])
             if row.grad:
                 gradients(row, "float32", row.arrays("float32"))
-    # Only a replay makes a chain, and nothing is replayed under an observer. See test_replaying.py.
-    assert set(_core.op_names()) - collector.names == {"Chain"}
+    # Only a replay makes these, and nothing is replayed under an observer. See test_fusing.py.
+    assert set(_core.op_names()) - collector.names == {
+        "BatchStatistics",
+        "Chain",
+        "Followed",
+        "Normalize",
+    }
 
 
 def public_callables(owner):

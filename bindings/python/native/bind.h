@@ -69,6 +69,7 @@ void bind_tensor_type(PyObject* module);
 void bind_exchange(PyObject* module);
 void bind_cell_call(PyObject* module);
 void bind_communication(PyObject* module);
+void bind_contents(PyObject* module);
 void bind_dlpack(PyObject* module);
 void bind_explaining(PyObject* module);
 void bind_observer(PyObject* module);

@@ -33,10 +33,10 @@ void add_function(PyObject* module, const char* name, const char* parameters, Fa
 PYBIND11_MODULE(_core, module) {
   using namespace sporeling::python;  // NOLINT(google-build-using-namespace)
   const int status = guarded<-1>([&] {
-    for (const auto bind :
-         {connect_interpreter, bind_tensor_type, bind_exchange, bind_cell_call, bind_dlpack,
-          bind_explaining, bind_observer, bind_ops, bind_formulas, bind_autograd, bind_modes,
-          bind_runtime, bind_pixels, bind_programs, bind_checkpoints, bind_communication}) {
+    for (const auto bind : {connect_interpreter, bind_tensor_type, bind_exchange, bind_cell_call,
+                            bind_dlpack, bind_explaining, bind_observer, bind_ops, bind_formulas,
+                            bind_autograd, bind_modes, bind_runtime, bind_pixels, bind_programs,
+                            bind_contents, bind_checkpoints, bind_communication}) {
       bind(module.ptr());
     }
     return 0;

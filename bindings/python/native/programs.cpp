@@ -6,6 +6,7 @@
 #include "sporeling/programs/batching/batch.h"
 #include "sporeling/programs/batching/rules.h"
 #include "sporeling/programs/mindir/model.h"
+#include "sporeling/programs/replay/patience.h"
 #include "sporeling/programs/replay/replay.h"
 #include "sporeling/programs/watch.h"
 
@@ -134,8 +135,7 @@ void bind_traces(py::module_& module) {
   py::class_<Program>(module, "Program")
       .def("values", values_of)
       .def("steps", steps_of)
-      .def("outputs", [](const Program& program) { return object_of(program.outputs); })
-      .def("run", [](const Program& program, const Tensors& x) { return program.run(x); });
+      .def("outputs", [](const Program& program) { return object_of(program.outputs); });
   py::class_<Trace>(module, "Trace")
       .def(py::init([](const Tensors& inputs) { return std::make_unique<Trace>(inputs); }))
       .def("name", &Trace::name)
@@ -150,6 +150,18 @@ void bind_watches(py::module_& module) {
   py::class_<Replay>(module, "Replay")
       .def("used_weights", &Replay::used_weights)
       .def("run", [](Replay& replay, const Tensors& given) { return replay.run(given); });
+  using replay::Miss;
+  using replay::Patience;
+  py::enum_<Miss>(module, "Miss")
+      .value("NEW_ARGUMENTS", Miss::NewArguments)
+      .value("FAILED_CHECK", Miss::FailedCheck)
+      .value("UNTRACEABLE", Miss::Untraceable);
+  py::class_<Patience>(module, "Patience")
+      .def(py::init())
+      .def("hit", &Patience::hit)
+      .def("miss", &Patience::miss)
+      .def("is_spent", &Patience::is_spent)
+      .def("allows_a_trace", &Patience::allows_a_trace);
   py::class_<Watch>(module, "Watch")
       .def(py::init([](bool for_replay) {
         return std::make_unique<Watch>(for_replay ? nullptr : batching::has_rule, for_replay);
@@ -175,6 +187,7 @@ void bind_watches(py::module_& module) {
     return python::make_tuple(mode.autocast, mode.selective, mode.tape != nullptr,
                               std::string_view(default_device().name()));
   }>(module.ptr(), "current_modes", "");
+  def<[](Tensors tensors) { return tensors; }>(module.ptr(), "handles", "tensors");
   def<own_view>(module.ptr(), "own_view", "x");
   def<[](const Tensor& a, const Tensor& b) { return a.is_same(b); }>(module.ptr(), "is_same",
                                                                      "a, b");

@@ -1,5 +1,6 @@
 #include "sporeling/devices/cpu/convolution/convolution.h"
 
+#include "sporeling/devices/cpu/elementwise/chain.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
 #include "sporeling/devices/cpu/machinery/onednn.h"
 #include "sporeling/ops/copy.h"
@@ -22,29 +23,29 @@ bool is_tiny(const ConvolutionJob& job) {
 bool suits_gemm(const ConvolutionJob& job) {
   if (is_tiny(job)) return true;
   if (job.groups > 1) return false;
-  if (job.x.size(1) <= 8) return true;
-  if (job.direction == Direction::WeightGrad) return is_pointwise(job) || job.y.size(1) >= 64;
-  return job.direction == Direction::InputGrad && is_pointwise(job) &&
-         job.window.output != job.window.input;
+  if (job.x.size(1) <= 8 || is_pointwise(job)) return true;
+  return job.direction == Direction::WeightGrad && job.y.size(1) >= 64;
 }
 
 void convolve(const ConvolutionJob& job, bool will_be_rounded) {
+  if (job.groups > 1 && job.groups == job.x.size(1) && job.groups == job.y.size(1)) {
+    return convolve_depthwise(job);
+  }
   if (convolve_with_winograd(job, will_be_rounded)) return;
-  if (suits_gemm(job) || !convolve_with_onednn(job)) convolve_with_gemm(job);
+  if (suits_gemm(job) || !convolve_with_onednn(job)) return convolve_with_gemm(job);
+  run_whole(job.tail);
 }
 
-/// Allocates the output in `order`, and fills it. `job_for(result)` is in the dtype of `result`.
+void convolve_empty(const Tensor& result, TensorSpan inputs) {
+  if (inputs.size() < 3) return copy_into(result, 0);
+  const Tensor& bias = inputs[2];
+  Dims strides(result.rank(), 0);
+  strides[1] = bias.strides().back();
+  copy_into(result, bias.alias(result.shape(), strides, bias.offset()));
+}
+
 template <class JobFor>
-void produce(KernelCall& call, const Dims& order, const JobFor& job_for) {
-  const Tensor result = call.allocate(order);
-  if (call.inputs[0].numel() == 0 || call.inputs[1].numel() == 0) {
-    if (call.inputs.size() < 3) return copy_into(result, 0);
-    const Tensor& bias = call.inputs[2];
-    Dims strides(result.rank(), 0);
-    strides[1] = bias.strides().back();
-    return copy_into(result, bias.alias(result.shape(), strides, bias.offset()));
-  }
-  if (!is_half(result.dtype())) return convolve(job_for(result), false);
+void convolve_halves(const Tensor& result, const Dims& order, const JobFor& job_for) {
   if (multiplies_natively(result.dtype())) {
     const ConvolutionJob job = job_for(result);
     // Without AMX, 16 bits only double the rate of multiplying.
@@ -52,30 +53,36 @@ void produce(KernelCall& call, const Dims& order, const JobFor& job_for) {
         !is_tiny(job) && (onednn::has(dnnl::cpu_isa::avx512_core_amx) || !suits_large_tiles(job));
     if (gains && convolve_with_onednn(job)) return;
   }
-  const Tensor wide = Tensor::empty_in_order(result.shape(), order, DType::Float32, call.device);
+  const Tensor wide =
+      Tensor::empty_in_order(result.shape(), order, DType::Float32, result.device());
   convolve(job_for(wide), true);
   copy_into(result, wide);
 }
 
-void forward(const op::Conv& op, KernelCall& call) {
-  const TensorSpan in = call.inputs;
-  produce(call, channels_last(in[0]), [&](const Tensor& y) {
-    const Tensor bias = in.size() > 2 ? arranged(in[2], {0}, y.dtype()) : Tensor();
-    return ConvolutionJob{
-        Direction::Forward, op.window, op.groups, as_image(in[0], y), y, in[1], bias};
-  });
+/// Fills `result`, whose axes nest as in `order`. `job_for(x)` is in the dtype of `x`.
+template <class JobFor>
+void produce(const Tensor& result, const Dims& order, TensorSpan inputs, const ChainJob* tail,
+             const JobFor& job_for) {
+  if (inputs[0].numel() == 0 || inputs[1].numel() == 0) {
+    convolve_empty(result, inputs);
+  } else if (is_half(result.dtype())) {
+    convolve_halves(result, order, job_for);
+  } else {
+    ConvolutionJob job = job_for(result);
+    job.tail = tail;
+    return convolve(job, false);
+  }
+  run_whole(tail);
 }
 
-void input_grad(const op::ConvInputGrad& op, KernelCall& call) {
-  const TensorSpan in = call.inputs;
-  produce(call, channels_last(in[0]), [&](const Tensor& x) {
-    return ConvolutionJob{Direction::InputGrad, op.window, op.groups, x, as_image(in[0], x), in[1]};
-  });
+template <class Op>
+void make_image(const Op& op, KernelCall& call) {
+  compute_into(call.allocate(channels_last(call.inputs[0])), op, call.inputs, nullptr);
 }
 
 void weight_grad(const op::ConvWeightGrad& op, KernelCall& call) {
   const TensorSpan in = call.inputs;
-  produce(call, all_axes(in[0].rank()), [&](const Tensor& weight) {
+  produce(call.allocate(), all_axes(in[0].rank()), in, nullptr, [&](const Tensor& weight) {
     return ConvolutionJob{Direction::WeightGrad,   op.window, op.groups, as_image(in[0], weight),
                           as_image(in[1], weight), weight};
   });
@@ -83,9 +90,25 @@ void weight_grad(const op::ConvWeightGrad& op, KernelCall& call) {
 
 }  // namespace
 
+void compute_into(const Tensor& y, const op::Conv& op, TensorSpan inputs, const ChainJob* tail) {
+  produce(y, channels_last(y), inputs, tail, [&](const Tensor& to) {
+    const Tensor bias = inputs.size() > 2 ? arranged(inputs[2], {0}, to.dtype()) : Tensor();
+    return ConvolutionJob{Direction::Forward, op.window, op.groups, as_image(inputs[0], to), to,
+                          inputs[1],          bias};
+  });
+}
+
+void compute_into(const Tensor& x, const op::ConvInputGrad& op, TensorSpan inputs,
+                  const ChainJob* tail) {
+  produce(x, channels_last(x), inputs, tail, [&](const Tensor& to) {
+    return ConvolutionJob{Direction::InputGrad,    op.window, op.groups, to,
+                          as_image(inputs[0], to), inputs[1]};
+  });
+}
+
 const Kernels kKernels([] {
-  add_kernel<op::Conv, forward>();
-  add_kernel<op::ConvInputGrad, input_grad>();
+  add_kernel<op::Conv, make_image<op::Conv>>();
+  add_kernel<op::ConvInputGrad, make_image<op::ConvInputGrad>>();
   add_kernel<op::ConvWeightGrad, weight_grad>();
 });
 

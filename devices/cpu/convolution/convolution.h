@@ -4,6 +4,8 @@
 
 namespace sporeling::cpu {
 
+class ChainJob;
+
 enum class Direction : uint8_t { Forward, InputGrad, WeightGrad };
 
 /// One of the three convolution ops. Of `x`, `y` and `weight`, none of which is empty, the
@@ -20,6 +22,8 @@ struct ConvolutionJob {
   Tensor weight;
   /// Undefined, or contiguous and of the dtype of `x`.
   Tensor bias;
+  /// Null, or what follows on the image that is written. oneDNN leaves it to the caller.
+  const ChainJob* tail = nullptr;
 };
 
 inline bool is_pointwise(const ConvolutionJob& job) {
@@ -34,5 +38,12 @@ bool convolve_with_winograd(const ConvolutionJob& job, bool will_be_rounded);
 /// Whether that saves three quarters of the multiplications, for most images of this shape.
 bool suits_large_tiles(const ConvolutionJob& job);
 void convolve_with_gemm(const ConvolutionJob& job);
+/// For as many groups as there are channels, in and out.
+void convolve_depthwise(const ConvolutionJob& job);
+
+/// The result is channels-last and not empty. `tail` may be null.
+void compute_into(const Tensor& y, const op::Conv& op, TensorSpan inputs, const ChainJob* tail);
+void compute_into(const Tensor& x, const op::ConvInputGrad& op, TensorSpan inputs,
+                  const ChainJob* tail);
 
 }  // namespace sporeling::cpu

@@ -1,8 +1,8 @@
-#include <array>
-
 #include "sporeling/devices/cpu/convolution/convolution.h"
+#include "sporeling/devices/cpu/elementwise/chain.h"
 #include "sporeling/devices/cpu/linalg/gemm.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
+#include "sporeling/devices/cpu/machinery/packed_weights.h"
 #include "sporeling/devices/cpu/machinery/parallel.h"
 #include "sporeling/ops/copy.h"
 
@@ -75,10 +75,6 @@ MatrixBatch filters(const Tensor& weight, int64_t groups, const MatrixAxis& inne
   return {weight.data(), {groups, count * stride}, {count, stride}, inner};
 }
 
-bool is_depthwise(const ConvolutionJob& job) {
-  return job.groups > 1 && job.groups == job.x.size(1) && job.groups == job.y.size(1);
-}
-
 /// The order of a weight's axes that has the output channels innermost, and the inputs next.
 Dims outputs_last(const Tensor& weight) {
   Dims order = order_with_last(weight.rank(), 1);
@@ -86,61 +82,38 @@ Dims outputs_last(const Tensor& weight) {
   return order;
 }
 
-/// A product with one column per group, as a vector across the groups, which are adjacent in all
-/// three operands. Threads share out the rows if there are many, and else the groups.
-void multiply_depthwise(const Product& p) {
-  constexpr int64_t kBlock = 96;
-  const ProductLoops& loops = product_loops(p.dtype);
-  const int64_t item = item_size(p.dtype);
-  const int64_t groups = p.c.batch.size();
-  const int64_t rows = p.c.rows.size();
-  const int64_t inner = p.b.rows.size();
-  const int64_t slices =
-      rows > inner ? 1 : std::min<int64_t>(available_threads(), divide_up(groups, 16));
-  const int64_t width = round_up(divide_up(groups, slices), 16);
-  const int64_t across = divide_up(groups, width);
-  const int64_t grain = grain_for(std::min(rows, kBlock) * inner * width / 8);
-  parallel_for(divide_up(rows, kBlock) * across, grain, [&](int64_t begin, int64_t end) {
-    std::array<std::vector<int64_t>, 3> tables;
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t row = task / across * kBlock;
-      const int64_t height = std::min(kBlock, rows - row);
-      const int64_t group = task % across * width;
-      GemmBlock block{.a = p.a.data + (group * item),
-                      .a_rows = p.a.rows.offsets(row, height, tables[0]),
-                      .b_stride = p.b.rows.stride(),
-                      .columns = std::min(width, groups - group),
-                      .c = p.c.data + (group * item),
-                      .c_rows = p.c.rows.offsets(row, height, tables[1]).at,
-                      .bias = p.bias != nullptr ? p.bias + (group * item) : nullptr};
-      for (int64_t k = 0; k < inner; k += kBlock) {
-        block.a_inner = p.a.columns.offsets(k, std::min(kBlock, inner - k), tables[2]);
-        block.b = p.b.data + (((k * block.b_stride) + group) * item);
-        block.accumulate = k > 0;
-        loops.multiply_channels(block);
-      }
-    }
-  });
-}
-
-void multiply(const ConvolutionJob& job, const Product& product) {
-  is_depthwise(job) ? multiply_depthwise(product) : gemm(product);
+/// Multiplies `a` by the filters, or by their transposes in the forward direction.
+void multiply_by_filters(const ConvolutionJob& job, const MatrixBatch& a, const Tensor& result) {
+  const DType dtype = result.dtype();
+  const bool is_forward = job.direction == Direction::Forward;
+  Tensor weight;
+  const auto matrices = [&] {
+    weight = arranged(job.weight, all_axes(result.rank()), dtype);
+    const MatrixBatch rows = filters(weight, job.groups, {weight, 1, weight.rank()});
+    return is_forward ? transposed(rows) : rows;
+  };
+  const Tensor packed = packed_if_reused(job.weight, {kGemmPacker, is_forward ? 1 : 0, job.groups},
+                                         [&] { return pack_matrices(matrices(), dtype); });
+  const MatrixBatch c = pixels(result, job.groups);
+  gemm({.dtype = dtype,
+        .a = a,
+        .b = packed.defined() ? MatrixBatch{nullptr, c.batch, a.columns, c.columns} : matrices(),
+        .c = c,
+        .bias = job.bias.defined() ? job.bias.data() : nullptr,
+        .bias_stride = c.columns.size(),
+        .packed_b = packed.defined() ? packed.data() : nullptr,
+        .tail = job.tail});
 }
 
 void forward(const ConvolutionJob& job) {
   const Tensor x = padded(job.x, job.window);
-  const Tensor weight =
-      arranged(job.weight, is_depthwise(job) ? outputs_last(x) : all_axes(x.rank()), x.dtype());
-  const int64_t channels = weight.size(1);
-  multiply(job, {.dtype = x.dtype(),
-                 .a = {x.data(),
+  const int64_t channels = job.weight.size(1);
+  multiply_by_filters(job,
+                      {x.data(),
                        {job.groups, channels},
                        positions(x, job.window),
                        taps({channels, 1}, x, job.window)},
-                 .b = transposed(filters(weight, job.groups, {weight, 1, weight.rank()})),
-                 .c = pixels(job.y, job.groups),
-                 .bias = job.bias.defined() ? job.bias.data() : nullptr,
-                 .bias_stride = weight.size(0) / job.groups});
+                      job.y);
 }
 
 /// With one tap, the product comes out in the weight's own layout.
@@ -161,8 +134,7 @@ void weight_grad(const ConvolutionJob& job) {
   const Tensor sums =
       Tensor::empty_in_order(job.weight.shape(), outputs_last(x), x.dtype(), x.device());
   const int64_t per_group = count / job.groups;
-  multiply(
-      job,
+  gemm(
       {.dtype = x.dtype(),
        .a = {x.data(),
              {job.groups, channels},
@@ -173,39 +145,14 @@ void weight_grad(const ConvolutionJob& job) {
   copy_into(job.weight, sums);
 }
 
-/// A convolution by the reversed weight, of the gradient with zeros where the stride skipped.
-void depthwise_input_grad(const ConvolutionJob& job) {
-  const op::Window& window = job.window;
-  const size_t axes = window.size.size();
-  Shape shape = job.x.shape();
-  Dims margins;
-  Dims backwards;
-  for (size_t i = 0; i < axes; ++i) {
-    margins.push_back(
-        std::max<int64_t>(((window.size[i] - 1) * window.dilation[i]) - window.before[i], 0));
-    backwards.push_back(-window.dilation[i]);
-    shape[i + 2] = margins[i] + std::max(window.before[i] + window.input[i],
-                                         ((window.output[i] - 1) * window.stride[i]) + 1);
-  }
-  const Tensor canvas = zeros_shaped(job.x, shape);
-  Dims strides = canvas.strides();
-  for (size_t i = 0; i < axes; ++i) strides[i + 2] *= window.stride[i];
-  copy_into(canvas.alias(job.y.shape(), strides, offset_of(canvas, margins)), job.y);
-
-  const Tensor weight = arranged(job.weight, outputs_last(canvas), canvas.dtype());
-  const int64_t start = offset_of(canvas, margins) + offset_of(canvas, window.before);
-  multiply_depthwise({.dtype = canvas.dtype(),
-                      .a = {canvas.data() + (start * item_size(canvas.dtype())),
-                            {job.groups, 1},
-                            spatial({canvas, 0, 1}, canvas, window.input, Dims(axes, 1)),
-                            spatial({}, canvas, window.size, backwards)},
-                      .b = transposed(filters(weight, job.groups, {weight, 1, weight.rank()})),
-                      .c = pixels(job.x, job.groups)});
-}
-
 /// Each output position spreads its gradient, times the weight, over its window.
 void input_grad(const ConvolutionJob& job) {
-  if (is_depthwise(job)) return depthwise_input_grad(job);
+  const auto is_zero = [](int64_t size) { return size == 0; };
+  if (is_pointwise(job) && job.window.output == job.window.input &&
+      std::ranges::all_of(job.window.before, is_zero) &&
+      std::ranges::all_of(job.window.after, is_zero)) {
+    return multiply_by_filters(job, pixels(job.y, job.groups), job.x);
+  }
   const Tensor canvas = padded_canvas(job.x, job.window);
   const DType dtype = canvas.dtype();
   const Tensor weight = arranged(job.weight, order_with_last(canvas.rank(), 1), dtype);
@@ -247,6 +194,7 @@ void input_grad(const ConvolutionJob& job) {
   parallel_for(divide_up(targets.size(), per_task), grain_for(per_task * weight.numel() / 16),
                run_tasks);
   if (!canvas.is_same(job.x)) copy_into(job.x, interior(canvas, job.x, job.window));
+  run_whole(job.tail);
 }
 
 }  // namespace

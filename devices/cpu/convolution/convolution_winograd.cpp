@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "sporeling/devices/cpu/convolution/convolution.h"
+#include "sporeling/devices/cpu/elementwise/chain.h"
 #include "sporeling/devices/cpu/linalg/gemm.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
 #include "sporeling/devices/cpu/machinery/packed_weights.h"
@@ -108,6 +109,13 @@ class Tiles {
     });
   }
 
+  /// Runs `tail` on the pixels of a tile that has no margin.
+  void follow(int64_t tile, const Cells& cells, const ChainJob& tail) const {
+    const int64_t width = std::min(step_, image_.size(3) - (tile % across_ * step_));
+    const int64_t height = std::min(step_, image_.size(2) - (tile / across_ % down_ * step_));
+    tail.run_on(cells[0], width * channels(), height, image_.size(3) * channels());
+  }
+
   MatrixBatch gather(int64_t first, int64_t count, Transform transform, const Stack& stack) const {
     for_each(first, count, [&](int64_t i, const Cells& cells) {
       transform(cells, stack.row(i), channels(), nullptr);
@@ -206,6 +214,7 @@ bool correlate(const Scheme& scheme, const ConvolutionJob& job, const Tensor& so
             .longest_run = scheme.tile == 2 ? in : kLongestRun});
       outputs.for_each(first, count, [&](int64_t i, const Cells& cells) {
         if (!scheme.to_output(sums.row(i), cells, out, bias)) finite = false;
+        if (job.tail != nullptr) outputs.follow(first + i, cells, *job.tail);
       });
     }
   });

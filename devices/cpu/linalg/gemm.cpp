@@ -6,6 +6,7 @@
 #include <bit>
 #include <numeric>
 
+#include "sporeling/devices/cpu/elementwise/chain.h"
 #include "sporeling/devices/cpu/machinery/parallel.h"
 
 namespace sporeling::cpu {
@@ -146,6 +147,7 @@ class Multiplier {
       for (int64_t k = inner.begin; k < inner.end; k += inner_block) {
         const Range some_inner = inner.from(k, inner_block);
         block_.accumulate = k > inner.begin || (p_.accumulate && k == 0);
+        tail_ = some_inner.end == inner.end ? p_.tail : nullptr;
         if (route_ == Route::Dots) {
           multiply_by_dots(some_rows, columns, some_inner);
         } else {
@@ -224,6 +226,7 @@ class Multiplier {
   void multiply_block(Range columns, const std::byte* b, int64_t stride, int64_t panel_stride) {
     GemmBlock tiles = block_;
     tiles.b_stride = stride;
+    if (tail_ != nullptr) tiles.companions = tail_->companions();
     const bool is_cached = b == space_.b.data();
     for (int64_t i = 0; i < block_.a_rows.count; i += kRowGroup) {
       tiles.a_rows = {block_.a_rows.at + i, std::min(kRowGroup, block_.a_rows.count - i)};
@@ -236,6 +239,9 @@ class Multiplier {
         loops_.multiply_panel(tiles);
         panel += panel_stride * item_;
       }
+      if (tail_ == nullptr) continue;
+      tail_->run_on(c_ + ((tiles.c_rows[0] + columns.begin) * item_), columns.size(),
+                    tiles.a_rows.count, p_.c.rows.stride());
     }
   }
 
@@ -249,6 +255,8 @@ class Multiplier {
   const std::byte* b_;
   std::byte* c_ = nullptr;
   const std::byte* bias_ = nullptr;
+  /// Null until the last block of the sum.
+  const ChainJob* tail_ = nullptr;
   GemmBlock block_{};
 };
 
@@ -413,6 +421,13 @@ const ProductLoops& product_loops(DType dtype) {
 
 void gemm(const Product& p) {
   const Route route = choose_route(p);
+  if (p.tail != nullptr &&
+      (route == Route::Dots || is_one_panel(p, route) || choose_parts(p) > 1)) {
+    Product alone = p;
+    alone.tail = nullptr;
+    gemm(alone);
+    return p.tail->run();
+  }
   const int64_t threads = choose_threads(p);
   if (suits_strips(p, threads)) return multiply_by_strips(p, route);
   if (!is_one_panel(p, route)) return multiply_large(p, route, threads);

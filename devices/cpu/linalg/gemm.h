@@ -5,6 +5,8 @@
 
 namespace sporeling::cpu {
 
+class ChainJob;
+
 struct MatrixBatch {
   std::byte* data;
   MatrixAxis batch;
@@ -32,6 +34,8 @@ struct Product {
   const std::byte* packed_b = nullptr;
   /// Adds to `c`, in place of a bias.
   bool accumulate = false;
+  /// Null, or what follows. The rows of `c` are then evenly spaced.
+  const ChainJob* tail = nullptr;
   /// With a packed `b`, at most this many terms are summed before they are added to `c`.
   int64_t longest_run = INT64_MAX;
 };

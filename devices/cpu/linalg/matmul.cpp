@@ -1,5 +1,6 @@
-#include "sporeling/ops/matmul.h"
+#include "sporeling/devices/cpu/linalg/matmul.h"
 
+#include "sporeling/devices/cpu/elementwise/chain.h"
 #include "sporeling/devices/cpu/linalg/gemm.h"
 #include "sporeling/devices/cpu/linalg/narrow.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
@@ -55,9 +56,10 @@ Product product_of(const op::MatMul& op, const Tensor& a, const Tensor& b, const
   return product;
 }
 
-void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor bias,
-              const Tensor& c) {
+void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor bias, const Tensor& c,
+              const ChainJob* tail) {
   Product product = product_of(op, a, b, c);
+  product.tail = tail;
   Tensor packed;
   if (product.c.columns.size() == 1 && product.c.rows.size() > 1 && product.a.rows.is_even()) {
     // One column would fill one lane of each vector. Its transpose is the same memory.
@@ -113,19 +115,7 @@ bool try_natively(const op::MatMul& op, Tensor a, Tensor b, Tensor bias, const T
 }
 
 void matmul(const op::MatMul& op, KernelCall& call) {
-  const Tensor& a = call.inputs[0];
-  const Tensor& b = call.inputs[1];
-  const Tensor bias = call.inputs.size() > 2 ? call.inputs[2] : Tensor();
-  const Tensor c = call.allocate();
-  if (a.numel() == 0) return copy_into(c, bias.defined() ? Operand(bias) : Operand(0));
-  const DType dtype = working_dtype(c.dtype());
-  if (is_half(c.dtype()) && try_natively(op, a, b, bias, c)) return;
-  if (try_thin(op, a, b, bias, c)) return;
-  if (dtype == c.dtype()) return multiply(op, a, b, bias, c);
-  const Tensor wide_c = Tensor::empty(c.shape(), dtype, call.device);
-  multiply(op, converted(a, dtype), converted(b, dtype),
-           bias.defined() ? converted(bias, dtype) : bias, wide_c);
-  copy_into(c, wide_c);
+  compute_into(call.allocate(), op, call.inputs, nullptr);
 }
 
 void matmul_into(const op::MatMulInto& op, KernelCall& call) {
@@ -135,6 +125,24 @@ void matmul_into(const op::MatMulInto& op, KernelCall& call) {
 }
 
 }  // namespace
+
+void compute_into(const Tensor& c, const op::MatMul& op, TensorSpan inputs, const ChainJob* tail) {
+  const Tensor& a = inputs[0];
+  const Tensor& b = inputs[1];
+  const Tensor bias = inputs.size() > 2 ? inputs[2] : Tensor();
+  const DType dtype = working_dtype(c.dtype());
+  if (a.numel() == 0) {
+    copy_into(c, bias.defined() ? Operand(bias) : Operand(0));
+  } else if (!(is_half(c.dtype()) && try_natively(op, a, b, bias, c)) &&
+             !try_thin(op, a, b, bias, c)) {
+    if (dtype == c.dtype()) return multiply(op, a, b, bias, c, tail);
+    const Tensor wide_c = Tensor::empty(c.shape(), dtype, c.device());
+    multiply(op, converted(a, dtype), converted(b, dtype),
+             bias.defined() ? converted(bias, dtype) : bias, wide_c, nullptr);
+    copy_into(c, wide_c);
+  }
+  run_whole(tail);
+}
 
 const Kernels kKernels([] {
   add_kernel<op::MatMul, matmul>();

@@ -8,7 +8,13 @@ namespace sporeling::cpu {
 
 /// Names a packed layout. Its first entry is a `Packer`, and the rest are that packer's business.
 using PackedFormat = Dims;
-enum Packer : uint8_t { kGemmPacker, kOneDnnPacker, kWinogradPacker, kCastPacker };
+enum Packer : uint8_t {
+  kGemmPacker,
+  kOneDnnPacker,
+  kWinogradPacker,
+  kDepthwisePacker,
+  kCastPacker
+};
 
 /// Whether this was asked before of the values that `weight` has now. That is not so in each step
 /// of training, and never while the storage can be written to from outside.

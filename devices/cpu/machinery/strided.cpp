@@ -1,6 +1,7 @@
 #include "sporeling/devices/cpu/machinery/strided.h"
 
 #include <unistd.h>
+#include "sporeling/ops/op.h"
 
 namespace sporeling::cpu {
 namespace {
@@ -276,6 +277,12 @@ void allocate_like_inputs(KernelCall& call) {
   Dims strides(shape.size() - model->rank(), model->extent());
   strides.append(model->strides().begin(), model->strides().end());
   call.allocate(memory_order(strides));
+}
+
+Tensor output_over(const Tensor& x, KernelCall& call) {
+  detail::prepare_write(x);
+  x.impl()->mark = {};
+  return call.add_output(x);
 }
 
 }  // namespace sporeling::cpu

@@ -33,4 +33,9 @@ bool is_channels_last(const Tensor& x);
 /// have no say. Among the others channels-last wins, and else the first.
 void allocate_like_inputs(KernelCall& call);
 
+/// Whether a kernel may write a result over this input, as nothing else refers to it.
+inline bool is_expiring(const Tensor& x) { return x.is_sole_owner() && !x.impl()->base; }
+/// Makes such an input the next output.
+Tensor output_over(const Tensor& x, KernelCall& call);
+
 }  // namespace sporeling::cpu

@@ -7,6 +7,7 @@ import pytest
 
 import sporeling as ms
 from optable import all_rows
+from optable.batched import replay_of
 from optable.checks import RUNTIME, make_tensors
 from optable.exported import assert_as_expected, other_arrays
 from optable.row import SMALL
@@ -69,7 +70,7 @@ def test_a_program_reads_weights_anew_writes_in_order_and_draws_afresh():
         total[0] += count[0]
         return x * weight, total, ops.rand(4)
 
-    program = traced(step, Tensor([1.0]))
+    program = replay_of(step, [Tensor([1.0])])
     ops.assign(weight, Tensor([5.0]))
     first, second = program.run([Tensor([10.0])]), program.run([Tensor([100.0])])
     assert [y.item() for y in (*first[:2], *second[:2])] == [50, 12, 500, 112]
@@ -77,7 +78,7 @@ def test_a_program_reads_weights_anew_writes_in_order_and_draws_afresh():
 
 
 def test_a_program_says_when_it_does_not_hold():
-    program = traced(lambda x: x[x > 0] if x.sum() > 0 else x, Tensor([1.0, 2.0]))
+    program = replay_of(lambda x: x[x > 0] if x.sum() > 0 else x, [Tensor([1.0, 2.0])])
     assert program.run([Tensor([3.0, 4.0])])[0].tolist() == [3, 4]
     for other in [-3.0, -4.0], [5.0, -1.0], [1.0, 2.0, 3.0], [1, 2]:
         assert program.run([Tensor(other)]) is None
@@ -111,10 +112,14 @@ def test_a_replayed_row_is_right_for_other_inputs_or_fails_a_guard(row):
         return list(make_tensors(row, dtype, arrays).values())
 
     own, other = row.arrays(dtype), other_arrays(row, dtype, SMALL)
-    program = traced(evaluate, *inputs(own))
+    try:
+        program = replay_of(evaluate, inputs(own))
+    except ValueError:
+        calls = calls_of(lambda: evaluate(*inputs(own)))
+        assert ("Read", {"lent": True}) in calls or "Random" in dict(calls)
+        return
     results = program.run(inputs(other))
-    if results is None and not any(step[0] == "Random" for step in program.steps()):
+    if results is None:
         other, results = own, program.run(inputs(own))
         assert results is not None
-    if results is not None:
-        assert_as_expected(row, dtype, other, results)
+    assert_as_expected(row, dtype, other, results)

@@ -89,15 +89,20 @@ LAYERS = {
     "strided, many channels": Layer((2, 24, 11, 11), 80, (3, 3), stride=2, padding=(1, 1)),
     "pointwise": Layer((2, 40, 9, 9), 72, (1, 1)),
     "pointwise, strided": Layer((4, 40, 10, 10), 72, (1, 1), stride=2),
+    "pointwise, padded": Layer((4, 40, 3, 3), 72, (1, 1), stride=2, padding=(1, 1)),
     "few channels": FEW_CHANNELS,
     "one channel": Layer((30, 1, 20, 20), 1, (3, 3), padding=(1, 1)),
     "windows of padding alone": replace(ONEDNN, padding=(5, 4)),
     "depthwise": Layer((2, 40, 22, 22), 40, (3, 3), padding=(1, 1), groups=40),
     "depthwise, wide": Layer((2, 37, 15, 15), 37, (7, 7), padding=(3, 3), groups=37),
     "depthwise, gaps": Layer((2, 20, 40, 40), 20, (3, 2), 3, (6, 1), dilation=2, groups=20),
+    "depthwise, strided": Layer((5, 150, 12, 13), 150, (3, 3), 2, (1, 1), groups=150),
+    "depthwise, 1-D": Layer((2, 70, 300), 70, (4,), padding=(3, 0), groups=70),
+    "depthwise, 3-D": Layer((2, 9, 5, 6, 7), 9, (2, 3, 5), 2, (2, 3), groups=9),
+    "depthwise, window past the image": Layer((3, 200, 2, 3), 200, (5, 5), 1, (2, 2), groups=200),
     "depthwise, doubling": Layer((2, 20, 22, 22), 40, (3, 3), groups=20),
 }
-CACHED = {"winograd": WINOGRAD, "onednn": ONEDNN}
+CACHED = {name: LAYERS[name] for name in ("winograd", "onednn", "pointwise", "depthwise")}
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
@@ -124,7 +129,9 @@ def test_large_tiles_keep_their_precision_over_many_channels():
 
 
 @pytest.mark.parametrize(
-    "layer", [WINOGRAD, LARGE_TILES, FEW_CHANNELS], ids=["small tiles", "large tiles", "gemm"]
+    "layer",
+    [WINOGRAD, LARGE_TILES, FEW_CHANNELS, LAYERS["depthwise, strided"]],
+    ids=["small tiles", "large tiles", "gemm", "depthwise"],
 )
 def test_our_own_routines_give_the_same_bits_on_any_threads(layer, set_threads):
     tensors = [Tensor(x) for x in layer.arrays(draw=lambda rng, shape: rng.random(shape))]

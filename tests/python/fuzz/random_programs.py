@@ -10,6 +10,7 @@ import warnings
 
 import hypothesis
 
+from fuzz.networks import check_network
 from fuzz.program_checks import COUNTS, check_batching, check_gradients, check_values
 from fuzz.steps import PROGRAMS
 
@@ -38,12 +39,15 @@ def check_programs(count, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=int, default=200, help="for each seed")
+    parser.add_argument("--networks", type=int, default=200, help="for each seed")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--minutes", type=float, default=0, help="go on to further seeds")
     options = parser.parse_args()
     end = time.monotonic() + 60 * options.minutes
     for seed in itertools.count(options.seed):
         check_programs(options.programs, seed)
+        for i in range(options.networks):
+            check_network(seed * options.networks + i)
         print(
             f"Up to seed {seed}:",
             ", ".join(f"{n} {name}" for name, n in COUNTS.items()),

@@ -6,6 +6,7 @@ import pytest
 
 import sporeling as ms
 from ascend.double import python
+from fuzz import networks
 from fuzz.program_checks import check_gradients, check_values
 from fuzz.random_programs import check_programs
 from fuzz.steps import compose
@@ -15,8 +16,16 @@ def test_random_programs_on_the_cpu():
     check_programs(300, seed=0)
 
 
+def test_random_networks_replay_to_the_bit():
+    for seed in range(200):
+        networks.check_network(seed)
+    assert min(networks.COUNTS[name] for name in ("BatchStatistics", "Chain", "Followed")) > 10
+
+
 def test_random_programs_on_ascend():
-    done = python("-m", "fuzz.random_programs", "--programs=120", SPORELING_DEVICE="Ascend")
+    done = python(
+        "-m", "fuzz.random_programs", "--programs=120", "--networks=0", SPORELING_DEVICE="Ascend"
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "120 programs" in done.stdout
 

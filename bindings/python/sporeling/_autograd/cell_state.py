@@ -3,18 +3,13 @@
 import contextlib
 import dis
 import functools
-import operator
 import threading
 import types
-from collections.abc import Iterable
 
 from sporeling import _core
-from sporeling.common.tensor import Tensor
 
 # How far into a Cell's attributes a change is seen: a setting of a config in a list is at 3.
 DEPTH = 3
-_ATOMS = (int, float, str, type(None))
-_LEAVES = (*_ATOMS, Tensor, types.ModuleType)
 
 # By thread, the Cells that a kept forward or a trace has called so far. Empty at all other times.
 called_cells: dict[int, dict[int, object]] = {}
@@ -39,39 +34,6 @@ def _outer_variables(function: types.FunctionType) -> list[object]:
     return found
 
 
-def contents(
-    value: object, depth: int, found: list[object], views: list[Iterable[object]] | None = None
-) -> list[object]:
-    """Add to `found` all that `value` holds. Cells, classes and tensors count as themselves.
-
-    `views` gets the lists, the sets and the values of dicts among that, which follow any change.
-    """
-    view: Iterable[object] = ()
-    if isinstance(value, dict):
-        members = [*value, *(view := value.values())]
-    elif isinstance(value, tuple | list | set):
-        members = list(view := value)
-    else:
-        found.append(value)
-        if isinstance(value, types.FunctionType):
-            members = _outer_variables(value)
-        else:
-            is_whole = isinstance(value, type | _core.CellBase)
-            members = [] if is_whole else list(view := getattr(value, "__dict__", {}).values())
-    if views is not None and not isinstance(view, tuple):
-        views.append(view)
-    found.append(len(members))
-    for member in members:
-        if depth == 1 or isinstance(member, _LEAVES):
-            found.append(member)
-        else:
-            contents(member, depth - 1, found, views)
-    return found
-
-
-def _same(a: object, b: object) -> bool:
-    return a is b or (type(a) is type(b) and isinstance(a, _ATOMS) and a == b)
-
-
-def all_same(a: list[object], b: list[object]) -> bool:
-    return len(a) == len(b) and (all(map(operator.is_, a, b)) or all(map(_same, a, b)))
+def contents(value: object) -> list[object]:
+    """Return all that `value` holds. Cells, classes and tensors count as themselves."""
+    return _core.contents(value, DEPTH, _core.CellBase, _outer_variables, None)

@@ -15,6 +15,9 @@ from sporeling.common.tensor import Tensor
 
 __all__ = ["jacfwd", "jacrev", "jvp", "linearize", "vjp"]
 
+# `vmap` costs about as much as this many calls.
+_MOST_LOOPED = 6
+
 _Function = Callable[..., Any]
 Tensors = Tensor | Sequence["Tensors"]
 
@@ -107,13 +110,15 @@ def _along_each_unit(
     if like.size == 0:
         return None
     zeros = [_core.full_like(x, 0) for x in tensors]
-    positions = _core.arange(0, like.size, 1, int64, like)
+    places = _core.arange(0, like.size, 1, int64, like).reshape(like.shape)
 
-    def along(position: Tensor) -> list[Tensor]:
-        unit = _core.cast(positions == position, like.dtype).reshape(like.shape)
+    def along(place: Tensor | int) -> list[Tensor]:
+        unit = _core.cast(places == place, like.dtype)
         return tensors_in(linear([*zeros[:which], unit, *zeros[which + 1 :]]))
 
-    stacks: list[Tensor] = vmap(along, 0, axis)(positions)
+    if like.size <= _MOST_LOOPED:
+        return [_core.stack(each, axis) for each in zip(*map(along, range(like.size)), strict=True)]
+    stacks: list[Tensor] = vmap(along, 0, axis)(places.reshape(-1))
     return stacks
 
 

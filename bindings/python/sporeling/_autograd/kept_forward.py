@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 
 from sporeling import _core
-from sporeling._autograd.cell_state import DEPTH, all_same, called_cells, contents
+from sporeling._autograd.cell_state import called_cells, contents
 from sporeling._autograd.recording import Call, Recording
 from sporeling._autograd.trees import INPUT_KINDS, tensors_in
 from sporeling.common.tensor import Tensor
@@ -34,7 +34,7 @@ class KeptForward:
             called_cells.pop(thread, None)
         # Memory that the call wrote, such as moving statistics, may move on again with another.
         self._memory = [*read, *map(_core.stop_gradient, (*tensors_in(args), *weights))]
-        self._arguments = contents((*call.names, *args), DEPTH, [])
+        self._arguments = contents((*call.names, *args))
         self._cells = list(cells.values())
         self._versions = [x._version for x in self._memory]
         # A write through NumPy counts no version.
@@ -46,15 +46,15 @@ class KeptForward:
         for cell in self._cells:
             # In the place of the forward that it keeps, which is no input of any.
             construct = inspect.unwrap(type(cell).construct)  # type: ignore[attr-defined]
-            contents(vars(cell) | {"_kept_forward": construct}, DEPTH, found)
+            found += contents(vars(cell) | {"_kept_forward": construct})
         return found
 
     def serves(self, call: Call, positions: Sequence[int], weights: Sequence[Tensor]) -> bool:
         """Return whether this can answer for `call`: nothing that it read has changed."""
         return (
-            all_same(contents((*call.names, *call.values), DEPTH, []), self._arguments)
+            _core.all_same(contents((*call.names, *call.values)), self._arguments)
             and self.recording.follows(positions, weights)
             and self._versions == [x._version for x in self._memory]
             and not any(_core.any(x != was, None, False) for x, was in self._shared)
-            and all_same(self._current_state(), self._state)
+            and _core.all_same(self._current_state(), self._state)
         )

@@ -1,6 +1,5 @@
 """`jit(capture_mode="trace")`: when a trace may stand for a call of the function."""
 
-import itertools
 import operator
 import threading
 import warnings
@@ -8,23 +7,24 @@ from collections.abc import Callable, Hashable, Iterable
 
 from sporeling import _core
 from sporeling._autograd import overflow
-from sporeling._autograd.cell_state import DEPTH, all_same, called_cells, contents
+from sporeling._autograd.cell_state import DEPTH, called_cells
 from sporeling._autograd.trees import map_tensors, standing_in, tensors_in, with_tensors
 from sporeling.common import dtype as mstype
 from sporeling.common import parameter
-from sporeling.common.tensor import Tensor, _adopt
+from sporeling.common.tensor import Tensor
 
 _MOST_TRACES = 32
 _MOST_ALIKE = 4
-# After so many calls in a row that no trace served, only one in `_SELDOM` is traced. A trace that
-# could not even be kept counts for several.
-_PATIENCE = 32
-_WASTED = 8
-_SELDOM = 64
+_NEW_ARGUMENTS = (
+    "its arguments have other shapes, dtypes or Python values each time",
+    _core.Miss.NEW_ARGUMENTS,
+)
+_FAILED_CHECK = (
+    "a value that it reads, or a Cell that it calls, keeps changing",
+    _core.Miss.FAILED_CHECK,
+)
 # A call sets these for itself.
-_OWN_FLAGS = ("_was_called", "_calls_directly")
-# Containers, and all their members at one time
-_Glance = tuple[list[Iterable[object]], list[object]]
+_OWN_FLAGS = {"_was_called": None, "_calls_directly": None}
 
 
 class _Untraceable(Exception):
@@ -64,9 +64,9 @@ def _signature(value: object, tensors: list[Tensor], cells: list[object]) -> Has
     return _Identity(value)
 
 
-def _state_of(owner: object, views: list[Iterable[object]] | None = None) -> list[object]:
-    held = {name: value for name, value in vars(owner).items() if name not in _OWN_FLAGS}
-    return contents(held, DEPTH, [], views)
+def _state_of(owner: object, containers: list[object] | None = None) -> list[object]:
+    held = {**_OWN_FLAGS, **vars(owner), **_OWN_FLAGS}
+    return _core.contents(held, DEPTH, _core.CellBase, None, containers)
 
 
 class _Called(dict[int, object]):
@@ -89,23 +89,25 @@ class _Trace:
     ) -> None:
         self._replay, self._weights = replay, weights
         self._owners = [*cells, *weights]
-        self._states, self._glance = self._look()
+        self._state, self._glance = self._look()
         stand_in = _core.empty(0, mstype.bool_, None)
         self._result = map_tensors(lambda _: stand_in, result)
 
-    def _look(self) -> tuple[list[list[object]], _Glance]:
-        """Return the states, and a glance at the containers that would show any change to them."""
-        views: list[Iterable[object]] = [vars(owner).values() for owner in self._owners]
-        states = [_state_of(owner, views) for owner in self._owners]
-        return states, (views, list(itertools.chain.from_iterable(views)))
+    def _look(self) -> tuple[list[object], tuple[list[object], list[object]]]:
+        """Return the state, and a glance at the containers that would show any change to it."""
+        state: list[object] = []
+        containers: list[object] = []
+        for owner in self._owners:
+            first = len(containers)
+            state += _state_of(owner, containers)
+            containers[first] = vars(owner)
+        return state, (containers, _core.glance(containers))
 
     def is_current(self) -> bool:
-        views, then = self._glance
-        now = list(itertools.chain.from_iterable(views))
-        if len(now) == len(then) and all(map(operator.is_, now, then)):
+        if _core.still_hold(*self._glance):
             return True
-        states, glance = self._look()
-        if not all(map(all_same, states, self._states)):
+        state, glance = self._look()
+        if not _core.all_same(state, self._state):
             return False
         self._glance = glance
         return True
@@ -123,7 +125,7 @@ class Traced:
         self._function = function
         # The one that was used last comes first.
         self._traces: list[tuple[Hashable, _Trace]] = []
-        self._misses = 0
+        self._patience = _core.Patience()
         self._has_warned = False
 
     def __call__(self, /, *args: object, **kwargs: object) -> object:
@@ -134,29 +136,29 @@ class Traced:
         try:
             signature = _signature((args, kwargs) if kwargs else args, tensors, cells)
         except _Untraceable as why:
-            self._miss(str(why), _WASTED)
+            self._miss(str(why), _core.Miss.UNTRACEABLE)
             return self._function(*args, **kwargs)
         key = signature, bool(kwargs), _core.current_modes()
-        reason, weight = "its arguments have other shapes, dtypes or Python values each time", 1
+        miss = _NEW_ARGUMENTS
         for entry in (traces := self._traces):
             if entry[0] != key:
                 continue
             if found := entry[1].run(tensors):
-                self._misses = 0
+                self._patience.hit()
                 if entry is not traces[0]:
                     self._traces = [entry, *(other for other in traces if other is not entry)]
                 return found[0]
-            reason, weight = "a value that it reads, or a Cell that it calls, keeps changing", 4
-        if self._misses >= _PATIENCE and self._misses % _SELDOM:
-            self._miss(reason)
+            miss = _FAILED_CHECK
+        if not self._patience.allows_a_trace():
+            self._miss(*miss)
             return self._function(*args, **kwargs)
         result, refusal = self._trace(key, (args, kwargs), cells)
-        self._miss(*((refusal, _WASTED) if refusal else (reason, weight)))
+        self._miss(*((refusal, _core.Miss.UNTRACEABLE) if refusal else miss))
         return result
 
-    def _miss(self, reason: str, weight: int = 1) -> None:
-        self._misses += weight
-        if self._misses >= _PATIENCE and not self._has_warned:
+    def _miss(self, reason: str, kind: _core.Miss) -> None:
+        self._patience.miss(kind)
+        if self._patience.is_spent() and not self._has_warned:
             self._has_warned = True
             name = self._function.__qualname__
             warnings.warn(f"For 'jit', '{name}' is not replayed: {reason}.", RuntimeWarning, 2)
@@ -173,7 +175,7 @@ class Traced:
             if isinstance(cell, _core.CellBase):
                 called[id(cell)] = cell
         weights: list[Tensor] = list(parameter._live)
-        handles = [_adopt(Tensor, x, {}) for x in weights]
+        handles = _core.handles(weights)
         # Views, so that an argument is told from the same tensor where the function captures it.
         views = [_core.own_view(x) if type(x) is Tensor else x for x in tensors_in(given)]
         arguments = [x for x in views if type(x) is Tensor]
@@ -192,7 +194,7 @@ class Traced:
                     map(operator.is_, left, arguments)
                 ):
                     raise _Untraceable("it changes a list or dict that it is given")
-                if not all(map(all_same, map(_state_of, called.values()), called.states)):
+                if not all(map(_core.all_same, map(_state_of, called.values()), called.states)):
                     raise _Untraceable("it changes an attribute of a Cell")
                 if not all(map(_core.is_same, weights, handles)):
                     raise _Untraceable("it calls set_data")

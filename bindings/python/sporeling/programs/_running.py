@@ -150,7 +150,7 @@ def run_once(
             replaced = {
                 position: now
                 for position, state in enumerate(subject.states)
-                if isinstance(now := state.now(), Tensor) and not _is_same(now, state.before)
+                if isinstance(now := state.now(), Tensor) and not _core.is_same(now, state.before)
             }
             program = runner.trace.finish(tensors_in([outputs, replaced]))
         except Inexpressible:
@@ -163,7 +163,3 @@ def run_once(
             _core.stop_query(query)
             runner.trace.undo_writes()
     return Run(program, runner.origins, turns, result, list(replaced))  # type: ignore[arg-type]
-
-
-def _is_same(x: Tensor, y: Tensor) -> bool:
-    return (x._address, x.shape, x._strides) == (y._address, y.shape, y._strides)

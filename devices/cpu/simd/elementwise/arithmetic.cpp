@@ -5,6 +5,7 @@
 #include "sporeling/devices/cpu/simd/elementwise/elementwise.h"
 #include "sporeling/devices/cpu/simd/machinery/halves.h"
 #include "sporeling/ops/activation.h"
+#include "sporeling/ops/batch_statistics.h"
 #include "sporeling/ops/compare.h"
 #include "sporeling/ops/fused.h"
 #include "sporeling/ops/math.h"
@@ -150,6 +151,9 @@ void add_fused() {
   define(op::kAddcmul, kNumbers, [](auto x, auto a, auto b, auto k) { return x + (a * b * k); });
   define(op::kAddcdiv, kFloats, [](auto x, auto a, auto b, auto k) { return x + (a / b * k); });
   define(op::kLerp, kNumbers, [](auto a, auto b, auto weight) { return a + (weight * (b - a)); });
+  define(op::kNormalize, kFloats, [](auto x, auto center, auto slope, auto offset) {
+    return ((x - center) * slope) + offset;
+  });
   define(op::kThreshold, kFloats,
          [](auto x, auto bound, auto value) { return x <= bound ? value : x; });
   define(op::kHardShrink, kFloats, [](auto x, auto bound) { return std::abs(x) <= bound ? 0 : x; });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "sporeling/devices/cpu/simd/machinery/vector.h"
@@ -78,11 +79,24 @@ template <class T, int kRows, int kVectors, bool kAdjacent, bool kFetches>
     }
     b += b_stride;
   };
-  int64_t p = 0;
-  for (; kAdjacent && p + 4 <= count; p += 4) {
-    SPORELING_UNROLLED for (int i = 0; i < 4; ++i) step(p + i);
+  // The fetches are spread over the sum, since the processor has room for only a few at a time.
+  const auto others = std::ssize(block.companions);
+  const int64_t share = others > 0 ? (count >> std::bit_width(block.companions.size())) & ~3 : 0;
+  for (int64_t p = 0, turn = 0; turn <= others; ++turn) {
+    const int64_t stop = turn < others ? p + share : count;
+    for (; kAdjacent && p + 4 <= stop; p += 4) {
+      SPORELING_UNROLLED for (int i = 0; i < 4; ++i) step(p + i);
+    }
+    for (; p < stop; ++p) step(p);
+    if (turn == others) break;
+    const auto* other = static_cast<const std::byte*>(block.c) + block.companions[turn];
+    SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
+      const T* row = reinterpret_cast<const T*>(other) + block.c_rows[first + i];
+      SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+        __builtin_prefetch(row + (j * kLanes<T>), 0, 2);
+      }
+    }
   }
-  for (; p < count; ++p) step(p);
 
   const int64_t last_lanes = block.columns - ((kVectors - 1) * kLanes<T>);
   // A copy, because the stores could otherwise change `block` for all that the compiler knows.
@@ -133,39 +147,6 @@ void multiply_panel(const GemmBlock& block) {
     block.a_inner.adjacent ? multiply_tiles<T, kVectors, true>(block)
                            : multiply_tiles<T, kVectors, false>(block);
   }
-}
-
-template <class T, int kRows>
-void channel_tile(const GemmBlock& block, int64_t first) {
-  std::array<const T*, kRows> a;
-  SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
-    a[i] = static_cast<const T*>(block.a) + block.a_rows.at[first + i];
-  }
-  const auto step = [&](int64_t at, int64_t lanes) __attribute__((always_inline)) {
-    std::array<Vector<T>, kRows> sums;
-    SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) sums[i] = Vector<T>(T{0});
-    const T* b = static_cast<const T*>(block.b) + at;
-    for (int64_t p = 0; p < block.a_inner.count; ++p, b += block.b_stride) {
-      const Vector<T> factor = load(b, lanes);
-      const int64_t offset = block.a_inner.at[p] + at;
-      SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
-        sums[i] = multiply_add(load(a[i] + offset, lanes), factor, sums[i]);
-      }
-    }
-    SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
-      const T* start = addend<T>(block, first + i);
-      store(static_cast<T*>(block.c) + block.c_rows[first + i] + at,
-            start != nullptr ? sums[i] + load(start + at, lanes) : sums[i], lanes);
-    }
-  };
-  for_each_vector<T>(block.columns, step);
-}
-
-template <class T>
-void multiply_channels(const GemmBlock& block) {
-  int64_t i = 0;
-  for (; i + 6 <= block.a_rows.count; i += 6) channel_tile<T, 6>(block, i);
-  for (; i < block.a_rows.count; ++i) channel_tile<T, 1>(block, i);
 }
 
 constexpr int kDotColumns = 4;
@@ -329,14 +310,12 @@ template <class T>
 constexpr ProductLoops loops_of() {
   // Packing only moves bits.
   using Bits = std::conditional_t<sizeof(T) == sizeof(float), float, double>;
-  ProductLoops loops{.lanes = kLanes<T>,
-                     .panel_width = kPanelVectors<T> * kLanes<T>,
-                     .multiply_panel = multiply_panel<T>,
-                     .multiply_by_dots = multiply_by_dots<T>,
-                     .pack = pack<Bits>,
-                     .add_runs = add_runs<T>};
-  if constexpr (std::is_floating_point_v<T>) loops.multiply_channels = multiply_channels<T>;
-  return loops;
+  return {.lanes = kLanes<T>,
+          .panel_width = kPanelVectors<T> * kLanes<T>,
+          .multiply_panel = multiply_panel<T>,
+          .multiply_by_dots = multiply_by_dots<T>,
+          .pack = pack<Bits>,
+          .add_runs = add_runs<T>};
 }
 
 }  // namespace

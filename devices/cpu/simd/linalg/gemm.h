@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "sporeling/devices/cpu/simd/machinery/isa.h"
 
@@ -29,6 +30,8 @@ struct GemmBlock {
   bool accumulate;
   /// How far after `b` the next call's starts, for it to be fetched, or 0 if it is in the cache.
   int64_t next_panel;
+  /// What will be read with `c` afterwards, and is fetched meanwhile: its distances in bytes.
+  std::span<const int64_t> companions;
 };
 
 /// The loops behind matrix products and convolutions, for one element type.
@@ -41,8 +44,6 @@ struct ProductLoops {
   void (*multiply_panel)(const GemmBlock& block);
   /// b(p, j) is at `p + j * b_stride`, and of `a_inner` only the count is read: it is adjacent.
   void (*multiply_by_dots)(const GemmBlock& block);
-  /// As `multiply_panel`, but column j has an `a` of its own, j elements further on. Floats only.
-  void (*multiply_channels)(const GemmBlock& block);
   /// Element (i, j) goes to `j / width * panel_stride + i * width + j % width`, and zeros fill each
   /// row's last vector. `width` is a multiple of `lanes`.
   void (*pack)(void* target, int64_t width, int64_t panel_stride, const void* source, Offsets rows,

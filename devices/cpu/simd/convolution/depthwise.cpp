@@ -1,0 +1,141 @@
+#include "sporeling/devices/cpu/simd/convolution/depthwise.h"
+
+#include <algorithm>
+
+#include "sporeling/devices/cpu/simd/machinery/vector.h"
+
+namespace sporeling::cpu {
+namespace {
+
+/// Calls `step.operator()<vectors>(channel, lanes)`, with `kVectors` whole ones while they last.
+template <class T, int kVectors, class Step>
+[[gnu::always_inline]] inline void for_each_group(int64_t channels, const Step& step) {
+  int64_t at = 0;
+  for (; at + (kVectors * kLanes<T>) <= channels; at += kVectors * kLanes<T>) {
+    step.template operator()<kVectors>(at, kLanes<T>);
+  }
+  for (; at < channels; at += kLanes<T>) {
+    step.template operator()<1>(at, std::min(kLanes<T>, channels - at));
+  }
+}
+
+template <class T, int kPixels>
+void gather_pixels(const PixelRun& given, const T* source, const T* weights, const T* bias,
+                   T* target) {
+  // A copy, because the stores could otherwise change it for all that the compiler knows.
+  const PixelRun run = given;
+  const auto step = [&]<int kVectors>(int64_t at, int64_t lanes) __attribute__((always_inline)) {
+    std::array<std::array<Vector<T>, kPixels>, kVectors> sums;
+    SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+      const Vector<T> start =
+          bias != nullptr ? load(bias + at + (j * kLanes<T>), lanes) : Vector<T>(T{0});
+      SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) sums[j][i] = start;
+    }
+    for (const int64_t distance : run.companions) {
+      const T* other = target + at + (distance / int64_t{sizeof(T)});
+      SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) {
+        SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+          __builtin_prefetch(other + (i * run.target_step) + (j * kLanes<T>), 0, 2);
+        }
+      }
+    }
+    for (const Tap& tap : run.taps) {
+      const T* from = source + tap.source + at;
+      SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+        const Vector<T> weight = load(weights + tap.weight + at + (j * kLanes<T>), lanes);
+        SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) {
+          const Vector<T> value = load(from + (i * run.source_step) + (j * kLanes<T>), lanes);
+          sums[j][i] = xsimd::fma(value, weight, sums[j][i]);
+        }
+      }
+    }
+    SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) {
+      SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+        store(target + (i * run.target_step) + at + (j * kLanes<T>), sums[j][i], lanes);
+      }
+    }
+  };
+  for_each_group<T, (kPixels > 2 ? 2 : 4)>(run.channels, step);
+}
+
+template <class T>
+void gather(const PixelRun& run, const T* source, const T* weights, const T* bias, T* target) {
+  static constexpr std::array kByCount = {gather_pixels<T, 1>, gather_pixels<T, 2>,
+                                          gather_pixels<T, 3>, gather_pixels<T, 4>,
+                                          gather_pixels<T, 5>};
+  for (int64_t i = 0, count = 0; i < run.pixels; i += count) {
+    const int64_t left = run.pixels - i;
+    count = left <= std::ssize(kByCount) ? left : left < 8 ? left - 3 : 4;
+    kByCount[count - 1](run, source + (i * run.source_step), weights, bias,
+                        target + (i * run.target_step));
+  }
+}
+
+template <class T, int kTaps>
+void correlate_taps(const PixelRun& given, const T* source, const T* target, T* weights) {
+  const PixelRun run = given;
+  std::array<Tap, kTaps> taps;
+  std::copy_n(run.taps.begin(), kTaps, taps.begin());
+  const auto step = [&]<int kVectors>(int64_t at, int64_t lanes) __attribute__((always_inline)) {
+    std::array<std::array<Vector<T>, kTaps>, kVectors> sums;
+    SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+      SPORELING_UNROLLED for (int k = 0; k < kTaps; ++k) sums[j][k] = Vector<T>(T{0});
+    }
+    const T* from = source + at;
+    const T* other = target + at;
+    for (int64_t i = 0; i < run.pixels; ++i, from += run.source_step, other += run.target_step) {
+      SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+        const Vector<T> factor = load(other + (j * kLanes<T>), lanes);
+        SPORELING_UNROLLED for (int k = 0; k < kTaps; ++k) {
+          const Vector<T> value = load(from + taps[k].source + (j * kLanes<T>), lanes);
+          sums[j][k] = xsimd::fma(value, factor, sums[j][k]);
+        }
+      }
+    }
+    SPORELING_UNROLLED for (int k = 0; k < kTaps; ++k) {
+      SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+        T* total = weights + taps[k].weight + at + (j * kLanes<T>);
+        store(total, load(total, lanes) + sums[j][k], lanes);
+      }
+    }
+  };
+  for_each_group<T, (kTaps > 4 ? 1 : 2)>(run.channels, step);
+}
+
+template <class T>
+void correlate(const PixelRun& run, const T* source, const T* target, T* weights) {
+  // Each vector of channels walks down the pixels, which the processor foresees only for a few.
+  constexpr int64_t kPixels = 16;
+  for (int64_t i = 0; i < run.pixels; i += kPixels) {
+    PixelRun part = run;
+    part.pixels = std::min(kPixels, run.pixels - i);
+    const auto in_groups_of = [&]<int kTaps> {
+      for (; part.taps.size() >= kTaps; part.taps = part.taps.subspan(kTaps)) {
+        correlate_taps<T, kTaps>(part, source + (i * run.source_step),
+                                 target + (i * run.target_step), weights);
+      }
+    };
+    in_groups_of.template operator()<9>();
+    in_groups_of.template operator()<6>();
+    in_groups_of.template operator()<4>();
+    in_groups_of.template operator()<3>();
+    in_groups_of.template operator()<1>();
+  }
+}
+
+template <class T>
+constexpr DepthwiseLoops<T> kLoops = {gather<T>, correlate<T>};
+
+}  // namespace
+
+template <>
+const DepthwiseLoops<float>& loops_for<DepthwiseLoops<float>, kCompiledIsa>() {
+  return kLoops<float>;
+}
+
+template <>
+const DepthwiseLoops<double>& loops_for<DepthwiseLoops<double>, kCompiledIsa>() {
+  return kLoops<double>;
+}
+
+}  // namespace sporeling::cpu

@@ -1,0 +1,136 @@
+#include <unordered_map>
+
+#include "sporeling/ops/followed.h"
+#include "sporeling/programs/replay/grouping.h"
+#include "sporeling/programs/replay/passes.h"
+
+namespace sporeling::replay {
+namespace {
+
+using Step = Program::Step;
+using Head = op::Followed::Head;
+
+/// How many steps a product may be put off to meet its chain. Its inputs live that much longer.
+constexpr size_t kLongestDelay = 16;
+
+std::optional<Head> as_head(const Step& step) {
+  if (const auto* op = attributes_if<op::MatMul>(step)) return *op;
+  if (const auto* op = attributes_if<op::Conv>(step)) return *op;
+  if (const auto* op = attributes_if<op::ConvInputGrad>(step)) return *op;
+  return std::nullopt;
+}
+
+class Fusion {
+ public:
+  Fusion(Program& program, size_t first) : program_(program), usage_(program), first_(first) {}
+
+  void rewrite() {
+    for (Group& group : take_groups(program_, usage_, first_)) {
+      const std::optional<Step> head =
+          is_chainable(program_, group[0]) ? take_head(group) : std::nullopt;
+      program_.steps.push_back(head               ? followed(*head, group)
+                               : group.size() > 1 ? chained(group)
+                                                  : std::move(group[0]));
+    }
+  }
+
+ private:
+  static size_t reads_by(std::span<const Step> steps, size_t x) {
+    size_t count = 0;
+    for (const Step& step : steps) count += std::ranges::count(step.inputs, x);
+    return count;
+  }
+
+  /// Takes back the latest product that the group reads, if it can wait until now.
+  std::optional<Step> take_head(const Group& group) {
+    std::vector<Step>& steps = program_.steps;
+    const size_t model = group[0].outputs[0];
+    if (element_count("replay", program_.values[model].spec.shape) == 1) return std::nullopt;
+    for (size_t i = steps.size(); i-- > first_ && steps.size() - i <= kLongestDelay;) {
+      if (steps[i].guard.defined()) break;
+      if (steps[i].outputs.size() != 1 || !as_head(steps[i])) continue;
+      const size_t y = steps[i].outputs[0];
+      const auto later = std::span(steps).subspan(i + 1);
+      const auto disturbs_it = [&](const Step& step) { return disturbs(usage_, step, steps[i]); };
+      if (!are_alike(program_, y, model) || reads_by(group, y) == 0 || reads_by(later, y) > 0 ||
+          std::ranges::any_of(later, disturbs_it)) {
+        continue;
+      }
+      Step head = std::move(steps[i]);
+      steps.erase(steps.begin() + static_cast<ptrdiff_t>(i));
+      return head;
+    }
+    return std::nullopt;
+  }
+
+  Step followed(const Step& head, const Group& group) const {
+    const size_t y = head.outputs[0];
+    Step step{.op = &detail::definition<op::Followed>, .inputs = {y}};
+    const bool keeps_head = usage_.reads[y] > reads_by(group, y);
+    if (keeps_head) step.outputs.push_back(y);
+    step.attributes = std::make_shared<op::Followed>(as_head(head).value(), head.inputs.size(),
+                                                     keeps_head, link(group, step));
+    const Program::Numbers operands = std::exchange(step.inputs, head.inputs);
+    step.inputs.append(operands.begin() + 1, operands.end());
+    return step;
+  }
+
+  Step chained(const Group& group) const {
+    Step step{.op = &detail::definition<op::Chain>};
+    step.attributes = std::make_shared<op::Chain>(link(group, step));
+    return step;
+  }
+
+  /// Adds the chain's inputs and outputs to those of `step`.
+  op::Chain link(const Group& group, Step& step) const {
+    std::unordered_map<size_t, size_t> operand_of;
+    for (size_t i = 0; i < step.inputs.size(); ++i) operand_of[step.inputs[i]] = i;
+    // Of the values that the group makes.
+    std::unordered_map<size_t, size_t> inner_reads;
+    for (const Step& held : group) {
+      for (const size_t x : held.inputs) {
+        if (const auto inner = inner_reads.find(x); inner != inner_reads.end()) {
+          ++inner->second;
+        } else if (operand_of.try_emplace(x, step.inputs.size()).second) {
+          step.inputs.push_back(x);
+        }
+      }
+      inner_reads[held.outputs[0]] = 0;
+    }
+    const Program::Value& model = program_.values[group[0].outputs[0]];
+    op::Chain chain{model.spec.shape, memory_order(model.strides)};
+    std::vector<size_t> free_buffers;
+    for (const Step& held : group) {
+      const size_t y = held.outputs[0];
+      op::Chain::Link link{static_cast<const op::Elementwise*>(held.op),
+                           *static_cast<const op::ElementwiseTypes*>(held.attributes.get())};
+      if (usage_.reads[y] > inner_reads[y]) {
+        step.outputs.push_back(y);
+      } else if (free_buffers.empty()) {
+        link.buffer = chain.buffer_count++;
+      } else {
+        link.buffer = free_buffers.back();
+        free_buffers.pop_back();
+      }
+      for (const size_t x : held.inputs) {
+        link.operands.push_back(operand_of.at(x));
+        if (!inner_reads.contains(x) || --inner_reads[x] > 0) continue;
+        const auto buffer = chain.links[operand_of.at(x) - step.inputs.size()].buffer;
+        if (buffer) free_buffers.push_back(*buffer);
+      }
+      operand_of[y] = step.inputs.size() + chain.links.size();
+      chain.links.push_back(std::move(link));
+    }
+    return chain;
+  }
+
+  Program& program_;
+  Usage usage_;
+  size_t first_;
+};
+
+}  // namespace
+
+void fuse(Program& program, size_t first) { Fusion(program, first).rewrite(); }
+
+}  // namespace sporeling::replay
