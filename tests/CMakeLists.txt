@@ -31,9 +31,10 @@ set_tests_properties(references sporeling PROPERTIES WORKING_DIRECTORY ${files})
 set_tests_properties(references PROPERTIES FIXTURES_SETUP references)
 set_tests_properties(sporeling PROPERTIES FIXTURES_REQUIRED references)
 
-# The tests that need a card, and the documented one that runs on every device.
+# The tests that need a card, and those that run on every device.
 add_test(NAME on_the_double
-  COMMAND sporeling_test --warn UnmatchedTestSpec "[card],a Transformer block")
+  COMMAND sporeling_test --warn UnmatchedTestSpec "[card],a Transformer block,[each_device]")
+set_tests_properties(on_the_double PROPERTIES WORKING_DIRECTORY ${files} FIXTURES_REQUIRED references)
 set_tests_properties(on_the_double PROPERTIES ENVIRONMENT
   "ASCEND_HOME_PATH=${CMAKE_BINARY_DIR}/cann/classic;ACL_DOUBLE_ON_VIOLATION=abort;SPORELING_DEVICE=")
 

@@ -11,11 +11,23 @@
 #include "sporeling/printing.h"
 #include "sporeling/testing/closeness.h"
 #include "sporeling/testing/devices.h"
+#include "sporeling/testing/golden.h"
 #include "sporeling/testing/gradient_check.h"
 
 template <std::derived_from<sporeling::Tensor> T>
 struct Catch::StringMaker<T> {
   static std::string convert(const T& x) { return sporeling::testing::detail::brief_text(x); }
+};
+
+template <>
+struct Catch::StringMaker<sporeling::testing::Difference> {
+  static std::string convert(const sporeling::testing::Difference& found) { return to_text(found); }
+};
+
+template <std::derived_from<sporeling::nn::Cell> T>
+  requires(!std::ranges::range<T>)
+struct Catch::StringMaker<T> {
+  static std::string convert(const T& /*net*/) { return "the model"; }
 };
 
 // Matchers and generators for Catch2.
@@ -81,6 +93,27 @@ class HasCorrectGradients : public Catch::Matchers::MatcherGenericBase {
 template <size_t N>
 HasCorrectGradients(const Tensor (&)[N], GradientCheck = {}) -> HasCorrectGradients<N>;
 HasCorrectGradients(GradientCheck) -> HasCorrectGradients<0>;
+
+/// `CHECK_THAT(net, MatchesGoldenRun("run.safetensors"))`. See `compare_golden_run`.
+class MatchesGoldenRun : public Catch::Matchers::MatcherGenericBase {
+ public:
+  explicit MatchesGoldenRun(std::string path, GoldenOptions options = {})
+      : path_(std::move(path)), options_(std::move(options)) {}
+
+  template <class Net>
+  bool match(Net&& net) const {
+    found_ = compare_golden_run(net, path_, options_);
+    return !found_;
+  }
+  std::string describe() const override {
+    return "matches the golden run '" + path_ + "'" + (found_ ? "\n" + to_text(*found_) : "");
+  }
+
+ private:
+  std::string path_;
+  GoldenOptions options_;
+  mutable std::optional<Difference> found_;
+};
 
 /// `const OnDevice scope(GENERATE(devices()));` runs the rest of a test on each available device.
 inline auto devices() {

@@ -2,7 +2,7 @@
 
 using sporeling::Tensor;
 
-Tensor LeNet::operator()(const Tensor& images) const {
+Tensor LeNet::construct(const Tensor& images) const {
   Tensor x = pool(relu(conv1(images)));
   x = pool(relu(conv2(x)));
   x = relu(fc1(flatten(x, 1)));

@@ -5,7 +5,7 @@
 namespace nn = sporeling::nn;
 
 /// The model of save_lenet.py, with the same names.
-struct LeNet : nn::Cell {
+struct LeNet : nn::CellOf<LeNet> {
   nn::Conv2d& conv1 = add("conv1", nn::Conv2d(1, 6, 5, {.pad_mode = "valid"}));
   nn::Conv2d& conv2 = add("conv2", nn::Conv2d(6, 16, 5, {.pad_mode = "valid"}));
   nn::MaxPool2d& pool = add("pool", nn::MaxPool2d(2, 2));
@@ -13,5 +13,5 @@ struct LeNet : nn::Cell {
   nn::Dense& fc2 = add("fc2", nn::Dense(120, 84));
   nn::Dense& fc3 = add("fc3", nn::Dense(84, 10));
 
-  sporeling::Tensor operator()(const sporeling::Tensor& images) const;
+  sporeling::Tensor construct(const sporeling::Tensor& images) const;
 };

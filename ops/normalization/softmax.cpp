@@ -1,5 +1,6 @@
 #include "sporeling/ops/softmax.h"
 
+#include "sporeling/autograd/query.h"
 #include "sporeling/ops/basics.h"
 #include "sporeling/ops/fallback.h"
 #include "sporeling/ops/gather.h"
@@ -66,12 +67,24 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
 }
 
 Tensors detail::dense_cross_entropy(const Tensor& logits, const Tensor& shares) {
+  const Tensors constants = {stop_gradient(logits), stop_gradient(shares)};
+  Tensors found;
   if (has_kernel<op::DenseCrossEntropy>(logits.device()) && is_floating(logits.dtype()) &&
       logits.rank() == 2 && logits.numel() > 0 && shares.dtype() == logits.dtype()) {
-    return apply(op::DenseCrossEntropy{}, {logits, shares});
+    found = apply(op::DenseCrossEntropy{}, constants);
+  } else {
+    const Tensor x = log_softmax(constants[0], 1);
+    found = {-sum(masked_scale(constants[1] != 0, x, constants[1]), {1}), exp(x) - constants[1]};
   }
-  const Tensor x = log_softmax(logits, 1);
-  return {-sum(masked_scale(shares != 0, x, shares), {1}), exp(x) - shares};
+  const auto rule = [](Backward& b) {
+    const Tensor slopes =
+        Backward::is_recorded() ? softmax(b.input(0), 1) - b.input(1) : b.input(2);
+    return Tensors{slopes * unsqueeze(b.grad(), 1)};
+  };
+  found[0] = autograd::attach_rule("SoftmaxCrossEntropyWithLogits",
+                                   Tensors{logits, constants[1], found[1]}, {found.data(), 1}, rule,
+                                   op::always(op::inputs_from(0)))[0];
+  return found;
 }
 
 Tensor softmax(const Tensor& x, int64_t axis) { return normalise(x, axis, false); }

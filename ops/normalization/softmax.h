@@ -70,7 +70,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
 
 namespace detail {
 /// Each row's cross-entropy with its `shares`, where 0 * -inf is 0, and softmax(logits) - shares.
-/// The caller supplies the gradient, and passes constants.
+/// As in MindSpore, the second is the first's gradient whatever the shares sum to. They get none.
 Tensors dense_cross_entropy(const Tensor& logits, const Tensor& shares);
 }  // namespace detail
 

@@ -95,6 +95,27 @@ TEST_CASE("Saved tensors come back, whatever their layout") {
   CHECK_THROWS_AS(save_npy("scratch", brain), TypeError);
 }
 
+TEST_CASE("A checkpoint is read as Python wrote it, and comes back from C++") {
+  StringDict strings;
+  const TensorDict tensors =
+      load_checkpoint("python.ckpt", {.crc_check = true, .strings = &strings});
+  CHECK(tensors.at("halves").dtype() == DType::BFloat16);
+  CHECK_THAT(tensors.at("halves"), AllClose(counting(), {0, 0}));
+  CHECK_THAT(tensors.at("flags"), AllClose(counting() > 5));
+  CHECK_THAT(tensors.at("epoch"), AllClose(tensor(3)));
+  CHECK(strings == StringDict{{"note", "déjà 😀"}});
+
+  save_checkpoint("saved.ckpt", {{"x", transpose(counting())}, {"y", ones({0})}}, {true, strings});
+  const auto is_x = [](const std::string& name) { return name == "x"; };
+  CHECK(load_checkpoint("saved.ckpt", {is_x, true, &strings}).size() == 1);
+  CHECK_THAT(load_checkpoint("saved.ckpt").at("x"), AllClose(transpose(counting())));
+  CHECK_THROWS_AS(save_checkpoint("saved.ckpt", {{"z", load_npy("complex.npy")}}), TypeError);
+
+  std::string bytes = contents("saved.ckpt");
+  bytes[100] ^= 1;
+  CHECK_THROWS_AS(load_checkpoint(written(bytes), {.crc_check = true}), ValueError);
+}
+
 TEST_CASE("A save that fails leaves things as they were") {
   std::filesystem::remove_all("failing");
   std::filesystem::create_directories("failing/folder");
@@ -173,11 +194,12 @@ TEST_CASE("Foreign and lying files are refused") {
 }
 
 TEST_CASE("A truncated file is refused, and a mutated one is read or refused") {
-  const std::string path = GENERATE("int8.npy", "sgd.safetensors");
+  const std::string path = GENERATE("int8.npy", "sgd.safetensors", "sgd.ckpt");
   const auto is_refused = [&](const std::string& bytes) {
     try {
-      path.ends_with("npy") ? (void)load_npy(written(bytes))
-                            : (void)load_safetensors(written(bytes));
+      if (path.ends_with("npy")) load_npy(written(bytes));
+      if (path.ends_with("safetensors")) load_safetensors(written(bytes));
+      if (path.ends_with("ckpt")) load_checkpoint(written(bytes));
       return false;
     } catch (const ValueError&) {
       return true;

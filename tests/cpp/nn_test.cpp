@@ -1,5 +1,3 @@
-// The cases named here are saved by references.py.
-
 #include <cmath>
 #include <numbers>
 
@@ -11,104 +9,6 @@ namespace {
 
 using testing::AllClose;
 using testing::HasCorrectGradients;
-
-/// The tensors of a case whose names start with `group`, without that start.
-TensorDict saved(const std::string& name, const std::string& group) {
-  TensorDict found;
-  for (const auto& [key, value] : load_safetensors(name + ".safetensors")) {
-    if (key.starts_with(group + ".")) found[key.substr(group.size() + 1)] = value;
-  }
-  return found;
-}
-
-void check_parameters(const std::string& name, const Cell& cell) {
-  for (const auto& [key, expected] : saved(name, "after")) {
-    CAPTURE(key);
-    CHECK_THAT(cell.state_dict().at(key), AllClose(expected));
-  }
-}
-
-void check_case(const std::string& name, const Cell& cell,
-                const std::function<Tensors(const Tensors&)>& call) {
-  CAPTURE(name);
-  cell.load_state_dict(saved(name, "before"));
-  int64_t position = 0;
-  for (const Parameter& parameter : cell.get_parameters()) {
-    CHECK_THAT(tensor({position++, parameter.requires_grad()}),
-               AllClose(saved(name, "listing").at(parameter.name())));
-  }
-  Tensors inputs;
-  for (const auto& [key, input] : saved(name, "input")) inputs.push_back(input);
-  const Tensors outputs = call(inputs);
-  const TensorDict expected = saved(name, "output");
-  REQUIRE(outputs.size() == expected.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    CHECK_THAT(outputs[i], AllClose(expected.at(to_text(i))));
-  }
-  check_parameters(name, cell);
-}
-
-template <class Layer>
-void check_layer(const std::string& name, const Layer& layer) {
-  check_case(name, layer, [&](const Tensors& x) -> Tensors {
-    if constexpr (std::derived_from<Layer, LossBase>) {
-      return {layer(x[0], x[1])};
-    } else {
-      return {layer(x[0])};
-    }
-  });
-}
-
-TEST_CASE("Layers have Python's parameters and results") {
-  check_layer("dense", Dense(6, 3));
-  check_layer("conv", Conv2d(4, 2, 2, {.stride = 2}));
-  check_layer("conv_padded", Conv2d(4, 6, {3, 2}, {{2, 1}, "pad", {0, 1, 2, 1}, 2, 2, true}));
-  check_layer("batch_norm", SequentialCell(BatchNorm2d(4)));
-  SequentialCell training(BatchNorm1d(4, {.affine = false}));
-  training.set_train();
-  check_layer("batch_norm_training", training);
-  check_layer("layer_norm", LayerNorm(6));
-  check_layer("max_pool", MaxPool2d(3));
-  check_layer("max_pool_padded",
-              MaxPool2d(3, 2, {.pad_mode = "pad", .padding = 1, .ceil_mode = true}));
-  check_layer("avg_pool_same", AvgPool2d(3, 2, {.pad_mode = "same"}));
-  check_layer("avg_pool_padded", AvgPool2d(3, 2, {.pad_mode = "pad", .padding = 1}));
-  check_layer("adaptive_avg_pool", AdaptiveAvgPool2d({3, 2}));
-  check_layer("embedding", Embedding(5, 3));
-  check_layer("sequential", SequentialCell(Flatten(), GELU(), Dense(168, 5), Tanh(),
-                                           Dropout({.p = 0.5}), ReLU(), Sigmoid(), Softmax()));
-}
-
-TEST_CASE("Sequence layers have Python's parameters and results") {
-  const LSTM lstm(4, 5);
-  check_case("lstm", lstm, [&](const Tensors& x) {
-    const auto [y, state] = lstm(x[0]);
-    return Tensors{y, state.h, state.c};
-  });
-  const LSTM deep(4, 5, {.num_layers = 2, .batch_first = true, .bidirectional = true});
-  check_case("lstm_deep", deep, [&](const Tensors& x) {
-    const auto [y, state] = deep(x[0], {x[1], x[2]});
-    return Tensors{y, state.h, state.c};
-  });
-  const MultiheadAttention attention(4, 2);
-  check_case("attention", attention, [&](const Tensors& x) {
-    const auto [y, weights] = attention(x[0], x[1], x[1], {x[2], x[3]});
-    return Tensors{y, weights};
-  });
-  const TransformerEncoderLayer encoder(4, 2, {.dim_feedforward = 8});
-  check_case("encoder", encoder, [&](const Tensors& x) { return Tensors{encoder(x[0], x[1])}; });
-  check_layer("encoder_norm_first",
-              TransformerEncoderLayer(4, 2, {8, 0.1, "gelu", 1e-5, true, true}));
-}
-
-TEST_CASE("Losses have Python's results") {
-  check_layer("mse", MSELoss());
-  check_layer("l1", L1Loss("sum"));
-  check_layer("bce", BCEWithLogitsLoss("none"));
-  check_layer("softmax_loss", SoftmaxCrossEntropyWithLogits());
-  check_layer("sparse_loss", SoftmaxCrossEntropyWithLogits({.sparse = true, .reduction = "mean"}));
-  check_layer("cross_entropy", CrossEntropyLoss({.ignore_index = 1, .label_smoothing = 0.2}));
-}
 
 TEST_CASE("Cross-entropy takes class weights and probabilities") {
   // The classes have the probabilities 1/4 and 3/4 in each row.
@@ -154,27 +54,6 @@ TEST_CASE("An optimizer takes each weight once, and keeps wide state for a narro
   CHECK(std::abs(item(weight).as<double>() - 0.5) < 2e-3);
 }
 
-TEST_CASE("Optimizers take Python's steps") {
-  const SequentialCell net(Dense(3, 2), LayerNorm(2));
-  const Parameters params = net.trainable_params();
-  const auto check = [&](const std::string& name, Optimizer&& optimizer) {
-    CAPTURE(name);
-    net.load_state_dict(saved(name, "before"));
-    for (const char* step : {"step0", "step1", "step2"}) {
-      Tensors gradients;
-      for (const Parameter& p : params) gradients.push_back(saved(name, step).at(p.name()));
-      optimizer(gradients);
-    }
-    check_parameters(name, net);
-  };
-  check("momentum", Momentum(params, 0.1, 0.9, {.weight_decay = 0.2, .loss_scale = 4}));
-  check("sgd", SGD(params));
-  check("sgd_dampened", SGD(params, {0.2, 0.9, 0.3, 0.1}));
-  check("sgd_nesterov", SGD(params, {.momentum = 0.9, .nesterov = true}));
-  check("adam", Adam(params));
-  check("adam_tuned", Adam(params, {0.1, 0.8, 0.9, 0.01, false, 0.1, 2}));
-}
-
 TEST_CASE("Layers in training have correct gradients of two orders") {
   set_seed(0);
   SequentialCell net(
@@ -213,6 +92,30 @@ TEST_CASE("Dropout drops its share, and only in training") {
   CHECK_THAT(net(ones({100})), AllClose(1));
   net.set_train();
   CHECK_THAT(mean(cast(net(ones({10000})) == 1.25, DType::Float32)), AllClose(0.8, {.atol = 0.02}));
+}
+
+TEST_CASE("Dropout2d drops whole channels") {
+  set_seed(0);
+  Dropout2d layer(0.2);
+  layer.set_train();
+  const Tensor y = layer(ones({50, 100, 2, 2}));
+  CHECK_THAT(amax(y, {2, 3}), AllClose(amin(y, {2, 3})));
+  CHECK_THAT(mean(cast(y == 1.25, DType::Float32)), AllClose(0.8, {.atol = 0.02}));
+}
+
+TEST_CASE("An optimizer's state that does not fit changes nothing") {
+  const Dense dense(1, 1);
+  Adam optimizer(dense.trainable_params());
+  TensorDict state = optimizer.state_dict();
+  state["global_step"] = tensor({7});
+  state["learning_rate"] = tensor(0.5);
+  TensorDict lacking = state;
+  lacking.erase("moment2.bias");
+  CHECK_THROWS_AS(optimizer.load_state_dict(lacking), ValueError);
+  CHECK((optimizer.global_step() == 0 && optimizer.learning_rate == 1e-3));
+  optimizer.load_state_dict(state);
+  CHECK((optimizer.global_step() == 7 && optimizer.learning_rate == 0.5));
+  CHECK_THROWS_AS(Adam({dense.weight, Dense(1, 1).weight}).state_dict(), ValueError);
 }
 
 struct Tied : Cell {
@@ -286,6 +189,13 @@ TEST_CASE("Bad settings and inputs are refused") {
   CHECK_THROWS_AS(LayerNorm(1)(ones({2, 2})), ValueError);
   CHECK_THROWS_AS(LSTM(2, 2)(ones({1, 1, 2}), {ones({1, 2}), {}}), ValueError);
   CHECK_THROWS_AS(LSTM(2, 2)(ones({0, 1, 2})), ValueError);
+  CHECK_THROWS_AS(GRU(2, 2)(ones({1, 1, 2}), {}, ones({1})), TypeError);
+  CHECK_THROWS_AS(GRU(2, 2, {.nonlinearity = "relu"}), ValueError);
+  CHECK_THROWS_AS(GroupNorm(2, 3), ValueError);
+  CHECK_THROWS_AS(Conv1d(2, 2, 3)(ones({1, 2, 3, 3})), ValueError);
+  CHECK_THROWS_AS(Conv2dTranspose(2, 2, 3, {.output_padding = 1}), ValueError);
+  CHECK_THROWS_AS(Upsample({.size = {2}, .mode = "bilinear"})(ones({1, 1, 3})), ValueError);
+  CHECK_THROWS_AS(AdamW(Tied().trainable_params(), {.betas = {0.9, 1}}), ValueError);
   CHECK_THROWS_AS(MultiheadAttention(4, 3), ValueError);
   CHECK_THROWS_AS(Embedding(0, 3), ValueError);
   CHECK_THROWS_AS(Dropout({.p = 1}), ValueError);

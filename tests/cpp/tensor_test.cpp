@@ -1,9 +1,7 @@
 #include <cmath>
-#include <xtensor/containers/xarray.hpp>
 
 #include "sporeling/sporeling.h"
 #include "sporeling/testing.h"
-#include "sporeling/xtensor.h"
 
 namespace sporeling {
 namespace {
@@ -79,46 +77,6 @@ TEST_CASE("An undefined tensor throws") {
   CHECK_THROWS_AS(matmul(ones({1, 1}), none), ValueError);
   CHECK_THROWS_AS(Parameter(none), ValueError);
   CHECK_THROWS_AS(grad([&](const Tensor&) { return none; })(ones({1})), ValueError);
-}
-
-TEST_CASE("An xtensor view shares a tensor's memory and layout, and keeps it alive") {
-  const Tensor x = tensor({{1.0, 2.0, 3.0}, {4.0, 5.0, 6.0}});
-  auto view = as_xtensor<float>(transpose(x[{Slice{}, Slice{1}}]));
-  CHECK(view(0, 1) == 5);
-  view = xt::xarray<float>{{10, 20}, {30, 40}};
-  CHECK_THAT(x, AllClose(tensor({{1, 10, 30}, {4, 20, 40}})));
-  CHECK(as_xtensor<float>(x * 2)(1, 2) == 80);
-  CHECK_THROWS_AS(as_xtensor<double>(x), TypeError);
-}
-
-TEST_CASE("A write through xtensor does not reach what the tape has saved") {
-  const Tensor factor = tensor({3.0});
-  const auto fn = [&](const Tensor& x) {
-    const Tensor y = x * factor;
-    as_xtensor<float>(factor)(0) = 7;
-    return y;
-  };
-  CHECK_THAT(grad(fn)(ones({1})), AllClose(3));
-}
-
-TEST_CASE("A write through the reshape of a convolution reaches it") {
-  const Tensor y = convolution(ones({2, 3, 4, 4}), ones({5, 3, 1, 1}), {}, {});
-  REQUIRE_FALSE(y.is_contiguous());  // The device chose channels-last.
-  reshape(y, {2, -1})[{1, 17}] = -1;
-  flatten(y)[2] = -2;
-  CHECK(item<float>(y[{1, 1, 0, 1}]) == -1);
-  CHECK(item<float>(y[{0, 0, 0, 2}]) == -2);
-  CHECK(item<float>(sum(y)) == (158 * 3) - 3);
-}
-
-TEST_CASE("A tensor borrows an xtensor lvalue, and takes over an rvalue") {
-  xt::xarray<float, xt::layout_type::column_major> array = {{1, 2, 3}, {4, 5, 6}};
-  from_xtensor(array)[{0, 1}] = 9;
-  CHECK(array(0, 1) == 9);
-  const float* memory = array.data();
-  const Tensor owner = from_xtensor(std::move(array));
-  CHECK(owner.data<float>() == memory);
-  CHECK_THAT(owner, AllClose(tensor({{1, 9, 3}, {4, 5, 6}})));
 }
 
 }  // namespace

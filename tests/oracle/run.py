@@ -16,6 +16,7 @@ import checkpoints
 import data_sources
 import explanations
 import exports
+import golden_runs
 import names
 import paths
 import table
@@ -29,10 +30,12 @@ PARTS = (
     "paths",
     "table",
     "checkpoints",
+    "golden_runs",
     "exports",
     "data_sources",
     "transforms",
     "real_weights",
+    "cpp_decoder",
 )
 
 
@@ -87,6 +90,8 @@ def main():
         passed &= paths.compare(PYTHON) == 0
     if "checkpoints" in options.parts:
         passed &= checkpoints.compare(PYTHON) == 0
+    if "golden_runs" in options.parts:
+        passed &= golden_runs.compare(PYTHON) == 0
     if "data_sources" in options.parts:
         passed &= data_sources.compare(PYTHON) == 0
     if "transforms" in options.parts:
@@ -94,8 +99,8 @@ def main():
     if "exports" in options.parts:
         with Peer(PYTHON) as peer:
             passed &= exports.compare(peer) == 0
-    if "real_weights" in options.parts:
-        passed &= subprocess.run([sys.executable, HERE / "real_weights.py"]).returncode == 0
+    for part in sorted({"real_weights", "cpp_decoder"} & set(options.parts)):
+        passed &= subprocess.run([sys.executable, HERE / f"{part}.py"]).returncode == 0
     return 0 if passed else 1
 
 

@@ -23,7 +23,7 @@ FLOORS = [
     "boost experimental train",
     "amp mint notebook",
     "programs",
-    "onnx profiler",
+    "golden onnx profiler",
     "_facade",
     "__init__ __main__",
 ]

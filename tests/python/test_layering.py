@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from sporeling import _core
+
 ROOT = Path(__file__).parents[2]
 # folder -> what it must not include
 FORBIDDEN = {
@@ -82,15 +84,53 @@ def test_no_cpp_folder_is_a_heap(top):
     assert max(Counter(module.parent for module in modules).values()) <= 25
 
 
+def manual_section(title):
+    return (ROOT / "docs/cpp.md").read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
+
+
+def manual_rows(title):
+    rows = re.findall(r"^\| `(.*\.h)` \| (.*) \|$", manual_section(title), re.MULTILINE)
+    return {header: set(re.findall(r"`(\w+)`", names)) for header, names in rows}
+
+
 def test_the_cpp_manual_promises_only_what_its_headers_make_public():
-    table = (ROOT / "docs/cpp.md").read_text().split("\n## Ops\n")[1].split("\n## ")[0]
-    rows = re.findall(r"^\| `(.*)` \| (.*) \|$", table, re.MULTILINE)
+    rows = manual_rows("Ops")
     assert len(rows) > 15
-    for header, names in rows:
+    for header, names in rows.items():
         (path,) = ROOT.glob(
             header.replace("/", "/**/") if "/" in header else f"bindings/cpp/{header}"
         )
         source = path.read_text()
         public = re.sub(r"(?s)namespace (op|detail) \{.*?\}  // namespace \1", "", source)
         declared = re.findall(r"^\w.*?(\w+)\(", public, re.MULTILINE)
-        assert set(re.findall(r"`(\w+)`", names)) <= set(declared), header
+        assert names <= set(declared), header
+
+
+# Kernels whose function has another name
+FUNCTIONS = dict(
+    pair.split("=")
+    for pair in """
+    AdamRowStep=adam_step Attention=attend Conv=convolution Copy=copy_into CumExtreme=cummax
+    DenseCrossEntropy=softmax_cross_entropy Distances=cdist FFT=fourier Geqrf=householder
+    LogMatrixDeterminant=slogdet MatrixSolve=solve QuantizedMatMul=quantized_linear Range=arange
+    ReduceMax=amax ReduceMean=mean ReduceMin=amin ReduceProd=prod ReduceSum=sum
+    ComplexMap=make_complex
+    """.split()
+)
+# What only gradient rules and replay call
+INNER_KERNELS = r".*Grad|Chain|MatMulInto|Pulls|SpreadSamples"
+
+
+def test_each_kernel_has_a_function_in_the_cpp_manual():
+    listed = {name.replace("_", "") for names in manual_rows("Ops").values() for name in names}
+    kernels = [name for name in _core.op_names() if not re.fullmatch(INNER_KERNELS, name)]
+    assert len(kernels) > 150
+    assert [x for x in kernels if FUNCTIONS.get(x, x).replace("_", "").lower() not in listed] == []
+
+
+def test_each_cpp_layer_loss_and_optimizer_is_held_to_its_twin():
+    rows = manual_rows("Layers")
+    listed = set().union(*(rows[header] for header in rows.keys() - {"cell.h", "initializer.h"}))
+    tables = "".join(path.read_text() for path in (ROOT / "tests/cpp").glob("*_twins_test.cpp"))
+    assert len(listed) > 50
+    assert listed - set(re.findall(r"(\w+)\(", tables)) == set()

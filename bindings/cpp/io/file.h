@@ -4,7 +4,7 @@
 
 #include "sporeling/core/tensor.h"
 
-// What the file formats share. Both are little-endian, as are the hosts that Sporeling runs on.
+// What the file formats share. All are little-endian, as are the hosts that Sporeling runs on.
 namespace sporeling::detail {
 
 static_assert(std::endian::native == std::endian::little);
@@ -17,6 +17,7 @@ class FileReader {
  public:
   FileReader(std::string_view op, std::string path);
 
+  int descriptor() const { return fileno(file_.get()); }
   uint64_t remaining() const { return remaining_; }
   std::string text(uint64_t bytes);
   uint64_t integer(size_t bytes);

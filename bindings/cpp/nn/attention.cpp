@@ -31,9 +31,9 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads,
   }
 }
 
-std::pair<Tensor, Tensor> MultiheadAttention::operator()(const Tensor& query, const Tensor& key,
-                                                         const Tensor& value,
-                                                         const AttentionMasks& masks) const {
+std::pair<Tensor, Tensor> MultiheadAttention::construct(const Tensor& query, const Tensor& key,
+                                                        const Tensor& value,
+                                                        const AttentionMasks& masks) const {
   const auto swapped = [&](const Tensor& x) {
     detail::require_rank(kAttention, x, {3});
     return batch_first_ ? transpose(x, 0, 1) : x;
@@ -73,22 +73,25 @@ TransformerEncoderLayer::TransformerEncoderLayer(int64_t d_model, int64_t nhead,
       norm2(add("norm2",
                 LayerNorm(d_model, {.epsilon = options.layer_norm_eps, .dtype = options.dtype}))),
       dropout_(add("dropout", Dropout({.p = options.dropout}))),
+      dropout1_(add("dropout1", Dropout({.p = options.dropout}))),
+      dropout2_(add("dropout2", Dropout({.p = options.dropout}))),
       uses_gelu_(detail::one_of("TransformerEncoderLayer", "activation", options.activation,
                                 {"relu", "gelu"}) == "gelu"),
       norm_first_(options.norm_first) {}
 
-Tensor TransformerEncoderLayer::operator()(const Tensor& src, const Tensor& src_mask,
-                                           const Tensor& src_key_padding_mask) const {
+Tensor TransformerEncoderLayer::construct(const Tensor& src, const Tensor& src_mask,
+                                          const Tensor& src_key_padding_mask) const {
   const auto attend = [&](const Tensor& x) {
     return self_attn(x, x, x, {src_key_padding_mask, src_mask}).first;
   };
   const auto feed_forward = [&](const Tensor& x) {
     return dense2(dropout_(uses_gelu_ ? gelu(dense1(x)) : relu(dense1(x))));
   };
-  const auto residual = [&](const Tensor& x, const auto& part, const LayerNorm& norm) {
-    return norm_first_ ? x + dropout_(part(norm(x))) : norm(x + dropout_(part(x)));
+  const auto residual = [&](const Tensor& x, const auto& part, const LayerNorm& norm,
+                            const Dropout& drop) {
+    return norm_first_ ? x + drop(part(norm(x))) : norm(x + drop(part(x)));
   };
-  return residual(residual(src, attend, norm1), feed_forward, norm2);
+  return residual(residual(src, attend, norm1, dropout1_), feed_forward, norm2, dropout2_);
 }
 
 }  // namespace sporeling::nn

@@ -18,16 +18,23 @@ struct AttentionMasks {
   Tensor key_padding_mask{};
   /// (queries, keys) or (batch * heads, queries, keys).
   Tensor attn_mask{};
+
+  auto tensors() { return std::tie(key_padding_mask, attn_mask); }
 };
 
-class MultiheadAttention : public Cell {
+class MultiheadAttention : public CellOf<MultiheadAttention> {
  public:
   MultiheadAttention(int64_t embed_dim, int64_t num_heads,
                      const MultiheadAttentionOptions& options = {});
 
   /// The output, and the weights as (batch, queries, keys), averaged over the heads.
+  std::pair<Tensor, Tensor> construct(const Tensor& query, const Tensor& key, const Tensor& value,
+                                      const AttentionMasks& masks) const;
+  // A template could not take the masks in braces.
   std::pair<Tensor, Tensor> operator()(const Tensor& query, const Tensor& key, const Tensor& value,
-                                       const AttentionMasks& masks = {}) const;
+                                       const AttentionMasks& masks = {}) const {
+    return call(*this, query, key, value, masks);
+  }
 
   Parameter& in_proj_weight;
   Parameter& in_proj_bias;
@@ -51,13 +58,17 @@ struct TransformerEncoderLayerOptions {
 };
 
 /// Self-attention and then two dense layers, each part with a residual connection and a norm.
-class TransformerEncoderLayer : public Cell {
+class TransformerEncoderLayer : public CellOf<TransformerEncoderLayer> {
  public:
   TransformerEncoderLayer(int64_t d_model, int64_t nhead,
                           const TransformerEncoderLayerOptions& options = {});
 
+  Tensor construct(const Tensor& src, const Tensor& src_mask,
+                   const Tensor& src_key_padding_mask) const;
   Tensor operator()(const Tensor& src, const Tensor& src_mask = {},
-                    const Tensor& src_key_padding_mask = {}) const;
+                    const Tensor& src_key_padding_mask = {}) const {
+    return call(*this, src, src_mask, src_key_padding_mask);
+  }
 
   MultiheadAttention& self_attn;
   Dense& dense1;
@@ -67,6 +78,8 @@ class TransformerEncoderLayer : public Cell {
 
  private:
   Dropout& dropout_;
+  Dropout& dropout1_;
+  Dropout& dropout2_;
   bool uses_gelu_;
   bool norm_first_;
 };

@@ -20,7 +20,6 @@ void Parameter::set_data(const Tensor& value) const {
   assign(*this, value);
 }
 
-namespace nn {
 namespace {
 
 /// `values`, with a copy of each that a write to `targets` could change.
@@ -50,7 +49,50 @@ bool narrows(const Tensor& value, DType dtype) {
                                              : (result < 0) != (value < 0));
 }
 
+Tensors values_at(const std::vector<Tensor*>& places) {
+  Tensors values;
+  for (const Tensor* x : places) values.push_back(*x);
+  return values;
+}
+
+void put_back(TensorSpan values, const std::vector<Tensor*>& places) {
+  for (size_t i = 0; i < places.size(); ++i) *places[i] = values[i];
+}
+
 }  // namespace
+
+void detail::write_by_name(const TensorDict& targets, const TensorDict& values, bool strict) {
+  constexpr std::string_view kOp = "load_state_dict";
+  std::string unmatched;
+  for (const auto& [name, parameter] : targets) {
+    if (const auto found = values.find(name); found != values.end()) {
+      detail::require_shape(kOp, name, found->second, parameter.shape());
+      if (narrows(found->second, parameter.dtype())) {
+        fail<ValueError>(kOp, "the values of '", name, "' must fit ", parameter.dtype(),
+                         ", but got ", found->second.dtype(), " that do not");
+      }
+    } else {
+      unmatched += join_text(" no value for '", name, "',");
+    }
+  }
+  for (const auto& [name, value] : values) {
+    if (!targets.contains(name)) unmatched += join_text(" no parameter for '", name, "',");
+  }
+  if (strict && !unmatched.empty()) {
+    unmatched.pop_back();
+    fail<ValueError>(kOp, "the names must be the expected ones, but got", unmatched);
+  }
+  for (const auto& [name, value] : apart_from(targets, values)) {
+    if (targets.contains(name)) assign(targets.at(name), value);
+  }
+}
+
+const nn::Cell*& detail::running_cell() {
+  thread_local const nn::Cell* cell = nullptr;
+  return cell;
+}
+
+namespace nn {
 
 Parameters Cell::get_parameters() const {
   Parameters all;
@@ -73,35 +115,62 @@ TensorDict Cell::state_dict() const {
 }
 
 void Cell::load_state_dict(const TensorDict& values, bool strict) const {
-  constexpr std::string_view kOp = "load_state_dict";
-  const TensorDict own = state_dict();
-  std::string unmatched;
-  for (const auto& [name, parameter] : own) {
-    if (const auto found = values.find(name); found != values.end()) {
-      detail::require_shape(kOp, name, found->second, parameter.shape());
-      if (narrows(found->second, parameter.dtype())) {
-        fail<ValueError>(kOp, "the values of '", name, "' must fit ", parameter.dtype(),
-                         ", but got ", found->second.dtype(), " that do not");
-      }
-    } else {
-      unmatched += join_text(" no value for '", name, "',");
-    }
-  }
-  for (const auto& [name, value] : values) {
-    if (!own.contains(name)) unmatched += join_text(" no parameter for '", name, "',");
-  }
-  if (strict && !unmatched.empty()) {
-    unmatched.pop_back();
-    fail<ValueError>(kOp, "the names must be those of the Cell, but got", unmatched);
-  }
-  for (const auto& [name, value] : apart_from(own, values)) {
-    if (own.contains(name)) assign(own.at(name), value);
-  }
+  detail::write_by_name(state_dict(), values, strict);
 }
 
 void Cell::set_train(bool mode) {
   training_ = mode;
   for (const auto& [name, child] : children_) child->set_train(mode);
+}
+
+std::vector<std::pair<std::string, const Cell*>> Cell::cells_and_names() const {
+  std::vector<std::pair<std::string, const Cell*>> all = {{"", this}};
+  for (const auto& [name, child] : children_) {
+    for (const auto& [path, cell] : child->cells_and_names()) {
+      all.emplace_back(path.empty() ? name : join_text(name, ".", path), cell);
+    }
+  }
+  return all;
+}
+
+detail::Hooks& Cell::hooks() const {
+  if (!reports_calls()) {
+    fail<TypeError>("Cell", "a hook needs a Cell that derives from CellOf, but got '", path_,
+                    "', which does not");
+  }
+  if (!hooks_) hooks_ = std::make_shared<detail::Hooks>();
+  return *hooks_;
+}
+
+HookHandle Cell::register_forward_pre_hook(ForwardPreHook hook) const {
+  const int64_t key = hooks().added++;
+  hooks_->before[key] = std::move(hook);
+  return {hooks_, key};
+}
+
+HookHandle Cell::register_forward_hook(ForwardHook hook) const {
+  const int64_t key = hooks().added++;
+  hooks_->after[key] = std::move(hook);
+  return {hooks_, key};
+}
+
+// Both go through a copy of the hooks, since one may remove itself.
+Tensors Cell::run_pre_hooks(const std::vector<Tensor*>& places) const {
+  Tensors inputs = values_at(places);
+  for (const auto& [key, hook] : std::map(hooks_->before)) hook(*this, inputs);
+  put_back(inputs, places);
+  return inputs;
+}
+
+void Cell::run_hooks(TensorSpan inputs, const std::vector<Tensor*>& places) const {
+  Tensors outputs = values_at(places);
+  for (const auto& [key, hook] : std::map(hooks_->after)) hook(*this, inputs, outputs);
+  put_back(outputs, places);
+}
+
+void Cell::prepend_to_paths(const std::string& name) {
+  path_ = path_.empty() ? name : name + "." + path_;
+  for (const auto& [own_name, child] : children_) child->prepend_to_paths(name);
 }
 
 Parameter& Cell::add(std::string name, Parameter parameter) {
@@ -112,6 +181,7 @@ Parameter& Cell::add(std::string name, Parameter parameter) {
 
 Cell& Cell::adopt(std::string name, std::unique_ptr<Cell> child) {
   require_new(name);
+  child->prepend_to_paths(path_.empty() ? name : path_ + "." + name);
   return *children_.emplace_back(std::move(name), std::move(child)).second;
 }
 
@@ -130,7 +200,7 @@ void Cell::collect(const std::string& prefix, Parameters& all) const {
   for (const auto& [name, child] : children_) child->collect(prefix + name + ".", all);
 }
 
-Tensor SequentialCell::operator()(Tensor x) const {
+Tensor SequentialCell::construct(Tensor x) const {
   for (const auto& step : steps_) x = step(x);
   return x;
 }

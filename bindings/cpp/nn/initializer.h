@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sporeling/nn/cell.h"
+#include "sporeling/ops/copy.h"
 
 namespace sporeling::nn {
 
@@ -14,7 +15,10 @@ class Initializer {
   // NOLINTBEGIN(google-explicit-constructor)
   Initializer(double value);
   Initializer(const Tensor& values);
+  template <detail::ForeignArray Array>
+  Initializer(const Array& values) : Initializer(clone(Tensor(values))) {}
   template <std::invocable<const Shape&, DType> Function>
+    requires(!detail::ForeignArray<Function>)
   Initializer(Function fill) : fill_(std::move(fill)) {}
   // NOLINTEND(google-explicit-constructor)
 
@@ -31,5 +35,11 @@ Initializer Uniform(double scale = 0.07);
 Initializer HeNormal(double negative_slope = 0);
 Initializer HeUniform(double negative_slope = 0);
 Initializer XavierUniform(double gain = 1);
+
+/// One size for every axis, or a list of them.
+struct Sizes : Dims {
+  Sizes(int64_t size) : Dims{size} {}  // NOLINT(google-explicit-constructor)
+  Sizes(std::initializer_list<int64_t> sizes) : Dims(sizes) {}
+};
 
 }  // namespace sporeling::nn

@@ -1,7 +1,7 @@
 #include "sporeling/nn/losses.h"
 
+#include "sporeling/functions.h"
 #include "sporeling/nn/settings.h"
-#include "sporeling/ops/loss.h"
 #include "sporeling/ops/ops.h"
 
 namespace sporeling::nn {
@@ -13,42 +13,60 @@ Tensor LossBase::get_loss(const Tensor& losses) const {
   return detail::reduced(losses, reduction_);
 }
 
-Tensor MSELoss::operator()(const Tensor& logits, const Tensor& labels) const {
-  const Tensor gaps = logits - labels;
-  if (reduction_ == "none" || !is_floating(gaps.dtype())) return get_loss(square(gaps));
-  return detail::total_of_squares(gaps, reduction_ == "mean");
+Tensor MSELoss::construct(const Tensor& logits, const Tensor& labels) const {
+  return mse_loss(logits, labels, reduction_);
 }
 
-Tensor L1Loss::operator()(const Tensor& logits, const Tensor& labels) const {
+Tensor L1Loss::construct(const Tensor& logits, const Tensor& labels) const {
   return get_loss(abs(logits - labels));
 }
 
-Tensor BCEWithLogitsLoss::operator()(const Tensor& logits, const Tensor& labels) const {
-  detail::require_floating("BCEWithLogitsLoss", "logits", logits);
-  detail::require_shape("BCEWithLogitsLoss", "labels", labels, logits.shape());
-  return get_loss(op::kLogisticLoss(logits, labels));
+SmoothL1Loss::SmoothL1Loss(double beta, const std::string& reduction)
+    : CellOf(reduction), beta_(detail::in_range("SmoothL1Loss", "beta", beta, 0)) {}
+
+Tensor SmoothL1Loss::construct(const Tensor& logits, const Tensor& labels) const {
+  detail::require_shape("SmoothL1Loss", "labels", labels, logits.shape());
+  return get_loss(beta_ > 0 ? smooth_l1(logits, labels, beta_) : abs(logits - labels));
 }
 
-Tensor SoftmaxCrossEntropyWithLogits::operator()(const Tensor& logits, const Tensor& labels) const {
+Tensor BCELoss::construct(const Tensor& logits, const Tensor& labels) const {
+  detail::require_shape("BCELoss", "labels", labels, logits.shape());
+  const Tensor losses = binary_cross_entropy(logits, cast(labels, logits.dtype()));
+  return get_loss(detail::weighted("BCELoss", "weight", losses, weight_));
+}
+
+Tensor BCEWithLogitsLoss::construct(const Tensor& logits, const Tensor& labels) const {
+  return binary_cross_entropy_with_logits(logits, labels, options_);
+}
+
+DiceLoss::DiceLoss(double smooth) : smooth_(detail::in_range("DiceLoss", "smooth", smooth, 0)) {}
+
+Tensor DiceLoss::construct(const Tensor& logits, const Tensor& labels) const {
+  return dice_loss(logits, labels, {}, smooth_);
+}
+
+Tensor SoftmaxCrossEntropyWithLogits::construct(const Tensor& logits, const Tensor& labels) const {
   detail::require_rank("SoftmaxCrossEntropyWithLogits", logits, {2});
   if (sparse_) return get_loss(cross_entropy(logits, labels));
-  const DType dtype = result_type("SoftmaxCrossEntropyWithLogits", std::array{logits, labels});
-  return detail::expected_surprise(cast(log_softmax(logits, 1), dtype), labels,
-                                   {.reduction = reduction_});
+  return get_loss(softmax_cross_entropy(logits, labels)[0]);
 }
 
 CrossEntropyLoss::CrossEntropyLoss(const CrossEntropyOptions& options)
-    : LossBase(options.reduction), options_(options) {
+    : CellOf(options.reduction), options_(options) {
   detail::in_range("CrossEntropyLoss", "label_smoothing", options.label_smoothing, 0, 1);
 }
 
-Tensor CrossEntropyLoss::operator()(const Tensor& logits, const Tensor& labels) const {
-  const Tensor x = cast(logits, widened(logits.dtype()));
-  if (!is_floating(labels.dtype())) {
-    return cast(detail::weighted_cross_entropy(x, labels, options_)[0], logits.dtype());
-  }
-  const Tensor loss = detail::expected_surprise(log_softmax(x, 1), labels, options_);
-  return labels.dtype() == x.dtype() ? loss : cast(loss, logits.dtype());
+Tensor CrossEntropyLoss::construct(const Tensor& logits, const Tensor& labels) const {
+  return class_cross_entropy(logits, labels, options_);
+}
+
+Tensor NLLLoss::construct(const Tensor& logits, const Tensor& labels) const {
+  return class_nll_loss(logits, labels, options_);
+}
+
+Tensor CTCLoss::construct(const Tensor& log_probs, const Tensor& targets,
+                          const Tensor& input_lengths, const Tensor& target_lengths) const {
+  return ctc_loss(log_probs, targets, input_lengths, target_lengths, options_)[0];
 }
 
 }  // namespace sporeling::nn

@@ -1,57 +1,125 @@
 #include "sporeling/nn/recurrent.h"
 
-#include <cmath>
-
-#include "sporeling/nn/initializer.h"
 #include "sporeling/nn/settings.h"
-#include "sporeling/ops/ops.h"
+#include "sporeling/ops/creation.h"
+#include "sporeling/ops/view.h"
 
 namespace sporeling::nn {
+namespace {
 
-LSTM::LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options)
-    : hidden_size_(detail::in_range("LSTM", "hidden_size", hidden_size, 1)), options_(options) {
-  detail::in_range("LSTM", "input_size", input_size, 1);
-  detail::in_range("LSTM", "dropout", options.dropout, 0, 1);
-  passes_.resize(detail::in_range("LSTM", "num_layers", options.num_layers, 1) * directions());
+using detail::in_range;
+using detail::Recurrence;
+
+std::string_view name_of(Recurrence kind) {
+  return std::array{"RNN", "RNN", "GRU", "LSTM"}[static_cast<size_t>(kind)];
+}
+
+Recurrence plain_kind(const std::string& nonlinearity) {
+  detail::one_of("RNN", "nonlinearity", nonlinearity, {"tanh", "relu"});
+  return nonlinearity == "tanh" ? Recurrence::Tanh : Recurrence::Relu;
+}
+
+/// A weight, or without `columns` a bias, that has a row for each gate and unit.
+template <class Options>
+Parameter gates(Recurrence kind, int64_t hidden_size, const Options& options,
+                std::optional<int64_t> columns = std::nullopt) {
+  const std::string_view name = name_of(kind);
+  if (name != "RNN") detail::one_of(name, "nonlinearity", options.nonlinearity, {"tanh"});
+  if (!columns && !options.has_bias) return {};
+  const int64_t count = std::array{1, 1, 3, 4}[static_cast<size_t>(kind)];
+  Shape shape = {count * in_range(name, "hidden_size", hidden_size, 1, INT32_MAX)};
+  if (columns) shape.push_back(in_range(name, "input_size", *columns, 1));
+  return Uniform(1 / std::sqrt(hidden_size)).parameter(shape, options.dtype);
+}
+
+Tensors checked_state(Recurrence kind, Tensors state, const Shape& shape, const Tensor& x) {
+  for (Tensor& part : state) {
+    if (!part.defined()) part = zeros(shape, x.dtype(), x.device());
+    detail::require_shape(name_of(kind), "hx", part, shape);
+  }
+  return state;
+}
+
+}  // namespace
+
+RNNBase::RNNBase(Recurrence kind, int64_t input_size, int64_t hidden_size,
+                 const RNNOptions& options)
+    : kind_(kind), hidden_size_(hidden_size), options_(options) {
+  in_range(name_of(kind), "dropout", options.dropout, 0, 1);
+  passes_.resize(in_range(name_of(kind), "num_layers", options.num_layers, 1) * directions());
 
   // Python lists the parameters kind by kind.
-  const Initializer init = Uniform(1 / std::sqrt(hidden_size));
-  const auto add_each = [&](std::string_view kind, Parameter Pass::* member, const Shape& first,
-                            const Shape& later) {
+  using Pass = detail::RecurrentWeights;
+  const auto add_each = [&](std::string_view role, Tensor Pass::* member,
+                            std::optional<int64_t> first, std::optional<int64_t> later) {
     for (int64_t i = 0; i < std::ssize(passes_); ++i) {
       const int64_t layer = i / directions();
       passes_[i].*member =
-          add(join_text(kind, "_l", layer, i % directions() == 1 ? "_reverse" : ""),
-              init.parameter(layer == 0 ? first : later, options.dtype));
+          add(join_text(role, "_l", layer, i % directions() == 1 ? "_reverse" : ""),
+              gates(kind, hidden_size, options, layer == 0 ? first : later));
     }
   };
-  const int64_t gates = 4 * hidden_size;
-  add_each("weight_ih", &Pass::weight_ih, {gates, input_size}, {gates, directions() * hidden_size});
-  add_each("weight_hh", &Pass::weight_hh, {gates, hidden_size}, {gates, hidden_size});
-  if (!options.has_bias) return;
-  add_each("bias_ih", &Pass::bias_ih, {gates}, {gates});
-  add_each("bias_hh", &Pass::bias_hh, {gates}, {gates});
+  add_each("weight_ih", &Pass::of_x, input_size, directions() * hidden_size);
+  add_each("weight_hh", &Pass::of_h, hidden_size, hidden_size);
+  add_each("bias_ih", &Pass::bias_of_x, std::nullopt, std::nullopt);
+  add_each("bias_hh", &Pass::bias_of_h, std::nullopt, std::nullopt);
 }
 
-std::pair<Tensor, LSTMState> LSTM::operator()(const Tensor& x, const LSTMState& hx) const {
-  detail::require_rank("LSTM", x, {3});
+Tensors RNNBase::unroll(const Tensor& x, Tensors state, const Tensor& seq_length) const {
+  const std::string_view name = name_of(kind_);
+  detail::require_rank(name, x, {3});
   const Tensor sequence = options_.batch_first ? transpose(x, 0, 1) : x;
   if (sequence.size(0) == 0) {
-    fail<ValueError>("LSTM", "the sequence must have a step, but got shape ", x.shape());
+    fail<ValueError>(name, "the sequence must have a step, but got shape ", x.shape());
   }
-  const Shape state_shape = {std::ssize(passes_), sequence.size(1), hidden_size_};
-  Tensors state = {hx.h, hx.c};
-  for (Tensor& part : state) {
-    if (!part.defined()) part = zeros(state_shape, x.dtype(), x.device());
-    detail::require_shape("LSTM", "hx", part, state_shape);
+  if (seq_length.defined()) {
+    detail::require_shape(name, "seq_length", seq_length, {sequence.size(1)});
+    if (!is_integer(seq_length.dtype())) {
+      fail<TypeError>(name, "'seq_length' must hold integers, but got ", seq_length.dtype());
+    }
   }
-  std::vector<detail::RecurrentWeights> weights;
-  for (const auto& [of_x, of_h, bias_of_x, bias_of_h] : passes_) {
-    weights.push_back({of_x, of_h, bias_of_x, bias_of_h});
-  }
-  const Tensors found = detail::unroll(detail::Recurrence::Lstm, sequence, state, weights,
-                                       directions(), training() ? options_.dropout : 0);
-  return {options_.batch_first ? transpose(found[0], 0, 1) : found[0], {found[1], found[2]}};
+  state = checked_state(kind_, state, {std::ssize(passes_), sequence.size(1), hidden_size_}, x);
+  Tensors found = detail::unroll(kind_, sequence, state, passes_, directions(),
+                                 training() ? options_.dropout : 0, seq_length);
+  if (options_.batch_first) found[0] = transpose(found[0], 0, 1);
+  return found;
+}
+
+RNN::RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options)
+    : RNN(plain_kind(options.nonlinearity), input_size, hidden_size, options) {}
+
+std::pair<Tensor, Tensor> RNN::construct(const Tensor& x, const Tensor& hx,
+                                         const Tensor& seq_length) const {
+  const Tensors found = unroll(x, {hx}, seq_length);
+  return {found[0], found[1]};
+}
+
+std::pair<Tensor, LSTMState> LSTM::construct(const Tensor& x, const LSTMState& hx,
+                                             const Tensor& seq_length) const {
+  const Tensors found = unroll(x, {hx.h, hx.c}, seq_length);
+  return {found[0], {found[1], found[2]}};
+}
+
+RNNCellBase::RNNCellBase(Recurrence kind, int64_t input_size, int64_t hidden_size,
+                         const RNNCellOptions& options)
+    : weight_ih(add("weight_ih", gates(kind, hidden_size, options, input_size))),
+      weight_hh(add("weight_hh", gates(kind, hidden_size, options, hidden_size))),
+      bias_ih(add("bias_ih", gates(kind, hidden_size, options))),
+      bias_hh(add("bias_hh", gates(kind, hidden_size, options))),
+      kind_(kind) {}
+
+Tensors RNNCellBase::step(const Tensor& x, Tensors state) const {
+  detail::require_rank(name_of(kind_), x, {2});
+  state = checked_state(kind_, state, {x.size(0), weight_hh.size(1)}, x);
+  return detail::recurrent_step(kind_, x, state, {weight_ih, weight_hh, bias_ih, bias_hh, {}});
+}
+
+RNNCell::RNNCell(int64_t input_size, int64_t hidden_size, const RNNCellOptions& options)
+    : RNNCell(plain_kind(options.nonlinearity), input_size, hidden_size, options) {}
+
+LSTMState LSTMCell::construct(const Tensor& x, const LSTMState& hx) const {
+  const Tensors next = step(x, {hx.h, hx.c});
+  return {next[0], next[1]};
 }
 
 }  // namespace sporeling::nn

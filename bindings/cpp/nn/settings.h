@@ -1,10 +1,11 @@
 #pragma once
 
+#include <cmath>
 #include <limits>
 
-#include "sporeling/core/tensor.h"
+#include "sporeling/nn/initializer.h"
 
-// Checks of the settings of layers and optimizers. Each throws ValueError.
+// The settings of layers and optimizers. Each check throws ValueError.
 namespace sporeling::detail {
 
 template <class T>
@@ -29,6 +30,18 @@ inline void require_rank(std::string_view owner, const Tensor& x, const Dims& ra
     fail<ValueError>(owner, "the rank of the input must be among ", ranks, ", but got shape ",
                      x.shape());
   }
+}
+
+template <class Options>
+Parameter weight_of(const Shape& shape, const Options& options) {
+  return options.weight_init.or_else(nn::HeUniform(std::sqrt(5))).parameter(shape, options.dtype);
+}
+
+template <class Options>
+Parameter bias_of(const Tensor& weight, int64_t size, const Options& options) {
+  if (!options.has_bias) return {};
+  const nn::Initializer by_fan_in = nn::Uniform(1 / std::sqrt(weight.numel() / weight.size(0)));
+  return options.bias_init.or_else(by_fan_in).parameter({size}, options.dtype);
 }
 
 }  // namespace sporeling::detail

@@ -56,9 +56,10 @@ from sporeling.runtime import (
 if _TYPE_CHECKING:  # At run time the facade imports these on first use.
     from sporeling import (
         amp as amp, boost as boost, compat as compat, dataset as dataset,
-        device_context as device_context, experimental as experimental, log as log,
-        mindrecord as mindrecord, mint as mint, notebook as notebook, numpy as numpy, onnx as onnx,
-        profiler as profiler, programs as programs, scipy as scipy, train as train, utils as utils,
+        device_context as device_context, experimental as experimental, golden as golden,
+        log as log, mindrecord as mindrecord, mint as mint, notebook as notebook, numpy as numpy,
+        onnx as onnx, profiler as profiler, programs as programs, scipy as scipy, train as train,
+        utils as utils,
     )  # fmt: skip
     from sporeling.common import dtype
     from sporeling.log import get_level, get_log_config

@@ -151,8 +151,8 @@ EXTENDED = {
 
 # The packages that are imported on first use
 LAZY = """
-    amp boost compat dataset device_context experimental log mindrecord mint notebook numpy
-    onnx profiler programs scipy train utils
+    amp boost compat dataset device_context experimental golden log mindrecord mint notebook
+    numpy onnx profiler programs scipy train utils
 """.split()
 # module -> those that hold what its `__all__` lists and it has not imported, to keep that quick
 DEFERRED = {

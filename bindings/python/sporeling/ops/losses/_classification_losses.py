@@ -108,15 +108,8 @@ def SoftmaxCrossEntropyWithLogits(logits: Tensor, labels: Tensor) -> tuple[Tenso
     (0.693, [-0.5, 0.5])
     """
     op = "SoftmaxCrossEntropyWithLogits"
-    labels = _core.stop_gradient(paired(op, require_rank(op, "logits", logits, 2), labels))
-    losses, slopes = _core.dense_cross_entropy(_core.stop_gradient(logits), labels)
-
-    def gradient(g: Tensor, logits: Tensor, labels: Tensor, slopes: Tensor) -> list[Tensor | None]:
-        if _core.is_recording():
-            slopes = _core.softmax(logits, 1) - labels
-        return [slopes * g[:, None], None, None]
-
-    return with_gradient(op, losses, gradient, logits, labels, slopes), slopes
+    labels = paired(op, require_rank(op, "logits", logits, 2), labels)
+    return _core.dense_cross_entropy(logits, labels)
 
 
 def _sparse_slopes(logits: Tensor, labels: Tensor) -> Tensor:
