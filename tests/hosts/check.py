@@ -47,6 +47,8 @@ def two_hosts():
             ip("-n", host, "address", "add", f"{address}/24", "dev", LINK)
             for interface in "lo", LINK:
                 ip("-n", host, "link", "set", interface, "up")
+        # The kernel takes up to a second to see the carrier, and until then MPI ignores the link.
+        comes_true(lambda: all("state UP" in ip("-n", it, "link", "show", LINK) for it in HOSTS), 9)
         yield Path(made.enter_context(tempfile.TemporaryDirectory()))
 
 
