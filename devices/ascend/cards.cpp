@@ -112,7 +112,7 @@ int own_index(int count) {
 
 void set_deterministic(bool deterministic) { Card::deterministic = deterministic; }
 
-Device& open_device(int index) {
+int card_count() {
   Card::require_in_service();
   const std::scoped_lock lock(process().mutex);
   if (!process().started) start();
@@ -122,9 +122,16 @@ Device& open_device(int index) {
     acl::get_device_count.checked(&count);
     cards.resize(count);
   }
-  if (index < 0) index = own_index(static_cast<int>(cards.size()));
-  if (index >= std::ssize(cards)) {
-    fail<Error>("Ascend", "the index must be below the number of visible cards, ", cards.size(),
+  return static_cast<int>(cards.size());
+}
+
+Device& open_device(int index) {
+  const int count = card_count();
+  if (index < 0) index = own_index(count);
+  const std::scoped_lock lock(process().mutex);
+  auto& cards = process().cards;
+  if (index >= count) {
+    fail<Error>("Ascend", "the index must be below the number of visible cards, ", count,
                 ", but got ", index, ". Set SPORELING_DEVICE=CPU to run this program on the CPU");
   }
   if (!cards[index]) cards[index] = std::make_unique<Card>(index);

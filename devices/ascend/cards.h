@@ -8,6 +8,9 @@ namespace sporeling::ascend {
 /// call loads and starts CANN.
 Device& open_device(int index);
 
+/// How many are visible. It opens none, so other ranks' cards are left alone.
+int card_count();
+
 /// Whether results on the cards must repeat from run to run. It needs no CANN.
 void set_deterministic(bool deterministic);
 

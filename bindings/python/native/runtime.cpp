@@ -37,6 +37,7 @@ void bind_runtime(PyObject* handle) {
   module.def("reset_memory_peaks", [](DeviceChoice choice, bool allocated, bool reserved) {
     report_of(choice).allocator().reset_peaks(allocated, reserved);
   });
+  module.def("card_count", ascend::card_count);
   module.def("set_deterministic", ascend::set_deterministic);
   module.def("cpu_fallback_counts", cpu_fallback_counts);
 

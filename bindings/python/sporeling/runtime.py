@@ -1,7 +1,6 @@
 """The devices at run time: which are there, waiting for them, and their memory."""
 
 import gc
-import itertools
 import os
 from types import SimpleNamespace
 
@@ -28,8 +27,12 @@ def is_available(device_target: str) -> bool:
 def device_count(device_target: str | None = None) -> int:
     """Return how many devices there are of this kind, or of the kind in use."""
     kind = device_target or _core.device_name(None).partition(":")[0]
-    missing = (i for i in itertools.count() if not is_available(f"{kind}:{i}"))
-    return 1 if kind == "CPU" else next(missing)
+    if kind.lower() != "ascend":
+        return int(is_available(kind))
+    try:
+        return _core.card_count()
+    except RuntimeError:
+        return 0
 
 
 def get_current_device() -> tuple[str, int]:
@@ -152,7 +155,9 @@ def is_initialized(device_target: str) -> bool:
 def get_device_name(device_id: int = 0, device_target: str | None = None) -> str:
     """Return the name of an Ascend chip, or 'CPU'."""
     kind = device_target or get_current_device()[0]
-    return _core.chip_name(f"{kind}:{device_id}") or kind
+    # A host's cards are alike, and opening another rank's would take some of its memory.
+    is_visible = 0 <= device_id < device_count(kind)
+    return _core.chip_name(kind if is_visible else f"{kind}:{device_id}") or kind
 
 
 def get_device_capability(device_id: int = 0, device_target: str | None = None) -> None:

@@ -1,4 +1,4 @@
-// libnnopbase: descriptors and the reuse of executors.
+// libnnopbase: descriptors.
 #include <algorithm>
 #include <utility>
 
@@ -71,18 +71,6 @@ int destroy(const char* function, Kind kind, Handle handle) {
 
 extern "C" {
 
-int aclnnInit(const char* /*config_path*/) {
-  return call(__func__, Needs::kInit, [] {
-    require(counter("aclnnInit") == 1, Rule::kLifecycle, kRepeatInitialize, "called twice");
-  });
-}
-
-int aclnnFinalize() {
-  return call(__func__, Needs::kInit, [] {
-    require(counter("aclnnFinalize") == 1, Rule::kLifecycle, kRepeatFinalize, "called twice");
-  });
-}
-
 // Creation needs no context, so the data pointer is checked in phase one, against the device.
 Handle aclCreateTensor(const int64_t* dims, uint64_t rank, DType dtype, const int64_t* strides,
                        int64_t offset, Format format, const int64_t* storage_dims,
@@ -139,18 +127,6 @@ int aclDestroyScalar(Handle scalar) { return destroy(__func__, Kind::kScalar, sc
 int aclDestroyIntArray(Handle array) { return destroy(__func__, Kind::kIntArray, array); }
 int aclDestroyBoolArray(Handle array) { return destroy(__func__, Kind::kBoolArray, array); }
 int aclDestroyTensorList(Handle list) { return destroy(__func__, Kind::kTensorList, list); }
-
-int aclSetAclOpExecutorRepeatable(Handle executor) {
-  return call(__func__, Needs::kInit, [&] { find_executor(executor).repeatable = true; });
-}
-
-int aclDestroyAclOpExecutor(Handle executor) {
-  return call(__func__, Needs::kInit, [&] {
-    require(find_executor(executor).repeatable, Rule::kExecutor, kOperatorParamInvalid,
-            "only a repeatable executor can be destroyed");
-    release_executor(executor);
-  });
-}
 
 }  // extern "C"
 }  // namespace acl_double

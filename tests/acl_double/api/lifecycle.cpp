@@ -103,13 +103,6 @@ int aclrtSetDevice(int32_t index) {
   });
 }
 
-int aclrtGetDevice(int32_t* index) {
-  return call(__func__, Needs::kInit, [&] {
-    require_context_to_report();
-    result(index) = current_context().device;
-  });
-}
-
 int aclrtResetDevice(int32_t index) {
   return call(__func__, Needs::kInit, [&] {
     Device& device = find_device(index);
@@ -124,22 +117,6 @@ int aclrtSetDeviceSatMode(int mode) {
   return call(__func__, Needs::kContext, [&] {
     require(mode == 0 || mode == 1, Rule::kArguments, kInvalidParam, "unknown overflow mode");
     find_device(current_context().device).saturating = mode == 0;
-  });
-}
-
-int aclrtCreateContext(Handle* context, int32_t index) {
-  return call(__func__, Needs::kInit, [&] {
-    find_device(index);
-    Handle& created = result(context);
-    thread_context() = created = create_context(index);
-  });
-}
-
-int aclrtDestroyContext(Handle context) {
-  return call(__func__, Needs::kInit, [&] {
-    require(find_device(find_context(context).device).default_context != context, Rule::kContext,
-            kRuntimeParamInvalid, "a default context ends only through aclrtResetDevice");
-    destroy_context(context);
   });
 }
 

@@ -1,4 +1,4 @@
-// AscendCL: allocation, copies and fills.
+// AscendCL: allocation and copies.
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -58,7 +58,7 @@ void release(const void* pointer, bool pinned) {
   machine().blocks.erase(found);
 }
 
-// The host-readable bytes behind one end of a copy or fill.
+// The host-readable bytes behind one end of a copy.
 std::byte* resolve(const void* pointer, size_t size, bool asynchronous) {
   const uintptr_t address = address_of(pointer);
   require(pointer != nullptr, Rule::kCopy, kInvalidParam, "a pointer is NULL");
@@ -93,12 +93,6 @@ Task copy_task(void* target, size_t room, const void* source, size_t size, CopyK
   return {"aclrtMemcpyAsync", {written, read}, [=] { std::memcpy(to, from, size); }};
 }
 
-Task fill_task(void* target, size_t room, int32_t value, size_t size, bool asynchronous) {
-  require(size <= room, Rule::kCopy, kInvalidParam, "the count exceeds maxCount");
-  std::byte* to = resolve(target, size, asynchronous);
-  return {"aclrtMemsetAsync", {range(target, size, true)}, [=] { std::memset(to, value, size); }};
-}
-
 void run_at_once(const Task& task) {
   for (const Access& access : task.accesses) require_unused(access);
   task.run();
@@ -107,11 +101,6 @@ void run_at_once(const Task& task) {
 }  // namespace
 
 extern "C" {
-
-int aclrtMalloc(void** pointer, size_t size, int policy) {
-  return call(__func__, Needs::kContext,
-              [&] { allocate(result(pointer), size, padded_size(size), policy); });
-}
 
 int aclrtMallocAlign32(void** pointer, size_t size, int policy) {
   return call(__func__, Needs::kContext,
@@ -135,15 +124,6 @@ int aclrtFreeHost(void* pointer) {
   return call(__func__, Needs::kContext, [&] { release(pointer, true); });
 }
 
-int aclrtGetMemInfo(int attribute, size_t* free, size_t* total) {
-  return call(__func__, Needs::kContext, [&] {
-    require(attribute == 0 || attribute == 1, Rule::kArguments, kInvalidParam, "unknown attribute");
-    const bool is_hbm = attribute == 1;
-    result(free) = is_hbm ? free_bytes() : 0;
-    result(total) = is_hbm ? machine().settings.capacity : 0;
-  });
-}
-
 int aclrtMemcpy(void* target, size_t room, const void* source, size_t size, CopyKind kind) {
   return call(__func__, Needs::kContext,
               [&] { run_at_once(copy_task(target, room, source, size, kind, false)); });
@@ -154,18 +134,6 @@ int aclrtMemcpyAsync(void* target, size_t room, const void* source, size_t size,
   return call(__func__, Needs::kContext, [&] {
     Stream& queue = find_stream(stream);
     enqueue(queue, copy_task(target, room, source, size, kind, true));
-  });
-}
-
-int aclrtMemset(void* target, size_t room, int32_t value, size_t size) {
-  return call(__func__, Needs::kContext,
-              [&] { run_at_once(fill_task(target, room, value, size, false)); });
-}
-
-int aclrtMemsetAsync(void* target, size_t room, int32_t value, size_t size, Handle stream) {
-  return call(__func__, Needs::kContext, [&] {
-    Stream& queue = find_stream(stream);
-    enqueue(queue, fill_task(target, room, value, size, true));
   });
 }
 

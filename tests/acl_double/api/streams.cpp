@@ -22,7 +22,6 @@ void create_event(Handle& handle, unsigned flags) {
   handle = new_handle();
   Event& event = machine().events[handle];
   event.device = current_context().device;
-  event.flags = flags;
 }
 
 bool reached(Handle stream, int64_t position) {
@@ -77,36 +76,11 @@ int aclrtSynchronizeStream(Handle handle) {
   });
 }
 
-int aclrtSynchronizeDevice() {
-  return call(__func__, Needs::kContext, [] {
-    ++counter("synchronizations");
-    for (const auto& [handle, stream] : machine().streams) {
-      if (stream.context == thread_context()) drain(handle, stream.queued());
-    }
-    for (const auto& [handle, stream] : machine().streams) {
-      if (stream.context == thread_context()) raise_fault(handle);
-    }
-  });
-}
-
-// A complete stream has status 0, but a complete event has status 1.
-int aclrtStreamQuery(Handle handle, int* status) {
-  return call(__func__, Needs::kContext, [&] {
-    Stream& stream = find_stream(handle);
-    result(status) = poll(stream.handle, stream.queued(), stream.polled) ? 0 : 1;
-  });
-}
-
 int aclrtQueryEventStatus(Handle handle, int* status) {
   return call(__func__, Needs::kContext, [&] {
     Event& event = find_event(handle);
     result(status) = poll(event.stream, event.position, event.polled) ? 1 : 0;
   });
-}
-
-int aclrtCreateEvent(Handle* event) {
-  return call(__func__, Needs::kContext,
-              [&] { create_event(result(event), kEventSync | kEventTimeline); });
 }
 
 int aclrtCreateEventExWithFlag(Handle* event, uint32_t flags) {
@@ -126,45 +100,7 @@ int aclrtRecordEvent(Handle event_handle, Handle stream_handle) {
     Event& event = find_event(event_handle);
     event.stream = stream.handle;
     event.position = stream.queued();
-    event.clock = stream.clock;
-    event.clock[stream.handle] = event.position;
     event.polled = false;
-    event.tick = counter("tasks");
-  });
-}
-
-int aclrtStreamWaitEvent(Handle stream_handle, Handle event_handle) {
-  return call(__func__, Needs::kContext, [&] {
-    Stream& stream = find_stream(stream_handle);
-    const Event& event = find_event(event_handle);
-    require((event.flags & kEventSync) != 0, Rule::kStreamRace, kRuntimeParamInvalid,
-            "a stream can wait only for an event with ACL_EVENT_SYNC");
-    for (const auto& [other, position] : event.clock) {
-      stream.clock[other] = std::max(stream.clock[other], position);
-    }
-    const auto wait = [other = event.stream, position = event.position] { drain(other, position); };
-    enqueue(stream, {"aclrtStreamWaitEvent", {}, wait});
-  });
-}
-
-int aclrtSynchronizeEvent(Handle handle) {
-  return call(__func__, Needs::kContext, [&] {
-    const Event& event = find_event(handle);
-    synchronize(event.stream, event.position);
-  });
-}
-
-// Simulated time: one millisecond for each task.
-int aclrtEventElapsedTime(float* milliseconds, Handle start, Handle end) {
-  return call(__func__, Needs::kContext, [&] {
-    for (const Handle handle : {start, end}) {
-      const Event& event = find_event(handle);
-      require((event.flags & kEventTimeline) != 0, Rule::kArguments, kRuntimeParamInvalid,
-              "timing needs events with ACL_EVENT_TIME_LINE");
-      require(event.stream != nullptr && reached(event.stream, event.position), Rule::kPendingWork,
-              kRuntimeParamInvalid, "timing needs events that were recorded and waited for");
-    }
-    result(milliseconds) = static_cast<float>(find_event(end).tick - find_event(start).tick);
   });
 }
 

@@ -177,7 +177,7 @@ int launch(const char* name, void* workspace, uint64_t size, Handle executor, Ha
   return guarded(name, [&] {
     // Taken first, since phase two frees the executor also when it fails.
     const Executor taken = find_executor(executor);
-    if (!taken.repeatable) release_executor(executor);
+    release_executor(executor);
     admit(name, Needs::kContext);
     require(std::string_view(name) == taken.name, Rule::kExecutor, kOperatorParamInvalid,
             "the executor belongs to another operator");

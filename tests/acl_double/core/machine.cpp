@@ -216,8 +216,7 @@ Stream& find_stream(Handle handle) {
 void enqueue(Stream& stream, Task task) {
   for (const auto& [handle, other] : machine().streams) {
     if (handle == stream.handle) continue;
-    for (int64_t i = std::max(stream.clock[handle], other.finished); i < other.queued(); ++i) {
-      const Task& earlier = other.pending[i - other.finished];
+    for (const Task& earlier : other.pending) {
       if (conflict(task, earlier)) {
         refuse(Rule::kStreamRace, kRuntimeParamInvalid,
                std::string("races with ") + earlier.name + " on another stream");
@@ -225,8 +224,6 @@ void enqueue(Stream& stream, Task task) {
     }
   }
   stream.pending.push_back(std::move(task));
-  stream.polled = false;
-  ++counter("tasks");
 }
 
 void drain(Handle handle, int64_t position) {

@@ -69,8 +69,6 @@ struct Access {
 };
 
 using Kernel = std::function<void()>;
-// For each stream, how many of its tasks are certain to have run at some point in another.
-using Clock = std::map<Handle, int64_t>;
 
 struct Task {
   const char* name = "";
@@ -82,10 +80,8 @@ struct Stream {
   Handle handle = nullptr;
   Handle context = nullptr;
   bool saturating = false;
-  bool polled = false;
   std::deque<Task> pending;
   int64_t finished = 0;
-  Clock clock;
   Error fault;
 
   [[nodiscard]] int64_t queued() const { return finished + std::ssize(pending); }
@@ -93,13 +89,9 @@ struct Stream {
 
 struct Event {
   int device = 0;
-  unsigned flags = 0;
   bool polled = false;
   Handle stream = nullptr;
   int64_t position = 0;
-  Clock clock;
-  // The count of all tasks queued before the record, which stands in for time.
-  int64_t tick = 0;
 };
 
 struct Context {
@@ -139,7 +131,6 @@ struct Executor {
   std::vector<Operand> operands;
   std::vector<Handle> descriptors;
   uint64_t workspace_size = 0;
-  bool repeatable = false;
   Kernel kernel;
 };
 

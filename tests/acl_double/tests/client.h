@@ -69,7 +69,9 @@ inline void start() {
   REQUIRE(acl("aclrtSetDevice", 0) == 0);
 }
 
-inline char* allocate(size_t size) { return static_cast<char*>(create("aclrtMalloc", size, 0)); }
+inline char* allocate(size_t size) {
+  return static_cast<char*>(create("aclrtMallocAlign32", size + 32, 0));
+}
 
 inline Handle describe(void* data, const Shape& shape, int64_t storage, int dtype = kFloat,
                        int format = kNd, const Shape& strides = {}) {

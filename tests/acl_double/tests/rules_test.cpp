@@ -38,8 +38,8 @@ TEST_CASE("rules 3 to 6: device memory") {
   CHECK(std::isnan(read(tensor({1}))[0]));
 
   Handle out = nullptr;
-  CHECK(broken(acl("aclrtMalloc", &out, 0UL, 0)) == 5);
-  CHECK(broken(acl("aclrtMalloc", &out, 8UL, 2 | 4)) == 5);
+  CHECK(broken(acl("aclrtMallocAlign32", &out, 0UL, 0)) == 5);
+  CHECK(broken(acl("aclrtMallocAlign32", &out, 8UL, 2 | 4)) == 5);
   CHECK(broken(acl("aclrtFree", kNull)) == 5);
   CHECK(broken(acl("aclrtFree", data + 32)) == 5);
   CHECK(broken(acl("aclrtFreeHost", data)) == 5);
@@ -52,7 +52,7 @@ TEST_CASE("rules 3 to 6: device memory") {
   CHECK(acl("aclrtFree", data) == 0);
   CHECK(broken(acl("aclrtFree", data)) == 5);
   set("CAPACITY", "4096");
-  CHECK(acl("aclrtMalloc", &out, 4096UL, 0) == 207001);
+  CHECK(acl("aclrtMallocAlign32", &out, 4096UL, 0) == 207001);
 }
 
 TEST_CASE("rules 7 and 8: work is deferred, and streams are independent") {
@@ -66,20 +66,18 @@ TEST_CASE("rules 7 and 8: work is deferred, and streams are independent") {
   CHECK(count("pending") == 1);
   float value = 0;
   CHECK(broken(acl("aclrtMemcpy", &value, 4UL, y.data, 4UL, kToHost)) == 7);
-  CHECK(broken(acl("aclrtMemset", x.data, 4UL, 0, 4UL)) == 7);
   CHECK(broken(acl("aclrtFree", x.data)) == 7);
   CHECK(broken(run("Abs", y, z)) == 8);
 
   Handle event = create("aclrtCreateEventExWithFlag", 1U);
   CHECK(acl("aclrtRecordEvent", event, other) == 0);
-  CHECK(acl("aclrtStreamWaitEvent", kNull, event) == 0);
+  for (const int expected : {0, 1}) {
+    int complete = -1;
+    acl("aclrtQueryEventStatus", event, &complete);
+    CHECK(complete == expected);
+  }
   CHECK(run("Abs", y, z) == 0);
-  int complete = -1;
-  acl("aclrtQueryEventStatus", event, &complete);
-  CHECK(complete == 0);
   CHECK(read(z) == Floats{2});
-  acl("aclrtQueryEventStatus", event, &complete);
-  CHECK(complete == 1);
   CHECK(count("launches") == 2);
   CHECK(count("synchronizations") == 2);
 }
@@ -131,7 +129,7 @@ TEST_CASE("rules 11 and 18: contexts and error text belong to a thread") {
   CHECK(acl<const char*>("aclGetRecentErrMsg") == nullptr);
 
   Handle stream = create("aclrtCreateStream");
-  Handle event = create("aclrtCreateEvent");
+  Handle event = create("aclrtCreateEventExWithFlag", 1U);
   const Tensor x = tensor({1});
   CHECK(acl("aclrtSetDevice", 1) == 0);
   CHECK(broken(acl("aclrtRecordEvent", event, kNull)) == 11);

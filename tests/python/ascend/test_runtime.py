@@ -117,6 +117,14 @@ print(ms.Tensor(1).move_to("CPU").move_to("Ascend").device)
     assert done.stdout.split() == [f"Ascend:{card}", str(card), f"Ascend:{1 - card}"], done.stderr
 
 
+@isolated(DEVICE_ID="1")
+def test_questions_open_no_other_card():
+    assert (ms.runtime.device_count("Ascend"), count("aclrtSetDevice")) == (2, 0)
+    ms.set_device("Ascend")
+    assert ms.runtime.is_available("Ascend") and ms.hal.get_device_name() == "Ascend910B3"
+    assert count("aclrtSetDevice") == 1
+
+
 @pytest.mark.parametrize(("value", "message"), [("x", "DEVICE_ID must be"), ("2", "but got 2")])
 def test_a_device_id_that_names_no_card_raises(value, message):
     assert message in python("-c", LEAVES_WORK_BEHIND, DEVICE_ID=value, **ON_CARD).stderr

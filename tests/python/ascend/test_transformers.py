@@ -71,6 +71,19 @@ def test_a_decoder_trains_in_16_bits(dtype, rounding):
 
 
 @native
+def test_a_decoder_may_be_recomputed_traced_and_batched():
+    def run(tokens, labels):
+        net = decoder.Decoder()
+        traced = ms.jit(net, capture_mode="trace")
+        losses = [traced(tokens, labels) for _ in range(3)]
+        losses.append(ms.vmap(net)(tokens[:, None], labels[:, None]))
+        net.layers[0].recompute()
+        return losses, ms.grad(net, None, net.trainable_params())(tokens, labels)
+
+    assert_agree("decoder", run, *decoder.batch(), **CLOSE)
+
+
+@native
 def test_a_decoder_trains_with_dropout():
     """The card draws other numbers, so the CPU is given the card's masks."""
     masks = []

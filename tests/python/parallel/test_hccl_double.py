@@ -25,7 +25,7 @@ def made(function, *arguments):
 def open_card(index=0):
     acl = library("ascendcl")
     assert acl.aclInit(None) == acl.aclrtSetDevice(index) == 0
-    blocks = [made(acl.aclrtMalloc, c_uint64(64), 0) for _ in range(2)]
+    blocks = [made(acl.aclrtMallocAlign32, c_uint64(96), 0) for _ in range(2)]
     return acl, library("hccl"), made(acl.aclrtCreateStream), *blocks
 
 
