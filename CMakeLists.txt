@@ -26,6 +26,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Integer tensors wrap on overflow. No kernel reads errno or the floating-point flags.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fwrapv -fno-math-errno
                     -fno-trapping-math -fno-plt)
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Arm always has fused multiply-adds. As on x86, only the vector loops may use them.
+  add_compile_options(-ffp-contract=off -Wno-psabi)
+endif()
 
 if(SPORELING_SANITIZE)
   # Unoptimised, as that compiles fastest.

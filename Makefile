@@ -6,6 +6,7 @@ endif
 ENV := $(CURDIR)/.venv
 PEERS := $(CURDIR)/.peers
 DOCS := $(CURDIR)/.docs
+ARM := $(CURDIR)/.arm
 PYTHON := $(ENV)/bin/python
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 JOBS ?= $(shell nproc)
@@ -26,7 +27,7 @@ SANITIZED_PYTHON = $(SANITIZED):detect_leaks=0 PYTHONMALLOC=malloc \
 	PYTHONPATH=build-sanitize/bindings/python:tests/python $(PYTHON)
 
 .PHONY: build demo lab wheel install test oracle soak check-device test-install lint format bench clean
-.PHONY: sanitize sanitize-cpp fuzz docs libraries check-hosts
+.PHONY: sanitize sanitize-cpp fuzz docs libraries check-hosts test-arm check-arm-sources
 # The wheels share a build folder, and each target uses all the cores anyway.
 .NOTPARALLEL:
 
@@ -90,6 +91,17 @@ check-hosts: build
 check-device: build
 	PYTHONPATH=tests/python $(PYTHON) -m optable.on_device $(ARGS)
 
+# The NEON loops, under qemu. The cross build takes only headers from the environment.
+test-arm: build-arm/build.ninja
+	ninja -C build-arm -j$(JOBS) simd_check
+	qemu-aarch64 build-arm/tests/simd/simd_check
+
+# That all else compiles for Arm. It generates no code, as nothing could be linked.
+check-arm-sources: build-arm/build.ninja
+	ninja -C build-arm generated/wire.upb.h
+	cd build-arm && ninja -t commands _core sporeling_cpp | grep ' -c .*\.cpp$$' | grep -v /simd/ | \
+		sed 's/$$/ -fsyntax-only -Werror/' | xargs -d '\n' -n 1 -P $(JOBS) sh -c
+
 sanitize-cpp: build
 	$(CONFIGURE) -B build-sanitize -DSPORELING_SANITIZE=ON -DSPORELING_ONLY_ISA=$(ISA)
 	ninja -C build-sanitize -j$(JOBS) sporeling_test
@@ -135,10 +147,16 @@ clean:
 build/build.ninja: $(ENV)/.complete
 	$(CONFIGURE) -B build
 
+build-arm/build.ninja: $(ENV)/.complete $(ARM)/.complete
+	$(CONFIGURE) -B build-arm -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+		-DCMAKE_C_COMPILER=$(ARM)/bin/aarch64-conda-linux-gnu-cc \
+		-DCMAKE_CXX_COMPILER=$(ARM)/bin/aarch64-conda-linux-gnu-c++
+
 $(ENV)/.complete: environment.yml
+$(ARM)/.complete: tests/simd/tools.yml
 $(PEERS)/.complete: benchmarks/peers.yml
 $(DOCS)/.complete: docs/manual/tools.yml
-$(ENV)/.complete $(PEERS)/.complete $(DOCS)/.complete:
+$(ENV)/.complete $(PEERS)/.complete $(DOCS)/.complete $(ARM)/.complete:
 	$(if $(CONDA),,$(error Sporeling's tools come from conda-forge. Install micromamba, mamba or conda: see docs/install.md))
 	$(if $(wildcard $(@D)/pyvenv.cfg),$(error $(@D) is a virtual environment of yours. Move it away to make room for Sporeling's))
 	rm -rf $(notdir $(@D))

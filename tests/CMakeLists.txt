@@ -1,6 +1,9 @@
 find_package(Catch2 3 REQUIRED)
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 add_subdirectory(acl_double)
+if(TARGET simd_Baseline)
+  add_subdirectory(simd)
+endif()
 
 # Joins the C++ snippets of a page into one source file.
 function(sporeling_extract_snippets page output)

@@ -143,3 +143,20 @@ template <class T, class Step>
 }
 
 }  // namespace sporeling::cpu
+
+#ifdef __aarch64__
+// For float32, xsimd has only the estimates of 32-bit Arm, which are inexact and give NaN at the
+// ends of the range.
+namespace xsimd::kernel {
+template <>
+inline batch<float, neon64> div(const batch<float, neon64>& a, const batch<float, neon64>& b,
+                                requires_arch<neon> /*arch*/) noexcept {
+  return vdivq_f32(a, b);
+}
+template <>
+inline batch<float, neon64> sqrt(const batch<float, neon64>& x,
+                                 requires_arch<neon> /*arch*/) noexcept {
+  return vsqrtq_f32(x);
+}
+}  // namespace xsimd::kernel
+#endif
