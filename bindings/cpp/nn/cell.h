@@ -145,8 +145,8 @@ class Cell {
 /// The base of a Cell `Derived` that defines `construct`. Calling the Cell calls that, in sight of
 /// hooks, golden runs and the anomaly mode.
 template <class Derived, std::derived_from<Cell> Base = Cell>
-class CellOf
-    : public Base {  // NOLINT(bugprone-crtp-constructor-accessibility): they are inherited.
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): the base's are inherited.
+class CellOf : public Base {
  public:
   using Base::Base;
 

@@ -277,12 +277,17 @@ class Comparison {
     if (!has_twin(call, true)) return 0;
     return side == "input" ? paired_inputs(call) : call.count(side, run_.tensors);
   }
-  /// A parent that does not report its calls is known by those that Python's made.
+  /// A parent that does not report its calls is known by those that Python's made. A value that
+  /// the parent only passed on may have come wrong, so that one is not held against it.
   std::string caller_of(const Call& call) const {
     const std::string known = call.caller != nullptr ? call.caller->path : "";
     for (std::string path = parent_of(call.path); path.size() > known.size();
          path = parent_of(path)) {
-      if (!run_.counts.contains(path) && recorded_calls(path) > 0) return path;
+      const auto received = golden_.find(Call{path}.key("input", 0));
+      const auto passed = golden_.find(call.key("input", 0));
+      if (run_.counts.contains(path) || received == golden_.end() || passed == golden_.end())
+        continue;
+      if (!detail::describe_mismatch(received->second, passed->second).empty()) return path;
     }
     return known;
   }

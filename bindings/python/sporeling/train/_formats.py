@@ -164,7 +164,7 @@ def read_safetensors(path: str, wanted: Chooser, crc_check: bool) -> Iterator[tu
         start, metadata = file.tell(), header.pop("__metadata__", None) or {}
         if crc_check and (stated := metadata.get("crc_num")) is None:
             _warn_of_no_crc()
-        elif crc_check and stated not in map(str, _safetensors_crcs(map(read, sorted(header)))):
+        elif crc_check and stated not in [*map(str, _safetensors_crcs(map(read, sorted(header))))]:
             raise ValueError("its CRC does not match its content")
         yield from map(read, filter(wanted, header))
 
