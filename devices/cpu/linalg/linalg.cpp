@@ -6,6 +6,7 @@
 #include <Eigen/SVD>
 
 #include "sporeling/devices/cpu/linalg/blocked.h"
+#include "sporeling/devices/cpu/linalg/symmetric.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
 #include "sporeling/devices/cpu/machinery/scratch.h"
 #include "sporeling/devices/cpu/simd/linalg/spectral.h"
@@ -100,7 +101,7 @@ bool svd_by_product(const Matrix<double>& tall, double condition, Eigen::Map<Mat
   Matrix<double> lowered = square;
   lowered.diagonal().array() -= square.diagonal().maxCoeff() / (condition * condition);
   if (!(size > 0x1p-500 && size < 0x1p500) || !blocked::factor_cholesky<double>(lowered) ||
-      !loops<SpectralLoops>().eigh(square.data(), k, values.data(), v) ||
+      !blocked::eigh(square.data(), k, values.data(), v) ||
       !(values(0, 0) * condition * condition > values(k - 1, 0))) {
     return false;
   }
@@ -165,8 +166,8 @@ bool decompose(const op::Svd& op, Matrices<Complex>& in, Matrices<Complex>& out)
 }
 
 bool decompose(const op::Eigh& op, Matrices<double>& in, Matrices<double>& out) {
-  return loops<SpectralLoops>().eigh(in[0].data(), in[0].rows(), out[0].data(),
-                                     op.vectors ? out[1].data() : nullptr);
+  return blocked::eigh(in[0].data(), in[0].rows(), out[0].data(),
+                       op.vectors ? out[1].data() : nullptr);
 }
 
 template <class Solver>
@@ -185,10 +186,12 @@ bool decompose(const op::Eigh& op, Matrices<Complex>& in, Matrices<Complex>& out
 
 bool decompose(const op::Eig& op, Matrices<Complex>& in, Matrices<Complex>& out) {
   if (!in[0].allFinite()) return false;
-  const bool is_real = (in[0].imag().array() == 0).all();
-  return (is_real && take_eigenpairs(Eigen::EigenSolver<Matrix<double>>(in[0].real(), op.vectors),
-                                     op.vectors, out)) ||
-         take_eigenpairs(Eigen::ComplexEigenSolver<Matrix<Complex>>(in[0], op.vectors), op.vectors,
+  if ((in[0].imag().array() == 0).all() &&
+      loops<SpectralLoops>().eig(Matrix<double>(in[0].real()).data(), in[0].rows(), out[0].data(),
+                                 op.vectors ? out[1].data() : nullptr)) {
+    return true;
+  }
+  return take_eigenpairs(Eigen::ComplexEigenSolver<Matrix<Complex>>(in[0], op.vectors), op.vectors,
                          out);
 }
 

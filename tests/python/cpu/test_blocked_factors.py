@@ -89,3 +89,50 @@ def test_eigenvalues_with_and_without_vectors(is_complex):
     hermitian = a + a.conj().T
     check(ops.Eigh(compute_eigenvectors=False)(Tensor(hermitian)), np.linalg.eigvalsh(hermitian))
     check(ops.matrix_exp(Tensor(a)), linalg.expm(a))
+
+
+def awkward_matrices(size):
+    a, steps = drawn((size, size)), np.arange(size)
+    grades = np.geomspace(1, 1e-40, size)
+    beside = np.eye(size, k=1) + np.eye(size, k=-1)
+    return {
+        "plain": a,
+        "huge": a * 1e200,
+        "tiny": a * 1e-200,
+        "zero": a * 0,
+        "rank one": np.ones_like(a),
+        "clustered": np.eye(size) + a * 1e-9,
+        "cyclic": np.roll(np.eye(size), 1, 0),
+        "triangular": np.triu(a) + np.diag(steps),
+        "skew": np.triu(a) - np.triu(a).T + np.eye(size),
+        "in blocks": a * (steps[:, None] // 23 == steps // 23),
+        "graded": a * grades * grades[:, None],
+        "rising": a * grades[::-1] * grades[::-1, None],
+        "close pairs": np.diag(abs(steps - size // 2)) + beside,
+    }
+
+
+@pytest.mark.parametrize("size", [16, 67, 150])
+@pytest.mark.parametrize("name", awkward_matrices(2))
+def test_eigenpairs_of_awkward_matrices(name, size):
+    a = awkward_matrices(size)[name]
+    error = 1e-13 * size * np.abs(a).max()
+    values, vectors = (x.asnumpy() for x in ops.eig(Tensor(a)))
+    assert_allclose(a @ vectors, vectors * values, 0, error)
+    assert_allclose(np.linalg.norm(vectors, axis=0), 1)
+    for found in values, ops.eigvals(Tensor(a)).asnumpy():
+        gaps = np.abs(found[:, None] - np.linalg.eigvals(a))
+        assert max(gaps.min(0).max(), gaps.min(1).max()) <= error
+
+    symmetric = np.tril(a) + np.tril(a, -1).T
+    values, vectors = (x.asnumpy() for x in ops.Eigh()(Tensor(a)))
+    assert_allclose(values, np.linalg.eigvalsh(symmetric), 0, error)
+    assert_allclose(symmetric @ vectors, vectors * values, 0, error)
+    assert_allclose(vectors.T @ vectors, np.eye(size), 0, 1e-13)
+
+
+@pytest.mark.parametrize("solver", [ops.eig, ops.Eigh()])
+def test_large_eigenproblems_pass_nan_on(solver):
+    a = drawn((70, 70))
+    a[9, 3] = np.nan
+    assert all(np.isnan(x.asnumpy()).all() for x in solver(Tensor(a)))
