@@ -82,7 +82,6 @@ void add_scalar_loops() {
   add(op::kTruncDiv, kIntegers, [](auto a, auto b) { return truncated_quotient(a, b); });
   add(op::kTruncMod, kIntegers, [](auto a, auto b) { return truncated_remainder(a, b); });
   add(op::kPow, kIntegers, [](auto a, auto b) { return integer_power(a, b); });
-  add(op::kPow, kFloat64, [](double a, double b) { return std::pow(a, b); });
   add(op::kTan, kFloat64, [](double x) { return std::tan(x); });
   add(op::kGcd, kIntegers, [](auto a, auto b) { return common_divisor(a, b); });
   add(op::kHypot, kFloat64, [](double a, double b) { return std::hypot(a, b); });

@@ -182,6 +182,17 @@ def test_pow(dtype):
         assert_within(_core.pow(Tensor(a), Tensor(b)), a.astype(np.longdouble) ** b, 1)
 
 
+def test_float64_powers_are_nearly_always_the_nearest():
+    rng = np.random.default_rng(0)
+    for x in rng.uniform(0.5, 2, 100_000), np.exp(rng.uniform(-700, 700, 100_000)):
+        y = rng.uniform(-120, 120, x.size) / np.log(x)
+        for a, b in (x, y), (-x, np.round(y)):
+            assert_within(_core.pow(Tensor(a), Tensor(b)), a.astype(np.longdouble) ** b, 0.6)
+    a, b = np.mgrid[-39:40, :11]
+    found = _core.pow(Tensor(a.astype(float)), Tensor(b.astype(float)))
+    np.testing.assert_array_equal(found.asnumpy(), a**b)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(
     ("name", "reference"),

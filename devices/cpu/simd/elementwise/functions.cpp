@@ -2,6 +2,7 @@
 
 #include "sporeling/devices/cpu/simd/elementwise/gelu.h"
 #include "sporeling/devices/cpu/simd/elementwise/on_vectors.h"
+#include "sporeling/devices/cpu/simd/elementwise/precise_power.h"
 #include "sporeling/ops/activation.h"
 #include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/fused.h"
@@ -201,6 +202,7 @@ void add_functions() {
                     [](Doubles x) { return mend_lanes(x, math::erfinv(x), refine_erfinv); });
   define_float32_on_doubles(op::kErfinv, [](Doubles x) { return math::erfinv(x); });
   define_float32_on_doubles(op::kPow, [](Doubles x, Doubles y) { return power(x, y); });
+  define_on_vectors(op::kPow, kFloat64, [](Doubles x, Doubles y) { return precise::power(x, y); });
   define_float32_on_doubles(
       op::kSin, [](Doubles x) { return exact_when_far<::sin>(x, math::shifted_sin(x, 0)); });
   define_float32_on_doubles(

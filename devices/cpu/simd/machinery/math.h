@@ -178,21 +178,38 @@ template <class T>
   return select(x == T{0}, x, scale(e.fraction + (T{1} - one), e.exponent));
 }
 
+/// 2 / first, 2 / (first + 2), and so on.
+template <class T, size_t kTerms>
+constexpr std::array<T, kTerms> atanh_series(size_t first) {
+  std::array<T, kTerms> terms{};
+  for (size_t i = 0; i < kTerms; ++i) terms[i] = T{2} / static_cast<T>((2 * i) + first);
+  return terms;
+}
+
+/// A positive normal x as 2^exponent (1 + fraction), with the last factor between the square roots
+/// of one half and of two.
+template <class T>
+struct Logarithm {
+  [[gnu::always_inline]] explicit Logarithm(Vector<T> x) {
+    using Word = Format<T>::Word;
+    constexpr auto kLeast = std::bit_cast<Word>(std::numbers::sqrt2_v<T> / 2);
+    const Vector<Word> word = bits_as<Word>(x) + (std::bit_cast<Word>(T{1}) - kLeast);
+    exponent = bits_as<T>((word >> kFractionBits<T>)+std::bit_cast<Word>(kRounder<T>)) -
+               (kRounder<T> + kBias<T>);
+    fraction = bits_as<T>((word & ((Word{1} << kFractionBits<T>)-1)) + kLeast) - T{1};
+  }
+
+  Vector<T> exponent;
+  Vector<T> fraction;
+};
+
 /// log(x 2^shift), for a positive normal `x`.
 template <class T>
 [[gnu::always_inline]] inline Vector<T> log_of_normal(Vector<T> x, Vector<T> shift = T{0}) {
-  using Word = Format<T>::Word;
-  static constexpr auto kSeries = [] {
-    std::array<T, Format<T>::kLogTerms> terms{};
-    for (size_t i = 0; i < terms.size(); ++i) terms[i] = T{2} / static_cast<T>((2 * i) + 3);
-    return terms;
-  }();
-  // x = 2^n (1 + f), with 1 + f between the square roots of one half and of two.
-  constexpr auto kLeast = std::bit_cast<Word>(std::numbers::sqrt2_v<T> / 2);
-  const Vector<Word> word = bits_as<Word>(x) + (std::bit_cast<Word>(T{1}) - kLeast);
-  const Vector<T> n = bits_as<T>((word >> kFractionBits<T>)+std::bit_cast<Word>(kRounder<T>)) -
-                      (kRounder<T> + kBias<T>)+shift;
-  const Vector<T> f = bits_as<T>((word & ((Word{1} << kFractionBits<T>)-1)) + kLeast) - T{1};
+  static constexpr auto kSeries = atanh_series<T, Format<T>::kLogTerms>(3);
+  const Logarithm<T> parts(x);
+  const Vector<T> n = parts.exponent + shift;
+  const Vector<T> f = parts.fraction;
   // log(1 + f) = 2 atanh(s), and 2 s = f - s f.
   const Vector<T> s = f / (f + T{2});
   const Vector<T> correction = s * (f - (s * s * polynomial(s * s, kSeries)));
