@@ -1,6 +1,10 @@
 #include "sporeling/ops/gather.h"
 
+#include <cstring>
+#include <numeric>
+
 #include "sporeling/devices/cpu/indexing/indexed_moves.h"
+#include "sporeling/devices/cpu/machinery/blocks.h"
 #include "sporeling/devices/cpu/machinery/lines.h"
 #include "sporeling/devices/cpu/simd/machinery/isa.h"
 #include "sporeling/devices/cpu/simd/reduction/reduce.h"
@@ -244,20 +248,20 @@ void scatter_kernel(const op::Scatter& op, KernelCall& call) {
   (drifts || rounds ? scatter_widely : scatter_values)(op, target, updates, indices);
 }
 
-void nonzero_kernel(const op::Nonzero& /*op*/, KernelCall& call) {
-  const int64_t rank = call.inputs[0].rank();
-  const Tensor mask = arranged(call.inputs[0], all_axes(rank), DType::Bool);
-  const std::span flags(mask.data<const uint8_t>(), mask.numel());
-  const int64_t count = mask.numel() - std::ranges::count(flags, 0);
-  call.specs[0].shape[0] = count;
-  auto* out = call.allocate().data<int64_t>();
-  const int64_t* const end = out + (count * rank);
+/// Fills [out, end) with the coordinates of the true elements from the flat position `first` on.
+void list_true(const Tensor& mask, int64_t first, int64_t* out, const int64_t* const end) {
+  const int64_t rank = mask.rank();
   const int64_t width = mask.size(-1);
   Dims row(rank - 1, 0);
-  for (const uint8_t* flag = flags.data(); out < end; flag += width) {
+  for (int64_t i = rank - 2, rest = first / width; rest > 0; rest /= mask.size(i--)) {
+    row[i] = rest % mask.size(i);
+  }
+  int64_t column = first % width;
+  for (const uint8_t* flag = mask.data<uint8_t>() + first - column; out < end;
+       flag += width, column = 0) {
     // Each column is written and only the non-zero ones are kept, which needs no branch.
     int64_t* found = out;
-    for (int64_t column = 0; column < width && out < end; ++column) {
+    for (; column < width && out < end; ++column) {
       out[rank - 1] = column;
       out += rank * static_cast<int64_t>(flag[column] != 0);
     }
@@ -266,6 +270,39 @@ void nonzero_kernel(const op::Nonzero& /*op*/, KernelCall& call) {
     }
     for (int64_t i = rank - 2; i >= 0 && ++row[i] == mask.size(i); --i) row[i] = 0;
   }
+}
+
+/// Eight at a time, since booleans are 0 or 1.
+int64_t count_true(const uint8_t* flags, int64_t size) {
+  int64_t count = 0;
+  for (; size >= 8; size -= 8, flags += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, flags, 8);
+    count += static_cast<int64_t>((word * 0x0101010101010101U) >> 56);
+  }
+  return std::accumulate(flags, flags + size, count);
+}
+
+void nonzero_kernel(const op::Nonzero& /*op*/, KernelCall& call) {
+  constexpr int64_t kBlock = 1 << 14;
+  const int64_t rank = call.inputs[0].rank();
+  const Tensor mask = arranged(call.inputs[0], all_axes(rank), DType::Bool);
+  const int64_t blocks = divide_up(mask.numel(), kBlock);
+  Dims before(blocks + 1, 0);
+  parallel_for(blocks, 4, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      before[i + 1] = count_true(mask.data<uint8_t>() + (i * kBlock),
+                                 std::min(kBlock, mask.numel() - (i * kBlock)));
+    }
+  });
+  std::partial_sum(before.begin(), before.end(), before.begin());
+  call.specs[0].shape[0] = before.back();
+  auto* const out = call.allocate().data<int64_t>();
+  parallel_for(blocks, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      list_true(mask, i * kBlock, out + (before[i] * rank), out + (before[i + 1] * rank));
+    }
+  });
 }
 
 }  // namespace

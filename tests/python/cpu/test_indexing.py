@@ -110,7 +110,9 @@ def test_an_index_out_of_range_raises_before_any_write(bad, wrap, shape):
     assert not array(x).any()
 
 
-@pytest.mark.parametrize("shape", [(1,), (70,), (9, 1), (4, 5, 33)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(1,), (70,), (9, 1), (4, 5, 33), (70_001,), (7, 90, 211)], ids=str
+)
 @pytest.mark.parametrize("limit", [-9, 0.5, 9])
 def test_nonzero_is_row_major_in_every_layout(shape, limit):
     for mask in layouts(normal(shape) > limit):

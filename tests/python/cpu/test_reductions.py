@@ -140,6 +140,20 @@ def test_sorting_by_counting_by_radix_and_after_a_threshold(dtype, length):
         assert_first_in_stable_order(x, k, 1)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "float32", "int64", "float64"])
+@pytest.mark.parametrize("threads", [2, 5])
+def test_sorting_long_lines_in_groups(dtype, threads, set_threads):
+    set_threads(threads)
+    x = anywhere_in_range(dtype, (5, 70_001))
+    x[1] = x[1, np.arange(x.shape[1]) % 5]
+    x[2] = x[2, 0]
+    x[3, 1:] = normal(70_000) * 20
+    if x.dtype.kind == "f":
+        x[4, ::2] = np.resize([np.nan, 0.0, -np.inf, -0.0, -np.nan, np.inf], 35_001)
+    for lines in (*np.split(x, 5), x[3:]):
+        assert_first_in_stable_order(lines, x.shape[1], 1)
+
+
 def test_sorting_in_every_layout():
     for x, axis in itertools.product(layouts(normal((9, 70, 40))), range(3)):
         assert_first_in_stable_order(x, 4, axis)

@@ -143,9 +143,45 @@ void order(Key* keys, int64_t count, int64_t wanted, Key* spare, int64_t* positi
   }
 }
 
+/// One pass deals the keys into bins of a few each, and runs of those are ranked.
+template <class Key>
+void order_even(Key* keys, int64_t count, Key* dealt, int64_t* positions) {
+  constexpr int kBinBits = 10;
+  constexpr int64_t kRun = 2 * kLanes<Key>;
+  Key least = keys[0];
+  Key most = least;
+  for (int64_t i = 0; i < count; ++i) {
+    least = std::min(least, keys[i]);
+    most = std::max(most, keys[i]);
+  }
+  const int shift = std::max<int>(std::bit_width(most - least), kBinBits) - kBinBits;
+  // A bin of equal keys is in order as it is.
+  int64_t* const origins = shift == 0 ? positions : positions + count;
+  std::array<int64_t, 1 << kBinBits> ends{};
+  for (int64_t i = 0; i < count; ++i) ++ends[(keys[i] - least) >> shift];
+  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), int64_t{0});
+  for (int64_t i = 0; i < count; ++i) {
+    const Key key = keys[i];
+    const int64_t place = ends[(key - least) >> shift]++;
+    dealt[place] = key;
+    origins[place] = i;
+  }
+  for (int64_t first = 0, bin = 0; shift > 0 && first < count; first = ends[bin++]) {
+    while (bin + 1 < std::ssize(ends) && ends[bin + 1] - first <= kRun) ++bin;
+    const int64_t size = ends[bin] - first;
+    int64_t* const from = origins + first;
+    if (size <= kFewKeys<Key>) {
+      rank(dealt + first, size, keys);
+      for (int64_t i = 0; i < size; ++i) positions[first + keys[i]] = from[i];
+    } else if (radix_sort(dealt + first, from, size, keys, positions + first) == from) {
+      std::copy_n(from, size, positions + first);
+    }
+  }
+}
+
 template <class Key, class... T>
 constexpr SortLoops<Key> loops_of() {
-  SortLoops<Key> loops = {.encode = {}, .order = order<Key>};
+  SortLoops<Key> loops = {.encode = {}, .order = order<Key>, .order_even = order_even<Key>};
   ((loops.encode[index_of(kDTypeOf<T>)] = encode<Key, T>), ...);
   return loops;
 }

@@ -17,6 +17,8 @@ struct SortLoops {
   /// Writes the positions of the first `wanted` keys in stable order. `spare` has room for
   /// `count` keys, and `positions` for twice `count` positions. It overwrites `keys`.
   void (*order)(Key* keys, int64_t count, int64_t wanted, Key* spare, int64_t* positions);
+  /// As `order` for all the keys, and quicker if they are a few thousand and spread evenly.
+  void (*order_even)(Key* keys, int64_t count, Key* spare, int64_t* positions);
 };
 
 }  // namespace sporeling::cpu
