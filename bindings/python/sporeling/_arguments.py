@@ -51,7 +51,8 @@ def number(
     owner: object, name: str, value: Any, low: float = -math.inf, high: float = math.inf
 ) -> float:
     """Require a real number from `low` to `high`, both included."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    is_plain = type(value) is float or type(value) is int
+    if not is_plain and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
         raise TypeError(rule(owner, f"'{name}' must be a number, but got {type(value).__name__}"))
     if not low <= float(value) <= high:
         bounds = f"at least {low}" if high == math.inf else f"in [{low}, {high}]"
@@ -68,6 +69,9 @@ def positive(owner: object, name: str, value: Any) -> float:
 
 def integer(owner: object, name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
     """Require an integer from `low` to `high`, both included. A Tensor without axes may hold it."""
+    # A test against an abstract class costs more than a small op.
+    if type(value) is int and low <= float(value) <= high:
+        return value
     if isinstance(value, TensorBase) and value.ndim == 0:
         value = item(cast(Any, value))
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
@@ -97,6 +101,8 @@ def formerly(older: Callable[..., Any], keywords: str) -> Callable[[T], T]:
     def decorate(current: Any) -> Any:
         @functools.wraps(current)
         def either(*args: Any, **kwargs: Any) -> Any:
+            if not kwargs:
+                return current(*args)
             return (current if dropped.isdisjoint(kwargs) else older)(*args, **kwargs)
 
         return either
@@ -110,6 +116,8 @@ def renamed(**former: str) -> Callable[[T], T]:
     def decorate(current: Any) -> Any:
         @functools.wraps(current)
         def either(*args: Any, **kwargs: Any) -> Any:
+            if not kwargs:
+                return current(*args)
             if former.keys().isdisjoint(kwargs):
                 return current(*args, **kwargs)
             keywords = {former.get(name, name): value for name, value in kwargs.items()}

@@ -12,7 +12,7 @@ from sporeling.ops.machinery._numeric import tensor
 from sporeling.ops.random._random import _DType, _integers, _noise, _Source
 from sporeling.ops.random._sampling import _draw, _ordering
 from sporeling.ops.random._seeds import _generator_stream
-from sporeling.ops.shapes._creation import _natural_dtype, _spaced
+from sporeling.ops.shapes._creation import _natural_dtype, _spaced_as
 from sporeling.ops.shapes._shapes import _sizes
 
 _Size: TypeAlias = ShapeLike | None
@@ -53,7 +53,7 @@ def full(size: ShapeLike, fill_value: Operand, *, dtype: MaybeDType = None) -> T
 
 def linspace(start: Operand, end: Operand, steps: int, *, dtype: MaybeDType = None) -> Tensor:
     """Return `steps` evenly spaced numbers from `start` to `end`, float32 by default."""
-    return _core.cast(_spaced(start, end, steps), dtype or mstype.float32)
+    return _spaced_as(dtype or mstype.float32, start, end, steps)
 
 
 def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str | None = None) -> Tensors:

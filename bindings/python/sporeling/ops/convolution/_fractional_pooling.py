@@ -50,12 +50,15 @@ def _fixed_windows(
     shaped(op, "random_samples", phases, shape)
     # Images give the phase of their width first.
     by_axis = _core.unbind(wide(phases), 2)[:: -1 if rank == 2 else 1]
-    values, indices = _core.max_pool_with_indices(batch, size, (1, 0, 1), False)
+    indices = _core.max_pool_with_indices(_core.stop_gradient(batch), size, (1, 0, 1), False)[1]
     for i, phase in enumerate(by_axis):
         starts = _uneven_steps(lengths[i] - size[i], output[i] - 1, phase[..., None])
         starts = _core.reshape(starts, (*shape[:2], *[1] * i, output[i], *[1] * (rank - 1 - i)))
-        starts = _core.broadcast_to(starts, (*shape[:2], *output[: i + 1], *values.shape[i + 3 :]))
-        values, indices = (_core.take_along_axis(t, starts, i + 2) for t in (values, indices))
+        starts = _core.broadcast_to(starts, (*shape[:2], *output[: i + 1], *indices.shape[i + 3 :]))
+        indices = _core.take_along_axis(indices, starts, i + 2)
+    # Picking the values last makes their gradient one scatter.
+    values = _core.take_along_axis(_core.flatten(batch, 2, -1), _core.flatten(indices, 2, -1), 2)
+    values = _core.reshape(values, indices.shape)
     return unbatched(values, x), unbatched(_core.cast(indices, mstype.int64), x)
 
 

@@ -39,7 +39,8 @@ def _runs(rows: Tensor, in_full: bool = True) -> Tensors:
     if not in_full:
         return starts, starts[:0], starts[:0]
     lengths = _core.pad(starts, -1, 1, len(rows)) - starts
-    return starts, _core.cumsum(_core.cast(begins, mstype.int64), 0) - 1, lengths
+    begins[:1] = False
+    return starts, _core.cumsum(_core.cast(begins, mstype.int64), 0), lengths
 
 
 def _inverse(order: Tensor) -> Tensor:

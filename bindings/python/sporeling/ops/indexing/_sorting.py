@@ -65,6 +65,10 @@ def intopk(x1: Tensor, x2: Tensor, k: int) -> Tensor:
     return _core.squeeze(known & (beaten_by < k) & (scores == scores), 1)
 
 
+# Up to this many, comparing every pair costs less than the calls of a bisection.
+_FEW_PAIRS = 8192
+
+
 def _bisect(ordered: Tensor, values: Tensor, right: bool) -> Tensor:
     """Count, by bisection, the elements of each ordered row that come before each value."""
     length = require_rank("SearchSorted", "sorted_sequence", ordered, 1, math.inf).shape[-1]
@@ -75,15 +79,20 @@ def _bisect(ordered: Tensor, values: Tensor, right: bool) -> Tensor:
     ordered = _core.stop_gradient(ordered)
     wanted = _core.reshape(values, -1) if ordered.ndim == 1 else values
     is_nan = wanted != wanted
+
+    def precede(found: Tensor, wanted: Tensor, is_nan: Tensor) -> Tensor:
+        if right:
+            return (found <= wanted) | is_nan
+        return (found < wanted) | (is_nan & (found == found))
+
+    if length * wanted.size <= _FEW_PAIRS and not _core.is_interpreted():
+        marks = precede(ordered[..., None, :], wanted[..., None], is_nan[..., None])
+        return _core.reshape(_core.sum(_core.cast(marks, mstype.int64), -1, False), values.shape)
     count = _core.full(wanted.shape, 0, mstype.int64, wanted)
     for bit in reversed(range(length.bit_length())):
         probe = _core.minimum(count + (1 << bit), length)
         found_value = _core.take_along_axis(ordered, probe - 1, -1)
-        if right:
-            precedes = (found_value <= wanted) | is_nan
-        else:
-            precedes = (found_value < wanted) | (is_nan & (found_value == found_value))
-        count = _core.where(precedes, probe, count)
+        count = _core.where(precede(found_value, wanted, is_nan), probe, count)
     return _core.reshape(count, values.shape)
 
 

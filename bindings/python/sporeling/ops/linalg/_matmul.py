@@ -220,6 +220,12 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
     blocks, sizes = ((1,) * (rank - x.ndim) + x.shape for x in (input, other))
     left = _core.reshape(input, [n for count in blocks for n in (count, 1)])
     right = _core.reshape(other, [n for size in sizes for n in (1, size)])
+    if input.size > 1024 and blocks[-1] < input.size and 1 < sizes[-1] < min(other.size, 32):
+        # Loops over so short a last axis are slow, so each factor is spread over whole rows first.
+        left, right = (
+            _core.contiguous(_core.broadcast_to(x, (*x.shape[:-2], blocks[-1], sizes[-1])))
+            for x in (left, right)
+        )
     return _core.reshape(left * right, [m * n for m, n in zip(blocks, sizes, strict=True)])
 
 

@@ -148,11 +148,14 @@ def runs(firsts: Tensor, lengths: Tensor, step: int | Tensor = 1) -> Tensor:
     starts, total = ends - lengths, int(ends[-1]) if ends.size else 0
     # Each run is a line, so the sums of the steps need only jump from one line to the next.
     lines = firsts - (starts + 1) * step
-    steps = _core.empty((*lines.shape[:-1], total + 1), mstype.int64, lines).copy_(step)
+    steps = _core.empty((*lines.shape[:-1], total), mstype.int64, lines).copy_(step)
+    if total == 0:
+        return steps
     batch = [0] * (lines.ndim - 1)
     jumps = lines - _core.pad(lines, [*batch, 1], [*batch, -1], 0)
-    _core.scatter_into(steps, [starts], jumps, -1, False, False, "add")
-    return _core.cumsum(steps, -1)[..., :total]
+    places = _core.minimum(starts, total - 1)
+    _core.scatter_into(steps, [places], jumps * (places == starts), -1, False, False, "add")
+    return _core.cumsum(steps, -1)
 
 
 def below_diagonal(matrix: Tensor) -> Tensor:

@@ -80,14 +80,15 @@ def middle(x: Tensor, axis: int, keep_dims: bool, ignore_nan: bool = False) -> P
     keep_dims = keeps("Median", keep_dims)
     if tensor("Median", x).ndim == 0:
         return middle(x[None], axis, False, ignore_nan)
-    values, order = _core.sort(x, axis, False)
+    order = _core.sort(_core.stop_gradient(x), axis, False)[1]
     if x.shape[axis] == 0:
         raise ValueError(check.rule("Median", f"axis {axis} is empty in the shape {x.shape}"))
     numbers = count_nonzero(x == x, axis, True, mstype.int64)
     rank = _core.trunc_div(numbers - 1, 2)
     if not ignore_nan:
         rank = _core.where(numbers < x.shape[axis], numbers, rank)
-    value, index = (_core.take_along_axis(t, rank, axis) for t in (values, order))
+    index = _core.take_along_axis(order, rank, axis)
+    value = _core.take_along_axis(x, index, axis)
     return (value, index) if keep_dims else (_core.squeeze(value, axis), _core.squeeze(index, axis))
 
 

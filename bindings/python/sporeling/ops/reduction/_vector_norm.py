@@ -189,16 +189,31 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
     return narrowed(_core.attach_rule("Cdist", [x1, x2], [result], rule, True)[0], x1)
 
 
-def later_rows(x: Tensor) -> Tensor:
-    """Return the row-major positions, among all pairs of rows, of those that `pdist` lists."""
+def later_rows(x: Tensor, band: int | None = None) -> Tensor:
+    """Return the row-major positions, among all pairs of rows, of those that `pdist` lists.
+
+    With `band`, only that many rows come first in a pair.
+    """
     count = x.shape[-2]
-    rows = positions(count, x)
+    rows = positions(count if band is None else band, x)
     return runs(rows * (count + 1) + 1, count - 1 - rows)
+
+
+def _to_later_rows(band: Tensor, x: Tensor, p: float) -> Tensor:
+    distances = _core.flatten(cdist(band, x, p), -2, -1)
+    return _core.take(distances, later_rows(x, band.shape[-2]), -1)
 
 
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """Return the `p`-norm distance from each row to each later one, in one list."""
-    return _core.take(_core.flatten(cdist(input, input, p), -2, -1), later_rows(input), -1)
+    count = require_rank("Pdist", "input", input, 2, math.inf).shape[-2]
+    # A band of rows need not meet the earlier ones, which spares nearly half the pairs.
+    band = max(count // 8, 192)
+    if count < 2 * band or _core.is_interpreted():
+        return _to_later_rows(input, input, p)
+    require_room((*input.shape[:-2], math.comb(count, 2)), input.dtype, input)
+    rests = (input[..., first:, :] for first in range(0, count, band))
+    return _core.concat([_to_later_rows(x[..., :band, :], x, p) for x in rests], -1)
 
 
 @_primitive

@@ -183,11 +183,28 @@ def _spaced(start: Operand, end: Operand, steps: Ints) -> Tensor:
     return _core.concat(halves, -1)
 
 
+def _spaced_as(dtype: DTypeLike, start: Operand, end: Operand, steps: Ints) -> Tensor:
+    """Return `_spaced` in `dtype`. Between numbers, float32 takes one pass and no float64 copy."""
+    gaps = _count("LinSpace", "steps", steps) - 1
+    # An export cannot follow this step as sizes vary, and a card may take it in float32.
+    is_plain = not _core.is_interpreted() and _core.device_name(None) == "CPU"
+    is_plain = is_plain and dtype is mstype.float32 and gaps > 0
+    if is_plain and isinstance(start, int | float) and isinstance(end, int | float):
+        step = (end - start) / gaps
+        if max(abs(start), abs(end), 1e-30) * 2**-40 < abs(step) < 1e38:
+            points = _core.arange(start, end + step / 2, step, dtype, None)
+            # Only the point nearest to 0 can lose float32's digits to cancellation.
+            if 0 < (nearest := round(-start / step)) <= gaps:
+                points[nearest] = (start * (gaps - nearest) + end * nearest) / gaps
+            return points
+    return _core.cast(_spaced(start, end, steps), dtype)
+
+
 @check.renamed(stop="end", num="steps")
 def linspace(start: Operand, end: Operand, steps: Ints) -> Tensor:
     """Return `steps` evenly spaced numbers from `start` to `end`, both included."""
     steps = _count("LinSpace", "steps", steps, 1)
-    return _core.cast(_spaced(start, end, steps), _natural_dtype(start, end, 1.0))
+    return _spaced_as(_natural_dtype(start, end, 1.0), start, end, steps)
 
 
 @autocast(None)

@@ -58,7 +58,7 @@ def _cells(op: str, row: int, col: int, offset: int, dtype: DTypeLike, upper: bo
     border = _core.clamp(rows + (offset + (not upper)), 0, columns)
     firsts = _core.stack([rows, border * upper], 0)
     cells = runs(firsts, columns - border if upper else border, positions(2, None)[:, None])
-    return _core.contiguous(_core.cast(cells, require_index_dtype(op, "dtype", dtype)))
+    return _core.cast(cells, require_index_dtype(op, "dtype", dtype))
 
 
 def tril_indices(row: int, col: int, offset: int = 0, *, dtype: DTypeLike = mstype.int64) -> Tensor:

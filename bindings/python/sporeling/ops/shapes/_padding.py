@@ -30,11 +30,16 @@ def _cropped(x: Tensor, before: list[int], after: list[int]) -> Tensor:
 def _pad(op: str, x: Tensor, widths: _Widths, mode: str, value: MaybeOperand = None) -> Tensor:
     """Pad the last axes. A negative width crops."""
     first = require_rank(op, "input_x", x, len(widths), math.inf).ndim - len(widths)
-    before, after = ([0] * first + [pair[side] for pair in widths] for side in (0, 1))
+    before, after = [0] * first, [0] * first
+    for start, end in widths:
+        before.append(start)
+        after.append(end)
     if mode == "constant":
         if isinstance(value, Tensor):
             value = _core.reshape(value, ())
         return _core.pad(x, before, after, 0 if value is None else value)
+    if min(before + after, default=0) >= 0:
+        return _core.pad_with_borders(x, before, after, mode)
     left, right = ([max(width, 0) for width in side] for side in (before, after))
     if mode == "circular":
         return _core.pad_with_borders(_cropped(x, before, after), left, right, mode)

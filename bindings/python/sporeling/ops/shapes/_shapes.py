@@ -24,7 +24,7 @@ def _ints(value: object) -> list[int]:
     """Return an int, or a sequence or tensor of them, as a list."""
     if hasattr(value, "tolist"):
         value = value.tolist()
-    if not isinstance(value, tuple | list | range):
+    if not isinstance(value, (tuple, list, range)):
         value = [value]
     try:
         return list(map(operator.index, value))
