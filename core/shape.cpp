@@ -10,19 +10,33 @@ std::string to_text(const Dims& dims) {
   return text + (dims.size() == 1 ? ",)" : ")");
 }
 
-int64_t element_count(std::string_view op, const Shape& shape) {
-  // Leaves room to multiply by any item size.
-  constexpr int64_t kMaxElements = int64_t{1} << 58;
+namespace {
+
+// Leaves room to multiply by any item size.
+constexpr int64_t kMaxElements = int64_t{1} << 58;
+
+/// Out of line, so that counting needs no stack frame.
+[[noreturn, gnu::noinline, gnu::cold]] void refuse_shape(std::string_view op, const Shape& shape) {
   if (shape.size() > kMaxRank) {
     fail<ValueError>(op, "the rank must be at most ", kMaxRank, ", but got ", shape.size());
   }
+  if (std::ranges::min(shape) < 0) {
+    fail<ValueError>(op, "sizes must not be negative, but got shape ", shape);
+  }
+  fail<ValueError>(op, "a tensor holds at most 2**58 elements, but got shape ", shape);
+}
+
+}  // namespace
+
+int64_t element_count(std::string_view op, const Shape& shape) {
+  if (shape.size() > kMaxRank) refuse_shape(op, shape);
   int64_t count = 1;
   bool empty = false;
   for (const int64_t size : shape) {
-    if (size < 0) fail<ValueError>(op, "sizes must not be negative, but got shape ", shape);
-    empty |= size == 0;
-    if (size > 0 && (__builtin_mul_overflow(count, size, &count) || count > kMaxElements)) {
-      fail<ValueError>(op, "a tensor holds at most 2**58 elements, but got shape ", shape);
+    if (size == 0) {
+      empty = true;
+    } else if (size < 0 || __builtin_mul_overflow(count, size, &count) || count > kMaxElements) {
+      refuse_shape(op, shape);
     }
   }
   return empty ? 0 : count;

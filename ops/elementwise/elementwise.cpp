@@ -35,7 +35,7 @@ DType comparison_type(DType promoted, TensorSpan operands) {
   return promoted;
 }
 
-ElementwiseTypes types_of(const op::Elementwise& op, TensorSpan inputs) {
+[[gnu::noinline]] ElementwiseTypes promoted_types(const op::Elementwise& op, TensorSpan inputs) {
   if (op.types == TypeRule::Logical) return {DType::Bool, DType::Bool};
   if (op.types == TypeRule::Select) {
     if (inputs[0].dtype() != DType::Bool) {
@@ -65,6 +65,19 @@ ElementwiseTypes types_of(const op::Elementwise& op, TensorSpan inputs) {
   }
   if (detail::mode().autocast) dtype = detail::autocast_type(op.name, inputs).value_or(dtype);
   return {dtype, dtype};
+}
+
+/// Most calls are arithmetic on floats of one dtype, which no rule changes.
+ElementwiseTypes types_of(const op::Elementwise& op, TensorSpan inputs) {
+  const DType dtype = inputs[0].dtype();
+  const bool is_arithmetic = op.types != TypeRule::Logical && op.types != TypeRule::Select &&
+                             op.types != TypeRule::Predicate && op.types != TypeRule::Integer;
+  const bool is_uniform =
+      inputs.size() <= 2 && inputs.back().dtype() == dtype && !inputs[0].is_literal();
+  if (is_uniform && is_arithmetic && is_floating(dtype) && !detail::mode().autocast) {
+    return {dtype, dtype};
+  }
+  return promoted_types(op, inputs);
 }
 
 bool is_unwatched(const detail::Mode& mode) {
@@ -115,8 +128,9 @@ namespace op {
 TensorSpecs Elementwise::infer_result(std::string_view name, const void* attributes,
                                       TensorSpan inputs) {
   TensorSpecs specs;
-  specs.push_back({inputs[0].shape(), static_cast<const ElementwiseTypes*>(attributes)->result});
+  specs.push_back({{}, static_cast<const ElementwiseTypes*>(attributes)->result});
   Shape& shape = specs[0].shape;
+  shape.append(inputs[0].shape().begin(), inputs[0].shape().end());
   for (const Tensor& x : inputs.subspan(1)) {
     if (x.rank() > 0 && x.shape() != shape) shape = broadcast_shapes(name, shape, x.shape());
   }
