@@ -65,8 +65,9 @@ def clip_by_value(
     """
 
     def limit(member: Tensor) -> Tensor:
-        bounds = (clip_value_min, clip_value_max)
-        return clamp(member, *(b if b is None else _core.tensor_like(b, member) for b in bounds))
+        low = None if clip_value_min is None else _core.tensor_like(clip_value_min, member)
+        high = None if clip_value_max is None else _core.tensor_like(clip_value_max, member)
+        return clamp(member, low, high)
 
     def limit_rows(member: Tensor) -> Tensor:
         zero = limit(_core.full((1,) * member.ndim, 0, member.dtype, member.device))

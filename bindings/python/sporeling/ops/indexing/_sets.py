@@ -32,15 +32,16 @@ def _runs(rows: Tensor, in_full: bool = True) -> Tensors:
 
     Unless `in_full`, the last two are empty.
     """
-    begins = _core.full(len(rows), True, mstype.bool_, rows)
+    # One more run begins after the last row.
+    begins = _core.full(len(rows) + 1, True, mstype.bool_, rows)
     differs = rows[1:] != rows[:-1]
-    begins[1:] = differs[:, 0] if rows.shape[1] == 1 else _core.any(differs, 1, False)
-    starts = _core.reshape(_core.nonzero(begins), -1)
+    begins[1:-1] = differs[:, 0] if rows.shape[1] == 1 else _core.any(differs, 1, False)
+    borders = _core.reshape(_core.nonzero(begins), -1)
+    starts = borders[:-1]
     if not in_full:
         return starts, starts[:0], starts[:0]
-    lengths = _core.pad(starts, -1, 1, len(rows)) - starts
-    begins[:1] = False
-    return starts, _core.cumsum(_core.cast(begins, mstype.int64), 0), lengths
+    begins[0] = False
+    return starts, _core.cumsum(_core.cast(begins[:-1], mstype.int64), 0), borders[1:] - starts
 
 
 def _inverse(order: Tensor) -> Tensor:

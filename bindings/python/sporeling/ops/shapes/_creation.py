@@ -268,7 +268,10 @@ def one_hot(
     depth = _count("OneHot", "depth", depth)
     places = _core.unsqueeze(_core.cast(indices, mstype.int64), axis)
     if not isinstance(on_value, Tensor) and not isinstance(off_value, Tensor):
-        on_value = to_tensor(on_value, None, indices)
+        if type(on_value) is int and on_value == 1:  # The default, which need not go through NumPy.
+            on_value = _core.full((), 1, mstype.int64, indices)
+        else:
+            on_value = to_tensor(on_value, None, indices)
     if depth <= _FEW_CLASSES:
         classes = _core.reshape(positions(depth, indices), (depth,) + (1,) * (indices.ndim - axis))
         return _core.where(places == classes, on_value, off_value)
