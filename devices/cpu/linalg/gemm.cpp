@@ -8,6 +8,7 @@
 
 #include "sporeling/devices/cpu/elementwise/chain.h"
 #include "sporeling/devices/cpu/machinery/parallel.h"
+#include "sporeling/devices/cpu/machinery/shares.h"
 
 namespace sporeling::cpu {
 namespace {
@@ -32,6 +33,7 @@ struct Range {
   int64_t begin;
   int64_t end;
 
+  bool operator==(const Range&) const = default;
   int64_t size() const { return end - begin; }
   Range from(int64_t first, int64_t limit) const { return {first, std::min(first + limit, end)}; }
 };
@@ -216,9 +218,11 @@ class Multiplier {
       }
       const int64_t width = packed_width(loops_, some.size());
       std::byte* packed = space_.b.reserve(inner.size() * round_up(some.size(), width) * item_);
-      loops_.pack(packed, width, inner.size() * width, b_,
-                  p_.b.rows.offsets(inner.begin, inner.size(), space_.b_rows),
-                  p_.b.columns.offsets(j, some.size(), space_.b_columns));
+      if (std::exchange(last_packed_, {inner, some}) != std::pair{inner, some}) {
+        loops_.pack(packed, width, inner.size() * width, b_,
+                    p_.b.rows.offsets(inner.begin, inner.size(), space_.b_rows),
+                    p_.b.columns.offsets(j, some.size(), space_.b_columns));
+      }
       multiply_block(some, packed, width, inner.size() * width);
     }
   }
@@ -257,6 +261,8 @@ class Multiplier {
   const std::byte* bias_ = nullptr;
   /// Null until the last block of the sum.
   const ChainJob* tail_ = nullptr;
+  /// The rows and columns of `b` that the workspace holds.
+  std::pair<Range, Range> last_packed_{};
   GemmBlock block_{};
 };
 
@@ -332,8 +338,10 @@ Grid choose_grid(const Product& p, int64_t pieces) {
 int64_t choose_parts(const Product& p) {
   const int64_t results = p.c.batch.size() * p.c.rows.size() * p.c.columns.size();
   const int64_t inner = p.b.rows.size();
-  if (inner < 8192 || results > 16384) return 1;
-  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min<int64_t>(inner / 2048, 32)));
+  // A sum over samples is cut sooner, since each thread then reads those that it has made.
+  const int64_t part = p.a.rows.size() > 1 && p.a.rows.is_adjacent() ? 512 : 2048;
+  if (inner < 4 * part || results > 16384) return 1;
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(inner / 2048, 4, 32)));
 }
 
 int64_t choose_threads(const Product& p) {
@@ -363,6 +371,47 @@ void multiply_by_strips(const Product& p, Route route) {
   });
 }
 
+/// Whether the cells can be cut again, along the axis that the grid cuts, with no work done twice.
+bool suits_shares(const Product& p, Route route, Grid grid) {
+  if ((route != Route::InPlace && route != Route::Packed) || (grid.rows > 1) == (grid.columns > 1))
+    return false;
+  const int64_t inner = p.b.rows.size();
+  if (grid.columns > 1) return !is_scattered(p, inner);
+  return p.c.rows.size() >= 4 * kRowGroup * grid.rows && p.c.rows.size() < INT32_MAX &&
+         inner <= panel_depth(p) &&
+         inner * round_up(p.c.columns.size(), kStripColumns) * item_size(p.dtype) <= block_bytes();
+}
+
+/// Cores differ in speed, and so does the memory that they wait for.
+void multiply_in_shares(const Product& p, Route route, Grid grid) {
+  const bool by_rows = grid.rows > 1;
+  const int64_t cells = grid.rows * grid.columns;
+  const int64_t unit = by_rows ? kRowGroup : product_loops(p.dtype).panel_width;
+  const Range rows = {0, p.c.rows.size()};
+  const Range columns = {0, p.c.columns.size()};
+  const auto range_of = [&](int64_t cell) {
+    return by_rows ? piece_of(rows.end, 2, cell, cells) : piece_of(columns.end, unit, cell, cells);
+  };
+  std::vector<Share> shares(cells);
+  for (int64_t cell = 0; cell < cells; ++cell) {
+    shares[cell].assign(divide_up(range_of(cell).size(), unit));
+  }
+  parallel_for(cells, 1, [&](int64_t own, int64_t /*end*/) {
+    Multiplier multiplier(p, route, 0);
+    for (int64_t i = 0; i < cells; ++i) {
+      const int64_t cell = (own + i) % cells;
+      const Range whole = range_of(cell);
+      while (true) {
+        const auto [begin, end] = i == 0 ? shares[cell].take_own() : shares[cell].take_as_helper();
+        if (begin == end) break;
+        const Range some = whole.from(whole.begin + (begin * unit), (end - begin) * unit);
+        multiplier.run(by_rows ? some : rows, by_rows ? columns : some, {0, p.b.rows.size()},
+                       p.c.data, p.c.rows, p.bias);
+      }
+    }
+  });
+}
+
 void multiply_large(const Product& p, Route route, int64_t threads) {
   const ProductLoops& loops = product_loops(p.dtype);
   const int64_t item = item_size(p.dtype);
@@ -374,6 +423,7 @@ void multiply_large(const Product& p, Route route, int64_t threads) {
   const Grid grid = threads == 1 || wholes >= 8 * threads
                         ? Grid{}
                         : choose_grid(p, threads / std::gcd(threads, wholes));
+  if (wholes == 1 && suits_shares(p, route, grid)) return multiply_in_shares(p, route, grid);
   const int64_t cells = grid.rows * grid.columns;
 
   // The first part goes straight to `c`.

@@ -5,7 +5,7 @@
 #include "sporeling/devices/cpu/linalg/narrow.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
 #include "sporeling/devices/cpu/machinery/packed_weights.h"
-#include "sporeling/ops/copy.h"
+#include "sporeling/ops/basics.h"
 
 namespace sporeling::cpu {
 namespace {
@@ -114,11 +114,26 @@ bool try_natively(const op::MatMul& op, Tensor a, Tensor b, Tensor bias, const T
   return is_plain(product.a) && is_plain(product.b) && gemm_with_onednn(product, b);
 }
 
+/// Whether a sum over samples has so few columns that its transpose would fill vectors far better.
+bool is_better_transposed(const op::MatMul& op, const Tensor& a, const Tensor& c) {
+  return c.rank() == 2 && c.size(1) > 1 && c.size(1) <= 4 && c.size(0) >= 16 && op.transpose_a &&
+         a.strides()[1] == 1 && a.size(0) >= 512;
+}
+
+Tensor by_transposes(const op::MatMul& op, const Tensor& a, const Tensor& b) {
+  return permute(detail::compute(op::MatMul{!op.transpose_b, !op.transpose_a}, {b, a}), {1, 0});
+}
+
 void matmul(const op::MatMul& op, KernelCall& call) {
   compute_into(call.allocate(), op, call.inputs, nullptr);
 }
 
 void matmul_into(const op::MatMulInto& op, KernelCall& call) {
+  if (const Tensor& total = call.inputs[0];
+      is_better_transposed(op.product, call.inputs[1], total)) {
+    const Tensor term = by_transposes(op.product, call.inputs[1], call.inputs[2]);
+    return op::kAdd.run_into(total, std::array{total, term});
+  }
   Product product = product_of(op.product, call.inputs[1], call.inputs[2], call.inputs[0]);
   product.accumulate = true;
   gemm(product);
@@ -133,6 +148,8 @@ void compute_into(const Tensor& c, const op::MatMul& op, TensorSpan inputs, cons
   const DType dtype = working_dtype(c.dtype());
   if (a.numel() == 0) {
     copy_into(c, bias.defined() ? Operand(bias) : Operand(0));
+  } else if (!bias.defined() && is_better_transposed(op, a, c)) {
+    copy_into(c, by_transposes(op, a, b));
   } else if (!(is_half(c.dtype()) && try_natively(op, a, b, bias, c)) &&
              !try_thin(op, a, b, bias, c)) {
     if (dtype == c.dtype()) return multiply(op, a, b, bias, c, tail);

@@ -23,6 +23,8 @@ SIZES = {
     "more rows than a block": (1300, 20, 70),
     "strips of columns": (140, 500, 790),
     "long sum in parts": (5, 9000, 70),
+    "sum over samples, few columns": (40, 2100, 3),
+    "rows in shares": (1000, 90, 150),
 }
 
 
