@@ -14,6 +14,7 @@ bool is_atom(PyObject* x) {
 /// false. It must run no Python.
 template <class Visit>
 bool all_members(PyObject* container, const Visit& visit) {
+  if (PySet_Check(container) && PySet_GET_SIZE(container) == 0) return true;
   if (!PyDict_Check(container)) {
     const Object listed(PySequence_Fast(container, "a container must be iterable"));
     PyObject** members = PySequence_Fast_ITEMS(listed.get());

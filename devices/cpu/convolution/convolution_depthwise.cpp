@@ -12,6 +12,9 @@
 namespace sporeling::cpu {
 namespace {
 
+/// A smaller image is likely in the cache.
+constexpr int64_t kCachedBytes = 1 << 20;
+
 /// One spatial axis. Targets are the outputs and sources the inputs, or the other way round if it
 /// is `backward`.
 struct Axis {
@@ -52,8 +55,12 @@ struct Axis {
 /// The target image in pieces of a line, each small enough for the first-level cache.
 class Pieces {
  public:
-  explicit Pieces(const ConvolutionJob& job) : lines_(job.x.size(0)), channels_(job.groups) {
-    if (job.tail != nullptr) companions_ = job.tail->companions();
+  explicit Pieces(const ConvolutionJob& job)
+      : lines_(job.x.size(0)), channels_(job.groups), fetches_(job.x.nbytes() > kCachedBytes) {
+    if (job.tail != nullptr) {
+      companions_.assign(job.tail->companions().begin(), job.tail->companions().end());
+    }
+    if (fetches_) companions_.push_back(kPixelsAhead * channels_ * item_size(job.x.dtype()));
     for (size_t i = 0; i < job.window.size.size(); ++i) {
       if (i > 0) lines_ *= axes_.back().targets;
       axes_.emplace_back(job.window, i, job.direction == Direction::InputGrad);
@@ -73,7 +80,9 @@ class Pieces {
     const int64_t phases = last.backward ? last.stride : 1;
     PixelRun run{.channels = channels_,
                  .source_step = (last.backward ? 1 : last.stride) * channels_,
-                 .target_step = phases * channels_, .companions = companions_};
+                 .target_step = phases * channels_,
+                 .companions = companions_};
+    const bool slides = last.taps % 3 == 0 && last.stride == 1 && last.dilation == 1;
     std::vector<Tap> of_line;
     std::vector<Tap> taps;
     for (int64_t piece = begin; piece < end; ++piece) {
@@ -85,6 +94,7 @@ class Pieces {
         nest(of_line, last, target, channels_, taps);
         run.taps = taps;
         run.pixels = pixels;
+        run.slides = pixels > 1 && slides;
         visit(run, ((line * last.targets) + target) * channels_);
       };
       const int64_t left = std::clamp(last.inner_begin, first, stop);
@@ -103,12 +113,15 @@ class Pieces {
   static void nest(const std::vector<Tap>& outer, const Axis& axis, int64_t target, int64_t unit,
                    std::vector<Tap>& found) {
     found.clear();
-    for (int64_t tap = 0; tap < axis.taps; ++tap) {
-      const int64_t source = axis.source_of(target, tap);
-      if (source < 0) continue;
-      for (const Tap& start : outer) {
+    for (const Tap& start : outer) {
+      // In the order of their sources.
+      for (int64_t i = 0; i < axis.taps; ++i) {
+        const int64_t tap = axis.backward ? axis.taps - 1 - i : i;
+        const int64_t source = axis.source_of(target, tap);
+        if (source < 0) continue;
         found.push_back({((start.source * axis.sources) + source) * unit,
-                         ((start.weight * axis.taps) + tap) * unit});
+                         ((start.weight * axis.taps) + tap) * unit,
+                         start.is_first && axis.taps - i <= (axis.backward ? 1 : axis.stride)});
       }
     }
   }
@@ -116,7 +129,7 @@ class Pieces {
   /// The taps along the first `count` axes, for a position that counts samples and those axes.
   void find_taps(int64_t position, size_t count, std::vector<Tap>& found,
                  std::vector<Tap>& spare) const {
-    if (count == 0) return found.assign(1, {position, 0});
+    if (count == 0) return found.assign(1, {position, 0, fetches_});
     const Axis& axis = axes_[count - 1];
     // NOLINTNEXTLINE(readability-suspicious-call-argument): the two take turns.
     find_taps(position / axis.targets, count - 1, spare, found);
@@ -124,9 +137,10 @@ class Pieces {
   }
 
   std::vector<Axis> axes_;
-  std::span<const int64_t> companions_;
+  std::vector<int64_t> companions_;
   int64_t lines_;
   int64_t channels_;
+  bool fetches_;
   int64_t length_;
   int64_t across_;
 };

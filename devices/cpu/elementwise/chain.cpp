@@ -9,6 +9,7 @@ namespace {
 
 constexpr int64_t kTile = 512;
 constexpr int64_t kLongestPeriod = int64_t{1} << 15;
+constexpr int64_t kCachedElements = int64_t{1} << 17;
 constexpr int64_t kShortestRun = 16;
 /// Keeps the tiles from all competing for the same sets of the cache.
 constexpr int64_t kStagger = 576;
@@ -32,7 +33,8 @@ ChainJob::ChainJob(const op::Chain& op, TensorSpan inputs, KernelCall& call)
     : op_(op),
       count_(element_count(op::Chain::kName, op.shape)),
       tile_(std::min(count_, kTile)),
-      tile_bytes_(round_up(tile_ * item_size(DType::Float64), 64) + (tile_ == kTile ? kStagger : 0)),
+      tile_bytes_(round_up(tile_ * item_size(DType::Float64), 64) +
+                  (tile_ == kTile ? kStagger : 0)),
       numbers_(tile_bytes_ * number_count(op, inputs)),
       last_readers_(inputs.size(), 0) {
   for (size_t i = 0; i < op.links.size(); ++i) {
@@ -59,16 +61,19 @@ ChainJob::ChainJob(const op::Chain& op, TensorSpan inputs, KernelCall& call)
     }
     const DType dtype = link.types.result;
     step.result =
-        link.buffer
-            ? Place{Place::Kind::Buffer, dtype, nullptr, static_cast<int64_t>(*link.buffer)}
-            : Place{Place::Kind::Whole, dtype, output(inputs, steps_.size() - 1, call).data(), count_};
+        link.buffer ? Place{Place::Kind::Buffer, dtype, nullptr, static_cast<int64_t>(*link.buffer)}
+                    : Place{Place::Kind::Whole, dtype,
+                            output(inputs, steps_.size() - 1, call).data(), count_};
     places.push_back(step.result);
     cost_ += 1.0 / static_cast<double>(step.mapping->grain);
   }
   for (const Place& place : places) {
-    const bool is_alike = place.kind == Place::Kind::Whole && place.length == count_ &&
-                          item_size(place.dtype) == item_size(first_input_.dtype);
-    if (is_alike && place.data != first_input_.data) {
+    if (place.kind != Place::Kind::Whole || place.length != count_) continue;
+    if (count_ > kCachedElements && std::ranges::count(streams_, place.data, &Place::data) == 0) {
+      streams_.push_back(place);
+    }
+    if (item_size(place.dtype) == item_size(first_input_.dtype) &&
+        place.data != first_input_.data) {
       companions_.push_back(place.data - first_input_.data);
     }
   }
@@ -77,7 +82,18 @@ ChainJob::ChainJob(const op::Chain& op, TensorSpan inputs, KernelCall& call)
 void ChainJob::run() const {
   const auto grain = static_cast<int64_t>(1 / (cost_ * kTile)) + 1;
   parallel_for(divide_up(count_, kTile), grain, [&](int64_t begin, int64_t end) {
-    run_range(begin * kTile, std::min(end * kTile, count_), thread_room());
+    std::byte* room = thread_room();
+    for (int64_t first = begin * kTile; first < end * kTile; first += kTile) {
+      // The steps take turns at fetching later tiles, while they compute from the cache.
+      for (size_t i = 0, fetched = 0; i < steps_.size(); ++i) {
+        for (; fetched * steps_.size() < (i + 1) * streams_.size(); ++fetched) {
+          const int64_t bytes = kTile * item_size(streams_[fetched].dtype);
+          const std::byte* tile = address(streams_[fetched], first + (2 * kTile), room);
+          for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(tile + at, 0, 2);
+        }
+        run_tile(steps_[i], first, std::min(kTile, count_ - first), room);
+      }
+    }
   });
 }
 
@@ -99,7 +115,8 @@ bool ChainJob::lies_as_outputs(const Tensor& x) const {
 }
 
 ChainJob::Place ChainJob::place_of(const Tensor& x) {
-  if (x.numel() == 1 || lies_as_outputs(x)) return {Place::Kind::Whole, x.dtype(), x.data(), x.numel()};
+  if (x.numel() == 1 || lies_as_outputs(x))
+    return {Place::Kind::Whole, x.dtype(), x.data(), x.numel()};
   const Tensor nested = permute(broadcast_to(x, op_.shape), op_.order);
   const auto repeats = [&](int64_t axis) {
     return nested.strides()[axis] == 0 || nested.size(axis) == 1;

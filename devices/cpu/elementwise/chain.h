@@ -62,6 +62,8 @@ class ChainJob {
   Place first_input_{};
   SmallVector<size_t, 16> last_readers_;
   SmallVector<int64_t, 16> companions_;
+  /// The values that are too large to be in the cache.
+  SmallVector<Place, 8> streams_;
   std::vector<Step> steps_;
   /// Of one element, in threads' worth of work.
   double cost_ = 0;

@@ -31,23 +31,39 @@ void gather_pixels(const PixelRun& given, const T* source, const T* weights, con
           bias != nullptr ? load(bias + at + (j * kLanes<T>), lanes) : Vector<T>(T{0});
       SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) sums[j][i] = start;
     }
-    for (const int64_t distance : run.companions) {
-      const T* other = target + at + (distance / int64_t{sizeof(T)});
+    const auto fetch = [&](const T* first, int64_t stride) __attribute__((always_inline)) {
       SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) {
         SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
-          __builtin_prefetch(other + (i * run.target_step) + (j * kLanes<T>), 0, 2);
+          __builtin_prefetch(first + at + (i * stride) + (j * kLanes<T>), 0, 2);
         }
       }
+    };
+    for (const int64_t distance : run.companions) {
+      fetch(target + (distance / int64_t{sizeof(T)}), run.target_step);
     }
-    for (const Tap& tap : run.taps) {
-      const T* from = source + tap.source + at;
+    // Each of `kTaps` taps reads what the one before it reads for the next pixel.
+    const auto add = [&]<int kTaps>(const Tap* taps) __attribute__((always_inline)) {
+      const T* from = source + taps[0].source;
+      if (taps[kTaps - 1].is_first) fetch(from + (kPixelsAhead * run.source_step), run.source_step);
       SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
-        const Vector<T> weight = load(weights + tap.weight + at + (j * kLanes<T>), lanes);
-        SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) {
-          const Vector<T> value = load(from + (i * run.source_step) + (j * kLanes<T>), lanes);
-          sums[j][i] = xsimd::fma(value, weight, sums[j][i]);
+        const int64_t channel = at + (j * kLanes<T>);
+        std::array<Vector<T>, kTaps> factors;
+        SPORELING_UNROLLED for (int k = 0; k < kTaps; ++k) {
+          factors[k] = load(weights + taps[k].weight + channel, lanes);
+        }
+        SPORELING_UNROLLED for (int i = 0; i < kPixels + kTaps - 1; ++i) {
+          const Vector<T> value = load(from + (i * run.source_step) + channel, lanes);
+          SPORELING_UNROLLED for (int k = 0; k < kTaps; ++k) {
+            if (k > i || i - k >= kPixels) continue;
+            sums[j][i - k] = xsimd::fma(value, factors[k], sums[j][i - k]);
+          }
         }
       }
+    };
+    if (kPixels > 1 && run.slides) {
+      for (size_t k = 0; k < run.taps.size(); k += 3) add.template operator()<3>(&run.taps[k]);
+    } else {
+      for (const Tap& tap : run.taps) add.template operator()<1>(&tap);
     }
     SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) {
       SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
@@ -85,6 +101,11 @@ void correlate_taps(const PixelRun& given, const T* source, const T* target, T* 
     const T* other = target + at;
     for (int64_t i = 0; i < run.pixels; ++i, from += run.source_step, other += run.target_step) {
       SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+        if constexpr (kTaps > 4) {
+          __builtin_prefetch(other + (kPixelsAhead * run.target_step), 0, 2);
+          __builtin_prefetch(from + taps[kTaps - 1].source + (kPixelsAhead * run.source_step), 0,
+                             2);
+        }
         const Vector<T> factor = load(other + (j * kLanes<T>), lanes);
         SPORELING_UNROLLED for (int k = 0; k < kTaps; ++k) {
           const Vector<T> value = load(from + taps[k].source + (j * kLanes<T>), lanes);
@@ -105,7 +126,7 @@ void correlate_taps(const PixelRun& given, const T* source, const T* target, T* 
 template <class T>
 void correlate(const PixelRun& run, const T* source, const T* target, T* weights) {
   // Each vector of channels walks down the pixels, which the processor foresees only for a few.
-  constexpr int64_t kPixels = 16;
+  constexpr int64_t kPixels = kPixelsAhead;
   for (int64_t i = 0; i < run.pixels; i += kPixels) {
     PixelRun part = run;
     part.pixels = std::min(kPixels, run.pixels - i);

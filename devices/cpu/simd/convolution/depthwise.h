@@ -7,10 +7,15 @@
 
 namespace sporeling::cpu {
 
+/// How far ahead memory is fetched.
+inline constexpr int64_t kPixelsAhead = 16;
+
 /// Where one tap of a window finds its first channel, in elements.
 struct Tap {
   int64_t source;
   int64_t weight;
+  /// Whether no earlier pixel has read its source, which is then worth fetching ahead.
+  bool is_first;
 };
 
 /// Evenly spaced pixels whose windows have the same taps inside the image. Channels are adjacent.
@@ -21,7 +26,9 @@ struct PixelRun {
   /// From one pixel to the next, in elements.
   int64_t source_step;
   int64_t target_step;
-  /// As those of a `GemmBlock`, for the target of `gather`.
+  /// Whether the taps come in threes, whose sources are `source_step` apart.
+  bool slides;
+  /// What `gather` fetches meanwhile, by its distance in bytes from the target.
   std::span<const int64_t> companions;
 };
 
