@@ -90,19 +90,17 @@ TEST_CASE("A golden run blames the Cell whose own code is wrong") {
   CHECK(difference(model(Tanh(), {.pad_mode = "valid", .has_bias = true})).layer == "0.0");
 }
 
-/// The first block of that model, as a Cell that does not report its calls.
+/// The first block of that model, with a fault, as a Cell that does not report its calls.
 struct Unseen : Cell {
-  explicit Unseen(double factor) : factor(factor) {}
-  Tensor operator()(const Tensor& x) const { return tanh(norm(conv(x) * factor)); }
+  Tensor operator()(const Tensor& x) const { return tanh(norm(abs(conv(x)))); }
 
   Conv2d& conv = add("0", Conv2d(2, 3, 3, {.has_bias = true}));
   BatchNorm2d& norm = add("1", BatchNorm2d(3));
-  double factor;
 };
 
 TEST_CASE(
     "A Cell that does not report its calls is blamed for what it makes, not for what it gets") {
-  SequentialCell net(Unseen(2), Flatten(), Dense(48, 2));
+  SequentialCell net(Unseen{}, Flatten(), Dense(48, 2));
   net.set_train();
   CHECK(difference(net).layer == "0");
   const auto doubling = [&](TensorSpan x) { return Tensors{net(2 * x[0])}; };
