@@ -144,6 +144,7 @@ bool Tensor::is_sole_owner() const {
 }
 
 bool Tensor::overlaps(const Tensor& other) const {
+  if (device().kind() == DeviceKind::Split && &storage() != &other.storage()) return false;
   // Addresses, not storages: two storages may borrow the same array.
   return &device() == &other.device() && numel() > 0 && other.numel() > 0 &&
          data() < other.data() + other.extent() * item_size(other.dtype()) &&

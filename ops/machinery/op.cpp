@@ -9,6 +9,7 @@
 #include "sporeling/ops/complex_forms.h"
 #include "sporeling/ops/copy.h"
 #include "sporeling/ops/fallback.h"
+#include "sporeling/ops/split_device.h"
 #include "sporeling/ops/visible.h"
 
 namespace sporeling::detail {
@@ -32,11 +33,11 @@ Device& common_device(std::string_view op, TensorSpan inputs) {
   Device* device = nullptr;
   for (const Tensor& input : inputs) {
     if (input.is_literal() || &input.device() == device) continue;
-    if (device != nullptr) {
+    if (device != nullptr && &device->worker() != &input.device().worker()) {
       fail<Error>(op, "the inputs must be on one device, but got ", device->name(), " and ",
                   input.device().name(), ". Move one of them");
     }
-    device = &input.device();
+    if (device == nullptr || device->kind() != DeviceKind::Split) device = &input.device();
   }
   return device != nullptr ? *device : default_device();
 }
@@ -74,6 +75,9 @@ void execute(const OpDef& op, KernelCall& call, size_t overwritten, Mode& own) {
   const Kernel& kernel = op.kernel(call.device.kind());
   call.kernel_data = kernel.data;
   if (kernel.run == nullptr || (kernel.accepts != nullptr && !kernel.accepts(call))) [[unlikely]] {
+    if (call.device.kind() == DeviceKind::Split) {
+      return static_cast<SplitDevice&>(call.device).run(op, call);
+    }
     if (op.kind != OpKind::Elementwise || op.perform == nullptr) {
       return run_on_cpu(op, call, overwritten);
     }
@@ -195,7 +199,7 @@ Tensors hand_down(Mode& own, const Call& call) {
   }
   if (own.interpreters != nullptr) return hand_down(own, call);
   const auto lacks_kernel = [&] {
-    return op.kernel(common_device(op.name, call.inputs).kind()).run == nullptr;
+    return op.kernel(common_device(op.name, call.inputs).worker().kind()).run == nullptr;
   };
   if (!op.has_kernels() || (op.kind == OpKind::Fused && lacks_kernel())) {
     return op.perform(call.attributes, call.inputs);

@@ -261,7 +261,9 @@ Tensors attend(const Tensor& query, const Tensor& key, const Tensor& value, Tens
   }
   const int64_t key_heads = options.shared_heads ? share_heads(inputs) : 0;
   Tensors found;
-  if (suits_blocks(inputs, masks)) {
+  // In blocks, each slice of a split tensor would drop the same weights.
+  const bool drops_in_slices = op.drop > 0 && inputs[0].device().kind() == DeviceKind::Split;
+  if (suits_blocks(inputs, masks) && !drops_in_slices) {
     found = attend_in_blocks(op, inputs, masks, key_heads, options.statistics);
   }
   if (found.empty()) {

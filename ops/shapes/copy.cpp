@@ -118,6 +118,14 @@ Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : detail::row_
 
 Tensor to_device(const Tensor& x, Device& device) {
   if (&x.device() == &device || x.is_literal()) return x;
+  if (device.kind() == DeviceKind::Split) {
+    return &x.device().worker() == &device.worker() ? x : to_device(x, device.worker());
+  }
+  if (x.device().kind() == DeviceKind::Split) {
+    const Tensor whole = empty(x.shape(), x.dtype(), x.device().worker());
+    copy_into(whole, x);
+    return to_device(whole, device);
+  }
   if (detail::is_interpreted()) return detail::compute(op::ToDevice{&device}, {x});
   detail::await_values({&x, 1});
   detail::note_read(x);
@@ -239,8 +247,8 @@ void to_host(const Tensor& x, void* host) {
   const NoGrad unrecorded;
   const detail::Uninterpreted announced;
   const Tensor packed = contiguous(detail::plain_booleans(read));
-  x.device().download(host, packed.storage().data, packed.offset() * item_size(x.dtype()),
-                      x.nbytes());
+  packed.device().download(host, packed.storage().data, packed.offset() * item_size(x.dtype()),
+                           x.nbytes());
 }
 
 Tensor detail::autocast(std::string_view op, const Tensor& x) {

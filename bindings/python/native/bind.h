@@ -81,6 +81,7 @@ void bind_programs(PyObject* module);
 void bind_runtime(PyObject* module);
 void bind_pixels(PyObject* module);
 void bind_checkpoints(PyObject* module);
+void bind_sharding(PyObject* module);
 
 // The buffer protocol, for the tensor type.
 int get_buffer(PyObject* self, Py_buffer* view, int flags);

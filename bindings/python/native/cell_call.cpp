@@ -8,6 +8,8 @@ namespace {
 
 /// Whether the outermost call of a Cell enters a graph, as under GRAPH_MODE.
 constinit std::atomic<bool> cells_are_graphs = false;
+/// Whether a call may split its model among the ranks, for which Python must see every one.
+constinit std::atomic<bool> cells_may_split = false;
 
 struct Names {
   PyObject* calls_directly = PyUnicode_InternFromString("_calls_directly");
@@ -46,7 +48,7 @@ bool is_settled(PyObject* precision, PyObject* args, PyObject* kwargs) {
 
 bool calls_directly(PyObject* cell, PyObject* args, PyObject* kwargs, const Names& names) {
   const detail::Mode& mode = detail::mode();
-  if (mode.witness != nullptr || mode.interpreters != nullptr ||
+  if (mode.witness != nullptr || mode.interpreters != nullptr || cells_may_split ||
       (cells_are_graphs && !mode.in_graph))
     return false;
   const Object when(PyObject_GetAttr(cell, names.calls_directly));
@@ -79,6 +81,7 @@ void bind_cell_call(PyObject* module) {
                              slots.data()};
   PyModule_AddObjectRef(module, "CellBase", Object(PyType_FromSpec(&spec)).get());
   def<[](bool are_graphs) { cells_are_graphs = are_graphs; }>(module, "set_graph_mode", "is_on");
+  def<[](bool may_split) { cells_may_split = may_split; }>(module, "set_split_mode", "is_on");
   def<[] { return cells_are_graphs.load(); }>(module, "is_graph_mode", "");
 }
 

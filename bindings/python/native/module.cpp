@@ -36,7 +36,7 @@ PYBIND11_MODULE(_core, module) {
     for (const auto bind : {connect_interpreter, bind_tensor_type, bind_exchange, bind_cell_call,
                             bind_dlpack, bind_explaining, bind_observer, bind_ops, bind_formulas,
                             bind_autograd, bind_modes, bind_runtime, bind_pixels, bind_programs,
-                            bind_contents, bind_checkpoints, bind_communication}) {
+                            bind_sharding, bind_contents, bind_checkpoints, bind_communication}) {
       bind(module.ptr());
     }
     return 0;

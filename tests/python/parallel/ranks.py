@@ -35,9 +35,6 @@ def check_the_place():
     assert (communication.get_local_rank(), communication.get_local_rank_size()) == (RANK, SIZE)
     assert ms.get_auto_parallel_context("device_num") == ops.AllGather().rank_size == SIZE
     assert ms.get_num_threads() == max(1, int(os.environ["THREADS_ALONE"]) // SIZE)
-    for mode in ("semi_auto_parallel", "auto_parallel"):
-        with raises(NotImplementedError, match="data_parallel"):
-            ms.set_auto_parallel_context(parallel_mode=mode)
 
 
 def check_every_dtype():

@@ -9,6 +9,7 @@ from sporeling._autograd.graph_calls import call_as_graph
 from sporeling._autograd.replaying import Traced
 from sporeling._autograd.trees import mutable as mutable
 from sporeling.common._modes import _no_grad as _no_grad
+from sporeling.common._splitting import hook
 
 __all__ = [
     "JitConfig", "Symbol", "enable_dynamic", "jit", "jit_class", "lazy_inline", "ms_class",
@@ -50,7 +51,11 @@ def jit(function: Callable[..., Any] | None = None, *args: object, **options: An
 
     @functools.wraps(target)
     def compiled(*args: object, **kwargs: object) -> object:
-        return call_as_graph(body, *args, **kwargs)
+        if not hook.splitter:
+            return call_as_graph(body, *args, **kwargs)
+        if hook.splitter.is_outside():
+            return hook.splitter.call(compiled, *args, **kwargs)
+        return call_as_graph(target, *args, **kwargs)
 
     return compiled
 

@@ -8,6 +8,7 @@ from sporeling import _arguments as check
 from sporeling import _core
 from sporeling._autograd.recording import Call, Recording
 from sporeling._autograd.trees import INPUT_KINDS, tensors_in
+from sporeling.common._splitting import hook
 from sporeling.common.parameter import Parameter, all_parameters
 from sporeling.common.tensor import Tensor
 
@@ -112,6 +113,8 @@ class GradOperation:
         members = listed_weights("GradOperation", weights) if self.get_by_list else ()
 
         def gradient(*args: object, **kwargs: object) -> Any:
+            if hook.splitter and hook.splitter.is_outside():
+                return hook.splitter.call(gradient, *args, **kwargs)
             args, sens = _take_sens(args, kwargs) if self.sens_param else (args, None)
             args = (call := Call(fn, args, kwargs)).values
             positions = [i for i, arg in enumerate(args) if isinstance(arg, INPUT_KINDS)]
@@ -147,6 +150,8 @@ def _query(
     members = listed_weights(op, weights)
 
     def value_and_gradient(*args: object, **kwargs: object) -> tuple[Any, Any]:
+        if hook.splitter and hook.splitter.is_outside():
+            return cast(tuple[Any, Any], hook.splitter.call(value_and_gradient, *args, **kwargs))
         args, sens = _take_sens(args, kwargs) if sens_param else (args, None)
         args = (call := Call(fn, args, kwargs)).values
         if args and wanted and max(wanted) >= len(args):

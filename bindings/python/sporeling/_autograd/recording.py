@@ -6,6 +6,7 @@ from typing import Any
 from sporeling import _core
 from sporeling._autograd import hooks, overflow, saving
 from sporeling._autograd.trees import map_tensors, tensors_in, with_tensors
+from sporeling.common._splitting import hook
 from sporeling.common.sparse_tensor import SparseValues, row_gradient
 from sporeling.common.tensor import Tensor, _adopt
 
@@ -142,6 +143,10 @@ class Recording:
         targets += [t for t in of_weights if t is not None]
         seeds = [] if sens is None else _seeds(self.outputs, sens)
         computed = _core.gradients(self.query, seeds, targets, keep_tape, row_gradient)
+        if hook.splitter:
+            inputs = tensors_in([self._args[position] for position in positions])
+            asked = [*inputs, *(w for w in weights if id(w) in self._weight_targets)]
+            computed = hook.splitter.finish(tensors_in(self.outputs), asked, computed, len(inputs))
         if overflow.flag.watching:
             overflow.flag.check(computed)
         found = iter(computed)

@@ -22,6 +22,7 @@ ALIASES = {
     """,
     "mint.nn.functional": "mint.functional",
     "parallel": "parallel.parameter_broadcast parallel.shard",
+    "nn.wrap._auto_parallel": "parallel.auto_parallel",
     "profiler": "profiler.mstx profiler.profiling profiler.schedule",
     "train": "train.data_sink",
     "_autograd.compiling": """
@@ -183,6 +184,13 @@ BORROWED = {
     ("dataset.transforms.transforms", "_facade._private.data"): """
         Implementation PyTensorOperation TensorOperation
     """,
+    ("parallel", "train._sliced_checkpoints"): """
+        convert_checkpoint_by_rank convert_checkpoints load_distributed_checkpoint
+        rank_list_for_convert rank_list_for_transform transform_checkpoint_by_rank
+        transform_checkpoints
+    """,
+    ("train.serialization", "train._sliced_checkpoints"): "load_distributed_checkpoint",
+    ("ops", "parallel"): "reshard",
     ("log", "_facade._private.decorators"): "_LogActionOnce _get_logger",
     ("nn", "_facade._private.layers"): "_gru_cell _lstm_cell _rnn_relu_cell _rnn_tanh_cell",
     ("ops", "_facade._private.layers"): """

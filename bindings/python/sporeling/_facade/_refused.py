@@ -10,7 +10,6 @@ from sporeling._facade._paths import CALLABLE, OPERATOR, VALUE
 
 _NO_GRAPH = "a stored graph cannot be edited or cut up; use `export` and `load`"
 _NO_RECOVERY = "a failed job is restarted from its checkpoint; see BackupAndRestore"
-_NO_SLICES = "parameters are never cut into slices"
 _KEPT_MEMORY = "a tensor keeps its memory while it lives; drop the tensor, or call `delete_()`"
 _GRAPH_RUNTIME = "it belongs to MindSpore's graph runtime"
 _OLD_TRANSFORMER = "use the transformer layers of `nn`"
@@ -22,13 +21,13 @@ _OPTIMIZERS = {
 }
 _CHECKPOINTS = {
     _NO_GRAPH: "export_split_mindir load_mindir save_mindir",
-    _NO_SLICES: """
-        Layout convert_checkpoint_by_rank convert_checkpoints get_ckpt_path_with_strategy
-        load_distributed_checkpoint load_segmented_checkpoints merge_pipeline_strategys
-        parameter_broadcast rank_list_for_convert rank_list_for_transform reshard
-        restore_group_info_list set_op_strategy_config shard sync_pipeline_shared_parameters
-        transform_checkpoint_by_rank transform_checkpoints unified_safetensors
+    "use `load_distributed_checkpoint` or `transform_checkpoints`": """
+        get_ckpt_path_with_strategy load_segmented_checkpoints restore_group_info_list
+        unified_safetensors
     """,
+    "there are no pipeline stages": "merge_pipeline_strategys sync_pipeline_shared_parameters",
+    "a split model starts from the values of rank 0 by itself": "parameter_broadcast",
+    "there is no search for strategies": "set_op_strategy_config",
     "checkpoints are neither encrypted nor obfuscated": "load_obf_params_into_net obfuscate_ckpt",
 }
 _CALLBACKS = {
@@ -70,7 +69,6 @@ REFUSED: dict[str, dict[str, str]] = {
     "sporeling.nn.cell:Cell": {
         _GRAPH_RUNTIME: "get_func_graph_proto register_parameter_forward_hook",
     },
-    "sporeling.train.model:Model": {_NO_SLICES: "infer_predict_layout infer_train_layout"},
     "sporeling.common.parameter:Parameter": {
         "there are no pipeline stages": "add_pipeline_stage",
         "there are no parameter servers": "set_param_ps",
@@ -167,7 +165,7 @@ REFUSED: dict[str, dict[str, str]] = {
             reduce_scatter_tensor reduce_scatter_tensor_uneven scatter_object_list scatter_tensor
             send send_object_list set_comm_ops_inplace
         """,
-        _NO_SLICES: "Reshard reshard",
+        "call `reshard`": "Reshard",
         "give `Custom` a Python function, or add a kernel in C++": """
             AiCPURegOp AkgAscendRegOp AkgGpuRegOp CpuRegOp CustomOpBuilder TBERegOp kernel ms_kernel
             op_info_register

@@ -13,6 +13,7 @@ from sporeling.common import _conversion, _types
 from sporeling.common import dtype as mstype
 from sporeling.common._bounds import within
 from sporeling.common._modes import autocast
+from sporeling.common._splitting import device_of_first_values
 from sporeling.common._types import DTypeLike, Ints, Number, Operand
 from sporeling.common.tensor import Tensor
 
@@ -120,7 +121,8 @@ def _calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 
 def _random(kind: _Distribution, shape: Ints, a: float, b: float, dtype: mstype.Type) -> Tensor:
     drawn_as = dtype if dtype.is_floating_point else mstype.float32
-    return _core.cast(_core.random(kind, shape, a, b, drawn_as, None, None), dtype)
+    values = _core.random(kind, shape, a, b, drawn_as, None, device_of_first_values())
+    return _core.cast(values, dtype)
 
 
 def _init_random_normal(mean: float, sigma: float, shape: Ints) -> np.ndarray:
@@ -183,7 +185,7 @@ class Zero(_TensorInitializer):
     """
 
     def _make(self, shape: _Shape, dtype: mstype.Type) -> Tensor:
-        return _core.full(shape, 0, dtype, None)
+        return _core.full(shape, 0, dtype, device_of_first_values())
 
 
 @_register("ones")
@@ -191,7 +193,7 @@ class One(_TensorInitializer):
     """Every element is 1."""
 
     def _make(self, shape: _Shape, dtype: mstype.Type) -> Tensor:
-        return _core.full(shape, 1, dtype, None)
+        return _core.full(shape, 1, dtype, device_of_first_values())
 
 
 @_register()

@@ -10,6 +10,7 @@ from sporeling import _core
 from sporeling.common import _conversion
 from sporeling.common._living import Living
 from sporeling.common._modes import _no_grad
+from sporeling.common._splitting import Cuts, shape_of_slice
 from sporeling.common._types import DeviceLike, Operand
 from sporeling.common.tensor import Tensor, _adopt
 
@@ -52,8 +53,16 @@ class Parameter(Tensor):
     [Parameter (name=scale, shape=(3,), dtype=Float32, requires_grad=True)]
     """
 
+    # Whether a split model has laid it out. Outside that model's calls it is then a rank's slice.
+    sliced = False
+    _whole_shape: tuple[int, ...] = ()
+    _cuts: Cuts = ()
+    # The fields of its Placement, if a strategy has given it one
+    _placement: tuple[Any, ...] | None = None
+    # Whether the ranks are known to hold parts of the same values
+    _is_agreed = False
     # What MindSpore's parallel and parameter-server code reads. None changes a value here.
-    sliced = is_param_ps = cache_enable = init_in_server = unique = is_in_parallel = False
+    is_param_ps = cache_enable = init_in_server = unique = is_in_parallel = False
     is_init = requires_aggr = parallel_optimizer_comm_recompute = False
     cache_shape = ()
     comm_fusion = 1
@@ -78,7 +87,7 @@ class Parameter(Tensor):
         "layerwise_parallel", "Whether each rank keeps its own values and its own gradient."
     )
     parallel_optimizer = _flag(
-        "parallel_optimizer", "Whether MindSpore may split its optimizer state. No effect here."
+        "parallel_optimizer", "Whether `enable_parallel_optimizer` may cut it among ranks."
     )
 
     def __new__(cls, *args: object, **kwargs: object) -> "Parameter":
@@ -136,16 +145,23 @@ class Parameter(Tensor):
     def default_input(self, data: Operand) -> None:
         self.set_data(data)
 
+    def _own_part(self, value: Tensor) -> Tensor:
+        """Return this rank's slice of `value`, if that is the whole of what this is a slice of."""
+        is_slice = self._cuts and self.shape == shape_of_slice(self._whole_shape, self._cuts)
+        is_whole = is_slice and value.shape == self._whole_shape
+        return _core.slice_of(value, self._cuts) if is_whole else value
+
     def set_data(self, data: Operand, slice_shape: bool = False) -> "Parameter":
         """Take on new values, cast to this dtype. Only `slice_shape` allows a new shape.
 
-        They go to new memory, so an earlier view or `asnumpy()` keeps the old ones.
+        They go to new memory, so an earlier view or `asnumpy()` keeps the old ones. A rank's slice
+        of a split model also takes the whole, and keeps its part.
 
         >>> w = Parameter(ops.zeros(2), "w")
         >>> w.set_data(Tensor([1, 2])).tolist()
         [1.0, 2.0]
         """
-        value = _conversion.to_tensor(data, self.dtype, self)
+        value = self._own_part(_conversion.to_tensor(data, self.dtype, self))
         if value.size == 1 and self.size == 1:
             value = _core.reshape(value, self.shape)
         if value.shape != self.shape and not slice_shape:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import textwrap
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from sporeling import _arguments as check
@@ -20,9 +20,14 @@ from sporeling._autograd.trees import map_arguments, map_tensors
 from sporeling.common import dtype as mstype
 from sporeling.common._modes import call_selectively
 from sporeling.common._types import Operand
+from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.machinery._cell_errors import has_place, note_place
 from sporeling.nn.machinery._cell_state import CellState
+from sporeling.parallel._layout import Counts, Layout
+from sporeling.parallel._sharding import Plan, Strategy
+from sporeling.parallel._splitter import rehearsed, splitter
+from sporeling.parallel._weights import LayoutEntry, layout_dict
 
 __all__ = ["Cell"]
 
@@ -75,7 +80,7 @@ class Cell(CellState, _core.CellBase):
     bprop_debug = compiled = False
     cell_type: str | None = None
     parallel_parameter_name_list = ()
-    parameter_layout_dict = jit_config_dict = types.MappingProxyType[str, Any]({})
+    jit_config_dict = types.MappingProxyType[str, Any]({})
     bprop: _Call
     _was_called = False
     _keeps_forward = False
@@ -85,6 +90,8 @@ class Cell(CellState, _core.CellBase):
     # True of optimizers, which no lower precision reaches.
     _updates_weights = False
     _recomputed = False
+    # The fields of the Plan that `shard` was given
+    _plan: tuple[Any, ...] | None = None
     _packing: saved_tensors_hooks | None = None
     _dynamic_inputs: tuple[Any, ...] | None = None
 
@@ -129,6 +136,7 @@ class Cell(CellState, _core.CellBase):
         enters_graph = _core.is_graph_mode() and not _core.is_in_graph()
         is_recording = _core.is_recording()
         wrappers = (
+            (splitter(), self._call_split),
             (self._keeps_forward and not (is_recording or _core.is_paused()), self._call_and_keep),
             (called_cells or self._keeps_forward, self._call_noted),
             (enters_graph, call_as_graph),
@@ -140,6 +148,22 @@ class Cell(CellState, _core.CellBase):
             (self._recomputed, call_recomputed),
         )
         return [wrapper for applies, wrapper in wrappers if applies]
+
+    def _call_split(self, inner: _Call, /, *args: object, **kwargs: object) -> object:
+        present = splitter()
+        if present and present.is_outside():
+            updated = getattr(self, "parameters", ()) if self._updates_weights else None
+            return present.run(functools.partial(self._call_split, inner), args, kwargs, updated)
+        if present and (call := present.open):
+            call.is_training |= self.training
+            call.meet(() if self._updates_weights else (w for _, w in self._own_parameters()))
+        if self._plan is None:
+            return inner(*args, **kwargs)
+        return Plan(*self._plan).call(self.cls_name, self._named_weights(), inner, *args, **kwargs)
+
+    def _named_weights(self) -> Iterator[tuple[str, Parameter]]:
+        for path, weight in self.parameters_and_names():
+            yield from ((path, weight), (weight.name, weight))
 
     def _call_and_keep(self, inner: _Call, /, *args: object, **kwargs: object) -> object:
         # Dropped first, so that two forwards are never held at once.
@@ -316,6 +340,46 @@ class Cell(CellState, _core.CellBase):
         """Return what `set_inputs` was given."""
         return self._dynamic_inputs
 
+    def shard(
+        self: Self,
+        in_strategy: Strategy | None,
+        out_strategy: Strategy | None = None,
+        parameter_plan: Mapping[str, Counts | Layout] | None = None,
+    ) -> Self:
+        """Cut the inputs, outputs and named parameters among ranks, as `ms.shard` does. Return it.
+
+        >>> net = nn.Dense(4, 8).shard(((1, 1),), parameter_plan={"weight": (2, 1)})
+        >>> net(ops.ones((3, 4))).shape
+        (3, 8)
+        """
+        self._plan = tuple(Plan.of(in_strategy, out_strategy, parameter_plan))
+        return self
+
+    def compile(self: Self, *args: object, **kwargs: object) -> Self:
+        """Cut the parameters of a split model as a call with these inputs would. Return the Cell.
+
+        That runs the call, and undoes what it wrote to Parameters. Otherwise it does nothing.
+
+        >>> nn.Dense(2, 1).compile(ops.ones((3, 2))).weight.shape
+        (1, 2)
+        """
+        if (present := splitter()) and present.is_outside():
+            present.call(functools.partial(rehearsed, self), *args, **kwargs)
+        return self
+
+    @property
+    def parameter_layout_dict(self) -> dict[str, LayoutEntry]:
+        """The device matrix, tensor map and slice's shape of each parameter of a split model.
+
+        >>> nn.Dense(2, 1).parameter_layout_dict
+        {}
+        """
+        return vars(self).get("_layouts") or layout_dict(self.get_parameters())
+
+    @parameter_layout_dict.setter
+    def parameter_layout_dict(self, layouts: dict[str, LayoutEntry]) -> None:
+        self._layouts = layouts
+
     def compile_and_run(self, *args: object, **kwargs: object) -> Any:
         """Call the Cell."""
         return self(*args, **kwargs)
@@ -324,8 +388,8 @@ class Cell(CellState, _core.CellBase):
         """Return the Cell: this only guides MindSpore's graph compiler."""
         return self
 
-    compile = set_jit_config = set_auto_parallel = set_data_parallel = _compiler_hint
-    set_broadcast_flag = set_comm_fusion = shard = _compiler_hint
+    set_jit_config = set_auto_parallel = set_data_parallel = _compiler_hint
+    set_broadcast_flag = set_comm_fusion = _compiler_hint
     exec_checkpoint_graph = offload = remove_redundant_parameters = _compiler_hint
 
     def set_boost(self: Self, boost_type: str) -> Self:

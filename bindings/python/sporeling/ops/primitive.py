@@ -16,6 +16,7 @@ from sporeling import _core
 from sporeling._autograd.custom import call_with_bprop, in_order
 from sporeling.common.tensor import Tensor
 from sporeling.ops.machinery._extension import bprop_getters, vm_impl_registry
+from sporeling.parallel._sharding import Strategy, call_primitive, checked
 
 __all__ = [
     "Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "constexpr", "prim_attr_register",
@@ -95,16 +96,29 @@ class Primitive:
         return self
 
     def shard(
-        self: _Self, in_strategy: Any = None, out_strategy: Any = None, *, strategy: Any = None
+        self: _Self,
+        in_strategy: Strategy | None = None,
+        out_strategy: Strategy | None = None,
+        *,
+        strategy: Strategy | None = None,
     ) -> _Self:
-        """Record how many pieces each axis of each input would be cut into. Values don't change."""
+        """Say into how many pieces each axis of each input is cut among ranks. Return the operator.
+
+        A strategy has a tuple of counts, or a `Layout`, for each tensor. It takes effect on several
+        ranks in the mode 'semi_auto_parallel', and changes no value. A Parameter is cut for good.
+
+        >>> ops.MatMul().shard(((1, 1), (1, 4))).in_strategy
+        ((1, 1), (1, 4))
+        """
         given = {"in_strategy": in_strategy or strategy, "out_strategy": out_strategy}
+        kinds = {type(e) for n, s in given.items() for e in checked(self.name, n, s) or () if e}
+        if len(kinds) > 1:
+            raise TypeError(
+                check.rule(self.name, f"Layouts and counts do not mix, but got {given}")
+            )
+        if out_strategy and not given["in_strategy"]:
+            raise ValueError(check.rule(self.name, "'out_strategy' needs an 'in_strategy'"))
         for name, value in given.items():
-            if not _is_strategy(value) or not all(
-                isinstance(cut, int) for cuts in value or () for cut in cuts or ()
-            ):
-                rule = f"'{name}' must be a tuple with a tuple of ints per input, but got {value!r}"
-                raise TypeError(check.rule(self.name, rule))
             self.add_prim_attr(name, value)
         return self.add_prim_attr("strategy", given["in_strategy"])
 
@@ -280,6 +294,8 @@ class _Described(Primitive, Generic[_Result]):
         }
         explain = functools.partial(self._explain, attributes)
         self._run = _core.explaining(self._function, attributes, explain)
+        if self.in_strategy or "cross_batch" in values:
+            self._run = functools.partial(call_primitive, self.name, values, self._run)
 
     @classmethod
     def _explain(

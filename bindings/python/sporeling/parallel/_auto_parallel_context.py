@@ -1,19 +1,23 @@
 """The process's parallel mode and its options."""
 
+import contextlib
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from sporeling import _arguments as check
 from sporeling.communication.management import GlobalComm, get_group_size, get_rank
+from sporeling.parallel._sharding import checked
+from sporeling.parallel._splitter import Settings, switch
 
 
 class ParallelMode:
-    """How work is split among processes. The two automatic modes run on one process only.
+    """How work is split among processes. The members are plain strings.
 
     `STAND_ALONE` is the default. With `DATA_PARALLEL`, each process holds the whole model and reads
-    its own share of the data. The members are plain strings.
+    its own share of the data. With `SEMI_AUTO_PARALLEL`, the strategies given to `shard` cut the
+    model itself. `AUTO_PARALLEL` is the same, and needs `search_mode="sharding_propagation"`.
 
     >>> ms.ParallelMode.DATA_PARALLEL
     'data_parallel'
@@ -39,7 +43,7 @@ _DEFAULTS: dict[str, Any] = {
     "global_rank": 0,
     "gradients_mean": False,
     "parameter_broadcast": False,
-    # The rest are remembered. They tune MindSpore's communication or its automatic modes.
+    # `_settings` reads some of the rest. The others only tune MindSpore, and are remembered.
     **dict.fromkeys(
         """
         full_batch enable_parallel_optimizer enable_alltoall enable_all_reduce_fusion auto_pipeline
@@ -78,36 +82,97 @@ def _option(owner: str, name: str) -> str:
     return option
 
 
-def _check_option(owner: str, name: str, value: object) -> None:
+def _check_option(owner: str, name: str, value: Any) -> None:
     if name != "dataset_strategy":
         check.typed(owner, name, value, type(_DEFAULTS[name]))
+    elif isinstance(value, str):
+        check.one_of(owner, name, value, ["data_parallel", "full_batch"])
+    else:
+        checked(owner, name, value)
     if name in ("device_num", "global_rank"):
         check.integer(owner, name, value, _DEFAULTS[name])
     if name == "parallel_mode":
         check.one_of(owner, name, value, ParallelMode.MODE_LIST)
-        automatic = value in (ParallelMode.SEMI_AUTO_PARALLEL, ParallelMode.AUTO_PARALLEL)
-        if automatic and get_group_size() > 1:
-            rule = f"a model cannot be split among processes, as '{value}' asks"
-            raise NotImplementedError(check.rule(owner, f"{rule}. Use 'data_parallel'"))
+
+
+def _splits(options: Mapping[str, Any]) -> bool:
+    automatic = ParallelMode.SEMI_AUTO_PARALLEL, ParallelMode.AUTO_PARALLEL
+    return options.get("parallel_mode") in automatic and get_group_size() > 1
+
+
+def check_options(
+    owner: str, given: Mapping[str, object], earlier: Mapping[str, object]
+) -> dict[str, object]:
+    """Return options under their own names, with those that say the same in other words."""
+    options: dict[str, Any] = {_option(owner, name): value for name, value in given.items()}
+    for name, value in options.items():
+        _check_option(owner, name, value)
+    if "dataset_strategy" in options:
+        options["full_batch"] = options["dataset_strategy"] == "full_batch"
+    elif "full_batch" in options:
+        options["dataset_strategy"] = "full_batch" if options["full_batch"] else "data_parallel"
+    for key in {"load_file", "save_file"} & options.get("strategy_ckpt_config", {}).keys():
+        options[f"strategy_ckpt_{key}"] = options["strategy_ckpt_config"][key]
+    every = {**_DEFAULTS, **earlier, **options}
+    propagates = every["sharding_propagation"] or every["search_mode"] == "sharding_propagation"
+    if _splits(every) and every["parallel_mode"] == ParallelMode.AUTO_PARALLEL and not propagates:
+        rule = (
+            "there is no search for strategies. Give them to `shard`, and use 'semi_auto_parallel'"
+        )
+        raise NotImplementedError(check.rule(owner, f"{rule} or 'sharding_propagation'"))
+    if _splits(every) and every["pipeline_stages"] > 1:
+        raise NotImplementedError(check.rule(owner, "there are no pipeline stages"))
+    return options
+
+
+def _settings() -> Settings:
+    get = get_auto_parallel_context
+    config = get("parallel_optimizer_config")
+    most = config.get("optimizer_weight_shard_size", get("optimizer_weight_shard_size"))
+    least_bytes = config.get("parallel_optimizer_threshold", 64) * 1024
+    return Settings(
+        get("dataset_strategy"),
+        get("gradients_mean"),
+        get("loss_repeated_mean"),
+        (most, least_bytes) if get("enable_parallel_optimizer") else None,
+        get("strategy_ckpt_load_file"),
+        get("strategy_ckpt_save_file"),
+        get("strategy_ckpt_config").get("only_trainable_params", True),
+    )
+
+
+def _choose(options: Mapping[str, object]) -> None:
+    options = dict(options)
+    _chosen.clear()
+    _chosen.update(options)
+    switch(_settings() if _splits(_chosen) else None)
+
+
+@contextlib.contextmanager
+def overriding(options: Mapping[str, object]) -> Iterator[None]:
+    """Have these options, and the defaults of the others, until the block ends."""
+    earlier = dict(_chosen)
+    try:
+        _choose(options)
+        yield
+    finally:
+        _choose(earlier)
 
 
 def set_auto_parallel_context(**kwargs: object) -> None:
-    """Set `parallel_mode`, `gradients_mean`, `parameter_broadcast` or `device_num`.
+    """Set `parallel_mode` and its options.
 
-    Call it after `communication.init`, and before making the training step or `Model`.
+    Call it after `communication.init`, and before making the network and its training step.
     `gradients_mean` averages the processes' gradients, which are otherwise summed.
-    `parameter_broadcast` starts all of them from the weights of rank 0. MindSpore's other options
-    are accepted and have no effect.
+    `parameter_broadcast` starts all of them from the weights of rank 0. A split model also reads
+    `dataset_strategy` or `full_batch`, `loss_repeated_mean`, `enable_parallel_optimizer` with
+    `parallel_optimizer_config`, and `strategy_ckpt_config`. The other options have no effect.
 
     >>> ms.set_auto_parallel_context(parallel_mode="data_parallel", gradients_mean=True)
     >>> ms.get_auto_parallel_context("gradients_mean")
     True
     """
-    owner = "set_auto_parallel_context"
-    options = {_option(owner, name): value for name, value in kwargs.items()}
-    for name, value in options.items():
-        _check_option(owner, name, value)
-    _chosen.update(options)
+    _choose(_chosen | check_options("set_auto_parallel_context", kwargs, _chosen))
 
 
 def get_auto_parallel_context(attr_key: str) -> Any:
@@ -132,7 +197,7 @@ def reset_auto_parallel_context() -> None:
     >>> ms.get_auto_parallel_context("parallel_mode")
     'stand_alone'
     """
-    _chosen.clear()
+    _choose({})
 
 
 class _Accessors:

@@ -50,5 +50,5 @@ def _is_sharding_propagation() -> bool:
 
 
 def _need_to_full() -> bool:
-    """Return False: no batch is a slice of a larger tensor, since models are never split."""
+    """Return False: a split call joins the ranks' batches itself."""
     return False

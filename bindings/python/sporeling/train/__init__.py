@@ -10,6 +10,10 @@ from sporeling.nn.metrics import (
     get_metrics, names, rearrange_inputs,
 )  # fmt: skip
 from sporeling.train import amp, callback, serialization, summary
+from sporeling.train._sliced_checkpoints import (
+    load_distributed_checkpoint, rank_list_for_transform, transform_checkpoint_by_rank,
+    transform_checkpoints,
+)  # fmt: skip
 from sporeling.train.amp import build_train_network
 from sporeling.train.callback import (
     BackupAndRestore, Callback, CheckpointConfig, EarlyStopping, History, LambdaCallback,
@@ -42,7 +46,8 @@ __all__ = [
     "Top1CategoricalAccuracy", "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "amp",
     "async_ckpt_thread_status", "auc", "build_searched_strategy", "build_train_network", "callback",
     "ckpt_to_safetensors", "connect_network_with_dataset", "data_sink", "get_metric_fn",
-    "get_metrics", "load_checkpoint", "load_checkpoint_async", "load_param_into_net",
-    "merge_sliced_parameter", "metrics", "names", "rearrange_inputs", "safetensors_to_ckpt",
-    "save_checkpoint", "serialization", "summary",
+    "get_metrics", "load_checkpoint", "load_checkpoint_async", "load_distributed_checkpoint",
+    "load_param_into_net", "merge_sliced_parameter", "metrics", "names", "rank_list_for_transform",
+    "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint", "serialization", "summary",
+    "transform_checkpoint_by_rank", "transform_checkpoints",
 ]  # fmt: skip

@@ -11,8 +11,10 @@ from sporeling.context import ParallelMode as ParallelMode
 from sporeling.context import get_auto_parallel_context
 from sporeling.nn.cell import Cell
 from sporeling.nn.metrics import Loss, get_metrics
+from sporeling.nn.wrap._auto_parallel import AutoParallel
 from sporeling.nn.wrap.cell_wrapper import LossFn, WithEvalCell
 from sporeling.nn.wrap.grad_reducer import _start_alike
+from sporeling.parallel._weights import LayoutEntry
 from sporeling.train import amp
 from sporeling.train.callback import Callback, CallbackManager, RunContext, RunState
 from sporeling.train.callback._progress import ProgressBar
@@ -230,6 +232,11 @@ class Model:
                 manager.on_train_epoch_end(run_context)
             manager.on_train_end(run_context)
 
+    def _as_given(self, network: Cell) -> Cell:
+        """Return one of the networks, under the options of an `AutoParallel` that it came from."""
+        given = self._network
+        return given._around(network) if isinstance(given, AutoParallel) else network
+
     def _steps_in(self, helper: DatasetHelper) -> int:
         if not (steps := helper.sink_size()):
             raise ValueError(check.rule(self, "the dataset is empty, or smaller than one batch"))
@@ -254,7 +261,7 @@ class Model:
             state.cur_step_num += 1
             state.train_dataset_element = batch
             manager.on_train_step_begin(run_context)
-            state.net_outputs = outputs = step(*batch)
+            state.net_outputs = outputs = self._as_given(step)(*batch)
             if scales and self._optimizer and scales.get_drop_overflow_update():
                 scales.update_loss_scale(bool(outputs[1]))
             manager.on_train_step_end(run_context)
@@ -315,7 +322,7 @@ class Model:
                 state.cur_step_num += 1
                 state.eval_dataset_element = batch
                 manager.on_eval_step_begin(run_context)
-                state.net_outputs = outputs = network(*batch)
+                state.net_outputs = outputs = self._as_given(network)(*batch)
                 manager.on_eval_step_end(run_context)
                 self._update_metrics(outputs if isinstance(outputs, tuple | list) else (outputs,))
                 if run_context.get_stop_requested():
@@ -344,3 +351,32 @@ class Model:
         check.unset(self, backend=backend, config=config)
         Model._evaluations += 1
         return self._network.set_train(False)(*predict_data)
+
+    def infer_predict_layout(
+        self, *predict_data: object, skip_backend_compile: bool = False
+    ) -> dict[str, LayoutEntry]:
+        """Cut the parameters of a split model as `predict` would, and return their layouts.
+
+        >>> ms.Model(nn.Dense(2, 1)).infer_predict_layout(ops.ones((4, 2)))
+        {}
+        """
+        return self._network.set_train(False).compile(*predict_data).parameter_layout_dict
+
+    def infer_train_layout(
+        self, train_dataset: "Dataset", dataset_sink_mode: bool = True, sink_size: int = -1
+    ) -> dict[str, LayoutEntry]:
+        """Cut a split model and its optimizer's state as `train` would, and return the layouts.
+
+        A checkpoint of each rank's slices can be loaded after that.
+
+        >>> net, rows = nn.Dense(1, 1), dataset.NumpySlicesDataset((np.ones((2, 1), "f"),) * 2)
+        >>> model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params()))
+        >>> model.infer_train_layout(rows.batch(2))
+        {}
+        """
+        helper = DatasetHelper(train_dataset, False)
+        self._steps_in(helper)
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(helper.release)
+            step = self._as_given(self._train_network).set_train()
+            return step.compile(*next(iter(helper))).parameter_layout_dict

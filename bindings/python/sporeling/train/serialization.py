@@ -22,7 +22,8 @@ from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._cell_state import Holding
 from sporeling.nn.machinery._narrowing import cast_or_refuse
-from sporeling.parallel._slices import build_searched_strategy, merge_sliced_parameter
+from sporeling.parallel import build_searched_strategy, merge_sliced_parameter
+from sporeling.parallel._weights import whole
 from sporeling.train import _packing
 from sporeling.train._converting import ckpt_to_safetensors, safetensors_to_ckpt
 from sporeling.train._formats import FORMATS, Entries
@@ -134,7 +135,7 @@ def _settings_among(names: Container[str], save_obj: _Saved) -> set[str]:
     }
 
 
-def _entries(pairs: Iterable[tuple[str, Any]], snapshot: bool) -> Entries:
+def _entries(pairs: Iterable[tuple[str, Any]], snapshot: bool, integrated: bool) -> Entries:
     entries: Entries = {}
     seen: dict[str, Any] = {}
     for name, value in pairs:
@@ -150,7 +151,7 @@ def _entries(pairs: Iterable[tuple[str, Any]], snapshot: bool) -> Entries:
         elif not isinstance(value, Tensor):
             entries[name] = Tensor(value, device="CPU")
         else:
-            x = _core.stop_gradient(value)
+            x = _core.stop_gradient(whole(value) if integrated else value)
             entries[name] = _core.clone(_core.to_device(x, "CPU")) if snapshot else x
     return entries
 
@@ -177,7 +178,8 @@ def save_checkpoint(
     save or load, or else fails the process at its exit.
 
     `choice_func` picks entries by name, and `crc_check` adds a checksum. To resume a training, save
-    the step's Cell, which holds the optimizer too.
+    the step's Cell, which holds the optimizer too. Of a split model, `integrated_save` joins the
+    slices, so every rank must call. Otherwise each saves its own.
 
     >>> ms.save_checkpoint(nn.Dense(3, 2), "dense", append_dict={"epoch": 4})
     >>> sorted(ms.load_checkpoint("dense.ckpt"))
@@ -194,7 +196,7 @@ def save_checkpoint(
     chosen = [pair for pair in _named_values(save_obj) if not choice_func or choice_func(pair[0])]
     replaced = _settings_among(extras, save_obj)
     kept = [pair for pair in chosen if pair[0] not in replaced]
-    entries = _entries([*kept, *extras.items()], snapshot=bool(async_save))
+    entries = _entries([*kept, *extras.items()], bool(async_save), integrated_save)
 
     def write() -> None:
         with replacing(path) as file:
@@ -301,6 +303,7 @@ def load_checkpoint_async(
 def _converted(name: str, target: Tensor, value: Tensor, strict_load: bool) -> Tensor:
     """Return `value` in the shape and dtype of `target`, if it may stand for it."""
     check.typed("load_param_into_net", name, value, Tensor)
+    value = target._own_part(value) if isinstance(target, Parameter) else value
     families = mstype.Float | mstype.BFloat, mstype.Int | mstype.UInt, mstype.Complex
     alike = any(isinstance(value.dtype, f) and isinstance(target.dtype, f) for f in families)
     # Further axes of size 1 are dropped, so that a 1x1 convolution fills a dense layer.

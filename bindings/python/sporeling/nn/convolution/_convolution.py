@@ -6,11 +6,19 @@ import math
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._splitting import hook
 from sporeling.common._types import Ints
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._parameters import Init, default_inits, parameter, parameter_if
-from sporeling.nn.machinery._settings import check_rank, describe, keyword, offered, per_axis
+from sporeling.nn.machinery._settings import (
+    check_rank,
+    describe,
+    has_strategy,
+    keyword,
+    offered,
+    per_axis,
+)  # fmt: skip
 
 
 def _deconv_output_length(
@@ -96,6 +104,9 @@ class _Conv(Cell):
 
     def construct(self, x: Tensor) -> Tensor:
         bias = self.bias if self.has_bias else None
+        if hook.splitter and has_strategy(self):
+            y = getattr(self, "conv2d" if x.ndim == 4 else "conv3d")(x, self.weight)
+            return y if bias is None else self.bias_add(y, bias)
         if self.data_format != "NHWC":
             return _core.convolution(x, self.weight, bias, self._sliding, self.group)
         x, weight = _core.move_axis(x, -1, 1), _core.move_axis(self.weight, -1, 1)

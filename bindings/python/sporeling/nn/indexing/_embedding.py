@@ -3,13 +3,15 @@
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._splitting import hook
 from sporeling.common._types import Ints
 from sporeling.common.initializer import Normal
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
 from sporeling.nn.machinery._parameters import Init, parameter
-from sporeling.nn.machinery._settings import check_rank, describe, offered
+from sporeling.nn.machinery._settings import check_rank, describe, has_strategy, offered
 from sporeling.ops.linalg._dense import embedded
+from sporeling.parallel._splitter import splitter
 
 
 class Embedding(Cell):
@@ -49,6 +51,9 @@ class Embedding(Cell):
             )
 
     def construct(self, ids: Tensor) -> Tensor:
+        if hook.splitter and has_strategy(self):
+            rows = self.gather(self.embedding_table, _core.reshape(ids, -1), 0)
+            return _core.reshape(rows, (*ids.shape, rows.shape[-1]))
         return _core.take(self.embedding_table, ids, 0)
 
     def extend_repr(self) -> str:
@@ -104,7 +109,8 @@ class EmbeddingLookup(Cell):
 
     With `sparse`, the table's gradient is a `RowTensor`, and `nn.LazyAdam`, `nn.FTRL` and
     `nn.ProximalAdagrad` change only the rows that were read. With the `target` "CPU" an index
-    outside the table gives zeros. How the table is sliced changes no value.
+    outside the table gives zeros. In a split model, `slice_mode` may cut the table by rows
+    ('table_row_slice') or by columns ('table_column_slice').
 
     >>> lookup = nn.EmbeddingLookup(3, 1, "ones")
     >>> step = nn.TrainOneStepCell(lookup, nn.LazyAdam(lookup.trainable_params(), 0.25))
@@ -117,6 +123,7 @@ class EmbeddingLookup(Cell):
     FIELD_SLICE = "field_slice"
     TABLE_ROW_SLICE = "table_row_slice"
     TABLE_COLUMN_SLICE = "table_column_slice"
+    _slice_mode = BATCH_SLICE
 
     def __init__(
         self,
@@ -142,8 +149,14 @@ class EmbeddingLookup(Cell):
             raise ValueError(check.rule(self, "'sparse' must be True when 'target' is 'CPU'"))
         self.max_norm = None if max_norm is None else check.positive(self, "max_norm", max_norm)
         self.embedding_table = parameter(param_init, (vocab_size, embedding_size), dtype)
+        self._slice_mode = slice_mode
 
     def construct(self, indices: Tensor) -> Tensor:
+        if (present := splitter()) and (call := present.open):
+            cuts = {self.TABLE_ROW_SLICE: (call.ranks, 1), self.TABLE_COLUMN_SLICE: (1, call.ranks)}
+            given = (x.in_strategy for x in vars(self).values() if isinstance(x, ops.Primitive))
+            if counts := next((s[0] for s in given if s), cuts.get(self._slice_mode)):
+                call.lay_out(self.cls_name, self.embedding_table, counts)
         if self.target == "CPU":
             rows = ops.EmbeddingLookup._function(self.embedding_table, indices, 0)
         elif self.sparse:

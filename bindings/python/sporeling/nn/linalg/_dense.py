@@ -5,6 +5,7 @@ from typing import TypeVar
 from sporeling import _arguments as check
 from sporeling import _core, ops
 from sporeling.common import dtype as mstype
+from sporeling.common._splitting import hook
 from sporeling.common.parameter import Parameter
 from sporeling.common.tensor import Tensor
 from sporeling.nn.cell import Cell
@@ -16,7 +17,7 @@ from sporeling.nn.machinery._parameters import (
     parameter,
     parameter_if,
 )
-from sporeling.nn.machinery._settings import describe, offered
+from sporeling.nn.machinery._settings import describe, has_strategy, offered
 
 _Inits = tuple[Init | None, Init | None]
 _Net = TypeVar("_Net", bound=Cell)
@@ -90,6 +91,10 @@ class Dense(_Affine):
         bias = self.bias if self.has_bias else None
         if self.weight_bits:
             y = _core.quantized_linear(x, *self._codes(), bias)
+        elif hook.splitter and has_strategy(self):
+            rows = self.matmul(_core.reshape(x, (-1, x.shape[-1])), self.weight)
+            rows = rows if bias is None else self.bias_add(rows, bias)
+            y = _core.reshape(rows, (*x.shape[:-1], rows.shape[-1]))
         else:
             y = _core.linear(x, self.weight, bias)
         return self.activation(y) if self.activation_flag else y

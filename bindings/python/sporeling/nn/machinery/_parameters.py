@@ -6,10 +6,12 @@ import os
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+from sporeling.common._splitting import hook
 from sporeling.common._types import Ints
 from sporeling.common.dtype import Type, float32
 from sporeling.common.initializer import HeUniform, Uniform, _Init, initializer
 from sporeling.common.parameter import Parameter
+from sporeling.communication.management import get_group_size
 
 Init: TypeAlias = _Init
 # A layer's settings decide this, and its user knows them. With `Any` in place of None, a type
@@ -19,8 +21,21 @@ ParameterOrNone = Parameter | Any
 
 @contextlib.contextmanager
 def no_init_parameters() -> Iterator[None]:
-    """Mark layers whose values will be loaded. They are initialised all the same."""
-    yield
+    """Make no first values in this block until they are needed, or known to be cut among ranks.
+
+    So a model that `AutoParallel` will split need not fit one process. On one rank it does nothing.
+
+    >>> with nn.no_init_parameters():
+    ...     net = nn.Dense(2, 1, weight_init="ones")
+    >>> net.weight.tolist()
+    [[1.0, 1.0]]
+    """
+    defers = get_group_size() > 1
+    hook.deferrals += defers
+    try:
+        yield
+    finally:
+        hook.deferrals -= defers
 
 
 def parameter(

@@ -49,6 +49,11 @@ def offered(primitive: str, **attributes: object) -> functools.cached_property[C
     return functools.cached_property(lambda _: getattr(ops, primitive)(**attributes))
 
 
+def has_strategy(layer: Cell) -> bool:
+    """Return whether the program has called `shard` on one of the layer's offered primitives."""
+    return any(isinstance(x, ops.Primitive) and x.in_strategy for x in vars(layer).values())
+
+
 def describe(cell: object, *names: str) -> str:
     """Return `name=value` for these attributes, for `extend_repr`."""
     return ", ".join(f"{name}={getattr(cell, name)}" for name in names)

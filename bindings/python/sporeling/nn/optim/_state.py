@@ -5,21 +5,22 @@ from typing import Generic, Protocol, TypeVar
 
 from sporeling import _core
 from sporeling.common import dtype as mstype
+from sporeling.common._splitting import device_of_first_values
 from sporeling.common._types import Axes
 from sporeling.common.parameter import Parameter, ParameterTuple
 from sporeling.common.tensor import Tensor, _adopt
-from sporeling.ops.machinery._numeric import wide
 
 _Number = TypeVar("_Number", bool, int, float)
 
 
 def state_of(weight: Parameter, prefix: str, value: float = 0, shape: Axes = None) -> Parameter:
     """Return a state of `weight`, full of `value`. 16 bits would underflow, so it has 32."""
-    like = wide(weight) if weight.dtype in (mstype.float16, mstype.bfloat16) else weight
-    if shape is not None:
-        like = _core.empty(shape, like.dtype, like)
+    dtype = mstype.float32 if weight.dtype in (mstype.float16, mstype.bfloat16) else weight.dtype
+    device = device_of_first_values()
+    sizes = weight.shape if shape is None else shape
+    values = _core.full(sizes, value, dtype, weight if device is None else device)
     attributes = {**vars(weight), "_name": prefix + weight.name, "_widened_from": weight.dtype}
-    return _adopt(Parameter, _core.full_like(like, value), attributes)
+    return _adopt(Parameter, values, attributes)
 
 
 def states_of(weights: Iterable[Parameter], prefix: str, value: float = 0) -> ParameterTuple:

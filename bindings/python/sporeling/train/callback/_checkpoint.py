@@ -172,6 +172,7 @@ class ModelCheckpoint(Callback):
         serialization.save_checkpoint(
             state.train_network if config.saved_network is None else config.saved_network,
             path,
+            config.integrated_save,
             async_save=config.async_save,
             append_dict=_run_state(state, config.append_dict),
             crc_check=config.crc_check,
