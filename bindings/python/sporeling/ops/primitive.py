@@ -47,7 +47,8 @@ def _is_strategy(value: object) -> bool:
 class Primitive:
     """The base of operator classes. `Primitive(name)` runs the operator of that name."""
 
-    in_strategy = out_strategy = None
+    in_strategy: Strategy | None = None
+    out_strategy: Strategy | None = None
 
     def __init__(self, name: str) -> None:
         self.name = name

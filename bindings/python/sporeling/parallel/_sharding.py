@@ -42,7 +42,7 @@ def _split(function: Callable[[SplitCall], _Tree], plain: Callable[[], _Tree]) -
         return plain()
     if present.is_outside():
         whole = functools.partial(_split, function, plain)
-        return cast(_Tree, present.run(whole, (), {}, dataset_strategy="full_batch"))
+        return cast(_Tree, present.run(whole, (), {}, is_fed_whole=True))
     return function(call) if (call := present.open) else plain()
 
 

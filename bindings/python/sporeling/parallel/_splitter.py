@@ -200,9 +200,9 @@ class Splitter:
         args: Sequence[object],
         kwargs: Mapping[str, object],
         updated: Sequence[Parameter] | None = None,
-        **changes: str,
+        is_fed_whole: bool = False,
     ) -> object:
-        """Make the outermost call, with `changes` to the settings."""
+        """Make the outermost call. An optimizer names the weights that are `updated`."""
         if _core.is_recording():
             rule = (
                 "a split model must run inside the query. Make the query in a Cell or under 'jit'"
@@ -214,7 +214,8 @@ class Splitter:
         own = _core.random_state()
         state = Tensor(np.array(own, np.uint64), device="CPU")
         shared = tuple(_exchanging.from_first_rank("shard", state).tolist())
-        call = self._open = SplitCall(self.settings._replace(**changes))
+        whole = self.settings._replace(dataset_strategy="full_batch")
+        call = self._open = SplitCall(whole if is_fed_whole else self.settings)
         try:
             _core.set_random_state(shared)
             fed = [call.fed(i, x, updated) for i, x in enumerate(inputs)]

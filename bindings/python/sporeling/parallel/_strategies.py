@@ -114,7 +114,8 @@ def _product(site: Site) -> Plan:
     if site.out_counts is None:
         return inputs, None
     a, b, c = inputs[0].matrix[:3]
-    rows = {(a * b, c): (0, 1), (a, c): (0,)}.get(site.out_counts) if len(x + w) == 4 else None
+    choices: dict[Counts, tuple[int, ...]] = {(a * b, c): (0, 1), (a, c): (0,)}
+    rows = choices.get(site.out_counts) if len(x + w) == 4 else None
     if rows is None:
         rule = f"'out_strategy' must be {(a, c)} or {(a * b, c)}, for two matrices"
         raise misfit(site.name, rule, site.out_counts)
@@ -129,7 +130,7 @@ def _gather(site: Site) -> Plan:
     out = None if site.out_counts is None else Placement.of_counts(site.out_counts, site.ranks)
     rows = list(range(len(table)))
     places = [f"index {i}" for counts in others for i in range(len(counts))]
-    labels = [rows, places][: len(site.shapes)]
+    labels: list[Sequence[Hashable]] = [rows, places] if others else [rows]
     if site.attributes.get("batch_dims"):
         site.require(table[axis] == 1, "with 'batch_dims' the gathered axis must stay whole")
         return site.each_alone(), out
