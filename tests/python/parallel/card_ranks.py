@@ -127,6 +127,31 @@ def check_that_a_decoder_trains_as_one_process_does_on_the_cpu():
         assert_allclose(found.asnumpy(), wanted.asnumpy(), 1e-4, 1e-5)
 
 
+def check_that_a_split_decoder_trains_as_one_process_does_on_the_cpu():
+    ms.set_device("CPU")
+    alone, whole = decoder.Decoder(), decoder.batch()
+    step = decoder.training_step(alone)
+    expected = [step(*map(Tensor, whole)).item() for _ in range(3)]
+    ms.set_device("Ascend")
+    net, fed = decoder.Decoder(), list(map(Tensor, whole))
+    for layer in net.layers:
+        for by_outputs in [layer.gate, layer.up] + [layer.query, layer.key, layer.value] * (
+            SIZE < 3
+        ):
+            by_outputs.matmul.shard(((1, 1), (SIZE, 1)))
+        layer.down.matmul.shard(((1, SIZE), (1, SIZE)))
+    ms.set_auto_parallel_context(parallel_mode="semi_auto_parallel", full_batch=True)
+    step = ms.jit(decoder.training_step(net))
+    before = count("synchronizations")
+    losses = [step(*fed) for _ in range(3)]
+    assert count("synchronizations") == before
+    ms.reset_auto_parallel_context()
+    assert_allclose(ops.stack(losses).asnumpy(), expected, 1e-4)
+    found, wanted = net.layers[0].up.weight, alone.layers[0].up.weight.asnumpy()
+    assert found.device.startswith("Ascend")
+    assert_allclose(found.asnumpy(), np.split(wanted, SIZE)[RANK], 1e-4, 1e-5)
+
+
 def check_a_training_step_of_several_buckets():
     class Linear(nn.Cell):
         def __init__(self):

@@ -80,7 +80,7 @@ def test_options():
         ("ops.Broadcast(1)((Tensor(1.0),))", ValueError),
         ("nn.DistributedGradReducer([])((Tensor(1.0),))", ValueError),
         ("nn.SyncBatchNorm(1, process_groups=[[0, 0]])", ValueError),
-        ("ms.parallel.transform_checkpoints()", NotImplementedError),
+        ("ms.parallel.unified_safetensors()", NotImplementedError),
     ],
 )
 def test_bad_input(source, error):

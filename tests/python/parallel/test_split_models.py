@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sporeling as ms
-from parallel.test_launches import launch
+from parallel.launching import assert_passed, launch
 from sporeling import nn, ops
 
 
@@ -15,9 +15,7 @@ from sporeling import nn, ops
     ("ranks", "script"), [(2, "split_ranks.py"), (4, "split_ranks.py"), (2, "split_table.py")]
 )
 def test_on_several_ranks(ranks, script, tmp_path):
-    job = launch(ranks, Path(__file__).with_name(script), FOLDER=str(tmp_path))
-    assert job.returncode == 0, job.stdout + job.stderr
-    assert all(f"rank {rank} passed" in job.stdout for rank in range(ranks))
+    assert_passed(launch(ranks, Path(__file__).with_name(script), FOLDER=str(tmp_path)), ranks)
 
 
 def test_one_process_ignores_strategies():
