@@ -142,8 +142,9 @@ def check_that_a_split_decoder_trains_as_one_process_does_on_the_cpu():
         layer.down.matmul.shard(((1, SIZE), (1, SIZE)))
     ms.set_auto_parallel_context(parallel_mode="semi_auto_parallel", full_batch=True)
     step = ms.jit(decoder.training_step(net))
-    before = count("synchronizations")
-    losses = [step(*fed) for _ in range(3)]
+    # The first hands back the memory of the whole weights.
+    losses, before = [step(*fed)], count("synchronizations")
+    losses += [step(*fed) for _ in range(2)]
     assert count("synchronizations") == before
     ms.reset_auto_parallel_context()
     assert_allclose(ops.stack(losses).asnumpy(), expected, 1e-4)
