@@ -56,7 +56,9 @@ def found_in(folders, pattern):
 
 def test_one_page_has_every_environment_variable():
     product = "core autograd ops programs devices bindings"
-    lines = found_in(product, r"(?m)^.*(?:getenv|os\.environ|announced_size|number_in|_VARIABLES).*")
+    lines = found_in(
+        product, r"(?m)^.*(?:getenv|os\.environ|announced_size|number_in|_VARIABLES).*"
+    )
     used = set(re.findall(r'["( ]([A-Z]+_\w+)["=]', "\n".join(lines)))
     used |= found_in(f"{product} tests", r'"(SPORELING_\w+)"')
     used |= found_in("cmake", r"\b[A-Z]+_EXE\b")

@@ -13,7 +13,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Layout, Parameter, Tensor, communication, dataset, nn, ops
 from mindspore.parallel.auto_parallel import AutoParallel
-from pytest import raises
+from pytest import raises, warns
 
 warnings.simplefilter("error")
 warnings.filterwarnings("ignore", "Strategies are ignored")
@@ -59,12 +59,12 @@ def saved(net, **options):
     return {name: x.asnumpy() for name, x in ms.load_checkpoint(path).items()}
 
 
-def trained(make, batches, optimizer, is_split, options):
+def trained(make, batches, optimizer, is_split, options, step=nn.TrainOneStepCell):
     """The losses and the whole state after a step on each batch."""
     with split(**options) if is_split else contextlib.nullcontext():
         ms.set_seed(3)
         net = make()
-        step = nn.TrainOneStepCell(net, optimizer(net.trainable_params())).set_train()
+        step = step(net, optimizer(net.trainable_params())).set_train()
         share = mine if is_split and not options.get("full_batch") else lambda x: x
         losses = [step(*(Tensor(share(x)) for x in batch)).item() for batch in batches]
         return net, losses, saved(step)
@@ -74,9 +74,11 @@ def adam(weights):
     return nn.Adam(weights, 0.01, eps=1e-4)
 
 
-def assert_trains_alike(make, batches, optimizer=adam, tolerance=1e-8, **options):
-    _, expected, wanted = trained(make, batches, optimizer, False, options)
-    net, losses, state = trained(make, batches, optimizer, True, options)
+def assert_trains_alike(
+    make, batches, optimizer=adam, tolerance=1e-8, step=nn.TrainOneStepCell, **options
+):
+    _, expected, wanted = trained(make, batches, optimizer, False, options, step)
+    net, losses, state = trained(make, batches, optimizer, True, options, step)
     assert_close(losses, expected, tolerance)
     assert state.keys() == wanted.keys()
     for name in wanted:
@@ -162,6 +164,57 @@ def check_every_optimizer():
     ]
     for optimizer in makers:
         assert_trains_alike(Megatron, tokens(2), optimizer, 1e-6)
+
+
+class OwnStep(nn.TrainOneStepCell):
+    """As programs of the first generation write it."""
+
+    def construct(self, *inputs):
+        loss = self.network(*inputs)
+        gradients = self.grad(self.network, self.weights)(*inputs, ops.ones_like(loss))
+        self.optimizer(ops.clip_by_global_norm(self.grad_reducer(gradients), 0.1))
+        return loss
+
+
+class ScaledStep(nn.TrainOneStepWithLossScaleCell):
+    def __init__(self, network, optimizer):
+        super().__init__(network, optimizer, nn.DynamicLossScaleUpdateCell(2.0**8, 2, 2))
+
+    def construct(self, *inputs):
+        return super().construct(*inputs)[0]
+
+
+def check_other_steps_and_modes():
+    def recomputed():
+        (net := Megatron()).recompute()
+        return net
+
+    def with_a_penalty():
+        (net := Megatron()).head.weight.requires_grad = False
+        slope = ms.grad(net, None, net.up.weight)
+        outer = Fn(lambda _, *x: net(*x) + ms.vmap(ops.norm)(slope(*x)).sum())
+        outer.net = net
+        return outer
+
+    for step in OwnStep, ScaledStep:
+        assert_trains_alike(Megatron, tokens(3), step=step)
+    assert_trains_alike(recomputed, tokens(2))
+    assert_trains_alike(with_a_penalty, tokens(2))
+    assert_trains_alike(lambda: Megatron().to_float(ms.float32), tokens(2), tolerance=1e-4)
+    ms.set_context(mode=ms.GRAPH_MODE)
+    assert_trains_alike(Megatron, tokens(2), step=OwnStep)
+    ms.set_context(mode=ms.PYNATIVE_MODE)
+
+
+def check_layers_without_strategies():
+    def make():
+        layers = nn.Conv2d(2, 4, 3, has_bias=True), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2, 2)
+        net = Fn(lambda net, x: net.lstm(net.features(x).flatten(start_dim=2))[0].square().mean())
+        net.features, net.lstm = nn.SequentialCell(*layers), nn.LSTM(4, 3, batch_first=True)
+        return net
+
+    batches = [[np.float32(draw(2 * N, 2, 4, 4, seed=seed))] for seed in range(2)]
+    assert_trains_alike(make, batches, lambda w: nn.SGD(w, 0.1), 1e-5)
 
 
 def check_tables():
@@ -347,6 +400,23 @@ def check_gradients_outside_a_graph():
         ops.assign_sub(net.w, gradients[0])
     assert_close(net.w, mine(w - dw / norm / 8 - dw))
     assert_close(net.b, b - db / norm / 8)
+
+
+def check_a_frozen_weight_that_is_cut():
+    net, x, _ = affine()
+    net.w.requires_grad = False
+    optimizer = nn.SGD([net.w, net.b], 0.5)
+    with split(strategy_ckpt_config={"save_file": (strategy := f"{FOLDER}/frozen.json")}):
+        gradients = ms.grad(net, None, optimizer.parameters)(Tensor(mine(x)))
+        assert_close(gradients[0], np.zeros((WIDTH // N, 3)))
+        optimizer(gradients)
+    files = [f"{FOLDER}/frozen{rank}.ckpt" for rank in range(N)]
+    ms.save_checkpoint(net, files[RANK], integrated_save=False)
+    ops.Barrier()()
+    with warns(UserWarning) as caught:
+        ms.load_distributed_checkpoint(net, files, None, strategy)
+    assert "'w' is left out" in str(caught[0].message)
+    assert_close(net.w, mine(draw(WIDTH, 3)))
 
 
 def check_the_factors_on_gradients():

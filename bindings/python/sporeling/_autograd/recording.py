@@ -142,20 +142,22 @@ class Recording:
         targets = [t for position in positions for t in self._argument_targets[position]]
         targets += [t for t in of_weights if t is not None]
         seeds = [] if sens is None else _seeds(self.outputs, sens)
-        computed = _core.gradients(self.query, seeds, targets, keep_tape, row_gradient)
         if hook.splitter:
             inputs = tensors_in([self._args[position] for position in positions])
-            asked = [*inputs, *(w for w in weights if id(w) in self._weight_targets)]
-            computed = hook.splitter.finish(tensors_in(self.outputs), asked, computed, len(inputs))
+            hook.splitter.prepare(
+                self.query, [*inputs, *(w for w in weights if id(w) in self._weight_targets)]
+            )
+        computed = _core.gradients(self.query, seeds, targets, keep_tape, row_gradient)
         if overflow.flag.watching:
             overflow.flag.check(computed)
         found = iter(computed)
-        return (
-            tuple([with_tensors(self._args[position], found) for position in positions]),
-            tuple(
-                [
-                    _core.full_like(w, 0) if target is None else next(found)
-                    for w, target in zip(weights, of_weights, strict=True)
-                ]
-            ),
+        of_arguments = tuple([with_tensors(self._args[position], found) for position in positions])
+        pairs = zip(weights, of_weights, strict=True)
+        results = tuple([_core.full_like(w, 0) if t is None else next(found) for w, t in pairs])
+        if not hook.splitter:
+            return of_arguments, results
+        every = (*computed[: len(inputs)], *results)
+        every = hook.splitter.finish(
+            tensors_in(self.outputs), [*inputs, *weights], every, len(inputs)
         )
+        return with_tensors(of_arguments, every), every[len(inputs) :]

@@ -19,6 +19,9 @@ class Splitter(Protocol):
     def call(self, function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
         """Make the outermost call."""
 
+    def prepare(self, query: object, targets: Sequence[Tensor]) -> None:
+        """Learn of a backward pass that is about to begin."""
+
     def finish(
         self, outputs: Sequence[Tensor], targets: Sequence[Tensor], found: Gradients, inputs: int
     ) -> Gradients:

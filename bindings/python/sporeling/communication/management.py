@@ -1,5 +1,7 @@
 """Starting communication, and asking for ranks and groups."""
 
+from collections.abc import Callable
+
 from sporeling import _arguments as check
 from sporeling.communication import _groups
 from sporeling.communication._job import announced_size, current_job, join_rank_table
@@ -12,6 +14,9 @@ __all__ = [
 ]  # fmt: skip
 
 HCCL_WORLD_COMM_GROUP, NCCL_WORLD_COMM_GROUP, MCCL_WORLD_COMM_GROUP = _groups.WORLD_NAMES
+
+# Called after `init`, before which the size of a job by rank table is unknown.
+_init_listeners: list[Callable[[], None]] = []
 
 
 class GlobalComm:
@@ -44,6 +49,8 @@ def init(backend_name: str | None = None) -> None:
         raise RuntimeError(check.rule("init", f"{rule}. {remedy}"))
     GlobalComm.BACKEND, GlobalComm.WORLD_COMM_GROUP = backend, f"{backend}_world_group"
     GlobalComm.INITED = True
+    for listener in _init_listeners:
+        listener()
 
 
 def _is_initialized() -> bool:

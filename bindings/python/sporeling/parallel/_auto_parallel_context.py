@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from sporeling import _arguments as check
-from sporeling.communication.management import GlobalComm, get_group_size, get_rank
+from sporeling.communication.management import GlobalComm, _init_listeners, get_group_size, get_rank
 from sporeling.parallel._sharding import checked
 from sporeling.parallel._splitter import Settings, switch
 
@@ -173,6 +173,9 @@ def set_auto_parallel_context(**kwargs: object) -> None:
     True
     """
     _choose(_chosen | check_options("set_auto_parallel_context", kwargs, _chosen))
+
+
+_init_listeners.append(set_auto_parallel_context)
 
 
 def get_auto_parallel_context(attr_key: str) -> Any:

@@ -185,6 +185,15 @@ class Splitter:
     def open(self) -> SplitCall | None:
         return self._open if self._is_own_thread() else None
 
+    def prepare(self, query: object, targets: Sequence[Tensor]) -> None:
+        def sum_early(place: int, gradient: Tensor) -> None:
+            """Reading a slice scatters the sum, so a rank holds one whole gradient at a time."""
+            if _core.is_split(gradient) and (cuts := _core.cuts_of(targets[place])):
+                _core.slice_of(gradient, cuts)
+
+        if self.open and self.settings.spreading and not _core.is_recording():
+            _core.on_gradient(query, sum_early)
+
     def finish(
         self, outputs: Sequence[Tensor], targets: Sequence[Tensor], found: Gradients, inputs: int
     ) -> Gradients:

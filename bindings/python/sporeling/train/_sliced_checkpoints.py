@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
 from sporeling import _arguments as check
@@ -37,15 +38,27 @@ def _ranks_of(strategy: _Strategy) -> int:
     return max((math.prod(entry.placement.matrix) for entry in strategy.values()), default=1)
 
 
+def _are_equal(a: Tensor | str, b: Tensor | str) -> bool:
+    if isinstance(a, str) or isinstance(b, str):
+        return a == b
+    return a.shape == b.shape and bool(((a == b) | ((a != a) & (b != b))).all())
+
+
 def _wholes(owner: str, files: Sequence[Path], strategy: _Strategy) -> Iterator[tuple[str, Tensor]]:
-    """Yield what the files hold. What the strategy does not name is whole, and is rank 0's."""
+    """Yield what the files hold. What the strategy does not name must be the same in all."""
     check.one_of(owner, "the number of checkpoints", len(files), [_ranks_of(strategy)])
     saved = [load_checkpoint(file) for file in files]
     for name in list(saved[0]):
         if lacking := [file for file, own in zip(files, saved, strict=True) if name not in own]:
             raise ValueError(check.rule(owner, f"'{lacking[0]}' lacks '{name}'"))
         slices = [own.pop(name) for own in saved]
-        yield name, joined(owner, name, slices, strategy[name]) if name in strategy else slices[0]
+        if name in strategy:
+            yield name, joined(owner, name, slices, strategy[name])
+        elif all(_are_equal(slices[0], other) for other in slices[1:]):
+            yield name, slices[0]
+        else:
+            problem = f"'{name}' is left out, as it differs among the ranks and has no layout"
+            warnings.warn(check.rule(owner, problem), stacklevel=1)
 
 
 def _share(owner: str, name: str, whole: Tensor, strategy: _Strategy, rank: int) -> Tensor:
