@@ -1,7 +1,8 @@
-// Pooling, resampling and pixels.
+// Pooling, depthwise convolution, resampling and pixels.
 #include <algorithm>
 
 #include "check.h"
+#include "sporeling/devices/cpu/simd/convolution/depthwise.h"
 #include "sporeling/devices/cpu/simd/convolution/pooling.h"
 #include "sporeling/devices/cpu/simd/vision/pixels.h"
 #include "sporeling/devices/cpu/simd/vision/resample.h"
@@ -35,6 +36,33 @@ void check_pooling(int64_t channels) {
   loops<PoolingLoops<T>>().average(run, image.data(), 3, pooled.data());
   expect_each("average pooling", pooled, [&](int64_t i) {
     return sum_over(3, [&](int64_t tap) { return at(i, (i / channels * 2) + tap); }) / 3;
+  });
+}
+
+/// A filter of three taps along one line.
+template <class T>
+void check_depthwise(int64_t channels, bool slides) {
+  constexpr int64_t kPixels = 7;
+  const std::array<Tap, 3> taps = {{{0, 0}, {channels, channels}, {2 * channels, 2 * channels}}};
+  const PixelRun run = {taps, kPixels, channels, channels, channels, slides};
+  const std::vector<T> x = varied<T>((kPixels + 2) * channels);
+  const std::vector<T> weights = varied<T>(3 * channels, 2);
+  const std::vector<T> bias = varied<T>(channels, 3);
+  std::vector<T> y(kPixels * channels);
+  loops<DepthwiseLoops<T>>().gather(run, x.data(), weights.data(), bias.data(), y.data());
+  expect_each("depthwise convolution", y, [&](int64_t i) {
+    const int64_t c = i % channels;
+    return bias[c] + sum_over(3, [&](int64_t k) {
+             return exact(x[i + (k * channels)]) * weights[c + (k * channels)];
+           });
+  });
+  y = varied<T>(kPixels * channels, 4);
+  std::vector<T> sums(weights.size());
+  loops<DepthwiseLoops<T>>().correlate(run, x.data(), y.data(), sums.data());
+  expect_each("depthwise weight gradient", sums, [&](int64_t i) {
+    return sum_over(kPixels, [&](int64_t p) {
+      return exact(x[i + (p * channels)]) * y[(i % channels) + (p * channels)];
+    });
   });
 }
 
@@ -105,6 +133,10 @@ void check_images() {
   for (const int64_t length : kLengths) {
     check_pooling<float>(length);
     check_pooling<double>(length);
+    for (const bool slides : {false, true}) {
+      check_depthwise<float>(length, slides);
+      check_depthwise<double>(length, slides);
+    }
     check_interpolation<float>(length);
     check_interpolation<double>(length);
     check_pixels(length);
