@@ -400,6 +400,16 @@ def check_gradients_outside_a_graph():
         ops.assign_sub(net.w, gradients[0])
     assert_close(net.w, mine(w - dw / norm / 8 - dw))
     assert_close(net.b, b - db / norm / 8)
+    net.load_state_dict({"w": Tensor(w), "b": Tensor(b)})
+    assert_close(net.w, mine(w))
+    with raises(RuntimeError, match="only this rank's slice"):
+        net(Tensor(mine(x, 1)))
+    with split():
+        with raises(RuntimeError, match="only this rank's slice"):
+            ms.export(net, Tensor(x), file_name=f"{FOLDER}/cut{RANK}", file_format="MINDIR")
+        whole = nn.Dense(2, 1, "ones", "zeros")
+        ms.export(whole, ops.ones((1, 2)), file_name=f"{FOLDER}/{RANK}", file_format="MINDIR")
+    assert nn.GraphCell(ms.load(f"{FOLDER}/{RANK}.mindir"))(ops.ones((1, 2))).item() == 2
 
 
 def check_a_frozen_weight_that_is_cut():

@@ -90,6 +90,7 @@ class Cell(CellState, _core.CellBase):
     # True of optimizers, which no lower precision reaches.
     _updates_weights = False
     _recomputed = False
+    _was_split = False
     # The fields of the Plan that `shard` was given
     _plan: tuple[Any, ...] | None = None
     _packing: saved_tensors_hooks | None = None
@@ -128,6 +129,7 @@ class Cell(CellState, _core.CellBase):
             or self._selective_dtype
             or self._recomputed
             or self._packing
+            or self._was_split
         )
         if is_plain and self._precision:
             self._calls_directly = False if self._updates_weights else self._precision
@@ -136,7 +138,7 @@ class Cell(CellState, _core.CellBase):
         enters_graph = _core.is_graph_mode() and not _core.is_in_graph()
         is_recording = _core.is_recording()
         wrappers = (
-            (splitter(), self._call_split),
+            (self._was_split or splitter(), self._call_split),
             (self._keeps_forward and not (is_recording or _core.is_paused()), self._call_and_keep),
             (called_cells or self._keeps_forward, self._call_noted),
             (enters_graph, call_as_graph),
@@ -154,9 +156,15 @@ class Cell(CellState, _core.CellBase):
         if present and present.is_outside():
             updated = getattr(self, "parameters", ()) if self._updates_weights else None
             return present.run(functools.partial(self._call_split, inner), args, kwargs, updated)
+        own = [] if self._updates_weights else [w for _, w in self._own_parameters()]
         if present and (call := present.open):
+            self._was_split, self._calls_directly = bool(own), False
             call.is_training |= self.training
-            call.meet(() if self._updates_weights else (w for _, w in self._own_parameters()))
+            call.meet(own)
+        elif cut := next((w.name for w in own if w._cuts), None):
+            rule = f"'{cut}' is only this rank's slice, so the call must be split among the ranks"
+            remedy = "For one process, load a whole checkpoint into a new network"
+            raise RuntimeError(check.rule(self, f"{rule}. {remedy}"))
         if self._plan is None:
             return inner(*args, **kwargs)
         return Plan(*self._plan).call(self.cls_name, self._named_weights(), inner, *args, **kwargs)

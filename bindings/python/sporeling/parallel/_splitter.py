@@ -179,7 +179,7 @@ class Splitter:
         return self._owner == (os.getpid(), threading.get_ident())
 
     def is_outside(self) -> bool:
-        return self._open is None and self._is_own_thread()
+        return self._open is None and self._is_own_thread() and not _core.is_interpreted()
 
     @property
     def open(self) -> SplitCall | None:

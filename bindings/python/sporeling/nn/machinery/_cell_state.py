@@ -217,7 +217,10 @@ class CellState(CellTree, CellHooks):
             if path not in state:
                 if not getattr(target, "_is_optional", False):
                     mismatch.missing_keys.append(path)
-            elif (value := check.typed(self, path, state.pop(path), Tensor)).shape != target.shape:
+                continue
+            value = check.typed(self, path, state.pop(path), Tensor)
+            value = target._own_part(value) if isinstance(target, Parameter) else value
+            if value.shape != target.shape:
                 errors.append(f"'{path}' must have shape {target.shape}, but got {value.shape}")
             else:
                 try:
