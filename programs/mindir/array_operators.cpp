@@ -170,7 +170,7 @@ void add_indexing(Operators& all) {
 }
 
 void add_reductions(Operators& all) {
-  for (const auto& [name, reduce] : {std::pair{"Sum", sum},
+  for (const auto& [name, reduce] : {std::pair{"Sum", &sum},
                                      {"Mean", mean},
                                      {"Prod", prod},
                                      {"Max", amax},
@@ -183,7 +183,7 @@ void add_reductions(Operators& all) {
       return reduce(a.tensor(0), axes, a.get(2, "keep_dims", false).flag());
     });
   }
-  for (const auto& [name, reduce] : {std::pair{"SumExt", sum}, {"MeanExt", mean}}) {
+  for (const auto& [name, reduce] : {std::pair{"SumExt", &sum}, {"MeanExt", mean}}) {
     all.add(name, [reduce](A a) -> Value {
       const Tensor x = a.tensor(0);
       const bool counts = reduce == sum && x.dtype() < DType::Float16;

@@ -200,6 +200,21 @@ void check_decompositions(int64_t n) {
   expect_each("eigenvectors", a, product, kLongSum);
 }
 
+/// The matrix must only stretch each vector, which is not zero.
+void check_eigenpairs(int64_t n) {
+  const std::vector<double> a = varied<double>(n * n);
+  std::vector<std::complex<double>> values(n);
+  std::vector<std::complex<double>> vectors(n * n);
+  loops<SpectralLoops>().eig(a.data(), n, values.data(), vectors.data());
+  for (int64_t i = 0; i < n * n; ++i) {
+    std::complex<double> miss = -values[i / n] * vectors[i];
+    for (int64_t k = 0; k < n; ++k) miss += a[(k * n) + (i % n)] * vectors[(i / n * n) + k];
+    const Exact size =
+        std::sqrt(sum_over(n, [&](int64_t k) { return std::norm(vectors[(i / n * n) + k]); }));
+    if (!expect("eigenpairs", std::abs(miss) / size, 0, kTolerance<double> * kLongSum)) return;
+  }
+}
+
 }  // namespace
 
 void check_products() {
@@ -226,6 +241,7 @@ void check_products() {
     check_complex<float>(length);
     check_complex<double>(length);
     check_decompositions(length);
+    check_eigenpairs(length);
   }
 }
 
