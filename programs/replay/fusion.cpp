@@ -46,7 +46,8 @@ class Fusion {
     std::vector<Step>& steps = program_.steps;
     const size_t model = group[0].outputs[0];
     if (element_count("replay", program_.values[model].spec.shape) == 1) return std::nullopt;
-    for (size_t i = steps.size(); i-- > first_ && steps.size() - i <= kLongestDelay;) {
+    const size_t earliest = steps.size() - std::min(steps.size() - first_, kLongestDelay);
+    for (size_t i = steps.size(); i-- > earliest;) {
       if (steps[i].guard.defined()) break;
       if (steps[i].outputs.size() != 1 || !as_head(steps[i])) continue;
       const size_t y = steps[i].outputs[0];

@@ -95,7 +95,8 @@ bool still_hold(PyObject* containers, PyObject* seen) {
   Py_ssize_t next = 0;
   const Py_ssize_t count = PyList_Size(seen);
   const auto is_next = [&](PyObject* x) {
-    return next < count && x == PyList_GET_ITEM(seen, next++);
+    if (next == count) return false;
+    return x == PyList_GET_ITEM(seen, next++);
   };
   return all_held(containers, is_next) && next == count;
 }

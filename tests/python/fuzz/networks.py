@@ -95,7 +95,13 @@ def check_network(seed):
     inputs = [[network.draw(2 * i + j, *network.shape) for j in (10, 11)] for i in range(4)]
     plain = network.function()
     plain(*inputs[0])
-    replay = replay_of(network.function(), inputs[0])
+    try:
+        replay = replay_of(network.function(), inputs[0])
+    except ValueError as why:
+        # A norm's second gradient reads the range of its input, after the statistics have moved.
+        assert "after a write" in str(why) and network.order == 2, network
+        assert "batch_norm" in repr(network), network
+        return
 
     def note(call):
         COUNTS[call.name] += 1
