@@ -97,7 +97,7 @@ Rule in_two_stages(In s) {
   rule.run = [s, labels = rule.outputs[0]](Tensors& slices, const Cuts& cuts) {
     const Digits digits = absent_from(labels, cuts);
     if (digits.empty()) return s.on(slices);
-    Op first = s.as<Op>();
+    Op first = s.as<Op>();  // NOLINT(performance-unnecessary-copy-*): a norm changes it.
     Op second = first;
     second.axes = {0};
     second.keep_dims = false;

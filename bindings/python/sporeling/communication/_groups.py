@@ -10,7 +10,7 @@ from sporeling.communication._job import WORLD as WORLD
 from sporeling.communication._job import current_job
 from sporeling.communication._peers import Job, Wire
 
-WORLD_NAMES = (WORLD, "nccl_world_group", "mccl_world_group")
+WORLD_NAMES: tuple[str, str, str] = (WORLD, "nccl_world_group", "mccl_world_group")
 
 
 @dataclasses.dataclass(frozen=True)
