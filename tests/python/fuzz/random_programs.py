@@ -10,6 +10,7 @@ import warnings
 
 import hypothesis
 
+import sporeling as ms
 from fuzz.networks import check_network
 from fuzz.program_checks import COUNTS, check_batching, check_gradients, check_values
 from fuzz.steps import PROGRAMS
@@ -43,6 +44,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--minutes", type=float, default=0, help="go on to further seeds")
     options = parser.parse_args()
+    # Two runs of a program are compared bit for bit, also on a card.
+    ms.set_deterministic(True)
     end = time.monotonic() + 60 * options.minutes
     for seed in itertools.count(options.seed):
         check_programs(options.programs, seed)
