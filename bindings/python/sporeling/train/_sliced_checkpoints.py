@@ -82,13 +82,20 @@ def load_distributed_checkpoint(
     dec_key: bytes | None = None,
     dec_mode: str = "AES-GCM",
     format: str = "ckpt",
-    **options: object,
+    unified_safetensors_dir: Path | None = None,
+    dst_safetensors_dir: Path | None = None,
+    rank_id: int | None = None,
+    output_format: str = "safetensors",
+    name_map: Mapping[str, str] | None = None,
+    max_process_num: int = 64,
+    return_param_dict: bool = False,
 ) -> bool:
     """Load into `network` the slices that a job has saved, one file for each rank, in their order.
 
     `train_strategy_filename` says how they were cut, and defaults to the context's 'load_file'.
     The network may be whole or cut in any other way: each parameter takes the part that it holds.
-    So `predict_strategy`, which `Model.infer_predict_layout` gives, is not needed.
+    So `predict_strategy`, which `Model.infer_predict_layout` gives, is not needed. The arguments
+    after `format` belong to unified safetensors, which are refused.
 
     >>> layout = '{"dev_matrix": [2], "tensor_map": [-1, 0]}'
     >>> with open("strategy.json", "w") as file:
@@ -102,7 +109,14 @@ def load_distributed_checkpoint(
     [[1.0, 2.0]]
     """
     op = "load_distributed_checkpoint"
-    check.unset(op, dec_key=dec_key, **options)
+    check.unset(
+        op,
+        dec_key=dec_key,
+        unified_safetensors_dir=unified_safetensors_dir,
+        dst_safetensors_dir=dst_safetensors_dir,
+        name_map=name_map,
+        return_param_dict=return_param_dict,
+    )
     check.one_of(op, "format", format, ["ckpt"])
     files = check.typed(op, "checkpoint_filenames", checkpoint_filenames, list, tuple) or ()
     path = train_strategy_filename or get_auto_parallel_context("strategy_ckpt_load_file")
