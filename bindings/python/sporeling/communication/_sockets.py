@@ -17,6 +17,8 @@ from sporeling.communication._peers import Job, Share, everyones
 # The listener's token, the caller's rank, and whether the connection is a lifeline
 _GREETING = struct.Struct("<16sq?")
 _CONNECT_SECONDS = 3
+# Room for callers that have not greeted yet, besides the ranks' own
+_MOST_STRANGERS = 32
 _SIOCGIFADDR = 0x8915
 
 
@@ -69,6 +71,7 @@ class Network:
         self._silence = _silence_seconds()
         self._sockets: list[socket.socket] = []
         self._lifelines: list[socket.socket] = []
+        self._ungreeted: dict[socket.socket, None] = {}
         self._is_watching = True
 
     def listen(self, serve: Callable[[socket.socket, int], None] | None = None) -> None:
@@ -90,6 +93,11 @@ class Network:
     def _accept(self, listener: socket.socket) -> None:
         while True:
             connection, _ = listener.accept()
+            self._ungreeted[connection] = None
+            # A time limit would also turn away a rank that is stopped before it greets.
+            for oldest in list(self._ungreeted)[: -(_MOST_STRANGERS + 2 * self._job.size)]:
+                with contextlib.suppress(OSError):
+                    oldest.shutdown(socket.SHUT_RDWR)
             threading.Thread(target=self._admit, args=(connection,), daemon=True).start()
 
     def _admit(self, connection: socket.socket) -> None:
@@ -99,6 +107,8 @@ class Network:
                 token, rank, is_lifeline = _GREETING.unpack(greeting)
             except (OSError, struct.error):
                 return
+            finally:
+                del self._ungreeted[connection]
             if hmac.compare_digest(token, self._token):
                 self._sockets.append(connection)
                 if is_lifeline:
