@@ -158,8 +158,10 @@ Block* block_behind(const Tensor& x) {
 
 Block* use_block(const Tensor& x) {
   Block* block = block_behind(x);
-  if (block != nullptr && block->awaits_agreement) take_values_of_first_rank(*block);
-  if (block != nullptr && block->dtype != x.dtype()) Ranks::as_bytes(*block, x.dtype());
+  if (block == nullptr) return nullptr;
+  block->is_idle = false;
+  if (block->awaits_agreement) take_values_of_first_rank(*block);
+  if (block->dtype != x.dtype()) Ranks::as_bytes(*block, x.dtype());
   return block;
 }
 

@@ -36,6 +36,8 @@ struct Block {
   bool is_placed = false;
   /// Whether it is to take the values of rank 0 when it is first used.
   bool awaits_agreement = false;
+  /// Whether it is a weight that the present call has not used.
+  bool is_idle = false;
   /// Outside a graph, a gradient shows as its slice. This has the shape and cuts of the whole.
   std::optional<Slices> part_of;
 };

@@ -88,6 +88,7 @@ Tensor hold_weight(const Tensor& slice, const Cuts& cuts, int64_t name, bool is_
     block->weight = name;
     block->is_placed = is_placed;
     block->awaits_agreement = !is_agreed;
+    block->is_idle = true;
     prefer_cuts_of(weight, *block);
   }
   return weight;
@@ -117,7 +118,8 @@ bool release_weight(const Tensor& weight) {
   // From now on the slice is written under another name, so a tape that lives on needs its copy.
   if (weight.storage().snapshots != nullptr) detail::prepare_write(weight);
   block->weight = 0;
-  return !std::exchange(block->awaits_agreement, false);
+  block->awaits_agreement = false;
+  return !std::exchange(block->is_idle, false);
 }
 
 bool is_unmade(const Tensor& x) {

@@ -22,7 +22,7 @@ Tensor hold_weight(const Tensor& slice, const Cuts& cuts, int64_t name, bool is_
 int64_t weight_behind(const Tensor& x);
 /// Cuts a weight's own memory, until it is placed again.
 void place_weight(const Tensor& weight, const Cuts& cuts);
-/// Ends `hold_weight`, and returns whether the weight is agreed.
+/// Ends `hold_weight`, and returns whether the weight was used.
 bool release_weight(const Tensor& weight);
 /// Whether `x` is on the split device, and has no values or cuts yet.
 bool is_unmade(const Tensor& x);

@@ -54,7 +54,7 @@ def test_checkpoints_keep_or_refuse_them(tmp_path):
     path = str(tmp_path / "z.safetensors")
     ms.save_checkpoint(weights, path, format="safetensors")
     assert ms.load_checkpoint(path, format="safetensors")["z"].tolist() == VALUES.tolist()
-    with pytest.raises(TypeError, match="complex64"):
+    with pytest.raises(TypeError, match="Complex64"):
         ms.save_checkpoint(weights, str(tmp_path / "z.ckpt"))
 
 

@@ -423,10 +423,34 @@ def check_a_frozen_weight_that_is_cut():
     files = [f"{FOLDER}/frozen{rank}.ckpt" for rank in range(N)]
     ms.save_checkpoint(net, files[RANK], integrated_save=False)
     ops.Barrier()()
+    restored, *_ = affine()
+    restored.w.set_data(ops.zeros((WIDTH, 3)))
+    ms.load_distributed_checkpoint(restored, files, None, strategy)
+    assert_close(restored.w, draw(WIDTH, 3))
+    with open(bare := f"{FOLDER}/bare{RANK}.json", "w") as file:
+        json.dump({"parallel_layout_item": {"b": {"dev_matrix": [N], "tensor_map": [-1]}}}, file)
     with warns(UserWarning) as caught:
-        ms.load_distributed_checkpoint(net, files, None, strategy)
+        ms.load_distributed_checkpoint(net, files, None, bare)
     assert "'w' is left out" in str(caught[0].message)
     assert_close(net.w, mine(draw(WIDTH, 3)))
+
+
+def check_a_strategy_file_among_models_with_the_same_names():
+    def product(strategy):
+        matmul = ops.MatMul().shard(strategy)
+        return Fn(lambda net, x: matmul(x, net.w), w=draw(WIDTH, WIDTH))
+
+    nets = product(((1, N), (N, 1))), product(((1, 1), (1, N)))
+    for turn, net in enumerate(nets * 2):
+        strategy = f"{FOLDER}/turn{turn}.json"
+        with split(full_batch=True, strategy_ckpt_config={"save_file": strategy}):
+            net(ops.ones((2, WIDTH)))
+        files = [f"{FOLDER}/turn{turn}-{rank}.ckpt" for rank in range(N)]
+        ms.save_checkpoint(net, files[RANK], integrated_save=False)
+        ops.Barrier()()
+        restored = Fn(None, w=np.zeros((WIDTH, WIDTH), np.float32))
+        ms.load_distributed_checkpoint(restored, files, None, strategy)
+        assert_close(restored.w, draw(WIDTH, WIDTH))
 
 
 def check_the_factors_on_gradients():

@@ -42,7 +42,7 @@ def test_slices_merge_by_their_layout(tmp_path, content, expected):
     strategy = ms.build_searched_strategy(str(path))
     merged = ms.merge_sliced_parameter(slices(), strategy)
     assert (merged.name, merged.tolist()) == ("w", expected)
-    with pytest.raises(ValueError, match="len"):
+    with pytest.raises(ValueError, match="each of 4 ranks, but got 3"):
         ms.merge_sliced_parameter(slices()[:3], strategy)
 
 

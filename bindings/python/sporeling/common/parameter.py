@@ -59,8 +59,8 @@ class Parameter(Tensor):
     _cuts: Cuts = ()
     # The fields of its Placement, if a strategy has given it one
     _placement: tuple[Any, ...] | None = None
-    # Whether the ranks are known to hold parts of the same values
-    _is_agreed = False
+    # The number of the last split call that used it. From the first, the ranks' values agree.
+    _last_call = 0
     # What MindSpore's parallel and parameter-server code reads. None changes a value here.
     is_param_ps = cache_enable = init_in_server = unique = is_in_parallel = False
     is_init = requires_aggr = parallel_optimizer_comm_recompute = False

@@ -15,7 +15,9 @@ def joined(owner: str, name: str, slices: Sequence[Tensor], stored: Stored) -> T
     """Return the whole of one slice for each rank."""
     first, cuts = slices[0], stored.placement.cuts()
     ranks = math.prod(stored.placement.matrix)
-    check.one_of(owner, f"the number of slices of '{name}'", len(slices), [ranks])
+    if len(slices) != ranks:
+        rule = f"'{name}' needs a slice from each of {ranks} ranks, but got {len(slices)}"
+        raise ValueError(check.rule(owner, rule))
     if stored.is_uneven:
         return _core.concat(slices, 0)
     if stored.field > 0:

@@ -159,8 +159,7 @@ class SplitCall:
     def save_strategies(self) -> None:
         path, keeps_all = self.settings.save_file, not self.settings.only_trainable_params
         if path and (self._has_placed or path not in _finished_files):
-            weights = [w for w in all_parameters() if keeps_all or w.requires_grad]
-            _strategy_files.write(path, _weights.placements(weights))
+            _strategy_files.write(path, _weights.placements(all_parameters(), keeps_all))
             # An optimizer that is called next has yet to cut its state.
             (_finished_files.discard if self._has_placed else _finished_files.add)(path)
 

@@ -1,5 +1,6 @@
 """Parameters of a split model: whole inside the outermost call, and a rank's slices outside it."""
 
+import itertools
 import math
 from collections.abc import Iterable
 
@@ -12,6 +13,8 @@ from sporeling.parallel._layout import Placement
 
 # A device matrix, a tensor map, a slice's shape, a field size, whether the cut is even, a group
 LayoutEntry = tuple[list[int], list[int | tuple[int, ...]], list[int], int, bool, str]
+
+_calls = itertools.count(1)
 
 
 def _forget_stale_cuts(weight: Parameter) -> None:
@@ -26,15 +29,16 @@ def hold_all() -> dict[int, Parameter]:
     for name, w in weights.items():
         _forget_stale_cuts(w)
         own = _core.slice_of(w, ()) if w._cuts and _core.is_split(w) else w
-        _core.rebind(w, _core.hold_weight(own, w._cuts, name, bool(w._placement), w._is_agreed))
+        _core.rebind(w, _core.hold_weight(own, w._cuts, name, bool(w._placement), w._last_call > 0))
     return weights
 
 
 def release_all() -> None:
     """Leave each Parameter with its slice. This makes no exchange, so it can follow an error."""
+    call = next(_calls)
     for w in all_parameters():
         if _core.release_weight(w):
-            w._is_agreed = True
+            w._last_call = call
         if _core.is_unmade(w) or w.layerwise_parallel:
             continue
         placed = (
@@ -66,14 +70,22 @@ def spread(weight: Parameter, placement: Placement, most: int, least_bytes: int)
     return placement if weight.shape[0] // counts[0] % pieces else placement._replace(spread=pieces)
 
 
-def placements(weights: Iterable[Parameter]) -> dict[str, tuple[Placement, tuple[int, ...]]]:
-    """Return the placement and the whole shape of each weight that a split call has used."""
-    used = [w for w in weights if w._is_agreed or w.sliced]
+def placements(
+    weights: Iterable[Parameter], keeps_all: bool = True
+) -> dict[str, tuple[Placement, tuple[int, ...]]]:
+    """Return the placement and the whole shape of each weight that a split call has used.
+
+    Unless it `keeps_all`, it leaves out frozen ones that are whole. Slices always need a layout.
+    """
+    # A process may hold an earlier model with the same names.
+    used = sorted((w for w in weights if w._last_call or w.sliced), key=lambda w: w._last_call)
     # An optimizer's state has only followed its weight, whose matrix tells more than the cuts do.
     known = {(w._cuts, w.ndim): Placement(*w._placement) for w in used if w._placement}
     found = {}
-    for w in used:
+    for w in {w.name: w for w in used}.values():
         _forget_stale_cuts(w)
+        if not (keeps_all or w.requires_grad or w._cuts):
+            continue
         own = Placement(*w._placement) if w._placement else known.get((w._cuts, w.ndim))
         own = own or Placement.of_cuts(w._cuts, w.ndim, get_group_size())
         found[w.name] = own, w._whole_shape if w.sliced else w.shape

@@ -46,7 +46,9 @@ def _are_equal(a: Tensor | str, b: Tensor | str) -> bool:
 
 def _wholes(owner: str, files: Sequence[Path], strategy: _Strategy) -> Iterator[tuple[str, Tensor]]:
     """Yield what the files hold. What the strategy does not name must be the same in all."""
-    check.one_of(owner, "the number of checkpoints", len(files), [_ranks_of(strategy)])
+    if len(files) != (ranks := _ranks_of(strategy)):
+        rule = f"the number of checkpoints must be that of the {ranks} ranks, but got {len(files)}"
+        raise ValueError(check.rule(owner, rule))
     saved = [load_checkpoint(file) for file in files]
     for name in list(saved[0]):
         if lacking := [file for file, own in zip(files, saved, strict=True) if name not in own]:

@@ -89,7 +89,7 @@ class AutoParallel(Cell):
         self._set(strategy_ckpt_load_file=file_path)
 
     def disable_strategy_file_only_for_trainable_params(self) -> None:
-        """Have the strategy file list the frozen parameters too."""
+        """Have the strategy file list every frozen parameter, and not only those that are cut."""
         self._set(strategy_ckpt_config={"only_trainable_params": False})
 
     def pipeline(
