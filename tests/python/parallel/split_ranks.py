@@ -424,7 +424,7 @@ def check_a_frozen_weight_that_is_cut():
     ms.save_checkpoint(net, files[RANK], integrated_save=False)
     ops.Barrier()()
     restored, *_ = affine()
-    restored.w.set_data(ops.zeros((WIDTH, 3)))
+    restored.w.set_data(Tensor(np.zeros((WIDTH, 3))))
     ms.load_distributed_checkpoint(restored, files, None, strategy)
     assert_close(restored.w, draw(WIDTH, 3))
     with open(bare := f"{FOLDER}/bare{RANK}.json", "w") as file:
@@ -444,11 +444,11 @@ def check_a_strategy_file_among_models_with_the_same_names():
     for turn, net in enumerate(nets * 2):
         strategy = f"{FOLDER}/turn{turn}.json"
         with split(full_batch=True, strategy_ckpt_config={"save_file": strategy}):
-            net(ops.ones((2, WIDTH)))
+            net(Tensor(draw(2, WIDTH)))
         files = [f"{FOLDER}/turn{turn}-{rank}.ckpt" for rank in range(N)]
         ms.save_checkpoint(net, files[RANK], integrated_save=False)
         ops.Barrier()()
-        restored = Fn(None, w=np.zeros((WIDTH, WIDTH), np.float32))
+        restored = Fn(None, w=np.zeros((WIDTH, WIDTH)))
         ms.load_distributed_checkpoint(restored, files, None, strategy)
         assert_close(restored.w, draw(WIDTH, WIDTH))
 
