@@ -76,6 +76,8 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=environment,
+            # MindSpore leaves a report in its working directory when a call fails.
+            cwd=PEERS_PYTHON.parents[1] if self.runtime == "mindspore" else None,
             # The kernel hangs up on a suspended group whose parent is gone.
             process_group=0,
         )
