@@ -1,5 +1,6 @@
 """Models that are split among the ranks of a job, and what one process makes of them."""
 
+import itertools
 import pickle
 from pathlib import Path
 
@@ -12,7 +13,11 @@ from sporeling import nn, ops
 
 
 @pytest.mark.parametrize(
-    ("ranks", "script"), [(2, "split_ranks.py"), (4, "split_ranks.py"), (2, "split_table.py")]
+    ("ranks", "script"),
+    [
+        *itertools.product([2, 4], ["split_training.py", "split_calls.py", "split_storage.py"]),
+        (2, "split_table.py"),
+    ],
 )
 def test_on_several_ranks(ranks, script, tmp_path):
     assert_passed(launch(ranks, Path(__file__).with_name(script), FOLDER=str(tmp_path)), ranks)
