@@ -247,7 +247,7 @@ class Model:
     ) -> None:
         state = run_context.original_args()
         step, scales = self._train_network, self._loss_scale_manager
-        steps_before = state.cur_step_num
+        steps_before, run_step = state.cur_step_num, self._as_given(step)
         step.set_train()
         evaluations = Model._evaluations
         manager.on_train_epoch_begin(run_context)
@@ -261,7 +261,7 @@ class Model:
             state.cur_step_num += 1
             state.train_dataset_element = batch
             manager.on_train_step_begin(run_context)
-            state.net_outputs = outputs = self._as_given(step)(*batch)
+            state.net_outputs = outputs = run_step(*batch)
             if scales and self._optimizer and scales.get_drop_overflow_update():
                 scales.update_loss_scale(bool(outputs[1]))
             manager.on_train_step_end(run_context)
@@ -304,7 +304,7 @@ class Model:
     ) -> None:
         network, state = self._eval_network, run_context.original_args()
         assert network is not None
-        helper = DatasetHelper(dataset, False)
+        helper, run_step = DatasetHelper(dataset, False), self._as_given(network)
         state.update(
             eval_network=network,
             valid_dataset=dataset,
@@ -322,7 +322,7 @@ class Model:
                 state.cur_step_num += 1
                 state.eval_dataset_element = batch
                 manager.on_eval_step_begin(run_context)
-                state.net_outputs = outputs = self._as_given(network)(*batch)
+                state.net_outputs = outputs = run_step(*batch)
                 manager.on_eval_step_end(run_context)
                 self._update_metrics(outputs if isinstance(outputs, tuple | list) else (outputs,))
                 if run_context.get_stop_requested():
