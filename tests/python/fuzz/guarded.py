@@ -13,7 +13,8 @@ import traceback
 import warnings
 from pathlib import Path
 
-# Of processor time, so that a busy machine changes nothing.
+# Of processor time outside the system, so that neither a busy machine nor one that is slow to hand
+# out fresh memory changes anything.
 SECONDS = float(os.environ.get("SPORELING_FUZZ_SECONDS", 3))
 MEMORY = 1 << 30
 # A case that is refused must be refused before it has filled this much.
@@ -35,7 +36,7 @@ def _peak():
 
 
 def _outcome(run, case, ordinary):
-    signal.setitimer(signal.ITIMER_PROF, SECONDS)
+    signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS)
     try:
         run(case)
     except Exception as error:
@@ -48,7 +49,7 @@ def _outcome(run, case, ordinary):
             return f"FAULT {error!r:.300} at {Path(place.filename).name}:{place.lineno}"
         return next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
     finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return "returned"
 
 
@@ -56,7 +57,7 @@ def _work(run, cases, ordinary, outcomes, errors):
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(errors.fileno(), 2)
     faulthandler.enable(2)
-    faulthandler.register(signal.SIGPROF, 2, chain=True)
+    faulthandler.register(signal.SIGVTALRM, 2, chain=True)
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # AddressSanitizer needs its terabytes of addresses, and has limits of its own.
@@ -92,7 +93,9 @@ def outcomes_of(run, cases, ordinary=Exception):
             errors.seek(0)
             found += map(json.loads, outcomes)
             if status != 0:
-                ending = "ran out of time" if status == -signal.SIGPROF else f"ended with {status}"
+                ending = (
+                    "ran out of time" if status == -signal.SIGVTALRM else f"ended with {status}"
+                )
                 found.append(f"FAULT it {ending}:\n{errors.read(1500).decode(errors='replace')}")
     return found
 

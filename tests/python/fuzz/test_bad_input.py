@@ -68,5 +68,7 @@ def test_huge_counts_are_refused_or_cost_nothing():
     ],
 )
 def test_a_planted_fault_is_found_and_the_run_goes_on(fault, ending):
-    found = endings("pass", fault, "int('x')", SPORELING_FUZZ_SECONDS="1")
+    # Only the endless loop may meet the clock, however slow the machine is.
+    seconds = "1" if "while" in fault else "60"
+    found = endings("pass", fault, "int('x')", SPORELING_FUZZ_SECONDS=seconds)
     assert found == ["returned", ending, "ValueError"]
