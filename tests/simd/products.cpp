@@ -52,6 +52,19 @@ void check_gemm(const ProductLoops& product, int64_t rows, int64_t inner) {
     };
     product.multiply_panel(block);
     expect_each("panel", c, [&](int64_t i) { return dot(i) + bias[i % columns]; }, kLongSum);
+    if constexpr (std::is_floating_point_v<T>) {
+      std::vector<T> both = c;
+      both.insert(both.end(), c.begin(), c.end());
+      const Epilogue epilogue{std::ssize(c) * int64_t{sizeof(T)}, Epilogue::Limit::Clamp, -1, 2};
+      GemmBlock ended = block;
+      ended.c = both.data();
+      ended.epilogue = &epilogue;
+      product.multiply_panel(ended);
+      both.resize(c.size());
+      expect_each("epilogue", both, [&](int64_t i) {
+        return std::clamp(2 * exact(c[i]), exact(T{-1}), exact(T{2}));
+      });
+    }
     block.b = b.data();
     block.b_stride = inner;
     block.accumulate = true;

@@ -72,10 +72,25 @@ struct Walk {
   PyObject* containers;
 };
 
+/// A model's call leaves none of its containers in the cache, and each costs two misses in a row.
+void fetch_after(PyObject* containers, Py_ssize_t position) {
+  constexpr Py_ssize_t kAhead = 6;
+  if (position + (2 * kAhead) >= PyList_GET_SIZE(containers)) return;
+  __builtin_prefetch(PyList_GET_ITEM(containers, position + (2 * kAhead)));
+  PyObject* next = PyList_GET_ITEM(containers, position + kAhead);
+  if (!PyDict_Check(next)) return;
+  const auto* dict = reinterpret_cast<PyDictObject*>(next);
+  for (Py_ssize_t at = 0; at < 128 + (24 * PyDict_GET_SIZE(next)) && at < 1024; at += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(dict->ma_keys) + at);
+  }
+  __builtin_prefetch(dict->ma_values);
+}
+
 /// Each container, and then its members.
 template <class Visit>
 bool all_held(PyObject* containers, const Visit& visit) {
   for (Py_ssize_t i = 0; i < PyList_Size(containers); ++i) {
+    fetch_after(containers, i);
     const Object container = Object::borrow(PyList_GET_ITEM(containers, i));
     if (!visit(container.get()) || !all_members(container.get(), visit)) return false;
   }

@@ -8,6 +8,11 @@
 namespace sporeling::cpu {
 namespace {
 
+constexpr int64_t kFewChannels = 8;
+// The densities at which `gemm`, by skipping zeros, measured as fast as these.
+constexpr double kEvenWithOneDnn = 0.6;
+constexpr double kEvenWithWinograd = 0.2;
+
 Dims channels_last(const Tensor& x) { return order_with_last(x.rank(), 1); }
 
 Tensor as_image(const Tensor& x, const Tensor& like) {
@@ -23,7 +28,7 @@ bool is_tiny(const ConvolutionJob& job) {
 bool suits_gemm(const ConvolutionJob& job) {
   if (is_tiny(job)) return true;
   if (job.groups > 1) return false;
-  if (job.x.size(1) <= 8 || is_pointwise(job)) return true;
+  if (job.x.size(1) <= kFewChannels || is_pointwise(job)) return true;
   return job.direction == Direction::WeightGrad && job.y.size(1) >= 64;
 }
 
@@ -31,8 +36,10 @@ void convolve(const ConvolutionJob& job, bool will_be_rounded) {
   if (job.groups > 1 && job.groups == job.x.size(1) && job.groups == job.y.size(1)) {
     return convolve_depthwise(job);
   }
-  if (convolve_with_winograd(job, will_be_rounded)) return;
-  if (suits_gemm(job) || !convolve_with_onednn(job)) return convolve_with_gemm(job);
+  const double density = density_of(job);
+  if (density > kEvenWithWinograd && convolve_with_winograd(job, will_be_rounded)) return;
+  if (density <= kEvenWithOneDnn || suits_gemm(job) || !convolve_with_onednn(job))
+    return convolve_with_gemm(job);
   run_whole(job.tail);
 }
 
@@ -93,7 +100,10 @@ void weight_grad(const op::ConvWeightGrad& op, KernelCall& call) {
 void compute_into(const Tensor& y, const op::Conv& op, TensorSpan inputs, const ChainJob* tail) {
   produce(y, channels_last(y), inputs, tail, [&](const Tensor& to) {
     const Tensor bias = inputs.size() > 2 ? arranged(inputs[2], {0}, to.dtype()) : Tensor();
-    return ConvolutionJob{Direction::Forward, op.window, op.groups, as_image(inputs[0], to), to,
+    const Tensor& x = inputs[0];
+    const bool stays = op.groups == 1 && x.size(1) <= kFewChannels && x.is_contiguous() &&
+                       x.dtype() == to.dtype() && !is_half(x.dtype());
+    return ConvolutionJob{Direction::Forward, op.window, op.groups, stays ? x : as_image(x, to), to,
                           inputs[1],          bias};
   });
 }

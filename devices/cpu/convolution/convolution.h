@@ -14,7 +14,8 @@ struct ConvolutionJob {
   Direction direction;
   const op::Window& window;
   int64_t groups;
-  /// Dense, channels-last, and float32 or float64. oneDNN may also be given bfloat16.
+  /// Dense, channels-last, and float32 or float64. oneDNN may also be given bfloat16, and
+  /// `convolve_with_gemm` a row-major input.
   Tensor x;
   /// The output or its gradient, held as `x` is.
   Tensor y;
@@ -38,6 +39,8 @@ bool convolve_with_winograd(const ConvolutionJob& job, bool will_be_rounded);
 /// Whether that saves three quarters of the multiplications, for most images of this shape.
 bool suits_large_tiles(const ConvolutionJob& job);
 void convolve_with_gemm(const ConvolutionJob& job);
+/// About what share of the multiplications that makes, as it skips zeros.
+double density_of(const ConvolutionJob& job);
 /// For as many groups as there are channels, in and out.
 void convolve_depthwise(const ConvolutionJob& job);
 

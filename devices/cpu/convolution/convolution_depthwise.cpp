@@ -3,6 +3,7 @@
 #include "sporeling/devices/cpu/machinery/blocks.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
 #include "sporeling/devices/cpu/machinery/packed_weights.h"
+#include "sporeling/devices/cpu/machinery/shares.h"
 #include "sporeling/devices/cpu/simd/convolution/depthwise.h"
 #include "sporeling/ops/basics.h"
 #include "sporeling/ops/reduce.h"
@@ -14,6 +15,8 @@ namespace {
 
 /// A smaller image is likely in the cache.
 constexpr int64_t kCachedBytes = 1 << 20;
+
+using Taps = SmallVector<Tap, 49>;
 
 /// One spatial axis. Targets are the outputs and sources the inputs, or the other way round if it
 /// is `backward`.
@@ -58,12 +61,13 @@ class Pieces {
   explicit Pieces(const ConvolutionJob& job)
       : lines_(job.x.size(0)), channels_(job.groups), fetches_(job.x.nbytes() > kCachedBytes) {
     if (job.tail != nullptr) {
-      companions_.assign(job.tail->companions().begin(), job.tail->companions().end());
+      companions_.append(job.tail->companions().begin(), job.tail->companions().end());
+      epilogue_ = job.tail->as_epilogue();
     }
     if (fetches_) companions_.push_back(kPixelsAhead * channels_ * item_size(job.x.dtype()));
     for (size_t i = 0; i < job.window.size.size(); ++i) {
       if (i > 0) lines_ *= axes_.back().targets;
-      axes_.emplace_back(job.window, i, job.direction == Direction::InputGrad);
+      axes_.push_back({job.window, i, job.direction == Direction::InputGrad});
     }
     length_ = even_block(axes_.back().targets, std::max<int64_t>(4096 / channels_, 16), 4);
     across_ = divide_up(axes_.back().targets, length_);
@@ -81,10 +85,11 @@ class Pieces {
     PixelRun run{.channels = channels_,
                  .source_step = (last.backward ? 1 : last.stride) * channels_,
                  .target_step = phases * channels_,
-                 .companions = companions_};
+                 .companions = companions_,
+                 .epilogue = epilogue_};
     const bool slides = last.taps % 3 == 0 && last.stride == 1 && last.dilation == 1;
-    std::vector<Tap> of_line;
-    std::vector<Tap> taps;
+    Taps of_line;
+    Taps taps;
     for (int64_t piece = begin; piece < end; ++piece) {
       const int64_t line = piece / across_;
       const int64_t first = piece % across_ * length_;
@@ -110,8 +115,7 @@ class Pieces {
 
  private:
   /// Each of `outer` with each tap that `target` has along `axis`, in units of `unit`.
-  static void nest(const std::vector<Tap>& outer, const Axis& axis, int64_t target, int64_t unit,
-                   std::vector<Tap>& found) {
+  static void nest(const Taps& outer, const Axis& axis, int64_t target, int64_t unit, Taps& found) {
     found.clear();
     for (const Tap& start : outer) {
       // In the order of their sources.
@@ -127,17 +131,20 @@ class Pieces {
   }
 
   /// The taps along the first `count` axes, for a position that counts samples and those axes.
-  void find_taps(int64_t position, size_t count, std::vector<Tap>& found,
-                 std::vector<Tap>& spare) const {
-    if (count == 0) return found.assign(1, {position, 0, fetches_});
+  void find_taps(int64_t position, size_t count, Taps& found, Taps& spare) const {
+    if (count == 0) {
+      found = {{position, 0, fetches_}};
+      return;
+    }
     const Axis& axis = axes_[count - 1];
     // NOLINTNEXTLINE(readability-suspicious-call-argument): the two take turns.
     find_taps(position / axis.targets, count - 1, spare, found);
     nest(spare, axis, position % axis.targets, 1, found);
   }
 
-  std::vector<Axis> axes_;
-  std::vector<int64_t> companions_;
+  SmallVector<Axis, 3> axes_;
+  SmallVector<int64_t, 8> companions_;
+  const Epilogue* epilogue_ = nullptr;
   int64_t lines_;
   int64_t channels_;
   bool fetches_;
@@ -156,18 +163,22 @@ void gather(const ConvolutionJob& job, const Tensor& source, const Tensor& targe
   if (!weights.defined()) weights = pack();
   const T* bias = job.bias.defined() ? job.bias.data<T>() : nullptr;
   const Pieces pieces(job);
-  const int64_t work = pieces.elements_each() * (job.weight.numel() / job.groups) / 8;
-  parallel_for(pieces.count(), grain_for(work), [&](int64_t begin, int64_t end) {
-    const auto loop = loops<DepthwiseLoops<T>>().gather;
-    const T* from = source.data<T>();
-    const T* by = weights.data<T>();
-    T* to = target.data<T>();
+  const auto loop = loops<DepthwiseLoops<T>>().gather;
+  const T* from = source.data<T>();
+  const T* by = weights.data<T>();
+  T* to = target.data<T>();
+  const bool has_own_pass = job.tail != nullptr && job.tail->as_epilogue() == nullptr;
+  const auto work = [&](Range some) {
     pieces.walk(
-        begin, end, [&](const PixelRun& run, int64_t at) { loop(run, from, by, bias, to + at); },
+        some.begin, some.end,
+        [&](const PixelRun& run, int64_t at) { loop(run, from, by, bias, to + at); },
         [&](int64_t at, int64_t count) {
-          if (job.tail != nullptr) job.tail->run_on(to + at, count);
+          if (has_own_pass) job.tail->run_on(to + at, count);
         });
-  });
+  };
+  const int64_t grain = grain_for(pieces.elements_each() * (job.weight.numel() / job.groups) / 4);
+  share_out(pieces.count(), std::min<int64_t>(available_threads(), pieces.count() / grain), 1,
+            grain, [&] { return work; });
 }
 
 template <class T>

@@ -15,8 +15,13 @@ namespace {
 constexpr int64_t kSpreadElements = 1 << 16;
 constexpr int64_t kFewestSpreadRows = 48;
 
+Dims order_of(const Tensor& image) {
+  return image.strides()[1] == 1 || image.size(1) == 1 ? order_with_last(image.rank(), 1)
+                                                       : all_axes(image.rank());
+}
+
 Tensor zeros_shaped(const Tensor& x, const Shape& shape) {
-  Tensor image = Tensor::empty_in_order(shape, order_with_last(x.rank(), 1), x.dtype(), x.device());
+  Tensor image = Tensor::empty_in_order(shape, order_of(x), x.dtype(), x.device());
   copy_into(image, 0);
   return image;
 }
@@ -82,14 +87,22 @@ Dims outputs_last(const Tensor& weight) {
   return order;
 }
 
+/// Whether a sum runs over the channels within each tap, which lets `gemm` skip their zeros. With
+/// few of them it follows the weight's own order.
+bool goes_tap_by_tap(const ConvolutionJob& job) {
+  return job.weight.size(1) >= 32 && !is_pointwise(job);
+}
+
 /// Multiplies `a` by the filters, or by their transposes in the forward direction.
 void multiply_by_filters(const ConvolutionJob& job, const MatrixBatch& a, const Tensor& result) {
   const DType dtype = result.dtype();
   const bool is_forward = job.direction == Direction::Forward;
   Tensor weight;
   const auto matrices = [&] {
-    weight = arranged(job.weight, all_axes(result.rank()), dtype);
-    const MatrixBatch rows = filters(weight, job.groups, {weight, 1, weight.rank()});
+    const int64_t rank = result.rank();
+    weight = arranged(job.weight, goes_tap_by_tap(job) ? order_with_last(rank, 1) : all_axes(rank),
+                      dtype);
+    const MatrixBatch rows = filters(weight, job.groups, {weight.numel() / weight.size(0), 1});
     return is_forward ? transposed(rows) : rows;
   };
   const Tensor packed = packed_if_reused(job.weight, {kGemmPacker, is_forward ? 1 : 0, job.groups},
@@ -108,11 +121,13 @@ void multiply_by_filters(const ConvolutionJob& job, const MatrixBatch& a, const 
 void forward(const ConvolutionJob& job) {
   const Tensor x = padded(job.x, job.window);
   const int64_t channels = job.weight.size(1);
+  const int64_t step = x.strides()[1];
   multiply_by_filters(job,
                       {x.data(),
-                       {job.groups, channels},
+                       {job.groups, channels * step},
                        positions(x, job.window),
-                       taps({channels, 1}, x, job.window)},
+                       goes_tap_by_tap(job) ? taps({}, x, job.window).nest(channels, step)
+                                            : taps({channels, step}, x, job.window)},
                       job.y);
 }
 
@@ -198,6 +213,13 @@ void input_grad(const ConvolutionJob& job) {
 }
 
 }  // namespace
+
+double density_of(const ConvolutionJob& job) {
+  const bool can_skip = job.direction == Direction::Forward && job.x.dtype() == DType::Float32 &&
+                        job.groups == 1 && goes_tap_by_tap(job) && job.y.size(1) >= 64 &&
+                        job.y.numel() >= 32 * job.y.size(1);
+  return can_skip ? density_of(pixels(job.x, 1)) : 1;
+}
 
 void convolve_with_gemm(const ConvolutionJob& job) {
   switch (job.direction) {

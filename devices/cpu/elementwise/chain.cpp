@@ -1,7 +1,11 @@
 #include "sporeling/devices/cpu/elementwise/chain.h"
 
+#include <cmath>
+
 #include "sporeling/devices/cpu/machinery/blocks.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
+#include "sporeling/ops/activation.h"
+#include "sporeling/ops/arithmetic.h"
 #include "sporeling/ops/basics.h"
 
 namespace sporeling::cpu {
@@ -77,6 +81,7 @@ ChainJob::ChainJob(const op::Chain& op, TensorSpan inputs, KernelCall& call)
       companions_.push_back(place.data - first_input_.data);
     }
   }
+  epilogue_ = find_epilogue();
 }
 
 void ChainJob::run() const {
@@ -148,6 +153,43 @@ Tensor ChainJob::output(TensorSpan inputs, size_t position, KernelCall& call) co
     }
   }
   return call.allocate(op_.order);
+}
+
+std::optional<Epilogue> ChainJob::find_epilogue() const {
+  const DType dtype = first_input_.dtype;
+  if (!is_floating(dtype) || is_half(dtype) || steps_.back().result.data != first_input_.data) {
+    return std::nullopt;
+  }
+  const auto is_number = [&](const Place& x) {
+    return x.kind == Place::Kind::Periodic && x.length == 1;
+  };
+  const auto number = [&](const Place& x) { return Scalar::load(x.data, dtype).as<double>(); };
+  Epilogue epilogue;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const op::Chain::Link& link = op_.links[i];
+    const auto& operands = steps_[i].operands;
+    const size_t running = i == 0 ? 0 : last_readers_.size() + i - 1;
+    const auto is_plain = [&](const Place& x) { return x.dtype == dtype; };
+    if (link.types.compute != dtype || !std::ranges::all_of(operands, is_plain) ||
+        std::ranges::count(link.operands, running) != 1 ||
+        epilogue.limit != Epilogue::Limit::None || (!link.buffer && i + 1 < steps_.size())) {
+      return std::nullopt;
+    }
+    if (link.op == &op::kAdd && i == 0) {
+      const Place& other = operands[link.operands[0] == running ? 1 : 0];
+      if (other.kind != Place::Kind::Whole) return std::nullopt;
+      epilogue.addend = other.data - first_input_.data;
+    } else if (link.op == &op::kRelu) {
+      epilogue.limit = Epilogue::Limit::Relu;
+    } else if (link.op == &op::kClamp && is_number(operands[1]) && is_number(operands[2])) {
+      epilogue = {epilogue.addend, Epilogue::Limit::Clamp, number(operands[1]),
+                  number(operands[2])};
+      if (std::isunordered(epilogue.low, epilogue.high)) return std::nullopt;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return epilogue;
 }
 
 std::byte* ChainJob::thread_room() const {

@@ -2,6 +2,7 @@
 
 #include "sporeling/devices/cpu/elementwise/mappings.h"
 #include "sporeling/devices/cpu/machinery/scratch.h"
+#include "sporeling/devices/cpu/simd/machinery/epilogue.h"
 #include "sporeling/ops/chain.h"
 
 namespace sporeling::cpu {
@@ -21,6 +22,8 @@ class ChainJob {
   /// How many bytes after the first input the chain's other large values lie, so that a kernel can
   /// fetch them while it computes.
   std::span<const int64_t> companions() const { return {companions_.data(), companions_.size()}; }
+  /// The whole chain in a form that a kernel may apply in place of running it. Null if it has none.
+  const Epilogue* as_epilogue() const { return epilogue_ ? &*epilogue_ : nullptr; }
 
  private:
   /// Where the tiles of a value are.
@@ -46,6 +49,7 @@ class ChainJob {
   Place place_of(const Tensor& x);
   /// In the memory of an input that is dead after link `position`, if there is one.
   Tensor output(TensorSpan inputs, size_t position, KernelCall& call) const;
+  std::optional<Epilogue> find_epilogue() const;
   std::byte* thread_room() const;
   std::byte* address(const Place& place, int64_t first, std::byte* room) const;
   static void spread_runs(std::byte* to, const Place& place, int64_t first, int64_t count);
@@ -65,6 +69,7 @@ class ChainJob {
   /// The values that are too large to be in the cache.
   SmallVector<Place, 8> streams_;
   std::vector<Step> steps_;
+  std::optional<Epilogue> epilogue_;
   /// Of one element, in threads' worth of work.
   double cost_ = 0;
 };

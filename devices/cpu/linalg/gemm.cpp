@@ -9,6 +9,7 @@
 #include "sporeling/devices/cpu/elementwise/chain.h"
 #include "sporeling/devices/cpu/machinery/parallel.h"
 #include "sporeling/devices/cpu/machinery/shares.h"
+#include "sporeling/devices/cpu/simd/linalg/skipping.h"
 
 namespace sporeling::cpu {
 namespace {
@@ -17,6 +18,10 @@ constexpr int64_t kInnerBlock = 768;
 constexpr int64_t kRowBlock = 1152;
 // A multiple of every tile's height.
 constexpr int64_t kRowGroup = 24;
+// The rows that share the cost of fetching `b`, where zeros are skipped.
+constexpr int64_t kSkippingRows = 200;
+// A multiplication that follows the zeros costs a third more than one in a full tile.
+constexpr double kDensestSkipped = 0.75;
 // How many terms a lane adds up before a dot product starts a new sum, which bounds its drift.
 constexpr int64_t kDotSteps = 256;
 // The rows of a large `b` that are read in place together: more would evict each other.
@@ -28,22 +33,6 @@ constexpr int64_t kWorkPerThread = 1 << 19;
 // A multiple of every panel's width, and the multiply-adds that pay for handing out such a strip.
 constexpr int64_t kStripColumns = 64;
 constexpr int64_t kStripWork = 1 << 22;
-
-struct Range {
-  int64_t begin;
-  int64_t end;
-
-  bool operator==(const Range&) const = default;
-  int64_t size() const { return end - begin; }
-  Range from(int64_t first, int64_t limit) const { return {first, std::min(first + limit, end)}; }
-};
-
-/// Piece `index` of `pieces` that cover [0, count) and start at multiples of `unit`.
-Range piece_of(int64_t count, int64_t unit, int64_t index, int64_t pieces) {
-  if (pieces == 1) return {0, count};
-  const int64_t units = divide_up(count, unit);
-  return {units * index / pieces * unit, std::min(units * (index + 1) / pieces * unit, count)};
-}
 
 class Buffer {
  public:
@@ -70,6 +59,7 @@ struct Workspace {
   std::vector<int64_t> c_rows;
   Buffer a;
   Buffer b;
+  Buffer partial;
 };
 
 /// Out of line, or its callers would ask the loader for the address at every use.
@@ -154,6 +144,9 @@ class Multiplier {
           multiply_by_dots(some_rows, columns, some_inner);
         } else {
           select_a(some_rows, some_inner, columns.size());
+          skips_ = p_.dtype == DType::Float32 && route_ != Route::Streamed &&
+                   some_rows.size() >= kRowGroup && 2 * columns.size() >= skipping_.width &&
+                   skipping_.density(block_) <= kDensestSkipped;
           multiply_by_panels(columns, some_inner);
         }
       }
@@ -204,8 +197,8 @@ class Multiplier {
       if (ragged == 0) return;
       columns.begin = columns.end - ragged;
     }
-    const int64_t step =
-        std::max<int64_t>(block_bytes() / (inner.size() * item_ * panel), 1) * panel;
+    const int64_t unit = skips_ ? skipping_.width : panel;
+    const int64_t step = std::max<int64_t>(block_bytes() / (inner.size() * item_ * unit), 1) * unit;
     for (int64_t j = columns.begin; j < columns.end; j += step) {
       const Range some = columns.from(j, step);
       if (p_.packed_b != nullptr) {
@@ -230,20 +223,33 @@ class Multiplier {
   void multiply_block(Range columns, const std::byte* b, int64_t stride, int64_t panel_stride) {
     GemmBlock tiles = block_;
     tiles.b_stride = stride;
-    if (tail_ != nullptr) tiles.companions = tail_->companions();
+    if (tail_ != nullptr) {
+      tiles.companions = tail_->companions();
+      tiles.epilogue = tail_->as_epilogue();
+    }
     const bool is_cached = b == space_.b.data();
-    for (int64_t i = 0; i < block_.a_rows.count; i += kRowGroup) {
-      tiles.a_rows = {block_.a_rows.at + i, std::min(kRowGroup, block_.a_rows.count - i)};
+    const int64_t rows = block_.a_rows.count;
+    const int64_t group = skips_ ? even_block(rows, kSkippingRows, 1) : kRowGroup;
+    for (int64_t i = 0; i < rows; i += tiles.a_rows.count) {
+      tiles.a_rows = {block_.a_rows.at + i, rows - i < group + 4 ? rows - i : group};
       tiles.c_rows = block_.c_rows + i;
-      tiles.next_panel = is_cached || i > 0 ? 0 : panel_stride;
       const std::byte* panel = b;
-      for (int64_t j = columns.begin; j < columns.end; j += loops_.panel_width) {
+      for (int64_t j = columns.begin; j < columns.end; j += tiles.columns) {
+        const bool skips = skips_ && 2 * (columns.end - j) >= skipping_.width;
+        const int64_t width = skips ? skipping_.width : loops_.panel_width;
+        const int64_t advance = width / loops_.panel_width * panel_stride;
         tiles.b = panel;
-        select_columns(tiles, columns.from(j, loops_.panel_width));
-        loops_.multiply_panel(tiles);
-        panel += panel_stride * item_;
+        tiles.next_panel = is_cached || i > 0 ? 0 : advance;
+        select_columns(tiles, columns.from(j, width));
+        if (skips) {
+          std::byte* partial = space_.partial.reserve(tiles.a_rows.count * width * item_);
+          skipping_.multiply(tiles, panel_stride, reinterpret_cast<float*>(partial));
+        } else {
+          loops_.multiply_panel(tiles);
+        }
+        panel += advance * item_;
       }
-      if (tail_ == nullptr) continue;
+      if (tail_ == nullptr || tiles.epilogue != nullptr) continue;
       tail_->run_on(c_ + ((tiles.c_rows[0] + columns.begin) * item_), columns.size(),
                     tiles.a_rows.count, p_.c.rows.stride());
     }
@@ -251,6 +257,7 @@ class Multiplier {
 
   const Product& p_;
   const ProductLoops& loops_ = product_loops(p_.dtype);
+  const SkippingLoops& skipping_ = loops<SkippingLoops>();
   Workspace& space_ = workspace();
   Route route_;
   int64_t item_;
@@ -261,6 +268,8 @@ class Multiplier {
   const std::byte* bias_ = nullptr;
   /// Null until the last block of the sum.
   const ChainJob* tail_ = nullptr;
+  /// Whether the present block of `a` has enough zeros.
+  bool skips_ = false;
   /// The rows and columns of `b` that the workspace holds.
   std::pair<Range, Range> last_packed_{};
   GemmBlock block_{};
@@ -382,34 +391,19 @@ bool suits_shares(const Product& p, Route route, Grid grid) {
          inner * round_up(p.c.columns.size(), kStripColumns) * item_size(p.dtype) <= block_bytes();
 }
 
-/// Cores differ in speed, and so does the memory that they wait for.
 void multiply_in_shares(const Product& p, Route route, Grid grid) {
   const bool by_rows = grid.rows > 1;
-  const int64_t cells = grid.rows * grid.columns;
-  const int64_t unit = by_rows ? kRowGroup : product_loops(p.dtype).panel_width;
   const Range rows = {0, p.c.rows.size()};
   const Range columns = {0, p.c.columns.size()};
-  const auto range_of = [&](int64_t cell) {
-    return by_rows ? piece_of(rows.end, 2, cell, cells) : piece_of(columns.end, unit, cell, cells);
+  const auto start = [&] {
+    return [&, multiplier = Multiplier(p, route, 0)](Range some) mutable {
+      multiplier.run(by_rows ? some : rows, by_rows ? columns : some, {0, p.b.rows.size()},
+                     p.c.data, p.c.rows, p.bias);
+    };
   };
-  std::vector<Share> shares(cells);
-  for (int64_t cell = 0; cell < cells; ++cell) {
-    shares[cell].assign(divide_up(range_of(cell).size(), unit));
-  }
-  parallel_for(cells, 1, [&](int64_t own, int64_t /*end*/) {
-    Multiplier multiplier(p, route, 0);
-    for (int64_t i = 0; i < cells; ++i) {
-      const int64_t cell = (own + i) % cells;
-      const Range whole = range_of(cell);
-      while (true) {
-        const auto [begin, end] = i == 0 ? shares[cell].take_own() : shares[cell].take_as_helper();
-        if (begin == end) break;
-        const Range some = whole.from(whole.begin + (begin * unit), (end - begin) * unit);
-        multiplier.run(by_rows ? some : rows, by_rows ? columns : some, {0, p.b.rows.size()},
-                       p.c.data, p.c.rows, p.bias);
-      }
-    }
-  });
+  if (by_rows) return share_out(rows.end, grid.rows, 2, kRowGroup, start);
+  const int64_t panel = product_loops(p.dtype).panel_width;
+  share_out(columns.end, grid.columns, panel, panel, start);
 }
 
 void multiply_large(const Product& p, Route route, int64_t threads) {
@@ -506,6 +500,16 @@ Tensor pack_matrices(const MatrixBatch& b, DType dtype) {
     }
   });
   return packed;
+}
+
+double density_of(const MatrixBatch& a) {
+  constexpr int64_t kRows = 16;
+  std::array<int64_t, kRows> rows{};
+  for (int64_t i = 0; i < kRows; ++i) rows[i] = a.rows.offset(a.rows.size() * i / kRows);
+  return loops<SkippingLoops>().density(
+      {.a = a.data,
+       .a_rows = {rows.data(), kRows},
+       .a_inner = a.columns.offsets(0, a.columns.size(), workspace().a_inner)});
 }
 
 bool gains_from_packed_b(const Product& product) {

@@ -58,6 +58,9 @@ inline int64_t packed_width(const ProductLoops& loops, int64_t columns) {
 /// Whether `gemm` spends a good part of its time on packing `b`.
 bool gains_from_packed_b(const Product& product);
 
+/// About what share of the multiplications `gemm` makes for a float32 `a`, as it skips its zeros.
+double density_of(const MatrixBatch& a);
+
 const ProductLoops& product_loops(DType dtype);
 
 }  // namespace sporeling::cpu

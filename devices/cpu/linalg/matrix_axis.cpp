@@ -42,7 +42,9 @@ Offsets MatrixAxis::offsets(int64_t first, int64_t count, std::vector<int64_t>& 
   for (int64_t position = first, end = first + count; position < end;) {
     const int64_t left = is_even() ? count : steps_.back().size - (position % steps_.back().size);
     const int64_t stop = std::min(end, position + left);
-    for (int64_t at = offset(position); position < stop; ++position, at += step) *entry++ = at;
+    int64_t at = offset(position);
+#pragma GCC unroll 4
+    for (; position < stop; ++position, at += step) *entry++ = at;
   }
   return {table.data(), count, is_adjacent()};
 }

@@ -268,3 +268,23 @@ sys.exit(child and os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 def test_narrower_instruction_sets(isa):
     code = "for layer in LAYERS.values(): layer.check(np.float32), layer.check(np.float64)"
     run_in_new_process(code, SPORELING_ISA=isa)
+
+
+SKIPPING = {
+    "pointwise": Layer((2, 70, 9, 9), 130, (1, 1), stride=2, padding=(1, 2)),
+    "strided": Layer((2, 40, 11, 11), 80, (3, 3), stride=2, padding=(1, 1)),
+    "dilated": Layer((1, 33, 12, 12), 64, (2, 3), padding=(1, 1), dilation=2),
+    "1-D": Layer((3, 200, 40), 150, (5,), padding=(4, 0)),
+    "in place of winograd": LARGE_TILES,
+}
+
+
+@pytest.mark.parametrize("density", [0, 0.05, 0.4])
+@pytest.mark.parametrize("layer", SKIPPING.values(), ids=SKIPPING)
+def test_an_image_that_is_mostly_zeros(layer, density):
+    x, *others = layer.arrays()
+    x *= np.random.default_rng(1).random(x.shape) < density
+    tensors = [Tensor(array) for array in (x, *others)]
+    for _ in range(3):  # The weight comes to be packed.
+        for result, expected in zip(layer.run(*tensors), layer.expected(x, *others), strict=True):
+            np.testing.assert_array_equal(result, expected)

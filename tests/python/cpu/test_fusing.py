@@ -1,5 +1,6 @@
 """What the passes of a replay make of a program, and that its results stay those of plain calls."""
 
+import itertools
 import math
 
 import numpy as np
@@ -71,6 +72,46 @@ def test_a_chain_follows_each_route_of_a_product(name, dtype, set_threads):
         assert function(x, weight, residual)[0].isnan().any()
         replayed_calls(function, x, weight, residual)
         x[(0,) * x.ndim] = 1
+
+
+ENDINGS = [
+    lambda y, other: y + other,
+    lambda y, other: ops.relu(other + y),
+    lambda y, other: ops.relu6(y),
+    lambda y, other: (y + other).clamp(-0.1, 0.3),
+    # These only look like those that the loops of a product apply themselves.
+    lambda y, other: y.clamp(math.nan, 1),
+    lambda y, other: y.clamp(other, other + 1),
+    lambda y, other: ops.relu(y) + other,
+    lambda y, other: ops.relu(y + y),
+    lambda y, other: ops.relu(y + 2),
+    lambda y, other: ops.relu(y + other[..., :1]),
+    lambda y, other: ops.relu(y + other.half()),
+    lambda y, other: ops.relu6(y).clamp(1, 2),
+]
+
+
+@pytest.mark.parametrize("dtype", [ms.float32, ms.float64])
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_a_sum_and_a_limit_end_each_route_of_a_product(name, dtype):
+    product, *shapes = PRODUCTS[name]
+    x, weight = (sample(*shape, dtype=dtype) for shape in shapes)
+    other = product(x, weight).sin()
+    x[(0,) * x.ndim] = math.nan
+    for ending, given in itertools.product(ENDINGS, (x, ops.relu(x))):
+
+        def function(x, weight, other, ending=ending):
+            return [ending(product(x, weight), other)]
+
+        assert ("Followed", 1) in replayed_calls(function, given, weight, other)
+
+
+def test_a_sum_that_is_needed_again_is_kept_before_its_limit():
+    def function(x, other):
+        total = x @ x + other
+        return [total, ops.relu(total)]
+
+    assert replayed_calls(function, sample(90, 90), sample(90, 90, seed=1)) == [("Followed", 2)]
 
 
 def test_a_product_that_is_needed_again_is_kept():

@@ -172,3 +172,40 @@ def test_views_of_one_weight_are_packed_apart():
         part = values[start : start + 160]
         result = _core.matmul(Tensor(x), weight[start : start + 160], False, flip)
         np.testing.assert_array_equal(result.asnumpy(), x @ (part.T if flip else part))
+
+
+MOSTLY_ZEROS = [(24, 32, 64), (49, 70, 131), (430, 100, 96), (60, 1000, 600), (30, 45, 250)]
+
+
+def rectified(rows, inner):
+    return np.maximum(np.random.default_rng(1).standard_normal((rows, inner), np.float32), 0)
+
+
+@pytest.mark.parametrize("sizes", MOSTLY_ZEROS)
+def test_skipping_zeros_changes_no_bit(sizes, set_threads):
+    rows, inner, columns = sizes
+    a = rectified(rows, inner)
+    a[3] = 0
+    rng = np.random.default_rng(0)
+    b, bias = (rng.standard_normal(shape, np.float32) for shape in ((inner, columns), columns))
+    # Among full rows, the same ones are multiplied whole.
+    diluted = np.ones((rows, 4, inner), np.float32)
+    diluted[:, 1] = a
+    for threads, weight in itertools.product([1, 3], [Tensor(b).T, stored(b, True)]):
+        set_threads(threads)
+        whole = _core.linear(Tensor(diluted), weight, Tensor(bias)).asnumpy()[:, 1]
+        for _ in range(3):  # The weight comes to be packed.
+            skipped = _core.linear(Tensor(a), weight, Tensor(bias)).asnumpy()
+            np.testing.assert_array_equal(skipped, whole)
+    np.testing.assert_allclose(skipped, a.astype(np.float64) @ b + bias, atol=2e-4)
+
+
+@pytest.mark.parametrize("special", [np.inf, -np.inf, np.nan])
+@pytest.mark.parametrize("sizes", MOSTLY_ZEROS)
+def test_a_zero_is_not_skipped_where_it_makes_nan(sizes, special):
+    rows, inner, columns = sizes
+    a, b = np.ceil(rectified(rows, inner)), whole_numbers(inner, columns)
+    a[rows // 2, 5] = b[0, 0] = b[inner // 2, columns // 2] = b[-1, -1] = special
+    with np.errstate(invalid="ignore"):
+        expected = (a[:, :, None] * b).sum(1)
+    np.testing.assert_array_equal((Tensor(a) @ Tensor(b)).asnumpy(), expected)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sporeling/devices/cpu/simd/machinery/vector.h"
+#include "sporeling/devices/cpu/simd/machinery/finish.h"
 
 namespace sporeling::cpu {
 namespace {
@@ -65,11 +65,13 @@ void gather_pixels(const PixelRun& given, const T* source, const T* weights, con
     } else {
       for (const Tap& tap : run.taps) add.template operator()<1>(&tap);
     }
-    SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) {
-      SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
-        store(target + (i * run.target_step) + at + (j * kLanes<T>), sums[j][i], lanes);
+    finish<T>(run.epilogue, [&](const auto& visit) __attribute__((always_inline)) {
+      SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) {
+        SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+          visit(sums[j][i], target + (i * run.target_step) + at + (j * kLanes<T>), lanes);
+        }
       }
-    }
+    });
   };
   for_each_group<T, (kPixels > 2 ? 2 : 4)>(run.channels, step);
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "sporeling/devices/cpu/simd/machinery/epilogue.h"
 #include "sporeling/devices/cpu/simd/machinery/isa.h"
 
 namespace sporeling::cpu {
@@ -30,6 +31,8 @@ struct PixelRun {
   bool slides;
   /// What `gather` fetches meanwhile, by its distance in bytes from the target.
   std::span<const int64_t> companions;
+  /// For `gather`. May be null.
+  const Epilogue* epilogue;
 };
 
 template <class T>

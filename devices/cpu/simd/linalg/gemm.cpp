@@ -5,15 +5,10 @@
 #include <bit>
 #include <utility>
 
-#include "sporeling/devices/cpu/simd/machinery/vector.h"
+#include "sporeling/devices/cpu/simd/linalg/tile.h"
 
 namespace sporeling::cpu {
 namespace {
-
-constexpr bool kManyRegisters = kCompiledIsa == Isa::Avx512;
-
-template <class T>
-constexpr int kPanelVectors = kManyRegisters && std::is_floating_point_v<T> ? 4 : 2;
 
 template <class T>
 [[gnu::always_inline]] inline Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> sum) {
@@ -22,13 +17,6 @@ template <class T>
   } else {
     return (a * b) + sum;
   }
-}
-
-/// What the sums of row `i` are added to, if anything.
-template <class T>
-const T* addend(const GemmBlock& block, int64_t i) {
-  return block.accumulate ? static_cast<const T*>(block.c) + block.c_rows[i]
-                          : static_cast<const T*>(block.bias);
 }
 
 /// Keeps `x` in the register that it is in. In an unrolled loop the compiler would otherwise move
@@ -45,7 +33,7 @@ template <class T>
 template <class T, int kRows, int kVectors, bool kAdjacent, bool kFetches>
 [[gnu::noinline]] void multiply_tile(const GemmBlock& block, int64_t first, int64_t ahead) {
   std::array<const T*, kRows> a;
-  std::array<std::array<Vector<T>, kVectors>, kRows> sums;
+  Tile<T, kRows, kVectors> sums;
   SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
     a[i] = static_cast<const T*>(block.a) + block.a_rows.at[first + i] +
            (kAdjacent ? block.a_inner.at[0] : 0);
@@ -97,19 +85,7 @@ template <class T, int kRows, int kVectors, bool kAdjacent, bool kFetches>
       }
     }
   }
-
-  const int64_t last_lanes = block.columns - ((kVectors - 1) * kLanes<T>);
-  // A copy, because the stores could otherwise change `block` for all that the compiler knows.
-  const GemmBlock output = block;
-  SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
-    T* c = static_cast<T*>(output.c) + output.c_rows[first + i];
-    const T* start = addend<T>(output, first + i);
-    SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
-      const int64_t at = j * kLanes<T>;
-      const int64_t lanes = j + 1 < kVectors ? kLanes<T> : last_lanes;
-      store(c + at, start != nullptr ? sums[i][j] + load(start + at, lanes) : sums[i][j], lanes);
-    }
-  }
+  store_tile<T>(sums, block, first);
 }
 
 template <class T, int kVectors, bool kAdjacent = false, bool kFetches = false>
@@ -118,8 +94,10 @@ void multiply_tiles(const GemmBlock& block) {
   int64_t tile = 0;
   const auto tiles_of = [&]<int kRows> {
     for (; i + kRows <= block.a_rows.count; i += kRows) {
-      // Two tiles of 4 rows keep the multipliers busy, which one of 2 rows would not.
-      if (kRows == 6 && i + 8 == block.a_rows.count) return;
+      // Tiles of 5 and 4 rows keep the multipliers busy, which one of 1 or 2 rows would not.
+      const int64_t left = block.a_rows.count - i;
+      if ((kRows == 6 && (left == 8 || left == 13)) || (kRows == 8 && left == 9)) return;
+      if (kRows == 5 && left % 4 != 1) return;
       // The tiles take turns at the cache lines of each row of the next panel.
       multiply_tile<T, kRows, kVectors, kAdjacent && kRows >= 4, kFetches>(
           block, i, block.next_panel + (tile++ % kVectors * kLanes<T>));
@@ -127,6 +105,7 @@ void multiply_tiles(const GemmBlock& block) {
   };
   if constexpr (std::is_floating_point_v<T>) {
     tiles_of.template operator()<kVectors == kPanelVectors<T> ? 6 : 8>();
+    tiles_of.template operator()<5>();
   }
   tiles_of.template operator()<4>();
   if constexpr (std::is_floating_point_v<T>) tiles_of.template operator()<2>();

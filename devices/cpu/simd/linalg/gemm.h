@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "sporeling/devices/cpu/simd/machinery/epilogue.h"
 #include "sporeling/devices/cpu/simd/machinery/isa.h"
 
 namespace sporeling::cpu {
@@ -32,6 +33,8 @@ struct GemmBlock {
   int64_t next_panel;
   /// What will be read with `c` afterwards, and is fetched meanwhile: its distances in bytes.
   std::span<const int64_t> companions;
+  /// May be null. It must be for `multiply_by_dots`.
+  const Epilogue* epilogue;
 };
 
 /// The loops behind matrix products and convolutions, for one element type.

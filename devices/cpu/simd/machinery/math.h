@@ -88,15 +88,27 @@ template <class T, size_t kTerms>
   return sum;
 }
 
-// Both keep NaN.
+// Both keep NaN. x86 has just these instructions, but GCC compares and blends instead.
 template <class T>
 [[gnu::always_inline]] inline Vector<T> at_most(Vector<T> x, std::type_identity_t<T> bound) {
   const auto bounds = Vector<T>(bound).data;
+#ifdef __AVX2__
+  if constexpr (std::same_as<T, float>) {
+    asm("vminps %1, %2, %0" : "=v"(x.data) : "v"(x.data), "v"(bounds));
+    return x;
+  }
+#endif
   return bounds < x.data ? bounds : x.data;
 }
 template <class T>
 [[gnu::always_inline]] inline Vector<T> at_least(Vector<T> x, std::type_identity_t<T> bound) {
   const auto bounds = Vector<T>(bound).data;
+#ifdef __AVX2__
+  if constexpr (std::same_as<T, float>) {
+    asm("vmaxps %1, %2, %0" : "=v"(x.data) : "v"(x.data), "v"(bounds));
+    return x;
+  }
+#endif
   return bounds > x.data ? bounds : x.data;
 }
 

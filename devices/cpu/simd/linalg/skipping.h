@@ -1,0 +1,20 @@
+#pragma once
+
+#include "sporeling/devices/cpu/simd/linalg/gemm.h"
+
+namespace sporeling::cpu {
+
+/// A float32 product that leaves out the zeros of `a`, of which a ReLU makes half or more. The sums
+/// are those of `multiply_panel`, in the same order, so either may take any block. Only the sign of
+/// a sum that underflows to zero may differ.
+struct SkippingLoops {
+  /// How many columns go together: a multiple of the panel's width. Half as many still pay.
+  int64_t width;
+  /// The share of a sample of `a` that is not zero. It is 1 if the zeros are costly to find.
+  double (*density)(const GemmBlock& block);
+  /// For at most `width` columns, in panels that are `panel_stride` apart. `partial` is aligned
+  /// room for that many values a row.
+  void (*multiply)(const GemmBlock& block, int64_t panel_stride, float* partial);
+};
+
+}  // namespace sporeling::cpu
