@@ -21,7 +21,7 @@ constexpr int64_t kRowGroup = 24;
 // The rows that share the cost of fetching `b`, where zeros are skipped.
 constexpr int64_t kSkippingRows = 200;
 // A multiplication that follows the zeros costs a third more than one in a full tile.
-constexpr double kDensestSkipped = 0.75;
+constexpr double kDensestSkipped = 0.74;
 // How many terms a lane adds up before a dot product starts a new sum, which bounds its drift.
 constexpr int64_t kDotSteps = 256;
 // The rows of a large `b` that are read in place together: more would evict each other.

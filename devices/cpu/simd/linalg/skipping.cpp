@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "sporeling/devices/cpu/simd/linalg/tile.h"
 
@@ -28,11 +29,21 @@ int64_t run_at(const Offsets& inner, int64_t first, int64_t most) {
 template <int64_t kMost>
 [[gnu::always_inline]] inline uint64_t nonzeros(const float* values, int64_t count) {
   uint64_t bits = 0;
-  const auto add = [&](int64_t at, int64_t lanes) {
+  const auto add = [&](int64_t at, int64_t lanes) __attribute__((always_inline)) {
     bits |= (load(values + at, lanes) != 0.0F).mask() << at;
   };
-  count == kMost ? for_each_vector<float>(kMost, add) : for_each_vector<float>(count, add);
+  if (count == kMost) {
+    SPORELING_UNROLLED for (int64_t at = 0; at < kMost; at += kWidth) add(at, kWidth);
+  } else {
+    for_each_vector<float>(count, add);
+  }
   return bits;
+}
+
+template <int64_t kCount, int kLocality>
+[[gnu::always_inline]] inline void fetch(const float* values) {
+  SPORELING_UNROLLED for (int64_t at = 0; at < kCount; at += 16)
+      __builtin_prefetch(values + at, 0, kLocality);
 }
 
 double density(const GemmBlock& block) {
@@ -55,99 +66,119 @@ double density(const GemmBlock& block) {
 }
 
 template <int kVectors>
-void multiply(const GemmBlock& given, int64_t panel_stride, float* partial) {
-  constexpr int64_t kDepth = std::min<int64_t>(kStretchBytes / sizeof(V) / kVectors, 64) / 32 * 32;
-  constexpr int kPanel = kPanelVectors<float>;
-  // A copy, because the stores could otherwise change it for all that the compiler knows.
-  const GemmBlock block = given;
-  const int64_t rows = block.a_rows.count;
-  const int64_t depth = block.a_inner.count;
-  const auto each_vector = [&](const float* row, const auto& visit) __attribute__((always_inline)) {
-    SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
-      visit(j, row + (j / kPanel * panel_stride) + (j % kPanel * kWidth));
-    }
-  };
-  for (int64_t k = 0, count = 0; k < depth; k += count) {
-    count = run_at(block.a_inner, k, kDepth);
-    const bool is_last = k + count == depth;
-    const float* a = static_cast<const float*>(block.a) + block.a_inner.at[k];
-    const float* b = static_cast<const float*>(block.b) + (k * block.b_stride);
+class Multiplier {
+ public:
+  Multiplier(const GemmBlock& block, int64_t panel_stride)
+      : block_(block), panel_stride_(panel_stride) {}
 
-    // Zero times an infinity is NaN, so such a stretch skips nothing.
+  [[gnu::always_inline]] void run(float* partial) const {
+    const int64_t rows = block_.a_rows.count;
+    for (int64_t k = 0, count = 0; k < block_.a_inner.count; k += count) {
+      count = run_at(block_.a_inner, k, kDepth);
+      const bool is_last = k + count == block_.a_inner.count;
+      const auto factors = [&](int64_t i) {
+        return static_cast<const float*>(block_.a) + block_.a_inner.at[k] +
+               block_.a_rows.at[std::min(i, rows - 1)];
+      };
+      const float* b = row_of_b(k);
+      const float* next_b = is_last ? row_of_b(0) + block_.next_panel : row_of_b(k + count);
+      // Zero times an infinity is NaN, so such a stretch skips nothing.
+      const uint64_t forced = is_finite(k, count) ? 0 : ~uint64_t{0} >> (64 - count);
+      uint64_t next_terms = nonzeros<kDepth>(factors(0), count);
+      for (int64_t i = 0, fetched = 0; i < rows; ++i) {
+        for (; fetched * rows < (i + 1) * kDepth; ++fetched) {
+          each_vector(next_b + (fetched * block_.b_stride),
+                      [](int /*j*/, const float* at) { __builtin_prefetch(at, 0, 2); });
+        }
+        fetch<kDepth, 3>(factors(i + 4));
+        fetch<kDepth, 2>(factors(i) + kDepth);
+        if (is_last) fetch_results(std::min(i + 2, rows - 1));
+        const uint64_t terms = std::exchange(next_terms, nonzeros<kDepth>(factors(i + 1), count));
+
+        float* kept = partial + (i * kVectors * kWidth);
+        Tile<float, 1, kVectors> sums;
+        SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+          sums[0][j] = k > 0 ? load(kept + (j * kWidth)) : V(0.0F);
+        }
+        add_terms(sums[0], terms | forced, factors(i), b);
+        if (is_last) {
+          store_tile<float>(sums, block_, i);
+        } else {
+          SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j)
+              store(kept + (j * kWidth), sums[0][j]);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t kDepth = kVectors * sizeof(V) * 64 <= kStretchBytes ? 64 : kShortestRun;
+
+  const float* row_of_b(int64_t p) const {
+    return static_cast<const float*>(block_.b) + (p * block_.b_stride);
+  }
+
+  template <class Visit>
+  [[gnu::always_inline]] void each_vector(const float* row, const Visit& visit) const {
+    SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+      const int in_panel = j % kPanelVectors<float>;
+      if (in_panel == 0 && j > 0) row += panel_stride_;
+      // Otherwise the compiler works out each vector's address for itself.
+      if (in_panel == 0) asm("" : "+r"(row));
+      visit(j, row + (in_panel * kWidth));
+    }
+  }
+
+  [[gnu::always_inline]] bool is_finite(int64_t first, int64_t count) const {
     std::array<V, kVectors> poison;
     poison.fill(V(0.0F));
-    for (int64_t p = 0; p < count; ++p) {
-      each_vector(b + (p * block.b_stride), [&](int j, const float* at) {
+    for (int64_t p = first; p < first + count; ++p) {
+      each_vector(row_of_b(p), [&](int j, const float* at) {
         poison[j] = xsimd::fma(load(at), V(0.0F), poison[j]);
       });
     }
     SPORELING_UNROLLED for (int j = 1; j < kVectors; ++j) poison[0] += poison[j];
-    const uint64_t forced = xsimd::all(poison[0] == 0.0F) ? 0 : ~uint64_t{0} >> (64 - count);
+    return xsimd::all(poison[0] == 0.0F);
+  }
 
-    const float* next_b = is_last ? static_cast<const float*>(block.b) + block.next_panel
-                                  : b + (count * block.b_stride);
-    int64_t fetched = 0;
-    uint64_t next_terms = nonzeros<kDepth>(a + block.a_rows.at[0], count);
-    for (int64_t i = 0; i < rows; ++i) {
-      for (; fetched * rows < (i + 1) * kDepth; ++fetched) {
-        each_vector(next_b + (fetched * block.b_stride),
-                    [](int /*j*/, const float* at) { __builtin_prefetch(at, 0, 2); });
-      }
-      const float* later = a + block.a_rows.at[std::min(i + 4, rows - 1)];
-      const float* factors = a + block.a_rows.at[i];
-      SPORELING_UNROLLED for (int64_t at = 0; at < kDepth; at += 16) {
-        __builtin_prefetch(later + at);
-        __builtin_prefetch(factors + kDepth + at, 0, 2);
-      }
-      if (is_last) {
-        const float* c =
-            static_cast<const float*>(block.c) + block.c_rows[std::min(i + 2, rows - 1)];
-        SPORELING_UNROLLED for (int64_t at = 0; at < kVectors * kWidth; at += 16) {
-          __builtin_prefetch(c + at, 1);
-          for (const int64_t distance : block.companions)
-            __builtin_prefetch(c + (distance / 4) + at);
-        }
-      }
-      uint64_t terms = next_terms | forced;
-      next_terms = nonzeros<kDepth>(a + block.a_rows.at[std::min(i + 1, rows - 1)], count);
-
-      float* kept = partial + (i * kVectors * kWidth);
-      Tile<float, 1, kVectors> tile;
-      auto& sums = tile[0];
-      SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
-        sums[j] = k > 0 ? load(kept + (j * kWidth)) : V(0.0F);
-      }
-      for (; terms != 0; terms &= terms - 1) {
-        const uint64_t p = static_cast<uint32_t>(std::countr_zero(terms));
-        const V factor(factors[p]);
-        each_vector(b + (p * block.b_stride), [&](int j, const float* at) {
-          sums[j] = xsimd::fma(factor, load(at), sums[j]);
-        });
-      }
-      if (is_last) {
-        store_tile<float>(tile, block, i);
-      } else {
-        SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) store(kept + (j * kWidth), sums[j]);
-      }
+  [[gnu::always_inline]] void add_terms(std::array<V, kVectors>& sums, uint64_t terms,
+                                        const float* factors, const float* b) const {
+    for (; terms != 0; terms &= terms - 1) {
+      const uint64_t p = static_cast<uint32_t>(std::countr_zero(terms));
+      const V factor(factors[p]);
+      each_vector(b + (p * block_.b_stride),
+                  [&](int j, const float* at) { sums[j] = xsimd::fma(factor, load(at), sums[j]); });
     }
   }
-}
+
+  [[gnu::always_inline]] void fetch_results(int64_t i) const {
+    const float* c = static_cast<const float*>(block_.c) + block_.c_rows[i];
+    fetch<kVectors * kWidth, 3>(c);
+    for (const int64_t distance : block_.companions) {
+      fetch<kVectors * kWidth, 3>(c + (distance / int64_t{sizeof(float)}));
+    }
+  }
+
+  /// A copy, because the stores could otherwise change it for all that the compiler knows.
+  GemmBlock block_;
+  int64_t panel_stride_;
+};
 
 template <int kVectors = kMostVectors>
-void multiply_any(const GemmBlock& block, int64_t panel_stride, float* partial) {
+[[gnu::noinline]] void multiply(const GemmBlock& block, int64_t panel_stride, float* partial) {
   if constexpr (kVectors > 1) {
     if (block.columns <= (kVectors - 1) * kWidth) {
-      return multiply_any<kVectors - 1>(block, panel_stride, partial);
+      return multiply<kVectors - 1>(block, panel_stride, partial);
     }
   }
-  multiply<kVectors>(block, panel_stride, partial);
+  Multiplier<kVectors>(block, panel_stride).run(partial);
 }
 
 }  // namespace
 
 template <>
 const SkippingLoops& loops_for<SkippingLoops, kCompiledIsa>() {
-  static constexpr SkippingLoops kLoops{kMostVectors * kWidth, density, multiply_any<>};
+  static constexpr SkippingLoops kLoops{kMostVectors * kWidth, density, multiply<>};
   return kLoops;
 }
 
