@@ -34,6 +34,7 @@ struct Mode {
   /// Sees only the calls that reach a kernel, and hands them on with `run_kernel`.
   Interpreter* observer = nullptr;
   Witness* witness = nullptr;
+  Placement* placement = nullptr;
   /// The dtype that floating inputs are cast to as ops consume them.
   std::optional<DType> autocast = std::nullopt;
   /// Whether `autocast` is for products alone, while ops that need the range take float32.

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "sporeling/core/arrangement.h"
+#include "sporeling/core/mode.h"
 
 namespace sporeling::detail {
 namespace {
@@ -28,6 +29,13 @@ Ref<Storage> create(Device& device, size_t bytes, size_t inline_bytes) {
 Ref<Storage> Storage::allocate(Device& device, size_t bytes) {
   if (bytes == 0 || (device.is_cpu() && bytes <= kInlineBytes)) return create(device, bytes, bytes);
   Ref<Storage> storage = create(device, bytes, 0);
+  storage->data = nullptr;
+  // What a piece of a parallel loop asks for varies with the timing.
+  if (bytes >= Placement::kFewestBytes && device.is_cpu() && mode().placement != nullptr &&
+      !mode().in_parallel) {
+    mode().placement->place(*storage);
+    if (storage->data != nullptr) return storage;
+  }
   storage->data = device.allocate(bytes);
   storage->from_device_allocator = true;
   return storage;
@@ -37,6 +45,7 @@ Ref<Storage> Storage::borrow(void* data, size_t bytes, std::shared_ptr<void> own
   Ref<Storage> storage = create(cpu_device(), bytes, 0);
   storage->data = data;
   storage->owner = std::move(owner);
+  storage->is_borrowed = true;
   return storage;
 }
 

@@ -23,7 +23,7 @@ struct Storage {
   static uint64_t begin_era();
 
   /// Whether code outside Sporeling may write here, unseen by `version`.
-  bool is_exposed() const { return owner != nullptr || loans > 0; }
+  bool is_exposed() const { return is_borrowed || loans > 0; }
 
   std::atomic<int32_t> references = 1;
   /// Live NumPy arrays and the like that share this memory.
@@ -34,7 +34,9 @@ struct Storage {
   void* data = nullptr;
   size_t bytes = 0;
   Device* device = nullptr;
+  /// Let go of when this ends.
   std::shared_ptr<void> owner;
+  bool is_borrowed = false;
   bool from_device_allocator = false;
   /// Whether a graph has cast these values to float32 itself, so that `Autocast` ends with them.
   bool stays_wide = false;
@@ -50,6 +52,16 @@ struct Storage {
   /// See core/arrangement.h.
   std::unique_ptr<Arrangement> arrangement;
   Storage* twin_of = nullptr;
+};
+
+/// While it is a thread's `Mode::placement`, it sees that thread's large new storages on the CPU.
+class Placement {
+ public:
+  static constexpr size_t kFewestBytes = 16 << 10;
+
+  virtual ~Placement() = default;
+  /// May give it an `owner`, and with that its `data`. Without data it gets the device's.
+  virtual void place(Storage& storage) = 0;
 };
 
 }  // namespace sporeling::detail

@@ -19,7 +19,7 @@ class Loan {
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   ~Loan() {
-    if (tensor_.storage().owner == nullptr) make_booleans_plain(tensor_);
+    if (!tensor_.storage().is_borrowed) make_booleans_plain(tensor_);
     ++tensor_.storage().version;
     --tensor_.storage().loans;
   }

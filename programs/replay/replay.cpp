@@ -49,7 +49,7 @@ class Replay::Run {
     for (const size_t x : replay_.copied_constants_) live_[x] = clone(program_.values[x].given);
     if (replay_.stable_end_ > 0) take_stable();
     for (size_t i = replay_.stable_end_; i < replay_.harmless_end_; ++i) {
-      if (!run(program_.steps[i])) return false;
+      if (!run_planned(i)) return false;
     }
     return true;
   } catch (const Error&) {
@@ -58,8 +58,10 @@ class Replay::Run {
   }
 
   Tensors finish() {
-    for (size_t i = replay_.harmless_end_; i < program_.steps.size(); ++i) run(program_.steps[i]);
-    return take(program_.outputs);
+    for (size_t i = replay_.harmless_end_; i < program_.steps.size(); ++i) run_planned(i);
+    Tensors outputs = take(program_.outputs);
+    memory_.finish();
+    return outputs;
   }
 
  private:
@@ -125,6 +127,11 @@ class Replay::Run {
     return tensors;
   }
 
+  bool run_planned(size_t position) {
+    memory_.begin_step(position);
+    return run(program_.steps[position]);
+  }
+
   /// Returns whether the Program still holds.
   bool run(const Step& step) {
     const Tensors inputs = take(step.inputs);
@@ -174,6 +181,7 @@ class Replay::Run {
   const Program& program_;
   detail::Mode& mode_ = detail::mode();
   autograd::Tape* tape_ = mode_.tape;
+  MemoryPlan::Run memory_{replay_.memory_};
   std::vector<Tensor> live_;
   std::vector<size_t> reads_left_;
   /// By the index that the stream had under the watch.

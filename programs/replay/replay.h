@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sporeling/core/generator.h"
+#include "sporeling/programs/replay/memory_plan.h"
 #include "sporeling/programs/usage.h"
 
 namespace sporeling::replay {
@@ -60,6 +61,7 @@ class Replay {
   /// By the steps after the stable ones.
   std::vector<size_t> reads_;
 
+  MemoryPlan memory_;
   detail::SpinLock lock_;
   std::shared_ptr<const Kept> kept_;
 };
