@@ -117,8 +117,11 @@ void multiply_panel(const GemmBlock& block) {
   if constexpr (kVectors > 1) {
     if (block.columns <= (kVectors - 1) * kLanes<T>) return multiply_panel<T, kVectors - 1>(block);
   }
-  if constexpr (kVectors < kPanelVectors<T> || std::is_integral_v<T>) {
+  if constexpr (std::is_integral_v<T>) {
     multiply_tiles<T, kVectors, false, kVectors == kPanelVectors<T>>(block);
+  } else if constexpr (kVectors < kPanelVectors<T>) {
+    block.a_inner.adjacent ? multiply_tiles<T, kVectors, true>(block)
+                           : multiply_tiles<T, kVectors>(block);
   } else if (block.next_panel != 0) {
     block.a_inner.adjacent ? multiply_tiles<T, kVectors, true, true>(block)
                            : multiply_tiles<T, kVectors, false, true>(block);
