@@ -60,7 +60,7 @@ template <class T, int kRows, int kVectors, bool kAdjacent, bool kFetches>
         sums[i][j] = multiply_add(factor, row[j], sums[i][j]);
         if constexpr (kAdjacent) pin(sums[i][j]);
       }
-      if constexpr (kAdjacent) pin(factor);
+      if constexpr (kAdjacent && kVectors > 1) pin(factor);
     }
     if constexpr (kAdjacent) {
       SPORELING_UNROLLED for (Vector<T>& vector : row) pin(vector);
