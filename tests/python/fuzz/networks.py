@@ -92,7 +92,8 @@ class Network:
 
 def check_network(seed):
     network = Network(seed)
-    inputs = [[network.draw(2 * i + j, *network.shape) for j in (10, 11)] for i in range(4)]
+    # The last two runs have their memory planned.
+    inputs = [[network.draw(2 * i + j, *network.shape) for j in (10, 11)] for i in range(6)]
     plain = network.function()
     plain(*inputs[0])
     try:
