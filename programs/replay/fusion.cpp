@@ -1,6 +1,7 @@
 #include <unordered_map>
 
 #include "sporeling/ops/followed.h"
+#include "sporeling/ops/reduced.h"
 #include "sporeling/programs/replay/grouping.h"
 #include "sporeling/programs/replay/passes.h"
 
@@ -9,14 +10,21 @@ namespace {
 
 using Step = Program::Step;
 using Head = op::Followed::Head;
+using End = op::Reduced::End;
 
 /// How many steps a product may be put off to meet its chain. Its inputs live that much longer.
 constexpr size_t kLongestDelay = 16;
 
-std::optional<Head> as_head(const Step& step) {
-  if (const auto* op = attributes_if<op::MatMul>(step)) return *op;
-  if (const auto* op = attributes_if<op::Conv>(step)) return *op;
-  if (const auto* op = attributes_if<op::ConvInputGrad>(step)) return *op;
+/// A smaller value is still in the cache when a reduction reads it.
+constexpr int64_t kFewestReduced = 1 << 21;
+
+/// The step's op, if it is one of those in the variant.
+template <class Variant, size_t kIndex = 0>
+std::optional<Variant> as_one_of(const Step& step) {
+  if constexpr (kIndex < std::variant_size_v<Variant>) {
+    const auto* op = attributes_if<std::variant_alternative_t<kIndex, Variant>>(step);
+    return op != nullptr ? Variant(*op) : as_one_of<Variant, kIndex + 1>(step);
+  }
   return std::nullopt;
 }
 
@@ -25,12 +33,17 @@ class Fusion {
   Fusion(Program& program, size_t first) : program_(program), usage_(program), first_(first) {}
 
   void rewrite() {
-    for (Group& group : take_groups(program_, usage_, first_)) {
-      const std::optional<Step> head =
-          is_chainable(program_, group[0]) ? take_head(group) : std::nullopt;
-      program_.steps.push_back(head               ? followed(*head, group)
-                               : group.size() > 1 ? chained(group)
-                                                  : std::move(group[0]));
+    std::vector<Group> groups = take_groups(program_, usage_, first_);
+    for (size_t i = 0; i < groups.size(); ++i) {
+      Group& group = groups[i];
+      const bool is_chain = is_chainable(program_, group[0]);
+      if (const std::optional<Step> head = is_chain ? take_head(group) : std::nullopt) {
+        program_.steps.push_back(followed(*head, group));
+      } else if (is_chain && i + 1 < groups.size() && ends_in(group, groups[i + 1][0])) {
+        program_.steps.push_back(reduced(group, groups[++i][0]));
+      } else {
+        program_.steps.push_back(group.size() > 1 ? chained(group) : std::move(group[0]));
+      }
     }
   }
 
@@ -49,7 +62,7 @@ class Fusion {
     const size_t earliest = steps.size() - std::min(steps.size() - first_, kLongestDelay);
     for (size_t i = steps.size(); i-- > earliest;) {
       if (steps[i].guard.defined()) break;
-      if (steps[i].outputs.size() != 1 || !as_head(steps[i])) continue;
+      if (steps[i].outputs.size() != 1 || !as_one_of<Head>(steps[i])) continue;
       const size_t y = steps[i].outputs[0];
       const auto later = std::span(steps).subspan(i + 1);
       const auto disturbs_it = [&](const Step& step) { return disturbs(usage_, step, steps[i]); };
@@ -69,10 +82,31 @@ class Fusion {
     Step step{.op = &detail::definition<op::Followed>, .inputs = {y}};
     const bool keeps_head = usage_.reads[y] > reads_by(group, y);
     if (keeps_head) step.outputs.push_back(y);
-    step.attributes = std::make_shared<op::Followed>(as_head(head).value(), head.inputs.size(),
-                                                     keeps_head, link(group, step));
+    step.attributes = std::make_shared<op::Followed>(
+        as_one_of<Head>(head).value(), head.inputs.size(), keeps_head, link(group, step));
     const Program::Numbers operands = std::exchange(step.inputs, head.inputs);
     step.inputs.append(operands.begin() + 1, operands.end());
+    return step;
+  }
+
+  /// Whether `next` is a reduction, and all that needs the group.
+  bool ends_in(const Group& group, const Step& next) const {
+    const size_t y = group.back().outputs[0];
+    const TensorSpec& spec = program_.values[y].spec;
+    if (!as_one_of<End>(next) || next.inputs[0] != y || !is_floating(spec.dtype) ||
+        element_count("replay", spec.shape) < kFewestReduced) {
+      return false;
+    }
+    Step chain{};
+    link(group, chain);
+    return chain.outputs.size() == 1 && usage_.reads[y] == 1;
+  }
+
+  Step reduced(const Group& group, const Step& end) const {
+    Step step{.op = &detail::definition<op::Reduced>};
+    step.attributes = std::make_shared<op::Reduced>(link(group, step), as_one_of<End>(end).value(),
+                                                    program_.values[end.outputs[0]].spec);
+    step.outputs = end.outputs;
     return step;
   }
 

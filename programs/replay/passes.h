@@ -27,8 +27,8 @@ void recompute_cheap_values(Program& program, size_t first);
 /// Drops the steps whose results nothing needs, among those that no value could make raise.
 void drop_dead_steps(Program& program, size_t first);
 
-/// Makes one step of each run of elementwise steps, with any product that leads it. No elementwise
-/// step may be dead.
+/// Makes one step of each run of elementwise steps, with any product that leads it or reduction
+/// that ends it. No elementwise step may be dead.
 void fuse(Program& program, size_t first);
 
 }  // namespace sporeling::replay

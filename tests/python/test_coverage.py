@@ -42,6 +42,7 @@ def test_every_kernel_is_reached_by_a_row():
         "Chain",
         "Followed",
         "Normalize",
+        "Reduced",
     }
 
 

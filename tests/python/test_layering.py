@@ -118,7 +118,9 @@ FUNCTIONS = dict(
     """.split()
 )
 # What only gradient rules and replay call
-INNER_KERNELS = r".*Grad|BatchStatistics|Chain|Followed|MatMulInto|Normalize|Pulls|SpreadSamples"
+INNER_KERNELS = (
+    r".*Grad|BatchStatistics|Chain|Followed|MatMulInto|Normalize|Pulls|Reduced|SpreadSamples"
+)
 
 
 def test_each_kernel_has_a_function_in_the_cpp_manual():

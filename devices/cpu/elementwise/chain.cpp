@@ -75,6 +75,7 @@ ChainJob::ChainJob(const op::Chain& op, TensorSpan inputs, KernelCall& call)
     if (place.kind != Place::Kind::Whole || place.length != count_) continue;
     if (count_ > kCachedElements && std::ranges::count(streams_, place.data, &Place::data) == 0) {
       streams_.push_back(place);
+      if (&place < places.data() + inputs.size()) input_streams_ = streams_.size();
     }
     if (item_size(place.dtype) == item_size(first_input_.dtype) &&
         place.data != first_input_.data) {
@@ -89,17 +90,18 @@ void ChainJob::run() const {
   parallel_for(divide_up(count_, kTile), grain, [&](int64_t begin, int64_t end) {
     std::byte* room = thread_room();
     for (int64_t first = begin * kTile; first < end * kTile; first += kTile) {
-      // The steps take turns at fetching later tiles, while they compute from the cache.
-      for (size_t i = 0, fetched = 0; i < steps_.size(); ++i) {
-        for (; fetched * steps_.size() < (i + 1) * streams_.size(); ++fetched) {
-          const int64_t bytes = kTile * item_size(streams_[fetched].dtype);
-          const std::byte* tile = address(streams_[fetched], first + (2 * kTile), room);
-          for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(tile + at, 0, 2);
-        }
-        run_tile(steps_[i], first, std::min(kTile, count_ - first), room);
-      }
+      stream_tile(steps_.back(), first, std::min(kTile, count_ - first), room);
     }
   });
+}
+
+void ChainJob::run_into(std::byte* to, int64_t first, int64_t count) const {
+  std::byte* room = thread_room();
+  Step last = steps_.back();
+  last.result = {Place::Kind::Window, last.result.dtype, to, first};
+  for (int64_t done = 0; done < count; done += kTile) {
+    stream_tile(last, first + done, std::min(kTile, count - done), room);
+  }
 }
 
 void ChainJob::run_on(const void* start, int64_t length, int64_t rows, int64_t stride) const {
@@ -205,6 +207,7 @@ std::byte* ChainJob::thread_room() const {
 std::byte* ChainJob::address(const Place& place, int64_t first, std::byte* room) const {
   if (place.kind == Place::Kind::Buffer) return room + ((kSpare + place.length) * tile_bytes_);
   if (place.kind == Place::Kind::Periodic) first = place.length > 1 ? first % place.length : 0;
+  if (place.kind == Place::Kind::Window) first -= place.length;
   return place.data + (first * item_size(place.dtype));
 }
 
@@ -215,6 +218,19 @@ void ChainJob::spread_runs(std::byte* to, const Place& place, int64_t first, int
     const int64_t length = std::min(((run + 1) * place.length) - first, count) - done;
     fill_elements(to + (done * size), place.data + (run * size), place.dtype, length);
     done += length;
+  }
+}
+
+void ChainJob::stream_tile(const Step& last, int64_t first, int64_t count, std::byte* room) const {
+  const size_t streams = last.result.kind == Place::Kind::Window ? input_streams_ : streams_.size();
+  // The steps take turns at fetching later tiles, while they compute from the cache.
+  for (size_t i = 0, fetched = 0; i < steps_.size(); ++i) {
+    for (; fetched * steps_.size() < (i + 1) * streams; ++fetched) {
+      const int64_t bytes = kTile * item_size(streams_[fetched].dtype);
+      const std::byte* tile = address(streams_[fetched], first + (2 * kTile), room);
+      for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(tile + at, 0, 2);
+    }
+    run_tile(i + 1 < steps_.size() ? steps_[i] : last, first, count, room);
   }
 }
 

@@ -17,6 +17,8 @@ class ChainJob {
 
   /// All of it, on as many threads as pay.
   void run() const;
+  /// On this thread, for `count` elements from `first` on. The last link's go to `to` instead.
+  void run_into(std::byte* to, int64_t first, int64_t count) const;
   /// On this thread, for `rows` runs of `length` elements of the first input, `stride` apart.
   void run_on(const void* start, int64_t length, int64_t rows = 1, int64_t stride = 0) const;
   /// How many bytes after the first input the chain's other large values lie, so that a kernel can
@@ -33,6 +35,7 @@ class ChainJob {
       Periodic,  ///< Element i is at `i % length`, and a tile more follows the first period.
       Runs,      ///< Element i is at `i / length`.
       Buffer,    ///< Number `length` of the thread's own.
+      Window,    ///< Element i is at `i - length`.
     };
     Kind kind;
     DType dtype;
@@ -53,6 +56,8 @@ class ChainJob {
   std::byte* thread_room() const;
   std::byte* address(const Place& place, int64_t first, std::byte* room) const;
   static void spread_runs(std::byte* to, const Place& place, int64_t first, int64_t count);
+  /// As `run_range`, where the operands come from memory. `last` stands for the last step.
+  void stream_tile(const Step& last, int64_t first, int64_t count, std::byte* room) const;
   void run_range(int64_t begin, int64_t end, std::byte* room) const;
   void run_tile(const Step& step, int64_t first, int64_t count, std::byte* room) const;
 
@@ -68,6 +73,8 @@ class ChainJob {
   SmallVector<int64_t, 16> companions_;
   /// The values that are too large to be in the cache.
   SmallVector<Place, 8> streams_;
+  /// How many of those are inputs, which come first.
+  size_t input_streams_ = 0;
   std::vector<Step> steps_;
   std::optional<Epilogue> epilogue_;
   /// Of one element, in threads' worth of work.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "sporeling/devices/cpu/elementwise/chain.h"
 #include "sporeling/devices/cpu/machinery/lines.h"
 #include "sporeling/devices/cpu/machinery/scratch.h"
 #include "sporeling/devices/cpu/machinery/widen.h"
@@ -9,6 +10,7 @@
 #include "sporeling/devices/cpu/simd/reduction/reduce.h"
 #include "sporeling/ops/basics.h"
 #include "sporeling/ops/gather.h"
+#include "sporeling/ops/reduced.h"
 
 // A reduction is a tree of passes. Each pass folds fixed blocks of one axis and leaves one value
 // per block to the next, so the order of the additions depends on the layout alone.
@@ -20,29 +22,59 @@ constexpr int64_t kBlockRows = 128;
 // A fold does about this many elements in the time of one cheap operation of `grain_for`.
 constexpr int64_t kElementsPerOperation = 4;
 
-/// Elements to fold or search.
+/// The chain that is to write a reduction's input, if there is one and it has not done so.
+struct Unwritten {
+  void write() { run_whole(std::exchange(chain, nullptr)); }
+
+  const ChainJob* chain = nullptr;
+};
+
+/// Elements to fold or search. With a `chain`, they are computed as they are folded.
 class Source {
  public:
-  Source(Fold fold, DType dtype, const std::byte* data) : fold_(fold), dtype_(dtype), data_(data) {}
+  Source(Fold fold, DType dtype, const std::byte* data, const ChainJob* chain = nullptr)
+      : fold_(fold), dtype_(dtype), data_(data), chain_(chain) {}
 
   int64_t result_size() const { return item_size(widened(dtype_)); }
-  Source at(int64_t offset) const { return {fold_, dtype_, data_ + (offset * item_size(dtype_))}; }
+  Source at(int64_t offset) const {
+    Source moved = *this;
+    moved.first_ += offset;
+    return moved;
+  }
   /// What an earlier pass over this source wrote.
   Source results(const std::byte* data) const {
     return {fold_ == Fold::SumOfSquares ? Fold::Sum : fold_, widened(dtype_), data};
   }
 
   void fold(const Matrices& matrices, std::byte* out) const {
-    loops<ReduceLoops>().of(dtype_, fold_).fold(data_, matrices, out);
+    chain_ != nullptr ? compute_and_fold(matrices, out) : own_loops().fold(start(), matrices, out);
   }
   void find(const Matrices& matrices, int64_t* out) const {
-    loops<ReduceLoops>().of(dtype_, fold_).find(data_, matrices, out);
+    own_loops().find(start(), matrices, out);
   }
 
  private:
+  const FoldLoops& own_loops() const { return loops<ReduceLoops>().of(dtype_, fold_); }
+  const std::byte* start() const { return data_ + (first_ * item_size(dtype_)); }
+
+  /// The rows of each matrix follow each other.
+  void compute_and_fold(const Matrices& all, std::byte* out) const {
+    const int64_t size = all.length * all.width;
+    const int64_t together = all.step == size ? divide_up(kBlockElements / 2, size) : 1;
+    const Scratch<std::byte> room(std::min(together, all.count) * size * item_size(dtype_));
+    for (int64_t i = 0; i < all.count; i += together) {
+      const int64_t count = std::min(together, all.count - i);
+      chain_->run_into(room.data(), first_ + (i * all.step), count * size);
+      own_loops().fold(room.data(), {count, size, all.length, all.stride, all.width},
+                       out + (i * all.width * result_size()));
+    }
+  }
+
   Fold fold_;
   DType dtype_;
   const std::byte* data_;
+  const ChainJob* chain_;
+  int64_t first_ = 0;
 };
 
 struct Axis {
@@ -98,6 +130,10 @@ class Pass {
 
   int64_t blocks() const { return along_.size <= block_ ? 1 : divide_up(along_.size, block_); }
   int64_t results() const { return blocks() * matrices_ * width_; }
+  /// Of a dense source: whether it reads whole rows, in tasks enough to keep all threads busy.
+  bool suits_a_chain() const {
+    return width_ <= kMaxColumns && blocks() * matrices_ >= 4 * available_threads();
+  }
 
   void run(const Source& x, std::byte* out) const {
     const Axis& last = outer_.back();
@@ -170,7 +206,7 @@ Dims reading_order(const Tensor& x) {
 }
 
 /// Leaves the result in the widened dtype.
-void fold_tensor(Fold fold, const op::Reduction& op, KernelCall& call) {
+void fold_tensor(Fold fold, const op::Reduction& op, KernelCall& call, Unwritten& input) {
   Tensor x = call.inputs[0];
   call.specs[0].dtype = widened(x.dtype());
   if (x.numel() == 0) return copy_into(call.allocate(), fold == Fold::Prod);
@@ -181,7 +217,12 @@ void fold_tensor(Fold fold, const op::Reduction& op, KernelCall& call) {
     axes = merged_axes(x, order, op.axes);
   }
   const Tensor out = allocate_result(call, order, op.axes, op.keep_dims);
-  fold_axes({fold, x.dtype(), x.data()}, std::move(axes), out.data());
+  if (input.chain != nullptr) {
+    Axes others = axes;
+    const Axis along = take_longest(others);
+    if (!Pass(along, others).suits_a_chain()) input.write();
+  }
+  fold_axes({fold, x.dtype(), x.data(), input.chain}, std::move(axes), out.data());
 }
 
 void narrow_result(KernelCall& call) {
@@ -189,9 +230,13 @@ void narrow_result(KernelCall& call) {
   if (is_half(dtype)) call.outputs[0] = cast(call.outputs[0], dtype);
 }
 
-template <class Op, Fold kFold>
-void fold_kernel(const Op& op, KernelCall& call) {
-  fold_tensor(kFold, op, call);
+template <class Op>
+void reduce(const Op& op, KernelCall& call, Unwritten input) {
+  constexpr Fold kFold = std::same_as<Op, op::Sum>    ? Fold::Sum
+                         : std::same_as<Op, op::Prod> ? Fold::Prod
+                         : std::same_as<Op, op::Max>  ? Fold::Max
+                                                      : Fold::Min;
+  fold_tensor(kFold, op, call, input);
   narrow_result(call);
 }
 
@@ -254,13 +299,15 @@ void finish_norms(const op::Norm& op, KernelCall& call) {
 }
 
 void sum_of_squares_kernel(const op::SumOfSquares& op, KernelCall& call) {
-  fold_tensor(Fold::SumOfSquares, op, call);
+  Unwritten none;
+  fold_tensor(Fold::SumOfSquares, op, call, none);
   (call.specs[0].dtype == DType::Float32 ? finish_squares<float> : finish_squares<double>)(op,
                                                                                            call);
 }
 
 void norm_kernel(const op::Norm& op, KernelCall& call) {
-  fold_tensor(Fold::SumOfSquares, op, call);
+  Unwritten none;
+  fold_tensor(Fold::SumOfSquares, op, call, none);
   (call.specs[0].dtype == DType::Float32 ? finish_norms<float> : finish_norms<double>)(op, call);
 }
 
@@ -293,21 +340,39 @@ void mean_of_integers(const op::Reduction& op, KernelCall& call) {
 }
 
 template <class T>
-void finish_means(const op::Mean& op, KernelCall& call) {
+void finish_means(const op::Mean& op, KernelCall& call, Unwritten& input) {
+  const Tensor& sums = call.outputs[0];
+  const auto is_finite = [](T x) { return std::isfinite(x); };
+  if (input.chain != nullptr &&
+      !std::ranges::all_of(std::span(sums.data<T>(), sums.numel()), is_finite))
+    input.write();
   const int64_t length = call.inputs[0].numel() / call.outputs[0].numel();
   const auto count = static_cast<T>(length);
   finish_sums<T>(
-      op, call, [&](T sum) { return sum / count; }, [](T mean) { return std::isfinite(mean); },
+      op, call, [&](T sum) { return sum / count; }, is_finite,
       [&](const Tensor& rows) { return sum(cast(rows, kDTypeOf<T>) / count, {1}); });
 }
 
-void mean_kernel(const op::Mean& op, KernelCall& call) {
+void reduce(const op::Mean& op, KernelCall& call, Unwritten input) {
   const Tensor& x = call.inputs[0];
   if (!is_floating(x.dtype()) && x.numel() > 0) return mean_of_integers(op, call);
-  fold_tensor(Fold::Sum, op, call);
-  if (call.specs[0].dtype == DType::Float32) finish_means<float>(op, call);
-  if (call.specs[0].dtype == DType::Float64) finish_means<double>(op, call);
+  fold_tensor(Fold::Sum, op, call, input);
+  if (call.specs[0].dtype == DType::Float32) finish_means<float>(op, call, input);
+  if (call.specs[0].dtype == DType::Float64) finish_means<double>(op, call, input);
   narrow_result(call);
+}
+
+template <class Op>
+void reduce_kernel(const Op& op, KernelCall& call) {
+  reduce(op, call, {});
+}
+
+void reduced_kernel(const op::Reduced& op, KernelCall& call) {
+  // The chain's output has its place in memory, which is seldom touched.
+  KernelCall making{.op = call.op, .device = call.device, .specs = op.chain.infer(call.inputs)};
+  const ChainJob chain(op.chain, call.inputs, making);
+  const detail::Scoped<TensorSpan> of_chain(call.inputs, making.outputs);
+  std::visit([&](const auto& end) { reduce(end, call, {&chain}); }, op.end);
 }
 
 /// Searches the extremes of the blocks, and then only the block that won.
@@ -348,13 +413,14 @@ void find_kernel(const Op& op, KernelCall& call) {
 }  // namespace
 
 const Kernels kKernels([] {
-  add_kernel<op::Sum, fold_kernel<op::Sum, Fold::Sum>>();
-  add_kernel<op::Prod, fold_kernel<op::Prod, Fold::Prod>>();
-  add_kernel<op::Max, fold_kernel<op::Max, Fold::Max>>();
-  add_kernel<op::Min, fold_kernel<op::Min, Fold::Min>>();
+  add_kernel<op::Sum, reduce_kernel<op::Sum>>();
+  add_kernel<op::Prod, reduce_kernel<op::Prod>>();
+  add_kernel<op::Max, reduce_kernel<op::Max>>();
+  add_kernel<op::Min, reduce_kernel<op::Min>>();
   add_kernel<op::SumOfSquares, sum_of_squares_kernel>();
   add_kernel<op::Norm, norm_kernel>();
-  add_kernel<op::Mean, mean_kernel>();
+  add_kernel<op::Mean, reduce_kernel<op::Mean>>();
+  add_kernel<op::Reduced, reduced_kernel>();
   add_widening_kernel<op::ArgMax, find_kernel<op::ArgMax, Fold::Max>>();
   add_widening_kernel<op::ArgMin, find_kernel<op::ArgMin, Fold::Min>>();
 });

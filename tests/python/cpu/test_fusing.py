@@ -1,5 +1,6 @@
 """What the passes of a replay make of a program, and that its results stay those of plain calls."""
 
+import functools
 import itertools
 import math
 
@@ -156,6 +157,51 @@ def test_a_value_is_not_computed_again_from_an_argument_that_another_may_alias()
     replay = replay_of(function, [sample(200, 200), sample(200, 200)])
     x, same = sample(200, 200), sample(200, 200)
     np.testing.assert_array_equal(replay.run([x, x])[0], function(same, same)[0])
+
+
+REDUCTIONS = [
+    ((2_100_001,), None),
+    ((130_001, 17), 1),
+    ((130_001, 17), 0),
+    ((9, 240_000), 1),
+    ((2100, 1025), 0),
+    ((27, 300, 260), 1),
+    ((200, 150, 70), (0, 2)),
+    ((2400, 1, 900), 1),
+]
+ENDS = [(ops.sum, ms.float32), (ops.mean, ms.bfloat16), (ops.amax, ms.float64), (ops.amin, ms.half)]
+
+
+@pytest.mark.parametrize(("reduce", "dtype"), ENDS)
+@pytest.mark.parametrize(("shape", "axes"), REDUCTIONS)
+def test_a_chain_ends_in_a_reduction(shape, axes, reduce, dtype, set_threads):
+    def function(x, y):
+        return [reduce((x.cumsum(0) - y).tanh() * x, axes)]
+
+    x, y = sample(*shape, dtype=dtype), sample(shape[-1], seed=1, dtype=dtype)
+    transposed = x.swapaxes(0, -1).contiguous().swapaxes(0, -1)
+    for threads, given in ((1, x), (1, transposed), (2, x), (40, x)):
+        set_threads(threads)
+        assert replayed_calls(function, given, y)[-1] == ("Reduced", 1)
+
+
+@pytest.mark.parametrize("threads", [1, 40])
+def test_the_mean_of_a_chain_survives_a_sum_that_overflows(threads, set_threads):
+    set_threads(threads)
+    x = ops.ones((20, 110_000)) * 1e38
+    mean = replay_of(lambda x: [(x.flip((0,)) * 2).mean(1)], [x]).run([x])[0]
+    np.testing.assert_allclose(mean, [2e38] * 20, 1e-5)
+
+
+def test_a_reduced_value_that_is_needed_again_is_stored():
+    def function(x, is_inner):
+        inner = x.sin()
+        outer = inner * 2
+        return [outer.sum(), inner if is_inner else outer]
+
+    for is_inner in (False, True):
+        calls = replayed_calls(functools.partial(function, is_inner=is_inner), sample(1500, 1500))
+        assert [name for name, _ in calls] == ["Chain", "ReduceSum"]
 
 
 def test_dead_steps_are_dropped():
