@@ -15,6 +15,7 @@ namespace {
 struct Backend {
   std::string kind;
   Device& (*open)(int index);
+  bool has_own_card;
 };
 
 std::vector<Backend>& backends() {
@@ -31,8 +32,8 @@ const char* device_override() {
 
 }  // namespace
 
-void register_device(std::string_view kind, Device& (*open)(int)) {
-  backends().push_back({std::string(kind), open});
+void register_device(std::string_view kind, Device& (*open)(int), bool has_own_card) {
+  backends().push_back({std::string(kind), open, has_own_card});
 }
 
 Device& find_device(std::string_view name) {
@@ -46,16 +47,14 @@ Device& find_device(std::string_view name) {
       fail<ValueError>("device", "a name reads like 'CPU' or 'Ascend:0', but got '", name, "'");
     }
   }
-  if (kind == name && strcasecmp(kind.c_str(), "Ascend") == 0) {
-    // Without an index it is this process's card, so that the ranks of a host keep apart.
-    Device* chosen = chosen_device;
-    if (chosen != nullptr && chosen->kind() == DeviceKind::Ascend) return *chosen;
-    index = -1;
-  }
   std::string known;
   for (const Backend& backend : backends()) {
-    if (strcasecmp(backend.kind.c_str(), kind.c_str()) == 0) return backend.open(index);
     known += (known.empty() ? "" : ", ") + backend.kind;
+    if (strcasecmp(backend.kind.c_str(), kind.c_str()) != 0) continue;
+    if (kind != name || !backend.has_own_card) return backend.open(index);
+    Device* chosen = chosen_device;
+    const bool is_chosen = chosen != nullptr && chosen->name().starts_with(backend.kind + ":");
+    return is_chosen ? *chosen : backend.open(-1);
   }
   fail<ValueError>("device", "the kind must be one of ", known, ", but got '", name, "'");
 }

@@ -50,8 +50,9 @@ class Device {
 };
 
 /// Makes `open(index)` serve the names "<kind>" and "<kind>:<index>". It returns the same device
-/// for the same index, or throws an Error that says why there is none.
-void register_device(std::string_view kind, Device& (*open)(int index));
+/// for the same index, or throws an Error that says why there is none. With `has_own_card`, the
+/// bare kind names the default device if that is of this kind, and otherwise `open(-1)`.
+void register_device(std::string_view kind, Device& (*open)(int index), bool has_own_card = false);
 
 /// The device called `name`, whatever its case. Throws ValueError for an unknown kind.
 Device& find_device(std::string_view name);

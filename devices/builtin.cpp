@@ -6,7 +6,8 @@ namespace sporeling::detail {
 
 void register_builtin_devices() {
   register_device("CPU", cpu::open_device);
-  register_device("Ascend", ascend::open_device);
+  // So that the ranks of a host keep apart.
+  register_device("Ascend", ascend::open_device, true);
 }
 
 }  // namespace sporeling::detail
