@@ -209,3 +209,11 @@ def test_a_zero_is_not_skipped_where_it_makes_nan(sizes, special):
     with np.errstate(invalid="ignore"):
         expected = (a[:, :, None] * b).sum(1)
     np.testing.assert_array_equal((Tensor(a) @ Tensor(b)).asnumpy(), expected)
+
+
+@pytest.mark.parametrize("filler", [0, 1e-30])
+def test_a_sum_that_underflows_is_zero_whether_or_not_terms_are_skipped(filler):
+    a = np.full((48, 64), filler, np.float32)
+    a[:, 0] = 1e-30
+    b = np.full((64, 128), -1e-30, np.float32)
+    assert (Tensor(a) @ Tensor(b)).asnumpy().tobytes() == bytes(4 * 48 * 128)

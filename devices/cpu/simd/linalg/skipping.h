@@ -5,8 +5,7 @@
 namespace sporeling::cpu {
 
 /// A float32 product that leaves out the zeros of `a`, of which a ReLU makes half or more. The sums
-/// are those of `multiply_panel`, in the same order, so either may take any block. Only the sign of
-/// a sum that underflows to zero may differ.
+/// are those of `multiply_panel`, in the same order, so either may take any block.
 struct SkippingLoops {
   /// How many columns go together: a multiple of the panel's width. Half as many still pay.
   int64_t width;

@@ -32,9 +32,9 @@ template <class T, size_t kRows, size_t kVectors>
   SPORELING_UNROLLED for (size_t i = 0; i < kRows; ++i) {
     rows[i] = static_cast<T*>(block.c) + block.c_rows[first + i];
     const T* start = addend<T>(block, first + i);
-    if (start == nullptr) continue;
     SPORELING_UNROLLED for (size_t j = 0; j < kVectors; ++j) {
-      sums[i][j] += load(start + (j * kLanes<T>), lanes(j));
+      // A sum that underflows would be -0 or 0, depending on whether zeros were skipped.
+      sums[i][j] += start != nullptr ? load(start + (j * kLanes<T>), lanes(j)) : Vector<T>(T{0});
     }
   }
   finish<T>(block.epilogue, [&](const auto& visit) __attribute__((always_inline)) {
