@@ -124,26 +124,29 @@ bool ChainJob::lies_as_outputs(const Tensor& x) const {
 ChainJob::Place ChainJob::place_of(const Tensor& x) {
   if (x.numel() == 1 || lies_as_outputs(x))
     return {Place::Kind::Whole, x.dtype(), x.data(), x.numel()};
-  const Tensor nested = permute(broadcast_to(x, op_.shape), op_.order);
-  const auto repeats = [&](int64_t axis) {
-    return nested.strides()[axis] == 0 || nested.size(axis) == 1;
-  };
-  const auto packed = [&](Place::Kind kind, const Tensor& part, int64_t length) {
-    copies_.push_back(contiguous(part));
+  const Dims spread = broadcast_strides(x.shape(), x.strides(), op_.shape);
+  Shape whole;
+  Dims strides;
+  for (const int64_t axis : op_.order) {
+    whole.push_back(op_.shape[axis]);
+    strides.push_back(whole.back() > 1 ? spread[axis] : 0);
+  }
+  const auto packed = [&](Place::Kind kind, const Shape& part, int64_t length) {
+    copies_.push_back(contiguous(x.alias(part, strides, x.offset())));
     return Place{kind, x.dtype(), copies_.back().data(), length};
   };
-  Tensor part = nested;
-  for (int64_t axis = 0; axis < nested.rank() && repeats(axis); ++axis) part = select(part, 0, 0);
-  if (const int64_t period = part.numel(); period < count_ && period <= kLongestPeriod) {
-    Shape shape = part.shape();
-    shape.insert(0, divide_up(tile_, period) + 1);
-    return packed(Place::Kind::Periodic, broadcast_to(part, shape), period);
+  Shape part = whole;
+  int64_t period = count_;
+  for (size_t i = 0; i < part.size() && strides[i] == 0; ++i) period /= std::exchange(part[i], 1);
+  if (period < count_ && period <= kLongestPeriod) {
+    part[0] = divide_up(tile_, period) + 1;
+    return packed(Place::Kind::Periodic, part, period);
   }
-  part = nested;
-  while (part.rank() > 0 && repeats(part.rank() - 1)) part = select(part, -1, 0);
-  const int64_t run = count_ / part.numel();
+  part = whole;
+  int64_t run = 1;
+  for (size_t i = part.size(); i-- > 0 && strides[i] == 0;) run *= std::exchange(part[i], 1);
   return run >= kShortestRun ? packed(Place::Kind::Runs, part, run)
-                             : packed(Place::Kind::Whole, nested, count_);
+                             : packed(Place::Kind::Whole, whole, count_);
 }
 
 Tensor ChainJob::output(TensorSpan inputs, size_t position, KernelCall& call) const {

@@ -106,7 +106,7 @@ class Batch {
     const int64_t unit = slab_.plane == 1 ? 4 * kVectorWidth : 1;
     const int64_t units = divide_up(slab_.channels, unit);
     const int64_t work = std::min(block_rows_, slab_.rows) * slab_.stride / units;
-    parallel_for(blocks_ * units, grain_for(work / 2), [&](int64_t begin, int64_t end) {
+    parallel_for(blocks_ * units, grain_for(work), [&](int64_t begin, int64_t end) {
       for (int64_t block = begin / units; block * units < end; ++block) {
         const int64_t first = std::max<int64_t>(begin - (block * units), 0) * unit;
         const int64_t last = std::min((end - (block * units)) * unit, slab_.channels);
@@ -129,6 +129,7 @@ template <class E, class T = Wide<E>>
 void estimate_means(const Lines& lines, T* means) {
   const int64_t values = lines.outer * lines.inner;
   const int64_t samples = std::min<int64_t>(values, 8);
+  const T share = 1 / static_cast<T>(samples);
   std::fill_n(means, lines.length, 0);
   for (int64_t i = 0; i < samples; ++i) {
     // The golden ratio keeps the samples from all falling on the same corner of an image.
@@ -136,7 +137,7 @@ void estimate_means(const Lines& lines, T* means) {
     const E* x = lines.x.data<E>() + (value / lines.inner * lines.length * lines.inner) +
                  (value % lines.inner);
     for (int64_t c = 0; c < lines.length; ++c)
-      means[c] += static_cast<T>(x[c * lines.inner]) / static_cast<T>(samples);
+      means[c] += static_cast<T>(x[c * lines.inner]) * share;
   }
 }
 
