@@ -48,7 +48,9 @@ class Batch {
     const Scratch<T> centers(columns);
     spread(center, centers.data());
     const Scratch<double> partial(2 * blocks_ * columns);
-    for_each_slab([&](const Slab& slab, int64_t block, int64_t column, int64_t at) {
+    // What the pass before wrote last is still in the cache, as is what this reads last for the
+    // next.
+    for_each_slab(true, [&](const Slab& slab, int64_t block, int64_t column, int64_t at) {
       double* first = &partial[(2 * block * columns) + column];
       loops<NormalizationLoops<E>>().sum_channels(slab, lines.x.data<E>() + at,
                                                   gradient ? gradient + at : nullptr,
@@ -71,7 +73,7 @@ class Batch {
     spread(map.slope, &table[columns]);
     spread(map.offset, &table[2 * columns]);
     if (gradient) spread(map.gain, &table[3 * columns]);
-    for_each_slab([&](const Slab& slab, int64_t /*block*/, int64_t column, int64_t at) {
+    for_each_slab(false, [&](const Slab& slab, int64_t /*block*/, int64_t column, int64_t at) {
       const T* own = &table[column];
       loops<NormalizationLoops<E>>().map_channels(
           slab, lines.x.data<E>() + at, gradient ? gradient + at : nullptr,
@@ -102,12 +104,15 @@ class Batch {
   /// Calls `body(slab, block, first column, offset)`. Threads may split a block by its columns,
   /// since no sum crosses them.
   template <class Body>
-  void for_each_slab(const Body& body) const {
+  void for_each_slab(bool backwards, const Body& body) const {
     const int64_t unit = slab_.plane == 1 ? 4 * kVectorWidth : 1;
     const int64_t units = divide_up(slab_.channels, unit);
     const int64_t work = std::min(block_rows_, slab_.rows) * slab_.stride / units;
     parallel_for(blocks_ * units, grain_for(work), [&](int64_t begin, int64_t end) {
-      for (int64_t block = begin / units; block * units < end; ++block) {
+      const int64_t lowest = begin / units;
+      const int64_t highest = (end - 1) / units;
+      for (int64_t i = lowest; i <= highest; ++i) {
+        const int64_t block = backwards ? lowest + highest - i : i;
         const int64_t first = std::max<int64_t>(begin - (block * units), 0) * unit;
         const int64_t last = std::min((end - (block * units)) * unit, slab_.channels);
         const int64_t row = block * block_rows_;
