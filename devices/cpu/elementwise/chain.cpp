@@ -144,7 +144,9 @@ ChainJob::Place ChainJob::place_of(const Tensor& x) {
   }
   part = whole;
   int64_t run = 1;
-  for (size_t i = part.size(); i-- > 0 && strides[i] == 0;) run *= std::exchange(part[i], 1);
+  for (size_t i = part.size(); i > 0 && strides[i - 1] == 0; --i) {
+    run *= std::exchange(part[i - 1], 1);
+  }
   return run >= kShortestRun ? packed(Place::Kind::Runs, part, run)
                              : packed(Place::Kind::Whole, whole, count_);
 }
