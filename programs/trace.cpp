@@ -56,7 +56,7 @@ Tensors Trace::interpret(const detail::Call& call) {
   return outputs;
 }
 
-const Program& Trace::finish(TensorSpan outputs) {
+Program& Trace::finish(TensorSpan outputs) {
   program_.outputs.clear();
   for (const Tensor& y : outputs) program_.outputs.push_back(number_of(y));
   return program_;

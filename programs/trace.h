@@ -18,7 +18,7 @@ class Trace final : public detail::Interpreter {
   void name(const Tensor& weight, std::string name);
   Tensors interpret(const detail::Call& call) override;
   /// The Program so far, with these outputs.
-  const Program& finish(TensorSpan outputs);
+  Program& finish(TensorSpan outputs);
   size_t step_count() const { return program_.steps.size(); }
   Program::Step& step(size_t position) { return program_.steps[position]; }
   Program::Value& value_of(const Tensor& x) {

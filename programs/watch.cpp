@@ -25,6 +25,15 @@ bool is_watched() {
   return mode.interpreters != nullptr || mode.observer != nullptr || mode.witness != nullptr;
 }
 
+void note_replacement(const Tensor& old) {
+  for (const detail::Link* link = detail::mode().interpreters; link != nullptr; link = link->next) {
+    // A watch compares the count only of the tensors that it has seen.
+    auto* watch = dynamic_cast<Watch*>(&link->interpreter);
+    if (watch != nullptr && watch->trace_ && !watch->can_follow(old)) watch->trace_.reset();
+  }
+  ++old.impl()->replacements;
+}
+
 Tensor own_view(const Tensor& x) {
   // A sparing alias is its own already, and a view of it would not follow it to new memory.
   return x.impl()->spares_source ? x : permute(x, all_axes(x.rank()));
@@ -65,7 +74,7 @@ Tensors Watch::interpret(const detail::Call& call) {
   return outputs;
 }
 
-const Program* Watch::finish(TensorSpan outputs) {
+Program* Watch::finish(TensorSpan outputs) {
   const auto is_unchanged = [](const auto& entry) {
     return entry.second.first.storage().version == entry.second.second;
   };

@@ -16,10 +16,12 @@ class Watch final : public detail::Interpreter {
   bool takes_whole(std::string_view op) const override {
     return !trace_ || is_whole_ == nullptr || is_whole_(op);
   }
-  /// Null if there is none.
-  const Program* finish(TensorSpan outputs);
+  /// Null if there is none. The caller may move it away.
+  Program* finish(TensorSpan outputs);
 
  private:
+  friend void note_replacement(const Tensor& old);
+
   struct Alias {
     Tensor tensor;
     size_t step;
@@ -51,6 +53,8 @@ class Watch final : public detail::Interpreter {
 
 /// Whether something follows this thread's calls, which a replay would not show as they are.
 bool is_watched();
+/// An object of the host language drops `old` for another tensor, which no Program could do again.
+void note_replacement(const Tensor& old);
 /// A handle for an argument, which a watch can tell from `x` where the code also captures that.
 Tensor own_view(const Tensor& x);
 

@@ -42,7 +42,7 @@ Cache::Result Cache::call(const Function& function, TensorSpan arguments, Tensor
   if (!entry) return function(arguments);
   if (entry->replay) {
     Tensors given(arguments.begin(), arguments.end());
-    for (const size_t position : entry->replay->used_weights()) given.push_back(weights[position]);
+    for (const size_t position : entry->weights) given.push_back(weights[position]);
     if (std::optional<Tensors> outputs = entry->replay->run(given)) {
       patience_.hit();
       return {std::move(*outputs), entry->form};
@@ -63,16 +63,20 @@ Cache::Result Cache::call(const Function& function, TensorSpan arguments, Tensor
   }();
   std::shared_ptr<Replay> made;
   try {
-    if (const Program* program = watch.finish(result.tensors)) {
-      made = std::make_shared<Replay>(*program, views, weights, before);
+    if (Program* program = watch.finish(result.tensors)) {
+      made = std::make_shared<Replay>(std::move(*program), views, before);
     }
   } catch (const ValueError&) {
     made = nullptr;
   }
+  std::vector<size_t> used;
+  for (size_t i = 0; made && i < weights.size(); ++i) {
+    if (made->follow(weights[i])) used.push_back(i);
+  }
   patience_.miss(!made           ? Miss::Untraceable
                  : entry->replay ? Miss::FailedCheck
                                  : Miss::NewArguments);
-  keep({std::move(signature), std::move(made), result.form});
+  keep({std::move(signature), std::move(made), std::move(used), result.form});
   return result;
 }
 

@@ -25,6 +25,8 @@ class Cache {
     /// The dtypes and shapes of the arguments, end to end.
     std::vector<int64_t> signature;
     std::shared_ptr<Replay> replay;
+    /// The places of the weights that it follows.
+    std::vector<size_t> weights;
     std::shared_ptr<const void> form;
   };
 

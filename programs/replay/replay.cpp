@@ -188,10 +188,15 @@ class Replay::Run {
   std::map<uint64_t, RandomStream> streams_;
 };
 
-Replay::Replay(Program program, TensorSpan arguments, TensorSpan weights, RandomStream before)
+Replay::Replay(Program program, TensorSpan arguments, RandomStream before)
     : program_(std::move(program)) {
   check_draws(before);
-  find_older(arguments, weights);
+  find_older();
+  std::set<const detail::TensorImpl*> distinct;
+  for (const Tensor& x : arguments) {
+    if (!distinct.insert(x.impl().get()).second) throw ValueError("it is given one tensor twice");
+    if (!follow(x)) ++given_count_;
+  }
   if (!is_differentiated_) {
     read_through_aliases(program_);
     split_batch_norms(program_);
@@ -200,7 +205,7 @@ Replay::Replay(Program program, TensorSpan arguments, TensorSpan weights, Random
       sources.push_back(value.source != Source::Result);
     }
     for (const Older& older : older_) {
-      if (older.position && *older.position < arguments.size()) sources[older.number] = false;
+      if (older.position) sources[older.number] = false;
     }
     set_stable_steps_first(std::move(sources));
   }
@@ -251,28 +256,25 @@ void Replay::check_draws(RandomStream before) const {
   }
 }
 
-void Replay::find_older(TensorSpan arguments, TensorSpan weights) {
-  std::unordered_map<const detail::TensorImpl*, size_t> positions;
-  for (const Tensor& x : arguments) positions.emplace(x.impl().get(), &x - arguments.data());
-  if (positions.size() < arguments.size()) throw ValueError("it is given one tensor twice");
-  for (const Tensor& x : weights) {
-    positions.emplace(x.impl().get(), arguments.size() + (&x - weights.data()));
-  }
+void Replay::find_older() {
   for (size_t number = 0; number < program_.values.size(); ++number) {
-    Program::Value& value = program_.values[number];
+    const Program::Value& value = program_.values[number];
     if (value.source != Source::Captured) continue;
     if (value.given.impl()->replacements != value.replacements) {
       throw ValueError("it gives a tensor new memory, as set_data does");
     }
-    Older& older = older_.emplace_back(number, std::nullopt, &value.given.device());
-    const auto found = positions.find(value.given.impl().get());
-    if (found == positions.end()) continue;
-    older.position = found->second;
-    value.given = {};
-    if (found->second < arguments.size()) continue;
-    older.position = arguments.size() + used_weights_.size();
-    used_weights_.push_back(found->second - arguments.size());
+    held_.emplace(value.given.impl().get(), older_.size());
+    older_.emplace_back(number, std::nullopt, &value.given.device());
   }
+}
+
+bool Replay::follow(const Tensor& weight) {
+  const auto found = held_.extract(weight.impl().get());
+  if (!found) return false;
+  Older& older = older_[found.mapped()];
+  older.position = given_count_++;
+  program_.values[older.number].given = {};
+  return true;
 }
 
 template <class Predicate>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "sporeling/core/generator.h"
 #include "sporeling/programs/replay/memory_plan.h"
 #include "sporeling/programs/usage.h"
@@ -12,15 +14,17 @@ namespace sporeling::replay {
 /// is around it, the steps are rewritten as passes.h says.
 class Replay {
  public:
-  /// Call it where the watch was, as soon as that has ended. The `arguments`, and any of the
-  /// `weights`, may be other tensors in each run. `before` is the default generator's state when
-  /// the watch began. A ValueError says why a Program cannot be run again.
-  Replay(Program program, TensorSpan arguments, TensorSpan weights, RandomStream before);
+  /// Call it where the watch was, as soon as that has ended. The `arguments` may be other tensors in
+  /// each run. `before` is the default generator's state when the watch began. A ValueError says why
+  /// a Program cannot be run again.
+  Replay(Program program, TensorSpan arguments, RandomStream before);
 
-  /// Which of the weights it uses.
-  const std::vector<size_t>& used_weights() const { return used_weights_; }
-  /// `given` are the arguments, and then those weights. It gives nothing, and has had no effect, if
-  /// the code would make other calls for them.
+  /// Whether it uses tensors that a run is not given.
+  bool holds_tensors() const { return !held_.empty(); }
+  /// Before any run: returns whether `weight` is one of those, and if so lets each run give its own.
+  bool follow(const Tensor& weight);
+  /// `given` are the arguments, and then the weights that it follows. It gives nothing, and has had
+  /// no effect, if the code would make other calls for them.
   std::optional<Tensors> run(TensorSpan given);
 
  private:
@@ -38,7 +42,7 @@ class Replay {
   };
   class Run;
 
-  void find_older(TensorSpan arguments, TensorSpan weights);
+  void find_older();
   void check_draws(RandomStream before) const;
   void set_stable_steps_first(std::vector<bool> sources);
   void set_guards_before_effects();
@@ -49,7 +53,9 @@ class Replay {
   Program program_;
   bool is_differentiated_ = detail::mode().tape != nullptr;
   std::vector<Older> older_;
-  std::vector<size_t> used_weights_;
+  /// The places in `older_` of those without a position.
+  std::unordered_map<const detail::TensorImpl*, size_t> held_;
+  size_t given_count_ = 0;
   /// The steps are the stable ones, then those without effects, and then the rest.
   size_t stable_end_ = 0;
   size_t harmless_end_ = 0;

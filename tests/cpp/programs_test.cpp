@@ -37,7 +37,7 @@ TEST_CASE("a trace of a model holds for inputs that take the same branch") {
   }();
   const Program* program = watch.finish(outputs);
   REQUIRE(program != nullptr);
-  replay::Replay again(*program, example, {}, default_generator().state());
+  replay::Replay again(*program, example, default_generator().state());
   CHECK_THAT(again.run(std::array{saved.at("x")}).value_or(example)[0],
              AllClose(saved.at("above")));
   CHECK_FALSE(again.run(std::array{-saved.at("x")}).has_value());

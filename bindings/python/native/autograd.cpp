@@ -3,6 +3,7 @@
 #include "bind.h"
 #include "sporeling/autograd/query.h"
 #include "sporeling/ops/lookup.h"
+#include "sporeling/programs/watch.h"
 
 namespace sporeling::python {
 namespace {
@@ -86,8 +87,8 @@ void replace_value(PyObject* target, const Tensor& value) {
   }
   if (detail::mode().tape != nullptr) detail::mode().tape->pass_on(old, value);
   // Whoever remembers the old memory learns that it is out of date.
+  note_replacement(old);
   ++old.storage().version;
-  ++old.impl()->replacements;
   handle_of(target) = value;
 }
 

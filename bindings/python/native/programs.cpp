@@ -148,7 +148,14 @@ void bind_traces(py::module_& module) {
 void bind_watches(py::module_& module) {
   using replay::Replay;
   py::class_<Replay>(module, "Replay")
-      .def("used_weights", &Replay::used_weights)
+      .def("follow",
+           [](Replay& replay, const py::iterator& objects) {
+             py::list used;
+             for (auto x = objects; replay.holds_tensors() && x != py::iterator::sentinel(); ++x) {
+               if (is_tensor(x->ptr()) && replay.follow(handle_of(x->ptr()))) used.append(*x);
+             }
+             return used;
+           })
       .def("run", [](Replay& replay, const Tensors& given) { return replay.run(given); });
   using replay::Miss;
   using replay::Patience;
@@ -174,12 +181,12 @@ void bind_watches(py::module_& module) {
                                        : std::nullopt;
            })
       .def("replay", [](Watch& watch, const Tensors& outputs, const Tensors& arguments,
-                        const Tensors& weights, RandomStream before) {
-        const Program* program = watch.finish(outputs);
+                        RandomStream before) {
+        Program* program = watch.finish(outputs);
         if (program == nullptr) {
           throw ValueError("it shares values with NumPy or a thread, or has a gradient of its own");
         }
-        return std::make_unique<Replay>(*program, arguments, weights, before);
+        return std::make_unique<Replay>(std::move(*program), arguments, before);
       });
   def<is_watched>(module.ptr(), "is_watched", "");
   def<[] {
@@ -187,7 +194,6 @@ void bind_watches(py::module_& module) {
     return python::make_tuple(mode.autocast, mode.selective, mode.tape != nullptr,
                               std::string_view(default_device().name()));
   }>(module.ptr(), "current_modes", "");
-  def<[](Tensors tensors) { return tensors; }>(module.ptr(), "handles", "tensors");
   def<own_view>(module.ptr(), "own_view", "x");
   def<[](const Tensor& a, const Tensor& b) { return a.is_same(b); }>(module.ptr(), "is_same",
                                                                      "a, b");

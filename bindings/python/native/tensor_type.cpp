@@ -7,6 +7,7 @@
 #include "sporeling/ops/basics.h"
 #include "sporeling/ops/matmul.h"
 #include "sporeling/ops/visible.h"
+#include "sporeling/programs/watch.h"
 
 namespace sporeling::python {
 namespace {
@@ -268,7 +269,7 @@ void bind_tensor_type(PyObject* module) {
   def<[](PyObject* target, Tensor value) {
     if (!is_tensor(target)) Argument{"rebind", "target"}.reject("a Tensor", target);
     const Tensor old = std::exchange(handle_of(target), std::move(value));
-    if (old.defined()) ++old.impl()->replacements;
+    if (old.defined()) note_replacement(old);
   }>(module, "rebind", "target, ?value");
 }
 

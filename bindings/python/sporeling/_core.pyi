@@ -1,6 +1,6 @@
 """The native module. Arguments go by position; ops/*.h has each function's contract."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from numpy import ndarray
@@ -617,7 +617,8 @@ class Trace:
 
 # See programs/replay/replay.h.
 class Replay:
-    def used_weights(self) -> list[int]: ...
+    # Returns those of the objects that are tensors and that it uses. It may stop early.
+    def follow(self, objects: Iterator[object], /) -> list[Tensor]: ...
     def run(self, given: Sequence[Tensor], /) -> Sequence[Tensor] | None: ...
 
 class Miss:
@@ -639,21 +640,13 @@ class Watch:
         self, outputs: Sequence[Tensor], slices: Sequence[Tensor], wholes: Sequence[Tensor], /
     ) -> Sequence[Tensor] | None: ...
     def replay(
-        self,
-        outputs: Sequence[Tensor],
-        arguments: Sequence[Tensor],
-        weights: Sequence[Tensor],
-        before: tuple[int, int],
-        /,
+        self, outputs: Sequence[Tensor], arguments: Sequence[Tensor], before: tuple[int, int], /
     ) -> Replay: ...
 
 def is_watched() -> bool: ...
 def current_modes() -> tuple[object, ...]: ...
 def own_view(x: Tensor, /) -> Tensor: ...
 def is_same(a: Tensor, b: Tensor, /) -> bool: ...
-
-# New objects for the same tensors, which do not follow them to new memory.
-def handles(tensors: Sequence[Tensor], /) -> tuple[Tensor, ...]: ...
 
 # All that `value` holds. Tensors, classes, modules and objects of class `whole` count as
 # themselves, and a function holds what `outer` lists. `containers` gets those that can change.

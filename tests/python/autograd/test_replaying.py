@@ -313,3 +313,22 @@ def test_a_captured_tensor_may_get_new_memory():
         factor.assign_value(ops.ones(count))
         growing(ops.ones(1))
     assert (history.tolist(), scaled.count) == ([0, 1, 1, 1], 3)
+
+
+@pytest.mark.parametrize("kind", [Parameter, Tensor])
+def test_new_memory_for_a_tensor_that_is_never_read_is_given_at_each_call(kind):
+    last = kind(ops.zeros(1))
+    call = traced(lambda x: last.assign_value(x * 2).sum())
+    for value in 1.0, 2.0, 3.0:
+        last.assign_value(ops.zeros(1))
+        call(Tensor([value, value]))
+        assert last.tolist() == [2 * value] * 2
+
+
+def test_a_parameter_of_no_cell_is_followed_to_new_memory():
+    rate = Parameter(Tensor(1.0), "rate")
+    call = traced(lambda x: x * rate)
+    for value in 2.0, 3.0, 4.0:
+        rate.set_data(value)
+        assert call(Tensor(10.0)).item() == 10 * value
+    assert call.count == 1

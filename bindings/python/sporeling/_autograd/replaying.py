@@ -1,5 +1,6 @@
 """`jit(capture_mode="trace")`: when a trace may stand for a call of the function."""
 
+import itertools
 import operator
 import threading
 import warnings
@@ -25,6 +26,8 @@ _FAILED_CHECK = (
 )
 # A call sets these for itself.
 _OWN_FLAGS = {"_was_called": None, "_calls_directly": None}
+# Where a result had a tensor.
+_STAND_IN = Tensor.__new__(Tensor)
 
 
 class _Untraceable(Exception):
@@ -64,52 +67,56 @@ def _signature(value: object, tensors: list[Tensor], cells: list[object]) -> Has
     return _Identity(value)
 
 
-def _state_of(owner: object, containers: list[object] | None = None) -> list[object]:
-    held = {**_OWN_FLAGS, **vars(owner), **_OWN_FLAGS}
-    return _core.contents(held, DEPTH, _core.CellBase, None, containers)
+class _State:
+    """What some Cells and weights hold, each as it was when it was added."""
+
+    def __init__(self, owners: Iterable[object] = ()) -> None:
+        self.owners: list[object] = []
+        self.held: list[object] = []
+        # Those in which any change would show.
+        self.containers: list[object] = []
+        for owner in owners:
+            self.add(owner)
+
+    def add(self, owner: object) -> None:
+        attributes, first = vars(owner), len(self.containers)
+        settings = {**_OWN_FLAGS, **attributes, **_OWN_FLAGS}
+        self.owners.append(owner)
+        self.held += _core.contents(settings, DEPTH, _core.CellBase, None, self.containers)
+        self.containers[first] = attributes
 
 
 class _Called(dict[int, object]):
     """The Cells of one trace, and the state of each before it was first called."""
 
     def __init__(self) -> None:
-        self.states: list[list[object]] = []
+        self.state = _State()
 
     def __setitem__(self, key: int, cell: object) -> None:
         if key not in self:
             super().__setitem__(key, cell)
-            self.states.append(_state_of(cell))
+            self.state.add(cell)
 
 
 class _Trace:
     """A replay, and all else that must be as it was."""
 
-    def __init__(
-        self, replay: _core.Replay, weights: list[Tensor], cells: Iterable[object], result: object
-    ) -> None:
-        self._replay, self._weights = replay, weights
-        self._owners = [*cells, *weights]
-        self._state, self._glance = self._look()
-        stand_in = _core.empty(0, mstype.bool_, None)
-        self._result = map_tensors(lambda _: stand_in, result)
-
-    def _look(self) -> tuple[list[object], tuple[list[object], list[object]]]:
-        """Return the state, and a glance at the containers that would show any change to it."""
-        state: list[object] = []
-        containers: list[object] = []
-        for owner in self._owners:
-            first = len(containers)
-            state += _state_of(owner, containers)
-            containers[first] = vars(owner)
-        return state, (containers, _core.glance(containers))
+    def __init__(self, replay: _core.Replay, state: _State, result: object) -> None:
+        self._replay, self._state = replay, state
+        # The Cells hold most of them, so that the rest of the process is seldom searched.
+        self._weights = replay.follow(itertools.chain(state.held, parameter._live))
+        for weight in self._weights:
+            state.add(weight)
+        self._glance = state.containers, _core.glance(state.containers)
+        self._result = map_tensors(lambda _: _STAND_IN, result)
 
     def is_current(self) -> bool:
         if _core.still_hold(*self._glance):
             return True
-        state, glance = self._look()
-        if not _core.all_same(state, self._state):
+        now = _State(self._state.owners)
+        if not _core.all_same(now.held, self._state.held):
             return False
-        self._glance = glance
+        self._glance = now.containers, _core.glance(now.containers)
         return True
 
     def run(self, tensors: list[Tensor]) -> list[object]:
@@ -174,8 +181,6 @@ class Traced:
         for cell in [*cells, getattr(self._function, "__self__", None)]:
             if isinstance(cell, _core.CellBase):
                 called[id(cell)] = cell
-        weights: list[Tensor] = list(parameter._live)
-        handles = _core.handles(weights)
         # Views, so that an argument is told from the same tensor where the function captures it.
         views = [_core.own_view(x) if type(x) is Tensor else x for x in tensors_in(given)]
         arguments = [x for x in views if type(x) is Tensor]
@@ -194,17 +199,14 @@ class Traced:
                     map(operator.is_, left, arguments)
                 ):
                     raise _Untraceable("it changes a list or dict that it is given")
-                if not all(map(_core.all_same, map(_state_of, called.values()), called.states)):
+                state = _State(called.values())
+                if not _core.all_same(state.held, called.state.held):
                     raise _Untraceable("it changes an attribute of a Cell")
-                if not all(map(_core.is_same, weights, handles)):
-                    raise _Untraceable("it calls set_data")
                 _signature(result, [], [])
-                weights += [x for state in called.states for x in state if isinstance(x, Tensor)]
-                replay = watch.replay(tensors_in(result), arguments, weights, before)
-                used = [weights[i] for i in replay.used_weights()]
+                replay = watch.replay(tensors_in(result), arguments, before)
             except (_Untraceable, ValueError) as why:
                 return result, str(why)
         alike = [entry for entry in self._traces if entry[0] == key][_MOST_ALIKE - 1 :]
         others = [entry for entry in self._traces if entry not in alike][: _MOST_TRACES - 1]
-        self._traces = [(key, _Trace(replay, used, called.values(), result)), *others]
+        self._traces = [(key, _Trace(replay, state, result)), *others]
         return result, ""
