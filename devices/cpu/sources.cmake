@@ -36,8 +36,9 @@ set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/simd/random/random.cpp
                             ${CMAKE_CURRENT_LIST_DIR}/simd/elementwise/complex.cpp
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
-set(flags_Avx2 -march=x86-64-v3)
-set(flags_Avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+# Without PREFETCHW, a line that is fetched for a store arrives shared. Haswell ignores it.
+set(flags_Avx2 -march=x86-64-v3 -mprfchw)
+set(flags_Avx512 -march=x86-64-v4 -mprfchw -mprefer-vector-width=512)
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(SPORELING_ONLY_ISA Baseline)
 endif()

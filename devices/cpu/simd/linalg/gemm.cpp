@@ -32,25 +32,21 @@ template <class T>
 /// a table for `a` if that is `kAdjacent`, and prefetches unless `kFetches`.
 template <class T, int kRows, int kVectors, bool kAdjacent, bool kFetches>
 [[gnu::noinline]] void multiply_tile(const GemmBlock& block, int64_t first, int64_t ahead) {
+  constexpr int64_t kColumns = kVectors * kLanes<T>;
   std::array<const T*, kRows> a;
   Tile<T, kRows, kVectors> sums;
   SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
     a[i] = static_cast<const T*>(block.a) + block.a_rows.at[first + i] +
            (kAdjacent ? block.a_inner.at[0] : 0);
-    SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
-      sums[i][j] = Vector<T>(T{0});
-      __builtin_prefetch(static_cast<T*>(block.c) + block.c_rows[first + i] + (j * kLanes<T>), 1);
-    }
+    SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) sums[i][j] = Vector<T>(T{0});
+    fetch<kColumns, Fetch::ToWrite>(static_cast<T*>(block.c) + block.c_rows[first + i]);
   }
   const T* b = static_cast<const T*>(block.b);
   const int64_t* const inner = block.a_inner.at;
   const int64_t count = block.a_inner.count;
   const int64_t b_stride = block.b_stride;
   const auto step = [&](int64_t p) __attribute__((always_inline)) {
-    if constexpr (kFetches) {
-      SPORELING_UNROLLED for (int j = 0; j < (kRows <= 4 ? kVectors : 1); ++j)
-          __builtin_prefetch(b + ahead + (j * kLanes<T>), 0, 2);
-    }
+    if constexpr (kFetches) fetch<kRows <= 4 ? kColumns : 1, Fetch::ToReadLater>(b + ahead);
     std::array<Vector<T>, kVectors> row;
     SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) row[j] = load(b + (j * kLanes<T>));
     const int64_t at = kAdjacent ? p : inner[p];
@@ -69,23 +65,22 @@ template <class T, int kRows, int kVectors, bool kAdjacent, bool kFetches>
   };
   // The fetches are spread over the sum, since the processor has room for only a few at a time.
   const auto others = std::ssize(block.companions);
-  const int64_t share = others > 0 ? (count >> std::bit_width(block.companions.size())) & ~3 : 0;
-  for (int64_t p = 0, turn = 0; turn <= others; ++turn) {
+  const int64_t share = (count >> std::bit_width(block.companions.size())) & ~3;
+  for (int64_t p = 0, turn = 0;; ++turn) {
     const int64_t stop = turn < others ? p + share : count;
     for (; kAdjacent && p + 4 <= stop; p += 4) {
       SPORELING_UNROLLED for (int i = 0; i < 4; ++i) step(p + i);
     }
     for (; p < stop; ++p) step(p);
     if (turn == others) break;
-    const auto* other = static_cast<const std::byte*>(block.c) + block.companions[turn];
+    const GemmBlock& again = *opaque(&block);
+    const auto* other = static_cast<const std::byte*>(again.c) + again.companions[turn];
     SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
-      const T* row = reinterpret_cast<const T*>(other) + block.c_rows[first + i];
-      SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
-        __builtin_prefetch(row + (j * kLanes<T>), 0, 2);
-      }
+      fetch<kColumns, Fetch::ToReadLater>(reinterpret_cast<const T*>(other) +
+                                          again.c_rows[first + i]);
     }
   }
-  store_tile<T>(sums, block, first);
+  store_tile<T>(sums, *opaque(&block), first);
 }
 
 template <class T, int kVectors, bool kAdjacent = false, bool kFetches = false>
@@ -168,7 +163,7 @@ template <class T, int kRows>
   }
   for (int i = 0; i < kRows; ++i) {
     T* c = static_cast<T*>(block.c) + block.c_rows[first + i] + column;
-    const T* start = addend<T>(block, first + i);
+    const T* start = block.accumulate ? c - column : static_cast<const T*>(block.bias);
     for (int j = 0; j < columns; ++j) {
       c[j] = start != nullptr ? totals[i][j] + start[column + j] : totals[i][j];
     }

@@ -40,12 +40,6 @@ template <int64_t kMost>
   return bits;
 }
 
-template <int64_t kCount, int kLocality>
-[[gnu::always_inline]] inline void fetch(const float* values) {
-  SPORELING_UNROLLED for (int64_t at = 0; at < kCount; at += 16)
-      __builtin_prefetch(values + at, 0, kLocality);
-}
-
 double density(const GemmBlock& block) {
   // The narrow vectors have more multipliers than loads to feed them.
   if (kCompiledIsa == Isa::Baseline) return 1;
@@ -87,11 +81,12 @@ class Multiplier {
       uint64_t next_terms = nonzeros<kDepth>(factors(0), count);
       for (int64_t i = 0, fetched = 0; i < rows; ++i) {
         for (; fetched * rows < (i + 1) * kDepth; ++fetched) {
-          each_vector(next_b + (fetched * block_.b_stride),
-                      [](int /*j*/, const float* at) { __builtin_prefetch(at, 0, 2); });
+          each_vector(next_b + (fetched * block_.b_stride), [](int j, const float* at) {
+            if (j * sizeof(V) % 64 == 0) fetch<1, Fetch::ToReadLater>(at);
+          });
         }
-        fetch<kDepth, 3>(factors(i + 4));
-        fetch<kDepth, 2>(factors(i) + kDepth);
+        fetch<kDepth, Fetch::ToRead>(factors(i + 4));
+        fetch<kDepth, Fetch::ToReadLater>(factors(i) + kDepth);
         if (is_last) fetch_results(std::min(i + 2, rows - 1));
         const uint64_t terms = std::exchange(next_terms, nonzeros<kDepth>(factors(i + 1), count));
 
@@ -122,9 +117,7 @@ class Multiplier {
   [[gnu::always_inline]] void each_vector(const float* row, const Visit& visit) const {
     SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
       const int in_panel = j % kPanelVectors<float>;
-      if (in_panel == 0 && j > 0) row += panel_stride_;
-      // Otherwise the compiler works out each vector's address for itself.
-      if (in_panel == 0) asm("" : "+r"(row));
+      if (in_panel == 0) row = opaque(j > 0 ? row + panel_stride_ : row);
       visit(j, row + (in_panel * kWidth));
     }
   }
@@ -153,9 +146,9 @@ class Multiplier {
 
   [[gnu::always_inline]] void fetch_results(int64_t i) const {
     const float* c = static_cast<const float*>(block_.c) + block_.c_rows[i];
-    fetch<kVectors * kWidth, 3>(c);
+    fetch<kVectors * kWidth, Fetch::ToWrite>(c);
     for (const int64_t distance : block_.companions) {
-      fetch<kVectors * kWidth, 3>(c + (distance / int64_t{sizeof(float)}));
+      fetch<kVectors * kWidth, Fetch::ToRead>(c + (distance / int64_t{sizeof(float)}));
     }
   }
 

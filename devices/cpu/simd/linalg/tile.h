@@ -14,13 +14,6 @@ inline constexpr int kPanelVectors = kManyRegisters && std::is_floating_point_v<
 template <class T, size_t kRows, size_t kVectors>
 using Tile = std::array<std::array<Vector<T>, kVectors>, kRows>;
 
-/// What the sums of row `i` are added to, if anything.
-template <class T>
-const T* addend(const GemmBlock& block, int64_t i) {
-  return block.accumulate ? static_cast<const T*>(block.c) + block.c_rows[i]
-                          : static_cast<const T*>(block.bias);
-}
-
 /// Writes the rows of `c` from `first` on.
 template <class T, size_t kRows, size_t kVectors>
 [[gnu::always_inline]] inline void store_tile(Tile<T, kRows, kVectors>& sums,
@@ -31,11 +24,18 @@ template <class T, size_t kRows, size_t kVectors>
   std::array<T*, kRows> rows;
   SPORELING_UNROLLED for (size_t i = 0; i < kRows; ++i) {
     rows[i] = static_cast<T*>(block.c) + block.c_rows[first + i];
-    const T* start = addend<T>(block, first + i);
-    SPORELING_UNROLLED for (size_t j = 0; j < kVectors; ++j) {
-      // A sum that underflows would be -0 or 0, depending on whether zeros were skipped.
-      sums[i][j] += start != nullptr ? load(start + (j * kLanes<T>), lanes(j)) : Vector<T>(T{0});
+  }
+  const auto* bias = static_cast<const T*>(block.bias);
+  SPORELING_UNROLLED for (size_t j = 0; j < kVectors; ++j) {
+    const int64_t at = j * kLanes<T>;
+    if (block.accumulate) {
+      SPORELING_UNROLLED for (size_t i = 0; i < kRows; ++i) sums[i][j] +=
+          load(rows[i] + at, lanes(j));
+      continue;
     }
+    // A sum that underflows would be -0 or 0, depending on whether zeros were skipped.
+    const Vector<T> start = bias != nullptr ? load(bias + at, lanes(j)) : Vector<T>(T{0});
+    SPORELING_UNROLLED for (size_t i = 0; i < kRows; ++i) sums[i][j] += start;
   }
   finish<T>(block.epilogue, [&](const auto& visit) __attribute__((always_inline)) {
     SPORELING_UNROLLED for (size_t i = 0; i < kRows; ++i) {

@@ -125,6 +125,25 @@ template <class T>
   }
 }
 
+/// Hides where a pointer came from. The compiler would otherwise keep a variable for each address
+/// that follows from it in an unrolled loop, and most of them on the stack.
+template <class T>
+[[gnu::always_inline]] inline T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+enum class Fetch : uint8_t { ToRead, ToReadLater, ToWrite };
+
+/// Asks once for each cache line's worth of `kCount` values.
+template <int64_t kCount, Fetch kPurpose, class T>
+[[gnu::always_inline]] inline void fetch(const T* values) {
+  SPORELING_UNROLLED for (int64_t at = 0; at < kCount; at += 64 / sizeof(T)) {
+    __builtin_prefetch(values + at, kPurpose == Fetch::ToWrite ? 1 : 0,
+                       kPurpose == Fetch::ToReadLater ? 2 : 3);
+  }
+}
+
 /// For a loop that streams from `source` to `target`. The processor's own fetching stops at the end
 /// of each page, and falls behind a long formula.
 template <class From, class To>
