@@ -26,8 +26,8 @@ constexpr double kDensestSkipped = 0.74;
 constexpr int64_t kDotSteps = 256;
 // The rows of a large `b` that are read in place together: more would evict each other.
 constexpr int64_t kStreamedBlock = 48;
-// An operand this small stays in the cache, however it is laid out.
-constexpr int64_t kSmallBytes = 64 << 10;
+// The columns of a transposed `a` that narrow panels read in place together, for the same reason.
+constexpr int64_t kTransposedBlock = 96;
 // Multiply-adds that pay for waking a thread.
 constexpr int64_t kWorkPerThread = 1 << 19;
 // A multiple of every panel's width, and the multiply-adds that pay for handing out such a strip.
@@ -75,6 +75,18 @@ int64_t block_bytes() {
   return kBytes;
 }
 
+/// Whether a panel is one cache line wide. Its tiles load so much for each multiplication that only
+/// the first-level cache keeps up.
+bool has_narrow_panels(const Product& p) {
+  return product_loops(p.dtype).panel_width * item_size(p.dtype) <= 64;
+}
+
+/// Whether an operand that spans so many elements stays in the cache, however it is laid out.
+bool is_small(const Product& p, int64_t span) {
+  const int64_t bytes = span * item_size(p.dtype);
+  return bytes <= 32 << 10 || (bytes <= 64 << 10 && !has_narrow_panels(p));
+}
+
 /// How `b` is read.
 enum class Route : uint8_t { Dots, InPlace, Streamed, Packed };
 
@@ -90,8 +102,10 @@ Route choose_route(const Product& p) {
     return Route::Dots;
   }
   if (p.b.columns.is_adjacent() && p.b.rows.is_even()) {
-    if (inner * p.b.rows.stride() * item_size(p.dtype) <= kSmallBytes) return Route::InPlace;
-    if (p.b.rows.stride() <= 64) return Route::InPlace;
+    const int64_t stride = p.b.rows.stride();
+    const bool rereads = rows > 32 && has_narrow_panels(p);
+    if (is_small(p, inner * stride)) return Route::InPlace;
+    if (stride <= (rereads ? product_loops(p.dtype).panel_width : 64)) return Route::InPlace;
     if (rows <= 32) return Route::Streamed;
   }
   return Route::Packed;
@@ -101,15 +115,19 @@ Route choose_route(const Product& p) {
 /// each of `steps`.
 bool is_scattered(const Product& p, int64_t steps) {
   const int64_t stride = p.a.columns.stride();
-  return p.a.rows.is_adjacent() && stride > 64 && steps * stride * item_size(p.dtype) > kSmallBytes;
+  return p.a.rows.is_adjacent() && stride > 64 && !is_small(p, steps * stride);
 }
 
 /// Short blocks let a panel that is one cache line wide stay in the first-level cache, and the
 /// packed copy of a scattered `a` in the second.
 int64_t panel_depth(const Product& p) {
-  const bool narrow = product_loops(p.dtype).panel_width * item_size(p.dtype) <= 64;
-  return std::min(p.longest_run,
-                  narrow || is_scattered(p, p.b.rows.size()) ? kInnerBlock / 2 : kInnerBlock);
+  int64_t depth = kInnerBlock;
+  if (is_scattered(p, p.b.rows.size())) {
+    depth /= 2;
+  } else if (has_narrow_panels(p)) {
+    depth = p.a.rows.is_adjacent() && p.a.rows.size() > 1 ? kTransposedBlock : depth / 2;
+  }
+  return std::min(p.longest_run, depth);
 }
 
 /// Computes rectangles of one member of the batch, on the calling thread.

@@ -19,6 +19,22 @@ template <class T, int kVectors, class Step>
   }
 }
 
+/// Calls `visit(i, pixel)` for `kCount` pixels that are `step` apart.
+template <int kCount, class T, class Visit>
+[[gnu::always_inline]] inline void for_each_pixel(T* pixel, int64_t step, const Visit& visit) {
+  SPORELING_UNROLLED for (int i = 0; i < kCount; ++i) {
+    pixel = opaque(i > 0 ? pixel + step : pixel);
+    visit(i, pixel);
+  }
+}
+
+template <int kCount, int kVectors, class T>
+[[gnu::always_inline]] inline void fetch_pixels(const T* first, int64_t step) {
+  for_each_pixel<kCount>(first, step, [](int /*i*/, const T* pixel) {
+    fetch<kVectors * kLanes<T>, Fetch::ToReadLater>(pixel);
+  });
+}
+
 template <class T, int kPixels>
 void gather_pixels(const PixelRun& given, const T* source, const T* weights, const T* bias,
                    T* target) {
@@ -31,38 +47,26 @@ void gather_pixels(const PixelRun& given, const T* source, const T* weights, con
           bias != nullptr ? load(bias + at + (j * kLanes<T>), lanes) : Vector<T>(T{0});
       SPORELING_UNROLLED for (int i = 0; i < kPixels; ++i) sums[j][i] = start;
     }
-    const auto each_pixel = [&]<int kCount>(auto* pixel, int64_t step, const auto& visit)
-                                __attribute__((always_inline)) {
-                                  SPORELING_UNROLLED for (int i = 0; i < kCount; ++i) {
-                                    pixel = opaque(i > 0 ? pixel + step : pixel);
-                                    visit(i, pixel);
-                                  }
-                                };
-    const auto fetch_pixels = [&](const T* first, int64_t step) __attribute__((always_inline)) {
-      each_pixel.template operator()<kPixels>(first, step, [](int /*i*/, const T* pixel) {
-        fetch<kVectors * kLanes<T>, Fetch::ToReadLater>(pixel);
-      });
-    };
     const T* const sources = opaque(source + at);
     const T* const filters = opaque(weights + at);
     T* const targets = opaque(target + at);
     for (const int64_t distance : run.companions) {
-      fetch_pixels(
-          reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(targets) + distance),
-          run.target_step);
+      fetch_pixels<kPixels, kVectors>(targets + (distance / int64_t{sizeof(T)}), run.target_step);
     }
     // Each of `kTaps` taps reads what the one before it reads for the next pixel.
     const auto add = [&]<int kTaps>(const Tap* taps) __attribute__((always_inline)) {
       const T* from = sources + taps[0].source;
-      if (taps[kTaps - 1].is_first)
-        fetch_pixels(from + (kPixelsAhead * run.source_step), run.source_step);
+      if (taps[kTaps - 1].is_first) {
+        fetch_pixels<kPixels, kVectors>(from + (kPixelsAhead * run.source_step), run.source_step);
+      }
       std::array<std::array<Vector<T>, kTaps>, kVectors> factors;
       SPORELING_UNROLLED for (int k = 0; k < kTaps; ++k) {
         const T* filter = opaque(filters + taps[k].weight);
-        SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) factors[j][k] =
-            load(filter + (j * kLanes<T>), lanes);
+        SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+          factors[j][k] = load(filter + (j * kLanes<T>), lanes);
+        }
       }
-      each_pixel.template operator()<kPixels + kTaps - 1>(
+      for_each_pixel<kPixels + kTaps - 1>(
           from, run.source_step, [&](int i, const T* pixel) __attribute__((always_inline)) {
             SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
               const Vector<T> value = load(pixel + (j * kLanes<T>), lanes);
@@ -79,11 +83,12 @@ void gather_pixels(const PixelRun& given, const T* source, const T* weights, con
       for (const Tap& tap : run.taps) add.template operator()<1>(&tap);
     }
     finish<T>(run.epilogue, [&](const auto& visit) __attribute__((always_inline)) {
-      each_pixel.template operator()<kPixels>(
-          targets, run.target_step, [&](int i, T* pixel) __attribute__((always_inline)) {
-            SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j)
-                visit(sums[j][i], pixel + (j * kLanes<T>), lanes);
-          });
+      for_each_pixel<kPixels>(targets, run.target_step,
+                              [&](int i, T* pixel) __attribute__((always_inline)) {
+                                SPORELING_UNROLLED for (int j = 0; j < kVectors; ++j) {
+                                  visit(sums[j][i], pixel + (j * kLanes<T>), lanes);
+                                }
+                              });
     });
   };
   for_each_group<T, (kPixels > 1 ? 2 : 4)>(run.channels, step);
