@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory_resource>
 #include <unordered_map>
 
 #include "sporeling/programs/program.h"
@@ -47,7 +48,8 @@ class Trace final : public detail::Interpreter {
   Program program_;
   bool is_undoable_;
   uint64_t era_ = detail::Storage::begin_era();
-  std::unordered_map<const detail::TensorImpl*, Known> known_;
+  std::pmr::monotonic_buffer_resource room_;
+  std::pmr::unordered_map<const detail::TensorImpl*, Known> known_{&room_};
   int64_t bytes_since_forgetting_ = 0;
   Tensors inputs_;
   /// Each older storage that was written: all its bytes, and a copy of them from before.

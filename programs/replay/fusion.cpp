@@ -1,5 +1,3 @@
-#include <unordered_map>
-
 #include "sporeling/ops/followed.h"
 #include "sporeling/ops/reduced.h"
 #include "sporeling/programs/replay/grouping.h"
@@ -48,6 +46,14 @@ class Fusion {
   }
 
  private:
+  /// What a value is to the latest chain that has met it.
+  struct Role {
+    size_t turn = 0;
+    bool is_inner = false;
+    size_t operand = 0;
+    size_t reads = 0;
+  };
+
   static size_t reads_by(std::span<const Step> steps, size_t x) {
     size_t count = 0;
     for (const Step& step : steps) count += std::ranges::count(step.inputs, x);
@@ -77,7 +83,7 @@ class Fusion {
     return std::nullopt;
   }
 
-  Step followed(const Step& head, const Group& group) const {
+  Step followed(const Step& head, const Group& group) {
     const size_t y = head.outputs[0];
     Step step{.op = &detail::definition<op::Followed>, .inputs = {y}};
     const bool keeps_head = usage_.reads[y] > reads_by(group, y);
@@ -90,7 +96,7 @@ class Fusion {
   }
 
   /// Whether `next` is a reduction, and all that needs the group.
-  bool ends_in(const Group& group, const Step& next) const {
+  bool ends_in(const Group& group, const Step& next) {
     const size_t y = group.back().outputs[0];
     const TensorSpec& spec = program_.values[y].spec;
     if (!as_one_of<End>(next) || next.inputs[0] != y || !is_floating(spec.dtype) ||
@@ -102,7 +108,7 @@ class Fusion {
     return chain.outputs.size() == 1 && usage_.reads[y] == 1;
   }
 
-  Step reduced(const Group& group, const Step& end) const {
+  Step reduced(const Group& group, const Step& end) {
     Step step{.op = &detail::definition<op::Reduced>};
     step.attributes = std::make_shared<op::Reduced>(link(group, step), as_one_of<End>(end).value(),
                                                     program_.values[end.outputs[0]].spec);
@@ -110,36 +116,36 @@ class Fusion {
     return step;
   }
 
-  Step chained(const Group& group) const {
+  Step chained(const Group& group) {
     Step step{.op = &detail::definition<op::Chain>};
     step.attributes = std::make_shared<op::Chain>(link(group, step));
     return step;
   }
 
   /// Adds the chain's inputs and outputs to those of `step`.
-  op::Chain link(const Group& group, Step& step) const {
-    std::unordered_map<size_t, size_t> operand_of;
-    for (size_t i = 0; i < step.inputs.size(); ++i) operand_of[step.inputs[i]] = i;
-    // Of the values that the group makes.
-    std::unordered_map<size_t, size_t> inner_reads;
+  op::Chain link(const Group& group, Step& step) {
+    const size_t turn = ++turn_;
+    const auto meet = [&](size_t x, bool is_inner) {
+      roles_[x] = {.turn = turn, .is_inner = is_inner, .operand = step.inputs.size()};
+      if (!is_inner) step.inputs.push_back(x);
+    };
+    for (const size_t x : std::exchange(step.inputs, {})) meet(x, false);
     for (const Step& held : group) {
       for (const size_t x : held.inputs) {
-        if (const auto inner = inner_reads.find(x); inner != inner_reads.end()) {
-          ++inner->second;
-        } else if (operand_of.try_emplace(x, step.inputs.size()).second) {
-          step.inputs.push_back(x);
-        }
+        if (roles_[x].turn != turn) meet(x, false);
+        ++roles_[x].reads;
       }
-      inner_reads[held.outputs[0]] = 0;
+      meet(held.outputs[0], true);
     }
     const Program::Value& model = program_.values[group[0].outputs[0]];
     op::Chain chain{model.spec.shape, memory_order(model.strides)};
-    std::vector<size_t> free_buffers;
+    chain.links.reserve(group.size());
+    Program::Numbers free_buffers;
     for (const Step& held : group) {
       const size_t y = held.outputs[0];
       op::Chain::Link link{static_cast<const op::Elementwise*>(held.op),
                            *static_cast<const op::ElementwiseTypes*>(held.attributes.get())};
-      if (usage_.reads[y] > inner_reads[y]) {
+      if (usage_.reads[y] > roles_[y].reads) {
         step.outputs.push_back(y);
       } else if (free_buffers.empty()) {
         link.buffer = chain.buffer_count++;
@@ -148,12 +154,13 @@ class Fusion {
         free_buffers.pop_back();
       }
       for (const size_t x : held.inputs) {
-        link.operands.push_back(operand_of.at(x));
-        if (!inner_reads.contains(x) || --inner_reads[x] > 0) continue;
-        const auto buffer = chain.links[operand_of.at(x) - step.inputs.size()].buffer;
+        Role& role = roles_[x];
+        link.operands.push_back(role.operand);
+        if (!role.is_inner || --role.reads > 0) continue;
+        const auto buffer = chain.links[role.operand - step.inputs.size()].buffer;
         if (buffer) free_buffers.push_back(*buffer);
       }
-      operand_of[y] = step.inputs.size() + chain.links.size();
+      roles_[y].operand = step.inputs.size() + chain.links.size();
       chain.links.push_back(std::move(link));
     }
     return chain;
@@ -162,6 +169,8 @@ class Fusion {
   Program& program_;
   Usage usage_;
   size_t first_;
+  std::vector<Role> roles_{program_.values.size()};
+  size_t turn_ = 0;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "sporeling/programs/replay/passes.h"
 
 #include <numeric>
+#include <ranges>
 
 #include "sporeling/ops/batch_statistics.h"
 #include "sporeling/ops/ops.h"
@@ -36,6 +37,11 @@ bool is_any_of(const Step& step) {
   return (... || (attributes_if<Op>(step) != nullptr));
 }
 
+template <class Op>
+bool has_step(const Program& program) {
+  return std::ranges::any_of(program.steps, is_any_of<Op>);
+}
+
 bool cannot_raise(const Step& step) {
   return step.op->kind == OpKind::Elementwise || step.op->kind == OpKind::View ||
          is_any_of<op::Cast, op::MatMul, op::Conv, op::ConvInputGrad, op::ConvWeightGrad>(step);
@@ -57,8 +63,10 @@ std::vector<bool> derived_only_from(const Program& program, const Usage& usage,
   return derived;
 }
 
-void fold_batch_norms(Program& program, const std::vector<bool>& stable) {
+void fold_batch_norms(Program& program, const std::vector<bool>& sources) {
+  if (!has_step<op::BatchNormInfer>(program)) return;
   const Usage usage(program);
+  const std::vector<bool> stable = derived_only_from(program, usage, sources);
   const auto has_stable_weights = [&](const Step& step) {
     return std::all_of(step.inputs.begin() + 1, step.inputs.end(),
                        [&](size_t x) { return x < stable.size() && stable[x]; });
@@ -96,6 +104,7 @@ void fold_batch_norms(Program& program, const std::vector<bool>& stable) {
 }
 
 void split_batch_norms(Program& program) {
+  if (!has_step<op::BatchNormTrain>(program)) return;
   std::vector<bool> leads_a_chain(program.values.size());
   for (const Step& step : program.steps) {
     if (!is_chainable(program, step)) continue;
@@ -134,6 +143,7 @@ void split_batch_norms(Program& program) {
 }
 
 void read_through_aliases(Program& program) {
+  if (!has_step<op::Alias>(program)) return;
   const Usage usage(program);
   std::vector<size_t> source(program.values.size());
   std::iota(source.begin(), source.end(), 0);
@@ -149,16 +159,13 @@ void read_through_aliases(Program& program) {
 
 void drop_dead_steps(Program& program, size_t first) {
   std::vector<size_t> reads = Usage(program).reads;
-  std::vector<Step> needed;
-  for (; program.steps.size() > first; program.steps.pop_back()) {
-    Step& step = program.steps.back();
-    if (cannot_raise(step) && reads[step.outputs[0]] == 0) {
-      for (const size_t x : step.inputs) --reads[x];
-    } else {
-      needed.push_back(std::move(step));
-    }
+  const auto rest = std::span(program.steps).subspan(first);
+  for (Step& step : rest | std::views::reverse) {
+    if (!cannot_raise(step) || reads[step.outputs[0]] > 0) continue;
+    for (const size_t x : step.inputs) --reads[x];
+    step.op = nullptr;
   }
-  std::move(needed.rbegin(), needed.rend(), std::back_inserter(program.steps));
+  std::erase_if(program.steps, [](const Step& step) { return step.op == nullptr; });
 }
 
 }  // namespace sporeling::replay

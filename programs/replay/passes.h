@@ -10,8 +10,9 @@ namespace sporeling::replay {
 std::vector<bool> derived_only_from(const Program& program, const Usage& usage,
                                     std::vector<bool> sources);
 
-/// Gives a convolution the weights that make its batch norm needless, where all are `stable`.
-void fold_batch_norms(Program& program, const std::vector<bool>& stable);
+/// Gives a convolution the weights that make its batch norm needless, where all come from
+/// `sources`.
+void fold_batch_norms(Program& program, const std::vector<bool>& sources);
 
 /// Splits each batch norm in training whose second half can then join the steps that follow it.
 void split_batch_norms(Program& program);

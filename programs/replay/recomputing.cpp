@@ -139,7 +139,12 @@ class Recomputing {
 }  // namespace
 
 void recompute_cheap_values(Program& program, size_t first) {
+  const auto is_large = [](const Program::Value& value) {
+    return element_count("replay", value.spec.shape) >= kLeastElements;
+  };
+  if (std::ranges::none_of(program.values, is_large)) return;
   Recomputing(program, first).rewrite();
+  drop_dead_steps(program, first);
 }
 
 }  // namespace sporeling::replay

@@ -213,7 +213,6 @@ Replay::Replay(Program program, TensorSpan arguments, RandomStream before)
   if (!is_differentiated_) {
     drop_dead_steps(program_, stable_end_);
     recompute_cheap_values(program_, stable_end_);
-    drop_dead_steps(program_, stable_end_);
     fuse(program_, stable_end_);
   }
 
@@ -292,7 +291,7 @@ size_t Replay::bring_forward(size_t position, const Predicate& is_early) {
 }
 
 void Replay::set_stable_steps_first(std::vector<bool> sources) {
-  fold_batch_norms(program_, derived_only_from(program_, Usage(program_), sources));
+  fold_batch_norms(program_, sources);
   const Usage usage(program_);
   std::vector<bool> stable = derived_only_from(program_, usage, std::move(sources));
   // What a caller gets is made anew, with all that follows from it.

@@ -14,14 +14,15 @@ namespace sporeling::replay {
 /// is around it, the steps are rewritten as passes.h says.
 class Replay {
  public:
-  /// Call it where the watch was, as soon as that has ended. The `arguments` may be other tensors in
-  /// each run. `before` is the default generator's state when the watch began. A ValueError says why
-  /// a Program cannot be run again.
+  /// Call it where the watch was, as soon as that has ended. The `arguments` may be other tensors
+  /// in each run. `before` is the default generator's state when the watch began. A ValueError says
+  /// why a Program cannot be run again.
   Replay(Program program, TensorSpan arguments, RandomStream before);
 
   /// Whether it uses tensors that a run is not given.
   bool holds_tensors() const { return !held_.empty(); }
-  /// Before any run: returns whether `weight` is one of those, and if so lets each run give its own.
+  /// Before any run: returns whether `weight` is one of those, and if so lets each run give its
+  /// own.
   bool follow(const Tensor& weight);
   /// `given` are the arguments, and then the weights that it follows. It gives nothing, and has had
   /// no effect, if the code would make other calls for them.

@@ -39,13 +39,14 @@ ChainJob::ChainJob(const op::Chain& op, TensorSpan inputs, KernelCall& call)
       tile_(std::min(count_, kTile)),
       tile_bytes_(round_up(tile_ * item_size(DType::Float64), 64) +
                   (tile_ == kTile ? kStagger : 0)),
-      numbers_(tile_bytes_ * number_count(op, inputs)),
-      last_readers_(inputs.size(), 0) {
-  for (size_t i = 0; i < op.links.size(); ++i) {
-    for (const size_t operand : op.links[i].operands) {
-      if (operand < inputs.size()) last_readers_[operand] = i;
+      numbers_(tile_bytes_ * number_count(op, inputs)) {
+  SmallVector<size_t, 16> reads_left(inputs.size(), 0);
+  for (const op::Chain::Link& link : op.links) {
+    for (const size_t operand : link.operands) {
+      if (operand < inputs.size()) ++reads_left[operand];
     }
   }
+  Spent spent;
   SmallVector<Place, 16> places;
   for (const Tensor& x : inputs) places.push_back(place_of(x));
   first_input_ = {Place::Kind::Whole, inputs[0].dtype(), inputs[0].data()};
@@ -62,12 +63,16 @@ ChainJob::ChainJob(const op::Chain& op, TensorSpan inputs, KernelCall& call)
         place = {Place::Kind::Periodic, dtype, std::exchange(number, number + tile_bytes_), 1};
       }
       step.operands.push_back(place);
+      if (operand < inputs.size() && --reads_left[operand] == 0 && is_expiring(inputs[operand]) &&
+          lies_as_outputs(inputs[operand])) {
+        const Tensor* x = &inputs[operand];
+        spent.insert(std::ranges::upper_bound(spent, x) - spent.begin(), x);
+      }
     }
     const DType dtype = link.types.result;
     step.result =
         link.buffer ? Place{Place::Kind::Buffer, dtype, nullptr, static_cast<int64_t>(*link.buffer)}
-                    : Place{Place::Kind::Whole, dtype,
-                            output(inputs, steps_.size() - 1, call).data(), count_};
+                    : Place{Place::Kind::Whole, dtype, output(dtype, spent, call).data(), count_};
     places.push_back(step.result);
     cost_ += 1.0 / static_cast<double>(step.mapping->grain);
   }
@@ -82,7 +87,7 @@ ChainJob::ChainJob(const op::Chain& op, TensorSpan inputs, KernelCall& call)
       companions_.push_back(place.data - first_input_.data);
     }
   }
-  epilogue_ = find_epilogue();
+  epilogue_ = find_epilogue(inputs.size());
 }
 
 void ChainJob::run() const {
@@ -151,18 +156,15 @@ ChainJob::Place ChainJob::place_of(const Tensor& x) {
                              : packed(Place::Kind::Whole, whole, count_);
 }
 
-Tensor ChainJob::output(TensorSpan inputs, size_t position, KernelCall& call) const {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Tensor& x = inputs[i];
-    if (last_readers_[i] <= position && x.dtype() == op_.links[position].types.result &&
-        is_expiring(x) && lies_as_outputs(x)) {
-      return output_over(x, call);
-    }
-  }
-  return call.allocate(op_.order);
+Tensor ChainJob::output(DType dtype, Spent& spent, KernelCall& call) const {
+  const auto* found = std::ranges::find(spent, dtype, &Tensor::dtype);
+  if (found == spent.end()) return call.allocate(op_.order);
+  const Tensor& x = **found;
+  spent.erase(found - spent.begin());
+  return output_over(x, call);
 }
 
-std::optional<Epilogue> ChainJob::find_epilogue() const {
+std::optional<Epilogue> ChainJob::find_epilogue(size_t input_count) const {
   const DType dtype = first_input_.dtype;
   if (!is_floating(dtype) || is_half(dtype) || steps_.back().result.data != first_input_.data) {
     return std::nullopt;
@@ -175,7 +177,7 @@ std::optional<Epilogue> ChainJob::find_epilogue() const {
   for (size_t i = 0; i < steps_.size(); ++i) {
     const op::Chain::Link& link = op_.links[i];
     const auto& operands = steps_[i].operands;
-    const size_t running = i == 0 ? 0 : last_readers_.size() + i - 1;
+    const size_t running = i == 0 ? 0 : input_count + i - 1;
     const auto is_plain = [&](const Place& x) { return x.dtype == dtype; };
     if (link.types.compute != dtype || !std::ranges::all_of(operands, is_plain) ||
         std::ranges::count(link.operands, running) != 1 ||

@@ -48,11 +48,13 @@ class ChainJob {
     Place result{};
   };
 
+  /// The inputs that no later link reads, and whose memory could hold an output, in their order.
+  using Spent = SmallVector<const Tensor*, 8>;
+
   bool lies_as_outputs(const Tensor& x) const;
   Place place_of(const Tensor& x);
-  /// In the memory of an input that is dead after link `position`, if there is one.
-  Tensor output(TensorSpan inputs, size_t position, KernelCall& call) const;
-  std::optional<Epilogue> find_epilogue() const;
+  Tensor output(DType dtype, Spent& spent, KernelCall& call) const;
+  std::optional<Epilogue> find_epilogue(size_t input_count) const;
   std::byte* thread_room() const;
   std::byte* address(const Place& place, int64_t first, std::byte* room) const;
   static void spread_runs(std::byte* to, const Place& place, int64_t first, int64_t count);
@@ -69,7 +71,6 @@ class ChainJob {
   Scratch<std::byte> numbers_;
   Tensors copies_;
   Place first_input_{};
-  SmallVector<size_t, 16> last_readers_;
   SmallVector<int64_t, 16> companions_;
   /// The values that are too large to be in the cache.
   SmallVector<Place, 8> streams_;

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import GeneratorType
 
 from sporeling import _core
-from sporeling._autograd.trees import map_arguments, map_tensors, with_children
+from sporeling._autograd.trees import CONTAINERS, map_arguments, map_tensors, with_children
 from sporeling.common.parameter import Parameter
 from sporeling.common.sparse_tensor import RowTensor
 from sporeling.common.tensor import Tensor, _adopt
@@ -25,11 +25,13 @@ def _copied(x: Tensor) -> Tensor:
 
 def _finished(value: object) -> object:
     """Return `value` with what is lazy in it worked out."""
+    if type(value) is Tensor:
+        return value
     if isinstance(value, GeneratorType | filter):
         value = list(value)
     elif isinstance(value, map | zip | enumerate | reversed):
         value = tuple(value)
-    if not isinstance(value, tuple | list | dict):
+    if not isinstance(value, CONTAINERS):
         return value
     members = value.values() if isinstance(value, dict) else value
     return with_children(value, list(map(_finished, members)))
@@ -41,9 +43,10 @@ def call_as_graph(function: Callable[..., object], /, *args: object, **kwargs: o
     if _core.is_in_graph():
         return function(*args, **kwargs)
     era = _core.begin_era()
-    inputs = map_arguments(_spared, args)
-    named = {name: map_arguments(_spared, value) for name, value in kwargs.items()}
-    result = _core.call_in_graph(lambda: _finished(function(*inputs, **named)))
+    inputs = [map_arguments(_spared, value) for value in args]
+    for name, value in kwargs.items():
+        kwargs[name] = map_arguments(_spared, value)
+    result = _core.call_in_graph(lambda: _finished(function(*inputs, **kwargs)))
     return map_tensors(
         lambda x: _copied(x) if x._birth < era or isinstance(x, Parameter) else x, result
     )

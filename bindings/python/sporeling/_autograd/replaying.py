@@ -4,7 +4,7 @@ import itertools
 import operator
 import threading
 import warnings
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from sporeling import _core
 from sporeling._autograd import overflow
@@ -24,6 +24,8 @@ _FAILED_CHECK = (
     "a value that it reads, or a Cell that it calls, keeps changing",
     _core.Miss.FAILED_CHECK,
 )
+_SEQUENCES = (tuple, list)
+_ATOMS = (int, str, mstype.Type)
 # A call sets these for itself.
 _OWN_FLAGS = {"_was_called": None, "_calls_directly": None}
 # Where a result had a tensor.
@@ -52,9 +54,9 @@ def _signature(value: object, tensors: list[Tensor], cells: list[object]) -> Has
     if type(value) is Tensor:
         tensors.append(value)
         return value.shape, value.dtype
-    if isinstance(value, tuple | list):
+    if isinstance(value, _SEQUENCES):
         return type(value), *[_signature(member, tensors, cells) for member in value]
-    if value is None or isinstance(value, int | str | mstype.Type):
+    if value is None or isinstance(value, _ATOMS):
         return type(value), value
     if isinstance(value, float):
         return type(value), value.hex()
@@ -119,10 +121,12 @@ class _Trace:
         self._glance = now.containers, _core.glance(now.containers)
         return True
 
-    def run(self, tensors: list[Tensor]) -> list[object]:
-        """Return a list of the result, which is empty if this does not serve."""
+    def run(self, tensors: list[Tensor]) -> Sequence[object]:
+        """Return the result as the only member, or none if this does not serve."""
         outputs = self._replay.run(tensors + self._weights) if self.is_current() else None
-        return [] if outputs is None else [with_tensors(self._result, outputs)]
+        if outputs is None:
+            return ()
+        return outputs if self._result is _STAND_IN else (with_tensors(self._result, outputs),)
 
 
 class Traced:
@@ -172,7 +176,7 @@ class Traced:
 
     def _trace(
         self,
-        key: Hashable,
+        key: tuple[Hashable, ...],
         given: tuple[tuple[object, ...], dict[str, object]],
         cells: list[object],
     ) -> tuple[object, str]:
@@ -187,7 +191,6 @@ class Traced:
         before, watch = _core.random_state(), _core.Watch(True)
         thread = threading.get_ident()
         with standing_in(given, views) as (args, kwargs):
-            signature = _signature((args, kwargs), [], [])
             try:
                 called_cells[thread] = called
                 result = watch.call(lambda: self._function(*args, **kwargs))
@@ -195,9 +198,8 @@ class Traced:
                 called_cells.pop(thread, None)
             try:
                 left: list[Tensor] = []
-                if _signature((args, kwargs), left, []) != signature or not all(
-                    map(operator.is_, left, arguments)
-                ):
+                now = _signature((args, kwargs) if given[1] else args, left, [])
+                if now != key[0] or not all(map(operator.is_, left, arguments)):
                     raise _Untraceable("it changes a list or dict that it is given")
                 state = _State(called.values())
                 if not _core.all_same(state.held, called.state.held):

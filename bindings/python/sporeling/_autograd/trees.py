@@ -11,6 +11,8 @@ from sporeling.common.sparse_tensor import SparseValues
 from sporeling.common.tensor import Tensor
 
 _Value = TypeVar("_Value")
+# A union that is written in a call is built each time.
+CONTAINERS = (tuple, list, dict)
 
 
 def mutable(input_data: _Value, dynamic_len: bool = False) -> _Value:
@@ -48,7 +50,7 @@ def tensors_in(tree: object) -> list[Tensor]:
     """Return the tensors of `tree`, depth first."""
     if isinstance(tree, Tensor):
         return [tree]
-    if isinstance(tree, tuple | list | dict):
+    if isinstance(tree, CONTAINERS):
         children = tree.values() if isinstance(tree, dict) else tree
         return [x for child in children for x in tensors_in(child)]
     return [tree.values] if isinstance(tree, SparseValues) else []
@@ -76,7 +78,7 @@ def map_tensors(function: Callable[[Tensor], Any], tree: Any) -> Any:
     """Return `tree` with `function` of each tensor. A part that stays the same is not copied."""
     if isinstance(tree, Tensor):
         return function(tree)
-    if not isinstance(tree, tuple | list | dict):
+    if not isinstance(tree, CONTAINERS):
         return tree._with(function(tree.values)) if isinstance(tree, SparseValues) else tree
     children = tree.values() if isinstance(tree, dict) else tree
     return with_children(tree, [map_tensors(function, child) for child in children])
@@ -84,9 +86,11 @@ def map_tensors(function: Callable[[Tensor], Any], tree: Any) -> Any:
 
 def map_arguments(function: Callable[[Tensor], Any], value: Any) -> Any:
     """The same, but leave the caller's lists and dicts alone, since a call may change them."""
+    if isinstance(value, Tensor):
+        return function(value)
     if isinstance(value, tuple):
         return with_children(value, [map_arguments(function, child) for child in value])
-    return function(value) if isinstance(value, Tensor) else value
+    return value
 
 
 def with_tensors(tree: Any, replacements: Iterable[Any]) -> Any:
@@ -96,14 +100,14 @@ def with_tensors(tree: Any, replacements: Iterable[Any]) -> Any:
 
 
 def _swap(tree: Any, function: Callable[[Tensor], Any]) -> Any:
+    if not isinstance(tree, CONTAINERS):
+        return map_tensors(function, tree)
     if isinstance(tree, tuple):
         return with_children(tree, [_swap(child, function) for child in tree])
-    if isinstance(tree, list | dict):
-        for key, child in list(tree.items() if isinstance(tree, dict) else enumerate(tree)):
-            if (swapped := _swap(child, function)) is not child:
-                tree[key] = swapped
-        return tree
-    return map_tensors(function, tree)
+    for key, child in list(tree.items() if isinstance(tree, dict) else enumerate(tree)):
+        if (swapped := _swap(child, function)) is not child:
+            tree[key] = swapped
+    return tree
 
 
 @contextlib.contextmanager
