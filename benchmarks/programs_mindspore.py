@@ -384,7 +384,7 @@ class Runtime:
         """The names that the workload's source sees."""
         dtype = getattr(ms, workload.dtype)
         names = {"dtype": dtype, "prepare": self.prepare, "compiled": self.compiled}
-        return globals() | names | {"lib": self.lib}
+        return globals() | names | {"lib": self.lib, "traced_anew": self.traced_anew}
 
     def compiled(self, op: Callable[..., object]) -> Callable[..., object]:
         if not self.traces:
@@ -393,6 +393,10 @@ class Runtime:
         traced = ms.jit(lambda *inputs: op(*inputs), capture_mode="trace")
         traced.checked = getattr(op, "checked", traced)
         return traced
+
+    def traced_anew(self, op: Callable[..., object]) -> Callable[..., object]:
+        op = self.prepare(op)
+        return lambda *inputs: ms.jit(lambda *inputs: op(*inputs), capture_mode="trace")(*inputs)
 
     @staticmethod
     def gradient(function: Callable[..., Tensor], layer: Any, arriving: Tensor) -> Callable:

@@ -3,7 +3,7 @@
 import re
 import subprocess
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import data_workloads
@@ -149,6 +149,19 @@ def replay(harness: Harness, pattern: str) -> Rows:
         speed = min(filter(None, (ours and ratio(peer, ours) for peer in peers)), default=None)
         print_row(workload.name, *(cell(measured.get(x)) for x in harness.runtimes), times(speed))
         rows.append(record(workload.name, measured, speed=speed))
+    return rows
+
+
+def tracing(harness: Harness, pattern: str) -> Rows:
+    """What a call that is traced takes beyond a plain one."""
+    print_header("Workload", "Plain", "Being traced", "Plain calls added")
+    rows = []
+    for plain in matching(workloads.TRACED, pattern):
+        anew = replace(plain, mindspore=plain.mindspore.replace("compiled(", "traced_anew("))
+        base, traced = harness.race([("sporeling", plain), ("sporeling", anew)], check=False)
+        factor = ratio(traced, base)
+        print_row(plain.name, cell(base), cell(traced), f"{factor - 1:.1f}" if factor else "")
+        rows.append(record(plain.name, {"plain": base, "traced": traced}))
     return rows
 
 

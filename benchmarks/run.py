@@ -17,6 +17,7 @@ REPORTS = {
     "table": (reports.table, ("sporeling", *PYTORCHES, "mindspore", "numpy")),
     "generation": (reports.generation, ("sporeling", *PYTORCHES, "llama_cpp")),
     "replay": (reports.replay, ("sporeling", *PYTORCHES, *COMPILING)),
+    "tracing": (reports.tracing, ("sporeling",)),
     "half": (reports.half, ("sporeling",)),
     "memory": (reports.memory, ("sporeling", *PYTORCHES)),
     "imports": (reports.imports, ("sporeling", "pytorch", "mindspore", "numpy")),

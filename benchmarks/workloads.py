@@ -291,6 +291,10 @@ REPLAYS = [
         gradients=True,
     ),
 ]
+TRACED = [
+    *REPLAYS[:-1],
+    *map(compiled, (gru(), mlp(), small("a + b on 16 floats", "Add()(a, b)", "Add()(a, b)"))),
+]
 
 # The machine's limits are the best that any runtime reaches on these two.
 MATMUL_LIMIT = matmul(SIDE, SIDE, SIDE, False, False)
