@@ -124,6 +124,11 @@ Tensor by_transposes(const op::MatMul& op, const Tensor& a, const Tensor& b) {
   return permute(detail::compute(op::MatMul{!op.transpose_b, !op.transpose_a}, {b, a}), {1, 0});
 }
 
+/// Whether it only scales a vector, as the gradient of a dot product does. Tiles would hold a row.
+bool is_scaling(const op::MatMul& op, const Tensor& a, const Tensor& c) {
+  return a.size(op.transpose_a ? -2 : -1) == 1 && std::min(c.size(-2), c.size(-1)) == 1;
+}
+
 void matmul(const op::MatMul& op, KernelCall& call) {
   compute_into(call.allocate(), op, call.inputs, nullptr);
 }
@@ -148,6 +153,9 @@ void compute_into(const Tensor& c, const op::MatMul& op, TensorSpan inputs, cons
   const DType dtype = working_dtype(c.dtype());
   if (a.numel() == 0) {
     copy_into(c, bias.defined() ? Operand(bias) : Operand(0));
+  } else if (!bias.defined() && is_scaling(op, a, c)) {
+    op::kMul.run_into(
+        c, std::array{op.transpose_a ? transpose(a) : a, op.transpose_b ? transpose(b) : b});
   } else if (!bias.defined() && is_better_transposed(op, a, c)) {
     copy_into(c, by_transposes(op, a, b));
   } else if (!(is_half(c.dtype()) && try_natively(op, a, b, bias, c)) &&

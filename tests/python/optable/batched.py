@@ -72,7 +72,7 @@ def replay_of(function, inputs):
     """The runner itself, with no Python to fall back on."""
     inputs = [_core.own_view(x) for x in inputs]
     before, watch = _core.random_state(), _core.Watch(True)
-    return watch.replay(flat(watch.call(lambda: function(*inputs))), inputs, [], before)
+    return watch.replay(flat(watch.call(lambda: function(*inputs))), inputs, before)
 
 
 def check_replayed(function, stacks, tolerance):

@@ -128,7 +128,8 @@ void multiply_panel(const GemmBlock& block) {
 
 constexpr int kDotColumns = 4;
 
-template <class T, int kRows>
+/// With `kIsAlone` there is one column, and the sums of the others take turns at its vectors.
+template <class T, int kRows, bool kIsAlone = false>
 [[gnu::noinline]] void dot_tile(const GemmBlock& block, int64_t first, int64_t column) {
   const int64_t columns = std::min<int64_t>(kDotColumns, block.columns - column);
   std::array<const T*, kRows> a;
@@ -153,7 +154,17 @@ template <class T, int kRows>
       }
     }
   };
-  for_each_vector<T>(block.a_inner.count, step);
+  int64_t done = 0;
+  if constexpr (kIsAlone) {
+    for (; done + (kDotColumns * kLanes<T>) <= block.a_inner.count;) {
+      SPORELING_UNROLLED for (int j = 0; j < kDotColumns; ++j, done += kLanes<T>) {
+        sums[0][j] = multiply_add(load(a[0] + done), load(b[0] + done), sums[0][j]);
+      }
+    }
+    SPORELING_UNROLLED for (int j = 1; j < kDotColumns; ++j) sums[0][0] += sums[0][j];
+  }
+  for_each_vector<T>(block.a_inner.count - done,
+                     [&](int64_t p, int64_t lanes) { step(done + p, lanes); });
 
   std::array<std::array<T, kDotColumns>, kRows> totals;
   SPORELING_UNROLLED for (int i = 0; i < kRows; ++i) {
@@ -173,6 +184,7 @@ template <class T, int kRows>
 template <class T>
 void multiply_by_dots(const GemmBlock& block) {
   const int64_t rows = block.a_rows.count;
+  if (rows == 1 && block.columns == 1) return dot_tile<T, 1, true>(block, 0, 0);
   for (int64_t column = 0; column < block.columns; column += kDotColumns) {
     int64_t i = 0;
     if constexpr (std::is_floating_point_v<T>) {

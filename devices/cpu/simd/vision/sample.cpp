@@ -1,6 +1,7 @@
 #include "sporeling/devices/cpu/simd/vision/sample.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "sporeling/devices/cpu/simd/machinery/isa.h"
@@ -37,15 +38,20 @@ struct Corners {
   void step(const Points<T>::Axis axis, int64_t first, int64_t from, int64_t to, T side, T base,
             T rise) {
     constexpr int64_t kOutside = -(int64_t{1} << 61);
+    constexpr double kRounder = 0x1.8p52;
+    const auto length = static_cast<double>(axis.length);
+    const auto stride = static_cast<double>(axis.stride);
 #pragma omp simd
     for (int64_t i = 0; i < size; ++i) {
       const T at = axis.positions[first + i];
       const T below = std::floor(at);
-      // Compared as an integer, since a float may not hold the length.
-      const auto index = static_cast<int64_t>(std::abs(below) < T{0x1p60} ? below + side : -1);
-      const bool inside = (index >= 0) & (index < axis.length);
+      // A float may not hold the length. AVX2 has no conversion to int64, but this gives its bits.
+      const double index = double{below} + side;
+      const bool inside = (index >= 0) & (index < length);
+      const int64_t offset =
+          std::bit_cast<int64_t>((index * stride) + kRounder) - std::bit_cast<int64_t>(kRounder);
       const T share = base + (rise * (at - below));
-      offsets[to][i] = offsets[from][i] + (inside ? index * axis.stride : kOutside);
+      offsets[to][i] = offsets[from][i] + (inside ? offset : kOutside);
       weights[to][i] = weights[from][i] * (inside ? share : std::isnan(at) ? at : 0);
     }
   }

@@ -175,7 +175,9 @@ def nanquantile(
 def _tally(bins: Tensor, count: int, weights: Tensor) -> Tensor:
     """Sum the weights that fall in each of `count` bins. The bin after those is thrown away."""
     totals = _core.full(count + 1, 0, weights.dtype, bins)
-    index = _core.cast(_core.reshape(bins, -1), mstype.int64)
+    index = _core.reshape(
+        bins if bins.dtype is mstype.int32 else _core.cast(bins, mstype.int64), -1
+    )
     _core.scatter_into(totals, [index], _core.reshape(weights, -1), 0, False, False, "add")
     return totals[:count]
 
@@ -192,7 +194,7 @@ def occurrences(input: Tensor, weights: Tensor | None = None, minlength: int = 0
     require_rank("bincount", "input", input, 1)
     if input.dtype.is_floating_point:
         raise TypeError(check.rule("bincount", f"integers are needed, but got {input.dtype}"))
-    if (input < 0).any():
+    if input.size and input.min() < 0:
         rule = f"no element may be negative, but got {input.min()}"
         raise ValueError(check.rule("bincount", rule))
     count = check.integer("bincount", "minlength", minlength)

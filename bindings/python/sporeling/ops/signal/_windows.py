@@ -21,16 +21,16 @@ _DType = mstype.Type | None
 def _window(
     op: str, length: Count, periodic: bool, dtype: _DType, height: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """Sample `height`, a function from -1 at the window's start to 1 at its end."""
+    """Sample `height`, an even function from -1 at the window's start to 1 at its end."""
     count = _count(op, "window_length", length)
     span = count - 1 + check.typed(op, "periodic", periodic, bool)
     if dtype not in mstype.float_type:
         raise TypeError(check.rule(op, f"'dtype' must be a floating type, but got {dtype}"))
     if count <= 1:
         return _core.full(count, 1, dtype, None)
-    return _core.cast(
-        height(_core.arange(-span, 2 * count - span, 2, mstype.float64, None) / span), dtype
-    )
+    rising = _core.cast(height(_core.arange(-span, 1, 2.0, mstype.float64, None) / span), dtype)
+    falling = _core.flip(rising[span + 1 - count : (span + 1) // 2], 0)
+    return _core.concat([rising, falling], 0)
 
 
 def _cosines(level: float, first: float, second: float = 0) -> Callable[[Tensor], Tensor]:

@@ -215,6 +215,8 @@ ROWS = [
         "float64",
         raises={"ops.hann_window(-1)": ValueError},
     ),
+    constant("ops.hamming_window(2)", np.hamming(3)[:-1]),
+    constant("ops.hamming_window(2, False)", np.hamming(2)),
     constant("ops.hann_window(1)", [1.0], "float64"),
     constant("ops.kaiser_window(9, False)", np.kaiser(9, 12), "float64"),
     Op(
