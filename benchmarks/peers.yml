@@ -12,6 +12,8 @@ dependencies:
   - pip
   - pip:
       - mindspore==2.10.0
+      # Again, or pip would replace it to suit the newest of the others.
+      - numpy<2
       # The reference models for the check on real weights.
       - transformers
       # It compiles llama.cpp for this processor. The build on conda-forge has no AVX.

@@ -49,7 +49,8 @@ def classifier():
     optimizer = mindcv.create_optimizer(network.trainable_params(), "adamw", 2e-3)
     options = {"amp_level": "O0", "amp_cast_list": None, "loss_scale_type": "fixed"}
     trainer = create_trainer(network, mindcv.create_loss("CE"), optimizer, {"accuracy"}, **options)
-    trainer.train(100, rows.batch(16), [losses := Losses()], dataset_sink_mode=False)
+    # The moving statistics of its batch norms take up to 150 steps to catch up with the weights.
+    trainer.train(200, rows.batch(16), [losses := Losses()], dataset_sink_mode=False)
     accuracy = trainer.eval(rows.batch(16), dataset_sink_mode=False)["accuracy"]
     assert accuracy == 1, accuracy
     result = f"{checks.learned(losses.values)}; accuracy {accuracy}"
