@@ -35,10 +35,12 @@ def check(source, python, beside, core_tests):
         if beside:
             run("env/bin/python", script, *beside, "sporeling")
         if core_tests:
-            run("env/bin/pip", "install", "--quiet", "pytest", f"{source}[bfloat16,checkpoint]")
-            suites = [CHECKOUT / "tests/python" / name for name in ("core", "autograd")]
+            needed = "pytest", "scipy", f"{source}[bfloat16,checkpoint]"
+            run("env/bin/pip", "install", "--quiet", *needed)
+            tests = CHECKOUT / "tests/python"
+            suites = tests / "core", tests / "autograd"
             # The checkout's settings would put its own package ahead of the installed one.
-            installed = ["--noconftest", "-o", "pythonpath=", "-p", "no:cacheprovider"]
+            installed = ["--noconftest", "-o", f"pythonpath={tests}", "-p", "no:cacheprovider"]
             run("env/bin/python", "-m", "pytest", "-q", *installed, *suites)
     print(f"{source}: passed")
 

@@ -47,7 +47,7 @@ def test_a_custom_operator_with_two_results():
 
     kinds = [ops.DataType.F32_Default] * 4
     info = ops.CustomRegOp().input(0, "x").output(0, "y").dtype_format(*kinds).get_op_info()
-    function = ops.custom_info_register(info)(lambda x, y: (np.add(x, y), np.float64(x * y)))
+    function = ops.custom_info_register(info)(lambda x, y: (np.add(x, y), (x * y).astype(float)))
     both = ops.Custom(function, lambda x, y: (x, y), lambda x, y: (x, y), "pyfunc", bprop)
     results, gradients = ms.value_and_grad(both, (0, 1))(Tensor([2.0]), Tensor([5.0]))
     assert [x.item() for x in (*results, *gradients)] == [7, 10, 6, 3]

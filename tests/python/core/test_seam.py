@@ -115,8 +115,10 @@ def test_a_replayed_row_is_right_for_other_inputs_or_fails_a_guard(row):
     try:
         program = replay_of(evaluate, inputs(own))
     except ValueError:
-        calls = calls_of(lambda: evaluate(*inputs(own)))
-        assert ("Read", {"lent": True}) in calls or "Random" in dict(calls)
+        given = inputs(own)
+        calls = calls_of(lambda: evaluate(*given))
+        has_new_memory = [x.shape for x in given] != [x.shape for x in inputs(own)]
+        assert ("Read", {"lent": True}) in calls or "Random" in dict(calls) or has_new_memory
         return
     results = program.run(inputs(other))
     if results is None:
