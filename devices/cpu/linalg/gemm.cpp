@@ -20,8 +20,6 @@ constexpr int64_t kRowBlock = 1152;
 constexpr int64_t kRowGroup = 24;
 // The rows that share the cost of fetching `b`, where zeros are skipped.
 constexpr int64_t kSkippingRows = 200;
-// A multiplication that follows the zeros costs a third more than one in a full tile.
-constexpr double kDensestSkipped = 0.74;
 // How many terms a lane adds up before a dot product starts a new sum, which bounds its drift.
 constexpr int64_t kDotSteps = 256;
 // The rows of a large `b` that are read in place together: more would evict each other.
@@ -163,8 +161,8 @@ class Multiplier {
         } else {
           select_a(some_rows, some_inner, columns.size());
           skips_ = p_.dtype == DType::Float32 && route_ != Route::Streamed &&
-                   some_rows.size() >= kRowGroup && 2 * columns.size() >= skipping_.width &&
-                   skipping_.density(block_) <= kDensestSkipped;
+                   some_rows.size() >= kRowGroup && columns.size() >= skipping_.fewest_columns &&
+                   skipping_.density(block_) <= skipping_.densest;
           multiply_by_panels(columns, some_inner);
         }
       }
@@ -253,7 +251,7 @@ class Multiplier {
       tiles.c_rows = block_.c_rows + i;
       const std::byte* panel = b;
       for (int64_t j = columns.begin; j < columns.end; j += tiles.columns) {
-        const bool skips = skips_ && 2 * (columns.end - j) >= skipping_.width;
+        const bool skips = skips_ && columns.end - j >= skipping_.fewest_columns;
         const int64_t width = skips ? skipping_.width : loops_.panel_width;
         const int64_t advance = width / loops_.panel_width * panel_stride;
         tiles.b = panel;

@@ -171,7 +171,11 @@ template <int kVectors = kMostVectors>
 
 template <>
 const SkippingLoops& loops_for<SkippingLoops, kCompiledIsa>() {
-  static constexpr SkippingLoops kLoops{kMostVectors * kWidth, density, multiply<>};
+  static constexpr SkippingLoops kLoops{.width = kMostVectors * kWidth,
+                                        .fewest_columns = (kManyRegisters ? 4 : 6) * kWidth,
+                                        .densest = kManyRegisters ? 0.74 : 0.6,
+                                        .density = density,
+                                        .multiply = multiply<>};
   return kLoops;
 }
 
