@@ -2,7 +2,6 @@
 #include "sporeling/devices/cpu/elementwise/chain.h"
 #include "sporeling/devices/cpu/linalg/gemm.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
-#include "sporeling/devices/cpu/machinery/packed_weights.h"
 #include "sporeling/devices/cpu/machinery/parallel.h"
 #include "sporeling/ops/copy.h"
 
@@ -97,25 +96,32 @@ bool goes_tap_by_tap(const ConvolutionJob& job) {
 void multiply_by_filters(const ConvolutionJob& job, const MatrixBatch& a, const Tensor& result) {
   const DType dtype = result.dtype();
   const bool is_forward = job.direction == Direction::Forward;
+  const int64_t count = job.weight.size(0) / job.groups;
+  const int64_t length = job.weight.numel() / job.weight.size(0);
+  const MatrixBatch rows = {nullptr, {job.groups, count * length}, {count, length}, {length, 1}};
+  const MatrixBatch c = pixels(result, job.groups);
+  Product product = {.dtype = dtype,
+                     .a = a,
+                     .b = is_forward ? transposed(rows) : rows,
+                     .c = c,
+                     .bias = job.bias.defined() ? job.bias.data() : nullptr,
+                     .bias_stride = c.columns.size(),
+                     .tail = job.tail,
+                     .allows_dots = !goes_tap_by_tap(job) && job.weight.dtype() == dtype};
   Tensor weight;
-  const auto matrices = [&] {
+  const auto arrange = [&] {
     const int64_t rank = result.rank();
     weight = arranged(job.weight, goes_tap_by_tap(job) ? order_with_last(rank, 1) : all_axes(rank),
                       dtype);
-    const MatrixBatch rows = filters(weight, job.groups, {weight.numel() / weight.size(0), 1});
-    return is_forward ? transposed(rows) : rows;
+    product.b.data = weight.data();
   };
-  const Tensor packed = packed_if_reused(job.weight, {kGemmPacker, is_forward ? 1 : 0, job.groups},
-                                         [&] { return pack_matrices(matrices(), dtype); });
-  const MatrixBatch c = pixels(result, job.groups);
-  gemm({.dtype = dtype,
-        .a = a,
-        .b = packed.defined() ? MatrixBatch{nullptr, c.batch, a.columns, c.columns} : matrices(),
-        .c = c,
-        .bias = job.bias.defined() ? job.bias.data() : nullptr,
-        .bias_stride = c.columns.size(),
-        .packed_b = packed.defined() ? packed.data() : nullptr,
-        .tail = job.tail});
+  const Tensor packed =
+      use_packed_b(product, job.weight, {kGemmPacker, is_forward ? 1 : 0, job.groups}, [&] {
+        arrange();
+        return pack_matrices(product.b, dtype);
+      });
+  if (!packed.defined()) arrange();
+  gemm(product);
 }
 
 void forward(const ConvolutionJob& job) {

@@ -22,10 +22,6 @@ constexpr int64_t kRowGroup = 24;
 constexpr int64_t kSkippingRows = 200;
 // How many terms a lane adds up before a dot product starts a new sum, which bounds its drift.
 constexpr int64_t kDotSteps = 256;
-// The rows of a large `b` that are read in place together: more would evict each other.
-constexpr int64_t kStreamedBlock = 48;
-// The columns of a transposed `a` that narrow panels read in place together, for the same reason.
-constexpr int64_t kTransposedBlock = 96;
 // Multiply-adds that pay for waking a thread.
 constexpr int64_t kWorkPerThread = 1 << 19;
 // A multiple of every panel's width, and the multiply-adds that pay for handing out such a strip.
@@ -85,6 +81,9 @@ bool is_small(const Product& p, int64_t span) {
   return bytes <= 32 << 10 || (bytes <= 64 << 10 && !has_narrow_panels(p));
 }
 
+/// How many lines of a large operand are read in place together: more would evict each other.
+int64_t shallow_depth(const Product& p) { return has_narrow_panels(p) ? 96 : 48; }
+
 /// How `b` is read.
 enum class Route : uint8_t { Dots, InPlace, Streamed, Packed };
 
@@ -95,7 +94,7 @@ Route choose_route(const Product& p) {
   const int64_t columns = p.b.columns.size();
   // Each dot product ends with a sum across lanes, which only a long one repays.
   const int64_t thinness = std::min(rows, columns * 4);
-  if (thinness <= 12 && inner >= 32 * thinness && p.a.columns.is_adjacent() &&
+  if (p.allows_dots && thinness <= 12 && inner >= 32 * thinness && p.a.columns.is_adjacent() &&
       p.b.rows.is_adjacent() && p.b.columns.is_even()) {
     return Route::Dots;
   }
@@ -123,7 +122,7 @@ int64_t panel_depth(const Product& p) {
   if (is_scattered(p, p.b.rows.size())) {
     depth /= 2;
   } else if (has_narrow_panels(p)) {
-    depth = p.a.rows.is_adjacent() && p.a.rows.size() > 1 ? kTransposedBlock : depth / 2;
+    depth = p.a.rows.is_adjacent() && p.a.rows.size() > 1 ? shallow_depth(p) : depth / 2;
   }
   return std::min(p.longest_run, depth);
 }
@@ -145,10 +144,9 @@ class Multiplier {
     c_ = c;
     bias_ = bias;
     const int64_t row_block = even_block(rows.size(), kRowBlock, kRowGroup);
-    const int64_t inner_block = route_ == Route::Dots ? kDotSteps * loops_.lanes
-                                : route_ == Route::Streamed
-                                    ? kStreamedBlock
-                                    : even_block(inner.size(), panel_depth(p_), 16);
+    const int64_t depth = route_ == Route::Streamed ? shallow_depth(p_) : panel_depth(p_);
+    const int64_t inner_block =
+        route_ == Route::Dots ? kDotSteps * loops_.lanes : even_block(inner.size(), depth, 16);
     for (int64_t i = rows.begin; i < rows.end; i += row_block) {
       const Range some_rows = rows.from(i, row_block);
       block_.c_rows = c_rows.offsets(i, some_rows.size(), space_.c_rows).at;
@@ -533,6 +531,16 @@ bool gains_from_packed_b(const Product& product) {
   const Route route = choose_route(product);
   return rows <= 256 && product.b.rows.size() * product.b.columns.size() >= 2048 &&
          (route == Route::Packed || (route == Route::Streamed && rows > 4));
+}
+
+Tensor use_packed_b(Product& product, const Tensor& weight, const PackedFormat& format,
+                    const std::function<Tensor()>& pack) {
+  const Route route = choose_route(product);
+  Tensor packed = route == Route::Dots ? Tensor() : packed_if_reused(weight, format, pack);
+  if (!packed.defined()) return packed;
+  product.packed_b = packed.data();
+  if (route == Route::Streamed) product.longest_run = shallow_depth(product);
+  return packed;
 }
 
 }  // namespace sporeling::cpu

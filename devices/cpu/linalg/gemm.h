@@ -2,6 +2,7 @@
 
 #include "sporeling/devices/cpu/linalg/matrix_axis.h"
 #include "sporeling/devices/cpu/machinery/blocks.h"
+#include "sporeling/devices/cpu/machinery/packed_weights.h"
 
 namespace sporeling::cpu {
 
@@ -38,6 +39,8 @@ struct Product {
   const ChainJob* tail = nullptr;
   /// With a packed `b`, at most this many terms are summed before they are added to `c`.
   int64_t longest_run = INT64_MAX;
+  /// False for a `b` that is worth keeping packed even if few rows meet it.
+  bool allows_dots = true;
 };
 
 /// The order of each sum depends on the shapes and layouts, and not on the number of threads.
@@ -57,6 +60,10 @@ inline int64_t packed_width(const ProductLoops& loops, int64_t columns) {
 }
 /// Whether `gemm` spends a good part of its time on packing `b`.
 bool gains_from_packed_b(const Product& product);
+/// Has the product read the packed form of a `weight` that comes again, unless that would change a
+/// bit of its result. Returns that form, if any. `pack` gives `pack_matrices(product.b)`.
+Tensor use_packed_b(Product& product, const Tensor& weight, const PackedFormat& format,
+                    const std::function<Tensor()>& pack);
 
 /// About what share of the multiplications `gemm` makes for a float32 `a`, as it skips its zeros.
 double density_of(const MatrixBatch& a);

@@ -4,7 +4,6 @@
 #include "sporeling/devices/cpu/linalg/gemm.h"
 #include "sporeling/devices/cpu/linalg/narrow.h"
 #include "sporeling/devices/cpu/machinery/kernels.h"
-#include "sporeling/devices/cpu/machinery/packed_weights.h"
 #include "sporeling/ops/basics.h"
 
 namespace sporeling::cpu {
@@ -67,9 +66,8 @@ void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor bia
     for (MatrixBatch* x : {&product.a, &product.b, &product.c}) std::swap(x->rows, x->columns);
     if (bias.defined()) bias = bias.alias({product.c.columns.size()}, {0}, bias.offset());
   } else if (product.b.batch.size() == 1 && gains_from_packed_b(product)) {
-    packed = packed_if_reused(b, {kGemmPacker, op.transpose_b ? 1 : 0},
-                              [&] { return pack_matrices(product.b, product.dtype); });
-    if (packed.defined()) product.packed_b = packed.data();
+    packed = use_packed_b(product, b, {kGemmPacker, op.transpose_b ? 1 : 0},
+                          [&] { return pack_matrices(product.b, product.dtype); });
   }
   if (bias.defined()) {
     bias = contiguous(bias);

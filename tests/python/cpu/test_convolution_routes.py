@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import sporeling as ms
-from sporeling import Tensor, _core
+from sporeling import Tensor, _core, ops
 
 
 @dataclass(frozen=True)
@@ -288,3 +288,23 @@ def test_an_image_that_is_mostly_zeros(layer, density):
     for _ in range(3):  # The weight comes to be packed.
         for result, expected in zip(layer.run(*tensors), layer.expected(x, *others), strict=True):
             np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("dtype", [ms.float32, ms.float16, ms.float64])
+@pytest.mark.parametrize(
+    ("image", "filters"),
+    [
+        ((2, 512, 1, 1), (128, 512, 1, 1)),
+        ((1, 256, 3, 3), (300, 256, 1, 1)),
+        ((1, 64, 3, 3), (64, 64, 3, 3)),
+        ((1, 16, 5, 5), (24, 16, 5, 5)),
+        ((1, 128, 14, 14), (128, 128, 3, 3)),
+    ],
+)
+def test_a_weight_gives_the_same_bits_once_it_is_kept_packed(image, filters, dtype):
+    rng = np.random.default_rng(0)
+    x, weight = (Tensor(rng.standard_normal(shape), dtype) for shape in (image, filters))
+    both = ms.value_and_grad(lambda x: ops.conv2d(x, weight).sin())
+    first, *later = ([y.asnumpy() for y in both(x)] for _ in range(3))
+    for results in later:
+        np.testing.assert_equal(results, first)

@@ -55,15 +55,17 @@ def test_every_route_and_transposition(sizes, dtype, set_threads):
         np.testing.assert_array_equal(_core.linear(x, y, Tensor(bias)).asnumpy(), expected + bias)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize("sizes", SIZES.values(), ids=SIZES)
-def test_bits_depend_on_neither_threads_nor_packed_weights(sizes, set_threads):
+def test_bits_depend_on_neither_threads_nor_packed_weights(sizes, transposed, set_threads):
     rows, inner, columns = sizes
     rng = np.random.default_rng(0)
-    x, weight = (Tensor(rng.standard_normal((n, inner), np.float32)) for n in (rows, columns))
+    x = Tensor(rng.standard_normal((rows, inner), np.float32))
+    weight = stored(rng.standard_normal((inner, columns), np.float32), transposed)
     results = []
     for threads in (1, 2, 5):
         set_threads(threads)
-        results.append(_core.linear(x, weight, None).asnumpy())
+        results.append(_core.matmul(x, weight, False, transposed).asnumpy())
     np.testing.assert_array_equal(results[0], results[1])
     np.testing.assert_array_equal(results[0], results[2])
 
