@@ -147,6 +147,7 @@ def streaming(name: str, mindspore: str, pytorch: str, passes: float) -> Workloa
     return Workload(name, mindspore, pytorch, inputs, traffic=traffic)
 
 
+CELL_ADD = small("Add through a Cell", "Add()(a, b)", "Add()(a, b)")
 LSTM_INPUT = values(50, 32, 256)
 LSTM_FLOPS = 2 * 50 * 32 * 8 * 256 * 256
 
@@ -156,7 +157,7 @@ TABLE = [
     small("Add through a primitive", "ops.Add()(a, b)", "torch.add(a, b)"),
     small("Add through a function", "ops.add(a, b)", "torch.add(a, b)"),
     small("Add through a method", "a.add(b)", "a.add(b)"),
-    small("Add through a Cell", "Add()(a, b)", "Add()(a, b)"),
+    CELL_ADD,
     small("Index a[3]", "a[3]", "a[3]"),
     small("Index a[2:10]", "a[2:10]", "a[2:10]"),
     gru(),
@@ -293,7 +294,7 @@ REPLAYS = [
 ]
 TRACED = [
     *REPLAYS[:-1],
-    *map(compiled, (gru(), mlp(), small("a + b on 16 floats", "Add()(a, b)", "Add()(a, b)"))),
+    *map(compiled, (gru(), mlp(), CELL_ADD)),
 ]
 
 # The machine's limits are the best that any runtime reaches on these two.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "sporeling/devices/cpu/simd/machinery/isa.h"
+#include "sporeling/devices/cpu/simd/machinery/math.h"
 
 namespace sporeling::cpu {
 namespace {
@@ -38,7 +39,7 @@ struct Corners {
   void step(const Points<T>::Axis axis, int64_t first, int64_t from, int64_t to, T side, T base,
             T rise) {
     constexpr int64_t kOutside = -(int64_t{1} << 61);
-    constexpr double kRounder = 0x1.8p52;
+    constexpr double kRounder = math::kRounder<double>;
     const auto length = static_cast<double>(axis.length);
     const auto stride = static_cast<double>(axis.stride);
 #pragma omp simd
